@@ -1,0 +1,1 @@
+"""Clients, their logins, API apps and tokens."""

@@ -1,0 +1,61 @@
+"""Kite's reply envelope. Hot routes, DRF views and Django's error pages all answer through here."""
+
+import logging
+from typing import Any
+
+import msgspec
+from django.db import InterfaceError, OperationalError
+from redis import RedisError
+
+from common.errors import ApiError, InputError, UnavailableError
+
+logger = logging.getLogger(__name__)
+
+JSON = "application/json"
+MAX_BODY_BYTES = 64 * 1024
+
+_encode = msgspec.json.Encoder().encode
+
+
+def success(data: Any) -> bytes:
+    """`data` may hold `msgspec.Raw` values, which are copied in as they are."""
+    return _encode({"status": "success", "data": data})
+
+
+def failure(error: ApiError) -> bytes:
+    return _encode(
+        {
+            "status": "error",
+            "message": error.message,
+            "error_type": error.error_type,
+            "code": error.code,
+            "data": error.data,
+        }
+    )
+
+
+def no_such_route() -> ApiError:
+    return ApiError("ROUTE_NOT_FOUND", "Route not found.", status=404)
+
+
+def wrong_method(method: str) -> ApiError:
+    return ApiError("METHOD_NOT_ALLOWED", f"This route does not take {method}.", status=405)
+
+
+def body_too_large() -> ApiError:
+    return InputError("BODY_TOO_LARGE", f"The request body is larger than {MAX_BODY_BYTES} bytes.", status=413)
+
+
+def internal_error() -> ApiError:
+    return ApiError("INTERNAL_ERROR", "Something went wrong on our side.")
+
+
+def as_api_error(error: Exception) -> ApiError:
+    """What the client is told of any exception. The details of an unexpected one go only to the log."""
+    if isinstance(error, ApiError):
+        return error
+    if isinstance(error, OperationalError | InterfaceError | RedisError):
+        logger.warning("A store is unreachable: %s", error)
+        return UnavailableError("SERVICE_UNAVAILABLE", "The service is unavailable for a moment. Try again.")
+    logger.error("Unhandled error", exc_info=error)
+    return internal_error()

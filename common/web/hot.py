@@ -1,0 +1,119 @@
+"""Hot routes: thin async handlers in front of Django, whose own request cycle costs several times an order."""
+
+import re
+from collections.abc import Awaitable, Callable, Iterable, Mapping, MutableMapping
+from typing import Any, NamedTuple
+from urllib.parse import parse_qsl
+
+from common.errors import InputError
+from common.web import envelope
+
+Scope = MutableMapping[str, Any]
+Receive = Callable[[], Awaitable[Mapping[str, Any]]]
+Send = Callable[[Mapping[str, Any]], Awaitable[None]]
+Application = Callable[[Scope, Receive, Send], Awaitable[None]]
+
+MAX_PARAMETERS = 2000
+FORM = b"application/x-www-form-urlencoded"
+_JSON_HEADER = (b"content-type", envelope.JSON.encode())
+
+
+class Request:
+    __slots__ = ("body", "headers", "scope")
+
+    def __init__(self, scope: Scope, headers: dict[bytes, bytes], body: bytes) -> None:
+        self.scope = scope
+        self.headers = headers
+        self.body = body
+
+    def header(self, name: bytes) -> str:
+        return self.headers.get(name, b"").decode("latin-1")
+
+    def query(self) -> list[tuple[str, str]]:
+        """Blank values are left out: the JavaScript client sends them for null."""
+        return _pairs(self.scope["query_string"])
+
+    def form(self) -> list[tuple[str, str]]:
+        if self.body and not self.headers.get(b"content-type", FORM).lower().startswith(FORM):
+            raise InputError("UNSUPPORTED_MEDIA_TYPE", f"`Content-Type` must be {FORM.decode()}.", status=415)
+        return _pairs(self.body)
+
+
+class Route(NamedTuple):
+    """`handler(request, **segments)` returns the reply's `data`. In `path`, `{name}` matches one segment."""
+
+    method: str
+    path: str
+    handler: Callable[..., Awaitable[Any]]
+
+
+class HotRoutes:
+    """An ASGI application that answers its routes itself, and passes every other request to `fallback`."""
+
+    def __init__(self, routes: Iterable[Route], fallback: Application) -> None:
+        self._fallback = fallback
+        self._routes: dict[str, list[tuple[re.Pattern[str], Route]]] = {}
+        for route in routes:
+            pattern = re.compile(re.sub(r"\{(\w+)\}", r"(?P<\1>[^/]+)", route.path))
+            self._routes.setdefault(route.method, []).append((pattern, route))
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        headers = dict(scope["headers"])
+        try:
+            body = await _read_body(receive)
+            if body is None:
+                return
+            found = self._find(scope["method"], scope["path"])
+            if found is not None:
+                route, segments = found
+                status, reply = 200, envelope.success(await route.handler(Request(scope, headers, body), **segments))
+            elif any(self._find(method, scope["path"]) for method in self._routes):
+                raise envelope.wrong_method(scope["method"])
+        except Exception as raised:
+            error = envelope.as_api_error(raised)
+            status, reply = error.status, envelope.failure(error)
+        else:
+            if found is None:
+                await self._fallback(scope, _replay(body, receive), send)
+                return
+        reply_headers = [_JSON_HEADER, (b"content-length", b"%d" % len(reply))]
+        await send({"type": "http.response.start", "status": status, "headers": reply_headers})
+        await send({"type": "http.response.body", "body": reply})
+
+    def _find(self, method: str, path: str) -> tuple[Route, dict[str, str]] | None:
+        for pattern, route in self._routes.get(method, ()):
+            if match := pattern.fullmatch(path):
+                return route, match.groupdict()
+        return None
+
+
+async def _read_body(receive: Receive) -> bytes | None:
+    """None if the client left before finishing: half a form must not become an order."""
+    body = b""
+    while True:
+        message = await receive()
+        if message["type"] != "http.request":
+            return None
+        body += bytes(message.get("body", b""))
+        if len(body) > envelope.MAX_BODY_BYTES:
+            raise envelope.body_too_large()
+        if not message.get("more_body"):
+            return body
+
+
+def _replay(body: bytes, receive: Receive) -> Receive:
+    unread = [{"type": "http.request", "body": body}]
+
+    async def replayed() -> Mapping[str, Any]:
+        return unread.pop() if unread else await receive()
+
+    return replayed
+
+
+def _pairs(encoded: bytes) -> list[tuple[str, str]]:
+    try:
+        return parse_qsl(encoded.decode(), errors="strict", max_num_fields=MAX_PARAMETERS)
+    except UnicodeDecodeError:
+        raise InputError("INVALID_ENCODING", "The parameters are not UTF-8 text.") from None
+    except ValueError:
+        raise InputError("TOO_MANY_PARAMETERS", f"A request may have {MAX_PARAMETERS} parameters.") from None

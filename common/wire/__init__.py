@@ -1,0 +1,1 @@
+"""What crosses between processes. No Django here: the exchange and the RMS core import it."""

@@ -1,0 +1,165 @@
+"""FIX 4.4 as text: the tags and values that both ends use. `docs/fix.md` gives the rules of engagement.
+
+Building a message as one string and reading it with one split costs a fifth of QuickFIX's field-by-field calls.
+"""
+
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from decimal import Decimal, InvalidOperation
+from functools import lru_cache
+
+from common import money
+from common.clock import SECOND_US
+
+SOH = "\x01"
+BEGIN_STRING = "FIX.4.4"
+
+Fields = dict[str, str]
+
+
+class Tag:
+    ACCOUNT = "1"
+    AVG_PX = "6"
+    CL_ORD_ID = "11"
+    CUM_QTY = "14"
+    EXEC_ID = "17"
+    SECURITY_ID_SOURCE = "22"
+    LAST_PX = "31"
+    LAST_QTY = "32"
+    MSG_SEQ_NUM = "34"
+    MSG_TYPE = "35"
+    ORDER_ID = "37"
+    ORDER_QTY = "38"
+    ORD_STATUS = "39"
+    ORD_TYPE = "40"
+    ORIG_CL_ORD_ID = "41"
+    POSS_DUP_FLAG = "43"
+    PRICE = "44"
+    SECURITY_ID = "48"
+    SENDER_COMP_ID = "49"
+    SENDING_TIME = "52"
+    SIDE = "54"
+    SYMBOL = "55"
+    TARGET_COMP_ID = "56"
+    TEXT = "58"
+    TIME_IN_FORCE = "59"
+    TRANSACT_TIME = "60"
+    TRADE_DATE = "75"
+    POSS_RESEND = "97"
+    STOP_PX = "99"
+    CXL_REJ_REASON = "102"
+    ORD_REJ_REASON = "103"
+    MAX_FLOOR = "111"
+    TEST_REQ_ID = "112"
+    EXEC_TYPE = "150"
+    LEAVES_QTY = "151"
+    SECURITY_EXCHANGE = "207"
+    TRADING_SESSION_ID = "336"
+    TRAD_SES_STATUS = "340"
+    TRAD_SES_START_TIME = "341"
+    CXL_REJ_RESPONSE_TO = "434"
+    SECONDARY_EXEC_ID = "527"
+    PASSWORD = "554"
+    TRADING_SESSION_SUB_ID = "625"
+    ORD_STATUS_REQ_ID = "790"
+
+
+class MsgType:
+    HEARTBEAT = "0"
+    TEST_REQUEST = "1"
+    REJECT = "3"
+    LOGOUT = "5"
+    EXECUTION_REPORT = "8"
+    ORDER_CANCEL_REJECT = "9"
+    LOGON = "A"
+    NEW_ORDER = "D"
+    CANCEL = "F"
+    REPLACE = "G"
+    ORDER_STATUS_REQUEST = "H"
+    TRADING_SESSION_STATUS = "h"
+    BUSINESS_REJECT = "j"
+
+
+class ExecType:
+    NEW = "0"
+    CANCELED = "4"
+    REPLACED = "5"
+    REJECTED = "8"
+    EXPIRED = "C"
+    TRADE = "F"
+    ORDER_STATUS = "I"
+
+
+class OrdStatus:
+    NEW = "0"
+    PARTIALLY_FILLED = "1"
+    FILLED = "2"
+    CANCELED = "4"
+    REJECTED = "8"
+    EXPIRED = "C"
+
+
+class OrdType:
+    MARKET = "1"
+    LIMIT = "2"
+    STOP = "3"
+    STOP_LIMIT = "4"
+
+
+class TimeInForce:
+    DAY = "0"
+    IOC = "3"
+
+
+class Side:
+    BUY = "1"
+    SELL = "2"
+
+
+EXCHANGE_SYMBOL = "8"  # SecurityIDSource: SecurityID is the instrument token
+UNKNOWN_ORDER = "5"  # OrdRejReason, in the answer to a status request
+NO_ORDER_ID = "NONE"
+
+
+def encode(msg_type: str, fields: Mapping[str, object]) -> str:
+    """Text for `quickfix.Message(text, False)`. The session adds its header, the length and the checksum."""
+    body = "".join([f"{tag}={value}{SOH}" for tag, value in fields.items()])
+    if body.count(SOH) != len(fields):
+        raise ValueError("A FIX value may not contain the field separator.")
+    return f"8={BEGIN_STRING}{SOH}9=0{SOH}35={msg_type}{SOH}{body}10=000{SOH}"
+
+
+def decode(text: str) -> Fields:
+    """The fields of a message that has no repeating group."""
+    return {tag: value for tag, _, value in [field.partition("=") for field in text.split(SOH)[:-1]]}
+
+
+def parse_price(text: str, scale: int) -> int:
+    """Raises ValueError unless the text is a whole number of points."""
+    try:
+        points = money.to_points(Decimal(text), scale) if len(text) < 32 and "e" not in text.lower() else None
+    except (InvalidOperation, OverflowError):
+        points = None
+    if points is None:
+        raise ValueError(f"{text!r} is not a price.")
+    return points
+
+
+def timestamp(time_us: int) -> str:
+    second, fraction = divmod(time_us, SECOND_US)
+    return f"{_second_text(second)}.{fraction // 1000:03}"
+
+
+def parse_timestamp(text: str) -> int:
+    second, _, fraction = text.partition(".")
+    return _parse_second(second) * SECOND_US + int(fraction[:6].ljust(6, "0"))
+
+
+@lru_cache(maxsize=64)
+def _second_text(second: int) -> str:
+    return datetime.fromtimestamp(second, UTC).strftime("%Y%m%d-%H:%M:%S")
+
+
+@lru_cache(maxsize=64)
+def _parse_second(text: str) -> int:
+    return int(datetime.strptime(text, "%Y%m%d-%H:%M:%S").replace(tzinfo=UTC).timestamp())

@@ -1,0 +1,1 @@
+"""What the broker's staff use."""

@@ -1,0 +1,94 @@
+"""Settings come from the environment; `docs/settings.md` lists them."""
+
+import json
+import os
+from pathlib import Path
+
+import django_stubs_ext
+import environ
+import platformdirs
+
+django_stubs_ext.monkeypatch()
+env = environ.Env()
+
+DATA_DIR = Path(env.str("KITE_DATA_DIR", "") or platformdirs.user_data_path("kite") / "demo").expanduser().resolve()
+
+# A running demo leaves its settings in its folder. A deployment has a secret of its own, and never reads them.
+DEMO_SETTINGS_FILE = DATA_DIR / "settings.json"
+if "KITE_SECRET_KEY" not in os.environ and DEMO_SETTINGS_FILE.exists():
+    os.environ.update(json.loads(DEMO_SETTINGS_FILE.read_text()))
+
+SECRET_KEY = env.str("KITE_SECRET_KEY", "")
+IS_CONFIGURED = bool(SECRET_KEY)
+# Fernet keys, newest first: the first encrypts, any of them decrypts.
+ENCRYPTION_KEYS = env.list("KITE_ENCRYPTION_KEYS", default=[])
+SANDBOX = env.bool("KITE_SANDBOX", default=not IS_CONFIGURED)
+NAMESPACE = env.str("KITE_NAMESPACE", "kite")
+RUN_DIR = Path(env.str("KITE_RUN_DIR", "/run/kite"))
+
+FIX_LINES = env.json("KITE_FIX_LINES", default=[])
+FEED_LINES = env.list("KITE_FEED_LINES", default=[])
+FEED_RECOVERY = env.list("KITE_FEED_RECOVERY", default=[])
+POSTBACK_ALLOW_LOOPBACK = env.bool("KITE_POSTBACK_ALLOW_LOOPBACK", default=False)
+REQUIRE_MARKET_PROTECTION = env.bool("KITE_REQUIRE_MARKET_PROTECTION", default=False)
+
+ALLOWED_HOSTS = env.list("KITE_ALLOWED_HOSTS", default=["127.0.0.1", "localhost"])
+SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = not SANDBOX
+# Browsers share cookies between ports, so two demos on one machine need different names.
+SESSION_COOKIE_NAME = f"{NAMESPACE}_session"
+CSRF_COOKIE_NAME = f"{NAMESPACE}_csrf"
+APPEND_SLASH = False
+DATA_UPLOAD_MAX_NUMBER_FIELDS = 2000
+
+INSTALLED_APPS = [
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.sessions",
+    "pgtrigger",
+    "rest_framework",
+    "common.outbox",
+    "accounts",
+    "marketdata",
+    "ledger",
+    "orders",
+    "reconciliation",
+    "console",
+    *(["sandbox"] if SANDBOX else []),
+]
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+]
+ROOT_URLCONF = "kite.urls"
+TEMPLATES = [{"BACKEND": "django.template.backends.django.DjangoTemplates", "APP_DIRS": True}]
+
+DATABASES = {"default": env.db_url_config(env.str("DATABASE_URL", "") or "postgresql:///kite")}
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+REDIS_URL = env.str("REDIS_URL", "") or "redis://127.0.0.1"
+CACHES = {"default": {"BACKEND": "django_redis.cache.RedisCache", "LOCATION": REDIS_URL, "KEY_PREFIX": NAMESPACE}}
+
+TIME_ZONE = "Asia/Kolkata"
+USE_I18N = False
+
+REST_FRAMEWORK = {
+    "DEFAULT_RENDERER_CLASSES": ["common.web.drf.EnvelopeRenderer"],
+    "DEFAULT_PARSER_CLASSES": ["rest_framework.parsers.FormParser"],
+    "DEFAULT_CONTENT_NEGOTIATION_CLASS": "common.web.drf.IgnoreAccept",
+    "EXCEPTION_HANDLER": "common.web.drf.handle_exception",
+}
+
+CELERY_BROKER_URL = REDIS_URL.replace("unix://", "redis+socket://", 1)
+CELERY_BROKER_TRANSPORT_OPTIONS = {"global_keyprefix": f"{NAMESPACE}:"}
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "root": {"handlers": ["stderr"], "level": "INFO"},
+    "loggers": {"django.request": {"level": "ERROR"}},
+}

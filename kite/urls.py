@@ -1,0 +1,8 @@
+from django.urls import include, path
+
+urlpatterns = [path("", include("accounts.urls")), path("", include("marketdata.urls"))]
+
+handler400 = "common.web.drf.bad_request"
+handler403 = "common.web.drf.forbidden"
+handler404 = "common.web.drf.not_found"
+handler500 = "common.web.drf.server_error"

@@ -1,0 +1,1 @@
+"""Instruments, the feed handler, quotes and the ticker."""

@@ -1,0 +1,1 @@
+"""Orders, from the API through the RMS and the gateway to the exchange's door."""

@@ -1,0 +1,1 @@
+"""Comparisons between our records and the exchange's."""

@@ -1,0 +1,1 @@
+"""The simulated exchange and the demo around it. Off in production."""

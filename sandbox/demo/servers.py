@@ -1,0 +1,142 @@
+"""A private Postgres and Redis on Unix sockets, installed from conda-forge on first use."""
+
+import asyncio
+import fcntl
+import os
+import pwd
+import shutil
+import signal
+import socket
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import platformdirs
+import psycopg
+
+from sandbox.demo import DemoError
+from sandbox.demo.children import Child, stop, wait_until
+
+# A data folder opens only under the major version of Postgres that made it.
+PACKAGES = ("postgresql 17.*", "redis-server 8.*")
+INSTALLATION = "postgres17-redis8"
+
+
+@dataclass(frozen=True)
+class Servers:
+    database_url: str
+    redis_url: str
+    children: list[Child]
+
+
+@contextmanager
+def running(folder: Path) -> Iterator[Servers]:
+    """The servers that DATABASE_URL and REDIS_URL name, and a private one in `folder` for each that is unset."""
+    with ExitStack() as stack:
+        children: list[Child] = []
+        try:
+            database_url = os.environ.get("DATABASE_URL") or _start_postgres(folder, stack, children)
+            redis_url = os.environ.get("REDIS_URL") or _start_redis(folder, stack, children)
+            yield Servers(database_url, redis_url, children)
+        finally:
+            stop(*children)
+
+
+def socket_folder(stack: ExitStack) -> Path:
+    """A socket's path ends at 107 bytes, which rules out the data folder and even some values of TMPDIR."""
+    return Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="kite-", dir="/tmp")))
+
+
+def _start_postgres(folder: Path, stack: ExitStack, children: list[Child]) -> str:
+    programs, data, sockets = _programs(), folder / "postgres", socket_folder(stack)
+    if not data.exists():
+        _create_cluster(programs, data)
+    path, options = _as_postgres_user(data, sockets)
+    command = [str(programs / "postgres"), "-D", path, "-k", str(sockets), "-p", "5432", "-c", "listen_addresses="]
+    command += ["-c", "max_connections=200", "-c", "shared_buffers=256MB", "-c", "max_wal_size=2GB", "-c", "jit=off"]
+    children.append(child := Child("postgres", command, folder, options, stop_signal=signal.SIGINT))
+    child.start()
+    url = f"postgresql://kite@/postgres?host={sockets}&port=5432"
+    wait_until(lambda: _accepts_queries(url), "Postgres", [child])
+    return url
+
+
+def _create_cluster(programs: Path, data: Path) -> None:
+    unfinished = data.with_suffix(".new")
+    shutil.rmtree(unfinished, ignore_errors=True)
+    unfinished.mkdir(mode=0o700)
+    path, options = _as_postgres_user(unfinished)
+    # Trust is safe here: the only way in is a socket in a folder that no other user can enter.
+    command = [str(programs / "initdb"), "-D", path, "-U", "kite", "-A", "trust", "-E", "UTF8", "--locale=C"]
+    result = subprocess.run(command, capture_output=True, text=True, check=False, **options)
+    if result.returncode:
+        raise DemoError(f"Postgres could not create its data folder: {' '.join(result.stderr.split())}")
+    unfinished.rename(data)
+
+
+def _as_postgres_user(data: Path, *others: Path) -> tuple[str, dict[str, Any]]:
+    """The data folder's path as Postgres will see it, and how to start Postgres."""
+    if os.geteuid() != 0:
+        return str(data), {}
+    # Postgres refuses to run as root. Going through its working directory lets `nobody` reach the data
+    # without our opening up the folders above it.
+    user = pwd.getpwnam("nobody")
+    for path in (data, *others):
+        os.chown(path, user.pw_uid, user.pw_gid)
+    return "/proc/self/cwd", {"cwd": data, "user": user.pw_uid, "group": user.pw_gid, "extra_groups": []}
+
+
+def _accepts_queries(url: str) -> bool:
+    try:
+        psycopg.connect(url).close()
+    except psycopg.OperationalError:
+        return False
+    return True
+
+
+def _start_redis(folder: Path, stack: ExitStack, children: list[Child]) -> str:
+    path = socket_folder(stack) / "redis.sock"
+    command = [str(_programs() / "redis-server"), "--port", "0", "--unixsocket", str(path), "--save", ""]
+    children.append(child := Child("redis", command, folder, {"cwd": path.parent}))
+    child.start()
+
+    def is_listening() -> bool:
+        with socket.socket(socket.AF_UNIX) as probe:
+            return probe.connect_ex(str(path)) == 0
+
+    wait_until(is_listening, "Redis", [child])
+    return f"unix://{path}"
+
+
+def _programs() -> Path:
+    # Root's home is closed to the user that runs Postgres, so root installs for the whole machine.
+    cache = platformdirs.site_cache_path("kite") if os.geteuid() == 0 else platformdirs.user_cache_path("kite")
+    prefix = cache / INSTALLATION
+    if not (prefix / ".complete").exists():
+        umask = os.umask(0o022)
+        try:
+            cache.mkdir(parents=True, exist_ok=True)
+            with (cache / "lock").open("w") as lock:
+                fcntl.flock(lock, fcntl.LOCK_EX)
+                print(f"Installing Postgres and Redis from conda-forge into {prefix} (once)...", flush=True)
+                asyncio.run(_install(prefix))
+                (prefix / ".complete").touch()
+        finally:
+            os.umask(umask)
+    return prefix / "bin"
+
+
+async def _install(prefix: Path) -> None:
+    import rattler  # noqa: PLC0415 - large, and needed once per machine
+
+    try:
+        records = await rattler.solve(["conda-forge"], PACKAGES, virtual_packages=rattler.VirtualPackage.detect())
+        await rattler.install(records, prefix, cache_dir=prefix.parent / "packages", show_progress=False)
+    except Exception as error:  # rattler's errors have no common base
+        raise DemoError(
+            f"Could not install Postgres and Redis ({error}); set DATABASE_URL and REDIS_URL to use your own."
+        ) from error

@@ -1,0 +1,56 @@
+"""Every test run gets a real Postgres and Redis, before Django reads its settings."""
+
+import os
+import secrets
+import tempfile
+from contextlib import ExitStack
+from pathlib import Path
+
+import django
+import pytest
+from cryptography.fernet import Fernet
+from hypothesis import settings as hypothesis_settings
+
+from sandbox.demo import servers
+
+SHARED = Path(__file__).resolve().parents[2] / "shared"
+
+hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+hypothesis_settings.load_profile("seeded")
+
+
+def pytest_configure(config):
+    stack = ExitStack()
+    config.add_cleanup(stack.close)
+    folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="kite-tests-")))
+    running = stack.enter_context(servers.running(folder))
+    os.environ.update(
+        DJANGO_SETTINGS_MODULE="kite.settings",
+        DATABASE_URL=running.database_url,
+        REDIS_URL=running.redis_url,
+        KITE_DATA_DIR=str(folder),
+        KITE_RUN_DIR=str(servers.socket_folder(stack)),
+        KITE_NAMESPACE=f"test{secrets.token_hex(4)}",
+        KITE_SECRET_KEY=secrets.token_urlsafe(50),
+        KITE_ENCRYPTION_KEYS=Fernet.generate_key().decode(),
+        KITE_SANDBOX="1",
+    )
+    django.setup()
+
+
+@pytest.fixture
+def fresh_redis(settings):
+    """An empty corner of Redis."""
+    settings.NAMESPACE = f"test{secrets.token_hex(4)}"
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """Finds other people's sample files, which the project may not ship."""
+
+    def find(name):
+        if not (SHARED / name).exists():
+            pytest.skip(f"{name} is not beside this checkout")
+        return SHARED / name
+
+    return find
