@@ -1,0 +1,195 @@
+"""The one reader of tabular files: plain, gzipped or zipped, as an exchange ships them or a spreadsheet saves them."""
+
+import csv
+import gzip
+import io
+import itertools
+import re
+import zipfile
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from datetime import date, datetime
+from decimal import Decimal
+from functools import lru_cache, partial
+from pathlib import Path
+from typing import IO, cast
+
+MAX_BYTES = 128 * 1024 * 1024
+MAX_LINES = 1_000_000
+MAX_LINE_LENGTH = 16 * 1024
+MAX_TITLE_LINES = 20
+
+_DELIMITERS = ",;\t|"
+_DATE_FORMATS = (
+    *("%Y-%m-%d", "%b-%d-%Y", "%B-%d-%Y"),
+    *(f"{start}-{year}" for start in ("%d-%m", "%m-%d", "%d-%b", "%d-%B") for year in ("%Y", "%y")),
+)
+_PLAIN_NUMBER = re.compile(r"-?(\d{1,18}(\.\d{0,18})?|\.\d{1,18})", re.ASCII)
+_GROUPED_NUMBER = re.compile(r"-?[1-9]\d{0,2}(,\d{2,3}){0,5},\d{3}(\.\d{1,18})?", re.ASCII)
+_THOUSANDS_OR_FRACTION = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}", re.ASCII)
+
+
+class FileError(Exception):
+    """A file is refused. The message gives the cause, and the row if there is one."""
+
+
+class Row:
+    """One row's cells, by heading. Each method raises `FileError` for a cell that it cannot read."""
+
+    __slots__ = ("_cells", "_columns", "_comma_separated", "line")
+
+    def __init__(self, line: int, cells: list[str], columns: dict[str, int], comma_separated: bool) -> None:
+        self.line = line
+        self._cells = cells
+        self._columns = columns
+        self._comma_separated = comma_separated
+
+    def text(self, column: str) -> str:
+        return self._cells[self._columns[column]].strip()
+
+    def number(self, column: str, *, blank: Decimal | None = None) -> Decimal:
+        text = self.text(column)
+        if not text and blank is not None:
+            return blank
+        try:
+            return _number(text, self._comma_separated)
+        except ValueError as error:
+            raise self.refusal(column, str(error)) from None
+
+    def whole(self, column: str) -> int:
+        text = self.text(column)
+        if len(text) <= 18 and text.isdecimal():
+            return int(text)
+        number = self.number(column)
+        if number != int(number):
+            raise self.refusal(column, "is not a whole number")
+        return int(number)
+
+    def date(self, column: str) -> date | None:
+        text = self.text(column)
+        try:
+            return _date(text) if text else None
+        except ValueError as error:
+            raise self.refusal(column, str(error)) from None
+
+    def refusal(self, column: str, cause: str) -> FileError:
+        return FileError(f"Row {self.line}: `{column}` {self.text(column)[:80]!r} {cause}.")
+
+
+def read_rows(path: Path, headings: Sequence[str]) -> Iterator[Row]:
+    """The rows beneath `headings`, which may come in any order or case, among others, and below a title."""
+    with opened(path) as stream:
+        lines = _lines(io.TextIOWrapper(stream, encoding="utf-8-sig", newline=""))
+        heading_line, delimiter, found = _find_headings(lines, headings)
+        columns = {heading: found.index(_plain(heading)) for heading in headings}
+        needed, width = max(columns.values()) + 1, len(found)
+        reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
+        try:
+            for cells in reader:
+                line = heading_line + reader.line_num
+                if not "".join(cells).strip():
+                    continue
+                if len(cells) < needed or "".join(cells[width:]).strip():
+                    cause = "is the file cut short?" if len(cells) < needed else "does a value need quotes?"
+                    raise FileError(f"Row {line} has {len(cells)} cells under {width} headings: {cause}")
+                yield Row(line, cells, columns, delimiter == ",")
+        except csv.Error as error:
+            raise FileError(f"Row {heading_line + reader.line_num} is badly quoted or cut short: {error}.") from None
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[IO[bytes]]:
+    """The file's bytes, unpacked. They have been read once already, so they are whole and within the limits."""
+    with ExitStack() as stack:
+        try:
+            stream = _unpacked(stack.enter_context(path.open("rb")), stack)
+            _check_size(stream)
+            stream.seek(0)
+        except (EOFError, gzip.BadGzipFile, zipfile.BadZipFile, zlib.error) as error:
+            raise FileError(f"The archive is damaged or cut short ({error}).") from None
+        except OSError as error:
+            raise FileError(f"The file cannot be read: {error.strerror or error}.") from None
+        yield stream
+
+
+def _unpacked(file: IO[bytes], stack: ExitStack) -> IO[bytes]:
+    magic = file.read(4)
+    file.seek(0)
+    if magic.startswith(b"\x1f\x8b"):
+        return cast(IO[bytes], stack.enter_context(gzip.GzipFile(fileobj=file)))
+    if magic != b"PK\x03\x04":
+        return file
+    archive = stack.enter_context(zipfile.ZipFile(file))
+    members = [each for each in archive.infolist() if not each.is_dir() and not each.filename.startswith("__MACOSX/")]
+    if len(members) != 1:
+        raise FileError(f"The archive holds {len(members)} files, not one. If it is a workbook, save it as CSV.")
+    # zipfile unpacks the other methods with no bound on the output.
+    if members[0].compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) or members[0].flag_bits & 1:
+        raise FileError("The archive is encrypted or packed in an unusual way. Unpack it first.")
+    return stack.enter_context(archive.open(members[0]))
+
+
+def _check_size(stream: IO[bytes]) -> None:
+    size = lines = 0
+    while chunk := stream.read(1024 * 1024):
+        size += len(chunk)
+        lines += max(chunk.count(b"\n"), chunk.count(b"\r"))
+        if size > MAX_BYTES or lines > MAX_LINES:
+            raise FileError(f"The file holds more than {MAX_BYTES >> 20} MB or {MAX_LINES:,} rows.")
+
+
+def _lines(text: IO[str]) -> Iterator[str]:
+    try:
+        for number, line in enumerate(iter(partial(text.readline, MAX_LINE_LENGTH + 1), ""), 1):
+            if len(line) > MAX_LINE_LENGTH:
+                raise FileError(f"Row {number} is longer than {MAX_LINE_LENGTH:,} characters: is this a table?")
+            yield line
+    except UnicodeDecodeError:
+        raise FileError("The file is not UTF-8 text. Save it as CSV UTF-8.") from None
+
+
+def _find_headings(lines: Iterator[str], headings: Sequence[str]) -> tuple[int, str, list[str]]:
+    fewest_missing = list(headings)
+    for number, line in enumerate(itertools.islice(lines, MAX_TITLE_LINES), 1):
+        for delimiter in _DELIMITERS:
+            found = [_plain(cell) for cell in line.split(delimiter)]
+            missing = [heading for heading in headings if _plain(heading) not in found]
+            if missing:
+                fewest_missing = min(fewest_missing, missing, key=len)
+            elif repeated := [heading for heading in headings if found.count(_plain(heading)) > 1]:
+                raise FileError(f"Row {number} has the heading `{repeated[0]}` twice.")
+            else:
+                return number, delimiter, found
+    raise FileError(f"The file lacks the headings {', '.join(fewest_missing)}: is it the right kind of file?")
+
+
+def _plain(heading: str) -> str:
+    return re.sub(r"[\W_]", "", heading).casefold()
+
+
+@lru_cache(maxsize=4096)
+def _number(text: str, comma_separated: bool) -> Decimal:
+    # Spreadsheets that write a decimal comma never separate cells with commas.
+    if not comma_separated and _THOUSANDS_OR_FRACTION.fullmatch(text):
+        raise ValueError("could be thousands or a fraction; save the file with commas between the cells")
+    if _GROUPED_NUMBER.fullmatch(text):
+        text = text.replace(",", "")
+    elif not comma_separated:
+        text = text.replace(",", ".")
+    if not _PLAIN_NUMBER.fullmatch(text):
+        raise ValueError("is not a number written in full, such as 1500.05")
+    return Decimal(text)
+
+
+@lru_cache(maxsize=4096)
+def _date(text: str) -> date:
+    dashed = re.sub(r"[/., ]+", "-", re.sub(r"[ T]0?0:00(:00)?$", "", text))
+    readings = set()
+    for form in _DATE_FORMATS:
+        with suppress(ValueError):
+            readings.add(datetime.strptime(dashed, form).date())  # noqa: DTZ007 - only the date is kept
+    if len(readings) != 1:
+        problem = "could have the day or the month first" if readings else "is not a date"
+        raise ValueError(f"{problem}; write it as YYYY-MM-DD")
+    return readings.pop()

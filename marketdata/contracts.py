@@ -1,0 +1,30 @@
+"""What an instrument is, for code that does without Django."""
+
+from datetime import date
+
+import msgspec
+
+# The clients read a token as a signed 32-bit number.
+MAX_TOKEN = 2**31 - 1
+
+
+class Contract(msgspec.Struct, frozen=True, gc=False):
+    """`tick` and `strike` are points at `price_scale(token)`. An index has no tick and no lot: both are 0."""
+
+    token: int
+    exchange: str
+    symbol: str
+    name: str
+    instrument_type: str
+    segment: str
+    tick: int
+    lot_size: int
+    multiplier: int  # units of the price in one unit of quantity; above 1 where quantity counts lots
+    expiry: date | None
+    strike: int
+
+
+class Listing(Contract, frozen=True, gc=False):
+    """A row of an instruments file."""
+
+    last_price: int  # 0 if unknown

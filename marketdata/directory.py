@@ -1,0 +1,55 @@
+"""Finds the tokens of instruments that a client names, asking Postgres only about names it has not met."""
+
+import contextlib
+import secrets
+import time
+from collections.abc import Collection
+
+from redis import RedisError
+
+from common import redis
+from common.database import in_thread
+from marketdata.selectors import contracts_named, contracts_with_tokens
+
+MAX_NAMES = 300_000
+MAX_NAME_LENGTH = 80
+# Bounds the harm of a load that could not reach Redis to say so.
+MAX_AGE_S = 60
+
+
+def _edition_key() -> str:
+    return redis.key("instruments-edition")
+
+
+def forget_everywhere() -> None:
+    """Makes every process's directory start afresh at its next look-up."""
+    with contextlib.suppress(RedisError):
+        redis.blocking_client().set(_edition_key(), secrets.token_hex(8))
+
+
+class Directory:
+    def __init__(self) -> None:
+        self._tokens: dict[str, int | None] = {}
+        self._edition: object = None
+        self._expires_at = 0.0
+
+    async def tokens(self, names: Collection[str]) -> dict[str, int]:
+        """A name is `EXCHANGE:SYMBOL` or a bare token. Those not listed are left out."""
+        edition, now = await redis.client().get(_edition_key()), time.monotonic()
+        if edition != self._edition or now > self._expires_at or len(self._tokens) > MAX_NAMES:
+            # A new dictionary, so that a query still under way cannot put an old answer in it.
+            self._tokens, self._edition, self._expires_at = {}, edition, now + MAX_AGE_S
+        known = self._tokens
+        if unmet := [name for name in names if name not in known and len(name) <= MAX_NAME_LENGTH]:
+            known.update(await in_thread(_look_up, unmet))
+        return {name: token for name in names if (token := known.get(name))}
+
+
+def _look_up(names: list[str]) -> dict[str, int | None]:
+    bare = {name: int(name) for name in names if name.isdecimal() and len(name) <= 10}
+    pairs = [(exchange, symbol) for exchange, _, symbol in (name.partition(":") for name in names) if symbol]
+    listed = contracts_with_tokens(bare.values())
+    found: dict[str, int | None] = dict.fromkeys(names)
+    found.update((name, token) for name, token in bare.items() if token in listed)
+    found.update((":".join(pair), contract.token) for pair, contract in contracts_named(pairs).items())
+    return found

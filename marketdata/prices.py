@@ -1,0 +1,121 @@
+"""The latest quotes, as the feed handler keeps them in Redis: one hash, and a channel of its changes."""
+
+import asyncio
+import logging
+from collections.abc import Callable, Collection, Mapping
+from typing import Any, NamedTuple
+
+import msgspec
+from redis import RedisError
+
+from common import redis
+from common.wire.feed import Quote
+from marketdata.subscription import RETRY_S, patient_client, subscribed
+
+logger = logging.getLogger(__name__)
+
+# The hash has a field for each token, and these two.
+POSITION_FIELD = b"position"  # of the last batch written
+COMPLETE_FIELD = b"complete"  # present while the hash holds every quote that the exchange has
+
+
+class Position(NamedTuple):
+    writer: str  # new each time a feed handler starts
+    number: int
+
+    def follows(self, other: "Position") -> bool:
+        return self.writer == other.writer and self.number > other.number
+
+
+class Batch(msgspec.Struct, array_like=True, gc=False):
+    position: Position
+    market_time_us: int
+    quotes: dict[int, bytes]  # each a `Quote` as MessagePack, so that a follower decodes only those it uses
+    ranges: dict[int, tuple[int, int]]  # the highest and lowest trade since the batch before
+
+
+_NOWHERE = Position("", 0)
+_decode_batch = msgspec.msgpack.Decoder(Batch).decode
+_decode_quote = msgspec.msgpack.Decoder(Quote).decode
+
+
+def quotes_key() -> str:
+    return redis.key("quotes")
+
+
+def batches_channel() -> str:
+    return redis.key("quote-batches")
+
+
+async def latest_quotes(tokens: Collection[int]) -> dict[int, Quote]:
+    """A token with no quote is left out. Raises `RedisError`."""
+    return _decoded(await redis.client().hmget(quotes_key(), _fields(tokens))) if tokens else {}
+
+
+def latest_quotes_blocking(tokens: Collection[int]) -> dict[int, Quote]:
+    return _decoded(redis.blocking_client().hmget(quotes_key(), _fields(tokens))) if tokens else {}
+
+
+async def is_complete() -> bool:
+    """Whether a missing quote means that the exchange has none, rather than that Redis has yet to be filled."""
+    return await redis.client().hexists(quotes_key(), COMPLETE_FIELD)
+
+
+def _fields(tokens: Collection[int]) -> list[bytes]:
+    return [b"%d" % token for token in tokens]
+
+
+def _decoded(values: list[Any]) -> dict[int, Quote]:
+    return {quote.token: quote for quote in map(_decode_quote, filter(None, values))}
+
+
+class PriceBoard:
+    """The whole market in memory, for a long-lived process. `on_change` is given the tokens whose quotes changed."""
+
+    def __init__(self, on_change: Callable[[list[int]], None] | None = None) -> None:
+        self.loaded = asyncio.Event()
+        self._on_change = on_change
+        self._quotes: dict[int, bytes] = {}
+        self._position = _NOWHERE
+
+    def get(self, token: int) -> Quote | None:
+        encoded = self._quotes.get(token)
+        return None if encoded is None else _decode_quote(encoded)
+
+    async def follow(self) -> None:
+        """Runs for ever. While Redis is away, the board keeps the last prices it knew."""
+        was_following = True
+        while True:
+            try:
+                async with subscribed(batches_channel()) as batches:
+                    await self._load()
+                    was_following = True
+                    self.loaded.set()
+                    async for encoded in batches:
+                        batch = _decode_batch(encoded)
+                        self._apply(batch.position, batch.quotes)
+            except RedisError as error:
+                if was_following:
+                    logger.warning("Prices are frozen until Redis is back: %s", error)
+                was_following = False
+                self.loaded.set()
+            await asyncio.sleep(RETRY_S)
+
+    async def _load(self) -> None:
+        async with patient_client() as client:
+            fields: dict[Any, Any] = await client.hgetall(quotes_key())
+        fields.pop(COMPLETE_FIELD, None)
+        if position := fields.pop(POSITION_FIELD, None):
+            quotes = {int(token): quote for token, quote in fields.items()}
+            self._apply(msgspec.msgpack.decode(position, type=Position), quotes)
+
+    def _apply(self, position: Position, quotes: Mapping[int, bytes]) -> None:
+        # Batches that queued up during a load are older than it, and so is a hash that Redis restored from disk.
+        if self._position.follows(position):
+            return
+        self._position = position
+        known = self._quotes
+        changed = [token for token, quote in quotes.items() if known.get(token) != quote] if self._on_change else []
+        known.update(quotes)
+        if self._on_change and changed:
+            self._on_change(changed)

@@ -1,0 +1,1 @@
+"""Kite's WebSocket ticker: prices in binary frames, and each account's messages as text."""
