@@ -5,7 +5,6 @@ from functools import partial
 from typing import Any
 
 from accounts.authentication import authenticate
-
 from common.clock import timestamp_text
 from common.errors import InputError, UnavailableError
 from common.venues import is_index, price_scale

@@ -1,3 +1,8 @@
-from django.urls import URLPattern
+from django.urls import path
 
-urlpatterns: list[URLPattern] = []
+from marketdata.views import InstrumentsView
+
+urlpatterns = [
+    path("instruments", InstrumentsView.as_view()),
+    path("instruments/<str:exchange>", InstrumentsView.as_view()),
+]

@@ -7,10 +7,10 @@ from typing import Annotated, Any
 from urllib.parse import parse_qsl
 
 import msgspec
-from accounts.authentication import authenticate_token, on_revoked
 from channels.consumer import AsyncConsumer
 from channels.exceptions import StopConsumer
 
+from accounts.authentication import authenticate_token, on_revoked
 from common.errors import ApiError, TokenError
 from common.web import envelope
 from marketdata.contracts import MAX_TOKEN

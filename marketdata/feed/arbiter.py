@@ -1,0 +1,81 @@
+"""Putting one engine's packets in order, whichever line or repair brings them. No I/O."""
+
+from common.wire.feed import Packet, RecoveryRequest, Retransmit, Snapshot
+
+MAX_HELD_PACKETS = 20_000
+MAX_RETRANSMIT_PACKETS = 2_000
+
+# A run, and a sequence number within it.
+Place = tuple[int, int]
+_NOWHERE: Place = (-1, 0)
+
+
+class Arbiter:
+    """The packets that it returns come once each and only ever move forwards. A hole is crossed only by a snapshot."""
+
+    def __init__(self) -> None:
+        self.market_time_us = 0
+        self._delivered = _NOWHERE
+        self._heard = _NOWHERE  # the furthest place that the engine is known to have reached
+        self._held: dict[Place, Packet] = {}
+        self._gap_is_lost = False
+
+    @property
+    def has_joined(self) -> bool:
+        return self._delivered != _NOWHERE
+
+    def receive(self, packet: Packet) -> list[Packet]:
+        """Takes a packet or a heartbeat, and returns the packets that are now due."""
+        place = (packet.run, packet.seq)
+        if place <= self._delivered:
+            if place == self._delivered:
+                self.market_time_us = max(self.market_time_us, packet.market_time_us)
+            return []
+        self._heard = max(self._heard, place)
+        if packet.messages and (len(self._held) < MAX_HELD_PACKETS or place == self._next()):
+            self._held.setdefault(place, packet)
+        return self._release()
+
+    def wanted(self) -> RecoveryRequest | None:
+        """What to ask the engine for, if anything is missing."""
+        run, first = self._next()
+        if not self.has_joined or self._heard[0] != run or self._gap_is_lost:
+            return Snapshot()
+        if self._heard == self._delivered:
+            return None
+        last = min(self._heard[1], first + MAX_RETRANSMIT_PACKETS - 1)
+        while (run, last) in self._held:
+            last -= 1
+        return Retransmit(run, first, last)
+
+    def recover(self, request: RecoveryRequest, answer: list[Packet]) -> list[Packet]:
+        """Takes the answer to a request, and returns the packets that are now due."""
+        if isinstance(request, Snapshot):
+            return [due for snapshot in answer for due in self._rejoin(snapshot)]
+        released = [due for packet in answer for due in self.receive(packet)]
+        self._gap_is_lost = self._delivered < (request.run, request.last)
+        return released
+
+    def _rejoin(self, snapshot: Packet) -> list[Packet]:
+        place = (snapshot.run, snapshot.seq)
+        self._gap_is_lost = False
+        if place < self._delivered:
+            return []
+        # The engine's own word outranks any datagram. If it has moved on since, its next heartbeat will say so.
+        self._delivered = place
+        self._held = {at: packet for at, packet in self._held.items() if at > place and packet.run == snapshot.run}
+        self.market_time_us = snapshot.market_time_us
+        released = [snapshot, *self._release()]
+        self._heard = self._delivered
+        return released
+
+    def _next(self) -> Place:
+        return self._delivered[0], self._delivered[1] + 1
+
+    def _release(self) -> list[Packet]:
+        released = []
+        while packet := self._held.pop(self._next(), None):
+            self._delivered = (packet.run, packet.seq)
+            self.market_time_us = max(self.market_time_us, packet.market_time_us)
+            released.append(packet)
+        return released

@@ -1,0 +1,41 @@
+"""Writing Kite's instruments CSV."""
+
+import gzip
+from datetime import datetime
+from functools import lru_cache
+
+from django.db import connection
+from django.db.models import Max
+
+from common.venues import SEGMENT_CODES, price_scale
+from marketdata.models import Instrument
+
+# The clients want a number in every numeric column. The quote mark keeps a spreadsheet from running a name.
+_COPY = """
+    COPY (
+        SELECT token AS instrument_token, token / 256 AS exchange_token, symbol AS tradingsymbol,
+            NULLIF(CASE WHEN left(name, 1) IN ('=', '+', '-', '@') THEN '''' || name ELSE name END, '') AS name,
+            trim_scale(last_price / scale) AS last_price, to_char(expiry, 'YYYY-MM-DD') AS expiry,
+            trim_scale(strike / scale) AS strike, trim_scale(tick / scale) AS tick_size,
+            lot_size, instrument_type, segment, exchange
+        FROM marketdata_instrument
+        JOIN unnest(%(codes)s::int[], %(scales)s::numeric[]) AS venue (code, scale) ON code = token & 255
+        WHERE is_listed AND %(exchange)s IN (exchange, '')
+        ORDER BY id
+    ) TO STDOUT (FORMAT csv, HEADER, FORCE_QUOTE (name))
+"""
+
+
+def gzipped_csv(exchange: str) -> bytes:
+    """The listed instruments of one exchange, or of all if it is blank."""
+    return _build(exchange, Instrument.objects.aggregate(latest=Max("changed_at"))["latest"])
+
+
+@lru_cache(maxsize=len(SEGMENT_CODES) + 1)
+def _build(exchange: str, as_of: datetime | None) -> bytes:
+    codes = list(SEGMENT_CODES.values())
+    parameters = {"exchange": exchange, "codes": codes, "scales": [price_scale(code) for code in codes]}
+    with connection.cursor() as cursor, cursor.copy(_COPY, parameters) as copy:
+        text = b"".join(copy)
+    # The JavaScript client would read a final newline as one more instrument.
+    return gzip.compress(text.removesuffix(b"\n"), compresslevel=3)
