@@ -1,1 +1,1 @@
-"""The double-entry books of cash and securities."""
+"""Double-entry books of cash and securities. Django stays out of this file: the RMS core imports `balances`."""

@@ -1,0 +1,31 @@
+"""Secrets at rest: encrypted when we must read them back, hashed when we need only recognise them."""
+
+import hashlib
+from typing import Any
+
+from cryptography.fernet import Fernet, MultiFernet
+from django.conf import settings
+from django.core.exceptions import ImproperlyConfigured
+from django.db import models
+
+
+def digest(text: str) -> str:
+    """Tokens are long and random, so a fast hash without salt is enough."""
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+def _cipher() -> MultiFernet:
+    try:
+        return MultiFernet([Fernet(key) for key in settings.ENCRYPTION_KEYS])
+    except ValueError as error:
+        raise ImproperlyConfigured("KITE_ENCRYPTION_KEYS must list one or more Fernet keys.") from error
+
+
+class EncryptedField(models.TextField[str, str]):
+    """Plain text in Python, and a Fernet token in the database. It cannot be searched."""
+
+    def get_prep_value(self, value: str) -> str:
+        return _cipher().encrypt(value.encode()).decode()
+
+    def from_db_value(self, value: str, expression: Any, connection: Any) -> str:
+        return _cipher().decrypt(value).decode()

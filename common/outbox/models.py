@@ -1,0 +1,32 @@
+from django.db import models
+from django.db.models.functions import Now
+
+
+class State(models.TextChoices):
+    PENDING = "PENDING"
+    DELIVERED = "DELIVERED"
+    ABANDONED = "ABANDONED"
+
+
+class Message(models.Model):
+    """A writer gives only `topic`, `stream` and `payload`. The messages of a stream leave in the order of their ids."""
+
+    topic = models.TextField()
+    stream = models.TextField()
+    payload = models.JSONField()
+    created_at = models.DateTimeField(db_default=Now())
+    state = models.TextField(choices=State, db_default=State.PENDING)
+    failures = models.IntegerField(db_default=0)
+    last_error = models.TextField(db_default="")
+    due_at = models.DateTimeField(db_default=Now())
+    in_slow_lane = models.BooleanField(db_default=False)
+    finished_at = models.DateTimeField(null=True)
+
+    class Meta:
+        indexes = [
+            models.Index(name="outbox_pending", fields=["topic", "stream", "id"], condition=models.Q(state="PENDING")),
+            models.Index(name="outbox_delivered", fields=["finished_at"], condition=models.Q(state="DELIVERED")),
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.topic} {self.pk}"

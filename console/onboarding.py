@@ -1,0 +1,45 @@
+"""Opening an account that can trade at once."""
+
+import secrets
+from collections.abc import Sequence
+
+import msgspec
+from django.db import transaction
+
+from accounts.services import create_app, create_client, mint_token
+from ledger.balances import OpeningHolding
+from ledger.services import post_opening_balances
+
+DEFAULT_REDIRECT_URL = "http://127.0.0.1/"
+
+
+class Credentials(msgspec.Struct):
+    user_id: str
+    password: str
+    totp_secret: str
+    api_key: str
+    api_secret: str
+    access_token: str
+
+
+@transaction.atomic
+def open_account(
+    *,
+    client_id: str,
+    name: str,
+    cash_paise: int,
+    holdings: Sequence[OpeningHolding] = (),
+    redirect_url: str = DEFAULT_REDIRECT_URL,
+    postback_url: str = "",
+    email: str = "",
+    with_password: bool = True,
+) -> Credentials:
+    """A client with its opening balances, an app and a token, or nothing at all.
+
+    Hashing a password is nearly all of the cost. An account without one works only through its token.
+    """
+    password = secrets.token_hex(10) if with_password else None
+    client, totp_secret = create_client(client_id=client_id, name=name, email=email, password=password)
+    app = create_app(client=client, redirect_url=redirect_url, postback_url=postback_url)
+    post_opening_balances(client_id=client_id, cash_paise=cash_paise, holdings=holdings)
+    return Credentials(client_id, password or "", totp_secret, app.api_key, app.api_secret, mint_token(app=app))

@@ -1,0 +1,103 @@
+"""The rules that Postgres enforces on the books, whichever code writes to them."""
+
+import pgtrigger
+
+POSTED_CHANNEL = "ledger_posted"
+
+
+def _refuse(name: str, operation: pgtrigger.Operation, message: str, condition: str | None = None) -> pgtrigger.Trigger:
+    return pgtrigger.Trigger(
+        name=name,
+        level=pgtrigger.Statement,
+        when=pgtrigger.Before,
+        operation=operation,
+        condition=pgtrigger.Condition(condition) if condition else None,
+        func=f"RAISE integrity_constraint_violation USING MESSAGE = '{message}';",
+    )
+
+
+def _at_commit(name: str, func: str) -> pgtrigger.Trigger:
+    return pgtrigger.Trigger(
+        name=name, when=pgtrigger.After, operation=pgtrigger.Insert, timing=pgtrigger.Deferred, func=func
+    )
+
+
+def append_only() -> pgtrigger.Trigger:
+    changes = pgtrigger.Update | pgtrigger.Delete | pgtrigger.Truncate
+    return _refuse("append_only", changes, "The ledger is never edited: post a reversal.")
+
+
+def written_only_by_legs() -> pgtrigger.Trigger:
+    writes = pgtrigger.Insert | pgtrigger.Update | pgtrigger.Delete | pgtrigger.Truncate
+    return _refuse("written_only_by_legs", writes, "A balance changes only by an entry.", "pg_trigger_depth() = 0")
+
+
+def has_legs() -> pgtrigger.Trigger:
+    return _at_commit(
+        "has_legs",
+        """
+        IF NOT EXISTS (SELECT FROM ledger_leg WHERE entry_id = NEW.id) THEN
+            RAISE check_violation USING MESSAGE = 'Entry ' || NEW.key || ' has no legs.';
+        END IF;
+        RETURN NULL;
+        """,
+    )
+
+
+def balanced() -> pgtrigger.Trigger:
+    """Only an entry's last leg adds them up, so the check costs no more than the entry."""
+    return _at_commit(
+        "balanced",
+        """
+        IF NEW.id = (SELECT id FROM ledger_leg WHERE entry_id = NEW.entry_id ORDER BY id DESC LIMIT 1) THEN
+            IF EXISTS (
+                SELECT FROM ledger_leg WHERE entry_id = NEW.entry_id GROUP BY instrument_id HAVING sum(amount) <> 0
+            ) THEN
+                RAISE check_violation USING MESSAGE = 'Entry ' || NEW.entry_id || ' does not balance.';
+            END IF;
+        END IF;
+        RETURN NULL;
+        """,
+    )
+
+
+def keep_balances() -> pgtrigger.Trigger:
+    """A client's legs queue on the client's row, which numbers them in commit order and leaves no gaps.
+
+    A house leg takes any of its book's rows that nobody holds, or adds one, so it never waits and cannot deadlock.
+    """
+    return pgtrigger.Trigger(
+        name="keep_balances",
+        when=pgtrigger.Before,
+        operation=pgtrigger.Insert,
+        declare=[("row_id", "bigint"), ("total", "bigint")],
+        func=f"""
+        IF NOT EXISTS (SELECT FROM ledger_entry WHERE id = NEW.entry_id AND transaction_id = txid_current()) THEN
+            RAISE integrity_constraint_violation USING MESSAGE = 'A leg cannot be added to an earlier entry.';
+        END IF;
+
+        IF NEW.client_id IS NULL THEN
+            SELECT id INTO row_id FROM ledger_balance
+            WHERE client_id IS NULL AND book = NEW.book AND coalesce(instrument_id, 0) = coalesce(NEW.instrument_id, 0)
+            LIMIT 1 FOR UPDATE SKIP LOCKED;
+        ELSE
+            PERFORM FROM accounts_client WHERE id = NEW.client_id FOR NO KEY UPDATE;
+            SELECT coalesce(max(sequence), 0) + 1 INTO NEW.sequence FROM ledger_leg WHERE client_id = NEW.client_id;
+            SELECT id INTO row_id FROM ledger_balance
+            WHERE client_id = NEW.client_id AND book = NEW.book
+            AND coalesce(instrument_id, 0) = coalesce(NEW.instrument_id, 0);
+            PERFORM pg_notify('{POSTED_CHANNEL}', NEW.client_id);
+        END IF;
+
+        IF row_id IS NULL THEN
+            INSERT INTO ledger_balance (book, client_id, instrument_id, amount, cost_paise)
+            VALUES (NEW.book, NEW.client_id, NEW.instrument_id, NEW.amount, NEW.cost_paise)
+            RETURNING amount INTO total;
+        ELSE
+            UPDATE ledger_balance SET amount = amount + NEW.amount, cost_paise = cost_paise + NEW.cost_paise
+            WHERE id = row_id RETURNING amount INTO total;
+        END IF;
+        NEW.balance_after := CASE WHEN NEW.client_id IS NOT NULL THEN total END;
+        RETURN NEW;
+        """,
+    )

@@ -1,0 +1,88 @@
+"""Every write to the books goes through `post`."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from django.db import transaction
+
+from common.errors import InputError
+from common.money import grouped
+from common.venues import CASH_VENUES, is_index
+from ledger.balances import OpeningHolding
+from ledger.models import Book, Entry, Leg
+from marketdata.models import Instrument
+
+# Ten lakh crore rupees. Thousands of such legs still fit a 64-bit balance.
+MAX_AMOUNT = 10**15
+
+
+class Posting(NamedTuple):
+    """One leg: units of an instrument, or paise if there is none. A credit is positive."""
+
+    book: str
+    amount: int
+    client_id: str | None = None
+    instrument_id: int | None = None
+    cost_paise: int = 0
+
+
+@transaction.atomic
+def post(*, key: str, narration: str, postings: Sequence[Posting]) -> Entry:
+    """Repeating a key returns its entry and posts nothing, provided that the postings are the same."""
+    _check(postings)
+    entry, is_new = Entry.objects.get_or_create(key=key, defaults={"narration": narration})
+    if is_new:
+        # Each leg locks its client, so all entries take their clients in the same order.
+        ordered = sorted(postings, key=lambda posting: posting.client_id or "")
+        Leg.objects.bulk_create(Leg(entry=entry, **posting._asdict()) for posting in ordered)
+    elif Counter(entry.legs.values_list(*Posting._fields)) != Counter(postings):
+        raise InputError("ENTRY_KEY_REUSED", f"The key {key} belongs to a different entry.")
+    return entry
+
+
+def deposit(*, client_id: str, amount_paise: int, key: str) -> Entry:
+    if amount_paise <= 0:
+        raise InputError("INVALID_AMOUNT", "A deposit must be more than zero.")
+    return post(key=key, narration="Funds added", postings=_cash_in(client_id, amount_paise))
+
+
+def post_opening_balances(*, client_id: str, cash_paise: int, holdings: Sequence[OpeningHolding] = ()) -> None:
+    """What a client brings on joining. It can be posted once."""
+    if cash_paise < 0:
+        raise InputError("INVALID_AMOUNT", "Opening funds cannot be negative.")
+    postings = _cash_in(client_id, cash_paise) if cash_paise else []
+    for holding in holdings:
+        postings += _securities_in(client_id, holding)
+    if postings:
+        post(key=f"opening:{client_id}", narration="Opening balance", postings=postings)
+
+
+def _cash_in(client_id: str, amount_paise: int) -> list[Posting]:
+    return [Posting(Book.CLIENT, amount_paise, client_id), Posting(Book.BANK, -amount_paise)]
+
+
+def _securities_in(client_id: str, holding: OpeningHolding) -> list[Posting]:
+    name = f"{holding.exchange}:{holding.symbol}"
+    if holding.quantity <= 0 or holding.cost_paise < 0:
+        raise InputError("INVALID_AMOUNT", f"A holding of {name} needs a quantity above zero and a cost not below it.")
+    instrument = Instrument.objects.filter(exchange=holding.exchange, symbol=holding.symbol).first()
+    if instrument is None:
+        raise InputError("UNKNOWN_INSTRUMENT", f"There is no instrument {name}.")
+    if instrument.exchange not in CASH_VENUES or is_index(instrument.token):
+        raise InputError("NOT_A_SECURITY", f"{name} is not a security that can be held at the depository.")
+    return [
+        Posting(Book.CLIENT, holding.quantity, client_id, instrument.pk, holding.cost_paise),
+        Posting(Book.DEPOSITORY, -holding.quantity, None, instrument.pk),
+    ]
+
+
+def _check(postings: Sequence[Posting]) -> None:
+    """Postgres would refuse an unbalanced entry too, but only at commit, far from the code that made it."""
+    totals: Counter[int | None] = Counter()
+    for posting in postings:
+        if not all(type(n) is int and abs(n) <= MAX_AMOUNT for n in (posting.amount, posting.cost_paise)):
+            raise InputError("INVALID_AMOUNT", f"An amount must be at most {grouped(MAX_AMOUNT)} whole paise or units.")
+        totals[posting.instrument_id] += posting.amount
+    if not postings or any(totals.values()):
+        raise InputError("UNBALANCED_ENTRY", "An entry needs debits and credits that are equal in each asset.")
