@@ -1,0 +1,45 @@
+"""What `python -m sandbox.exchange CONFIG.json` reads."""
+
+from datetime import date
+from typing import Annotated, Literal
+
+import msgspec
+
+COMP_ID = "EXCHANGE"
+LOOPBACK = "127.0.0.1"
+
+Port = Annotated[int, msgspec.Meta(ge=1, le=65535)]
+Code = Annotated[str, msgspec.Meta(pattern=r"^[A-Za-z0-9_-]{1,32}\Z")]
+Secret = Annotated[str, msgspec.Meta(min_length=1)]
+FeedLine = Annotated[str, msgspec.Meta(pattern=r"^127(\.\d{1,3}){3}:\d{1,5}\Z")]
+
+
+class Session(msgspec.Struct, forbid_unknown_fields=True):
+    comp_id: Code
+    password: Secret
+    member: Code
+    drop_copy: bool = False
+    throttle_per_s: Annotated[int, msgspec.Meta(ge=1)] = 20_000
+
+
+class Config(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
+    folder: str
+    fix_port: Port
+    control_port: Port
+    control_token: Secret
+    recovery_port: Port
+    feed_lines: Annotated[list[FeedLine], msgspec.Meta(min_length=2, max_length=2)]
+    sessions: Annotated[list[Session], msgspec.Meta(min_length=1)]
+    still: bool = False
+    clock: Literal["simulated", "real"] = "simulated"
+    seed: int = 1
+    first_day: date | None = None  # of a new folder; by default the latest trading day
+    engine: Annotated[int, msgspec.Meta(ge=0)] = 0
+    engines: Annotated[int, msgspec.Meta(ge=1, le=64)] = 1
+    journal_keep_mb: Annotated[int, msgspec.Meta(ge=0)] = 512
+
+    def __post_init__(self) -> None:
+        if self.engine >= self.engines:
+            raise ValueError("`engine` counts from 0, so it must be less than `engines`")
+        if len({session.comp_id for session in self.sessions}) < len(self.sessions):
+            raise ValueError("each session needs a `comp_id` of its own")
