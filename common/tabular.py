@@ -25,7 +25,7 @@ _DATE_FORMATS = (
     *("%Y-%m-%d", "%b-%d-%Y", "%B-%d-%Y"),
     *(f"{start}-{year}" for start in ("%d-%m", "%m-%d", "%d-%b", "%d-%B") for year in ("%Y", "%y")),
 )
-_PLAIN_NUMBER = re.compile(r"-?(\d{1,18}(\.\d{0,18})?|\.\d{1,18})", re.ASCII)
+_PLAIN_NUMBER = re.compile(r"-?(\d{1,18}(\.\d{0,18})?|\.\d{1,18})([eE][-+]?\d{1,2})?", re.ASCII)
 _GROUPED_NUMBER = re.compile(r"-?[1-9]\d{0,2}(,\d{2,3}){0,5},\d{3}(\.\d{1,18})?", re.ASCII)
 _THOUSANDS_OR_FRACTION = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}", re.ASCII)
 
@@ -62,8 +62,9 @@ class Row:
         if len(text) <= 18 and text.isdecimal():
             return int(text)
         number = self.number(column)
-        if number != int(number):
-            raise self.refusal(column, "is not a whole number")
+        # A spreadsheet that gives a long id an exponent has dropped its last digits.
+        if number != int(number) or "e" in text.lower():
+            raise self.refusal(column, "is not a whole number written in full")
         return int(number)
 
     def date(self, column: str) -> date | None:
@@ -106,7 +107,7 @@ def opened(path: Path) -> Iterator[IO[bytes]]:
             stream = _unpacked(stack.enter_context(path.open("rb")), stack)
             _check_size(stream)
             stream.seek(0)
-        except (EOFError, gzip.BadGzipFile, zipfile.BadZipFile, zlib.error) as error:
+        except (EOFError, gzip.BadGzipFile, zipfile.BadZipFile, zlib.error, NotImplementedError, UnicodeError) as error:
             raise FileError(f"The archive is damaged or cut short ({error}).") from None
         except OSError as error:
             raise FileError(f"The file cannot be read: {error.strerror or error}.") from None
@@ -178,7 +179,7 @@ def _number(text: str, comma_separated: bool) -> Decimal:
     elif not comma_separated:
         text = text.replace(",", ".")
     if not _PLAIN_NUMBER.fullmatch(text):
-        raise ValueError("is not a number written in full, such as 1500.05")
+        raise ValueError("is not a number such as 1500.05")
     return Decimal(text)
 
 

@@ -21,7 +21,7 @@ _COPY = """
         FROM marketdata_instrument
         JOIN unnest(%(codes)s::int[], %(scales)s::numeric[]) AS venue (code, scale) ON code = token & 255
         WHERE is_listed AND %(exchange)s IN (exchange, '')
-        ORDER BY id
+        ORDER BY token
     ) TO STDOUT (FORMAT csv, HEADER, FORCE_QUOTE (name))
 """
 
@@ -31,7 +31,7 @@ def gzipped_csv(exchange: str) -> bytes:
     return _build(exchange, Instrument.objects.aggregate(latest=Max("changed_at"))["latest"])
 
 
-@lru_cache(maxsize=len(SEGMENT_CODES) + 1)
+@lru_cache(maxsize=16)
 def _build(exchange: str, as_of: datetime | None) -> bytes:
     codes = list(SEGMENT_CODES.values())
     parameters = {"exchange": exchange, "codes": codes, "scales": [price_scale(code) for code in codes]}

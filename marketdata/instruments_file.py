@@ -13,6 +13,8 @@ HEADINGS = (
     *("instrument_token", "exchange_token", "tradingsymbol", "name", "last_price", "expiry"),
     *("strike", "tick_size", "lot_size", "instrument_type", "segment", "exchange"),
 )
+_TRADING_EXCHANGES = SEGMENT_CODES.keys() - {"INDICES"}
+EXCHANGES = _TRADING_EXCHANGES | {"GLOBAL", "NSEIX"}  # these two have only indices
 MAX_RUPEES = 10**9
 MAX_LOT_SIZE = 10**9
 MAX_NAME_LENGTH = 128
@@ -45,8 +47,8 @@ MCX_MULTIPLIERS = {
 _TYPES = ("EQ", "FUT", "CE", "PE")
 # A symbol goes into FIX fields and CSV cells, so it is printable ASCII and cannot begin a formula.
 _SYMBOL = re.compile(r"[A-Za-z0-9][ -~]{0,63}")
-_EXCHANGE = re.compile(r"[A-Z]{2,8}")
 _SEGMENT = re.compile(r"[A-Z][A-Z-]{1,15}")
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _UNDERLYING = re.compile(r"\D*")
 _ZERO = Decimal(0)
 
@@ -70,16 +72,20 @@ def read_listings(path: Path) -> list[Listing]:
 
 
 def _listing(row: Row) -> Listing:
-    exchange, segment = _code(row, "exchange", _EXCHANGE), _code(row, "segment", _SEGMENT)
+    exchange, segment = row.text("exchange").upper(), row.text("segment").upper()
     symbol, name, kind = row.text("tradingsymbol"), row.text("name"), row.text("instrument_type").upper()
     if not _SYMBOL.fullmatch(symbol):
         raise row.refusal("tradingsymbol", "must be 1 to 64 printable ASCII characters, a letter or digit first")
-    if len(name) > MAX_NAME_LENGTH or not name.isprintable():
-        raise row.refusal("name", f"must be at most {MAX_NAME_LENGTH} printable characters")
+    if len(name) > MAX_NAME_LENGTH or _CONTROL.search(name):
+        raise row.refusal("name", f"must be at most {MAX_NAME_LENGTH} characters, with no control characters")
+    if not _SEGMENT.fullmatch(segment):
+        raise row.refusal("segment", "is not a code such as NSE or NFO-OPT")
     if kind not in _TYPES:
         raise row.refusal("instrument_type", f"is not one of {', '.join(_TYPES)}")
 
     is_tradable = segment != "INDICES"
+    if exchange not in (_TRADING_EXCHANGES if is_tradable else EXCHANGES):
+        raise row.refusal("exchange", "is not an exchange that Kite lists")
     token = _token(row, exchange if is_tradable else segment)
     scale = price_scale(token)
     tick, strike = _points(row, "tick_size", scale), _points(row, "strike", scale)
@@ -95,16 +101,7 @@ def _listing(row: Row) -> Listing:
     return Listing(token, exchange, symbol, name, kind, segment, tick, lot_size, multiplier, expiry, strike, last_price)
 
 
-def _code(row: Row, column: str, pattern: re.Pattern[str]) -> str:
-    code = row.text(column).upper()
-    if not pattern.fullmatch(code):
-        raise row.refusal(column, "is not a code such as NSE")
-    return code
-
-
 def _token(row: Row, venue: str) -> int:
-    if venue not in SEGMENT_CODES:
-        raise row.refusal("exchange", "is not an exchange that Kite lists")
     token = row.whole("instrument_token")
     if not 0 < token <= MAX_TOKEN:
         raise row.refusal("instrument_token", f"must be from 1 to {MAX_TOKEN}")

@@ -6,9 +6,8 @@ from rest_framework.request import Request
 from rest_framework.views import APIView
 
 from common.errors import InputError
-from common.venues import SEGMENT_CODES
 from marketdata.instruments_csv import gzipped_csv
-from marketdata.models import Instrument
+from marketdata.instruments_file import EXCHANGES
 
 _ACCEPTS_GZIP = re.compile(r"\bgzip\b(?!\s*;\s*q=0(\.0*)?\s*(,|$))", re.IGNORECASE)
 
@@ -16,7 +15,7 @@ _ACCEPTS_GZIP = re.compile(r"\bgzip\b(?!\s*;\s*q=0(\.0*)?\s*(,|$))", re.IGNORECA
 class InstrumentsView(APIView):
     def get(self, request: Request, exchange: str = "") -> HttpResponse:
         exchange = exchange.upper()
-        if exchange and not _is_known(exchange):
+        if exchange and exchange not in EXCHANGES:
             raise InputError("INVALID_FIELD", f"`exchange` must be one such as NSE or NFO, not {exchange[:20]!r}.")
         body = gzipped_csv(exchange)
         # With a charset after it, the JavaScript client would not parse the reply.
@@ -24,8 +23,3 @@ class InstrumentsView(APIView):
         if _ACCEPTS_GZIP.search(request.headers.get("Accept-Encoding", "")):
             return HttpResponse(body, headers=headers | {"Content-Encoding": "gzip"})
         return HttpResponse(gzip.decompress(body), headers=headers)
-
-
-def _is_known(exchange: str) -> bool:
-    # An index may belong to an exchange where nothing can be traded.
-    return exchange in SEGMENT_CODES or (exchange.isalpha() and Instrument.objects.filter(exchange=exchange).exists())

@@ -5,6 +5,7 @@ import secrets
 from typing import Any
 
 import msgspec
+from redis import RedisError
 
 from common import redis
 from common.wire.feed import Packet, Quote
@@ -52,8 +53,7 @@ class Publisher:
         quotes = {token: _encode(self._quotes[token]) for token in tokens}
         try:
             found = await _write(Batch(self._position, market_time_us, quotes, ranges))
-        except BaseException:
-            self._unwritten |= tokens
+        except RedisError:
             for token, (high, low) in ranges.items():
                 self._widen(token, high, low)
             raise

@@ -72,7 +72,7 @@ class TickerConsumer(AsyncConsumer):
         self._cleanup.callback(asyncio.create_task(self._outlet.drain_into(self.base_send)).cancel)
 
     async def _refuse(self, error: ApiError) -> None:
-        if "websocket.http.response" in self.scope.get("extensions", {}):
+        if "websocket.http.response" in (self.scope.get("extensions") or {}):
             headers = [(b"content-type", envelope.JSON.encode())]
             await self.send({"type": "websocket.http.response.start", "status": error.status, "headers": headers})
             await self.send({"type": "websocket.http.response.body", "body": envelope.failure(error)})

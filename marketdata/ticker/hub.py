@@ -85,9 +85,7 @@ class Hub:
             self._is_relaying.clear()
             for outlets in self._outlets.values():
                 for outlet in outlets:
-                    outlet.close(
-                        Close.UNAVAILABLE, "Order updates were interrupted. Reconnect, then fetch your orders."
-                    )
+                    outlet.close(Close.UNAVAILABLE, "Order updates were cut off. Reconnect, then fetch your orders.")
 
 
 async def _keep_running(job: Callable[[], Awaitable[None]]) -> None:

@@ -14,8 +14,6 @@ HEARTBEAT_S = 1.0
 MAX_BEHIND_S = 10.0
 MAX_QUEUED_MESSAGES = 20_000
 
-Event = dict[str, Any]
-
 
 class Close(IntEnum):
     """Daphne will send only 1000 and the private codes, so these echo the standard's in the private range."""
@@ -27,13 +25,14 @@ class Close(IntEnum):
 
 
 class Outlet:
-    __slots__ = ("_behind_since", "_framed_at", "_queue", "_wakeup", "is_closing", "ticks")
+    __slots__ = ("_behind_since", "_framed_at", "_is_sending", "_queue", "_wakeup", "is_closing", "ticks")
 
     def __init__(self) -> None:
         self.ticks: dict[int, bytes] = {}  # the newest unsent packet of each token
         self.is_closing = False
-        self._queue: deque[Event] = deque()
-        self._wakeup: asyncio.Future[None] | None = None  # set while the task is idle
+        self._queue: deque[dict[str, Any]] = deque()
+        self._wakeup: asyncio.Future[None] | None = None
+        self._is_sending = False
         self._behind_since: float | None = None
         self._framed_at = 0.0
 
@@ -54,7 +53,7 @@ class Outlet:
 
     def flush(self, now: float) -> None:
         """Send one frame, unless the client has yet to take what it was sent before."""
-        if self._wakeup is None:
+        if self._is_sending:
             if self._behind_since is None:
                 self._behind_since = now
             elif now - self._behind_since >= MAX_BEHIND_S:
@@ -67,15 +66,17 @@ class Outlet:
             self.ticks.clear()
             self._framed_at = now
 
-    async def drain_into(self, send: Callable[[Event], Awaitable[None]]) -> None:
+    async def drain_into(self, send: Callable[[Any], Awaitable[None]]) -> None:
         """Runs until the close has been sent or the client has gone."""
         loop = asyncio.get_running_loop()
         while True:
+            self._is_sending = True
             try:
                 while self._queue:
                     await send(self._queue.popleft())
-            except OSError:
+            except (OSError, RuntimeError):  # the second is how both servers refuse a socket that they are closing
                 self.is_closing = True
+            self._is_sending = False
             if self.is_closing:
                 return
             self._wakeup = loop.create_future()
@@ -86,10 +87,9 @@ class Outlet:
             self._queue.clear()
             self.close(Close.TOO_SLOW, "This socket is not being read fast enough. Reconnect, then fetch your orders.")
 
-    def _enqueue(self, event: Event) -> None:
+    def _enqueue(self, event: dict[str, Any]) -> None:
         if self.is_closing:
             return
         self._queue.append(event)
         if self._wakeup is not None and not self._wakeup.done():
             self._wakeup.set_result(None)
-        self._wakeup = None

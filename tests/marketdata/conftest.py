@@ -1,0 +1,74 @@
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from types import SimpleNamespace
+
+import pytest
+from django.db import connections
+from redis import RedisError
+
+from common import database, redis
+from sandbox.demo import servers
+from sandbox.demo.children import stop, wait_until
+
+
+@pytest.fixture
+def new_login(transactional_db, monkeypatch):
+    from accounts.services import create_app, create_client, mint_token  # noqa: PLC0415 - needs Django set up
+
+    def new(client_id):
+        client, _ = create_client(client_id=client_id, name="Demo Client", password=None)
+        app = create_app(client=client, redirect_url="http://127.0.0.1/")
+        return {"api_key": app.api_key, "access_token": mint_token(app=app)}
+
+    # A worker thread's connection would outlive the test, and keep the test database from being dropped.
+    with ThreadPoolExecutor(max_workers=1) as thread:
+        monkeypatch.setattr(database, "_threads", thread)
+        yield new
+        thread.submit(connections.close_all).result()
+
+
+@pytest.fixture
+def login(new_login):
+    return new_login("AB0001")
+
+
+@pytest.fixture
+def authorization(login):
+    return "token {api_key}:{access_token}".format(**login)
+
+
+@pytest.fixture(scope="package")
+def spare_redis(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.delenv("REDIS_URL")
+        running = servers.running(tmp_path_factory.mktemp("redis"))
+        spare = running.__enter__()
+    yield spare
+    running.__exit__(None, None, None)
+
+
+@pytest.fixture
+def own_redis(spare_redis, settings):
+    """An empty Redis that the test may stop."""
+    settings.REDIS_URL = spare_redis.redis_url
+    redis.blocking_client.cache_clear()
+    redis.blocking_client().flushall()
+
+    def answers():
+        try:
+            return redis.blocking_client().ping()
+        except RedisError:
+            return False
+
+    @contextmanager
+    def outage():
+        (server,) = spare_redis.children
+        stop(server)
+        try:
+            yield
+        finally:
+            server.start()
+            wait_until(answers, "Redis", [server])
+
+    yield SimpleNamespace(outage=outage, wipe=redis.blocking_client().flushall)
+    redis.blocking_client.cache_clear()

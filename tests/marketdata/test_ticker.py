@@ -1,0 +1,189 @@
+"""The ticker over real sockets, under both servers."""
+
+import asyncio
+import json
+import os
+import socket
+import sys
+from pathlib import Path
+from urllib.parse import urlencode, urlsplit
+
+import msgspec
+import pytest
+from django.db import connection
+from websockets import ConnectionClosed, InvalidStatus, connect
+
+from accounts.services import revoke_token
+from common import redis
+from common.database import in_thread
+from marketdata.feed.publisher import Publisher
+from marketdata.ticker import account_messages
+from sandbox.demo.children import Child, stop, wait_until
+from tests.marketdata.support import INFY, NIFTY, free_port, publish, quote, split_frame
+
+pytestmark = pytest.mark.usefixtures("own_redis")
+
+
+@pytest.fixture(scope="module", params=["uvicorn", "daphne"])
+def server(request, django_db_setup, spare_redis, tmp_path_factory):
+    port = free_port()
+    database = urlsplit(os.environ["DATABASE_URL"])._replace(path=f"/{connection.settings_dict['NAME']}").geturl()
+    options = {
+        "cwd": Path(__file__).parents[2],
+        "env": os.environ | {"DATABASE_URL": database, "REDIS_URL": spare_redis.redis_url},
+    }
+    command = [sys.executable, "-m", request.param, "--port", str(port), "tests.marketdata.asgi:application"]
+    child = Child(request.param, command, tmp_path_factory.mktemp("ticker"), options)
+
+    def is_listening():
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", port)) == 0
+
+    child.start()
+    try:
+        wait_until(is_listening, child.name, [child])
+        yield child.name, port
+        assert "Traceback" not in child.log.read_text()
+    finally:
+        stop(child)
+
+
+@pytest.fixture
+def dial(server):
+    def dial(login, **options):
+        url = f"ws://127.0.0.1:{server[1]}/?{urlencode(login)}"
+        return connect(url, proxy=None, compression=None, open_timeout=30, **options)
+
+    return dial
+
+
+@pytest.fixture
+def other_login(new_login):
+    return new_login("AB0002")
+
+
+async def ask(ticker, action, value):
+    await ticker.send(json.dumps({"a": action, "v": value}))
+
+
+async def next_message(ticker):
+    async with asyncio.timeout(30):
+        while (message := await ticker.recv()) == b"\0":
+            pass
+    return json.loads(message) if isinstance(message, str) else split_frame(message)
+
+
+async def tick_of(ticker, price):
+    """Passes over whatever an earlier test left on the server's board."""
+    while (ticks := await next_message(ticker))[0][1] != price:
+        pass
+    return ticks
+
+
+async def ending(ticker):
+    """The last message, and the close code."""
+    last = None
+    try:
+        while True:
+            last = await next_message(ticker)
+    except ConnectionClosed as closed:
+        return last, closed.rcvd.code
+
+
+async def test_a_bad_token_is_refused_with_403(dial, login):
+    for credentials in ({}, login | {"access_token": "wrong"}, login | {"api_key": "\0₹"}):
+        with pytest.raises(InvalidStatus, match="HTTP 403"):
+            await dial(credentials)
+
+
+async def test_snapshots_modes_changes_and_heartbeats(dial, login):
+    publisher = Publisher()
+    await publish(publisher, quote(101), quote(102, NIFTY))
+    async with dial(login) as ticker:
+        assert await ticker.recv() == b"\0"
+        await ask(ticker, "subscribe", [INFY, 999])
+        assert [len(packet) * 4 for packet in await tick_of(ticker, 101)] == [44]
+        await ask(ticker, "mode", ["full", [INFY, NIFTY]])
+        assert [len(packet) * 4 for packet in await next_message(ticker)] == [184]
+        await ask(ticker, "mode", ["ltp", [INFY]])
+        assert await next_message(ticker) == [(INFY, 101)]
+        await publish(publisher, quote(101))
+        assert await ticker.recv() == b"\0"
+        await publish(publisher, quote(103), quote(104, NIFTY))
+        assert await next_message(ticker) == [(INFY, 103)]
+
+        await ask(ticker, "unsubscribe", [INFY])
+        await ask(ticker, "subscribe", [str(NIFTY)])
+        assert [len(packet) * 4 for packet in await tick_of(ticker, 104)] == [28]
+        await publish(publisher, quote(105), quote(106, NIFTY))
+        assert [packet[:2] for packet in await next_message(ticker)] == [(NIFTY, 106)]
+
+
+async def test_account_messages_reach_each_of_the_clients_sockets_in_order(dial, login, other_login):
+    async with dial(login) as first, dial(login) as second, dial(other_login) as other:
+        for commit in range(10):
+            messages = [("AB0001", f'{{"₹": {commit * 50 + each}}}'.encode()) for each in range(50)]
+            await redis.client().publish(account_messages.channel(), msgspec.msgpack.encode(messages))
+        last = msgspec.msgpack.encode([("ABSENT", b"{}"), ("AB0002", b'{"own": true}')])
+        await redis.client().publish(account_messages.channel(), last)
+        for ticker in (first, second):
+            assert [(await next_message(ticker))["₹"] for _ in range(500)] == list(range(500))
+        assert await next_message(other) == {"own": True}
+
+
+async def test_junk_gets_an_error_and_an_oversized_message_a_close(dial, login):
+    junk = ["", "hello", "[]", b"\xff", '{"a": "dance", "v": []}', '{"a": "subscribe", "v": [1.5]}']
+    junk += ['{"a": "subscribe", "v": [-1]}', '{"a": "mode", "v": ["all", [1]]}', '{"x": ' + "[" * 50_000]
+    async with dial(login) as ticker:
+        for message in junk:
+            await ticker.send(message)
+            reply = await next_message(ticker)
+            assert (reply["type"], reply["data"][:9]) == ("error", "Send JSON")
+        await ask(ticker, "subscribe", list(range(10**6, 10**6 + 3000)))
+        await ask(ticker, "subscribe", [10**6, INFY])
+        assert "3000 instruments, and that would make 3001" in (await next_message(ticker))["data"]
+        await ticker.send(" " * 70_000)
+        assert (await ending(ticker))[1] == 4009
+
+
+async def test_revoking_a_token_closes_its_sockets_only(dial, login, other_login):
+    async with dial(login) as ticker, dial(other_login) as other:
+        await in_thread(revoke_token, **login)
+        assert await ending(ticker) == (
+            {"type": "error", "data": "The access token has expired or been revoked."},
+            4003,
+        )
+        await ask(other, "dance", [])
+        assert (await next_message(other))["type"] == "error"
+
+
+async def test_clients_are_told_when_updates_may_have_been_missed(server, dial, login, own_redis):
+    async with dial(login) as ticker:
+        with own_redis.outage():
+            last, code = await ending(ticker)
+            assert (last["data"], code) == ("Order updates were cut off. Reconnect, then fetch your orders.", 4013)
+            if server[0] == "uvicorn":
+                with pytest.raises(InvalidStatus, match="HTTP 503"):
+                    await dial(login)
+            else:
+                assert (await ending(await dial(login)))[1] == 4013
+    async with dial(login) as ticker:
+        await redis.client().publish(account_messages.channel(), msgspec.msgpack.encode([("AB0001", b"{}")]))
+        assert await next_message(ticker) == {}
+
+
+async def test_a_stalled_reader_delays_no_one_and_is_closed(server, dial, login):
+    if server[0] == "daphne":
+        pytest.skip("Daphne never tells an application that a client has stopped reading")
+    publisher, tokens = Publisher(), [number * 256 + 2 for number in range(1, 3001)]
+    async with dial(login) as stalled, dial(login) as reading:
+        await ask(stalled, "subscribe", tokens)
+        await ask(stalled, "mode", ["full", tokens])
+        stalled.transport.pause_reading()
+        await ask(reading, "subscribe", tokens[:1])
+        # A flush a round: twelve fill the kernel's buffers, and nine more make the two seconds that this server allows.
+        for price in range(1, 26):
+            await publish(publisher, *(quote(price, token) for token in tokens))
+            await tick_of(reading, price)
+        stalled.transport.resume_reading()
+        assert (await ending(stalled))[1] == 4008
