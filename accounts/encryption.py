@@ -24,7 +24,7 @@ def _cipher() -> MultiFernet:
 class EncryptedField(models.TextField[str, str]):
     """Plain text in Python, and a Fernet token in the database. It cannot be searched."""
 
-    def get_prep_value(self, value: str) -> str:
+    def get_prep_value(self, value: Any) -> str:
         return _cipher().encrypt(value.encode()).decode()
 
     def from_db_value(self, value: str, expression: Any, connection: Any) -> str:

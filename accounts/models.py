@@ -32,7 +32,7 @@ def _note_login_change(
     )
 
 
-class User(AbstractUser):
+class User(AbstractUser):  # type: ignore[django-manager-missing]  # django-otp has no types
     """Anyone who signs in. A client's user name is the client's id."""
 
     class Meta:

@@ -21,7 +21,7 @@ ACCESS_TOKENS_DIE_AT = time(6, tzinfo=IST)
 
 def create_client(*, client_id: str, name: str, email: str = "", password: str | None) -> tuple[Client, str]:
     """The client, and its TOTP secret in base32. Without a password it cannot sign in, but can be given tokens."""
-    client = Client(id=client_id, name=name)
+    client = Client(id=client_id, name=name.strip())
     _validate(client, "id", "name")
     user = User(username=client_id, email=email)
     _validate(user, "email")

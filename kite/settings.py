@@ -37,6 +37,7 @@ SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = not SANDBOX
 # Browsers share cookies between ports, so two demos on one machine need different names.
 SESSION_COOKIE_NAME = f"{NAMESPACE}_session"
 CSRF_COOKIE_NAME = f"{NAMESPACE}_csrf"
+CSRF_FAILURE_VIEW = "accounts.login_page.csrf_failure"
 APPEND_SLASH = False
 DATA_UPLOAD_MAX_NUMBER_FIELDS = 2000
 
@@ -67,6 +68,7 @@ MIDDLEWARE = [
 AUTH_USER_MODEL = "accounts.User"
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.Argon2PasswordHasher"]
 ROOT_URLCONF = "kite.urls"
+STATIC_URL = "/static/"
 TEMPLATES = [{"BACKEND": "django.template.backends.django.DjangoTemplates", "APP_DIRS": True}]
 
 DATABASES = {"default": env.db_url_config(env.str("DATABASE_URL", "") or "postgresql:///kite")}
@@ -87,6 +89,17 @@ REST_FRAMEWORK = {
 
 CELERY_BROKER_URL = REDIS_URL.replace("unix://", "redis+socket://", 1)
 CELERY_BROKER_TRANSPORT_OPTIONS = {"global_keyprefix": f"{NAMESPACE}:"}
+CELERY_BROKER_CONNECTION_MAX_RETRIES = None
+CELERY_ACCEPT_CONTENT = ["json"]
+CELERY_TASK_IGNORE_RESULT = True
+CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
+# Otherwise each sweep would open a connection to Postgres.
+CELERY_DB_REUSE_MAX = 10_000
+CELERY_BEAT_SCHEDULE = {
+    "sweep the outbox": {"task": "common.outbox.tasks.sweep", "schedule": 1, "options": {"expires": 10}},
+    "prune the outbox": {"task": "common.outbox.tasks.prune", "schedule": 600},
+    "delete expired tokens": {"task": "accounts.tasks.delete_expired", "schedule": 600},
+}
 
 LOGGING = {
     "version": 1,

@@ -99,5 +99,5 @@ def keep_balances() -> pgtrigger.Trigger:
         END IF;
         NEW.balance_after := CASE WHEN NEW.client_id IS NOT NULL THEN total END;
         RETURN NEW;
-        """,
+        """,  # noqa: S608 - only a constant is put in
     )

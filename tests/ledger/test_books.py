@@ -9,13 +9,28 @@ from django.db.models import Sum
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from accounts.services import create_client
 from common.errors import InputError
 from ledger.balances import Balances, Holding, OpeningHolding
 from ledger.models import Balance, Book, Entry, Leg
 from ledger.selectors import POSTED_CHANNEL, balances_of
 from ledger.services import MAX_AMOUNT, Posting, deposit, post, post_opening_balances
+from marketdata.models import Instrument
 
 pytestmark = pytest.mark.usefixtures("clients")
+
+
+@pytest.fixture
+def infy(transactional_db):
+    return Instrument.objects.create(
+        exchange="NSE", symbol="INFY", token=408065, isin="INE009A01021", segment="NSE", tick=10, lot_size=1
+    )
+
+
+@pytest.fixture
+def clients(transactional_db):
+    for number in (1, 2):
+        create_client(client_id=f"DC{number}", name=f"Demo Client {number}", password=None)
 
 
 def cash(client_id):

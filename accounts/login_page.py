@@ -1,0 +1,100 @@
+"""The page at /connect/login, which hands an app a request token."""
+
+from typing import Any
+from urllib.parse import parse_qsl, urlencode, urlsplit
+
+from django import forms
+from django.core.exceptions import ValidationError
+from django.http import HttpRequest, HttpResponse, HttpResponseRedirect, QueryDict
+from django.shortcuts import render
+from django.views.decorators.cache import never_cache
+
+from accounts.models import App
+from accounts.services import issue_request_token
+from accounts.signin import sign_in
+from common.errors import ApiError, InputError
+from common.web import envelope
+from common.web.drf import error_response
+
+MAX_REDIRECT_PARAMS_BYTES = 2000
+POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; base-uri 'none'; frame-ancestors 'none'"
+
+
+class LinkForm(forms.Form):
+    api_key = forms.CharField(max_length=64)
+    redirect_params = forms.CharField(required=False)
+
+
+class SignInForm(forms.Form):
+    user_id = forms.CharField(
+        label="User ID",
+        max_length=12,
+        widget=forms.TextInput({"autocomplete": "username", "autocapitalize": "characters", "autofocus": True}),
+    )
+    password = forms.CharField(
+        max_length=256, strip=False, widget=forms.PasswordInput({"autocomplete": "current-password"})
+    )
+    totp = forms.CharField(
+        label="TOTP",
+        max_length=12,
+        help_text="The six digits in your authenticator app.",
+        widget=forms.TextInput({"autocomplete": "one-time-code", "inputmode": "numeric"}),
+    )
+
+    def clean_user_id(self) -> str:
+        return str(self.cleaned_data["user_id"]).upper()
+
+    def clean_totp(self) -> str:
+        """Authenticator apps show a space in the middle."""
+        digits = "".join(self.cleaned_data["totp"].split())
+        if len(digits) != 6 or not digits.isdecimal():
+            raise ValidationError("A TOTP has six digits.")
+        return digits
+
+
+@never_cache
+def login(request: HttpRequest) -> HttpResponse:
+    if request.method not in ("GET", "HEAD", "POST"):
+        return error_response(envelope.wrong_method(str(request.method)))
+    try:
+        app, passed_back = _read_link(request.GET)
+    except ApiError as error:
+        return _page(request, error.status, error=error.message)
+    page = {"destination": urlsplit(app.redirect_url).hostname}
+    if request.method != "POST":
+        return _page(request, 200, form=SignInForm(), **page)
+    form = SignInForm(request.POST)
+    if not form.is_valid():
+        return _page(request, 400, form=form, **page)
+    try:
+        sign_in(app.client, address=request.META.get("REMOTE_ADDR", ""), **form.cleaned_data)
+    except ApiError as error:
+        return _page(request, error.status, form=form, error=error.message, **page)
+    ours = {"action": "login", "status": "success", "request_token": issue_request_token(app=app)}
+    url = urlsplit(app.redirect_url)
+    query = urlencode([*(pair for pair in passed_back if pair[0] not in ours), *ours.items()])
+    return HttpResponseRedirect(url._replace(query=f"{url.query}&{query}" if url.query else query).geturl())
+
+
+def csrf_failure(request: HttpRequest, reason: str = "") -> HttpResponse:
+    return _page(request, 403, error="This form has expired, or cookies are off. Open the login link again.")
+
+
+def _read_link(query: QueryDict) -> tuple[App, list[tuple[str, str]]]:
+    link = LinkForm(query)
+    if not link.is_valid():
+        field, problems = next(iter(link.errors.items()))
+        raise InputError("INVALID_FIELD", f"The login link's `{field}` is not valid. {problems[0]}")
+    app = App.objects.select_related("client__user").filter(api_key=link.cleaned_data["api_key"]).first()
+    if app is None:
+        raise InputError("INVALID_API_KEY", "No app has the `api_key` in this login link.")
+    passed_back = parse_qsl(link.cleaned_data["redirect_params"], keep_blank_values=True)
+    if len(urlencode(passed_back)) > MAX_REDIRECT_PARAMS_BYTES:
+        raise InputError("INVALID_FIELD", f"`redirect_params` may be {MAX_REDIRECT_PARAMS_BYTES} bytes once encoded.")
+    return app, passed_back
+
+
+def _page(request: HttpRequest, status: int, **context: Any) -> HttpResponse:
+    response = render(request, "accounts/login.html", context, status=status)
+    response.headers["Content-Security-Policy"] = POLICY
+    return response

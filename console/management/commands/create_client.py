@@ -1,0 +1,59 @@
+import re
+from argparse import ArgumentParser
+from decimal import Decimal
+from typing import Any
+
+from django.core.management import CommandError
+
+from common.money import PAISE_PER_RUPEE
+from console.management.base import JsonCommand
+from console.onboarding import DEFAULT_REDIRECT_URL, Credentials, open_account
+from ledger.balances import OpeningHolding
+
+# Commas only where Indian or Western grouping puts them, so that "1500,50" is never read as 150050.
+_RUPEES = re.compile(r"₹?((?:\d{1,13}|\d{1,3}(?:,\d{2,3}){0,4},\d{3})(?:\.\d{1,2})?)", re.ASCII)
+_HOLDING = re.compile(r"([A-Z]+):([ -~]+):(\d{1,12})@(.+)", re.ASCII)
+
+
+def parse_rupees(text: str, name: str) -> int:
+    match = _RUPEES.fullmatch(text.strip())
+    if match is None:
+        raise CommandError(f"{name} must be rupees with at most two decimals, such as 1500.50, not {text!r}.")
+    return int(Decimal(match[1].replace(",", "")) * PAISE_PER_RUPEE)
+
+
+def parse_holding(text: str) -> OpeningHolding:
+    match = _HOLDING.fullmatch(text.strip().upper())
+    if match is None:
+        raise CommandError(
+            f"--holding must be EXCHANGE:SYMBOL:QUANTITY@PRICE, such as NSE:INFY:100@1500, not {text!r}."
+        )
+    exchange, symbol, quantity, price = match.groups()
+    return OpeningHolding(exchange, symbol, int(quantity), int(quantity) * parse_rupees(price, "A holding's price"))
+
+
+class Command(JsonCommand):
+    help = "Open a funded account with an API app, and print its credentials. They cannot be shown again."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("user_id", help="up to 12 letters and digits, such as AB1234")
+        parser.add_argument("--name", help="by default, the user ID")
+        parser.add_argument("--email", default="")
+        parser.add_argument("--funds", default="0", metavar="RUPEES")
+        parser.add_argument(
+            "--holding", action="append", default=[], metavar="NSE:INFY:100@1500", help="settled shares; repeatable"
+        )
+        parser.add_argument("--redirect-url", default=DEFAULT_REDIRECT_URL, help="by default, %(default)s")
+        parser.add_argument("--postback-url", default="")
+
+    def answer(self, **options: Any) -> Credentials:
+        client_id = options["user_id"].upper()
+        return open_account(
+            client_id=client_id,
+            name=options["name"] or client_id,
+            email=options["email"],
+            cash_paise=parse_rupees(options["funds"], "--funds"),
+            holdings=[parse_holding(text) for text in options["holding"]],
+            redirect_url=options["redirect_url"],
+            postback_url=options["postback_url"],
+        )

@@ -1,0 +1,20 @@
+"""The Celery application, for the `worker` and `beat` processes."""
+
+import os
+from typing import Any
+
+from celery import Celery
+from celery.signals import task_failure
+from django.db import connection
+
+os.environ.setdefault("DJANGO_SETTINGS_MODULE", "kite.settings")
+
+app = Celery("kite")
+app.config_from_object("django.conf:settings", namespace="CELERY")
+app.autodiscover_tasks()
+
+
+@task_failure.connect
+def drop_connection(**_: Any) -> None:
+    """Threads keep their connections between tasks, and this one may be the reason for the failure."""
+    connection.close()
