@@ -1,6 +1,9 @@
+from django.conf import settings
 from django.urls import include, path
 
 urlpatterns = [path("", include("accounts.urls")), path("", include("marketdata.urls"))]
+if settings.SANDBOX:
+    urlpatterns.append(path("demo/", include("sandbox.urls")))
 
 handler400 = "common.web.drf.bad_request"
 handler403 = "common.web.drf.forbidden"

@@ -11,7 +11,7 @@ from common.web import envelope
 Scope = MutableMapping[str, Any]
 Receive = Callable[[], Awaitable[Mapping[str, Any]]]
 Send = Callable[[Mapping[str, Any]], Awaitable[None]]
-Application = Callable[[Scope, Receive, Send], Awaitable[None]]
+Application = Callable[..., Awaitable[None]]
 
 MAX_PARAMETERS = 2000
 FORM = b"application/x-www-form-urlencoded"

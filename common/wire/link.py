@@ -99,6 +99,11 @@ class Caller(Link[tuple[int, Answer]]):
         self._numbers = itertools.count(1)
         self._waiting: dict[int, asyncio.Future[Answer]] = {}
 
+    @property
+    def oldest_call(self) -> int:
+        """The number of the oldest unanswered call, or 0."""
+        return next(iter(self._waiting), 0)
+
     def call(self, question: object) -> asyncio.Future[Answer]:
         """If the future fails with ConnectionError, the question may or may not have been acted on."""
         future: asyncio.Future[Answer] = asyncio.get_running_loop().create_future()

@@ -1,0 +1,36 @@
+from argparse import ArgumentParser
+from typing import Any
+
+import uvicorn
+from django.core.management.base import BaseCommand
+
+from common.web.envelope import MAX_BODY_BYTES
+
+
+class Command(BaseCommand):
+    help = "Runs the ASGI application under uvicorn, as the `api` or the `ticker` process."
+    requires_system_checks = []
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("--host", default="127.0.0.1")
+        parser.add_argument("--port", type=int, required=True)
+
+    def handle(self, *args: Any, host: str, port: int, **options: Any) -> None:
+        uvicorn.run(
+            "kite.asgi:application",
+            host=host,
+            port=port,
+            loop="uvloop",
+            http="httptools",
+            lifespan="off",
+            # The ticker's URL carries a token, so requests are not logged.
+            log_config=None,
+            log_level="warning",
+            access_log=False,
+            proxy_headers=False,
+            server_header=False,
+            timeout_keep_alive=75,
+            timeout_graceful_shutdown=6,
+            ws_max_size=MAX_BODY_BYTES * 2,
+            ws_per_message_deflate=False,
+        )

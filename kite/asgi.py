@@ -1,0 +1,23 @@
+"""The one ASGI application. `web`, `api` and `ticker` all run it, and each can serve every route."""
+
+import os
+
+from channels.routing import ProtocolTypeRouter
+from django.core.asgi import get_asgi_application
+
+os.environ.setdefault("DJANGO_SETTINGS_MODULE", "kite.settings")
+django_application = get_asgi_application()
+
+from common.process import tune_garbage_collector  # noqa: E402 - these need the apps loaded
+from common.web.hot import HotRoutes  # noqa: E402
+from marketdata import api as quotes  # noqa: E402
+from marketdata.ticker.consumer import TickerConsumer  # noqa: E402
+from orders.api import routes as orders  # noqa: E402
+
+application = ProtocolTypeRouter(
+    {
+        "http": HotRoutes([*orders.ROUTES, *quotes.ROUTES], django_application),
+        "websocket": TickerConsumer.as_asgi(),
+    }
+)
+tune_garbage_collector()

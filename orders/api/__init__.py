@@ -1,0 +1,1 @@
+"""The hot routes for orders and portfolios."""

@@ -1,0 +1,134 @@
+import contextlib
+import re
+from collections.abc import Collection
+from typing import Any
+
+from redis import RedisError
+
+from accounts.authentication import Login, authenticate
+from common.clock import timestamp_text
+from common.errors import InputError
+from common.web.hot import Request, Route
+from common.wire.feed import Quote
+from marketdata.prices import latest_quotes
+from orders import kite_format, services
+from orders.api import forms
+from orders.commands import NO_SUCH_ORDER, Cancel, Enquiry, Modify, Place
+from orders.rms import client
+from orders.views import reader
+from risk import kite_format as portfolio_format
+
+_ORDER_ID = re.compile(r"\d{1,18}", re.ASCII)
+
+
+async def place_order(request: Request, variety: str) -> dict[str, str]:
+    login, form = await _login(request), forms.Form(request.form())
+    return await _submit(request, login, variety, form, forms.place(form))
+
+
+async def modify_order(request: Request, variety: str, order_id: str) -> dict[str, str]:
+    login, form = await _login(request), forms.Form(request.form())
+    return await _submit(request, login, variety, form, forms.modify(_order_id(order_id), form))
+
+
+async def cancel_order(request: Request, variety: str, order_id: str) -> dict[str, str]:
+    login, form = await _login(request), forms.Form(request.query() + request.form())
+    return await _submit(request, login, variety, form, Cancel(_order_id(order_id)))
+
+
+async def order_book(request: Request) -> Any:
+    return await reader.orders((await _login(request)).client_id)
+
+
+async def order_history(request: Request, order_id: str) -> Any:
+    events = await reader.history((await _login(request)).client_id, _order_id(order_id))
+    if not events:
+        raise services.as_error(NO_SUCH_ORDER)
+    return kite_format.history(events)
+
+
+async def trade_book(request: Request) -> Any:
+    return await reader.trades((await _login(request)).client_id)
+
+
+async def order_trades(request: Request, order_id: str) -> Any:
+    client_id = (await _login(request)).client_id
+    trades = await reader.trades(client_id, _order_id(order_id))
+    if not trades and not await reader.history(client_id, _order_id(order_id)):
+        raise services.as_error(NO_SUCH_ORDER)
+    return trades
+
+
+async def positions(request: Request) -> Any:
+    portfolio = await reader.portfolio((await _login(request)).client_id)
+    quotes = await _quotes({position.contract.token for position in portfolio.positions.values()})
+    return portfolio_format.positions(portfolio, quotes)
+
+
+async def holdings(request: Request) -> Any:
+    portfolio = await reader.portfolio((await _login(request)).client_id)
+    quotes = await _quotes({holding.token for holding in portfolio.balances.holdings})
+    return portfolio_format.holdings(portfolio, quotes)
+
+
+async def funds(request: Request, segment: str | None = None) -> Any:
+    segments = portfolio_format.funds(await reader.portfolio((await _login(request)).client_id))
+    if segment is None:
+        return segments
+    if segment not in segments:
+        raise InputError("INVALID_FIELD", f"`segment` must be one of {', '.join(segments)}.")
+    return segments[segment]
+
+
+async def market_status(request: Request) -> Any:
+    situation = await client.ask(Enquiry((await _login(request)).client_id))
+    return {
+        "market_time": timestamp_text(situation.market_us),
+        "trading_date": situation.trading_date,
+        "venues": {
+            venue: {"phase": phase, "reachable": venue in situation.reachable}
+            for venue, phase in situation.phases.items()
+        },
+    }
+
+
+async def _login(request: Request) -> Login:
+    return await authenticate(request.header(b"authorization"))
+
+
+async def _submit(
+    request: Request, login: Login, variety: str, form: forms.Form, action: Place | Modify | Cancel
+) -> dict[str, str]:
+    if variety != "regular":
+        raise InputError("INVALID_FIELD", "`variety` must be regular.")
+    key = forms.key(form, request.header(b"idempotency-key"))
+    return {"order_id": str(await services.submit(login, action, key=key))}
+
+
+def _order_id(text: str) -> int:
+    if not _ORDER_ID.fullmatch(text):
+        raise services.as_error(NO_SUCH_ORDER)
+    return int(text)
+
+
+async def _quotes(tokens: Collection[int]) -> dict[int, Quote]:
+    """What a client holds is worth showing even when its prices are not to be had."""
+    with contextlib.suppress(RedisError):
+        return await latest_quotes(tokens)
+    return {}
+
+
+ROUTES = [
+    Route("POST", "/orders/{variety}", place_order),
+    Route("PUT", "/orders/{variety}/{order_id}", modify_order),
+    Route("DELETE", "/orders/{variety}/{order_id}", cancel_order),
+    Route("GET", "/orders", order_book),
+    Route("GET", "/orders/{order_id}", order_history),
+    Route("GET", "/orders/{order_id}/trades", order_trades),
+    Route("GET", "/trades", trade_book),
+    Route("GET", "/portfolio/positions", positions),
+    Route("GET", "/portfolio/holdings", holdings),
+    Route("GET", "/user/margins", funds),
+    Route("GET", "/user/margins/{segment}", funds),
+    Route("GET", "/market/status", market_status),
+]

@@ -1,0 +1,186 @@
+"""What the RMS is told, and what it answers. Every change to an account is one of these commands."""
+
+from datetime import date
+from enum import IntEnum
+from typing import Any
+
+import msgspec
+
+from common.venues import Phase
+from orders.records import Validity
+from risk.terms import Product, Side
+
+# The API does not know an instrument's scale, so a client's price travels at the finest one.
+REQUEST_SCALE = 10_000
+AUTOMATIC = -1
+
+
+class Message(msgspec.Struct, array_like=True, tag=True, gc=False):
+    pass
+
+
+class Pricing(msgspec.Struct, array_like=True, gc=False):
+    """A limit price, or for a market order its protection: basis points or AUTOMATIC."""
+
+    limit: int = 0
+    protection_bp: int = 0
+
+
+class Place(Message):
+    exchange: str
+    symbol: str
+    side: Side
+    product: Product
+    validity: Validity
+    quantity: int
+    pricing: Pricing
+    tag: str = ""
+
+
+class Modify(Message):
+    order_id: int
+    quantity: int | None = None  # the new total, filled part included
+    pricing: Pricing | None = None
+    validity: Validity | None = None
+
+
+class Cancel(Message):
+    order_id: int
+
+
+class Request(Message):
+    """A client's tap. However often it is delivered under one key, it takes effect once."""
+
+    client_id: str
+    app_id: int
+    wants_postbacks: bool
+    key: str
+    key_lifetime_s: int
+    received_us: int  # real time
+    action: Place | Modify | Cancel
+
+
+class Done(Message):
+    """Committed. For a placement that means only that the order exists: it may be a rejected one."""
+
+    order_id: int
+
+
+class Refused(Message):
+    """Nothing was created or changed."""
+
+    code: str
+    message: str
+    numbers: dict[str, Any] | None = None
+
+
+Outcome = Done | Refused
+
+# The same for an order that is another client's.
+NO_SUCH_ORDER = Refused("ORDER_NOT_FOUND", "Couldn't find that `order_id`.")
+
+
+class News(IntEnum):
+    """Why the exchange sent a report."""
+
+    UPDATE = 1  # an acknowledgement, a confirmation, or the order's end
+    FILL = 2
+    STATUS = 3  # these two answer a question
+    NO_SUCH_ORDER = 4
+    REQUEST_REFUSED = 5  # carries no quantities
+
+
+class Standing(IntEnum):
+    """An order's state at the exchange."""
+
+    LIVE = 1
+    FILLED = 2
+    CANCELLED = 3
+    EXPIRED = 4
+    REJECTED = 5
+
+
+class Fill(msgspec.Struct, array_like=True, gc=False):
+    trade_date: date
+    trade_number: str
+    quantity: int
+    price: int
+
+
+class Report(Message):
+    """From the exchange. It may come twice or out of order, and applying it again changes nothing."""
+
+    news: News
+    line: str
+    client_id: str
+    order_id: int
+    request: int  # the latest that the exchange has accepted; for REQUEST_REFUSED, the refused one
+    standing: Standing
+    exchange_order_id: str = ""
+    quantity: int = 0
+    price: int = 0
+    filled: int = 0
+    at_us: int = 0
+    text: str = ""
+    fill: Fill | None = None
+    question: int | None = None  # the request that we asked about
+
+
+class VenueStatus(Message):
+    venue: str
+    phase: Phase
+    trading_date: date
+    clock_offset_us: int  # market time less real time
+
+
+class LineStatus(Message):
+    name: str
+    venues: tuple[str, ...]
+    is_level: bool  # logged on, with every gap filled
+    max_in_flight: int
+
+
+class Attach(Message):
+    """The gateway's first message. Instructions go to this link from now on."""
+
+
+class Enquiry(Message):
+    """Answered with the `Situation`, once everything that came before it is committed."""
+
+    client_id: str
+
+
+class Situation(Message):
+    market_us: int
+    trading_date: date | None
+    phases: dict[str, Phase]
+    reachable: set[str]  # the venues that a level line serves
+
+
+Command = Request | Report | VenueStatus | LineStatus | Enquiry
+Answer = Outcome | Situation
+
+
+class Verb(IntEnum):
+    NEW = 1
+    REPLACE = 2
+    CANCEL = 3
+    ASK = 4
+
+
+class Instruction(Message):
+    """To the gateway, which sends it at most once, or drops it if the line is not level."""
+
+    verb: Verb
+    line: str
+    client_id: str
+    order_id: int
+    request: int
+    exchange: str
+    symbol: str
+    token: int
+    side: Side
+    validity: Validity
+    quantity: int
+    price: int
+    at_us: int

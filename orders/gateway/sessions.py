@@ -1,0 +1,110 @@
+"""The FIX sessions, on QuickFIX. Its callbacks run on its own thread, under its own lock, so they only enqueue."""
+
+import asyncio
+import logging
+from collections import deque
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import quickfix
+
+from common.wire import fix
+from common.wire.fix import MsgType, Tag
+from orders.gateway.relay import LineSettings
+
+logger = logging.getLogger(__name__)
+
+LOGGED_ON, LOGGED_OUT = "logged on", "logged out"
+
+_SETTINGS = {
+    "ConnectionType": "initiator",
+    # Answers every resend request with a gap fill. Otherwise QuickFIX would send old orders after a reconnect.
+    "PersistMessages": "N",
+    # Otherwise sequence numbers would reset by the real clock, and reports in flight be lost.
+    "NonStopSession": "Y",
+    "HeartBtInt": "1",
+    "ReconnectInterval": "1",
+    "LogonTimeout": "3",
+    "CheckLatency": "N",
+    "UseDataDictionary": "N",
+    "SocketNodelay": "Y",
+}
+
+
+class Sessions(quickfix.Application):  # type: ignore[misc]
+    """Calls `handle(line, text)` on the event loop, in order, with each message, LOGGED_ON or LOGGED_OUT."""
+
+    def __init__(self, lines: list[LineSettings], handle: Callable[[str, str], None]) -> None:
+        super().__init__()
+        self._handle = handle
+        self._loop = asyncio.get_running_loop()
+        self._inbox: deque[tuple[str, str]] = deque()
+        self._is_waking = False
+        self._passwords = {line.name: line.password for line in lines}
+
+        settings = quickfix.SessionSettings()
+        settings.set(_dictionary(_SETTINGS))
+        ids = {line.name: quickfix.SessionID(fix.BEGIN_STRING, line.name, line.target) for line in lines}
+        for line in lines:
+            settings.set(ids[line.name], _dictionary({"SocketConnectHost": line.host, "SocketConnectPort": line.port}))
+        self._initiator = quickfix.SocketInitiator(self, quickfix.NullStoreFactory(), settings)
+        self._sessions = {name: quickfix.Session.lookupSession(session_id) for name, session_id in ids.items()}
+
+    def start(self, sequences: Mapping[str, tuple[int, int]]) -> None:
+        """For each line, the next sequence number to send and the next to expect."""
+        for name, (sender_seq, target_seq) in sequences.items():
+            self._sessions[name].setNextSenderMsgSeqNum(sender_seq)
+            self._sessions[name].setNextTargetMsgSeqNum(target_seq)
+        self._initiator.start()
+
+    def close(self) -> None:
+        self._sessions.clear()
+        self._initiator.stop(True)
+        del self._initiator
+        self._inbox.clear()
+
+    def transmit(self, line: str, text: str) -> None:
+        self._sessions[line].send(quickfix.Message(text, False))
+
+    def next_sender_seq(self, line: str) -> int:
+        return int(self._sessions[line].getExpectedSenderNum())
+
+    def _enqueue(self, line: str, text: str) -> None:
+        self._inbox.append((line, text))
+        if not self._is_waking:
+            self._is_waking = True
+            self._loop.call_soon_threadsafe(self._drain)
+
+    def _drain(self) -> None:
+        self._is_waking = False
+        while self._inbox:
+            self._handle(*self._inbox.popleft())
+
+    def onCreate(self, session_id: Any) -> None:  # noqa: N802
+        pass
+
+    def onLogon(self, session_id: Any) -> None:  # noqa: N802
+        self._enqueue(session_id.getSenderCompID().getValue(), LOGGED_ON)
+
+    def onLogout(self, session_id: Any) -> None:  # noqa: N802
+        self._enqueue(session_id.getSenderCompID().getValue(), LOGGED_OUT)
+
+    def toAdmin(self, message: Any, session_id: Any) -> None:  # noqa: N802
+        if message.getHeader().getField(int(Tag.MSG_TYPE)) == MsgType.LOGON:
+            message.setField(int(Tag.PASSWORD), self._passwords[session_id.getSenderCompID().getValue()])
+
+    def toApp(self, message: Any, session_id: Any) -> None:  # noqa: N802
+        pass
+
+    def fromApp(self, message: Any, session_id: Any) -> None:  # noqa: N802
+        # The message names its line, which saves three calls into C++.
+        self._enqueue("", message.toString())
+
+    fromAdmin = fromApp  # noqa: N815
+
+
+def _dictionary(values: Mapping[str, object]) -> Any:
+    dictionary = quickfix.Dictionary()
+    for name, value in values.items():
+        dictionary.setString(name, str(value))
+    return dictionary

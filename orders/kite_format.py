@@ -1,0 +1,91 @@
+"""Orders and trades as Kite shows them. This is the only place where their prices become floats."""
+
+from typing import Any
+
+from common.clock import timestamp_text
+from common.venues import price_scale
+from orders.records import Order, Trade
+from orders.states import FINAL, KITE_STATUS, Event, State
+
+# One event here can be several rows of Kite's order history.
+_STEPS_BEFORE = {
+    Event.PLACED: ("PUT ORDER REQ RECEIVED", "VALIDATION PENDING"),
+    Event.MODIFY_ASKED: ("MODIFY VALIDATION PENDING",),
+    Event.MODIFIED: ("MODIFIED",),
+}
+
+
+def order(order: Order) -> dict[str, Any]:
+    scale, filled, state = price_scale(order.token), order.filled_quantity, order.state
+    exchange_time = timestamp_text(order.exchange_us) if order.exchange_us else None
+    message = order.message or None
+    shown: dict[str, Any] = {
+        "placed_by": order.client_id,
+        "order_id": str(order.order_id),
+        "exchange_order_id": order.exchange_order_id or None,
+        "parent_order_id": None,
+        "status": KITE_STATUS[state],
+        "status_message": message,
+        "status_message_raw": message and f"{order.code}: {message}",
+        "status_code": order.code or None,
+        "sequence": order.seq,
+        "order_timestamp": timestamp_text(order.placed_us),
+        "exchange_update_timestamp": exchange_time,
+        "exchange_timestamp": exchange_time,
+        "variety": "regular",
+        "modified": order.modifications > 0,
+        "exchange": order.exchange,
+        "tradingsymbol": order.symbol,
+        "instrument_token": order.token,
+        # As at Kite, a protected market order shows as the limit order that it became.
+        "order_type": "LIMIT",
+        "transaction_type": order.side,
+        "validity": order.validity,
+        "validity_ttl": 0,
+        "product": order.product,
+        "quantity": order.quantity,
+        "disclosed_quantity": 0,
+        "price": order.price / scale,
+        "trigger_price": 0,
+        "average_price": order.filled_points / (filled * scale) if filled else 0,
+        "filled_quantity": filled,
+        "pending_quantity": order.held_quantity if state in FINAL else order.quantity - filled,
+        "cancelled_quantity": order.quantity - filled - order.held_quantity if state is State.CANCELLED else 0,
+        "market_protection": 0,
+        "meta": {},
+        "tag": order.tag or None,
+        "guid": order.key,
+    }
+    if order.tag or order.protection_bp:
+        protection = ["mktp", f"mktp:{order.protection_bp / 100:.2f}"] if order.protection_bp else []
+        shown["tags"] = [order.tag, *protection] if order.tag else protection
+    return shown
+
+
+def history(events: list[Order]) -> list[dict[str, Any]]:
+    rows = []
+    for event in events:
+        row = order(event) | {"order_timestamp": timestamp_text(event.updated_us)}
+        quiet = {"status_message": None, "status_message_raw": None, "status_code": None}
+        steps = [step for step in _STEPS_BEFORE.get(event.event, ()) if step != row["status"]]
+        rows += [*(row | quiet | {"status": step} for step in steps), row]
+    return rows
+
+
+def trade(trade: Trade) -> dict[str, Any]:
+    traded_at = timestamp_text(trade.traded_us)
+    return {
+        "trade_id": trade.trade_number,
+        "order_id": str(trade.order_id),
+        "exchange_order_id": trade.exchange_order_id,
+        "exchange": trade.exchange,
+        "tradingsymbol": trade.symbol,
+        "instrument_token": trade.token,
+        "product": trade.product,
+        "transaction_type": trade.side,
+        "quantity": trade.quantity,
+        "average_price": trade.price / price_scale(trade.token),
+        "fill_timestamp": traded_at,
+        "exchange_timestamp": traded_at,
+        "order_timestamp": timestamp_text(trade.placed_us)[11:],
+    }

@@ -1,0 +1,166 @@
+"""The RMS's journal. Only the RMS writes these tables, in `orders.rms.store`.
+
+Orders, events and trades are partitioned by trading date. They carry the client's id without a foreign key, whose
+check would cost a row lock on each insert and tie an account's rows to one database.
+"""
+
+from django.db import models
+from django.db.models import F, Q
+from django.db.models.functions import Now
+
+from common.triggers import REMOVAL, append_only, refuse
+
+
+class OrderProgress(models.Model):
+    """What an event can change. `orders.records.Order` explains the fields."""
+
+    quantity = models.IntegerField()
+    price = models.BigIntegerField()
+    protection_bp = models.SmallIntegerField()
+    state = models.TextField()
+    event = models.TextField()
+    version = models.IntegerField()
+    seq = models.BigIntegerField()
+    updated_us = models.BigIntegerField()
+    code = models.TextField()
+    message = models.TextField()
+    worst_price = models.BigIntegerField()
+    held_quantity = models.IntegerField()
+    held_price = models.BigIntegerField()
+    filled_quantity = models.IntegerField()
+    filled_points = models.BigIntegerField()
+    request = models.IntegerField()
+    requested_us = models.BigIntegerField()
+    line = models.TextField()
+    asked_quantity = models.IntegerField()
+    asked_price = models.BigIntegerField()
+    asked_worst_price = models.BigIntegerField()
+    asked_protection_bp = models.SmallIntegerField()
+    cancel_wanted = models.BooleanField()
+    modifications = models.SmallIntegerField()
+    exchange_order_id = models.TextField()
+    exchange_us = models.BigIntegerField()
+    exchange_request = models.IntegerField()
+    exchange_filled = models.IntegerField()
+
+    class Meta:
+        abstract = True
+
+
+class Order(OrderProgress):
+    order_id = models.BigIntegerField(primary_key=True)
+    client_id = models.TextField()
+    app_id = models.BigIntegerField()
+    wants_postbacks = models.BooleanField()
+    key = models.TextField()
+    exchange = models.TextField()
+    symbol = models.TextField()
+    token = models.BigIntegerField()
+    side = models.TextField()
+    product = models.TextField()
+    validity = models.TextField()
+    tag = models.TextField()
+    placed_us = models.BigIntegerField()
+
+    class Meta:
+        indexes = [models.Index(fields=["client_id"], name="order_client")]
+        triggers = [refuse("never_deleted", REMOVAL, "An order is never deleted.")]
+
+    def __str__(self) -> str:
+        return str(self.order_id)
+
+
+class OrderEvent(OrderProgress):
+    """The audit trail: the order as each event left it."""
+
+    pk = models.CompositePrimaryKey("order_id", "version")
+    order_id = models.BigIntegerField()
+    recorded_at = models.DateTimeField(db_default=Now())
+
+    class Meta:
+        triggers = [append_only("The audit trail is never edited.")]
+
+    def __str__(self) -> str:
+        return f"{self.order_id} {self.event}"
+
+
+class Trade(models.Model):
+    # A fill's identity from every source, so that none can be booked twice.
+    pk = models.CompositePrimaryKey("trade_date", "exchange", "token", "trade_number", "side")
+    trade_date = models.DateField()
+    exchange = models.TextField()
+    token = models.BigIntegerField()
+    trade_number = models.TextField()
+    side = models.TextField()
+    client_id = models.TextField()
+    order_id = models.BigIntegerField()
+    exchange_order_id = models.TextField()
+    symbol = models.TextField()
+    product = models.TextField()
+    quantity = models.IntegerField()
+    price = models.BigIntegerField()
+    traded_us = models.BigIntegerField()
+    placed_us = models.BigIntegerField()
+    seq = models.BigIntegerField()
+
+    class Meta:
+        indexes = [models.Index(fields=["client_id"], name="trade_client")]
+        constraints = [models.CheckConstraint(condition=Q(quantity__gt=0), name="trade_has_quantity")]
+        triggers = [append_only("A trade is never edited.")]
+
+    def __str__(self) -> str:
+        return f"{self.exchange} {self.trade_number}"
+
+
+class RequestKey(models.Model):
+    """Not split by date, so that a retry is recognised across the change of day."""
+
+    pk = models.CompositePrimaryKey("client_id", "key")
+    client_id = models.TextField(db_collation="C")
+    key = models.TextField(db_collation="C")
+    fingerprint = models.BigIntegerField()
+    order_id = models.BigIntegerField()
+    expires_us = models.BigIntegerField()
+
+    def __str__(self) -> str:
+        return self.key
+
+
+class AccountSequence(models.Model):
+    client_id = models.TextField(primary_key=True, db_collation="C")
+    seq = models.BigIntegerField()
+
+    def __str__(self) -> str:
+        return f"{self.client_id} at {self.seq}"
+
+
+class Partition(models.Model):
+    """Who last took a partition, and where it listens. The advisory lock, not this row, is the ownership."""
+
+    number = models.SmallIntegerField(primary_key=True)
+    epoch = models.IntegerField(default=0)
+    address = models.TextField(default="")
+    trading_date = models.DateField(null=True)
+    open_since = models.DateField(null=True)
+    clock_offset_us = models.BigIntegerField(default=0)
+
+    class Meta:
+        constraints = [
+            models.CheckConstraint(condition=Q(open_since__lte=F("trading_date")), name="open_since_is_past")
+        ]
+
+    def __str__(self) -> str:
+        return f"Partition {self.number}"
+
+
+class Line(models.Model):
+    """All that the gateway keeps of a FIX session, so that its successor needs only Postgres."""
+
+    name = models.TextField(primary_key=True)
+    reserved_sender_seq = models.BigIntegerField(default=1)  # no message has gone out with this number or above
+    next_target_seq = models.BigIntegerField(default=1)  # every report below it is committed
+    is_level = models.BooleanField(default=False)
+    heartbeat_at = models.DateTimeField(db_default=Now())
+
+    def __str__(self) -> str:
+        return self.name

@@ -1,0 +1,116 @@
+"""Orders, trades and keys as the RMS holds them. Each field is a column of the same name in `orders.models`."""
+
+from datetime import date
+from enum import StrEnum
+
+import msgspec
+
+from orders.states import FINAL, Event, State
+from risk.terms import Product, Side
+
+
+class Validity(StrEnum):
+    DAY = "DAY"
+    IOC = "IOC"
+
+
+class Order(msgspec.Struct, gc=False):
+    """Prices are points at the instrument's scale. Times are market time, except `requested_us`."""
+
+    order_id: int
+    client_id: str
+    app_id: int
+    wants_postbacks: bool
+    key: str
+    exchange: str
+    symbol: str
+    token: int
+    side: Side
+    product: Product
+    validity: Validity
+    tag: str
+    placed_us: int
+
+    quantity: int
+    price: int
+    worst_price: int
+    protection_bp: int  # above 0 if `price` is a market order's collar
+
+    state: State = State.RECEIVED
+    event: Event = Event.PLACED
+    version: int = 0  # how many events it has had
+    seq: int = 0  # the account's sequence number at its latest event
+    updated_us: int = 0
+    code: str = ""
+    message: str = ""
+
+    held_quantity: int = 0
+    held_price: int = 0
+    filled_quantity: int = 0
+    filled_points: int = 0  # the sum of quantity times price
+
+    # The placement is request 0. Only one request is outstanding at a time.
+    request: int = 0
+    requested_us: int = 0  # real time
+    line: str = ""  # where the latest request went; empty while it waits for one
+    asked_quantity: int = 0  # these four are 0 unless a modify is outstanding
+    asked_price: int = 0
+    asked_worst_price: int = 0
+    asked_protection_bp: int = 0
+    cancel_wanted: bool = False  # to be sent once the outstanding request is answered
+    modifications: int = 0
+
+    exchange_order_id: str = ""
+    exchange_us: int = 0
+    exchange_request: int = 0  # the latest request that the exchange has accepted
+    exchange_filled: int = 0  # its own count, which can run ahead of the fills it has reported
+
+    @property
+    def is_finished(self) -> bool:
+        return self.state in FINAL and not self.held_quantity
+
+    def hold_needed(self) -> tuple[int, int]:
+        """Quantity and price. Until a modify is answered, either the old terms or the new may fill."""
+        if self.state in FINAL:
+            return max(0, self.exchange_filled - self.filled_quantity), self.worst_price
+        quantity = max(self.quantity, self.asked_quantity) - self.filled_quantity
+        return max(0, quantity), max(self.worst_price, self.asked_worst_price)
+
+    def forget_modify(self) -> None:
+        self.asked_quantity = self.asked_price = self.asked_worst_price = self.asked_protection_bp = 0
+
+
+# Venue, the report's own trade date, instrument, the exchange's trade number, side.
+TradeIdentity = tuple[str, date, int, str, Side]
+
+
+class Trade(msgspec.Struct, gc=False):
+    exchange: str
+    trade_date: date
+    token: int
+    trade_number: str
+    side: Side
+    client_id: str
+    order_id: int
+    exchange_order_id: str
+    symbol: str
+    product: Product
+    quantity: int
+    price: int
+    traded_us: int
+    placed_us: int
+    seq: int
+
+    @property
+    def identity(self) -> TradeIdentity:
+        return self.exchange, self.trade_date, self.token, self.trade_number, self.side
+
+
+class Key(msgspec.Struct, gc=False):
+    """A request that took effect, remembered so that its retry does not."""
+
+    client_id: str
+    key: str
+    fingerprint: int
+    order_id: int
+    expires_us: int  # real time

@@ -1,0 +1,1 @@
+"""The RMS process: the one writer of its accounts. `core/` decides; the modules here do its I/O."""

@@ -1,0 +1,144 @@
+"""Brings accounts and contracts into memory when they are first needed, so that start-up costs only what is live."""
+
+import asyncio
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field
+from typing import Generic, TypeVar
+
+from common import database
+from common.clock import real_time_us
+from common.wire.feed import Quote
+from ledger.balances import Balances
+from ledger.selectors import balances_of
+from marketdata.selectors import contracts_named
+from orders import selectors
+from orders.commands import Place, Report, Request
+from orders.records import Order
+from orders.rms.core.account import Contracts, StoredAccount
+from orders.rms.core.books import Day
+from orders.rms.core.machine import Machine
+
+Sender = TypeVar("Sender")
+
+
+@dataclass
+class Wanted:
+    accounts: set[str] = field(default_factory=set)
+    balances: set[str] = field(default_factory=set)
+    listed: set[tuple[str, str]] = field(default_factory=set)
+    orders: set[int] = field(default_factory=set)  # finished on an earlier day, yet named by a report
+
+
+@dataclass
+class Found:
+    accounts: Collection[StoredAccount]
+    balances: dict[str, Balances]
+    listed: Contracts
+    orders: list[Order]
+    traded: Contracts
+
+
+def restore(partitions: Collection[int], quote: Callable[[int], Quote | None]) -> Machine:
+    """The state that the last owner committed, with every account that has an unfinished order."""
+    day = selectors.day_of(partitions)
+    if day is None:
+        return Machine(quote, None, dict.fromkeys(partitions, 0))
+    machine = Machine(quote, day, {partition: selectors.last_order_id(day, partition) for partition in partitions})
+    found = _fetch(Wanted(accounts=set(selectors.clients_with_unfinished_orders(day, partitions))), day)
+    machine.admit(found.accounts, found.traded)
+    return machine
+
+
+def _fetch(wanted: Wanted, day: Day | None) -> Found:
+    with selectors.snapshot():
+        accounts = selectors.stored_accounts(wanted.accounts, day)
+        for key in selectors.keys_of([client for client, account in accounts.items() if account.seq], real_time_us()):
+            accounts[key.client_id].keys.append(key)
+        orders = selectors.orders_with_ids(wanted.orders)
+        traded = selectors.contracts_of(accounts.values(), orders)
+        return Found(accounts.values(), balances_of(wanted.balances), contracts_named(wanted.listed), orders, traded)
+
+
+class Loader(Generic[Sender]):
+    """Holds back a client's commands, in order, while anything that one of them needs is being read."""
+
+    def __init__(self, machine: Machine, apply: Callable[[Request | Report, Sender], None]) -> None:
+        self._machine = machine
+        self._books = machine.books
+        self._apply = apply
+        self._parked: dict[str, list[tuple[Request | Report, Sender]]] = {}
+        self._posted: set[str] = set()
+        self._catalogue_version = 0
+        self._has_work = asyncio.Event()
+
+    def is_ready_for(self, command: Request | Report) -> bool:
+        account = self._books.accounts.get(command.client_id)
+        if account is None or command.client_id in self._parked:
+            return False
+        if isinstance(command, Report):
+            return command.order_id in account.orders
+        action = command.action
+        return not isinstance(action, Place) or (action.exchange, action.symbol) in self._books.contracts
+
+    def park(self, command: Request | Report, sender: Sender) -> None:
+        self._parked.setdefault(command.client_id, []).append((command, sender))
+        self._has_work.set()
+
+    def refresh_balances(self, client_id: str) -> None:
+        if client_id in self._books.accounts or client_id in self._parked:
+            self._posted.add(client_id)
+            self._parked.setdefault(client_id, [])
+            self._has_work.set()
+
+    def forget_contracts(self) -> None:
+        self._books.contracts.clear()
+        self._catalogue_version += 1
+
+    async def run(self) -> None:
+        while True:
+            await self._has_work.wait()
+            self._has_work.clear()
+            counts = {client_id: len(commands) for client_id, commands in self._parked.items()}
+            wanted, version = self._wanted(), self._catalogue_version
+            found = await database.in_thread(_fetch, wanted, self._books.day)
+            self._install(found)
+            if version != self._catalogue_version:
+                self._has_work.set()
+                continue
+            self._books.contracts.update(found.listed)
+            for client_id, count in counts.items():
+                self._release(client_id, count)
+
+    def _wanted(self) -> Wanted:
+        books = self._books
+        wanted = Wanted(accounts=self._parked.keys() - books.accounts.keys())
+        wanted.balances, self._posted = self._posted - wanted.accounts, set()
+        for commands in self._parked.values():
+            for command, _ in commands:
+                if isinstance(command, Report):
+                    wanted.orders.add(command.order_id)
+                elif isinstance(command.action, Place):
+                    wanted.listed.add((command.action.exchange, command.action.symbol))
+        wanted.listed -= books.contracts.keys()
+        return wanted
+
+    def _install(self, found: Found) -> None:
+        accounts = self._books.accounts
+        self._machine.admit(found.accounts, found.traded)
+        for client_id, balances in found.balances.items():
+            accounts[client_id].portfolio.set_balances(balances)
+        for order in found.orders:
+            account = accounts.get(order.client_id)
+            if account is not None and order.order_id not in account.orders and order.is_finished:
+                account.adopt(order, found.traded[order.exchange, order.symbol])
+
+    def _release(self, client_id: str, count: int) -> None:
+        """The first `count` have had everything looked up for them; later ones may need another read."""
+        was_posted_to = client_id in self._posted
+        for index, (command, sender) in enumerate(self._parked.pop(client_id)):
+            if index < count or (not was_posted_to and self.is_ready_for(command)):
+                self._apply(command, sender)
+            else:
+                self.park(command, sender)
+        if was_posted_to:
+            self.refresh_balances(client_id)

@@ -1,0 +1,168 @@
+"""One spell of ownership: apply commands, commit what has gathered, and only then release its effects."""
+
+import asyncio
+import contextlib
+import logging
+import os
+import secrets
+from collections.abc import Collection
+
+from django.conf import settings
+
+from common import database
+from common.clock import real_time_us
+from common.ownership import HEARTBEAT_S, Connection, keep_owning
+from common.wire.link import Link, listen
+from ledger.selectors import POSTED_CHANNEL
+from marketdata.prices import PriceBoard
+from marketdata.selectors import LOADED_CHANNEL
+from orders.commands import Answer, Attach, Command, Enquiry, Report, Request
+from orders.numbering import partition_of
+from orders.rms.core.machine import Machine
+from orders.rms.loader import Loader, restore
+from orders.rms.store import Store
+from orders.views.publisher import Publisher
+
+logger = logging.getLogger(__name__)
+
+
+async def run(partitions: Collection[int]) -> None:
+    prices = PriceBoard()
+    async with asyncio.TaskGroup() as tasks:
+        tasks.create_task(prices.follow())
+        await prices.loaded.wait()
+        await keep_owning(
+            [f"rms {partition}" for partition in partitions],
+            lambda connection: _serve(connection, frozenset(partitions), prices),
+        )
+
+
+async def _serve(connection: Connection, partitions: frozenset[int], prices: PriceBoard) -> None:
+    # The address is new each time, which is how callers notice a new owner.
+    path = settings.RUN_DIR / f"rms-{os.getpid()}-{secrets.token_hex(3)}.sock"
+    store = Store(connection, partitions)
+    async with await database.connect("rms listener") as listener, contextlib.AsyncExitStack() as stack:
+        # Listening before loading, so that no posting falls between the two.
+        await listener.execute(f"LISTEN {POSTED_CHANNEL}; LISTEN {LOADED_CHANNEL}")
+        restoring = asyncio.ensure_future(database.in_thread(restore, partitions, prices.get))
+        while not (await asyncio.wait([restoring], timeout=HEARTBEAT_S))[0]:
+            await store.heartbeat()
+        machine = restoring.result()
+
+        server = Server(machine, store, partitions)
+        stack.callback(path.unlink, missing_ok=True)
+        stack.callback(server.close)
+        stack.callback((await listen(str(path), lambda: Peer(server))).close)
+        epoch = await store.take_over(str(path))
+        if machine.books.day is not None:
+            await store.save_day(machine.books.day)
+        logger.info("Serving %d partitions in epoch %d", len(partitions), epoch)
+        publisher = stack.enter_context(contextlib.closing(Publisher(partitions, epoch)))
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(server.commit_batches(publisher))
+            tasks.create_task(server.loader.run())
+            tasks.create_task(server.keep_time())
+            tasks.create_task(server.follow_notices(listener))
+
+
+class Peer(Link[tuple[int, Command | Attach]]):
+    """An API process or the gateway. Each command is answered under its number, once it is committed."""
+
+    def __init__(self, server: "Server") -> None:
+        super().__init__(tuple[int, Command | Attach])
+        self._server = server
+        server.peers.add(self)
+
+    def receive(self, message: tuple[int, Command | Attach]) -> None:
+        self._server.receive(self, *message)
+
+    def closed(self) -> None:
+        self._server.forget(self)
+
+
+class Server:
+    def __init__(self, machine: Machine, store: Store, partitions: frozenset[int]) -> None:
+        self.peers: set[Peer] = set()
+        self.loader: Loader[tuple[Peer, int]] = Loader(machine, self._apply)
+        self._machine = machine
+        self._store = store
+        self._partitions = partitions
+        self._gateway: Peer | None = None
+        self._replies: list[tuple[Peer, int, Answer | None]] = []
+        self._stale_views: list[str] = []
+        self._has_work = asyncio.Event()
+        self._has_work.set()
+        self._fault: Exception | None = None
+
+    def receive(self, peer: Peer, number: int, command: Command | Attach) -> None:
+        if isinstance(command, Request | Report):
+            if self.loader.is_ready_for(command):
+                self._apply(command, (peer, number))
+            elif partition_of(command.client_id) in self._partitions:
+                self.loader.park(command, (peer, number))
+            else:
+                peer.close()
+        elif isinstance(command, Attach):
+            if self._gateway is not None:
+                self._gateway.close()
+            self._machine.router.lose_lines()
+            self._gateway = peer
+        elif peer is self._gateway or isinstance(command, Enquiry):
+            self._apply(command, (peer, number))
+
+    def forget(self, peer: Peer) -> None:
+        self.peers.discard(peer)
+        if peer is self._gateway:
+            self._gateway = None
+            self._machine.router.lose_lines()
+
+    def close(self) -> None:
+        for peer in list(self.peers):
+            peer.close()
+
+    async def commit_batches(self, publisher: Publisher) -> None:
+        while True:
+            await self._has_work.wait()
+            self._has_work.clear()
+            if self._fault is not None:
+                raise self._fault
+            batch = self._machine.take_batch(real_time_us())
+            replies, self._replies = self._replies, []
+            stale_views, self._stale_views = self._stale_views, []
+            trading_date = self._machine.books.trading_date
+
+            await self._store.commit(batch)
+
+            if self._gateway is not None:
+                for instruction in batch.instructions:
+                    self._gateway.send((0, instruction))
+                self._gateway.flush()
+            if batch.begins_day:
+                publisher.start_generation()
+            await publisher.publish(batch.changes, stale_views, trading_date)
+            for peer, number, outcome in replies:
+                peer.send((number, outcome))
+
+    async def keep_time(self) -> None:
+        while True:
+            await asyncio.sleep(HEARTBEAT_S)
+            await self._store.heartbeat()
+            self._machine.tick(real_time_us())
+            self._has_work.set()
+
+    async def follow_notices(self, listener: Connection) -> None:
+        async for notice in listener.notifies():
+            if notice.channel == LOADED_CHANNEL:
+                self.loader.forget_contracts()
+            elif partition_of(notice.payload) in self._partitions:
+                self.loader.refresh_balances(notice.payload)
+                self._stale_views.append(notice.payload)
+                self._has_work.set()
+
+    def _apply(self, command: Command, sender: tuple[Peer, int]) -> None:
+        try:
+            self._replies.append((*sender, self._machine.apply(command, real_time_us())))
+        except Exception as fault:
+            # Memory may be half changed, so none of it may be committed.
+            self._fault = fault
+        self._has_work.set()

@@ -1,0 +1,119 @@
+"""Commits a batch as one statement, and so one transaction and one round trip.
+
+Rows travel as JSON because msgspec writes a whole batch of it in C, where COPY would cost Python time for each value.
+"""
+
+from collections.abc import Collection
+from datetime import date
+
+import msgspec
+from psycopg import sql
+
+from common.ownership import Connection
+from orders import kite_format, models
+from orders.records import Key, Order, Trade
+from orders.rms.core.books import Batch, Day
+from orders.states import Event, State
+
+# Kite posts back an order's arrival at the exchange, its changes there and its end, not the waits between.
+_POSTED_BACK = frozenset({State.OPEN, State.COMPLETE, State.CANCELLED, State.REJECTED, State.NOT_PLACED})
+
+
+def _columns(names: Collection[str], prefix: str = "") -> sql.Composable:
+    return sql.SQL(", ").join(sql.SQL(prefix) + sql.Identifier(name) for name in names)
+
+
+_PROGRESS = [field.name for field in models.OrderProgress._meta.fields]
+_COMMIT = (
+    sql.SQL("""
+        WITH changes AS MATERIALIZED (
+            SELECT * FROM json_populate_recordset(NULL::orders_order, %(events)s::json)
+        ), events AS (
+            INSERT INTO orders_orderevent (order_id, {progress}) SELECT order_id, {progress} FROM changes
+        ), orders AS (
+            INSERT INTO orders_order ({order})
+            SELECT DISTINCT ON (order_id) {order} FROM changes ORDER BY order_id, version DESC
+            ON CONFLICT (order_id) DO UPDATE SET ({progress}) = ({new_progress})
+        ), sequences AS (
+            INSERT INTO orders_accountsequence (client_id, seq) SELECT client_id, max(seq) FROM changes GROUP BY 1
+            ON CONFLICT (client_id) DO UPDATE SET seq = excluded.seq
+        ), trades AS (
+            INSERT INTO orders_trade ({trade})
+            SELECT {trade} FROM json_populate_recordset(NULL::orders_trade, %(trades)s::json)
+        ), keys AS (
+            INSERT INTO orders_requestkey ({key})
+            SELECT {key} FROM json_populate_recordset(NULL::orders_requestkey, %(keys)s::json)
+            ON CONFLICT (client_id, key) DO UPDATE SET ({key}) = ({new_key})
+        )
+        INSERT INTO outbox_message (topic, stream, payload)
+        SELECT 'postback', payload->>'app_id', payload FROM jsonb_array_elements(%(postbacks)s::jsonb) AS payload
+    """)
+    .format(
+        progress=_columns(_PROGRESS),
+        new_progress=_columns(_PROGRESS, "excluded."),
+        order=_columns(Order.__struct_fields__),
+        trade=_columns(Trade.__struct_fields__),
+        key=_columns(Key.__struct_fields__),
+        new_key=_columns(Key.__struct_fields__, "excluded."),
+    )
+    .as_bytes(None)
+)
+
+_encode = msgspec.json.Encoder().encode
+
+
+class Store:
+    def __init__(self, connection: Connection, partitions: Collection[int]) -> None:
+        self._connection = connection
+        self._partitions = list(partitions)
+        self._days_with_tables: set[date] = set()
+
+    async def take_over(self, address: str) -> int:
+        """Commit an epoch above every earlier owner's, with where to find us."""
+        await self._connection.execute("SET plan_cache_mode = force_generic_plan")
+        cursor = await self._connection.execute(
+            """
+            INSERT INTO orders_partition (number, address, epoch, clock_offset_us)
+            SELECT unnest(%s::smallint[]), %s, (SELECT coalesce(max(epoch), 0) + 1 FROM orders_partition), 0
+            ON CONFLICT (number) DO UPDATE SET address = excluded.address, epoch = excluded.epoch RETURNING epoch
+            """,
+            [self._partitions, address],
+        )
+        epochs = await cursor.fetchall()
+        return int(epochs[0][0])
+
+    async def heartbeat(self) -> None:
+        await self._connection.execute("SELECT")
+
+    async def commit(self, batch: Batch) -> None:
+        # The day goes first: an order must never be stored under a date that a successor would not know of.
+        if batch.day is not None:
+            await self.save_day(batch.day)
+        if not batch.changes and not batch.keys:
+            return
+        events = [event for change in batch.changes.values() for event in change.events]
+        trades = [trade for change in batch.changes.values() for trade in change.trades]
+        for trade_date in {trade.trade_date for trade in trades}:
+            await self._make_tables(trade_date)
+        postbacks = [
+            {"app_id": event.app_id, "user_id": event.client_id, "order": kite_format.order(event)}
+            for event in events
+            if event.wants_postbacks and (event.state in _POSTED_BACK or event.event is Event.FILLED)
+        ]
+        rows = {"events": events, "trades": trades, "keys": batch.keys, "postbacks": postbacks}
+        await self._connection.execute(
+            _COMMIT, {name: _encode(values).decode() for name, values in rows.items()}, prepare=True
+        )
+
+    async def save_day(self, day: Day) -> None:
+        await self._make_tables(day.trading_date)
+        await self._connection.execute(
+            "UPDATE orders_partition SET trading_date = %s, open_since = %s, clock_offset_us = %s"
+            " WHERE number = ANY(%s)",
+            [day.trading_date, day.open_since, day.clock_offset_us, self._partitions],
+        )
+
+    async def _make_tables(self, day: date) -> None:
+        if day not in self._days_with_tables:
+            await self._connection.execute("SELECT orders_make_day_tables(%s)", [day])
+            self._days_with_tables.add(day)

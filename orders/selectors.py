@@ -1,0 +1,111 @@
+"""Reads accounts from Postgres: for the RMS when it admits one, and for the API when Redis has no view."""
+
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+import msgspec
+from django.db import connection, transaction
+from django.db.models import Max, Q, QuerySet
+
+from ledger.selectors import balances_of
+from marketdata.contracts import Contract
+from marketdata.models import Instrument
+from orders import models
+from orders.numbering import SERIALS, id_before_first, partition_of
+from orders.records import Key, Order, Trade
+from orders.rms.core.account import Contracts, StoredAccount
+from orders.rms.core.books import Day
+from orders.states import FINAL
+
+Record = TypeVar("Record", Order, Trade, Key)
+
+_UNFINISHED = ~Q(state__in=FINAL) | Q(held_quantity__gt=0)
+
+
+@contextmanager
+def snapshot() -> Iterator[None]:
+    """Every query inside sees the same commits."""
+    with transaction.atomic(), connection.cursor() as cursor:
+        cursor.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY")
+        yield
+
+
+def day_of(partitions: Collection[int]) -> Day | None:
+    rows = models.Partition.objects.filter(number__in=partitions)
+    days = [
+        Day(row.trading_date, row.open_since, row.clock_offset_us)
+        for row in rows
+        if row.trading_date and row.open_since
+    ]
+    if not days:
+        return None
+    latest = max(days, key=lambda day: day.trading_date)
+    return msgspec.structs.replace(latest, open_since=min(day.open_since for day in days))
+
+
+def owners() -> dict[int, str]:
+    """The address of each partition's latest owner."""
+    return dict(models.Partition.objects.exclude(address="").values_list("number", "address"))
+
+
+def last_order_id(day: Day, partition: int) -> int:
+    floor = id_before_first(day.trading_date, partition)
+    ids = models.Order.objects.filter(order_id__range=(floor, floor + SERIALS - 1))
+    return int(ids.aggregate(last=Max("order_id"))["last"] or floor)
+
+
+def clients_with_unfinished_orders(day: Day, partitions: Collection[int]) -> list[str]:
+    orders = models.Order.objects.filter(_UNFINISHED, order_id__gt=id_before_first(day.open_since))
+    return [
+        client for client in orders.values_list("client_id", flat=True).distinct() if partition_of(client) in partitions
+    ]
+
+
+def stored_accounts(client_ids: Collection[str], day: Day | None) -> dict[str, StoredAccount]:
+    """Without their keys, which only the RMS needs."""
+    accounts = {client: StoredAccount(client, balances) for client, balances in balances_of(client_ids).items()}
+    for client, seq in models.AccountSequence.objects.filter(client_id__in=client_ids).values_list("client_id", "seq"):
+        accounts[client].seq = seq
+    traders = [client for client, account in accounts.items() if account.seq]
+    if day is None or not traders:
+        return accounts
+    orders = models.Order.objects.filter(
+        Q(order_id__gt=id_before_first(day.trading_date)) | _UNFINISHED,
+        client_id__in=traders,
+        order_id__gt=id_before_first(day.open_since),
+    )
+    for order in records(Order, orders.order_by("order_id")):
+        accounts[order.client_id].orders.append(order)
+    for trade in records(Trade, models.Trade.objects.filter(client_id__in=traders)):
+        accounts[trade.client_id].trades.append(trade)
+    return accounts
+
+
+def keys_of(client_ids: Collection[str], now_us: int) -> list[Key]:
+    return records(Key, models.RequestKey.objects.filter(client_id__in=client_ids, expires_us__gt=now_us))
+
+
+def orders_with_ids(order_ids: Collection[int]) -> list[Order]:
+    return records(Order, models.Order.objects.filter(order_id__in=order_ids))
+
+
+def events_of(orders: Collection[Order]) -> list[Order]:
+    """Each order as every one of its events left it, in the order they happened."""
+    by_id = {order.order_id: msgspec.structs.asdict(order) for order in orders}
+    events = models.OrderEvent.objects.filter(order_id__in=by_id).order_by("seq").values()
+    return msgspec.convert([by_id[event["order_id"]] | event for event in events], list[Order])
+
+
+def contracts_of(accounts: Collection[StoredAccount], orders: Collection[Order] = ()) -> Contracts:
+    """Delisted ones too: a position outlives its listing."""
+    symbols = {order.symbol for order in orders}
+    for account in accounts:
+        symbols.update(order.symbol for order in account.orders)
+        symbols.update(trade.symbol for trade in account.trades)
+    rows = Instrument.objects.filter(symbol__in=symbols).values_list(*Contract.__struct_fields__)
+    return {(contract.exchange, contract.symbol): contract for contract in (Contract(*row) for row in rows)}
+
+
+def records(kind: type[Record], rows: QuerySet[Any]) -> list[Record]:
+    return msgspec.convert(list(rows.values(*kind.__struct_fields__)), list[kind])  # type: ignore[valid-type]

@@ -1,0 +1,76 @@
+"""The RMS's side of the views."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Collection, Mapping
+from datetime import date
+
+from redis import RedisError
+
+from common import redis
+from marketdata.ticker import account_messages
+from orders.rms.core.books import AccountChange
+from orders.views import layout
+
+logger = logging.getLogger(__name__)
+
+LEASE_S = layout.LEASE_MS / 1000
+GENERATIONS_PER_EPOCH = 2**24
+
+
+class Publisher:
+    """Redis may fail at any point. When `publish` returns, no reader can get a view from before its changes."""
+
+    def __init__(self, partitions: Collection[int], epoch: int) -> None:
+        self._partitions = list(partitions)
+        self._generation = epoch * GENERATIONS_PER_EPOCH
+        self._script = redis.client().register_script(layout.script("publish"))
+        self._renewed_at = time.monotonic()  # the last owner's lease may be this fresh
+        self._must_renew = True
+        self._probe: asyncio.Task[None] | None = None
+
+    def start_generation(self) -> None:
+        self._generation += 1
+        self._must_renew = True
+
+    def close(self) -> None:
+        if self._probe is not None:
+            self._probe.cancel()
+
+    async def publish(self, changes: Mapping[str, AccountChange], stale: list[str], trading_date: date | None) -> None:
+        if self._probe is not None and not self._probe.done():
+            return
+        renew = self._must_renew or time.monotonic() > self._renewed_at + LEASE_S / 5
+        if not (renew or changes or stale):
+            return
+
+        updates, messages = [], []
+        for client_id, change in changes.items():
+            parts, shown = layout.parts(change.positions.values(), change.events, change.trades, trading_date)
+            updates.append((client_id, change.seq_before, change.events[-1].seq, parts))
+            messages += [(client_id, b'{"type":"order","data":%s}' % order) for order in shown]
+        arguments = [layout.prefix(), self._generation, layout.LEASE_MS, account_messages.channel()]
+        arguments += [layout.pack(messages) if messages else b""]
+        arguments += [layout.pack((self._partitions if renew else [], stale, updates))]
+        try:
+            await self._script(args=arguments)  # type: ignore[arg-type]
+        except RedisError as error:
+            logger.warning("Reads come from Postgres until Redis is back: %s", error)
+            self.start_generation()
+            self._probe = asyncio.create_task(self._wait_for_redis())
+            # Others may still reach Redis, so nobody is answered until the lease has run out.
+            await asyncio.sleep(self._renewed_at + LEASE_S - time.monotonic())
+        else:
+            if renew:
+                self._renewed_at, self._must_renew = time.monotonic(), False
+
+    async def _wait_for_redis(self) -> None:
+        """Off the order path, where each timeout would delay a batch."""
+        while True:
+            await asyncio.sleep(LEASE_S / 4)
+            try:
+                await redis.client().ping()
+            except RedisError:
+                continue
+            return

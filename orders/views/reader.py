@@ -1,0 +1,86 @@
+"""The API's side of the views. Whatever Redis cannot answer, Postgres does, through the same layout."""
+
+import contextlib
+import secrets
+from functools import cache
+from typing import Any
+
+import msgspec
+from redis import RedisError
+from redis.commands.core import AsyncScript
+
+from common import database, redis
+from ledger.balances import Balances
+from orders import selectors
+from orders.numbering import partition_of
+from orders.records import Order
+from orders.rms.core.account import Account
+from orders.views import layout
+from risk.portfolio import Portfolio
+from risk.positions import Position
+
+_unpack_position = msgspec.msgpack.Decoder(Position).decode
+_unpack_balances = msgspec.msgpack.Decoder(Balances).decode
+
+
+async def portfolio(client_id: str) -> Portfolio:
+    fields = await _read(client_id, layout.PORTFOLIO)
+    positions = [_unpack_position(value) for name, value in fields.items() if name.startswith(layout.POSITION_PREFIX)]
+    return Portfolio(_unpack_balances(fields[layout.BALANCES]), positions)
+
+
+async def orders(client_id: str) -> list[msgspec.Raw]:
+    """Today's, oldest first, as Kite's JSON."""
+    return [msgspec.Raw(order) for name, order in sorted((await _read(client_id, layout.ORDERS)).items()) if name]
+
+
+async def trades(client_id: str, order_id: int | None = None) -> list[msgspec.Raw]:
+    ending = b"" if order_id is None else b":%d" % order_id
+    fields = await _read(client_id, layout.TRADES)
+    return [msgspec.Raw(trade) for name, trade in sorted(fields.items()) if name and name.endswith(ending)]
+
+
+async def history(client_id: str, order_id: int) -> list[Order]:
+    """Empty unless it is one of this client's orders of today."""
+    fields = await _read(client_id, layout.HISTORY, order_id)
+    return [layout.unpack_event(event) for name, event in fields.items() if name.startswith(b"%d:" % order_id)]
+
+
+async def _read(client_id: str, part: str, order_id: int = 0) -> dict[bytes, bytes]:
+    found = None
+    with contextlib.suppress(RedisError):
+        found = await _run("read", client_id, partition_of(client_id), part, order_id, secrets.token_hex(8))
+    if isinstance(found, list):
+        return as_hash(found)
+
+    seq, parts = await database.in_thread(build, client_id)
+    if found:
+        with contextlib.suppress(RedisError):
+            await _run("install", client_id, found, seq, layout.pack(parts))
+    return as_hash(parts[layout.PARTS.index(part)])
+
+
+def build(client_id: str) -> tuple[int, list[layout.Fields]]:
+    """An account's sequence number and whole view, from Postgres."""
+    with selectors.snapshot():
+        day = selectors.day_of([partition_of(client_id)])
+        stored = selectors.stored_accounts([client_id], day)[client_id]
+        contracts, events = selectors.contracts_of([stored]), selectors.events_of(stored.orders)
+    trading_date = day.trading_date if day else None
+    positions = Account(stored, contracts, trading_date).portfolio.positions.values()
+    parts, _ = layout.parts(positions, events, stored.trades, trading_date)
+    parts[0] += layout.BALANCES, layout.pack(stored.balances)
+    return stored.seq, parts
+
+
+def as_hash(fields: layout.Fields) -> dict[bytes, bytes]:
+    return dict(zip(fields[::2], fields[1::2], strict=True))
+
+
+async def _run(name: str, *arguments: str | bytes | int) -> Any:
+    return await _script(name)(args=[layout.prefix(), *arguments], client=redis.client())
+
+
+@cache
+def _script(name: str) -> AsyncScript:
+    return redis.client().register_script(layout.script(name))

@@ -1,0 +1,45 @@
+"""Checks on an order's price, and the collar that gives a market order one."""
+
+from common.money import divide_up, rupees_text
+from common.venues import price_scale
+from common.wire.feed import Quote
+from marketdata.contracts import Contract
+from risk.margin import OPTION_TYPES
+from risk.terms import Objection, Side
+
+BASIS_POINTS = 10_000
+AUTOMATIC_PROTECTION_BP = 300
+AUTOMATIC_OPTION_PROTECTION_BP = 1_000
+
+
+def automatic_protection_bp(contract: Contract) -> int:
+    return AUTOMATIC_OPTION_PROTECTION_BP if contract.instrument_type in OPTION_TYPES else AUTOMATIC_PROTECTION_BP
+
+
+def collar(contract: Contract, side: Side, quote: Quote, protection_bp: int) -> int:
+    """The limit price of a market order: on a tick, and within both the protection and the band."""
+    tick, reach = contract.tick, quote.last_price * protection_bp // BASIS_POINTS
+    if side is Side.BUY:
+        limit = quote.last_price + reach
+        return max(tick, min(limit, quote.upper_band or limit) // tick * tick)
+    return divide_up(max(quote.last_price - reach, quote.lower_band, tick), tick) * tick
+
+
+def worst_price(side: Side, limit: int, quote: Quote | None) -> int:
+    """The price at which margin is held. A sale can fill above its limit, and then needs more margin, not less."""
+    if side is Side.SELL and quote is not None and quote.bids:
+        return max(limit, quote.bids[0][0])
+    return limit
+
+
+def objection_to_price(price: int, quote: Quote | None) -> Objection | None:
+    """With no quote the band is unknown here, and the exchange checks it."""
+    if quote is None or not quote.upper_band or quote.lower_band <= price <= quote.upper_band:
+        return None
+    scale = price_scale(quote.token)
+    return Objection(
+        "PRICE_OUT_OF_BAND",
+        f"The price {rupees_text(price, scale)} is outside today's band of "
+        f"{rupees_text(quote.lower_band, scale)} to {rupees_text(quote.upper_band, scale)}.",
+        {"price": price / scale, "lower": quote.lower_band / scale, "upper": quote.upper_band / scale},
+    )
