@@ -56,6 +56,8 @@ class SignInForm(forms.Form):
 def login(request: HttpRequest) -> HttpResponse:
     if request.method not in ("GET", "HEAD", "POST"):
         return error_response(envelope.wrong_method(str(request.method)))
+    if (request.encoding or "utf-8").lower() != "utf-8":
+        return _page(request, 400, error="The form must be sent as UTF-8.")
     try:
         app, passed_back = _read_link(request.GET)
     except ApiError as error:

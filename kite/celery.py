@@ -4,7 +4,7 @@ import os
 from typing import Any
 
 from celery import Celery
-from celery.signals import task_failure
+from celery.signals import task_prerun
 from django.db import connection
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "kite.settings")
@@ -14,7 +14,8 @@ app.config_from_object("django.conf:settings", namespace="CELERY")
 app.autodiscover_tasks()
 
 
-@task_failure.connect
-def drop_connection(**_: Any) -> None:
-    """Threads keep their connections between tasks, and this one may be the reason for the failure."""
-    connection.close()
+@task_prerun.connect
+def drop_dead_connection(**_: Any) -> None:
+    """Threads keep their connections between tasks, and Postgres may have restarted meanwhile."""
+    if connection.connection is not None and not connection.is_usable():
+        connection.close()

@@ -208,6 +208,12 @@ def test_junk_is_refused(account, junk):
     assert {response.status_code for response in responses} <= {400, 403}
 
 
+@pytest.mark.parametrize("path", ["/connect/login", "/session/token"])
+def test_a_charset_cannot_smuggle_in_half_a_character(path, client):
+    response = client.generic("POST", f"{path}?api_key=%2B2AA-", "api_key=%2B2AA-", f"{FORM}; charset=utf-7")
+    assert response.status_code == 400
+
+
 def test_other_refusals(account, client):
     assert refusal(client.get("/user/profile")) == (403, "TokenException", "INVALID_TOKEN")
     assert refusal(client.post("/session/token", "", FORM)) == (400, "InputException", "MISSING_FIELD")
