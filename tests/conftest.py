@@ -9,6 +9,7 @@ from pathlib import Path
 import django
 import pytest
 from cryptography.fernet import Fernet
+from django.db import connection
 from hypothesis import settings as hypothesis_settings
 
 from sandbox.demo import servers
@@ -36,6 +37,17 @@ def pytest_configure(config):
         KITE_SANDBOX="1",
     )
     django.setup()
+
+
+@pytest.fixture(scope="session")
+def django_db_setup(django_db_setup, django_db_blocker):
+    yield
+    # Worker threads keep their connections, which would stop the test database from being dropped.
+    with django_db_blocker.unblock(), connection.cursor() as cursor:
+        cursor.execute(
+            "SELECT pg_terminate_backend(pid) FROM pg_stat_activity"
+            " WHERE datname = current_database() AND pid <> pg_backend_pid()"
+        )
 
 
 @pytest.fixture

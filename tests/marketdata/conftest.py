@@ -1,18 +1,16 @@
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from types import SimpleNamespace
 
 import pytest
-from django.db import connections
 from redis import RedisError
 
-from common import database, redis
+from common import redis
 from sandbox.demo import servers
 from sandbox.demo.children import stop, wait_until
 
 
 @pytest.fixture
-def new_login(transactional_db, monkeypatch):
+def new_login(transactional_db):
     from accounts.services import create_app, create_client, mint_token  # noqa: PLC0415 - needs Django set up
 
     def new(client_id):
@@ -20,11 +18,7 @@ def new_login(transactional_db, monkeypatch):
         app = create_app(client=client, redirect_url="http://127.0.0.1/")
         return {"api_key": app.api_key, "access_token": mint_token(app=app)}
 
-    # A worker thread's connection would outlive the test, and keep the test database from being dropped.
-    with ThreadPoolExecutor(max_workers=1) as thread:
-        monkeypatch.setattr(database, "_threads", thread)
-        yield new
-        thread.submit(connections.close_all).result()
+    return new
 
 
 @pytest.fixture
