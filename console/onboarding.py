@@ -3,23 +3,14 @@
 import secrets
 from collections.abc import Sequence
 
-import msgspec
 from django.db import transaction
 
+from accounts.credentials import Credentials
 from accounts.services import create_app, create_client, mint_token
 from ledger.balances import OpeningHolding
 from ledger.services import post_opening_balances
 
 DEFAULT_REDIRECT_URL = "http://127.0.0.1/"
-
-
-class Credentials(msgspec.Struct):
-    user_id: str
-    password: str
-    totp_secret: str
-    api_key: str
-    api_secret: str
-    access_token: str
 
 
 @transaction.atomic

@@ -29,6 +29,9 @@ RUN_DIR = Path(env.str("KITE_RUN_DIR", "/run/kite"))
 FIX_LINES = env.json("KITE_FIX_LINES", default=[])
 FEED_LINES = env.list("KITE_FEED_LINES", default=[])
 FEED_RECOVERY = env.list("KITE_FEED_RECOVERY", default=[])
+VENUE_RECORDS = env.str("KITE_VENUE_RECORDS", "sandbox.venue.records")
+EXCHANGE_URL = env.str("KITE_EXCHANGE_URL", "")
+EXCHANGE_TOKEN = env.str("KITE_EXCHANGE_TOKEN", "")
 POSTBACK_ALLOW_LOOPBACK = env.bool("KITE_POSTBACK_ALLOW_LOOPBACK", default=False)
 REQUIRE_MARKET_PROTECTION = env.bool("KITE_REQUIRE_MARKET_PROTECTION", default=False)
 
@@ -99,6 +102,7 @@ CELERY_BEAT_SCHEDULE = {
     "sweep the outbox": {"task": "common.outbox.tasks.sweep", "schedule": 1, "options": {"expires": 10}},
     "prune the outbox": {"task": "common.outbox.tasks.prune", "schedule": 600},
     "delete expired tokens": {"task": "accounts.tasks.delete_expired", "schedule": 600},
+    "forget expired keys": {"task": "orders.tasks.forget_expired_keys", "schedule": 600},
 }
 
 LOGGING = {

@@ -2,18 +2,9 @@
 
 import pgtrigger
 
+from common import triggers
+
 POSTED_CHANNEL = "ledger_posted"
-
-
-def _refuse(name: str, operation: pgtrigger.Operation, message: str, condition: str | None = None) -> pgtrigger.Trigger:
-    return pgtrigger.Trigger(
-        name=name,
-        level=pgtrigger.Statement,
-        when=pgtrigger.Before,
-        operation=operation,
-        condition=pgtrigger.Condition(condition) if condition else None,
-        func=f"RAISE integrity_constraint_violation USING MESSAGE = '{message}';",
-    )
 
 
 def _at_commit(name: str, func: str) -> pgtrigger.Trigger:
@@ -23,13 +14,12 @@ def _at_commit(name: str, func: str) -> pgtrigger.Trigger:
 
 
 def append_only() -> pgtrigger.Trigger:
-    changes = pgtrigger.Update | pgtrigger.Delete | pgtrigger.Truncate
-    return _refuse("append_only", changes, "The ledger is never edited: post a reversal.")
+    return triggers.append_only("The ledger is never edited: post a reversal.")
 
 
 def written_only_by_legs() -> pgtrigger.Trigger:
     writes = pgtrigger.Insert | pgtrigger.Update | pgtrigger.Delete | pgtrigger.Truncate
-    return _refuse("written_only_by_legs", writes, "A balance changes only by an entry.", "pg_trigger_depth() = 0")
+    return triggers.refuse("written_only_by_legs", writes, "A balance changes only by an entry.", "pg_trigger_depth() = 0")
 
 
 def has_legs() -> pgtrigger.Trigger:

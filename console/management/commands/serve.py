@@ -4,7 +4,6 @@ from typing import Any
 import uvicorn
 from django.core.management.base import BaseCommand
 
-from common.web.envelope import MAX_BODY_BYTES
 
 
 class Command(BaseCommand):
@@ -31,6 +30,6 @@ class Command(BaseCommand):
             server_header=False,
             timeout_keep_alive=75,
             timeout_graceful_shutdown=6,
-            ws_max_size=MAX_BODY_BYTES * 2,
+            ws_max_size=1024 * 1024,
             ws_per_message_deflate=False,
         )

@@ -1,0 +1,16 @@
+"""All that a person or a program needs to use an account. No Django here, so users' own tests can import it."""
+
+import msgspec
+
+
+class Credentials(msgspec.Struct):
+    user_id: str
+    password: str
+    totp_secret: str
+    api_key: str
+    api_secret: str
+    access_token: str
+
+    @property
+    def authorization(self) -> str:
+        return f"token {self.api_key}:{self.access_token}"
