@@ -35,6 +35,7 @@ class Tag:
     ORIG_CL_ORD_ID = "41"
     POSS_DUP_FLAG = "43"
     PRICE = "44"
+    REF_SEQ_NUM = "45"
     SECURITY_ID = "48"
     SENDER_COMP_ID = "49"
     SENDING_TIME = "52"
@@ -54,14 +55,26 @@ class Tag:
     EXEC_TYPE = "150"
     LEAVES_QTY = "151"
     SECURITY_EXCHANGE = "207"
+    SECURITY_STATUS_REQ_ID = "324"
+    SECURITY_TRADING_STATUS = "326"
+    TRAD_SES_REQ_ID = "335"
     TRADING_SESSION_ID = "336"
     TRAD_SES_STATUS = "340"
     TRAD_SES_START_TIME = "341"
+    REF_MSG_TYPE = "372"
+    EXEC_RESTATEMENT_REASON = "378"
+    BUSINESS_REJECT_REASON = "380"
     CXL_REJ_RESPONSE_TO = "434"
     SECONDARY_EXEC_ID = "527"
     PASSWORD = "554"
+    MASS_STATUS_REQ_ID = "584"
+    MASS_STATUS_REQ_TYPE = "585"
     TRADING_SESSION_SUB_ID = "625"
+    WORKING_INDICATOR = "636"
     ORD_STATUS_REQ_ID = "790"
+    COPY_MSG_INDICATOR = "797"
+    TOT_NUM_REPORTS = "911"
+    LAST_RPT_REQUESTED = "912"
 
 
 class MsgType:
@@ -78,6 +91,10 @@ class MsgType:
     ORDER_STATUS_REQUEST = "H"
     TRADING_SESSION_STATUS = "h"
     BUSINESS_REJECT = "j"
+    MASS_STATUS_REQUEST = "AF"
+    SECURITY_STATUS_REQUEST = "e"
+    SECURITY_STATUS = "f"
+    TRADING_SESSION_STATUS_REQUEST = "g"
 
 
 class ExecType:
@@ -88,6 +105,7 @@ class ExecType:
     EXPIRED = "C"
     TRADE = "F"
     ORDER_STATUS = "I"
+    RESTATED = "D"
 
 
 class OrdStatus:
@@ -109,6 +127,23 @@ class OrdType:
 class TimeInForce:
     DAY = "0"
     IOC = "3"
+
+
+class OrdRejReason:
+    UNKNOWN_SYMBOL = "1"
+    EXCHANGE_CLOSED = "2"
+    EXCEEDS_LIMIT = "3"
+    DUPLICATE = "6"
+    UNSUPPORTED = "11"
+    INCORRECT_QUANTITY = "13"
+    OTHER = "99"
+
+
+class CxlRejReason:
+    TOO_LATE = "0"
+    UNKNOWN_ORDER = "1"
+    DUPLICATE = "6"
+    OTHER = "99"
 
 
 class Side:

@@ -1,5 +1,6 @@
 """What `python -m sandbox.exchange CONFIG.json` reads."""
 
+import zlib
 from datetime import date
 from typing import Annotated, Literal
 
@@ -43,3 +44,8 @@ class Config(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
             raise ValueError("`engine` counts from 0, so it must be less than `engines`")
         if len({session.comp_id for session in self.sessions}) < len(self.sessions):
             raise ValueError("each session needs a `comp_id` of its own")
+
+
+def engine_of(family: str, engines: int) -> int:
+    """The engine that lists a share or an index, on every venue, and the derivatives on it."""
+    return zlib.crc32(family.encode()) % engines

@@ -1,0 +1,132 @@
+"""Drives the simulated exchange from a test or a script. Prices are rupees; an instrument is named like "NSE:INFY"."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import datetime, time
+from decimal import Decimal
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import requests
+
+from sandbox.exchange import recordings
+from sandbox.exchange.errors import ExchangeError
+from sandbox.exchange.records import InstrumentRow, Records
+
+__all__ = ["ExchangeError", "Market"]
+
+TIMEOUT_S = 120
+
+Json = dict[str, Any]
+Rupees = float | Decimal | str
+
+
+class Market:
+    """A control returns once its reports and prices have left the exchange. Any failure is an `ExchangeError`."""
+
+    def __init__(self, url: str, token: str) -> None:
+        self._url = url.rstrip("/")
+        self._http = requests.Session()
+        self._http.trust_env = False
+        # A kept connection would be dead after a restart of the exchange.
+        self._http.headers.update({"Authorization": f"Bearer {token}", "Connection": "close"})
+
+    def status(self) -> Json:
+        return self._json("GET", "/status")
+
+    def book(self, instrument: str) -> Json:
+        return self._json("GET", "/book", instrument=instrument)
+
+    def records(self, member: str | None = None) -> Records:
+        return msgspec.json.decode(self._call("GET", "/records", {"member": member}), type=Records)
+
+    def instruments_csv(self) -> str:
+        return self._call("GET", "/instruments.csv", {}).decode()
+
+    def file(self, kind: str) -> str:
+        """Today's `var`, `bands` or `span` file."""
+        return self._call("GET", f"/files/{kind}", {}).decode()
+
+    def load_instruments(self, rows: Iterable[InstrumentRow | Mapping[str, Any]]) -> Json:
+        return msgspec.json.decode(self._call("POST", "/instruments", list(rows)), type=Json)
+
+    def preopen(self, venue: str | None = None) -> Json:
+        return self._json("POST", "/phase", phase="PRE_OPEN", venue=venue)
+
+    def open(self, venue: str | None = None) -> Json:
+        return self._json("POST", "/phase", phase="OPEN", venue=venue)
+
+    def closing_auction(self, venue: str | None = None) -> Json:
+        return self._json("POST", "/phase", phase="CLOSING_AUCTION", venue=venue)
+
+    def close(self, venue: str | None = None) -> Json:
+        """Close the market for the day: orders expire, and the clearing files are written."""
+        return self._json("POST", "/phase", phase="CLOSED", venue=venue)
+
+    def skip_to(self, to: str | time | datetime) -> Json:
+        """A later time today, such as "15:20", or on a later day, such as "2027-01-05 10:00". Both are IST."""
+        return self._json("POST", "/skip", to=to)
+
+    def next_day(self, at: str | time = "09:15") -> Json:
+        return self._json("POST", "/next-day", at=at)
+
+    def set_speed(self, speed: float) -> Json:
+        return self._json("POST", "/speed", speed=speed)
+
+    def reset(self) -> Json:
+        return self._json("POST", "/reset")
+
+    def halt(self, instrument: str | None = None) -> Json:
+        return self._json("POST", "/halt", instrument=instrument)
+
+    def resume(self, instrument: str | None = None, auction_seconds: float = 0) -> Json:
+        """Collect orders for `auction_seconds` of market time, then reopen by auction."""
+        return self._json("POST", "/resume", instrument=instrument, auction_seconds=auction_seconds)
+
+    def move_price(self, instrument: str, price: Rupees, quantity: int | None = None) -> Json:
+        return self._json("POST", "/price", instrument=instrument, price=price, quantity=quantity)
+
+    def fill(
+        self, order_id: str | int, quantities: int | Sequence[int] | None = None, price: Rupees | None = None
+    ) -> Json:
+        """Trade against an open order, one trade for each quantity. By default all of it, at its own price."""
+        pieces = [quantities] if isinstance(quantities, int) else quantities
+        return self._json("POST", "/fill", order_id=order_id, quantities=pieces, price=price)
+
+    def provide_liquidity(self, instrument: str) -> Json:
+        return self._json("POST", "/liquidity", instrument=instrument)
+
+    def set_holding(self, client: str, instrument: str, quantity: int) -> Json:
+        """Tell the depository what a client holds."""
+        return self._json("POST", "/holdings", client=client, instrument=instrument, quantity=quantity)
+
+    def reject_next(self, text: str = "Rejected by the exchange.", client: str | None = None) -> Json:
+        return self.fault("reject_order", times=1, text=text, client=client)
+
+    def fault(self, kind: str, **options: object) -> Json:
+        return self._json("POST", "/faults", kind=kind, **options)
+
+    def clear_faults(self, kind: str | None = None) -> Json:
+        return self._json("DELETE", "/faults", kind=kind)
+
+    def replay(self, files: Mapping[str, str | Path]) -> Json:
+        """Start playing a file of ticks or candles into each instrument."""
+        return self._json("POST", "/replay", prints={name: recordings.read(Path(path)) for name, path in files.items()})
+
+    def stop_replay(self) -> Json:
+        return self._json("DELETE", "/replay")
+
+    def _json(self, method: str, path: str, /, **arguments: object) -> Json:
+        return msgspec.json.decode(self._call(method, path, arguments), type=Json)
+
+    def _call(self, method: str, path: str, arguments: Any) -> bytes:
+        query, body = (arguments, None) if method == "GET" else (None, msgspec.json.encode(arguments))
+        try:
+            response = self._http.request(method, self._url + path, params=query, data=body, timeout=TIMEOUT_S)
+        except requests.RequestException as error:
+            raise ExchangeError(f"The exchange at {self._url} is not answering.") from error
+        if response.ok:
+            return response.content
+        if response.headers.get("Content-Type") == "application/json":
+            raise ExchangeError(response.json()["error"])
+        raise ExchangeError(f"The exchange at {self._url} failed with HTTP status {response.status_code}.")

@@ -1,0 +1,244 @@
+"""The controls that change the market. Each checks everything before it submits anything."""
+
+from datetime import date, time, timedelta
+
+from common.clock import IST, SECOND_US, timestamp_text, to_us
+from common.hours import hours, is_trading_day, moment_us
+from common.money import decimal_text
+from common.venues import CASH_VENUES, VENUES, is_index, price_scale
+from common.wire.fix import Side
+from sandbox.exchange.control import arguments
+from sandbox.exchange.control.views import member_code, status
+from sandbox.exchange.core import inputs, prices
+from sandbox.exchange.core.day import depository_token
+from sandbox.exchange.core.orders import MAX_ORDER_VALUE, price_problem
+from sandbox.exchange.core.state import PHASES, WHOLE_MARKET, Instrument, Order, Stage
+from sandbox.exchange.demo.playback import Print
+from sandbox.exchange.errors import ExchangeError
+from sandbox.exchange.faults import Fault
+from sandbox.exchange.service import Exchange
+from sandbox.exchange.timetable import LAST_SECOND, OPENING_BELL
+
+MAX_SKIP_DAYS = 100
+
+Status = dict[str, object]
+
+
+def load_instruments(exchange: Exchange, rows: arguments.Rows) -> Status:
+    listed = exchange.lister.load(rows)
+    return status(exchange) | {"listed": listed}
+
+
+def change_phase(exchange: Exchange, change: arguments.ChangePhase) -> Status:
+    stages = {"PRE_OPEN": Stage.CALL, "CLOSING_AUCTION": Stage.CLOSING_CALL, "OPEN": Stage.OPEN, "CLOSED": Stage.CLOSED}
+    stage, day = stages[change.phase], exchange.state.day
+    having = {Stage.CALL: [each for each in VENUES if hours(each, day).pre_open], Stage.CLOSING_CALL: [*CASH_VENUES]}
+    venues = having.get(stage, [*VENUES])
+    if change.venue is not None and change.venue not in venues:
+        raise ExchangeError(f"The venue for {change.phase} must be one of {', '.join(venues)}.")
+    exchange.timetable.set_stage([change.venue] if change.venue else venues, stage)
+    return status(exchange)
+
+
+def _require_simulated_clock(exchange: Exchange) -> None:
+    if exchange.clock.real:
+        raise ExchangeError("This market follows the real clock, so its time cannot be changed.")
+
+
+def skip(exchange: Exchange, skipping: arguments.Skip) -> Status:
+    _require_simulated_clock(exchange)
+    state = exchange.state
+    day_text, _, time_text = skipping.to.strip().replace("T", " ").rpartition(" ")
+    at = min(arguments.time_of_day(time_text), LAST_SECOND)
+    try:
+        day = date.fromisoformat(day_text.strip()) if day_text else state.day
+    except ValueError:
+        raise ExchangeError(f"{day_text!r} is not a date such as {state.day}.") from None
+    if day < state.day or moment_us(day, at) < state.time_us:
+        raise ExchangeError(f"Market time cannot go back: it is already {timestamp_text(state.time_us)}.")
+    if day - state.day > timedelta(days=MAX_SKIP_DAYS):
+        raise ExchangeError(f"One skip may cover {MAX_SKIP_DAYS} days.")
+    if not is_trading_day(day):
+        raise ExchangeError(f"{day} is not a trading day.")
+    while state.day < day:
+        exchange.timetable.next_day(min(at, OPENING_BELL))
+    exchange.timetable.skip_to(max(moment_us(day, at), state.time_us))
+    return status(exchange)
+
+
+def next_day(exchange: Exchange, asked: arguments.NextDay) -> Status:
+    _require_simulated_clock(exchange)
+    exchange.timetable.next_day(min(arguments.time_of_day(asked.at), LAST_SECOND))
+    return status(exchange)
+
+
+def set_speed(exchange: Exchange, change: arguments.Speed) -> Status:
+    _require_simulated_clock(exchange)
+    exchange.clock.set_speed(change.speed)
+    exchange.sequencer.submit(inputs.SetSpeed(change.speed))
+    exchange.timetable.announce()
+    return status(exchange)
+
+
+def reset(exchange: Exchange, _: object) -> Status:
+    _require_simulated_clock(exchange)
+    exchange.playback.stop()
+    exchange.delivery.forget()
+    exchange.traders.forget_demand()
+    clear_faults(exchange, arguments.ClearFaults())
+    exchange.timetable.reset()
+    return status(exchange)
+
+
+def _tradable(exchange: Exchange, name: str) -> Instrument:
+    instrument = arguments.instrument(exchange.state, name)
+    if is_index(instrument.token) or instrument.venue not in VENUES:
+        raise ExchangeError(f"{instrument.key} is quoted but not traded.")
+    return instrument
+
+
+def _halt_token(exchange: Exchange, asked: arguments.Halt) -> int:
+    return WHOLE_MARKET if asked.instrument is None else _tradable(exchange, asked.instrument).token
+
+
+def halt(exchange: Exchange, asked: arguments.Halt) -> Status:
+    exchange.sequencer.submit(inputs.Halt(_halt_token(exchange, asked)))
+    return status(exchange)
+
+
+def resume(exchange: Exchange, asked: arguments.Resume) -> Status:
+    token = _halt_token(exchange, asked)
+    if token not in exchange.state.halts:
+        raise ExchangeError(f"{asked.instrument or 'The whole market'} is not halted.")
+    exchange.sequencer.submit(inputs.Reopen(token, exchange.state.time_us + int(asked.auction_seconds * SECOND_US)))
+    exchange.sequencer.submit(inputs.Tick())
+    return status(exchange)
+
+
+def _require_open(exchange: Exchange, instrument: Instrument) -> None:
+    stage = exchange.state.stage(instrument)
+    if stage is not Stage.OPEN:
+        raise ExchangeError(f"{instrument.key} is not trading continuously: its phase is {PHASES[stage]}.")
+
+
+def _require_lots(instrument: Instrument, quantity: int, price: int) -> None:
+    if quantity % instrument.lot_size:
+        raise ExchangeError(f"The quantity {quantity} is not a multiple of the lot size, {instrument.lot_size}.")
+    if quantity * price > MAX_ORDER_VALUE:
+        raise ExchangeError(f"The value of {quantity} at that price is above the exchange's limit.")
+
+
+def move_price(exchange: Exchange, move: arguments.MovePrice) -> Status:
+    state, traders = exchange.state, exchange.traders
+    instrument = arguments.instrument(state, move.instrument)
+    price = arguments.points(instrument, move.price)
+    _require_open(exchange, instrument)
+    if not is_index(instrument.token) and (problem := price_problem(instrument, price)):
+        raise ExchangeError(problem)
+    _require_lots(instrument, move.quantity or 0, price)
+    ratio = price / state.last_price(instrument)
+    members = [share for key in instrument.members or () if (share := state.find(key))]
+    for share in members:
+        traders.move(share, prices.within_band(share, state.last_price(share) * ratio))
+    traders.move(instrument, price, move.quantity or 0)
+    before = {token: state.last_price(state.instruments[token]) for token in state.indices}
+    exchange.sequencer.submit(inputs.Tick(steps=1))
+    indices = [
+        state.instruments[token]
+        for token, level in before.items()
+        if level != state.last_price(state.instruments[token])
+    ]
+    traders.bring_along([instrument, *members, *([] if exchange.config.still else indices)])
+    return status(exchange)
+
+
+def _working_order(exchange: Exchange, asked: arguments.Fill) -> Order:
+    order = exchange.state.find_order(member_code(exchange, asked.member), str(asked.order_id))
+    if order is None:
+        raise ExchangeError(f"The exchange has no order {asked.order_id}.")
+    if not order.leaves:
+        raise ExchangeError(f"Order {asked.order_id} is no longer open.")
+    if order.waiting:
+        raise ExchangeError(f"Order {asked.order_id} is waiting for its trigger. Move the price first.")
+    return order
+
+
+def fill(exchange: Exchange, asked: arguments.Fill) -> Status:
+    order = _working_order(exchange, asked)
+    instrument, limit = exchange.state.instruments[order.request.token], order.terms.price
+    _require_open(exchange, instrument)
+    price = limit if asked.price is None else arguments.points(instrument, asked.price)
+    if price != limit and (problem := price_problem(instrument, price)):
+        raise ExchangeError(problem)
+    if price > limit if order.request.side == Side.BUY else price < limit:
+        raise ExchangeError(
+            f"That price is beyond the order's limit of {decimal_text(limit, price_scale(instrument.token))}."
+        )
+    quantities = asked.quantities or [order.leaves]
+    if sum(quantities) > order.leaves:
+        raise ExchangeError(f"Order {asked.order_id} has only {order.leaves} left to fill.")
+    for quantity in quantities:
+        _require_lots(instrument, quantity, price)
+    for quantity in quantities:
+        # A stop that one piece triggers may trade with the same order.
+        if order.leaves:
+            exchange.sequencer.submit(inputs.FillOrder(order.id, min(quantity, order.leaves), price))
+    return {"filled": order.filled, "pending": order.leaves}
+
+
+def provide_liquidity(exchange: Exchange, asked: arguments.Named) -> Status:
+    if exchange.config.still:
+        raise ExchangeError("A still market has no simulated traders.")
+    exchange.traders.provide(_tradable(exchange, asked.instrument).token)
+    return status(exchange)
+
+
+def set_holding(exchange: Exchange, holding: arguments.Holding) -> Status:
+    share = _tradable(exchange, holding.instrument)
+    if share.venue not in CASH_VENUES:
+        raise ExchangeError(f"{share.key} is not a share.")
+    owner = f"{member_code(exchange, holding.member)}:{holding.client}"
+    exchange.sequencer.submit(inputs.SetHolding(owner, depository_token(exchange.state, share), holding.quantity))
+    return status(exchange)
+
+
+def switch_on_fault(exchange: Exchange, fault: Fault) -> Status:
+    if fault.session is not None and fault.session not in [session.comp_id for session in exchange.config.sessions]:
+        raise ExchangeError(f"The exchange has no session {fault.session!r}.")
+    exchange.faults.switch_on(fault)
+    return status(exchange)
+
+
+def clear_faults(exchange: Exchange, asked: arguments.ClearFaults) -> Status:
+    if asked.kind is None:
+        exchange.faults.active.clear()
+        exchange.acceptor.restore_lines()
+        exchange.delivery.release_all()
+    else:
+        exchange.faults.active.pop(asked.kind, None)
+    return status(exchange)
+
+
+def start_replay(exchange: Exchange, replay: arguments.Replay) -> Status:
+    if not 0 < sum(map(len, replay.prints.values())) <= arguments.MAX_PRINTS:
+        raise ExchangeError(f"A replay takes from 1 to {arguments.MAX_PRINTS:,} prints.")
+    prints = []
+    for name, recorded in replay.prints.items():
+        instrument = arguments.instrument(exchange.state, name)
+        _require_open(exchange, instrument)
+        for moment, rupees, quantity in recorded:
+            if not 1990 < moment.year < 2200:
+                raise ExchangeError(f"{moment} is not the time of a trade in {instrument.key}.")
+            price = prices.to_tick(instrument, arguments.points(instrument, rupees, rounded=True))
+            whole_lots = quantity - quantity % instrument.lot_size
+            _require_lots(instrument, 0 if is_index(instrument.token) else whole_lots, price)
+            prints.append(
+                Print(to_us(moment.replace(tzinfo=moment.tzinfo or IST)), instrument.token, price, whole_lots)
+            )
+    exchange.playback.start(prints)
+    return status(exchange)
+
+
+def stop_replay(exchange: Exchange, _: object) -> Status:
+    exchange.playback.stop()
+    return status(exchange)

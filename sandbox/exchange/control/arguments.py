@@ -1,0 +1,111 @@
+"""What each control takes. Prices are rupees, and an instrument is named like "NSE:INFY"."""
+
+from datetime import datetime, time
+from decimal import Decimal
+from typing import Annotated, Literal
+
+import msgspec
+
+from common import money
+from common.venues import price_scale
+from sandbox.exchange.core.state import Instrument, State
+from sandbox.exchange.errors import ExchangeError
+from sandbox.exchange.faults import Kind
+from sandbox.exchange.records import MAX_POINTS, InstrumentRow
+
+MAX_ROWS = 200_000
+MAX_PRINTS = 1_000_000
+
+Quantity = Annotated[int, msgspec.Meta(ge=1, le=10**8)]
+Rows = Annotated[list[InstrumentRow], msgspec.Meta(max_length=MAX_ROWS)]
+
+
+class Nothing(msgspec.Struct, forbid_unknown_fields=True):
+    pass
+
+
+class Member(Nothing):
+    member: str | None = None
+
+
+class Named(Nothing):
+    instrument: str
+
+
+class ChangePhase(Nothing):
+    phase: Literal["PRE_OPEN", "OPEN", "CLOSING_AUCTION", "CLOSED"]
+    venue: str | None = None
+
+
+class Skip(Nothing):
+    to: str
+
+
+class NextDay(Nothing):
+    at: str = "09:15"
+
+
+class Speed(Nothing):
+    speed: Annotated[float, msgspec.Meta(ge=0.01, le=3600)]
+
+
+class Halt(Nothing):
+    instrument: str | None = None
+
+
+class Resume(Halt):
+    auction_seconds: Annotated[float, msgspec.Meta(ge=0, le=86_400)] = 0
+
+
+class MovePrice(Named):
+    price: Decimal
+    quantity: Quantity | None = None
+
+
+class Fill(Member, kw_only=True):
+    order_id: str | int
+    quantities: Annotated[list[Quantity], msgspec.Meta(min_length=1, max_length=10_000)] | None = None
+    price: Decimal | None = None
+
+
+class Holding(Member, kw_only=True):
+    client: Annotated[str, msgspec.Meta(min_length=1, max_length=64)]
+    instrument: str
+    quantity: Annotated[int, msgspec.Meta(ge=0, le=10**12)]
+
+
+class ClearFaults(Nothing):
+    kind: Kind | None = None
+
+
+class Replay(Nothing):
+    # By instrument: the time, the price and the quantity of each print.
+    prints: dict[str, list[tuple[datetime, Decimal, Annotated[int, msgspec.Meta(ge=0, le=10**9)]]]]
+
+
+def instrument(state: State, name: str) -> Instrument:
+    found = state.find(name) or state.find(name.strip().upper())
+    if found is None:
+        raise ExchangeError(f"The exchange lists no instrument {name!r}. Name one like NSE:INFY.")
+    return found
+
+
+def points(priced: Instrument, rupees: Decimal, *, rounded: bool = False) -> int:
+    scale = price_scale(priced.token)
+    if not rupees.is_finite() or not Decimal(1) / scale <= rupees <= MAX_POINTS // scale:
+        raise ExchangeError(f"The price {rupees} must be above zero and at most {MAX_POINTS // scale}.")
+    exact = round(rupees * scale) if rounded else money.to_points(rupees, scale)
+    if exact is None:
+        raise ExchangeError(f"The price {rupees} has more decimal places than {priced.key} trades in.")
+    return exact
+
+
+def time_of_day(text: str) -> time:
+    hour, colon, rest = text.strip().partition(":")
+    try:
+        parsed = time.fromisoformat(f"{hour:0>2}{colon}{rest}")
+    except ValueError:
+        parsed = None
+    if parsed is None or parsed.tzinfo or not colon:
+        raise ExchangeError(f"{text!r} is not a time of day in IST, such as 15:20 or 15:20:30.")
+    return parsed

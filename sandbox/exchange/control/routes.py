@@ -1,0 +1,41 @@
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from sandbox.exchange.control import actions, arguments, views
+from sandbox.exchange.faults import Fault
+from sandbox.exchange.service import Exchange
+
+
+class Route(NamedTuple):
+    """A GET's arguments come from its query, and any other's from its JSON body. Text is answered as it is."""
+
+    method: str
+    path: str
+    action: Callable[[Exchange, Any], object]
+    arguments: Any = arguments.Nothing
+
+
+ROUTES = (
+    Route("GET", "/status", views.status),
+    Route("GET", "/instruments.csv", views.instruments_csv),
+    Route("GET", "/records", views.records, arguments.Member),
+    Route("GET", "/book", views.book, arguments.Named),
+    Route("GET", "/files/var", views.var_file),
+    Route("GET", "/files/bands", views.band_file),
+    Route("POST", "/instruments", actions.load_instruments, arguments.Rows),
+    Route("POST", "/phase", actions.change_phase, arguments.ChangePhase),
+    Route("POST", "/skip", actions.skip, arguments.Skip),
+    Route("POST", "/next-day", actions.next_day, arguments.NextDay),
+    Route("POST", "/speed", actions.set_speed, arguments.Speed),
+    Route("POST", "/reset", actions.reset),
+    Route("POST", "/halt", actions.halt, arguments.Halt),
+    Route("POST", "/resume", actions.resume, arguments.Resume),
+    Route("POST", "/price", actions.move_price, arguments.MovePrice),
+    Route("POST", "/fill", actions.fill, arguments.Fill),
+    Route("POST", "/liquidity", actions.provide_liquidity, arguments.Named),
+    Route("POST", "/holdings", actions.set_holding, arguments.Holding),
+    Route("POST", "/faults", actions.switch_on_fault, Fault),
+    Route("DELETE", "/faults", actions.clear_faults, arguments.ClearFaults),
+    Route("POST", "/replay", actions.start_replay, arguments.Replay),
+    Route("DELETE", "/replay", actions.stop_replay),
+)

@@ -1,0 +1,112 @@
+"""The controls that only read."""
+
+import csv
+import io
+from typing import Any
+
+from common.clock import timestamp_text
+from common.money import decimal_text
+from common.venues import VENUES, is_index, price_scale
+from common.wire.fix import OrdStatus, Side
+from sandbox.exchange.clearing import rates
+from sandbox.exchange.control import arguments
+from sandbox.exchange.core.state import PHASES, WHOLE_MARKET
+from sandbox.exchange.errors import ExchangeError
+from sandbox.exchange.books import describe_book
+from sandbox.exchange.records import OrderRecord, Records, TradeRecord
+from sandbox.exchange.service import Exchange
+
+_INSTRUMENT_COLUMNS = (
+    "instrument_token,exchange_token,tradingsymbol,name,last_price,expiry,strike,tick_size,lot_size,"
+    "instrument_type,segment,exchange"
+)
+_STATUSES: dict[str, Any] = {
+    OrdStatus.NEW: "OPEN",
+    OrdStatus.PARTIALLY_FILLED: "OPEN",
+    OrdStatus.FILLED: "COMPLETE",
+    OrdStatus.CANCELED: "CANCELLED",
+    OrdStatus.EXPIRED: "CANCELLED",
+    OrdStatus.REJECTED: "REJECTED",
+}
+
+
+def status(exchange: Exchange, _: object = None) -> dict[str, object]:
+    state, now_us = exchange.state, exchange.clock.now_us()
+    return {
+        "market_time_us": now_us,
+        "market_time": timestamp_text(now_us),
+        "trading_date": state.day,
+        "phases": {venue: PHASES[state.venue_stage(venue)] for venue in VENUES},
+        "halted": [state.instruments[token].key for token in state.halts if token != WHOLE_MARKET],
+        "speed": state.speed,
+        "still": exchange.config.still,
+        "clock": exchange.config.clock,
+        "instruments_version": state.instruments_version,
+        "seq": state.seq,
+        "sessions": exchange.acceptor.logged_on(),
+        "faults": [fault for fault, _ in list(exchange.faults.active.values())],
+        "prints_to_replay": len(exchange.playback.pending),
+    }
+
+
+def instruments_csv(exchange: Exchange, _: object) -> str:
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(_INSTRUMENT_COLUMNS.split(","))
+    for each in exchange.state.instruments.values():
+        if each.own:
+            tick, lot_size = (0, 0) if is_index(each.token) else (each.tick, each.lot_size)
+            close, strike, tick_size = (
+                decimal_text(points, price_scale(each.token)) for points in (each.previous_close, each.strike, tick)
+            )
+            names = each.token, each.token >> 8, each.symbol, each.name
+            writer.writerow(
+                [*names, close, each.expiry, strike, tick_size, lot_size, each.kind, each.segment, each.venue]
+            )
+    return text.getvalue()
+
+
+def member_code(exchange: Exchange, given: str | None) -> str:
+    """By default, the member of the first session."""
+    members = [session.member for session in exchange.config.sessions]
+    if given is not None and given not in members:
+        raise ExchangeError(f"The exchange has no member {given!r}.")
+    return given or members[0]
+
+
+def records(exchange: Exchange, asked: arguments.Member) -> Records:
+    member, today = member_code(exchange, asked.member), exchange.state.today
+    orders = {
+        order.id: OrderRecord(
+            request.cl_ord_id,
+            str(order.id),
+            request.client,
+            request.token,
+            "BUY" if request.side == Side.BUY else "SELL",
+            order.terms.quantity,
+            order.terms.price,
+            order.filled,
+            _STATUSES[order.status],
+            order.received,
+        )
+        for order in today.by_id.values()
+        if (request := order.request).member == member
+    }
+    trades = [
+        TradeRecord(str(fill.trade_number), of.cl_ord_id, of.client, of.token, of.side, fill.quantity, fill.price)
+        for fill in today.fills
+        if (of := orders.get(fill.order_id))
+    ]
+    return Records(list(orders.values()), trades)
+
+
+def book(exchange: Exchange, asked: arguments.Named) -> dict[str, object]:
+    return describe_book(exchange.state, arguments.instrument(exchange.state, asked.instrument))
+
+
+def var_file(exchange: Exchange, _: object) -> str:
+    return rates.var_file(exchange.state, exchange.state.day)
+
+
+def band_file(exchange: Exchange, _: object) -> str:
+    return rates.band_file(exchange.state)

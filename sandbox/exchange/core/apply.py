@@ -1,0 +1,63 @@
+"""The one way to change an engine. The same inputs at the same times give the same state and the same outputs."""
+
+from collections.abc import Callable
+from typing import Any
+
+from sandbox.exchange.core import day, inputs, orders, simulated
+from sandbox.exchange.core.engine import Engine
+
+# Each engine numbers its orders, trades and reports within a range of its own.
+_ENGINE_RANGE = 10**13
+_FIRST_ORDER_ID = 10**15
+
+
+def _start(engine: Engine, start: inputs.Start) -> None:
+    state = engine.state
+    if not state.run:
+        state.engine = start.engine
+        state.last_trade_number = state.last_exec_id = start.engine * _ENGINE_RANGE
+        state.last_order_id = _FIRST_ORDER_ID + start.engine * _ENGINE_RANGE
+    state.run += 1
+    state.still = start.still
+    # This run may have no simulated traders to look after the last one's orders.
+    simulated.withdraw_all(engine)
+
+
+def _set_speed(engine: Engine, change: inputs.SetSpeed) -> None:
+    engine.state.speed = change.speed
+
+
+def _move_spot(engine: Engine, move: inputs.MoveSpot) -> None:
+    engine.state.spots[move.name] = move.price
+
+
+def _set_holding(engine: Engine, holding: inputs.SetHolding) -> None:
+    engine.state.holdings.setdefault(holding.owner, {})[holding.token] = holding.quantity
+
+
+_HANDLERS: dict[type, Callable[[Engine, Any], None]] = {
+    inputs.NewOrder: orders.place,
+    inputs.Replace: orders.amend,
+    inputs.Cancel: orders.cancel,
+    inputs.Start: _start,
+    inputs.Tick: day.tick,
+    inputs.SetSpeed: _set_speed,
+    inputs.SetStage: day.set_stage,
+    inputs.NewDay: day.new_day,
+    inputs.Reset: day.reset,
+    inputs.Halt: day.halt,
+    inputs.Reopen: day.halt,
+    inputs.ListInstruments: day.list_instruments,
+    inputs.Quotation: simulated.quote,
+    inputs.MovePrice: simulated.move_price,
+    inputs.MoveSpot: _move_spot,
+    inputs.Rebase: simulated.rebase,
+    inputs.FillOrder: simulated.fill_order,
+    inputs.SetHolding: _set_holding,
+}
+
+
+def apply(engine: Engine, time_us: int, given: inputs.Input) -> None:
+    engine.state.seq += 1
+    engine.state.time_us = time_us
+    _HANDLERS[type(given)](engine, given)

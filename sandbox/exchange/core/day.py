@@ -1,0 +1,184 @@
+"""The course of a day: stages, halts, the close and the next morning; and which instruments are listed."""
+
+from copy import copy
+from datetime import date
+
+from common.venues import CASH_VENUES, VENUES, is_index
+from common.wire.fix import OrdStatus, Side
+from sandbox.exchange.core import matching, prices, simulated
+from sandbox.exchange.core.engine import Engine
+from sandbox.exchange.core.inputs import Halt, ListInstruments, NewDay, Reopen, Reset, SetStage, Tick
+from sandbox.exchange.core.state import (
+    CLOSING_CALLS,
+    WHOLE_MARKET,
+    Instrument,
+    Orders,
+    Quantities,
+    Stage,
+    State,
+    Venue,
+)
+
+EXPIRED = "The order expired at the end of the trading day."
+DELISTED = "Cancelled by the exchange, because the instrument is no longer listed."
+
+
+def _traded(state: State, venue: str | None = None) -> list[Instrument]:
+    touched = (state.instruments[token] for token in state.boards if not is_index(token))
+    return [instrument for instrument in touched if venue in (None, instrument.venue)]
+
+
+def set_stage(engine: Engine, change: SetStage) -> None:
+    state = engine.state
+    venue, instruments = state.venues[change.venue], _traded(state, change.venue)
+    if change.stage is Stage.CLOSED:
+        for instrument in instruments:
+            if state.stage(instrument) in CLOSING_CALLS:
+                matching.hold_auction(engine, instrument, closing=True)
+            matching.clear(engine, instrument, EXPIRED, OrdStatus.EXPIRED)
+    ended = change.stage is Stage.CLOSED or change.stage in CLOSING_CALLS
+    venue.continuous_ended_us = (venue.continuous_ended_us or state.time_us) if ended else 0
+    venue.stage, venue.cutoff_us, venue.done = change.stage, change.cutoff_us, change.stage is Stage.CLOSED
+    _end_calls(engine, instruments)
+    simulated.compute_indices(engine)
+    engine.outputs.append(engine.venue_status(change.venue))
+
+
+def _end_calls(engine: Engine, instruments: list[Instrument]) -> None:
+    for instrument in instruments:
+        if engine.state.stage(instrument) in (Stage.OPEN, Stage.BUFFER):
+            engine.touch(instrument).auction_close = 0
+            matching.hold_auction(engine, instrument)
+
+
+def halt(engine: Engine, change: Halt | Reopen) -> None:
+    engine.state.halts[change.token] = change.auction_ends_us if isinstance(change, Reopen) else 0
+    _announce(engine, change.token)
+
+
+def _announce(engine: Engine, token: int) -> None:
+    if token == WHOLE_MARKET:
+        engine.outputs += map(engine.venue_status, VENUES)
+    else:
+        engine.outputs.append(engine.instrument_status(engine.state.instruments[token]))
+
+
+def tick(engine: Engine, passed: Tick) -> None:
+    state = engine.state
+    state.steps += passed.steps
+    for token, auction_ends_us in list(state.halts.items()):
+        if 0 < auction_ends_us <= state.time_us:
+            del state.halts[token]
+            _end_calls(engine, _traded(state) if token == WHOLE_MARKET else [state.instruments[token]])
+            _announce(engine, token)
+    if passed.steps:
+        simulated.compute_indices(engine)
+
+
+def depository_token(state: State, share: Instrument) -> int:
+    """A share is one holding, whichever venue it was bought on."""
+    return state.tokens.get(f"NSE:{share.symbol}", share.token)
+
+
+def deliveries(state: State, orders: Orders) -> Quantities:
+    """The shares that each client receives for a day's cash trades, or delivers if negative."""
+    net: Quantities = {}
+    for order in orders.by_id.values():
+        share = state.instruments.get(order.request.token)
+        if order.filled and share is not None and share.venue in CASH_VENUES:
+            shares, token = net.setdefault(order.owner, {}), depository_token(state, share)
+            shares[token] = shares.get(token, 0) + (order.filled if order.request.side == Side.BUY else -order.filled)
+    return net
+
+
+def settled_holdings(state: State) -> Quantities:
+    """Holdings once the previous day's trades have settled, which they have by today's close."""
+    holdings = {owner: dict(shares) for owner, shares in state.holdings.items()}
+    for owner, shares in deliveries(state, state.yesterday).items():
+        held = holdings.setdefault(owner, {})
+        for token, quantity in shares.items():
+            held[token] = held.get(token, 0) + quantity
+    return holdings
+
+
+def new_day(engine: Engine, new: NewDay) -> None:
+    """Every venue has closed by now."""
+    state = engine.state
+    if state.first_day == date.min:
+        state.first_day = new.day
+    closes = prices.Closes(state)
+    priced = [(instrument, closes.price(instrument)) for instrument in state.instruments.values()]
+    for instrument, close in priced:
+        if instrument.expiry is not None and state.day <= instrument.expiry < new.day:
+            _delist(engine, instrument)
+            continue
+        prices.set_previous_close(instrument, close)
+        if board := state.boards.get(instrument.token):
+            instrument.open_interest = board.open_interest
+    state.holdings = settled_holdings(state)
+    state.previous_day, state.day, state.yesterday = state.day, new.day, state.today
+    engine.relisted.update(dict.fromkeys(state.instruments))
+    _start_afresh(engine)
+
+
+def reset(engine: Engine, _: Reset) -> None:
+    """Back to the first morning, except that numbers carry on and loaded instruments stay."""
+    state = engine.state
+    moved = [each for each in state.instruments.values() if each.previous_close != each.listed_price]
+    for instrument in moved:
+        prices.set_previous_close(instrument, instrument.listed_price)
+        engine.relisted[instrument.token] = None
+    if moved:
+        # The exchange's own contracts were listed for other days or prices. It lists the right ones next.
+        for contract in [each for each in state.instruments.values() if each.own and each.expiry]:
+            state.boards.pop(contract.token, None)
+            _delist(engine, contract)
+    state.day, state.speed, state.steps, state.yesterday = state.first_day, 1.0, 0, Orders()
+    state.positions, state.holdings, state.spots = {}, {}, dict(state.listed_spots)
+    _start_afresh(engine)
+
+
+def _start_afresh(engine: Engine) -> None:
+    state = engine.state
+    engine.changed.update(dict.fromkeys(state.boards))
+    halted, state.halts = state.halts, {}
+    state.boards, state.today, state.venues = {}, Orders(), {venue: Venue() for venue in VENUES}
+    for token in halted.keys() - {WHOLE_MARKET}:
+        _announce(engine, token)
+
+
+def list_instruments(engine: Engine, listing: ListInstruments) -> None:
+    state = engine.state
+    for name, price in listing.spots.items():
+        state.spots[name] = state.listed_spots[name] = price
+    for instrument in listing.instruments:
+        key = instrument.key
+        listed = state.instruments.get(instrument.token)
+        if listed is not None and listed.key == key:
+            listed.tick, listed.lot_size = instrument.tick, instrument.lot_size
+            listed.freeze_quantity = max(listed.freeze_quantity, instrument.lot_size)
+            state.instruments_version += listed.own
+            continue
+        for rival in (listed, state.find(key)):
+            if rival is not None:
+                _delist(engine, rival)
+        state.instruments[instrument.token], state.tokens[key] = copy(instrument), instrument.token
+        state.instruments_version += instrument.own
+        if instrument.members:
+            state.indices.append(instrument.token)
+        engine.relisted[instrument.token] = None
+
+
+def _delist(engine: Engine, instrument: Instrument) -> None:
+    state, token = engine.state, instrument.token
+    if token in state.boards:
+        matching.clear(engine, instrument, DELISTED)
+        del state.boards[token]
+    if instrument.members:
+        state.indices.remove(token)
+    if instrument.expiry is not None:
+        for positions in state.positions.values():
+            positions.pop(token, None)
+    del state.instruments[token], state.tokens[instrument.key]
+    state.halts.pop(token, None)
+    state.instruments_version += instrument.own

@@ -1,0 +1,142 @@
+"""Everything that can change the engine. The journal is a list of these, each with its market time."""
+
+from datetime import date
+
+import msgspec
+
+from sandbox.exchange.core.state import Instrument, Request, Stage, Terms
+
+
+class _Input(msgspec.Struct, array_like=True, frozen=True):
+    pass
+
+
+class NewOrder(_Input, tag=1):
+    request: Request
+    terms: Terms
+    refusal: str = ""  # why it must be rejected, if that was settled before it reached the engine
+
+
+class Replace(_Input, tag=2):
+    request: Request
+    original: str
+    terms: Terms
+    refusal: str = ""
+
+
+class Cancel(_Input, tag=3):
+    request: Request
+    original: str
+    refusal: str = ""
+
+
+class Start(_Input, tag=4):
+    engine: int
+    still: bool
+
+
+class Tick(_Input, tag=5):
+    """Time has passed. Indices are computed on each step."""
+
+    steps: int = 0
+
+
+class SetSpeed(_Input, tag=6):
+    speed: float
+
+
+class SetStage(_Input, tag=7):
+    venue: str
+    stage: Stage
+    cutoff_us: int = 0
+
+
+class NewDay(_Input, tag=8):
+    day: date
+
+
+class Reset(_Input, tag=9):
+    pass
+
+
+class Halt(_Input, tag=10):
+    token: int
+
+
+class Reopen(_Input, tag=11):
+    token: int
+    auction_ends_us: int
+
+
+class ListInstruments(_Input, tag=12):
+    instruments: list[Instrument]
+    spots: dict[str, int]
+
+
+class Quotation(_Input, tag=13):
+    """The simulated traders replace their orders with a ladder around `fair_price`."""
+
+    token: int
+    fair_price: int
+    step: int
+    lots: list[int]  # best bid, best ask, second bid and so on
+    take_lots: int = 0  # then one of them buys this much, or sells if it is negative
+
+
+class MovePrice(_Input, tag=14):
+    """The simulated traders trade through the book to a price, and then at it."""
+
+    token: int
+    price: int
+    quantity: int
+    skew: int = 0
+    hold: bool = False  # keeps an index there, whatever its members do
+
+
+class MoveSpot(_Input, tag=15):
+    name: str
+    price: int
+
+
+class Rebase(_Input, tag=16):
+    """Gives an instrument another previous close, and so another band."""
+
+    token: int
+    previous_close: int
+    lasting: bool = False  # outlives a reset
+
+
+class FillOrder(_Input, tag=17):
+    """A simulated trader trades with one order, wherever it stands in the queue."""
+
+    order_id: int
+    quantity: int
+    price: int
+
+
+class SetHolding(_Input, tag=18):
+    owner: str
+    token: int
+    quantity: int
+
+
+Input = (
+    NewOrder
+    | Replace
+    | Cancel
+    | Start
+    | Tick
+    | SetSpeed
+    | SetStage
+    | NewDay
+    | Reset
+    | Halt
+    | Reopen
+    | ListInstruments
+    | Quotation
+    | MovePrice
+    | MoveSpot
+    | Rebase
+    | FillOrder
+    | SetHolding
+)

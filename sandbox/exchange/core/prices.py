@@ -1,0 +1,175 @@
+"""Prices that are worked out, not traded: models of derivatives, index levels, bands and closing prices."""
+
+import math
+from collections.abc import Callable
+from datetime import date, time
+from functools import lru_cache, partial
+
+from common.clock import SECOND_US
+from common.hours import moment_us
+from common.venues import is_index, price_scale
+from sandbox.exchange.core.state import SPOT_SCALE, Instrument, State
+
+AVERAGE_MINUTES = 30
+INTEREST_RATE = 0.065
+WIDE_OPEN_RUPEES = 10_000_000
+YEAR_US = 365 * 86_400 * SECOND_US
+
+# The indices behind the names that derivatives use.
+INDEX_KEYS = {
+    "NIFTY": "NSE:NIFTY 50",
+    "BANKNIFTY": "NSE:NIFTY BANK",
+    "FINNIFTY": "NSE:NIFTY FIN SERVICE",
+    "MIDCPNIFTY": "NSE:NIFTY MID SELECT",
+    "NIFTYNXT50": "NSE:NIFTY NEXT 50",
+    "SENSEX": "BSE:SENSEX",
+    "BANKEX": "BSE:BANKEX",
+}
+_INDEX_NAMES = {key: name for name, key in INDEX_KEYS.items()}
+
+PriceOf = Callable[[Instrument], int]
+
+
+def family(instrument: Instrument) -> str:
+    """The name that a share or an index has in common with its derivatives."""
+    return instrument.name if instrument.expiry else _INDEX_NAMES.get(instrument.key, instrument.symbol)
+
+
+def underlying(state: State, name: str) -> Instrument | None:
+    return state.find(INDEX_KEYS.get(name) or f"NSE:{name}")
+
+
+def spot(state: State, name: str, price_of: PriceOf) -> float:
+    """In rupees."""
+    listed = underlying(state, name)
+    return state.spots[name] / SPOT_SCALE if listed is None else price_of(listed) / price_scale(listed.token)
+
+
+def volatility(instrument: Instrument) -> float:
+    return 0.05 if instrument.venue == "CDS" else 0.14 if instrument.name in INDEX_KEYS else 0.26
+
+
+def years_left(expiry: date | None, time_us: int) -> float:
+    """A contract loaded from an old file has expired already, and is priced as if it had a week to run."""
+    left_us = 0 if expiry is None else _expiry_us(expiry) - time_us
+    return 7 / 365 if left_us < -YEAR_US / 365 else max(left_us, 60 * SECOND_US) / YEAR_US
+
+
+@lru_cache(maxsize=1024)
+def _expiry_us(expiry: date) -> int:
+    return moment_us(expiry, time(15, 30))
+
+
+def model_value(instrument: Instrument, spot_rupees: float, years: float, sigma: float) -> float:
+    """In rupees: cost of carry for a future, and Black's formula on that for an option."""
+    growth = math.exp(INTEREST_RATE * min(years, 10))
+    forward = spot_rupees * growth
+    if not instrument.strike:
+        return forward
+    strike, spread = instrument.strike / price_scale(instrument.token), sigma * math.sqrt(years)
+    d1 = math.log(forward / strike) / spread + spread / 2
+    call = (forward * _normal(d1) - strike * _normal(d1 - spread)) / growth
+    return call if instrument.kind == "CE" else call - (forward - strike) / growth
+
+
+def _normal(x: float) -> float:
+    return math.erfc(-x / math.sqrt(2)) / 2
+
+
+def model_price(instrument: Instrument, spot_rupees: float, time_us: int) -> int:
+    value = model_value(instrument, spot_rupees, years_left(instrument.expiry, time_us), volatility(instrument))
+    return to_tick(instrument, value * price_scale(instrument.token))
+
+
+def to_tick(instrument: Instrument, points: float) -> int:
+    return max(round(points / instrument.tick), 1) * instrument.tick
+
+
+def within_band(instrument: Instrument, points: float) -> int:
+    tick = instrument.tick
+    lowest, highest = -(-instrument.lower_band // tick) * tick, instrument.upper_band // tick * tick
+    return max(min(to_tick(instrument, points), highest), lowest)
+
+
+def set_previous_close(instrument: Instrument, price: int) -> None:
+    """Also sets the band, rounded inward to a tick."""
+    instrument.previous_close, tick = price, instrument.tick
+    if is_index(instrument.token):
+        return
+    if instrument.band_percent:
+        # An option can move as far as its underlying, for which the strike stands in.
+        width = max((price + instrument.strike) * instrument.band_percent // 100, tick)
+        lower, upper = max(price - width, tick), price + width
+    else:
+        lower, upper = tick, max(WIDE_OPEN_RUPEES * price_scale(instrument.token), price + tick)
+    instrument.lower_band, instrument.upper_band = -(-lower // tick) * tick, upper // tick * tick
+
+
+def previous_close(instrument: Instrument) -> int:
+    return instrument.previous_close
+
+
+def basket_value(state: State, index: Instrument, price_of: PriceOf) -> int:
+    shares = ((state.find(key), units) for key, units in (index.members or {}).items())
+    return sum(price_of(share) * units for share, units in shares if share is not None)
+
+
+def index_level(state: State, index: Instrument, price_of: PriceOf) -> int:
+    board = state.boards.get(index.token)
+    if board is not None and board.anchor[0]:
+        level, value = board.anchor
+    else:
+        level, value = index.previous_close, basket_value(state, index, previous_close)
+    return max(level * basket_value(state, index, price_of) // value, 1) if value else level
+
+
+def _late_average(state: State, instrument: Instrument) -> int:
+    """The average price of the last half hour of continuous trading, or 0 if nothing traded then."""
+    board, venue = state.boards.get(instrument.token), state.venues.get(instrument.venue)
+    if board is None or venue is None:
+        return 0
+    since = (venue.continuous_ended_us or state.time_us) // (60 * SECOND_US) - AVERAGE_MINUTES
+    late = [minute for minute in board.minutes if minute[0] >= since]
+    return to_tick(instrument, sum(each[1] for each in late) / sum(each[2] for each in late)) if late else 0
+
+
+def final_price(state: State, instrument: Instrument) -> int:
+    """What expiring contracts on a share or an index settle at. The closing auction has no part in it."""
+    if is_index(instrument.token):
+        return index_level(state, instrument, partial(final_price, state))
+    return _late_average(state, instrument) or state.last_price(instrument)
+
+
+class Closes:
+    """The day's closing prices, which for derivatives are their settlement prices."""
+
+    def __init__(self, state: State) -> None:
+        self._state = state
+        self._spots: dict[str, float] = {}
+
+    def price(self, instrument: Instrument) -> int:
+        state = self._state
+        if is_index(instrument.token):
+            return index_level(state, instrument, self.price)
+        if instrument.expiry is None:
+            board = state.boards.get(instrument.token)
+            return (board and board.auction_close) or final_price(state, instrument)
+        if instrument.expiry == state.day:
+            final = self.final(instrument)
+            if not instrument.strike:
+                return final
+            return max(final - instrument.strike if instrument.kind == "CE" else instrument.strike - final, 0)
+        ended_us = state.venues[instrument.venue].continuous_ended_us if instrument.venue in state.venues else 0
+        return _late_average(state, instrument) or model_price(
+            instrument, self.spot(instrument.name), ended_us or state.time_us
+        )
+
+    def spot(self, name: str) -> float:
+        if name not in self._spots:
+            self._spots[name] = spot(self._state, name, self.price)
+        return self._spots[name]
+
+    def final(self, contract: Instrument) -> int:
+        """The final price of a contract's underlying, in the contract's points."""
+        rupees = spot(self._state, contract.name, partial(final_price, self._state))
+        return round(rupees * price_scale(contract.token))

@@ -1,0 +1,117 @@
+"""What the simulated traders do to a book. Their orders belong to no member and cause no reports."""
+
+from common.venues import is_index
+from common.wire.fix import Side
+from sandbox.exchange.core import matching, prices
+from sandbox.exchange.core.engine import Engine
+from sandbox.exchange.core.inputs import FillOrder, MovePrice, Quotation, Rebase
+from sandbox.exchange.core.state import TRADING, Board, Instrument, Stage
+
+# A member's code cannot be empty, so these are nobody's clients.
+MAKER = ":maker"
+TAKER = ":taker"
+_EVERYTHING = 2**62
+
+
+def quote(engine: Engine, quotation: Quotation) -> None:
+    instrument = engine.state.instruments[quotation.token]
+    stage = engine.state.stage(instrument)
+    if stage not in TRADING:
+        return
+    board = _without_simulated_orders(engine, instrument)
+    board.fair_price, board.quoted_us = quotation.fair_price, engine.state.time_us
+    best_bid = prices.within_band(instrument, quotation.fair_price)
+    best_ask = best_bid + quotation.step
+    traded: list[int] = []
+    for place, lots in enumerate(quotation.lots):
+        buy, away = not place % 2, place // 2 * quotation.step
+        price = best_bid - away if buy else best_ask + away
+        traded += _place(engine, instrument, board, stage, MAKER, buy, price, lots)
+    if quotation.take_lots:
+        buy = quotation.take_lots > 0
+        price = best_ask if buy else best_bid
+        traded += _place(engine, instrument, board, stage, TAKER, buy, price, abs(quotation.take_lots))
+    matching.release_stops(engine, instrument, board, traded)
+
+
+def _place(
+    engine: Engine, instrument: Instrument, board: Board, stage: Stage, owner: str, buy: bool, price: int, lots: int
+) -> list[int]:
+    if not instrument.lower_band <= price <= instrument.upper_band:
+        return []
+    order_id, quantity = engine.next_order_id(), lots * instrument.lot_size
+    board.simulated.append(order_id)
+    if stage is not Stage.OPEN:
+        board.book.rest(order_id, owner, buy, price, quantity)
+    elif matches := board.book.place(order_id, owner, buy, price, quantity, 0, owner == MAKER):
+        return matching.record_matches(engine, instrument, board, (order_id, owner), buy, matches)
+    return []
+
+
+def _without_simulated_orders(engine: Engine, instrument: Instrument) -> Board:
+    board = engine.touch(instrument)
+    for order_id in board.simulated:
+        board.book.cancel(order_id)
+    board.simulated, board.quoted_us = [], 0
+    return board
+
+
+def withdraw_all(engine: Engine) -> None:
+    for token, board in engine.state.boards.items():
+        if board.simulated:
+            _without_simulated_orders(engine, engine.state.instruments[token])
+
+
+def move_price(engine: Engine, move: MovePrice) -> None:
+    state, price = engine.state, move.price
+    instrument = state.instruments[move.token]
+    if is_index(move.token):
+        board = engine.touch(instrument)
+        board.anchor = price, 0 if move.hold else prices.basket_value(state, instrument, state.last_price)
+        matching.record_price(board, price)
+    elif state.stage(instrument) is Stage.OPEN:
+        board = _without_simulated_orders(engine, instrument)
+        board.fair_price, board.skew = price, move.skew
+        traded = [price]
+        for buy in (True, False):
+            matches = board.book.place(0, TAKER, buy, price, _EVERYTHING, 0, False)
+            traded += matching.record_matches(engine, instrument, board, (0, TAKER), buy, matches)
+        buyer, seller = (TAKER, MAKER) if price >= board.last_price else (MAKER, TAKER)
+        matching.trade(engine, instrument, board, (0, buyer), (0, seller), price, move.quantity)
+        matching.release_stops(engine, instrument, board, traded)
+
+
+def rebase(engine: Engine, change: Rebase) -> None:
+    state = engine.state
+    instrument = state.instruments[change.token]
+    prices.set_previous_close(instrument, change.previous_close)
+    if change.lasting:
+        instrument.listed_price = change.previous_close
+    if change.token in state.boards:
+        text = "Cancelled by the exchange, because the instrument's price band was reset."
+        matching.clear(engine, instrument, text)
+        board = state.boards[change.token]
+        board.last_price = board.fair_price = change.previous_close
+        board.skew, board.anchor, board.minutes = 0, (0, 0), []
+        board.open = board.high = board.low = 0
+    engine.relisted[change.token] = None
+
+
+def fill_order(engine: Engine, fill: FillOrder) -> None:
+    order = engine.state.today.by_id[fill.order_id]
+    instrument = engine.state.instruments[order.request.token]
+    board = engine.touch(instrument)
+    board.book.reduce(order.id, order.leaves - fill.quantity)
+    parties = [(order.id, order.owner), (0, MAKER)]
+    buyer, seller = parties if order.request.side == Side.BUY else reversed(parties)
+    matching.trade(engine, instrument, board, buyer, seller, fill.price, fill.quantity)
+    matching.release_stops(engine, instrument, board, [fill.price])
+
+
+def compute_indices(engine: Engine) -> None:
+    state = engine.state
+    for token in state.indices:
+        index = state.instruments[token]
+        level = prices.index_level(state, index, state.last_price)
+        if level != state.last_price(index):
+            matching.record_price(engine.touch(index), level)

@@ -1,0 +1,252 @@
+"""Everything the engine knows. A snapshot is this, encoded."""
+
+from datetime import date
+from enum import StrEnum
+from typing import Any
+
+import msgspec
+
+from common.venues import VENUES, Phase
+from common.wire.fix import OrdStatus
+from sandbox.exchange.core.book import Book, Row
+
+WHOLE_MARKET = 0  # in place of a token
+SPOT_SCALE = 10_000
+
+
+class Stage(StrEnum):
+    """The steps of a venue's day. Members are told the coarser `Phase`."""
+
+    CLOSED = "CLOSED"
+    CALL = "CALL"
+    CALL_LIMITS = "CALL_LIMITS"
+    BUFFER = "BUFFER"
+    OPEN = "OPEN"
+    CLOSING_CALL = "CLOSING_CALL"
+    CLOSING_LIMITS = "CLOSING_LIMITS"
+    HALTED = "HALTED"
+
+
+OPENING_CALLS = frozenset({Stage.CALL, Stage.CALL_LIMITS})
+CLOSING_CALLS = frozenset({Stage.CLOSING_CALL, Stage.CLOSING_LIMITS})
+CALLS = OPENING_CALLS | CLOSING_CALLS
+LIMITS_ONLY = frozenset({Stage.CALL_LIMITS, Stage.CLOSING_LIMITS})
+TRADING = CALLS | {Stage.OPEN}
+PHASES = {
+    Stage.CLOSED: Phase.CLOSED,
+    Stage.OPEN: Phase.OPEN,
+    Stage.HALTED: Phase.HALTED,
+    Stage.BUFFER: Phase.PRE_OPEN,
+    **dict.fromkeys(OPENING_CALLS, Phase.PRE_OPEN),
+    **dict.fromkeys(CLOSING_CALLS, Phase.CLOSING_AUCTION),
+}
+WORKING = frozenset({OrdStatus.NEW, OrdStatus.PARTIALLY_FILLED})
+
+
+class Instrument(msgspec.Struct, array_like=True, gc=False):
+    token: int
+    venue: str
+    symbol: str
+    name: str  # for a derivative, its underlying
+    kind: str  # EQ, FUT, CE or PE
+    segment: str
+    tick: int
+    lot_size: int
+    expiry: date | None = None
+    strike: int = 0
+    listed_price: int = 0
+    previous_close: int = 0
+    band_percent: int = 0  # 0 is wide open; an option's is of its underlying's price
+    lower_band: int = 0
+    upper_band: int = 0
+    freeze_quantity: int = 0
+    open_interest: int = 0  # at the start of the day
+    own: bool = False  # part of the exchange's own market, not loaded by a member
+    price_made_up: bool = False
+    members: dict[str, int] | None = None  # an index's shares, and the units of each
+
+    @property
+    def key(self) -> str:
+        return f"{self.venue}:{self.symbol}"
+
+
+class Board(msgspec.Struct, array_like=True):
+    """An instrument's trading today. An instrument that nothing has touched has none."""
+
+    last_price: int
+    fair_price: int  # what the simulated traders think it is worth
+    open_interest: int
+    open_interest_high: int
+    open_interest_low: int
+    updated_us: int = 0
+    book: Book = msgspec.field(default_factory=Book)
+    buy_stops: list[tuple[int, int]] = []  # sorted (trigger, order id)
+    sell_stops: list[tuple[int, int]] = []  # sorted (-trigger, order id)
+    simulated: list[int] = []  # the simulated traders' orders
+    quoted_us: int = 0
+    skew: int = 0  # how far a control has pushed a derivative from its model price
+    anchor: tuple[int, int] = (0, 0)  # an index's level, and its basket's value then; a value of 0 holds it still
+    last_quantity: int = 0
+    last_trade_us: int = 0
+    open: int = 0
+    high: int = 0
+    low: int = 0
+    volume: int = 0
+    turnover: int = 0
+    trades: int = 0
+    minutes: list[list[int]] = []  # [minute, turnover, volume] of the latest minutes of continuous trading
+    auction_close: int = 0
+
+
+class Terms(msgspec.Struct, array_like=True, frozen=True, gc=False):
+    order_type: str
+    quantity: int
+    price: int = 0
+    trigger: int = 0
+    disclosed: int = 0
+    ioc: bool = False
+
+
+class Request(msgspec.Struct, array_like=True, frozen=True, gc=False):
+    """Who is asking, about what."""
+
+    session: str
+    member: str
+    cl_ord_id: str
+    client: str
+    token: int
+    venue: str
+    symbol: str
+    side: str
+
+
+class Order(msgspec.Struct, array_like=True, gc=False):
+    id: int
+    request: Request  # the one that placed it
+    terms: Terms
+    session: str  # where its reports go: the session of its latest accepted request
+    cl_ord_id: str  # of that request
+    entered_us: int
+    status: str = OrdStatus.NEW
+    filled: int = 0
+    filled_value: int = 0
+    waiting: bool = False  # for its trigger
+    text: str = ""
+    reject_reason: str = ""
+    received: int = 1
+
+    @property
+    def leaves(self) -> int:
+        return self.terms.quantity - self.filled if self.status in WORKING else 0
+
+    @property
+    def owner(self) -> str:
+        return f"{self.request.member}:{self.request.client}"
+
+
+class Fill(msgspec.Struct, array_like=True, gc=False):
+    """A member's side of a trade."""
+
+    trade_number: int
+    order_id: int
+    price: int
+    quantity: int
+    traded_us: int
+
+
+class Orders(msgspec.Struct, array_like=True):
+    """One trading day's orders from members."""
+
+    by_id: dict[int, Order] = {}
+    chains: dict[str, int] = {}  # "member:ClOrdID", for every accepted request
+    fills: list[Fill] = []
+
+
+class Venue(msgspec.Struct, array_like=True):
+    stage: Stage = Stage.CLOSED
+    cutoff_us: int = 0  # when expiring contracts stop, or the shares that have no closing auction
+    continuous_ended_us: int = 0
+    done: bool = False  # has closed for the day
+
+
+# By "member:client", then by token.
+Quantities = dict[str, dict[int, int]]
+
+
+class State(msgspec.Struct):
+    engine: int = 0
+    seq: int = 0
+    run: int = 0
+    still: bool = False
+    time_us: int = 0
+    speed: float = 1.0
+    first_day: date = date.min
+    previous_day: date = date.min
+    day: date = date.min
+    steps: int = 0  # of the simulated traders
+    last_order_id: int = 0
+    last_trade_number: int = 0
+    last_exec_id: int = 0
+    instruments_version: int = 0
+    instruments: dict[int, Instrument] = {}
+    tokens: dict[str, int] = {}  # by "VENUE:SYMBOL"
+    spots: dict[str, int] = {}  # each underlying, at SPOT_SCALE; the price counts only where it is not itself listed
+    listed_spots: dict[str, int] = {}
+    indices: list[int] = []  # those computed from members
+    boards: dict[int, Board] = {}
+    venues: dict[str, Venue] = msgspec.field(default_factory=lambda: {venue: Venue() for venue in VENUES})
+    halts: dict[int, int] = {}  # by token: when its reopening auction ends, or 0 before that has begun
+    today: Orders = msgspec.field(default_factory=Orders)
+    yesterday: Orders = msgspec.field(default_factory=Orders)
+    positions: Quantities = {}  # in derivatives
+    holdings: Quantities = {}  # settled, by the share's NSE token where it has one
+
+    def find(self, key: str) -> Instrument | None:
+        return self.instruments.get(self.tokens.get(key, 0))
+
+    def find_order(self, member: str, cl_ord_id: str) -> Order | None:
+        chain = f"{member}:{cl_ord_id}"
+        for orders in (self.today, self.yesterday):
+            if chain in orders.chains:
+                return orders.by_id[orders.chains[chain]]
+        return None
+
+    def last_price(self, instrument: Instrument) -> int:
+        board = self.boards.get(instrument.token)
+        return instrument.previous_close if board is None else board.last_price
+
+    def venue_stage(self, venue: str) -> Stage:
+        stage = self.venues[venue].stage
+        if stage is Stage.CLOSED or WHOLE_MARKET not in self.halts:
+            return stage
+        return Stage.CALL if self.halts[WHOLE_MARKET] else Stage.HALTED
+
+    def stage(self, instrument: Instrument) -> Stage:
+        venue = self.venues.get(instrument.venue)
+        if venue is None:
+            return Stage.CLOSED
+        stage = venue.stage
+        past_cutoff = self.time_us >= venue.cutoff_us
+        if stage is Stage.OPEN:
+            if past_cutoff and venue.cutoff_us and instrument.expiry == self.day and self._stops_early(instrument):
+                return Stage.CLOSED
+        elif stage in CLOSING_CALLS and instrument.symbol not in self.spots:
+            stage = Stage.CLOSED if past_cutoff else Stage.OPEN
+        elif stage in OPENING_CALLS and instrument.strike:
+            stage = Stage.BUFFER
+        if self.halts and stage is not Stage.CLOSED:
+            reopenings = [self.halts[token] for token in (WHOLE_MARKET, instrument.token) if token in self.halts]
+            if reopenings:
+                return Stage.CALL if all(reopenings) else Stage.HALTED
+        return stage
+
+    def _stops_early(self, instrument: Instrument) -> bool:
+        return f"NSE:{instrument.name}" not in self.tokens
+
+
+def encode_book(book: Book) -> list[Row]:
+    return book.rows()
+
+
+def decode_book(_: type, rows: Any) -> Book:
+    return Book(rows)

@@ -1,0 +1,121 @@
+"""Takes the engine's durable results to their sessions, through whichever faults are on."""
+
+import asyncio
+from typing import NamedTuple
+
+from common.wire.fix import ExecType, Tag
+from sandbox.exchange.config import Session
+from sandbox.exchange.core.engine import CancelReject, InstrumentStatus, Output, Report, VenueStatus
+from sandbox.exchange.faults import Fault, Faults, Kind
+from sandbox.exchange.fix import outgoing
+from sandbox.exchange.fix.acceptor import Acceptor
+
+Answer = Report | CancelReject
+
+
+class _Hold(NamedTuple):
+    """A report that is held back, and then whatever has followed it about the same order."""
+
+    fault: Fault
+    timer: asyncio.TimerHandle
+    answers: list[Answer]
+
+
+class Delivery:
+    def __init__(self, acceptor: Acceptor, sessions: list[Session], faults: Faults) -> None:
+        self._acceptor = acceptor
+        self._faults = faults
+        self._holds: dict[int, _Hold] = {}
+        self._drop_copies: dict[str, list[str]] = {}
+        for session in sessions:
+            if session.drop_copy:
+                self._drop_copies.setdefault(session.member, []).append(session.comp_id)
+        self.unacknowledged: set[int] = set()  # orders that the exchange pretends never to have received
+
+    def deliver(self, outputs: list[Output]) -> None:
+        for output in outputs:
+            if isinstance(output, VenueStatus | InstrumentStatus):
+                self._acceptor.broadcast(outgoing.status(output))
+            elif self._faults.active or self._holds or self.unacknowledged:
+                self._deliver_faultily(output)
+            else:
+                self._send(output)
+
+    def resend(self, answers: list[Answer]) -> None:
+        """Results that a crash may have kept from leaving."""
+        for answer in answers:
+            self._send(answer, header={Tag.POSS_RESEND: "Y"})
+
+    def held(self) -> list[Answer]:
+        return [answer for hold in self._holds.values() for answer in hold.answers]
+
+    def release_all(self) -> None:
+        for order_id in list(self._holds):
+            self._release(order_id)
+
+    def forget(self) -> None:
+        for hold in self._holds.values():
+            hold.timer.cancel()
+        self._holds.clear()
+        self.unacknowledged.clear()
+
+    def _send(self, answer: Answer, *, header: dict[str, str] | None = None) -> None:
+        self._send_to_member(answer, header)
+        if self._drop_copies:
+            self._send_copies(answer, header)
+
+    def _send_to_member(self, answer: Answer, header: dict[str, str] | None = None) -> None:
+        if isinstance(answer, Report):
+            self._acceptor.send(answer.session, outgoing.execution_report(answer, header))
+        else:
+            self._acceptor.send(answer.request.session, outgoing.cancel_reject(answer, header))
+
+    def _send_copies(self, answer: Answer, header: dict[str, str] | None = None) -> None:
+        if isinstance(answer, Report) and answer.exec_type != ExecType.ORDER_STATUS:
+            for session in self._drop_copies.get(answer.order.request.member, ()):
+                self._acceptor.send(session, outgoing.execution_report(answer, header, copy=True))
+
+    def _deliver_faultily(self, answer: Answer) -> None:
+        order_id = 0 if answer.order is None else answer.order.id
+        if not isinstance(answer, Report) or answer.exec_type == ExecType.ORDER_STATUS:
+            self._send_in_turn(order_id, answer)
+            return
+
+        def strikes(kind: Kind) -> Fault | None:
+            return self._faults.strikes(kind, client=answer.order.request.client, session=answer.session)
+
+        is_fill, is_ack = answer.exec_type == ExecType.TRADE, answer.exec_type == ExecType.NEW
+        if not is_ack:
+            self.unacknowledged.discard(order_id)
+        if is_fill and strikes(Kind.FILL_ONLY_IN_TRADE_FILE):
+            return
+        hold = self._holds.get(order_id)
+        if order_id in self.unacknowledged or (is_fill and strikes(Kind.FILL_ONLY_IN_DROP_COPY)):
+            self._send_copies(answer)
+        elif strikes(Kind.LOSE_REPORT):
+            self._send_copies(answer)
+        elif hold is not None and hold.fault.kind is not Kind.SLOW_ACK:
+            self._send(answer)
+            self._release(order_id)
+        elif hold is None and (
+            fault := (is_ack and (strikes(Kind.SLOW_ACK) or strikes(Kind.FILL_BEFORE_ACK)))
+            or strikes(Kind.REORDER_REPORTS)
+        ):
+            timer = asyncio.get_running_loop().call_later(fault.seconds, self._release, order_id)
+            self._holds[order_id] = _Hold(fault, timer, [answer])
+        else:
+            self._send_in_turn(order_id, answer)
+            if strikes(Kind.DUPLICATE_REPORT):
+                self._send_in_turn(order_id, answer)
+
+    def _send_in_turn(self, order_id: int, answer: Answer) -> None:
+        if order_id in self._holds:
+            self._holds[order_id].answers.append(answer)
+        else:
+            self._send(answer)
+
+    def _release(self, order_id: int) -> None:
+        hold = self._holds.pop(order_id)
+        hold.timer.cancel()
+        for answer in hold.answers:
+            self._send(answer)

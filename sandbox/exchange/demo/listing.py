@@ -1,0 +1,163 @@
+"""Lists instruments, making up whatever they came without: a price, a band and a freeze quantity."""
+
+import statistics
+import zlib
+from collections import defaultdict
+
+from common.venues import CASH_VENUES, is_index, price_scale
+from sandbox.exchange.config import Config, engine_of
+from sandbox.exchange.core import prices
+from sandbox.exchange.core.inputs import ListInstruments, Rebase
+from sandbox.exchange.core.state import SPOT_SCALE, Instrument
+from sandbox.exchange.demo import universe
+from sandbox.exchange.records import InstrumentRow
+from sandbox.exchange.sequencer import Sequencer
+
+_FREEZE_QUANTITIES = {
+    "NIFTY": 1800,
+    "BANKNIFTY": 900,
+    "FINNIFTY": 1800,
+    "MIDCPNIFTY": 2800,
+    "NIFTYNXT50": 600,
+    "SENSEX": 1000,
+    "BANKEX": 900,
+}
+_FREEZE_LOTS = {"NFO": 40, "BFO": 40, "CDS": 10_000, "MCX": 10_000}
+_CASH_FREEZE_QUANTITY = 10_000_000
+# The rupee prices that go with each tick size on NSE.
+_PRICE_RANGES = {1: (20, 250), 10: (1_000, 5_000), 50: (5_000, 10_000), 100: (10_000, 20_000), 500: (20_000, 50_000)}
+
+
+class Lister:
+    def __init__(self, sequencer: Sequencer, config: Config) -> None:
+        self._sequencer = sequencer
+        self._state = sequencer.state
+        self._config = config
+
+    def list_own(self) -> None:
+        """Add whichever of the exchange's own instruments are missing today."""
+        state = self._state
+        self._list_own(list(universe.cash_market()))
+        spots = {
+            product.name: round(product.spot * SPOT_SCALE) or SPOT_SCALE
+            for product in universe.PRODUCTS
+            if product.name not in state.spots and self._is_here(product.name)
+        }
+        self._submit([], spots)
+        contracts = [
+            contract
+            for product in universe.PRODUCTS
+            if product.name in state.spots
+            for contract in universe.contracts(product, state.day, self._spot(product.name))
+        ]
+        self._list_own(contracts)
+
+    def _list_own(self, instruments: list[Instrument]) -> None:
+        state, missing = self._state, {}
+        for instrument in instruments:
+            if instrument.key not in state.tokens and self._is_here(prices.family(instrument)):
+                while instrument.token in state.instruments or instrument.token in missing:
+                    instrument.token += 256
+                instrument.own = True
+                missing[instrument.token] = self._completed(instrument, None)
+        self._submit(list(missing.values()), {})
+
+    def load(self, rows: list[InstrumentRow]) -> int:
+        """Returns how many of the rows belong to this engine."""
+        state = self._state
+        loaded = [each for each in map(_instrument, rows) if self._is_here(prices.family(each))]
+        hints = _spot_hints([each for each in loaded if each.expiry and each.name not in state.spots])
+        for name, rupees in hints.items():
+            share = prices.underlying(state, name)
+            # A price made up before the share's contracts were known gives way to theirs, unless it has been used.
+            if share is not None and share.price_made_up and share.token not in state.boards:
+                price = prices.to_tick(share, rupees * price_scale(share.token))
+                self._sequencer.submit(Rebase(share.token, price, lasting=True))
+        # Each group is priced from the ones before it.
+        nse = [each for each in loaded if not each.expiry and each.venue == "NSE"]
+        other_cash = [each for each in loaded if not each.expiry and each.venue != "NSE"]
+        spots = {name: max(round(rupees * SPOT_SCALE), 1) for name, rupees in hints.items()}
+        self._submit([], spots)
+        for group in (nse, other_cash, [each for each in loaded if each.expiry]):
+            news = [each for each in group if not self._is_listed(each)]
+            self._submit([self._completed(each, state.find(each.key)) for each in news], {})
+        return len(loaded)
+
+    def _is_listed(self, loaded: Instrument) -> bool:
+        listed = self._state.instruments.get(loaded.token)
+        return listed is not None and (listed.key, listed.tick, listed.lot_size) == (
+            loaded.key,
+            loaded.tick,
+            loaded.lot_size,
+        )
+
+    def _completed(self, instrument: Instrument, namesake: Instrument | None) -> Instrument:
+        if namesake is not None:
+            instrument.listed_price, instrument.band_percent = namesake.previous_close, namesake.band_percent
+            instrument.open_interest, instrument.members = namesake.open_interest, namesake.members
+        elif not instrument.listed_price:
+            instrument.listed_price, instrument.price_made_up = self._made_up_price(instrument), True
+            if self._config.still and not instrument.own:
+                instrument.band_percent = 0
+        prices.set_previous_close(instrument, instrument.listed_price)
+        if instrument.expiry:
+            freeze = _FREEZE_QUANTITIES.get(
+                instrument.name, _FREEZE_LOTS.get(instrument.venue, 1) * instrument.lot_size
+            )
+        else:
+            freeze = _CASH_FREEZE_QUANTITY
+        instrument.freeze_quantity = max(freeze, instrument.lot_size)
+        return instrument
+
+    def _made_up_price(self, instrument: Instrument) -> int:
+        state, name = self._state, prices.family(instrument)
+        if instrument.expiry:
+            return prices.model_price(instrument, self._spot(name), state.time_us)
+        if name in state.spots or (instrument.venue in CASH_VENUES and prices.underlying(state, name)):
+            rupees = self._spot(name)
+        else:
+            lowest, highest = (
+                (5_000, 30_000) if is_index(instrument.token) else _PRICE_RANGES.get(instrument.tick, (250, 1_000))
+            )
+            rupees = _chosen_by(name, lowest, highest)
+        return prices.to_tick(instrument, rupees * price_scale(instrument.token))
+
+    def _spot(self, name: str) -> float:
+        return prices.spot(self._state, name, prices.previous_close)
+
+    def _is_here(self, family: str) -> bool:
+        return engine_of(family, self._config.engines) == self._config.engine
+
+    def _submit(self, instruments: list[Instrument], spots: dict[str, int]) -> None:
+        if instruments or spots:
+            self._sequencer.submit(ListInstruments(instruments, spots))
+
+
+def _instrument(row: InstrumentRow) -> Instrument:
+    tick, lot_size = row.tick or 1, row.lot_size or 1
+    instrument = Instrument(
+        row.token, row.exchange, row.symbol, row.name, row.instrument_type, row.segment, tick, lot_size
+    )
+    instrument.listed_price, instrument.band_percent = row.last_price, 20
+    if row.expiry is not None and not is_index(row.token):
+        instrument.expiry, instrument.name, instrument.band_percent = row.expiry, row.name or row.symbol, 10
+        instrument.strike = row.strike if row.instrument_type in ("CE", "PE") else 0
+    return instrument
+
+
+def _spot_hints(contracts: list[Instrument]) -> dict[str, float]:
+    """Each underlying's likely price in rupees: that of its futures, or else the middle of its strikes."""
+    futures, strikes = defaultdict(list), defaultdict(list)
+    for contract in contracts:
+        if contract.strike:
+            strikes[contract.name].append(contract.strike / price_scale(contract.token))
+        elif contract.listed_price:
+            futures[contract.name].append(contract.listed_price / price_scale(contract.token))
+    return {
+        name: statistics.median_low(futures[name] or strikes[name] or [_chosen_by(name, 250, 1_000)])
+        for name in dict.fromkeys(contract.name for contract in contracts)
+    }
+
+
+def _chosen_by(name: str, lowest: int, highest: int) -> int:
+    return lowest + zlib.crc32(name.encode()) % (highest - lowest)

@@ -1,0 +1,87 @@
+"""Plays recorded prices into the market, at the pace of market time."""
+
+from collections import deque
+from typing import NamedTuple
+
+from common.clock import SECOND_US, ist_date
+from common.venues import is_index
+from sandbox.exchange.core import prices
+from sandbox.exchange.core.state import Instrument, Stage
+from sandbox.exchange.demo.listing import Lister
+from sandbox.exchange.demo.traders import Traders
+from sandbox.exchange.sequencer import Sequencer
+
+# An index has no band, so this says when a recording is too far from it for its options to follow.
+_INDEX_REACH = 0.02
+
+
+class Print(NamedTuple):
+    time_us: int
+    token: int
+    price: int
+    quantity: int
+
+
+class Playback:
+    def __init__(self, sequencer: Sequencer, traders: Traders, lister: Lister) -> None:
+        self._state = sequencer.state
+        self._traders = traders
+        self._lister = lister
+        self.pending: deque[Print] = deque()
+        self._position_us = 0  # in the recording
+        self._stepped_us = 0  # in the market
+        self._stepped_day = self._state.day
+
+    def start(self, prints: list[Print]) -> None:
+        self.stop()
+        self.pending = deque(sorted(prints, key=lambda each: each.time_us))
+        first_prices = {each.token: each.price for each in reversed(self.pending)}
+        self._traders.scripted = set(first_prices)
+        for token, price in first_prices.items():
+            instrument = self._state.instruments[token]
+            if is_index(token) and abs(price / instrument.previous_close - 1) > _INDEX_REACH:
+                self._rebase(instrument, price)
+        self._position_us, self._stepped_us = self.pending[0].time_us, self._state.time_us
+        self.step()
+
+    def stop(self) -> None:
+        state = self._state
+        for token in self._traders.scripted:
+            if is_index(token) and token in state.instruments:
+                self._traders.move(state.instruments[token], state.last_price(state.instruments[token]))
+        self.pending.clear()
+        self._traders.scripted = set()
+
+    def step(self) -> None:
+        """The recording waits while its instrument is not trading, and skips its own nights."""
+        state, pending = self._state, self.pending
+        passed_us = state.time_us - self._stepped_us if state.day == self._stepped_day else 0
+        self._stepped_us, self._stepped_day = state.time_us, state.day
+        if not pending:
+            return
+        reached_us = self._position_us + passed_us
+        moved: dict[int, Instrument] = {}
+        while pending:
+            time_us, token, price, quantity = pending[0]
+            instrument = state.instruments.get(token)
+            if instrument is not None and state.stage(instrument) is not Stage.OPEN:
+                break
+            if time_us > reached_us:
+                overnight = ist_date(time_us) > ist_date(reached_us)
+                self._position_us = time_us - SECOND_US if overnight else reached_us
+                break
+            pending.popleft()
+            self._position_us = time_us
+            if instrument is not None:
+                if not is_index(token) and not instrument.lower_band <= price <= instrument.upper_band:
+                    self._rebase(instrument, price)
+                self._traders.move(instrument, price, quantity, hold=True)
+                moved[token] = instrument
+        if moved:
+            self._traders.bring_along(list(moved.values()))
+        if not pending:
+            self.stop()
+
+    def _rebase(self, instrument: Instrument, price: int) -> None:
+        self._traders.rebase(instrument, prices.to_tick(instrument, price))
+        self._lister.list_own()

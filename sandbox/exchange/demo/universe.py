@@ -1,0 +1,149 @@
+"""The exchange's own instruments. NSE's shares and the indices have their public tokens; the rest are made up."""
+
+import calendar
+import csv
+import math
+import zlib
+from collections.abc import Iterator
+from datetime import date, timedelta
+from importlib.resources import files
+from typing import NamedTuple
+
+import msgspec
+
+from common.hours import latest_trading_day
+from common.venues import SEGMENT_CODES, price_scale
+from sandbox.exchange.core.state import Instrument
+
+
+class Share(msgspec.Struct):
+    symbol: str
+    token: int
+    name: str
+    tick: int
+    close: int  # rupees
+    isin: str
+    weight: int
+    indices: str  # besides NIFTY 50, which has them all
+
+
+class Product(NamedTuple):
+    """The contracts on one underlying."""
+
+    name: str
+    venue: str
+    lot_size: int
+    future_tick: int
+    strike_step: int = 0  # rupees
+    strikes_each_side: int = 0
+    weeklies: int = 0
+    monthly_options: int = 0
+    spot: float = 0  # rupees, where the underlying is not listed
+    expiry_day: int = 0  # of the month, on MCX
+
+
+SHARES = msgspec.convert(
+    list(csv.DictReader(files(__package__).joinpath("shares.csv").read_text().splitlines())), list[Share], strict=False
+)
+ISINS = {share.symbol: share.isin for share in SHARES}
+
+# Token, venue, symbol, level, and how `shares.csv` marks its members.
+INDICES = (
+    (256265, "NSE", "NIFTY 50", 25_000, ""),
+    (260105, "NSE", "NIFTY BANK", 57_000, "BANK"),
+    (257801, "NSE", "NIFTY FIN SERVICE", 27_000, "FIN"),
+    (259849, "NSE", "NIFTY IT", 36_000, "IT"),
+    (265, "BSE", "SENSEX", 82_000, "SENSEX"),
+)
+PRODUCTS = (
+    Product("NIFTY", "NFO", 65, 10, 50, 10, weeklies=2, monthly_options=1),
+    Product("BANKNIFTY", "NFO", 30, 20, 100, 10, monthly_options=2),
+    Product("SENSEX", "BFO", 20, 5, 100, 10, weeklies=1, monthly_options=1),
+    Product("HDFCBANK", "NFO", 650, 5, 10, 5, monthly_options=1),
+    Product("INFY", "NFO", 400, 10, 20, 5, monthly_options=1),
+    Product("RELIANCE", "NFO", 500, 10, 10, 5, monthly_options=1),
+    Product("SBIN", "NFO", 750, 10, 10, 5, monthly_options=1),
+    Product("TCS", "NFO", 225, 10, 20, 5, monthly_options=1),
+    Product("USDINR", "CDS", 1, 25, spot=90),
+    Product("EURINR", "CDS", 1, 25, spot=104),
+    Product("CRUDEOIL", "MCX", 1, 100, spot=5_800, expiry_day=19),
+    Product("GOLD", "MCX", 1, 100, spot=130_000, expiry_day=5),
+    Product("SILVER", "MCX", 1, 100, spot=180_000, expiry_day=5),
+)
+# CDS and MCX quantities count lots. A lot is this many of the units that the price is for.
+MULTIPLIERS = {
+    "USDINR": 1000,
+    "EURINR": 1000,
+    "GBPINR": 1000,
+    "JPYINR": 1000,
+    "CRUDEOIL": 100,
+    "GOLD": 100,
+    "SILVER": 30,
+}
+
+_EXPIRY_WEEKDAYS = {"NFO": calendar.TUESDAY, "BFO": calendar.THURSDAY}
+_MONTHS = ("JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC")
+_OPTION_TICK = 5
+
+
+def made_up_token(venue: str, symbol: str) -> int:
+    """Above the exchanges' own tokens, and below 2**31."""
+    return (2_000_000 + zlib.crc32(f"{venue}:{symbol}".encode()) % 6_000_000) * 256 + SEGMENT_CODES[venue]
+
+
+def cash_market() -> Iterator[Instrument]:
+    for share in SHARES:
+        for venue, token in (("NSE", share.token), ("BSE", made_up_token("BSE", share.symbol))):
+            listed = Instrument(token, venue, share.symbol, share.name, "EQ", venue, share.tick, 1)
+            listed.listed_price, listed.band_percent = share.close * 100, 10
+            yield listed
+    for token, venue, symbol, level, mark in INDICES:
+        members = {f"NSE:{each.symbol}": each.weight * 10**6 // each.close for each in SHARES if mark in each.indices}
+        yield Instrument(token, venue, symbol, symbol, "EQ", "INDICES", 1, 1, listed_price=level * 100, members=members)
+
+
+def contracts(product: Product, day: date, spot: float) -> Iterator[Instrument]:
+    """Those that should be listed on a day, with strikes around the spot price."""
+    monthlies = [expiry for ahead in range(4) if (expiry := _monthly_expiry(product, day, ahead)) >= day][:3]
+    for expiry in monthlies:
+        yield _contract(product, f"{expiry:%y}{_MONTHS[expiry.month - 1]}FUT", "FUT", expiry, 0, 1)
+    if not product.strike_step:
+        return
+    middle = round(spot / product.strike_step)
+    for expiry in sorted({*monthlies[: product.monthly_options], *_weekly_expiries(product, day)}):
+        month, monthly = expiry.month - 1, expiry in monthlies
+        series = f"{expiry:%y}{_MONTHS[month]}" if monthly else f"{expiry:%y}{'123456789OND'[month]}{expiry:%d}"
+        for step in range(max(middle - product.strikes_each_side, 1), middle + product.strikes_each_side + 1):
+            strike, popularity = step * product.strike_step, math.exp(-abs(step - middle) / 6)
+            for kind in ("CE", "PE"):
+                yield _contract(product, f"{series}{strike}{kind}", kind, expiry, strike, popularity)
+
+
+def _contract(product: Product, suffix: str, kind: str, expiry: date, strike: int, popularity: float) -> Instrument:
+    venue, symbol = product.venue, product.name + suffix
+    token = made_up_token(venue, symbol)
+    segment, tick = (f"{venue}-OPT", _OPTION_TICK) if strike else (f"{venue}-FUT", product.future_tick)
+    contract = Instrument(token, venue, symbol, product.name, kind, segment, tick, product.lot_size, expiry)
+    contract.strike, contract.band_percent = strike * price_scale(token), 10
+    contract.open_interest = int((10_000 + token // 256 % 10_000) * popularity) * product.lot_size
+    return contract
+
+
+def _monthly_expiry(product: Product, day: date, months_ahead: int) -> date:
+    year, month = divmod(day.year * 12 + day.month - 1 + months_ahead, 12)
+    last = date(year, month + 1, calendar.monthrange(year, month + 1)[1])
+    if product.expiry_day:
+        return latest_trading_day(last.replace(day=product.expiry_day))
+    if product.venue in _EXPIRY_WEEKDAYS:
+        return latest_trading_day(last - timedelta(days=(last.weekday() - _EXPIRY_WEEKDAYS[product.venue]) % 7))
+    # Two working days before the month's last.
+    last = latest_trading_day(last, product.venue)
+    for _ in range(2):
+        last = latest_trading_day(last - timedelta(days=1), product.venue)
+    return last
+
+
+def _weekly_expiries(product: Product, day: date) -> list[date]:
+    first = day + timedelta(days=(_EXPIRY_WEEKDAYS[product.venue] - day.weekday()) % 7)
+    expiries = (latest_trading_day(first + timedelta(weeks=weeks)) for weeks in range(product.weeklies + 1))
+    return [expiry for expiry in expiries if expiry >= day][: product.weeklies]

@@ -1,0 +1,2 @@
+class ExchangeError(Exception):
+    """Something the exchange cannot or will not do. The message is one sentence for the user."""

@@ -1,0 +1,70 @@
+"""The ways the exchange misbehaves on request. Faults live outside the engine, and a restart clears them."""
+
+import random
+from enum import StrEnum
+from typing import Annotated, Literal
+
+import msgspec
+
+Seconds = Annotated[float, msgspec.Meta(gt=0, le=3600)]
+
+
+class Kind(StrEnum):
+    REJECT_ORDER = "reject_order"
+    SLOW_ACK = "slow_ack"
+    DROP_BEFORE_ORDER = "drop_before_order"
+    DROP_AFTER_ORDER = "drop_after_order"
+    FLAPPING_LINE = "flapping_line"
+    LOSE_REPORT = "lose_report"
+    DUPLICATE_REPORT = "duplicate_report"
+    REORDER_REPORTS = "reorder_reports"
+    FILL_BEFORE_ACK = "fill_before_ack"
+    FILL_BEATS_CANCEL = "fill_beats_cancel"
+    UNKNOWN_THEN_FILL = "unknown_then_fill"
+    FILL_ONLY_IN_DROP_COPY = "fill_only_in_drop_copy"
+    FILL_ONLY_IN_TRADE_FILE = "fill_only_in_trade_file"
+    PACKET_LOSS = "packet_loss"
+    FROZEN_FEED = "frozen_feed"
+
+
+class Fault(msgspec.Struct, forbid_unknown_fields=True):
+    kind: Kind
+    times: Annotated[int, msgspec.Meta(ge=1)] | None = None  # by default, until it is cleared
+    probability: Annotated[float, msgspec.Meta(gt=0, le=1)] = 1.0
+    seed: int | None = None  # by default, the exchange's
+    seconds: Seconds = 1.0  # how long a report is held back, or a line stays down
+    up_seconds: Seconds = 2.0  # how long a flapping line stays up
+    client: str | None = None
+    session: str | None = None
+    line: Literal["A", "B"] | None = None
+    text: Annotated[str, msgspec.Meta(pattern=r"^[ -~]{1,200}\Z")] = "Rejected by the exchange."
+    struck: int = 0
+
+
+class Faults:
+    def __init__(self, seed: int) -> None:
+        self._seed = seed
+        self.active: dict[Kind, tuple[Fault, random.Random]] = {}
+
+    def switch_on(self, fault: Fault) -> None:
+        seed = self._seed if fault.seed is None else fault.seed
+        self.active[fault.kind] = fault, random.Random(f"{seed}:{fault.kind}")
+
+    def is_on(self, kind: Kind) -> bool:
+        return kind in self.active
+
+    def strikes(self, kind: Kind, *, client: str = "", session: str = "", line: str = "") -> Fault | None:
+        """The fault, if it is on, applies here and chance has it. That counts as one of its times."""
+        armed = self.active.get(kind)
+        if armed is None:
+            return None
+        fault, chance = armed
+        scopes = (fault.client, client), (fault.session, session), (fault.line, line)
+        if any(wanted and given and wanted != given for wanted, given in scopes):
+            return None
+        if chance.random() >= fault.probability:
+            return None
+        fault.struck += 1
+        if fault.times is not None and fault.struck >= fault.times:
+            self.active.pop(kind, None)
+        return fault

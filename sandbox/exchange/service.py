@@ -1,0 +1,168 @@
+"""The running exchange: its parts put together, and the timers that drive them."""
+
+import asyncio
+import logging
+import socket
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from pathlib import Path
+
+from common.clock import SECOND_US, real_time_us, timestamp_text
+from sandbox.exchange import journal
+from sandbox.exchange.clearing import files as clearing
+from sandbox.exchange.clock import MarketClock
+from sandbox.exchange.config import Config
+from sandbox.exchange.core.inputs import SetSpeed, Start, Tick
+from sandbox.exchange.delivery import Delivery
+from sandbox.exchange.demo.listing import Lister
+from sandbox.exchange.demo.playback import Playback
+from sandbox.exchange.demo.traders import STEP_S, Traders
+from sandbox.exchange.errors import ExchangeError
+from sandbox.exchange.faults import Faults, Kind
+from sandbox.exchange.feed import FLUSH_S, Feed
+from sandbox.exchange.fix.acceptor import Acceptor
+from sandbox.exchange.fix.desk import Desk
+from sandbox.exchange.sequencer import Sequencer
+from sandbox.exchange.timetable import Timetable
+
+logger = logging.getLogger(__name__)
+
+# Requests gather for at least this long between commits, so that under load many share one fsync.
+COMMIT_GAP_S = 0.003
+MAX_BATCH = 2000
+ANNOUNCE_S = 1.0
+
+
+class Exchange:
+    def __init__(self, config: Config, reader: journal.Reader, stack: ExitStack) -> None:
+        """`reader` has caught up with the journal, whose lock the caller holds."""
+        self.config = config
+        self.state = state = reader.engine.state
+        self.clock = _resumed_clock(config, reader)
+        self.faults = Faults(config.seed)
+        self.acceptor = Acceptor(config, self.faults)
+        stack.callback(self.acceptor.stop)
+        self.delivery = Delivery(self.acceptor, config.sessions, self.faults)
+        self.feed = Feed(reader.engine, self.clock, config.feed_lines, self.faults)
+        stack.callback(self.feed.close)
+        writer = journal.Writer(Path(config.folder), reader, config.journal_keep_mb * 2**20)
+        stack.callback(writer.close)
+        self.sequencer = Sequencer(reader.engine, self.clock, writer, self.delivery, self.feed)
+        self.lister = Lister(self.sequencer, config)
+        self.traders = Traders(self.sequencer, config.seed)
+        self.playback = Playback(self.sequencer, self.traders, self.lister)
+        self.timetable = Timetable(self.sequencer, config, self.lister.list_own, self._venues_closed)
+        self.desk = Desk(config.sessions, self.acceptor, self.sequencer, self.delivery, self.faults, self.provide)
+        self.failed: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        self._stopped = False
+        self._announced_at = self._flaps_at = 0.0
+
+        self.delivery.resend(reader.unsent)
+        was_still, is_new = state.still, not state.run
+        self.sequencer.submit(Start(config.engine, config.still and not self.clock.real))
+        if state.speed != self.clock.speed:
+            self.sequencer.submit(SetSpeed(self.clock.speed))
+        self.timetable.start(was_still)
+        self.sequencer.commit()
+        logger.info("%s at %s", "A new market opens" if is_new else "Resuming", timestamp_text(self.clock.now_us()))
+
+    async def run(self, fix_listener: socket.socket) -> None:
+        """Until cancelled, or until something fails that a restart must put right."""
+        self._step()
+        self.acceptor.call_when_received(self._received)
+        tasks = [
+            asyncio.create_task(self.acceptor.gate.serve(fix_listener)),
+            asyncio.create_task(self._every(STEP_S, self._step)),
+            asyncio.create_task(self._every(FLUSH_S, self.feed.flush)),
+        ]
+        try:
+            finished, _ = await asyncio.wait([self.failed, *tasks], return_when=asyncio.FIRST_COMPLETED)
+            finished.pop().result()
+        finally:
+            for task in tasks:
+                task.cancel()
+            self._stop()
+
+    def _stop(self) -> None:
+        if not self.failed.done():
+            self.take_requests()
+            self.delivery.release_all()
+            # The journal learns that everything was sent, so the next start repeats nothing.
+            self.timetable.advance()
+            self.sequencer.publish()
+            self.sequencer.snapshot(after_inputs=2000)
+        self._stopped = True
+
+    async def _every(self, seconds: float, action: Callable[[], None]) -> None:
+        while True:
+            await asyncio.sleep(seconds)
+            self._guarded(action)
+
+    def _guarded(self, action: Callable[[], None]) -> None:
+        if self._stopped or self.failed.done():
+            return
+        try:
+            if self.sequencer.failure is not None:
+                raise self.sequencer.failure
+            action()
+        except Exception as error:
+            self.failed.set_exception(error)
+
+    def _received(self) -> None:
+        if self.acceptor.inbox:
+            self._guarded(self.take_requests)
+            asyncio.get_running_loop().call_later(0 if self.acceptor.inbox else COMMIT_GAP_S, self._received)
+        else:
+            self.acceptor.call_when_received(self._received)
+
+    def take_requests(self) -> None:
+        self.timetable.advance()
+        inbox = self.acceptor.inbox
+        for _ in range(min(len(inbox), MAX_BATCH)):
+            self.desk.handle(*inbox.popleft())
+        self.sequencer.commit()
+
+    def provide(self, token: int) -> None:
+        if not self.config.still:
+            self.traders.provide(token)
+
+    def _step(self) -> None:
+        now = time.monotonic()
+        self.timetable.advance()
+        self.playback.step()
+        if not self.config.still:
+            self.traders.step()
+        self.sequencer.submit(Tick(steps=1))
+        self.desk.fill_denied_orders()
+        if now >= self._announced_at + ANNOUNCE_S and not self.clock.runs_as_real_time:
+            self._announced_at = now
+            self.timetable.announce()
+        self.sequencer.commit()
+        if now >= self._flaps_at and (fault := self.faults.strikes(Kind.FLAPPING_LINE)):
+            self._flaps_at = now + fault.seconds + fault.up_seconds
+            for session in self.config.sessions:
+                if session.comp_id == fault.session or not (fault.session or session.drop_copy):
+                    self.acceptor.take_down(session.comp_id, fault.seconds)
+
+    def _venues_closed(self, venues: list[str]) -> None:
+        if venues:
+            # No report of the day may trail behind the start of the next.
+            self.delivery.release_all()
+            members = {session.member for session in self.config.sessions}
+            clearing.write(Path(self.config.folder), self.state, venues, sorted(members))
+
+
+def _resumed_clock(config: Config, reader: journal.Reader) -> MarketClock:
+    state, real = reader.engine.state, config.clock == "real"
+    if state.run and state.engine != config.engine:
+        raise ExchangeError(f"{config.folder} belongs to engine {state.engine}, not {config.engine}.")
+    if real and state.time_us > real_time_us():
+        raise ExchangeError(
+            f"The market in {config.folder} has reached {timestamp_text(state.time_us)}, so it cannot follow the real "
+            "clock. Use the simulated clock, or another folder."
+        )
+    speed = 1.0 if real else state.speed
+    # The feed may have told a time up to a step later than the journal's, and market time must not go back.
+    resumes_us = state.time_us + int(2 * STEP_S * speed * SECOND_US) if state.run else real_time_us()
+    return MarketClock(real=real, time_us=resumes_us, speed=speed)

@@ -1,0 +1,180 @@
+"""The course of the market's days: which stage each venue enters when, and the change from one day to the next."""
+
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from datetime import date, time
+from random import Random
+
+from common.clock import ist_date
+from common.hours import Auction, hours, is_trading_day, latest_trading_day, moment_us, next_trading_day
+from common.venues import VENUES
+from sandbox.exchange.config import Config
+from sandbox.exchange.core.inputs import NewDay, Reset, SetStage, Tick
+from sandbox.exchange.core.state import Stage
+from sandbox.exchange.sequencer import Sequencer
+
+MORNING = time(9, 0)
+OPENING_BELL = time(9, 15)
+# Left alone, a simulated day ends here, so that shares can be traded at any hour.
+AFTERNOON = time(16, 0)
+LAST_SECOND = time(23, 59, 59)
+
+Event = tuple[int, SetStage]
+
+
+def events(day: date, seed: int) -> list[Event]:
+    every = [event for venue in VENUES if is_trading_day(day, venue) for event in _venue_events(venue, day, seed)]
+    return sorted(every, key=lambda event: event[0])
+
+
+def _venue_events(venue: str, day: date, seed: int) -> Iterator[Event]:
+    period = hours(venue, day)
+
+    def call(auction: Auction, stages: tuple[Stage, Stage, Stage], cutoff_us: int) -> Iterator[Event]:
+        start, limit_only, earliest, latest = (moment_us(day, moment) for moment in auction)
+        stop = Random(f"{seed}:{day}:{stages[0]}").randrange(earliest, latest)
+        yield start, SetStage(venue, stages[0], cutoff_us)
+        if limit_only < stop:
+            yield limit_only, SetStage(venue, stages[1], cutoff_us)
+        yield max(stop, cutoff_us), SetStage(venue, stages[2])
+
+    if period.pre_open:
+        yield from call(period.pre_open, (Stage.CALL, Stage.CALL_LIMITS, Stage.BUFFER), 0)
+    expiring_close_us = moment_us(day, period.expiring_close) if period.expiring_close else 0
+    yield moment_us(day, period.open), SetStage(venue, Stage.OPEN, expiring_close_us)
+    close_us = moment_us(day, period.close)
+    if period.closing_auction:
+        yield from call(period.closing_auction, (Stage.CLOSING_CALL, Stage.CLOSING_LIMITS, Stage.CLOSED), close_us)
+    else:
+        yield close_us, SetStage(venue, Stage.CLOSED)
+
+
+class Timetable:
+    def __init__(
+        self,
+        sequencer: Sequencer,
+        config: Config,
+        list_own: Callable[[], None],
+        venues_closed: Callable[[list[str]], None],
+    ) -> None:
+        self._sequencer = sequencer
+        self._state = sequencer.state
+        self._clock = sequencer.clock
+        self._config = config
+        self._list_own = list_own
+        self._venues_closed = venues_closed
+        self._events: deque[Event] = deque()
+        self._afternoon_us = self._last_second_us = 0
+
+    @property
+    def _still(self) -> bool:
+        return self._state.still and not self._clock.real
+
+    def start(self, was_still: bool) -> None:
+        state, clock = self._state, self._clock
+        if state.day == date.min:
+            today = latest_trading_day(ist_date(clock.now_us()))
+            day = today if clock.real else latest_trading_day(self._config.first_day or today)
+            self._begin(day, time.min if clock.real else OPENING_BELL)
+            return
+        self._list_own()
+        self._plan()
+        self._venues_closed([venue for venue in VENUES if state.venues[venue].done])
+        past = []
+        while self._events and self._events[0][0] <= state.time_us:
+            past.append(self._events.popleft()[1])
+        if self._still and not was_still:
+            self.skip_to(max(clock.now_us(), moment_us(state.day, OPENING_BELL)))
+            self.set_stage(VENUES, Stage.OPEN)
+        elif was_still and not self._still:
+            latest = {change.venue: change for change in past}
+            self._change([change for change in latest.values() if not state.venues[change.venue].done])
+
+    def advance(self) -> None:
+        """Bring the engine up to the clock."""
+        state, now_us = self._state, self._clock.now_us()
+        before_us = state.time_us
+        if self._clock.real:
+            self._run_until(now_us)
+            if now_us > self._last_second_us and (day := latest_trading_day(ist_date(now_us))) > state.day:
+                self._end_day()
+                self._begin(day, time.min)
+        elif not self._still and (before_us < self._afternoon_us <= now_us or now_us >= self._last_second_us):
+            self._run_until(self._afternoon_us if before_us < self._afternoon_us else now_us)
+            self.next_day(MORNING)
+        else:
+            self._run_until(now_us)
+
+    def skip_to(self, time_us: int) -> None:
+        """To a later time today."""
+        self._clock.set(time_us)
+        self._run_until(time_us)
+        self.announce()
+
+    def next_day(self, at: time) -> None:
+        self._end_day()
+        self._begin(next_trading_day(self._state.day), at)
+
+    def reset(self) -> None:
+        self._clock.set_speed(1)
+        self._sequencer.submit(Reset(), moment_us(self._state.first_day, time.min))
+        self._open_day(OPENING_BELL)
+
+    def set_stage(self, venues: Sequence[str], stage: Stage) -> None:
+        state = self._state
+        if stage is Stage.CLOSED:
+            venues = [venue for venue in venues if not state.venues[venue].done]
+        self._change([SetStage(venue, stage) for venue in venues])
+
+    def announce(self) -> None:
+        engine = self._sequencer.engine
+        engine.outputs += map(engine.venue_status, VENUES)
+
+    def _end_day(self) -> None:
+        self.set_stage(VENUES, Stage.CLOSED)
+
+    def _begin(self, day: date, at: time) -> None:
+        self._sequencer.submit(NewDay(day), max(moment_us(day, time.min), self._state.time_us))
+        self._open_day(at)
+
+    def _open_day(self, at: time) -> None:
+        """Members hear only where the venues end up, not the stages that were passed on the way."""
+        self._list_own()
+        self._plan()
+        outputs = self._sequencer.engine.outputs
+        heard = len(outputs)
+        self._clock.set(moment_us(self._state.day, at))
+        start_us = self._clock.now_us() if self._clock.real else moment_us(self._state.day, at)
+        latest = {venue: SetStage(venue, Stage.OPEN) for venue in VENUES} if self._still else {}
+        while self._events and self._events[0][0] <= start_us:
+            change = self._events.popleft()[1]
+            latest[change.venue] = change
+        for change in latest.values():
+            self._sequencer.submit(change, start_us)
+        self._sequencer.submit(Tick(), start_us)
+        del outputs[heard:]
+        self.announce()
+        self._sequencer.commit()
+        self._venues_closed([venue for venue in VENUES if self._state.venues[venue].done])
+
+    def _plan(self) -> None:
+        day = self._state.day
+        self._events = deque(() if self._still else events(day, self._config.seed))
+        self._afternoon_us, self._last_second_us = moment_us(day, AFTERNOON), moment_us(day, LAST_SECOND)
+        self._clock.stops_us = None if self._clock.real else self._last_second_us
+
+    def _run_until(self, time_us: int) -> None:
+        state, pending = self._state, self._events
+        while pending and pending[0][0] <= time_us:
+            due_us, changes = pending[0][0], []
+            while pending and pending[0][0] == due_us:
+                changes.append(pending.popleft()[1])
+            self._sequencer.submit(Tick(), max(due_us, state.time_us))
+            self._change([change for change in changes if not state.venues[change.venue].done])
+        self._sequencer.submit(Tick(), max(time_us, state.time_us))
+
+    def _change(self, changes: list[SetStage]) -> None:
+        for change in changes:
+            self._sequencer.submit(change)
+        self._sequencer.commit()
+        self._venues_closed([change.venue for change in changes if change.stage is Stage.CLOSED])
