@@ -7,7 +7,7 @@ import itertools
 import re
 import zipfile
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from datetime import date, datetime
 from decimal import Decimal
@@ -19,6 +19,7 @@ MAX_BYTES = 128 * 1024 * 1024
 MAX_LINES = 1_000_000
 MAX_LINE_LENGTH = 16 * 1024
 MAX_TITLE_LINES = 20
+CODE = re.compile(r"[A-Za-z0-9][ -~]{0,59}")
 
 _DELIMITERS = ",;\t|"
 _DATE_FORMATS = (
@@ -45,8 +46,44 @@ class Row:
         self._columns = columns
         self._comma_separated = comma_separated
 
+    @property
+    def headings(self) -> Collection[str]:
+        """Those that were asked for, and any others as the file spells them."""
+        return self._columns.keys()
+
+    def under(self, columns: Sequence[str]) -> "Row":
+        """The same cells by other names, for a record of another type."""
+        return Row(self.line, self._cells, {name: at for at, name in enumerate(columns)}, self._comma_separated)
+
     def text(self, column: str) -> str:
-        return self._cells[self._columns[column]].strip()
+        try:
+            return self._cells[self._columns[column]].strip()
+        except IndexError:
+            raise FileError(f"Row {self.line} has no cell for `{column}`: is the file cut short?") from None
+
+    def code(self, column: str) -> str:
+        """A symbol, a series or the like, in capitals."""
+        text = self.text(column)
+        if not CODE.fullmatch(text):
+            raise self.refusal(column, "must be 1 to 60 printable ASCII characters, a letter or digit first")
+        return text.upper()
+
+    def remark(self, column: str) -> str:
+        """Free text, on one line."""
+        text = " ".join(self.text(column).split())
+        if not text.isprintable():
+            raise self.refusal(column, "has control characters")
+        return text
+
+    def percent(self, column: str, *, most: int = 100) -> Decimal:
+        text = self.text(column).removesuffix("%").rstrip()
+        try:
+            number = _number(text, self._comma_separated)
+        except ValueError as error:
+            raise self.refusal(column, str(error)) from None
+        if not 0 <= number <= most:
+            raise self.refusal(column, f"must be a percentage from 0 to {most}")
+        return number
 
     def number(self, column: str, *, blank: Decimal | None = None) -> Decimal:
         text = self.text(column)
@@ -70,7 +107,7 @@ class Row:
     def date(self, column: str) -> date | None:
         text = self.text(column)
         try:
-            return _date(text) if text else None
+            return read_date(text) if text else None
         except ValueError as error:
             raise self.refusal(column, str(error)) from None
 
@@ -81,31 +118,52 @@ class Row:
 def read_rows(path: Path, headings: Sequence[str]) -> Iterator[Row]:
     """The rows beneath `headings`, which may come in any order or case, among others, and below a title."""
     with opened(path) as stream:
-        lines = _lines(io.TextIOWrapper(stream, encoding="utf-8-sig", newline=""))
-        heading_line, delimiter, found = _find_headings(lines, headings)
+        lines = _lines(stream)
+        heading_line, delimiter, written = _find_headings(lines, headings)
+        found = [_plain(heading) for heading in written]
         columns = {heading: found.index(_plain(heading)) for heading in headings}
-        needed, width = max(columns.values()) + 1, len(found)
-        reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
-        try:
-            for cells in reader:
-                line = heading_line + reader.line_num
-                if not "".join(cells).strip():
-                    continue
-                if len(cells) < needed or "".join(cells[width:]).strip():
-                    cause = "is the file cut short?" if len(cells) < needed else "does a value need quotes?"
-                    raise FileError(f"Row {line} has {len(cells)} cells under {width} headings: {cause}")
-                yield Row(line, cells, columns, delimiter == ",")
-        except csv.Error as error:
-            raise FileError(f"Row {heading_line + reader.line_num} is badly quoted or cut short: {error}.") from None
+        needed = max(columns.values()) + 1
+        others = {name: index for index, name in enumerate(written) if name and index not in columns.values()}
+        yield from _rows(lines, heading_line, delimiter, others | columns, needed, len(found))
+
+
+def read_records(path: Path, columns: Sequence[str], first_cell: str) -> Iterator[Row]:
+    """The rows of a file that has no headings, from the one that begins with `first_cell`."""
+    start = re.compile(rf'[ "]*{re.escape(first_cell)}[ "]*([{_DELIMITERS}])')
+    with opened(path) as stream:
+        lines = _lines(stream)
+        for skipped, line in enumerate(itertools.islice(lines, MAX_TITLE_LINES)):
+            if match := start.match(line):
+                places = {column: index for index, column in enumerate(columns)}
+                yield from _rows(itertools.chain([line], lines), skipped, match[1], places, 1, len(columns))
+                return
+    raise FileError(f"The file has no first record, beginning with {first_cell}: is it the right kind of file?")
+
+
+def _rows(
+    lines: Iterator[str], skipped: int, delimiter: str, columns: dict[str, int], needed: int, width: int
+) -> Iterator[Row]:
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
+    try:
+        for cells in reader:
+            line = skipped + reader.line_num
+            if not "".join(cells).strip():
+                continue
+            if len(cells) < needed or "".join(cells[width:]).strip():
+                cause = "is the file cut short?" if len(cells) < needed else "does a value need quotes?"
+                raise FileError(f"Row {line} has {len(cells)} cells under {width} headings: {cause}")
+            yield Row(line, cells, columns, delimiter == ",")
+    except csv.Error as error:
+        raise FileError(f"Row {skipped + reader.line_num} is badly quoted or cut short: {error}.") from None
 
 
 @contextmanager
-def opened(path: Path) -> Iterator[IO[bytes]]:
+def opened(path: Path, *, is_table: bool = True) -> Iterator[IO[bytes]]:
     """The file's bytes, unpacked. They have been read once already, so they are whole and within the limits."""
     with ExitStack() as stack:
         try:
             stream = _unpacked(stack.enter_context(path.open("rb")), stack)
-            _check_size(stream)
+            _check_size(stream, is_table)
             stream.seek(0)
         except (EOFError, gzip.BadGzipFile, zipfile.BadZipFile, zlib.error, NotImplementedError, UnicodeError) as error:
             raise FileError(f"The archive is damaged or cut short ({error}).") from None
@@ -131,16 +189,17 @@ def _unpacked(file: IO[bytes], stack: ExitStack) -> IO[bytes]:
     return stack.enter_context(archive.open(members[0]))
 
 
-def _check_size(stream: IO[bytes]) -> None:
+def _check_size(stream: IO[bytes], is_table: bool) -> None:
     size = lines = 0
     while chunk := stream.read(1024 * 1024):
         size += len(chunk)
         lines += max(chunk.count(b"\n"), chunk.count(b"\r"))
-        if size > MAX_BYTES or lines > MAX_LINES:
+        if size > MAX_BYTES or (is_table and lines > MAX_LINES):
             raise FileError(f"The file holds more than {MAX_BYTES >> 20} MB or {MAX_LINES:,} rows.")
 
 
-def _lines(text: IO[str]) -> Iterator[str]:
+def _lines(stream: IO[bytes]) -> Iterator[str]:
+    text = io.TextIOWrapper(stream, encoding="utf-8-sig", newline="")
     try:
         for number, line in enumerate(iter(partial(text.readline, MAX_LINE_LENGTH + 1), ""), 1):
             if len(line) > MAX_LINE_LENGTH:
@@ -154,14 +213,15 @@ def _find_headings(lines: Iterator[str], headings: Sequence[str]) -> tuple[int, 
     fewest_missing = list(headings)
     for number, line in enumerate(itertools.islice(lines, MAX_TITLE_LINES), 1):
         for delimiter in _DELIMITERS:
-            found = [_plain(cell) for cell in line.split(delimiter)]
+            written = [cell.strip().strip('"').strip() for cell in line.split(delimiter)]
+            found = [_plain(cell) for cell in written]
             missing = [heading for heading in headings if _plain(heading) not in found]
             if missing:
                 fewest_missing = min(fewest_missing, missing, key=len)
             elif repeated := [heading for heading in headings if found.count(_plain(heading)) > 1]:
                 raise FileError(f"Row {number} has the heading `{repeated[0]}` twice.")
             else:
-                return number, delimiter, found
+                return number, delimiter, written
     raise FileError(f"The file lacks the headings {', '.join(fewest_missing)}: is it the right kind of file?")
 
 
@@ -184,7 +244,8 @@ def _number(text: str, comma_separated: bool) -> Decimal:
 
 
 @lru_cache(maxsize=4096)
-def _date(text: str) -> date:
+def read_date(text: str) -> date:
+    """Raises `ValueError` unless there is exactly one reading."""
     dashed = re.sub(r"[/., ]+", "-", re.sub(r"[ T]0?0:00(:00)?$", "", text))
     readings = set()
     for form in _DATE_FORMATS:

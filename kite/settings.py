@@ -55,6 +55,7 @@ INSTALLED_APPS = [
     "accounts",
     "marketdata",
     "ledger",
+    "risk",
     "orders",
     "reconciliation",
     "console",
@@ -104,6 +105,12 @@ CELERY_BEAT_SCHEDULE = {
     "delete expired tokens": {"task": "accounts.tasks.delete_expired", "schedule": 600},
     "forget expired keys": {"task": "orders.tasks.forget_expired_keys", "schedule": 600},
 }
+if SANDBOX:
+    CELERY_BEAT_SCHEDULE["follow the exchange's listings"] = {
+        "task": "sandbox.tasks.follow_listings",
+        "schedule": 2,
+        "options": {"expires": 2},
+    }
 
 LOGGING = {
     "version": 1,

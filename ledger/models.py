@@ -4,7 +4,11 @@ from django.db.models.functions import Coalesce, Now
 
 from accounts.models import Client
 from ledger import rules
+from ledger.charges.rates import Segment, Service, SideRates
+from marketdata.dated import Dated, key, within
 from marketdata.models import Instrument
+
+STANDARD_PLAN = "standard"
 
 
 class Book(models.TextChoices):
@@ -84,3 +88,56 @@ class Balance(Amount):
             ),
         ]
         triggers = [rules.written_only_by_legs()]
+
+
+class Levy(Dated):
+    """A tax or a fee on traded value. An empty segment, exchange or group stands for any."""
+
+    name = models.TextField(choices=[(name, name) for name in SideRates.__struct_fields__])
+    segment = models.TextField(blank=True, choices=[(each.value, each.value) for each in Segment])
+    exchange = models.TextField(blank=True)
+    group = models.TextField(blank=True)
+    buy_percent = models.DecimalField(max_digits=10, decimal_places=7)
+    sell_percent = models.DecimalField(max_digits=10, decimal_places=7)
+
+    class Meta(Dated.Meta):
+        verbose_name_plural = "levies"
+        constraints = [
+            key("name", "segment", "exchange", "group"),
+            within("buy_percent", 0, 100),
+            within("sell_percent", 0, 100),
+        ]
+
+
+class ChargeGroup(Dated):
+    """Puts a share or an underlying in a group that has levies of its own."""
+
+    exchange = models.TextField()
+    name = models.TextField(help_text="A share's symbol, or a derivative's underlying.")
+    group = models.TextField(blank=True)
+
+    class Meta(Dated.Meta):
+        constraints = [key("name", "exchange")]
+
+
+class BrokerageRate(Dated):
+    """The lower of the percentage and the flat amount, or the one that is given."""
+
+    plan = models.TextField()
+    item = models.TextField(choices=[(each.value, each.value) for each in (*Segment, *Service)])
+    percent = models.DecimalField(max_digits=10, decimal_places=7, null=True, blank=True)
+    flat_rupees = models.DecimalField(max_digits=8, decimal_places=2, null=True, blank=True)
+
+    class Meta(Dated.Meta):
+        constraints = [key("plan", "item"), within("percent", 0, 100), within("flat_rupees", 0, 100_000)]
+
+
+class ClientPlan(Dated):
+    """A client with no row is on the standard plan, and pays IGST."""
+
+    client = models.ForeignKey(Client, models.PROTECT, db_index=False, related_name="+")
+    plan = models.TextField(default=STANDARD_PLAN)
+    in_broker_state = models.BooleanField(default=False)
+
+    class Meta(Dated.Meta):
+        constraints = [key("client")]

@@ -1,11 +1,14 @@
 """What an instrument is, for code that does without Django."""
 
+import re
 from datetime import date
 
 import msgspec
 
 # The clients read a token as a signed 32-bit number.
 MAX_TOKEN = 2**31 - 1
+
+_BEFORE_EXPIRY = re.compile(r".+?(?=\d\d[A-Z\d]{3}(FUT|[\d.]+[CP]E)$)")
 
 
 class Contract(msgspec.Struct, frozen=True, gc=False):
@@ -28,3 +31,13 @@ class Listing(Contract, frozen=True, gc=False):
     """A row of an instruments file."""
 
     last_price: int  # 0 if unknown
+
+
+def underlying_of(contract: Contract) -> str:
+    """A derivative's underlying, which some files leave out of its name; a share's own symbol."""
+    if contract.instrument_type == "EQ":
+        return contract.symbol
+    if contract.name and contract.symbol.startswith(contract.name):
+        return contract.name
+    match = _BEFORE_EXPIRY.match(contract.symbol)
+    return match[0] if match else contract.name

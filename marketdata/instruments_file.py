@@ -88,7 +88,7 @@ def _listing(row: Row) -> Listing:
         raise row.refusal("exchange", "is not an exchange that Kite lists")
     token = _token(row, exchange if is_tradable else segment)
     scale = price_scale(token)
-    tick, strike = _points(row, "tick_size", scale), _points(row, "strike", scale)
+    tick, strike = read_points(row, "tick_size", scale), read_points(row, "strike", scale)
     lot_size, expiry = row.whole("lot_size"), row.date("expiry")
     if is_tradable and not tick:
         raise row.refusal("tick_size", "must be above 0")
@@ -120,7 +120,7 @@ def _rupees(row: Row, column: str) -> Decimal:
     return rupees
 
 
-def _points(row: Row, column: str, scale: int) -> int:
+def read_points(row: Row, column: str, scale: int) -> int:
     points = to_points(_rupees(row, column), scale)
     if points is None:
         raise row.refusal(column, f"is not a multiple of {Decimal(1) / scale}")

@@ -9,6 +9,7 @@ from msgspec.structs import astuple
 from marketdata import directory
 from marketdata.contracts import Listing
 from marketdata.instruments_file import read_listings
+from marketdata.isins import assign_isins
 from marketdata.models import Instrument
 from marketdata.selectors import LOADED_CHANNEL
 from marketdata.signals import instruments_loaded
@@ -80,5 +81,6 @@ def _store(listings: list[Listing]) -> Summary:
         added = cursor.rowcount
         cursor.execute("DROP TABLE incoming")
         cursor.execute("ANALYZE marketdata_instrument")
+        assign_isins()
         cursor.execute(f"NOTIFY {LOADED_CHANNEL}")
     return Summary(added, updated, len(listings) - added - updated, sorted(map(":".join, released)))

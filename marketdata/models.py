@@ -3,6 +3,8 @@ from django.db import models
 from django.db.models import Q
 from django.db.models.functions import Now
 
+from marketdata.dated import Dated, key, within
+
 
 class Instrument(models.Model):
     """Exchange and symbol are the lasting key. A token passes to another instrument after an expiry or a rename.
@@ -39,3 +41,75 @@ class Instrument(models.Model):
 
     def __str__(self) -> str:
         return f"{self.exchange}:{self.symbol}"
+
+
+class Security(Dated):
+    """Which security an exchange's code stands for: Kite's symbol on NSE, the scrip code on BSE."""
+
+    exchange = models.TextField()
+    code = models.TextField()
+    isin = models.TextField()
+
+    class Meta(Dated.Meta):
+        constraints = [key("code", "exchange")]
+
+
+class DayPrice(Dated):
+    """A row of a bhavcopy, in points. It is kept by symbol, so it outlives the instrument's token."""
+
+    exchange = models.TextField()
+    symbol = models.TextField()
+    series = models.TextField(blank=True, help_text="On BSE, the share's group.")
+    open = models.BigIntegerField()
+    high = models.BigIntegerField()
+    low = models.BigIntegerField()
+    close = models.BigIntegerField()
+    settlement = models.BigIntegerField(help_text="For an option on its expiry day, the underlying's final price.")
+    underlying = models.BigIntegerField()
+    volume = models.BigIntegerField(help_text="Lots of a derivative.")
+    open_interest = models.BigIntegerField()
+
+    class Meta(Dated.Meta):
+        constraints = [key("symbol", "exchange")]
+
+
+class PriceBand(Dated):
+    """Of an NSE share, by Kite's symbol."""
+
+    symbol = models.TextField()
+    percent = models.PositiveSmallIntegerField(null=True, blank=True, help_text="Empty for the moving band.")
+    remarks = models.TextField(blank=True)
+
+    class Meta(Dated.Meta):
+        constraints = [key("symbol"), within("percent", 1, 100)]
+
+
+class FreezeLimit(Dated):
+    underlying = models.TextField()
+    quantity = models.PositiveBigIntegerField(help_text="The most that one order may hold.")
+
+    class Meta(Dated.Meta):
+        constraints = [key("underlying"), within("quantity", 1, 10**12)]
+
+
+class LotSize(Dated):
+    """Of NSE's equity derivatives that expire in one month."""
+
+    underlying = models.TextField()
+    month = models.DateField(help_text="Its first day.")
+    quantity = models.PositiveIntegerField()
+
+    class Meta(Dated.Meta):
+        constraints = [key("underlying", "month"), within("quantity", 1, 10**9)]
+
+
+class Holiday(Dated):
+    """`since` is the day itself."""
+
+    exchange = models.TextField()
+    description = models.TextField(blank=True)
+    morning_open = models.BooleanField(default=False)
+    evening_open = models.BooleanField(default=False)
+
+    class Meta(Dated.Meta):
+        constraints = [key("exchange")]

@@ -1,14 +1,16 @@
 """Reading the listed instruments."""
 
 from collections.abc import Collection
+from datetime import date, timedelta
 
 from django.db.models import QuerySet
 
+from common.hours import is_trading_day
 from marketdata.contracts import Contract
-from marketdata.models import Instrument
+from marketdata.dated import LOADED_CHANNEL
+from marketdata.models import Holiday, Instrument
 
-# Postgres notifies this channel when a load commits.
-LOADED_CHANNEL = "instruments_loaded"
+__all__ = ["LOADED_CHANNEL", "contracts_named", "contracts_with_tokens", "trading_days"]
 
 
 def contracts_named(names: Collection[tuple[str, str]]) -> dict[tuple[str, str], Contract]:
@@ -22,6 +24,14 @@ def contracts_named(names: Collection[tuple[str, str]]) -> dict[tuple[str, str],
 
 def contracts_with_tokens(tokens: Collection[int]) -> dict[int, Contract]:
     return {contract.token: contract for contract in _contracts(Instrument.objects.filter(token__in=tokens))}
+
+
+def trading_days(exchange: str, first: date, last: date) -> list[date]:
+    """Those that neither the built-in calendar nor a loaded holiday closes all day."""
+    holidays = Holiday.objects.filter(exchange=exchange, since__range=(first, last))
+    opens = {holiday.since: holiday.morning_open or holiday.evening_open for holiday in holidays}
+    days = (first + timedelta(days=offset) for offset in range((last - first).days + 1))
+    return [day for day in days if day.weekday() < 5 and opens.get(day, is_trading_day(day, exchange))]
 
 
 def _contracts(instruments: QuerySet[Instrument]) -> list[Contract]:

@@ -1,1 +1,1 @@
-"""An account's money and positions in memory, and the checks on them. No Django, no I/O."""
+"""Margin rates, and an account's money and positions in memory. What the RMS core imports from here uses no Django."""

@@ -1,31 +1,50 @@
-from collections.abc import Callable
+from datetime import date
 from pathlib import Path
 from typing import Any
 
 from django.core.management.base import BaseCommand, CommandError, CommandParser
 
+from common import clock
 from common.errors import ApiError
+from common.hours import latest_trading_day
 from common.tabular import FileError
 from marketdata.loading import load_instruments
-
-# Each loader takes all of its file or none of it, and returns a summary to print.
-LOADERS: dict[str, Callable[[Path], object]] = {
-    "instruments": load_instruments,
-}
+from orders.numbering import PARTITIONS
+from orders.selectors import day_of
+from risk.loading import READERS, load_reference
 
 
 class Command(BaseCommand):
     help = "Load a reference file, plain, gzipped or zipped. A file with any fault changes nothing."
 
     def add_arguments(self, parser: CommandParser) -> None:
-        parser.add_argument("kind", choices=LOADERS)
+        parser.add_argument("kind", choices=["instruments", *READERS])
         parser.add_argument("file", type=Path)
+        parser.add_argument(
+            "--since",
+            type=date.fromisoformat,
+            metavar="YYYY-MM-DD",
+            help="when a file that has no date of its own takes effect; by default, the current trading date",
+        )
 
-    def handle(self, *args: Any, kind: str, file: Path, **options: Any) -> None:
+    def handle(self, *args: Any, kind: str, file: Path, since: date | None, verbosity: int, **options: Any) -> None:
+        def progress(step: str) -> None:
+            if verbosity:
+                self.stderr.write(f"{step}...", style_func=str)
+
+        progress(f"Reading {file}")
         try:
-            summary = LOADERS[kind](file)
+            if kind == "instruments":
+                summary = str(load_instruments(file))
+            else:
+                summary = load_reference(kind, file, since or _trading_date(), progress=progress)
         except FileError as error:
             raise CommandError(f"Nothing was loaded from {file}. {error}") from None
         except ApiError as error:
             raise CommandError(error.message) from None
-        self.stdout.write(str(summary))
+        self.stdout.write(summary)
+
+
+def _trading_date() -> date:
+    day = day_of(range(PARTITIONS))
+    return day.trading_date if day else latest_trading_day(clock.ist_date(clock.real_time_us()))

@@ -1,0 +1,113 @@
+"""Charges, exactly. Values come in as whole paise; charges go out as rupees with every digit kept."""
+
+from collections.abc import Iterable
+from decimal import ROUND_HALF_UP, Context, Decimal, localcontext
+from typing import Self
+
+import msgspec
+
+from common.money import PAISE_PER_RUPEE, divide_up
+from ledger.charges.rates import BILLION, Brokerage, Levies, Plan, Service
+
+# Tax and stamp duty can each round up by half a rupee, and the six other lines of a note by half a paisa.
+ROUNDING_PAISE = 103
+
+_EXACT = Context(prec=80)
+_ZERO, _RUPEE, _PAISA = Decimal(0), Decimal(1), Decimal("0.01")
+
+
+class Charges(msgspec.Struct, frozen=True):
+    brokerage: Decimal = _ZERO
+    tax: Decimal = _ZERO
+    exchange: Decimal = _ZERO
+    sebi: Decimal = _ZERO
+    stamp: Decimal = _ZERO
+    cgst: Decimal = _ZERO
+    sgst: Decimal = _ZERO
+    igst: Decimal = _ZERO
+
+    @classmethod
+    def sum(cls, many: Iterable[Self]) -> Self:
+        return cls(*map(_add, zip(*map(msgspec.structs.astuple, many), strict=True)))
+
+    @property
+    def gst(self) -> Decimal:
+        return _add((self.cgst, self.sgst, self.igst))
+
+    @property
+    def total(self) -> Decimal:
+        return _add(msgspec.structs.astuple(self))
+
+    def as_quoted(self) -> Self:
+        """As Kite's API gives them: only stamp duty is rounded."""
+        return msgspec.structs.replace(self, stamp=_rounded(self.stamp, _RUPEE))
+
+    def as_billed(self) -> Self:
+        """As a contract note gives them: tax and stamp duty to the rupee, and the rest to the paisa."""
+        lines = msgspec.structs.asdict(self).items()
+        return type(self)(*(_rounded(amount, _RUPEE if name in ("tax", "stamp") else _PAISA) for name, amount in lines))
+
+
+def order_charges(levies: Levies, plan: Plan, *, is_buy: bool, value_paise: int | Decimal) -> Charges:
+    """For one executed order, however many fills it had. An option's value is its premium."""
+    rates = levies.buy if is_buy else levies.sell
+    with localcontext(_EXACT):
+        brokerage = Decimal(_brokerage(plan.brokerage[levies.segment], value_paise)) / (BILLION * PAISE_PER_RUPEE)
+        tax, exchange, sebi, stamp = (
+            Decimal(value_paise * rate) / (BILLION * PAISE_PER_RUPEE)
+            for rate in (rates.tax, rates.exchange, rates.sebi, rates.stamp)
+        )
+        return Charges(brokerage, tax, exchange, sebi, stamp, *_gst(brokerage + exchange + sebi, rates.gst, plan))
+
+
+def service_charges(service: Service, levies: Levies, plan: Plan) -> Charges:
+    """A flat fee, shown as brokerage, with GST at the rate in `levies`."""
+    fee = Decimal(plan.brokerage[service].flat_paise or 0) / PAISE_PER_RUPEE
+    return Charges(fee, _ZERO, _ZERO, _ZERO, _ZERO, *_gst(fee, levies.sell.gst, plan))
+
+
+def estimate_paise(levies: Levies, plan: Plan, is_buy: bool, value_paise: int) -> int:
+    """Never below the order's charges, however they are rounded, and at most ₹2.07 above. For the order check."""
+    rates = levies.buy if is_buy else levies.sell
+    taxable = int(_brokerage(plan.brokerage[levies.segment], value_paise)) + value_paise * (rates.exchange + rates.sebi)
+    exact = taxable * (BILLION + rates.gst) + value_paise * (rates.tax + rates.stamp) * BILLION
+    return divide_up(exact, BILLION * BILLION) + ROUNDING_PAISE
+
+
+def share_day_tax(
+    intraday: Levies, delivery: Levies, *, bought: int, sold: int, turnover_paise: int
+) -> tuple[Decimal, Decimal]:
+    """The intraday and the delivery STT, to the rupee, on one day's trades in one share, at their one average price.
+
+    What was both bought and sold is intraday, whatever its product.
+    """
+    matched = min(bought, sold)
+    weights = (
+        matched * (intraday.buy.tax + intraday.sell.tax),
+        (bought - matched) * delivery.buy.tax + (sold - matched) * delivery.sell.tax,
+    )
+    divisor = (bought + sold or 1) * BILLION * PAISE_PER_RUPEE
+    first, second = (_rounded(_EXACT.divide(weight * turnover_paise, divisor), _RUPEE) for weight in weights)
+    return first, second
+
+
+def _brokerage(brokerage: Brokerage, value_paise: int | Decimal) -> int | Decimal:
+    """In billionths of a paisa."""
+    if brokerage.rate is None:
+        return (brokerage.flat_paise or 0) * BILLION
+    by_value = value_paise * brokerage.rate
+    return by_value if brokerage.flat_paise is None else min(by_value, brokerage.flat_paise * BILLION)
+
+
+def _gst(taxable: Decimal, rate: int, plan: Plan) -> tuple[Decimal, Decimal, Decimal]:
+    gst = taxable * rate / BILLION
+    return (gst / 2, gst / 2, _ZERO) if plan.in_broker_state else (_ZERO, _ZERO, gst)
+
+
+def _add(amounts: Iterable[Decimal]) -> Decimal:
+    with localcontext(_EXACT):
+        return sum(amounts, _ZERO)
+
+
+def _rounded(amount: Decimal, step: Decimal) -> Decimal:
+    return amount.quantize(step, ROUND_HALF_UP, _EXACT)

@@ -1,0 +1,82 @@
+"""The charge rates in force on a day."""
+
+from collections.abc import Collection
+from datetime import date
+from decimal import Decimal
+
+from common.money import PAISE_PER_RUPEE
+from common.venues import CASH_VENUES
+from ledger.charges.rates import BILLION, Brokerage, Levies, Plan, Segment, SideRates
+from ledger.models import STANDARD_PLAN, BrokerageRate, ChargeGroup, ClientPlan, Levy
+from marketdata.contracts import Contract, underlying_of
+from marketdata.dated import in_force
+from marketdata.models import DayPrice, Instrument
+
+FUND_ISIN_PREFIX = "INF"
+FUND_GROUP = "ETF"
+
+_EQUITY = (Segment.FUTURES, Segment.OPTIONS)
+_CURRENCY = (Segment.CURRENCY_FUTURES, Segment.CURRENCY_OPTIONS)
+_COMMODITY = (Segment.COMMODITY_FUTURES, Segment.COMMODITY_OPTIONS)
+_SEGMENTS = {"NFO": _EQUITY, "BFO": _EQUITY, "CDS": _CURRENCY, "BCD": _CURRENCY, "MCX": _COMMODITY, "NCO": _COMMODITY}
+
+
+def segment_of(contract: Contract, *, is_intraday: bool) -> Segment:
+    if contract.exchange in _SEGMENTS:
+        return _SEGMENTS[contract.exchange][contract.instrument_type != "FUT"]
+    return Segment.INTRADAY if is_intraday else Segment.DELIVERY
+
+
+class Schedule:
+    """The levies on a batch of contracts, read in at most four queries."""
+
+    def __init__(self, contracts: Collection[Contract], day: date) -> None:
+        self._rows = {(row.name, row.segment, row.exchange, row.group): row for row in in_force(Levy, day)}
+        self._known: dict[tuple[Segment, str, str], Levies | None] = {}
+        self._groups: dict[tuple[str, str], str] = {}
+        shares = [contract.symbol for contract in contracts if contract.exchange in CASH_VENUES]
+        on_bse = [contract.symbol for contract in contracts if contract.exchange == "BSE"]
+        for price in in_force(DayPrice, day, exchange="BSE", symbol__in=on_bse):
+            self._groups["BSE", price.symbol] = price.series
+        funds = Instrument.objects.filter(symbol__in=shares, isin__startswith=FUND_ISIN_PREFIX)
+        self._groups.update(dict.fromkeys(funds.values_list("exchange", "symbol"), FUND_GROUP))
+        for row in in_force(ChargeGroup, day, name__in={underlying_of(contract) for contract in contracts}):
+            self._groups[row.exchange, row.name] = row.group
+
+    def levies(self, contract: Contract, segment: Segment) -> Levies | None:
+        """None if any of them has no rate."""
+        key = (segment, contract.exchange, self._groups.get((contract.exchange, underlying_of(contract)), ""))
+        if key not in self._known:
+            self._known[key] = self._levies(*key)
+        return self._known[key]
+
+    def _levies(self, segment: Segment, exchange: str, group: str) -> Levies | None:
+        buy, sell = [], []
+        for name in SideRates.__struct_fields__:
+            # The most particular row wins.
+            keys = ((name, s, e, g) for g in (group, "") for e in (exchange, "") for s in (segment, ""))
+            row = next((self._rows[key] for key in keys if key in self._rows), None)
+            if row is None:
+                return None
+            buy.append(_per_billion(row.buy_percent))
+            sell.append(_per_billion(row.sell_percent))
+        return Levies(segment, SideRates(*buy), SideRates(*sell))
+
+
+def plans_of(client_ids: Collection[str], day: date) -> dict[str, Plan]:
+    """Every id asked for has an entry. Where a plan names no rate, the standard plan's applies."""
+    rates: dict[str, dict[str, Brokerage]] = {}
+    for row in in_force(BrokerageRate, day):
+        rate = None if row.percent is None else _per_billion(row.percent)
+        flat_paise = None if row.flat_rupees is None else int(row.flat_rupees * PAISE_PER_RUPEE)
+        rates.setdefault(row.plan, {})[row.item] = Brokerage(rate, flat_paise)
+    standard = rates.get(STANDARD_PLAN, {})
+    merged = {name: standard | own for name, own in rates.items()}
+    plans = dict.fromkeys(client_ids, Plan(STANDARD_PLAN, standard))
+    for chosen in in_force(ClientPlan, day, client__in=client_ids):
+        plans[chosen.client_id] = Plan(chosen.plan, merged.get(chosen.plan, standard), chosen.in_broker_state)
+    return plans
+
+
+def _per_billion(percent: Decimal) -> int:
+    return int(percent * BILLION / 100)

@@ -1,0 +1,68 @@
+"""Rates and limits are dated rows: each holds from its `since` until a later row with the same key."""
+
+import tomllib
+from datetime import date
+from decimal import Decimal
+from importlib.resources import files
+from typing import TypeVar
+
+import pgtrigger
+from django.apps.registry import Apps
+from django.db import models
+from django.db.models import Q
+
+# Postgres notifies this channel when a load, or any other change to a dated row, commits.
+LOADED_CHANNEL = "instruments_loaded"
+
+
+class Dated(models.Model):
+    since = models.DateField()
+
+    class Meta:
+        abstract = True
+        triggers = [
+            pgtrigger.Trigger(
+                name="announce",
+                level=pgtrigger.Statement,
+                when=pgtrigger.After,
+                operation=pgtrigger.Insert | pgtrigger.Update | pgtrigger.Delete,
+                func=f"NOTIFY {LOADED_CHANNEL}; RETURN NULL;",
+            )
+        ]
+
+    def __str__(self) -> str:
+        return " ".join(str(getattr(self, field)) for field in self.key_fields())
+
+    @classmethod
+    def key_fields(cls) -> tuple[str, ...]:
+        """`since` is the last."""
+        return next(tuple(each.fields) for each in cls._meta.constraints if isinstance(each, models.UniqueConstraint))
+
+
+Model = TypeVar("Model", bound=Dated)
+
+
+def key(*fields: str) -> models.UniqueConstraint:
+    return models.UniqueConstraint(fields=[*fields, "since"], name="%(app_label)s_%(class)s_key")
+
+
+def within(field: str, least: int, most: int) -> models.CheckConstraint:
+    condition = Q(**{f"{field}__range": (least, most)})
+    return models.CheckConstraint(condition=condition, name=f"%(app_label)s_%(class)s_{field}")
+
+
+def in_force(model: type[Model], day: date, *conditions: Q, **filters: object) -> list[Model]:
+    """For each key, the row that holds on `day`."""
+    names = model.key_fields()[:-1]
+    rows = model._default_manager.filter(*conditions, since__lte=day, **filters)
+    return list(rows.order_by(*names, "-since").distinct(*names))
+
+
+def install_defaults(apps: Apps, app_label: str) -> None:
+    """Fills empty tables from the app's `defaults.toml`. A table with any row is the staff's."""
+    tables = tomllib.loads(files(app_label).joinpath("defaults.toml").read_text("utf-8"), parse_float=Decimal)
+    for name, table in tables.items():
+        model = apps.get_model(app_label, name)
+        if not model.objects.exists():
+            rows = (zip(table["columns"], row, strict=True) for row in table["rows"])
+            model.objects.bulk_create(model(**{name: value for name, value in row if value != ""}) for row in rows)

@@ -1,0 +1,46 @@
+"""Kite's instruments file has no ISINs, so they come from the bhavcopy and the VaR file, whichever is loaded first."""
+
+import re
+
+from django.db import connection
+
+from common.tabular import Row
+
+_ISIN = re.compile(r"[A-Z]{2}[A-Z0-9]{9}[0-9]")
+
+# A symbol alone can mean different companies on the two exchanges, so a BSE share that no file names
+# takes the ISIN of its NSE twin only if their names agree too.
+_ASSIGN = """
+    WITH latest AS (
+        SELECT DISTINCT ON (code, exchange) code, exchange, isin FROM marketdata_security
+        ORDER BY code, exchange, since DESC
+    ), shares AS (
+        SELECT share.id, share.exchange, share.symbol, share.name, latest.isin
+        FROM marketdata_instrument share LEFT JOIN latest ON latest.exchange = share.exchange
+            AND latest.code = CASE share.exchange WHEN 'BSE' THEN (share.token / 256)::text ELSE share.symbol END
+        WHERE share.is_listed AND share.segment IN ('NSE', 'BSE')
+    ), found AS (
+        SELECT share.id, coalesce(share.isin, twin.isin) AS isin FROM shares share LEFT JOIN shares twin
+        ON twin.exchange = 'NSE' AND (twin.symbol, twin.name) = (share.symbol, share.name) AND twin.name <> ''
+    )
+    UPDATE marketdata_instrument share SET isin = found.isin FROM found
+    WHERE share.id = found.id AND share.isin <> found.isin
+"""
+
+
+def assign_isins() -> None:
+    with connection.cursor() as cursor:
+        cursor.execute("ANALYZE marketdata_security")
+        cursor.execute(_ASSIGN)
+
+
+def read_isin(row: Row, column: str) -> str:
+    isin = row.text(column).upper()
+    if not _ISIN.fullmatch(isin):
+        raise row.refusal(column, "is not an ISIN")
+    return isin
+
+
+def nse_symbol(symbol: str, series: str) -> str:
+    """As Kite spells it."""
+    return symbol if series == "EQ" else f"{symbol}-{series}"

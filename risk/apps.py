@@ -1,0 +1,20 @@
+from typing import Any
+
+from django.apps import AppConfig, apps
+from django.db.models.signals import post_migrate
+
+
+class RiskConfig(AppConfig):
+    name = "risk"
+
+    def ready(self) -> None:
+        post_migrate.connect(_refill, sender=self)
+
+
+def _refill(**arguments: Any) -> None:
+    """`flush` sends this signal too, with no plan, having emptied the tables that the migrations filled."""
+    from marketdata.dated import install_defaults  # noqa: PLC0415 - models cannot be imported until the apps are loaded
+
+    if "plan" not in arguments:
+        for app_label in ("marketdata", "ledger", "risk"):
+            install_defaults(apps, app_label)

@@ -1,0 +1,148 @@
+"""One account's margin. A change costs the same however many other contracts the account has."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, Protocol
+
+from msgspec.structs import astuple
+
+from risk.margin.breakdown import Breakdown
+from risk.margin.derivatives import Derivatives
+from risk.margin.legs import BUY, Leg
+from risk.margin.shares import Share
+from risk.margin.terms import Terms
+from risk.terms import Product, Side
+
+
+class Book(Protocol):
+    """The legs that offset each other. Its methods take only legs that it made."""
+
+    blocked: int
+
+    @property
+    def legs(self) -> Mapping[str, Leg]: ...
+    def leg(self, terms: Terms, product: Product) -> Leg: ...
+    def move(self, leg: Any, low: int, high: int) -> None: ...
+    def margin(self) -> int: ...
+    def is_exit(self, leg: Any, side: Side, quantity: int, before: int) -> bool: ...
+    def breakdown(self) -> Breakdown: ...
+
+
+class Margins:
+    """Quantities are as ordered, prices are points, and amounts are paise.
+
+    Products do not offset each other, because an intraday hedge is gone by the close. A leg keeps the terms that it
+    began with until `repriced`.
+    """
+
+    __slots__ = ("blocked_paise", "books", "realised_paise")
+
+    def __init__(self) -> None:
+        self.books: dict[tuple[str, Product], Book] = {}
+        self.blocked_paise = 0
+        self.realised_paise = 0  # with shares netted across exchanges
+
+    def try_hold(
+        self,
+        terms: Terms,
+        product: Product,
+        side: Side,
+        quantity: int,
+        price: int,
+        spare_paise: int,
+        replacing: tuple[int, int] | None = None,
+    ) -> int | None:
+        """Checks and blocks in one step. Returns None if it held the order, and otherwise what the order needs.
+
+        A true exit passes whatever is spare. That includes any sale for delivery: check the holdings first.
+        `replacing` is the quantity and price held so far for an order that is being modified.
+        """
+        book = self.books.get((terms.group, product)) or self._open(terms, product)
+        leg, before, extra = book.leg(terms, product), book.blocked, quantity
+        if replacing:
+            leg.hold_at(side, -replacing[0], replacing[1])
+            extra -= replacing[0]
+        leg.hold_at(side, quantity, price)
+        low, high = (0, extra) if side is BUY else (-extra, 0)
+        book.move(leg, low, high)
+        required = book.margin() - before
+        if required <= spare_paise or (required <= 0 and extra <= 0) or book.is_exit(leg, side, extra, before):
+            book.blocked += required
+            self.blocked_paise += required
+            return None
+        leg.hold_at(side, -quantity, price)
+        if replacing:
+            leg.hold_at(side, *replacing)
+        book.move(leg, -low, -high)
+        return required
+
+    def hold(self, terms: Terms, product: Product, side: Side, quantity: int, price: int) -> None:
+        """Holds with no check. A negative quantity releases what was held at that price."""
+        book = self._book(terms, product)
+        leg = book.leg(terms, product)
+        leg.hold_at(side, quantity, price)
+        book.move(leg, *((0, quantity) if side is BUY else (-quantity, 0)))
+        self._settle(book)
+
+    def book(self, terms: Terms, product: Product, side: Side, quantity: int, price: int) -> None:
+        """Takes in a trade. Release its order's hold as well, before or after."""
+        book = self._book(terms, product)
+        leg = book.leg(terms, product)
+        realised, change = leg.realised, quantity if side is BUY else -quantity
+        leg.book(side, quantity, price)
+        self.realised_paise += leg.realised - realised
+        book.move(leg, change, change)
+        self._settle(book)
+
+    def leg(self, terms: Terms, product: Product) -> Leg:
+        """To read, never to change. A share's leg is its position on both exchanges together."""
+        return self._book(terms, product).leg(terms, product)
+
+    def legs(self) -> Iterator[Leg]:
+        return (leg for book in self.books.values() for leg in book.legs.values())
+
+    def breakdown(self) -> Breakdown:
+        parts = (astuple(book.breakdown()) for book in self.books.values())
+        return Breakdown(*map(sum, zip(*parts, strict=True)))
+
+    def repriced(self, terms: Mapping[tuple[str, str], Terms]) -> "Margins":
+        """A copy under new terms, by exchange and symbol. A leg that has none there keeps its own."""
+        copy = Margins()
+        copy.realised_paise = self.realised_paise
+        for leg in self.legs():
+            new = terms.get((leg.contract.exchange, leg.contract.symbol), leg.terms)
+            if leg.quantity:
+                copy.carry(new, leg.product, leg.quantity, leg.cost)
+            for side, prices in ((Side.BUY, leg.bids), (Side.SELL, leg.offers)):
+                for price, quantity in prices.items():
+                    copy.hold(new, leg.product, side, quantity, price)
+        return copy
+
+    def carry(self, terms: Terms, product: Product, quantity: int, cost_paise: int) -> None:
+        """Takes in a position, negative if short, at a total cost. A long option blocks that cost as premium."""
+        book = self._book(terms, product)
+        leg = book.leg(terms, product)
+        # Two listings of one share meet here when a new ISIN joins them.
+        proceeds = (leg.cost if leg.quantity < 0 else -leg.cost) + (cost_paise if quantity < 0 else -cost_paise)
+        total = leg.quantity + quantity
+        if leg.quantity * quantity < 0:
+            larger, cost = max((abs(leg.quantity), leg.cost), (abs(quantity), cost_paise))
+            leg.cost = cost * abs(total) // larger
+            self.realised_paise += proceeds + (leg.cost if total > 0 else -leg.cost)
+        else:
+            leg.cost += cost_paise
+        leg.quantity = total
+        book.move(leg, quantity, quantity)
+        self._settle(book)
+
+    def _book(self, terms: Terms, product: Product) -> Book:
+        return self.books.get((terms.group, product)) or self._open(terms, product)
+
+    def _open(self, terms: Terms, product: Product) -> Book:
+        book: Book = Derivatives(terms.risk.underlying) if terms.risk else Share(Leg.of(terms, product))
+        self.books[terms.group, product] = book
+        return book
+
+    def _settle(self, book: Book) -> None:
+        margin = book.margin()
+        self.blocked_paise += margin - book.blocked
+        book.blocked = margin

@@ -1,0 +1,51 @@
+"""A position with its open orders, and the most that it can come to be worth on either side."""
+
+from typing import Any, Self
+
+import msgspec
+
+from risk.margin.terms import Terms
+from risk.positions import Position, paise_per_point
+from risk.terms import Product, Side
+
+BUY = Side.BUY
+
+
+class Leg(Position, kw_only=True):
+    terms: Terms
+    bids: dict[int, int] = msgspec.field(default_factory=dict)  # these two are the held quantity at each price
+    offers: dict[int, int] = msgspec.field(default_factory=dict)
+
+    @classmethod
+    def of(cls, terms: Terms, product: Product, **more: Any) -> Self:
+        return cls(terms.contract, product, paise_per_point(terms.contract), terms=terms, **more)
+
+    def hold_at(self, side: Side, quantity: int, price: int) -> None:
+        """A negative quantity releases."""
+        prices = self.bids if side is BUY else self.offers
+        held = prices.get(price, 0) + quantity
+        if held > 0:
+            prices[price] = held
+        elif held < 0:
+            raise ValueError(f"Releasing {-held} more of {self.contract.symbol} than is held at {price}.")
+        elif quantity:
+            del prices[price]
+        self.hold(side, quantity, quantity * price)
+
+    def closable(self, side: Side) -> int:
+        """What is left to close once the side's orders have filled; negative if they would reverse the position."""
+        return -self.quantity - self.buying if side is BUY else self.quantity - self.selling
+
+    def most_long(self) -> int:
+        if self.quantity >= 0:
+            return self.cost + self.buying_value
+        return self._reversal(self.buying + self.quantity, self.buying_value, self.bids)
+
+    def most_short(self) -> int:
+        if self.quantity <= 0:
+            return self.cost + self.selling_value
+        return self._reversal(self.selling - self.quantity, self.selling_value, self.offers)
+
+    def _reversal(self, quantity: int, value: int, prices: dict[int, int]) -> int:
+        # The cheapest orders may be the ones that close the position, leaving the dearest to open the next.
+        return min(value, quantity * max(prices) * self.point_paise) if quantity > 0 else 0

@@ -1,0 +1,150 @@
+"""Turns the rules in force, and a contract's row of the SPAN file, into its `Risk`."""
+
+import math
+from collections.abc import Mapping, Sequence
+from datetime import date
+from decimal import Decimal
+from typing import Protocol
+
+import msgspec
+
+from common.venues import price_scale
+from marketdata.contracts import Contract
+from risk.margin.terms import EXPIRING_TIER, MILLION, Risk, Underlying
+
+DELIVERY_DAYS = 4
+
+
+class Rules(msgspec.Struct, frozen=True):
+    """Percentages, unless the name says otherwise. `docs/risk.md` explains each."""
+
+    intraday_floor: Decimal
+    haircut_floor: Decimal
+    sale_credit: Decimal
+    rates_last_days: Decimal
+    index_exposure: Decimal
+    index_far_exposure: Decimal
+    index_far_beyond: Decimal
+    index_long_dated_exposure: Decimal
+    index_long_dated_days: Decimal
+    index_expiry_day_exposure: Decimal
+    index_expiry_day_offset: Decimal  # 1 or 0
+    stock_exposure: Decimal
+    stock_far_exposure: Decimal
+    stock_far_beyond: Decimal
+    stock_expiry_day_offset: Decimal  # 1 or 0
+    currency_exposure: Decimal
+    commodity_exposure: Decimal
+    spread_exposure_divisor: Decimal
+    delivery_4_days_of_var: Decimal
+    delivery_3_days_of_var: Decimal
+    delivery_2_days_of_var: Decimal
+    delivery_1_day_of_value: Decimal
+    delivery_expiry_day_of_value: Decimal
+    delivery_cap_of_value: Decimal
+    delivery_cap_of_margin: Decimal
+
+
+class Array(Protocol):
+    """A contract as the SPAN file has it, in rupees."""
+
+    @property
+    def price(self) -> Decimal: ...
+    @property
+    def delta(self) -> Decimal: ...
+    @property
+    def value_factor(self) -> Decimal: ...
+    @property
+    def losses(self) -> Sequence[Decimal]: ...
+
+
+class Situation(msgspec.Struct, frozen=True):
+    """What decides a derivative's margin besides its array."""
+
+    family: str  # index, stock, currency or commodity
+    underlying: Underlying
+    tier: int
+    trading_date: date
+    trading_days_left: int  # counted up to DELIVERY_DAYS + 1
+    exposure: Mapping[bool, Decimal]  # the underlying's own percentages, by whether they are for far options
+    var_percent: Decimal  # of a stock in the cash market
+
+
+def micros(rupees: Decimal) -> int:
+    return math.ceil(rupees * MILLION)
+
+
+def per_million(percent: Decimal) -> int:
+    return math.ceil(percent * MILLION / 100)
+
+
+def risk_of(contract: Contract, array: Array, situation: Situation, rules: Rules) -> Risk:
+    is_future, family = contract.instrument_type == "FUT", situation.family
+    size = contract.multiplier / array.value_factor
+    losses = tuple(micros(loss * size) for loss in array.losses)
+    price, spot = micros(array.price * contract.multiplier), situation.underlying.price * contract.multiplier
+    strike = contract.strike * contract.multiplier * MILLION // price_scale(contract.token)
+    out_of_money = strike - spot if contract.instrument_type == "CE" else spot - strike
+    value, option_value = (price, 0) if is_future else (spot, price)
+    exposure = _part(value, _exposure_percent(contract, out_of_money, spot, situation, rules))
+
+    is_expiring, long_additional, short_additional = not situation.trading_days_left, 0, 0
+    if family == "index" and is_expiring and not is_future:
+        short_additional = _part(spot, rules.index_expiry_day_exposure)
+    if family == "stock" and is_expiring:
+        short_additional = _delivery_top_up(value, max(0, -min(losses)) + option_value + exposure, rules)
+        if is_future:
+            long_additional = _delivery_top_up(value, max(0, *losses) + exposure, rules)
+    if family == "stock" and not is_future and out_of_money < 0:
+        long_additional = _part(strike, _delivery_percent(situation, rules))
+
+    offsets = {"index": rules.index_expiry_day_offset, "stock": rules.stock_expiry_day_offset}
+    return Risk(
+        situation.underlying,
+        losses,
+        option_value,
+        round(array.delta * size * MILLION),
+        EXPIRING_TIER if is_expiring and not offsets.get(family, 1) else situation.tier,
+        exposure,
+        math.ceil(exposure / max(1, rules.spread_exposure_divisor)) if is_future else 0,
+        long_additional,
+        short_additional,
+    )
+
+
+def _part(amount: int, percent: Decimal) -> int:
+    return math.ceil(amount * percent / 100)
+
+
+def _exposure_percent(contract: Contract, out_of_money: int, spot: int, situation: Situation, rules: Rules) -> Decimal:
+    ordinary, far, beyond = {
+        "index": (rules.index_exposure, rules.index_far_exposure, rules.index_far_beyond),
+        "stock": (rules.stock_exposure, rules.stock_far_exposure, rules.stock_far_beyond),
+        "currency": (rules.currency_exposure, rules.currency_exposure, None),
+        "commodity": (rules.commodity_exposure, rules.commodity_exposure, None),
+    }[situation.family]
+    percent = situation.exposure.get(False, ordinary)
+    if contract.instrument_type == "FUT" or contract.expiry is None:
+        return percent
+    if beyond is not None and out_of_money * 100 > spot * beyond:
+        percent = max(percent, situation.exposure.get(True, far))
+    if situation.family == "index" and (contract.expiry - situation.trading_date).days > rules.index_long_dated_days:
+        percent = max(percent, rules.index_long_dated_exposure)
+    return percent
+
+
+def _delivery_top_up(value: int, margin: int, rules: Rules) -> int:
+    """What raises a lone unit's normal margin to its expiry-day margin."""
+    raised = min(_part(value, rules.delivery_cap_of_value), _part(margin, rules.delivery_cap_of_margin))
+    return max(0, raised - margin)
+
+
+def _delivery_percent(situation: Situation, rules: Rules) -> Decimal:
+    of_var = (rules.delivery_2_days_of_var, rules.delivery_3_days_of_var, rules.delivery_4_days_of_var)
+    by_days_left = (
+        rules.delivery_expiry_day_of_value,
+        rules.delivery_1_day_of_value,
+        *(share * situation.var_percent / 100 for share in of_var),
+        Decimal(0),
+    )
+    return by_days_left[situation.trading_days_left]

@@ -1,0 +1,47 @@
+"""Margin on one share, netted across exchanges."""
+
+from common.money import divide_up
+from risk.margin.breakdown import Breakdown
+from risk.margin.legs import Leg
+from risk.margin.terms import MILLION, Terms
+from risk.terms import Product, Side
+
+
+class Share:
+    __slots__ = ("blocked", "is_delivery", "legs", "only")
+
+    def __init__(self, leg: Leg) -> None:
+        self.only = leg
+        self.legs = {"": leg}
+        self.is_delivery = leg.product is Product.CNC
+        self.blocked = 0
+
+    def leg(self, terms: Terms, product: Product) -> Leg:
+        return self.only
+
+    def move(self, leg: Leg, low: int, high: int) -> None:
+        """Nothing is kept but the leg itself."""
+
+    def margin(self) -> int:
+        leg = self.only
+        if self.is_delivery:
+            return leg.buying_value + (leg.cost if leg.quantity >= 0 else -self._usable_proceeds())
+        short = leg.most_short()
+        if leg.contract.strike:  # an option with no rates: its writer stands behind the whole contract
+            short += max(0, leg.selling - leg.quantity) * leg.contract.strike * leg.point_paise
+        # Whichever orders fill, the position ends up on one side only.
+        return divide_up(max(leg.most_long(), short) * leg.terms.intraday_rate, MILLION)
+
+    def is_exit(self, leg: Leg, side: Side, quantity: int, before: int) -> bool:
+        return side is Side.SELL if self.is_delivery else leg.closable(side) >= 0
+
+    def breakdown(self) -> Breakdown:
+        return Breakdown(delivery=self.blocked) if self.is_delivery else Breakdown(var=self.blocked)
+
+    def _usable_proceeds(self) -> int:
+        leg, proceeds, sold = self.only, self.only.cost, -self.only.quantity
+        if leg.buying:
+            # Buying back for less would turn the difference into a day's profit, which cannot be used yet.
+            bought = min(leg.buying, sold)
+            proceeds = min(proceeds, proceeds * (sold - bought) // sold + bought * min(leg.bids) * leg.point_paise)
+        return proceeds * leg.terms.sale_credit // MILLION
