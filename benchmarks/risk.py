@@ -59,7 +59,7 @@ def main(argv: Sequence[str]) -> int:
     options = parser.parse_args(argv)
     market = list(_market(range(20_000, 30_001, 50)))
     if options.write_span:
-        _write_span(options.write_span, [f"STOCK{number}" for number in range(145)], market)
+        _write_span(options.write_span, [f"STOCK{number}" for number in range(150)], market)
         return 0
 
     rng, terms = random.Random(1), _terms(market)

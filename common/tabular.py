@@ -20,6 +20,7 @@ MAX_LINES = 1_000_000
 MAX_LINE_LENGTH = 16 * 1024
 MAX_TITLE_LINES = 20
 CODE = re.compile(r"[A-Za-z0-9][ -~]{0,59}")
+CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 _DELIMITERS = ",;\t|"
 _DATE_FORMATS = (
@@ -71,7 +72,7 @@ class Row:
     def remark(self, column: str) -> str:
         """Free text, on one line."""
         text = " ".join(self.text(column).split())
-        if not text.isprintable():
+        if CONTROL.search(text):
             raise self.refusal(column, "has control characters")
         return text
 

@@ -5,7 +5,7 @@ from decimal import Decimal
 from pathlib import Path
 
 from common.money import to_points
-from common.tabular import FileError, Row, read_rows
+from common.tabular import CONTROL, FileError, Row, read_rows
 from common.venues import SEGMENT_CODES, price_scale
 from marketdata.contracts import MAX_TOKEN, Listing
 
@@ -48,7 +48,6 @@ _TYPES = ("EQ", "FUT", "CE", "PE")
 # A symbol goes into FIX fields and CSV cells, so it is printable ASCII and cannot begin a formula.
 _SYMBOL = re.compile(r"[A-Za-z0-9][ -~]{0,63}")
 _SEGMENT = re.compile(r"[A-Z][A-Z-]{1,15}")
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _UNDERLYING = re.compile(r"\D*")
 _ZERO = Decimal(0)
 
@@ -76,7 +75,7 @@ def _listing(row: Row) -> Listing:
     symbol, name, kind = row.text("tradingsymbol"), row.text("name"), row.text("instrument_type").upper()
     if not _SYMBOL.fullmatch(symbol):
         raise row.refusal("tradingsymbol", "must be 1 to 64 printable ASCII characters, a letter or digit first")
-    if len(name) > MAX_NAME_LENGTH or _CONTROL.search(name):
+    if len(name) > MAX_NAME_LENGTH or CONTROL.search(name):
         raise row.refusal("name", f"must be at most {MAX_NAME_LENGTH} characters, with no control characters")
     if not _SEGMENT.fullmatch(segment):
         raise row.refusal("segment", "is not a code such as NSE or NFO-OPT")

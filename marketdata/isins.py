@@ -7,6 +7,7 @@ from django.db import connection
 from common.tabular import Row
 
 _ISIN = re.compile(r"[A-Z]{2}[A-Z0-9]{9}[0-9]")
+_SERIES = re.compile(r"[A-Z0-9]{1,4}")
 
 # A symbol alone can mean different companies on the two exchanges, so a BSE share that no file names
 # takes the ISIN of its NSE twin only if their names agree too.
@@ -39,6 +40,13 @@ def read_isin(row: Row, column: str) -> str:
     if not _ISIN.fullmatch(isin):
         raise row.refusal(column, "is not an ISIN")
     return isin
+
+
+def read_series(row: Row, column: str) -> str:
+    series = row.text(column).upper()
+    if not _SERIES.fullmatch(series):
+        raise row.refusal(column, "is not a series such as EQ")
+    return series
 
 
 def nse_symbol(symbol: str, series: str) -> str:

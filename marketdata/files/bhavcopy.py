@@ -7,7 +7,7 @@ from pathlib import Path
 from common.tabular import Row, read_rows
 from common.venues import CASH_VENUES, SEGMENT_CODES, price_scale
 from marketdata.instruments_file import read_points
-from marketdata.isins import nse_symbol, read_isin
+from marketdata.isins import nse_symbol, read_isin, read_series
 from marketdata.models import DayPrice, Security
 from marketdata.reference import Batch, Progress
 
@@ -41,7 +41,7 @@ def read(path: Path, _: date, progress: Progress) -> list[Batch]:
         if venue is None:
             raise row.refusal("Sgmt", f"of {row.code('Src')} is not the CM, FO or CD segment of NSE or BSE")
         if venue in CASH_VENUES:
-            symbol, series = row.code("TckrSymb"), row.code("SctySrs")
+            symbol, series = row.code("TckrSymb"), read_series(row, "SctySrs")
             if venue == "NSE":
                 code = symbol = nse_symbol(symbol, series)
             else:
@@ -49,6 +49,8 @@ def read(path: Path, _: date, progress: Progress) -> list[Batch]:
             securities.add(place, exchange=venue, code=code, since=day, isin=read_isin(row, "ISIN"))
         else:
             symbol, series = row.code("FinInstrmNm"), ""
+        if not row.text("ClsPric"):
+            raise row.refusal("ClsPric", "must be given")
         scale = price_scale(SEGMENT_CODES[venue])
         figures = {field: read_points(row, column, scale) for field, column in _PRICES.items()}
         figures |= {field: _count(row, column) for field, column in _COUNTS.items()}

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from common.tabular import FileError, Row, read_date, read_rows
 from marketdata.instruments_file import MAX_LOT_SIZE
-from marketdata.isins import nse_symbol
+from marketdata.isins import nse_symbol, read_series
 from marketdata.models import FreezeLimit, LotSize, PriceBand
 from marketdata.reference import Batch, Progress
 
@@ -21,7 +21,7 @@ def read_bands(path: Path, day: date, progress: Progress) -> list[Batch]:
             written = row.percent("Band")
             if (percent := int(written)) != written or not percent:
                 raise row.refusal("Band", "must be a whole percentage above 0, or No Band")
-        symbol = nse_symbol(row.code("Symbol"), row.code("Series"))
+        symbol = nse_symbol(row.code("Symbol"), read_series(row, "Series"))
         remarks = row.remark("Remarks").strip("-")
         bands.add(f"Row {row.line}", symbol=symbol, since=day, percent=percent, remarks=remarks)
     return [bands]

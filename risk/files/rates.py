@@ -6,7 +6,7 @@ from decimal import Decimal
 from pathlib import Path
 
 from common.tabular import FileError, Row, read_date, read_records, read_rows
-from marketdata.isins import nse_symbol, read_isin
+from marketdata.isins import nse_symbol, read_isin, read_series
 from marketdata.models import Security
 from marketdata.reference import Batch, Progress
 from risk.models import MAX_RATE_PERCENT, ExposureRate, VarRate
@@ -32,7 +32,7 @@ def read_var(path: Path, _: date, progress: Progress) -> list[Batch]:
         if not min(sum(parts), 100) - _ROUNDING <= total <= sum(parts) + _ROUNDING:
             raise row.refusal("total", "is not VaR + ELM + ad hoc: is the file cut short?")
         place, code, isin = f"Row {row.line}", row.code("symbol"), read_isin(row, "ISIN")
-        symbol = nse_symbol(code, row.code("series"))
+        symbol = nse_symbol(code, read_series(row, "series"))
         rates.add(place, symbol=symbol, since=day, edition=edition, isin=isin, percent=total)
         exchange, code = ("BSE", code) if code.isdecimal() else ("NSE", symbol)
         securities.add(place, exchange=exchange, code=code, since=day, isin=isin)

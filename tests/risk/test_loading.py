@@ -79,6 +79,8 @@ def test_another_kind_an_empty_file_or_a_cut_archive_changes_nothing(tmp_path, k
         ("bhavcopy", "1000.05,,1200,1", "1000", "Row 2 has 14 cells"),
         ("bhavcopy", "985.50", "-985.50", "Row 2: `LwPric`"),
         ("bhavcopy", "2026-10-30,FO", "06/11/2026,FO", "Row 4: `TradDt` .* day or the month first"),
+        ("bhavcopy", "985.50,1000.05", "985.50,", "Row 2: `ClsPric`"),
+        ("bands", ",BE,", ",BE.,", "Row 3: `Series`"),
         ("bands", ",5,", ",0,", "Row 3: `Band`"),
         ("bands", "GSM", "G\0SM", "Row 3: `Remarks`"),
         ("freeze", "ACME ", "NIFTY", "Row 3 repeats NIFTY with other values"),

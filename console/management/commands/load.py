@@ -7,6 +7,7 @@ from django.core.management.base import BaseCommand, CommandError, CommandParser
 from common import clock
 from common.errors import ApiError
 from common.hours import latest_trading_day
+from common.process import tune_garbage_collector
 from common.tabular import FileError
 from marketdata.loading import load_instruments
 from orders.numbering import PARTITIONS
@@ -32,6 +33,7 @@ class Command(BaseCommand):
             if verbosity:
                 self.stderr.write(f"{step}...", style_func=str)
 
+        tune_garbage_collector()
         progress(f"Reading {file}")
         try:
             if kind == "instruments":
