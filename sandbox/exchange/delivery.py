@@ -1,6 +1,7 @@
 """Takes the engine's durable results to their sessions, through whichever faults are on."""
 
 import asyncio
+from functools import partial
 from typing import NamedTuple
 
 from common.wire.fix import ExecType, Tag
@@ -49,15 +50,15 @@ class Delivery:
     def held(self) -> list[Answer]:
         return [answer for hold in self._holds.values() for answer in hold.answers]
 
-    def release_all(self) -> None:
-        for order_id in list(self._holds):
-            self._release(order_id)
+    def release_all(self, kind: Kind | None = None) -> None:
+        for order_id, hold in list(self._holds.items()):
+            if kind in (None, hold.fault.kind):
+                self._release(order_id)
 
     def forget(self) -> None:
         for hold in self._holds.values():
             hold.timer.cancel()
         self._holds.clear()
-        self.unacknowledged.clear()
 
     def _send(self, answer: Answer, *, header: dict[str, str] | None = None) -> None:
         self._send_to_member(answer, header)
@@ -81,26 +82,19 @@ class Delivery:
             self._send_in_turn(order_id, answer)
             return
 
-        def strikes(kind: Kind) -> Fault | None:
-            return self._faults.strikes(kind, client=answer.order.request.client, session=answer.session)
-
-        is_fill, is_ack = answer.exec_type == ExecType.TRADE, answer.exec_type == ExecType.NEW
-        if not is_ack:
+        strikes = partial(self._faults.strikes, client=answer.order.request.client, session=answer.session)
+        is_fill, hold = answer.exec_type == ExecType.TRADE, self._holds.get(order_id)
+        if answer.exec_type != ExecType.NEW:
             self.unacknowledged.discard(order_id)
         if is_fill and strikes(Kind.FILL_ONLY_IN_TRADE_FILE):
             return
-        hold = self._holds.get(order_id)
-        if order_id in self.unacknowledged or (is_fill and strikes(Kind.FILL_ONLY_IN_DROP_COPY)):
-            self._send_copies(answer)
-        elif strikes(Kind.LOSE_REPORT):
+        withheld = order_id in self.unacknowledged or (is_fill and strikes(Kind.FILL_ONLY_IN_DROP_COPY))
+        if withheld or strikes(Kind.LOSE_REPORT):
             self._send_copies(answer)
         elif hold is not None and hold.fault.kind is not Kind.SLOW_ACK:
             self._send(answer)
             self._release(order_id)
-        elif hold is None and (
-            fault := (is_ack and (strikes(Kind.SLOW_ACK) or strikes(Kind.FILL_BEFORE_ACK)))
-            or strikes(Kind.REORDER_REPORTS)
-        ):
+        elif hold is None and (fault := next(filter(None, map(strikes, _delays(answer))), None)):
             timer = asyncio.get_running_loop().call_later(fault.seconds, self._release, order_id)
             self._holds[order_id] = _Hold(fault, timer, [answer])
         else:
@@ -119,3 +113,12 @@ class Delivery:
         hold.timer.cancel()
         for answer in hold.answers:
             self._send(answer)
+
+
+def _delays(report: Report) -> tuple[Kind, ...]:
+    """The faults that can hold a report back."""
+    if report.exec_type == ExecType.NEW:
+        return Kind.SLOW_ACK, Kind.FILL_BEFORE_ACK, Kind.REORDER_REPORTS
+    if report.exec_type == ExecType.REJECTED or report.previous_id:
+        return Kind.SLOW_ACK, Kind.REORDER_REPORTS
+    return (Kind.REORDER_REPORTS,)

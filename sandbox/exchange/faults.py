@@ -27,7 +27,24 @@ class Kind(StrEnum):
     FROZEN_FEED = "frozen_feed"
 
 
-class Fault(msgspec.Struct, forbid_unknown_fields=True):
+LINE_FAULTS = (Kind.DROP_BEFORE_ORDER, Kind.DROP_AFTER_ORDER, Kind.FLAPPING_LINE)
+
+_CHANCE = ("times", "probability", "seed")
+_ORDER = (*_CHANCE, "client", "session")
+_OPTIONS = {
+    **dict.fromkeys(Kind, _ORDER),
+    **dict.fromkeys(
+        (Kind.SLOW_ACK, Kind.REORDER_REPORTS, Kind.FILL_BEFORE_ACK, Kind.UNKNOWN_THEN_FILL, *LINE_FAULTS),
+        (*_ORDER, "seconds"),
+    ),
+    Kind.REJECT_ORDER: (*_ORDER, "text"),
+    Kind.FLAPPING_LINE: (*_CHANCE, "session", "seconds", "up_seconds"),
+    Kind.PACKET_LOSS: (*_CHANCE, "line"),
+    Kind.FROZEN_FEED: (),
+}
+
+
+class Fault(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
     kind: Kind
     times: Annotated[int, msgspec.Meta(ge=1)] | None = None  # by default, until it is cleared
     probability: Annotated[float, msgspec.Meta(gt=0, le=1)] = 1.0
@@ -38,7 +55,11 @@ class Fault(msgspec.Struct, forbid_unknown_fields=True):
     session: str | None = None
     line: Literal["A", "B"] | None = None
     text: Annotated[str, msgspec.Meta(pattern=r"^[ -~]{1,200}\Z")] = "Rejected by the exchange."
-    struck: int = 0
+
+    def __post_init__(self) -> None:
+        for name in msgspec.to_builtins(self):
+            if name not in ("kind", *_OPTIONS[self.kind]):
+                raise ValueError(f"The fault {self.kind} has no option `{name}`.")
 
 
 class Faults:
@@ -64,7 +85,8 @@ class Faults:
             return None
         if chance.random() >= fault.probability:
             return None
-        fault.struck += 1
-        if fault.times is not None and fault.struck >= fault.times:
-            self.active.pop(kind, None)
+        if fault.times is not None:
+            fault.times -= 1
+            if not fault.times:
+                self.active.pop(kind, None)
         return fault

@@ -66,10 +66,6 @@ class Timetable:
         self._events: deque[Event] = deque()
         self._afternoon_us = self._last_second_us = 0
 
-    @property
-    def _still(self) -> bool:
-        return self._state.still and not self._clock.real
-
     def start(self, was_still: bool) -> None:
         state, clock = self._state, self._clock
         if state.day == date.min:
@@ -83,10 +79,10 @@ class Timetable:
         past = []
         while self._events and self._events[0][0] <= state.time_us:
             past.append(self._events.popleft()[1])
-        if self._still and not was_still:
+        if self._state.still and not was_still:
             self.skip_to(max(clock.now_us(), moment_us(state.day, OPENING_BELL)))
             self.set_stage(VENUES, Stage.OPEN)
-        elif was_still and not self._still:
+        elif was_still and not self._state.still:
             latest = {change.venue: change for change in past}
             self._change([change for change in latest.values() if not state.venues[change.venue].done])
 
@@ -99,7 +95,7 @@ class Timetable:
             if now_us > self._last_second_us and (day := latest_trading_day(ist_date(now_us))) > state.day:
                 self._end_day()
                 self._begin(day, time.min)
-        elif not self._still and (before_us < self._afternoon_us <= now_us or now_us >= self._last_second_us):
+        elif not self._state.still and (before_us < self._afternoon_us <= now_us or now_us >= self._last_second_us):
             self._run_until(self._afternoon_us if before_us < self._afternoon_us else now_us)
             self.next_day(MORNING)
         else:
@@ -145,7 +141,7 @@ class Timetable:
         heard = len(outputs)
         self._clock.set(moment_us(self._state.day, at))
         start_us = self._clock.now_us() if self._clock.real else moment_us(self._state.day, at)
-        latest = {venue: SetStage(venue, Stage.OPEN) for venue in VENUES} if self._still else {}
+        latest = {venue: SetStage(venue, Stage.OPEN) for venue in VENUES} if self._state.still else {}
         while self._events and self._events[0][0] <= start_us:
             change = self._events.popleft()[1]
             latest[change.venue] = change
@@ -159,7 +155,7 @@ class Timetable:
 
     def _plan(self) -> None:
         day = self._state.day
-        self._events = deque(() if self._still else events(day, self._config.seed))
+        self._events = deque(() if self._state.still else events(day, self._config.seed))
         self._afternoon_us, self._last_second_us = moment_us(day, AFTERNOON), moment_us(day, LAST_SECOND)
         self._clock.stops_us = None if self._clock.real else self._last_second_us
 

@@ -1,2 +1,75 @@
-def write(*a):
-    pass
+"""Writes a day's files into `clearing/YYYYMMDD/`."""
+
+import gzip
+import io
+import shutil
+import zipfile
+from collections.abc import Iterable
+from itertools import chain
+from pathlib import Path
+
+from common.hours import next_trading_day
+from common.venues import is_index
+from sandbox.exchange.clearing import rates, settlement, span, udiff
+from sandbox.exchange.core.prices import Closes
+from sandbox.exchange.core.state import State
+
+# Their closes can change what the depository will deliver.
+_EQUITY_VENUES = {"NSE", "BSE", "NFO", "BFO"}
+
+
+def day_folder(folder: Path, state: State) -> Path:
+    return folder / "clearing" / f"{state.day:%Y%m%d}"
+
+
+def remove_all(folder: Path) -> None:
+    shutil.rmtree(folder / "clearing", ignore_errors=True)
+
+
+def write(folder: Path, state: State, venues: list[str], members: list[str]) -> None:
+    """The files of venues that have closed."""
+    closes, stamp, tomorrow = Closes(state), f"{state.day:%Y%m%d}", next_trading_day(state.day)
+    target = day_folder(folder, state)
+    target.mkdir(parents=True, exist_ok=True)
+    if "NSE" in venues or "BSE" in venues:
+        # Derivatives that closed ahead of the shares settle on the shares' closing prices.
+        venues = [*venues, *(venue for venue in ("NFO", "BFO") if state.venues[venue].done and venue not in venues)]
+    for venue in venues:
+        segment = "_".join(udiff.SEGMENTS[venue])
+        listed = [each for each in state.instruments.values() if each.venue == venue and not is_index(each.token)]
+        bhavcopy = _table(udiff.BHAVCOPY_COLUMNS, udiff.bhavcopy(state, listed, closes))
+        _put(target / f"BhavCopy_{segment}_0_0_0_{stamp}_F_0000.csv.zip", bhavcopy)
+        for member in members:
+            trades = _table(udiff.TRADE_COLUMNS, udiff.trades(state, venue, member))
+            _put(target / f"Trade_{segment}_0_TM_{member}_{stamp}_F_0000.csv.gz", trades)
+            owed = _table(settlement.OBLIGATION_COLUMNS, settlement.obligations(state, venue, member, closes))
+            _put(target / f"Obligation_{segment}_{member}_{stamp}.csv", owed)
+    if _EQUITY_VENUES.intersection(venues):
+        for member in members:
+            held = _table(settlement.HOLDING_COLUMNS, settlement.holdings(state, member, closes))
+            _put(target / f"Holdings_{member}_{stamp}.csv", held)
+    if "NSE" in venues:
+        _put(target / f"C_VAR1_{tomorrow:%d%m%Y}_1.DAT", rates.var_file(state, tomorrow))
+        _put(target / "sec_list.csv", rates.band_file(state))
+    if "NFO" in venues:
+        risk = span.span_file(state, tomorrow, closes.price, everything=False)
+        _put(target / f"nsccl.{tomorrow:%Y%m%d}.i1.spn", risk)
+
+
+def _table(header: str, rows: Iterable[udiff.Row]) -> str:
+    columns = header.split(",")
+    return rates.csv_text(chain([columns], (map(row.get, columns) for row in rows)))
+
+
+def _put(path: Path, text: str) -> None:
+    """A reader never sees half a file."""
+    data = text.encode()
+    if path.suffix == ".gz":
+        data = gzip.compress(data, compresslevel=1, mtime=0)
+    elif path.suffix == ".zip":
+        with zipfile.ZipFile(archive := io.BytesIO(), "w") as writer:
+            writer.writestr(zipfile.ZipInfo(path.stem), data, zipfile.ZIP_DEFLATED, compresslevel=1)
+        data = archive.getvalue()
+    unfinished = path.with_name(".unfinished")
+    unfinished.write_bytes(data)
+    unfinished.replace(path)

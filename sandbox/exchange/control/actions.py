@@ -1,21 +1,22 @@
 """The controls that change the market. Each checks everything before it submits anything."""
 
-from datetime import date, time, timedelta
+from datetime import date, timedelta
+from pathlib import Path
 
 from common.clock import IST, SECOND_US, timestamp_text, to_us
 from common.hours import hours, is_trading_day, moment_us
 from common.money import decimal_text
 from common.venues import CASH_VENUES, VENUES, is_index, price_scale
 from common.wire.fix import Side
+from sandbox.exchange.clearing import files
 from sandbox.exchange.control import arguments
 from sandbox.exchange.control.views import member_code, status
 from sandbox.exchange.core import inputs, prices
-from sandbox.exchange.core.day import depository_token
 from sandbox.exchange.core.orders import MAX_ORDER_VALUE, price_problem
 from sandbox.exchange.core.state import PHASES, WHOLE_MARKET, Instrument, Order, Stage
 from sandbox.exchange.demo.playback import Print
 from sandbox.exchange.errors import ExchangeError
-from sandbox.exchange.faults import Fault
+from sandbox.exchange.faults import LINE_FAULTS, Fault, Kind
 from sandbox.exchange.service import Exchange
 from sandbox.exchange.timetable import LAST_SECOND, OPENING_BELL
 
@@ -87,6 +88,7 @@ def reset(exchange: Exchange, _: object) -> Status:
     exchange.traders.forget_demand()
     clear_faults(exchange, arguments.ClearFaults())
     exchange.timetable.reset()
+    files.remove_all(Path(exchange.config.folder))
     return status(exchange)
 
 
@@ -135,7 +137,7 @@ def move_price(exchange: Exchange, move: arguments.MovePrice) -> Status:
     _require_open(exchange, instrument)
     if not is_index(instrument.token) and (problem := price_problem(instrument, price)):
         raise ExchangeError(problem)
-    _require_lots(instrument, move.quantity or 0, price)
+    _require_lots(instrument, move.quantity or instrument.lot_size, price)
     ratio = price / state.last_price(instrument)
     members = [share for key in instrument.members or () if (share := state.find(key))]
     for share in members:
@@ -148,7 +150,7 @@ def move_price(exchange: Exchange, move: arguments.MovePrice) -> Status:
         for token, level in before.items()
         if level != state.last_price(state.instruments[token])
     ]
-    traders.bring_along([instrument, *members, *([] if exchange.config.still else indices)])
+    traders.bring_along([instrument, *members, *indices])
     return status(exchange)
 
 
@@ -198,7 +200,7 @@ def set_holding(exchange: Exchange, holding: arguments.Holding) -> Status:
     if share.venue not in CASH_VENUES:
         raise ExchangeError(f"{share.key} is not a share.")
     owner = f"{member_code(exchange, holding.member)}:{holding.client}"
-    exchange.sequencer.submit(inputs.SetHolding(owner, depository_token(exchange.state, share), holding.quantity))
+    exchange.sequencer.submit(inputs.SetHolding(owner, share.symbol, holding.quantity))
     return status(exchange)
 
 
@@ -212,10 +214,13 @@ def switch_on_fault(exchange: Exchange, fault: Fault) -> Status:
 def clear_faults(exchange: Exchange, asked: arguments.ClearFaults) -> Status:
     if asked.kind is None:
         exchange.faults.active.clear()
-        exchange.acceptor.restore_lines()
-        exchange.delivery.release_all()
     else:
         exchange.faults.active.pop(asked.kind, None)
+    if asked.kind in (None, *LINE_FAULTS):
+        exchange.acceptor.restore_lines()
+    if asked.kind in (None, Kind.UNKNOWN_THEN_FILL):
+        exchange.delivery.unacknowledged.clear()
+    exchange.delivery.release_all(asked.kind)
     return status(exchange)
 
 

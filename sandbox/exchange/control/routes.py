@@ -22,6 +22,7 @@ ROUTES = (
     Route("GET", "/book", views.book, arguments.Named),
     Route("GET", "/files/var", views.var_file),
     Route("GET", "/files/bands", views.band_file),
+    Route("GET", "/files/span", views.span_file),
     Route("POST", "/instruments", actions.load_instruments, arguments.Rows),
     Route("POST", "/phase", actions.change_phase, arguments.ChangePhase),
     Route("POST", "/skip", actions.skip, arguments.Skip),

@@ -22,12 +22,9 @@ def _json(value: object, status: int = 200) -> web.Response:
 
 async def _handle(exchange: Exchange, route: Route, request: web.Request) -> web.Response:
     if request.method == "GET":
-        arguments = msgspec.convert(dict(request.query), route.arguments, strict=False)
+        result = route.action(exchange, msgspec.convert(dict(request.query), route.arguments, strict=False))
     else:
         arguments = msgspec.json.decode(await request.read() or b"{}", type=route.arguments)
-    if request.method == "GET":
-        result = route.action(exchange, arguments)
-    else:
         exchange.take_requests()
         try:
             result = route.action(exchange, arguments)

@@ -2,17 +2,19 @@
 
 import csv
 import io
+from pathlib import Path
 from typing import Any
 
 from common.clock import timestamp_text
 from common.money import decimal_text
 from common.venues import VENUES, is_index, price_scale
 from common.wire.fix import OrdStatus, Side
-from sandbox.exchange.clearing import rates
+from sandbox.exchange.books import describe_book
+from sandbox.exchange.clearing import files, rates, span
 from sandbox.exchange.control import arguments
+from sandbox.exchange.core.prices import previous_close
 from sandbox.exchange.core.state import PHASES, WHOLE_MARKET
 from sandbox.exchange.errors import ExchangeError
-from sandbox.exchange.books import describe_book
 from sandbox.exchange.records import OrderRecord, Records, TradeRecord
 from sandbox.exchange.service import Exchange
 
@@ -43,6 +45,7 @@ def status(exchange: Exchange, _: object = None) -> dict[str, object]:
         "clock": exchange.config.clock,
         "instruments_version": state.instruments_version,
         "seq": state.seq,
+        "clearing_folder": str(files.day_folder(Path(exchange.config.folder), state).absolute()),
         "sessions": exchange.acceptor.logged_on(),
         "faults": [fault for fault, _ in list(exchange.faults.active.values())],
         "prints_to_replay": len(exchange.playback.pending),
@@ -110,3 +113,7 @@ def var_file(exchange: Exchange, _: object) -> str:
 
 def band_file(exchange: Exchange, _: object) -> str:
     return rates.band_file(exchange.state)
+
+
+def span_file(exchange: Exchange, _: object) -> str:
+    return span.span_file(exchange.state, exchange.state.day, previous_close, everything=True)

@@ -32,7 +32,7 @@ def _move_spot(engine: Engine, move: inputs.MoveSpot) -> None:
 
 
 def _set_holding(engine: Engine, holding: inputs.SetHolding) -> None:
-    engine.state.holdings.setdefault(holding.owner, {})[holding.token] = holding.quantity
+    engine.state.holdings.setdefault(holding.owner, {})[holding.symbol] = holding.quantity
 
 
 _HANDLERS: dict[type, Callable[[Engine, Any], None]] = {

@@ -13,7 +13,7 @@ from sandbox.exchange.core.state import (
     WHOLE_MARKET,
     Instrument,
     Orders,
-    Quantities,
+    Shares,
     Stage,
     State,
     Venue,
@@ -60,7 +60,9 @@ def _announce(engine: Engine, token: int) -> None:
     if token == WHOLE_MARKET:
         engine.outputs += map(engine.venue_status, VENUES)
     else:
-        engine.outputs.append(engine.instrument_status(engine.state.instruments[token]))
+        notice = engine.instrument_status(engine.state.instruments[token])
+        notice.halt_lifted = token not in engine.state.halts
+        engine.outputs.append(notice)
 
 
 def tick(engine: Engine, passed: Tick) -> None:
@@ -75,29 +77,34 @@ def tick(engine: Engine, passed: Tick) -> None:
         simulated.compute_indices(engine)
 
 
-def depository_token(state: State, share: Instrument) -> int:
-    """A share is one holding, whichever venue it was bought on."""
-    return state.tokens.get(f"NSE:{share.symbol}", share.token)
+def deliveries(state: State, closes: prices.Closes) -> Shares:
+    """The shares that each client receives for today's cash trades and expiries, or delivers if negative."""
+    net: Shares = {}
 
+    def add(owner: str, symbol: str, quantity: int) -> None:
+        shares = net.setdefault(owner, {})
+        shares[symbol] = shares.get(symbol, 0) + quantity
 
-def deliveries(state: State, orders: Orders) -> Quantities:
-    """The shares that each client receives for a day's cash trades, or delivers if negative."""
-    net: Quantities = {}
-    for order in orders.by_id.values():
-        share = state.instruments.get(order.request.token)
-        if order.filled and share is not None and share.venue in CASH_VENUES:
-            shares, token = net.setdefault(order.owner, {}), depository_token(state, share)
-            shares[token] = shares.get(token, 0) + (order.filled if order.request.side == Side.BUY else -order.filled)
+    for order in state.today.by_id.values():
+        request = order.request
+        if order.filled and request.venue in CASH_VENUES:
+            symbol = state.instruments.get(request.token, request).symbol
+            add(order.owner, symbol, order.filled if request.side == Side.BUY else -order.filled)
+    for owner, positions in state.positions.items():
+        for token, position in positions.items():
+            symbol, quantity = prices.delivered_share(state, state.instruments[token], position, closes)
+            if quantity and owner not in (simulated.MAKER, simulated.TAKER):
+                add(owner, symbol, quantity)
     return net
 
 
-def settled_holdings(state: State) -> Quantities:
-    """Holdings once the previous day's trades have settled, which they have by today's close."""
+def settled_holdings(state: State) -> Shares:
+    """Holdings once the previous day's deliveries have been made, which they have by today's close."""
     holdings = {owner: dict(shares) for owner, shares in state.holdings.items()}
-    for owner, shares in deliveries(state, state.yesterday).items():
+    for owner, shares in state.unsettled.items():
         held = holdings.setdefault(owner, {})
-        for token, quantity in shares.items():
-            held[token] = held.get(token, 0) + quantity
+        for symbol, quantity in shares.items():
+            held[symbol] = held.get(symbol, 0) + quantity
     return holdings
 
 
@@ -107,6 +114,7 @@ def new_day(engine: Engine, new: NewDay) -> None:
     if state.first_day == date.min:
         state.first_day = new.day
     closes = prices.Closes(state)
+    state.holdings, state.unsettled = settled_holdings(state), deliveries(state, closes)
     priced = [(instrument, closes.price(instrument)) for instrument in state.instruments.values()]
     for instrument, close in priced:
         if instrument.expiry is not None and state.day <= instrument.expiry < new.day:
@@ -115,7 +123,6 @@ def new_day(engine: Engine, new: NewDay) -> None:
         prices.set_previous_close(instrument, close)
         if board := state.boards.get(instrument.token):
             instrument.open_interest = board.open_interest
-    state.holdings = settled_holdings(state)
     state.previous_day, state.day, state.yesterday = state.day, new.day, state.today
     engine.relisted.update(dict.fromkeys(state.instruments))
     _start_afresh(engine)
@@ -127,6 +134,7 @@ def reset(engine: Engine, _: Reset) -> None:
     moved = [each for each in state.instruments.values() if each.previous_close != each.listed_price]
     for instrument in moved:
         prices.set_previous_close(instrument, instrument.listed_price)
+        instrument.open_interest = 0
         engine.relisted[instrument.token] = None
     if moved:
         # The exchange's own contracts were listed for other days or prices. It lists the right ones next.
@@ -134,7 +142,7 @@ def reset(engine: Engine, _: Reset) -> None:
             state.boards.pop(contract.token, None)
             _delist(engine, contract)
     state.day, state.speed, state.steps, state.yesterday = state.first_day, 1.0, 0, Orders()
-    state.positions, state.holdings, state.spots = {}, {}, dict(state.listed_spots)
+    state.positions, state.holdings, state.unsettled, state.spots = {}, {}, {}, dict(state.listed_spots)
     _start_afresh(engine)
 
 
@@ -143,7 +151,7 @@ def _start_afresh(engine: Engine) -> None:
     engine.changed.update(dict.fromkeys(state.boards))
     halted, state.halts = state.halts, {}
     state.boards, state.today, state.venues = {}, Orders(), {venue: Venue() for venue in VENUES}
-    for token in halted.keys() - {WHOLE_MARKET}:
+    for token in sorted(halted.keys() - {WHOLE_MARKET}):
         _announce(engine, token)
 
 

@@ -49,6 +49,7 @@ class InstrumentStatus(msgspec.Struct, array_like=True, tag=4, gc=False):
     time_us: int
     instrument: Instrument
     phase: Phase
+    halt_lifted: bool = False
 
 
 Output = Report | CancelReject | VenueStatus | InstrumentStatus

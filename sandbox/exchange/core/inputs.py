@@ -7,7 +7,7 @@ import msgspec
 from sandbox.exchange.core.state import Instrument, Request, Stage, Terms
 
 
-class _Input(msgspec.Struct, array_like=True, frozen=True):
+class _Input(msgspec.Struct, array_like=True):
     pass
 
 
@@ -116,7 +116,7 @@ class FillOrder(_Input, tag=17):
 
 class SetHolding(_Input, tag=18):
     owner: str
-    token: int
+    symbol: str
     quantity: int
 
 

@@ -163,7 +163,7 @@ def _terms_problem(instrument: Instrument, side: str, terms: Terms) -> Problem |
             return OrdRejReason.OTHER, text
     if terms.trigger and terms.price and (terms.price - terms.trigger) * (1 if side == Side.BUY else -1) < 0:
         return OrdRejReason.OTHER, "A buy's trigger may not be above its price, nor a sell's below it."
-    if quantity * (terms.price or instrument.previous_close) > MAX_ORDER_VALUE:
+    if quantity * (terms.price or instrument.upper_band) > MAX_ORDER_VALUE:
         return OrdRejReason.EXCEEDS_LIMIT, "The order's value is above the exchange's limit."
     return None
 

@@ -146,6 +146,7 @@ class Closes:
     def __init__(self, state: State) -> None:
         self._state = state
         self._spots: dict[str, float] = {}
+        self._finals: dict[str, float] = {}
 
     def price(self, instrument: Instrument) -> int:
         state = self._state
@@ -171,5 +172,15 @@ class Closes:
 
     def final(self, contract: Instrument) -> int:
         """The final price of a contract's underlying, in the contract's points."""
-        rupees = spot(self._state, contract.name, partial(final_price, self._state))
-        return round(rupees * price_scale(contract.token))
+        if contract.name not in self._finals:
+            self._finals[contract.name] = spot(self._state, contract.name, partial(final_price, self._state))
+        return round(self._finals[contract.name] * price_scale(contract.token))
+
+
+def delivered_share(state: State, contract: Instrument, position: int, closes: Closes) -> tuple[str, int]:
+    """The share that a position delivers today, and how many its holder receives. Only stock contracts deliver."""
+    if contract.expiry != state.day or contract.venue not in ("NFO", "BFO") or contract.name in INDEX_KEYS:
+        return contract.name, 0
+    if contract.strike and not closes.price(contract):
+        return contract.name, 0
+    return contract.name, -position if contract.kind == "PE" else position

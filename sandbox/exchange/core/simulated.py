@@ -5,6 +5,7 @@ from common.wire.fix import Side
 from sandbox.exchange.core import matching, prices
 from sandbox.exchange.core.engine import Engine
 from sandbox.exchange.core.inputs import FillOrder, MovePrice, Quotation, Rebase
+from sandbox.exchange.core.orders import MAX_ORDER_VALUE
 from sandbox.exchange.core.state import TRADING, Board, Instrument, Stage
 
 # A member's code cannot be empty, so these are nobody's clients.
@@ -37,9 +38,10 @@ def quote(engine: Engine, quotation: Quotation) -> None:
 def _place(
     engine: Engine, instrument: Instrument, board: Board, stage: Stage, owner: str, buy: bool, price: int, lots: int
 ) -> list[int]:
-    if not instrument.lower_band <= price <= instrument.upper_band:
+    quantity = lots * instrument.lot_size
+    if not instrument.lower_band <= price <= instrument.upper_band or price * quantity > MAX_ORDER_VALUE:
         return []
-    order_id, quantity = engine.next_order_id(), lots * instrument.lot_size
+    order_id = engine.next_order_id()
     board.simulated.append(order_id)
     if stage is not Stage.OPEN:
         board.book.rest(order_id, owner, buy, price, quantity)
@@ -69,7 +71,7 @@ def move_price(engine: Engine, move: MovePrice) -> None:
         board = engine.touch(instrument)
         board.anchor = price, 0 if move.hold else prices.basket_value(state, instrument, state.last_price)
         matching.record_price(board, price)
-    elif state.stage(instrument) is Stage.OPEN:
+    elif state.stage(instrument) is Stage.OPEN and price * move.quantity <= MAX_ORDER_VALUE:
         board = _without_simulated_orders(engine, instrument)
         board.fair_price, board.skew = price, move.skew
         traded = [price]

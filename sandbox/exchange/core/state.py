@@ -169,8 +169,8 @@ class Venue(msgspec.Struct, array_like=True):
     done: bool = False  # has closed for the day
 
 
-# By "member:client", then by token.
-Quantities = dict[str, dict[int, int]]
+# By "member:client", then by symbol: a share is one holding, whichever venue it was bought on.
+Shares = dict[str, dict[str, int]]
 
 
 class State(msgspec.Struct):
@@ -198,8 +198,9 @@ class State(msgspec.Struct):
     halts: dict[int, int] = {}  # by token: when its reopening auction ends, or 0 before that has begun
     today: Orders = msgspec.field(default_factory=Orders)
     yesterday: Orders = msgspec.field(default_factory=Orders)
-    positions: Quantities = {}  # in derivatives
-    holdings: Quantities = {}  # settled, by the share's NSE token where it has one
+    positions: dict[str, dict[int, int]] = {}  # in derivatives, by owner and token
+    holdings: Shares = {}
+    unsettled: Shares = {}  # the previous day's deliveries
 
     def find(self, key: str) -> Instrument | None:
         return self.instruments.get(self.tokens.get(key, 0))

@@ -81,20 +81,21 @@ class Lister:
         for group in (nse, other_cash, [each for each in loaded if each.expiry]):
             news = [each for each in group if not self._is_listed(each)]
             self._submit([self._completed(each, state.find(each.key)) for each in news], {})
+        # Whatever lost its token to a loaded instrument comes back under another.
+        self.list_own()
         return len(loaded)
 
     def _is_listed(self, loaded: Instrument) -> bool:
         listed = self._state.instruments.get(loaded.token)
-        return listed is not None and (listed.key, listed.tick, listed.lot_size) == (
-            loaded.key,
-            loaded.tick,
-            loaded.lot_size,
-        )
+        if listed is None or listed.key != loaded.key:
+            return False
+        return (listed.tick, listed.lot_size) == (loaded.tick, loaded.lot_size)
 
     def _completed(self, instrument: Instrument, namesake: Instrument | None) -> Instrument:
         if namesake is not None:
             instrument.listed_price, instrument.band_percent = namesake.previous_close, namesake.band_percent
-            instrument.open_interest, instrument.members = namesake.open_interest, namesake.members
+            instrument.open_interest = namesake.open_interest
+            instrument.members = namesake.members if is_index(instrument.token) else None
         elif not instrument.listed_price:
             instrument.listed_price, instrument.price_made_up = self._made_up_price(instrument), True
             if self._config.still and not instrument.own:

@@ -71,7 +71,7 @@ PRODUCTS = (
     Product("SILVER", "MCX", 1, 100, spot=180_000, expiry_day=5),
 )
 # CDS and MCX quantities count lots. A lot is this many of the units that the price is for.
-MULTIPLIERS = {
+_MULTIPLIERS = {
     "USDINR": 1000,
     "EURINR": 1000,
     "GBPINR": 1000,
@@ -84,6 +84,10 @@ MULTIPLIERS = {
 _EXPIRY_WEEKDAYS = {"NFO": calendar.TUESDAY, "BFO": calendar.THURSDAY}
 _MONTHS = ("JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC")
 _OPTION_TICK = 5
+
+
+def multiplier(instrument: Instrument) -> int:
+    return _MULTIPLIERS.get(instrument.name, 1) if instrument.venue in ("CDS", "MCX") else 1
 
 
 def made_up_token(venue: str, symbol: str) -> int:

@@ -11,7 +11,7 @@ from sandbox.exchange.config import Session
 from sandbox.exchange.core.engine import CancelReject, Report
 from sandbox.exchange.core.inputs import Cancel, FillOrder, NewOrder, Replace
 from sandbox.exchange.core.orders import UNKNOWN_ORDER
-from sandbox.exchange.core.state import Order, Request, Stage, Terms
+from sandbox.exchange.core.state import WHOLE_MARKET, Order, Request, Stage, Terms
 from sandbox.exchange.delivery import Delivery
 from sandbox.exchange.faults import Fault, Faults, Kind
 from sandbox.exchange.fix import incoming, outgoing
@@ -65,13 +65,12 @@ class Desk:
 
     def handle(self, session: Session, text: str) -> None:
         if text == LOGGED_ON:
-            self._answer(session, self._venue_statuses(VENUES))
+            self._greet(session)
             return
         fields = fix.decode(text)
         msg_type = fields[Tag.MSG_TYPE]
-        if len(text) > incoming.MAX_MESSAGE_CHARACTERS or not text.isascii():
-            limit = incoming.MAX_MESSAGE_CHARACTERS
-            self._reject(session, fields, _OTHER, f"A message must be ASCII, of {limit} characters at most.")
+        if problem := incoming.unreadable(text, fields):
+            self._reject(session, incoming.header(text), _OTHER, problem)
         elif msg_type in _ORDER_MESSAGES:
             self._order_request(session, fields)
         elif msg_type == MsgType.ORDER_STATUS_REQUEST:
@@ -84,6 +83,11 @@ class Desk:
             self._security_status(session, fields)
         elif msg_type != MsgType.BUSINESS_REJECT:
             self._reject(session, fields, _UNSUPPORTED, "The exchange does not take this type of message.")
+
+    def _greet(self, session: Session) -> None:
+        halted = [self._state.instruments[token] for token in self._state.halts if token != WHOLE_MARKET]
+        halts = [outgoing.status(self._sequencer.engine.instrument_status(instrument)) for instrument in halted]
+        self._answer(session, self._venue_statuses(VENUES) + halts)
 
     def _order_request(self, session: Session, fields: Fields) -> None:
         refusal = ""

@@ -12,8 +12,22 @@ from sandbox.exchange.core.state import Request, Terms
 MAX_MESSAGE_CHARACTERS = 2048
 MAX_NUMBER = 10**12
 
+# These may hold separators, and so could pass themselves off as other fields.
+_DATA_TAGS = frozenset(map(str, (89, 91, 96, 213, 349, 351, 353, 355, 357, 359, 361, 363, 365, 446, 619, 622)))
 _PRICED = (OrdType.LIMIT, OrdType.STOP_LIMIT)
 _STOPS = (OrdType.STOP, OrdType.STOP_LIMIT)
+
+
+def unreadable(text: str, fields: Fields) -> str:
+    """Why the exchange will not act on a message that the standard allows."""
+    if len(text) > MAX_MESSAGE_CHARACTERS or not text.isascii():
+        return f"A message must be ASCII, of {MAX_MESSAGE_CHARACTERS} characters at most."
+    return "" if _DATA_TAGS.isdisjoint(fields) else "The exchange takes no encoded or raw data fields."
+
+
+def header(text: str) -> Fields:
+    """The fields up to SenderCompID, which QuickFIX puts ahead of anything that could hold a separator."""
+    return fix.decode(text.partition(f"{fix.SOH}{Tag.SENDER_COMP_ID}=")[0] + fix.SOH)
 
 
 def token(fields: Fields) -> int:

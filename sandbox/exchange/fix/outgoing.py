@@ -1,5 +1,6 @@
 """From the engine's results to FIX text."""
 
+from collections.abc import Mapping
 from datetime import date
 from functools import lru_cache
 
@@ -11,6 +12,7 @@ from sandbox.exchange.core.engine import CancelReject, InstrumentStatus, Report,
 
 _SESSION_STATUS = {Phase.HALTED: 1, Phase.OPEN: 2, Phase.CLOSED: 3, Phase.PRE_OPEN: 4, Phase.CLOSING_AUCTION: 5}
 _SECURITY_STATUS = {Phase.HALTED: 2, Phase.OPEN: 17, Phase.CLOSED: 18, Phase.PRE_OPEN: 21, Phase.CLOSING_AUCTION: 17}
+_RESUMED = 3
 _RESTATED_BY_EXCHANGE = 8
 _AVERAGE_PRECISION = 10_000
 
@@ -105,7 +107,7 @@ def status(notice: VenueStatus | InstrumentStatus, request_id: str = "") -> str:
         Tag.SECURITY_ID_SOURCE: fix.EXCHANGE_SYMBOL,
         Tag.SECURITY_EXCHANGE: instrument.venue,
         Tag.TRADING_SESSION_SUB_ID: notice.phase,
-        Tag.SECURITY_TRADING_STATUS: _SECURITY_STATUS[notice.phase],
+        Tag.SECURITY_TRADING_STATUS: _RESUMED if notice.halt_lifted else _SECURITY_STATUS[notice.phase],
         Tag.TRANSACT_TIME: fix.timestamp(notice.time_us),
     }
     return fix.encode(MsgType.SECURITY_STATUS, _given(fields))
@@ -121,6 +123,6 @@ def business_reject(refused: Fields, reason: int, text: str) -> str:
     return fix.encode(MsgType.BUSINESS_REJECT, fields)
 
 
-def _given(fields: dict[str, object]) -> dict[str, object]:
+def _given(fields: Mapping[str, object]) -> dict[str, object]:
     """FIX has no empty values."""
     return {tag: value for tag, value in fields.items() if value != ""}
