@@ -150,11 +150,17 @@ class Enquiry(Message):
     client_id: str
 
 
+class AccountSummary(msgspec.Struct, array_like=True):
+    seq: int
+    available_paise: int
+
+
 class Situation(Message):
     market_us: int
     trading_date: date | None
     phases: dict[str, Phase]
     reachable: set[str]  # the venues that a level line serves
+    account: AccountSummary | None  # if it is in memory
 
 
 Command = Request | Report | VenueStatus | LineStatus | Enquiry

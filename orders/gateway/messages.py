@@ -11,8 +11,6 @@ from orders.commands import Fill, Instruction, News, Report, Standing, VenueStat
 from orders.records import Validity
 from risk.terms import Side
 
-ORIG_SENDING_TIME = "122"
-
 _MSG_TYPES = {
     Verb.NEW: MsgType.NEW_ORDER,
     Verb.REPLACE: MsgType.REPLACE,
@@ -101,8 +99,8 @@ def to_report(line: str, fields: Fields) -> Report:
 
 
 def to_venue_status(fields: Fields) -> tuple[int, VenueStatus]:
-    """With the real time at which the exchange first sent it."""
-    sent_us = fix.parse_timestamp(fields.get(ORIG_SENDING_TIME) or fields[Tag.SENDING_TIME])
+    """With the real time at which the exchange sent it."""
+    sent_us = fix.parse_timestamp(fields[Tag.SENDING_TIME])
     market_us = fix.parse_timestamp(fields[Tag.TRAD_SES_START_TIME])
     phase = Phase(fields[Tag.TRADING_SESSION_SUB_ID])
     return sent_us, VenueStatus(fields[Tag.TRADING_SESSION_ID], phase, ist_date(market_us), market_us - sent_us)

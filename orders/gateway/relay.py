@@ -116,7 +116,8 @@ class Relay:
             if msg_type in (MsgType.EXECUTION_REPORT, MsgType.ORDER_CANCEL_REJECT):
                 self._deliver(messages.to_report(name, fields), seq)
             elif msg_type == MsgType.TRADING_SESSION_STATUS:
-                self._announce(*messages.to_venue_status(fields))
+                if fields.get(Tag.POSS_DUP_FLAG) != "Y":  # a fresh one follows every logon
+                    self._announce(*messages.to_venue_status(fields))
             elif msg_type in (MsgType.REJECT, MsgType.BUSINESS_REJECT):
                 logger.error("%s rejected a message: %s", name, fields)
             elif msg_type != MsgType.HEARTBEAT:

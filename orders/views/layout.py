@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from datetime import date
 from importlib.resources import files
 
+import msgpack
 import msgspec
 
 from common import redis
@@ -14,9 +15,9 @@ from risk.positions import Position
 
 LEASE_MS = 1000
 
-# `portfolio` also has the fields `generation`, `seq`, `ticket` and `balances`; it is whole once it has the last.
 PORTFOLIO, ORDERS, HISTORY, TRADES = PARTS = ("portfolio", "orders", "history", "trades")
-BALANCES = b"balances"
+BOOKKEEPING = (b"", b"generation", b"seq", b"ticket")  # the scripts' own fields
+BALANCES = b"balances"  # a view is whole once its portfolio has these
 POSITION_PREFIX = b"position:"
 
 Fields = list[bytes]  # names and values, alternately
@@ -33,6 +34,11 @@ def prefix() -> str:
 def script(name: str) -> str:
     folder = files(__package__)
     return (folder / "shared.lua").read_text() + (folder / f"{name}.lua").read_text()
+
+
+def for_script(value: object) -> bytes:
+    """The MessagePack inside Redis predates the binary type, which is all that msgspec writes for bytes."""
+    return bytes(msgpack.packb(value, use_bin_type=False))
 
 
 def parts(

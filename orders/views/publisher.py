@@ -52,7 +52,7 @@ class Publisher:
             messages += [(client_id, b'{"type":"order","data":%s}' % order) for order in shown]
         arguments = [layout.prefix(), self._generation, layout.LEASE_MS, account_messages.channel()]
         arguments += [layout.pack(messages) if messages else b""]
-        arguments += [layout.pack((self._partitions if renew else [], stale, updates))]
+        arguments += [layout.for_script((self._partitions if renew else [], stale, updates))]
         try:
             await self._script(args=arguments)  # type: ignore[arg-type]
         except RedisError as error:

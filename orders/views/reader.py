@@ -3,7 +3,7 @@
 import contextlib
 import secrets
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 from redis import RedisError
@@ -21,6 +21,14 @@ from risk.positions import Position
 
 _unpack_position = msgspec.msgpack.Decoder(Position).decode
 _unpack_balances = msgspec.msgpack.Decoder(Balances).decode
+
+
+class Built(NamedTuple):
+    """An account's whole view, from Postgres."""
+
+    seq: int
+    available_paise: int
+    parts: list[layout.Fields]
 
 
 async def portfolio(client_id: str) -> Portfolio:
@@ -53,24 +61,35 @@ async def _read(client_id: str, part: str, order_id: int = 0) -> dict[bytes, byt
     if isinstance(found, list):
         return as_hash(found)
 
-    seq, parts = await database.in_thread(build, client_id)
+    built = await database.in_thread(build, client_id)
     if found:
         with contextlib.suppress(RedisError):
-            await _run("install", client_id, found, seq, layout.pack(parts))
-    return as_hash(parts[layout.PARTS.index(part)])
+            await _run("install", client_id, found, built.seq, layout.for_script(built.parts))
+    return as_hash(built.parts[layout.PARTS.index(part)])
 
 
-def build(client_id: str) -> tuple[int, list[layout.Fields]]:
-    """An account's sequence number and whole view, from Postgres."""
+async def whole_part(client_id: str, part: str) -> dict[bytes, bytes] | None:
+    """All that Redis would serve of one part, or None if it would serve nothing."""
+    name = f"{layout.prefix()}{client_id}:"
+    async with redis.client().pipeline() as pipeline:
+        pipeline.get(f"{layout.prefix()}lease:{partition_of(client_id)}")
+        pipeline.hmget(name + layout.PORTFOLIO, ["generation", "balances"])
+        lease, (generation, balances), fields = await pipeline.hgetall(name + part).execute()
+    if not (lease and lease == generation and balances and b"" in fields):
+        return None
+    return {name: value for name, value in fields.items() if name not in layout.BOOKKEEPING}
+
+
+def build(client_id: str) -> Built:
     with selectors.snapshot():
         day = selectors.day_of([partition_of(client_id)])
         stored = selectors.stored_accounts([client_id], day)[client_id]
         contracts, events = selectors.contracts_of([stored]), selectors.events_of(stored.orders)
     trading_date = day.trading_date if day else None
-    positions = Account(stored, contracts, trading_date).portfolio.positions.values()
-    parts, _ = layout.parts(positions, events, stored.trades, trading_date)
+    rebuilt = Account(stored, contracts, trading_date).portfolio
+    parts, _ = layout.parts(rebuilt.positions.values(), events, stored.trades, trading_date)
     parts[0] += layout.BALANCES, layout.pack(stored.balances)
-    return stored.seq, parts
+    return Built(stored.seq, rebuilt.available_paise, parts)
 
 
 def as_hash(fields: layout.Fields) -> dict[bytes, bytes]:

@@ -6,7 +6,17 @@ from collections.abc import Callable, Iterable
 from msgspec.structs import replace
 
 from common.wire.feed import Quote
-from orders.commands import Answer, Command, Enquiry, LineStatus, Report, Request, Situation, VenueStatus
+from orders.commands import (
+    AccountSummary,
+    Answer,
+    Command,
+    Enquiry,
+    LineStatus,
+    Report,
+    Request,
+    Situation,
+    VenueStatus,
+)
 from orders.numbering import date_of
 from orders.rms.core import reports, requests
 from orders.rms.core.account import Account, Contracts, StoredAccount
@@ -43,7 +53,7 @@ class Machine:
             else:
                 logger.error("The exchange reports an order that is not ours: %s", command)
         elif isinstance(command, Enquiry):
-            return Situation(books.market_us, books.trading_date, dict(books.phases), self.router.reachable_venues())
+            return self._situation(command.client_id)
         elif isinstance(command, LineStatus):
             self.router.update_line(command)
         else:
@@ -59,6 +69,13 @@ class Machine:
         self.router.drain()
         batch, self.books.batch = self.books.batch, Batch()
         return batch
+
+    def _situation(self, client_id: str) -> Situation:
+        books, account = self.books, self.books.accounts.get(client_id)
+        summary = AccountSummary(account.seq, account.portfolio.available_paise) if account else None
+        return Situation(
+            books.market_us, books.trading_date, dict(books.phases), self.router.reachable_venues(), summary
+        )
 
     def _follow_venue(self, status: VenueStatus) -> None:
         books = self.books

@@ -1,0 +1,23 @@
+from typing import Any
+
+from django.core.management.base import BaseCommand, CommandError
+
+from common.errors import ApiError
+from reconciliation.verification import verify
+
+MOST_SHOWN = 100
+
+
+class Command(BaseCommand):
+    help = "Checks every invariant, against the exchange too. Exits with 0 only if all hold."
+
+    def handle(self, *args: Any, **options: Any) -> str:
+        try:
+            differences = verify()
+        except ApiError as error:
+            raise CommandError(error.message) from None
+        for difference in differences[:MOST_SHOWN]:
+            self.stdout.write(difference)
+        if differences:
+            raise CommandError(f"Differences found: {len(differences)}.")
+        return "Orders, trades, holds, margins, views and the ledger all agree."

@@ -1,0 +1,94 @@
+"""Checks every invariant, from Postgres, the exchange's own records, the RMS's memory and the views."""
+
+import asyncio
+import itertools
+import time
+from collections.abc import Collection, Iterator
+
+from django.conf import settings
+from django.db.models import Sum
+from django.utils.module_loading import import_string
+
+from common import database
+from common.money import rupees_text
+from common.wire.records import Records
+from ledger.models import Balance, Leg
+from orders import models, selectors
+from orders.commands import Enquiry
+from orders.numbering import PARTITIONS, id_before_first
+from orders.records import Order, Trade
+from orders.rms import client
+from orders.views import layout, reader
+from reconciliation import compare
+
+PASSES = 4
+PAUSE_S = 1.0
+
+
+def verify() -> list[str]:
+    """The sources cannot be read at one instant, so a difference counts only if it is still there a little later."""
+    lasting = set(_differences())
+    for _ in range(PASSES - 1):
+        if lasting:
+            time.sleep(PAUSE_S)
+            lasting.intersection_update(_differences())
+    return sorted(lasting)
+
+
+def _differences() -> list[str]:
+    with selectors.snapshot():
+        found = list(_ledger_differences())
+        day = selectors.day_of(range(PARTITIONS))
+        if day is None:
+            return found
+        orders = selectors.records(Order, models.Order.objects.filter(order_id__gt=id_before_first(day.open_since)))
+        trades = selectors.records(Trade, models.Trade.objects.filter(trade_date__gte=day.open_since))
+    theirs: Records = import_string(settings.VENUE_RECORDS)()
+    first = id_before_first(day.trading_date)
+    return [
+        *found,
+        *compare.hold_differences(orders, trades),
+        *compare.order_differences([o for o in orders if o.order_id > first or not o.is_finished], theirs.orders),
+        *compare.trade_differences([trade for trade in trades if trade.trade_date == day.trading_date], theirs.trades),
+        *asyncio.run(_account_differences({order.client_id for order in orders})),
+    ]
+
+
+def _ledger_differences() -> Iterator[str]:
+    for instrument, total in Leg.objects.values_list("instrument__symbol").annotate(total=Sum("amount")):
+        if total:
+            yield f"The ledger is out of balance by {total} in {instrument or 'paise'}."
+    posted = Leg.objects.exclude(client=None).values_list("client", "instrument").annotate(total=Sum("amount"))
+    kept = Balance.objects.exclude(client=None).values_list("client", "instrument", "amount")
+    for client_id in {row[0] for row in set(posted) ^ set(kept) if row[2]}:
+        yield f"The balance kept for {client_id} is not the sum of its postings."
+
+
+async def _account_differences(client_ids: Collection[str]) -> list[str]:
+    found: list[str] = []
+    remaining = iter(client_ids)
+    while some := list(itertools.islice(remaining, 16)):
+        found += itertools.chain(*await asyncio.gather(*map(_differences_of, some)))
+    return found
+
+
+async def _differences_of(client_id: str) -> list[str]:
+    """The RMS and the view follow an account change by change. Both must equal a rebuild from its rows."""
+    found: list[str] = []
+    rebuilt = await database.in_thread(reader.build, client_id)
+    remembered = (await client.ask(Enquiry(client_id))).account
+    views = [await reader.whole_part(client_id, part) for part in layout.PARTS]
+    if remembered is not None and remembered.seq > rebuilt.seq:
+        return found  # it is trading
+    if remembered is not None and (remembered.seq, remembered.available_paise) != (
+        rebuilt.seq,
+        rebuilt.available_paise,
+    ):
+        found.append(
+            f"The RMS has {rupees_text(remembered.available_paise)} available for {client_id} at {remembered.seq}, "
+            f"and its rows give {rupees_text(rebuilt.available_paise)} at {rebuilt.seq}."
+        )
+    for part, view, fields in zip(layout.PARTS, views, rebuilt.parts, strict=True):
+        if view is not None and view != reader.as_hash(fields):
+            found.append(f"The {part} view of {client_id} at {rebuilt.seq} differs from the database.")
+    return found

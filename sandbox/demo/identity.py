@@ -1,0 +1,74 @@
+"""What a demo's folder remembers about itself, and the `demo.json` that it publishes while it runs."""
+
+import base64
+import os
+import secrets
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import requests
+
+from accounts.credentials import Credentials
+
+
+def _secret() -> str:
+    return secrets.token_urlsafe(48)
+
+
+class Secrets(msgspec.Struct):
+    """Random per folder."""
+
+    secret_key: str = msgspec.field(default_factory=_secret)
+    encryption_key: str = msgspec.field(default_factory=lambda: base64.urlsafe_b64encode(os.urandom(32)).decode())
+    fix_password: str = msgspec.field(default_factory=_secret)
+    control_token: str = msgspec.field(default_factory=_secret)
+    namespace: str = msgspec.field(default_factory=lambda: f"kite{secrets.token_hex(4)}")
+    seed: int = msgspec.field(default_factory=lambda: secrets.randbelow(2**31))
+
+
+class Accounts(msgspec.Struct):
+    """`accounts.json`, which outlives a run: the database has only hashes of these passwords and tokens."""
+
+    clients: list[Credentials]
+    tokens_expire_at: float
+
+
+class MarketAccess(msgspec.Struct):
+    """The exchange's control API."""
+
+    url: str
+    token: str
+
+
+class Demo(msgspec.Struct):
+    web: str
+    api: str
+    ticker: str
+    market: MarketAccess
+    staff: list[Credentials]
+    clients: list[Credentials]
+
+    def session(self, client: Credentials | None = None) -> requests.Session:
+        """Logged in as `client`, or as the first one."""
+        session = requests.Session()
+        session.trust_env = False
+        session.headers["Authorization"] = (client or self.clients[0]).authorization
+        return session
+
+
+def secrets_of(folder: Path) -> Secrets:
+    path = folder / "secrets.json"
+    if not path.exists():
+        write_private(path, Secrets())
+    return msgspec.json.decode(path.read_bytes(), type=Secrets)
+
+
+def write_private(path: Path, value: Any) -> None:
+    """As JSON that only its owner can read, and that appears whole or not at all."""
+    unfinished = path.with_suffix(".new")
+    with open(unfinished, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+        file.write(msgspec.json.format(msgspec.json.encode(value)) + b"\n")
+        file.flush()
+        os.fsync(file.fileno())
+    unfinished.replace(path)

@@ -1,0 +1,236 @@
+"""Starts every process, keeps them running, and stops them in order."""
+
+import fcntl
+import os
+import re
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+import requests
+
+import sandbox
+from common.venues import VENUES
+from sandbox.demo import DemoError, ports, servers
+from sandbox.demo.children import Child, stop, wait_until
+from sandbox.demo.identity import Accounts, Demo, MarketAccess, Secrets, secrets_of, write_private
+from sandbox.exchange import config
+
+MEMBER = "KITE"
+LINES = ("KITE1",)
+
+
+@dataclass(frozen=True)
+class Options:
+    folder: Path
+    port: int
+    still: bool
+    clock: Literal["simulated", "real"]
+    seed: int | None
+
+
+def run(options: Options) -> None:
+    """Returns when interrupted or terminated."""
+    folder = options.folder
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, _interrupt)
+    try:
+        with ExitStack() as stack:
+            stack.enter_context(_claimed(folder))
+            ports.check_free(options.port, count=3)
+            _run(options, stack)
+    except KeyboardInterrupt:
+        print("The demo has stopped. Its data is kept.")
+
+
+def _run(options: Options, stack: ExitStack) -> None:
+    folder, secrets = options.folder, secrets_of(options.folder)
+    exchange_config = _exchange_config(options, secrets)
+    write_private(folder / "exchange.json", exchange_config)
+    running = stack.enter_context(servers.running(folder))
+    settings = _settings(options, secrets, exchange_config, running, servers.socket_folder(stack))
+    write_private(folder / "settings.json", settings)
+    # The children run elsewhere, so that no module in the user's working folder can shadow one of ours.
+    python_path = os.pathsep.join(filter(None, [str(Path(sandbox.__file__).parents[1]), os.environ.get("PYTHONPATH")]))
+    environment = os.environ | settings | {"PYTHONPATH": python_path, "PYTHONUNBUFFERED": "1"}
+    popen = {"env": environment, "cwd": settings["KITE_RUN_DIR"]}
+
+    exchange = Child(
+        "exchange", [sys.executable, "-m", "sandbox.exchange", str(folder / "exchange.json")], folder, popen
+    )
+    broker = [Child(name, command, folder, popen) for name, command in procfile_commands().items()]
+    stack.callback(stop, exchange)
+    stack.callback(stop, *broker)
+    stack.callback((folder / "demo.json").unlink, missing_ok=True)
+
+    exchange.start()
+    accounts = _prepare(folder, environment, exchange)
+    for child in broker:
+        child.start()
+    children = [*running.children, exchange, *broker]
+    demo = Demo(
+        web=f"http://127.0.0.1:{options.port}",
+        api=f"http://127.0.0.1:{options.port + 1}",
+        ticker=f"ws://127.0.0.1:{options.port + 2}",
+        market=MarketAccess(settings["KITE_EXCHANGE_URL"], secrets.control_token),
+        staff=[],
+        clients=accounts.clients,
+    )
+    wait_until(lambda: _is_ready(demo), "the broker to reach the exchange", children)
+    write_private(folder / "demo.json", demo)
+    _welcome(demo, folder)
+
+    while True:
+        time.sleep(0.05)
+        for child in children:
+            if child.revive():
+                print(f"Restarted {child.name}, which had stopped; see {child.log}.", flush=True)
+        if time.time() > accounts.tokens_expire_at:
+            accounts = _renew_tokens(demo, folder, environment, exchange, accounts)
+
+
+def procfile_commands() -> dict[str, list[str]]:
+    """The demo runs the Procfile itself, so the two cannot drift apart. A wheel has its copy beside this file."""
+    here = Path(__file__).parent
+    procfile = here / "Procfile" if (here / "Procfile").exists() else here.parents[1] / "Procfile"
+    lines = re.findall(r"^(\w+): python (.+)$", procfile.read_text(), re.MULTILINE)
+    return {name: ["/bin/sh", "-c", f'exec "$0" {arguments}', sys.executable] for name, arguments in lines}
+
+
+@contextmanager
+def _claimed(folder: Path) -> Iterator[None]:
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        lock = (folder / "lock").open("w")
+    except OSError as error:
+        raise DemoError(f"Cannot keep the demo in {folder} ({error.strerror}); set KITE_DATA_DIR.") from None
+    with lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise DemoError(f"A demo is already running in {folder}; set KITE_DATA_DIR to start another.") from None
+        try:
+            _forget_last_run(folder)
+            yield
+        finally:
+            _forget_last_run(folder)
+
+
+def _forget_last_run(folder: Path) -> None:
+    for name in ("demo.json", "settings.json"):
+        (folder / name).unlink(missing_ok=True)
+    for pid_file in folder.glob("pids/*.pid"):
+        pid_file.unlink()
+
+
+def _exchange_config(options: Options, secrets: Secrets) -> config.Config:
+    fix, control, recovery, feed_a, feed_b = ports.pick(5, avoid=range(options.port, options.port + 3))
+    return config.Config(
+        folder=str(options.folder / "exchange"),
+        fix_port=fix,
+        control_port=control,
+        control_token=secrets.control_token,
+        recovery_port=recovery,
+        feed_lines=[f"127.0.0.1:{feed_a}", f"127.0.0.1:{feed_b}"],
+        sessions=[config.Session(line, secrets.fix_password, MEMBER) for line in LINES],
+        still=options.still,
+        clock=options.clock,
+        seed=secrets.seed if options.seed is None else options.seed,
+    )
+
+
+def _settings(
+    options: Options, secrets: Secrets, exchange: config.Config, running: servers.Servers, run_folder: Path
+) -> dict[str, str]:
+    line = {"target": config.COMP_ID, "host": "127.0.0.1", "port": exchange.fix_port, "venues": VENUES}
+    lines = [line | {"name": name, "password": secrets.fix_password} for name in LINES]
+    return {
+        "DJANGO_SETTINGS_MODULE": "kite.settings",
+        "DATABASE_URL": running.database_url,
+        "REDIS_URL": running.redis_url,
+        "KITE_DATA_DIR": str(options.folder),
+        "KITE_SANDBOX": "1",
+        "KITE_SECRET_KEY": secrets.secret_key,
+        "KITE_ENCRYPTION_KEYS": secrets.encryption_key,
+        "KITE_NAMESPACE": secrets.namespace,
+        "KITE_RUN_DIR": str(run_folder),
+        "KITE_HOST": "127.0.0.1",
+        "KITE_WEB_PORT": str(options.port),
+        "KITE_API_PORT": str(options.port + 1),
+        "KITE_TICKER_PORT": str(options.port + 2),
+        "KITE_FIX_LINES": msgspec.json.encode(lines).decode(),
+        "KITE_FEED_LINES": ",".join(exchange.feed_lines),
+        "KITE_FEED_RECOVERY": f"127.0.0.1:{exchange.recovery_port}",
+        "KITE_POSTBACK_ALLOW_LOOPBACK": "1",
+        "KITE_EXCHANGE_URL": f"http://127.0.0.1:{exchange.control_port}",
+        "KITE_EXCHANGE_TOKEN": secrets.control_token,
+    }
+
+
+def _prepare(folder: Path, environment: dict[str, str], exchange: Child) -> Accounts:
+    """Migrations, instruments and clients. In a process of its own, because this one's Django has no database."""
+    redirect_url = f"http://127.0.0.1:{environment['KITE_WEB_PORT']}/demo/logged-in"
+    command = [sys.executable, "-P", "-m", "kite", "prepare_demo", redirect_url]
+    result = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
+    if result.returncode:
+        exchange.check()
+        raise DemoError(result.stderr.strip().removeprefix("CommandError: "))
+    return msgspec.json.decode((folder / "accounts.json").read_bytes(), type=Accounts)
+
+
+def _renew_tokens(demo: Demo, folder: Path, environment: dict[str, str], exchange: Child, old: Accounts) -> Accounts:
+    try:
+        accounts = _prepare(folder, environment, exchange)
+    except DemoError as error:
+        print(f"The demo's tokens have expired, and could not be renewed yet: {error}", flush=True)
+        return Accounts(old.clients, tokens_expire_at=time.time() + 60)
+    write_private(folder / "demo.json", msgspec.structs.replace(demo, clients=accounts.clients))
+    return accounts
+
+
+def _is_ready(demo: Demo) -> bool:
+    """Whether all three servers have prices, and an order would reach the exchange."""
+    with demo.session() as session:
+        try:
+            for root in (demo.api, demo.web, demo.ticker.replace("ws", "http", 1)):
+                if not session.get(f"{root}/quote/ltp?i=NSE:INFY", timeout=10).json()["data"]:
+                    return False
+            status = session.get(f"{demo.api}/market/status", timeout=10).json()["data"]
+        except requests.RequestException:
+            return False
+    return bool(status) and all(status["venues"].get(venue, {}).get("reachable") for venue in VENUES)
+
+
+def _welcome(demo: Demo, folder: Path) -> None:
+    client = demo.clients[0]
+    print(
+        f"""Kite is ready. Ctrl-C stops it.
+
+  API      {demo.api}
+  Ticker   {demo.ticker}
+  Login    {demo.web}/connect/login?v=3&api_key={client.api_key}
+
+  User id       {client.user_id}
+  Password      {client.password}
+  TOTP secret   {client.totp_secret}
+  API key       {client.api_key}
+  API secret    {client.api_secret}
+  Access token  {client.access_token}
+
+{folder / "demo.json"} has all {len(demo.clients)} clients. Logs are in {folder / "logs"}.""",
+        flush=True,
+    )
+
+
+def _interrupt(number: int, frame: object) -> None:
+    # A second signal must not cut the shutdown short.
+    for each in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(each, signal.SIG_IGN)
+    raise KeyboardInterrupt

@@ -1,0 +1,41 @@
+"""Loopback ports for the demo."""
+
+import random
+import socket
+from collections.abc import Container
+
+from sandbox.demo import DemoError
+
+# Below the range from which the kernel gives out ports, so that one stays free while its process restarts.
+_CANDIDATES = range(20_000, 32_000)
+
+
+def check_free(first: int, *, count: int) -> None:
+    if not 1 <= first <= 65536 - count:
+        raise DemoError(f"--port must be from 1 to {65536 - count}.")
+    for port in range(first, first + count):
+        if trouble := _trouble_with(port, socket.SOCK_STREAM):
+            raise DemoError(f"Port {port} cannot be used ({trouble}); choose another with --port.")
+
+
+def pick(count: int, *, avoid: Container[int] = (), run: int = 1) -> list[int]:
+    """Ports that are free for both TCP and UDP, each the first of `run` free ones in a row."""
+    picked: list[int] = []
+    for first in random.sample(_CANDIDATES, len(_CANDIDATES)):
+        kinds = (socket.SOCK_STREAM, socket.SOCK_DGRAM)
+        if not any(port in avoid or _trouble_with(port, kind) for port in range(first, first + run) for kind in kinds):
+            picked.append(first)
+            if len(picked) == count:
+                return picked
+    raise DemoError("There are no free ports on 127.0.0.1.")
+
+
+def _trouble_with(port: int, kind: socket.SocketKind) -> str | None:
+    with socket.socket(type=kind) as probe:
+        if kind == socket.SOCK_STREAM:
+            probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        try:
+            probe.bind(("127.0.0.1", port))
+        except OSError as error:
+            return str(error.strerror).lower()
+    return None

@@ -1,0 +1,24 @@
+from argparse import ArgumentParser
+from typing import Any
+
+from django.conf import settings
+from django.core.management.base import BaseCommand
+
+from sandbox.demo import DemoError, launcher
+
+
+class Command(BaseCommand):
+    help = "Starts a whole broker and a simulated exchange on this machine. KITE_DATA_DIR chooses the folder."
+    requires_system_checks = []
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("--port", type=int, default=8000, help="for the web; the API and ticker take the next two")
+        parser.add_argument("--still", action="store_true", help="no simulated traders, empty books and no close")
+        parser.add_argument("--clock", choices=["simulated", "real"], default="simulated")
+        parser.add_argument("--seed", type=int, help="the same seed gives the same simulated traders")
+
+    def handle(self, *args: Any, port: int, still: bool, clock: Any, seed: int | None, **options: Any) -> None:
+        try:
+            launcher.run(launcher.Options(settings.DATA_DIR, port, still, clock, seed))
+        except DemoError as error:
+            raise SystemExit(str(error)) from None

@@ -1,0 +1,52 @@
+"""What the broker would get from a real exchange as files, and gets from the simulator through its control API."""
+
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from django.conf import settings
+from django.core.cache import cache
+
+from common.errors import UnavailableError
+from common.wire.records import Records
+from marketdata.contracts import Listing
+from marketdata.loading import load_instruments
+from sandbox.exchange.client import ExchangeError, Market
+from sandbox.exchange.records import InstrumentRow
+
+
+@contextmanager
+def market() -> Iterator[Market]:
+    try:
+        yield Market(settings.EXCHANGE_URL, settings.EXCHANGE_TOKEN)
+    except ExchangeError as error:
+        raise UnavailableError("EXCHANGE_UNAVAILABLE", str(error)) from None
+
+
+def records() -> Records:
+    with market() as exchange:
+        return exchange.records()
+
+
+def follow_listings() -> None:
+    """Load the exchange's own instruments if they have changed, as they do when contracts expire."""
+    with market() as exchange:
+        version = exchange.status()["instruments_version"]
+        if cache.get("instruments version") == (settings.EXCHANGE_URL, version):
+            return
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder) / "instruments.csv"
+            path.write_text(exchange.instruments_csv())
+            load_instruments(path, announce=False)
+    cache.set("instruments version", (settings.EXCHANGE_URL, version), None)
+
+
+def list_at_exchange(rows: Iterable[Listing], **_: Any) -> None:
+    """Make what a user has loaded tradable."""
+    if settings.EXCHANGE_URL:
+        with market() as exchange:
+            exchange.load_instruments(
+                {name: getattr(row, name) for name in InstrumentRow.__struct_fields__} for row in rows
+            )

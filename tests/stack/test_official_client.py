@@ -1,0 +1,47 @@
+import re
+import subprocess
+from pathlib import Path
+
+from sandbox.demo.background import started
+from tests.stack.conftest import OFFICIAL
+from tests.stack.support import succeed
+
+ROOT = Path(__file__).parents[2]
+DUMP = """instrument_token,exchange_token,tradingsymbol,name,last_price,expiry,strike,tick_size,lot_size,instrument_type,segment,exchange
+25600001,100000,R&D-BE,"R AND D",0,,0,0.01,1,EQ,NSE,NSE
+"""
+
+
+def trade(python, stack, *arguments):
+    command = [python, OFFICIAL / "trade.py", stack.folder / "demo.json", *arguments]
+    result = subprocess.run(command, capture_output=True, text=True, timeout=150, check=False)
+    assert result.stdout == "traded\n", result.stderr
+
+
+def test_it_logs_in_streams_trades_and_is_right_to_the_paisa(official_python, stack):
+    trade(official_python, stack, "INFY", "1500", "0.10", "0", "1")
+
+
+def test_it_trades_an_instrument_that_was_just_loaded(official_python, stack, tmp_path):
+    (tmp_path / "dump.csv").write_text(DUMP)
+    succeed(stack, "load", "instruments", str(tmp_path / "dump.csv"))
+    trade(official_python, stack, "R&D-BE", "87.65", "0.01", "2", "3")
+
+
+def test_it_trades_an_instrument_from_the_real_dump(official_python, shared, tmp_path):
+    dump = shared("market-data/kite_instruments_NSE_20260312.csv.gz")
+    with started(tmp_path, "--still") as stack:
+        succeed(stack, "load", "instruments", str(dump))
+        trade(official_python, stack, "CENTRALBK", "35.27", "0.01", "0", "1")
+        succeed(stack, "verify")
+
+
+def test_the_readmes_quick_start_gets_filled_by_the_simulated_traders(official_python, tmp_path):
+    program = re.search(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[1]
+    assert len(program.splitlines()) <= 15
+    with started(tmp_path / ".demo") as stack:
+        result = subprocess.run(
+            [official_python, "-c", program], cwd=tmp_path, capture_output=True, text=True, check=False
+        )
+        assert re.search(r"^COMPLETE \d+\.\d", result.stdout, re.MULTILINE), result.stdout + result.stderr
+        succeed(stack, "verify")

@@ -1,0 +1,134 @@
+"""Real processes, really killed. What happened is judged from the clients' replies and the exchange's records."""
+
+import itertools
+import os
+import signal
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+import pytest
+import redis
+import requests
+
+from sandbox.demo.background import started
+from sandbox.exchange.client import Market
+from tests.stack.support import Trader, eventually, open_accounts, setting, succeed
+
+
+@pytest.fixture(scope="module")
+def stack(tmp_path_factory):
+    with started(tmp_path_factory.mktemp("demo"), "--still") as stack:
+        yield stack
+
+
+@pytest.fixture(scope="module")
+def traders(stack):
+    return open_accounts(stack, "RC", 8, cash=10**9)
+
+
+@contextmanager
+def load(traders):
+    """Each client trades without pause, retrying under the same key. Yields the id that each key was given."""
+    stopping, returned = threading.Event(), {}
+
+    def trade(index, trader):
+        run = os.urandom(4).hex()
+        for number in itertools.count():
+            key, side = f"{run}-{number}", "BUY" if index % 2 else "SELL"
+            while (trader, key) not in returned:
+                try:
+                    reply = trader.try_place(side, 1 + number % 3, 1500, product="MIS", idempotency_key=key)
+                except requests.ConnectionError:
+                    reply = None
+                if reply is not None and reply.status_code == 200:
+                    returned[trader, key] = reply.json()["data"]["order_id"]
+                else:
+                    assert reply is None or reply.status_code in (429, 503, 504), reply.text
+                    threading.Event().wait(0.1)
+            if stopping.is_set():
+                return
+
+    with ThreadPoolExecutor(len(traders)) as threads:
+        running = [threads.submit(trade, *each) for each in enumerate(traders)]
+        try:
+            yield returned
+        finally:
+            stopping.set()
+    for each in running:
+        each.result()
+
+
+def trades_flow(stack):
+    market = Market(stack.demo.market.url, stack.demo.market.token)
+
+    def trades():
+        try:
+            return len(market.records().trades)
+        except Exception:
+            return 0
+
+    before = eventually(trades)
+    eventually(lambda: trades() > before + 30)
+
+
+def check_nothing_is_lost_or_doubled(stack, traders, returned):
+    settled = ("OPEN", "COMPLETE", "CANCELLED", "REJECTED")
+    eventually(lambda: all(order["status"] in settled for trader in traders for order in trader.get("/orders")))
+    succeed(stack, "verify")
+    at_exchange = Market(stack.demo.market.url, stack.demo.market.token).records().orders
+    assert {order.received for order in at_exchange} == {1}
+    statuses = {order.cl_ord_id: order.status for order in at_exchange}
+    books = {trader: trader.get("/orders") for trader in traders}
+    by_key = {(trader, order["guid"]): order for trader, book in books.items() for order in book}
+    assert len(by_key) == sum(map(len, books.values()))
+    for key, order_id in returned.items():
+        assert by_key[key]["order_id"] == order_id
+        assert by_key[key]["status"] == statuses.get(order_id, "REJECTED")
+
+
+@pytest.mark.parametrize("victim", ["rms", "gateway", "exchange", "api", "redis", "postgres"])
+def test_kill_9_under_load_loses_no_order_and_sends_none_twice(stack, traders, victim):
+    with load(traders) as returned:
+        for _ in range(3 if victim == "rms" else 1):
+            trades_flow(stack)
+            os.kill(pid := stack.pid(victim), signal.SIGKILL)
+            eventually(lambda: stack.pid(victim) != pid)
+        trades_flow(stack)
+    check_nothing_is_lost_or_doubled(stack, traders, returned)
+
+
+def test_a_frozen_rms_loses_its_partitions_and_does_no_harm_when_it_wakes(stack, traders):
+    with load(traders) as returned:
+        trades_flow(stack)
+        os.kill(stack.pid("rms"), signal.SIGSTOP)
+        reply = Trader(stack, stack.demo.clients[0]).try_place()
+        os.kill(stack.pid("rms"), signal.SIGCONT)
+        trades_flow(stack)
+    assert (reply.status_code, reply.json()["code"]) == (504, "OUTCOME_UNKNOWN")
+    check_nothing_is_lost_or_doubled(stack, traders, returned)
+
+
+def test_an_id_that_was_returned_is_readable_at_once_while_redis_is_wiped_again_and_again(stack, traders):
+    trader, server = Trader(stack, stack.demo.clients[1]), redis.Redis.from_url(setting(stack, "REDIS_URL"))
+    with load(traders):
+        for number in range(15):
+            if number % 3 == 0:
+                server.flushall()
+            order_id = trader.place(quantity=1)
+            assert trader.get(f"/orders/{order_id}")[0]["order_id"] == order_id
+            assert trader.available == 1_000_000 - 1400 * (number + 1)
+    succeed(stack, "verify")
+
+
+def test_a_stalled_exchange_leaves_the_order_visible_and_held_once(stack):
+    trader = Trader(stack, stack.demo.clients[2])
+    os.kill(stack.pid("exchange"), signal.SIGSTOP)
+    try:
+        order_id = trader.place(idempotency_key="stalled")
+        trader.wait(order_id, "OPEN PENDING", status_code="AWAITING_EXCHANGE")
+        assert (trader.place(idempotency_key="stalled"), trader.available) == (order_id, 986_000)
+    finally:
+        os.kill(stack.pid("exchange"), signal.SIGCONT)
+    eventually(lambda: trader.order(order_id)["status"] in ("OPEN", "REJECTED"))
+    succeed(stack, "verify")
