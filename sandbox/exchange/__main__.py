@@ -6,7 +6,6 @@ import contextlib
 import logging
 import os
 import socket
-import sys
 from pathlib import Path
 
 import msgspec
@@ -75,8 +74,12 @@ def main() -> int:
     except (ExchangeError, OSError) as error:
         logger.error("%s", error)
         return 1
+    except Exception:
+        logger.exception("The exchange has failed")
+        return 1
     return 0
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    # Everything has been written by now. An ordinary exit would take Python away from under QuickFIX's thread.
+    os._exit(main())

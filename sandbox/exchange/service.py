@@ -42,7 +42,7 @@ class Exchange:
         self.clock = _resumed_clock(config, reader)
         self.faults = Faults(config.seed)
         self.acceptor = Acceptor(config, self.faults)
-        stack.callback(self.acceptor.stop)
+        stack.callback(self.acceptor.log_out)
         self.delivery = Delivery(self.acceptor, config.sessions, self.faults)
         self.feed = Feed(reader.engine, self.clock, config.feed_lines, self.faults)
         stack.callback(self.feed.close)
@@ -121,7 +121,8 @@ class Exchange:
         inbox = self.acceptor.inbox
         for _ in range(min(len(inbox), MAX_BATCH)):
             self.desk.handle(*inbox.popleft())
-        self.sequencer.commit()
+        with self.acceptor.gate.corked():
+            self.sequencer.commit()
 
     def provide(self, token: int) -> None:
         if not self.config.still:

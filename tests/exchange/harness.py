@@ -1,12 +1,15 @@
 """A real exchange process, and a member that speaks FIX to it over a plain socket, so that it can misbehave."""
 
 import contextlib
+import csv
+import gzip
 import itertools
 import select
 import socket
 import subprocess
 import sys
 import time
+import zipfile
 from datetime import date
 from functools import cache
 from pathlib import Path
@@ -119,6 +122,12 @@ class Running:
         while select.select([self.lines[line]], [], [], 0)[0]:
             arrived.append(msgspec.msgpack.decode(self.lines[line].recv(65536), type=Packet))
         return arrived
+
+    def clearing(self, pattern):
+        """The rows of one of today's clearing files."""
+        (path,) = Path(self.market.status()["clearing_folder"]).glob(pattern)
+        data = zipfile.Path(path, path.stem).read_bytes() if path.suffix == ".zip" else path.read_bytes()
+        return list(csv.DictReader((gzip.decompress(data) if path.suffix == ".gz" else data).decode().splitlines()))
 
     def recover(self, request):
         with socket.create_connection(("127.0.0.1", self.config.recovery_port)) as link, link.makefile("rb") as stream:

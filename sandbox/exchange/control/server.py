@@ -48,6 +48,8 @@ async def serving(exchange: Exchange, listener: socket.socket) -> AsyncIterator[
             return await handler(request)
         except (ExchangeError, msgspec.DecodeError, UnicodeError) as error:
             return _json({"error": str(error)}, 400)
+        except RecursionError:
+            return _json({"error": "The request's JSON is nested too deeply."}, 400)
         except web.HTTPRequestEntityTooLarge:
             return _json({"error": f"A request may hold {MAX_BODY_BYTES // 2**20} MB."}, 413)
         except web.HTTPClientError as error:

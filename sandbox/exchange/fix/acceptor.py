@@ -54,6 +54,7 @@ def _settings(config: Config, port: int) -> Any:
 class Acceptor(quickfix.Application):  # type: ignore[misc]
     def __init__(self, config: Config, faults: Faults) -> None:
         super().__init__()
+        self.__disown__()  # never freed, because QuickFIX's thread never stops
         self.inbox: deque[tuple[Session, str]] = deque()
         self._sessions = {session.comp_id: session for session in config.sessions}
         self._faults = faults
@@ -73,12 +74,12 @@ class Acceptor(quickfix.Application):  # type: ignore[misc]
         self._lines = {comp_id: quickfix.Session.lookupSession(_session_id(comp_id)) for comp_id in self._sessions}
         self._acceptor.start()
 
-    def stop(self) -> None:
+    def log_out(self) -> None:
+        """QuickFIX's own `stop` races with its thread and can crash, so that thread runs until the process ends."""
+        self._wake = None
         for comp_id in self.logged_on():
             self.send(comp_id, fix.encode(MsgType.LOGOUT, {Tag.TEXT: "The exchange is stopping."}))
             self.gate.hang_up(comp_id)
-        self._acceptor.stop(True)
-        self.gate.close()
 
     def call_when_received(self, wake: Callable[[], None]) -> None:
         """Call `wake` on the event loop as soon as the inbox has something. It may be called twice."""

@@ -11,7 +11,8 @@ import logging
 import os
 import secrets
 import socket
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from common.wire import fix
@@ -91,9 +92,19 @@ class Gate:
         with contextlib.suppress(KeyError, OSError):
             self._connections[comp_id].shutdown(socket.SHUT_RDWR)
 
-    def close(self) -> None:
-        for opened in (self._inner, *self._connections.values()):
-            opened.close()
+    @contextlib.contextmanager
+    def corked(self) -> Iterator[None]:
+        """QuickFIX writes each message by itself. On Linux, what it writes in this block leaves in one piece."""
+        self._cork(True)
+        try:
+            yield
+        finally:
+            self._cork(False)
+
+    def _cork(self, on: bool) -> None:
+        if sys.platform == "linux":
+            for connection in self._connections.values():
+                connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_CORK, on)
 
     async def _admit(self, connection: socket.socket) -> None:
         with connection, contextlib.suppress(OSError):

@@ -1,0 +1,103 @@
+from pathlib import Path
+from xml.etree import ElementTree
+
+BUY, SELL = "1", "2"
+
+
+def columns(rows, *names):
+    return [tuple(row[name] for name in names) for row in rows]
+
+
+def trade(member, market, instrument, side, quantity, price, client="C1"):
+    token, venue = market.book(instrument)["token"], instrument.partition(":")[0]
+    market.fill(member.rest(side, quantity, price, client, token, venue)[11])
+    return member.next()
+
+
+def test_a_cash_day_and_its_settlement(exchange, member, market):
+    market.set_holding("C2", "NSE:INFY", 100)
+    bought = trade(member, market, "NSE:INFY", BUY, 10, "1500")
+    trade(member, market, "NSE:INFY", SELL, 4, "1510.50", client="C2")
+    trade(member, market, "BSE:INFY", BUY, 1, "1501")
+    market.close()
+    trades = exchange.clearing("Trade_NSE_CM_0_TM_M1_20270104_F_0000.csv.gz")
+    assert len(trades[0]) == 46
+    assert columns(trades, "ClntId", "BuySellInd", "TradQty", "Pric", "FinInstrmId", "ISIN") == [
+        ("C1", "B", "10", "1500.00", "1594", "INE009A01021"),
+        ("C2", "S", "4", "1510.50", "1594", "INE009A01021"),
+    ]
+    assert columns(trades[:1], "UnqTradIdr", "OrdrRef") == [(bought["527"], bought["37"])]
+    assert exchange.clearing("Trade_NSE_CM_0_TM_M2_*") == []
+    (infy,) = [row for row in exchange.clearing("BhavCopy_NSE_CM_*.csv.zip") if row["TckrSymb"] == "INFY"]
+    assert len(infy) == 34
+    assert columns([infy], "OpnPric", "HghPric", "ClsPric", "TtlTradgVol", "TtlTrfVal") == [
+        ("1500.00", "1510.50", "1503.00", "14", "21042.00")
+    ]
+    assert columns(exchange.clearing("Obligation_NSE_CM_M1_*"), "Symbol", "DlvryQty", "NetAmt", "SttlmDt") == [
+        ("INFY", "6", "-8958.00", "2027-01-05"),
+        ("TOTAL", "", "-8958.00", "2027-01-05"),
+    ]
+    held = ("ClntId", "SttldQty", "PdgQty")
+    assert columns(exchange.clearing("Holdings_M1_*"), *held) == [("C1", "0", "11"), ("C2", "100", "-4")]
+    for _ in range(2):
+        market.next_day()
+        market.close()
+        assert columns(exchange.clearing("Holdings_M1_*"), *held) == [("C1", "11", "0"), ("C2", "96", "0")]
+
+
+def test_a_future_is_marked_each_day_and_a_stock_expiry_delivers(exchange, member, market):
+    future, call = "NFO:INFY27JANFUT", "NFO:INFY27JAN1460CE"
+    interest = market.book(future)["open_interest"]
+    market.skip_to("2027-01-22 10:00")
+    trade(member, market, future, BUY, 400, "1500")
+    trade(member, market, call, BUY, 400, "50")
+    assert market.book(future)["open_interest"] == interest + 400
+    market.skip_to("15:00")
+    market.move_price(future, 1510)
+    market.close()
+    owed = ("Symbol", "ClsgPos", "DlvryQty", "NetAmt")
+    assert set(columns(exchange.clearing("Obligation_NSE_FO_M1_*"), *owed)) == {
+        ("INFY27JANFUT", "400", "0", "4000.00"),
+        ("INFY27JAN1460CE", "400", "0", "-20000.00"),
+        ("TOTAL", "", "", "-16000.00"),
+    }
+    market.next_day()
+    market.move_price("NSE:INFY", 1520)
+    market.close()
+    # The future's shares cost its last mark, 1,510, and the call's cost its strike.
+    assert set(columns(exchange.clearing("Obligation_NSE_FO_M1_*"), *owed)) == {
+        ("INFY27JANFUT", "400", "400", "-604000.00"),
+        ("INFY27JAN1460CE", "400", "400", "-584000.00"),
+        ("TOTAL", "", "", "-1188000.00"),
+    }
+    assert columns(exchange.clearing("Holdings_M1_*"), "Symbol", "PdgQty") == [("INFY", "800")]
+    settlements = {row["FinInstrmNm"]: row["SttlmPric"] for row in exchange.clearing("BhavCopy_NSE_FO_*")}
+    assert (settlements["INFY27JANFUT"], settlements["INFY27JAN1460CE"]) == ("1520.00", "1520.00")
+
+
+def test_a_currency_lot_is_a_thousand_dollars(exchange, member, market):
+    trade(member, market, "CDS:USDINR27JANFUT", SELL, 2, "90.5025")
+    market.skip_to("15:00")
+    market.move_price("CDS:USDINR27JANFUT", 90.5)
+    market.close("CDS")
+    assert exchange.clearing("Obligation_NSE_CD_M1_*")[-1]["NetAmt"] == "5.00"
+
+
+def test_the_next_days_margin_and_band_files(exchange, market):
+    folder = Path(market.close()["clearing_folder"])
+    header, *rates = [line.split(",") for line in (folder / "C_VAR1_05012027_1.DAT").read_text().splitlines()]
+    assert (header[1], int(header[4]), len(rates)) == ("05012027", 50, 50)
+    assert all(round(float(row[6]) + float(row[7]), 2) == float(row[9]) >= 12.5 for row in rates)
+    assert ("INFY", "EQ", "10") in columns(exchange.clearing("sec_list.csv"), "Symbol", "Series", "Band")
+    span = ElementTree.parse(folder / "nsccl.20270105.i1.spn")
+    future = span.find(".//futPf[pfCode='NIFTY']/fut")
+    losses = [float(each.text) for each in future.findall("ra/a")]
+    assert len(losses) == 16
+    assert round(max(losses) / float(future.findtext("p")), 3) == 0.093
+    assert ElementTree.fromstring(market.file("span")).find(".//oopPf[pfCode='INFY']/series/opt/ra/d") is not None
+
+
+def test_a_client_code_stays_text_in_a_spreadsheet(exchange, member, market):
+    trade(member, market, "NSE:INFY", BUY, 1, "1500", client='=1+1,"x"')
+    market.close()
+    assert exchange.clearing("Trade_NSE_CM_0_TM_M1_*")[0]["ClntId"] == '\'=1+1,"x"'
