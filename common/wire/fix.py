@@ -66,6 +66,7 @@ class Tag:
     BUSINESS_REJECT_REASON = "380"
     CXL_REJ_RESPONSE_TO = "434"
     SECONDARY_EXEC_ID = "527"
+    USERNAME = "553"
     PASSWORD = "554"
     MASS_STATUS_REQ_ID = "584"
     MASS_STATUS_REQ_TYPE = "585"
@@ -75,12 +76,17 @@ class Tag:
     COPY_MSG_INDICATOR = "797"
     TOT_NUM_REPORTS = "911"
     LAST_RPT_REQUESTED = "912"
+    USER_REQUEST_ID = "923"
+    USER_REQUEST_TYPE = "924"
+    USER_STATUS = "926"
 
 
 class MsgType:
     HEARTBEAT = "0"
     TEST_REQUEST = "1"
+    RESEND_REQUEST = "2"
     REJECT = "3"
+    SEQUENCE_RESET = "4"
     LOGOUT = "5"
     EXECUTION_REPORT = "8"
     ORDER_CANCEL_REJECT = "9"
@@ -92,6 +98,8 @@ class MsgType:
     TRADING_SESSION_STATUS = "h"
     BUSINESS_REJECT = "j"
     MASS_STATUS_REQUEST = "AF"
+    USER_REQUEST = "BE"
+    USER_RESPONSE = "BF"
     SECURITY_STATUS_REQUEST = "e"
     SECURITY_STATUS = "f"
     TRADING_SESSION_STATUS_REQUEST = "g"
@@ -153,6 +161,8 @@ class Side:
 
 EXCHANGE_SYMBOL = "8"  # SecurityIDSource: SecurityID is the instrument token
 UNKNOWN_ORDER = "5"  # OrdRejReason, in the answer to a status request
+USER_STATUS_WANTED = "4"  # UserRequestType
+LOGGED_IN, NOT_LOGGED_IN, USER_NOT_RECOGNISED = "1", "2", "3"  # UserStatus
 NO_ORDER_ID = "NONE"
 
 
@@ -167,6 +177,11 @@ def encode(msg_type: str, fields: Mapping[str, object]) -> str:
 def decode(text: str) -> Fields:
     """The fields of a message that has no repeating group."""
     return {tag: value for tag, _, value in [field.partition("=") for field in text.split(SOH)[:-1]]}
+
+
+def join(fields: Fields) -> str:
+    """The text that `decode` read."""
+    return "".join([f"{tag}={value}{SOH}" for tag, value in fields.items()])
 
 
 def parse_price(text: str, scale: int) -> int:
