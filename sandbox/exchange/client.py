@@ -9,9 +9,10 @@ from typing import Any
 import msgspec
 import requests
 
+from common.wire.records import Records
 from sandbox.exchange import recordings
 from sandbox.exchange.errors import ExchangeError
-from sandbox.exchange.records import InstrumentRow, Records
+from sandbox.exchange.records import InstrumentRow
 
 __all__ = ["ExchangeError", "Market"]
 

@@ -37,7 +37,7 @@ class Config(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
     first_day: date | None = None  # of a new folder; by default the latest trading day
     engine: Annotated[int, msgspec.Meta(ge=0)] = 0
     engines: Annotated[int, msgspec.Meta(ge=1, le=64)] = 1
-    journal_keep_mb: Annotated[int, msgspec.Meta(ge=0)] = 512
+    journal_keep_mb: Annotated[int, msgspec.Meta(ge=0)] = 128
 
     def __post_init__(self) -> None:
         if self.engine >= self.engines:

@@ -23,7 +23,7 @@ _Entry = tuple[str, object, Sequence[object], object]
 
 _TIME_COLUMNS = ("timestamp", "date", "datetime", "time")
 _PRICE_COLUMNS = (("open", "high", "low", "close"), ("ltp",), ("last_price",))
-_NUMBER = re.compile(r"(\d{1,12}|\d{1,3}(,\d{2,3}){0,3},\d{3})(\.\d{0,20})?", re.ASCII)
+_NUMBER = re.compile(r"(\d{1,12}|\d{1,3}(,\d{2,3}){0,3},\d{3})(\.\d{0,20})?([eE][+-]?0?\d)?", re.ASCII)
 _LONGEST_CANDLE = timedelta(hours=6, minutes=15)
 
 

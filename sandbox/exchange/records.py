@@ -1,7 +1,7 @@
-"""What the control API takes and gives in bulk. Prices are points at the instrument's scale."""
+"""The rows of `POST /instruments`. Prices are points at the instrument's scale."""
 
 from datetime import date
-from typing import Annotated, Literal
+from typing import Annotated
 
 import msgspec
 
@@ -12,8 +12,6 @@ Name = Annotated[str, msgspec.Meta(max_length=200)]
 
 
 class InstrumentRow(msgspec.Struct, gc=False):
-    """One row of `POST /instruments`."""
-
     token: Annotated[int, msgspec.Meta(ge=1, lt=2**32)]
     exchange: Name
     symbol: Annotated[str, msgspec.Meta(min_length=1, max_length=200)]
@@ -25,33 +23,3 @@ class InstrumentRow(msgspec.Struct, gc=False):
     expiry: date | None = None
     strike: Points = 0
     last_price: Points = 0
-
-
-class OrderRecord(msgspec.Struct, gc=False):
-    cl_ord_id: str  # the first of its chain
-    order_id: str
-    client: str
-    token: int
-    side: Literal["BUY", "SELL"]
-    quantity: int
-    price: int
-    filled: int
-    status: Literal["OPEN", "COMPLETE", "CANCELLED", "REJECTED"]
-    received: int  # how many NewOrderSingles carried this id
-
-
-class TradeRecord(msgspec.Struct, gc=False):
-    trade_number: str
-    cl_ord_id: str
-    client: str
-    token: int
-    side: Literal["BUY", "SELL"]
-    quantity: int
-    price: int
-
-
-class Records(msgspec.Struct):
-    """A member's orders and trades of the current trading day."""
-
-    orders: list[OrderRecord]
-    trades: list[TradeRecord]

@@ -9,13 +9,13 @@ from common.clock import timestamp_text
 from common.money import decimal_text
 from common.venues import VENUES, is_index, price_scale
 from common.wire.fix import OrdStatus, Side
+from common.wire.records import OrderRecord, Records, TradeRecord
 from sandbox.exchange.books import describe_book
 from sandbox.exchange.clearing import files, rates, span
 from sandbox.exchange.control import arguments
 from sandbox.exchange.core.prices import previous_close
 from sandbox.exchange.core.state import PHASES, WHOLE_MARKET
 from sandbox.exchange.errors import ExchangeError
-from sandbox.exchange.records import OrderRecord, Records, TradeRecord
 from sandbox.exchange.service import Exchange
 
 _INSTRUMENT_COLUMNS = (

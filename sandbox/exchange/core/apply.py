@@ -19,8 +19,8 @@ def _start(engine: Engine, start: inputs.Start) -> None:
         state.last_order_id = _FIRST_ORDER_ID + start.engine * _ENGINE_RANGE
     state.run += 1
     state.still = start.still
-    # This run may have no simulated traders to look after the last one's orders.
-    simulated.withdraw_all(engine)
+    # This run may have no simulated traders, and has no recording, to carry on the last one's work.
+    simulated.let_go(engine)
 
 
 def _set_speed(engine: Engine, change: inputs.SetSpeed) -> None:

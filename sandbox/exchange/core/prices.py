@@ -86,6 +86,8 @@ def to_tick(instrument: Instrument, points: float) -> int:
 
 
 def within_band(instrument: Instrument, points: float) -> int:
+    if is_index(instrument.token):
+        return to_tick(instrument, points)
     tick = instrument.tick
     lowest, highest = -(-instrument.lower_band // tick) * tick, instrument.upper_band // tick * tick
     return max(min(to_tick(instrument, points), highest), lowest)

@@ -58,10 +58,13 @@ def _without_simulated_orders(engine: Engine, instrument: Instrument) -> Board:
     return board
 
 
-def withdraw_all(engine: Engine) -> None:
+def let_go(engine: Engine) -> None:
+    """Withdraw every simulated order, and free any index that a recording was holding."""
     for token, board in engine.state.boards.items():
         if board.simulated:
             _without_simulated_orders(engine, engine.state.instruments[token])
+        elif board.anchor[0] and not board.anchor[1]:
+            move_price(engine, MovePrice(token, board.last_price, 0))
 
 
 def move_price(engine: Engine, move: MovePrice) -> None:

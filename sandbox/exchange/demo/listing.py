@@ -140,7 +140,7 @@ def _instrument(row: InstrumentRow) -> Instrument:
         row.token, row.exchange, row.symbol, row.name, row.instrument_type, row.segment, tick, lot_size
     )
     instrument.listed_price, instrument.band_percent = row.last_price, 20
-    if row.expiry is not None and not is_index(row.token):
+    if row.expiry is not None and row.exchange not in CASH_VENUES and not is_index(row.token):
         instrument.expiry, instrument.name, instrument.band_percent = row.expiry, row.name or row.symbol, 10
         instrument.strike = row.strike if row.instrument_type in ("CE", "PE") else 0
     return instrument
