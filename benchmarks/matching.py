@@ -7,12 +7,12 @@ import random
 import statistics
 import time
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Protocol
 
 from sortedcontainers import SortedDict
 
-from sandbox.exchange.core.book import Book, Match
+from sandbox.exchange.core.book import Book, Entry, Match
 
 RESTING = 100_000
 SMALL, LARGE = 10_000, 1_000_000
@@ -94,6 +94,12 @@ def workload(resting: int, count: int) -> tuple[list[Operation], list[Operation]
         away = TICK * (1 + int(chance.random() ** 2 * LEVELS_EACH_SIDE))
         return MIDDLE - away if buy else MIDDLE + away
 
+    def any_resting_order() -> Entry:
+        while ids[place := chance.randrange(len(ids))] not in book.entries:
+            ids[place] = ids[-1]
+            ids.pop()
+        return book.entries[ids[place]]
+
     while len(operations) < resting + count:
         roll = chance.random() if len(operations) >= resting else 1.0
         order_id, buy, quantity = len(operations) + 1, chance.random() < 0.5, chance.randint(2, 100)
@@ -103,12 +109,7 @@ def workload(resting: int, count: int) -> tuple[list[Operation], list[Operation]
         elif roll >= 0.25 and len(book.entries) <= resting:
             operation = PLACE, order_id, chance.choice(OWNERS), buy, passive_price(buy), quantity
         else:
-            place = chance.randrange(len(ids))
-            entry = book.entries.get(ids[place])
-            if entry is None:
-                ids[place] = ids[-1]
-                ids.pop()
-                continue
+            entry = any_resting_order()
             kind = REDUCE if roll < 0.15 else REPRICE if roll < 0.25 else CANCEL
             quantity = (entry.shown + 1) // 2 if kind == REDUCE else entry.shown
             # A new int, as a request off the wire would bring.
@@ -136,20 +137,14 @@ def run(book: AnyBook, operations: list[Operation]) -> list[Match]:
     return matches
 
 
-def measure(
-    new_book: Callable[[], AnyBook], work: tuple[list[Operation], list[Operation]], rounds: int
-) -> tuple[int, list[Match]]:
-    """Operations per CPU-second in the median round, and the trades made."""
-    rates, matches = [], []
-    for _ in range(rounds):
-        book = new_book()
-        run(book, work[0])
-        gc.collect()
-        gc.freeze()
-        started = time.process_time()
-        matches = run(book, work[1])
-        rates.append(len(work[1]) / (time.process_time() - started))
-    return round(statistics.median(rates)), matches
+def measure(book: AnyBook, filling: list[Operation], mix: list[Operation]) -> tuple[float, list[Match]]:
+    """Operations per CPU-second, and the trades made."""
+    run(book, filling)
+    gc.collect()
+    gc.freeze()
+    started = time.process_time()
+    matches = run(book, mix)
+    return len(mix) / (time.process_time() - started), matches
 
 
 def main(argv: list[str]) -> int:
@@ -159,12 +154,16 @@ def main(argv: list[str]) -> int:
     parser.add_argument("--sizes", type=int, nargs=3, default=[SMALL, RESTING, LARGE], help="resting orders")
     arguments = parser.parse_args(argv)
     small, resting, large = arguments.sizes
+    work = {size: workload(size, arguments.operations) for size in arguments.sizes}
+    # The sizes take turns, so that a busy spell on the machine does not fall on one of them.
+    rounds = [{size: measure(Book(), *work[size]) for size in work} for _ in range(arguments.rounds)]
     rates, baselines = {}, {}
-    for size in (small, resting, large):
-        work = workload(size, arguments.operations)
-        rates[size], trades = measure(Book, work, arguments.rounds)
-        baselines[size], plain_trades = measure(PlainBook, work, arguments.rounds if size == resting else 1)
-        if trades != plain_trades:
+    for size, (filling, mix) in work.items():
+        plain = [measure(PlainBook(), filling, mix) for _ in range(arguments.rounds if size == resting else 1)]
+        rates[size] = round(statistics.median(each[size][0] for each in rounds))
+        baselines[size] = round(statistics.median(rate for rate, _ in plain))
+        trades = rounds[0][size][1]
+        if trades != plain[0][1]:
             print(f"With {size:,} resting orders the two books made different trades.")
             return 1
         print(

@@ -38,8 +38,9 @@ class Market:
     def book(self, instrument: str) -> Json:
         return self._json("GET", "/book", instrument=instrument)
 
-    def records(self, member: str | None = None) -> Records:
-        return msgspec.json.decode(self._call("GET", "/records", {"member": member}), type=Records)
+    def records(self, member: str | None = None, *, open_only: bool = False) -> Records:
+        query = {"member": member, "open_only": str(open_only).lower()}
+        return msgspec.json.decode(self._call("GET", "/records", query), type=Records)
 
     def instruments_csv(self) -> str:
         return self._call("GET", "/instruments.csv", {}).decode()

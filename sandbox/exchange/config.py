@@ -21,6 +21,7 @@ class Session(msgspec.Struct, forbid_unknown_fields=True):
     member: Code
     drop_copy: bool = False
     throttle_per_s: Annotated[int, msgspec.Meta(ge=1)] = 20_000
+    fills_only: bool = False  # for a drop copy
 
 
 class Config(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):

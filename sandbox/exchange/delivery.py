@@ -1,13 +1,12 @@
 """Takes the engine's durable results to their sessions, through whichever faults are on."""
 
-import asyncio
 from functools import partial
 from typing import NamedTuple
 
 from common.wire.fix import ExecType, Tag
 from sandbox.exchange.config import Session
 from sandbox.exchange.core.engine import CancelReject, InstrumentStatus, Output, Report, VenueStatus
-from sandbox.exchange.faults import Fault, Faults, Kind
+from sandbox.exchange.faults import Fault, Faults, Kind, Timer, Timers
 from sandbox.exchange.fix import outgoing
 from sandbox.exchange.fix.acceptor import Acceptor
 
@@ -18,19 +17,20 @@ class _Hold(NamedTuple):
     """A report that is held back, and then whatever has followed it about the same order."""
 
     fault: Fault
-    timer: asyncio.TimerHandle
+    timer: Timer
     answers: list[Answer]
 
 
 class Delivery:
-    def __init__(self, acceptor: Acceptor, sessions: list[Session], faults: Faults) -> None:
+    def __init__(self, acceptor: Acceptor, sessions: list[Session], faults: Faults, timers: Timers) -> None:
+        self._timers = timers
         self._acceptor = acceptor
         self._faults = faults
         self._holds: dict[int, _Hold] = {}
-        self._drop_copies: dict[str, list[str]] = {}
+        self._drop_copies: dict[str, list[Session]] = {}
         for session in sessions:
             if session.drop_copy:
-                self._drop_copies.setdefault(session.member, []).append(session.comp_id)
+                self._drop_copies.setdefault(session.member, []).append(session)
         self.unacknowledged: set[int] = set()  # orders that the exchange pretends never to have received
 
     def deliver(self, outputs: list[Output]) -> None:
@@ -74,7 +74,8 @@ class Delivery:
     def _send_copies(self, answer: Answer, header: dict[str, str] | None = None) -> None:
         if isinstance(answer, Report) and answer.exec_type != ExecType.ORDER_STATUS:
             for session in self._drop_copies.get(answer.order.request.member, ()):
-                self._acceptor.send(session, outgoing.execution_report(answer, header, copy=True))
+                if answer.trade_number or not session.fills_only:
+                    self._acceptor.send(session.comp_id, outgoing.execution_report(answer, header, copy=True))
 
     def _deliver_faultily(self, answer: Answer) -> None:
         order_id = 0 if answer.order is None else answer.order.id
@@ -95,7 +96,7 @@ class Delivery:
             self._send(answer)
             self._release(order_id)
         elif hold is None and (fault := next(filter(None, map(strikes, _delays(answer))), None)):
-            timer = asyncio.get_running_loop().call_later(fault.seconds, self._release, order_id)
+            timer = self._timers.call_later(fault.seconds, self._release, order_id)
             self._holds[order_id] = _Hold(fault, timer, [answer])
         else:
             self._send_in_turn(order_id, answer)

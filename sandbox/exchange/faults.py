@@ -1,12 +1,25 @@
 """The ways the exchange misbehaves on request. Faults live outside the engine, and a restart clears them."""
 
 import random
+from collections.abc import Callable
 from enum import StrEnum
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, Protocol
 
 import msgspec
 
 Seconds = Annotated[float, msgspec.Meta(gt=0, le=3600)]
+
+
+class Timer(Protocol):
+    def cancel(self) -> None: ...
+
+
+class Timers(Protocol):
+    """The real time in which faults play out: an event loop's, or a simulation's."""
+
+    def time(self) -> float: ...
+
+    def call_later(self, delay: float, callback: Callable[..., object], *args: Any) -> Timer: ...
 
 
 class Kind(StrEnum):
@@ -73,6 +86,11 @@ class Faults:
 
     def is_on(self, kind: Kind) -> bool:
         return kind in self.active
+
+    def drops_line(self, client: str, session: str) -> Fault | None:
+        """Whether the line drops as a new order arrives on it."""
+        before = self.strikes(Kind.DROP_BEFORE_ORDER, client=client, session=session)
+        return before or self.strikes(Kind.DROP_AFTER_ORDER, client=client, session=session)
 
     def strikes(self, kind: Kind, *, client: str = "", session: str = "", line: str = "") -> Fault | None:
         """The fault, if it is on, applies here and chance has it. That counts as one of its times."""

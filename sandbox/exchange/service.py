@@ -37,13 +37,14 @@ ANNOUNCE_S = 1.0
 class Exchange:
     def __init__(self, config: Config, reader: journal.Reader, stack: ExitStack) -> None:
         """`reader` has caught up with the journal, whose lock the caller holds."""
+        loop = asyncio.get_running_loop()
         self.config = config
         self.state = state = reader.engine.state
         self.clock = _resumed_clock(config, reader)
         self.faults = Faults(config.seed)
         self.acceptor = Acceptor(config, self.faults)
         stack.callback(self.acceptor.log_out)
-        self.delivery = Delivery(self.acceptor, config.sessions, self.faults)
+        self.delivery = Delivery(self.acceptor, config.sessions, self.faults, loop)
         self.feed = Feed(reader.engine, self.clock, config.feed_lines, self.faults)
         stack.callback(self.feed.close)
         writer = journal.Writer(Path(config.folder), reader, config.journal_keep_mb * 2**20)
@@ -53,8 +54,8 @@ class Exchange:
         self.traders = Traders(self.sequencer, config.seed)
         self.playback = Playback(self.sequencer, self.traders, self.lister)
         self.timetable = Timetable(self.sequencer, config, self.lister.list_own, self._venues_closed)
-        self.desk = Desk(config.sessions, self.acceptor, self.sequencer, self.delivery, self.faults, self.provide)
-        self.failed: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        self.desk = Desk(config.sessions, self.acceptor, self.sequencer, self.delivery, self.faults, self.provide, loop)
+        self.failed: asyncio.Future[None] = loop.create_future()
         self._stopped = False
         self._announced_at = self._flaps_at = 0.0
 

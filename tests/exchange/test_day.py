@@ -155,9 +155,10 @@ def test_a_lively_market_keeps_its_hours_and_goes_on_to_the_next_day(new_exchang
     assert phases_at("2027-01-05 09:06") == ["PRE_OPEN", "PRE_OPEN", "OPEN", "OPEN"]
     member.place(price=None)
     assert "limit orders only" in member.next()["58"]
+    member.rest(price=market.book("NSE:INFY")["upper_band"])
     until(lambda: market.book("NSE:INFY")["indicative_price"])
     market.skip_to("09:11")
-    assert market.book("NSE:INFY")["volume"] > 0
+    assert member.drain()[0]["150"] == "F"
     member.place(price=market.book("NSE:INFY")["previous_close"])
     assert "Wait for the open" in member.next()["58"]
     market.skip_to("15:31")

@@ -28,6 +28,10 @@ class Member(Nothing):
     member: str | None = None
 
 
+class Records(Member):
+    open_only: bool = False
+
+
 class Named(Nothing):
     instrument: str
 

@@ -14,7 +14,7 @@ from sandbox.exchange.books import describe_book
 from sandbox.exchange.clearing import files, rates, span
 from sandbox.exchange.control import arguments
 from sandbox.exchange.core.prices import previous_close
-from sandbox.exchange.core.state import PHASES, WHOLE_MARKET
+from sandbox.exchange.core.state import PHASES, WHOLE_MARKET, WORKING, State
 from sandbox.exchange.errors import ExchangeError
 from sandbox.exchange.service import Exchange
 
@@ -38,6 +38,7 @@ def status(exchange: Exchange, _: object = None) -> dict[str, object]:
         "market_time_us": now_us,
         "market_time": timestamp_text(now_us),
         "trading_date": state.day,
+        "first_day": state.first_day,
         "phases": {venue: PHASES[state.venue_stage(venue)] for venue in VENUES},
         "halted": [state.instruments[token].key for token in state.halts if token != WHOLE_MARKET],
         "speed": state.speed,
@@ -47,6 +48,7 @@ def status(exchange: Exchange, _: object = None) -> dict[str, object]:
         "seq": state.seq,
         "clearing_folder": str(files.day_folder(Path(exchange.config.folder), state).absolute()),
         "sessions": exchange.acceptor.logged_on(),
+        "next_seqs": exchange.acceptor.next_seqs(),
         "faults": [fault for fault, _ in list(exchange.faults.active.values())],
         "prints_to_replay": len(exchange.playback.pending),
     }
@@ -77,8 +79,12 @@ def member_code(exchange: Exchange, given: str | None) -> str:
     return given or members[0]
 
 
-def records(exchange: Exchange, asked: arguments.Member) -> Records:
-    member, today = member_code(exchange, asked.member), exchange.state.today
+def records(exchange: Exchange, asked: arguments.Records) -> Records:
+    return member_records(exchange.state, member_code(exchange, asked.member), open_only=asked.open_only)
+
+
+def member_records(state: State, member: str, *, open_only: bool = False) -> Records:
+    today = state.today
     orders = {
         order.id: OrderRecord(
             request.cl_ord_id,
@@ -93,11 +99,11 @@ def records(exchange: Exchange, asked: arguments.Member) -> Records:
             order.received,
         )
         for order in today.by_id.values()
-        if (request := order.request).member == member
+        if (not open_only or order.status in WORKING) and (request := order.request).member == member
     }
     trades = [
         TradeRecord(str(fill.trade_number), of.cl_ord_id, of.client, of.token, of.side, fill.quantity, fill.price)
-        for fill in today.fills
+        for fill in (() if open_only else today.fills)
         if (of := orders.get(fill.order_id))
     ]
     return Records(list(orders.values()), trades)

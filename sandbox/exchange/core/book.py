@@ -36,7 +36,6 @@ class Entry(msgspec.Struct, gc=False, eq=False):
     shown: int
     hidden: int
     disclosed: int
-    arrival: int
     level: Level
     ahead: Entry | None
     behind: Entry | None
@@ -48,15 +47,14 @@ class Entry(msgspec.Struct, gc=False, eq=False):
 class Book:
     """Levels are keyed by rank: a bid's price, or an ask's price negated. The best rank is the highest, and last."""
 
-    __slots__ = ("_arrivals", "_ask_ranks", "_asks", "_bid_ranks", "_bids", "entries")
+    __slots__ = ("_ask_ranks", "_asks", "_bid_ranks", "_bids", "entries")
 
     def __init__(self, rows: Sequence[Row] = ()) -> None:
-        self.entries: dict[int, Entry] = {}
+        self.entries: dict[int, Entry] = {}  # in the order that they joined their queues
         self._bids: dict[int, Level] = {}
         self._asks: dict[int, Level] = {}
         self._bid_ranks: list[int] = []
         self._ask_ranks: list[int] = []
-        self._arrivals = 0
         for row in rows:
             self.enqueue(*row)
 
@@ -67,7 +65,7 @@ class Book:
 
     def rows(self) -> list[Row]:
         """Every order, oldest first: all that is needed to build the same book again."""
-        return [entry.row() for entry in sorted(self.entries.values(), key=lambda entry: entry.arrival)]
+        return [entry.row() for entry in self.entries.values()]
 
     def levels(self, buy: bool) -> Iterator[Level]:
         """Best first."""
@@ -138,9 +136,8 @@ class Book:
         if level is None:
             level = levels[rank] = Level(price)
             insort(self._bid_ranks if buy else self._ask_ranks, rank)
-        self._arrivals = arrival = self._arrivals + 1
         last = level.last
-        entry = Entry(order_id, owner, buy, shown, hidden, disclosed, arrival, level, last, None)
+        entry = Entry(order_id, owner, buy, shown, hidden, disclosed, level, last, None)
         self.entries[order_id] = level.last = entry
         if last is None:
             level.first = entry

@@ -95,6 +95,14 @@ class Acceptor(quickfix.Application):  # type: ignore[misc]
     def logged_on(self) -> list[str]:
         return [comp_id for comp_id, line in self._lines.items() if line.isLoggedOn()]
 
+    def next_seqs(self) -> dict[str, int]:
+        """For each session that is logged on, the number of the next message to it."""
+        return {comp_id: self._lines[comp_id].getExpectedSenderNum() for comp_id in self.logged_on()}
+
+    def is_quiet(self, comp_id: str) -> bool:
+        """Logged out, with nothing that it sent still waiting. In that order, as the inbox fills before a logout."""
+        return not self._lines[comp_id].isLoggedOn() and all(each.comp_id != comp_id for each, _ in list(self.inbox))
+
     def broadcast(self, text: str) -> None:
         for comp_id in self.logged_on():
             self.send(comp_id, text)
@@ -152,9 +160,8 @@ class Acceptor(quickfix.Application):  # type: ignore[misc]
         fields = fix.decode(text)
         if self._is_down(comp_id):
             return False
-        if fields.get(Tag.MSG_TYPE) == MsgType.NEW_ORDER:
-            for kind in (Kind.DROP_BEFORE_ORDER, Kind.DROP_AFTER_ORDER):
-                if fault := self._faults.strikes(kind, client=fields.get(Tag.ACCOUNT, ""), session=comp_id):
-                    self.take_down(comp_id, fault.seconds)
-                    return kind is Kind.DROP_AFTER_ORDER
+        is_order = fields.get(Tag.MSG_TYPE) == MsgType.NEW_ORDER
+        if is_order and (fault := self._faults.drops_line(fields.get(Tag.ACCOUNT, ""), comp_id)):
+            self.take_down(comp_id, fault.seconds)
+            return fault.kind is Kind.DROP_AFTER_ORDER
         return True

@@ -1,9 +1,10 @@
 """Acts on the members' messages, in the order they arrived."""
 
-import time
 from collections.abc import Callable
 from copy import copy
 
+from common.buckets import Bucket
+from common.clock import SECOND_US
 from common.venues import VENUES
 from common.wire import fix
 from common.wire.fix import CxlRejReason, ExecType, Fields, MsgType, OrdStatus, Tag
@@ -13,7 +14,7 @@ from sandbox.exchange.core.inputs import Cancel, FillOrder, NewOrder, Replace
 from sandbox.exchange.core.orders import UNKNOWN_ORDER
 from sandbox.exchange.core.state import WHOLE_MARKET, Order, Request, Stage, Terms
 from sandbox.exchange.delivery import Delivery
-from sandbox.exchange.faults import Fault, Faults, Kind
+from sandbox.exchange.faults import Fault, Faults, Kind, Timers
 from sandbox.exchange.fix import incoming, outgoing
 from sandbox.exchange.fix.acceptor import LOGGED_ON, Acceptor
 from sandbox.exchange.sequencer import Sequencer
@@ -26,23 +27,6 @@ _UNDISCLOSED_SIDE = "7"
 _ORDER_MESSAGES = (MsgType.NEW_ORDER, MsgType.REPLACE, MsgType.CANCEL)
 
 
-class Throttle:
-    """A token bucket that holds one second's worth."""
-
-    def __init__(self, per_s: int) -> None:
-        self._per_s = per_s
-        self._tokens = float(per_s)
-        self._filled_at = time.monotonic()
-
-    def allows(self) -> bool:
-        now = time.monotonic()
-        self._tokens = min(self._tokens + (now - self._filled_at) * self._per_s, self._per_s)
-        self._filled_at = now
-        allowed = self._tokens >= 1
-        self._tokens -= allowed
-        return allowed
-
-
 class Desk:
     def __init__(
         self,
@@ -52,14 +36,17 @@ class Desk:
         delivery: Delivery,
         faults: Faults,
         want_liquidity: Callable[[int], None],
+        timers: Timers,
     ) -> None:
+        self._timers = timers
+        self._members = {session.comp_id: session.member for session in sessions}
         self._acceptor = acceptor
         self._sequencer = sequencer
         self._state = sequencer.state
         self._delivery = delivery
         self._faults = faults
         self._want_liquidity = want_liquidity
-        self._throttles = {session.comp_id: Throttle(session.throttle_per_s) for session in sessions}
+        self._throttles = {each.comp_id: Bucket(each.throttle_per_s, each.throttle_per_s) for each in sessions}
         self._denials: dict[int, float] = {}  # order id: how long after being denied it fills
         self._late_fills: dict[int, float] = {}  # order id: when
 
@@ -81,6 +68,8 @@ class Desk:
             self._session_status(session, fields)
         elif msg_type == MsgType.SECURITY_STATUS_REQUEST:
             self._security_status(session, fields)
+        elif msg_type == MsgType.USER_REQUEST and fields[Tag.USER_REQUEST_TYPE] == fix.USER_STATUS_WANTED:
+            self._user_status(session, fields)
         elif msg_type != MsgType.BUSINESS_REJECT:
             self._reject(session, fields, _UNSUPPORTED, "The exchange does not take this type of message.")
 
@@ -93,7 +82,7 @@ class Desk:
         refusal = ""
         if session.drop_copy:
             refusal = "A drop-copy session cannot trade."
-        elif not self._throttles[session.comp_id].allows():
+        elif not self._throttles[session.comp_id].allows(int(self._timers.time() * SECOND_US)):
             refusal = f"The exchange takes at most {session.throttle_per_s} requests a second on this line."
         given = incoming.order_input(session, fields, refusal)
         self._want_liquidity(given.request.token)
@@ -132,12 +121,12 @@ class Desk:
 
     def _denies(self, order: Order) -> bool:
         if order.id in self._denials:
-            self._late_fills[order.id] = time.monotonic() + self._denials.pop(order.id)
+            self._late_fills[order.id] = self._timers.time() + self._denials.pop(order.id)
         return order.id in self._delivery.unacknowledged
 
     def fill_denied_orders(self) -> None:
         for order_id, due in list(self._late_fills.items()):
-            if due <= time.monotonic():
+            if due <= self._timers.time():
                 del self._late_fills[order_id]
                 self._delivery.unacknowledged.discard(order_id)
                 order = self._state.today.by_id.get(order_id)
@@ -207,6 +196,13 @@ class Desk:
         else:
             notice = self._sequencer.engine.instrument_status(instrument)
             self._answer(session, [outgoing.status(notice, fields[Tag.SECURITY_STATUS_REQ_ID])])
+
+    def _user_status(self, session: Session, fields: Fields) -> None:
+        other, status = fields[Tag.USERNAME], fix.USER_NOT_RECOGNISED
+        if self._members.get(other) == session.member:
+            status = fix.NOT_LOGGED_IN if self._acceptor.is_quiet(other) else fix.LOGGED_IN
+        answer = {Tag.USER_REQUEST_ID: fields[Tag.USER_REQUEST_ID], Tag.USERNAME: other, Tag.USER_STATUS: status}
+        self._answer(session, [fix.encode(MsgType.USER_RESPONSE, answer)])
 
     def _reject(self, session: Session, fields: Fields, reason: int, text: str) -> None:
         self._answer(session, [outgoing.business_reject(fields, reason, text)])
