@@ -87,3 +87,10 @@ def test_a_message_with_a_wrong_checksum_is_dropped(member, market):
 def test_a_type_that_the_exchange_does_not_take(member):
     member.send("BE", {923: "1", 924: 1, 553: "someone"})
     assert pick(member.drain(), 35, 372, 380) == [("j", "BE", "3")]
+
+
+def test_a_member_can_ask_whether_another_of_its_lines_is_open(exchange, member):
+    exchange.member("TWO").log_on()
+    for comp_id in ("TWO", "SLOW", "RIVAL"):
+        member.send("BE", {923: "ask", 924: 4, 553: comp_id})
+    assert pick(member.drain(), 35, 553, 926) == [("BF", "TWO", "1"), ("BF", "SLOW", "2"), ("BF", "RIVAL", "3")]
