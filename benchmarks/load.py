@@ -41,7 +41,7 @@ class Result:
 class Connection(asyncio.Protocol):
     def __init__(self, load: "Load") -> None:
         self._load = load
-        self._parser = httptools.HttpResponseParser(self)  # type: ignore[arg-type]
+        self._parser = httptools.HttpResponseParser(self)
         self._due_at: float | None = None
         self._body = b""
 

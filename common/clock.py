@@ -30,6 +30,10 @@ def ist_date(time_us: int) -> date:
     return to_datetime(time_us).date()
 
 
+def midnight_us(day: date) -> int:
+    return to_us(datetime(day.year, day.month, day.day, tzinfo=IST))
+
+
 def timestamp_text(time_us: int) -> str:
     """Kite's timestamp: IST, exactly 19 characters."""
     return _second_text(time_us // SECOND_US)

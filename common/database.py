@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any, ParamSpec, TypeVar
 
 import psycopg
@@ -11,21 +12,32 @@ from django.db import Error, connection
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
-# Each thread keeps its own connection, so this also bounds a process's connections.
-_threads = ThreadPoolExecutor(max_workers=4, thread_name_prefix="database")
+# Each thread keeps its own connection, so these also bound a process's connections.
+_threads = ThreadPoolExecutor(max_workers=3, thread_name_prefix="database")
+_reading_threads = ThreadPoolExecutor(max_workers=2, thread_name_prefix="reading")
 
 
 async def in_thread(function: Callable[Arguments, Result], *args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
     """Run ORM code without stalling the loop. Raises `django.db.Error` if Postgres cannot be reached."""
+    return await _run_on(_threads, partial(function, *args, **kwargs))
 
+
+async def in_reading_thread(
+    function: Callable[Arguments, Result], *args: Arguments.args, **kwargs: Arguments.kwargs
+) -> Result:
+    """The same, for clients' reads, so that a storm of them cannot hold up the look-ups that orders need."""
+    return await _run_on(_reading_threads, partial(function, *args, **kwargs))
+
+
+async def _run_on(threads: ThreadPoolExecutor, function: Callable[[], Result]) -> Result:
     def run() -> Result:
         try:
-            return function(*args, **kwargs)
+            return function()
         except Error:
             connection.close()
             raise
 
-    return await asyncio.get_running_loop().run_in_executor(_threads, run)
+    return await asyncio.get_running_loop().run_in_executor(threads, run)
 
 
 async def connect(purpose: str) -> psycopg.AsyncConnection[Any]:

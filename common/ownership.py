@@ -6,6 +6,7 @@ Postgres also ends that connection if it falls silent, which is how a frozen own
 
 import asyncio
 import logging
+import os
 import zlib
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager
@@ -19,7 +20,7 @@ from common import database
 logger = logging.getLogger(__name__)
 
 HEARTBEAT_S = 0.25
-SILENCE_LIMIT_S = 4
+SILENCE_LIMIT_S = 3
 RETRY_S = 0.25
 
 Connection = psycopg.AsyncConnection[Any]
@@ -28,7 +29,7 @@ Connection = psycopg.AsyncConnection[Any]
 @asynccontextmanager
 async def owning(names: Sequence[str]) -> AsyncIterator[Connection]:
     """Wait, as a standby, until all of `names` are ours. The caller must use the connection every HEARTBEAT_S."""
-    async with await database.connect(names[0]) as connection:
+    async with await database.connect(f"{names[0].split()[0]} owner {os.getpid()}") as connection:
         await connection.execute(f"SET idle_session_timeout = '{SILENCE_LIMIT_S}s'")
         await connection.execute(f"SET idle_in_transaction_session_timeout = '{SILENCE_LIMIT_S}s'")
         await connection.execute("SET client_connection_check_interval = '1s'")

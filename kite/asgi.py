@@ -10,14 +10,16 @@ django_application = get_asgi_application()
 
 from common.process import tune_garbage_collector  # noqa: E402 - these need the apps loaded
 from common.web.hot import HotRoutes  # noqa: E402
+from kite.capacity import gate_for  # noqa: E402
 from marketdata import api as quotes  # noqa: E402
 from marketdata.ticker.consumer import TickerConsumer  # noqa: E402
 from orders.api import routes as orders  # noqa: E402
+from orders.updates import Journal  # noqa: E402
 
 application = ProtocolTypeRouter(
     {
-        "http": HotRoutes([*orders.ROUTES, *quotes.ROUTES], django_application),
-        "websocket": TickerConsumer.as_asgi(),
+        "http": HotRoutes([*orders.ROUTES, *quotes.ROUTES], django_application, gate_for),
+        "websocket": TickerConsumer.as_asgi(journal=Journal()),
     }
 )
 tune_garbage_collector()

@@ -6,7 +6,19 @@ import sys
 from django.conf import settings
 from django.core.management import execute_from_command_line
 
-NEED_NO_SERVERS = {"demo", "help", "--help", "-h", "version", "--version", "check", "makemigrations"}
+NEED_NO_SERVERS = {
+    "demo",
+    "drill",
+    "market",
+    "simulate",
+    "help",
+    "--help",
+    "-h",
+    "version",
+    "--version",
+    "check",
+    "makemigrations",
+}
 
 
 def main() -> None:

@@ -27,6 +27,9 @@ NAMESPACE = env.str("KITE_NAMESPACE", "kite")
 RUN_DIR = Path(env.str("KITE_RUN_DIR", "/run/kite"))
 
 FIX_LINES = env.json("KITE_FIX_LINES", default=[])
+FIX_RESET_AFTER_S = env.float("KITE_FIX_RESET_AFTER_S", 60)
+ORDER_LIMITS = env.json("KITE_ORDER_LIMITS", default={})
+LOGINS_PER_S = env.float("KITE_LOGINS_PER_S", 4)
 FEED_LINES = env.list("KITE_FEED_LINES", default=[])
 FEED_RECOVERY = env.list("KITE_FEED_RECOVERY", default=[])
 VENUE_RECORDS = env.str("KITE_VENUE_RECORDS", "sandbox.venue.records")
@@ -103,6 +106,7 @@ CELERY_BEAT_SCHEDULE = {
     "sweep the outbox": {"task": "common.outbox.tasks.sweep", "schedule": 1, "options": {"expires": 10}},
     "prune the outbox": {"task": "common.outbox.tasks.prune", "schedule": 600},
     "delete expired tokens": {"task": "accounts.tasks.delete_expired", "schedule": 600},
+    "reconcile": {"task": "reconciliation.tasks.reconcile", "schedule": 60, "options": {"expires": 50}},
     "forget expired keys": {"task": "orders.tasks.forget_expired_keys", "schedule": 600},
 }
 if SANDBOX:

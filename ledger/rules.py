@@ -19,7 +19,9 @@ def append_only() -> pgtrigger.Trigger:
 
 def written_only_by_legs() -> pgtrigger.Trigger:
     writes = pgtrigger.Insert | pgtrigger.Update | pgtrigger.Delete | pgtrigger.Truncate
-    return triggers.refuse("written_only_by_legs", writes, "A balance changes only by an entry.", "pg_trigger_depth() = 0")
+    return triggers.refuse(
+        "written_only_by_legs", writes, "A balance changes only by an entry.", "pg_trigger_depth() = 0"
+    )
 
 
 def has_legs() -> pgtrigger.Trigger:

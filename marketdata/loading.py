@@ -1,9 +1,11 @@
 """Loading instruments: all of a file or none of it."""
 
 from dataclasses import dataclass
+from datetime import date
 from pathlib import Path
 
 from django.db import connection, transaction
+from django.db.models.functions import Now
 from msgspec.structs import astuple
 
 from marketdata import directory
@@ -60,6 +62,15 @@ def load_instruments(path: Path, *, announce: bool = True) -> Summary:
     if announce:
         instruments_loaded.send(Instrument, rows=listings)
     return summary
+
+
+def delist_expired(since: date, today: date) -> None:
+    if Instrument.objects.filter(is_listed=True, expiry__gte=since, expiry__lt=today).update(
+        is_listed=False, changed_at=Now()
+    ):
+        with connection.cursor() as cursor:
+            cursor.execute(f"NOTIFY {LOADED_CHANNEL}")
+        directory.forget_everywhere()
 
 
 @transaction.atomic(durable=True)

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from common.venues import Phase
-from orders.records import Validity
+from orders.records import Validity, Variety
 from risk.terms import Product, Side
 
 # The API does not know an instrument's scale, so a client's price travels at the finest one.
@@ -35,6 +35,7 @@ class Place(Message):
     quantity: int
     pricing: Pricing
     tag: str = ""
+    variety: Variety = Variety.REGULAR
 
 
 class Modify(Message):
@@ -111,7 +112,7 @@ class Report(Message):
     """From the exchange. It may come twice or out of order, and applying it again changes nothing."""
 
     news: News
-    line: str
+    line: str  # for an answer, the line whose every earlier message it takes into account
     client_id: str
     order_id: int
     request: int  # the latest that the exchange has accepted; for REQUEST_REFUSED, the refused one
@@ -124,6 +125,14 @@ class Report(Message):
     text: str = ""
     fill: Fill | None = None
     question: int | None = None  # the request that we asked about
+    is_correction: bool = False  # it comes through reconciliation
+
+
+class Recheck(Message):
+    """Reconciliation finds this order to be otherwise at the exchange."""
+
+    client_id: str
+    order_id: int
 
 
 class VenueStatus(Message):
@@ -138,6 +147,8 @@ class LineStatus(Message):
     venues: tuple[str, ...]
     is_level: bool  # logged on, with every gap filled
     max_in_flight: int
+    throttle_per_s: int
+    group: int  # the lowest is preferred
 
 
 class Attach(Message):
@@ -161,9 +172,13 @@ class Situation(Message):
     phases: dict[str, Phase]
     reachable: set[str]  # the venues that a level line serves
     account: AccountSummary | None  # if it is in memory
+    lane_depths: list[int]
+    in_flight: int
+    unknown: int
 
 
-Command = Request | Report | VenueStatus | LineStatus | Enquiry
+ForAccount = Request | Report | Recheck
+Command = ForAccount | VenueStatus | LineStatus | Enquiry
 Answer = Outcome | Situation
 
 
@@ -172,6 +187,7 @@ class Verb(IntEnum):
     REPLACE = 2
     CANCEL = 3
     ASK = 4
+    RECHECK = 5
 
 
 class Instruction(Message):
@@ -190,3 +206,4 @@ class Instruction(Message):
     quantity: int
     price: int
     at_us: int
+    request_line: str  # where the request went, which a question may not be able to follow

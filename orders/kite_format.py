@@ -32,7 +32,7 @@ def order(order: Order) -> dict[str, Any]:
         "order_timestamp": timestamp_text(order.placed_us),
         "exchange_update_timestamp": exchange_time,
         "exchange_timestamp": exchange_time,
-        "variety": "regular",
+        "variety": order.variety,
         "modified": order.modifications > 0,
         "exchange": order.exchange,
         "tradingsymbol": order.symbol,
@@ -60,6 +60,11 @@ def order(order: Order) -> dict[str, Any]:
         protection = ["mktp", f"mktp:{order.protection_bp / 100:.2f}"] if order.protection_bp else []
         shown["tags"] = [order.tag, *protection] if order.tag else protection
     return shown
+
+
+def update(shown: bytes) -> bytes:
+    """The socket's message for an order that is already JSON."""
+    return b'{"type":"order","data":%s}' % shown
 
 
 def history(events: list[Order]) -> list[dict[str, Any]]:

@@ -1,4 +1,4 @@
-"""The RMS's journal. Only the RMS writes these tables, in `orders.rms.store`.
+"""The RMS's journal. Only the RMS writes accounts' rows, in `orders.rms.store`.
 
 Orders, events and trades are partitioned by trading date. They carry the client's id without a foreign key, whose
 check would cost a row lock on each insert and tie an account's rows to one database.
@@ -53,6 +53,7 @@ class Order(OrderProgress):
     app_id = models.BigIntegerField()
     wants_postbacks = models.BooleanField()
     key = models.TextField()
+    variety = models.TextField()
     exchange = models.TextField()
     symbol = models.TextField()
     token = models.BigIntegerField()
@@ -84,7 +85,7 @@ class OrderEvent(OrderProgress):
         return f"{self.order_id} {self.event}"
 
 
-class Trade(models.Model):
+class Fill(models.Model):
     # A fill's identity from every source, so that none can be booked twice.
     pk = models.CompositePrimaryKey("trade_date", "exchange", "token", "trade_number", "side")
     trade_date = models.DateField()
@@ -94,11 +95,20 @@ class Trade(models.Model):
     side = models.TextField()
     client_id = models.TextField()
     order_id = models.BigIntegerField()
+    quantity = models.IntegerField()
+    price = models.BigIntegerField()
+
+    class Meta:
+        abstract = True
+
+    def __str__(self) -> str:
+        return f"{self.exchange} {self.trade_number}"
+
+
+class Trade(Fill):
     exchange_order_id = models.TextField()
     symbol = models.TextField()
     product = models.TextField()
-    quantity = models.IntegerField()
-    price = models.BigIntegerField()
     traded_us = models.BigIntegerField()
     placed_us = models.BigIntegerField()
     seq = models.BigIntegerField()
@@ -108,8 +118,15 @@ class Trade(models.Model):
         constraints = [models.CheckConstraint(condition=Q(quantity__gt=0), name="trade_has_quantity")]
         triggers = [append_only("A trade is never edited.")]
 
-    def __str__(self) -> str:
-        return f"{self.exchange} {self.trade_number}"
+
+class DropCopy(Fill):
+    """A fill as the exchange's drop-copy session told it. The gateway writes these, and reconciliation reads them."""
+
+    message = models.TextField()  # as FIX
+    received_at = models.DateTimeField(db_default=Now())
+
+    class Meta:
+        triggers = [append_only("The drop copy is never edited.")]
 
 
 class RequestKey(models.Model):
@@ -153,12 +170,22 @@ class Partition(models.Model):
         return f"Partition {self.number}"
 
 
+class PinnedDegradation(models.Model):
+    """A level set by hand. While there is none, each RMS sets it by its own strain."""
+
+    level = models.SmallIntegerField(primary_key=True)
+
+    def __str__(self) -> str:
+        return str(self.level)
+
+
 class Line(models.Model):
     """All that the gateway keeps of a FIX session, so that its successor needs only Postgres."""
 
     name = models.TextField(primary_key=True)
     reserved_sender_seq = models.BigIntegerField(default=1)  # no message has gone out with this number or above
     next_target_seq = models.BigIntegerField(default=1)  # every report below it is committed
+    must_reset = models.BooleanField(db_default=False)  # the next logon starts both sequences from 1
     is_level = models.BooleanField(default=False)
     heartbeat_at = models.DateTimeField(db_default=Now())
 

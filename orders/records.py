@@ -9,6 +9,11 @@ from orders.states import FINAL, Event, State
 from risk.terms import Product, Side
 
 
+class Variety(StrEnum):
+    REGULAR = "regular"
+    AMO = "amo"
+
+
 class Validity(StrEnum):
     DAY = "DAY"
     IOC = "IOC"
@@ -22,6 +27,7 @@ class Order(msgspec.Struct, gc=False):
     app_id: int
     wants_postbacks: bool
     key: str
+    variety: Variety
     exchange: str
     symbol: str
     token: int
@@ -68,6 +74,12 @@ class Order(msgspec.Struct, gc=False):
     @property
     def is_finished(self) -> bool:
         return self.state in FINAL and not self.held_quantity
+
+    def is_in_book_of(self, first_id: int, day_starts_us: int) -> bool:
+        """A day's order book has that day's orders, and the after-market ones that were waiting for it."""
+        if self.order_id > first_id:
+            return True
+        return self.variety is Variety.AMO and (self.state is State.AMO_QUEUED or self.updated_us >= day_starts_us)
 
     def hold_needed(self) -> tuple[int, int]:
         """Quantity and price. Until a modify is answered, either the old terms or the new may fill."""

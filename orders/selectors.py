@@ -1,13 +1,15 @@
 """Reads accounts from Postgres: for the RMS when it admits one, and for the API when Redis has no view."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from datetime import timedelta
 from typing import Any, TypeVar
 
 import msgspec
 from django.db import connection, transaction
 from django.db.models import Max, Q, QuerySet
 
+from common.clock import midnight_us
 from ledger.selectors import balances_of
 from marketdata.contracts import Contract
 from marketdata.models import Instrument
@@ -62,20 +64,22 @@ def clients_with_unfinished_orders(day: Day, partitions: Collection[int]) -> lis
     ]
 
 
-def stored_accounts(client_ids: Collection[str], day: Day | None) -> dict[str, StoredAccount]:
+def stored_accounts(client_ids: Collection[str], day: Day | None, *, with_finished: bool) -> dict[str, StoredAccount]:
     """Without their keys, which only the RMS needs."""
     accounts = {client: StoredAccount(client, balances) for client, balances in balances_of(client_ids).items()}
-    for client, seq in models.AccountSequence.objects.filter(client_id__in=client_ids).values_list("client_id", "seq"):
+    for client, seq in sequences(client_ids).items():
         accounts[client].seq = seq
     traders = [client for client, account in accounts.items() if account.seq]
     if day is None or not traders:
         return accounts
     orders = models.Order.objects.filter(
-        Q(order_id__gt=id_before_first(day.trading_date)) | _UNFINISHED,
+        Q(order_id__gt=id_before_first(day.trading_date))
+        | Q(updated_us__gte=midnight_us(day.trading_date))
+        | _UNFINISHED,
         client_id__in=traders,
         order_id__gt=id_before_first(day.open_since),
     )
-    for order in records(Order, orders.order_by("order_id")):
+    for order in records(Order, (orders if with_finished else orders.filter(_UNFINISHED)).order_by("order_id")):
         accounts[order.client_id].orders.append(order)
     for trade in records(Trade, models.Trade.objects.filter(client_id__in=traders)):
         accounts[trade.client_id].trades.append(trade)
@@ -92,9 +96,30 @@ def orders_with_ids(order_ids: Collection[int]) -> list[Order]:
 
 def events_of(orders: Collection[Order]) -> list[Order]:
     """Each order as every one of its events left it, in the order they happened."""
+    events = models.OrderEvent.objects.filter(order_id__in=[order.order_id for order in orders])
+    return _as_orders(events.order_by("seq").values(), orders)
+
+
+def sequences(client_ids: Collection[str]) -> dict[str, int]:
+    return dict(models.AccountSequence.objects.filter(client_id__in=client_ids).values_list("client_id", "seq"))
+
+
+def events_since(client_id: str, seq: int, *, days: int, limit: int) -> list[Order]:
+    """The account's next events after `seq`, of orders placed in the last `days`."""
+    with snapshot():
+        day = day_of([partition_of(client_id)])
+        if day is None:
+            return []
+        oldest = id_before_first(min(day.open_since, day.trading_date - timedelta(days=days)))
+        changed = models.Order.objects.filter(client_id=client_id, seq__gt=seq, order_id__gt=oldest)
+        events = models.OrderEvent.objects.filter(order_id__in=changed.values("order_id"), order_id__gt=oldest)
+        rows = list(events.filter(seq__gt=seq).order_by("seq").values()[:limit])
+        return _as_orders(rows, orders_with_ids({row["order_id"] for row in rows}))
+
+
+def _as_orders(events: Iterable[Mapping[str, Any]], orders: Collection[Order]) -> list[Order]:
     by_id = {order.order_id: msgspec.structs.asdict(order) for order in orders}
-    events = models.OrderEvent.objects.filter(order_id__in=by_id).order_by("seq").values()
-    return msgspec.convert([by_id[event["order_id"]] | event for event in events], list[Order])
+    return msgspec.convert([{**by_id[event["order_id"]], **event} for event in events], list[Order])
 
 
 def contracts_of(accounts: Collection[StoredAccount], orders: Collection[Order] = ()) -> Contracts:

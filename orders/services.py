@@ -34,6 +34,8 @@ _ERRORS: dict[str, tuple[type[ApiError], int]] = {
     "INSUFFICIENT_FUNDS": (MarginError, 400),
     "INSUFFICIENT_HOLDINGS": (HoldingError, 400),
     "NOT_READY": (UnavailableError, 503),
+    "OVERLOADED": (UnavailableError, 503),
+    "RATE_LIMITED": (UnavailableError, 429),
 }
 
 

@@ -5,6 +5,7 @@ from enum import StrEnum
 
 class State(StrEnum):
     RECEIVED = "RECEIVED"
+    AMO_QUEUED = "AMO_QUEUED"  # margin is held, and it waits for the market to open
     VALIDATED = "VALIDATED"  # margin is held, and it waits for room on a line
     SENT = "SENT"  # committed before the bytes leave
     UNKNOWN = "UNKNOWN"  # sent, and unanswered for too long
@@ -21,6 +22,7 @@ class Event(StrEnum):
     """What happened to an order. Each is one audit row and one update to the client."""
 
     PLACED = "PLACED"
+    RELEASED = "RELEASED"  # an after-market order was checked again
     ROUTED = "ROUTED"  # a request that had to wait has gone to a line
     EXPIRED_IN_QUEUE = "EXPIRED_IN_QUEUE"
     UNANSWERED = "UNANSWERED"
@@ -32,6 +34,7 @@ class Event(StrEnum):
     CANCEL_ASKED = "CANCEL_ASKED"
     REQUEST_FAILED = "REQUEST_FAILED"  # a modify or cancel had no effect
     ENDED = "ENDED"
+    CORRECTED = "CORRECTED"  # reconciliation found something that the exchange's reports had not told us
     SURFACED = "SURFACED"  # found at the exchange after all
 
 
@@ -44,7 +47,8 @@ _ENDINGS = {State.COMPLETE, State.CANCELLED, State.REJECTED}
 
 # An event may also leave the state as it is: a part fill does, and so does a fill that arrives after the cancel.
 MOVES: dict[State, set[State]] = {
-    State.RECEIVED: {State.VALIDATED, State.SENT, State.REJECTED},
+    State.RECEIVED: {State.AMO_QUEUED, State.VALIDATED, State.SENT, State.REJECTED},
+    State.AMO_QUEUED: {State.SENT, State.CANCELLED, State.REJECTED},
     State.VALIDATED: {State.SENT, State.CANCELLED, State.REJECTED},
     State.SENT: {State.UNKNOWN, State.OPEN, State.NOT_PLACED, *_ENDINGS},
     State.UNKNOWN: {State.OPEN, State.NOT_PLACED, *_ENDINGS},
@@ -60,6 +64,7 @@ MOVES: dict[State, set[State]] = {
 
 KITE_STATUS = {
     State.RECEIVED: "PUT ORDER REQ RECEIVED",
+    State.AMO_QUEUED: "AMO REQ RECEIVED",
     State.VALIDATED: "VALIDATION PENDING",
     State.SENT: "OPEN PENDING",
     State.UNKNOWN: "OPEN PENDING",

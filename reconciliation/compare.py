@@ -51,4 +51,4 @@ def hold_differences(orders: Collection[Order], trades: Collection[Trade]) -> It
         if order.state in FINAL and order.held_quantity:
             yield f"Order {order.order_id} is {order.state}, and still holds margin for {order.held_quantity}."
         elif (order.held_quantity, order.held_price) != order.hold_needed():
-            yield f"Order {order.order_id} holds {order.held_quantity} at {order.held_price}, not {order.hold_needed()}."
+            yield f"Order {order.order_id} holds margin for {order.held_quantity} at {order.held_price}, wrongly."

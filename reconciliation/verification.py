@@ -27,15 +27,15 @@ PAUSE_S = 1.0
 
 def verify() -> list[str]:
     """The sources cannot be read at one instant, so a difference counts only if it is still there a little later."""
-    lasting = set(_differences())
+    lasting = set(differences_now())
     for _ in range(PASSES - 1):
         if lasting:
             time.sleep(PAUSE_S)
-            lasting.intersection_update(_differences())
+            lasting.intersection_update(differences_now())
     return sorted(lasting)
 
 
-def _differences() -> list[str]:
+def differences_now() -> list[str]:
     with selectors.snapshot():
         found = list(_ledger_differences())
         day = selectors.day_of(range(PARTITIONS))

@@ -3,6 +3,7 @@
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from datetime import date
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from django.core.cache import cache
 from common.errors import UnavailableError
 from common.wire.records import Records
 from marketdata.contracts import Listing
-from marketdata.loading import load_instruments
+from marketdata.loading import delist_expired, load_instruments
 from sandbox.exchange.client import ExchangeError, Market
 from sandbox.exchange.records import InstrumentRow
 
@@ -25,21 +26,23 @@ def market() -> Iterator[Market]:
         raise UnavailableError("EXCHANGE_UNAVAILABLE", str(error)) from None
 
 
-def records() -> Records:
+def records(*, open_only: bool = False) -> Records:
     with market() as exchange:
-        return exchange.records()
+        return exchange.records(open_only=open_only)
 
 
 def follow_listings() -> None:
     """Load the exchange's own instruments if they have changed, as they do when contracts expire."""
     with market() as exchange:
-        version = exchange.status()["instruments_version"]
+        status = exchange.status()
+        version = status["instruments_version"]
         if cache.get("instruments version") == (settings.EXCHANGE_URL, version):
             return
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder) / "instruments.csv"
             path.write_text(exchange.instruments_csv())
             load_instruments(path, announce=False)
+        delist_expired(date.fromisoformat(status["first_day"]), date.fromisoformat(status["trading_date"]))
     cache.set("instruments version", (settings.EXCHANGE_URL, version), None)
 
 

@@ -31,7 +31,12 @@ class IgnoreAccept(DefaultContentNegotiation):
 
 
 def error_response(error: ApiError) -> HttpResponse:
-    return HttpResponse(envelope.failure(error), status=error.status, content_type=envelope.JSON)
+    return HttpResponse(
+        envelope.failure(error),
+        status=error.status,
+        content_type=envelope.JSON,
+        headers=envelope.extra_headers(error.status),
+    )
 
 
 def handle_exception(error: Exception, context: Mapping[str, Any]) -> HttpResponse:

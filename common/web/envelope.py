@@ -1,6 +1,7 @@
 """Kite's reply envelope. Hot routes, DRF views and Django's error pages all answer through here."""
 
 import logging
+import random
 from typing import Any
 
 import msgspec
@@ -32,6 +33,11 @@ def failure(error: ApiError) -> bytes:
             "data": error.data,
         }
     )
+
+
+def extra_headers(status: int) -> dict[str, str]:
+    """Jitter keeps clients that were refused together from coming back together."""
+    return {"Retry-After": str(random.randint(1, 3))} if status in (429, 503) else {}
 
 
 def no_such_route() -> ApiError:

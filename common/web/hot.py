@@ -7,6 +7,7 @@ from urllib.parse import parse_qsl
 
 from common.errors import InputError
 from common.web import envelope
+from common.web.gates import Gate
 
 Scope = MutableMapping[str, Any]
 Receive = Callable[[], Awaitable[Mapping[str, Any]]]
@@ -50,34 +51,39 @@ class Route(NamedTuple):
 class HotRoutes:
     """An ASGI application that answers its routes itself, and passes every other request to `fallback`."""
 
-    def __init__(self, routes: Iterable[Route], fallback: Application) -> None:
+    def __init__(
+        self, routes: Iterable[Route], fallback: Application, gate_for: Callable[[str, str, bool], Gate]
+    ) -> None:
+        """`gate_for(method, path, is_hot)` chooses the capacity that a request draws on."""
         self._fallback = fallback
+        self._gate_for = gate_for
         self._routes: dict[str, list[tuple[re.Pattern[str], Route]]] = {}
         for route in routes:
             pattern = re.compile(re.sub(r"\{(\w+)\}", r"(?P<\1>[^/]+)", route.path))
             self._routes.setdefault(route.method, []).append((pattern, route))
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        headers = dict(scope["headers"])
+        method, path = scope["method"], scope["path"]
+        status, headers = 200, [_JSON_HEADER]
         try:
             body = await _read_body(receive)
             if body is None:
                 return
-            found = self._find(scope["method"], scope["path"])
-            if found is not None:
+            found = self._find(method, path)
+            if found is None and any(self._find(other, path) for other in self._routes):
+                raise envelope.wrong_method(method)
+            async with self._gate_for(method, path, found is not None):
+                if found is None:
+                    await self._fallback(scope, _replay(body, receive), send)
+                    return
                 route, segments = found
-                status, reply = 200, envelope.success(await route.handler(Request(scope, headers, body), **segments))
-            elif any(self._find(method, scope["path"]) for method in self._routes):
-                raise envelope.wrong_method(scope["method"])
+                reply = envelope.success(await route.handler(Request(scope, dict(scope["headers"]), body), **segments))
         except Exception as raised:
             error = envelope.as_api_error(raised)
             status, reply = error.status, envelope.failure(error)
-        else:
-            if found is None:
-                await self._fallback(scope, _replay(body, receive), send)
-                return
-        reply_headers = [_JSON_HEADER, (b"content-length", b"%d" % len(reply))]
-        await send({"type": "http.response.start", "status": status, "headers": reply_headers})
+            headers += [(name.encode(), value.encode()) for name, value in envelope.extra_headers(status).items()]
+        headers.append((b"content-length", b"%d" % len(reply)))
+        await send({"type": "http.response.start", "status": status, "headers": headers})
         await send({"type": "http.response.body", "body": reply})
 
     def _find(self, method: str, path: str) -> tuple[Route, dict[str, str]] | None:

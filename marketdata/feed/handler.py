@@ -12,13 +12,15 @@ import msgspec
 from redis import RedisError
 
 from common.wire import link
-from common.wire.feed import HEARTBEAT_S, Packet, RecoveryAnswer, RecoveryRequest
+from common.wire.feed import Packet, RecoveryAnswer, RecoveryRequest
 from marketdata.feed.arbiter import Arbiter
+from marketdata.feed.lease import Lease, ReplacedError
 from marketdata.feed.publisher import Publisher
 
 logger = logging.getLogger(__name__)
 
 BATCH_S = 0.05
+IDLE_BATCH_S = 0.1
 RETRY_S = 0.25
 RECOVERY_TIMEOUT_S = 10.0
 # Linux grants no more than net.core.rmem_max.
@@ -33,18 +35,32 @@ def bind(address: str) -> socket.socket:
     with contextlib.ExitStack() as on_failure:
         line = on_failure.enter_context(socket.socket(family, kind))
         line.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, RECEIVE_BUFFER_BYTES)
+        # Linux delivers to the socket that was bound last, so a standby can take the line from a frozen handler.
+        line.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         line.bind(where)
         on_failure.pop_all()
     return line
 
 
+async def run(addresses: Sequence[str], recovery: Sequence[str]) -> None:
+    """Wait as a standby, serve until replaced, and begin again."""
+    lease = Lease()
+    while True:
+        await lease.wait()
+        try:
+            await FeedHandler(recovery, lease).run([bind(address) for address in addresses])
+        except* ReplacedError:
+            logger.warning("Another feed handler has taken over")
+
+
 class FeedHandler(asyncio.DatagramProtocol):
     """`recovery` holds each engine's TCP address, in the order of their numbers."""
 
-    def __init__(self, recovery: Sequence[str]) -> None:
+    def __init__(self, recovery: Sequence[str], lease: Lease) -> None:
+        self._lease = lease
         self._recovery = recovery
         self._arbiters = {engine: Arbiter() for engine in range(len(recovery))}
-        self._publisher = Publisher()
+        self._publisher = Publisher(self._lease)
         self._has_warned_of_junk = False
 
     async def run(self, lines: Sequence[socket.socket]) -> None:
@@ -75,14 +91,17 @@ class FeedHandler(asyncio.DatagramProtocol):
         while True:
             await asyncio.sleep(RETRY_S if is_failing else BATCH_S)
             # An empty batch carries market time, and is how a wiped Redis comes to light in a still market.
-            is_due = self._publisher.has_news or time.monotonic() - published_at >= HEARTBEAT_S
-            if not is_due or not any(arbiter.has_joined for arbiter in arbiters):
+            is_due = self._publisher.has_news or time.monotonic() - published_at >= IDLE_BATCH_S
+            if not is_due:
                 continue
             try:
-                await self._publisher.publish(
-                    max(arbiter.market_time_us for arbiter in arbiters),
-                    has_whole_market=all(arbiter.has_joined for arbiter in arbiters),
-                )
+                if any(arbiter.has_joined for arbiter in arbiters):
+                    await self._publisher.publish(
+                        max(arbiter.market_time_us for arbiter in arbiters),
+                        has_whole_market=all(arbiter.has_joined for arbiter in arbiters),
+                    )
+                else:
+                    await self._lease.renew()
             except RedisError as error:
                 if not is_failing:
                     logger.warning("Prices cannot be published until Redis is back: %s", error)

@@ -9,6 +9,7 @@ from redis import RedisError
 
 from common import redis
 from common.wire.feed import Packet, Quote
+from marketdata.feed.lease import Lease
 from marketdata.prices import COMPLETE_FIELD, POSITION_FIELD, Batch, Position, batches_channel, quotes_key
 
 # A rewrite of the whole market goes in steps of this size, so that it never holds up Redis or the live prices.
@@ -18,7 +19,8 @@ _encode = msgspec.msgpack.Encoder().encode
 
 
 class Publisher:
-    def __init__(self) -> None:
+    def __init__(self, lease: Lease) -> None:
+        self._lease = lease
         self._quotes: dict[int, Quote] = {}
         self._changed: set[int] = set()
         self._unwritten: set[int] = set()
@@ -52,7 +54,7 @@ class Publisher:
         previous, self._position = self._position, Position(self._position.writer, self._position.number + 1)
         quotes = {token: _encode(self._quotes[token]) for token in tokens}
         try:
-            found = await _write(Batch(self._position, market_time_us, quotes, ranges))
+            found = await _write(self._lease, Batch(self._position, market_time_us, quotes, ranges))
         except RedisError:
             for token, (high, low) in ranges.items():
                 self._widen(token, high, low)
@@ -70,11 +72,11 @@ class Publisher:
         self._ranges[token] = (max(highest, high), min(lowest, low))
 
 
-async def _write(batch: Batch) -> object:
+async def _write(lease: Lease, batch: Batch) -> object:
     """Returns the position that the hash held before."""
     fields: dict[Any, bytes] = {POSITION_FIELD: _encode(batch.position), **batch.quotes}
-    async with redis.client().pipeline(transaction=True) as pipeline:
+    async with lease.transaction() as pipeline:
         pipeline.hget(quotes_key(), POSITION_FIELD)
         pipeline.hset(quotes_key(), mapping=fields)
         pipeline.publish(batches_channel(), _encode(batch))
-        return (await pipeline.execute())[0]
+        return (await pipeline.execute())[1]

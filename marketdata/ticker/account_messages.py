@@ -1,12 +1,36 @@
 """How a message for a client reaches the ticker, which passes it on without reading it."""
 
-from common import redis
+import re
+from collections.abc import Collection
+from typing import Protocol
 
-# A client's id, and the UTF-8 JSON to send to each of that client's sockets.
-AccountMessage = tuple[str, bytes]
+from common import redis
+from common.errors import InputError
+
+# A client's id, the account's sequence number, and the UTF-8 JSON to send to each of that client's sockets.
+AccountMessage = tuple[str, int, bytes]
 # What one publication holds, as MessagePack, in the order of delivery.
 AccountMessages = list[AccountMessage]
+
+# Says that some messages may never have been published.
+CATCH_UP: AccountMessage = ("", 0, b"")
+
+
+class Journal(Protocol):
+    """Where every message is kept. Redis only hurries them along."""
+
+    async def sequences(self, client_ids: Collection[str]) -> dict[str, int]:
+        """The number of each client's latest message. A client that has had none is left out."""
+
+    async def messages_since(self, client_id: str, seq: int) -> list[tuple[int, bytes]]:
+        """The next page of messages, with their numbers."""
 
 
 def channel() -> str:
     return redis.key("account-messages")
+
+
+def read_sequence(text: str) -> int:
+    if not re.fullmatch(r"[0-9]{1,18}", text):
+        raise InputError("INVALID_FIELD", "`since` must be the `sequence` of an order update, or 0.")
+    return int(text)

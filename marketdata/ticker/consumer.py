@@ -14,6 +14,7 @@ from accounts.authentication import authenticate_token, on_revoked
 from common.errors import ApiError, TokenError
 from common.web import envelope
 from marketdata.contracts import MAX_TOKEN
+from marketdata.ticker.account_messages import Journal, read_sequence
 from marketdata.ticker.hub import running_hub
 from marketdata.ticker.outlet import Close, Outlet
 from marketdata.ticker.packets import Mode
@@ -41,8 +42,11 @@ _decode_request = msgspec.json.Decoder(Subscribe | Unsubscribe | SetMode, strict
 
 
 class TickerConsumer(AsyncConsumer):
+    def __init__(self, journal: Journal) -> None:
+        self._journal = journal
+
     async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
-        self._hub = running_hub()
+        self._hub = running_hub(self._journal)
         self._outlet = Outlet()
         with ExitStack() as self._cleanup:
             await super().__call__(scope, receive, send)
@@ -63,11 +67,12 @@ class TickerConsumer(AsyncConsumer):
             login = await authenticate_token(query.get("api_key", ""), query.get("access_token", ""))
             revoked = partial(self._outlet.close, Close.TOKEN_REVOKED, "The access token has expired or been revoked.")
             self._cleanup.callback(on_revoked(login, revoked))
-            await self._hub.join(login.client_id, self._outlet)
+            since = read_sequence(query["since"]) if "since" in query else None
+            self._cleanup.callback(self._hub.leave, login.client_id, self._outlet)
+            await self._hub.relay.join(login.client_id, self._outlet, since)
         except Exception as error:
             await self._refuse(envelope.as_api_error(error))
             raise StopConsumer from None
-        self._cleanup.callback(self._hub.leave, login.client_id, self._outlet)
         await self.send({"type": "websocket.accept"})
         self._cleanup.callback(asyncio.create_task(self._outlet.drain_into(self.base_send)).cancel)
 

@@ -15,10 +15,11 @@ class TooManyInstrumentsError(Exception):
 
 
 class _Watch:
-    __slots__ = ("outlets", "packet")
+    __slots__ = ("last_trade", "outlets", "packet")
 
     def __init__(self, packet: bytes | None) -> None:
         self.packet = packet
+        self.last_trade = (0, 0)  # price and volume, as last sent
         self.outlets: set[Outlet] = set()
 
 
@@ -63,13 +64,21 @@ class Watches:
         self.unsubscribe(outlet, list(self._modes.get(outlet, ())))
         self._modes.pop(outlet, None)
 
-    def distribute(self, changed: Iterable[int]) -> None:
+    def distribute(self, changed: Iterable[int], *, trades_only: bool = False) -> set[int]:
+        """Returns the tokens held back because only their books had changed."""
+        deferred = set()
         for token in changed:
             if (watches := self._watches.get(token)) and (quote := self._quote_of(token)):
+                last_trade = (quote.last_price, quote.volume)
+                if trades_only and all(watch.last_trade == last_trade for watch in watches.values()):
+                    deferred.add(token)
+                    continue
                 for mode, watch in watches.items():
                     watch.packet = packet = packets.encode(quote, mode)
+                    watch.last_trade = last_trade
                     for outlet in watch.outlets:
                         outlet.ticks[token] = packet
+        return deferred
 
     def _watch(self, outlet: Outlet, token: int, mode: Mode) -> None:
         watches = self._watches.setdefault(token, {})

@@ -11,7 +11,7 @@ from common.errors import InputError
 from common.money import to_points
 from common.venues import VENUES
 from orders.commands import AUTOMATIC, REQUEST_SCALE, Modify, Place, Pricing
-from orders.records import Validity
+from orders.records import Validity, Variety
 from risk.terms import Product, Side
 
 Choice = TypeVar("Choice")
@@ -25,6 +25,7 @@ MAX_KEY_LENGTH = 128
 _NUMBER = re.compile(r"[-+]?(\d{1,20}(\.\d{0,24})?|\.\d{1,24})([eE][-+]?\d{1,2})?", re.ASCII)
 _EXCHANGES = {venue: venue for venue in VENUES}
 _SIDES, _PRODUCTS, _VALIDITIES = dict(Side.__members__), dict(Product.__members__), dict(Validity.__members__)
+_VARIETIES = {each.value: each for each in Variety}
 _IS_MARKET = {"LIMIT": False, "MARKET": True}
 # To ignore one of these would place a different order from the one that was meant.
 _UNSUPPORTED = ("trigger_price", "disclosed_quantity", "iceberg_legs", "iceberg_quantity")
@@ -62,7 +63,13 @@ class Form:
         return Decimal(text)
 
 
-def place(form: Form) -> Place:
+def variety(name: str) -> Variety:
+    if name not in _VARIETIES:
+        raise _invalid("variety", f"must be one of {', '.join(_VARIETIES)}")
+    return _VARIETIES[name]
+
+
+def place(form: Form, variety: Variety = Variety.REGULAR) -> Place:
     _refuse_unsupported(form)
     form.required("tradingsymbol")
     return Place(
@@ -74,6 +81,7 @@ def place(form: Form) -> Place:
         _quantity(form),
         _market(form) if form.choice("order_type", _IS_MARKET) else _limit(form),
         form.text("tag", MAX_TAG_LENGTH),
+        variety,
     )
 
 

@@ -6,12 +6,14 @@ from typing import Any
 from redis import RedisError
 
 from accounts.authentication import Login, authenticate
+from common import degradation
 from common.clock import timestamp_text
 from common.errors import InputError
 from common.web.hot import Request, Route
 from common.wire.feed import Quote
 from marketdata.prices import latest_quotes
-from orders import kite_format, services
+from marketdata.ticker.account_messages import read_sequence
+from orders import kite_format, services, updates
 from orders.api import forms
 from orders.commands import NO_SUCH_ORDER, Cancel, Enquiry, Modify, Place
 from orders.rms import client
@@ -23,7 +25,7 @@ _ORDER_ID = re.compile(r"\d{1,18}", re.ASCII)
 
 async def place_order(request: Request, variety: str) -> dict[str, str]:
     login, form = await _login(request), forms.Form(request.form())
-    return await _submit(request, login, variety, form, forms.place(form))
+    return await _submit(request, login, variety, form, forms.place(form, forms.variety(variety)))
 
 
 async def modify_order(request: Request, variety: str, order_id: str) -> dict[str, str]:
@@ -45,6 +47,12 @@ async def order_history(request: Request, order_id: str) -> Any:
     if not events:
         raise services.as_error(NO_SUCH_ORDER)
     return kite_format.history(events)
+
+
+async def order_updates(request: Request) -> Any:
+    client_id = (await _login(request)).client_id
+    since = read_sequence(forms.Form(request.query()).required("since"))
+    return [kite_format.order(event) for event in await updates.events_since(client_id, since)]
 
 
 async def trade_book(request: Request) -> Any:
@@ -85,6 +93,7 @@ async def market_status(request: Request) -> Any:
     return {
         "market_time": timestamp_text(situation.market_us),
         "trading_date": situation.trading_date,
+        "degradation": (await degradation.current()).name,
         "venues": {
             venue: {"phase": phase, "reachable": venue in situation.reachable}
             for venue, phase in situation.phases.items()
@@ -99,8 +108,7 @@ async def _login(request: Request) -> Login:
 async def _submit(
     request: Request, login: Login, variety: str, form: forms.Form, action: Place | Modify | Cancel
 ) -> dict[str, str]:
-    if variety != "regular":
-        raise InputError("INVALID_FIELD", "`variety` must be regular.")
+    forms.variety(variety)
     key = forms.key(form, request.header(b"idempotency-key"))
     return {"order_id": str(await services.submit(login, action, key=key))}
 
@@ -123,6 +131,7 @@ ROUTES = [
     Route("PUT", "/orders/{variety}/{order_id}", modify_order),
     Route("DELETE", "/orders/{variety}/{order_id}", cancel_order),
     Route("GET", "/orders", order_book),
+    Route("GET", "/orders/updates", order_updates),
     Route("GET", "/orders/{order_id}", order_history),
     Route("GET", "/orders/{order_id}/trades", order_trades),
     Route("GET", "/trades", trade_book),

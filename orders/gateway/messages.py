@@ -11,11 +11,14 @@ from orders.commands import Fill, Instruction, News, Report, Standing, VenueStat
 from orders.records import Validity
 from risk.terms import Side
 
+RECHECK = "recheck"  # as OrdStatusReqID, where a question otherwise has the number of its request
+
 _MSG_TYPES = {
     Verb.NEW: MsgType.NEW_ORDER,
     Verb.REPLACE: MsgType.REPLACE,
     Verb.CANCEL: MsgType.CANCEL,
     Verb.ASK: MsgType.ORDER_STATUS_REQUEST,
+    Verb.RECHECK: MsgType.ORDER_STATUS_REQUEST,
 }
 _SIDES = {Side.BUY: fix.Side.BUY, Side.SELL: fix.Side.SELL}
 _TIMES_IN_FORCE = {Validity.DAY: fix.TimeInForce.DAY, Validity.IOC: fix.TimeInForce.IOC}
@@ -41,8 +44,8 @@ def to_fix(instruction: Instruction) -> str:
         Tag.SECURITY_EXCHANGE: instruction.exchange,
         Tag.SIDE: _SIDES[instruction.side],
     }
-    if verb is Verb.ASK:
-        fields[Tag.ORD_STATUS_REQ_ID] = instruction.request
+    if verb in (Verb.ASK, Verb.RECHECK):
+        fields[Tag.ORD_STATUS_REQ_ID] = instruction.request if verb is Verb.ASK else RECHECK
         return fix.encode(_MSG_TYPES[verb], fields)
 
     fields[Tag.ORDER_QTY] = instruction.quantity
@@ -54,6 +57,15 @@ def to_fix(instruction: Instruction) -> str:
         fields[Tag.PRICE] = decimal_text(instruction.price, price_scale(instruction.token))
         fields[Tag.TIME_IN_FORCE] = _TIMES_IN_FORCE[instruction.validity]
     return fix.encode(_MSG_TYPES[verb], fields)
+
+
+def is_line_open(question: Instruction) -> str:
+    fields = {Tag.USER_REQUEST_ID: f"{question.order_id}-{question.request}", Tag.USERNAME: question.request_line}
+    return fix.encode(MsgType.USER_REQUEST, fields | {Tag.USER_REQUEST_TYPE: fix.USER_STATUS_WANTED})
+
+
+def side(fields: Fields) -> Side:
+    return {fix.Side.BUY: Side.BUY, fix.Side.SELL: Side.SELL}[fields[Tag.SIDE]]
 
 
 def to_report(line: str, fields: Fields) -> Report:
@@ -74,8 +86,9 @@ def to_report(line: str, fields: Fields) -> Report:
 
     exec_type = fields[Tag.EXEC_TYPE]
     if exec_type == ExecType.ORDER_STATUS:
-        question = fields.get(Tag.ORD_STATUS_REQ_ID)
-        report.news, report.question = News.STATUS, _number(question) if question else None
+        question = fields.get(Tag.ORD_STATUS_REQ_ID, RECHECK)
+        report.news, report.is_correction = News.STATUS, question == RECHECK
+        report.question = None if report.is_correction else _number(question)
         if fields.get(Tag.ORD_REJ_REASON) == fix.UNKNOWN_ORDER:
             report.news = News.NO_SUCH_ORDER
             return report

@@ -8,15 +8,14 @@ from collections import defaultdict
 import msgspec
 from django.conf import settings
 
+from common.clock import SECOND_US, real_time_us
 from common.ownership import HEARTBEAT_S, Connection, keep_owning
 from common.wire import fix
 from common.wire.link import Link, connect
 from orders.commands import Instruction
+from orders.gateway import store
 from orders.gateway.relay import Line, LineSettings, Relay
 from orders.gateway.sessions import LOGGED_ON, LOGGED_OUT, Sessions
-
-# More than a line can send before its next heartbeat either commits or ends the session.
-RESERVED_SEQS = 100_000
 
 
 async def run() -> None:
@@ -25,23 +24,11 @@ async def run() -> None:
 
 
 async def _serve(connection: Connection, lines: list[LineSettings]) -> None:
-    sequences = {}
-    for line in lines:
-        cursor = await connection.execute(
-            """
-            INSERT INTO orders_line AS line (name, reserved_sender_seq, next_target_seq, is_level)
-            VALUES (%(name)s, 1 + %(block)s, 1, false) ON CONFLICT (name)
-            DO UPDATE SET reserved_sender_seq = line.reserved_sender_seq + %(block)s, is_level = false
-            RETURNING reserved_sender_seq - %(block)s, next_target_seq
-            """,
-            {"name": line.name, "block": RESERVED_SEQS},
-        )
-        (sequences[line.name],) = await cursor.fetchall()
-
+    """Returns when the sessions must start again, to reset their sequence numbers."""
+    sequences = {line.name: await store.reserve(connection, line.name) for line in lines}
     with contextlib.closing(Gateway(lines, sequences)) as gateway:
-        while True:
-            # A gateway that cannot commit may already have a successor, and must leave the lines to it.
-            await gateway.heartbeat(connection)
+        # A gateway that cannot commit may already have a successor, and must leave the lines to it.
+        while await gateway.heartbeat(connection):  # noqa: ASYNC110
             await asyncio.sleep(HEARTBEAT_S)
 
 
@@ -63,14 +50,15 @@ class OwnerLink(Link[tuple[int, Instruction | None]]):
 
 
 class Gateway:
-    def __init__(self, lines: list[LineSettings], sequences: dict[str, tuple[int, int]]) -> None:
+    def __init__(self, lines: list[LineSettings], sequences: dict[str, store.Sequences]) -> None:
         self._sessions = Sessions(lines, self._handle)
         self._relay = Relay(
-            [Line(line, next_seq=sequences[line.name][1]) for line in lines],
+            [Line(line, next_seq=sequences[line.name].target) for line in lines],
             self._sessions.transmit,
             secrets.token_hex(4),
         )
         self._links: dict[str, OwnerLink] = {}
+        self._resetting = {name for name, sequence in sequences.items() if sequence.must_reset}
         self._sessions.start(sequences)
 
     def close(self) -> None:
@@ -78,20 +66,25 @@ class Gateway:
             link.close()
         self._sessions.close()
 
-    async def heartbeat(self, connection: Connection) -> None:
+    async def heartbeat(self, connection: Connection) -> bool:
         relay = self._relay
-        rows = [
-            (self._sessions.next_sender_seq(name) + RESERVED_SEQS, position, relay.lines[name].is_level, name)
+        is_time_to_reset = relay.is_drained_after_close(real_time_us(), settings.FIX_RESET_AFTER_S * SECOND_US)
+        for name in [name for name in self._resetting if relay.lines[name].is_level]:
+            self._sessions.stop_resetting(name)
+            self._resetting.remove(name)
+        progress = [
+            store.Progress(
+                name,
+                self._sessions.next_sender_seq(name),
+                position,
+                must_reset=is_time_to_reset or name in self._resetting,
+                is_level=relay.lines[name].is_level,
+            )
             for name, position in relay.positions().items()
         ]
-        await connection.cursor().executemany(
-            "UPDATE orders_line SET reserved_sender_seq = %s, next_target_seq = %s, is_level = %s,"
-            " heartbeat_at = now() WHERE name = %s",
-            rows,
-        )
-        owners = await connection.execute("SELECT address, number FROM orders_partition WHERE address <> ''")
-        await self._follow_owners(await owners.fetchall())
+        await self._follow_owners(await store.save(connection, progress, relay.take_copies()))
         relay.challenge_lines()
+        return not is_time_to_reset
 
     async def _follow_owners(self, owners: list[tuple[str, int]]) -> None:
         partitions: defaultdict[str, set[int]] = defaultdict(set)

@@ -11,6 +11,7 @@ import quickfix
 from common.wire import fix
 from common.wire.fix import MsgType, Tag
 from orders.gateway.relay import LineSettings
+from orders.gateway.store import Sequences
 
 logger = logging.getLogger(__name__)
 
@@ -50,12 +51,15 @@ class Sessions(quickfix.Application):  # type: ignore[misc]
         self._initiator = quickfix.SocketInitiator(self, quickfix.NullStoreFactory(), settings)
         self._sessions = {name: quickfix.Session.lookupSession(session_id) for name, session_id in ids.items()}
 
-    def start(self, sequences: Mapping[str, tuple[int, int]]) -> None:
-        """For each line, the next sequence number to send and the next to expect."""
-        for name, (sender_seq, target_seq) in sequences.items():
+    def start(self, sequences: Mapping[str, Sequences]) -> None:
+        for name, (sender_seq, target_seq, must_reset) in sequences.items():
+            self._sessions[name].setResetOnLogon(must_reset)
             self._sessions[name].setNextSenderMsgSeqNum(sender_seq)
             self._sessions[name].setNextTargetMsgSeqNum(target_seq)
         self._initiator.start()
+
+    def stop_resetting(self, line: str) -> None:
+        self._sessions[line].setResetOnLogon(False)
 
     def close(self) -> None:
         self._sessions.clear()

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import time
 from typing import Any, overload
 from weakref import WeakKeyDictionary
 
@@ -11,7 +12,7 @@ from common import database
 from common.errors import ApiError, UnavailableError
 from common.wire.link import Caller, connect
 from orders import selectors
-from orders.commands import Answer, Enquiry, Outcome, Request, Situation
+from orders.commands import Answer, Enquiry, ForAccount, Outcome, Recheck, Report, Request, Situation
 from orders.numbering import partition_of
 
 # The official clients give up after 7 s.
@@ -29,7 +30,9 @@ class OutcomeUnknownError(ApiError):
 async def ask(request: Request) -> Outcome: ...
 @overload
 async def ask(request: Enquiry) -> Situation: ...
-async def ask(request: Request | Enquiry) -> Any:
+@overload
+async def ask(request: Report | Recheck) -> None: ...
+async def ask(request: ForAccount | Enquiry) -> Any:
     """Asking again is safe, because the request has a key. Once it may have arrived, we never say that it failed."""
     owners, partition = _owners(), partition_of(request.client_id)
     may_have_arrived = False
@@ -44,7 +47,7 @@ async def ask(request: Request | Enquiry) -> Any:
                 with contextlib.suppress(ConnectionError):
                     return await link.call(request)
     except TimeoutError:
-        if not may_have_arrived or isinstance(request, Enquiry):
+        if not may_have_arrived or not isinstance(request, Request):
             raise UnavailableError(
                 "RMS_UNAVAILABLE", "The order system cannot be reached. This request changed nothing."
             ) from None
@@ -63,7 +66,7 @@ class Owners:
         self.links: dict[int, Caller[Any]] = {}
         self._by_address: dict[str, Caller[Any]] = {}
         self._looking: asyncio.Task[None] | None = None
-        self._has_looked = False
+        self._looked_at = 0.0
         self._watching = asyncio.create_task(self._watch())
 
     async def next_look(self) -> None:
@@ -72,9 +75,8 @@ class Owners:
         await asyncio.shield(self._looking)
 
     async def _look(self) -> None:
-        if self._has_looked:
-            await asyncio.sleep(RETRY_S)
-        self._has_looked = True
+        await asyncio.sleep(self._looked_at + RETRY_S - time.monotonic())
+        self._looked_at = time.monotonic()
         try:
             addresses = await database.in_thread(selectors.owners)
         except django.db.Error:
@@ -84,7 +86,7 @@ class Owners:
         for address in set(addresses.values()):
             if address not in self._by_address or not self._by_address[address].is_open:
                 with contextlib.suppress(OSError):
-                    self._by_address[address] = await connect(address, Caller(Answer))
+                    self._by_address[address] = await connect(address, Caller(Answer | None))
         self.links = {
             partition: self._by_address[address]
             for partition, address in addresses.items()

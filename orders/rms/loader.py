@@ -1,24 +1,32 @@
 """Brings accounts and contracts into memory when they are first needed, so that start-up costs only what is live."""
 
 import asyncio
+from collections import deque
 from collections.abc import Callable, Collection
+from copy import copy
 from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
+import msgspec
+from django.conf import settings
+
 from common import database
-from common.clock import real_time_us
+from common.clock import SECOND_US, real_time_us
 from common.wire.feed import Quote
 from ledger.balances import Balances
 from ledger.selectors import balances_of
 from marketdata.selectors import contracts_named
 from orders import selectors
-from orders.commands import Place, Report, Request
+from orders.commands import ForAccount, Place, Request
 from orders.records import Order
 from orders.rms.core.account import Contracts, StoredAccount
-from orders.rms.core.books import Day
+from orders.rms.core.admission import Limits
+from orders.rms.core.books import Batch, Day
 from orders.rms.core.machine import Machine
 
 Sender = TypeVar("Sender")
+
+KEEP_FINISHED_US = 3 * SECOND_US
 
 
 @dataclass
@@ -26,7 +34,7 @@ class Wanted:
     accounts: set[str] = field(default_factory=set)
     balances: set[str] = field(default_factory=set)
     listed: set[tuple[str, str]] = field(default_factory=set)
-    orders: set[int] = field(default_factory=set)  # finished on an earlier day, yet named by a report
+    orders: set[int] = field(default_factory=set)  # finished, yet named by a command
 
 
 @dataclass
@@ -40,10 +48,12 @@ class Found:
 
 def restore(partitions: Collection[int], quote: Callable[[int], Quote | None]) -> Machine:
     """The state that the last owner committed, with every account that has an unfinished order."""
-    day = selectors.day_of(partitions)
+    day, limits = selectors.day_of(partitions), msgspec.convert(settings.ORDER_LIMITS, Limits)
     if day is None:
-        return Machine(quote, None, dict.fromkeys(partitions, 0))
-    machine = Machine(quote, day, {partition: selectors.last_order_id(day, partition) for partition in partitions})
+        return Machine(quote, None, dict.fromkeys(partitions, 0), limits)
+    machine = Machine(
+        quote, day, {partition: selectors.last_order_id(day, partition) for partition in partitions}, limits
+    )
     found = _fetch(Wanted(accounts=set(selectors.clients_with_unfinished_orders(day, partitions))), day)
     machine.admit(found.accounts, found.traded)
     return machine
@@ -51,7 +61,7 @@ def restore(partitions: Collection[int], quote: Callable[[int], Quote | None]) -
 
 def _fetch(wanted: Wanted, day: Day | None) -> Found:
     with selectors.snapshot():
-        accounts = selectors.stored_accounts(wanted.accounts, day)
+        accounts = selectors.stored_accounts(wanted.accounts, day, with_finished=False)
         for key in selectors.keys_of([client for client, account in accounts.items() if account.seq], real_time_us()):
             accounts[key.client_id].keys.append(key)
         orders = selectors.orders_with_ids(wanted.orders)
@@ -62,25 +72,26 @@ def _fetch(wanted: Wanted, day: Day | None) -> Found:
 class Loader(Generic[Sender]):
     """Holds back a client's commands, in order, while anything that one of them needs is being read."""
 
-    def __init__(self, machine: Machine, apply: Callable[[Request | Report, Sender], None]) -> None:
+    def __init__(self, machine: Machine, apply: Callable[[ForAccount, Sender], None]) -> None:
         self._machine = machine
         self._books = machine.books
         self._apply = apply
-        self._parked: dict[str, list[tuple[Request | Report, Sender]]] = {}
+        self._parked: dict[str, list[tuple[ForAccount, Sender]]] = {}
         self._posted: set[str] = set()
+        self._finished: deque[tuple[int, Order]] = deque()
         self._catalogue_version = 0
         self._has_work = asyncio.Event()
 
-    def is_ready_for(self, command: Request | Report) -> bool:
+    def is_ready_for(self, command: ForAccount) -> bool:
         account = self._books.accounts.get(command.client_id)
         if account is None or command.client_id in self._parked:
             return False
-        if isinstance(command, Report):
-            return command.order_id in account.orders
-        action = command.action
-        return not isinstance(action, Place) or (action.exchange, action.symbol) in self._books.contracts
+        subject = command.action if isinstance(command, Request) else command
+        if isinstance(subject, Place):
+            return (subject.exchange, subject.symbol) in self._books.contracts
+        return subject.order_id in account.orders
 
-    def park(self, command: Request | Report, sender: Sender) -> None:
+    def park(self, command: ForAccount, sender: Sender) -> None:
         self._parked.setdefault(command.client_id, []).append((command, sender))
         self._has_work.set()
 
@@ -93,6 +104,19 @@ class Loader(Generic[Sender]):
     def forget_contracts(self) -> None:
         self._books.contracts.clear()
         self._catalogue_version += 1
+
+    def forget_finished(self, committed: Batch) -> None:
+        """So that memory follows what is live. They stay a moment, for the reports and retries that trail an order."""
+        now_us = self._books.now_us
+        for change in committed.changes.values():
+            self._finished.extend((now_us, event) for event in change.events if event.is_finished)
+        while self._finished and now_us > self._finished[0][0] + KEEP_FINISHED_US:
+            event = self._finished.popleft()[1]
+            orders = self._books.accounts[event.client_id].orders
+            if event.client_id in self._parked:
+                self._finished.append((now_us, event))
+            elif (order := orders.get(event.order_id)) is not None and order.version == event.version:
+                del orders[event.order_id]
 
     async def run(self) -> None:
         while True:
@@ -115,10 +139,11 @@ class Loader(Generic[Sender]):
         wanted.balances, self._posted = self._posted - wanted.accounts, set()
         for commands in self._parked.values():
             for command, _ in commands:
-                if isinstance(command, Report):
-                    wanted.orders.add(command.order_id)
-                elif isinstance(command.action, Place):
-                    wanted.listed.add((command.action.exchange, command.action.symbol))
+                subject = command.action if isinstance(command, Request) else command
+                if isinstance(subject, Place):
+                    wanted.listed.add((subject.exchange, subject.symbol))
+                else:
+                    wanted.orders.add(subject.order_id)
         wanted.listed -= books.contracts.keys()
         return wanted
 
@@ -131,6 +156,7 @@ class Loader(Generic[Sender]):
             account = accounts.get(order.client_id)
             if account is not None and order.order_id not in account.orders and order.is_finished:
                 account.adopt(order, found.traded[order.exchange, order.symbol])
+                self._finished.append((self._books.now_us, copy(order)))
 
     def _release(self, client_id: str, count: int) -> None:
         """The first `count` have had everything looked up for them; later ones may need another read."""

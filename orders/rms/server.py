@@ -5,25 +5,35 @@ import contextlib
 import logging
 import os
 import secrets
+import time
 from collections.abc import Collection
 
 from django.conf import settings
 
 from common import database
 from common.clock import real_time_us
+from common.degradation import Level
 from common.ownership import HEARTBEAT_S, Connection, keep_owning
 from common.wire.link import Link, listen
 from ledger.selectors import POSTED_CHANNEL
 from marketdata.prices import PriceBoard
 from marketdata.selectors import LOADED_CHANNEL
-from orders.commands import Answer, Attach, Command, Enquiry, Report, Request
+from orders.commands import Answer, Attach, Command, Enquiry, ForAccount
 from orders.numbering import partition_of
+from orders.rms.core.books import Batch
 from orders.rms.core.machine import Machine
 from orders.rms.loader import Loader, restore
 from orders.rms.store import Store
+from orders.rms.strain import Strain
 from orders.views.publisher import Publisher
 
 logger = logging.getLogger(__name__)
+
+TICK_S = 0.05
+# A commit costs every process on the path a fixed amount, whatever its size. So a busy RMS waits a little longer
+# for each command in the last batch, and an idle one does not wait at all.
+GATHER_S_PER_COMMAND = 0.0002
+MAX_GATHER_S = 0.015
 
 
 async def run(partitions: Collection[int]) -> None:
@@ -92,10 +102,13 @@ class Server:
         self._stale_views: list[str] = []
         self._has_work = asyncio.Event()
         self._has_work.set()
+        self._strain = Strain()
+        self._heartbeat_at = 0.0
+        self._pinned_level: Level | None = None
         self._fault: Exception | None = None
 
     def receive(self, peer: Peer, number: int, command: Command | Attach) -> None:
-        if isinstance(command, Request | Report):
+        if isinstance(command, ForAccount):
             if self.loader.is_ready_for(command):
                 self._apply(command, (peer, number))
             elif partition_of(command.client_id) in self._partitions:
@@ -105,7 +118,7 @@ class Server:
         elif isinstance(command, Attach):
             if self._gateway is not None:
                 self._gateway.close()
-            self._machine.router.lose_lines()
+            self._machine.router.lines.lose_all()
             self._gateway = peer
         elif peer is self._gateway or isinstance(command, Enquiry):
             self._apply(command, (peer, number))
@@ -114,7 +127,7 @@ class Server:
         self.peers.discard(peer)
         if peer is self._gateway:
             self._gateway = None
-            self._machine.router.lose_lines()
+            self._machine.router.lines.lose_all()
 
     def close(self) -> None:
         for peer in list(self.peers):
@@ -131,7 +144,8 @@ class Server:
             stale_views, self._stale_views = self._stale_views, []
             trading_date = self._machine.books.trading_date
 
-            await self._store.commit(batch)
+            started_at = time.monotonic()
+            await self._commit(batch, has_effects=bool(replies or batch.instructions))
 
             if self._gateway is not None:
                 for instruction in batch.instructions:
@@ -139,14 +153,28 @@ class Server:
                 self._gateway.flush()
             if batch.begins_day:
                 publisher.start_generation()
-            await publisher.publish(batch.changes, stale_views, trading_date)
+            level = self._strain.level if self._pinned_level is None else self._pinned_level
+            await publisher.publish(batch.changes, stale_views, trading_date, level)
             for peer, number, outcome in replies:
                 peer.send((number, outcome))
+            self.loader.forget_finished(batch)
+
+            gather_s = min(MAX_GATHER_S, GATHER_S_PER_COMMAND * len(replies)) - (time.monotonic() - started_at)
+            if gather_s >= 0.001:
+                await asyncio.sleep(gather_s)
+
+    async def _commit(self, batch: Batch, *, has_effects: bool) -> None:
+        started_at = time.monotonic()
+        has_written = await self._store.commit(batch)
+        # Even an answer that changes nothing is true only if we are still the owner.
+        if (has_effects and not has_written) or started_at > self._heartbeat_at + HEARTBEAT_S:
+            self._pinned_level, self._heartbeat_at = await self._store.heartbeat(), started_at
+        now = time.monotonic()
+        self._strain.observe(now - started_at, sum(self._machine.router.lane_depths()), now)
 
     async def keep_time(self) -> None:
         while True:
-            await asyncio.sleep(HEARTBEAT_S)
-            await self._store.heartbeat()
+            await asyncio.sleep(TICK_S)
             self._machine.tick(real_time_us())
             self._has_work.set()
 

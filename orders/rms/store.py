@@ -9,6 +9,7 @@ from datetime import date
 import msgspec
 from psycopg import sql
 
+from common.degradation import Level
 from common.ownership import Connection
 from orders import kite_format, models
 from orders.records import Key, Order, Trade
@@ -17,6 +18,7 @@ from orders.states import Event, State
 
 # Kite posts back an order's arrival at the exchange, its changes there and its end, not the waits between.
 _POSTED_BACK = frozenset({State.OPEN, State.COMPLETE, State.CANCELLED, State.REJECTED, State.NOT_PLACED})
+_FILL_EVENTS = (Event.FILLED, Event.CORRECTED)
 
 
 def _columns(names: Collection[str], prefix: str = "") -> sql.Composable:
@@ -82,15 +84,19 @@ class Store:
         epochs = await cursor.fetchall()
         return int(epochs[0][0])
 
-    async def heartbeat(self) -> None:
-        await self._connection.execute("SELECT")
+    async def heartbeat(self) -> Level | None:
+        """Returns the degradation level that staff have pinned, if any."""
+        cursor = await self._connection.execute("SELECT max(level) FROM orders_pinneddegradation")
+        ((level,),) = await cursor.fetchall()
+        return None if level is None else Level(level)
 
-    async def commit(self, batch: Batch) -> None:
+    async def commit(self, batch: Batch) -> bool:
+        """Returns whether it had any account's rows to write."""
         # The day goes first: an order must never be stored under a date that a successor would not know of.
         if batch.day is not None:
             await self.save_day(batch.day)
         if not batch.changes and not batch.keys:
-            return
+            return False
         events = [event for change in batch.changes.values() for event in change.events]
         trades = [trade for change in batch.changes.values() for trade in change.trades]
         for trade_date in {trade.trade_date for trade in trades}:
@@ -98,12 +104,13 @@ class Store:
         postbacks = [
             {"app_id": event.app_id, "user_id": event.client_id, "order": kite_format.order(event)}
             for event in events
-            if event.wants_postbacks and (event.state in _POSTED_BACK or event.event is Event.FILLED)
+            if event.wants_postbacks and (event.state in _POSTED_BACK or event.event in _FILL_EVENTS)
         ]
         rows = {"events": events, "trades": trades, "keys": batch.keys, "postbacks": postbacks}
         await self._connection.execute(
             _COMMIT, {name: _encode(values).decode() for name, values in rows.items()}, prepare=True
         )
+        return True
 
     async def save_day(self, day: Day) -> None:
         await self._make_tables(day.trading_date)

@@ -8,6 +8,7 @@ import msgpack
 import msgspec
 
 from common import redis
+from common.clock import midnight_us
 from orders import kite_format
 from orders.numbering import id_before_first
 from orders.records import Order, Trade
@@ -50,14 +51,14 @@ def parts(
     trade_fields: Fields = []
     orders: dict[int, bytes] = {}
     shown = []
-    first = id_before_first(trading_date) if trading_date else 0
+    today = (id_before_first(trading_date), midnight_us(trading_date)) if trading_date else (0, 0)
     for position in positions:
         contract = position.contract
         name = f"{contract.exchange}:{contract.symbol}:{position.product}"
         portfolio += POSITION_PREFIX + name.encode(), pack(position)
     for event in events:
         shown.append(_json(kite_format.order(event)))
-        if event.order_id > first:
+        if event.is_in_book_of(*today):
             orders[event.order_id] = shown[-1]
             history += b"%d:%d" % (event.order_id, event.version), pack(_fields_of(event))
     for trade in trades:

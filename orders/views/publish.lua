@@ -1,6 +1,11 @@
 -- The RMS's side: renew the leases, apply one commit's changes, and pass its updates to the tickers.
 local generation, lease_ms, channel, messages = ARGV[2], ARGV[3], ARGV[4], ARGV[5]
 local leased, stale, changes = unpack(cmsgpack.unpack(ARGV[6]))
+local degradation, degradation_ms = ARGV[7], ARGV[8]
+
+if degradation ~= '' then
+  redis.call('SET', degradation, 1, 'PX', degradation_ms)
+end
 
 for _, partition in ipairs(leased) do
   -- An owner that wakes from a freeze must not bring its old generation back.

@@ -8,8 +8,10 @@ from datetime import date
 
 from redis import RedisError
 
-from common import redis
+from common import degradation, redis
+from common.degradation import Level
 from marketdata.ticker import account_messages
+from orders import kite_format
 from orders.rms.core.books import AccountChange
 from orders.views import layout
 
@@ -38,21 +40,29 @@ class Publisher:
         if self._probe is not None:
             self._probe.cancel()
 
-    async def publish(self, changes: Mapping[str, AccountChange], stale: list[str], trading_date: date | None) -> None:
+    async def publish(
+        self, changes: Mapping[str, AccountChange], stale: list[str], trading_date: date | None, level: Level
+    ) -> None:
         if self._probe is not None and not self._probe.done():
             return
         renew = self._must_renew or time.monotonic() > self._renewed_at + LEASE_S / 5
         if not (renew or changes or stale):
             return
 
-        updates, messages = [], []
+        updates = []
+        # The tickers may have missed updates under the last generation.
+        messages = [account_messages.CATCH_UP] if self._must_renew else []
         for client_id, change in changes.items():
             parts, shown = layout.parts(change.positions.values(), change.events, change.trades, trading_date)
             updates.append((client_id, change.seq_before, change.events[-1].seq, parts))
-            messages += [(client_id, b'{"type":"order","data":%s}' % order) for order in shown]
+            messages += [
+                (client_id, event.seq, kite_format.update(order))
+                for event, order in zip(change.events, shown, strict=True)
+            ]
         arguments = [layout.prefix(), self._generation, layout.LEASE_MS, account_messages.channel()]
         arguments += [layout.pack(messages) if messages else b""]
         arguments += [layout.for_script((self._partitions if renew else [], stale, updates))]
+        arguments += [degradation.key(level) if renew and level else "", degradation.ANNOUNCEMENT_MS]
         try:
             await self._script(args=arguments)  # type: ignore[arg-type]
         except RedisError as error:

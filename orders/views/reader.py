@@ -61,7 +61,7 @@ async def _read(client_id: str, part: str, order_id: int = 0) -> dict[bytes, byt
     if isinstance(found, list):
         return as_hash(found)
 
-    built = await database.in_thread(build, client_id)
+    built = await database.in_reading_thread(build, client_id)
     if found:
         with contextlib.suppress(RedisError):
             await _run("install", client_id, found, built.seq, layout.for_script(built.parts))
@@ -74,7 +74,8 @@ async def whole_part(client_id: str, part: str) -> dict[bytes, bytes] | None:
     async with redis.client().pipeline() as pipeline:
         pipeline.get(f"{layout.prefix()}lease:{partition_of(client_id)}")
         pipeline.hmget(name + layout.PORTFOLIO, ["generation", "balances"])
-        lease, (generation, balances), fields = await pipeline.hgetall(name + part).execute()
+        pipeline.hgetall(name + part)
+        lease, (generation, balances), fields = await pipeline.execute()
     if not (lease and lease == generation and balances and b"" in fields):
         return None
     return {name: value for name, value in fields.items() if name not in layout.BOOKKEEPING}
@@ -83,7 +84,7 @@ async def whole_part(client_id: str, part: str) -> dict[bytes, bytes] | None:
 def build(client_id: str) -> Built:
     with selectors.snapshot():
         day = selectors.day_of([partition_of(client_id)])
-        stored = selectors.stored_accounts([client_id], day)[client_id]
+        stored = selectors.stored_accounts([client_id], day, with_finished=True)[client_id]
         contracts, events = selectors.contracts_of([stored]), selectors.events_of(stored.orders)
     trading_date = day.trading_date if day else None
     rebuilt = Account(stored, contracts, trading_date).portfolio

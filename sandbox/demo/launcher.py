@@ -24,7 +24,10 @@ from sandbox.demo.identity import Accounts, Demo, MarketAccess, Secrets, secrets
 from sandbox.exchange import config
 
 MEMBER = "KITE"
-LINES = ("KITE1",)
+LINES = {"KITE-A1": 0, "KITE-A2": 0, "KITE-B1": 1, "KITE-B2": 1}  # and their data centres
+DROP_COPY = "KITE-COPY"
+THROTTLE_PER_S = 10_000
+WITH_STANDBYS = ("rms", "gateway", "feed")
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,7 @@ class Options:
     still: bool
     clock: Literal["simulated", "real"]
     seed: int | None
+    standbys: bool
 
 
 def run(options: Options) -> None:
@@ -65,7 +69,9 @@ def _run(options: Options, stack: ExitStack) -> None:
     exchange = Child(
         "exchange", [sys.executable, "-m", "sandbox.exchange", str(folder / "exchange.json")], folder, popen
     )
-    broker = [Child(name, command, folder, popen) for name, command in procfile_commands().items()]
+    commands = procfile_commands()
+    commands |= {f"{name}-2": commands[name] for name in WITH_STANDBYS if options.standbys}
+    broker = [Child(name, command, folder, popen) for name, command in commands.items()]
     stack.callback(stop, exchange)
     stack.callback(stop, *broker)
     stack.callback((folder / "demo.json").unlink, missing_ok=True)
@@ -139,7 +145,10 @@ def _exchange_config(options: Options, secrets: Secrets) -> config.Config:
         control_token=secrets.control_token,
         recovery_port=recovery,
         feed_lines=[f"127.0.0.1:{feed_a}", f"127.0.0.1:{feed_b}"],
-        sessions=[config.Session(line, secrets.fix_password, MEMBER) for line in LINES],
+        sessions=[
+            config.Session(name, secrets.fix_password, MEMBER, name == DROP_COPY, THROTTLE_PER_S, fills_only=True)
+            for name in [*LINES, DROP_COPY]
+        ],
         still=options.still,
         clock=options.clock,
         seed=secrets.seed if options.seed is None else options.seed,
@@ -150,7 +159,9 @@ def _settings(
     options: Options, secrets: Secrets, exchange: config.Config, running: servers.Servers, run_folder: Path
 ) -> dict[str, str]:
     line = {"target": config.COMP_ID, "host": "127.0.0.1", "port": exchange.fix_port, "venues": VENUES}
-    lines = [line | {"name": name, "password": secrets.fix_password} for name in LINES]
+    line |= {"password": secrets.fix_password, "throttle_per_s": THROTTLE_PER_S}
+    lines = [line | {"name": name, "group": group} for name, group in LINES.items()]
+    lines.append(line | {"name": DROP_COPY, "is_drop_copy": True})
     return {
         "DJANGO_SETTINGS_MODULE": "kite.settings",
         "DATABASE_URL": running.database_url,

@@ -3,9 +3,11 @@ import socket
 import struct
 
 from common.wire.feed import Packet, Quote
+from marketdata.feed.lease import Lease
 from marketdata.instruments_file import HEADINGS
 
 INFY, NIFTY, USDINR = 408065, 256265, 1234 * 256 + 3
+LEASE = Lease()
 NOON_US = 1_767_249_000_000_000  # 2026-01-01 12:00:00 in India
 
 HEADER = ",".join(HEADINGS)

@@ -10,12 +10,14 @@ from common import redis
 from common.wire import link
 from common.wire.feed import Packet, RecoveryRequest, Snapshot, Trade
 from marketdata import prices, subscription
+from marketdata.feed import lease
 from marketdata.feed import publisher as publisher_module
 from marketdata.feed.handler import FeedHandler, bind
+from marketdata.feed.lease import Lease
 from marketdata.feed.publisher import Publisher
-from marketdata.prices import Batch, PriceBoard
+from marketdata.prices import Batch, PriceBoard, latest_quotes
 from marketdata.subscription import subscribed
-from tests.marketdata.support import INFY, NIFTY, NOON_US, eventually, free_port, publish, quote
+from tests.marketdata.support import INFY, LEASE, NIFTY, NOON_US, eventually, free_port, publish, quote
 
 pytestmark = pytest.mark.usefixtures("own_redis")
 
@@ -74,7 +76,7 @@ async def board(own_redis, background):
 @pytest.fixture
 async def engine(own_redis, background):
     engine = Engine([bind("127.0.0.1:0"), bind("127.0.0.1:0")])
-    background(FeedHandler([engine.address]).run(engine.lines))
+    background(FeedHandler([engine.address], LEASE).run(engine.lines))
     return engine
 
 
@@ -131,7 +133,7 @@ async def test_prices_outlive_a_wipe_and_an_outage_of_redis(engine, board, own_r
 
 
 async def test_a_batch_carries_the_range_of_trades_since_the_last_one_published(own_redis):
-    publisher = Publisher()
+    publisher = Publisher(LEASE)
     with own_redis.outage(), pytest.raises(RedisError):
         await publish(publisher, Trade(INFY, 9, 1, 0), quote(9))
     async with subscribed(prices.batches_channel()) as batches:
@@ -143,7 +145,7 @@ async def test_a_batch_carries_the_range_of_trades_since_the_last_one_published(
 
 
 async def test_a_board_loads_the_market_and_ignores_an_older_batch(background):
-    publisher, changes = Publisher(), []
+    publisher, changes = Publisher(LEASE), []
     async with subscribed(prices.batches_channel()) as batches:
         await publish(publisher, quote(1))
         older = await anext(batches)
@@ -182,8 +184,19 @@ async def test_a_quiet_subscription_stays_open_and_a_cut_one_fails_aloud(monkeyp
             await anext(publications)
 
 
+async def test_a_handler_that_has_been_replaced_can_publish_nothing(own_redis):
+    old, new = Publisher(Lease()), Publisher(Lease())
+    await publish(old, quote(100))
+    await redis.client().delete(lease.key())
+    await publish(new, quote(200))
+    with pytest.raises(lease.ReplacedError):
+        await publish(old, quote(100))
+    assert (await latest_quotes([INFY]))[INFY].last_price == 200
+
+
 def test_a_line_in_use_is_named(settings):
-    with bind("127.0.0.1:0") as taken:
+    with socket.socket(type=socket.SOCK_DGRAM) as taken:
+        taken.bind(("127.0.0.1", 0))
         address = f"127.0.0.1:{taken.getsockname()[1]}"
         settings.FEED_LINES = settings.FEED_RECOVERY = [address]
         with pytest.raises(CommandError, match=f"{address}: .* in use"):

@@ -5,10 +5,11 @@ from asgiref.testing import ApplicationCommunicator
 
 from common.database import in_thread
 from common.web.hot import HotRoutes
+from kite.capacity import gate_for
 from marketdata import api, directory
 from marketdata.feed.publisher import Publisher
 from marketdata.loading import load_instruments
-from tests.marketdata.support import INFY, NIFTY, NOON_US, USDINR, publish, quote, share, write_dump
+from tests.marketdata.support import INFY, LEASE, NIFTY, NOON_US, USDINR, publish, quote, share, write_dump
 
 TRADED = quote(151_005, lower_band=135_000, upper_band=165_000, last_quantity=5, last_trade_us=NOON_US - 1, volume=12)
 TRADED.average_price, TRADED.open, TRADED.high, TRADED.low = 150_550, 150_100, 151_100, 149_900
@@ -25,12 +26,12 @@ async def get(_instruments, authorization):
     async def get(path, query, authorization=authorization):
         headers = [(b"authorization", authorization.encode())]
         scope = {"type": "http", "method": "GET", "path": path, "query_string": query.encode(), "headers": headers}
-        server = ApplicationCommunicator(HotRoutes(api.ROUTES, None), scope)
+        server = ApplicationCommunicator(HotRoutes(api.ROUTES, None, gate_for), scope)
         await server.send_input({"type": "http.request"})
         start, body = await server.receive_output(30), json.loads((await server.receive_output(30))["body"])
         return body["data"] if start["status"] == 200 else (start["status"], body["code"])
 
-    await publish(Publisher(), TRADED, quote(2_500_000, NIFTY), quote(1275, USDINR))
+    await publish(Publisher(LEASE), TRADED, quote(2_500_000, NIFTY), quote(1275, USDINR))
     return get
 
 

@@ -14,12 +14,12 @@ from django.db import connection
 from websockets import ConnectionClosed, InvalidStatus, connect
 
 from accounts.services import revoke_token
-from common import redis
+from common import degradation, redis
 from common.database import in_thread
 from marketdata.feed.publisher import Publisher
 from marketdata.ticker import account_messages
 from sandbox.demo.children import Child, stop, wait_until
-from tests.marketdata.support import INFY, NIFTY, free_port, publish, quote, split_frame
+from tests.marketdata.support import INFY, LEASE, NIFTY, eventually, free_port, publish, quote, split_frame
 
 pytestmark = pytest.mark.usefixtures("own_redis")
 
@@ -97,7 +97,7 @@ async def test_a_bad_token_is_refused_with_403(dial, login):
 
 
 async def test_snapshots_modes_changes_and_heartbeats(dial, login):
-    publisher = Publisher()
+    publisher = Publisher(LEASE)
     await publish(publisher, quote(101), quote(102, NIFTY))
     async with dial(login) as ticker:
         assert await ticker.recv() == b"\0"
@@ -119,16 +119,48 @@ async def test_snapshots_modes_changes_and_heartbeats(dial, login):
         assert [packet[:2] for packet in await next_message(ticker)] == [(NIFTY, 106)]
 
 
-async def test_account_messages_reach_each_of_the_clients_sockets_in_order(dial, login, other_login):
+@pytest.fixture
+def journal(settings):
+    """Commits numbered messages for a client, and returns them as the RMS would publish them."""
+
+    def commit(client_id, numbers):
+        with (settings.DATA_DIR / f"{client_id}.journal").open("a") as file:
+            file.writelines(f'{{"₹": {number}}}\n' for number in numbers)
+        return [(client_id, number, f'{{"₹": {number}}}'.encode()) for number in numbers]
+
+    yield commit
+    for path in settings.DATA_DIR.glob("*.journal"):
+        path.unlink()
+
+
+async def announce(messages):
+    await redis.client().publish(account_messages.channel(), msgspec.msgpack.encode(messages))
+
+
+async def numbers(ticker, count):
+    return [(await next_message(ticker))["₹"] for _ in range(count)]
+
+
+async def test_account_messages_reach_each_of_the_clients_sockets_in_order(dial, login, other_login, journal):
     async with dial(login) as first, dial(login) as second, dial(other_login) as other:
-        for commit in range(10):
-            messages = [("AB0001", f'{{"₹": {commit * 50 + each}}}'.encode()) for each in range(50)]
-            await redis.client().publish(account_messages.channel(), msgspec.msgpack.encode(messages))
-        last = msgspec.msgpack.encode([("ABSENT", b"{}"), ("AB0002", b'{"own": true}')])
-        await redis.client().publish(account_messages.channel(), last)
+        for start in range(1, 501, 50):
+            await announce(journal("AB0001", range(start, start + 50)))
+        await announce(journal("ABSENT", [1]) + journal("AB0002", [1]))
         for ticker in (first, second):
-            assert [(await next_message(ticker))["₹"] for _ in range(500)] == list(range(500))
-        assert await next_message(other) == {"own": True}
+            assert await numbers(ticker, 500) == list(range(1, 501))
+        assert await numbers(other, 1) == [1]
+
+
+async def test_messages_that_were_repeated_or_never_published_arrive_once_and_in_order(dial, login, journal):
+    old = journal("AB0001", [1, 2, 3])
+    async with dial(login) as fresh, dial(login | {"since": 1}) as returning:
+        journal("AB0001", [4, 5, 6])
+        await announce(old + journal("AB0001", [7]) * 2)
+        assert await numbers(fresh, 4) == [4, 5, 6, 7]
+        journal("AB0001", [8])
+        await announce([account_messages.CATCH_UP])
+        assert await numbers(fresh, 1) == [8]
+        assert await numbers(returning, 7) == [2, 3, 4, 5, 6, 7, 8]
 
 
 async def test_junk_gets_an_error_and_an_oversized_message_a_close(dial, login):
@@ -157,25 +189,37 @@ async def test_revoking_a_token_closes_its_sockets_only(dial, login, other_login
         assert (await next_message(other))["type"] == "error"
 
 
-async def test_clients_are_told_when_updates_may_have_been_missed(server, dial, login, own_redis):
+async def test_without_redis_clients_are_told_of_prices_and_still_get_their_messages(dial, login, own_redis, journal):
     async with dial(login) as ticker:
+        await eventually(lambda: redis.blocking_client().pubsub_numsub(account_messages.channel())[0][1])
         with own_redis.outage():
-            last, code = await ending(ticker)
-            assert (last["data"], code) == ("Order updates were cut off. Reconnect, then fetch your orders.", 4013)
-            if server[0] == "uvicorn":
-                with pytest.raises(InvalidStatus, match="HTTP 503"):
-                    await dial(login)
-            else:
-                assert (await ending(await dial(login)))[1] == 4013
+            assert (await next_message(ticker))["data"] == "Prices are delayed. Order updates continue."
+            journal("AB0001", [1])
+            assert await numbers(ticker, 1) == [1]
+
+
+async def test_under_strain_a_change_of_depth_alone_is_sent_less_often(dial, login):
+    publisher, token = Publisher(LEASE), 77 * 256 + 1
+    await redis.client().set(degradation.key(degradation.Level.SLOW_DEPTH), 1)
     async with dial(login) as ticker:
-        await redis.client().publish(account_messages.channel(), msgspec.msgpack.encode([("AB0001", b"{}")]))
-        assert await next_message(ticker) == {}
+        await ask(ticker, "subscribe", [token])
+        await ask(ticker, "mode", ["full", [token]])
+        await asyncio.sleep(1.5)
+        for quantity in range(1, 41):
+            await publish(publisher, quote(100, token, bids=((99, quantity, 1),)))
+            await asyncio.sleep(0.05)
+        seen = []
+        while seen[-1:] != [40]:
+            (packet,) = await next_message(ticker)
+            assert len(packet) * 4 == 184
+            seen.append(packet[16])
+        assert len(seen) <= 6
 
 
 async def test_a_stalled_reader_delays_no_one_and_is_closed(server, dial, login):
     if server[0] == "daphne":
         pytest.skip("Daphne never tells an application that a client has stopped reading")
-    publisher, tokens = Publisher(), [number * 256 + 2 for number in range(1, 3001)]
+    publisher, tokens = Publisher(LEASE), [number * 256 + 2 for number in range(1, 3001)]
     async with dial(login) as stalled, dial(login) as reading:
         await ask(stalled, "subscribe", tokens)
         await ask(stalled, "mode", ["full", tokens])

@@ -24,8 +24,9 @@ from orders.commands import (
     VenueStatus,
 )
 from orders.numbering import PARTITIONS, id_before_first
-from orders.records import Validity
+from orders.records import Validity, Variety
 from orders.rms.core.account import StoredAccount
+from orders.rms.core.admission import Limits
 from orders.rms.core.machine import Machine
 from risk.terms import Product, Side
 
@@ -43,12 +44,13 @@ def limit(rupees):
 
 
 class Desk:
-    def __init__(self, cash=100_000, infy=0, max_in_flight=200):
+    def __init__(self, cash=100_000, infy=0, max_in_flight=200, **limits):
         self.balances = Balances(
             cash * 100, [Holding("NSE", "INFY", INFY.token, "", infy, infy * 140_000)] * bool(infy)
         )
         self.quotes = {INFY.token: Quote(INFY.token, 0, 150_000, 150_000, 135_000, 165_000)}
         self.max_in_flight = max_in_flight
+        self.limits = Limits(**{"client_burst": 1000} | limits)
         self.now_us = 1_799_034_300 * SECOND_US
         self.day = None
         self.events, self.trades, self.keys, self.sent = [], [], [], []
@@ -60,7 +62,7 @@ class Desk:
         """A new owner, knowing only what was committed."""
         orders = list({event.order_id: copy(event) for event in self.events}.values())
         last_ids = dict.fromkeys(range(PARTITIONS), max([id_before_first(TODAY), *(o.order_id for o in orders)]))
-        self.machine = Machine(self.quotes.get, self.day, last_ids)
+        self.machine = Machine(self.quotes.get, self.day, last_ids, self.limits)
         seq = self.events[-1].seq if self.events else 0
         self.machine.admit([StoredAccount(CLIENT, self.balances, seq, orders, self.trades, self.keys)], CONTRACTS)
         self.machine.books.contracts.update(CONTRACTS)
@@ -85,8 +87,8 @@ class Desk:
         self.machine.tick(self.now_us)
         self.commit()
 
-    def line(self, is_level):
-        self.apply(LineStatus("A", ("NSE", "NFO", "CDS"), is_level, self.max_in_flight))
+    def line(self, is_level, name="A", group=0, throttle_per_s=10_000):
+        self.apply(LineStatus(name, ("NSE", "NFO", "CDS"), is_level, self.max_in_flight, throttle_per_s, group))
 
     def venue(self, phase, day=TODAY):
         self.apply(VenueStatus("NSE", phase, day, 0))
@@ -94,9 +96,19 @@ class Desk:
     def request(self, action, key=None):
         return self.apply(Request(CLIENT, 1, False, key or f"k{next(self._numbers)}", 60, self.now_us, action))
 
-    def ticket(self, side="BUY", quantity=10, price=1500, product="CNC", contract=INFY):
+    def ticket(self, side="BUY", quantity=10, price=1500, product="CNC", contract=INFY, variety="regular"):
         pricing = price if isinstance(price, Pricing) else limit(price)
-        return Place(contract.exchange, contract.symbol, Side(side), Product(product), Validity.DAY, quantity, pricing)
+        return Place(
+            contract.exchange,
+            contract.symbol,
+            Side(side),
+            Product(product),
+            Validity.DAY,
+            quantity,
+            pricing,
+            "",
+            Variety(variety),
+        )
 
     def place(self, *args, **kwargs):
         outcome = self.request(self.ticket(*args, **kwargs))

@@ -23,8 +23,10 @@ class Owner(list):
         return [(number, message) for number, message in self if isinstance(message, kind)]
 
 
-def order(client=ONE, verb=Verb.NEW, request=0, symbol="INFY"):
-    return Instruction(verb, "A", client, 42, request, "NSE", symbol, 408065, Side.BUY, Validity.DAY, 10, 150_010, 0)
+def order(client=ONE, verb=Verb.NEW, request=0, symbol="INFY", request_line="A"):
+    return Instruction(
+        verb, "A", client, 42, request, "NSE", symbol, 408065, Side.BUY, Validity.DAY, 10, 150_010, 0, request_line
+    )
 
 
 def report(seq, client=ONE, **extra):
@@ -106,6 +108,36 @@ def test_an_unreadable_report_is_logged_and_does_not_stop_the_line(relay, owner,
     relay.receive("A", report(5, **damage))
     assert (owner.got(Report), relay.positions()) == ([], {"A": 6})
     assert "cannot read" in caplog.text
+
+
+@pytest.mark.parametrize(("user_status", "answers_for"), [("2", "B"), ("1", "A")])
+def test_another_lines_answer_is_final_only_once_the_venue_has_closed_the_orders_own(
+    relay, wire, owner, user_status, answers_for
+):
+    level(relay, wire)
+    relay.instruct(owner, order(verb=Verb.ASK, request_line="B"))
+    assert [(message["35"], message.get("553")) for message in wire] == [("BE", "B"), ("H", None)]
+    relay.receive("A", {"35": "BF", "34": "2", "923": wire[0]["923"], "553": "B", "926": user_status})
+    relay.receive("A", report(3, **{"150": "I", "39": "8", "103": "5", "790": "0"}))
+    ((_, answer),) = owner.got(Report)
+    assert (answer.news, answer.line) == (News.NO_SUCH_ORDER, answers_for)
+
+
+def test_sequences_are_reset_only_after_a_days_trading_is_closed_and_booked(relay, wire, owner):
+    def announce(seq, phase):
+        moment = f"19700101-00:00:0{seq}.000"
+        relay.receive("A", {"35": "h", "34": str(seq), "52": moment, "341": moment, "336": "NSE", "625": phase})
+
+    level(relay, wire)
+    announce(2, "CLOSED")
+    assert not relay.is_drained_after_close(10**9, 10**6)
+    announce(3, "OPEN")
+    announce(4, "CLOSED")
+    relay.receive("A", report(5))
+    assert not relay.is_drained_after_close(10**9, 10**6)
+    relay.confirm(owner.got(Report)[0][0])
+    assert relay.is_drained_after_close(10**9, 10**6)
+    assert not relay.is_drained_after_close(4_500_000, 10**6)
 
 
 def test_a_fill_is_read_exactly():

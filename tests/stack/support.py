@@ -16,7 +16,8 @@ from console.onboarding import open_account
 from ledger.balances import OpeningHolding
 holdings = [OpeningHolding("NSE", "INFY", 100, 14_000_000)]
 print(msgspec.json.encode([
-    open_account(client_id=f"{prefix}{{n}}", name="Test Client", cash_paise={cash_paise}, holdings=holdings, with_password=False)
+    open_account(client_id=f"{prefix}{{n}}", name="Test Client", cash_paise={cash_paise}, holdings=holdings,
+                 with_password=False)
     for n in range({count})
 ]).decode())
 """

@@ -3,13 +3,12 @@ import subprocess
 from pathlib import Path
 
 from sandbox.demo.background import started
+from tests.marketdata.support import HEADER
 from tests.stack.conftest import OFFICIAL
 from tests.stack.support import succeed
 
 ROOT = Path(__file__).parents[2]
-DUMP = """instrument_token,exchange_token,tradingsymbol,name,last_price,expiry,strike,tick_size,lot_size,instrument_type,segment,exchange
-25600001,100000,R&D-BE,"R AND D",0,,0,0.01,1,EQ,NSE,NSE
-"""
+DUMP = f'{HEADER}\n25600001,100000,R&D-BE,"R AND D",0,,0,0.01,1,EQ,NSE,NSE\n'
 
 
 def trade(python, stack, *arguments):

@@ -5,9 +5,10 @@ from typing import Any
 
 from django.core.management import CommandError
 
+from accounts.credentials import Credentials
 from common.money import PAISE_PER_RUPEE
 from console.management.base import JsonCommand
-from console.onboarding import DEFAULT_REDIRECT_URL, Credentials, open_account
+from console.onboarding import DEFAULT_REDIRECT_URL, open_account
 from ledger.balances import OpeningHolding
 
 # Commas only where Indian or Western grouping puts them, so that "1500,50" is never read as 150050.

@@ -5,7 +5,6 @@ import uvicorn
 from django.core.management.base import BaseCommand
 
 
-
 class Command(BaseCommand):
     help = "Runs the ASGI application under uvicorn, as the `api` or the `ticker` process."
     requires_system_checks = []

@@ -4,20 +4,19 @@ from django.conf import settings
 from django.core.management.base import BaseCommand, CommandError
 
 from common.process import serve
-from marketdata.feed.handler import FeedHandler, bind
+from marketdata.feed import handler
 
 
 class Command(BaseCommand):
-    help = "Run the feed handler, which keeps the exchange's latest quotes in Redis."
+    help = "Run the feed handler, which keeps the exchange's latest quotes in Redis. A second one waits as the standby."
     requires_system_checks = []
 
     def handle(self, *args: Any, **options: Any) -> None:
         if not settings.FEED_LINES or not settings.FEED_RECOVERY:
             raise CommandError("Set KITE_FEED_LINES and KITE_FEED_RECOVERY to the exchange's host:port addresses.")
-        lines = []
         for address in settings.FEED_LINES:
             try:
-                lines.append(bind(address))
+                handler.bind(address).close()
             except (OSError, ValueError) as error:
                 raise CommandError(f"Cannot receive the feed on {address}: {error}.") from None
-        serve(FeedHandler(settings.FEED_RECOVERY).run(lines))
+        serve(handler.run(settings.FEED_LINES, settings.FEED_RECOVERY))

@@ -5,6 +5,7 @@ from datetime import date
 
 import msgspec
 
+from common.buckets import Bucket
 from ledger.balances import Balances
 from marketdata.contracts import Contract
 from orders.numbering import id_before_first
@@ -19,17 +20,18 @@ class StoredAccount(msgspec.Struct):
     client_id: str
     balances: Balances
     seq: int = 0
-    orders: list[Order] = []  # today's, and any earlier ones that are not finished
+    orders: list[Order] = []  # all that are unfinished, and perhaps others
     trades: list[Trade] = []  # all that the ledger has yet to take
     keys: list[Key] = []
 
 
 class Account:
-    __slots__ = ("client_id", "keys", "orders", "portfolio", "seq", "trades")
+    __slots__ = ("bucket", "client_id", "keys", "orders", "portfolio", "seq", "trades")
 
     def __init__(self, stored: StoredAccount, contracts: Contracts, trading_date: date | None) -> None:
         self.client_id = stored.client_id
         self.seq = stored.seq
+        self.bucket: Bucket | None = None
         self.keys = {key.key: key for key in stored.keys}
         self.trades: set[TradeIdentity] = set()
         self.portfolio = portfolio = Portfolio(stored.balances)
@@ -53,6 +55,12 @@ class Account:
         self.portfolio.book(position, trade.side, trade.quantity, trade.price)
         if is_carried:
             position.begin_day()
+
+    def set_hold(self, order: Order, quantity: int, price: int) -> None:
+        if quantity != order.held_quantity or price != order.held_price:
+            points = quantity * price - order.held_quantity * order.held_price
+            self.portfolio.hold(self.position_of(order), order.side, quantity - order.held_quantity, points)
+            order.held_quantity, order.held_price = quantity, price
 
     def position_of(self, order: Order) -> Position:
         return self.portfolio.positions[order.exchange, order.symbol, order.product]

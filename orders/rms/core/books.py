@@ -1,10 +1,10 @@
 """Everything that the RMS knows, and the batch of changes that it has yet to commit."""
 
 from collections.abc import Callable
-from copy import copy
 from datetime import date
 
 import msgspec
+from msgspec.structs import replace
 
 from common.venues import Phase
 from common.wire.feed import Quote
@@ -37,6 +37,7 @@ class Batch(msgspec.Struct):
     """One transaction, and the instructions that may leave once it has committed."""
 
     changes: dict[str, AccountChange] = {}
+    events: int = 0
     keys: list[Key] = []
     instructions: list[Instruction] = []
     day: Day | None = None  # if it has changed
@@ -79,21 +80,17 @@ class Books:
         if state in FINAL:
             order.cancel_wanted = False
 
-        key = (order.exchange, order.symbol, order.product)
-        position = account.portfolio.positions[key]
-        quantity, price = order.hold_needed()
-        if quantity != order.held_quantity or price != order.held_price:
-            points = quantity * price - order.held_quantity * order.held_price
-            account.portfolio.hold(position, order.side, quantity - order.held_quantity, points)
-            order.held_quantity, order.held_price = quantity, price
+        account.set_hold(order, *order.hold_needed())
 
         change = self.batch.changes.get(order.client_id)
         if change is None:
             change = self.batch.changes[order.client_id] = AccountChange(account.seq)
         account.seq += 1
         order.seq, order.version, order.updated_us = account.seq, order.version + 1, self.market_us
-        change.events.append(copy(order))
-        change.positions[key] = copy(position)
+        change.events.append(replace(order))
+        key = (order.exchange, order.symbol, order.product)
+        change.positions[key] = replace(account.portfolio.positions[key])
+        self.batch.events += 1
         return change
 
     def begin_day(self, day: Day) -> None:

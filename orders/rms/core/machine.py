@@ -1,27 +1,22 @@
 """The RMS as a state machine: commands in, batches out."""
 
 import logging
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection
 
 from msgspec.structs import replace
 
 from common.wire.feed import Quote
-from orders.commands import (
-    AccountSummary,
-    Answer,
-    Command,
-    Enquiry,
-    LineStatus,
-    Report,
-    Request,
-    Situation,
-    VenueStatus,
-)
-from orders.numbering import date_of
-from orders.rms.core import reports, requests
+from orders import commands
+from orders.commands import Answer, Command, Enquiry, LineStatus, Recheck, Report, Request, VenueStatus
+from orders.numbering import PARTITIONS, date_of
+from orders.rms.core import reports
 from orders.rms.core.account import Account, Contracts, StoredAccount
+from orders.rms.core.admission import Admission, Limits
+from orders.rms.core.after_market import AfterMarket
 from orders.rms.core.books import Batch, Books, Day
+from orders.rms.core.requests import Requests
 from orders.rms.core.routing import Router
+from orders.states import State
 
 logger = logging.getLogger(__name__)
 
@@ -32,26 +27,38 @@ CLOCK_TOLERANCE_US = 100_000
 class Machine:
     """The caller admits an account before it passes a command for it, and commits each batch before releasing it."""
 
-    def __init__(self, quote: Callable[[int], Quote | None], day: Day | None, last_ids: dict[int, int]) -> None:
+    def __init__(
+        self, quote: Callable[[int], Quote | None], day: Day | None, last_ids: dict[int, int], limits: Limits
+    ) -> None:
+        share = len(last_ids) / PARTITIONS
         self.books = Books(quote, day, last_ids)
-        self.router = Router(self.books)
+        self.router = Router(self.books, share)
+        self._after_market = AfterMarket(self.books, self.router, limits.releases_per_s * share)
+        self._requests = Requests(self.books, self.router, Admission(limits, share), self._after_market)
 
-    def admit(self, accounts: Iterable[StoredAccount], contracts: Contracts) -> None:
+    def admit(self, accounts: Collection[StoredAccount], contracts: Contracts) -> None:
         for stored in accounts:
             self.books.accounts[stored.client_id] = Account(stored, contracts, self.books.trading_date)
-            for order in stored.orders:
+        unfinished = [order for stored in accounts for order in stored.orders if not order.is_finished]
+        for order in sorted(unfinished, key=lambda order: order.requested_us):
+            if order.state is State.AMO_QUEUED:
+                self._after_market.add(order)
+            else:
                 self.router.resume(order)
 
     def apply(self, command: Command, now_us: int) -> Answer | None:
         books = self.books
         books.now_us = now_us
         if isinstance(command, Request):
-            return requests.handle(books, self.router, command)
-        if isinstance(command, Report):
-            if order := books.accounts[command.client_id].orders.get(command.order_id):
+            return self._requests.handle(command)
+        if isinstance(command, Report | Recheck):
+            order = books.accounts[command.client_id].orders.get(command.order_id)
+            if order is None:
+                logger.error("The exchange names an order that is not ours: %s", command)
+            elif isinstance(command, Report):
                 reports.handle(books, self.router, order, command)
             else:
-                logger.error("The exchange reports an order that is not ours: %s", command)
+                self.router.recheck(order)
         elif isinstance(command, Enquiry):
             return self._situation(command.client_id)
         elif isinstance(command, LineStatus):
@@ -63,6 +70,7 @@ class Machine:
     def tick(self, now_us: int) -> None:
         self.books.now_us = now_us
         self.router.chase()
+        self._after_market.release()
 
     def take_batch(self, now_us: int) -> Batch:
         self.books.now_us = now_us
@@ -70,11 +78,17 @@ class Machine:
         batch, self.books.batch = self.books.batch, Batch()
         return batch
 
-    def _situation(self, client_id: str) -> Situation:
-        books, account = self.books, self.books.accounts.get(client_id)
-        summary = AccountSummary(account.seq, account.portfolio.available_paise) if account else None
-        return Situation(
-            books.market_us, books.trading_date, dict(books.phases), self.router.reachable_venues(), summary
+    def _situation(self, client_id: str) -> commands.Situation:
+        books, account, awaited = self.books, self.books.accounts.get(client_id), self.router.awaited()
+        return commands.Situation(
+            books.market_us,
+            books.trading_date,
+            dict(books.phases),
+            self.router.lines.reachable_venues(),
+            commands.AccountSummary(account.seq, account.portfolio.available_paise) if account else None,
+            self.router.lane_depths(),
+            in_flight=len(awaited),
+            unknown=sum(order.state is State.UNKNOWN for order in awaited),
         )
 
     def _follow_venue(self, status: VenueStatus) -> None:
@@ -82,6 +96,7 @@ class Machine:
         if books.day is not None and status.trading_date < books.day.trading_date:
             return
         books.phases[status.venue] = status.phase
+        self._after_market.follow_phase(status.venue, status.phase)
         if books.day is None or status.trading_date > books.day.trading_date:
             unfinished = [
                 order.order_id

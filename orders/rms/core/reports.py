@@ -31,7 +31,7 @@ def handle(books: Books, router: Router, order: Order, report: Report) -> None:
     if order.state is State.OPEN or order.state in FINAL:
         router.settle(order)
         if order.cancel_wanted:
-            router.cancel(order, Event.CANCEL_ASKED, order.code, order.message)
+            router.cancel(order, order.code, order.message)
 
 
 def _follow(books: Books, order: Order, report: Report) -> None:
@@ -74,7 +74,9 @@ def _follow(books: Books, order: Order, report: Report) -> None:
     if event is not None:
         order.exchange_order_id = report.exchange_order_id or order.exchange_order_id
         order.exchange_us = max(order.exchange_us, report.at_us)
-        change = books.record(order, event, state, code, message)
+        if order.state is State.NOT_PLACED:
+            event = Event.SURFACED
+        change = books.record(order, Event.CORRECTED if report.is_correction else event, state, code, message)
         if trade:
             trade.seq = order.seq
             change.trades.append(trade)
@@ -160,7 +162,7 @@ def _never_arrived(books: Books, router: Router, order: Order, report: Report) -
     if report.standing is Standing.FILLED:
         _fail_request(books, order, "It had already filled; the exchange has yet to send the trades.")
     elif order.state is State.CANCEL_PENDING:
-        router.cancel(order, Event.CANCEL_ASKED, order.code, order.message)
+        router.cancel(order, order.code, order.message)
     else:
         _fail_request(books, order, "It never reached the exchange.")
 

@@ -5,30 +5,17 @@ from hashlib import blake2b
 import msgspec
 
 from common.clock import SECOND_US
-from common.money import decimal_text
-from common.venues import CASH_VENUES, Phase, is_index, price_scale
-from common.wire.feed import Quote
-from marketdata.contracts import Contract
-from orders.commands import (
-    AUTOMATIC,
-    NO_SUCH_ORDER,
-    REQUEST_SCALE,
-    Cancel,
-    Done,
-    Modify,
-    Outcome,
-    Place,
-    Pricing,
-    Refused,
-    Request,
-)
-from orders.records import Key, Order
+from common.venues import Phase
+from orders.commands import NO_SUCH_ORDER, Cancel, Done, Modify, Outcome, Place, Refused, Request
+from orders.records import Key, Order, Validity, Variety
+from orders.rms.core import checks
 from orders.rms.core.account import Account
+from orders.rms.core.admission import Admission
+from orders.rms.core.after_market import AfterMarket
 from orders.rms.core.books import Books
+from orders.rms.core.refusal import RefusalError
 from orders.rms.core.routing import Lane, Router
 from orders.states import FINAL, KITE_STATUS, Event, State
-from risk import prices
-from risk.terms import Objection, Product, Side
 
 MAX_MODIFICATIONS = 25
 IN_TRANSIT = "ORDER_IN_TRANSIT"
@@ -36,132 +23,153 @@ IN_TRANSIT = "ORDER_IN_TRANSIT"
 _encode = msgspec.msgpack.Encoder().encode
 
 
-class RefusalError(Exception):
-    """Raised before anything has changed."""
+class Requests:
+    def __init__(self, books: Books, router: Router, admission: Admission, after_market: AfterMarket) -> None:
+        self._books = books
+        self._router = router
+        self._admission = admission
+        self._after_market = after_market
 
-    def __init__(self, code: str, message: str, numbers: dict[str, object] | None = None) -> None:
-        self.outcome = Refused(code, message, numbers)
+    def handle(self, request: Request) -> Outcome:
+        books = self._books
+        account, action = books.accounts[request.client_id], request.action
+        fingerprint = int.from_bytes(blake2b(_encode(action), digest_size=8).digest(), signed=True)
+        known = account.keys.get(request.key)
+        if known is not None and known.expires_us > books.now_us:
+            if known.fingerprint == fingerprint:
+                return Done(known.order_id)
+            return Refused("KEY_REUSED", f"`idempotency_key` was used for another request, on order {known.order_id}.")
 
+        try:
+            if isinstance(action, Place):
+                order = self._place(account, request, action)
+            elif isinstance(action, Modify):
+                order = self._modify(account, request, action)
+            else:
+                order = self._cancel(account, action)
+        except RefusalError as refusal:
+            return refusal.outcome
 
-def handle(books: Books, router: Router, request: Request) -> Outcome:
-    account, action = books.accounts[request.client_id], request.action
-    fingerprint = int.from_bytes(blake2b(_encode(action), digest_size=8).digest(), signed=True)
-    known = account.keys.get(request.key)
-    if known is not None and known.expires_us > books.now_us:
-        if known.fingerprint == fingerprint:
-            return Done(known.order_id)
-        return Refused("KEY_REUSED", f"`idempotency_key` was used for a different request, on order {known.order_id}.")
+        expires_us = books.now_us + request.key_lifetime_s * SECOND_US
+        account.keys[request.key] = key = Key(request.client_id, request.key, fingerprint, order.order_id, expires_us)
+        books.batch.keys.append(key)
+        return Done(order.order_id)
 
-    try:
-        if isinstance(action, Place):
-            order = _place(books, router, account, request, action)
-        elif isinstance(action, Modify):
-            order = _modify(books, router, account, request, action)
+    def _place(self, account: Account, request: Request, place: Place) -> Order:
+        books, portfolio = self._books, account.portfolio
+        if books.day is None:
+            raise RefusalError("NOT_READY", "The broker has not yet heard from the exchange. Nothing was placed.")
+        contract = checks.tradable(books, place)
+        checks.check_lot(contract, place.quantity)
+        quote = books.quote(contract.token)
+        limit, worst_price, protection_bp = checks.price(contract, place.side, place.pricing, quote)
+
+        if place.variety is Variety.AMO:
+            self._check_after_market(place)
+            objection = None  # tomorrow's band is not known yet
         else:
-            order = _cancel(books, router, account, action)
-    except RefusalError as refusal:
-        return refusal.outcome
+            objection = checks.objection_from_market(books, contract.exchange, limit, quote)
+        position = portfolio.position(contract, place.product)
+        points = place.quantity * worst_price
+        objection = objection or portfolio.objection_to_hold(position, place.side, place.quantity, points)
+        is_exit = not objection and place.quantity <= portfolio.closable(position, place.side)
+        if not is_exit:
+            self._admit(account, contract.exchange, Lane.NEW)
 
-    expires_us = books.now_us + request.key_lifetime_s * SECOND_US
-    account.keys[request.key] = key = Key(request.client_id, request.key, fingerprint, order.order_id, expires_us)
-    books.batch.keys.append(key)
-    return Done(order.order_id)
+        order = Order(
+            books.new_order_id(request.client_id),
+            request.client_id,
+            request.app_id,
+            request.wants_postbacks,
+            request.key,
+            place.variety,
+            contract.exchange,
+            contract.symbol,
+            contract.token,
+            place.side,
+            place.product,
+            place.validity,
+            place.tag,
+            books.market_us,
+            place.quantity,
+            limit,
+            worst_price,
+            protection_bp,
+            requested_us=request.received_us,
+        )
+        account.orders[order.order_id] = order
+        if objection:
+            books.record(order, Event.PLACED, State.REJECTED, objection.code, objection.message)
+        elif place.variety is Variety.AMO:
+            books.record(order, Event.PLACED, State.AMO_QUEUED)
+            self._after_market.add(order)
+        else:
+            self._router.submit(order, Event.PLACED, State.VALIDATED, Lane.EXIT if is_exit else Lane.NEW)
+        return order
 
+    def _modify(self, account: Account, request: Request, modify: Modify) -> Order:
+        books, order = self._books, _live_order(account, modify.order_id, "modified")
+        is_with_us = order.state is State.AMO_QUEUED
+        if order.state is not State.OPEN and not is_with_us:
+            raise RefusalError(IN_TRANSIT, "Order cannot be modified as it is being processed. Try later.")
+        if order.modifications >= MAX_MODIFICATIONS:
+            raise RefusalError("TOO_MANY_MODIFICATIONS", "Maximum allowed order modifications exceeded.")
+        if modify.validity not in (None, order.validity):
+            raise RefusalError("INVALID_FIELD", "`validity` cannot be changed. Cancel the order and place another.")
 
-def _place(books: Books, router: Router, account: Account, request: Request, place: Place) -> Order:
-    if books.day is None:
-        raise RefusalError("NOT_READY", "The broker has not yet heard from the exchange. Nothing was placed.")
-    contract = _tradable(books, place)
-    _check_lot(contract, place.quantity)
-    quote = books.quote(contract.token)
-    price, worst_price, protection_bp = _price(contract, place.side, place.pricing, quote)
+        position = account.position_of(order)
+        contract = books.contracts.get((order.exchange, order.symbol), position.contract)
+        quantity = modify.quantity or order.quantity
+        checks.check_lot(contract, quantity)
+        if quantity <= (filled := max(order.filled_quantity, order.exchange_filled)):
+            raise RefusalError("INVALID_FIELD", f"`quantity` is the new total, and must exceed the {filled} filled.")
+        quote = books.quote(order.token)
+        priced = checks.Priced(order.price, order.worst_price, order.protection_bp)
+        if modify.pricing is not None:
+            priced = checks.price(contract, order.side, modify.pricing, quote)
 
-    order = Order(
-        books.new_order_id(request.client_id),
-        request.client_id,
-        request.app_id,
-        request.wants_postbacks,
-        request.key,
-        contract.exchange,
-        contract.symbol,
-        contract.token,
-        place.side,
-        place.product,
-        place.validity,
-        place.tag,
-        books.market_us,
-        place.quantity,
-        price,
-        worst_price,
-        protection_bp,
-        requested_us=request.received_us,
-    )
-    portfolio = account.portfolio
-    account.orders[order.order_id] = order
-    position = portfolio.position(contract, place.product)
-    objection = (
-        _objection_to_phase(books, contract.exchange)
-        or prices.objection_to_price(price, quote)
-        or portfolio.objection_to_hold(position, order.side, order.quantity, order.quantity * worst_price)
-    )
-    if objection:
-        books.record(order, Event.PLACED, State.REJECTED, objection.code, objection.message)
-    else:
-        lane = Lane.EXIT if order.quantity <= portfolio.closable(position, order.side) else Lane.NEW
-        router.submit(order, Event.PLACED, State.VALIDATED, lane)
-    return order
+        asked = msgspec.structs.replace(order, asked_quantity=quantity, asked_worst_price=priced.worst_price)
+        held_quantity, held_price = (quantity, priced.worst_price) if is_with_us else asked.hold_needed()
+        extra = (
+            held_quantity - order.held_quantity,
+            held_quantity * held_price - order.held_quantity * order.held_price,
+        )
+        objection = None if is_with_us else checks.objection_from_market(books, order.exchange, priced.limit, quote)
+        if objection := objection or account.portfolio.objection_to_hold(position, order.side, *extra):
+            raise RefusalError(objection.code, objection.message, objection.numbers)
+        self._admit(account, order.exchange, Lane.MODIFY)
 
+        if is_with_us:
+            order.quantity, order.modifications = quantity, order.modifications + 1
+            order.price, order.worst_price, order.protection_bp = priced
+            books.record(order, Event.MODIFIED, State.AMO_QUEUED)
+        else:
+            order.asked_quantity, order.request, order.requested_us = quantity, order.request + 1, request.received_us
+            order.asked_price, order.asked_worst_price, order.asked_protection_bp = priced
+            self._router.submit(order, Event.MODIFY_ASKED, State.MODIFY_PENDING, Lane.MODIFY)
+        return order
 
-def _modify(books: Books, router: Router, account: Account, request: Request, modify: Modify) -> Order:
-    order = _live_order(account, modify.order_id, "modified")
-    if order.state is not State.OPEN:
-        raise RefusalError(IN_TRANSIT, "Order cannot be modified as it is being processed. Try later.")
-    if order.modifications >= MAX_MODIFICATIONS:
-        raise RefusalError("TOO_MANY_MODIFICATIONS", "Maximum allowed order modifications exceeded.")
-    if modify.validity not in (None, order.validity):
-        raise RefusalError("INVALID_FIELD", "`validity` cannot be changed. Cancel the order and place another.")
+    def _cancel(self, account: Account, cancel: Cancel) -> Order:
+        order = _live_order(account, cancel.order_id, "cancelled")
+        if order.state in (State.VALIDATED, State.AMO_QUEUED):
+            self._books.record(order, Event.CANCEL_ASKED, State.CANCELLED)
+        elif order.state is State.OPEN or (order.state is State.MODIFY_PENDING and not order.line):
+            self._router.cancel(order)
+        elif order.state is not State.CANCEL_PENDING and not order.cancel_wanted:
+            order.cancel_wanted = True
+            message = "It will be cancelled as soon as the exchange answers. Until then it can still fill."
+            self._books.record(order, Event.CANCEL_ASKED, order.state, "CANCEL_WAITING", message)
+        return order
 
-    position = account.position_of(order)
-    contract = books.contracts.get((order.exchange, order.symbol), position.contract)
-    quantity = modify.quantity or order.quantity
-    _check_lot(contract, quantity)
-    if quantity <= (filled := max(order.filled_quantity, order.exchange_filled)):
-        raise RefusalError("INVALID_FIELD", f"`quantity` is the new total, and must exceed the {filled} filled.")
-    quote = books.quote(order.token)
-    price, worst_price, protection_bp = order.price, order.worst_price, order.protection_bp
-    if modify.pricing is not None:
-        price, worst_price, protection_bp = _price(contract, order.side, modify.pricing, quote)
+    def _admit(self, account: Account, venue: str, lane: Lane) -> None:
+        books, queued = self._books, self._router.queued(venue, lane)
+        self._admission.admit(account, books.now_us, queued=queued, uncommitted=books.batch.events)
 
-    asked = msgspec.structs.replace(order, asked_quantity=quantity, asked_worst_price=worst_price)
-    held_quantity, held_price = asked.hold_needed()
-    extra_points = held_quantity * held_price - order.held_quantity * order.held_price
-    objection = (
-        _objection_to_phase(books, order.exchange)
-        or prices.objection_to_price(price, quote)
-        or account.portfolio.objection_to_hold(position, order.side, held_quantity - order.held_quantity, extra_points)
-    )
-    if objection:
-        raise RefusalError(objection.code, objection.message, objection.numbers)
-
-    order.asked_quantity, order.asked_price = quantity, price
-    order.asked_worst_price, order.asked_protection_bp = worst_price, protection_bp
-    order.request += 1
-    order.requested_us = request.received_us
-    router.submit(order, Event.MODIFY_ASKED, State.MODIFY_PENDING, Lane.MODIFY)
-    return order
-
-
-def _cancel(books: Books, router: Router, account: Account, cancel: Cancel) -> Order:
-    order = _live_order(account, cancel.order_id, "cancelled")
-    if order.state is State.VALIDATED:
-        books.record(order, Event.CANCEL_ASKED, State.CANCELLED)
-    elif order.state is State.OPEN or (order.state is State.MODIFY_PENDING and not order.line):
-        router.cancel(order)
-    elif order.state is not State.CANCEL_PENDING and not order.cancel_wanted:
-        order.cancel_wanted = True
-        message = "It will be cancelled as soon as the exchange answers. Until then it can still fill."
-        books.record(order, Event.CANCEL_ASKED, order.state, "CANCEL_WAITING", message)
-    return order
+    def _check_after_market(self, place: Place) -> None:
+        if place.validity is not Validity.DAY:
+            raise RefusalError("INVALID_FIELD", "`validity` must be DAY for an after-market order.")
+        if self._books.phases.get(place.exchange, Phase.CLOSED) is not Phase.CLOSED:
+            raise RefusalError("MARKET_OPEN", f"`variety` amo is taken only while {place.exchange} is closed.")
 
 
 def _live_order(account: Account, order_id: int, done_to_it: str) -> Order:
@@ -171,50 +179,3 @@ def _live_order(account: Account, order_id: int, done_to_it: str) -> Order:
     if order.state in FINAL:
         raise RefusalError("ORDER_CLOSED", f"Order cannot be {done_to_it} as it is {KITE_STATUS[order.state]}.")
     return order
-
-
-def _tradable(books: Books, place: Place) -> Contract:
-    contract = books.contracts.get((place.exchange, place.symbol))
-    if contract is None:
-        raise RefusalError("UNKNOWN_INSTRUMENT", f"`tradingsymbol` {place.symbol} is not listed on {place.exchange}.")
-    if is_index(contract.token) or not contract.tick or not contract.lot_size:
-        raise RefusalError("NOT_TRADABLE", f"`tradingsymbol` {place.symbol} cannot be traded.")
-    carried = Product.CNC if place.exchange in CASH_VENUES else Product.NRML
-    if place.product is not carried and place.product is not Product.MIS:
-        raise RefusalError("INVALID_FIELD", f"`product` must be {carried} or MIS on {place.exchange}.")
-    return contract
-
-
-def _check_lot(contract: Contract, quantity: int) -> None:
-    if quantity % contract.lot_size:
-        raise RefusalError("OFF_LOT", f"`quantity` must be a multiple of the lot size, {contract.lot_size}.")
-
-
-def _price(contract: Contract, side: Side, pricing: Pricing, quote: Quote | None) -> tuple[int, int, int]:
-    """The limit to send, the price to hold margin at, and the protection that gave the limit, if any did."""
-    if pricing.limit:
-        scale = price_scale(contract.token)
-        if pricing.limit % (contract.tick * REQUEST_SCALE // scale):
-            tick = decimal_text(contract.tick, scale)
-            raise RefusalError("OFF_TICK", f"`price` must be a multiple of the tick size, {tick}.")
-        limit = pricing.limit * scale // REQUEST_SCALE
-        return limit, prices.worst_price(side, limit, quote), 0
-
-    if quote is None or not quote.last_price:
-        raise RefusalError("NO_PRICE", "`order_type` MARKET needs a last price, and there is none. Use LIMIT.")
-    protection_bp = pricing.protection_bp
-    if protection_bp == AUTOMATIC:
-        protection_bp = prices.automatic_protection_bp(contract)
-    # The hold covers a fill anywhere in the collar, which for a sale reaches above its limit.
-    top_of_collar = prices.collar(contract, Side.BUY, quote, protection_bp)
-    limit = prices.collar(contract, side, quote, protection_bp)
-    return limit, prices.worst_price(side, max(limit, top_of_collar), quote), protection_bp
-
-
-def _objection_to_phase(books: Books, venue: str) -> Objection | None:
-    phase = books.phases.get(venue)
-    if phase is Phase.CLOSED:
-        return Objection("MARKET_CLOSED", f"{venue} is closed right now.")
-    if phase is Phase.HALTED:
-        return Objection("MARKET_HALTED", f"{venue} has halted trading. Open orders can still be cancelled.")
-    return None

@@ -16,9 +16,10 @@ class Command(BaseCommand):
         parser.add_argument("--still", action="store_true", help="no simulated traders, empty books and no close")
         parser.add_argument("--clock", choices=["simulated", "real"], default="simulated")
         parser.add_argument("--seed", type=int, help="the same seed gives the same simulated traders")
+        parser.add_argument("--standbys", action="store_true", help="run a second rms, gateway and feed")
 
     def handle(self, *args: Any, port: int, still: bool, clock: Any, seed: int | None, **options: Any) -> None:
         try:
-            launcher.run(launcher.Options(settings.DATA_DIR, port, still, clock, seed))
+            launcher.run(launcher.Options(settings.DATA_DIR, port, still, clock, seed, options["standbys"]))
         except DemoError as error:
             raise SystemExit(str(error)) from None

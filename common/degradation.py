@@ -1,0 +1,34 @@
+"""One level, for the whole broker, of what is given up under strain. Orders and their updates never are.
+
+Each RMS announces the level that it needs, and the highest announcement holds until it expires.
+"""
+
+from enum import IntEnum
+
+from redis import RedisError
+
+from common import redis
+
+ANNOUNCEMENT_MS = 2000
+
+
+class Level(IntEnum):
+    """Each includes those before it."""
+
+    NORMAL = 0
+    CACHED_CHARTS = 1
+    SLOW_DEPTH = 2
+    SLOW_FLUSH = 3
+    NO_REPORTS = 4
+
+
+def key(level: Level) -> str:
+    return redis.key(f"degradation:{level.value}")
+
+
+async def current() -> Level:
+    try:
+        announced = await redis.client().mget([key(level) for level in Level])
+    except RedisError:
+        return Level.NORMAL
+    return max((level for level, value in zip(Level, announced, strict=True) if value), default=Level.NORMAL)

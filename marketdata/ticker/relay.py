@@ -1,0 +1,114 @@
+"""Gives each socket its account's messages once and in order, whatever Redis or a crash loses on the way."""
+
+import asyncio
+import logging
+from dataclasses import dataclass
+
+import django.db
+import msgspec
+from redis import RedisError
+
+from marketdata.subscription import RETRY_S, subscribed
+from marketdata.ticker import account_messages
+from marketdata.ticker.account_messages import CATCH_UP, Journal
+from marketdata.ticker.outlet import Outlet
+
+logger = logging.getLogger(__name__)
+
+_decode_messages = msgspec.msgpack.Decoder(account_messages.AccountMessages).decode
+
+
+@dataclass(slots=True)
+class Follower:
+    sent: int | None = None  # the last number sent to it; None while it is joining
+    latest: int = 0  # the highest that is known to exist
+    catching_up: asyncio.Task[None] | None = None
+
+
+class Relay:
+    def __init__(self, journal: Journal) -> None:
+        self.followers: dict[str, dict[Outlet, Follower]] = {}
+        self._journal = journal
+        self._may_have_missed = asyncio.Event()
+
+    async def join(self, client_id: str, outlet: Outlet, since: int | None) -> None:
+        """From its return, the outlet gets every message after `since`, or after now."""
+        follower = self.followers.setdefault(client_id, {})[outlet] = Follower()
+        latest = (await self._journal.sequences([client_id])).get(client_id, 0)
+        follower.sent = latest if since is None else min(since, latest)
+        self._note(client_id, outlet, follower, latest)
+
+    def leave(self, client_id: str, outlet: Outlet) -> None:
+        followers = self.followers.get(client_id, {})
+        follower = followers.pop(outlet, None)
+        if follower is not None and follower.catching_up is not None:
+            follower.catching_up.cancel()
+        if not followers:
+            self.followers.pop(client_id, None)
+
+    async def follow_redis(self) -> None:
+        was_following = True
+        while True:
+            try:
+                async with subscribed(account_messages.channel()) as publications:
+                    was_following = True
+                    self._may_have_missed.set()
+                    async for publication in publications:
+                        self._deliver(publication)
+            except RedisError as error:
+                if was_following:
+                    logger.warning("Order updates come from Postgres until Redis is back: %s", error)
+                    self._warn_of_frozen_prices()
+                was_following = False
+                self._may_have_missed.set()
+            await asyncio.sleep(RETRY_S)
+
+    async def follow_journal(self) -> None:
+        while True:
+            await self._may_have_missed.wait()
+            self._may_have_missed.clear()
+            try:
+                sequences = await self._journal.sequences(list(self.followers)) if self.followers else {}
+            except django.db.Error:
+                self._may_have_missed.set()
+                await asyncio.sleep(RETRY_S)
+                continue
+            for client_id, latest in sequences.items():
+                for outlet, follower in self.followers.get(client_id, {}).items():
+                    self._note(client_id, outlet, follower, latest)
+
+    def _deliver(self, publication: bytes) -> None:
+        for client_id, seq, text in _decode_messages(publication):
+            if client_id == CATCH_UP[0]:
+                self._may_have_missed.set()
+            elif followers := self.followers.get(client_id):
+                for outlet, follower in followers.items():
+                    if follower.sent == seq - 1:
+                        follower.sent = seq
+                        outlet.send_text(text.decode())
+                    self._note(client_id, outlet, follower, seq)
+
+    def _note(self, client_id: str, outlet: Outlet, follower: Follower, latest: int) -> None:
+        follower.latest = max(follower.latest, latest)
+        if follower.sent is not None and follower.sent < follower.latest and follower.catching_up is None:
+            follower.catching_up = asyncio.create_task(self._catch_up(client_id, outlet, follower))
+
+    async def _catch_up(self, client_id: str, outlet: Outlet, follower: Follower) -> None:
+        while (sent := follower.sent or 0) < (wanted := follower.latest) and not outlet.is_closing:
+            try:
+                page = await self._journal.messages_since(client_id, sent)
+            except django.db.Error:
+                await asyncio.sleep(RETRY_S)
+                continue
+            for seq, text in page:
+                if seq > (follower.sent or 0):
+                    follower.sent = seq
+                    outlet.send_text(text.decode())
+            if not page:  # the rest are too old to be kept
+                follower.sent = max(follower.sent or 0, wanted)
+        follower.catching_up = None
+
+    def _warn_of_frozen_prices(self) -> None:
+        for followers in self.followers.values():
+            for outlet in followers:
+                outlet.send_error("Prices are delayed. Order updates continue.")

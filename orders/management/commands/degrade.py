@@ -1,0 +1,23 @@
+from argparse import ArgumentParser
+from typing import Any
+
+from django.core.management.base import BaseCommand
+from django.db import transaction
+
+from common.degradation import Level
+from orders.models import PinnedDegradation
+
+
+class Command(BaseCommand):
+    help = "Pins the degradation level, or with `auto` lets the RMS set it again."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("level", choices=["auto", *(level.name.lower() for level in Level)])
+
+    @transaction.atomic
+    def handle(self, *args: Any, level: str, **options: Any) -> str:
+        PinnedDegradation.objects.all().delete()
+        if level == "auto":
+            return "The degradation level follows the RMS's strain."
+        PinnedDegradation.objects.create(level=Level[level.upper()])
+        return f"The degradation level is pinned at {level.upper()}."

@@ -1,0 +1,71 @@
+"""After-market orders wait here with their margin held, and leave in the order placed once their venue takes orders."""
+
+from collections import defaultdict, deque
+
+from common.buckets import Bucket
+from common.clock import SECOND_US
+from common.venues import Phase
+from orders.commands import Pricing
+from orders.records import Order
+from orders.rms.core import checks
+from orders.rms.core.books import Books
+from orders.rms.core.lines import Line
+from orders.rms.core.routing import Router
+from orders.states import Event, State
+from risk import prices
+
+# The day's prices and bands come by the feed, a moment after FIX has announced the day.
+SETTLING_US = SECOND_US
+
+
+class AfterMarket:
+    def __init__(self, books: Books, router: Router, per_s: float) -> None:
+        self._books = books
+        self._router = router
+        self._pace = Bucket(per_s, per_s / 10)
+        self._waiting: defaultdict[str, deque[Order]] = defaultdict(deque)
+        self._starts_us: dict[str, int] = {}
+
+    def add(self, order: Order) -> None:
+        self._waiting[order.exchange].append(order)
+
+    def follow_phase(self, venue: str, phase: Phase) -> None:
+        if phase in (Phase.PRE_OPEN, Phase.OPEN):
+            self._starts_us.setdefault(venue, self._books.now_us + SETTLING_US)
+        else:
+            self._starts_us.pop(venue, None)
+
+    def release(self) -> None:
+        now_us = self._books.now_us
+        for venue, starts_us in self._starts_us.items():
+            waiting = self._waiting[venue]
+            # All go by one line, which keeps them in order at the exchange.
+            line = self._router.lines.first(venue, now_us) if waiting and now_us >= starts_us else None
+            while line and waiting and self._has_room(line, now_us):
+                if (order := waiting.popleft()).state is State.AMO_QUEUED:
+                    self._pace.take(now_us)
+                    self._release(order, line)
+
+    def _has_room(self, line: Line, now_us: int) -> bool:
+        return line.in_flight < line.max_in_flight and line.throttle.has_room(now_us) and self._pace.has_room(now_us)
+
+    def _release(self, order: Order, line: Line) -> None:
+        """Checked afresh, as if it had just been placed: prices, bands and funds have all moved overnight."""
+        books = self._books
+        account = books.accounts[order.client_id]
+        position, quote = account.position_of(order), books.quote(order.token)
+        account.set_hold(order, 0, 0)
+        if order.protection_bp and quote is not None and quote.last_price:
+            pricing = Pricing(protection_bp=order.protection_bp)
+            order.price, order.worst_price, _ = checks.price(position.contract, order.side, pricing, quote)
+        else:
+            order.worst_price = prices.worst_price(order.side, order.price, quote)
+        points = order.quantity * order.worst_price
+        objection = prices.objection_to_price(order.price, quote) or account.portfolio.objection_to_hold(
+            position, order.side, order.quantity, points
+        )
+        if objection:
+            books.record(order, Event.RELEASED, State.REJECTED, objection.code, objection.message)
+        else:
+            order.requested_us = books.now_us
+            self._router.send(order, Event.RELEASED, State.SENT, line)

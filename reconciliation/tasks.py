@@ -1,0 +1,16 @@
+import logging
+
+from celery import shared_task
+
+from common.errors import ApiError
+from reconciliation import intraday
+
+logger = logging.getLogger(__name__)
+
+
+@shared_task
+def reconcile() -> None:
+    try:
+        intraday.reconcile()
+    except ApiError as error:
+        logger.warning("Could not reconcile this minute: %s", error)

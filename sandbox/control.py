@@ -1,0 +1,102 @@
+"""Brings the broker level with the simulated exchange after a control, and takes both back to the start."""
+
+import asyncio
+import itertools
+import time
+from collections.abc import Callable
+
+import msgspec
+import pgtrigger
+from django.db import connection, transaction
+
+from common import database, redis
+from common.errors import UnavailableError
+from ledger.models import Balance
+from marketdata import prices
+from orders import models, selectors
+from orders.commands import Enquiry, Situation
+from orders.numbering import partition_of
+from orders.rms import client
+from reconciliation.models import Break
+from sandbox import venue
+
+PATIENCE_S = 20
+_TRADING_TABLES = (models.Order, models.OrderEvent, models.Trade, models.DropCopy, models.RequestKey, Break)
+
+
+def catch_up() -> None:
+    """Returns once every report that the exchange has sent is committed, and its prices and phases are known."""
+    batch = _price_batch()
+    venue.follow_listings()
+    _await_reports()
+    _wait("the phase", _knows_the_phase)
+    # The batch after next was begun after we looked, and so after the exchange had sent its prices.
+    _wait("prices", lambda: (now := _price_batch()).writer != batch.writer or now.number >= batch.number + 2)
+
+
+def reset() -> None:
+    """The ledger is left alone. Trading has not touched it, so each client is back at its opening balances."""
+    with venue.market() as exchange:
+        exchange.reset()
+        held = Balance.objects.exclude(client=None).exclude(instrument=None)
+        for client_id, name, symbol, quantity in held.values_list(
+            "client", "instrument__exchange", "instrument__symbol", "amount"
+        ):
+            exchange.set_holding(client_id, f"{name}:{symbol}", quantity)
+    # Otherwise the gateway could hand a new RMS a report, or a date, from before the reset.
+    _await_reports()
+    tables = ", ".join(model._meta.db_table for model in _TRADING_TABLES)
+    with transaction.atomic(), pgtrigger.ignore(), connection.cursor() as cursor:
+        cursor.execute("LOCK orders_partition")
+        # An RMS that loses its connection reloads, and waits at that lock.
+        cursor.execute(
+            "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity"
+            " WHERE datname = current_database() AND application_name LIKE 'kite rms owner%%'"
+        )
+        cursor.execute(f"TRUNCATE {tables}")
+        models.Partition.objects.update(trading_date=None, open_since=None)
+    catch_up()
+
+
+def _await_reports() -> None:
+    with venue.market() as exchange:
+        sent = exchange.status()["next_seqs"]
+
+        def is_committed() -> bool:
+            # A line that has dropped since, or has reset its numbers, cannot be waited for.
+            now = exchange.status()["next_seqs"]
+            positions = models.Line.objects.filter(name__in=now).values_list("name", "next_target_seq")
+            return all(position >= min(sent.get(name, 0), now[name]) for name, position in positions)
+
+        _wait("reports", is_committed)
+
+
+def _knows_the_phase() -> bool:
+    with venue.market() as exchange:
+        status = exchange.status()
+    return not status["sessions"] or all(
+        (situation.phases, str(situation.trading_date)) == (status["phases"], status["trading_date"])
+        for situation in asyncio.run(situations())
+    )
+
+
+async def situations() -> list[Situation]:
+    """One from each RMS process."""
+    owners = await database.in_thread(selectors.owners)
+    wanted = {address: partition for partition, address in owners.items()}.values()
+    names = (f"ENQUIRY{number}" for number in itertools.count())
+    askers = [next(name for name in names if partition_of(name) == partition) for partition in wanted]
+    return [await client.ask(Enquiry(name)) for name in askers]
+
+
+def _price_batch() -> prices.Position:
+    packed = redis.blocking_client().hget(prices.quotes_key(), prices.POSITION_FIELD)
+    return msgspec.msgpack.decode(packed, type=prices.Position) if isinstance(packed, bytes) else prices.Position("", 0)
+
+
+def _wait(what: str, has_arrived: Callable[[], bool]) -> None:
+    deadline = time.monotonic() + PATIENCE_S
+    while not has_arrived():
+        if time.monotonic() > deadline:
+            raise UnavailableError("BROKER_BEHIND", f"The exchange did it, but the broker has not yet got {what}.")
+        time.sleep(0.02)

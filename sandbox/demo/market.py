@@ -1,0 +1,41 @@
+"""The controls of a running demo's market."""
+
+from pathlib import Path
+from typing import Any, Self
+
+import msgspec
+import requests
+
+from sandbox.demo.identity import Demo
+from sandbox.exchange.client import TIMEOUT_S, ExchangeError, Json, Market
+
+
+class DemoMarket(Market):
+    """Each control returns only once the broker has seen its effects, so a test can assert on the next line."""
+
+    def __init__(self, demo: Demo) -> None:
+        super().__init__(demo.market.url, demo.market.token)
+        self._web = demo.web
+
+    @classmethod
+    def of(cls, folder: Path) -> Self:
+        return cls(msgspec.json.decode((folder / "demo.json").read_bytes(), type=Demo))
+
+    def reset(self) -> Json:
+        """Broker and exchange both forget every order and trade, and the market is back at its first 09:15."""
+        self._ask_broker("reset")
+        return self.status()
+
+    def _call(self, method: str, path: str, arguments: Any) -> bytes:
+        answer = super()._call(method, path, arguments)
+        if method != "GET":
+            self._ask_broker("catch-up")
+        return answer
+
+    def _ask_broker(self, action: str) -> None:
+        try:
+            reply = self._http.post(f"{self._web}/demo/{action}", timeout=TIMEOUT_S)
+        except requests.RequestException as error:
+            raise ExchangeError(f"The broker at {self._web} is not answering.") from error
+        if not reply.ok:
+            raise ExchangeError(reply.json()["message"])

@@ -1,0 +1,128 @@
+"""The real exchange, behind a pretended FIX session layer and without a journal."""
+
+from collections.abc import Callable
+from typing import Any
+
+from common.wire import fix
+from common.wire.fix import Fields, MsgType, Tag
+from marketdata.contracts import Contract
+from sandbox.exchange.config import Session
+from sandbox.exchange.core import inputs
+from sandbox.exchange.core.apply import apply
+from sandbox.exchange.core.engine import Engine
+from sandbox.exchange.core.state import Instrument, Stage, State
+from sandbox.exchange.delivery import Delivery
+from sandbox.exchange.faults import Faults, Kind
+from sandbox.exchange.fix.acceptor import LOGGED_ON
+from sandbox.exchange.fix.desk import Desk
+from sandbox.simulation.timeline import DAY, Pipe, Timeline
+
+SHARE = Contract(408065, "NSE", "INFY", "INFOSYS", "EQ", "NSE", 10, 1, 1, None, 0)
+PRICE = 150_000
+BAND = (135_000, 165_000)
+LINES = {"A1": 0, "A2": 0, "B1": 1}
+DROP_COPY = "COPY"
+MEMBER = "KITE"
+HUNG_UP = None  # down a pipe, in place of a message
+
+
+class Connection:
+    def __init__(self, venue: "Venue", line: str, deliver: Callable[[Fields | None], object]) -> None:
+        timeline = venue.timeline
+        self.up = Pipe(timeline, lambda text: venue.receive(line, self, text))
+        self.down = Pipe(timeline, deliver)
+        # Until the member has answered our resend request, its gap fill covers whatever it sends.
+        self.swallows_until = timeline.time() + timeline.chance.choice([0, 0.02, 0.3])
+
+
+class Venue:
+    """Stands in for the exchange's acceptor and sequencer."""
+
+    def __init__(self, timeline: Timeline, seed: int) -> None:
+        self.timeline = timeline
+        self.state = State()
+        self.engine = Engine(self.state)
+        self.faults = Faults(seed)
+        self._sessions = {name: Session(name, "-", MEMBER, name == DROP_COPY) for name in [*LINES, DROP_COPY]}
+        self._sent: dict[str, list[Fields]] = {name: [] for name in self._sessions}
+        self._connections: dict[str, Connection] = {}
+        self._down_until: dict[str, float] = {}
+        stand_in: Any = self
+        sessions = list(self._sessions.values())
+        self.delivery = Delivery(stand_in, sessions, self.faults, timeline)
+        self.desk = Desk(sessions, stand_in, stand_in, self.delivery, self.faults, lambda _: None, timeline)
+
+        share = Instrument(SHARE.token, "NSE", SHARE.symbol, SHARE.name, "EQ", "NSE", SHARE.tick, 1, band_percent=10)
+        share.listed_price = share.previous_close = PRICE
+        share.lower_band, share.upper_band, share.freeze_quantity = *BAND, 100_000
+        self.submit(inputs.Start(0, still=True))
+        self.submit(inputs.NewDay(DAY))
+        self.submit(inputs.ListInstruments([share], {}))
+        self.submit(inputs.SetStage("NSE", Stage.OPEN))
+        timeline.every(0.5, self._step, lambda: True)
+
+    def submit(self, given: inputs.Input) -> None:
+        apply(self.engine, self.timeline.now_us, given)
+
+    def commit(self) -> None:
+        outputs, self.engine.outputs = self.engine.outputs, []
+        self.delivery.deliver(outputs)
+
+    def log_on(self, line: str, expected_seq: int, deliver: Callable[[Fields | None], object]) -> Connection | None:
+        if line in self._connections or self.timeline.time() < self._down_until.get(line, 0):
+            return None
+        connection = self._connections[line] = Connection(self, line, deliver)
+        for missed in self._sent[line][expected_seq - 1 :]:
+            if missed[Tag.MSG_TYPE] != MsgType.HEARTBEAT:
+                connection.down.send(missed | {Tag.POSS_DUP_FLAG: "Y"})
+        self.desk.handle(self._sessions[line], LOGGED_ON)
+        return connection
+
+    def receive(self, line: str, connection: Connection, text: str | None) -> None:
+        if text is None:
+            if self._connections.get(line) is connection:
+                self.take_down(line, 0)
+            return
+        fields = fix.decode(text)
+        if fields[Tag.MSG_TYPE] == MsgType.TEST_REQUEST:
+            self.send(line, fix.encode(MsgType.HEARTBEAT, {Tag.TEST_REQ_ID: fields[Tag.TEST_REQ_ID]}))
+            return
+        if fields[Tag.MSG_TYPE] == MsgType.NEW_ORDER and (fault := self.faults.drops_line(fields[Tag.ACCOUNT], line)):
+            self.take_down(line, fault.seconds)
+            if fault.kind is Kind.DROP_BEFORE_ORDER:
+                return
+        self.desk.handle(self._sessions[line], text)
+        self.commit()
+
+    def send(self, line: str, text: str) -> None:
+        sent = self._sent[line]
+        header = {Tag.MSG_SEQ_NUM: str(len(sent) + 1), Tag.SENDING_TIME: fix.timestamp(self.timeline.now_us)}
+        sent.append(fix.decode(text) | header)
+        if connection := self._connections.get(line):
+            connection.down.send(sent[-1])
+
+    def is_quiet(self, line: str) -> bool:
+        return line not in self._connections
+
+    def broadcast(self, text: str) -> None:
+        for line in self._connections:
+            self.send(line, text)
+
+    def take_down(self, line: str, seconds: float) -> None:
+        self._down_until[line] = self.timeline.time() + seconds
+        if connection := self._connections.pop(line, None):
+            connection.up.is_open = False
+            connection.down.send(HUNG_UP)
+
+    def crash(self, seconds: float) -> None:
+        """What was journalled is sent after the restart, and what had not been read is lost."""
+        for line in self._sessions:
+            self.take_down(line, seconds)
+        self.faults.active.clear()
+        self.delivery.release_all()
+
+    def _step(self) -> None:
+        self.desk.fill_denied_orders()
+        self.commit()
+        if self.timeline.chance.random() < 0.4 and (fault := self.faults.strikes(Kind.FLAPPING_LINE)):
+            self.take_down(fault.session or self.timeline.chance.choice(list(LINES)), fault.seconds)

@@ -1,0 +1,29 @@
+from collections.abc import Callable
+
+from django.conf import settings
+from django.http import HttpRequest, HttpResponse
+from django.utils.crypto import constant_time_compare
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from common.errors import TokenError
+
+
+def logged_in(request: HttpRequest) -> HttpResponse:
+    """Where the demo's apps are sent after a login, in place of a trading program's own page."""
+    token = request.GET.get("request_token", "")
+    return HttpResponse(f"Logged in. Pass this to generate_session:\n\n{token}\n", content_type="text/plain")
+
+
+class ControlView(APIView):
+    """The broker's half of a market control, behind the exchange's own token."""
+
+    authentication_classes = ()
+
+    def post(self, request: Request, act: Callable[[], None]) -> Response:
+        given = request.headers.get("Authorization", "")
+        if not settings.EXCHANGE_TOKEN or not constant_time_compare(given, f"Bearer {settings.EXCHANGE_TOKEN}"):
+            raise TokenError("INVALID_TOKEN", "Send the market's control token as `Authorization: Bearer TOKEN`.")
+        act()
+        return Response(True)

@@ -1,0 +1,82 @@
+import asyncio
+import json
+from io import StringIO
+
+import pytest
+from asgiref.testing import ApplicationCommunicator
+from django.core.management import call_command
+from django.test import Client
+
+from common.buckets import Bucket
+from common.errors import UnavailableError
+from common.web.gates import Gate
+from common.web.hot import HotRoutes, Route
+
+
+async def post(handler, *messages):
+    gate = Gate("tests", running=1, waiting=0)
+    scope = {"type": "http", "method": "POST", "path": "/x", "headers": [], "query_string": b""}
+    server = ApplicationCommunicator(HotRoutes([Route("POST", "/x", handler)], None, lambda *_: gate), scope)
+    for message in messages:
+        await server.send_input(message)
+    return server
+
+
+async def test_a_bug_in_a_hot_route_is_a_500_in_the_envelope_that_gives_nothing_away():
+    async def broken(request):
+        raise KeyError("a secret")
+
+    server = await post(broken, {"type": "http.request"})
+    assert (await server.receive_output())["status"] == 500
+    body = (await server.receive_output())["body"]
+    assert (json.loads(body)["code"], b"secret" in body) == ("INTERNAL_ERROR", False)
+
+
+@pytest.mark.django_db
+def test_a_bug_in_a_django_view_is_too(monkeypatch):
+    monkeypatch.setattr("accounts.login_page._read_link", lambda query: 1 / 0)
+    reply = Client(raise_request_exception=False).get("/connect/login")
+    assert (reply.status_code, reply.json()["error_type"]) == (500, "GeneralException")
+
+
+async def test_half_a_request_is_not_acted_on():
+    calls = []
+
+    async def handler(request):
+        calls.append(request.body)
+
+    half = {"type": "http.request", "body": b"quantity=1", "more_body": True}
+    await (await post(handler, half, {"type": "http.disconnect"})).wait()
+    assert calls == []
+
+
+async def test_a_gate_runs_some_queues_some_and_refuses_the_rest():
+    gate, inside, leave = Gate("logins", running=2, waiting=1), [], asyncio.Event()
+
+    async def enter(number):
+        async with gate:
+            inside.append(number)
+            await leave.wait()
+
+    tasks = [asyncio.create_task(enter(number)) for number in range(3)]
+    await asyncio.sleep(0)
+    with pytest.raises(UnavailableError, match="Too many logins"):
+        await enter(3)
+    assert inside == [0, 1]
+    tasks.pop().cancel()
+    leave.set()
+    await asyncio.gather(*tasks)
+    await asyncio.gather(*map(enter, range(4, 7)))
+    assert inside == [0, 1, 4, 5, 6]
+
+
+def test_a_bucket_gives_its_burst_and_then_its_rate():
+    bucket = Bucket(per_s=10, burst=20)
+    assert sum(bucket.allows(now_us) for now_us in range(10**9, 10**9 + 3_000_000, 1000)) == 20 + 29
+
+
+@pytest.mark.django_db
+def test_no_migration_is_missing():
+    output = StringIO()
+    call_command("makemigrations", "--check", "--dry-run", stdout=output)
+    assert "No changes" in output.getvalue()
