@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import ctypes
 import gc
 import signal
 from collections.abc import Coroutine
@@ -14,6 +15,11 @@ def tune_garbage_collector() -> None:
     """Imported code is never garbage, and the default thresholds would rescan it many times a second under load."""
     gc.freeze()
     gc.set_threshold(20_000, 20, 100)
+
+
+def keep_thread_state() -> None:
+    """Call in a callback from a C++ thread. Otherwise Python maps and unmaps a stack for each one that follows."""
+    ctypes.pythonapi.PyGILState_Ensure()
 
 
 def serve(main: Coroutine[Any, Any, None]) -> None:

@@ -11,7 +11,7 @@ MAX_TOKEN = 2**31 - 1
 _BEFORE_EXPIRY = re.compile(r".+?(?=\d\d[A-Z\d]{3}(FUT|[\d.]+[CP]E)$)")
 
 
-class Contract(msgspec.Struct, frozen=True, gc=False):
+class Contract(msgspec.Struct, frozen=True, array_like=True, gc=False):
     """`tick` and `strike` are points at `price_scale(token)`. An index has no tick and no lot: both are 0."""
 
     token: int

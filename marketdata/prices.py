@@ -56,6 +56,12 @@ def latest_quotes_blocking(tokens: Collection[int]) -> dict[int, Quote]:
     return _decoded(redis.blocking_client().hmget(quotes_key(), _fields(tokens))) if tokens else {}
 
 
+def position_blocking() -> Position:
+    """Of the last batch written."""
+    packed = redis.blocking_client().hget(quotes_key(), POSITION_FIELD)
+    return msgspec.msgpack.decode(packed, type=Position) if isinstance(packed, bytes) else _NOWHERE
+
+
 async def is_complete() -> bool:
     """Whether a missing quote means that the exchange has none, rather than that Redis has yet to be filled."""
     return await redis.client().hexists(quotes_key(), COMPLETE_FIELD)

@@ -62,11 +62,6 @@ def order(order: Order) -> dict[str, Any]:
     return shown
 
 
-def update(shown: bytes) -> bytes:
-    """The socket's message for an order that is already JSON."""
-    return b'{"type":"order","data":%s}' % shown
-
-
 def history(events: list[Order]) -> list[dict[str, Any]]:
     rows = []
     for event in events:

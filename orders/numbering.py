@@ -5,12 +5,14 @@ The id thus carries its trading date, which lets Postgres partition orders by da
 
 import zlib
 from datetime import date
+from functools import lru_cache
 
 PARTITIONS = 16
 SERIALS = 10**8
 IDS_PER_DAY = 100 * SERIALS
 
 
+@lru_cache(maxsize=65_536)
 def partition_of(client_id: str) -> int:
     return zlib.crc32(client_id.encode()) % PARTITIONS
 

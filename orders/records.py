@@ -19,7 +19,7 @@ class Validity(StrEnum):
     IOC = "IOC"
 
 
-class Order(msgspec.Struct, gc=False):
+class Order(msgspec.Struct, array_like=True, gc=False):
     """Prices are points at the instrument's scale. Times are market time, except `requested_us`."""
 
     order_id: int
@@ -75,10 +75,8 @@ class Order(msgspec.Struct, gc=False):
     def is_finished(self) -> bool:
         return self.state in FINAL and not self.held_quantity
 
-    def is_in_book_of(self, first_id: int, day_starts_us: int) -> bool:
-        """A day's order book has that day's orders, and the after-market ones that were waiting for it."""
-        if self.order_id > first_id:
-            return True
+    def is_after_market_for(self, day_starts_us: int) -> bool:
+        """Whether it shows in that day's order book, although it was placed before."""
         return self.variety is Variety.AMO and (self.state is State.AMO_QUEUED or self.updated_us >= day_starts_us)
 
     def hold_needed(self) -> tuple[int, int]:
@@ -96,7 +94,7 @@ class Order(msgspec.Struct, gc=False):
 TradeIdentity = tuple[str, date, int, str, Side]
 
 
-class Trade(msgspec.Struct, gc=False):
+class Trade(msgspec.Struct, array_like=True, gc=False):
     exchange: str
     trade_date: date
     token: int
@@ -118,7 +116,7 @@ class Trade(msgspec.Struct, gc=False):
         return self.exchange, self.trade_date, self.token, self.trade_number, self.side
 
 
-class Key(msgspec.Struct, gc=False):
+class Key(msgspec.Struct, array_like=True, gc=False):
     """A request that took effect, remembered so that its retry does not."""
 
     client_id: str

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import timedelta
+from operator import itemgetter
 from typing import Any, TypeVar
 
 import msgspec
@@ -119,7 +120,8 @@ def events_since(client_id: str, seq: int, *, days: int, limit: int) -> list[Ord
 
 def _as_orders(events: Iterable[Mapping[str, Any]], orders: Collection[Order]) -> list[Order]:
     by_id = {order.order_id: msgspec.structs.asdict(order) for order in orders}
-    return msgspec.convert([{**by_id[event["order_id"]], **event} for event in events], list[Order])
+    fields = itemgetter(*Order.__struct_fields__)
+    return msgspec.convert([fields({**by_id[event["order_id"]], **event}) for event in events], list[Order])
 
 
 def contracts_of(accounts: Collection[StoredAccount], orders: Collection[Order] = ()) -> Contracts:
@@ -133,4 +135,4 @@ def contracts_of(accounts: Collection[StoredAccount], orders: Collection[Order] 
 
 
 def records(kind: type[Record], rows: QuerySet[Any]) -> list[Record]:
-    return msgspec.convert(list(rows.values(*kind.__struct_fields__)), list[kind])  # type: ignore[valid-type]
+    return msgspec.convert(list(rows.values_list(*kind.__struct_fields__)), list[kind])  # type: ignore[valid-type]

@@ -92,7 +92,7 @@ def denied_lately(day: Day) -> list[Recheck]:
 
 
 def evidence(side: Any) -> Any:
-    return msgspec.to_builtins(side)
+    return msgspec.to_builtins(msgspec.structs.asdict(side) if isinstance(side, msgspec.Struct) else side)
 
 
 def _subject(fill: Any) -> str:

@@ -5,11 +5,10 @@ import itertools
 import time
 from collections.abc import Callable
 
-import msgspec
 import pgtrigger
 from django.db import connection, transaction
 
-from common import database, redis
+from common import database
 from common.errors import UnavailableError
 from ledger.models import Balance
 from marketdata import prices
@@ -26,12 +25,14 @@ _TRADING_TABLES = (models.Order, models.OrderEvent, models.Trade, models.DropCop
 
 def catch_up() -> None:
     """Returns once every report that the exchange has sent is committed, and its prices and phases are known."""
-    batch = _price_batch()
+    batch = prices.position_blocking()
     venue.follow_listings()
     _await_reports()
     _wait("the phase", _knows_the_phase)
     # The batch after next was begun after we looked, and so after the exchange had sent its prices.
-    _wait("prices", lambda: (now := _price_batch()).writer != batch.writer or now.number >= batch.number + 2)
+    _wait(
+        "prices", lambda: (now := prices.position_blocking()).writer != batch.writer or now.number >= batch.number + 2
+    )
 
 
 def reset() -> None:
@@ -87,11 +88,6 @@ async def situations() -> list[Situation]:
     names = (f"ENQUIRY{number}" for number in itertools.count())
     askers = [next(name for name in names if partition_of(name) == partition) for partition in wanted]
     return [await client.ask(Enquiry(name)) for name in askers]
-
-
-def _price_batch() -> prices.Position:
-    packed = redis.blocking_client().hget(prices.quotes_key(), prices.POSITION_FIELD)
-    return msgspec.msgpack.decode(packed, type=prices.Position) if isinstance(packed, bytes) else prices.Position("", 0)
 
 
 def _wait(what: str, has_arrived: Callable[[], bool]) -> None:

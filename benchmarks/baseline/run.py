@@ -9,8 +9,8 @@ from collections.abc import Iterator, Sequence
 
 import psycopg
 
-from benchmarks.load import Load
 from sandbox.demo import ports
+from sandbox.load import Load
 
 WORKERS = 3
 CONNECTIONS = (3, 6, 24)
@@ -21,13 +21,14 @@ async def best_rate(
 ) -> float:
     """Flat out, with no limit on latency, at whichever number of connections suits it best."""
     (port,) = ports.pick(1)
+    url = f"http://127.0.0.1:{port}"
     with _server(database_url, authorizations, port) as server:
         try:
             _wait_for(port)
-            await Load(port, WORKERS).flat_out(requests, 2)
+            await Load(url, WORKERS).flat_out(requests, 2)
             rates = []
             for connections in CONNECTIONS:
-                result = await Load(port, connections).flat_out(requests, seconds)
+                result = await Load(url, connections).flat_out(requests, seconds)
                 if result.failed:
                     raise RuntimeError(f"The baseline failed {result.failed} requests.")
                 rates.append(result.sent / result.seconds)

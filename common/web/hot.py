@@ -16,7 +16,7 @@ Application = Callable[..., Awaitable[None]]
 
 MAX_PARAMETERS = 2000
 FORM = b"application/x-www-form-urlencoded"
-_JSON_HEADER = (b"content-type", envelope.JSON.encode())
+JSON_HEADER = (b"content-type", envelope.JSON.encode())
 
 
 class Request:
@@ -64,7 +64,7 @@ class HotRoutes:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         method, path = scope["method"], scope["path"]
-        status, headers = 200, [_JSON_HEADER]
+        status, headers = 200, []
         try:
             body = await _read_body(receive)
             if body is None:
@@ -82,7 +82,7 @@ class HotRoutes:
             error = envelope.as_api_error(raised)
             status, reply = error.status, envelope.failure(error)
             headers += [(name.encode(), value.encode()) for name, value in envelope.extra_headers(status).items()]
-        headers.append((b"content-length", b"%d" % len(reply)))
+        headers += (b"content-length", b"%d" % len(reply)), JSON_HEADER
         await send({"type": "http.response.start", "status": status, "headers": headers})
         await send({"type": "http.response.body", "body": reply})
 

@@ -176,6 +176,9 @@ def encode(msg_type: str, fields: Mapping[str, object]) -> str:
 
 def decode(text: str) -> Fields:
     """The fields of a message that has no repeating group."""
+    if text.count("=") == text.count(SOH):  # no value holds an equals sign, so one split will do
+        parts = iter(text.replace("=", SOH).split(SOH))
+        return dict(zip(parts, parts, strict=False))
     return {tag: value for tag, _, value in [field.partition("=") for field in text.split(SOH)[:-1]]}
 
 
@@ -184,6 +187,7 @@ def join(fields: Fields) -> str:
     return "".join([f"{tag}={value}{SOH}" for tag, value in fields.items()])
 
 
+@lru_cache(maxsize=16_384)
 def parse_price(text: str, scale: int) -> int:
     """Raises ValueError unless the text is a whole number of points."""
     try:
@@ -200,6 +204,7 @@ def timestamp(time_us: int) -> str:
     return f"{_second_text(second)}.{fraction // 1000:03}"
 
 
+@lru_cache(maxsize=64)
 def parse_timestamp(text: str) -> int:
     second, _, fraction = text.partition(".")
     return _parse_second(second) * SECOND_US + int(fraction[:6].ljust(6, "0"))

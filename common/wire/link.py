@@ -5,7 +5,6 @@ An address is a Unix socket's path or `host:port`.
 """
 
 import asyncio
-import itertools
 import logging
 from collections.abc import Callable
 from typing import Any, Generic, TypeVar, cast
@@ -16,6 +15,8 @@ logger = logging.getLogger(__name__)
 
 MAX_FRAME_BYTES = 256 * 1024 * 1024
 MAX_UNSENT_BYTES = 256 * 1024 * 1024
+BUSY_CALLS = 16
+LINGER_S = 0.003
 
 Incoming = TypeVar("Incoming")
 Answer = TypeVar("Answer")
@@ -38,6 +39,10 @@ class Link(asyncio.Protocol, Generic[Incoming]):
     def closed(self) -> None:
         """Called once, when the connection has ended for any reason."""
 
+    def linger_s(self) -> float:
+        """How long a message may wait for others to share its frame."""
+        return 0
+
     @property
     def is_open(self) -> bool:
         return self._transport is not None and not self._transport.is_closing()
@@ -45,7 +50,7 @@ class Link(asyncio.Protocol, Generic[Incoming]):
     def send(self, message: object) -> None:
         """Never waits and never raises: on a closed link the message is dropped."""
         if not self._unsent:
-            asyncio.get_running_loop().call_soon(self.flush)
+            asyncio.get_running_loop().call_later(self.linger_s(), self.flush)
         self._unsent.append(message)
 
     def flush(self) -> None:
@@ -96,7 +101,7 @@ class Caller(Link[tuple[int, Answer]]):
 
     def __init__(self, answer: Any) -> None:
         super().__init__(tuple[int, answer])
-        self._numbers = itertools.count(1)
+        self.calls = 0
         self._waiting: dict[int, asyncio.Future[Answer]] = {}
 
     @property
@@ -104,16 +109,26 @@ class Caller(Link[tuple[int, Answer]]):
         """The number of the oldest unanswered call, or 0."""
         return next(iter(self._waiting), 0)
 
+    def linger_s(self) -> float:
+        """With many calls unanswered the peer is busy, and waking it for each new one only slows it down."""
+        return LINGER_S if len(self._waiting) > BUSY_CALLS else 0
+
     def call(self, question: object) -> asyncio.Future[Answer]:
         """If the future fails with ConnectionError, the question may or may not have been acted on."""
         future: asyncio.Future[Answer] = asyncio.get_running_loop().create_future()
         if self.is_open:
-            number = next(self._numbers)
-            self._waiting[number] = future
-            self.send((number, question))
+            self.calls += 1
+            self._waiting[self.calls] = future
+            self.send((self.calls, question))
         else:
             future.set_exception(ConnectionError("The link is closed."))
         return future
+
+    def time_out(self, up_to: int) -> None:
+        """Give up on the first `up_to` calls. Doing that now and then costs much less than a timer for each."""
+        while 0 < self.oldest_call <= up_to:
+            if not (future := self._waiting.pop(self.oldest_call)).done():
+                future.set_exception(TimeoutError())
 
     def receive(self, message: tuple[int, Answer]) -> None:
         future = self._waiting.pop(message[0], None)

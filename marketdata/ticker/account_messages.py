@@ -7,7 +7,7 @@ from typing import Protocol
 from common import redis
 from common.errors import InputError
 
-# A client's id, the account's sequence number, and the UTF-8 JSON to send to each of that client's sockets.
+# A client's id, the account's sequence number, and the message, which only the journal can read.
 AccountMessage = tuple[str, int, bytes]
 # What one publication holds, as MessagePack, in the order of delivery.
 AccountMessages = list[AccountMessage]
@@ -24,6 +24,9 @@ class Journal(Protocol):
 
     async def messages_since(self, client_id: str, seq: int) -> list[tuple[int, bytes]]:
         """The next page of messages, with their numbers."""
+
+    def as_text(self, message: bytes) -> str:
+        """What a socket is sent. Only messages that some socket wants are ever written out."""
 
 
 def channel() -> str:

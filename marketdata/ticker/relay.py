@@ -78,14 +78,14 @@ class Relay:
                     self._note(client_id, outlet, follower, latest)
 
     def _deliver(self, publication: bytes) -> None:
-        for client_id, seq, text in _decode_messages(publication):
+        for client_id, seq, message in _decode_messages(publication):
             if client_id == CATCH_UP[0]:
                 self._may_have_missed.set()
             elif followers := self.followers.get(client_id):
                 for outlet, follower in followers.items():
                     if follower.sent == seq - 1:
                         follower.sent = seq
-                        outlet.send_text(text.decode())
+                        outlet.send_text(self._journal.as_text(message))
                     self._note(client_id, outlet, follower, seq)
 
     def _note(self, client_id: str, outlet: Outlet, follower: Follower, latest: int) -> None:
@@ -100,10 +100,10 @@ class Relay:
             except django.db.Error:
                 await asyncio.sleep(RETRY_S)
                 continue
-            for seq, text in page:
+            for seq, message in page:
                 if seq > (follower.sent or 0):
                     follower.sent = seq
-                    outlet.send_text(text.decode())
+                    outlet.send_text(self._journal.as_text(message))
             if not page:  # the rest are too old to be kept
                 follower.sent = max(follower.sent or 0, wanted)
         follower.catching_up = None

@@ -39,7 +39,7 @@ async def cancel_order(request: Request, variety: str, order_id: str) -> dict[st
 
 
 async def order_book(request: Request) -> Any:
-    return await reader.orders((await _login(request)).client_id)
+    return [kite_format.order(order) for order in await reader.orders((await _login(request)).client_id)]
 
 
 async def order_history(request: Request, order_id: str) -> Any:
@@ -56,7 +56,7 @@ async def order_updates(request: Request) -> Any:
 
 
 async def trade_book(request: Request) -> Any:
-    return await reader.trades((await _login(request)).client_id)
+    return [kite_format.trade(trade) for trade in await reader.trades((await _login(request)).client_id)]
 
 
 async def order_trades(request: Request, order_id: str) -> Any:
@@ -64,7 +64,7 @@ async def order_trades(request: Request, order_id: str) -> Any:
     trades = await reader.trades(client_id, _order_id(order_id))
     if not trades and not await reader.history(client_id, _order_id(order_id)):
         raise services.as_error(NO_SUCH_ORDER)
-    return trades
+    return [kite_format.trade(trade) for trade in trades]
 
 
 async def positions(request: Request) -> Any:

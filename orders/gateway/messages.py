@@ -78,7 +78,7 @@ def to_report(line: str, fields: Fields) -> Report:
         _number(order_id),
         _number(request or "0"),
         _STANDINGS[fields[Tag.ORD_STATUS]],
-        text=fields.get(Tag.TEXT, "").replace("\0", ""),
+        text=_printable(fields[Tag.TEXT]) if Tag.TEXT in fields else "",
     )
     if fields[Tag.MSG_TYPE] == MsgType.ORDER_CANCEL_REJECT:
         report.news = News.REQUEST_REFUSED
@@ -97,14 +97,14 @@ def to_report(line: str, fields: Fields) -> Report:
         return report
 
     scale = price_scale(int(fields[Tag.SECURITY_ID]))
-    report.exchange_order_id = fields[Tag.ORDER_ID]
+    report.exchange_order_id = _printable(fields[Tag.ORDER_ID])
     report.quantity, report.filled = _number(fields[Tag.ORDER_QTY]), _number(fields[Tag.CUM_QTY])
     report.price = fix.parse_price(fields[Tag.PRICE], scale)
     if exec_type == ExecType.TRADE:
         report.news = News.FILL
         report.fill = Fill(
             date.fromisoformat(fields[Tag.TRADE_DATE]),
-            fields[Tag.SECONDARY_EXEC_ID],
+            _printable(fields[Tag.SECONDARY_EXEC_ID]),
             _number(fields[Tag.LAST_QTY], least=1),
             fix.parse_price(fields[Tag.LAST_PX], scale),
         )
@@ -117,6 +117,10 @@ def to_venue_status(fields: Fields) -> tuple[int, VenueStatus]:
     market_us = fix.parse_timestamp(fields[Tag.TRAD_SES_START_TIME])
     phase = Phase(fields[Tag.TRADING_SESSION_SUB_ID])
     return sent_us, VenueStatus(fields[Tag.TRADING_SESSION_ID], phase, ist_date(market_us), market_us - sent_us)
+
+
+def _printable(text: str) -> str:
+    return text if text.isprintable() else "".join(each if each.isprintable() else " " for each in text)
 
 
 def _number(text: str, least: int = 0) -> int:

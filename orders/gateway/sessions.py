@@ -1,19 +1,17 @@
 """The FIX sessions, on QuickFIX. Its callbacks run on its own thread, under its own lock, so they only enqueue."""
 
 import asyncio
-import logging
 from collections import deque
 from collections.abc import Callable, Mapping
 from typing import Any
 
 import quickfix
 
+from common.process import keep_thread_state
 from common.wire import fix
 from common.wire.fix import MsgType, Tag
 from orders.gateway.relay import LineSettings
 from orders.gateway.store import Sequences
-
-logger = logging.getLogger(__name__)
 
 LOGGED_ON, LOGGED_OUT = "logged on", "logged out"
 
@@ -88,6 +86,7 @@ class Sessions(quickfix.Application):  # type: ignore[misc]
         pass
 
     def onLogon(self, session_id: Any) -> None:  # noqa: N802
+        keep_thread_state()
         self._enqueue(session_id.getSenderCompID().getValue(), LOGGED_ON)
 
     def onLogout(self, session_id: Any) -> None:  # noqa: N802

@@ -21,6 +21,9 @@ BEGIN
         bounds := CASE WHEN parent IN ('orders_trade', 'orders_dropcopy') THEN ARRAY[day::text, (day + 1)::text]
             ELSE ARRAY[(prefix * 10000000000)::text, ((prefix + 1) * 10000000000)::text] END;
         EXECUTE format('CREATE TABLE %I (LIKE %I INCLUDING ALL)', child, parent);
+        IF parent = 'orders_order' THEN  -- room for the acknowledgement, so that it touches no index
+            EXECUTE format('ALTER TABLE %I SET (fillfactor = 48)', child);
+        END IF;
         EXECUTE format('ALTER TABLE %I ATTACH PARTITION %I FOR VALUES FROM (%L) TO (%L)', parent, child, bounds[1], bounds[2]);
         FOR guard IN SELECT pg_get_triggerdef(oid) FROM pg_trigger WHERE tgrelid = parent::regclass LOOP
             EXECUTE replace(guard, parent || ' FOR EACH', child || ' FOR EACH');

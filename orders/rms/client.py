@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import time
+from collections import deque
 from typing import Any, overload
 from weakref import WeakKeyDictionary
 
@@ -18,7 +19,7 @@ from orders.numbering import partition_of
 # The official clients give up after 7 s.
 ANSWER_TIMEOUT_S = 5.5
 RETRY_S = 0.1
-PATIENCE_S = 0.5
+PATIENCE_S = 0.25
 
 
 class OutcomeUnknownError(ApiError):
@@ -35,14 +36,18 @@ async def ask(request: Report | Recheck) -> None: ...
 async def ask(request: ForAccount | Enquiry) -> Any:
     """Asking again is safe, because the request has a key. Once it may have arrived, we never say that it failed."""
     owners, partition = _owners(), partition_of(request.client_id)
-    may_have_arrived = False
+    deadline, may_have_arrived = time.monotonic() + ANSWER_TIMEOUT_S, False
     try:
-        async with asyncio.timeout(ANSWER_TIMEOUT_S):
+        if link := owners.link_to(partition):
+            may_have_arrived = True
+            try:
+                return await link.call(request)  # `Owners` times this out
+            except ConnectionError:
+                pass
+        async with asyncio.timeout(deadline - time.monotonic()):
             while True:
-                link = owners.links.get(partition)
-                if link is None or not link.is_open:
+                while not (link := owners.link_to(partition)):
                     await owners.next_look()
-                    continue
                 may_have_arrived = True
                 with contextlib.suppress(ConnectionError):
                     return await link.call(request)
@@ -63,16 +68,20 @@ class Owners:
     """A link to each partition's owner. Postgres is asked who that is only when a link is missing or silent."""
 
     def __init__(self) -> None:
-        self.links: dict[int, Caller[Any]] = {}
+        self._links: dict[int, Caller[Any]] = {}
         self._by_address: dict[str, Caller[Any]] = {}
         self._looking: asyncio.Task[None] | None = None
         self._looked_at = 0.0
         self._watching = asyncio.create_task(self._watch())
 
-    async def next_look(self) -> None:
+    def link_to(self, partition: int) -> Caller[Any] | None:
+        link = self._links.get(partition)
+        return link if link is not None and link.is_open else None
+
+    def next_look(self) -> asyncio.Future[None]:
         if self._looking is None or self._looking.done():
             self._looking = asyncio.create_task(self._look())
-        await asyncio.shield(self._looking)
+        return asyncio.shield(self._looking)
 
     async def _look(self) -> None:
         await asyncio.sleep(self._looked_at + RETRY_S - time.monotonic())
@@ -87,7 +96,7 @@ class Owners:
             if address not in self._by_address or not self._by_address[address].is_open:
                 with contextlib.suppress(OSError):
                     self._by_address[address] = await connect(address, Caller(Answer | None))
-        self.links = {
+        self._links = {
             partition: self._by_address[address]
             for partition, address in addresses.items()
             if address in self._by_address
@@ -95,13 +104,15 @@ class Owners:
 
     async def _watch(self) -> None:
         """A frozen owner keeps its socket open, so only silence shows that a standby may have taken over."""
-        oldest_before: set[tuple[str, int]] = set()
+        marks: deque[dict[Caller[Any], int]] = deque([{}], maxlen=round(ANSWER_TIMEOUT_S / PATIENCE_S))
         while True:
             await asyncio.sleep(PATIENCE_S)
-            oldest = {(address, link.oldest_call) for address, link in self._by_address.items() if link.oldest_call}
-            if oldest & oldest_before:
-                await self.next_look()
-            oldest_before = oldest
+            if any(0 < link.oldest_call <= calls for link, calls in marks[-1].items()):
+                self.next_look()
+            if len(marks) == marks.maxlen:
+                for link, calls in marks[0].items():
+                    link.time_out(calls)
+            marks.append({link: link.calls for link in self._by_address.values()})
 
 
 _by_loop: WeakKeyDictionary[asyncio.AbstractEventLoop, Owners] = WeakKeyDictionary()

@@ -7,6 +7,8 @@ import os
 import secrets
 import time
 from collections.abc import Collection
+from datetime import date
+from typing import NamedTuple
 
 from django.conf import settings
 
@@ -33,7 +35,8 @@ TICK_S = 0.05
 # A commit costs every process on the path a fixed amount, whatever its size. So a busy RMS waits a little longer
 # for each command in the last batch, and an idle one does not wait at all.
 GATHER_S_PER_COMMAND = 0.0002
-MAX_GATHER_S = 0.015
+MAX_GATHER_S = 0.02
+MAX_UNPUBLISHED = 4  # batches
 
 
 async def run(partitions: Collection[int]) -> None:
@@ -69,7 +72,8 @@ async def _serve(connection: Connection, partitions: frozenset[int], prices: Pri
         logger.info("Serving %d partitions in epoch %d", len(partitions), epoch)
         publisher = stack.enter_context(contextlib.closing(Publisher(partitions, epoch)))
         async with asyncio.TaskGroup() as tasks:
-            tasks.create_task(server.commit_batches(publisher))
+            tasks.create_task(server.commit_batches())
+            tasks.create_task(server.publish_batches(publisher))
             tasks.create_task(server.loader.run())
             tasks.create_task(server.keep_time())
             tasks.create_task(server.follow_notices(listener))
@@ -90,6 +94,13 @@ class Peer(Link[tuple[int, Command | Attach]]):
         self._server.forget(self)
 
 
+class Committed(NamedTuple):
+    batch: Batch
+    replies: list[tuple[Peer, int, Answer | None]]
+    stale_views: list[str]
+    trading_date: date | None
+
+
 class Server:
     def __init__(self, machine: Machine, store: Store, partitions: frozenset[int]) -> None:
         self.peers: set[Peer] = set()
@@ -102,6 +113,7 @@ class Server:
         self._stale_views: list[str] = []
         self._has_work = asyncio.Event()
         self._has_work.set()
+        self._committed: asyncio.Queue[Committed] = asyncio.Queue(MAX_UNPUBLISHED)
         self._strain = Strain()
         self._heartbeat_at = 0.0
         self._pinned_level: Level | None = None
@@ -133,35 +145,42 @@ class Server:
         for peer in list(self.peers):
             peer.close()
 
-    async def commit_batches(self, publisher: Publisher) -> None:
+    async def commit_batches(self) -> None:
         while True:
             await self._has_work.wait()
             self._has_work.clear()
             if self._fault is not None:
                 raise self._fault
             batch = self._machine.take_batch(real_time_us())
-            replies, self._replies = self._replies, []
-            stale_views, self._stale_views = self._stale_views, []
-            trading_date = self._machine.books.trading_date
+            committed = Committed(batch, self._replies, self._stale_views, self._machine.books.trading_date)
+            self._replies, self._stale_views = [], []
 
             started_at = time.monotonic()
-            await self._commit(batch, has_effects=bool(replies or batch.instructions))
+            await self._commit(batch, has_effects=bool(committed.replies or batch.instructions))
 
             if self._gateway is not None:
                 for instruction in batch.instructions:
                     self._gateway.send((0, instruction))
                 self._gateway.flush()
+            self.loader.forget_finished(batch)
+            await self._committed.put(committed)
+
+            gather_s = min(MAX_GATHER_S, GATHER_S_PER_COMMAND * len(committed.replies)) - (
+                time.monotonic() - started_at
+            )
+            if gather_s >= 0.001:
+                await asyncio.sleep(gather_s)
+
+    async def publish_batches(self, publisher: Publisher) -> None:
+        """Views first and replies after, so that what a client is told it can read at once."""
+        while True:
+            batch, replies, stale_views, trading_date = await self._committed.get()
             if batch.begins_day:
                 publisher.start_generation()
             level = self._strain.level if self._pinned_level is None else self._pinned_level
             await publisher.publish(batch.changes, stale_views, trading_date, level)
-            for peer, number, outcome in replies:
-                peer.send((number, outcome))
-            self.loader.forget_finished(batch)
-
-            gather_s = min(MAX_GATHER_S, GATHER_S_PER_COMMAND * len(replies)) - (time.monotonic() - started_at)
-            if gather_s >= 0.001:
-                await asyncio.sleep(gather_s)
+            for peer, number, answer in replies:
+                peer.send((number, answer))
 
     async def _commit(self, batch: Batch, *, has_effects: bool) -> None:
         started_at = time.monotonic()

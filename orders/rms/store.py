@@ -1,6 +1,8 @@
 """Commits a batch as one statement, and so one transaction and one round trip.
 
-Rows travel as JSON because msgspec writes a whole batch of it in C, where COPY would cost Python time for each value.
+Rows travel as text, one to a line. msgspec writes a whole batch in C as JSON arrays, and a flat JSON array is a
+Postgres record literal but for its brackets: both quote with " and escape with \\. Only control characters differ,
+and none gets past the API or the gateway.
 """
 
 from collections.abc import Collection
@@ -25,11 +27,17 @@ def _columns(names: Collection[str], prefix: str = "") -> sql.Composable:
     return sql.SQL(", ").join(sql.SQL(prefix) + sql.Identifier(name) for name in names)
 
 
+# Row types with their columns in the order of the records' fields.
+_ROW_TYPES = [
+    ("order_row", Order, "orders_order"),
+    ("trade_row", Trade, "orders_trade"),
+    ("key_row", Key, "orders_requestkey"),
+]
 _PROGRESS = [field.name for field in models.OrderProgress._meta.fields]
 _COMMIT = (
     sql.SQL("""
         WITH changes AS MATERIALIZED (
-            SELECT * FROM json_populate_recordset(NULL::orders_order, %(events)s::json)
+            SELECT * FROM unnest(string_to_array(%(events)s, E'\\n')::pg_temp.order_row[])
         ), events AS (
             INSERT INTO orders_orderevent (order_id, {progress}) SELECT order_id, {progress} FROM changes
         ), orders AS (
@@ -41,10 +49,10 @@ _COMMIT = (
             ON CONFLICT (client_id) DO UPDATE SET seq = excluded.seq
         ), trades AS (
             INSERT INTO orders_trade ({trade})
-            SELECT {trade} FROM json_populate_recordset(NULL::orders_trade, %(trades)s::json)
+            SELECT {trade} FROM unnest(string_to_array(%(trades)s, E'\\n')::pg_temp.trade_row[])
         ), keys AS (
             INSERT INTO orders_requestkey ({key})
-            SELECT {key} FROM json_populate_recordset(NULL::orders_requestkey, %(keys)s::json)
+            SELECT {key} FROM unnest(string_to_array(%(keys)s, E'\\n')::pg_temp.key_row[])
             ON CONFLICT (client_id, key) DO UPDATE SET ({key}) = ({new_key})
         )
         INSERT INTO outbox_message (topic, stream, payload)
@@ -61,7 +69,11 @@ _COMMIT = (
     .as_bytes(None)
 )
 
-_encode = msgspec.json.Encoder().encode
+_json = msgspec.json.Encoder()
+
+
+def _records(rows: Collection[Order | Trade | Key]) -> str:
+    return f"({_json.encode_lines(rows).decode()[1:-2]})".replace("]\n[", ")\n(") if rows else ""
 
 
 class Store:
@@ -73,6 +85,11 @@ class Store:
     async def take_over(self, address: str) -> int:
         """Commit an epoch above every earlier owner's, with where to find us."""
         await self._connection.execute("SET plan_cache_mode = force_generic_plan")
+        for name, record, table in _ROW_TYPES:
+            view = sql.SQL("CREATE TEMPORARY VIEW {} AS SELECT {} FROM {}")
+            await self._connection.execute(
+                view.format(sql.Identifier(name), _columns(record.__struct_fields__), sql.Identifier(table))
+            )
         cursor = await self._connection.execute(
             """
             INSERT INTO orders_partition (number, address, epoch, clock_offset_us)
@@ -106,10 +123,8 @@ class Store:
             for event in events
             if event.wants_postbacks and (event.state in _POSTED_BACK or event.event in _FILL_EVENTS)
         ]
-        rows = {"events": events, "trades": trades, "keys": batch.keys, "postbacks": postbacks}
-        await self._connection.execute(
-            _COMMIT, {name: _encode(values).decode() for name, values in rows.items()}, prepare=True
-        )
+        rows = {"events": _records(events), "trades": _records(trades), "keys": _records(batch.keys)}
+        await self._connection.execute(_COMMIT, rows | {"postbacks": _json.encode(postbacks).decode()}, prepare=True)
         return True
 
     async def save_day(self, day: Day) -> None:

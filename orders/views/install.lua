@@ -5,8 +5,14 @@ local view = redis.call('HMGET', key(client, 'portfolio'), 'ticket', 'seq', 'bal
 if view[1] ~= ticket or view[3] then
   return
 end
-local is_newer = seq >= (tonumber(view[2]) or 0)
-write(client, cmsgpack.unpack(ARGV[5]), is_newer and 'HSET' or 'HSETNX')
-if is_newer then
-  redis.call('HSET', key(client, 'portfolio'), 'seq', seq)
+local parts = cmsgpack.unpack(ARGV[5])
+if seq >= (tonumber(view[2]) or 0) then
+  write(client, parts)
+  redis.call('HSET', key(client, 'portfolio'), 'seq', ARGV[4])
+else
+  for index, fields in ipairs(parts) do
+    for at = #fields - 1, 1, -2 do -- backwards, because a later field replaces an earlier
+      redis.call('HSETNX', key(client, PARTS[index]), fields[at], fields[at + 1])
+    end
+  end
 end

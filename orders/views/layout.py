@@ -9,7 +9,6 @@ import msgspec
 
 from common import redis
 from common.clock import midnight_us
-from orders import kite_format
 from orders.numbering import id_before_first
 from orders.records import Order, Trade
 from risk.positions import Position
@@ -23,9 +22,9 @@ POSITION_PREFIX = b"position:"
 
 Fields = list[bytes]  # names and values, alternately
 
-_json = msgspec.json.Encoder().encode
 pack = msgspec.msgpack.Encoder().encode
-_fields_of = msgspec.structs.astuple
+unpack_order = msgspec.msgpack.Decoder(Order).decode
+unpack_trade = msgspec.msgpack.Decoder(Trade).decode
 
 
 def prefix() -> str:
@@ -42,32 +41,30 @@ def for_script(value: object) -> bytes:
     return bytes(msgpack.packb(value, use_bin_type=False))
 
 
-def parts(
-    positions: Iterable[Position], events: Iterable[Order], trades: Iterable[Trade], trading_date: date | None
-) -> tuple[list[Fields], list[bytes]]:
-    """What to write to each of PARTS, and every event as Kite's JSON. Only today's orders and trades are shown."""
-    portfolio: Fields = []
-    history: Fields = []
-    trade_fields: Fields = []
-    orders: dict[int, bytes] = {}
-    shown = []
-    today = (id_before_first(trading_date), midnight_us(trading_date)) if trading_date else (0, 0)
-    for position in positions:
-        contract = position.contract
-        name = f"{contract.exchange}:{contract.symbol}:{position.product}"
-        portfolio += POSITION_PREFIX + name.encode(), pack(position)
-    for event in events:
-        shown.append(_json(kite_format.order(event)))
-        if event.is_in_book_of(*today):
-            orders[event.order_id] = shown[-1]
-            history += b"%d:%d" % (event.order_id, event.version), pack(_fields_of(event))
-    for trade in trades:
-        if trade.trade_date == trading_date:
-            trade_fields += b"%019d:%d" % (trade.seq, trade.order_id), _json(kite_format.trade(trade))
-    order_fields: Fields = [field for order_id, order in orders.items() for field in (b"%d" % order_id, order)]
-    return [portfolio, order_fields, history, trade_fields], shown
+class Writer:
+    """Lays out changes for one trading date, whose orders and trades alone are shown."""
 
+    def __init__(self, trading_date: date | None) -> None:
+        self._trading_date = trading_date
+        self._first_id = id_before_first(trading_date) if trading_date else 0
+        self._starts_us = midnight_us(trading_date) if trading_date else 0
 
-def unpack_event(packed: bytes) -> Order:
-    values = msgspec.msgpack.decode(packed)
-    return msgspec.convert(dict(zip(Order.__struct_fields__, values, strict=True)), Order)
+    def parts(
+        self, positions: Iterable[Position], events: Iterable[tuple[Order, bytes]], trades: Iterable[Trade]
+    ) -> list[Fields]:
+        """What to write to each of PARTS. Each event comes with its packed form; a later field replaces an earlier."""
+        portfolio: Fields = []
+        orders: Fields = []
+        history: Fields = []
+        trade_fields: Fields = []
+        for position in positions:
+            contract = position.contract
+            portfolio += f"position:{contract.exchange}:{contract.symbol}:{position.product}".encode(), pack(position)
+        for event, packed in events:
+            if event.order_id > self._first_id or event.is_after_market_for(self._starts_us):
+                orders += b"%d" % event.order_id, packed
+                history += b"%d:%d" % (event.order_id, event.version), packed
+        for trade in trades:
+            if trade.trade_date == self._trading_date:
+                trade_fields += b"%019d:%d" % (trade.seq, trade.order_id), pack(trade)
+        return [portfolio, orders, history, trade_fields]

@@ -25,8 +25,9 @@ for _, change in ipairs(changes) do
   if view[1] == generation then
     local at = tonumber(view[2]) or seq_before
     if at == seq_before then
-      write(client, parts, 'HSET')
-      redis.call('HSET', key(client, 'portfolio'), 'seq', seq)
+      table.insert(parts[1], 'seq')
+      table.insert(parts[1], string.format('%d', seq))
+      write(client, parts)
     elseif at < seq then
       drop(client)
     end

@@ -11,7 +11,6 @@ from redis import RedisError
 from common import degradation, redis
 from common.degradation import Level
 from marketdata.ticker import account_messages
-from orders import kite_format
 from orders.rms.core.books import AccountChange
 from orders.views import layout
 
@@ -52,13 +51,12 @@ class Publisher:
         updates = []
         # The tickers may have missed updates under the last generation.
         messages = [account_messages.CATCH_UP] if self._must_renew else []
+        writer = layout.Writer(trading_date)
         for client_id, change in changes.items():
-            parts, shown = layout.parts(change.positions.values(), change.events, change.trades, trading_date)
+            events = [(event, layout.pack(event)) for event in change.events]
+            parts = writer.parts(change.positions.values(), events, change.trades)
             updates.append((client_id, change.seq_before, change.events[-1].seq, parts))
-            messages += [
-                (client_id, event.seq, kite_format.update(order))
-                for event, order in zip(change.events, shown, strict=True)
-            ]
+            messages += [(client_id, event.seq, packed) for event, packed in events]
         arguments = [layout.prefix(), self._generation, layout.LEASE_MS, account_messages.channel()]
         arguments += [layout.pack(messages) if messages else b""]
         arguments += [layout.for_script((self._partitions if renew else [], stale, updates))]

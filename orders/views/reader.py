@@ -13,7 +13,7 @@ from common import database, redis
 from ledger.balances import Balances
 from orders import selectors
 from orders.numbering import partition_of
-from orders.records import Order
+from orders.records import Order, Trade
 from orders.rms.core.account import Account
 from orders.views import layout
 from risk.portfolio import Portfolio
@@ -37,21 +37,23 @@ async def portfolio(client_id: str) -> Portfolio:
     return Portfolio(_unpack_balances(fields[layout.BALANCES]), positions)
 
 
-async def orders(client_id: str) -> list[msgspec.Raw]:
-    """Today's, oldest first, as Kite's JSON."""
-    return [msgspec.Raw(order) for name, order in sorted((await _read(client_id, layout.ORDERS)).items()) if name]
+async def orders(client_id: str) -> list[Order]:
+    """Today's, oldest first."""
+    return [
+        layout.unpack_order(order) for name, order in sorted((await _read(client_id, layout.ORDERS)).items()) if name
+    ]
 
 
-async def trades(client_id: str, order_id: int | None = None) -> list[msgspec.Raw]:
+async def trades(client_id: str, order_id: int | None = None) -> list[Trade]:
     ending = b"" if order_id is None else b":%d" % order_id
     fields = await _read(client_id, layout.TRADES)
-    return [msgspec.Raw(trade) for name, trade in sorted(fields.items()) if name and name.endswith(ending)]
+    return [layout.unpack_trade(trade) for name, trade in sorted(fields.items()) if name and name.endswith(ending)]
 
 
 async def history(client_id: str, order_id: int) -> list[Order]:
     """Empty unless it is one of this client's orders of today."""
     fields = await _read(client_id, layout.HISTORY, order_id)
-    return [layout.unpack_event(event) for name, event in fields.items() if name.startswith(b"%d:" % order_id)]
+    return [layout.unpack_order(event) for name, event in fields.items() if name.startswith(b"%d:" % order_id)]
 
 
 async def _read(client_id: str, part: str, order_id: int = 0) -> dict[bytes, bytes]:
@@ -88,7 +90,8 @@ def build(client_id: str) -> Built:
         contracts, events = selectors.contracts_of([stored]), selectors.events_of(stored.orders)
     trading_date = day.trading_date if day else None
     rebuilt = Account(stored, contracts, trading_date).portfolio
-    parts, _ = layout.parts(rebuilt.positions.values(), events, stored.trades, trading_date)
+    packed = [(event, layout.pack(event)) for event in events]
+    parts = layout.Writer(trading_date).parts(rebuilt.positions.values(), packed, stored.trades)
     parts[0] += layout.BALANCES, layout.pack(stored.balances)
     return Built(stored.seq, rebuilt.available_paise, parts)
 

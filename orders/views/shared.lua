@@ -9,11 +9,10 @@ local function drop(client)
   redis.call('UNLINK', key(client, PARTS[1]), key(client, PARTS[2]), key(client, PARTS[3]), key(client, PARTS[4]))
 end
 
-local function write(client, parts, command)
+local function write(client, parts)
   for index, fields in ipairs(parts) do
-    local name = key(client, PARTS[index])
-    for at = 1, #fields, 2 do
-      redis.call(command, name, fields[at], fields[at + 1])
+    for first = 1, #fields, 2000 do -- Lua can pass only so many arguments
+      redis.call('HSET', key(client, PARTS[index]), unpack(fields, first, math.min(first + 1999, #fields)))
     end
   end
 end

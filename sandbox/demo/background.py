@@ -9,8 +9,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-import msgspec
-
 from sandbox.demo import DemoError, ports
 from sandbox.demo.identity import Demo
 
@@ -58,7 +56,7 @@ def started(
             if process.poll() is not None or time.monotonic() > deadline:
                 raise DemoError(f"The demo did not start: {log.read_text().strip()}")
             time.sleep(0.05)
-        demo = msgspec.json.decode((folder / "demo.json").read_bytes(), type=Demo)
+        demo = Demo.read(folder)
         yield Stack(folder, demo, process, environment, program)
     finally:
         process.terminate()

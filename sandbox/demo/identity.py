@@ -4,7 +4,7 @@ import base64
 import os
 import secrets
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import msgspec
 import requests
@@ -48,6 +48,10 @@ class Demo(msgspec.Struct):
     market: MarketAccess
     staff: list[Credentials]
     clients: list[Credentials]
+
+    @classmethod
+    def read(cls, folder: Path) -> Self:
+        return msgspec.json.decode((folder / "demo.json").read_bytes(), type=cls)
 
     def session(self, client: Credentials | None = None) -> requests.Session:
         """Logged in as `client`, or as the first one."""

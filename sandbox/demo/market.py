@@ -3,7 +3,6 @@
 from pathlib import Path
 from typing import Any, Self
 
-import msgspec
 import requests
 
 from sandbox.demo.identity import Demo
@@ -19,7 +18,7 @@ class DemoMarket(Market):
 
     @classmethod
     def of(cls, folder: Path) -> Self:
-        return cls(msgspec.json.decode((folder / "demo.json").read_bytes(), type=Demo))
+        return cls(Demo.read(folder))
 
     def reset(self) -> Json:
         """Broker and exchange both forget every order and trade, and the market is back at its first 09:15."""

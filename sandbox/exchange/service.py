@@ -30,6 +30,7 @@ logger = logging.getLogger(__name__)
 
 # Requests gather for at least this long between commits, so that under load many share one fsync.
 COMMIT_GAP_S = 0.003
+BUSY_INBOX, BUSY_COMMIT_GAP_S = 4, 0.012
 MAX_BATCH = 2000
 ANNOUNCE_S = 1.0
 
@@ -112,8 +113,9 @@ class Exchange:
 
     def _received(self) -> None:
         if self.acceptor.inbox:
+            gap_s = BUSY_COMMIT_GAP_S if len(self.acceptor.inbox) > BUSY_INBOX else COMMIT_GAP_S
             self._guarded(self.take_requests)
-            asyncio.get_running_loop().call_later(0 if self.acceptor.inbox else COMMIT_GAP_S, self._received)
+            asyncio.get_running_loop().call_later(0 if len(self.acceptor.inbox) > MAX_BATCH else gap_s, self._received)
         else:
             self.acceptor.call_when_received(self._received)
 

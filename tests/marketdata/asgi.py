@@ -27,6 +27,9 @@ class FileJournal:
     async def sequences(self, client_ids):
         return {client_id: len(self._lines(client_id)) for client_id in client_ids}
 
+    def as_text(self, message):
+        return message.decode()
+
     async def messages_since(self, client_id, seq):
         return list(enumerate(self._lines(client_id), 1))[seq : seq + 2]
 

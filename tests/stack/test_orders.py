@@ -138,12 +138,15 @@ def test_each_of_the_three_servers_can_serve_every_route(stack, trader):
 
 def test_updates_come_in_sequence_and_a_tag_stays_text(trader):
     with trader.socket() as socket:
-        trader.cancel(trader.rest(tag='"}\\<b>₹&=|'))
+        trader.cancel(trader.rest(tag='"}\\<b>₹&=|),]['))
         updates = list(itertools.islice(order_updates(socket), 4))
     assert [update["status"] for update in updates] == ["OPEN PENDING", "OPEN", "CANCEL PENDING", "CANCELLED"]
     assert [update["sequence"] for update in updates] == [1, 2, 3, 4]
     assert updates[-1] == trader.get("/orders")[0]
-    assert updates[-1]["tag"] == '"}\\<b>₹&=|'
+    assert updates[-1]["tag"] == '"}\\<b>₹&=|),]['
+    with database(trader.stack) as connection:
+        stored = connection.execute("SELECT tag FROM orders_order WHERE order_id = %s", [updates[0]["order_id"]])
+        assert stored.fetchall() == [(updates[-1]["tag"],)]
 
 
 def test_replies_have_the_keys_of_kites_samples(trader, other, shared):
@@ -170,8 +173,8 @@ def test_reads_are_served_by_redis_and_kept_current_by_the_rms(stack, trader):
     view = f"{setting(stack, 'KITE_NAMESPACE')}:view:{trader.credentials.user_id}:orders"
     with redis.Redis.from_url(setting(stack, "REDIS_URL")) as server:
         genuine = server.hget(view, order_id)
-        server.hset(view, order_id, '"from Redis"')
-        assert trader.get("/orders") == ["from Redis"]
+        server.hset(view, order_id, genuine.replace(b"INFY", b"WIPR"))
+        assert trader.get("/orders")[0]["tradingsymbol"] == "WIPR"
         server.hset(view, order_id, genuine)
 
 

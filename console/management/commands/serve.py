@@ -4,6 +4,8 @@ from typing import Any
 import uvicorn
 from django.core.management.base import BaseCommand
 
+from common.web.server import Protocol
+
 
 class Command(BaseCommand):
     help = "Runs the ASGI application under uvicorn, as the `api` or the `ticker` process."
@@ -19,7 +21,7 @@ class Command(BaseCommand):
             host=host,
             port=port,
             loop="uvloop",
-            http="httptools",
+            http=Protocol,
             lifespan="off",
             # The ticker's URL carries a token, so requests are not logged.
             log_config=None,

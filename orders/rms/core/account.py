@@ -56,11 +56,13 @@ class Account:
         if is_carried:
             position.begin_day()
 
-    def set_hold(self, order: Order, quantity: int, price: int) -> None:
-        if quantity != order.held_quantity or price != order.held_price:
+    def set_hold(self, order: Order, quantity: int, price: int) -> bool:
+        """Returns whether that changed it."""
+        if has_changed := quantity != order.held_quantity or price != order.held_price:
             points = quantity * price - order.held_quantity * order.held_price
             self.portfolio.hold(self.position_of(order), order.side, quantity - order.held_quantity, points)
             order.held_quantity, order.held_price = quantity, price
+        return has_changed
 
     def position_of(self, order: Order) -> Position:
         return self.portfolio.positions[order.exchange, order.symbol, order.product]

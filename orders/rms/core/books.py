@@ -80,7 +80,7 @@ class Books:
         if state in FINAL:
             order.cancel_wanted = False
 
-        account.set_hold(order, *order.hold_needed())
+        has_moved = account.set_hold(order, *order.hold_needed()) or event is not Event.ACCEPTED
 
         change = self.batch.changes.get(order.client_id)
         if change is None:
@@ -88,8 +88,9 @@ class Books:
         account.seq += 1
         order.seq, order.version, order.updated_us = account.seq, order.version + 1, self.market_us
         change.events.append(replace(order))
-        key = (order.exchange, order.symbol, order.product)
-        change.positions[key] = replace(account.portfolio.positions[key])
+        if has_moved:
+            key = (order.exchange, order.symbol, order.product)
+            change.positions[key] = replace(account.portfolio.positions[key])
         self.batch.events += 1
         return change
 

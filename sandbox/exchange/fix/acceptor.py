@@ -11,6 +11,7 @@ from typing import Any
 
 import quickfix
 
+from common.process import keep_thread_state
 from common.wire import fix
 from common.wire.fix import MsgType, Tag
 from sandbox.exchange.config import COMP_ID, LOOPBACK, Config, Session
@@ -133,6 +134,7 @@ class Acceptor(quickfix.Application):  # type: ignore[misc]
         pass
 
     def onLogon(self, session_id: Any) -> None:  # noqa: N802
+        keep_thread_state()
         logger.info("%s logged on", session_id.toString())
         self._enqueue(self._session(session_id), LOGGED_ON)
 

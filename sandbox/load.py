@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import cast
 from urllib.parse import urlencode
@@ -14,12 +14,13 @@ MAX_CONNECTIONS = 1000
 GIVE_UP_S = 10
 
 
-def post(path: str, authorization: str, form: dict[str, object]) -> bytes:
-    body = urlencode(form)
-    return (
-        f"POST {path} HTTP/1.1\r\nHost: 127.0.0.1\r\nX-Kite-Version: 3\r\nAuthorization: {authorization}\r\n"
-        f"Content-Type: application/x-www-form-urlencoded\r\nContent-Length: {len(body)}\r\n\r\n{body}"
-    ).encode()
+def request(method: str, path: str, headers: Mapping[str, str], form: Mapping[str, object] | None = None) -> bytes:
+    body = urlencode(form or {})
+    headers = {"Host": "127.0.0.1", "X-Kite-Version": "3", **headers}
+    if method == "POST":
+        headers |= {"Content-Type": "application/x-www-form-urlencoded", "Content-Length": str(len(body))}
+    head = "".join(f"{name}: {value}\r\n" for name, value in headers.items())
+    return f"{method} {path} HTTP/1.1\r\n{head}\r\n{body}".encode()
 
 
 @dataclass
@@ -74,8 +75,8 @@ class Connection(asyncio.Protocol):
 class Load:
     """Latency counts from when a request was due, so time spent waiting for a connection is not hidden."""
 
-    def __init__(self, port: int, max_connections: int = MAX_CONNECTIONS) -> None:
-        self._port = port
+    def __init__(self, url: str, max_connections: int = MAX_CONNECTIONS) -> None:
+        self._port = int(url.rpartition(":")[2])
         self._max_connections = max_connections
         self._idle: list[Connection] = []
         self._connections = 0

@@ -1,0 +1,75 @@
+"""Finds the highest rate that holds."""
+
+import asyncio
+import os
+
+from django.db import connection
+
+from benchmarks.baseline.run import best_rate
+from benchmarks.order_path.trial import Bench, Trial
+from common.process import tune_garbage_collector
+from sandbox import population
+from sandbox.demo.background import Stack
+
+PROBE_S = 3
+LONG_TRIALS = 6
+
+
+async def measure(stack: Stack, accounts: int, seconds: float, only_rate: int | None) -> dict[str, object]:
+    await asyncio.to_thread(_require_durable_commits)
+    print(f"Opening {accounts} accounts...", flush=True)
+    clients = await asyncio.to_thread(population.open_accounts, stack.demo, [10**12] * accounts)
+    bench = Bench(stack, clients, await asyncio.to_thread(population.shares))
+    tune_garbage_collector()
+    authorizations = [client.authorization for client in clients]
+    baseline = await best_rate(os.environ["DATABASE_URL"], authorizations, bench.requests, seconds / 4)
+
+    await bench.trial(accounts, 2)
+    lone = await bench.trial(20, PROBE_S)
+    best = await _search(bench, only_rate or await _estimate(bench, baseline), seconds, 1 if only_rate else LONG_TRIALS)
+    await bench.check()
+    print(
+        *bench.differences[:20] or [f"Broker and exchange agree on all {bench.checked} orders and their trades."],
+        sep="\n",
+    )
+
+    summary: dict[str, object] = {"baseline_per_s": round(baseline), "differences": len(bench.differences)}
+    if best is None:
+        return summary | {"ratio": 0}
+    print("CPU per order:", ", ".join(f"{name} {used:.0f} µs" for name, used in best.cpu_us.items()))
+    return summary | {
+        "orders_per_s": best.rate,
+        "ratio": round(best.rate / baseline, 2),
+        "p50_ms": round(best.result.percentile_ms(50), 1),
+        "p99_ms": round(best.result.percentile_ms(99), 1),
+        "lone_p50_ms": round(lone.result.percentile_ms(50), 1),
+        "filled_share": round(best.filled / best.result.sent, 2),
+        "cpu_us_per_order": {name: round(used) for name, used in best.cpu_us.items()},
+    }
+
+
+async def _estimate(bench: Bench, baseline: float) -> int:
+    """The rate that would fill the cores, judged from a short trial."""
+    print(probe := await bench.trial(round(baseline * 4), PROBE_S), flush=True)
+    return round(0.92 * len(os.sched_getaffinity(0)) * 1e6 / sum(probe.cpu_us.values()))
+
+
+async def _search(bench: Bench, rate: int, seconds: float, trials: int) -> Trial | None:
+    """Steps up after a rate that holds, and down after one that does not, in steps that shrink at each turn."""
+    best, step, has_held = None, 0.08, None
+    for _ in range(trials):
+        await bench.begin_afresh()
+        print(trial := await bench.trial(rate, seconds), flush=True)
+        if trial.holds and (best is None or rate > best.rate):
+            best = trial
+        if has_held is not None and trial.holds != has_held:
+            step = max(0.02, step / 2)
+        has_held, rate = trial.holds, round(rate * (1 + step if trial.holds else 1 - step))
+    return best
+
+
+def _require_durable_commits() -> None:
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT current_setting('fsync'), current_setting('synchronous_commit')")
+        if cursor.fetchone() != ("on", "on"):
+            raise RuntimeError("Commits are not durable, so the figures would mean nothing.")

@@ -1,0 +1,56 @@
+"""Following the far end of the order path."""
+
+import asyncio
+import time
+from contextlib import AsyncExitStack
+from typing import Self
+
+import msgspec
+from django.db.models import Sum
+
+from common import database
+from marketdata.subscription import subscribed
+from marketdata.ticker import account_messages
+from orders.models import AccountSequence, Order
+from orders.states import FINAL, State
+
+
+class Updates(AsyncExitStack):
+    """Counts the order updates that the RMS publishes to the tickers."""
+
+    count = rejected = filled = 0
+    last_at = 0.0
+
+    async def __aenter__(self) -> Self:
+        self.count = await database.in_thread(_events_committed)
+        messages = await self.enter_async_context(subscribed(account_messages.channel()))
+
+        decode, pack = msgspec.msgpack.Decoder(account_messages.AccountMessages).decode, msgspec.msgpack.encode
+
+        async def count() -> None:
+            async for message in messages:
+                self.count += sum(1 for _, seq, _ in decode(message) if seq)
+                # Searching the packed orders leaves more of the two cores to the broker than reading them would.
+                self.rejected += message.count(pack(State.REJECTED)) + message.count(pack(State.NOT_PLACED))
+                self.filled += message.count(pack(State.COMPLETE))
+                self.last_at = time.perf_counter()
+
+        self.callback(asyncio.create_task(count()).cancel)
+        return self
+
+    async def all_published(self) -> float:
+        """When the last update came, once no order awaits the exchange and every committed event has been seen."""
+        for _ in range(200):
+            await asyncio.sleep(0.1)
+            is_quiet = time.perf_counter() > self.last_at + 0.2
+            if is_quiet and await database.in_thread(_is_settled, self.count):
+                return self.last_at
+        raise RuntimeError("Some orders never got their last update.")
+
+
+def _events_committed() -> int:
+    return int(AccountSequence.objects.aggregate(events=Sum("seq"))["events"] or 0)
+
+
+def _is_settled(published: int) -> bool:
+    return published == _events_committed() and not Order.objects.exclude(state__in=[*FINAL, State.OPEN]).exists()

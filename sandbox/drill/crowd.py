@@ -1,0 +1,169 @@
+"""Clients who trade over HTTP as real programs do, and remember everything that they were told."""
+
+import asyncio
+import contextlib
+import itertools
+import random
+import time
+from collections import Counter, deque
+from collections.abc import Callable, Coroutine, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import aiohttp
+import msgspec
+
+from accounts.credentials import Credentials
+from sandbox.demo.identity import Demo
+
+LIVE_ORDERS = 11_000
+RETRYING_SHARE = 0.3
+PATIENCE_S = 120
+
+
+@dataclass(slots=True)
+class Tap:
+    """One placement or cancel, with all its retries."""
+
+    client: Credentials
+    key: str
+    due_at: float
+    cancels: str = ""  # the order's id
+    order_ids: set[str] = field(default_factory=set)
+    statuses: list[int] = field(default_factory=list)  # 0 where the connection failed
+    answered_at: float = 0
+
+
+@dataclass(slots=True)
+class Heard:
+    """When a client's socket first told of an order's acknowledgement, and of its cancellation."""
+
+    acknowledged_at: float = 0
+    cancelled_at: float = 0
+
+
+class Crowd:
+    """Every tenth client is poor and only buys, so that any slip in blocking margin would overspend it."""
+
+    def __init__(self, demo: Demo, clients: Sequence[Credentials], shares: Sequence[tuple[str, int, int]]) -> None:
+        self.taps: list[Tap] = []
+        self.heard: dict[str, Heard] = {}
+        self.socket_faults = Counter[str]()
+        self.is_retrying_eagerly = False
+        self.resting: deque[tuple[Credentials, str]] = deque()
+        self._demo, self._clients, self._shares = demo, clients, shares
+        self._chance = random.Random(1)
+        self._turns = itertools.cycle(enumerate(clients))
+        self._tasks: set[asyncio.Task[None]] = set()
+        self.http = aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0), timeout=aiohttp.ClientTimeout(7))
+
+    async def trade(self, rate_at: Callable[[float], float], seconds: float) -> list[Tap]:
+        """Open loop: `rate_at(elapsed)` taps a second fall due, however slowly they are answered."""
+        first, started_at = len(self.taps), time.monotonic()
+        due_at = started_at
+        while due_at < started_at + seconds:
+            while due_at <= time.monotonic() and due_at < started_at + seconds:
+                self._start(self._tap(due_at))
+                due_at += 1 / rate_at(due_at - started_at)
+            await asyncio.sleep(0.003)
+        return self.taps[first:]
+
+    async def finish(self) -> None:
+        await asyncio.gather(*self._tasks)
+
+    def probe(self, client: Credentials) -> None:
+        """An IOC order that misses."""
+        self.taps.append(tap := Tap(client, f"tap-{len(self.taps)}", time.monotonic()))
+        form = self._form(self._shares[0], validity="IOC")
+        self._start(self._ask(tap, "POST", "/orders/regular", form, is_persistent=False))
+
+    def _start(self, work: Coroutine[Any, Any, None]) -> None:
+        self._tasks.add(task := asyncio.create_task(work))
+        task.add_done_callback(self._tasks.discard)
+
+    async def get(self, client: Credentials, path: str) -> Any:
+        async with self.http.get(self._demo.api + path, headers={"Authorization": client.authorization}) as reply:
+            reply.raise_for_status()
+            return msgspec.json.decode(await reply.read())["data"]
+
+    async def listen(self, client: Credentials, tokens: Sequence[int]) -> None:
+        """Holds a ticker socket for ever, and checks that updates come once and in order across reconnects."""
+        seen = 0
+        while True:
+            query = {"api_key": client.api_key, "access_token": client.access_token, "since": str(seen)}
+            with contextlib.suppress(aiohttp.ClientError, TimeoutError):
+                async with self.http.ws_connect(self._demo.ticker, params=query) as socket:
+                    await socket.send_json({"a": "subscribe", "v": tokens})
+                    async for message in socket:
+                        if message.type is aiohttp.WSMsgType.TEXT:
+                            seen = self._hear(msgspec.json.decode(message.data), seen)
+            await asyncio.sleep(self._chance.uniform(0.2, 2))
+
+    def _hear(self, message: dict[str, Any], seen: int) -> int:
+        if message["type"] != "order":
+            return seen
+        order, now = message["data"], time.monotonic()
+        if order["sequence"] != seen + 1:
+            self.socket_faults["skipped" if order["sequence"] > seen else "repeated"] += 1
+        heard = self.heard.setdefault(order["order_id"], Heard())
+        if order["exchange_order_id"]:
+            heard.acknowledged_at = heard.acknowledged_at or now
+        if order["status"] == "CANCELLED":
+            heard.cancelled_at = now
+        return int(order["sequence"])
+
+    async def _tap(self, due_at: float) -> None:
+        chance, (number, client) = self._chance, next(self._turns)
+        tap = Tap(client, f"tap-{len(self.taps)}", due_at)
+        self.taps.append(tap)
+        is_persistent = number % 10 < 10 * RETRYING_SHARE
+        if self.resting and chance.random() < 0.05:
+            tap.client, tap.cancels = self.resting.popleft()
+            await self._ask(tap, "DELETE", f"/orders/regular/{tap.cancels}", {}, is_persistent=is_persistent)
+            return
+
+        side, ticks = chance.choice(["BUY", "SELL"]), chance.choice([0, chance.randint(1, 30)])
+        rests = ticks > 0 and len(self.resting) < LIVE_ORDERS
+        terms: dict[str, object] = {
+            "validity": "DAY" if rests or not ticks else "IOC",
+            "quantity": chance.randint(1, 9),
+        }
+        if is_poor(number):
+            side, rests, terms["product"] = "BUY", False, "CNC"
+        form = self._form(chance.choice(self._shares), side=side, ticks=ticks, **terms)
+        asking = [self._ask(tap, "POST", "/orders/regular", form, is_persistent=is_persistent)]
+        if is_persistent and self.is_retrying_eagerly:
+            asking.append(self._ask(tap, "POST", "/orders/regular", form, is_persistent=False))
+        await (asyncio.gather(*asking) if asking[1:] else asking[0])
+        if rests and tap.order_ids:
+            self.resting.append((client, min(tap.order_ids)))
+
+    @staticmethod
+    def _form(share: tuple[str, int, int], side: object = "BUY", ticks: Any = 30, **terms: object) -> dict[str, object]:
+        symbol, price, tick = share
+        limit = price + ticks * tick * (-1 if side == "BUY" else 1)
+        form = {"exchange": "NSE", "tradingsymbol": symbol, "transaction_type": side, "order_type": "LIMIT"}
+        return form | {"product": "MIS", "quantity": 1, "price": f"{limit / 100:.2f}"} | terms
+
+    async def _ask(self, tap: Tap, method: str, path: str, form: dict[str, object], *, is_persistent: bool) -> None:
+        """Everyone retries while the outcome is unknown. Only the persistent retry a refusal."""
+        headers = {"Authorization": tap.client.authorization, "Idempotency-Key": tap.key}
+        is_in_doubt = False
+        while time.monotonic() < tap.due_at + PATIENCE_S:
+            try:
+                async with self.http.request(method, self._demo.api + path, data=form, headers=headers) as reply:
+                    status, body, wait_s = reply.status, await reply.read(), float(reply.headers.get("Retry-After", 1))
+            except (aiohttp.ClientError, TimeoutError):
+                status, body, wait_s = 0, b"", 1
+            tap.statuses.append(status)
+            if status == 200:
+                tap.order_ids.add(msgspec.json.decode(body)["data"]["order_id"])
+            is_in_doubt |= status in (0, 500, 504)
+            if status not in (0, 429, 500, 503, 504) or not (is_in_doubt or is_persistent):
+                tap.answered_at = tap.answered_at or time.monotonic()
+                return
+            await asyncio.sleep(wait_s * self._chance.uniform(0.5, 1.5))
+
+
+def is_poor(number: int) -> bool:
+    return number % 10 == 9

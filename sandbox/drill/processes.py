@@ -1,0 +1,38 @@
+"""Finding the demo's processes, to hurt them."""
+
+import os
+import signal
+from pathlib import Path
+
+from django.conf import settings
+from django.db import connection
+
+from common import redis
+from marketdata.feed import lease
+
+
+def pid(name: str) -> int:
+    """Of two that share a job, the one that is doing it."""
+    if name == "feed":
+        holder = redis.blocking_client().get(lease.key())
+        return int(holder.split()[0]) if isinstance(holder, bytes) else 0
+    if name in ("rms", "gateway"):
+        with connection.cursor() as cursor:
+            cursor.execute(
+                "SELECT application_name FROM pg_stat_activity JOIN pg_locks USING (pid) WHERE locktype = 'advisory'"
+                " AND granted AND datname = current_database() AND application_name LIKE %s",
+                [f"kite {name} owner %"],
+            )
+            row = cursor.fetchone()
+        return int(row[0].split()[-1]) if row else 0
+    return int((settings.DATA_DIR / "pids" / f"{name}.pid").read_text())
+
+
+def send(process: int, number: signal.Signals) -> None:
+    if process <= 0:  # that would signal a whole group
+        raise RuntimeError("The process to be hurt is not running.")
+    os.kill(process, number)
+
+
+def resident_bytes(process: int) -> int:
+    return int(Path(f"/proc/{process}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")

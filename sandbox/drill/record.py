@@ -1,0 +1,44 @@
+"""What the drill saw, and its verdicts."""
+
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+
+class Check(NamedTuple):
+    what: str
+    measured: str
+    holds: bool
+
+
+class Sample(NamedTuple):
+    at: float
+    queued: int
+    in_flight: int
+    unknown: int
+
+
+@dataclass
+class Record:
+    started_at: float = field(default_factory=time.monotonic)
+    checks: list[Check] = field(default_factory=list)
+    faults: list[tuple[float, str]] = field(default_factory=list)
+    samples: list[Sample] = field(default_factory=list)
+
+    def say(self, text: str) -> None:
+        print(f"{time.monotonic() - self.started_at:4.0f} s  {text}", flush=True)
+
+    def fault(self, name: str) -> None:
+        self.faults.append((time.monotonic(), name))
+        self.say(f"fault {len(self.faults)}: {name}")
+
+    def check(self, what: str, measured: object, holds: object) -> None:
+        self.checks.append(Check(what, str(measured), bool(holds)))
+        self.say(f"{'ok    ' if holds else 'FAILED'} {what}: {measured}")
+
+
+def percentile(values: Iterable[float], percent: float) -> float:
+    """Infinite if there are none, so that no check passes for want of evidence."""
+    ordered = sorted(values) or [float("inf")]
+    return ordered[min(len(ordered) - 1, int(len(ordered) * percent / 100))]

@@ -1,0 +1,192 @@
+"""What the drill does to the broker, in order."""
+
+import asyncio
+import contextlib
+import itertools
+import signal
+import time
+from collections.abc import AsyncIterator, Sequence
+from concurrent.futures import Executor
+from typing import Any
+
+from accounts.credentials import Credentials
+from common import redis
+from common.database import in_thread
+from marketdata import prices
+from sandbox.demo.identity import Demo
+from sandbox.demo.launcher import LINES, procfile_commands
+from sandbox.drill import processes, storms
+from sandbox.drill.crowd import LIVE_ORDERS, Crowd, Tap
+from sandbox.drill.record import Record, percentile
+from sandbox.exchange.client import Market
+
+SLOWEST_ACK_S = 0.8
+# What the lines can carry of new orders when each takes that long.
+BUDGET_DAY_CAPACITY = len(LINES) * 160 / SLOWEST_ACK_S
+FREEZE_S = 5
+CRASH_LIMIT_S, FREEZE_LIMIT_S = 3, 6
+
+REPORT_FAULTS: list[tuple[str, dict[str, Any]]] = [
+    ("drop_before_order", {"times": 2}),
+    ("drop_after_order", {"times": 2}),
+    ("lose_report", {"probability": 0.02}),
+    ("duplicate_report", {"probability": 0.2}),
+    ("reorder_reports", {"probability": 0.2, "seconds": 0.3}),
+    ("fill_before_ack", {"probability": 0.2, "seconds": 0.3}),
+    ("fill_beats_cancel", {"probability": 0.5}),
+    ("fill_only_in_drop_copy", {"probability": 0.05}),
+    ("packet_loss", {"probability": 0.2}),
+]
+
+
+class Scenes:
+    def __init__(self, demo: Demo, crowd: Crowd, clients: Sequence[Credentials], record: Record, peak: float) -> None:
+        self._demo, self._crowd, self._clients, self._record, self._peak = demo, crowd, clients, record, peak
+        self._market = Market(demo.market.url, demo.market.token)
+        self._probers = itertools.cycle(clients[:9])
+
+    async def the_open(self, pool: Executor) -> None:
+        peak, crowd, record = self._peak, self._crowd, self._record
+        record.say(f"The open: {peak / 10:.0f} orders/s, then {peak:.0f} within 10 s, with reads, sockets and logins")
+        await crowd.trade(lambda _: peak / 10, 5)
+        storm = asyncio.get_running_loop().run_in_executor(pool, storms.storm, self._demo, self._clients, peak, 25)
+        taps = await crowd.trade(lambda elapsed: peak * min(1, 0.1 + 0.09 * elapsed), 25)
+        await crowd.finish()
+        sent, answered = await storm
+        await asyncio.sleep(1)
+        placing = percentile((tap.answered_at - tap.due_at for tap in taps if not tap.cancels), 99)
+        record.check(f"Placement p99 under 100 ms, during {answered} of {sent} reads", _ms(placing), placing < 0.1)
+        shed = sum(not tap.order_ids for tap in taps if not tap.cancels)
+        record.check("No order shed at the open", shed, not shed)
+        hearing = percentile(self._acknowledgements(taps), 99)
+        record.check("Acknowledgement on the socket within 1 s at p99", _ms(hearing), hearing < 1)
+
+    async def budget_day(self) -> None:
+        crowd, record, demand = self._crowd, self._record, BUDGET_DAY_CAPACITY * 4 / 3
+        record.fault(f"budget day: acknowledgements slow to 800 ms, at {demand:.0f} orders/s")
+        crowd.is_retrying_eagerly = True
+        for seconds in (0.005, 0.05, 0.2, 0.4, SLOWEST_ACK_S):
+            await asyncio.to_thread(self._market.fault, "slow_ack", seconds=seconds)
+            await crowd.trade(lambda _: demand, 2 if seconds < SLOWEST_ACK_S else 12)
+        before = await self._memory()
+        taps = await crowd.trade(lambda _: demand, 20)
+        after = await self._memory()
+        crowd.is_retrying_eagerly = False
+        await asyncio.to_thread(self._market.clear_faults)
+        await crowd.finish()
+        await asyncio.sleep(2)
+
+        heard = [(tap, crowd.heard.get(tap.cancels)) for tap in taps if tap.cancels]
+        cancelling = percentile(
+            (each.cancelled_at - tap.due_at for tap, each in heard if each and each.cancelled_at > tap.due_at), 90
+        )
+        placing = percentile(self._acknowledgements(taps), 50)
+        shed = sum(status in (429, 503) for tap, _ in heard for status in tap.statuses)
+        measured = f"cancels take {_ms(cancelling)} at p90 and {shed} were shed; new orders take {_ms(placing)} at p50"
+        record.check("Cancels go first", measured, cancelling < placing and not shed)
+        growth = f"{before / 2**20:.0f} MB to {after / 2**20:.0f} MB in 20 s"
+        record.check("Memory of api, rms and gateway stays within 5%", growth, after < before * 1.05)
+
+    async def misbehaving_exchange(self) -> None:
+        async with self._trading():
+            await self._inflict("flapping_line", 10, session=next(iter(LINES)), seconds=1, up_seconds=1.5)
+            # A denied order frees margin that its late fill takes back, so this spares the poor clients.
+            await self._inflict("unknown_then_fill", 5, client=self._clients[0].user_id, seconds=0.5)
+            for kind, options in REPORT_FAULTS:
+                await self._inflict(kind, 3, **options)
+
+    async def failovers(self) -> None:
+        async with self._trading():
+            while len(self._crowd.resting) < LIVE_ORDERS * 0.99:  # noqa: ASYNC110
+                await asyncio.sleep(0.5)
+            for name, is_frozen in itertools.product(("rms", "gateway", "feed"), (False, True)):
+                await self._fail_over(name, is_frozen=is_frozen)
+
+    async def crashes(self) -> None:
+        others = [name for name in [*procfile_commands(), "exchange"] if name not in ("rms", "gateway", "feed")]
+        async with self._trading():
+            for name in others:
+                self._record.fault(f"SIGSTOP {name}")
+                processes.send(pid := processes.pid(name), signal.SIGSTOP)
+                await asyncio.sleep(FREEZE_S if name == "exchange" else 2)
+                processes.send(pid, signal.SIGCONT)
+                await self._recover()
+            for name in [*others, "redis", "postgres"]:
+                self._record.fault(f"kill -9 {name}")
+                processes.send(processes.pid(name), signal.SIGKILL)
+                await self._recover()
+            self._record.fault("Redis wiped")
+            await asyncio.to_thread(redis.blocking_client().flushall)
+            await self._recover()
+
+    async def top_up(self, orders: int) -> None:
+        while (missing := orders - sum(bool(tap.order_ids) and not tap.cancels for tap in self._crowd.taps)) > 0:
+            self._record.say(f"{missing} more orders")
+            await self._crowd.trade(lambda _: self._peak, max(2, missing * 1.1 / self._peak))
+            await self._crowd.finish()
+
+    @contextlib.asynccontextmanager
+    async def _trading(self) -> AsyncIterator[None]:
+        trading = asyncio.create_task(self._crowd.trade(lambda _: self._peak / 3, 3600))
+        try:
+            yield
+        finally:
+            trading.cancel()
+        await self._crowd.finish()
+
+    async def _inflict(self, kind: str, for_s: float, **options: Any) -> None:
+        self._record.fault(kind.replace("_", " "))
+        await asyncio.to_thread(self._market.fault, kind, **options)
+        await asyncio.sleep(for_s)
+        await asyncio.to_thread(self._market.clear_faults)
+
+    async def _fail_over(self, name: str, *, is_frozen: bool) -> None:
+        pid, limit_s = await in_thread(processes.pid, name), FREEZE_LIMIT_S if is_frozen else CRASH_LIMIT_S
+        self._record.fault(f"{'SIGSTOP' if is_frozen else 'kill -9'} {name}")
+        writer, hurt_at = await _price_writer(), time.monotonic()
+        processes.send(pid, signal.SIGSTOP if is_frozen else signal.SIGKILL)
+        try:
+            async with asyncio.timeout(60):
+                while name == "feed" and await _price_writer() == writer:  # noqa: ASYNC110
+                    await asyncio.sleep(0.05)
+                await self._until_an_order_is_acknowledged()
+        finally:
+            took_s = time.monotonic() - hurt_at
+            if is_frozen:
+                processes.send(pid, signal.SIGCONT)
+        what = f"The standby {name} takes over within {limit_s} s of a {'freeze' if is_frozen else 'crash'}"
+        self._record.check(what, f"{took_s:.1f} s with {len(self._crowd.resting)} live orders", took_s < limit_s)
+        await asyncio.sleep(4)  # for the other to be ready as a standby again
+
+    async def _recover(self) -> None:
+        async with asyncio.timeout(60):
+            await self._until_an_order_is_acknowledged()
+        await asyncio.sleep(2)
+
+    async def _until_an_order_is_acknowledged(self) -> None:
+        """From the client's side: a fresh order every 100 ms, until the exchange has answered one."""
+        crowd, first = self._crowd, len(self._crowd.taps)
+        while not any(
+            heard.acknowledged_at
+            for tap in crowd.taps[first:]
+            for each in tap.order_ids
+            if (heard := crowd.heard.get(each))
+        ):
+            crowd.probe(next(self._probers))
+            await asyncio.sleep(0.1)
+
+    def _acknowledgements(self, taps: Sequence[Tap]) -> list[float]:
+        heard = ((tap, self._crowd.heard.get(each)) for tap in taps if not tap.cancels for each in tap.order_ids)
+        return [each.acknowledged_at - tap.due_at for tap, each in heard if each and each.acknowledged_at]
+
+    async def _memory(self) -> int:
+        pids = [await in_thread(processes.pid, name) for name in ("api", "rms", "gateway")]
+        return sum(map(processes.resident_bytes, pids))
+
+
+async def _price_writer() -> str:
+    return (await asyncio.to_thread(prices.position_blocking)).writer
+
+
+def _ms(seconds: float) -> str:
+    return f"{seconds * 1000:.0f} ms"

@@ -1,0 +1,39 @@
+"""Accounts and instruments for putting a running demo under load."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from accounts.credentials import Credentials
+from console.onboarding import open_account
+from marketdata.models import Instrument
+from marketdata.prices import latest_quotes_blocking
+from sandbox.demo.identity import Demo
+
+
+class Share(NamedTuple):
+    symbol: str
+    token: int
+    price: int
+    tick: int
+
+
+def open_accounts(demo: Demo, cash_paise: Sequence[int]) -> list[Credentials]:
+    clients = [
+        open_account(client_id=f"LD{number:05}", name="Load Client", cash_paise=cash, with_password=False)
+        for number, cash in enumerate(cash_paise)
+    ]
+    look_at_funds(demo, clients)
+    return clients
+
+
+def look_at_funds(demo: Demo, clients: Sequence[Credentials]) -> None:
+    """As clients do before they trade. The RMS then has a view to keep current for every one."""
+    with demo.session() as session:
+        for client in clients:
+            session.get(f"{demo.api}/user/margins", headers={"Authorization": client.authorization}).raise_for_status()
+
+
+def shares() -> list[Share]:
+    listed = list(Instrument.objects.filter(segment="NSE").order_by("symbol"))
+    quotes = latest_quotes_blocking([share.token for share in listed])
+    return [Share(share.symbol, share.token, quotes[share.token].last_price, share.tick) for share in listed]
