@@ -4,7 +4,7 @@ import os
 from typing import Any
 
 from celery import Celery
-from celery.signals import task_prerun
+from celery.signals import task_prerun, worker_init
 from django.db import connection
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "kite.settings")
@@ -12,6 +12,12 @@ os.environ.setdefault("DJANGO_SETTINGS_MODULE", "kite.settings")
 app = Celery("kite")
 app.config_from_object("django.conf:settings", namespace="CELERY")
 app.autodiscover_tasks()
+
+
+@worker_init.connect
+def give_way(**_: Any) -> None:
+    """Where it shares cores with the order path, nothing that a worker does is as urgent."""
+    os.nice(10)
 
 
 @task_prerun.connect

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 import msgspec
 import psutil
+from django.db import connection
 
 from accounts.credentials import Credentials
 from benchmarks.order_path.updates import Updates
@@ -68,6 +69,7 @@ class Bench:
         """Each long trial starts, as the baseline does, on empty tables and with its accounts warm."""
         await self.check()
         await asyncio.to_thread(control.reset)
+        await asyncio.to_thread(_checkpoint)
         await asyncio.to_thread(population.look_at_funds, self._stack.demo, self._clients)
         await self.trial(len(self._clients), 2)
 
@@ -75,6 +77,12 @@ class Bench:
         replies, self._replies = self._replies, []
         self.differences += await asyncio.to_thread(_differences, replies)
         self.checked += len(replies)
+
+
+def _checkpoint() -> None:
+    """Postgres then reuses its log files, as a server that has been running for a while does."""
+    with connection.cursor() as cursor:
+        cursor.execute("CHECKPOINT")
 
 
 def _differences(replies: Sequence[bytes]) -> list[str]:

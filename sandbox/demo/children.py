@@ -49,7 +49,7 @@ class Child:
                 stdout=log,
                 stderr=log,
                 # Ctrl-C reaches only the parent, which stops its children in order.
-                start_new_session=True,
+                process_group=0,
                 preexec_fn=_stop_with_parent(self.stop_signal),  # noqa: PLW1509
                 **self.options,
             )

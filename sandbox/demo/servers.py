@@ -57,7 +57,18 @@ def _start_postgres(folder: Path, stack: ExitStack, children: list[Child]) -> st
         _create_cluster(programs, data)
     path, options = _as_postgres_user(data, sockets)
     command = [str(programs / "postgres"), "-D", path, "-k", str(sockets), "-p", "5432", "-c", "listen_addresses="]
-    command += ["-c", "max_connections=200", "-c", "shared_buffers=256MB", "-c", "max_wal_size=2GB", "-c", "jit=off"]
+    command += [
+        "-c",
+        "max_connections=200",
+        "-c",
+        "shared_buffers=256MB",
+        "-c",
+        "min_wal_size=512MB",
+        "-c",
+        "max_wal_size=2GB",
+        "-c",
+        "jit=off",
+    ]
     children.append(child := Child("postgres", command, folder, options, stop_signal=signal.SIGINT))
     child.start()
     url = f"postgresql://kite@/postgres?host={sockets}&port=5432"
@@ -72,6 +83,7 @@ def _create_cluster(programs: Path, data: Path) -> None:
     path, options = _as_postgres_user(unfinished)
     # Trust is safe here: the only way in is a socket in a folder that no other user can enter.
     command = [str(programs / "initdb"), "-D", path, "-U", "kite", "-A", "trust", "-E", "UTF8", "--locale=C"]
+    command.append("--wal-segsize=4")  # a commit waits while a new segment is filled with zeros
     result = subprocess.run(command, capture_output=True, text=True, check=False, **options)
     if result.returncode:
         raise DemoError(f"Postgres could not create its data folder: {' '.join(result.stderr.split())}")
