@@ -5,6 +5,7 @@ Postgres also ends that connection if it falls silent, which is how a frozen own
 """
 
 import asyncio
+import gc
 import logging
 import os
 import zlib
@@ -55,4 +56,5 @@ async def keep_owning(names: Sequence[str], serve: Callable[[Connection], Awaita
             if (trouble := str(group.exceptions[0])) != last_trouble:
                 logger.warning("Out of service until Postgres is back: %s", trouble)
             last_trouble = trouble
+        gc.collect()  # the state just dropped, now rather than as a long pause once we are serving again
         await asyncio.sleep(RETRY_S)

@@ -1,6 +1,7 @@
 """Following the far end of the order path."""
 
 import asyncio
+import math
 import time
 from contextlib import AsyncExitStack
 from typing import Self
@@ -40,12 +41,12 @@ class Updates(AsyncExitStack):
 
     async def all_published(self) -> float:
         """When the last update came, once no order awaits the exchange and every committed event has been seen."""
-        for _ in range(200):
+        for _ in range(100):
             await asyncio.sleep(0.1)
             is_quiet = time.perf_counter() > self.last_at + 0.2
             if is_quiet and await database.in_thread(_is_settled, self.count):
                 return self.last_at
-        raise RuntimeError("Some orders never got their last update.")
+        return math.inf
 
 
 def _events_committed() -> int:

@@ -85,7 +85,7 @@ class Outlet:
     def _close_as_slow(self) -> None:
         if not self.is_closing:
             self._queue.clear()
-            self.close(Close.TOO_SLOW, "This socket is not being read fast enough. Reconnect, then fetch your orders.")
+            self.close(Close.TOO_SLOW, "This socket is not being read fast enough. Reconnect with `since` to catch up.")
 
     def _enqueue(self, event: dict[str, Any]) -> None:
         if self.is_closing:
