@@ -32,7 +32,7 @@ CLIENTS = 1000
 SOCKETS = 200
 RICH_PAISE, POOR_PAISE = 10**11, 50_000_00
 # The open peaks at this share of the rate at which the API can answer its cheapest request, to suit the machine.
-PEAK_SHARE = 0.07
+PEAK_SHARE = 0.035
 
 
 def run(orders: int, report_path: Path) -> bool:
@@ -42,6 +42,7 @@ def run(orders: int, report_path: Path) -> bool:
         pool.submit(int).result()  # forked now, while there is no thread or connection to inherit
         record.say(f"Opening {CLIENTS} accounts")
         clients = population.open_accounts(demo, [POOR_PAISE if is_poor(n) else RICH_PAISE for n in range(CLIENTS)])
+        django.db.connection.close()  # it would not survive Postgres's crash
         tune_garbage_collector()
         crowd, found = uvloop.run(_drill(demo, clients, record, pool, orders))
 

@@ -1,0 +1,46 @@
+"""The drill's own arithmetic, which must be able to fail."""
+
+import pytest
+
+from common.wire.records import OrderRecord, Records, TradeRecord
+from sandbox.drill import report
+from sandbox.drill.audit import Audit, audit
+from sandbox.drill.crowd import Tap
+from sandbox.drill.record import Record, Sample
+
+CLEAN = Audit(orders=1, lost=0, duplicated=0, unanswered=0, overspent=0)
+
+
+@pytest.fixture
+def day():
+    tap = Tap(None, "key", due_at=1, order_ids={"1"}, answered_at=1.01)
+    shown = {"guid": "key", "status": "OPEN", "filled_quantity": 4, "exchange_order_id": "7"}
+    order = OrderRecord("1", "7", "POOR", 1, "BUY", 10, 100, 4, "OPEN", received=1)
+    return [tap], {"1": shown}, Records([order], [TradeRecord("9", "1", "POOR", 1, "BUY", 4, 100)]), {"POOR": 1000}
+
+
+@pytest.mark.parametrize(
+    ("damage", "found"),
+    [
+        (lambda taps, books, journal, cash: None, {}),
+        (lambda taps, books, journal, cash: books.clear(), {"lost": 1}),
+        (lambda taps, books, journal, cash: journal.orders.clear(), {"lost": 1}),
+        (lambda taps, books, journal, cash: books["1"].update(status="REJECTED"), {"lost": 1}),
+        (lambda taps, books, journal, cash: books["1"].update(filled_quantity=8), {"lost": 1}),
+        (lambda taps, books, journal, cash: setattr(journal.orders[0], "received", 2), {"duplicated": 1}),
+        (lambda taps, books, journal, cash: taps[0].order_ids.clear(), {"orders": 0, "duplicated": 1}),
+        (lambda taps, books, journal, cash: setattr(taps[0], "answered_at", 0), {"unanswered": 1}),
+        (lambda taps, books, journal, cash: cash.update(POOR=999), {"overspent": 1}),
+    ],
+)
+def test_the_audit_finds_each_kind_of_wrong(day, damage, found):
+    damage(*day)
+    assert audit(*day) == CLEAN._replace(**found)
+
+
+def test_the_report_has_its_plots_and_keeps_text_as_text(day, tmp_path):
+    record = Record(started_at=0, samples=[Sample(1, 0, 5, 0), Sample(60, 2000, 600, 3)])
+    record.check("verify is clean", "<script>", holds=False)
+    report.write(tmp_path / "drill.html", record, day[0], {"passed": False})
+    page = (tmp_path / "drill.html").read_text()
+    assert (page.count("<svg"), "The drill failed" in page, "<script>" in page) == (4, True, False)
