@@ -116,11 +116,11 @@ class Row:
         return FileError(f"Row {self.line}: `{column}` {self.text(column)[:80]!r} {cause}.")
 
 
-def read_rows(path: Path, headings: Sequence[str]) -> Iterator[Row]:
-    """The rows beneath `headings`, which may come in any order or case, among others, and below a title."""
+def read_rows(path: Path, *layouts: Sequence[str]) -> Iterator[Row]:
+    """The rows beneath the first layout's headings to be found, in any order or case, among others, below a title."""
     with opened(path) as stream:
         lines = _lines(stream)
-        heading_line, delimiter, written = _find_headings(lines, headings)
+        heading_line, delimiter, written, headings = _find_headings(lines, layouts)
         found = [_plain(heading) for heading in written]
         columns = {heading: found.index(_plain(heading)) for heading in headings}
         needed = max(columns.values()) + 1
@@ -210,10 +210,10 @@ def _lines(stream: IO[bytes]) -> Iterator[str]:
         raise FileError("The file is not UTF-8 text. Save it as CSV UTF-8.") from None
 
 
-def _find_headings(lines: Iterator[str], headings: Sequence[str]) -> tuple[int, str, list[str]]:
-    fewest_missing = list(headings)
+def _find_headings(lines: Iterator[str], layouts: Sequence[Sequence[str]]) -> tuple[int, str, list[str], Sequence[str]]:
+    fewest_missing = list(layouts[0])
     for number, line in enumerate(itertools.islice(lines, MAX_TITLE_LINES), 1):
-        for delimiter in _DELIMITERS:
+        for headings, delimiter in itertools.product(layouts, _DELIMITERS):
             written = [cell.strip().strip('"').strip() for cell in line.split(delimiter)]
             found = [_plain(cell) for cell in written]
             missing = [heading for heading in headings if _plain(heading) not in found]
@@ -222,7 +222,7 @@ def _find_headings(lines: Iterator[str], headings: Sequence[str]) -> tuple[int, 
             elif repeated := [heading for heading in headings if found.count(_plain(heading)) > 1]:
                 raise FileError(f"Row {number} has the heading `{repeated[0]}` twice.")
             else:
-                return number, delimiter, written
+                return number, delimiter, written, headings
     raise FileError(f"The file lacks the headings {', '.join(fewest_missing)}: is it the right kind of file?")
 
 

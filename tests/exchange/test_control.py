@@ -135,12 +135,12 @@ def test_candles_in_each_of_kites_forms(tmp_path):
 @pytest.mark.parametrize(
     ("content", "words"),
     [
-        ("a,b\n1,2\n", "needs the columns"),
-        (TICKS.replace("2021-04-15", "04/05/2021"), "line 5 has the time"),
-        (TICKS.replace("1428.2", '"1428,2"'), "line 4 has '1428,2'"),
-        (TICKS.replace("1428.2", "1,428.2"), "line 4 has more values"),
+        ("a,b\n1,2\n", "lacks the headings"),
+        (TICKS.replace("2021-04-15", "04/05/2021"), "Row 5 has the time"),
+        (TICKS.replace("1428.2", '"1428,2"'), "Row 4: `ltp` '1428,2'"),
+        (TICKS.replace("1428.2", "1,428.2"), "Row 4 has 4 cells"),
         (TICKS.encode("utf-16"), "not UTF-8"),
-        ("[[1, 2]]", "candle 1"),
+        ("[[1, 2]]", "Candle 1"),
         ("timestamp,ltp\n", "no prices"),
     ],
 )
