@@ -1,8 +1,9 @@
 """Reads recorded ticks or Kite candles as prints: a time, a price in rupees and a quantity."""
 
 import itertools
+import re
 from collections.abc import Iterator
-from datetime import datetime, timedelta
+from datetime import datetime, time, timedelta
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
@@ -20,8 +21,9 @@ _Entry = tuple[datetime, list[Decimal], int]
 
 _OHLC = ("open", "high", "low", "close")
 _TIMES, _PRICES = ("timestamp", "date", "datetime", "time"), (("ltp",), ("last_price",))
-_LAYOUTS = [(time, *prices, *volume) for prices in (_OHLC, *_PRICES) for volume in (["volume"], []) for time in _TIMES]
+_LAYOUTS = [(when, *prices, *volume) for prices in (_OHLC, *_PRICES) for volume in (["volume"], []) for when in _TIMES]
 _Candle = tuple[str, Decimal, Decimal, Decimal, Decimal, Decimal]
+_BEFORE_CLOCK = re.compile(r"[ T](?=\d\d?:\d\d)")
 _LONGEST_CANDLE = timedelta(hours=6, minutes=15)
 
 
@@ -60,18 +62,19 @@ def _json_entries(text: str) -> Iterator[_Entry]:
 def _csv_entries(path: Path) -> Iterator[_Entry]:
     rows = tabular.read_rows(path, *_LAYOUTS)
     for first in rows:
-        time, *columns = next(layout for layout in _LAYOUTS if set(layout) <= set(first.headings))
+        when, *columns = next(layout for layout in _LAYOUTS if set(layout) <= set(first.headings))
         for row in itertools.chain([first], rows):
             numbers = {column: row.number(column) for column in columns}
             volume = numbers.pop("volume", Decimal(0))
-            yield _entry(f"Row {row.line}", row.text(time), list(numbers.values()), volume)
+            yield _entry(f"Row {row.line}", row.text(when), list(numbers.values()), volume)
 
 
 def _entry(where: str, time_text: str, prices: list[Decimal], volume: Decimal) -> _Entry:
+    day_text, clock_text = [*_BEFORE_CLOCK.split(time_text, maxsplit=1), "00:00"][:2]
     try:
-        moment = datetime.fromisoformat(time_text)
+        moment = datetime.combine(tabular.read_date(day_text), time.fromisoformat(re.sub(r"^(?=\d:)", "0", clock_text)))
     except ValueError:
-        raise FileError(f"{where} has the time {time_text!r}, which must be like 2021-04-13 09:15:00.") from None
+        raise FileError(f"{where} has the time {time_text!r}: write it like 2021-04-13 09:15:00.") from None
     if not all(number.is_finite() and 0 <= number < 10**12 for number in (*prices, volume)):
         raise FileError(f"{where} has a price or a volume that is negative or too large.")
     return moment.replace(tzinfo=moment.tzinfo or IST), prices, int(volume)
