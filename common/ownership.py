@@ -15,6 +15,7 @@ from typing import Any
 
 import django.db
 import psycopg
+from django.core.management import CommandError
 
 from common import database
 
@@ -34,9 +35,27 @@ async def owning(names: Sequence[str]) -> AsyncIterator[Connection]:
         await connection.execute(f"SET idle_session_timeout = '{SILENCE_LIMIT_S}s'")
         await connection.execute(f"SET idle_in_transaction_session_timeout = '{SILENCE_LIMIT_S}s'")
         await connection.execute("SET client_connection_check_interval = '1s'")
+        await _refuse_overlap(connection, names)
         for name in sorted(names):
-            await connection.execute("SELECT pg_advisory_lock(%s)", [zlib.crc32(name.encode())])
+            await connection.execute("SELECT pg_advisory_lock(%s)", [_number(name)])
         yield connection
+
+
+async def _refuse_overlap(connection: Connection, names: Sequence[str]) -> None:
+    """Owners and standbys all declare their whole set. If two sets overlapped, each could end up holding a part."""
+    numbers, whole = [_number(name) for name in names], _number(" ".join(sorted(names)))
+    await connection.execute("SELECT pg_advisory_lock_shared(each, %s) FROM unnest(%s::int[]) each", [whole, numbers])
+    others = await connection.execute(
+        "SELECT FROM pg_locks JOIN pg_database ON database = pg_database.oid WHERE datname = current_database()"
+        " AND locktype = 'advisory' AND objsubid = 2 AND classid::bigint = ANY(%s) AND objid::bigint <> %s",
+        [numbers, whole],
+    )
+    if others.rowcount:
+        raise CommandError("Another process has some of these partitions, but not the same set. Stop it first.")
+
+
+def _number(name: str) -> int:
+    return zlib.crc32(name.encode()) >> 1
 
 
 async def keep_owning(names: Sequence[str], serve: Callable[[Connection], Awaitable[None]]) -> None:
@@ -47,13 +66,13 @@ async def keep_owning(names: Sequence[str], serve: Callable[[Connection], Awaita
             async with owning(names) as connection:
                 last_trouble = ""
                 await serve(connection)
-        except* (
+        except (
             psycopg.OperationalError,
             psycopg.InternalError,
             django.db.OperationalError,
             django.db.InterfaceError,
-        ) as group:
-            if (trouble := str(group.exceptions[0])) != last_trouble:
+        ) as error:
+            if (trouble := str(error)) != last_trouble:
                 logger.warning("Out of service until Postgres is back: %s", trouble)
             last_trouble = trouble
         gc.collect()  # the state just dropped, now rather than as a long pause once we are serving again

@@ -22,6 +22,7 @@ def is_index(token: int) -> bool:
 class Phase(StrEnum):
     CLOSED = "CLOSED"
     PRE_OPEN = "PRE_OPEN"
+    BUFFER = "BUFFER"  # after the pre-open's auction, when no order is taken
     OPEN = "OPEN"
     CLOSING_AUCTION = "CLOSING_AUCTION"
     HALTED = "HALTED"

@@ -13,7 +13,7 @@ def order_differences(ours: Collection[Order], theirs: Collection[OrderRecord]) 
     for order in ours:
         record = unmatched.pop(str(order.order_id), None)
         if record is None:
-            if order.exchange_order_id or order.state not in FINAL:
+            if order.exchange_order_id or order.state not in {*FINAL, State.AMO_QUEUED, State.VALIDATED}:
                 yield f"Order {order.order_id} is {order.state} here, and unknown to the exchange."
             continue
         if record.received > 1:

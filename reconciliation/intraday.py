@@ -52,7 +52,7 @@ def reconcile() -> Summary:
     lasting: Findings = {}
     for _ in range(PASSES):
         if not found:
-            return Summary(len(remedied), _record({}, {}))
+            return Summary(len(remedied), _record(day, {}, {}))
         time.sleep(PAUSE_S)
         before, found = found, _find(day, found.values())
         # A correction can uncover the next difference: an order found to be filled has a fill awaited.
@@ -64,7 +64,7 @@ def reconcile() -> Summary:
         logger.warning("Correcting %d differences from the exchange's records", len(remedies))
         remedied.update(remedies)
         asyncio.run(_apply(remedies.values()))
-    return Summary(len(remedied), _record(lasting, found))
+    return Summary(len(remedied), _record(day, lasting, found))
 
 
 def _find(day: Day, doubts: Collection[Finding] | None) -> Findings:
@@ -84,14 +84,17 @@ async def _apply(remedies: Collection[Report | Recheck]) -> None:
     await asyncio.gather(*map(client.ask, remedies))
 
 
-def _record(lasting: Findings, still_found: Findings) -> list[Break]:
+def _record(day: Day, lasting: Findings, still_found: Findings) -> list[Break]:
     open_breaks = Break.objects.filter(closed_at=None)
-    gone = [each.pk for each in open_breaks if (each.kind, each.subject) not in still_found]
+    examined = open_breaks.filter(examined_since__gte=day.open_since)
+    gone = [each.pk for each in examined if (each.kind, each.subject) not in still_found]
     open_breaks.filter(pk__in=gone).update(closed_at=Now())
     for finding in lasting.values():
         details = {"ours": findings.evidence(finding.ours), "theirs": findings.evidence(finding.theirs)}
         raised, is_new = open_breaks.get_or_create(
-            kind=finding.kind, subject=finding.subject, defaults=details | {"client_id": finding.client_id}
+            kind=finding.kind,
+            subject=finding.subject,
+            defaults=details | {"client_id": finding.client_id, "examined_since": day.open_since},
         )
         if is_new:
             logger.error("Break %d: %s", raised.pk, raised)

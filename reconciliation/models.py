@@ -20,6 +20,7 @@ class Break(models.Model):
     client_id = models.TextField()
     ours = models.JSONField(null=True)
     theirs = models.JSONField(null=True)
+    examined_since = models.DateField()  # it can be seen to have gone only while that day is still examined
     opened_at = models.DateTimeField(db_default=Now())
     closed_at = models.DateTimeField(null=True)
 

@@ -44,11 +44,11 @@ def differences_now() -> list[str]:
         orders = selectors.records(Order, models.Order.objects.filter(order_id__gt=id_before_first(day.open_since)))
         trades = selectors.records(Trade, models.Trade.objects.filter(trade_date__gte=day.open_since))
     theirs: Records = import_string(settings.VENUE_RECORDS)()
-    first = id_before_first(day.trading_date)
+    today = layout.Writer(day.trading_date)
     return [
         *found,
         *compare.hold_differences(orders, trades),
-        *compare.order_differences([o for o in orders if o.order_id > first or not o.is_finished], theirs.orders),
+        *compare.order_differences([o for o in orders if today.is_of_the_day(o) or not o.is_finished], theirs.orders),
         *compare.trade_differences([trade for trade in trades if trade.trade_date == day.trading_date], theirs.trades),
         *asyncio.run(_account_differences({order.client_id for order in orders})),
     ]

@@ -64,7 +64,6 @@ class HotRoutes:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         method, path = scope["method"], scope["path"]
-        status, headers = 200, []
         try:
             body = await _read_body(receive)
             if body is None:
@@ -74,23 +73,41 @@ class HotRoutes:
                 raise envelope.wrong_method(method)
             async with self._gate_for(method, path, found is not None):
                 if found is None:
-                    await self._fallback(scope, _replay(body, receive), send)
-                    return
-                route, segments = found
-                reply = envelope.success(await route.handler(Request(scope, dict(scope["headers"]), body), **segments))
+                    replies = await _collect(self._fallback, scope, _replay(body, receive))
+                else:
+                    request = Request(scope, dict(scope["headers"]), body)
+                    replies = _reply(200, envelope.success(await found[0].handler(request, **found[1])))
         except Exception as raised:
             error = envelope.as_api_error(raised)
-            status, reply = error.status, envelope.failure(error)
-            headers += [(name.encode(), value.encode()) for name, value in envelope.extra_headers(status).items()]
-        headers += (b"content-length", b"%d" % len(reply)), JSON_HEADER
-        await send({"type": "http.response.start", "status": status, "headers": headers})
-        await send({"type": "http.response.body", "body": reply})
+            replies = _reply(error.status, envelope.failure(error))
+        # Outside the gate, so that a client that is slow to read keeps nobody waiting.
+        for reply in replies:
+            await send(reply)
 
     def _find(self, method: str, path: str) -> tuple[Route, dict[str, str]] | None:
         for pattern, route in self._routes.get(method, ()):
             if match := pattern.fullmatch(path):
                 return route, match.groupdict()
         return None
+
+
+def _reply(status: int, body: bytes) -> list[Mapping[str, Any]]:
+    headers = [(name.encode(), value.encode()) for name, value in envelope.extra_headers(status).items()]
+    headers += (b"content-length", b"%d" % len(body)), JSON_HEADER
+    return [
+        {"type": "http.response.start", "status": status, "headers": headers},
+        {"type": "http.response.body", "body": body},
+    ]
+
+
+async def _collect(application: Application, scope: Scope, receive: Receive) -> list[Mapping[str, Any]]:
+    replies: list[Mapping[str, Any]] = []
+
+    async def keep(reply: Mapping[str, Any]) -> None:
+        replies.append(reply)
+
+    await application(scope, receive, keep)
+    return replies
 
 
 async def _read_body(receive: Receive) -> bytes | None:

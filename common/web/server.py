@@ -1,6 +1,7 @@
-"""uvicorn's HTTP protocol, made to send a hot route's reply in one piece."""
+"""uvicorn's HTTP protocol, made to send a hot route's reply in one piece and to decline HTTP/2 properly."""
 
 import asyncio
+import re
 from typing import Any
 
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
@@ -9,6 +10,7 @@ from common.web.hot import JSON_HEADER
 
 # Only a hot route's head ends like this, and its body always follows at once.
 _HOT_HEAD_ENDS = b"%s: %s\r\n\r\n" % JSON_HEADER
+_H2C_OFFER = re.compile(rb"\r\nupgrade: h2c\r\n", re.IGNORECASE)
 
 
 class _Coalescing:
@@ -34,6 +36,10 @@ class Protocol(HttpToolsProtocol):
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
         self._plain, self.transport = transport, _Coalescing(transport)  # type: ignore[assignment]
+
+    def data_received(self, data: bytes) -> None:
+        # Java's client and `curl --http2` offer HTTP/2, and the parser would drop the body of a request that does.
+        super().data_received(_H2C_OFFER.sub(rb"\r\nIgnored: h2c\r\n", data) if b" h2c\r\n" in data else data)
 
     def handle_websocket_upgrade(self) -> None:
         self.transport = self._plain

@@ -11,6 +11,7 @@ from typing import Any
 import msgspec
 from redis import RedisError
 
+from common.process import until_one_ends
 from common.wire import link
 from common.wire.feed import Packet, RecoveryAnswer, RecoveryRequest
 from marketdata.feed.arbiter import Arbiter
@@ -49,7 +50,7 @@ async def run(addresses: Sequence[str], recovery: Sequence[str]) -> None:
         await lease.wait()
         try:
             await FeedHandler(recovery, lease).run([bind(address) for address in addresses])
-        except* ReplacedError:
+        except ReplacedError:
             logger.warning("Another feed handler has taken over")
 
 
@@ -69,10 +70,8 @@ class FeedHandler(asyncio.DatagramProtocol):
             for line in lines:
                 transport, _ = await loop.create_datagram_endpoint(lambda: self, sock=line)
                 stack.callback(transport.close)
-            async with asyncio.TaskGroup() as tasks:
-                tasks.create_task(self._publish())
-                for engine, address in enumerate(self._recovery):
-                    tasks.create_task(self._repair(self._arbiters[engine], address))
+            repairs = [self._repair(self._arbiters[engine], address) for engine, address in enumerate(self._recovery)]
+            await until_one_ends(self._publish(), *repairs)
 
     def datagram_received(self, data: bytes, addr: Any) -> None:
         try:

@@ -115,8 +115,9 @@ def to_venue_status(fields: Fields) -> tuple[int, VenueStatus]:
     """With the real time at which the exchange sent it."""
     sent_us = fix.parse_timestamp(fields[Tag.SENDING_TIME])
     market_us = fix.parse_timestamp(fields[Tag.TRAD_SES_START_TIME])
+    trading_date = ist_date(fix.parse_timestamp(fields[Tag.TRAD_SES_OPEN_TIME]))
     phase = Phase(fields[Tag.TRADING_SESSION_SUB_ID])
-    return sent_us, VenueStatus(fields[Tag.TRADING_SESSION_ID], phase, ist_date(market_us), market_us - sent_us)
+    return sent_us, VenueStatus(fields[Tag.TRADING_SESSION_ID], phase, trading_date, market_us - sent_us)
 
 
 def _printable(text: str) -> str:

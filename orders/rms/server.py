@@ -16,6 +16,7 @@ from common import database
 from common.clock import real_time_us
 from common.degradation import Level
 from common.ownership import HEARTBEAT_S, Connection, keep_owning
+from common.process import until_one_ends
 from common.wire.link import Link, listen
 from ledger.selectors import POSTED_CHANNEL
 from marketdata.prices import PriceBoard
@@ -41,13 +42,13 @@ MAX_UNPUBLISHED = 4  # batches
 
 async def run(partitions: Collection[int]) -> None:
     prices = PriceBoard()
-    async with asyncio.TaskGroup() as tasks:
-        tasks.create_task(prices.follow())
+    names = [f"rms {partition}" for partition in partitions]
+
+    async def own() -> None:
         await prices.loaded.wait()
-        await keep_owning(
-            [f"rms {partition}" for partition in partitions],
-            lambda connection: _serve(connection, frozenset(partitions), prices),
-        )
+        await keep_owning(names, lambda connection: _serve(connection, frozenset(partitions), prices))
+
+    await until_one_ends(prices.follow(), own())
 
 
 async def _serve(connection: Connection, partitions: frozenset[int], prices: PriceBoard) -> None:
@@ -71,12 +72,13 @@ async def _serve(connection: Connection, partitions: frozenset[int], prices: Pri
             await store.save_day(machine.books.day)
         logger.info("Serving %d partitions in epoch %d", len(partitions), epoch)
         publisher = stack.enter_context(contextlib.closing(Publisher(partitions, epoch)))
-        async with asyncio.TaskGroup() as tasks:
-            tasks.create_task(server.commit_batches())
-            tasks.create_task(server.publish_batches(publisher))
-            tasks.create_task(server.loader.run())
-            tasks.create_task(server.keep_time())
-            tasks.create_task(server.follow_notices(listener))
+        await until_one_ends(
+            server.commit_batches(),
+            server.publish_batches(publisher),
+            server.loader.run(),
+            server.keep_time(),
+            server.follow_notices(listener),
+        )
 
 
 class Peer(Link[tuple[int, Command | Attach]]):

@@ -42,12 +42,20 @@ def for_script(value: object) -> bytes:
 
 
 class Writer:
-    """Lays out changes for one trading date, whose orders and trades alone are shown."""
+    """Lays out changes for one trading date, whose orders and trades are shown."""
 
     def __init__(self, trading_date: date | None) -> None:
         self._trading_date = trading_date
         self._first_id = id_before_first(trading_date) if trading_date else 0
         self._starts_us = midnight_us(trading_date) if trading_date else 0
+
+    def is_of_the_day(self, order: Order) -> bool:
+        return order.order_id > self._first_id or order.is_after_market_for(self._starts_us)
+
+    def shows(self, order: Order) -> bool:
+        """An earlier day's order shows too while it is unfinished, and if it ends today other than by expiring."""
+        has_news = order.updated_us >= self._starts_us and order.code != "EXPIRED"
+        return self.is_of_the_day(order) or not order.is_finished or has_news
 
     def parts(
         self, positions: Iterable[Position], events: Iterable[tuple[Order, bytes]], trades: Iterable[Trade]
@@ -61,9 +69,8 @@ class Writer:
             contract = position.contract
             portfolio += f"position:{contract.exchange}:{contract.symbol}:{position.product}".encode(), pack(position)
         for event, packed in events:
-            if event.order_id > self._first_id or event.is_after_market_for(self._starts_us):
-                orders += b"%d" % event.order_id, packed
-                history += b"%d:%d" % (event.order_id, event.version), packed
+            orders += b"%d" % event.order_id, packed
+            history += b"%d:%d" % (event.order_id, event.version), packed
         for trade in trades:
             if trade.trade_date == self._trading_date:
                 trade_fields += b"%019d:%d" % (trade.seq, trade.order_id), pack(trade)

@@ -1,5 +1,5 @@
 -- The RMS's side: renew the leases, apply one commit's changes, and pass its updates to the tickers.
-local generation, lease_ms, channel, messages = ARGV[2], ARGV[3], ARGV[4], ARGV[5]
+local generation, lease_ends_ms, channel, messages = ARGV[2], ARGV[3], ARGV[4], ARGV[5]
 local leased, stale, changes = unpack(cmsgpack.unpack(ARGV[6]))
 local degradation, degradation_ms = ARGV[7], ARGV[8]
 
@@ -10,8 +10,8 @@ end
 for _, partition in ipairs(leased) do
   -- An owner that wakes from a freeze must not bring its old generation back.
   if tonumber(redis.call('GET', prefix .. 'generation:' .. partition) or 0) <= tonumber(generation) then
-    redis.call('SET', prefix .. 'generation:' .. partition, generation, 'PX', 60 * lease_ms)
-    redis.call('SET', prefix .. 'lease:' .. partition, generation, 'PX', lease_ms)
+    redis.call('SET', prefix .. 'generation:' .. partition, generation, 'EX', 60)
+    redis.call('SET', prefix .. 'lease:' .. partition, generation, 'PXAT', lease_ends_ms)
   end
 end
 

@@ -9,6 +9,7 @@ from datetime import date
 from redis import RedisError
 
 from common import degradation, redis
+from common.clock import real_time_us
 from common.degradation import Level
 from marketdata.ticker import account_messages
 from orders.rms.core.books import AccountChange
@@ -56,8 +57,14 @@ class Publisher:
             events = [(event, layout.pack(event)) for event in change.events]
             parts = writer.parts(change.positions.values(), events, change.trades)
             updates.append((client_id, change.seq_before, change.events[-1].seq, parts))
+            if not all(map(writer.is_of_the_day, change.events)):
+                stale.append(client_id)  # whether an earlier day's order shows may have changed
             messages += [(client_id, event.seq, packed) for event, packed in events]
-        arguments = [layout.prefix(), self._generation, layout.LEASE_MS, account_messages.channel()]
+        # An absolute time, so that a script which Redis runs late cannot revive a lease that we have waited out.
+        lease_ends_ms = real_time_us() // 1000 + layout.LEASE_MS
+        if renew:
+            self._renewed_at = time.monotonic()
+        arguments = [layout.prefix(), self._generation, lease_ends_ms, account_messages.channel()]
         arguments += [layout.pack(messages) if messages else b""]
         arguments += [layout.for_script((self._partitions if renew else [], stale, updates))]
         arguments += [degradation.key(level) if renew and level else "", degradation.ANNOUNCEMENT_MS]
@@ -70,8 +77,7 @@ class Publisher:
             # Others may still reach Redis, so nobody is answered until the lease has run out.
             await asyncio.sleep(self._renewed_at + LEASE_S - time.monotonic())
         else:
-            if renew:
-                self._renewed_at, self._must_renew = time.monotonic(), False
+            self._must_renew = False
 
     async def _wait_for_redis(self) -> None:
         """Off the order path, where each timeout would delay a batch."""

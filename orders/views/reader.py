@@ -87,11 +87,14 @@ def build(client_id: str) -> Built:
     with selectors.snapshot():
         day = selectors.day_of([partition_of(client_id)])
         stored = selectors.stored_accounts([client_id], day, with_finished=True)[client_id]
-        contracts, events = selectors.contracts_of([stored]), selectors.events_of(stored.orders)
-    trading_date = day.trading_date if day else None
+        writer = layout.Writer(trading_date := day.trading_date if day else None)
+        contracts, events = (
+            selectors.contracts_of([stored]),
+            selectors.events_of([*filter(writer.shows, stored.orders)]),
+        )
     rebuilt = Account(stored, contracts, trading_date).portfolio
     packed = [(event, layout.pack(event)) for event in events]
-    parts = layout.Writer(trading_date).parts(rebuilt.positions.values(), packed, stored.trades)
+    parts = writer.parts(rebuilt.positions.values(), packed, stored.trades)
     parts[0] += layout.BALANCES, layout.pack(stored.balances)
     return Built(stored.seq, rebuilt.available_paise, parts)
 

@@ -29,6 +29,7 @@ class Migration(migrations.Migration):
                 ("client_id", models.TextField()),
                 ("ours", models.JSONField(null=True)),
                 ("theirs", models.JSONField(null=True)),
+                ("examined_since", models.DateField()),
                 ("opened_at", models.DateTimeField(db_default=django.db.models.functions.datetime.Now())),
                 ("closed_at", models.DateTimeField(null=True)),
             ],

@@ -189,10 +189,13 @@ def _prepare(folder: Path, environment: dict[str, str], exchange: Child) -> Acco
     """Migrations, instruments and clients. In a process of its own, because this one's Django has no database."""
     redirect_url = f"http://127.0.0.1:{environment['KITE_WEB_PORT']}/demo/logged-in"
     command = [sys.executable, "-P", "-m", "kite", "prepare_demo", redirect_url]
-    result = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
-    if result.returncode:
-        exchange.check()
-        raise DemoError(result.stderr.strip().removeprefix("CommandError: "))
+    with subprocess.Popen(command, env=environment, stderr=subprocess.PIPE, text=True) as preparing:
+        try:
+            wait_until(lambda: preparing.poll() is not None, "the migrations", [exchange], timeout_s=600)
+        finally:
+            preparing.kill()
+        if preparing.returncode:
+            raise DemoError(preparing.communicate()[1].strip().removeprefix("CommandError: "))
     return msgspec.json.decode((folder / "accounts.json").read_bytes(), type=Accounts)
 
 

@@ -1,4 +1,5 @@
 import asyncio
+import contextlib
 import json
 from io import StringIO
 
@@ -9,6 +10,7 @@ from django.test import Client
 
 from common.buckets import Bucket
 from common.errors import UnavailableError
+from common.process import until_one_ends
 from common.web.gates import Gate
 from common.web.hot import HotRoutes, Route
 
@@ -68,6 +70,35 @@ async def test_a_gate_runs_some_queues_some_and_refuses_the_rest():
     await asyncio.gather(*tasks)
     await asyncio.gather(*map(enter, range(4, 7)))
     assert inside == [0, 1, 4, 5, 6]
+
+
+async def test_a_client_that_does_not_read_its_reply_holds_no_gate():
+    async def django(scope, receive, send):
+        await send({"type": "http.response.start"})
+
+    async def receive():
+        return {"type": "http.request"}
+
+    async def never_read(reply):
+        async with gate:
+            raise TimeoutError
+
+    gate = Gate("requests", running=1, waiting=0)
+    with pytest.raises(TimeoutError):
+        await HotRoutes([], django, lambda *_: gate)({"method": "GET", "path": "/"}, receive, never_read)
+
+
+async def test_a_job_that_swallows_its_cancellation_is_still_ended():
+    async def stubborn():
+        with contextlib.suppress(asyncio.CancelledError):
+            await asyncio.Event().wait()
+        await asyncio.Event().wait()
+
+    async def failing():
+        raise ConnectionError
+
+    with pytest.raises(ConnectionError):
+        await until_one_ends(stubborn(), failing())
 
 
 def test_a_bucket_gives_its_burst_and_then_its_rate():

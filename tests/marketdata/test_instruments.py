@@ -106,6 +106,7 @@ def test_the_command_announces_a_load_once_it_has_committed(tmp_path, receivers)
     receivers(
         lambda rows, **_: heard.append((connection.in_atomic_block, len(rows), rows[0].token, rows[0].last_price))
     )
+    connection.ensure_connection()
     with psycopg.connect(connection.connection.info.dsn, password=connection.settings_dict["PASSWORD"]) as listener:
         listener.execute(f"LISTEN {LOADED_CHANNEL}")
         listener.commit()

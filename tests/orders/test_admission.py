@@ -4,10 +4,10 @@ from datetime import timedelta
 
 from common.degradation import Level
 from common.venues import Phase
-from orders.commands import AUTOMATIC, Done, Pricing, Standing
+from orders.commands import AUTOMATIC, Done, Pricing, Standing, VenueStatus
 from orders.rms.strain import Strain
 from orders.states import State
-from tests.orders.desk import INFY, TODAY, Desk
+from tests.orders.desk import CALL, INFY, TODAY, Desk
 
 
 def small(desk):
@@ -151,6 +151,21 @@ def test_an_after_market_order_that_can_no_longer_be_afforded_is_rejected_at_the
     desk.wait(1)
     assert desk.order(order_id).message == "Insufficient funds: needs ₹15,000, available ₹1,000."
     assert (desk.sent, desk.available) == ([], 1000)
+
+
+def test_after_market_orders_wait_out_the_buffer_and_options_wait_for_the_open():
+    desk, tomorrow = Desk(cash=1_000_000), TODAY + timedelta(days=1)
+    desk.venue(Phase.CLOSED)
+    share, option = desk.place(variety="amo"), desk.place("BUY", 65, 100, "NRML", CALL, variety="amo")
+    for venue, phase, released in [
+        ("NSE", Phase.BUFFER, []),
+        ("NFO", Phase.PRE_OPEN, []),
+        ("NSE", Phase.OPEN, [share]),
+        ("NFO", Phase.OPEN, [share, option]),
+    ]:
+        desk.apply(VenueStatus(venue, phase, tomorrow, 0))
+        desk.wait(1)
+        assert [each.order_id for each in desk.sent if each.verb.name == "NEW"] == released
 
 
 def test_strain_rises_at_once_and_falls_a_level_at_a_time():

@@ -126,7 +126,9 @@ def test_another_lines_answer_is_final_only_once_the_venue_has_closed_the_orders
 def test_sequences_are_reset_only_after_a_days_trading_is_closed_and_booked(relay, wire, owner):
     def announce(seq, phase):
         moment = f"19700101-00:00:0{seq}.000"
-        relay.receive("A", {"35": "h", "34": str(seq), "52": moment, "341": moment, "336": "NSE", "625": phase})
+        relay.receive(
+            "A", {"35": "h", "34": str(seq), "52": moment, "341": moment, "342": moment, "336": "NSE", "625": phase}
+        )
 
     level(relay, wire)
     announce(2, "CLOSED")

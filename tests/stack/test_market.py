@@ -137,6 +137,7 @@ def test_an_after_market_order_is_pushed_waits_overnight_and_joins_the_pre_open(
         trader.data("DELETE", f"/orders/amo/{cancelled}")
         statuses = [update["status"] for update in itertools.islice(order_updates(socket), 3)]
     assert statuses == ["AMO REQ RECEIVED", "AMO REQ RECEIVED", "CANCELLED"]
+    succeed(stack, "verify")
     market.next_day("09:00")
     trader.wait(kept, "OPEN", variety="amo")
     assert [order["order_id"] for order in trader.get("/orders")] == [kept]
@@ -204,6 +205,16 @@ def test_an_order_unanswered_for_five_minutes_becomes_a_break(stack, market, tra
     assert f"five minutes: {order_id}" in succeed(stack, "reconcile")
     market.clear_faults()
     assert "Open breaks: 0" in succeed(stack, "reconcile")
+
+
+def test_an_order_whose_expiry_was_lost_shows_while_it_holds_margin_and_is_ended(stack, market, trader):
+    order_id = trader.rest()
+    market.fault("lose_report", times=1)
+    for _ in range(2):
+        market.next_day()
+        assert [order["order_id"] for order in trader.get("/orders")] == [order_id] or trader.available == 1_000_000
+    assert "Open breaks: 0" in succeed(stack, "reconcile")
+    assert (trader.get("/orders"), trader.available) == ([], 1_000_000)
 
 
 DAMAGE = {

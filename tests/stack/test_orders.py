@@ -136,6 +136,10 @@ def test_each_of_the_three_servers_can_serve_every_route(stack, trader):
         assert trader.get("/quote", i="NSE:INFY")["NSE:INFY"]["upper_circuit_limit"] == 1650
 
 
+def test_an_offer_of_http_2_is_declined_without_losing_the_body(trader):
+    assert trader.try_place(headers={"Connection": "Upgrade, HTTP2-Settings", "Upgrade": "h2c"}).status_code == 200
+
+
 def test_updates_come_in_sequence_and_a_tag_stays_text(trader):
     with trader.socket() as socket:
         trader.cancel(trader.rest(tag='"}\\<b>₹&=|),]['))

@@ -4,6 +4,7 @@ import itertools
 import os
 import signal
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
@@ -33,10 +34,11 @@ def load(traders):
     stopping, returned = threading.Event(), {}
 
     def trade(index, trader):
-        run = os.urandom(4).hex()
+        run, gives_up_at = os.urandom(4).hex(), time.monotonic() + 60
         for number in itertools.count():
             key, side = f"{run}-{number}", "BUY" if index % 2 else "SELL"
             while (trader, key) not in returned:
+                assert time.monotonic() < gives_up_at
                 try:
                     reply = trader.try_place(side, 1 + number % 3, 1500, product="MIS", idempotency_key=key)
                 except requests.ConnectionError:
@@ -45,7 +47,7 @@ def load(traders):
                     returned[trader, key] = reply.json()["data"]["order_id"]
                 else:
                     assert reply is None or reply.status_code in (429, 503, 504), reply.text
-                    threading.Event().wait(0.1)
+                    time.sleep(0.1)
             if stopping.is_set():
                 return
 
@@ -119,6 +121,23 @@ def test_an_id_that_was_returned_is_readable_at_once_while_redis_is_wiped_again_
             assert trader.get(f"/orders/{order_id}")[0]["order_id"] == order_id
             assert trader.available == 1_000_000 - 1400 * (number + 1)
     succeed(stack, "verify")
+
+
+def test_a_redis_that_wakes_from_a_stall_serves_no_stale_view(stack):
+    trader = Trader(stack, stack.demo.clients[3])
+    assert trader.get("/orders") == []
+    os.kill(stack.pid("redis"), signal.SIGSTOP)
+    try:
+        time.sleep(1.5)
+        order_id = trader.place()
+    finally:
+        os.kill(stack.pid("redis"), signal.SIGCONT)
+    for _ in range(30):
+        assert [order["order_id"] for order in trader.get("/orders")] == [order_id]
+
+
+def test_an_rms_for_only_some_of_the_owners_partitions_refuses_to_start(stack):
+    assert "not the same set" in stack.command("rms", "--partitions", "0", "1").stderr
 
 
 def test_a_stalled_exchange_leaves_the_order_visible_and_held_once(stack):

@@ -23,22 +23,25 @@ class AfterMarket:
         self._books = books
         self._router = router
         self._pace = Bucket(per_s, per_s / 10)
-        self._waiting: defaultdict[str, deque[Order]] = defaultdict(deque)
-        self._starts_us: dict[str, int] = {}
+        self._waiting: defaultdict[tuple[str, bool], deque[Order]] = defaultdict(deque)
+        self._starts_us: dict[tuple[str, bool], int] = {}
 
     def add(self, order: Order) -> None:
-        self._waiting[order.exchange].append(order)
+        contract = self._books.accounts[order.client_id].position_of(order).contract
+        self._waiting[order.exchange, contract.instrument_type in ("CE", "PE")].append(order)
 
     def follow_phase(self, venue: str, phase: Phase) -> None:
-        if phase in (Phase.PRE_OPEN, Phase.OPEN):
-            self._starts_us.setdefault(venue, self._books.now_us + SETTLING_US)
-        else:
-            self._starts_us.pop(venue, None)
+        for are_options in (False, True):
+            # Options take no part in the pre-open.
+            if phase is Phase.OPEN or (phase is Phase.PRE_OPEN and not are_options):
+                self._starts_us.setdefault((venue, are_options), self._books.now_us + SETTLING_US)
+            else:
+                self._starts_us.pop((venue, are_options), None)
 
     def release(self) -> None:
         now_us = self._books.now_us
-        for venue, starts_us in self._starts_us.items():
-            waiting = self._waiting[venue]
+        for (venue, are_options), starts_us in self._starts_us.items():
+            waiting = self._waiting[venue, are_options]
             # All go by one line, which keeps them in order at the exchange.
             line = self._router.lines.first(venue, now_us) if waiting and now_us >= starts_us else None
             while line and waiting and self._has_room(line, now_us):

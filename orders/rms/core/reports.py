@@ -4,8 +4,8 @@ Every report carries the order's whole state at the exchange, so any one of them
 except for a fill: that is booked only from its own report, and only once.
 """
 
+from common.clock import ist_date
 from orders.commands import Fill, News, Report, Standing
-from orders.numbering import date_of
 from orders.records import Order, Trade
 from orders.rms.core.books import Books
 from orders.rms.core.routing import Router
@@ -139,12 +139,11 @@ def _is_conclusive(order: Order, report: Report) -> bool:
 
 
 def _not_found(books: Books, order: Order, report: Report) -> None:
-    if not _is_conclusive(order, report):
-        return
-    if order.state in UNACKNOWLEDGED:
+    if order.state in UNACKNOWLEDGED and _is_conclusive(order, report):
         message = "The exchange never received it; the margin is free again."
         books.record(order, Event.ENDED, State.NOT_PLACED, "NOT_PLACED", message)
-    elif order.state in CHANGE_PENDING and date_of(order.order_id) != books.trading_date:
+    elif order.state not in FINAL and order.exchange_us and ist_date(order.exchange_us) != books.trading_date:
+        # A day order that the exchange has forgotten. The report of its expiry was lost.
         books.record(order, Event.ENDED, State.CANCELLED, "EXPIRED", "Expired at the close.")
 
 

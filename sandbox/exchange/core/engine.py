@@ -42,6 +42,7 @@ class VenueStatus(msgspec.Struct, array_like=True, tag=3, gc=False):
     time_us: int
     venue: str
     phase: Phase
+    day: date
 
 
 class InstrumentStatus(msgspec.Struct, array_like=True, tag=4, gc=False):
@@ -86,7 +87,9 @@ class Engine:
         return report
 
     def venue_status(self, venue: str) -> VenueStatus:
-        return VenueStatus(self.state.seq, self.state.time_us, venue, PHASES[self.state.venue_stage(venue)])
+        return VenueStatus(
+            self.state.seq, self.state.time_us, venue, PHASES[self.state.venue_stage(venue)], self.state.day
+        )
 
     def instrument_status(self, instrument: Instrument) -> InstrumentStatus:
         return InstrumentStatus(self.state.seq, self.state.time_us, instrument, PHASES[self.state.stage(instrument)])

@@ -36,7 +36,7 @@ PHASES = {
     Stage.CLOSED: Phase.CLOSED,
     Stage.OPEN: Phase.OPEN,
     Stage.HALTED: Phase.HALTED,
-    Stage.BUFFER: Phase.PRE_OPEN,
+    Stage.BUFFER: Phase.BUFFER,
     **dict.fromkeys(OPENING_CALLS, Phase.PRE_OPEN),
     **dict.fromkeys(CLOSING_CALLS, Phase.CLOSING_AUCTION),
 }

@@ -4,14 +4,29 @@ from collections.abc import Mapping
 from datetime import date
 from functools import lru_cache
 
+from common.hours import hours, moment_us
 from common.money import decimal_text
 from common.venues import Phase, price_scale
 from common.wire import fix
 from common.wire.fix import ExecType, Fields, MsgType, OrdStatus, Tag
 from sandbox.exchange.core.engine import CancelReject, InstrumentStatus, Report, VenueStatus
 
-_SESSION_STATUS = {Phase.HALTED: 1, Phase.OPEN: 2, Phase.CLOSED: 3, Phase.PRE_OPEN: 4, Phase.CLOSING_AUCTION: 5}
-_SECURITY_STATUS = {Phase.HALTED: 2, Phase.OPEN: 17, Phase.CLOSED: 18, Phase.PRE_OPEN: 21, Phase.CLOSING_AUCTION: 17}
+_SESSION_STATUS = {
+    Phase.HALTED: 1,
+    Phase.OPEN: 2,
+    Phase.CLOSED: 3,
+    Phase.PRE_OPEN: 4,
+    Phase.BUFFER: 4,
+    Phase.CLOSING_AUCTION: 5,
+}
+_SECURITY_STATUS = {
+    Phase.HALTED: 2,
+    Phase.OPEN: 17,
+    Phase.CLOSED: 18,
+    Phase.PRE_OPEN: 21,
+    Phase.BUFFER: 21,
+    Phase.CLOSING_AUCTION: 17,
+}
 _RESUMED = 3
 _RESTATED_BY_EXCHANGE = 8
 _AVERAGE_PRECISION = 10_000
@@ -96,6 +111,7 @@ def status(notice: VenueStatus | InstrumentStatus, request_id: str = "") -> str:
             Tag.TRADING_SESSION_SUB_ID: notice.phase,
             Tag.TRAD_SES_STATUS: _SESSION_STATUS[notice.phase],
             Tag.TRAD_SES_START_TIME: fix.timestamp(notice.time_us),
+            Tag.TRAD_SES_OPEN_TIME: fix.timestamp(moment_us(notice.day, hours(notice.venue, notice.day).open)),
         }
         return fix.encode(MsgType.TRADING_SESSION_STATUS, _given(fields))
     instrument = notice.instrument
