@@ -1,13 +1,14 @@
 """Postgres from an event loop."""
 
 import asyncio
+import select
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any, ParamSpec, TypeVar
 
 import psycopg
-from django.db import Error, connection
+from django.db import connection
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -31,13 +32,20 @@ async def in_reading_thread(
 
 async def _run_on(threads: ThreadPoolExecutor, function: Callable[[], Result]) -> Result:
     def run() -> Result:
-        try:
-            return function()
-        except Error:
-            connection.close()
-            raise
+        drop_dead_connection()
+        return function()
 
     return await asyncio.get_running_loop().run_in_executor(threads, run)
+
+
+def drop_dead_connection() -> None:
+    """A thread keeps its connection, and Postgres may have restarted meanwhile. An idle live one has nothing to read."""
+    if connection.connection is not None and not connection.connection.closed:
+        readiness = select.poll()
+        readiness.register(connection.connection.fileno(), select.POLLIN)
+        if not readiness.poll(0):
+            return
+    connection.close()
 
 
 async def connect(purpose: str) -> psycopg.AsyncConnection[Any]:

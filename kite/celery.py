@@ -5,7 +5,8 @@ from typing import Any
 
 from celery import Celery
 from celery.signals import task_prerun, worker_init
-from django.db import connection
+
+from common.database import drop_dead_connection
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "kite.settings")
 
@@ -21,7 +22,5 @@ def give_way(**_: Any) -> None:
 
 
 @task_prerun.connect
-def drop_dead_connection(**_: Any) -> None:
-    """Threads keep their connections between tasks, and Postgres may have restarted meanwhile."""
-    if connection.connection is not None and not connection.is_usable():
-        connection.close()
+def check_connection(**_: Any) -> None:
+    drop_dead_connection()
