@@ -39,7 +39,7 @@ async def _run_on(threads: ThreadPoolExecutor, function: Callable[[], Result]) -
 
 
 def drop_dead_connection() -> None:
-    """A thread keeps its connection, and Postgres may have restarted meanwhile. An idle live one has nothing to read."""
+    """A thread keeps its connection, and Postgres may have restarted since. A live one has nothing to read."""
     if connection.connection is not None and not connection.connection.closed:
         readiness = select.poll()
         readiness.register(connection.connection.fileno(), select.POLLIN)
