@@ -3,6 +3,7 @@
 import itertools
 import os
 import signal
+import subprocess
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -12,6 +13,7 @@ import pytest
 import redis
 import requests
 
+from orders.numbering import PARTITIONS, partition_of
 from sandbox.demo.background import started
 from sandbox.exchange.client import Market
 from tests.stack.support import Trader, eventually, open_accounts, setting, succeed
@@ -151,3 +153,31 @@ def test_a_stalled_exchange_leaves_the_order_visible_and_held_once(stack):
         os.kill(stack.pid("exchange"), signal.SIGCONT)
     eventually(lambda: trader.order(order_id)["status"] in ("OPEN", "REJECTED"))
     succeed(stack, "verify")
+
+
+def test_losing_some_partitions_delays_only_their_clients(stack, traders):
+    lost, kept = (next(t for t in traders if partition_of(t.credentials.user_id) % 2 == odd) for odd in (0, 1))
+
+    def start_half(odd):
+        command = [*stack.program, "rms", "--partitions", *map(str, range(odd, PARTITIONS, 2))]
+        halves.append(subprocess.Popen(command, env=stack.environment))
+
+    halves = []
+    stack.process.send_signal(signal.SIGSTOP)  # or it would restart the RMS that owns them all
+    try:
+        os.kill(stack.pid("rms"), signal.SIGKILL)
+        start_half(0)
+        start_half(1)
+        eventually(lambda: all(t.call("GET", "/market/status").json()["data"] for t in (lost, kept)))
+        eventually(lambda: all(t.get("/market/status")["venues"] for t in (lost, kept)))
+        resting = lost.rest("SELL", 1, 1400, "INFY", "MIS", exchange="BSE")
+        halves[0].kill()
+        kept.wait(kept.place("BUY", 1, 1400, "INFY", "MIS", exchange="BSE"), "COMPLETE")
+        assert lost.order(resting)["status"] == "OPEN"
+        start_half(0)
+        lost.wait(resting, "COMPLETE")
+    finally:
+        for half in halves:
+            half.terminate()
+            half.wait()
+        stack.process.send_signal(signal.SIGCONT)
