@@ -63,7 +63,7 @@ def _profile(client: Client) -> dict[str, Any]:
         "user_shortname": client.name.partition(" ")[0],
         "broker": "KITE",
         "exchanges": CASH_VENUES,
-        "products": ["CNC", "MIS"],
+        "products": ["CNC", "MIS", "NRML", "MTF"],
         "order_types": ["MARKET", "LIMIT"],
         "avatar_url": None,
         # Kite's word for a power of attorney: a sale needs no authorisation at the depository.

@@ -1,4 +1,4 @@
-"""The cost of one check and block, beside `marginism` working out the same portfolios. Needs no servers."""
+"""The cost of one check and block in the RMS, beside `marginism` working out the same portfolios. Needs no servers."""
 
 import argparse
 import json
@@ -15,15 +15,20 @@ from functools import partial
 from importlib import import_module
 from importlib.resources import files
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 
 from common.process import tune_garbage_collector
-from ledger.charges.calculation import estimate_paise
+from common.wire.feed import Quote
+from ledger.balances import Balances
 from ledger.charges.rates import Brokerage, Levies, Plan, Segment, SideRates
 from marketdata.contracts import Contract
-from risk.margin.account import Margins
+from orders.records import Order, Validity, Variety
+from orders.rms.core import checks
+from orders.rms.core.account import Account, StoredAccount
+from orders.rms.core.books import Books, Day
+from risk.limits import Profile
 from risk.margin.rules import Rules, Situation, micros, risk_of
 from risk.margin.terms import Terms, Underlying
 from risk.terms import Product, Side
@@ -33,10 +38,12 @@ EXPIRIES = (date(2026, 11, 17), date(2026, 11, 23), date(2026, 12, 29))
 SPREADS = [(near, far) for near in EXPIRIES for far in EXPIRIES if near < far]
 SPOT, SCAN_RANGE, SPREAD_CHARGE, LOT, LEGS = 25_000, 2_325, 443, 65, 20
 MOVES = (0, 0, 1, 1, -1, -1, 2, 2, -2, -2, 3, 3, -3, -3, 6, -6)  # thirds of the scan range
-SPARE_PAISE = 10**14
+# Enough for every order, and too little for the check to skip marking the positions to market.
+SHARE_CASH_PAISE, FO_CASH_PAISE = 25_000_00, 60_00_000_00
 ROUNDS = 7
 LEVIES = Levies(Segment.OPTIONS, *[SideRates(1_500_000, 355_300, 1_000, 30_000, 180_000_000)] * 2)
-PLAN = Plan("standard", {Segment.OPTIONS: Brokerage(300_000, 2_000)})
+CHARGED: dict[str, Any] = {"carried_levies": LEVIES, "intraday_levies": LEVIES}
+PROFILE = Profile(Plan("standard", {Segment.OPTIONS: Brokerage(300_000, 2_000)}))
 
 
 class Listed(NamedTuple):
@@ -49,7 +56,7 @@ class Listed(NamedTuple):
     value_factor: Decimal = Decimal(1)
 
 
-Order = tuple[Margins, Terms, Product, Side, int, int]
+Check = tuple[Account, Terms, Order, Quote]
 
 
 def main(argv: Sequence[str]) -> int:
@@ -69,17 +76,23 @@ def main(argv: Sequence[str]) -> int:
         {at: rng.choice((-2, -1, 1, 2)) * LOT for at in (rng.choice(futures), *rng.sample(near, LEGS - 1))}
         for _ in range(options.accounts)
     ]
-    accounts = [Margins() for _ in portfolios]
-    for account, portfolio in zip(accounts, portfolios, strict=True):
-        for at, quantity in portfolio.items():
-            account.carry(terms[at], Product.NRML, quantity, 0)
-    picks = [(rng.choice(list(portfolio)), rng.choice(list(Side))) for portfolio in portfolios]
-    orders = [
-        (account, terms[at], Product.NRML, side, LOT, 10_000)
-        for account, (at, side) in zip(accounts, picks, strict=True)
-    ]
-    share = Terms(Contract(257, "NSE", "SHARE", "", "EQ", "NSE", 5, 1, 1, None, 0), "SHARE", intraday_rate=200_000)
-    share_orders = [(Margins(), share, Product.MIS, side, 10, 150_000) for _, side in picks]
+    share = Terms(
+        Contract(257, "NSE", "SHARE", "", "EQ", "NSE", 5, 1, 1, None, 0),
+        "S",
+        isin="S",
+        intraday_rate=200_000,
+        **CHARGED,
+    )
+    prices = {each.contract.token: int(listed.price * 100) or 5 for each, listed in zip(terms, market, strict=True)}
+    quotes = {token: Quote(token, 0, price, price) for token, price in (prices | {257: 150_000}).items()}
+    books = Books(quotes.get, Day(TODAY, TODAY, 0), {})
+    accounts, orders, share_orders = [], [], []
+    for portfolio in portfolios:
+        side, held = rng.choice(list(Side)), {terms[at]: quantity for at, quantity in portfolio.items()}
+        accounts.append(_account(FO_CASH_PAISE, held, Product.NRML, quotes))
+        orders.append(_check(accounts[-1], rng.choice(list(held)), Product.NRML, side, LOT, quotes))
+        trader = _account(SHARE_CASH_PAISE, {share: 5}, Product.MIS, quotes)
+        share_orders.append(_check(trader, share, Product.MIS, side, 10, quotes))
 
     marginism = import_module("marginism")
     with tempfile.TemporaryDirectory() as folder:
@@ -92,7 +105,7 @@ def main(argv: Sequence[str]) -> int:
 
     theirs = [[position(*leg) for leg in portfolio.items()] for portfolio in portfolios]
     gap = max(
-        abs(calculator.calculate(positions).span_margin * 100 - account.breakdown().span)
+        abs(calculator.calculate(positions).span_margin * 100 - account.portfolio.margins.breakdown().span)
         for positions, account in zip(theirs, accounts, strict=True)
     )
     if gap > 1:
@@ -102,8 +115,8 @@ def main(argv: Sequence[str]) -> int:
     tune_garbage_collector()
     rounds = [
         (
-            _check_us(share_orders),
-            _check_us(orders),
+            _check_us(books, share_orders),
+            _check_us(books, orders),
             _each_us(lambda: [calculator.calculate(positions).total_margin for positions in theirs], len(theirs)),
         )
         for _ in range(ROUNDS)
@@ -115,18 +128,39 @@ def main(argv: Sequence[str]) -> int:
     return 0
 
 
-def _check_us(orders: Sequence[Order]) -> float:
-    """Times the estimate of charges, the check and the block. The orders are then released, untimed."""
+def _account(cash_paise: int, held: dict[Terms, int], product: Product, quotes: dict[int, Quote]) -> Account:
+    account = Account(StoredAccount("AB0001", Balances(cash_paise, []), profile=PROFILE), {}, TODAY)
+    for terms, quantity in held.items():
+        trade = (Side.BUY if quantity > 0 else Side.SELL, abs(quantity), quotes[terms.contract.token].last_price)
+        account.portfolio.margins.book(terms, product, *trade)
+        account.portfolio.position(terms, product).book(*trade)
+    return account
 
-    def check(buy: Side) -> None:
-        for account, terms, product, side, quantity, price in orders:
-            charges = estimate_paise(LEVIES, PLAN, side is buy, quantity * price)
-            if account.try_hold(terms, product, side, quantity, price, SPARE_PAISE - charges) is not None:
-                raise RuntimeError("An order was refused.")
 
-    each_us = _each_us(partial(check, Side.BUY), len(orders))
-    for account, terms, product, side, quantity, price in orders:
-        account.hold(terms, product, side, -quantity, price)
+def _check(
+    account: Account, terms: Terms, product: Product, side: Side, quantity: int, quotes: dict[int, Quote]
+) -> Check:
+    quote = quotes[terms.contract.token]
+    what = (*terms.name, quote.token, side, product, Validity.DAY, "", 0, quantity, quote.last_price, quote.last_price)
+    return account, terms, Order(0, account.client_id, 0, False, "", Variety.REGULAR, *what, 0), quote
+
+
+def _check_us(books: Books, orders: Sequence[Check]) -> float:
+    """Times the band, the limits, the charges, the open loss, the margin and the block. Releasing it is untimed."""
+
+    def check() -> None:
+        for account, terms, order, quote in orders:
+            is_exit = order.quantity <= account.portfolio.closable(terms, order.product, order.side)
+            if objection := (
+                checks.objection_from_market(books, order.exchange, order.price, quote)
+                or checks.objection_from_limits(books, account, terms, order, quote, is_exit=is_exit)
+                or account.try_hold(order, terms, order.quantity, order.worst_price, books.last_price)
+            ):
+                raise RuntimeError(objection.message)
+
+    each_us = _each_us(check, len(orders))
+    for account, terms, order, _ in orders:
+        account.set_hold(order, terms, 0, 0)
     return each_us
 
 
@@ -138,7 +172,7 @@ def _each_us(work: Callable[[], object], count: int) -> float:
 
 def _idle_bytes() -> int:
     tracemalloc.start()
-    accounts = [Margins() for _ in range(10_000)]
+    accounts = [Account(StoredAccount(f"AB{n:04}", Balances(10**7 + n, [])), {}, TODAY) for n in range(10_000)]
     size, _ = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     return size // len(accounts)
@@ -172,7 +206,7 @@ def _terms(market: Sequence[Listed]) -> list[Terms]:
         contract = Contract(
             at << 8 | 2, "NFO", f"N{at}", "NIFTY", each.kind, "", 5, LOT, 1, each.expiry, each.strike * 100
         )
-        terms.append(Terms(contract, "NFO/NIFTY", TODAY, risk_of(contract, each, situation, rules)))
+        terms.append(Terms(contract, "NFO/NIFTY", TODAY, risk_of(contract, each, situation, rules), **CHARGED))
     return terms
 
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+from hashlib import sha256
 from pathlib import Path
 
 import django_stubs_ext
@@ -35,6 +36,11 @@ FEED_RECOVERY = env.list("KITE_FEED_RECOVERY", default=[])
 VENUE_RECORDS = env.str("KITE_VENUE_RECORDS", "sandbox.venue.records")
 EXCHANGE_URL = env.str("KITE_EXCHANGE_URL", "")
 EXCHANGE_TOKEN = env.str("KITE_EXCHANGE_TOKEN", "")
+# Beside a simulated exchange, a contract that no loaded file covers gets made-up rates. Anywhere else it is refused.
+STAND_IN_RATES = "sandbox.rates.MadeUpRates" if SANDBOX and EXCHANGE_URL else ""
+PAYMENT_SECRET = env.str(
+    "KITE_PAYMENT_SECRET", sha256(f"payments {SECRET_KEY}".encode()).hexdigest() if SANDBOX else ""
+)
 POSTBACK_ALLOW_LOOPBACK = env.bool("KITE_POSTBACK_ALLOW_LOOPBACK", default=False)
 REQUIRE_MARKET_PROTECTION = env.bool("KITE_REQUIRE_MARKET_PROTECTION", default=False)
 
@@ -107,6 +113,7 @@ CELERY_BEAT_SCHEDULE = {
     "prune the outbox": {"task": "common.outbox.tasks.prune", "schedule": 600},
     "delete expired tokens": {"task": "accounts.tasks.delete_expired", "schedule": 600},
     "reconcile": {"task": "reconciliation.tasks.reconcile", "schedule": 60, "options": {"expires": 50}},
+    "charge MTF interest": {"task": "orders.tasks.charge_mtf_interest", "schedule": 60, "options": {"expires": 50}},
     "forget expired keys": {"task": "orders.tasks.forget_expired_keys", "schedule": 600},
 }
 if SANDBOX:

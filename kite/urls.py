@@ -1,7 +1,7 @@
 from django.conf import settings
 from django.urls import include, path
 
-urlpatterns = [path("", include(f"{app}.urls")) for app in ("accounts", "marketdata", "risk")]
+urlpatterns = [path("", include(f"{app}.urls")) for app in ("accounts", "marketdata", "risk", "orders")]
 if settings.SANDBOX:
     urlpatterns.append(path("demo/", include("sandbox.urls")))
 

@@ -15,6 +15,7 @@ class Book(models.TextChoices):
     CLIENT = "CLIENT", "What the broker holds for a client"
     BANK = "BANK", "Clients' money at the bank"
     DEPOSITORY = "DEPOSITORY", "Clients' securities at the depository"
+    INCOME = "INCOME", "What the broker has earned"
 
 
 class Entry(models.Model):
@@ -65,7 +66,7 @@ class Leg(Amount):
             models.CheckConstraint(
                 name="leg_book_matches_client",
                 condition=Q(book=Book.CLIENT, client__isnull=False)
-                | Q(book__in=[Book.BANK, Book.DEPOSITORY], client__isnull=True),
+                | Q(book__in=[Book.BANK, Book.DEPOSITORY, Book.INCOME], client__isnull=True),
             ),
         ]
         triggers = [rules.append_only(), rules.balanced(), rules.keep_balances()]

@@ -1,10 +1,11 @@
 from collections.abc import Collection
+from datetime import date
 
 from ledger.balances import Balances, Holding
-from ledger.models import Balance, Book
+from ledger.models import Balance, Book, Leg
 from ledger.rules import POSTED_CHANNEL
 
-__all__ = ["POSTED_CHANNEL", "balances_of"]
+__all__ = ["POSTED_CHANNEL", "balances_of", "statement"]
 
 
 def balances_of(client_ids: Collection[str]) -> dict[str, Balances]:
@@ -20,3 +21,13 @@ def balances_of(client_ids: Collection[str]) -> dict[str, Balances]:
         else:
             balances[client_id].holdings.append(Holding(exchange, symbol, token, isin, amount, cost_paise))
     return balances
+
+
+def statement(client_id: str, *, after: int, from_date: date | None, to_date: date | None, limit: int) -> list[Leg]:
+    """A client's cash legs with sequence numbers above `after`, oldest first. Each has its running balance."""
+    legs = Leg.objects.filter(client=client_id, instrument=None, sequence__gt=after).select_related("entry")
+    if from_date:
+        legs = legs.filter(entry__posted_at__date__gte=from_date)
+    if to_date:
+        legs = legs.filter(entry__posted_at__date__lte=to_date)
+    return list(legs.order_by("sequence")[:limit])

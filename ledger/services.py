@@ -41,10 +41,17 @@ def post(*, key: str, narration: str, postings: Sequence[Posting]) -> Entry:
     return entry
 
 
-def deposit(*, client_id: str, amount_paise: int, key: str) -> Entry:
+def deposit(*, client_id: str, amount_paise: int, key: str, narration: str = "Funds added") -> Entry:
     if amount_paise <= 0:
         raise InputError("INVALID_AMOUNT", "A deposit must be more than zero.")
-    return post(key=key, narration="Funds added", postings=_cash_in(client_id, amount_paise))
+    return post(key=key, narration=narration, postings=_cash_in(client_id, amount_paise))
+
+
+def debit(*, client_id: str, amount_paise: int, to: Book, key: str, narration: str) -> Entry:
+    if amount_paise <= 0:
+        raise InputError("INVALID_AMOUNT", "A debit must be more than zero.")
+    postings = [Posting(Book.CLIENT, -amount_paise, client_id), Posting(to, amount_paise)]
+    return post(key=key, narration=narration, postings=postings)
 
 
 def post_opening_balances(*, client_id: str, cash_paise: int, holdings: Sequence[OpeningHolding] = ()) -> None:

@@ -49,6 +49,36 @@ class Cancel(Message):
     order_id: int
 
 
+class Convert(Message):
+    exchange: str
+    symbol: str
+    side: Side  # of the position
+    is_overnight: bool
+    quantity: int
+    old: Product
+    new: Product
+
+
+class Pledge(Message):
+    exchange: str
+    symbol: str
+    quantity: int  # negative to release
+
+
+class Withdraw(Message):
+    """The caller has checked that the bank account is the client's, and verified."""
+
+    amount_paise: int
+    bank_account_id: int
+
+
+class KillSwitch(Message):
+    is_on: bool
+
+
+Action = Place | Modify | Cancel | Convert | Pledge | Withdraw | KillSwitch
+
+
 class Request(Message):
     """A client's tap. However often it is delivered under one key, it takes effect once."""
 
@@ -58,13 +88,13 @@ class Request(Message):
     key: str
     key_lifetime_s: int
     received_us: int  # real time
-    action: Place | Modify | Cancel
+    action: Action
 
 
 class Done(Message):
     """Committed. For a placement that means only that the order exists: it may be a rejected one."""
 
-    order_id: int
+    order_id: int  # or the number of a withdrawal; otherwise 0
 
 
 class Refused(Message):

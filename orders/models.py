@@ -42,6 +42,7 @@ class OrderProgress(models.Model):
     exchange_us = models.BigIntegerField()
     exchange_request = models.IntegerField()
     exchange_filled = models.IntegerField()
+    held_charges = models.BigIntegerField(db_default=0)
 
     class Meta:
         abstract = True
@@ -112,6 +113,7 @@ class Trade(Fill):
     traded_us = models.BigIntegerField()
     placed_us = models.BigIntegerField()
     seq = models.BigIntegerField()
+    charges = models.BigIntegerField(db_default=0)
 
     class Meta:
         indexes = [models.Index(fields=["client_id"], name="trade_client")]
@@ -149,6 +151,51 @@ class AccountSequence(models.Model):
 
     def __str__(self) -> str:
         return f"{self.client_id} at {self.seq}"
+
+
+class Adjustment(models.Model):
+    """A conversion, a pledge or a turn of the kill switch."""
+
+    client_id = models.TextField(db_index=True, db_collation="C")
+    trading_date = models.DateField()
+    seq = models.BigIntegerField()
+    change = models.JSONField()
+    recorded_at = models.DateTimeField(db_default=Now())
+
+    class Meta:
+        triggers = [append_only("An adjustment is never edited.")]
+
+    def __str__(self) -> str:
+        return f"{self.client_id} {self.change}"
+
+
+class Notice(models.Model):
+    """A margin call, word of a square-off, or with no client an alert for the staff. Each is given once a day."""
+
+    pk = models.CompositePrimaryKey("client_id", "trading_date", "code")
+    client_id = models.TextField()
+    trading_date = models.DateField()
+    code = models.TextField()
+    message = models.TextField()
+    at_us = models.BigIntegerField()
+
+    def __str__(self) -> str:
+        return self.message
+
+
+class MarginSnapshot(models.Model):
+    """The margin on a client's positions at one of the day's random moments, and the funds that stood behind it."""
+
+    pk = models.CompositePrimaryKey("trading_date", "client_id", "number")
+    client_id = models.TextField()
+    trading_date = models.DateField()
+    number = models.SmallIntegerField()
+    at_us = models.BigIntegerField()
+    required_paise = models.BigIntegerField()
+    funds_paise = models.BigIntegerField()
+
+    def __str__(self) -> str:
+        return f"{self.client_id} {self.trading_date} {self.number}"
 
 
 class Partition(models.Model):

@@ -8,6 +8,9 @@ import msgspec
 from orders.states import FINAL, Event, State
 from risk.terms import Product, Side
 
+# The keys of what the RMS does of its own accord begin with this, and no client's may.
+OWN_KEY_PREFIX = "rms:"
+
 
 class Variety(StrEnum):
     REGULAR = "regular"
@@ -70,6 +73,7 @@ class Order(msgspec.Struct, array_like=True, gc=False):
     exchange_us: int = 0
     exchange_request: int = 0  # the latest request that the exchange has accepted
     exchange_filled: int = 0  # its own count, which can run ahead of the fills it has reported
+    held_charges: int = 0  # paise: what the held quantity would add to the order's estimated charges
 
     @property
     def is_finished(self) -> bool:
@@ -110,6 +114,7 @@ class Trade(msgspec.Struct, array_like=True, gc=False):
     traded_us: int
     placed_us: int
     seq: int
+    charges: int = 0  # paise: what it added to its order's estimated charges
 
     @property
     def identity(self) -> TradeIdentity:
@@ -122,5 +127,73 @@ class Key(msgspec.Struct, array_like=True, gc=False):
     client_id: str
     key: str
     fingerprint: int
-    order_id: int
+    order_id: int  # or the number of a withdrawal; otherwise 0
     expires_us: int  # real time
+
+
+class Conversion(msgspec.Struct, tag=True, gc=False):
+    exchange: str
+    symbol: str
+    old: Product
+    new: Product
+    quantity: int  # negative if the position is short
+    is_overnight: bool
+    charges: int
+
+
+class Pledging(msgspec.Struct, tag=True, gc=False):
+    exchange: str
+    symbol: str
+    quantity: int  # negative to release
+    charges: int
+
+
+class Switching(msgspec.Struct, tag=True, gc=False):
+    """Of the client's kill switch."""
+
+    is_on: bool
+
+
+Change = Conversion | Pledging | Switching
+
+
+class Adjustment(msgspec.Struct, gc=False):
+    """A change to an account that is not an order. It came after the order event numbered `seq`."""
+
+    client_id: str
+    trading_date: date
+    seq: int
+    change: Change
+
+
+class Withdrawal(msgspec.Struct, gc=False):
+    """A row of `risk.Withdrawal`."""
+
+    reference: str
+    client_id: str
+    bank_account_id: int
+    amount_paise: int
+
+
+def withdrawal_reference(client_id: str, number: int) -> str:
+    return f"W{number}{client_id}"
+
+
+class Notice(msgspec.Struct, gc=False):
+    client_id: str  # empty if it is for the staff
+    trading_date: date
+    code: str
+    message: str
+    at_us: int
+
+
+class MarginSnapshot(msgspec.Struct, gc=False):
+    client_id: str
+    trading_date: date
+    number: int
+    at_us: int
+    required_paise: int
+    funds_paise: int
+
+
+Row = Adjustment | Withdrawal | Notice | MarginSnapshot

@@ -2,24 +2,28 @@
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from datetime import timedelta
+from datetime import date, timedelta
 from operator import itemgetter
 from typing import Any, TypeVar
 
 import msgspec
 from django.db import connection, transaction
-from django.db.models import Max, Q, QuerySet
+from django.db.models import Case, F, Max, Q, QuerySet, Sum, When
 
-from common.clock import midnight_us
+from common.clock import ist_date, midnight_us, real_time_us
 from ledger.selectors import balances_of
 from marketdata.contracts import Contract
 from marketdata.models import Instrument
 from orders import models
-from orders.numbering import SERIALS, id_before_first, partition_of
-from orders.records import Key, Order, Trade
-from orders.rms.core.account import Contracts, StoredAccount
+from orders.numbering import PARTITIONS, SERIALS, id_before_first, partition_of
+from orders.records import Adjustment, Key, Order, Pledging, Trade
+from orders.rms.core.account import StoredAccount
 from orders.rms.core.books import Day
 from orders.states import FINAL
+from risk.margin.terms import Terms
+from risk.models import Withdrawal
+from risk.selectors import terms_or_unrated
+from risk.terms import Name, Side
 
 Record = TypeVar("Record", Order, Trade, Key)
 
@@ -47,6 +51,15 @@ def day_of(partitions: Collection[int]) -> Day | None:
     return msgspec.structs.replace(latest, open_since=min(day.open_since for day in days))
 
 
+def date_of_rates(day: Day | None) -> date:
+    """The trading date, or until the exchange has told us one, the calendar's."""
+    return day.trading_date if day else ist_date(real_time_us())
+
+
+def trading_date() -> date:
+    return date_of_rates(day_of(range(PARTITIONS)))
+
+
 def owners() -> dict[int, str]:
     """The address of each partition's latest owner."""
     return dict(models.Partition.objects.exclude(address="").values_list("number", "address"))
@@ -65,11 +78,31 @@ def clients_with_unfinished_orders(day: Day, partitions: Collection[int]) -> lis
     ]
 
 
+def clients_with_positions(partitions: Collection[int]) -> list[str]:
+    """A few more than have them, since a position may have been closed on the other exchange or converted."""
+    net = Sum(Case(When(side=Side.BUY, then="quantity"), default=-F("quantity")))
+    held = models.Trade.objects.values("client_id", "exchange", "symbol", "product").annotate(net=net).exclude(net=0)
+    converted = models.Adjustment.objects.filter(change__type="Conversion")
+    clients = {*held.values_list("client_id", flat=True), *converted.values_list("client_id", flat=True)}
+    return sorted(client for client in clients if partition_of(client) in partitions)
+
+
+def posted_withdrawals(references: Collection[str]) -> list[str]:
+    posted = Withdrawal.objects.filter(reference__in=references).exclude(state=Withdrawal.State.BLOCKED)
+    return list(posted.values_list("reference", flat=True))
+
+
 def stored_accounts(client_ids: Collection[str], day: Day | None, *, with_finished: bool) -> dict[str, StoredAccount]:
     """Without their keys, which only the RMS needs."""
     accounts = {client: StoredAccount(client, balances) for client, balances in balances_of(client_ids).items()}
     for client, seq in sequences(client_ids).items():
         accounts[client].seq = seq
+    blocked = Withdrawal.objects.filter(client__in=client_ids, state=Withdrawal.State.BLOCKED).order_by("reference")
+    for client, reference, amount_paise in blocked.values_list("client", "reference", "amount_paise"):
+        accounts[client].withdrawals[reference] = amount_paise
+    rows = models.Adjustment.objects.filter(client_id__in=client_ids).order_by("id")
+    for adjustment in msgspec.convert(list(rows.values(*Adjustment.__struct_fields__)), list[Adjustment]):
+        accounts[adjustment.client_id].adjustments.append(adjustment)
     traders = [client for client, account in accounts.items() if account.seq]
     if day is None or not traders:
         return accounts
@@ -124,14 +157,21 @@ def _as_orders(events: Iterable[Mapping[str, Any]], orders: Collection[Order]) -
     return msgspec.convert([fields({**by_id[event["order_id"]], **event}) for event in events], list[Order])
 
 
-def contracts_of(accounts: Collection[StoredAccount], orders: Collection[Order] = ()) -> Contracts:
-    """Delisted ones too: a position outlives its listing."""
-    symbols = {order.symbol for order in orders}
+def names_in(accounts: Collection[StoredAccount]) -> set[Name]:
+    names: set[Name] = set()
     for account in accounts:
-        symbols.update(order.symbol for order in account.orders)
-        symbols.update(trade.symbol for trade in account.trades)
-    rows = Instrument.objects.filter(symbol__in=symbols).values_list(*Contract.__struct_fields__)
-    return {(contract.exchange, contract.symbol): contract for contract in (Contract(*row) for row in rows)}
+        names.update((order.exchange, order.symbol) for order in account.orders)
+        names.update((trade.exchange, trade.symbol) for trade in account.trades)
+        changes = (adjustment.change for adjustment in account.adjustments)
+        names.update((change.exchange, change.symbol) for change in changes if isinstance(change, Pledging))
+    return names
+
+
+def terms_of(names: Collection[Name], day: date) -> dict[Name, Terms]:
+    """Of delisted contracts too: a position outlives its listing."""
+    rows = Instrument.objects.filter(symbol__in={symbol for _, symbol in names})
+    contracts = [Contract(*row) for row in rows.values_list(*Contract.__struct_fields__)]
+    return terms_or_unrated([each for each in contracts if (each.exchange, each.symbol) in names], day)
 
 
 def records(kind: type[Record], rows: QuerySet[Any]) -> list[Record]:

@@ -1,4 +1,4 @@
-"""The one way to place, modify or cancel an order."""
+"""The one way to place, modify or cancel an order, or to ask anything else of an account."""
 
 import asyncio
 import itertools
@@ -7,7 +7,7 @@ import secrets
 from accounts.authentication import Login
 from common.clock import real_time_us
 from common.errors import ApiError, InputError, UnavailableError
-from orders.commands import Cancel, Done, Modify, Place, Refused, Request
+from orders.commands import Action, Done, Refused, Request
 from orders.rms import client
 from orders.rms.core.requests import IN_TRANSIT
 
@@ -39,7 +39,7 @@ _ERRORS: dict[str, tuple[type[ApiError], int]] = {
 }
 
 
-async def submit(login: Login, action: Place | Modify | Cancel, *, key: str = "") -> int:
+async def submit(login: Login, action: Action, *, key: str = "") -> int:
     """Returns the order's id once the request is committed. With no key from the client, it gets one of ours."""
     request = Request(
         login.client_id,

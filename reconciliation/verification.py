@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterator
 
 from django.conf import settings
 from django.db.models import Sum
+from django.utils import timezone
 from django.utils.module_loading import import_string
 
 from common import database
@@ -20,6 +21,7 @@ from orders.records import Order, Trade
 from orders.rms import client
 from orders.views import layout, reader
 from reconciliation import compare
+from risk.models import PayIn, Withdrawal
 
 PASSES = 4
 PAUSE_S = 1.0
@@ -37,12 +39,17 @@ def verify() -> list[str]:
 
 def differences_now() -> list[str]:
     with selectors.snapshot():
-        found = list(_ledger_differences())
+        found = [*_ledger_differences(), *_funds_differences()]
         day = selectors.day_of(range(PARTITIONS))
         if day is None:
             return found
         orders = selectors.records(Order, models.Order.objects.filter(order_id__gt=id_before_first(day.open_since)))
         trades = selectors.records(Trade, models.Trade.objects.filter(trade_date__gte=day.open_since))
+        clients = {order.client_id for order in orders}
+        clients.update(models.Adjustment.objects.values_list("client_id", flat=True))
+        clients.update(
+            Withdrawal.objects.filter(requested_at__date=timezone.localdate()).values_list("client", flat=True)
+        )
     theirs: Records = import_string(settings.VENUE_RECORDS)()
     today = layout.Writer(day.trading_date)
     return [
@@ -50,7 +57,7 @@ def differences_now() -> list[str]:
         *compare.hold_differences(orders, trades),
         *compare.order_differences([o for o in orders if today.is_of_the_day(o) or not o.is_finished], theirs.orders),
         *compare.trade_differences([trade for trade in trades if trade.trade_date == day.trading_date], theirs.trades),
-        *asyncio.run(_account_differences({order.client_id for order in orders})),
+        *asyncio.run(_account_differences(clients)),
     ]
 
 
@@ -62,6 +69,19 @@ def _ledger_differences() -> Iterator[str]:
     kept = Balance.objects.exclude(client=None).values_list("client", "instrument", "amount")
     for client_id in {row[0] for row in set(posted) ^ set(kept) if row[2]}:
         yield f"The balance kept for {client_id} is not the sum of its postings."
+
+
+def _funds_differences() -> Iterator[str]:
+    """Every pay-in, withdrawal and bounce is in the ledger once, for its amount, and nothing else claims to be one."""
+    credited = PayIn.objects.exclude(bank_account=None).values_list("payment_id", "client_id", "amount_paise")
+    expected = {(f"pay-in:{name}", client_id, paise) for name, client_id, paise in credited}
+    for each in Withdrawal.objects.exclude(state=Withdrawal.State.BLOCKED):
+        expected.add((f"withdrawal:{each.reference}", each.client_id, -each.amount_paise))
+        if each.state == Withdrawal.State.BOUNCED:
+            expected.add((f"bounce:{each.reference}", each.client_id, each.amount_paise))
+    legs = Leg.objects.exclude(client=None).filter(entry__key__regex="^(pay-in|withdrawal|bounce):")
+    for key in {row[0] for row in expected ^ set(legs.values_list("entry__key", "client", "amount"))}:
+        yield f"The ledger and the record of funds differ over {key}."
 
 
 async def _account_differences(client_ids: Collection[str]) -> list[str]:

@@ -1,5 +1,7 @@
 """Kite Connect's charges calculator."""
 
+from collections.abc import Callable
+from datetime import date
 from decimal import Decimal
 from typing import Annotated, Any, Literal, TypeVar, cast
 
@@ -9,7 +11,6 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from accounts.logins import Login
-from common import clock
 from common.errors import InputError
 from common.money import PAISE_PER_RUPEE
 from common.venues import is_index
@@ -40,11 +41,16 @@ class ExecutedOrder(msgspec.Struct):
     order_type: Word = "MARKET"
 
 
-def read_orders(request: Request, item: type[Item]) -> list[Item]:
-    """A calculator's body: a JSON array, whatever the content type says."""
-    body = request.stream.read(envelope.MAX_BODY_BYTES + 1) if request.stream else b""
+def read_body(request: Request) -> bytes:
+    body: bytes = request.stream.read(envelope.MAX_BODY_BYTES + 1) if request.stream else b""
     if len(body) > envelope.MAX_BODY_BYTES:
         raise envelope.body_too_large()
+    return body
+
+
+def read_orders(request: Request, item: type[Item]) -> list[Item]:
+    """A calculator's body: a JSON array, whatever the content type says."""
+    body = read_body(request)
     try:
         orders: list[Item] = msgspec.json.decode(body, type=list[item], strict=False)  # type: ignore[valid-type]
     except msgspec.ValidationError as error:
@@ -59,9 +65,9 @@ def read_orders(request: Request, item: type[Item]) -> list[Item]:
 
 
 class OrderChargesView(APIView):
-    def post(self, request: Request) -> Response:
+    def post(self, request: Request, trading_date: Callable[[], date]) -> Response:
         orders, client_id = read_orders(request, ExecutedOrder), cast(Login, request.auth).client_id
-        today = clock.ist_date(clock.real_time_us())
+        today = trading_date()
         contracts = contracts_named([(order.exchange, order.tradingsymbol) for order in orders])
         schedule, plan = Schedule(contracts.values(), today), plans_of([client_id], today)[client_id]
         replies: list[dict[str, Any]] = []

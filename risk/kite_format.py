@@ -1,72 +1,96 @@
 """Funds, positions and holdings as Kite shows them. All sums are in paise until the last division."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Collection, Mapping
+from typing import Any, NamedTuple
 
-from common.money import PAISE_PER_RUPEE
+from common.money import PAISE_PER_RUPEE, divide_up
 from common.wire.feed import Quote
 from ledger.balances import Holding
-from risk.margin import blocked_paise
-from risk.portfolio import Portfolio
+from risk import money
+from risk.margin.terms import MILLION
+from risk.money import Assets, Usage
 from risk.positions import Position
 from risk.terms import Product
+
+# Overnight, these move from the positions to the holdings.
+_DELIVERED = (Product.CNC, Product.MTF)
+
+
+class Summary(NamedTuple):
+    """A portfolio, as its view keeps it."""
+
+    assets: Assets
+    usage: Usage
+    positions: Collection[Position]
 
 
 def _rupees(paise: int, per: int = 1) -> float:
     return paise / (PAISE_PER_RUPEE * per) if per else 0
 
 
-def funds(portfolio: Portfolio) -> dict[str, dict[str, Any]]:
+def funds(summary: Summary, quotes: Mapping[int, Quote]) -> dict[str, dict[str, Any]]:
     """One pool of money serves every segment, and shows under `equity`."""
-    delivery = sale_proceeds = margin = 0
-    for position in portfolio.positions.values():
-        if position.product is Product.CNC:
-            proceeds = position.cost if position.quantity < 0 else 0
-            delivery += blocked_paise(position) + proceeds
-            sale_proceeds += proceeds
-        else:
-            margin += blocked_paise(position)
-    cash, net = portfolio.balances.cash_paise, portfolio.available_paise
+    assets, usage, held = summary
+    profit = money.open_profit(held, lambda token: quotes[token].last_price if token in quotes else 0)
+    net = money.free_margin(assets, usage, money.free_cash(assets, usage) + min(0, profit))
+    cash, collateral = assets.balances.cash_paise, assets.collateral_paise
+    sales = sum(map(_net_proceeds, _by_share(held, Product.CNC)))
+    available = {"cash": cash, "opening_balance": cash, "live_balance": net, "collateral": collateral}
+    available |= {"adhoc_margin": 0, "intraday_payin": 0}
+    utilised = {
+        "debits": cash + collateral - net,
+        "span": usage.span,
+        "exposure": usage.blocked - usage.paid - usage.span,
+        "option_premium": usage.premium,
+        "delivery": usage.paid - usage.premium + sales,
+        "holding_sales": sales,
+        "m2m_realised": usage.realised,
+        "m2m_unrealised": profit,
+        "payout": sum(assets.withdrawals.values()),
+        "stock_collateral": money.collateral_in_use(assets, usage),
+        "charges": usage.charges,
+        "liquid_collateral": 0,
+        "turnover": 0,
+    }
     return {
-        "equity": _segment(True, cash, net, delivery, sale_proceeds, margin, portfolio.realised_paise),
-        "commodity": _segment(False, 0, 0, 0, 0, 0, 0),
+        name: {
+            "enabled": is_pool,
+            "net": _rupees(net * is_pool),
+            "available": {key: _rupees(paise * is_pool) for key, paise in available.items()},
+            "utilised": {key: _rupees(paise * is_pool) for key, paise in utilised.items()},
+        }
+        for name, is_pool in (("equity", True), ("commodity", False))
     }
 
 
-def _segment(
-    enabled: bool, cash: int, net: int, delivery: int, sale_proceeds: int, margin: int, realised: int
-) -> dict[str, Any]:
-    unused = ("m2m_unrealised", "option_premium", "payout", "span", "turnover", "liquid_collateral", "stock_collateral")
-    return {
-        "enabled": enabled,
-        "net": _rupees(net),
-        "available": {
-            "cash": _rupees(cash),
-            "opening_balance": _rupees(cash),
-            "live_balance": _rupees(net),
-            "adhoc_margin": 0,
-            "collateral": 0,
-            "intraday_payin": 0,
-        },
-        "utilised": {
-            "debits": _rupees(cash - net),
-            "exposure": _rupees(margin),
-            "delivery": _rupees(delivery),
-            "holding_sales": _rupees(sale_proceeds),
-            "m2m_realised": _rupees(realised),
-            **dict.fromkeys(unused, 0),
-        },
-    }
+def _share_of(each: Position | Holding) -> str:
+    listing = each.contract if isinstance(each, Position) else each
+    return each.isin or f"{listing.exchange}:{listing.symbol}"
 
 
-def positions(portfolio: Portfolio, quotes: Mapping[int, Quote]) -> dict[str, list[dict[str, Any]]]:
+def _by_share(held: Collection[Position], product: Product) -> list[list[Position]]:
+    shares: dict[str, list[Position]] = {}
+    for position in held:
+        if position.product is product:
+            shares.setdefault(_share_of(position), []).append(position)
+    return list(shares.values())
+
+
+def _net_proceeds(listings: Collection[Position]) -> int:
+    net, sold = sum(p.quantity for p in listings), [position for position in listings if position.quantity < 0]
+    return sum(p.cost for p in sold) * net // sum(p.quantity for p in sold) if net < 0 else 0
+
+
+def positions(summary: Summary, quotes: Mapping[int, Quote]) -> dict[str, list[dict[str, Any]]]:
     net, day = [], []
-    for _, position in sorted(portfolio.positions.items()):
-        quote = quotes.get(position.contract.token)
-        if position.bought or position.sold:
+    for position in sorted(summary.positions, key=lambda p: (p.contract.exchange, p.contract.symbol, p.product)):
+        quote, has_traded = quotes.get(position.contract.token), position.bought or position.sold
+        if has_traded:
             day.append(_position(position, quote, 0, 0))
-        if position.bought or position.sold or position.carried_quantity:
+        if position.carried_quantity and position.product not in _DELIVERED:
             net.append(_position(position, quote, position.carried_quantity, position.carried_cost))
+        elif has_traded:
+            net.append(day[-1])
     return {"net": net, "day": day}
 
 
@@ -124,42 +148,77 @@ def _position(position: Position, quote: Quote | None, carried: int, carried_cos
     }
 
 
-def holdings(portfolio: Portfolio, quotes: Mapping[int, Quote]) -> list[dict[str, Any]]:
-    rows = []
-    for holding in portfolio.balances.holdings:
-        position = portfolio.positions.get((holding.exchange, holding.symbol, Product.CNC))
-        rows.append(_holding(holding, max(0, -position.quantity) if position else 0, quotes.get(holding.token)))
-    return rows
+def holdings(summary: Summary, quotes: Mapping[int, Quote]) -> list[dict[str, Any]]:
+    """One row for each share, on whichever exchanges it was traded."""
+    settled: dict[str, list[Holding]] = {}
+    for holding in summary.assets.balances.holdings:
+        settled.setdefault(_share_of(holding), []).append(holding)
+    traded: dict[str, list[Position]] = {}
+    for position in sorted(summary.positions, key=lambda position: position.contract.token):
+        if position.product in _DELIVERED:
+            traded.setdefault(_share_of(position), []).append(position)
+    for share, listings in traded.items():
+        if share not in settled and (first := next((p for p in listings if p.carried_quantity > 0), None)):
+            contract = first.contract
+            settled[share] = [Holding(contract.exchange, contract.symbol, contract.token, first.isin, 0, 0)]
+    rows = (
+        _holding(held, traded.get(share, []), summary.assets, quotes.get(held[0].token))
+        for share, held in settled.items()
+    )
+    return [row for row in rows if row["opening_quantity"] or row["mtf"]["quantity"] or row["mtf"]["used_quantity"]]
 
 
-def _holding(holding: Holding, sold: int, quote: Quote | None) -> dict[str, Any]:
+def _carried(listings: list[Position]) -> tuple[int, int, int]:
+    """Of one product: the quantity from earlier days, its cost if it is long, and what today's sales take of it."""
+    carried, bought = sum(p.carried_quantity for p in listings), [p for p in listings if p.carried_quantity > 0]
+    cost = max(0, carried) * sum(p.carried_cost for p in bought) // (sum(p.carried_quantity for p in bought) or 1)
+    return carried, cost, max(0, sum(p.sold - p.bought for p in listings))
+
+
+def _holding(held: list[Holding], traded: list[Position], assets: Assets, quote: Quote | None) -> dict[str, Any]:
     last, close = (quote.last_price, quote.previous_close) if quote else (0, 0)
-    quantity = holding.quantity - sold
-    gain_on_all = last * holding.quantity - holding.cost_paise if quote else 0
+    in_ledger, ledger_cost = sum(each.quantity for each in held), sum(each.cost_paise for each in held)
+    pledged = sum(assets.pledged.get((each.exchange, each.symbol), 0) for each in held)
+    carried, t1_cost, used = _carried([position for position in traded if position.product is Product.CNC])
+    settled, t1 = in_ledger + min(0, carried), max(0, carried)
+    opening, cost = settled + t1, ledger_cost * settled // (in_ledger or 1) + t1_cost
+    # A sale takes the settled shares first.
+    used_settled = min(used, settled - pledged)
+    quantity = settled - pledged - used_settled
+
+    on_mtf = [position for position in traded if position.product is Product.MTF]
+    mtf_opening, mtf_cost, mtf_used = _carried(on_mtf)
+    mtf_value = mtf_cost * (mtf_opening - mtf_used) // (mtf_opening or 1)
     return {
-        "tradingsymbol": holding.symbol,
-        "exchange": holding.exchange,
-        "instrument_token": holding.token,
-        "isin": holding.isin,
+        "tradingsymbol": held[0].symbol,
+        "exchange": held[0].exchange,
+        "instrument_token": held[0].token,
+        "isin": held[0].isin,
         "product": Product.CNC,
         "price": 0,
         "quantity": quantity,
-        "used_quantity": sold,
-        "t1_quantity": 0,
+        "used_quantity": used,
+        "t1_quantity": t1 - (used - used_settled),
         "realised_quantity": quantity,
-        "opening_quantity": holding.quantity,
+        "opening_quantity": opening,
         "authorised_quantity": 0,
         "authorised_date": None,
         "authorisation": {},
         "short_quantity": 0,
-        "collateral_quantity": 0,
-        "collateral_type": "",
+        "collateral_quantity": pledged,
+        "collateral_type": "pledge" if pledged else "",
         "discrepancy": False,
-        "average_price": _rupees(holding.cost_paise, holding.quantity),
+        "average_price": _rupees(cost, opening),
         "last_price": _rupees(last),
         "close_price": _rupees(close),
-        "pnl": _rupees(gain_on_all * quantity, holding.quantity),
+        "pnl": _rupees((last * opening - cost) * (opening - used), opening) if quote else 0,
         "day_change": _rupees(last - close),
         "day_change_percentage": (last - close) * 100 / close if close else 0,
-        "mtf": {"quantity": 0, "used_quantity": 0, "average_price": 0, "value": 0, "initial_margin": 0},
+        "mtf": {
+            "quantity": mtf_opening - mtf_used,
+            "used_quantity": mtf_used,
+            "average_price": _rupees(mtf_cost, mtf_opening),
+            "value": _rupees(mtf_value),
+            "initial_margin": _rupees(divide_up(mtf_value * max((p.mtf_rate for p in on_mtf), default=0), MILLION)),
+        },
     }

@@ -1,87 +1,173 @@
 """An account's money: what the ledger holds, less what its unposted trades and open orders have taken."""
 
-from collections.abc import Iterable
-from copy import copy
+from collections import Counter
+from collections.abc import Callable, Mapping
 
 from common.money import PAISE_PER_RUPEE, grouped, rupees_text
 from ledger.balances import Balances
-from marketdata.contracts import Contract
-from risk.margin import blocked_paise
+from risk import money
+from risk.margin.account import Margins
+from risk.margin.terms import MILLION, Terms
+from risk.money import Assets, Usage
 from risk.positions import Position
-from risk.terms import Objection, Product, Side
+from risk.terms import BUY, CNC, MTF, Name, Objection, Product, Side
 
 PositionKey = tuple[str, str, Product]  # exchange, symbol, product
+LastPrice = Callable[[int], int]  # of a token; 0 if there is none
 
 
 class Portfolio:
-    """Change positions only through this class, which keeps the totals that make a check constant-time."""
+    """Change it only through these methods, which keep the totals that make a check constant-time.
 
-    __slots__ = ("balances", "blocked_paise", "positions", "realised_paise", "settled")
+    `margins` decides what is blocked, with shares netted by ISIN. `positions` are as the client sees them.
+    """
 
-    def __init__(self, balances: Balances, positions: Iterable[Position] = ()) -> None:
-        self.set_balances(balances)
-        self.positions: dict[PositionKey, Position] = {
-            (position.contract.exchange, position.contract.symbol, position.product): position for position in positions
-        }
-        self.blocked_paise = sum(map(blocked_paise, self.positions.values()))
-        self.realised_paise = sum(position.realised for position in self.positions.values())
+    __slots__ = ("_unpledged", "assets", "charges_paise", "margins", "positions")
 
-    def set_balances(self, balances: Balances) -> None:
-        self.balances = balances
-        self.settled = {(holding.exchange, holding.symbol): holding.quantity for holding in balances.holdings}
+    def __init__(self, assets: Assets) -> None:
+        self.assets = assets
+        self.margins = Margins()
+        self.positions: dict[PositionKey, Position] = {}
+        self.charges_paise = 0  # estimated
+        self._unpledged: Counter[str | Name] | None = None  # settled shares, by ISIN and by listing
+
+    def usage(self, margins: Margins | None = None) -> Usage:
+        margins = margins or self.margins
+        return Usage(margins.blocked_paise, margins.paid_paise, margins.realised_paise, self.charges_paise)
+
+    def usage_in_detail(self) -> Usage:
+        usage = self.usage()
+        for book in self.margins.derivatives:
+            parts = book.breakdown()
+            usage.span += parts.span
+            usage.premium += parts.option_premium
+        return usage
 
     @property
     def available_paise(self) -> int:
-        """A loss counts at once, but a profit cannot be used until it is settled."""
-        return self.balances.cash_paise - self.blocked_paise + min(0, self.realised_paise)
+        """Before any open loss."""
+        return money.free_cash(self.assets, self.usage())
 
-    def position(self, contract: Contract, product: Product) -> Position:
-        key = (contract.exchange, contract.symbol, product)
+    def open_loss_paise(self, last_price: LastPrice) -> int:
+        return max(0, -money.open_profit(self.positions.values(), last_price))
+
+    def withdrawable_paise(self, last_price: LastPrice) -> int:
+        """Only settled money: the proceeds of a sale can be traded with, but not taken out."""
+        return max(0, self.available_paise - self.open_loss_paise(last_price) - self.margins.sale_credit_paise())
+
+    def closable(self, terms: Terms, product: Product, side: Side) -> int:
+        """How much more can be traded on this side and only reduce what the client has, given its open orders."""
+        leg = self.margins.leg(terms, product)
+        if product is not CNC:
+            return leg.closable(side)
+        return 0 if side is BUY else leg.closable(side) + self.unpledged(terms)
+
+    def unpledged(self, terms: Terms) -> int:
+        if self._unpledged is None:
+            self._unpledged = Counter()
+            for holding in self.assets.balances.holdings:
+                name = (holding.exchange, holding.symbol)
+                self._unpledged.update(
+                    dict.fromkeys((name, holding.isin), holding.quantity - self.assets.pledged.get(name, 0))
+                )
+        return self._unpledged[terms.isin or terms.name]
+
+    def try_hold(
+        self,
+        terms: Terms,
+        product: Product,
+        side: Side,
+        quantity: int,
+        price: int,
+        charges: int,
+        last_price: LastPrice,
+        replacing: tuple[int, int] | None = None,
+    ) -> Objection | None:
+        """Checks and blocks in one step. `charges` is what the order adds to them. A true exit needs no funds."""
+        if side is not BUY and (product is CNC or product is MTF):
+            free = max(0, self.closable(terms, product, side) + (replacing[0] if replacing else 0))
+            if quantity > free and not (replacing and quantity <= replacing[0]):
+                return lack_of_holdings(terms, quantity, free)
+
+        margins, assets, usage = self.margins, self.assets, self.usage()
+        available = money.free_cash(assets, usage)
+        # An account that could lose all of its exposure, and still pay for all of it and this order, is not marked.
+        if self.positions and available - charges < 2 * margins.exposure_paise + quantity * terms.notional(price):
+            available -= self.open_loss_paise(last_price)
+        spare = available - charges
+        if assets.collateral_paise and product is not CNC and not (side is BUY and terms.contract.strike):
+            spare = money.free_margin(assets, usage, spare)
+        required = margins.try_hold(terms, product, side, quantity, price, spare, replacing)
+        if required is not None:
+            return lack_of_funds(max(0, required), charges, spare + charges)
+        self.charges_paise += charges
+        return None
+
+    def position(self, terms: Terms, product: Product) -> Position:
+        key = (terms.contract.exchange, terms.contract.symbol, product)
         position = self.positions.get(key)
         if position is None:
-            position = self.positions[key] = Position.flat(contract, product)
+            position = self.positions[key] = Position(terms.contract, product, terms.point_paise)
+            _describe(position, terms)
         return position
 
-    def hold(self, position: Position, side: Side, quantity: int, points: int) -> None:
-        before = blocked_paise(position)
-        position.hold(side, quantity, points)
-        self.blocked_paise += blocked_paise(position) - before
+    def convert(self, terms: Terms, old: Product, new: Product, quantity: int, *, is_overnight: bool) -> None:
+        """Moves part of a position, negative if it is short, at its average cost."""
+        self.margins.convert(terms, old, new, quantity)
+        source = self.position(terms, old)
+        cost = source.cost_of(quantity)
+        source.give(quantity, cost, is_overnight=is_overnight)
+        self.position(terms, new).receive(quantity, cost, is_overnight=is_overnight)
 
-    def book(self, position: Position, side: Side, quantity: int, price: int) -> None:
-        blocked, realised = blocked_paise(position), position.realised
-        position.book(side, quantity, price)
-        self.blocked_paise += blocked_paise(position) - blocked
-        self.realised_paise += position.realised - realised
+    def pledge(self, name: Name, quantity: int, terms: Mapping[Name, Terms]) -> None:
+        """A negative quantity releases."""
+        pledged = self.assets.pledged
+        pledged[name] = pledged.get(name, 0) + quantity
+        if not pledged[name]:
+            del pledged[name]
+        self._unpledged = None
+        self._value_collateral(terms)
+
+    def set_balances(self, balances: Balances) -> None:
+        self.assets.balances, self._unpledged = balances, None
+
+    def reprice(self, changed: Mapping[Name, Terms], terms: Mapping[Name, Terms]) -> None:
+        """`terms` has every contract, with those that have `changed` among them."""
+        if any(leg.terms.name in changed for leg in self.margins.legs()):
+            self.margins = self.margins.repriced(terms)
+        for position in self.positions.values():
+            if new := changed.get((position.contract.exchange, position.contract.symbol)):
+                _describe(position, new)
+        self._value_collateral(terms)
 
     def begin_day(self) -> None:
         for position in self.positions.values():
             position.begin_day()
 
-    def closable(self, position: Position, side: Side) -> int:
-        """How much more can be traded on this side and only reduce what the client has, given its open orders."""
-        if side is Side.BUY:
-            return 0 if position.product is Product.CNC else max(0, -position.quantity - position.buying)
-        owned = position.quantity
-        if position.product is Product.CNC:
-            owned += self.settled.get((position.contract.exchange, position.contract.symbol), 0)
-        return max(0, owned - position.selling)
+    def _value_collateral(self, terms: Mapping[Name, Terms]) -> None:
+        assets = self.assets
+        assets.collateral_paise = sum(terms[name].collateral_paise(count) for name, count in assets.pledged.items())
+        assets.collateral_share = min(MILLION, max((terms[n].collateral_share for n in assets.pledged), default=0))
 
-    def objection_to_hold(self, position: Position, side: Side, quantity: int, points: int) -> Objection | None:
-        """Whatever needs no more margin passes, even when the account is in deficit."""
-        if side is Side.SELL and position.product is Product.CNC and quantity > (free := self.closable(position, side)):
-            return Objection(
-                "INSUFFICIENT_HOLDINGS",
-                f"Insufficient holdings of {position.contract.symbol}: "
-                f"needs {grouped(quantity)}, available {grouped(free)}.",
-                {"required": quantity, "available": free},
-            )
-        trial = copy(position)
-        trial.hold(side, quantity, points)
-        required, available = blocked_paise(trial) - blocked_paise(position), self.available_paise
-        if required > max(0, available):
-            return Objection(
-                "INSUFFICIENT_FUNDS",
-                f"Insufficient funds: needs {rupees_text(required)}, available {rupees_text(available)}.",
-                {"required": required / PAISE_PER_RUPEE, "available": available / PAISE_PER_RUPEE},
-            )
-        return None
+
+def _describe(position: Position, terms: Terms) -> None:
+    position.contract, position.isin = terms.contract, terms.isin
+    position.mtf_rate = terms.rate_of(MTF) if position.product is MTF else 0
+
+
+def lack_of_holdings(terms: Terms, required: int, available: int) -> Objection:
+    return Objection(
+        "INSUFFICIENT_HOLDINGS",
+        f"Insufficient holdings of {terms.contract.symbol}: needs {grouped(required)}, available {grouped(available)}.",
+        {"required": required, "available": available},
+    )
+
+
+def lack_of_funds(required: int, charges: int, available: int) -> Objection:
+    needs = rupees_text(required) + (f" and {rupees_text(charges)} in charges" if charges > 0 else "")
+    figures = {"required": required, "charges": max(0, charges), "available": available}
+    return Objection(
+        "INSUFFICIENT_FUNDS",
+        f"Insufficient funds: needs {needs}, available {rupees_text(available)}.",
+        {name: paise / PAISE_PER_RUPEE for name, paise in figures.items()},
+    )

@@ -1,13 +1,11 @@
-"""One account's trades and open orders in one contract and product. Values are paise."""
-
-from typing import Self
+"""One account's trades in one contract and product. Values are paise."""
 
 import msgspec
 
 from common.money import PAISE_PER_RUPEE
 from common.venues import price_scale
 from marketdata.contracts import Contract
-from risk.terms import Product, Side
+from risk.terms import BUY, Product, Side
 
 
 def paise_per_point(contract: Contract) -> int:
@@ -31,27 +29,12 @@ class Position(msgspec.Struct, array_like=True, gc=False):
     sold: int = 0
     sold_value: int = 0
 
-    buying: int = 0  # these four are held for orders, at their worst prices
-    buying_value: int = 0
-    selling: int = 0
-    selling_value: int = 0
-
-    @classmethod
-    def flat(cls, contract: Contract, product: Product) -> Self:
-        return cls(contract, product, paise_per_point(contract))
-
-    def hold(self, side: Side, quantity: int, points: int) -> None:
-        """Add to what is held for orders, or with negative figures release it. `points` is quantity times price."""
-        if side is Side.BUY:
-            self.buying += quantity
-            self.buying_value += points * self.point_paise
-        else:
-            self.selling += quantity
-            self.selling_value += points * self.point_paise
+    isin: str = ""
+    mtf_rate: int = 0  # the client's own part of an MTF position, per million
 
     def book(self, side: Side, quantity: int, price: int) -> None:
         unit_value = price * self.point_paise
-        if side is Side.BUY:
+        if side is BUY:
             direction = 1
             self.bought += quantity
             self.bought_value += quantity * unit_value
@@ -68,6 +51,42 @@ class Position(msgspec.Struct, array_like=True, gc=False):
             self.realised += direction * (closed_cost - closed * unit_value)
         self.cost += (quantity - closed) * unit_value
         self.quantity += direction * quantity
+
+    def carry(self, quantity: int, cost: int) -> None:
+        """Takes in a quantity, negative if short, at a total cost."""
+        proceeds = (self.cost if self.quantity < 0 else -self.cost) + (cost if quantity < 0 else -cost)
+        total = self.quantity + quantity
+        if self.quantity * quantity < 0:
+            larger, its_cost = max((abs(self.quantity), self.cost), (abs(quantity), cost))
+            self.cost = its_cost * abs(total) // larger
+            self.realised += proceeds + (self.cost if total > 0 else -self.cost)
+        else:
+            self.cost += cost
+        self.quantity = total
+
+    def cost_of(self, quantity: int) -> int:
+        """Of a part of it. Taking that part away at this cost realises nothing."""
+        return self.cost - self.cost * abs(self.quantity - quantity) // abs(self.quantity) if self.quantity else 0
+
+    def give(self, quantity: int, cost: int, *, is_overnight: bool) -> None:
+        """The old product's side of a conversion: as if that part had never been traded here."""
+        self.carry(-quantity, cost)
+        self._restate(quantity > 0, -abs(quantity), -cost, is_overnight)
+
+    def receive(self, quantity: int, cost: int, *, is_overnight: bool) -> None:
+        self.carry(quantity, cost)
+        self._restate(quantity > 0, abs(quantity), cost, is_overnight)
+
+    def _restate(self, is_long: bool, units: int, value: int, is_overnight: bool) -> None:
+        if is_overnight:
+            way = 1 if is_long else -1
+            signed_cost = (self.carried_cost if self.carried_quantity >= 0 else -self.carried_cost) + way * value
+            self.carried_quantity += way * units
+            self.carried_cost = abs(signed_cost)
+        elif is_long:
+            self.bought, self.bought_value = self.bought + units, self.bought_value + value
+        else:
+            self.sold, self.sold_value = self.sold + units, self.sold_value + value
 
     def begin_day(self) -> None:
         self.carried_quantity, self.carried_cost, self.carried_realised = self.quantity, self.cost, self.realised

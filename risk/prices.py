@@ -1,10 +1,12 @@
 """Checks on an order's price, and the collar that gives a market order one."""
 
+from msgspec.structs import replace
+
 from common.money import divide_up, rupees_text
 from common.venues import price_scale
 from common.wire.feed import Quote
 from marketdata.contracts import Contract
-from risk.margin import OPTION_TYPES
+from risk.margin.terms import Terms
 from risk.terms import Objection, Side
 
 BASIS_POINTS = 10_000
@@ -13,7 +15,18 @@ AUTOMATIC_OPTION_PROTECTION_BP = 1_000
 
 
 def automatic_protection_bp(contract: Contract) -> int:
-    return AUTOMATIC_OPTION_PROTECTION_BP if contract.instrument_type in OPTION_TYPES else AUTOMATIC_PROTECTION_BP
+    return AUTOMATIC_OPTION_PROTECTION_BP if contract.strike else AUTOMATIC_PROTECTION_BP
+
+
+def within_loaded_band(terms: Terms, quote: Quote | None) -> Quote | None:
+    """The quote, with the narrower of its own band and the one that the exchange's file gives the share."""
+    close = quote.previous_close if quote else terms.previous_close
+    if not terms.band_percent or not close:
+        return quote
+    quote, tick = quote or Quote(terms.contract.token, 0, close, 0), terms.contract.tick
+    width = max(tick, close * terms.band_percent // 100)
+    lower, upper = divide_up(close - width, tick) * tick, (close + width) // tick * tick
+    return replace(quote, lower_band=max(lower, quote.lower_band), upper_band=min(upper, quote.upper_band or upper))
 
 
 def collar(contract: Contract, side: Side, quote: Quote, protection_bp: int) -> int:

@@ -4,19 +4,24 @@ from bisect import bisect_right
 from collections.abc import Collection
 from datetime import date, timedelta
 from decimal import Decimal
+from typing import Protocol
 
+from django.conf import settings
 from django.db.models import Q
+from django.utils.module_loading import import_string
 from msgspec.structs import replace
 
 from common.venues import CASH_VENUES, is_index, price_scale
-from ledger.charges.selectors import Schedule, segment_of
+from ledger.charges.selectors import Schedule, plans_of, segment_of
 from marketdata.contracts import Contract, underlying_of
 from marketdata.dated import in_force
 from marketdata.models import DayPrice, FreezeLimit, Instrument, LotSize, PriceBand
 from marketdata.selectors import trading_days
-from risk.margin.rules import DELIVERY_DAYS, Rules, Situation, micros, per_million, risk_of
-from risk.margin.terms import MILLION, NoTerms, Terms, Underlying
-from risk.models import ExposureRate, IndexUnderlying, RiskArray, Rule, SpanUnderlying, VarRate
+from risk.limits import Profile, RiskLimits
+from risk.margin.rules import DELIVERY_DAYS, Array, Rules, Situation, micros, per_million, risk_of
+from risk.margin.terms import MILLION, NoTerms, Terms, Underlying, unrated
+from risk.models import ExposureRate, IndexUnderlying, Limit, Restriction, RiskArray, Rule, SpanUnderlying, VarRate
+from risk.terms import Access, Name
 
 # The exchange as a SPAN file names it, and the family of contracts if they are not on equities.
 _VENUES = {
@@ -34,6 +39,52 @@ class _UnratedError(Exception):
     """Its message completes a sentence that begins with the symbol."""
 
 
+class StandIn(Protocol):
+    """Makes up the rates that no file has given. Only a sandbox has one."""
+
+    def var_percent(self, contract: Contract) -> Decimal: ...
+    def array(self, contract: Contract) -> tuple[Array, Underlying]: ...
+
+
+def profiles_of(client_ids: Collection[str], day: date) -> dict[str, Profile]:
+    """Under the empty id too, which has the limits of the broker and of a client with none of its own."""
+    everyone = {"", *client_ids}
+    limits: dict[str, dict[str, int]] = {"": {}}
+    for limit in in_force(Limit, day, client_id__in=everyone):
+        limits.setdefault(limit.client_id, {})[limit.name] = limit.value
+    segments: dict[str, dict[str, Access]] = {"": {}}
+    for row in in_force(Restriction, day, client_id__in=everyone, name=""):
+        segments.setdefault(row.client_id, {})[row.exchange] = Access(row.access)
+
+    plans = plans_of(everyone, day)
+
+    def profile(client_id: str) -> Profile:
+        access = segments[""] | segments.get(client_id, {})
+        shut: dict[str, Access] = {venue: each for venue, each in access.items() if each is not Access.OPEN}
+        return Profile(plans[client_id], RiskLimits(**limits[""] | limits.get(client_id, {})), shut)
+
+    usual = profile("")
+    return {
+        each: profile(each) if each in limits or each in segments or plans[each] is not usual.plan else usual
+        for each in everyone
+    }
+
+
+def terms_or_unrated(contracts: Collection[Contract], trading_date: date) -> dict[Name, Terms]:
+    """With the staff's restrictions. A contract with no rates blocks its whole value, and can only be closed."""
+    found = terms_for(contracts, trading_date)
+    names = {name for contract in contracts for name in (contract.symbol, underlying_of(contract))}
+    rows = in_force(Restriction, trading_date, client_id="", name__in=names)
+    restricted = {(row.exchange, row.name): Access(row.access) for row in rows}
+    usable = {}
+    for contract in contracts:
+        name = (contract.exchange, contract.symbol)
+        terms = found[name]
+        access = restricted.get(name) or restricted.get((contract.exchange, underlying_of(contract)), Access.OPEN)
+        usable[name] = replace(unrated(contract, terms.reason) if isinstance(terms, NoTerms) else terms, access=access)
+    return usable
+
+
 def terms_for(contracts: Collection[Contract], trading_date: date) -> dict[tuple[str, str], Terms | NoTerms]:
     """By exchange and symbol. Call it inside one snapshot, or a load could commit between its queries."""
     if not contracts:
@@ -43,8 +94,9 @@ def terms_for(contracts: Collection[Contract], trading_date: date) -> dict[tuple
         refusal = NoTerms(f"The margin rule {missing[0]} has no value for {trading_date}.")
         return {(contract.exchange, contract.symbol): refusal for contract in contracts}
     rules = Rules(**{name: values[name] for name in Rules.__struct_fields__})
-    shares = _Shares([each for each in contracts if each.exchange in CASH_VENUES], trading_date, rules)
-    derivatives = _Derivatives([each for each in contracts if each.exchange in _VENUES], trading_date, rules)
+    stand_in = import_string(settings.STAND_IN_RATES)(trading_date) if settings.STAND_IN_RATES else None
+    shares = _Shares([each for each in contracts if each.exchange in CASH_VENUES], trading_date, rules, stand_in)
+    derivatives = _Derivatives([each for each in contracts if each.exchange in _VENUES], trading_date, rules, stand_in)
     schedule = Schedule(contracts, trading_date)
     closes = {
         (price.exchange, price.symbol): price.close if price.exchange in CASH_VENUES else price.settlement
@@ -66,17 +118,19 @@ def terms_for(contracts: Collection[Contract], trading_date: date) -> dict[tuple
         except _UnratedError as error:
             found[name] = NoTerms(f"{contract.symbol} {error}.")
         else:
-            close = closes.get(name, 0)
+            close = closes.get(name, terms.previous_close)
             found[name] = replace(terms, previous_close=close, carried_levies=carried, intraday_levies=intraday)
     return found
 
 
 class _Shares:
-    def __init__(self, contracts: list[Contract], day: date, rules: Rules) -> None:
-        self._day, self._rules = day, rules
+    def __init__(self, contracts: list[Contract], day: date, rules: Rules, stand_in: StandIn | None) -> None:
+        self._day, self._rules, self._stand_in = day, rules, stand_in
         symbols = {contract.symbol for contract in contracts}
-        listed = Instrument.objects.filter(symbol__in=symbols, exchange__in=CASH_VENUES).exclude(isin="")
-        self._isins = {(row[0], row[1]): row[2] for row in listed.values_list("exchange", "symbol", "isin")}
+        listed = Instrument.objects.filter(symbol__in=symbols, exchange__in=CASH_VENUES)
+        rows = list(listed.values_list("exchange", "symbol", "isin", "last_price"))
+        self._isins = {(exchange, symbol): isin for exchange, symbol, isin, _ in rows if isin}
+        self._closes = {(exchange, symbol): close for exchange, symbol, _, close in rows}
         rates = in_force(VarRate, day, Q(symbol__in=symbols) | Q(isin__in=self._isins.values()))
         self._by_symbol = {rate.symbol: rate for rate in rates}
         # Every listing of a security gets one rate, since they net: the highest in the latest file.
@@ -86,9 +140,12 @@ class _Shares:
     def terms(self, contract: Contract) -> Terms:
         isin, is_nse = self._isins.get((contract.exchange, contract.symbol), ""), contract.exchange == "NSE"
         rate = (self._by_isin.get(isin) if isin else None) or (self._by_symbol.get(contract.symbol) if is_nse else None)
+        if rate is None and self._stand_in:
+            rate = VarRate(since=self._day, percent=self._stand_in.var_percent(contract))
         if rate is None:
             raise _UnratedError(f"has no VaR margin rate for {self._day}")
         rules = self._rules
+        mtf_percent = max(rate.percent + rules.mtf_extra, rules.intraday_floor)
         return Terms(
             contract,
             isin or f"{contract.exchange}:{contract.symbol}",
@@ -100,12 +157,16 @@ class _Shares:
             sale_credit=min(MILLION, per_million(rules.sale_credit)),
             lot_size=contract.lot_size,
             band_percent=(self._bands.get(contract.symbol) or 0) if is_nse else 0,
+            previous_close=self._closes.get((contract.exchange, contract.symbol), 0),
+            mtf_rate=per_million(mtf_percent) if mtf_percent <= min(Decimal(100), rules.mtf_ceiling) else 0,
+            mtf_interest=per_million(rules.mtf_interest),
+            collateral_share=per_million(rules.collateral_share),
         )
 
 
 class _Derivatives:
-    def __init__(self, contracts: list[Contract], day: date, rules: Rules) -> None:
-        self._day, self._rules = day, rules
+    def __init__(self, contracts: list[Contract], day: date, rules: Rules, stand_in: StandIn | None) -> None:
+        self._day, self._rules, self._stand_in = day, rules, stand_in
         names = {underlying_of(contract) for contract in contracts}
         spans = in_force(SpanUnderlying, day, underlying__in=names)
         self._spans = {(span.exchange, span.underlying): span for span in spans}
@@ -141,29 +202,38 @@ class _Derivatives:
 
     def terms(self, contract: Contract) -> Terms:
         (exchange, family), name, expiry = _VENUES[contract.exchange], underlying_of(contract), contract.expiry
-        if expiry is None or expiry < self._day:
+        # The simulated exchange goes on trading the contracts of an old instruments file.
+        if expiry is None or (expiry < self._day and not self._stand_in):
             raise _UnratedError("has expired")
         span = self._spans.get((exchange, name))
-        if span is None:
-            raise _UnratedError(f"is in no SPAN file for {self._day}")
-        array = self._arrays.get((exchange, name, expiry, contract.instrument_type, _strike(contract)))
-        if array is None:
-            raise _UnratedError(f"is not in the SPAN file of {span.since}")
-        days_left = bisect_right(self._days_ahead[contract.exchange], expiry)
+        loaded = self._arrays.get((exchange, name, expiry, contract.instrument_type, _strike(contract)))
+        array: Array
+        if span and loaded:
+            array, underlying = loaded, self._underlying(span, loaded, contract.multiplier)
+            group, since, tiers = f"{contract.exchange}/{name}", span.since, span.tiers
+        elif self._stand_in:
+            # Arrays from two sources are never mixed, so these offset only each other.
+            array, underlying = self._stand_in.array(contract)
+            group, since, tiers = f"{contract.exchange}/{name}/made up", self._day, []
+        else:
+            raise _UnratedError(
+                f"is not in the SPAN file of {span.since}" if span else f"is in no SPAN file for {self._day}"
+            )
+        days_left = max(bisect_right(self._days_ahead[contract.exchange], expiry), int(expiry > self._day))
         situation = Situation(
             family or ("index" if name in self._indices else "stock"),
-            self._underlying(span, array, contract.multiplier),
-            next((at for at, (first, last) in enumerate(span.tiers) if first <= str(expiry) <= last), len(span.tiers)),
+            underlying,
+            next((at for at, (first, last) in enumerate(tiers) if first <= str(expiry) <= last), len(tiers)),
             self._day,
-            min(max(days_left, int(expiry > self._day)), DELIVERY_DAYS + 1),
+            DELIVERY_DAYS + 1 if expiry < self._day else min(days_left, DELIVERY_DAYS + 1),
             self._exposure.get(name, {}),
             self._var.get(name, Decimal(100)),
         )
         lot_size = self._lots.get((name, expiry.replace(day=1))) if contract.exchange == "NFO" else None
         return Terms(
             contract,
-            f"{contract.exchange}/{name}",
-            span.since,
+            group,
+            since,
             risk_of(contract, array, situation, self._rules),
             lot_size=lot_size or contract.lot_size,
             freeze_quantity=self._freeze.get(name, 0),

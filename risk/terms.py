@@ -5,6 +5,11 @@ from typing import Any
 
 import msgspec
 
+from common.money import PAISE_PER_RUPEE, rupees_text
+from common.venues import CASH_VENUES
+
+Name = tuple[str, str]  # exchange and symbol
+
 
 class Side(StrEnum):
     BUY = "BUY"
@@ -15,6 +20,25 @@ class Product(StrEnum):
     CNC = "CNC"  # shares for delivery
     MIS = "MIS"  # intraday
     NRML = "NRML"  # derivatives carried overnight
+    MTF = "MTF"  # shares for delivery, part paid for with the broker's money
+
+
+# Looking a member up on its class is slow enough to show on the order path.
+BUY = Side.BUY
+CNC, MIS, MTF = Product.CNC, Product.MIS, Product.MTF
+
+
+def products_on(exchange: str) -> tuple[Product, ...]:
+    return _FOR_SHARES if exchange in CASH_VENUES else _FOR_DERIVATIVES
+
+
+_FOR_SHARES, _FOR_DERIVATIVES = (CNC, MIS, MTF), (Product.NRML, MIS)
+
+
+class Access(StrEnum):
+    OPEN = "open"
+    CLOSE_ONLY = "close-only"
+    BANNED = "banned"
 
 
 class Objection(msgspec.Struct, frozen=True):
@@ -23,3 +47,11 @@ class Objection(msgspec.Struct, frozen=True):
     code: str
     message: str
     numbers: dict[str, Any] | None = None
+
+
+def objection_over(code: str, what: str, paise: int, limit_paise: int) -> Objection:
+    return Objection(
+        code,
+        f"{what} would be {rupees_text(paise)}, and the limit is {rupees_text(limit_paise)}.",
+        {"value": paise / PAISE_PER_RUPEE, "limit": limit_paise / PAISE_PER_RUPEE},
+    )

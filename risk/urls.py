@@ -1,5 +1,10 @@
 from django.urls import path
 
-from risk.api import OrderChargesView
+from risk.funds import api
 
-urlpatterns = [path("charges/orders", OrderChargesView.as_view())]
+urlpatterns = [
+    path("funds/webhook", api.WebhookView.as_view()),
+    path("funds/bank-accounts", api.BankAccountsView.as_view()),
+    path("funds/withdrawals", api.WithdrawalsView.as_view()),
+    path("funds/statement", api.StatementView.as_view()),
+]

@@ -6,21 +6,25 @@ import time
 from collections.abc import Callable
 
 import pgtrigger
+from django.core.cache import cache
 from django.db import connection, transaction
+from django.db.models import Sum
 
 from common import database
 from common.errors import UnavailableError
-from ledger.models import Balance
+from ledger.models import Balance, Entry, Leg
 from marketdata import prices
-from orders import models, selectors
+from orders import interest, models, selectors
 from orders.commands import Enquiry, Situation
 from orders.numbering import partition_of
 from orders.rms import client
 from reconciliation.models import Break
+from risk.models import BankFile, PayIn, Withdrawal
 from sandbox import venue
 
 PATIENCE_S = 20
 _TRADING_TABLES = (models.Order, models.OrderEvent, models.Trade, models.DropCopy, models.RequestKey, Break)
+_RISK_TABLES = (models.Adjustment, models.Notice, models.MarginSnapshot, PayIn, Withdrawal, BankFile)
 
 
 def catch_up() -> None:
@@ -36,7 +40,7 @@ def catch_up() -> None:
 
 
 def reset() -> None:
-    """The ledger is left alone. Trading has not touched it, so each client is back at its opening balances."""
+    """Each client is back at its opening balances. Rates, limits and bank accounts are left alone."""
     with venue.market() as exchange:
         exchange.reset()
         held = Balance.objects.exclude(client=None).exclude(instrument=None)
@@ -46,7 +50,7 @@ def reset() -> None:
             exchange.set_holding(client_id, f"{name}:{symbol}", quantity)
     # Otherwise the gateway could hand a new RMS a report, or a date, from before the reset.
     _await_reports()
-    tables = ", ".join(model._meta.db_table for model in _TRADING_TABLES)
+    tables = ", ".join(model._meta.db_table for model in (*_TRADING_TABLES, *_RISK_TABLES))
     with transaction.atomic(), pgtrigger.ignore(), connection.cursor() as cursor:
         cursor.execute("LOCK orders_partition")
         # An RMS that loses its connection reloads, and waits at that lock.
@@ -55,8 +59,23 @@ def reset() -> None:
             " WHERE datname = current_database() AND application_name LIKE 'kite rms owner%%'"
         )
         cursor.execute(f"TRUNCATE {tables}")
+        _forget_later_entries()
         models.Partition.objects.update(trading_date=None, open_since=None)
+    cache.delete(interest.CHARGED_UNTIL)
     catch_up()
+
+
+def _forget_later_entries() -> None:
+    later = Entry.objects.exclude(key__startswith="opening:")
+    if later.exists():
+        Leg.objects.filter(entry__in=later).delete()
+        later.delete()
+        Balance.objects.all().delete()
+        totals = Leg.objects.values_list("book", "client", "instrument").annotate(Sum("amount"), Sum("cost_paise"))
+        Balance.objects.bulk_create(
+            Balance(book=book, client_id=client_id, instrument_id=instrument_id, amount=amount, cost_paise=cost)
+            for book, client_id, instrument_id, amount, cost in totals
+        )
 
 
 def _await_reports() -> None:

@@ -6,4 +6,5 @@ urlpatterns = [
     path("logged-in", views.logged_in),
     path("catch-up", views.ControlView.as_view(), {"act": control.catch_up}),
     path("reset", views.ControlView.as_view(), {"act": control.reset}),
+    path("bank/pay-in", views.PayInView.as_view()),
 ]

@@ -14,8 +14,12 @@ from common.errors import UnavailableError
 from common.wire.records import Records
 from marketdata.contracts import Listing
 from marketdata.loading import delist_expired, load_instruments
+from marketdata.models import Security
 from sandbox.exchange.client import ExchangeError, Market
+from sandbox.exchange.demo.universe import ISINS
 from sandbox.exchange.records import InstrumentRow
+
+_LONG_AGO = date(2000, 1, 1)
 
 
 @contextmanager
@@ -32,18 +36,26 @@ def records(*, open_only: bool = False) -> Records:
 
 
 def follow_listings() -> None:
-    """Load the exchange's own instruments if they have changed, as they do when contracts expire."""
+    """Load the exchange's own instruments if they have changed, as they do with each day's closing prices."""
     with market() as exchange:
         status = exchange.status()
-        version = status["instruments_version"]
+        version = status["instruments_version"], status["trading_date"]
         if cache.get("instruments version") == (settings.EXCHANGE_URL, version):
             return
+        _name_isins()
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder) / "instruments.csv"
             path.write_text(exchange.instruments_csv())
             load_instruments(path, announce=False)
         delist_expired(date.fromisoformat(status["first_day"]), date.fromisoformat(status["trading_date"]))
     cache.set("instruments version", (settings.EXCHANGE_URL, version), None)
+
+
+def _name_isins() -> None:
+    """So that a share nets across NSE and BSE. They are dated long ago, and any file that a user loads wins."""
+    if not Security.objects.filter(since=_LONG_AGO).exists():
+        named = (Security(exchange="NSE", code=symbol, isin=isin, since=_LONG_AGO) for symbol, isin in ISINS.items())
+        Security.objects.bulk_create(named, ignore_conflicts=True)
 
 
 def list_at_exchange(rows: Iterable[Listing], **_: Any) -> None:

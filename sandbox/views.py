@@ -8,6 +8,9 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from common.errors import TokenError
+from orders.api import forms
+from risk.funds.api import client_of
+from sandbox import bank
 
 
 def logged_in(request: HttpRequest) -> HttpResponse:
@@ -27,3 +30,12 @@ class ControlView(APIView):
             raise TokenError("INVALID_TOKEN", "Send the market's control token as `Authorization: Bearer TOKEN`.")
         act()
         return Response(True)
+
+
+class PayInView(APIView):
+    """A client sends money from its account at the simulated bank."""
+
+    def post(self, request: Request) -> Response:
+        form = forms.Form((name, str(request.POST[name])) for name in request.POST)
+        is_upi = "method" not in form or form.choice("method", {"upi": True, "netbanking": False})
+        return Response(bank.pay_in(client_of(request), forms.amount_paise(form), "upi" if is_upi else "netbanking"))

@@ -1,5 +1,7 @@
 """What the account commands share."""
 
+from argparse import ArgumentParser
+from datetime import date
 from typing import Any
 
 import msgspec
@@ -7,6 +9,7 @@ from django.core.management import BaseCommand, CommandError
 
 from accounts.models import App, Client
 from common.errors import ApiError
+from orders.selectors import trading_date
 
 
 class JsonCommand(BaseCommand):
@@ -20,6 +23,15 @@ class JsonCommand(BaseCommand):
             return msgspec.json.format(msgspec.json.encode(self.answer(**options))).decode()
         except ApiError as error:
             raise CommandError(error.message) from None
+
+
+class DatedCommand(JsonCommand):
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        explained = "when it takes effect; by default, the current trading date"
+        parser.add_argument("--since", type=date.fromisoformat, metavar="YYYY-MM-DD", help=explained)
+
+    def since(self, options: dict[str, Any]) -> date:
+        return options["since"] or trading_date()
 
 
 def find_client(user_id: str) -> Client:

@@ -66,6 +66,11 @@ def service_charges(service: Service, levies: Levies, plan: Plan) -> Charges:
     return Charges(fee, _ZERO, _ZERO, _ZERO, _ZERO, *_gst(fee, levies.sell.gst, plan))
 
 
+def service_paise(service: Service, levies: Levies, plan: Plan) -> int:
+    """The same, as it will be billed."""
+    return int(service_charges(service, levies, plan).as_billed().total * PAISE_PER_RUPEE)
+
+
 def estimate_paise(levies: Levies, plan: Plan, is_buy: bool, value_paise: int) -> int:
     """Never below the order's charges, however they are rounded, and at most ₹2.07 above. For the order check."""
     rates = levies.buy if is_buy else levies.sell

@@ -8,16 +8,17 @@ from typing import TypeVar
 from django.conf import settings
 
 from common.errors import InputError
-from common.money import to_points
+from common.money import PAISE_PER_RUPEE, to_points
 from common.venues import VENUES
-from orders.commands import AUTOMATIC, REQUEST_SCALE, Modify, Place, Pricing
-from orders.records import Validity, Variety
+from orders.commands import AUTOMATIC, REQUEST_SCALE, Convert, Modify, Place, Pledge, Pricing
+from orders.records import OWN_KEY_PREFIX, Validity, Variety
 from risk.terms import Product, Side
 
 Choice = TypeVar("Choice")
 
 MAX_QUANTITY = 100_000_000
 MAX_PRICE = 10_000_000
+MAX_AMOUNT = 10**11
 MAX_SYMBOL_LENGTH = 64
 MAX_TAG_LENGTH = 20
 MAX_KEY_LENGTH = 128
@@ -98,11 +99,51 @@ def modify(order_id: int, form: Form) -> Modify:
     return Modify(order_id, quantity, pricing, form.choice("validity", _VALIDITIES) if "validity" in form else None)
 
 
+def convert(form: Form) -> Convert:
+    form.required("tradingsymbol")
+    old, new = form.choice("old_product", _PRODUCTS), form.choice("new_product", _PRODUCTS)
+    if old is new:
+        raise _invalid("new_product", "must differ from `old_product`")
+    return Convert(
+        form.choice("exchange", _EXCHANGES),
+        form.text("tradingsymbol", MAX_SYMBOL_LENGTH),
+        form.choice("transaction_type", _SIDES),
+        form.choice("position_type", {"day": False, "overnight": True}),
+        _quantity(form),
+        old,
+        new,
+    )
+
+
+def pledge(form: Form, *, releases: bool) -> Pledge:
+    form.required("tradingsymbol")
+    exchange, symbol = form.choice("exchange", _EXCHANGES), form.text("tradingsymbol", MAX_SYMBOL_LENGTH)
+    return Pledge(exchange, symbol, -_quantity(form) if releases else _quantity(form))
+
+
+def amount_paise(form: Form) -> int:
+    form.required("amount")
+    amount = form.number("amount")
+    if not (0 < amount <= MAX_AMOUNT and (paise := to_points(amount, PAISE_PER_RUPEE))):
+        raise _invalid("amount", f"must be rupees with at most two decimals, above 0 and at most {MAX_AMOUNT}")
+    return paise
+
+
+def bank_account(form: Form) -> int | None:
+    if "bank_account" not in form:
+        return None
+    if not re.fullmatch(r"[0-9]{1,18}", text := form.required("bank_account")):
+        raise _invalid("bank_account", "must be an `id` from /funds/bank-accounts")
+    return int(text)
+
+
 def key(form: Form, header: str) -> str:
     """The client's idempotency key, or an empty string."""
     field = form.text("idempotency_key", MAX_KEY_LENGTH)
     if field and header and field != header:
         raise _invalid("idempotency_key", "differs from the `Idempotency-Key` header")
+    if (field or header).startswith(OWN_KEY_PREFIX):
+        raise _invalid("idempotency_key", f"must not begin with {OWN_KEY_PREFIX}")
     return field or _printable("Idempotency-Key", header, MAX_KEY_LENGTH)
 
 

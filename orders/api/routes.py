@@ -1,12 +1,12 @@
 import contextlib
 import re
-from collections.abc import Collection
+from collections.abc import Awaitable, Collection
 from typing import Any
 
 from redis import RedisError
 
 from accounts.authentication import Login, authenticate
-from common import degradation
+from common import database, degradation
 from common.clock import timestamp_text
 from common.errors import InputError
 from common.web.hot import Request, Route
@@ -15,10 +15,13 @@ from marketdata.prices import latest_quotes
 from marketdata.ticker.account_messages import read_sequence
 from orders import kite_format, services, updates
 from orders.api import forms
-from orders.commands import NO_SUCH_ORDER, Cancel, Enquiry, Modify, Place
+from orders.commands import NO_SUCH_ORDER, Action, Cancel, Enquiry, KillSwitch, Modify, Place, Withdraw
+from orders.records import withdrawal_reference
 from orders.rms import client
 from orders.views import reader
 from risk import kite_format as portfolio_format
+from risk.funds import bank_accounts
+from risk.terms import Product
 
 _ORDER_ID = re.compile(r"\d{1,18}", re.ASCII)
 
@@ -69,23 +72,54 @@ async def order_trades(request: Request, order_id: str) -> Any:
 
 async def positions(request: Request) -> Any:
     portfolio = await reader.portfolio((await _login(request)).client_id)
-    quotes = await _quotes({position.contract.token for position in portfolio.positions.values()})
+    quotes = await _quotes({position.contract.token for position in portfolio.positions})
     return portfolio_format.positions(portfolio, quotes)
 
 
 async def holdings(request: Request) -> Any:
     portfolio = await reader.portfolio((await _login(request)).client_id)
-    quotes = await _quotes({holding.token for holding in portfolio.balances.holdings})
+    tokens = {holding.token for holding in portfolio.assets.balances.holdings}
+    quotes = await _quotes(tokens | {each.contract.token for each in portfolio.positions if each.carried_quantity})
     return portfolio_format.holdings(portfolio, quotes)
 
 
 async def funds(request: Request, segment: str | None = None) -> Any:
-    segments = portfolio_format.funds(await reader.portfolio((await _login(request)).client_id))
+    portfolio = await reader.portfolio((await _login(request)).client_id)
+    on_margin = {
+        each.contract.token for each in portfolio.positions if each.quantity and each.product is not Product.CNC
+    }
+    segments = portfolio_format.funds(portfolio, await _quotes(on_margin))
     if segment is None:
         return segments
     if segment not in segments:
         raise InputError("INVALID_FIELD", f"`segment` must be one of {', '.join(segments)}.")
     return segments[segment]
+
+
+async def convert_position(request: Request) -> bool:
+    login, form = await _login(request), forms.Form(request.form())
+    await _ask(request, login, form, forms.convert(form))
+    return True
+
+
+async def pledge(request: Request) -> bool:
+    login, form = await _login(request), forms.Form(request.query() + request.form())
+    await _ask(request, login, form, forms.pledge(form, releases=request.scope["method"] == "DELETE"))
+    return True
+
+
+async def kill_switch(request: Request) -> bool:
+    login, form = await _login(request), forms.Form(request.query() + request.form())
+    await _ask(request, login, form, KillSwitch(request.scope["method"] == "POST"))
+    return True
+
+
+async def withdraw(request: Request) -> dict[str, str]:
+    login, form = await _login(request), forms.Form(request.form())
+    amount_paise = forms.amount_paise(form)
+    account = await database.in_reading_thread(bank_accounts.verified, login.client_id, forms.bank_account(form))
+    number = await _ask(request, login, form, Withdraw(amount_paise, account.pk))
+    return {"reference": withdrawal_reference(login.client_id, number)}
 
 
 async def market_status(request: Request) -> Any:
@@ -109,8 +143,11 @@ async def _submit(
     request: Request, login: Login, variety: str, form: forms.Form, action: Place | Modify | Cancel
 ) -> dict[str, str]:
     forms.variety(variety)
-    key = forms.key(form, request.header(b"idempotency-key"))
-    return {"order_id": str(await services.submit(login, action, key=key))}
+    return {"order_id": str(await _ask(request, login, form, action))}
+
+
+def _ask(request: Request, login: Login, form: forms.Form, action: Action) -> Awaitable[int]:
+    return services.submit(login, action, key=forms.key(form, request.header(b"idempotency-key")))
 
 
 def _order_id(text: str) -> int:
@@ -139,5 +176,11 @@ ROUTES = [
     Route("GET", "/portfolio/holdings", holdings),
     Route("GET", "/user/margins", funds),
     Route("GET", "/user/margins/{segment}", funds),
+    Route("PUT", "/portfolio/positions", convert_position),
+    Route("POST", "/portfolio/pledges", pledge),
+    Route("DELETE", "/portfolio/pledges", pledge),
+    Route("POST", "/user/kill-switch", kill_switch),
+    Route("DELETE", "/user/kill-switch", kill_switch),
+    Route("POST", "/funds/withdraw", withdraw),
     Route("GET", "/market/status", market_status),
 ]

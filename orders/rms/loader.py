@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Set
 from copy import copy
 from dataclasses import dataclass, field
 from typing import Generic, TypeVar
@@ -15,35 +15,49 @@ from common.clock import SECOND_US, real_time_us
 from common.wire.feed import Quote
 from ledger.balances import Balances
 from ledger.selectors import balances_of
+from marketdata.contracts import Contract
 from marketdata.selectors import contracts_named
 from orders import selectors
-from orders.commands import ForAccount, Place, Request
+from orders.commands import Convert, ForAccount, KillSwitch, Place, Pledge, Request, Withdraw
 from orders.records import Order
-from orders.rms.core.account import Contracts, StoredAccount
+from orders.rms.core.account import StoredAccount
 from orders.rms.core.admission import Limits
 from orders.rms.core.books import Batch, Day
 from orders.rms.core.machine import Machine
+from risk.limits import Profile
+from risk.margin.terms import Terms
+from risk.selectors import profiles_of
+from risk.terms import Name
 
 Sender = TypeVar("Sender")
 
 KEEP_FINISHED_US = 3 * SECOND_US
+HOLDERS_AT_ONCE = 50
+HOLDERS_PAUSE_S = 0.1
+_FOR_INSTRUMENTS = (Place, Convert, Pledge)
 
 
 @dataclass
 class Wanted:
     accounts: set[str] = field(default_factory=set)
     balances: set[str] = field(default_factory=set)
-    listed: set[tuple[str, str]] = field(default_factory=set)
+    withdrawals: set[str] = field(default_factory=set)  # blocked in those accounts, and perhaps posted by now
+    listed: set[Name] = field(default_factory=set)
     orders: set[int] = field(default_factory=set)  # finished, yet named by a command
+    terms: set[Name] = field(default_factory=set)  # these two are in memory, and out of date
+    profiles: set[str] = field(default_factory=set)
+    known: Set[Name] = frozenset()  # terms that need not be read again
 
 
 @dataclass
 class Found:
     accounts: Collection[StoredAccount]
     balances: dict[str, Balances]
-    listed: Contracts
+    posted_withdrawals: list[str]
+    listed: dict[Name, Contract]
     orders: list[Order]
-    traded: Contracts
+    terms: dict[Name, Terms]
+    profiles: dict[str, Profile]
 
 
 def restore(partitions: Collection[int], quote: Callable[[int], Quote | None]) -> Machine:
@@ -54,19 +68,34 @@ def restore(partitions: Collection[int], quote: Callable[[int], Quote | None]) -
     machine = Machine(
         quote, day, {partition: selectors.last_order_id(day, partition) for partition in partitions}, limits
     )
-    found = _fetch(Wanted(accounts=set(selectors.clients_with_unfinished_orders(day, partitions))), day)
-    machine.admit(found.accounts, found.traded)
+    found = _fetch(Wanted(accounts=set(selectors.clients_with_unfinished_orders(day, partitions)), profiles={""}), day)
+    machine.books.set_limits(found.profiles[""].limits)
+    machine.admit(found.accounts, found.terms)
     return machine
 
 
 def _fetch(wanted: Wanted, day: Day | None) -> Found:
     with selectors.snapshot():
+        today = selectors.date_of_rates(day)
         accounts = selectors.stored_accounts(wanted.accounts, day, with_finished=False)
-        for key in selectors.keys_of([client for client, account in accounts.items() if account.seq], real_time_us()):
+        for key in selectors.keys_of(accounts.keys(), real_time_us()):
             accounts[key.client_id].keys.append(key)
-        orders = selectors.orders_with_ids(wanted.orders)
-        traded = selectors.contracts_of(accounts.values(), orders)
-        return Found(accounts.values(), balances_of(wanted.balances), contracts_named(wanted.listed), orders, traded)
+        profiles = profiles_of(wanted.accounts | wanted.profiles, today) if accounts or wanted.profiles else {}
+        for client_id, account in accounts.items():
+            account.profile = profiles[client_id]
+        orders, listed = selectors.orders_with_ids(wanted.orders), contracts_named(wanted.listed)
+        names = selectors.names_in(accounts.values()) | {(order.exchange, order.symbol) for order in orders}
+        terms = selectors.terms_of((names | listed.keys() | wanted.terms) - wanted.known, today)
+        posted = selectors.posted_withdrawals(wanted.withdrawals)
+        return Found(accounts.values(), balances_of(wanted.balances), posted, listed, orders, terms, profiles)
+
+
+def _subject_of(command: ForAccount) -> Name | int | None:
+    """The instrument or the order that must be in memory for it."""
+    subject = command.action if isinstance(command, Request) else command
+    if isinstance(subject, _FOR_INSTRUMENTS):
+        return subject.exchange, subject.symbol
+    return None if isinstance(subject, Withdraw | KillSwitch) else subject.order_id
 
 
 class Loader(Generic[Sender]):
@@ -81,15 +110,16 @@ class Loader(Generic[Sender]):
         self._finished: deque[tuple[int, Order]] = deque()
         self._catalogue_version = 0
         self._has_work = asyncio.Event()
+        self._has_loaded = asyncio.Event()
 
     def is_ready_for(self, command: ForAccount) -> bool:
         account = self._books.accounts.get(command.client_id)
         if account is None or command.client_id in self._parked:
             return False
-        subject = command.action if isinstance(command, Request) else command
-        if isinstance(subject, Place):
-            return (subject.exchange, subject.symbol) in self._books.contracts
-        return subject.order_id in account.orders
+        subject = _subject_of(command)
+        if isinstance(subject, int):
+            return subject in account.orders
+        return subject in self._books.contracts if subject else not self._books.awaits_rates
 
     def park(self, command: ForAccount, sender: Sender) -> None:
         self._parked.setdefault(command.client_id, []).append((command, sender))
@@ -101,9 +131,26 @@ class Loader(Generic[Sender]):
             self._parked.setdefault(client_id, [])
             self._has_work.set()
 
-    def forget_contracts(self) -> None:
+    def forget_rates(self) -> None:
+        """New orders wait until the instruments, rates and limits have been read again."""
         self._books.contracts.clear()
+        self._books.awaits_rates = True
         self._catalogue_version += 1
+        self._has_work.set()
+
+    async def load_holders(self, partitions: Collection[int]) -> None:
+        """A position must be watched even if its client never calls. A few at a time, so that orders come first."""
+        holders = await database.in_thread(selectors.clients_with_positions, partitions)
+        while holders:
+            some, holders = holders[:HOLDERS_AT_ONCE], holders[HOLDERS_AT_ONCE:]
+            if missing := [client_id for client_id in some if client_id not in self._books.accounts]:
+                for client_id in missing:
+                    self._parked.setdefault(client_id, [])
+                self._has_work.set()
+                self._has_loaded.clear()
+                await self._has_loaded.wait()
+                await asyncio.sleep(HOLDERS_PAUSE_S)
+        await asyncio.Event().wait()  # the RMS stops when any of its jobs ends
 
     def forget_finished(self, committed: Batch) -> None:
         """So that memory follows what is live. They stay a moment, for the reports and retries that trail an order."""
@@ -126,9 +173,13 @@ class Loader(Generic[Sender]):
             wanted, version = self._wanted(), self._catalogue_version
             found = await database.in_thread(_fetch, wanted, self._books.day)
             self._install(found)
+            self._has_loaded.set()
             if version != self._catalogue_version:
                 self._has_work.set()
                 continue
+            if self._books.awaits_rates:
+                self._machine.reprice(found.terms, found.profiles)
+                self._books.awaits_rates = False
             self._books.contracts.update(found.listed)
             for client_id, count in counts.items():
                 self._release(client_id, count)
@@ -139,23 +190,29 @@ class Loader(Generic[Sender]):
         wanted.balances, self._posted = self._posted - wanted.accounts, set()
         for commands in self._parked.values():
             for command, _ in commands:
-                subject = command.action if isinstance(command, Request) else command
-                if isinstance(subject, Place):
-                    wanted.listed.add((subject.exchange, subject.symbol))
-                else:
-                    wanted.orders.add(subject.order_id)
+                subject = _subject_of(command)
+                if isinstance(subject, int):
+                    wanted.orders.add(subject)
+                elif subject:
+                    wanted.listed.add(subject)
         wanted.listed -= books.contracts.keys()
+        for client_id in wanted.balances:
+            wanted.withdrawals.update(books.accounts[client_id].portfolio.assets.withdrawals)
+        if books.awaits_rates:
+            wanted.terms, wanted.profiles = set(books.terms), {"", *books.accounts}
+        else:
+            wanted.known = books.terms.keys()  # only this task adds to them, and it waits for the read
         return wanted
 
     def _install(self, found: Found) -> None:
         accounts = self._books.accounts
-        self._machine.admit(found.accounts, found.traded)
+        self._machine.admit(found.accounts, found.terms)
         for client_id, balances in found.balances.items():
-            accounts[client_id].portfolio.set_balances(balances)
+            self._machine.take_posting(client_id, balances, found.posted_withdrawals)
         for order in found.orders:
             account = accounts.get(order.client_id)
             if account is not None and order.order_id not in account.orders and order.is_finished:
-                account.adopt(order, found.traded[order.exchange, order.symbol])
+                account.adopt(order, self._books.terms[order.exchange, order.symbol])
                 self._finished.append((self._books.now_us, copy(order)))
 
     def _release(self, client_id: str, count: int) -> None:

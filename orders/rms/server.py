@@ -41,17 +41,19 @@ MAX_UNPUBLISHED = 4  # batches
 
 
 async def run(partitions: Collection[int]) -> None:
-    prices = PriceBoard()
+    moved: set[int] = set()
+    prices = PriceBoard(moved.update)
     names = [f"rms {partition}" for partition in partitions]
 
     async def own() -> None:
         await prices.loaded.wait()
-        await keep_owning(names, lambda connection: _serve(connection, frozenset(partitions), prices))
+        await keep_owning(names, lambda connection: _serve(connection, frozenset(partitions), prices, moved))
 
     await until_one_ends(prices.follow(), own())
 
 
-async def _serve(connection: Connection, partitions: frozenset[int], prices: PriceBoard) -> None:
+async def _serve(connection: Connection, partitions: frozenset[int], prices: PriceBoard, moved: set[int]) -> None:
+    """`moved` gathers the tokens whose quotes change."""
     # The address is new each time, which is how callers notice a new owner.
     path = settings.RUN_DIR / f"rms-{os.getpid()}-{secrets.token_hex(3)}.sock"
     store = Store(connection, partitions)
@@ -76,7 +78,8 @@ async def _serve(connection: Connection, partitions: frozenset[int], prices: Pri
             server.commit_batches(),
             server.publish_batches(publisher),
             server.loader.run(),
-            server.keep_time(),
+            server.loader.load_holders(partitions),
+            server.keep_time(moved),
             server.follow_notices(listener),
         )
 
@@ -135,7 +138,10 @@ class Server:
             self._machine.router.lines.lose_all()
             self._gateway = peer
         elif peer is self._gateway or isinstance(command, Enquiry):
+            today = self._machine.books.trading_date
             self._apply(command, (peer, number))
+            if self._machine.books.trading_date != today:
+                self.loader.forget_rates()
 
     def forget(self, peer: Peer) -> None:
         self.peers.discard(peer)
@@ -177,10 +183,10 @@ class Server:
         """Views first and replies after, so that what a client is told it can read at once."""
         while True:
             batch, replies, stale_views, trading_date = await self._committed.get()
-            if batch.begins_day:
+            if batch.outdates_views:
                 publisher.start_generation()
             level = self._strain.level if self._pinned_level is None else self._pinned_level
-            await publisher.publish(batch.changes, stale_views, trading_date, level)
+            await publisher.publish(batch.changes, [*stale_views, *batch.adjusted], trading_date, level)
             for peer, number, answer in replies:
                 peer.send((number, answer))
 
@@ -193,16 +199,18 @@ class Server:
         now = time.monotonic()
         self._strain.observe(now - started_at, sum(self._machine.router.lane_depths()), now)
 
-    async def keep_time(self) -> None:
+    async def keep_time(self, moved: set[int]) -> None:
         while True:
             await asyncio.sleep(TICK_S)
+            self._machine.watch.follow_prices(moved)
+            moved.clear()
             self._machine.tick(real_time_us())
             self._has_work.set()
 
     async def follow_notices(self, listener: Connection) -> None:
         async for notice in listener.notifies():
             if notice.channel == LOADED_CHANNEL:
-                self.loader.forget_contracts()
+                self.loader.forget_rates()
             elif partition_of(notice.payload) in self._partitions:
                 self.loader.refresh_balances(notice.payload)
                 self._stale_views.append(notice.payload)

@@ -6,6 +6,7 @@ and none gets past the API or the gateway.
 """
 
 from collections.abc import Collection
+from contextlib import nullcontext
 from datetime import date
 
 import msgspec
@@ -14,7 +15,7 @@ from psycopg import sql
 from common.degradation import Level
 from common.ownership import Connection
 from orders import kite_format, models
-from orders.records import Key, Order, Trade
+from orders.records import Adjustment, Key, MarginSnapshot, Notice, Order, Trade, Withdrawal
 from orders.rms.core.books import Batch, Day
 from orders.states import Event, State
 
@@ -69,6 +70,21 @@ _COMMIT = (
     .as_bytes(None)
 )
 
+
+def _insert(record: type[msgspec.Struct], table: str, ending: str = "") -> sql.Composed:
+    text = "INSERT INTO {table} ({names}) SELECT {names} FROM jsonb_populate_recordset(NULL::{table}, %s::jsonb) {end}"
+    names = _columns(record.__struct_fields__)
+    return sql.SQL(text).format(table=sql.Identifier(table), names=names, end=sql.SQL(ending))
+
+
+# Few batches have any of these rows, so they stay out of the statement that every order pays for.
+_RARE_INSERTS = {
+    Adjustment: _insert(Adjustment, "orders_adjustment"),
+    Withdrawal: _insert(Withdrawal, "risk_withdrawal"),
+    Notice: _insert(Notice, "orders_notice", "ON CONFLICT DO NOTHING"),
+    MarginSnapshot: _insert(MarginSnapshot, "orders_marginsnapshot", "ON CONFLICT DO NOTHING"),
+}
+
 _json = msgspec.json.Encoder()
 
 
@@ -112,7 +128,7 @@ class Store:
         # The day goes first: an order must never be stored under a date that a successor would not know of.
         if batch.day is not None:
             await self.save_day(batch.day)
-        if not batch.changes and not batch.keys:
+        if not (batch.changes or batch.keys or batch.rows):
             return False
         events = [event for change in batch.changes.values() for event in change.events]
         trades = [trade for change in batch.changes.values() for trade in change.trades]
@@ -124,7 +140,12 @@ class Store:
             if event.wants_postbacks and (event.state in _POSTED_BACK or event.event in _FILL_EVENTS)
         ]
         rows = {"events": _records(events), "trades": _records(trades), "keys": _records(batch.keys)}
-        await self._connection.execute(_COMMIT, rows | {"postbacks": _json.encode(postbacks).decode()}, prepare=True)
+        rows["postbacks"] = _json.encode(postbacks).decode()
+        async with self._connection.transaction() if batch.rows else nullcontext():
+            await self._connection.execute(_COMMIT, rows, prepare=True)
+            for kind, statement in _RARE_INSERTS.items():
+                if some := [row for row in batch.rows if isinstance(row, kind)]:
+                    await self._connection.execute(statement, [_json.encode(some).decode()])
         return True
 
     async def save_day(self, day: Day) -> None:

@@ -11,13 +11,15 @@ from common import redis
 from common.clock import midnight_us
 from orders.numbering import id_before_first
 from orders.records import Order, Trade
+from risk.money import Usage
 from risk.positions import Position
 
 LEASE_MS = 1000
 
 PORTFOLIO, ORDERS, HISTORY, TRADES = PARTS = ("portfolio", "orders", "history", "trades")
 BOOKKEEPING = (b"", b"generation", b"seq", b"ticket")  # the scripts' own fields
-BALANCES = b"balances"  # a view is whole once its portfolio has these
+BALANCES = b"balances"  # the account's assets; a view is whole once its portfolio has these
+USAGE = b"usage"
 POSITION_PREFIX = b"position:"
 
 Fields = list[bytes]  # names and values, alternately
@@ -58,10 +60,14 @@ class Writer:
         return self.is_of_the_day(order) or not order.is_finished or has_news
 
     def parts(
-        self, positions: Iterable[Position], events: Iterable[tuple[Order, bytes]], trades: Iterable[Trade]
+        self,
+        usage: Usage | None,
+        positions: Iterable[Position],
+        events: Iterable[tuple[Order, bytes]],
+        trades: Iterable[Trade],
     ) -> list[Fields]:
         """What to write to each of PARTS. Each event comes with its packed form; a later field replaces an earlier."""
-        portfolio: Fields = []
+        portfolio: Fields = [USAGE, pack(usage)]
         orders: Fields = []
         history: Fields = []
         trade_fields: Fields = []

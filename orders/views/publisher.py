@@ -55,7 +55,7 @@ class Publisher:
         writer = layout.Writer(trading_date)
         for client_id, change in changes.items():
             events = [(event, layout.pack(event)) for event in change.events]
-            parts = writer.parts(change.positions.values(), events, change.trades)
+            parts = writer.parts(change.usage, change.positions.values(), events, change.trades)
             updates.append((client_id, change.seq_before, change.events[-1].seq, parts))
             if not all(map(writer.is_of_the_day, change.events)):
                 stale.append(client_id)  # whether an earlier day's order shows may have changed

@@ -15,6 +15,7 @@ if view[1] ~= lease or redis.call('HEXISTS', key(client, part), '') == 0 then
     redis.call('HSET', key(client, each), '', '')
     redis.call('EXPIRE', key(client, each), LIFETIME_S)
   end
+  new_ticket = lease .. ':' .. new_ticket
   redis.call('HSET', key(client, 'portfolio'), 'generation', lease, 'ticket', new_ticket)
   return new_ticket
 end

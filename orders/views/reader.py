@@ -2,25 +2,30 @@
 
 import contextlib
 import secrets
-from functools import cache
+from datetime import date
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 import msgspec
+from django.db import InterfaceError, OperationalError, connection
 from redis import RedisError
 from redis.commands.core import AsyncScript
 
 from common import database, redis
-from ledger.balances import Balances
 from orders import selectors
-from orders.numbering import partition_of
+from orders.numbering import PARTITIONS, partition_of
 from orders.records import Order, Trade
-from orders.rms.core.account import Account
+from orders.rms.core.account import Account, StoredAccount
 from orders.views import layout
-from risk.portfolio import Portfolio
+from risk.kite_format import Summary
+from risk.margin.terms import Terms
+from risk.money import Assets, Usage
 from risk.positions import Position
+from risk.terms import Name
 
 _unpack_position = msgspec.msgpack.Decoder(Position).decode
-_unpack_balances = msgspec.msgpack.Decoder(Balances).decode
+_unpack_assets = msgspec.msgpack.Decoder(Assets).decode
+_unpack_usage = msgspec.msgpack.Decoder(Usage).decode
 
 
 class Built(NamedTuple):
@@ -31,10 +36,10 @@ class Built(NamedTuple):
     parts: list[layout.Fields]
 
 
-async def portfolio(client_id: str) -> Portfolio:
+async def portfolio(client_id: str) -> Summary:
     fields = await _read(client_id, layout.PORTFOLIO)
     positions = [_unpack_position(value) for name, value in fields.items() if name.startswith(layout.POSITION_PREFIX)]
-    return Portfolio(_unpack_balances(fields[layout.BALANCES]), positions)
+    return Summary(_unpack_assets(fields[layout.BALANCES]), _unpack_usage(fields[layout.USAGE]), positions)
 
 
 async def orders(client_id: str) -> list[Order]:
@@ -63,7 +68,9 @@ async def _read(client_id: str, part: str, order_id: int = 0) -> dict[bytes, byt
     if isinstance(found, list):
         return as_hash(found)
 
-    built = await database.in_reading_thread(build, client_id)
+    built = await database.in_reading_thread(
+        _build_on_a_live_connection, client_id, found.partition(b":")[0] if found else b""
+    )
     if found:
         with contextlib.suppress(RedisError):
             await _run("install", client_id, found, built.seq, layout.for_script(built.parts))
@@ -83,20 +90,45 @@ async def whole_part(client_id: str, part: str) -> dict[bytes, bytes] | None:
     return {name: value for name, value in fields.items() if name not in layout.BOOKKEEPING}
 
 
-def build(client_id: str) -> Built:
+def _build_on_a_live_connection(client_id: str, generation: bytes) -> Built:
+    """A thread's connection may have died with a restart of Postgres, and reading again is harmless."""
+    try:
+        return build(client_id, generation)
+    except (OperationalError, InterfaceError):
+        connection.close()
+        return build(client_id, generation)
+
+
+def build(client_id: str, generation: bytes = b"") -> Built:
     with selectors.snapshot():
-        day = selectors.day_of([partition_of(client_id)])
-        stored = selectors.stored_accounts([client_id], day, with_finished=True)[client_id]
-        writer = layout.Writer(trading_date := day.trading_date if day else None)
-        contracts, events = (
-            selectors.contracts_of([stored]),
-            selectors.events_of([*filter(writer.shows, stored.orders)]),
-        )
-    rebuilt = Account(stored, contracts, trading_date).portfolio
+        stored, account, trading_date = rebuild(client_id, generation, with_finished=True)
+        writer = layout.Writer(trading_date)
+        events = selectors.events_of([*filter(writer.shows, stored.orders)])
+    rebuilt = account.portfolio
     packed = [(event, layout.pack(event)) for event in events]
-    parts = writer.parts(rebuilt.positions.values(), packed, stored.trades)
-    parts[0] += layout.BALANCES, layout.pack(stored.balances)
+    parts = writer.parts(rebuilt.usage_in_detail(), rebuilt.positions.values(), packed, stored.trades)
+    parts[0] += layout.BALANCES, layout.pack(rebuilt.assets)
     return Built(stored.seq, rebuilt.available_paise, parts)
+
+
+def rebuild(
+    client_id: str, generation: bytes = b"", *, with_finished: bool = False
+) -> tuple[StoredAccount, Account, date | None]:
+    """The account as its rows give it, and the trading date. Call it inside a snapshot."""
+    day = selectors.day_of([partition_of(client_id)])
+    stored = selectors.stored_accounts([client_id], day, with_finished=with_finished)[client_id]
+    today = selectors.date_of_rates(day)
+    terms = _terms_of_generation(generation, today) if generation else {}
+    if missing := {name for name in selectors.names_in([stored]) if name not in terms}:
+        terms.update(selectors.terms_of(missing, today))
+    trading_date = day.trading_date if day else None
+    return stored, Account(stored, terms, trading_date), trading_date
+
+
+@lru_cache(maxsize=PARTITIONS)
+def _terms_of_generation(generation: bytes, day: date) -> dict[Name, Terms]:
+    """New rates start a new generation, so terms that were read in one serve all of its views."""
+    return {}
 
 
 def as_hash(fields: layout.Fields) -> dict[bytes, bytes]:

@@ -7,22 +7,24 @@ from msgspec.structs import astuple
 
 from risk.margin.breakdown import Breakdown
 from risk.margin.derivatives import Derivatives
-from risk.margin.legs import BUY, Leg
+from risk.margin.legs import Leg
 from risk.margin.shares import Share
 from risk.margin.terms import Terms
-from risk.terms import Product, Side
+from risk.terms import BUY, CNC, Product, Side, products_on
 
 
 class Book(Protocol):
     """The legs that offset each other. Its methods take only legs that it made."""
 
     blocked: int
+    paid: int  # its `price` when that was last counted
 
     @property
     def legs(self) -> Mapping[str, Leg]: ...
     def leg(self, terms: Terms, product: Product) -> Leg: ...
     def move(self, leg: Any, low: int, high: int) -> None: ...
     def margin(self) -> int: ...
+    def price(self) -> int: ...
     def is_exit(self, leg: Any, side: Side, quantity: int, before: int) -> bool: ...
     def breakdown(self) -> Breakdown: ...
 
@@ -34,11 +36,14 @@ class Margins:
     began with until `repriced`.
     """
 
-    __slots__ = ("blocked_paise", "books", "realised_paise")
+    __slots__ = ("blocked_paise", "books", "derivatives", "exposure_paise", "paid_paise", "realised_paise")
 
     def __init__(self) -> None:
         self.books: dict[tuple[str, Product], Book] = {}
+        self.derivatives: tuple[Book, ...] = ()
         self.blocked_paise = 0
+        self.paid_paise = 0  # the part of that which is a price: delivery and option premium
+        self.exposure_paise = 0  # of every leg that is not for delivery
         self.realised_paise = 0  # with shares netted across exchanges
 
     def try_hold(
@@ -68,6 +73,11 @@ class Margins:
         if required <= spare_paise or (required <= 0 and extra <= 0) or book.is_exit(leg, side, extra, before):
             book.blocked += required
             self.blocked_paise += required
+            if product is CNC or terms.risk:
+                self._count_price(book)
+            if product is not CNC:
+                released = replacing[0] * terms.notional(replacing[1]) if replacing else 0
+                self.exposure_paise += quantity * terms.notional(price) - released
             return None
         leg.hold_at(side, -quantity, price)
         if replacing:
@@ -77,25 +87,44 @@ class Margins:
 
     def hold(self, terms: Terms, product: Product, side: Side, quantity: int, price: int) -> None:
         """Holds with no check. A negative quantity releases what was held at that price."""
-        book = self._book(terms, product)
+        book = self.books.get((terms.group, product)) or self._open(terms, product)
         leg = book.leg(terms, product)
         leg.hold_at(side, quantity, price)
         book.move(leg, *((0, quantity) if side is BUY else (-quantity, 0)))
+        if product is not CNC:
+            self.exposure_paise += quantity * terms.notional(price)
         self._settle(book)
 
     def book(self, terms: Terms, product: Product, side: Side, quantity: int, price: int) -> None:
         """Takes in a trade. Release its order's hold as well, before or after."""
         book = self._book(terms, product)
         leg = book.leg(terms, product)
-        realised, change = leg.realised, quantity if side is BUY else -quantity
+        realised, exposure = leg.realised, leg.exposure_paise()
         leg.book(side, quantity, price)
-        self.realised_paise += leg.realised - realised
-        book.move(leg, change, change)
-        self._settle(book)
+        self._follow(book, leg, quantity if side is BUY else -quantity, realised, exposure)
+
+    def convert(self, terms: Terms, old: Product, new: Product, quantity: int) -> None:
+        """Moves part of a position, negative if it is short, at its average cost."""
+        cost = self.leg(terms, old).cost_of(quantity)
+        self.carry(terms, old, -quantity, cost)
+        self.carry(terms, new, quantity, cost)
+
+    def exposure_to(self, terms: Terms) -> int:
+        """In one contract, or one share on both exchanges, over all products."""
+        exposure, key = 0, terms.contract.symbol if terms.risk else ""
+        for product in products_on(terms.contract.exchange):
+            if (book := self.books.get((terms.group, product))) and (leg := book.legs.get(key)):
+                exposure += leg.exposure_paise()
+        return exposure
+
+    def sale_credit_paise(self) -> int:
+        """What sales of holdings have added to the account's funds."""
+        sold = (book for (_, product), book in self.books.items() if product is CNC)
+        return sum(max(0, book.legs[""].buying_value - book.blocked) for book in sold)
 
     def leg(self, terms: Terms, product: Product) -> Leg:
         """To read, never to change. A share's leg is its position on both exchanges together."""
-        return self._book(terms, product).leg(terms, product)
+        return (self.books.get((terms.group, product)) or self._open(terms, product)).leg(terms, product)
 
     def legs(self) -> Iterator[Leg]:
         return (leg for book in self.books.values() for leg in book.legs.values())
@@ -104,15 +133,15 @@ class Margins:
         parts = (astuple(book.breakdown()) for book in self.books.values())
         return Breakdown(*map(sum, zip(*parts, strict=True)))
 
-    def repriced(self, terms: Mapping[tuple[str, str], Terms]) -> "Margins":
+    def repriced(self, terms: Mapping[tuple[str, str], Terms], *, with_orders: bool = True) -> "Margins":
         """A copy under new terms, by exchange and symbol. A leg that has none there keeps its own."""
         copy = Margins()
         copy.realised_paise = self.realised_paise
         for leg in self.legs():
-            new = terms.get((leg.contract.exchange, leg.contract.symbol), leg.terms)
+            new = terms.get(leg.terms.name, leg.terms)
             if leg.quantity:
                 copy.carry(new, leg.product, leg.quantity, leg.cost)
-            for side, prices in ((Side.BUY, leg.bids), (Side.SELL, leg.offers)):
+            for side, prices in ((Side.BUY, leg.bids), (Side.SELL, leg.offers)) if with_orders else ():
                 for price, quantity in prices.items():
                     copy.hold(new, leg.product, side, quantity, price)
         return copy
@@ -121,17 +150,15 @@ class Margins:
         """Takes in a position, negative if short, at a total cost. A long option blocks that cost as premium."""
         book = self._book(terms, product)
         leg = book.leg(terms, product)
-        # Two listings of one share meet here when a new ISIN joins them.
-        proceeds = (leg.cost if leg.quantity < 0 else -leg.cost) + (cost_paise if quantity < 0 else -cost_paise)
-        total = leg.quantity + quantity
-        if leg.quantity * quantity < 0:
-            larger, cost = max((abs(leg.quantity), leg.cost), (abs(quantity), cost_paise))
-            leg.cost = cost * abs(total) // larger
-            self.realised_paise += proceeds + (leg.cost if total > 0 else -leg.cost)
-        else:
-            leg.cost += cost_paise
-        leg.quantity = total
-        book.move(leg, quantity, quantity)
+        realised, exposure = leg.realised, leg.exposure_paise()
+        leg.carry(quantity, cost_paise)
+        self._follow(book, leg, quantity, realised, exposure)
+
+    def _follow(self, book: Book, leg: Leg, change: int, realised_before: int, exposure_before: int) -> None:
+        self.realised_paise += leg.realised - realised_before
+        if leg.product is not CNC:
+            self.exposure_paise += leg.exposure_paise() - exposure_before
+        book.move(leg, change, change)
         self._settle(book)
 
     def _book(self, terms: Terms, product: Product) -> Book:
@@ -140,9 +167,17 @@ class Margins:
     def _open(self, terms: Terms, product: Product) -> Book:
         book: Book = Derivatives(terms.risk.underlying) if terms.risk else Share(Leg.of(terms, product))
         self.books[terms.group, product] = book
+        if terms.risk:
+            self.derivatives += (book,)
         return book
 
     def _settle(self, book: Book) -> None:
         margin = book.margin()
         self.blocked_paise += margin - book.blocked
         book.blocked = margin
+        self._count_price(book)
+
+    def _count_price(self, book: Book) -> None:
+        paid = book.price()
+        self.paid_paise += paid - book.paid
+        book.paid = paid

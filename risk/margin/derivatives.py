@@ -12,9 +12,9 @@ from itertools import combinations
 from typing import NamedTuple
 
 from risk.margin.breakdown import Breakdown
-from risk.margin.legs import BUY, Leg
+from risk.margin.legs import Leg
 from risk.margin.terms import EXPIRING_TIER, MICROS_PER_PAISA, MILLION, SCENARIOS, Risk, Terms, Underlying
-from risk.terms import Product, Side
+from risk.terms import BUY, Product, Side
 
 _HALF_PAISA = MICROS_PER_PAISA // 2
 
@@ -96,11 +96,12 @@ class Derivatives:
         "_worst",
         "blocked",
         "legs",
+        "paid",
     )
 
     def __init__(self, underlying: Underlying) -> None:
         self.legs: dict[str, DerivativeLeg] = {}
-        self.blocked = 0
+        self.blocked = self.paid = 0
         self._underlying = underlying
         self._scans: dict[int, Sequence[int]] = {}  # by tier: each scenario's loss, less option value
         self._worst: dict[int, int] = {}
@@ -174,6 +175,9 @@ class Derivatives:
     def margin(self) -> int:
         margin = self._span() + _paise(self._exposure + self._futures_exposure) + self._premium
         return margin + _paise(self._additional) if self._additional else margin
+
+    def price(self) -> int:
+        return self._premium
 
     def is_exit(self, leg: DerivativeLeg, side: Side, quantity: int, before: int) -> bool:
         """Whether an order, already held, only closes the leg, and would leave the rest needing no more."""

@@ -6,13 +6,15 @@ import msgspec
 
 from risk.margin.terms import Terms
 from risk.positions import Position, paise_per_point
-from risk.terms import Product, Side
-
-BUY = Side.BUY
+from risk.terms import BUY, Product, Side
 
 
 class Leg(Position, kw_only=True):
     terms: Terms
+    buying: int = 0  # these four are held for orders, at their worst prices
+    buying_value: int = 0
+    selling: int = 0
+    selling_value: int = 0
     bids: dict[int, int] = msgspec.field(default_factory=dict)  # these two are the held quantity at each price
     offers: dict[int, int] = msgspec.field(default_factory=dict)
 
@@ -30,7 +32,19 @@ class Leg(Position, kw_only=True):
             raise ValueError(f"Releasing {-held} more of {self.contract.symbol} than is held at {price}.")
         elif quantity:
             del prices[price]
-        self.hold(side, quantity, quantity * price)
+        if side is BUY:
+            self.buying += quantity
+            self.buying_value += quantity * price * self.point_paise
+        else:
+            self.selling += quantity
+            self.selling_value += quantity * price * self.point_paise
+
+    def exposure_paise(self) -> int:
+        """The position and all its open orders at their full value. An option's counts its strike."""
+        value = self.cost + self.buying_value + self.selling_value
+        if strike := self.contract.strike:
+            value += (abs(self.quantity) + self.buying + self.selling) * strike * self.point_paise
+        return value
 
     def closable(self, side: Side) -> int:
         """What is left to close once the side's orders have filled; negative if they would reverse the position."""

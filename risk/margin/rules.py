@@ -21,6 +21,10 @@ class Rules(msgspec.Struct, frozen=True):
     intraday_floor: Decimal
     haircut_floor: Decimal
     sale_credit: Decimal
+    collateral_share: Decimal
+    mtf_extra: Decimal
+    mtf_ceiling: Decimal
+    mtf_interest: Decimal
     rates_last_days: Decimal
     index_exposure: Decimal
     index_far_exposure: Decimal

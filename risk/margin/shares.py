@@ -8,13 +8,14 @@ from risk.terms import Product, Side
 
 
 class Share:
-    __slots__ = ("blocked", "is_delivery", "legs", "only")
+    __slots__ = ("blocked", "is_delivery", "legs", "only", "paid", "rate")
 
     def __init__(self, leg: Leg) -> None:
         self.only = leg
         self.legs = {"": leg}
         self.is_delivery = leg.product is Product.CNC
-        self.blocked = 0
+        self.rate = leg.terms.rate_of(leg.product)
+        self.blocked = self.paid = 0
 
     def leg(self, terms: Terms, product: Product) -> Leg:
         return self.only
@@ -30,7 +31,10 @@ class Share:
         if leg.contract.strike:  # an option with no rates: its writer stands behind the whole contract
             short += max(0, leg.selling - leg.quantity) * leg.contract.strike * leg.point_paise
         # Whichever orders fill, the position ends up on one side only.
-        return divide_up(max(leg.most_long(), short) * leg.terms.intraday_rate, MILLION)
+        return divide_up(max(leg.most_long(), short) * self.rate, MILLION)
+
+    def price(self) -> int:
+        return self.blocked if self.is_delivery else 0
 
     def is_exit(self, leg: Leg, side: Side, quantity: int, before: int) -> bool:
         return side is Side.SELL if self.is_delivery else leg.closable(side) >= 0

@@ -6,9 +6,12 @@ Rates are parts per million. Risk is in millionths of a rupee for one unit of or
 from datetime import date
 
 import msgspec
+from msgspec.structs import force_setattr
 
 from ledger.charges.rates import Levies
 from marketdata.contracts import Contract
+from risk.positions import paise_per_point
+from risk.terms import MIS, MTF, Access, Name, Product
 
 MILLION = 1_000_000
 MICROS_PER_PAISA = 10_000
@@ -52,12 +55,44 @@ class Terms(msgspec.Struct, frozen=True, array_like=True, gc=False):
     previous_close: int = 0  # points; a derivative's settlement price
     carried_levies: Levies | None = None
     intraday_levies: Levies | None = None
+    mtf_rate: int = 0  # the client's own part; 0 if the broker does not fund the share
+    mtf_interest: int = 0  # for each night
+    collateral_share: int = 0  # the part of margin that pledged shares may pay
+    access: Access = Access.OPEN
+    refusal: str = ""  # why it has no rates
+
+    name: Name = ("", "")  # these two follow from the contract
+    point_paise: int = 0
+
+    def __post_init__(self) -> None:
+        force_setattr(self, "name", (self.contract.exchange, self.contract.symbol))
+        force_setattr(self, "point_paise", paise_per_point(self.contract))
+
+    @property
+    def largest_order(self) -> int:
+        """0 if there is no freeze quantity."""
+        lot = self.lot_size or self.contract.lot_size
+        return self.freeze_quantity and max(lot, self.freeze_quantity // lot * lot)
+
+    def notional(self, price: int) -> int:
+        """Paise, for one unit of quantity."""
+        return (price + self.contract.strike) * self.point_paise
+
+    def rate_of(self, product: Product) -> int:
+        """A share's margin. One that the broker has ceased to fund is paid for in full."""
+        return (self.mtf_rate or MILLION) if product is MTF else self.intraday_rate
+
+    def levies(self, product: Product) -> Levies | None:
+        return self.intraday_levies if product is MIS else self.carried_levies
+
+    def collateral_paise(self, quantity: int) -> int:
+        return quantity * self.previous_close * self.point_paise * (MILLION - self.haircut) // MILLION
 
 
 class NoTerms(msgspec.Struct, frozen=True):
     reason: str  # a sentence for the client
 
 
-def unrated(contract: Contract) -> Terms:
+def unrated(contract: Contract, reason: str = "It has no margin rates.") -> Terms:
     """For a contract that is held but has no terms: it blocks its whole value, and should only be closed."""
-    return Terms(contract, f"{contract.exchange}:{contract.symbol}", lot_size=contract.lot_size)
+    return Terms(contract, f"{contract.exchange}:{contract.symbol}", lot_size=contract.lot_size, refusal=reason)

@@ -9,6 +9,7 @@ from typing import Any
 from common.wire.feed import Quote
 from common.wire.fix import Fields, Tag
 from ledger.balances import Balances, Holding
+from ledger.charges.rates import Brokerage, Levies, Plan, Segment, SideRates
 from orders.commands import Attach, Command, Instruction
 from orders.gateway.relay import Copy, Line, LineSettings, Relay
 from orders.numbering import PARTITIONS, id_before_first, partition_of
@@ -17,6 +18,8 @@ from orders.rms.core.account import StoredAccount
 from orders.rms.core.admission import Limits
 from orders.rms.core.books import Batch, Day
 from orders.rms.core.machine import Machine
+from risk.limits import Profile
+from risk.margin.terms import MILLION, Terms
 from sandbox.simulation.timeline import DAY, Pipe, Timeline
 from sandbox.simulation.venue import BAND, DROP_COPY, HUNG_UP, LINES, PRICE, SHARE, Connection, Venue
 
@@ -24,6 +27,12 @@ CLIENTS = ("AB0001", "AB0002", "AB0003")
 CASH_PAISE = 60 * PRICE
 HOLDING = 30
 CONTRACTS = {(SHARE.exchange, SHARE.symbol): SHARE}
+_LEVIES = Levies(Segment.DELIVERY, *[SideRates(1_000_000, 30_700, 1_000, 150_000, 180_000_000)] * 2)
+_TERMS = Terms(
+    SHARE, "INFY", intraday_rate=200_000, sale_credit=MILLION, carried_levies=_LEVIES, intraday_levies=_LEVIES
+)
+TERMS = {_TERMS.name: _TERMS}
+PROFILE = Profile(Plan("standard", {Segment.DELIVERY: Brokerage(300_000, 2_000)}))
 QUOTE = Quote(SHARE.token, 0, PRICE, PRICE, *BAND)
 
 Reply = Callable[[Any], object]
@@ -56,7 +65,7 @@ class Database:
         trades = [trade for trade in self.trades if trade.client_id == client_id]
         keys = [key for key in self.keys if key.client_id == client_id]
         seq = max((order.seq for order in orders), default=0)
-        return StoredAccount(client_id, Balances(CASH_PAISE, [holding]), seq, orders, trades, keys)
+        return StoredAccount(client_id, Balances(CASH_PAISE, [holding]), seq, orders, trades, keys, profile=PROFILE)
 
 
 class Rms:
@@ -74,7 +83,7 @@ class Rms:
             last_ids[partition_of(order.client_id)] = max(order.order_id, last_ids[partition_of(order.client_id)])
         self.machine = Machine({SHARE.token: QUOTE}.get, database.day, last_ids, Limits())
         self.machine.books.contracts.update(CONTRACTS)
-        self.machine.admit([database.account(client_id) for client_id in CLIENTS], CONTRACTS)
+        self.machine.admit([database.account(client_id) for client_id in CLIENTS], TERMS)
         database.owner = self
         timeline.every(0.25, self._tick, lambda: self.is_alive)
 

@@ -11,7 +11,7 @@ from reconciliation import compare
 from risk.terms import Product, Side
 from sandbox.exchange.control.views import member_records
 from sandbox.simulation import ViolationError
-from sandbox.simulation.broker import CASH_PAISE, CLIENTS, CONTRACTS, HOLDING, Database
+from sandbox.simulation.broker import CASH_PAISE, CLIENTS, HOLDING, TERMS, Database
 from sandbox.simulation.timeline import DAY
 from sandbox.simulation.venue import MEMBER, Venue
 
@@ -54,9 +54,12 @@ class Invariants:
                 self._booked.add(identity)
                 fill = fills.get(identity)
                 require(fill and (fill.quantity, fill.price) == (trade.quantity, trade.price), "A fill was invented.")
-            rebuilt = Account(self._database.account(client_id), CONTRACTS, DAY).portfolio.positions
+            rebuilt = Account(self._database.account(client_id), TERMS, DAY).portfolio
+            usage = rebuilt.usage_in_detail()
+            require(change.usage == usage, f"{client_id} has {change.usage}, and its rows give {usage}.")
             for key, position in change.positions.items():
-                require(position == rebuilt[key], f"{client_id} has {position}, and its rows give {rebuilt[key]}.")
+                stored = rebuilt.positions[key]
+                require(position == stored, f"{client_id} has {position}, and its rows give {stored}.")
             self._check_not_overspent(client_id)
 
     def at_rest(self, fills_may_be_withheld: bool) -> None:

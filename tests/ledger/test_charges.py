@@ -112,7 +112,7 @@ ORDER = {
 
 @pytest.fixture
 def post(db, client, settings, tmp_path):
-    settings.ROOT_URLCONF = "risk.urls"
+    settings.ROOT_URLCONF = "orders.urls"
     list_instruments(tmp_path)
     owner, _ = create_client(client_id="AB0001", name="Demo Client 1", password=None)
     app = create_app(client=owner, redirect_url="http://127.0.0.1/")

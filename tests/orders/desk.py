@@ -4,10 +4,13 @@ import itertools
 from copy import copy
 from datetime import date
 
+from msgspec.structs import replace
+
 from common.clock import SECOND_US
 from common.venues import Phase
 from common.wire.feed import Quote
 from ledger.balances import Balances, Holding
+from ledger.charges.rates import Brokerage, Levies, Plan, Segment, SideRates
 from marketdata.contracts import Contract
 from orders.commands import (
     Cancel,
@@ -24,10 +27,12 @@ from orders.commands import (
     VenueStatus,
 )
 from orders.numbering import PARTITIONS, id_before_first
-from orders.records import Validity, Variety
+from orders.records import Adjustment, Notice, Validity, Variety, Withdrawal
 from orders.rms.core.account import StoredAccount
 from orders.rms.core.admission import Limits
 from orders.rms.core.machine import Machine
+from risk.limits import Profile, RiskLimits
+from risk.margin.terms import MILLION, Risk, Terms, Underlying, unrated
 from risk.terms import Product, Side
 
 TODAY = date(2027, 1, 4)
@@ -36,7 +41,41 @@ INFY = Contract(408065, "NSE", "INFY", "INFOSYS", "EQ", "NSE", 10, 1, 1, None, 0
 NIFTY = Contract(256265, "NSE", "NIFTY 50", "NIFTY 50", "EQ", "INDICES", 0, 0, 1, None, 0)
 CALL = Contract(2562, "NFO", "NIFTY27JAN25000CE", "NIFTY", "CE", "NFO-OPT", 5, 65, 1, date(2027, 1, 25), 2_500_000)
 USDINR = Contract(2563, "CDS", "USDINR27JANFUT", "USDINR", "FUT", "CDS-FUT", 25, 1, 1000, date(2027, 1, 27), 0)
-CONTRACTS = {(contract.exchange, contract.symbol): contract for contract in (INFY, NIFTY, CALL, USDINR)}
+ON_BSE = Contract(128053508, "BSE", "INFY", "INFOSYS", "EQ", "BSE", 5, 1, 1, None, 0)
+FUTURE = Contract(2818, "NFO", "NIFTY27JANFUT", "NIFTY", "FUT", "NFO-FUT", 10, 65, 1, date(2027, 1, 25), 0)
+CONTRACTS = {(each.exchange, each.symbol): each for each in (INFY, ON_BSE, NIFTY, CALL, FUTURE, USDINR)}
+ISIN = "INE009A01021"
+VENUES = ("NSE", "BSE", "NFO", "CDS")
+
+# A tax of 0.1% for delivery and 0.01% otherwise, and ₹30 for a pledge. A desk pays them only if it is `charged`.
+PLAN = Plan("test", dict.fromkeys(Segment, Brokerage(None, 0)) | {"pledge": Brokerage(None, 3000)})
+FREE = Plan("free", {"pledge": Brokerage(None, 0)})
+
+
+def _levies(segment, tax):
+    return Levies(segment, *[SideRates(tax, 0, 0, 0, 0)] * 2)
+
+
+def _share(contract):
+    rates = {"intraday_rate": 200_000, "haircut": 125_000, "sale_credit": MILLION, "mtf_rate": 250_000}
+    levies = {"carried_levies": _levies(Segment.DELIVERY, 10**6), "intraday_levies": _levies(Segment.INTRADAY, 10**5)}
+    return Terms(contract, ISIN, isin=ISIN, previous_close=150_000, collateral_share=500_000, **rates, **levies)
+
+
+def _derivative(contract, worst_loss, value, exposure):
+    """In rupees for each unit. It loses as much when the price falls as it gains when the price rises."""
+    losses = tuple(
+        worst_loss * MILLION * thirds // 3 for thirds in (0, 0, -1, -1, 1, 1, -2, -2, 2, 2, -3, -3, 3, 3, -2, 2)
+    )
+    risk = Risk(Underlying(0, 0, ()), losses, value * MILLION, MILLION, 0, exposure * MILLION, 0, 0, 0)
+    levies = _levies(Segment.FUTURES, 10**5)
+    return Terms(
+        contract, contract.name, TODAY, risk, freeze_quantity=1800, carried_levies=levies, intraday_levies=levies
+    )
+
+
+_RATED = [_derivative(CALL, 90, 100, 500), _derivative(FUTURE, 2400, 0, 500), _derivative(USDINR, 1500, 0, 900)]
+TERMS = {terms.name: terms for terms in (_share(INFY), _share(ON_BSE), unrated(NIFTY), *_RATED)}
 
 
 def limit(rupees):
@@ -44,9 +83,11 @@ def limit(rupees):
 
 
 class Desk:
-    def __init__(self, cash=100_000, infy=0, max_in_flight=200, **limits):
+    def __init__(self, cash=100_000, infy=0, max_in_flight=200, charged=False, **limits):
+        self.terms, self.profile = dict(TERMS), Profile(PLAN if charged else FREE)
+        self.rows, self.posted = [], set()
         self.balances = Balances(
-            cash * 100, [Holding("NSE", "INFY", INFY.token, "", infy, infy * 140_000)] * bool(infy)
+            cash * 100, [Holding("NSE", "INFY", INFY.token, ISIN, infy, infy * 140_000)] * bool(infy)
         )
         self.quotes = {INFY.token: Quote(INFY.token, 0, 150_000, 150_000, 135_000, 165_000)}
         self.max_in_flight = max_in_flight
@@ -60,13 +101,47 @@ class Desk:
 
     def restart(self):
         """A new owner, knowing only what was committed."""
-        orders = list({event.order_id: copy(event) for event in self.events}.values())
+        orders = self.events
         last_ids = dict.fromkeys(range(PARTITIONS), max([id_before_first(TODAY), *(o.order_id for o in orders)]))
         self.machine = Machine(self.quotes.get, self.day, last_ids, self.limits)
-        seq = self.events[-1].seq if self.events else 0
-        self.machine.admit([StoredAccount(CLIENT, self.balances, seq, orders, self.trades, self.keys)], CONTRACTS)
+        self.machine.books.set_limits(self.profile.limits)
+        self.machine.admit([self.stored()], self.terms)
         self.machine.books.contracts.update(CONTRACTS)
         self.line(True)
+
+    def stored(self):
+        orders = list({event.order_id: copy(event) for event in self.events}.values())
+        seq, adjustments = self.events[-1].seq if self.events else 0, self.rows_of(Adjustment)
+        blocked = {w.reference: w.amount_paise for w in self.rows_of(Withdrawal) if w.reference not in self.posted}
+        rows = (orders, self.trades, self.keys, adjustments, blocked)
+        return StoredAccount(CLIENT, self.balances, seq, *rows, self.profile)
+
+    def rows_of(self, kind):
+        return [row for row in self.rows if isinstance(row, kind)]
+
+    def notices(self):
+        return [notice.code for notice in self.rows_of(Notice)]
+
+    def configure(self, contract=None, segments=None, **changes):
+        """Changes a contract's terms, or with none the limits."""
+        if contract:
+            name = (contract.exchange, contract.symbol)
+            self.terms[name] = replace(self.terms[name], **changes)
+        else:
+            self.profile = Profile(self.profile.plan, RiskLimits(**changes), segments or {})
+        self.machine.reprice(self.terms, {"": self.profile, CLIENT: self.profile})
+        self.commit()
+
+    def post(self, paise, *withdrawals):
+        self.balances = replace(self.balances, cash_paise=self.balances.cash_paise + paise)
+        self.posted.update(withdrawals)
+        self.machine.take_posting(CLIENT, self.balances, withdrawals)
+
+    def move(self, rupees, contract=INFY):
+        price = round(rupees * 100)
+        self.quotes[contract.token] = Quote(contract.token, 0, price, price, last_trade_us=1)
+        self.machine.watch.follow_prices([contract.token])
+        self.wait(0.3)
 
     def apply(self, command):
         answer = self.machine.apply(command, self.now_us)
@@ -80,6 +155,7 @@ class Desk:
             self.events += change.events
             self.trades += change.trades
         self.keys += batch.keys
+        self.rows += batch.rows
         self.sent += batch.instructions
 
     def wait(self, seconds):
@@ -88,10 +164,10 @@ class Desk:
         self.commit()
 
     def line(self, is_level, name="A", group=0, throttle_per_s=10_000):
-        self.apply(LineStatus(name, ("NSE", "NFO", "CDS"), is_level, self.max_in_flight, throttle_per_s, group))
+        self.apply(LineStatus(name, VENUES, is_level, self.max_in_flight, throttle_per_s, group))
 
-    def venue(self, phase, day=TODAY):
-        self.apply(VenueStatus("NSE", phase, day, 0))
+    def venue(self, phase, day=TODAY, name="NSE"):
+        self.apply(VenueStatus(name, phase, day, 0))
 
     def request(self, action, key=None):
         return self.apply(Request(CLIENT, 1, False, key or f"k{next(self._numbers)}", 60, self.now_us, action))

@@ -114,14 +114,14 @@ def test_an_exit_passes_when_the_account_is_in_deficit_but_only_once():
     assert desk.order(desk.place("SELL", 1, 1500, "MIS")).code == "INSUFFICIENT_FUNDS"
 
 
-def test_derivatives_block_premium_or_a_fifth_of_the_contract():
+def test_derivatives_block_premium_or_span_and_exposure():
     desk = Desk(cash=1_000_000)
     desk.place("BUY", 65, 100, "NRML", CALL)
     assert desk.available == 1_000_000 - 6500
     desk.place("SELL", 65, 120, "MIS", CALL)
-    assert desk.available == 1_000_000 - 6500 - 326_560
+    assert desk.available == 1_000_000 - 6500 - 65 * (90 + 100 + 500)
     desk.place("BUY", 2, 88.0025, "NRML", USDINR)
-    assert desk.available == 1_000_000 - 6500 - 326_560 - 35_201
+    assert desk.available == 1_000_000 - 6500 - 65 * (90 + 100 + 500) - 2 * (1500 + 900)
 
 
 def test_raising_blocks_before_the_modify_leaves_and_lowering_frees_only_on_confirmation():

@@ -1,93 +1,103 @@
+from datetime import timedelta
+
 from hypothesis import given
 from hypothesis import strategies as st
 
+from common.venues import Phase
 from common.wire.feed import Quote
-from ledger.balances import Balances, Holding
 from risk import kite_format, prices
-from risk.portfolio import Portfolio
+from risk.positions import Position
 from risk.terms import Product, Side
-from tests.orders.desk import CALL, INFY, USDINR
+from tests.orders.desk import INFY, ON_BSE, TODAY, USDINR, Desk
 
 QUOTES = {INFY.token: Quote(INFY.token, 0, previous_close=150_000, last_price=151_000)}
 trades = st.lists(st.tuples(st.sampled_from(Side), st.integers(1, 50), st.integers(1, 200_000)), max_size=12)
 
 
-def portfolio_after(product, *fills, contract=INFY):
-    portfolio = Portfolio(Balances(10_000_000, [Holding("NSE", "INFY", INFY.token, "", 100, 14_000_000)]))
+def desk_after(product, *fills, contract=INFY):
+    desk = Desk(infy=100)
     for side, quantity, price in fills:
-        portfolio.book(portfolio.position(contract, product), Side(side), quantity, price)
-    return portfolio
+        desk.trade(side, quantity, price, product, contract)
+    return desk
+
+
+def shown(desk, layout, quotes=QUOTES):
+    portfolio = desk.portfolio
+    summary = kite_format.Summary(portfolio.assets, portfolio.usage_in_detail(), portfolio.positions.values())
+    return layout(summary, quotes)
+
+
+def next_day(desk):
+    desk.venue(Phase.OPEN, TODAY + timedelta(days=1))
 
 
 def test_an_intraday_loss_counts_at_once_but_a_profit_waits_for_settlement():
-    assert portfolio_after(Product.MIS, ("BUY", 10, 150_000)).available_paise == 10_000_000 - 300_000
-    assert portfolio_after(Product.MIS, ("BUY", 10, 150_000), ("SELL", 10, 149_000)).available_paise == 9_990_000
-    assert portfolio_after(Product.MIS, ("BUY", 10, 150_000), ("SELL", 10, 151_000)).available_paise == 10_000_000
+    assert desk_after("MIS", ("BUY", 10, 1500)).available == 97_000
+    assert desk_after("MIS", ("BUY", 10, 1500), ("SELL", 10, 1490)).available == 99_900
+    assert desk_after("MIS", ("BUY", 10, 1500), ("SELL", 10, 1510)).available == 100_000
 
 
-def test_the_proceeds_of_holdings_can_be_used_the_same_day():
-    portfolio = portfolio_after(Product.CNC, ("SELL", 30, 150_010))
-    equity = kite_format.funds(portfolio)["equity"]
-    assert (equity["net"], equity["utilised"]["holding_sales"]) == (145_003, 45_003)
-    assert equity["net"] == equity["available"]["cash"] - equity["utilised"]["debits"]
-    (holding,) = kite_format.holdings(portfolio, QUOTES)
-    assert (holding["quantity"], holding["used_quantity"], holding["average_price"]) == (70, 30, 1400)
-    assert (holding["pnl"], holding["day_change"]) == (70 * 110, 10)
+def test_an_open_loss_lowers_the_funds_shown_and_an_open_profit_does_not_raise_them():
+    for price, net, profit in ((1520, 100_000 - 3040 - 100, -100), (1500, 97_000, 100)):
+        equity = shown(desk_after("MIS", ("BUY", 10, price)), kite_format.funds)["equity"]
+        assert (equity["net"], equity["utilised"]["m2m_unrealised"]) == (net, profit)
+
+
+def test_the_proceeds_of_holdings_can_be_used_the_same_day_on_either_exchange():
+    for contract in (INFY, ON_BSE):
+        desk = desk_after("CNC", ("SELL", 30, 1500.10), contract=contract)
+        equity = shown(desk, kite_format.funds)["equity"]
+        assert (equity["net"], equity["utilised"]["holding_sales"]) == (145_003, 45_003)
+        assert equity["net"] == equity["available"]["cash"] - equity["utilised"]["debits"]
+        (holding,) = shown(desk, kite_format.holdings)
+        assert (holding["quantity"], holding["used_quantity"], holding["average_price"]) == (70, 30, 1400)
+        assert (holding["pnl"], holding["day_change"]) == (70 * 110, 10)
 
 
 def test_a_carried_position_shows_in_net_but_not_in_day():
-    portfolio = portfolio_after(Product.CNC, ("BUY", 10, 140_000))
-    portfolio.begin_day()
-    assert kite_format.positions(portfolio, QUOTES)["day"] == []
-    portfolio.book(portfolio.position(INFY, Product.CNC), Side.SELL, 4, 150_500)
-    (net,), (day,) = kite_format.positions(portfolio, QUOTES).values()
+    desk = desk_after("MIS", ("BUY", 10, 1400))
+    next_day(desk)
+    assert shown(desk, kite_format.positions)["day"] == []
+    desk.trade("SELL", 4, 1505, "MIS")
+    (net,), (day,) = shown(desk, kite_format.positions).values()
     assert (net["quantity"], net["overnight_quantity"], net["average_price"]) == (6, 10, 1400)
     assert (net["pnl"], net["realised"], net["m2m"]) == (4 * 105 + 6 * 110, 4 * 105, 4 * 5 + 6 * 10)
     assert (day["quantity"], day["pnl"], day["realised"]) == (-4, -20, 0)
 
 
+def test_shares_bought_yesterday_are_t1_holdings_and_can_be_sold():
+    desk = desk_after("CNC", ("BUY", 25, 1500))
+    desk.trade("BUY", 8, 1500, "MTF")
+    next_day(desk)
+    (holding,) = shown(desk, kite_format.holdings)
+    assert shown(desk, kite_format.positions)["net"] == []
+    assert (holding["quantity"], holding["t1_quantity"], holding["average_price"]) == (100, 25, 1420)
+    assert (holding["pnl"], holding["mtf"]["value"], holding["mtf"]["initial_margin"]) == (125 * 90, 12_000, 3000)
+    desk.trade("SELL", 110, 1500)
+    (holding,) = shown(desk, kite_format.holdings)
+    assert (holding["quantity"], holding["t1_quantity"], holding["used_quantity"]) == (0, 15, 110)
+
+
 def test_a_position_with_no_price_claims_no_loss():
-    (row,) = kite_format.positions(portfolio_after(Product.MIS, ("BUY", 10, 150_000)), {})["net"]
+    (row,) = shown(desk_after("MIS", ("BUY", 10, 1500)), kite_format.positions, {})["net"]
     assert (row["last_price"], row["pnl"], row["m2m"]) == (0, 0, 0)
 
 
 def test_a_currency_position_is_valued_by_the_lot():
-    portfolio = portfolio_after(Product.NRML, ("BUY", 2, 880_025), contract=USDINR)
-    (row,) = kite_format.positions(portfolio, {USDINR.token: Quote(USDINR.token, 0, 880_000, 880_125)})["net"]
+    desk = desk_after("NRML", ("BUY", 2, 88.0025), contract=USDINR)
+    (row,) = shown(desk, kite_format.positions, {USDINR.token: Quote(USDINR.token, 0, 880_000, 880_125)})["net"]
     assert (row["average_price"], row["buy_value"], row["last_price"], row["pnl"]) == (88.0025, 176_005, 88.0125, 20)
 
 
-@given(trades, st.sampled_from(Product))
-def test_cost_and_profit_account_for_every_paisa_traded(fills, product):
-    position = portfolio_after(product, *fills).position(INFY, product)
+@given(trades)
+def test_cost_and_profit_account_for_every_paisa_traded(fills):
+    position = Position(INFY, Product.MIS, 1)
+    for fill in fills:
+        position.book(*fill)
     received = sum(quantity * price * (1 if side is Side.SELL else -1) for side, quantity, price in fills)
     assert position.realised - (position.cost if position.quantity > 0 else -position.cost) == received
     assert position.cost >= 0
     assert position.quantity or not position.cost
-
-
-@given(trades, trades, st.sampled_from([INFY, CALL]))
-def test_running_totals_equal_a_recomputation_and_a_released_hold_leaves_nothing(fills, orders, contract):
-    portfolio = portfolio_after(Product.MIS, *fills, contract=contract)
-    position, before = portfolio.position(contract, Product.MIS), portfolio.available_paise
-    for side, quantity, price in orders:
-        portfolio.hold(position, side, quantity, quantity * price)
-        assert portfolio.available_paise <= before
-    assert portfolio.available_paise == Portfolio(portfolio.balances, [position]).available_paise
-    for side, quantity, price in orders:
-        portfolio.hold(position, side, -quantity, -quantity * price)
-    assert portfolio.available_paise == before
-
-
-@given(trades, st.sampled_from([Product.CNC, Product.MIS]))
-def test_orders_that_pass_the_check_never_overdraw(orders, product):
-    portfolio = Portfolio(Balances(1_000_000, []))
-    position = portfolio.position(INFY, product)
-    for side, quantity, price in orders:
-        if portfolio.objection_to_hold(position, side, quantity, quantity * price) is None:
-            portfolio.hold(position, side, quantity, quantity * price)
-    assert portfolio.available_paise >= 0
-    assert product is Product.MIS or not position.selling
 
 
 @given(st.integers(13_500, 16_500), st.integers(1, 10_000), st.sampled_from(Side))

@@ -52,13 +52,13 @@ def test_it_catches_resending_an_unknown_order(monkeypatch):
 
 
 def test_it_catches_booking_a_fill_twice(monkeypatch):
-    book = Account.book
+    book = Account.fill
 
     def book_and_forget(account, *arguments):
         book(account, *arguments)
         account.trades.clear()
 
-    monkeypatch.setattr(Account, "book", book_and_forget)
+    monkeypatch.setattr(Account, "fill", book_and_forget)
     with pytest.raises(ViolationError, match=r"booked twice|overfilled"):
         play_all()
 

@@ -59,7 +59,7 @@ def test_a_restart_beside_another_demo_keeps_open_orders_working(stack, tmp_path
         buyer.modify(order_id, price=1500)
         seller.wait(seller.place("SELL", 6, 1499), "COMPLETE")
         buyer.wait(order_id, "COMPLETE")
-        assert (buyer.available, len(buyer.get("/trades"))) == (1_000_000 - 4 * 1499 - 6 * 1500, 2)
+        assert (buyer.available, len(buyer.get("/trades"))) == (984_985.16, 2)  # ₹14,996, and ₹18.84 of charges
         succeed(second, "verify")
 
         children = psutil.Process(second.process.pid).children()

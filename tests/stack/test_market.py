@@ -75,7 +75,7 @@ def test_the_command_drives_a_day_and_the_broker_has_followed_when_it_returns(st
     status = trader.get("/market/status")
     assert (status["trading_date"] > today, status["market_time"][11:16]) == (True, "09:15")
     assert (trader.get("/orders"), trader.get("/trades")) == ([], [])
-    assert trader.get("/portfolio/positions")["net"][0]["overnight_quantity"] == 4
+    assert trader.get("/portfolio/holdings")[0]["t1_quantity"] == 4
     assert trader.rest().startswith(status["trading_date"][2:].replace("-", ""))
     succeed(stack, "verify")
     assert "no instrument" in stack.command("market", "halt", "NSE:NOSUCH").stderr.lower()
@@ -143,7 +143,7 @@ def test_an_after_market_order_is_pushed_waits_overnight_and_joins_the_pre_open(
     assert [order["order_id"] for order in trader.get("/orders")] == [kept]
     market.skip_to("09:15")
     market.fill(kept)
-    assert (trader.get(f"/orders/{kept}")[-1]["status"], trader.available) == ("COMPLETE", 1_000_000 - 14_950)
+    assert (trader.get(f"/orders/{kept}")[-1]["status"], trader.available) == ("COMPLETE", 985_031.21)
     succeed(stack, "verify")
 
 
@@ -172,7 +172,7 @@ def test_an_order_that_was_denied_and_then_fills_is_booked(market, trader):
     market.fault("unknown_then_fill", times=1, seconds=1)
     order_id = trader.wait(trader.place(), "COMPLETE")["order_id"]
     assert "NOT_PLACED" in [row["status_code"] for row in trader.get(f"/orders/{order_id}")]
-    assert trader.available == 1_000_000 - 14_000
+    assert trader.available == 985_982.34
 
 
 def test_reconciliation_books_a_missed_fill_and_a_missed_cancel_as_corrections(stack, market, trader):
@@ -193,7 +193,7 @@ def test_a_fill_with_no_evidence_is_never_invented_but_becomes_a_break(stack, ma
     market.fill(order_id)
     assert f"has sent no trade: {order_id}" in succeed(stack, "reconcile")
     order = trader.order(order_id)
-    assert (order["filled_quantity"], order["status_code"], trader.available) == (0, "FILL_AWAITED", 986_000)
+    assert (order["filled_quantity"], order["status_code"], trader.available) == (0, "FILL_AWAITED", 985_982.34)
     assert "not booked here" in stack.command("verify").stdout
 
 

@@ -32,7 +32,7 @@ def test_200_concurrent_requests_with_one_key_make_one_order(trader):
     (order,) = trader.get("/orders")
     assert {reply.json()["data"]["order_id"] for reply in replies} == {order["order_id"]}
     assert trader.place(idempotency_key="one tap") == order["order_id"]
-    assert trader.available == 100_000 - 14_000
+    assert trader.available == 85_982.34  # less ₹14,000, and ₹17.66 of charges
 
 
 def test_a_key_belongs_to_one_request_of_one_client(trader, other):
@@ -46,16 +46,18 @@ def test_of_two_concurrent_orders_that_cannot_both_be_afforded_one_is_rejected_w
     at_once(trader, 2, lambda own: own.place(quantity=50, price=1400))
     eventually(lambda: sorted(order["status"] for order in trader.get("/orders")) == ["OPEN", "REJECTED"])
     (rejected,) = [order for order in trader.get("/orders") if order["status"] == "REJECTED"]
-    assert rejected["status_message"] == "Insufficient funds: needs ₹70,000, available ₹30,000."
-    assert (rejected["status_code"], trader.available) == ("INSUFFICIENT_FUNDS", 30_000)
+    assert (
+        rejected["status_message"] == "Insufficient funds: needs ₹70,000 and ₹84.15 in charges, available ₹29,915.85."
+    )
+    assert (rejected["status_code"], trader.available) == ("INSUFFICIENT_FUNDS", 29_915.85)
 
 
 def test_an_ioc_order_takes_what_there_is_and_frees_the_rest(trader, other):
     other.rest("SELL", 4, 1500.10)
     order_id = trader.place("BUY", 10, 1501, validity="IOC")
     trader.wait(order_id, "CANCELLED", filled_quantity=4, cancelled_quantity=6, average_price=1500.10)
-    assert trader.available == 93_999.60
-    eventually(lambda: other.available == 106_000.40)
+    assert trader.available == 93_991.44
+    eventually(lambda: other.available == 105_993.14)
     assert [(row["quantity"], row["used_quantity"]) for row in other.get("/portfolio/holdings")] == [(96, 4)]
 
 
@@ -71,7 +73,7 @@ def test_a_modify_or_cancel_straight_after_the_reply_takes_effect_in_order(trade
 def test_a_modify_beyond_the_clients_means_is_a_margin_exception(trader):
     reply = trader.call("PUT", f"/orders/regular/{trader.rest()}", data={"quantity": 100})
     assert (reply.status_code, reply.json()["error_type"]) == (400, "MarginException")
-    assert reply.json()["data"] == {"required": 126_000, "available": 86_000}
+    assert reply.json()["data"] == {"required": 126_000, "charges": 149.61, "available": 85_982.34}
 
 
 def test_a_deposit_reaches_a_running_rms_and_the_view(stack, trader):

@@ -121,7 +121,7 @@ def test_an_id_that_was_returned_is_readable_at_once_while_redis_is_wiped_again_
                 server.flushall()
             order_id = trader.place(quantity=1)
             assert trader.get(f"/orders/{order_id}")[0]["order_id"] == order_id
-            assert trader.available == 1_000_000 - 1400 * (number + 1)
+            assert trader.available == (100_000_000 - 140_270 * (number + 1)) / 100
     succeed(stack, "verify")
 
 
@@ -148,7 +148,7 @@ def test_a_stalled_exchange_leaves_the_order_visible_and_held_once(stack):
     try:
         order_id = trader.place(idempotency_key="stalled")
         trader.wait(order_id, "OPEN PENDING", status_code="AWAITING_EXCHANGE")
-        assert (trader.place(idempotency_key="stalled"), trader.available) == (order_id, 986_000)
+        assert (trader.place(idempotency_key="stalled"), trader.available) == (order_id, 985_982.34)
     finally:
         os.kill(stack.pid("exchange"), signal.SIGCONT)
     eventually(lambda: trader.order(order_id)["status"] in ("OPEN", "REJECTED"))

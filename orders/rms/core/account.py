@@ -7,13 +7,15 @@ import msgspec
 
 from common.buckets import Bucket
 from ledger.balances import Balances
-from marketdata.contracts import Contract
+from ledger.charges.calculation import estimate_paise
+from ledger.charges.rates import Plan
 from orders.numbering import id_before_first
-from orders.records import Key, Order, Trade, TradeIdentity
-from risk.portfolio import Portfolio
-from risk.positions import Position
-
-Contracts = Mapping[tuple[str, str], Contract]
+from orders.records import Adjustment, Conversion, Key, Order, Pledging, Trade, TradeIdentity
+from risk.limits import Profile
+from risk.margin.terms import Terms
+from risk.money import Assets
+from risk.portfolio import LastPrice, Portfolio
+from risk.terms import BUY, Name, Objection, Product, Side
 
 
 class StoredAccount(msgspec.Struct):
@@ -23,52 +25,127 @@ class StoredAccount(msgspec.Struct):
     orders: list[Order] = []  # all that are unfinished, and perhaps others
     trades: list[Trade] = []  # all that the ledger has yet to take
     keys: list[Key] = []
+    adjustments: list[Adjustment] = []  # oldest first
+    withdrawals: dict[str, int] = {}  # that are still blocked
+    profile: Profile = Profile(Plan("", {}))  # only the RMS needs the client's own
 
 
 class Account:
-    __slots__ = ("bucket", "client_id", "keys", "orders", "portfolio", "seq", "trades")
+    __slots__ = (
+        "bucket",
+        "client_id",
+        "counted_paise",
+        "is_killed",
+        "keys",
+        "orders",
+        "portfolio",
+        "profile",
+        "seq",
+        "trades",
+    )
 
-    def __init__(self, stored: StoredAccount, contracts: Contracts, trading_date: date | None) -> None:
+    def __init__(self, stored: StoredAccount, terms: Mapping[Name, Terms], trading_date: date | None) -> None:
         self.client_id = stored.client_id
         self.seq = stored.seq
+        self.profile = stored.profile
         self.bucket: Bucket | None = None
+        self.is_killed = False
+        self.counted_paise = 0  # against the broker's collateral
         self.keys = {key.key: key for key in stored.keys}
         self.trades: set[TradeIdentity] = set()
-        self.portfolio = portfolio = Portfolio(stored.balances)
+        self.portfolio = Portfolio(Assets(stored.balances, dict(stored.withdrawals)))
         self.orders: dict[int, Order] = {}
 
-        for trade in sorted(stored.trades, key=lambda trade: trade.seq):
-            self.book(portfolio.position(contracts[trade.exchange, trade.symbol], trade.product), trade, trading_date)
+        # The sort is stable, so an adjustment follows the trade that has its number.
+        rows: list[Trade | Adjustment] = [*stored.trades, *stored.adjustments]
+        for row in sorted(rows, key=lambda row: row.seq):
+            if isinstance(row, Trade):
+                self._book(terms[row.exchange, row.symbol], row, trading_date)
+            else:
+                self.adjust(row, terms, trading_date)
         for order in stored.orders:
-            self.adopt(order, contracts[order.exchange, order.symbol])
+            self.adopt(order, terms[order.exchange, order.symbol])
 
-    def adopt(self, order: Order, contract: Contract) -> None:
+    def adopt(self, order: Order, terms: Terms) -> None:
         self.orders[order.order_id] = order
-        position = self.portfolio.position(contract, order.product)
         if order.held_quantity:
-            self.portfolio.hold(position, order.side, order.held_quantity, order.held_quantity * order.held_price)
+            self.portfolio.margins.hold(terms, order.product, order.side, order.held_quantity, order.held_price)
+            self.portfolio.charges_paise += order.held_charges
 
-    def book(self, position: Position, trade: Trade, trading_date: date | None) -> None:
-        # An earlier day's fill that arrives after today's counts as today's, so as not to restate the opening figures.
-        is_carried = trade.trade_date != trading_date and not (position.bought or position.sold)
-        self.trades.add(trade.identity)
-        self.portfolio.book(position, trade.side, trade.quantity, trade.price)
-        if is_carried:
-            position.begin_day()
+    def adjust(self, adjustment: Adjustment, terms: Mapping[Name, Terms], trading_date: date | None) -> None:
+        change, portfolio = adjustment.change, self.portfolio
+        if isinstance(change, Conversion):
+            its = terms[change.exchange, change.symbol]
+            portfolio.convert(its, change.old, change.new, change.quantity, is_overnight=change.is_overnight)
+            portfolio.charges_paise += change.charges
+            if adjustment.trading_date != trading_date:
+                for product in (change.old, change.new):
+                    portfolio.position(its, product).begin_day()
+        elif isinstance(change, Pledging):
+            portfolio.pledge((change.exchange, change.symbol), change.quantity, terms)
+            portfolio.charges_paise += change.charges
+        else:
+            self.is_killed = change.is_on
 
-    def set_hold(self, order: Order, quantity: int, price: int) -> bool:
-        """Returns whether that changed it."""
-        if has_changed := quantity != order.held_quantity or price != order.held_price:
-            points = quantity * price - order.held_quantity * order.held_price
-            self.portfolio.hold(self.position_of(order), order.side, quantity - order.held_quantity, points)
-            order.held_quantity, order.held_price = quantity, price
-        return has_changed
+    def fill(self, order: Order, terms: Terms, trade: Trade, trading_date: date | None) -> None:
+        before = order.filled_points
+        order.filled_quantity += trade.quantity
+        order.filled_points += trade.quantity * trade.price
+        trade.charges = self._extra_charges(order, terms, before, order.filled_points)
+        self._book(terms, trade, trading_date)
 
-    def position_of(self, order: Order) -> Position:
-        return self.portfolio.positions[order.exchange, order.symbol, order.product]
+    def try_hold(self, order: Order, terms: Terms, quantity: int, price: int, last: LastPrice) -> Objection | None:
+        """Checks and blocks, in place of whatever the order holds now."""
+        filled = order.filled_points
+        charges = self._extra_charges(order, terms, filled, filled + quantity * price)
+        held = (order.held_quantity, order.held_price) if order.held_quantity else None
+        objection = self.portfolio.try_hold(
+            terms, order.product, order.side, quantity, price, charges - order.held_charges, last, held
+        )
+        if objection is None:
+            order.held_quantity, order.held_price, order.held_charges = quantity, price, charges
+        return objection
+
+    def set_hold(self, order: Order, terms: Terms, quantity: int, price: int) -> None:
+        """With no check."""
+        portfolio, filled, charges = self.portfolio, order.filled_points, 0
+        kept = quantity if price == order.held_price else 0
+        if order.held_quantity != kept:
+            portfolio.margins.hold(terms, order.product, order.side, kept - order.held_quantity, order.held_price)
+        if quantity != kept:
+            portfolio.margins.hold(terms, order.product, order.side, quantity, price)
+        if quantity:
+            charges = self._extra_charges(order, terms, filled, filled + quantity * price)
+        portfolio.charges_paise += charges - order.held_charges
+        order.held_quantity, order.held_price, order.held_charges = quantity, price, charges
+
+    def charges(self, terms: Terms, product: Product, side: Side, value_paise: int) -> int:
+        """An estimate, for one order."""
+        levies, plan = terms.levies(product), self.profile.plan
+        if levies is None or not value_paise or levies.segment not in plan.brokerage:
+            return 0
+        return estimate_paise(levies, plan, side is BUY, value_paise)
 
     def begin_day(self, trading_date: date, now_us: int) -> None:
         first = id_before_first(trading_date)
         self.orders = {id_: order for id_, order in self.orders.items() if id_ > first or not order.is_finished}
         self.keys = {name: key for name, key in self.keys.items() if key.expires_us > now_us}
         self.portfolio.begin_day()
+
+    def _extra_charges(self, order: Order, terms: Terms, points_before: int, points: int) -> int:
+        """Brokerage is for the order, so each part of it pays only what it adds."""
+        charges = self.charges(terms, order.product, order.side, points * terms.point_paise)
+        if points_before:
+            charges -= self.charges(terms, order.product, order.side, points_before * terms.point_paise)
+        return charges
+
+    def _book(self, terms: Terms, trade: Trade, trading_date: date | None) -> None:
+        position = self.portfolio.position(terms, trade.product)
+        # An earlier day's fill that arrives after today's counts as today's, so as not to restate the opening figures.
+        is_carried = trade.trade_date != trading_date and not (position.bought or position.sold)
+        self.trades.add(trade.identity)
+        self.portfolio.margins.book(terms, trade.product, trade.side, trade.quantity, trade.price)
+        self.portfolio.charges_paise += trade.charges
+        position.book(trade.side, trade.quantity, trade.price)
+        if is_carried:
+            position.begin_day()

@@ -27,7 +27,7 @@ class AfterMarket:
         self._starts_us: dict[tuple[str, bool], int] = {}
 
     def add(self, order: Order) -> None:
-        contract = self._books.accounts[order.client_id].position_of(order).contract
+        contract = self._books.terms[order.exchange, order.symbol].contract
         self._waiting[order.exchange, contract.instrument_type in ("CE", "PE")].append(order)
 
     def follow_phase(self, venue: str, phase: Phase) -> None:
@@ -39,6 +39,8 @@ class AfterMarket:
                 self._starts_us.pop((venue, are_options), None)
 
     def release(self) -> None:
+        if self._books.awaits_rates:
+            return
         now_us = self._books.now_us
         for (venue, are_options), starts_us in self._starts_us.items():
             waiting = self._waiting[venue, are_options]
@@ -56,16 +58,19 @@ class AfterMarket:
         """Checked afresh, as if it had just been placed: prices, bands and funds have all moved overnight."""
         books = self._books
         account = books.accounts[order.client_id]
-        position, quote = account.position_of(order), books.quote(order.token)
-        account.set_hold(order, 0, 0)
+        terms = books.terms[order.exchange, order.symbol]
+        quote = prices.within_loaded_band(terms, books.quote(order.token))
+        account.set_hold(order, terms, 0, 0)
         if order.protection_bp and quote is not None and quote.last_price:
             pricing = Pricing(protection_bp=order.protection_bp)
-            order.price, order.worst_price, _ = checks.price(position.contract, order.side, pricing, quote)
+            order.price, order.worst_price, _ = checks.price(terms.contract, order.side, pricing, quote)
         else:
             order.worst_price = prices.worst_price(order.side, order.price, quote)
-        points = order.quantity * order.worst_price
-        objection = prices.objection_to_price(order.price, quote) or account.portfolio.objection_to_hold(
-            position, order.side, order.quantity, points
+        is_exit = order.quantity <= account.portfolio.closable(terms, order.product, order.side)
+        objection = (
+            prices.objection_to_price(order.price, quote)
+            or checks.objection_from_limits(books, account, terms, order, quote, is_exit=is_exit)
+            or account.try_hold(order, terms, order.quantity, order.worst_price, books.last_price)
         )
         if objection:
             books.record(order, Event.RELEASED, State.REJECTED, objection.code, objection.message)

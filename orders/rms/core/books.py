@@ -6,16 +6,21 @@ from datetime import date
 import msgspec
 from msgspec.structs import replace
 
+from common.clock import SECOND_US
 from common.venues import Phase
 from common.wire.feed import Quote
 from marketdata.contracts import Contract
 from orders.commands import Instruction
 from orders.numbering import id_before_first, partition_of
-from orders.records import Key, Order, Trade
+from orders.records import Key, Order, Row, Trade
 from orders.rms.core.account import Account
 from orders.states import FINAL, MOVES, Event, IllegalMoveError, State
+from risk.limits import RiskLimits, cut_offs
+from risk.margin.terms import Terms
+from risk.money import Usage
 from risk.portfolio import PositionKey
 from risk.positions import Position
+from risk.terms import Name
 
 
 class Day(msgspec.Struct, frozen=True):
@@ -31,6 +36,7 @@ class AccountChange(msgspec.Struct, gc=False):
     events: list[Order] = []  # the order as each event left it
     trades: list[Trade] = []
     positions: dict[PositionKey, Position] = {}
+    usage: Usage | None = None  # as the batch leaves it
 
 
 class Batch(msgspec.Struct):
@@ -39,9 +45,23 @@ class Batch(msgspec.Struct):
     changes: dict[str, AccountChange] = {}
     events: int = 0
     keys: list[Key] = []
+    rows: list[Row] = []
+    adjusted: set[str] = set()  # accounts that have changed otherwise than by an order
     instructions: list[Instruction] = []
     day: Day | None = None  # if it has changed
-    begins_day: bool = False
+    outdates_views: bool = False  # by a new day, or new rates
+
+
+class LastPrices(dict[int, int]):
+    """By token, and 0 where there is none. Drop a token when its price moves."""
+
+    def __init__(self, quote: Callable[[int], Quote | None]) -> None:
+        self._quote = quote
+
+    def __missing__(self, token: int) -> int:
+        quote = self._quote(token)
+        price = self[token] = quote.last_price if quote else 0
+        return price
 
 
 class Books:
@@ -50,7 +70,14 @@ class Books:
         self.day = day
         self.last_ids = last_ids  # by partition
         self.accounts: dict[str, Account] = {}
-        self.contracts: dict[tuple[str, str], Contract] = {}
+        self.contracts: dict[Name, Contract] = {}  # the listed ones that have been asked for
+        self.terms: dict[Name, Terms] = {}  # of those, and of all that any account has traded or pledged
+        self.awaits_rates = False  # some terms are known to be out of date
+        self.last_prices = LastPrices(quote)
+        self.last_price = self.last_prices.__getitem__
+        self.broker_used_paise = 0  # of its collateral at the clearing corporation
+        self.is_broker_close_only = False
+        self.set_limits(RiskLimits())
         self.phases: dict[str, Phase] = {}
         self.now_us = 0  # real time
         self.batch = Batch()
@@ -63,6 +90,18 @@ class Books:
     @property
     def market_us(self) -> int:
         return self.now_us + (self.day.clock_offset_us if self.day else 0)
+
+    def set_limits(self, limits: RiskLimits) -> None:
+        self.limits = limits
+        self.cut_offs = cut_offs(limits, self.day.trading_date) if self.day else {}
+
+    def is_past_cut_off(self, venue: str) -> bool:
+        return self.market_us >= self.cut_offs[venue]
+
+    def remember(self, account: Account, name: str, lifetime_s: int, fingerprint: int = 0, order_id: int = 0) -> None:
+        key = Key(account.client_id, name, fingerprint, order_id, self.now_us + lifetime_s * SECOND_US)
+        account.keys[name] = key
+        self.batch.keys.append(key)
 
     def new_order_id(self, client_id: str) -> int:
         partition = partition_of(client_id)
@@ -80,7 +119,9 @@ class Books:
         if state in FINAL:
             order.cancel_wanted = False
 
-        has_moved = account.set_hold(order, *order.hold_needed()) or event is not Event.ACCEPTED
+        quantity, price = order.hold_needed()
+        if quantity != order.held_quantity or price != order.held_price:
+            account.set_hold(order, self.terms[order.exchange, order.symbol], quantity, price)
 
         change = self.batch.changes.get(order.client_id)
         if change is None:
@@ -88,15 +129,13 @@ class Books:
         account.seq += 1
         order.seq, order.version, order.updated_us = account.seq, order.version + 1, self.market_us
         change.events.append(replace(order))
-        if has_moved:
-            key = (order.exchange, order.symbol, order.product)
-            change.positions[key] = replace(account.portfolio.positions[key])
         self.batch.events += 1
         return change
 
     def begin_day(self, day: Day) -> None:
         self.day = self.batch.day = day
-        self.batch.begins_day = True
+        self.batch.outdates_views = True
+        self.set_limits(self.limits)
         self.last_ids = {partition: id_before_first(day.trading_date, partition) for partition in self.last_ids}
         for account in self.accounts.values():
             account.begin_day(day.trading_date, self.now_us)

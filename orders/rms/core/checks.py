@@ -2,15 +2,21 @@
 
 from typing import NamedTuple
 
+from common.clock import timestamp_text
 from common.money import decimal_text
-from common.venues import CASH_VENUES, Phase, is_index, price_scale
+from common.venues import Phase, is_index, price_scale
 from common.wire.feed import Quote
 from marketdata.contracts import Contract
-from orders.commands import AUTOMATIC, REQUEST_SCALE, Place, Pricing
+from orders.commands import AUTOMATIC, REQUEST_SCALE, Pricing
+from orders.records import Order, Variety
+from orders.rms.core.account import Account
 from orders.rms.core.books import Books
 from orders.rms.core.refusal import RefusalError
-from risk import prices
-from risk.terms import Objection, Product, Side
+from risk import limits, prices
+from risk.margin.terms import Terms
+from risk.terms import CNC, MIS, Objection, Product, Side, products_on
+
+_REGULAR = Variety.REGULAR
 
 
 class Priced(NamedTuple):
@@ -19,21 +25,23 @@ class Priced(NamedTuple):
     protection_bp: int  # that gave the limit, if any did
 
 
-def tradable(books: Books, place: Place) -> Contract:
-    contract = books.contracts.get((place.exchange, place.symbol))
+def terms_of(books: Books, exchange: str, symbol: str) -> Terms:
+    contract = books.contracts.get((exchange, symbol))
     if contract is None:
-        raise RefusalError("UNKNOWN_INSTRUMENT", f"`tradingsymbol` {place.symbol} is not listed on {place.exchange}.")
+        raise RefusalError("UNKNOWN_INSTRUMENT", f"`tradingsymbol` {symbol} is not listed on {exchange}.")
     if is_index(contract.token) or not contract.tick or not contract.lot_size:
-        raise RefusalError("NOT_TRADABLE", f"`tradingsymbol` {place.symbol} cannot be traded.")
-    carried = Product.CNC if place.exchange in CASH_VENUES else Product.NRML
-    if place.product is not carried and place.product is not Product.MIS:
-        raise RefusalError("INVALID_FIELD", f"`product` must be {carried} or MIS on {place.exchange}.")
-    return contract
+        raise RefusalError("NOT_TRADABLE", f"`tradingsymbol` {symbol} cannot be traded.")
+    return books.terms[exchange, symbol]
 
 
-def check_lot(contract: Contract, quantity: int) -> None:
-    if quantity % contract.lot_size:
-        raise RefusalError("OFF_LOT", f"`quantity` must be a multiple of the lot size, {contract.lot_size}.")
+def check_product(exchange: str, product: Product, field: str = "product") -> None:
+    if product not in (allowed := products_on(exchange)):
+        raise RefusalError("INVALID_FIELD", f"`{field}` must be {' or '.join(allowed)} on {exchange}.")
+
+
+def check_lot(terms: Terms, quantity: int) -> None:
+    if quantity % (lot_size := terms.lot_size or terms.contract.lot_size):
+        raise RefusalError("OFF_LOT", f"`quantity` must be a multiple of the lot size, {lot_size}.")
 
 
 def price(contract: Contract, side: Side, pricing: Pricing, quote: Quote | None) -> Priced:
@@ -63,3 +71,41 @@ def objection_from_market(books: Books, venue: str, limit: int, quote: Quote | N
     if phase is Phase.HALTED:
         return Objection("MARKET_HALTED", f"{venue} has halted trading. Open orders can still be cancelled.")
     return prices.objection_to_price(limit, quote)
+
+
+def objection_to_opening(
+    books: Books, account: Account, terms: Terms, product: Product, *, is_for_today: bool = True
+) -> Objection | None:
+    if account.is_killed:
+        return Objection("KILL_SWITCH", "Your kill switch is on, so positions can only be closed.")
+    if books.is_broker_close_only:
+        return Objection("BROKER_CLOSE_ONLY", "The broker can take no more risk for now. Positions can be closed.")
+    venue = terms.contract.exchange
+    if product is MIS and is_for_today and books.is_past_cut_off(venue):
+        time = timestamp_text(books.cut_offs[venue])[11:16]
+        return Objection("INTRADAY_CUT_OFF", f"No intraday position can be opened on {venue} after {time}.")
+    return limits.objection_to_opening(account.profile, terms, product)
+
+
+def objection_from_limits(
+    books: Books, account: Account, terms: Terms, order: Order, quote: Quote | None, *, is_exit: bool
+) -> Objection | None:
+    """For the order as it would be. What it holds already is not counted twice."""
+    profile, product = account.profile, order.product
+    objection = limits.objection_to_any(profile, terms, order.quantity)
+    if not objection and quote is not None and not order.protection_bp:
+        objection = limits.objection_to_slip(profile.limits, terms, order.side, order.price, quote)
+    if objection or is_exit:
+        return objection
+    is_for_today = order.variety is _REGULAR or books.phases.get(order.exchange, Phase.CLOSED) is not Phase.CLOSED
+    if objection := objection_to_opening(books, account, terms, product, is_for_today=is_for_today):
+        return objection
+
+    margins = account.portfolio.margins
+    extra = (order.quantity - order.filled_quantity) * terms.notional(order.worst_price)
+    if order.held_quantity:
+        extra -= order.held_quantity * terms.notional(order.held_price)
+    value, in_all = order.quantity * order.price * terms.point_paise, margins.exposure_paise + extra
+    return limits.objection_to_size(
+        profile.limits, value, margins.exposure_to(terms) + extra, 0 if product is CNC else in_all
+    )

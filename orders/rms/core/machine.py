@@ -1,22 +1,27 @@
 """The RMS as a state machine: commands in, batches out."""
 
 import logging
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 
 from msgspec.structs import replace
 
 from common.wire.feed import Quote
+from ledger.balances import Balances
 from orders import commands
 from orders.commands import Answer, Command, Enquiry, LineStatus, Recheck, Report, Request, VenueStatus
 from orders.numbering import PARTITIONS, date_of
 from orders.rms.core import reports
-from orders.rms.core.account import Account, Contracts, StoredAccount
+from orders.rms.core.account import Account, StoredAccount
 from orders.rms.core.admission import Admission, Limits
 from orders.rms.core.after_market import AfterMarket
 from orders.rms.core.books import Batch, Books, Day
 from orders.rms.core.requests import Requests
 from orders.rms.core.routing import Router
+from orders.rms.core.watch import Watch
 from orders.states import State
+from risk.limits import Profile
+from risk.margin.terms import Terms
+from risk.terms import Name
 
 logger = logging.getLogger(__name__)
 
@@ -35,16 +40,46 @@ class Machine:
         self.router = Router(self.books, share)
         self._after_market = AfterMarket(self.books, self.router, limits.releases_per_s * share)
         self._requests = Requests(self.books, self.router, Admission(limits, share), self._after_market)
+        self.watch = Watch(self.books, self.router, share)
 
-    def admit(self, accounts: Collection[StoredAccount], contracts: Contracts) -> None:
+    def admit(self, accounts: Collection[StoredAccount], terms: Mapping[Name, Terms]) -> None:
+        """Terms that are known already stay as they are: only `reprice` changes them, for all accounts at once."""
+        books = self.books
+        books.terms.update({name: each for name, each in terms.items() if name not in books.terms})
         for stored in accounts:
-            self.books.accounts[stored.client_id] = Account(stored, contracts, self.books.trading_date)
+            account = books.accounts[stored.client_id] = Account(stored, books.terms, books.trading_date)
+            self.watch.note(account)
         unfinished = [order for stored in accounts for order in stored.orders if not order.is_finished]
         for order in sorted(unfinished, key=lambda order: order.requested_us):
             if order.state is State.AMO_QUEUED:
                 self._after_market.add(order)
             else:
                 self.router.resume(order)
+
+    def reprice(self, terms: Mapping[Name, Terms], profiles: Mapping[str, Profile]) -> None:
+        """`profiles` has the broker's own limits under the empty id."""
+        books = self.books
+        changed = {name: each for name, each in terms.items() if books.terms.get(name, each) != each}
+        books.terms.update(terms)
+        books.set_limits(profiles[""].limits)
+        books.batch.outdates_views = True
+        for account in books.accounts.values():
+            account.profile = profiles.get(account.client_id, account.profile)
+            if changed:
+                account.portfolio.reprice(changed, books.terms)
+            self.watch.note(account)
+        # Copies that wait in the batch were made under the old terms.
+        for client_id, change in books.batch.changes.items():
+            positions = books.accounts[client_id].portfolio.positions
+            change.positions = {key: replace(positions[key]) for key in change.positions}
+
+    def take_posting(self, client_id: str, balances: Balances, posted_withdrawals: Collection[str]) -> None:
+        """The ledger's new balances, and the blocks that they replace, in one step."""
+        account = self.books.accounts[client_id]
+        account.portfolio.set_balances(balances)
+        for reference in posted_withdrawals:
+            account.portfolio.assets.withdrawals.pop(reference, None)
+        self.watch.note(account)
 
     def apply(self, command: Command, now_us: int) -> Answer | None:
         books = self.books
@@ -71,11 +106,19 @@ class Machine:
         self.books.now_us = now_us
         self.router.chase()
         self._after_market.release()
+        self.watch.tick()
 
     def take_batch(self, now_us: int) -> Batch:
         self.books.now_us = now_us
         self.router.drain()
-        batch, self.books.batch = self.books.batch, Batch()
+        batch, accounts = self.books.batch, self.books.accounts
+        for client_id, change in batch.changes.items():
+            change.usage = accounts[client_id].portfolio.usage_in_detail()
+            self.watch.note(accounts[client_id])
+        for client_id in batch.adjusted:
+            self.watch.note(accounts[client_id])
+        self.watch.follow_broker_collateral()
+        self.books.batch = Batch()
         return batch
 
     def _situation(self, client_id: str) -> commands.Situation:

@@ -1,4 +1,5 @@
 from orders.commands import Refused
+from risk.terms import Objection
 
 
 class RefusalError(Exception):
@@ -6,3 +7,8 @@ class RefusalError(Exception):
 
     def __init__(self, code: str, message: str, numbers: dict[str, object] | None = None) -> None:
         self.outcome = Refused(code, message, numbers)
+
+
+def refuse_if(objection: Objection | None) -> None:
+    if objection:
+        raise RefusalError(objection.code, objection.message, objection.numbers)

@@ -4,6 +4,8 @@ Every report carries the order's whole state at the exchange, so any one of them
 except for a fill: that is booked only from its own report, and only once.
 """
 
+from msgspec.structs import replace
+
 from common.clock import ist_date
 from orders.commands import Fill, News, Report, Standing
 from orders.records import Order, Trade
@@ -80,6 +82,8 @@ def _follow(books: Books, order: Order, report: Report) -> None:
         if trade:
             trade.seq = order.seq
             change.trades.append(trade)
+            key = (order.exchange, order.symbol, order.product)
+            change.positions[key] = replace(books.accounts[order.client_id].portfolio.positions[key])
 
 
 def _take_terms(order: Order, report: Report) -> bool:
@@ -116,9 +120,7 @@ def _book(books: Books, order: Order, report: Report, fill: Fill) -> Trade | Non
     )
     if trade.identity in account.trades:
         return None
-    order.filled_quantity += fill.quantity
-    order.filled_points += fill.quantity * fill.price
-    account.book(account.position_of(order), trade, books.trading_date)
+    account.fill(order, books.terms[order.exchange, order.symbol], trade, books.trading_date)
     return trade
 
 

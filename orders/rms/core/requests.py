@@ -4,18 +4,21 @@ from hashlib import blake2b
 
 import msgspec
 
-from common.clock import SECOND_US
 from common.venues import Phase
-from orders.commands import NO_SUCH_ORDER, Cancel, Done, Modify, Outcome, Place, Refused, Request
-from orders.records import Key, Order, Validity, Variety
+from orders.commands import NO_SUCH_ORDER, Cancel, Done, KillSwitch, Modify, Outcome, Place, Refused, Request
+from orders.records import OWN_KEY_PREFIX, Order, Validity, Variety
 from orders.rms.core import checks
 from orders.rms.core.account import Account
+from orders.rms.core.adjustments import Adjustments
 from orders.rms.core.admission import Admission
 from orders.rms.core.after_market import AfterMarket
 from orders.rms.core.books import Books
-from orders.rms.core.refusal import RefusalError
+from orders.rms.core.cancelling import cancel
+from orders.rms.core.refusal import RefusalError, refuse_if
 from orders.rms.core.routing import Lane, Router
 from orders.states import FINAL, KITE_STATUS, Event, State
+from risk import prices
+from risk.terms import Product, Side
 
 MAX_MODIFICATIONS = 25
 IN_TRANSIT = "ORDER_IN_TRANSIT"
@@ -29,6 +32,7 @@ class Requests:
         self._router = router
         self._admission = admission
         self._after_market = after_market
+        self._adjustments = Adjustments(books, router)
 
     def handle(self, request: Request) -> Outcome:
         books = self._books
@@ -38,46 +42,51 @@ class Requests:
         if known is not None and known.expires_us > books.now_us:
             if known.fingerprint == fingerprint:
                 return Done(known.order_id)
-            return Refused("KEY_REUSED", f"`idempotency_key` was used for another request, on order {known.order_id}.")
+            where = f", number {known.order_id}" if known.order_id else ""
+            return Refused("KEY_REUSED", f"`idempotency_key` was used for another request{where}.")
 
         try:
+            if books.day is None:
+                raise RefusalError("NOT_READY", "The broker has not yet heard from the exchange. Nothing was changed.")
             if isinstance(action, Place):
-                order = self._place(account, request, action)
+                number = self._place(account, request, action).order_id
             elif isinstance(action, Modify):
-                order = self._modify(account, request, action)
+                number = self._modify(account, request, action).order_id
+            elif isinstance(action, Cancel):
+                number = action.order_id
+                cancel(books, self._router, _live_order(account, number, "cancelled"))
             else:
-                order = self._cancel(account, action)
+                if not (isinstance(action, KillSwitch) and action.is_on and not account.is_killed):
+                    self._admission.admit(account, books.now_us, queued=0, uncommitted=books.batch.events)
+                number = self._adjustments.handle(account, action, books.day.trading_date)
         except RefusalError as refusal:
             return refusal.outcome
 
-        expires_us = books.now_us + request.key_lifetime_s * SECOND_US
-        account.keys[request.key] = key = Key(request.client_id, request.key, fingerprint, order.order_id, expires_us)
-        books.batch.keys.append(key)
-        return Done(order.order_id)
+        books.remember(account, request.key, request.key_lifetime_s, fingerprint, number)
+        return Done(number)
 
     def _place(self, account: Account, request: Request, place: Place) -> Order:
-        books, portfolio = self._books, account.portfolio
-        if books.day is None:
-            raise RefusalError("NOT_READY", "The broker has not yet heard from the exchange. Nothing was placed.")
-        contract = checks.tradable(books, place)
-        checks.check_lot(contract, place.quantity)
+        books = self._books
+        terms = checks.terms_of(books, place.exchange, place.symbol)
+        contract = terms.contract
+        checks.check_product(place.exchange, place.product)
+        checks.check_lot(terms, place.quantity)
         quote = books.quote(contract.token)
+        if terms.band_percent:
+            quote = prices.within_loaded_band(terms, quote)
         limit, worst_price, protection_bp = checks.price(contract, place.side, place.pricing, quote)
 
         if place.variety is Variety.AMO:
             self._check_after_market(place)
-            objection = None  # tomorrow's band is not known yet
+            objection = quote = None  # tomorrow's band is not known yet
         else:
             objection = checks.objection_from_market(books, contract.exchange, limit, quote)
-        position = portfolio.position(contract, place.product)
-        points = place.quantity * worst_price
-        objection = objection or portfolio.objection_to_hold(position, place.side, place.quantity, points)
-        is_exit = not objection and place.quantity <= portfolio.closable(position, place.side)
+        is_exit = place.quantity <= account.portfolio.closable(terms, place.product, place.side)
         if not is_exit:
             self._admit(account, contract.exchange, Lane.NEW)
 
         order = Order(
-            books.new_order_id(request.client_id),
+            0,
             request.client_id,
             request.app_id,
             request.wants_postbacks,
@@ -97,6 +106,15 @@ class Requests:
             protection_bp,
             requested_us=request.received_us,
         )
+        objection = (
+            objection
+            or checks.objection_from_limits(books, account, terms, order, quote, is_exit=is_exit)
+            or account.try_hold(order, terms, place.quantity, worst_price, books.last_price)
+        )
+        if is_exit and objection:
+            self._admit(account, contract.exchange, Lane.NEW)
+
+        order.order_id = books.new_order_id(request.client_id)
         account.orders[order.order_id] = order
         if objection:
             books.record(order, Event.PLACED, State.REJECTED, objection.code, objection.message)
@@ -117,27 +135,32 @@ class Requests:
         if modify.validity not in (None, order.validity):
             raise RefusalError("INVALID_FIELD", "`validity` cannot be changed. Cancel the order and place another.")
 
-        position = account.position_of(order)
-        contract = books.contracts.get((order.exchange, order.symbol), position.contract)
+        terms = books.terms[order.exchange, order.symbol]
         quantity = modify.quantity or order.quantity
-        checks.check_lot(contract, quantity)
+        checks.check_lot(terms, quantity)
         if quantity <= (filled := max(order.filled_quantity, order.exchange_filled)):
             raise RefusalError("INVALID_FIELD", f"`quantity` is the new total, and must exceed the {filled} filled.")
-        quote = books.quote(order.token)
+        quote = prices.within_loaded_band(terms, books.quote(order.token))
         priced = checks.Priced(order.price, order.worst_price, order.protection_bp)
         if modify.pricing is not None:
-            priced = checks.price(contract, order.side, modify.pricing, quote)
+            priced = checks.price(terms.contract, order.side, modify.pricing, quote)
 
         asked = msgspec.structs.replace(order, asked_quantity=quantity, asked_worst_price=priced.worst_price)
         held_quantity, held_price = (quantity, priced.worst_price) if is_with_us else asked.hold_needed()
-        extra = (
-            held_quantity - order.held_quantity,
-            held_quantity * held_price - order.held_quantity * order.held_price,
+        wanted = msgspec.structs.replace(order, quantity=quantity)
+        wanted.price, wanted.worst_price, wanted.protection_bp = priced
+        extra = held_quantity - order.held_quantity
+        # A change that adds no quantity is spared what an exit is, unless it adds to the value of an opening order.
+        closable = account.portfolio.closable(terms, order.product, order.side)
+        is_sale_or_cover = order.side is Side.SELL or order.product is not Product.CNC
+        is_exit = (is_sale_or_cover and extra <= closable) or (extra <= 0 and held_price <= order.held_price)
+        if not is_with_us:
+            refuse_if(checks.objection_from_market(books, order.exchange, priced.limit, quote))
+        refuse_if(
+            checks.objection_from_limits(books, account, terms, wanted, None if is_with_us else quote, is_exit=is_exit)
         )
-        objection = None if is_with_us else checks.objection_from_market(books, order.exchange, priced.limit, quote)
-        if objection := objection or account.portfolio.objection_to_hold(position, order.side, *extra):
-            raise RefusalError(objection.code, objection.message, objection.numbers)
         self._admit(account, order.exchange, Lane.MODIFY)
+        refuse_if(account.try_hold(order, terms, held_quantity, held_price, books.last_price))
 
         if is_with_us:
             order.quantity, order.modifications = quantity, order.modifications + 1
@@ -147,18 +170,6 @@ class Requests:
             order.asked_quantity, order.request, order.requested_us = quantity, order.request + 1, request.received_us
             order.asked_price, order.asked_worst_price, order.asked_protection_bp = priced
             self._router.submit(order, Event.MODIFY_ASKED, State.MODIFY_PENDING, Lane.MODIFY)
-        return order
-
-    def _cancel(self, account: Account, cancel: Cancel) -> Order:
-        order = _live_order(account, cancel.order_id, "cancelled")
-        if order.state in (State.VALIDATED, State.AMO_QUEUED):
-            self._books.record(order, Event.CANCEL_ASKED, State.CANCELLED)
-        elif order.state is State.OPEN or (order.state is State.MODIFY_PENDING and not order.line):
-            self._router.cancel(order)
-        elif order.state is not State.CANCEL_PENDING and not order.cancel_wanted:
-            order.cancel_wanted = True
-            message = "It will be cancelled as soon as the exchange answers. Until then it can still fill."
-            self._books.record(order, Event.CANCEL_ASKED, order.state, "CANCEL_WAITING", message)
         return order
 
     def _admit(self, account: Account, venue: str, lane: Lane) -> None:
@@ -178,4 +189,6 @@ def _live_order(account: Account, order_id: int, done_to_it: str) -> Order:
         raise RefusalError(NO_SUCH_ORDER.code, NO_SUCH_ORDER.message)
     if order.state in FINAL:
         raise RefusalError("ORDER_CLOSED", f"Order cannot be {done_to_it} as it is {KITE_STATUS[order.state]}.")
+    if order.key.startswith(OWN_KEY_PREFIX):
+        raise RefusalError("SQUARING_OFF", f"Order cannot be {done_to_it} as it is the broker's square-off.")
     return order

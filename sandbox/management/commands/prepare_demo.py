@@ -15,7 +15,7 @@ from common import redis
 from common.errors import ApiError, TokenError
 from console.onboarding import open_account
 from ledger.balances import OpeningHolding
-from sandbox import venue
+from sandbox import bank, venue
 from sandbox.demo.identity import Accounts, write_private
 
 CLIENTS = 5
@@ -72,9 +72,11 @@ def _open(number: int, redirect_url: str) -> Credentials:
     client_id, name = f"DM{number:04}", f"Demo Client {number}"
     with venue.market() as exchange:
         exchange.set_holding(client_id, f"{INFY.exchange}:{INFY.symbol}", INFY.quantity)
-    return open_account(
+    credentials = open_account(
         client_id=client_id, name=name, cash_paise=CASH_PAISE, holdings=[INFY], redirect_url=redirect_url
     )
+    bank.open_account(client_id)
+    return credentials
 
 
 def _renewed(client: Credentials, redirect_url: str) -> Credentials:

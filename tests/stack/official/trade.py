@@ -51,6 +51,18 @@ def net(kite):
     return Decimal(str(kite.margins("equity")["net"]))
 
 
+def charges(value, side, product="CNC"):
+    """The broker's estimate, from the published rates: rounded up, with ₹1.03 for a bill's own rounding."""
+    stt, stamp, brokerage = ("0.1", "0.015", "0") if product == "CNC" else ("0.025", "0.003", "0.03")
+    percent = (Decimal(brokerage) + Decimal("0.00317")) * Decimal("1.18")
+    percent += Decimal(stt) * (product == "CNC" or side == "SELL") + Decimal(stamp) * (side == "BUY")
+    return (value * percent / 100).quantize(Decimal("0.01"), "ROUND_UP") + Decimal("1.03")
+
+
+def after_buying(value):
+    return 1_000_000 - value - charges(value, "BUY")
+
+
 buyer, seller = (log_in(demo["clients"][int(index)]) for index in sys.argv[5:7])
 (instrument,) = [row for row in buyer.instruments("NSE") if row["tradingsymbol"] == symbol]
 assert instrument["tick_size"] == float(tick)
@@ -68,10 +80,10 @@ assert next_matching(ticks, instrument_token=256265, mode="full")["tradable"] is
 
 order_id = place(buyer, "BUY", 10, price - 10 * tick, "CNC")
 wait(buyer, order_id, "OPEN")
-assert net(buyer) == 1_000_000 - 10 * (price - 10 * tick)
+assert net(buyer) == after_buying(10 * (price - 10 * tick))
 buyer.modify_order("regular", order_id, quantity=15, price=float(price + tick))
 wait(buyer, order_id, "OPEN", quantity=15, price=float(price + tick))
-assert net(buyer) == 1_000_000 - 15 * (price + tick)
+assert net(buyer) == after_buying(15 * (price + tick))
 
 wait(seller, place(seller, "SELL", 5, price), "COMPLETE", average_price=float(price + tick))
 next_matching(updates, order_id=order_id, filled_quantity=5)
@@ -83,14 +95,17 @@ assert [row["status"] for row in buyer.order_history(order_id)] == [
     *("PUT ORDER REQ RECEIVED", "VALIDATION PENDING", "OPEN PENDING", "OPEN"),
     *("MODIFY VALIDATION PENDING", "MODIFY PENDING", "MODIFIED", "OPEN", "OPEN", "CANCEL PENDING", "CANCELLED"),
 ]
-assert net(buyer) == 1_000_000 - 5 * (price + tick)
-assert net(seller) == 1_000_000 - (price + tick)
+first, second = 5 * (price + tick), 5 * (price + 3 * tick)
+assert net(buyer) == after_buying(first)
+margin = first if symbol.endswith("-BE") else first / 5  # trade-for-trade shares get no leverage
+assert net(seller) == 1_000_000 - margin - charges(first, "SELL", "MIS")
 
 # The seller buys back at the market, two ticks dearer than it sold.
 wait(buyer, place(buyer, "SELL", 5, price + 3 * tick, "CNC"), "OPEN")
 wait(seller, place(seller, "BUY", 5), "COMPLETE", average_price=float(price + 3 * tick))
 next_matching(updates, status="COMPLETE")
-assert (net(buyer), net(seller)) == (1_000_000, 1_000_000 - 10 * tick)
+assert net(buyer) == 1_000_000 - charges(first, "BUY") - charges(second, "SELL")
+assert net(seller) == 1_000_000 - 10 * tick - charges(first, "SELL", "MIS") - charges(second, "BUY", "MIS")
 for kite, profit in ((buyer, 10 * tick), (seller, -10 * tick)):
     (position,) = kite.positions()["net"]
     assert (position["quantity"], position["buy_quantity"], position["pnl"]) == (0, 5, float(profit))

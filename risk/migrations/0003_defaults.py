@@ -10,5 +10,5 @@ def install(apps: Apps, schema_editor: object) -> None:
 
 
 class Migration(migrations.Migration):
-    dependencies = [("marketdata", "0002_rates"), ("ledger", "0002_rates"), ("risk", "0001_initial")]
+    dependencies = [("marketdata", "0002_rates"), ("ledger", "0002_rates"), ("risk", "0002_limits_and_funds")]
     operations = [migrations.RunPython(install, migrations.RunPython.noop)]

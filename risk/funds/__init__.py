@@ -1,0 +1,1 @@
+"""Money coming in from a client's bank, and going back to it."""

@@ -1,0 +1,73 @@
+"""A withdrawal from the bank file onwards. The RMS has blocked its money already."""
+
+import csv
+from typing import TextIO
+
+from django.db import transaction
+
+from common.errors import InputError
+from common.money import PAISE_PER_RUPEE, decimal_text
+from ledger import services
+from ledger.models import Book
+from risk.models import BankFile, Withdrawal
+
+COLUMNS = ("Reference", "Beneficiary", "Account", "IFSC", "Amount")
+MAX_LINES = 5000
+
+State = Withdrawal.State
+
+
+@transaction.atomic
+def make_bank_file() -> BankFile | None:
+    """Posts each blocked withdrawal in the commit that ends its block, so the RMS sees both or neither.
+
+    One whose bank account has lost its verification stays blocked.
+    """
+    blocked = Withdrawal.objects.filter(state=State.BLOCKED).exclude(bank_account__verified_at=None)
+    # The ledger takes clients in order of id.
+    due = list(blocked.select_for_update(skip_locked=True, of=["self"]).order_by("client", "reference")[:MAX_LINES])
+    if not due:
+        return None
+    bank_file = BankFile.objects.create()
+    for withdrawal in due:
+        services.debit(
+            client_id=withdrawal.client_id,
+            amount_paise=withdrawal.amount_paise,
+            to=Book.BANK,
+            key=f"withdrawal:{withdrawal.reference}",
+            narration=f"Withdrawal to {withdrawal.bank_account}",
+        )
+    Withdrawal.objects.filter(pk__in=[each.pk for each in due]).update(state=State.SENT, bank_file=bank_file)
+    return bank_file
+
+
+def write_bank_file(bank_file: BankFile, output: TextIO) -> int:
+    """Returns the total, in paise."""
+    writer, total = csv.writer(output, lineterminator="\n"), 0
+    writer.writerow(COLUMNS)
+    for each in bank_file.withdrawals.select_related("client", "bank_account").order_by("reference"):
+        # Banks take plain names, and a spreadsheet would run one that began like a formula.
+        name = " ".join("".join(c if c.isalnum() else " " for c in each.client.name).split())
+        amount = decimal_text(each.amount_paise, PAISE_PER_RUPEE)
+        writer.writerow([each.reference, name, each.bank_account.number, each.bank_account.ifsc, amount])
+        total += each.amount_paise
+    return total
+
+
+@transaction.atomic
+def settle(reference: str, *, has_bounced: bool, reason: str = "") -> str:
+    """Returns its state. A payment can bounce after it was reported paid, but a bounce is final."""
+    withdrawal = Withdrawal.objects.select_for_update().filter(reference=reference).exclude(state=State.BLOCKED).first()
+    if withdrawal is None:
+        raise InputError("UNKNOWN_WITHDRAWAL", f"No bank file has the reference {reference}.", status=404)
+    if withdrawal.state != State.BOUNCED:
+        withdrawal.state, withdrawal.reason = State.BOUNCED if has_bounced else State.PAID, reason
+        withdrawal.save(update_fields=["state", "reason"])
+        if has_bounced:
+            services.deposit(
+                client_id=withdrawal.client_id,
+                amount_paise=withdrawal.amount_paise,
+                key=f"bounce:{reference}",
+                narration=f"Withdrawal returned by the bank: {reason}",
+            )
+    return withdrawal.state

@@ -1,0 +1,114 @@
+"""What the broker allows, whatever the client's funds. An order that only closes a position is spared most of it."""
+
+from datetime import date
+
+import msgspec
+
+from common.clock import SECOND_US
+from common.hours import hours, moment_us
+from common.money import PAISE_PER_RUPEE, grouped, rupees_text
+from common.venues import VENUES, price_scale
+from common.wire.feed import Quote
+from ledger.charges.rates import Plan
+from risk.margin.terms import Terms
+from risk.terms import BUY, MTF, Access, Objection, Product, Side, objection_over
+
+CRORE = 10_000_000
+_BANNED, _CLOSE_ONLY = Access.BANNED, Access.CLOSE_ONLY
+
+
+class RiskLimits(msgspec.Struct, frozen=True, gc=False):
+    """Each holds until a row of `risk.Limit` replaces it. `docs/risk.md` explains them."""
+
+    order_rupees: int = 10 * CRORE
+    instrument_exposure_rupees: int = 100 * CRORE
+    client_exposure_rupees: int = 500 * CRORE
+    fat_finger_percent: int = 25
+    option_fat_finger_percent: int = 75
+    first_call_percent: int = 50
+    second_call_percent: int = 70
+    square_off_percent: int = 80
+
+    cash_cut_off_minutes: int = 5
+    derivatives_cut_off_minutes: int = 5
+    currency_cut_off_minutes: int = 15
+    commodity_cut_off_minutes: int = 25
+    broker_collateral_rupees: int = 0
+    broker_alert_percent: int = 70
+    broker_close_only_percent: int = 90
+    peak_snapshots: int = 4
+
+
+# Only these can differ from one client to the next.
+CLIENT_LIMITS = RiskLimits.__struct_fields__[: RiskLimits.__struct_fields__.index("cash_cut_off_minutes")]
+
+
+class Profile(msgspec.Struct, frozen=True):
+    """A client's terms of business. Most clients share one."""
+
+    plan: Plan
+    limits: RiskLimits = RiskLimits()
+    segments: dict[str, Access] = {}  # the venues that are not open to it
+
+
+def cut_offs(limits: RiskLimits, day: date) -> dict[str, int]:
+    """The market time at which each venue's intraday positions are closed."""
+    minutes = dict.fromkeys(VENUES, limits.cash_cut_off_minutes)
+    minutes |= dict.fromkeys(("NFO", "BFO"), limits.derivatives_cut_off_minutes)
+    minutes |= {"CDS": limits.currency_cut_off_minutes, "MCX": limits.commodity_cut_off_minutes}
+    return {venue: moment_us(day, hours(venue, day).close) - early * 60 * SECOND_US for venue, early in minutes.items()}
+
+
+def objection_to_any(profile: Profile, terms: Terms, quantity: int) -> Objection | None:
+    """What stops an exit too."""
+    contract = terms.contract
+    if terms.access is _BANNED:
+        return Objection("INSTRUMENT_BANNED", f"Trading in {contract.symbol} is banned.")
+    if profile.segments and profile.segments.get(contract.exchange) is Access.BANNED:
+        return Objection("SEGMENT_NOT_ENABLED", f"This account is not enabled for {contract.exchange}.")
+    if 0 < terms.freeze_quantity < quantity:
+        most = terms.largest_order
+        message = f"The quantity {grouped(quantity)} is above the largest order in {contract.symbol}, {grouped(most)}."
+        return Objection("FREEZE_QUANTITY", message, {"quantity": quantity, "limit": most})
+    return None
+
+
+def objection_to_opening(profile: Profile, terms: Terms, product: Product) -> Objection | None:
+    contract = terms.contract
+    if terms.refusal:
+        return Objection("NO_RATES", terms.refusal)
+    if terms.access is _CLOSE_ONLY:
+        return Objection("INSTRUMENT_CLOSE_ONLY", f"Positions in {contract.symbol} can only be closed.")
+    if contract.exchange in profile.segments:
+        return Objection("SEGMENT_CLOSE_ONLY", f"This account can only close positions on {contract.exchange}.")
+    if product is MTF and not terms.mtf_rate:
+        return Objection("NOT_FOR_MTF", f"{contract.symbol} cannot be bought with the broker's funding (MTF).")
+    return None
+
+
+def objection_to_size(limits: RiskLimits, value: int, in_instrument: int, in_all: int) -> Objection | None:
+    """In paise: the order's value, and the two exposures as they would be with it."""
+    if value > (most := limits.order_rupees * PAISE_PER_RUPEE):
+        return objection_over("ORDER_VALUE_LIMIT", "The order's value", value, most)
+    if in_instrument > (most := limits.instrument_exposure_rupees * PAISE_PER_RUPEE):
+        return objection_over("INSTRUMENT_EXPOSURE_LIMIT", "Exposure to this instrument", in_instrument, most)
+    if in_all > (most := limits.client_exposure_rupees * PAISE_PER_RUPEE):
+        return objection_over("CLIENT_EXPOSURE_LIMIT", "The account's exposure", in_all, most)
+    return None
+
+
+def objection_to_slip(limits: RiskLimits, terms: Terms, side: Side, price: int, quote: Quote) -> Objection | None:
+    """A bid far above the day's last trade, or an offer far below it. Before any trade, the band is the only guide."""
+    last, percent = quote.last_price, limits.fat_finger_percent
+    if terms.contract.strike:
+        percent = limits.option_fat_finger_percent
+    beyond = price - last if side is BUY else last - price
+    if beyond * 100 <= last * percent or not quote.last_trade_us or beyond <= terms.contract.tick:
+        return None
+    scale, way = price_scale(quote.token), "above" if side is Side.BUY else "below"
+    return Objection(
+        "FAT_FINGER",
+        f"The price {rupees_text(price, scale)} is more than {percent}% {way} "
+        f"the last trade, {rupees_text(last, scale)}.",
+        {"price": price / scale, "last_price": last / scale, "percent": percent},
+    )
