@@ -7,7 +7,6 @@ from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 import msgspec
-from django.db import InterfaceError, OperationalError, connection
 from redis import RedisError
 from redis.commands.core import AsyncScript
 
@@ -68,9 +67,7 @@ async def _read(client_id: str, part: str, order_id: int = 0) -> dict[bytes, byt
     if isinstance(found, list):
         return as_hash(found)
 
-    built = await database.in_reading_thread(
-        _build_on_a_live_connection, client_id, found.partition(b":")[0] if found else b""
-    )
+    built = await database.in_reading_thread(build, client_id, found.partition(b":")[0] if found else b"")
     if found:
         with contextlib.suppress(RedisError):
             await _run("install", client_id, found, built.seq, layout.for_script(built.parts))
@@ -88,15 +85,6 @@ async def whole_part(client_id: str, part: str) -> dict[bytes, bytes] | None:
     if not (lease and lease == generation and balances and b"" in fields):
         return None
     return {name: value for name, value in fields.items() if name not in layout.BOOKKEEPING}
-
-
-def _build_on_a_live_connection(client_id: str, generation: bytes) -> Built:
-    """A thread's connection may have died with a restart of Postgres, and reading again is harmless."""
-    try:
-        return build(client_id, generation)
-    except (OperationalError, InterfaceError):
-        connection.close()
-        return build(client_id, generation)
 
 
 def build(client_id: str, generation: bytes = b"") -> Built:

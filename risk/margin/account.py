@@ -94,6 +94,8 @@ class Margins:
         if product is not CNC:
             self.exposure_paise += quantity * terms.notional(price)
         self._settle(book)
+        if not (leg.quantity or leg.bought or leg.buying or leg.selling or terms.risk):
+            del self.books[terms.group, product]  # it never traded, so nothing of it need be kept
 
     def book(self, terms: Terms, product: Product, side: Side, quantity: int, price: int) -> None:
         """Takes in a trade. Release its order's hold as well, before or after."""
@@ -111,10 +113,10 @@ class Margins:
 
     def exposure_to(self, terms: Terms) -> int:
         """In one contract, or one share on both exchanges, over all products."""
-        exposure, key = 0, terms.contract.symbol if terms.risk else ""
+        exposure = 0
         for product in products_on(terms.contract.exchange):
-            if (book := self.books.get((terms.group, product))) and (leg := book.legs.get(key)):
-                exposure += leg.exposure_paise()
+            if book := self.books.get((terms.group, product)):
+                exposure += book.leg(terms, product).exposure_paise()
         return exposure
 
     def sale_credit_paise(self) -> int:

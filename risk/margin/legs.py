@@ -32,6 +32,8 @@ class Leg(Position, kw_only=True):
             raise ValueError(f"Releasing {-held} more of {self.contract.symbol} than is held at {price}.")
         elif quantity:
             del prices[price]
+            if not prices:
+                prices.clear()  # gives back the table's memory
         if side is BUY:
             self.buying += quantity
             self.buying_value += quantity * price * self.point_paise

@@ -8,14 +8,17 @@ from risk.terms import Product, Side
 
 
 class Share:
-    __slots__ = ("blocked", "is_delivery", "legs", "only", "paid", "rate")
+    __slots__ = ("blocked", "is_delivery", "only", "paid", "rate")
 
     def __init__(self, leg: Leg) -> None:
         self.only = leg
-        self.legs = {"": leg}
         self.is_delivery = leg.product is Product.CNC
         self.rate = leg.terms.rate_of(leg.product)
         self.blocked = self.paid = 0
+
+    @property
+    def legs(self) -> dict[str, Leg]:
+        return {"": self.only}
 
     def leg(self, terms: Terms, product: Product) -> Leg:
         return self.only
