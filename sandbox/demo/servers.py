@@ -24,6 +24,17 @@ from sandbox.demo.children import Child, stop, wait_until
 # A data folder opens only under the major version of Postgres that made it.
 PACKAGES = ("postgresql 17.*", "redis-server 8.*")
 INSTALLATION = "postgres17-redis8"
+POSTGRES_SETTINGS = {
+    "max_connections": 200,
+    "shared_buffers": "256MB",
+    "min_wal_size": "512MB",
+    "max_wal_size": "2GB",
+    "jit": "off",
+    # It shares its cores with the order path, so its housekeeping must be light.
+    "default_statistics_target": 10,
+    "autovacuum_max_workers": 1,
+    "autovacuum_vacuum_cost_delay": "20ms",
+}
 
 
 @dataclass(frozen=True)
@@ -57,18 +68,7 @@ def _start_postgres(folder: Path, stack: ExitStack, children: list[Child]) -> st
         _create_cluster(programs, data)
     path, options = _as_postgres_user(data, sockets)
     command = [str(programs / "postgres"), "-D", path, "-k", str(sockets), "-p", "5432", "-c", "listen_addresses="]
-    command += [
-        "-c",
-        "max_connections=200",
-        "-c",
-        "shared_buffers=256MB",
-        "-c",
-        "min_wal_size=512MB",
-        "-c",
-        "max_wal_size=2GB",
-        "-c",
-        "jit=off",
-    ]
+    command += [f"--{name}={value}" for name, value in POSTGRES_SETTINGS.items()]
     children.append(child := Child("postgres", command, folder, options, stop_signal=signal.SIGINT))
     child.start()
     url = f"postgresql://kite@/postgres?host={sockets}&port=5432"
