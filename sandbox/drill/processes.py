@@ -20,7 +20,8 @@ def pid(name: str) -> int:
         with connection.cursor() as cursor:
             cursor.execute(
                 "SELECT application_name FROM pg_stat_activity JOIN pg_locks USING (pid) WHERE locktype = 'advisory'"
-                " AND granted AND datname = current_database() AND application_name LIKE %s",
+                " AND granted AND mode = 'ExclusiveLock' AND datname = current_database()"
+                " AND application_name LIKE %s",
                 [f"kite {name} owner %"],
             )
             row = cursor.fetchone()
