@@ -68,6 +68,8 @@ class Invariants:
         differences = compare.trade_differences(self._database.trades, records.trades)
         # A fill that is only in the trade file cannot be booked, but it must be known of and its margin kept.
         short = {order.order_id: order for order in orders if order.exchange_filled > order.filled_quantity}
+        pending = [order.order_id for order in orders if order.state is not State.OPEN and order.state not in FINAL]
+        require(not pending, f"Orders {pending} never came to rest.")
         require(fills_may_be_withheld or not short, f"Fills are still awaited for {list(short)}.")
         for record in records.orders:
             if order := short.get(int(record.cl_ord_id)):

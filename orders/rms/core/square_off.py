@@ -37,6 +37,8 @@ def square_off(books: Books, router: Router, account: Account, cause: str, is_du
     for leg in sorted(legs, key=lambda leg: leg.quantity > 0):
         # An open order could fill as well, and the two together would reverse the position.
         for order in working.get(id(leg), ()):
+            if order.exchange_filled >= order.quantity:
+                continue  # only its trades are awaited, and a cancel would fail again and again
             if not order.key.startswith(OWN_KEY_PREFIX) or _is_left_behind(books, order):
                 cancel(books, router, order)
         if id(leg) not in working:
