@@ -29,6 +29,8 @@ DROP_COPY = "KITE-COPY"
 THROTTLE_PER_S = 10_000
 WITH_STANDBYS = ("rms", "gateway", "feed")
 
+_signals: list[int] = []
+
 
 @dataclass(frozen=True)
 class Options:
@@ -95,6 +97,8 @@ def _run(options: Options, stack: ExitStack) -> None:
 
     while True:
         time.sleep(0.05)
+        if _signals:  # Python drops an exception that is raised while it forks a child
+            raise KeyboardInterrupt
         for child in children:
             if child.revive():
                 print(f"Restarted {child.name}, which had stopped; see {child.log}.", flush=True)
@@ -244,7 +248,7 @@ def _welcome(demo: Demo, folder: Path) -> None:
 
 
 def _interrupt(number: int, frame: object) -> None:
+    _signals.append(number)
     # A second signal must not cut the shutdown short.
-    for each in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        signal.signal(each, signal.SIG_IGN)
-    raise KeyboardInterrupt
+    if len(_signals) == 1:
+        raise KeyboardInterrupt

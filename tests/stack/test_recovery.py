@@ -180,4 +180,6 @@ def test_losing_some_partitions_delays_only_their_clients(stack, traders):
         for half in halves:
             half.terminate()
             half.wait()
+        killed = stack.pid("rms")
         stack.process.send_signal(signal.SIGCONT)
+        eventually(lambda: stack.pid("rms") != killed)
