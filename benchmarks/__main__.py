@@ -1,7 +1,7 @@
 import sys
 from importlib import import_module
 
-NAMES = ("matching", "orders", "risk")
+NAMES = ("orders", "reads", "ticker", "triggers", "risk", "matching", "eod", "dashboard", "admin")
 
 if len(sys.argv) < 2 or sys.argv[1] not in NAMES:
     sys.exit(f"Name a benchmark: {', '.join(NAMES)}.")

@@ -57,21 +57,35 @@ INSTALLED_APPS = [
     "django.contrib.auth",
     "django.contrib.contenttypes",
     "django.contrib.sessions",
+    "django.contrib.postgres",
+    "django.contrib.staticfiles",
     "django_otp",
     "pgtrigger",
     "rest_framework",
     "common.outbox",
     "accounts",
     "marketdata",
+    "marketdata.candles",
+    "marketdata.watchlists",
     "ledger",
     "risk",
     "orders",
+    "orders.gateway",
+    "orders.notifications",
+    "orders.triggers",
+    "orders.baskets",
     "reconciliation",
+    "backoffice",
+    "backoffice.documents",
+    "backoffice.reports",
+    "backoffice.archive",
     "console",
+    "dashboard",
     *(["sandbox"] if SANDBOX else []),
 ]
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
+    "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
@@ -82,12 +96,31 @@ AUTH_USER_MODEL = "accounts.User"
 PASSWORD_HASHERS = ["accounts.hashers.SingleCoreArgon2"]
 ROOT_URLCONF = "kite.urls"
 STATIC_URL = "/static/"
+# Files are served from the installed packages, so a deployment has nothing to collect.
+WHITENOISE_USE_FINDERS = True
 TEMPLATES = [{"BACKEND": "django.template.backends.django.DjangoTemplates", "APP_DIRS": True}]
 
 DATABASES = {"default": env.db_url_config(env.str("DATABASE_URL", "") or "postgresql:///kite")}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 REDIS_URL = env.str("REDIS_URL", "") or "redis://127.0.0.1"
 CACHES = {"default": {"BACKEND": "django_redis.cache.RedisCache", "LOCATION": REDIS_URL, "KEY_PREFIX": NAMESPACE}}
+
+WEB_URL = env.str("KITE_WEB_URL", "http://127.0.0.1:8000")
+FILES_DIR = Path(env.str("KITE_FILES_DIR", "") or DATA_DIR)
+INBOX_DIR = Path(env.str("KITE_INBOX_DIR", "") or FILES_DIR / "inbox")
+STORAGES = {
+    "default": {
+        "BACKEND": "django.core.files.storage.FileSystemStorage",
+        "OPTIONS": {"location": FILES_DIR / "documents"},
+    },
+    "staticfiles": {"BACKEND": "django.contrib.staticfiles.storage.StaticFilesStorage"},
+}
+FILE_UPLOAD_PERMISSIONS = 0o600
+FILE_UPLOAD_DIRECTORY_PERMISSIONS = 0o700
+
+vars().update(env.email_url("KITE_EMAIL_URL", f"filemail:///{FILES_DIR}/mailbox" if SANDBOX else "smtp://localhost:25"))
+EMAIL_TIMEOUT = 20
+DEFAULT_FROM_EMAIL = env.str("KITE_EMAIL_FROM", "kite@localhost")
 
 TIME_ZONE = "Asia/Kolkata"
 USE_I18N = False

@@ -1,7 +1,23 @@
 from django.conf import settings
 from django.urls import include, path
 
-urlpatterns = [path("", include(f"{app}.urls")) for app in ("accounts", "marketdata", "risk", "orders")]
+_APPS = (
+    "accounts",
+    "marketdata.candles",
+    "marketdata.watchlists",
+    "marketdata",
+    "risk",
+    "orders",
+    "orders.triggers",
+    "orders.notifications",
+    "orders.baskets",
+    "backoffice",
+    "backoffice.documents",
+    "backoffice.reports",
+    "dashboard",
+)
+
+urlpatterns = [path("", include(f"{app}.urls")) for app in _APPS]
 if settings.SANDBOX:
     urlpatterns.append(path("demo/", include("sandbox.urls")))
 

@@ -178,6 +178,7 @@ def _settings(
         "KITE_RUN_DIR": str(run_folder),
         "KITE_HOST": "127.0.0.1",
         "KITE_WEB_PORT": str(options.port),
+        "KITE_WEB_URL": f"http://127.0.0.1:{options.port}",
         "KITE_API_PORT": str(options.port + 1),
         "KITE_TICKER_PORT": str(options.port + 2),
         "KITE_FIX_LINES": msgspec.json.encode(lines).decode(),

@@ -1,0 +1,1 @@
+"""The end of the day: contract notes, settlement, corporate actions, reports and the archive."""

@@ -1,0 +1,1 @@
+"""Each day's audit records, sealed and kept for eight years."""

@@ -1,0 +1,1 @@
+"""Contract notes as signed PDFs: rendered, stored, mailed and downloaded."""

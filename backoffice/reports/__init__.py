@@ -1,0 +1,1 @@
+"""A client's reports, and the broker's proofs about clients' money."""

@@ -1,0 +1,1 @@
+"""What a client is told, on the socket and by e-mail."""

@@ -1,0 +1,1 @@
+"""GTTs and alerts, and the process that fires them."""
