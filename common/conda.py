@@ -1,9 +1,8 @@
-"""Programs that are not Python packages, installed from conda-forge on first use. No Django here."""
+"""Packages from conda-forge, installed once per machine into the cache."""
 
 import asyncio
 import fcntl
 import os
-import sys
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -11,33 +10,32 @@ import platformdirs
 
 
 class InstallError(Exception):
-    pass
+    """conda-forge could not be reached, or the cache could not be written."""
 
 
-def programs(installation: str, packages: Sequence[str], title: str) -> Path:
-    """The folder that holds the programs of `packages`. Every checkout on the machine shares it."""
+def installed(name: str, packages: Sequence[str], *, what: str) -> Path:
+    """The folder that holds `packages`. `name` must change whenever they do."""
     # Root's home is closed to the user that runs Postgres, so root installs for the whole machine.
     cache = platformdirs.site_cache_path("kite") if os.geteuid() == 0 else platformdirs.user_cache_path("kite")
-    prefix = cache / installation
+    prefix = cache / name
     if not (prefix / ".complete").exists():
         umask = os.umask(0o022)
         try:
             cache.mkdir(parents=True, exist_ok=True)
             with (cache / "lock").open("w") as lock:
                 fcntl.flock(lock, fcntl.LOCK_EX)
-                print(f"Installing {title} from conda-forge into {prefix} (once)...", file=sys.stderr, flush=True)
-                asyncio.run(_install(prefix, packages, title))
+                print(f"Installing {what} from conda-forge into {prefix} (once)...", flush=True)
+                asyncio.run(_install(packages, prefix))
                 (prefix / ".complete").touch()
+        except Exception as error:  # rattler's errors have no common base
+            raise InstallError(f"Could not install {what} ({error})") from error
         finally:
             os.umask(umask)
-    return prefix / "bin"
+    return prefix
 
 
-async def _install(prefix: Path, packages: Sequence[str], title: str) -> None:
+async def _install(packages: Sequence[str], prefix: Path) -> None:
     import rattler  # noqa: PLC0415 - large, and needed once per machine
 
-    try:
-        records = await rattler.solve(["conda-forge"], packages, virtual_packages=rattler.VirtualPackage.detect())
-        await rattler.install(records, prefix, cache_dir=prefix.parent / "packages", show_progress=False)
-    except Exception as error:  # rattler's errors have no common base
-        raise InstallError(f"Could not install {title} ({error})") from error
+    records = await rattler.solve(["conda-forge"], packages, virtual_packages=rattler.VirtualPackage.detect())
+    await rattler.install(records, prefix, cache_dir=prefix.parent / "packages", show_progress=False)
