@@ -14,6 +14,7 @@ from contextlib import asynccontextmanager
 from typing import Any
 
 import django.db
+import prometheus_client
 import psycopg
 from django.core.management import CommandError
 
@@ -27,18 +28,23 @@ RETRY_S = 0.25
 
 Connection = psycopg.AsyncConnection[Any]
 
+_IS_OWNER = prometheus_client.Gauge("kite_is_owner", "1 while this process serves, and 0 while it stands by.", ["of"])
+
 
 @asynccontextmanager
 async def owning(names: Sequence[str]) -> AsyncIterator[Connection]:
     """Wait, as a standby, until all of `names` are ours. The caller must use the connection every HEARTBEAT_S."""
-    async with await database.connect(f"{names[0].split()[0]} owner {os.getpid()}") as connection:
+    job = names[0].split()[0]
+    is_owner = _IS_OWNER.labels(job)
+    async with await database.connect(f"{job} owner {os.getpid()}") as connection:
         await connection.execute(f"SET idle_session_timeout = '{SILENCE_LIMIT_S}s'")
         await connection.execute(f"SET idle_in_transaction_session_timeout = '{SILENCE_LIMIT_S}s'")
         await connection.execute("SET client_connection_check_interval = '1s'")
         await _refuse_overlap(connection, names)
         for name in sorted(names):
             await connection.execute("SELECT pg_advisory_lock(%s)", [_number(name)])
-        yield connection
+        with is_owner.track_inprogress():
+            yield connection
 
 
 async def _refuse_overlap(connection: Connection, names: Sequence[str]) -> None:

@@ -9,6 +9,8 @@ from typing import Any
 
 import uvloop
 
+from common.monitoring import pulse
+
 
 def tune_garbage_collector() -> None:
     """Imported code is never garbage, and the default thresholds would rescan it many times a second under load."""
@@ -45,7 +47,7 @@ def serve(main: Coroutine[Any, Any, None]) -> None:
         signalled = asyncio.Event()
         for number in (signal.SIGINT, signal.SIGTERM):
             asyncio.get_running_loop().add_signal_handler(number, signalled.set)
-        await until_one_ends(main, signalled.wait())
+        await until_one_ends(main, signalled.wait(), pulse.keep_beating())
 
     tune_garbage_collector()
     uvloop.run(until_signalled())

@@ -8,7 +8,8 @@ from django.core.asgi import get_asgi_application
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "kite.settings")
 django_application = get_asgi_application()
 
-from common.process import tune_garbage_collector  # noqa: E402 - these need the apps loaded
+from common.monitoring import health  # noqa: E402 - these need the apps loaded
+from common.process import tune_garbage_collector  # noqa: E402
 from common.web.hot import HotRoutes  # noqa: E402
 from kite.capacity import gate_for  # noqa: E402
 from marketdata import api as quotes  # noqa: E402
@@ -18,7 +19,7 @@ from orders.updates import Journal  # noqa: E402
 
 application = ProtocolTypeRouter(
     {
-        "http": HotRoutes([*orders.ROUTES, *quotes.ROUTES], django_application, gate_for),
+        "http": HotRoutes([*orders.ROUTES, *quotes.ROUTES, *health.ROUTES], django_application, gate_for),
         "websocket": TickerConsumer.as_asgi(journal=Journal()),
     }
 )

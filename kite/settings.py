@@ -26,6 +26,9 @@ ENCRYPTION_KEYS = env.list("KITE_ENCRYPTION_KEYS", default=[])
 SANDBOX = env.bool("KITE_SANDBOX", default=not IS_CONFIGURED)
 NAMESPACE = env.str("KITE_NAMESPACE", "kite")
 RUN_DIR = Path(env.str("KITE_RUN_DIR", "/run/kite"))
+# Each long-lived process has a name, and a private address for its metrics. A process that it starts has neither.
+PROCESS = os.environ.pop("KITE_PROCESS", "")
+PROCESSES = env.dict("KITE_PROCESSES", default={})
 
 FIX_LINES = env.json("KITE_FIX_LINES", default=[])
 FIX_RESET_AFTER_S = env.float("KITE_FIX_RESET_AFTER_S", 60)
@@ -62,6 +65,7 @@ INSTALLED_APPS = [
     "django_otp",
     "pgtrigger",
     "rest_framework",
+    "common.monitoring",
     "common.outbox",
     "accounts",
     "marketdata",
@@ -80,6 +84,7 @@ INSTALLED_APPS = [
     "backoffice.reports",
     "backoffice.archive",
     "console",
+    "console.board",
     "dashboard",
     *(["sandbox"] if SANDBOX else []),
 ]
@@ -156,11 +161,26 @@ if SANDBOX:
         "options": {"expires": 2},
     }
 
+_SECRETS = [
+    SECRET_KEY,
+    *ENCRYPTION_KEYS,
+    PAYMENT_SECRET,
+    EXCHANGE_TOKEN,
+    *(line.get("password", "") for line in FIX_LINES),
+]
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
-    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "formatters": {
+        "plain": {"()": "common.monitoring.logs.Redacting", "secrets": _SECRETS},
+        "json": {"()": "common.monitoring.logs.Json", "secrets": _SECRETS, "process": PROCESS},
+    },
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "json" if PROCESS else "plain"}},
     "root": {"handlers": ["stderr"], "level": "INFO"},
-    "loggers": {"django.request": {"level": "ERROR"}},
+    "loggers": {
+        "django": {"level": "INFO"},
+        "django.request": {"level": "ERROR"},
+        "celery": {"level": "WARNING"},
+        "kombu": {"level": "WARNING"},
+    },
 }

@@ -5,6 +5,7 @@ import random
 from typing import Any
 
 import msgspec
+import prometheus_client
 from django.db import InterfaceError, OperationalError
 from redis import RedisError
 
@@ -16,6 +17,7 @@ JSON = "application/json"
 MAX_BODY_BYTES = 64 * 1024
 
 _encode = msgspec.json.Encoder().encode
+_ERRORS = prometheus_client.Counter("kite_error_replies", "Replies that were errors, by HTTP status.", ["status"])
 
 
 def success(data: Any) -> bytes:
@@ -24,6 +26,7 @@ def success(data: Any) -> bytes:
 
 
 def failure(error: ApiError) -> bytes:
+    _ERRORS.labels(error.status).inc()
     return _encode(
         {
             "status": "error",

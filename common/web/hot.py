@@ -1,11 +1,15 @@
 """Hot routes: thin async handlers in front of Django, whose own request cycle costs several times an order."""
 
 import re
+import time
 from collections.abc import Awaitable, Callable, Iterable, Mapping, MutableMapping
 from typing import Any, NamedTuple
 from urllib.parse import parse_qsl
 
+import prometheus_client
+
 from common.errors import InputError
+from common.monitoring.latency import Latency
 from common.web import envelope
 from common.web.gates import Gate
 
@@ -17,6 +21,10 @@ Application = Callable[..., Awaitable[None]]
 MAX_PARAMETERS = 2000
 FORM = b"application/x-www-form-urlencoded"
 JSON_HEADER = (b"content-type", envelope.JSON.encode())
+PLACEMENT = ("POST", "/orders/{variety}")
+
+_PLACEMENT = Latency("kite_placement_seconds", "From reading a placement to having its reply, refusals included.")
+_REFUSALS = prometheus_client.Counter("kite_refusals", "Placements answered with an error, by reason.", ["code"])
 
 
 class Request:
@@ -58,12 +66,16 @@ class HotRoutes:
         self._fallback = fallback
         self._gate_for = gate_for
         self._routes: dict[str, list[tuple[re.Pattern[str], Route]]] = {}
+        self._placement = None
         for route in routes:
+            if (route.method, route.path) == PLACEMENT:
+                self._placement = route
             pattern = re.compile(re.sub(r"\{(\w+)\}", r"(?P<\1>[^/]+)", route.path))
             self._routes.setdefault(route.method, []).append((pattern, route))
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         method, path = scope["method"], scope["path"]
+        started_ns = 0
         try:
             body = await _read_body(receive)
             if body is None:
@@ -71,6 +83,8 @@ class HotRoutes:
             found = self._find(method, path)
             if found is None and any(self._find(other, path) for other in self._routes):
                 raise envelope.wrong_method(method)
+            if found is not None and found[0] is self._placement:
+                started_ns = time.perf_counter_ns()
             async with self._gate_for(method, path, found is not None):
                 if found is None:
                     replies = await _collect(self._fallback, scope, _replay(body, receive))
@@ -80,6 +94,10 @@ class HotRoutes:
         except Exception as raised:
             error = envelope.as_api_error(raised)
             replies = _reply(error.status, envelope.failure(error))
+            if started_ns:
+                _REFUSALS.labels(error.code).inc()
+        if started_ns:
+            _PLACEMENT.observe((time.perf_counter_ns() - started_ns) // 1000)
         # Outside the gate, so that a client that is slow to read keeps nobody waiting.
         for reply in replies:
             await send(reply)

@@ -27,6 +27,7 @@ MEMBER = "KITE"
 LINES = {"KITE-A1": 0, "KITE-A2": 0, "KITE-B1": 1, "KITE-B2": 1}  # and their data centres
 DROP_COPY = "KITE-COPY"
 THROTTLE_PER_S = 10_000
+EXCHANGE_PORTS = 5
 WITH_STANDBYS = ("rms", "gateway", "feed")
 
 _signals: list[int] = []
@@ -58,10 +59,14 @@ def run(options: Options) -> None:
 
 def _run(options: Options, stack: ExitStack) -> None:
     folder, secrets = options.folder, secrets_of(options.folder)
-    exchange_config = _exchange_config(options, secrets)
+    commands = procfile_commands()
+    commands |= {f"{name}-2": commands[name] for name in WITH_STANDBYS if options.standbys}
+    free = ports.pick(len(commands) + EXCHANGE_PORTS, avoid=range(options.port, options.port + 3))
+    exchange_config = _exchange_config(options, secrets, [free.pop() for _ in range(EXCHANGE_PORTS)])
     write_private(folder / "exchange.json", exchange_config)
     running = stack.enter_context(servers.running(folder))
     settings = _settings(options, secrets, exchange_config, running, servers.socket_folder(stack))
+    settings["KITE_PROCESSES"] = ",".join(f"{name}=127.0.0.1:{port}" for name, port in zip(commands, free, strict=True))
     write_private(folder / "settings.json", settings)
     # The children run elsewhere, so that no module in the user's working folder can shadow one of ours.
     python_path = os.pathsep.join(filter(None, [str(Path(sandbox.__file__).parents[1]), os.environ.get("PYTHONPATH")]))
@@ -71,9 +76,10 @@ def _run(options: Options, stack: ExitStack) -> None:
     exchange = Child(
         "exchange", [sys.executable, "-m", "sandbox.exchange", str(folder / "exchange.json")], folder, popen
     )
-    commands = procfile_commands()
-    commands |= {f"{name}-2": commands[name] for name in WITH_STANDBYS if options.standbys}
-    broker = [Child(name, command, folder, popen) for name, command in commands.items()]
+    broker = [
+        Child(name, command, folder, popen | {"env": environment | {"KITE_PROCESS": name}})
+        for name, command in commands.items()
+    ]
     stack.callback(stop, exchange)
     stack.callback(stop, *broker)
     stack.callback((folder / "demo.json").unlink, missing_ok=True)
@@ -140,8 +146,8 @@ def _forget_last_run(folder: Path) -> None:
         pid_file.unlink()
 
 
-def _exchange_config(options: Options, secrets: Secrets) -> config.Config:
-    fix, control, recovery, feed_a, feed_b = ports.pick(5, avoid=range(options.port, options.port + 3))
+def _exchange_config(options: Options, secrets: Secrets, free_ports: list[int]) -> config.Config:
+    fix, control, recovery, feed_a, feed_b = free_ports
     return config.Config(
         folder=str(options.folder / "exchange"),
         fix_port=fix,

@@ -4,6 +4,7 @@ from typing import Any
 import uvicorn
 from django.core.management.base import BaseCommand
 
+from common.monitoring import pulse
 from common.web.server import Protocol
 
 
@@ -31,6 +32,8 @@ class Command(BaseCommand):
             server_header=False,
             timeout_keep_alive=75,
             timeout_graceful_shutdown=6,
+            callback_notify=pulse.beat,
+            timeout_notify=1,
             ws_max_size=1024 * 1024,
             ws_per_message_deflate=False,
         )

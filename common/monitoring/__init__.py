@@ -1,0 +1,1 @@
+"""What each process says about itself: metrics, health and logs."""

@@ -1,0 +1,44 @@
+"""Alive means that restarting the process would not help. Ready means that it can do its job."""
+
+from django.conf import settings
+from django.db import Error, connection
+from redis import RedisError
+
+from common import database, redis
+from common.errors import UnavailableError
+from common.monitoring import pulse
+from common.web.hot import Request, Route
+
+# Every other process carries on without Redis.
+NEED_ONLY_REDIS = ("feed", "beat")
+
+
+def check_alive() -> None:
+    if pulse.is_stuck():
+        raise UnavailableError("STUCK", f"The event loop has not turned for {pulse.STUCK_AFTER_S} s.")
+
+
+def check_ready() -> None:
+    check_alive()
+    try:
+        if settings.PROCESS.startswith(NEED_ONLY_REDIS):
+            redis.blocking_client().ping()
+        else:
+            with connection.cursor() as cursor:
+                cursor.execute("SELECT 1")
+    except RedisError:
+        raise UnavailableError("NOT_READY", "Redis cannot be reached.") from None
+    except Error:
+        raise UnavailableError("NOT_READY", "Postgres cannot be reached.") from None
+
+
+async def live(request: Request) -> bool:
+    return True
+
+
+async def ready(request: Request) -> bool:
+    await database.in_reading_thread(check_ready)
+    return True
+
+
+ROUTES = [Route("GET", "/health/live", live), Route("GET", "/health/ready", ready)]

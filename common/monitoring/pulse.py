@@ -1,0 +1,24 @@
+"""Lets another thread see whether the event loop still turns."""
+
+import asyncio
+import time
+
+STUCK_AFTER_S = 30
+
+_beat_at: float | None = None
+
+
+async def beat() -> None:
+    """Once a loop has called this, it must go on doing so."""
+    global _beat_at  # noqa: PLW0603
+    _beat_at = time.monotonic()
+
+
+async def keep_beating() -> None:
+    while True:
+        await beat()
+        await asyncio.sleep(1)
+
+
+def is_stuck() -> bool:
+    return _beat_at is not None and time.monotonic() > _beat_at + STUCK_AFTER_S
