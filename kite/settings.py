@@ -103,9 +103,11 @@ ROOT_URLCONF = "kite.urls"
 STATIC_URL = "/static/"
 # Files are served from the installed packages, so a deployment has nothing to collect.
 WHITENOISE_USE_FINDERS = True
+WHITENOISE_IMMUTABLE_FILE_TEST = r"/dashboard/.+-[0-9A-Z]{8}\.\w+$"
 TEMPLATES = [{"BACKEND": "django.template.backends.django.DjangoTemplates", "APP_DIRS": True}]
 
 DATABASES = {"default": env.db_url_config(env.str("DATABASE_URL", "") or "postgresql:///kite")}
+DATABASES["default"] |= {"CONN_MAX_AGE": None, "CONN_HEALTH_CHECKS": True}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 REDIS_URL = env.str("REDIS_URL", "") or "redis://127.0.0.1"
 CACHES = {"default": {"BACKEND": "django_redis.cache.RedisCache", "LOCATION": REDIS_URL, "KEY_PREFIX": NAMESPACE}}

@@ -87,7 +87,7 @@ class HotRoutes:
                 started_ns = time.perf_counter_ns()
             async with self._gate_for(method, path, found is not None):
                 if found is None:
-                    replies = await _collect(self._fallback, scope, _replay(body, receive))
+                    replies = await _collect(self._fallback, scope, body)
                 else:
                     request = Request(scope, dict(scope["headers"]), body)
                     replies = _reply(200, envelope.success(await found[0].handler(request, **found[1])))
@@ -118,13 +118,18 @@ def _reply(status: int, body: bytes) -> list[Mapping[str, Any]]:
     ]
 
 
-async def _collect(application: Application, scope: Scope, receive: Receive) -> list[Mapping[str, Any]]:
+async def _collect(application: Application, scope: Scope, body: bytes) -> list[Mapping[str, Any]]:
     replies: list[Mapping[str, Any]] = []
+
+    async def receive() -> Mapping[str, Any]:
+        return {"type": "http.request", "body": body}
 
     async def keep(reply: Mapping[str, Any]) -> None:
         replies.append(reply)
 
-    await application(scope, receive, keep)
+    # A chunked body came with no length, and Django would take it for an empty one.
+    headers = [header for header in scope["headers"] if header[0] != b"content-length"]
+    await application({**scope, "headers": [*headers, (b"content-length", b"%d" % len(body))]}, receive, keep)
     return replies
 
 
@@ -140,15 +145,6 @@ async def _read_body(receive: Receive) -> bytes | None:
             raise envelope.body_too_large()
         if not message.get("more_body"):
             return body
-
-
-def _replay(body: bytes, receive: Receive) -> Receive:
-    unread = [{"type": "http.request", "body": body}]
-
-    async def replayed() -> Mapping[str, Any]:
-        return unread.pop() if unread else await receive()
-
-    return replayed
 
 
 def _pairs(encoded: bytes) -> list[tuple[str, str]]:

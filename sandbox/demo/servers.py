@@ -1,7 +1,5 @@
 """A private Postgres and Redis on Unix sockets, installed from conda-forge on first use."""
 
-import asyncio
-import fcntl
 import os
 import pwd
 import shutil
@@ -15,9 +13,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import platformdirs
 import psycopg
 
+from common import conda
 from sandbox.demo import DemoError
 from sandbox.demo.children import Child, stop, wait_until
 
@@ -125,30 +123,7 @@ def _start_redis(folder: Path, stack: ExitStack, children: list[Child]) -> str:
 
 
 def _programs() -> Path:
-    # Root's home is closed to the user that runs Postgres, so root installs for the whole machine.
-    cache = platformdirs.site_cache_path("kite") if os.geteuid() == 0 else platformdirs.user_cache_path("kite")
-    prefix = cache / INSTALLATION
-    if not (prefix / ".complete").exists():
-        umask = os.umask(0o022)
-        try:
-            cache.mkdir(parents=True, exist_ok=True)
-            with (cache / "lock").open("w") as lock:
-                fcntl.flock(lock, fcntl.LOCK_EX)
-                print(f"Installing Postgres and Redis from conda-forge into {prefix} (once)...", flush=True)
-                asyncio.run(_install(prefix))
-                (prefix / ".complete").touch()
-        finally:
-            os.umask(umask)
-    return prefix / "bin"
-
-
-async def _install(prefix: Path) -> None:
-    import rattler  # noqa: PLC0415 - large, and needed once per machine
-
     try:
-        records = await rattler.solve(["conda-forge"], PACKAGES, virtual_packages=rattler.VirtualPackage.detect())
-        await rattler.install(records, prefix, cache_dir=prefix.parent / "packages", show_progress=False)
-    except Exception as error:  # rattler's errors have no common base
-        raise DemoError(
-            f"Could not install Postgres and Redis ({error}); set DATABASE_URL and REDIS_URL to use your own."
-        ) from error
+        return conda.programs(INSTALLATION, PACKAGES, "Postgres and Redis")
+    except conda.InstallError as error:
+        raise DemoError(f"{error}; set DATABASE_URL and REDIS_URL to use your own.") from error

@@ -1,4 +1,5 @@
 from argparse import ArgumentParser
+from contextlib import suppress
 from typing import Any
 
 import uvicorn
@@ -17,7 +18,7 @@ class Command(BaseCommand):
         parser.add_argument("--port", type=int, required=True)
 
     def handle(self, *args: Any, host: str, port: int, **options: Any) -> None:
-        uvicorn.run(
+        config = uvicorn.Config(
             "kite.asgi:application",
             host=host,
             port=port,
@@ -37,3 +38,5 @@ class Command(BaseCommand):
             ws_max_size=1024 * 1024,
             ws_per_message_deflate=False,
         )
+        with suppress(KeyboardInterrupt):
+            uvicorn.Server(config).run()
