@@ -3,7 +3,9 @@
 Each RMS announces the level that it needs, and the highest announcement holds until it expires.
 """
 
+from contextlib import suppress
 from enum import IntEnum
+from typing import Any
 
 from redis import RedisError
 
@@ -27,8 +29,16 @@ def key(level: Level) -> str:
 
 
 async def current() -> Level:
-    try:
-        announced = await redis.client().mget([key(level) for level in Level])
-    except RedisError:
-        return Level.NORMAL
+    with suppress(RedisError):
+        return _highest(await redis.client().mget([key(level) for level in Level]))
+    return Level.NORMAL
+
+
+def current_blocking() -> Level:
+    with suppress(RedisError):
+        return _highest(redis.blocking_client().mget([key(level) for level in Level]))
+    return Level.NORMAL
+
+
+def _highest(announced: Any) -> Level:
     return max((level for level, value in zip(Level, announced, strict=True) if value), default=Level.NORMAL)

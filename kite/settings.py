@@ -9,6 +9,8 @@ import django_stubs_ext
 import environ
 import platformdirs
 
+from common.venues import VENUES
+
 django_stubs_ext.monkeypatch()
 env = environ.Env()
 
@@ -122,6 +124,15 @@ STORAGES = {
     },
     "staticfiles": {"BACKEND": "django.contrib.staticfiles.storage.StaticFilesStorage"},
 }
+ARCHIVE_URL = env.str("KITE_ARCHIVE_URL", "")
+ARCHIVE_DIR = Path(env.str("KITE_ARCHIVE_DIR", "") or FILES_DIR / "archive")
+DAYS_ONLINE = env.int("KITE_DAYS_ONLINE", 30)
+CLEARED_VENUES = env.list("KITE_CLEARED_VENUES", default=list(VENUES))
+FILE_COLUMNS = env.json("KITE_FILE_COLUMNS", default={})
+INBOX_COURIER = "sandbox.courier.deliver" if SANDBOX and EXCHANGE_URL else ""
+NOTE_CERTIFICATE = env.str("KITE_NOTE_CERTIFICATE", "")
+NOTE_CERTIFICATE_PASSWORD = env.str("KITE_NOTE_CERTIFICATE_PASSWORD", "")
+NOTE_FONTS = env.str("KITE_NOTE_FONTS", "")
 FILE_UPLOAD_PERMISSIONS = 0o600
 FILE_UPLOAD_DIRECTORY_PERMISSIONS = 0o700
 
@@ -168,6 +179,7 @@ _SECRETS = [
     *ENCRYPTION_KEYS,
     PAYMENT_SECRET,
     EXCHANGE_TOKEN,
+    NOTE_CERTIFICATE_PASSWORD,
     *(line.get("password", "") for line in FIX_LINES),
 ]
 LOGGING = {
