@@ -124,6 +124,6 @@ def _start_redis(folder: Path, stack: ExitStack, children: list[Child]) -> str:
 
 def _programs() -> Path:
     try:
-        return conda.programs(INSTALLATION, PACKAGES, "Postgres and Redis")
+        return conda.installed(INSTALLATION, PACKAGES, what="Postgres and Redis") / "bin"
     except conda.InstallError as error:
         raise DemoError(f"{error}; set DATABASE_URL and REDIS_URL to use your own.") from error
