@@ -72,6 +72,7 @@ INSTALLED_APPS = [
     "accounts",
     "marketdata",
     "marketdata.candles",
+    "marketdata.tape",
     "marketdata.watchlists",
     "ledger",
     "risk",

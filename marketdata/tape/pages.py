@@ -1,0 +1,33 @@
+"""What a page of the tape holds."""
+
+from collections.abc import Mapping
+
+import msgspec
+
+# Market time, a price in points, and whether the time is exact. If not, it is the earliest that it can have been.
+Print = tuple[int, int, bool]
+
+
+class Move(msgspec.Struct, array_like=True, gc=False):
+    """One instrument's part of a page. Most readers need only its range, so its prints stay packed until asked for."""
+
+    token: int
+    high: int
+    low: int
+    packed: msgspec.Raw
+
+    def prints(self) -> list[Print]:
+        return _decode_prints(self.packed)
+
+
+_encode = msgspec.msgpack.Encoder().encode
+_decode_prints = msgspec.msgpack.Decoder(list[Print]).decode
+unpack = msgspec.msgpack.Decoder(list[Move]).decode
+
+
+def pack(prints: Mapping[int, list[Print]]) -> bytes:
+    moves = []
+    for token, each in prints.items():
+        prices = [price for _, price, _ in each]
+        moves.append((token, max(prices), min(prices), each))
+    return _encode(moves)

@@ -1,0 +1,95 @@
+"""Writing the tape, in the feed handler."""
+
+import asyncio
+import itertools
+import logging
+from collections import defaultdict, deque
+
+import psycopg
+
+from common import database
+from common.clock import ist_date, midnight_us
+from common.venues import is_index
+from common.wire.feed import Packet, Quote
+from marketdata.tape import pages
+
+logger = logging.getLogger(__name__)
+
+PAGE_S = 0.05
+RETRY_S = 0.5
+MAX_UNWRITTEN_BYTES = 256 * 1024 * 1024
+
+# The lock keeps ids in the order of their commits while one feed handler takes over from another.
+_APPEND = """
+    WITH turn AS MATERIALIZED (SELECT pg_advisory_xact_lock(hashtextextended('tape', 0)))
+    INSERT INTO tape_page (moves) SELECT unnest(%b::bytea[]) FROM turn
+"""
+_PAGES_PER_WRITE = 200
+
+
+class Recorder:
+    def __init__(self) -> None:
+        self._prints: defaultdict[int, list[pages.Print]] = defaultdict(list)
+        self._latest: dict[int, tuple[int, int]] = {}
+        self._quotes: dict[int, Quote] = {}
+        self._unwritten: deque[bytes] = deque()
+        self._unwritten_bytes = 0
+
+    def add(self, packets: list[Packet]) -> None:
+        for packet in packets:
+            for message in packet.messages:
+                if isinstance(message, Quote):
+                    self._add_unheard(message)
+                else:
+                    self._add(message.token, message.traded_us, message.price)
+
+    def _add(self, token: int, at_us: int, price: int) -> None:
+        self._latest[token] = (at_us, price)
+        prints = self._prints[token]
+        if prints and prints[-1][1:] == (price, True):
+            prints.pop()
+        prints.append((at_us, price, True))
+
+    def _add_unheard(self, quote: Quote) -> None:
+        """An index has no trades, and a snapshot stands for trades that were never heard."""
+        token = quote.token
+        before, self._quotes[token] = self._quotes.get(token), quote
+        at_us = quote.updated_us if is_index(token) else quote.last_trade_us
+        if not quote.low or self._latest.get(token) == (at_us, quote.last_price):
+            return
+        since_us, known = midnight_us(ist_date(at_us)), [quote.last_price]
+        if before is not None and since_us <= before.updated_us <= at_us:
+            since_us, known = before.updated_us, [quote.last_price, before.low, before.high]
+        self._prints[token] += [(since_us, price, False) for price in (quote.low, quote.high) if price not in known]
+        self._add(token, at_us, quote.last_price)
+
+    def turn_page(self) -> None:
+        prints, self._prints = self._prints, defaultdict(list)
+        if not prints:
+            return
+        page = pages.pack(prints)
+        if self._unwritten_bytes > MAX_UNWRITTEN_BYTES:
+            logger.error("The prices of %d instruments are left off the tape: Postgres is too far behind", len(prints))
+            return
+        self._unwritten.append(page)
+        self._unwritten_bytes += len(page)
+
+    async def run(self) -> None:
+        """Runs for ever. While Postgres is away, pages wait in memory. One in doubt is written again."""
+        is_failing = False
+        while True:
+            try:
+                async with await database.connect("tape") as connection:
+                    while True:
+                        self.turn_page()
+                        while some := list(itertools.islice(self._unwritten, _PAGES_PER_WRITE)):
+                            await connection.execute(_APPEND, [some])
+                            self._unwritten_bytes -= sum(len(self._unwritten.popleft()) for _ in some)
+                            is_failing = False
+                        await asyncio.sleep(PAGE_S)
+            except psycopg.Error as error:
+                if not is_failing:
+                    logger.warning("The tape cannot be written until Postgres is back: %s", error)
+                is_failing = True
+            self.turn_page()
+            await asyncio.sleep(RETRY_S)
