@@ -38,6 +38,7 @@ class Quote(msgspec.Struct, array_like=True, tag=1, gc=False):
     indicative_price: int = 0  # these three are 0 outside an auction
     indicative_quantity: int = 0
     imbalance: int = 0  # unmatched at the indicative price; positive when buyers are left
+    is_flowing: bool = False  # in continuous trading, so that a silence is not explained by a halt or the close
 
 
 class Trade(msgspec.Struct, array_like=True, tag=2, gc=False):
@@ -57,6 +58,7 @@ class Packet(msgspec.Struct, array_like=True, gc=False):
     seq: int
     market_time_us: int
     messages: list[Quote | Trade]
+    is_open: bool = True  # false while every venue is closed
 
 
 class Retransmit(msgspec.Struct, array_like=True, tag=1):

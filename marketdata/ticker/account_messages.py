@@ -1,8 +1,10 @@
 """How a message for a client reaches the ticker, which passes it on without reading it."""
 
 import re
-from collections.abc import Collection
-from typing import Protocol
+from collections.abc import Collection, Mapping
+from typing import Any, Protocol
+
+import msgspec
 
 from common import redis
 from common.errors import InputError
@@ -12,6 +14,8 @@ AccountMessage = tuple[str, int, bytes]
 # What one publication holds, as MessagePack, in the order of delivery.
 AccountMessages = list[AccountMessage]
 
+# In place of a number, for a message that is in no journal and is JSON already.
+UNSEQUENCED = -1
 # Says that some messages may never have been published.
 CATCH_UP: AccountMessage = ("", 0, b"")
 
@@ -31,6 +35,19 @@ class Journal(Protocol):
 
 def channel() -> str:
     return redis.key("account-messages")
+
+
+async def push(client_id: str, message: Mapping[str, Any]) -> None:
+    """To the client's sockets that are open now, in every process. Raises `RedisError`."""
+    await redis.client().publish(channel(), _unsequenced(client_id, message))
+
+
+def push_blocking(client_id: str, message: Mapping[str, Any]) -> None:
+    redis.blocking_client().publish(channel(), _unsequenced(client_id, message))
+
+
+def _unsequenced(client_id: str, message: Mapping[str, Any]) -> bytes:
+    return msgspec.msgpack.encode([(client_id, UNSEQUENCED, msgspec.json.encode(message))])
 
 
 def read_sequence(text: str) -> int:

@@ -10,7 +10,7 @@ from redis import RedisError
 
 from marketdata.subscription import RETRY_S, subscribed
 from marketdata.ticker import account_messages
-from marketdata.ticker.account_messages import CATCH_UP, Journal
+from marketdata.ticker.account_messages import CATCH_UP, UNSEQUENCED, Journal
 from marketdata.ticker.outlet import Outlet
 
 logger = logging.getLogger(__name__)
@@ -81,6 +81,9 @@ class Relay:
         for client_id, seq, message in _decode_messages(publication):
             if client_id == CATCH_UP[0]:
                 self._may_have_missed.set()
+            elif seq == UNSEQUENCED:
+                for outlet in self.followers.get(client_id, ()):
+                    outlet.send_text(message.decode())
             elif followers := self.followers.get(client_id):
                 for outlet, follower in followers.items():
                     if follower.sent == seq - 1:
