@@ -1,29 +1,82 @@
-"""Who is calling. Hot routes and the ticker are answered from memory; DRF views ask Postgres."""
+"""Who is calling, and whether they may. Hot routes and the ticker are answered from memory; DRF views ask Postgres."""
 
 import asyncio
 import contextvars
 from collections.abc import Callable
+from typing import cast
+from urllib.parse import parse_qsl, urlsplit
 
+from django.conf import settings
+from django.http import HttpRequest, parse_cookie
+from django.utils.crypto import constant_time_compare
 from rest_framework.authentication import BaseAuthentication
-from rest_framework.request import Request
+from rest_framework.permissions import BasePermission
+from rest_framework.request import Request as DrfRequest
 
 from accounts import logins
+from accounts.callers import caller_of, is_within, plain
 from accounts.login_cache import LoginCache
 from accounts.logins import Login
+from accounts.read_limits import ReadLimiter
+from common.errors import ApiError
+from common.web.hot import Request, Scope
 
-__all__ = ["AccessTokenAuthentication", "Login", "authenticate", "authenticate_token", "on_revoked"]
+__all__ = [
+    "AccessTokenAuthentication",
+    "Login",
+    "TerminalOnly",
+    "authenticate",
+    "authenticate_token",
+    "caller_of",
+    "login_in",
+    "login_of",
+    "login_of_socket",
+    "on_revoked",
+    "require_own_origin",
+]
+
+READS = frozenset(("GET", "HEAD", "OPTIONS"))
+# The only routes that take a POST and change nothing.
+CALCULATORS = frozenset(("/margins/orders", "/margins/basket", "/charges/orders"))
 
 # The task is here because a loop holds its tasks only weakly.
 _caches: dict[asyncio.AbstractEventLoop, tuple[LoginCache, asyncio.Task[None]]] = {}
+_limiter = ReadLimiter()
+
+
+class ForbiddenError(ApiError):
+    status = 403
+    error_type = "PermissionException"
+
+
+async def login_of(request: Request) -> Login:
+    """For hot routes. Raises an ApiError, or `django.db.Error` if Postgres is away. The RMS limits the writes."""
+    proof = _proof(request)
+    login = _remembered(proof) or await _look_up(proof)
+    scope = request.scope
+    if scope["method"] in READS or scope["path"] in CALCULATORS:
+        await _limiter.count(login, scope["path"])
+    else:
+        _permit_change(login, request)
+    return login
+
+
+async def login_of_socket(scope: Scope) -> Login:
+    query = dict(parse_qsl(scope["query_string"].decode("latin-1")))
+    request = Request(scope, dict(scope["headers"]), b"")
+    if "api_key" in query or "access_token" in query:
+        proof = logins.header(query.get("api_key", ""), query.get("access_token", ""))
+    else:
+        proof = _cookie_proof(request)
+    login = _remembered(proof) or await _look_up(proof)
+    # Any page may open a socket to us, and the browser may send the cookie with it.
+    if login.is_terminal and not _is_own_origin(request):
+        raise logins.bad_token()
+    return login
 
 
 async def authenticate(authorization: str) -> Login:
-    """The login behind an Authorization header. Raises TokenError, or `django.db.Error` if Postgres is away."""
-    running = _caches.get(asyncio.get_running_loop())
-    if running is not None and (login := running[0].get(authorization)) is not None:
-        return login
-    credential = logins.parse(authorization)
-    return await _cache().ask(authorization, credential)
+    return _remembered(authorization) or await _look_up(authorization)
 
 
 async def authenticate_token(api_key: str, access_token: str) -> Login:
@@ -33,6 +86,72 @@ async def authenticate_token(api_key: str, access_token: str) -> Login:
 def on_revoked(login: Login, callback: Callable[[], None]) -> Callable[[], None]:
     """Call back once, on this loop, when the login is revoked or expires. Returns the function that unregisters."""
     return _cache().watch(login, callback)
+
+
+class AccessTokenAuthentication(BaseAuthentication):
+    """Sets `request.auth` to the Login, or refuses. A public view sets `authentication_classes = ()`."""
+
+    def authenticate(self, request: DrfRequest) -> tuple[None, Login]:
+        seen = plain(request)
+        login = logins.require(_proof(seen))
+        if request.method not in READS and request.path not in CALCULATORS:
+            _permit_change(login, seen)
+        _limiter.count_blocking(login, request.path)
+        return None, login
+
+
+class TerminalOnly(BasePermission):
+    def has_permission(self, request: DrfRequest, view: object) -> bool:
+        if not login_in(request).is_terminal:
+            raise ForbiddenError("TERMINAL_ONLY", "An API token cannot do this. Sign in to the terminal.")
+        return True
+
+
+def login_in(request: DrfRequest) -> Login:
+    return cast(Login, request.auth)
+
+
+def require_own_origin(request: HttpRequest) -> None:
+    """For the forms that come before a login, and so have no CSRF token. Browsers always name the origin of a POST."""
+    if "Origin" in request.headers and not _is_own_origin(plain(request)):
+        raise ForbiddenError("WRONG_ORIGIN", "This request came from another site.")
+
+
+def cookie_name() -> str:
+    """Not Django's session cookie, which is the staff's."""
+    return f"{settings.NAMESPACE}_terminal"
+
+
+def _proof(request: Request) -> str:
+    return request.header(b"authorization") or _cookie_proof(request)
+
+
+def _cookie_proof(request: Request) -> str:
+    return logins.cookie(parse_cookie(request.header(b"cookie")).get(cookie_name(), ""))
+
+
+def _permit_change(login: Login, request: Request) -> None:
+    if login.read_only:
+        raise ForbiddenError("READ_ONLY_KEY", "This API key is read-only.")
+    if login.static_ips and not is_within(address := caller_of(request).address, login.static_ips):
+        raise ForbiddenError("ADDRESS_NOT_ALLOWED", f"Your address ({address}) is not one of this app's static IPs.")
+    if login.is_terminal and not constant_time_compare(request.header(b"x-csrf-token"), login.csrf_token):
+        raise ForbiddenError("CSRF_FAILED", "`X-CSRF-Token` is missing or belongs to another login. Reload the page.")
+
+
+def _is_own_origin(request: Request) -> bool:
+    web = urlsplit(settings.WEB_URL)
+    return request.header(b"origin") in (f"{web.scheme}://{web.netloc}", f"{web.scheme}://{request.header(b'host')}")
+
+
+def _remembered(proof: str) -> Login | None:
+    running = _caches.get(asyncio.get_running_loop())
+    return None if running is None else running[0].get(proof)
+
+
+async def _look_up(proof: str) -> Login:
+    credential = logins.parse(proof)
+    return await _cache().ask(proof, credential)
 
 
 def _cache() -> LoginCache:
@@ -49,10 +168,3 @@ def _cache() -> LoginCache:
 
         _caches[loop] = cache, loop.create_task(run(), context=contextvars.Context())
     return _caches[loop][0]
-
-
-class AccessTokenAuthentication(BaseAuthentication):
-    """Sets `request.auth` to the Login, or refuses. A public view sets `authentication_classes = ()`."""
-
-    def authenticate(self, request: Request) -> tuple[None, Login]:
-        return None, logins.require(request.headers.get("Authorization", ""))

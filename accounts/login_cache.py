@@ -30,7 +30,7 @@ BATCH = 1000
 
 class _Question(NamedTuple):
     credential: Credential
-    authorization: str
+    proof: str
 
 
 class _Watcher(NamedTuple):
@@ -40,8 +40,8 @@ class _Watcher(NamedTuple):
 
 class LoginCache:
     def __init__(self) -> None:
-        self._logins: dict[str, Login] = {}  # by Authorization header
-        self._headers: OrderedDict[str, set[str]] = OrderedDict()  # by client, oldest first
+        self._logins: dict[str, Login] = {}  # by proof
+        self._proofs: OrderedDict[str, set[str]] = OrderedDict()  # by client, oldest first
         self._questions: OrderedDict[asyncio.Future[Login], _Question] = OrderedDict()
         self._watchers: dict[str, dict[object, _Watcher]] = {}  # by client
         self._doubted: set[str] = set()  # clients whose watched logins must be looked up again
@@ -51,15 +51,15 @@ class LoginCache:
         self._trusted_until = -math.inf
         self._next_expiry_s = math.inf
 
-    def get(self, authorization: str) -> Login | None:
-        login = self._logins.get(authorization)
+    def get(self, proof: str) -> Login | None:
+        login = self._logins.get(proof)
         if login is not None and time.monotonic() < self._trusted_until and time.time() < login.expires_s:
             return login
         return None
 
-    async def ask(self, authorization: str, credential: Credential) -> Login:
+    async def ask(self, proof: str, credential: Credential) -> Login:
         answer: asyncio.Future[Login] = asyncio.get_running_loop().create_future()
-        self._questions[answer] = _Question(credential, authorization)
+        self._questions[answer] = _Question(credential, proof)
         self._asked.set()
         try:
             async with asyncio.timeout(PATIENCE_S):
@@ -97,7 +97,7 @@ class LoginCache:
     async def _poll(self) -> None:
         self._polled_at = time.monotonic()
         snapshot, changed = await in_thread(logins.changes_since, self._snapshot)
-        self._doubt(changed if self._snapshot else [*self._headers, *self._watchers])
+        self._doubt(changed if self._snapshot else [*self._proofs, *self._watchers])
         self._snapshot = snapshot
         self._trusted_until = self._polled_at + TRUST_S
 
@@ -140,21 +140,21 @@ class LoginCache:
             if answer.done():
                 continue
             if login := found.get(question.credential):
-                self._remember(question.authorization, login)
+                self._remember(question.proof, login)
                 answer.set_result(login)
             else:
                 answer.set_exception(logins.bad_token())
 
-    def _remember(self, authorization: str, login: Login) -> None:
-        self._logins[authorization] = login
-        self._headers.setdefault(login.client_id, set()).add(authorization)
+    def _remember(self, proof: str, login: Login) -> None:
+        self._logins[proof] = login
+        self._proofs.setdefault(login.client_id, set()).add(proof)
         self._next_expiry_s = min(self._next_expiry_s, login.expires_s)
         if len(self._logins) > MAX_LOGINS:
-            self._forget(next(iter(self._headers)))
+            self._forget(next(iter(self._proofs)))
 
     def _forget(self, client_id: str) -> None:
-        for authorization in self._headers.pop(client_id, ()):
-            del self._logins[authorization]
+        for proof in self._proofs.pop(client_id, ()):
+            del self._logins[proof]
 
     def _expire(self) -> None:
         """Tokens expire together, so this scan runs about once a day."""

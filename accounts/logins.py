@@ -2,21 +2,27 @@
 
 import re
 from collections.abc import Collection
-from typing import NamedTuple
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 import msgspec
 from django.db import connection
 from django.utils import timezone
 
+from accounts.callers import Networks, networks
 from accounts.encryption import digest
+from accounts.limits import KITE_LIMITS, TERMINAL_ORDERS, TERMINAL_READS, OrderLimits, ReadLimits
 from accounts.models import AccessToken
 from common.errors import TokenError
 
-_AUTHORIZATION = re.compile(r"(?i:token) ([\w-]{1,64}):([\w-]{1,64})", re.ASCII)
+TERMINAL_APP_ID = 0
+
+_PROOF = re.compile(r"(?:(?i:token) ([\w-]{1,64}):|\ncookie )([\w-]{1,64})", re.ASCII)
+_APP_FIELDS = ("id", "api_key", "postback_url", "read_only", "static_ips", "algo_id", "tag_as_key", *KITE_LIMITS)
 
 
 class Credential(NamedTuple):
-    api_key: str
+    api_key: str  # empty for the terminal
     token_digest: str
 
 
@@ -26,6 +32,21 @@ class Login(msgspec.Struct, frozen=True, gc=False):
     wants_postbacks: bool
     credential: Credential
     expires_s: float  # Unix time
+    order_limits: OrderLimits = TERMINAL_ORDERS
+    read_limits: ReadLimits = TERMINAL_READS
+    algo_id: str = ""
+    tag_as_key: bool = False
+    read_only: bool = False
+    static_ips: Networks = ()
+
+    @property
+    def is_terminal(self) -> bool:
+        return self.app_id == TERMINAL_APP_ID
+
+    @property
+    def csrf_token(self) -> str:
+        """Bound to this login, so a cookie planted by a sibling site is of no use."""
+        return digest(f"csrf {self.credential.token_digest}")
 
 
 def bad_token() -> TokenError:
@@ -36,11 +57,17 @@ def header(api_key: str, access_token: str) -> str:
     return f"token {api_key}:{access_token}"
 
 
-def parse(authorization: str) -> Credential:
-    match = _AUTHORIZATION.fullmatch(authorization)
+def cookie(token: str) -> str:
+    """No header holds a line break, so a cookie's token cannot be passed off in one."""
+    return f"\ncookie {token}"
+
+
+def parse(proof: str) -> Credential:
+    """A proof is what `header` or `cookie` returns."""
+    match = _PROOF.fullmatch(proof)
     if match is None:
         raise bad_token()
-    return Credential(match[1], digest(match[2]))
+    return Credential(match[1] or "", digest(match[2]))
 
 
 def find(credentials: Collection[Credential]) -> dict[Credential, Login]:
@@ -49,16 +76,39 @@ def find(credentials: Collection[Credential]) -> dict[Credential, Login]:
         digest__in=[credential.token_digest for credential in credentials],
         expires_at__gt=timezone.now(),
         client__user__is_active=True,
-    ).values_list("app__api_key", "digest", "client_id", "app_id", "app__postback_url", "expires_at")
-    logins = [
-        Login(client_id, app_id, bool(postback_url), Credential(api_key, token_digest), expires_at.timestamp())
-        for api_key, token_digest, client_id, app_id, postback_url, expires_at in rows
-    ]
-    return {login.credential: login for login in logins}
+    ).values("digest", "client_id", "expires_at", *(f"app__{field}" for field in _APP_FIELDS))
+    return {login.credential: login for login in map(_login, rows)}
 
 
-def require(authorization: str) -> Login:
-    credential = parse(authorization)
+def _login(row: dict[str, Any]) -> Login:
+    credential, expires_s = Credential(row["app__api_key"] or "", row["digest"]), row["expires_at"].timestamp()
+    if row["app__id"] is None:
+        return Login(row["client_id"], TERMINAL_APP_ID, False, credential, expires_s)
+    return Login(
+        row["client_id"],
+        row["app__id"],
+        bool(row["app__postback_url"]),
+        credential,
+        expires_s,
+        *_limits(**{name: row[f"app__{name}"] for name in KITE_LIMITS}),
+        algo_id=row["app__algo_id"],
+        tag_as_key=row["app__tag_as_key"],
+        read_only=row["app__read_only"],
+        static_ips=networks(*row["app__static_ips"]),
+    )
+
+
+@lru_cache(maxsize=1024)
+def _limits(**app: int) -> tuple[OrderLimits, ReadLimits]:
+    """Nearly all apps have the same, and a process remembers a great many logins."""
+    return (
+        OrderLimits(app["orders_per_second"], app["order_burst"], app["orders_per_minute"], app["orders_per_day"]),
+        ReadLimits(app["quotes_per_second"], app["historical_per_second"], app["others_per_second"]),
+    )
+
+
+def require(proof: str) -> Login:
+    credential = parse(proof)
     login = find([credential]).get(credential)
     if login is None:
         raise bad_token()

@@ -1,19 +1,35 @@
 import base64
+import uuid
 
 import pgtrigger
 from django.contrib.auth.models import AbstractUser
-from django.core.validators import RegexValidator, URLValidator
+from django.contrib.postgres.fields import ArrayField
+from django.core.validators import FileExtensionValidator, MinValueValidator, RegexValidator, URLValidator
 from django.db import models
 from django.db.models.functions import Now
 from django_otp.models import Device
 from django_otp.oath import TOTP
 
 from accounts.encryption import EncryptedField
+from accounts.limits import KITE_LIMITS, MAX_UNREGISTERED_PER_S
+from common.venues import VENUES
 
 CLIENT_ID_PATTERN = r"\A[A-Z0-9]{1,12}\Z"
 MAX_URL_LENGTH = 1000
 
 _web_url = URLValidator(["http", "https"], message="It must be a full http:// or https:// URL.")
+_pan = RegexValidator(r"\A[A-Z]{5}[0-9]{4}[A-Z]\Z", "It must be five capital letters, four digits and a letter.")
+_phone = RegexValidator(r"\A\+?[0-9][0-9 -]{6,18}\Z", "It must be digits, such as +91 00000 00000.")
+_demat = RegexValidator(r"\A(IN|[0-9]{2})[0-9]{14}\Z", "It must be 16 digits, or IN and 14 digits.")
+_algo_id = RegexValidator(r"\A[A-Za-z0-9_-]+\Z", "It must be letters, digits, hyphens and underscores.")
+
+
+def all_segments() -> list[str]:
+    return list(VENUES)
+
+
+def _limit(name: str) -> "models.IntegerField[int, int]":
+    return models.IntegerField(default=KITE_LIMITS[name], validators=[MinValueValidator(1)])
 
 
 def _note_login_change(
@@ -35,6 +51,8 @@ def _note_login_change(
 class User(AbstractUser):  # type: ignore[django-manager-missing]  # django-otp has no types
     """Anyone who signs in. A client's user name is the client's id."""
 
+    password_set_at = models.DateTimeField(db_default=Now())
+
     class Meta:
         triggers = [
             _note_login_change(
@@ -48,6 +66,7 @@ class Authenticator(Device):  # type: ignore[misc]
 
     secret = EncryptedField(help_text="Base32, as authenticator apps take it.")
     last_step = models.BigIntegerField(default=-1)
+    created_at = models.DateTimeField(db_default=Now())
 
     def verify_token(self, token: str) -> bool:
         """Accepts the code of this 30-second step or a neighbour, and then never that step or an earlier one."""
@@ -56,6 +75,45 @@ class Authenticator(Device):  # type: ignore[misc]
         if not (len(token) == totp.digits and token.isdecimal() and totp.verify(int(token), tolerance=1)):
             return False
         return bool(Authenticator.objects.filter(pk=self.pk, last_step__lt=totp.t()).update(last_step=totp.t()))
+
+
+class RecoveryCode(models.Model):
+    """Stands in for a TOTP. Using it deletes it."""
+
+    digest = models.CharField(primary_key=True, max_length=64)
+    user = models.ForeignKey(User, models.CASCADE, related_name="recovery_codes")
+
+    def __str__(self) -> str:
+        return f"A recovery code of {self.user}"
+
+
+class Broker(models.Model):
+    """The firm, as every page and document names it. There is at most one row."""
+
+    id = models.SmallIntegerField(primary_key=True, default=1, editable=False)
+    name = models.CharField(max_length=200, default="Kite Demo Broker")
+    logo = models.FileField(upload_to="broker", blank=True, validators=[FileExtensionValidator(["png"])])
+    address = models.TextField(default="A demonstration, not a registered stockbroker")
+    state = models.CharField(max_length=50, default="Demo State", help_text="Of its GST registration.")
+    phone = models.CharField(max_length=20, blank=True, validators=[_phone])
+    email = models.EmailField(default="support@broker.example")
+    website = models.URLField(blank=True)
+    sebi_registration = models.CharField("SEBI registration", max_length=40, default="None (demo)")
+    exchange_registrations = models.TextField(default="None (demo)", help_text="One a line, such as NSE: 00000.")
+    gstin = models.CharField("GSTIN", max_length=15, default="None (demo)")
+    pan = models.CharField("PAN", max_length=15, default="None (demo)")
+    cin = models.CharField("CIN", max_length=21, default="None (demo)")
+    signatory = models.CharField("authorised signatory", max_length=200, default="None (demo)")
+    grievance_email = models.EmailField(default="grievances@broker.example")
+    compliance_officer = models.CharField(max_length=200, default="None (demo)")
+    compliance_phone = models.CharField(max_length=20, blank=True, validators=[_phone])
+    compliance_email = models.EmailField(default="compliance@broker.example")
+
+    class Meta:
+        constraints = [models.CheckConstraint(name="one_broker", condition=models.Q(id=1))]
+
+    def __str__(self) -> str:
+        return self.name
 
 
 class Client(models.Model):
@@ -68,12 +126,27 @@ class Client(models.Model):
     )
     user = models.OneToOneField(User, models.PROTECT)
     name = models.CharField(max_length=200)
+    phone = models.CharField(max_length=20, blank=True, validators=[_phone])
+    pan = EncryptedField("PAN", blank=True, validators=[_pan])
+    address = models.TextField(blank=True)
+    state = models.CharField(max_length=50, blank=True, help_text="The place of supply, for GST.")
+    demat_account = models.CharField(max_length=16, blank=True, validators=[_demat])
+    segments = ArrayField(
+        models.CharField(max_length=3, choices=[(venue, venue) for venue in VENUES]), default=all_segments, blank=True
+    )
+    has_ddpi = models.BooleanField(
+        "DDPI held", default=True, help_text="Without one, each sale of holdings is authorised at the depository."
+    )
 
     class Meta:
         constraints = [models.CheckConstraint(name="client_id_plain", condition=models.Q(id__regex=CLIENT_ID_PATTERN))]
 
     def __str__(self) -> str:
         return self.id
+
+    @property
+    def email(self) -> str:
+        return self.user.email
 
 
 class App(models.Model):
@@ -85,9 +158,29 @@ class App(models.Model):
     api_secret = EncryptedField()
     redirect_url = models.CharField("redirect URL", max_length=MAX_URL_LENGTH, validators=[_web_url])
     postback_url = models.CharField("postback URL", max_length=MAX_URL_LENGTH, validators=[_web_url], blank=True)
+    name = models.CharField(max_length=60, default="My app")
+    read_only = models.BooleanField(default=False)
+    static_ips = ArrayField(models.CharField(max_length=50), verbose_name="static IPs", default=list, blank=True)
+    tag_as_key = models.BooleanField(default=False, help_text="An order's tag is its idempotency key.")
+    algo_id = models.CharField(max_length=20, blank=True, validators=[_algo_id])
+    may_renew = models.BooleanField(default=False, help_text="Approved for refresh tokens.")
+    orders_per_second = _limit("orders_per_second")
+    order_burst = _limit("order_burst")
+    orders_per_minute = _limit("orders_per_minute")
+    orders_per_day = _limit("orders_per_day")
+    quotes_per_second = _limit("quotes_per_second")
+    historical_per_second = _limit("historical_per_second")
+    others_per_second = _limit("others_per_second")
 
     class Meta:
         triggers = [_note_login_change(pgtrigger.Update, "OLD.client_id")]
+        constraints = [
+            models.CheckConstraint(
+                name="fast_app_is_registered",
+                condition=models.Q(orders_per_second__lte=MAX_UNREGISTERED_PER_S) | ~models.Q(algo_id=""),
+                violation_error_message=f"More than {MAX_UNREGISTERED_PER_S} orders a second needs an algo id.",
+            )
+        ]
 
     def __str__(self) -> str:
         return self.api_key
@@ -95,7 +188,6 @@ class App(models.Model):
 
 class Token(models.Model):
     digest = models.CharField(primary_key=True, max_length=64)
-    app = models.ForeignKey(App, models.CASCADE)
     client = models.ForeignKey(Client, models.CASCADE)
     created_at = models.DateTimeField(db_default=Now())
     expires_at = models.DateTimeField(db_index=True)
@@ -110,9 +202,35 @@ class Token(models.Model):
 class RequestToken(Token):
     """Proof of a sign-in. Using it deletes it."""
 
+    app = models.ForeignKey(App, models.CASCADE)
 
-class AccessToken(Token):
-    """Revoking it deletes it."""
+
+class ResetToken(Token):
+    """The link in an e-mail, by which a password is set. Using it deletes it."""
+
+    enrols = models.BooleanField(default=False, help_text="An invitation, which also sets up the authenticator.")
+
+
+class LoginToken(Token):
+    """One that the client sees among the active logins. Revoking it deletes it."""
+
+    reference = models.UUIDField(default=uuid.uuid4)
+    address = models.TextField(blank=True)
+    device = models.TextField(blank=True)
+
+    class Meta:
+        abstract = True
+
+
+class RefreshToken(LoginToken):
+    app = models.ForeignKey(App, models.CASCADE)
+
+
+class AccessToken(LoginToken):
+    """With no app, it is the terminal's cookie."""
+
+    app = models.ForeignKey(App, models.CASCADE, null=True)
+    refresh_token = models.ForeignKey(RefreshToken, models.CASCADE, null=True)
 
     class Meta:
         triggers = [_note_login_change(pgtrigger.Update | pgtrigger.Delete, "OLD.client_id", "OLD.expires_at > now()")]

@@ -1,30 +1,57 @@
-"""Opening accounts, and issuing and ending their tokens."""
+"""Opening accounts, setting up their apps, and issuing and ending their tokens."""
 
 import base64
 import secrets
+from collections.abc import Iterable, Sequence
 from datetime import datetime, time, timedelta
+from ipaddress import ip_network
+from typing import Any, NamedTuple
 
-from django.core.exceptions import ValidationError
-from django.db import IntegrityError, models, transaction
+from django.conf import settings
+from django.db import IntegrityError, transaction
 from django.utils import timezone
 from django.utils.crypto import constant_time_compare
 
 from accounts import logins
 from accounts.encryption import digest
+from accounts.limits import KITE_LIMITS, MAX_UNREGISTERED_PER_S, SANDBOX_LIMITS
 from accounts.models import AccessToken, App, Authenticator, Client, Guesses, RequestToken, User
+from accounts.validation import invalid, validate
 from common.clock import IST
 from common.errors import InputError, TokenError
+from common.venues import VENUES
+
+MAX_APPS = 20
+MAX_STATIC_IPS = 20
+
+CLIENTS_SETTINGS = ("name", "redirect_url", "postback_url", "read_only", "static_ips", "tag_as_key")
+BROKERS_SETTINGS = ("algo_id", "may_renew", *KITE_LIMITS)
 
 REQUEST_TOKEN_LIFE = timedelta(minutes=5)
 ACCESS_TOKENS_DIE_AT = time(6, tzinfo=IST)
 
 
-def create_client(*, client_id: str, name: str, email: str = "", password: str | None) -> tuple[Client, str]:
+class Details(NamedTuple):
+    """What documents and the depository need to know of a client."""
+
+    phone: str = ""
+    pan: str = ""
+    address: str = ""
+    state: str = ""
+    demat_account: str = ""
+    segments: Sequence[str] = VENUES
+    has_ddpi: bool = True
+
+
+def create_client(
+    *, client_id: str, name: str, email: str = "", password: str | None, details: Details | None = None
+) -> tuple[Client, str]:
     """The client, and its TOTP secret in base32. Without a password it cannot sign in, but can be given tokens."""
-    client = Client(id=client_id, name=name.strip())
-    _validate(client, "id", "name")
+    details = details or Details()
+    client = Client(id=client_id, name=name.strip(), **details._asdict() | {"segments": list(details.segments)})
+    validate(client, "id", "name", *Details._fields)
     user = User(username=client_id, email=email)
-    _validate(user, "email")
+    validate(user, "email")
     user.set_password(password)
     totp_secret = base64.b32encode(secrets.token_bytes(20)).decode()
     try:
@@ -38,27 +65,66 @@ def create_client(*, client_id: str, name: str, email: str = "", password: str |
     return client, totp_secret
 
 
-def create_app(*, client: Client, redirect_url: str, postback_url: str = "") -> App:
-    app = App(
-        client=client,
-        api_key=secrets.token_hex(8),
-        api_secret=secrets.token_hex(16),
-        redirect_url=redirect_url,
-        postback_url=postback_url,
-    )
-    _validate(app, "redirect_url", "postback_url")
+@transaction.atomic
+def create_app(*, client: Client, redirect_url: str, **chosen: Any) -> App:
+    """The limits that are not chosen are Kite's or, in a sandbox, roomy enough for tests."""
+    Client.objects.select_for_update(no_key=True).get(id=client.id)
+    if client.apps.count() >= MAX_APPS:
+        raise InputError("TOO_MANY_APPS", f"An account may have {MAX_APPS} apps. Delete one first.")
+    limits = SANDBOX_LIMITS if settings.SANDBOX else KITE_LIMITS
+    app = App(client=client, api_key=secrets.token_hex(8), api_secret=secrets.token_hex(16), **limits)
+    _apply(app, chosen | {"redirect_url": redirect_url})
     app.save()
     return app
 
 
-def change_app(app: App, *, redirect_url: str | None = None, postback_url: str | None = None) -> None:
-    """None leaves a URL as it is. An empty postback URL stops postbacks."""
-    given = {"redirect_url": redirect_url, "postback_url": postback_url}
-    changes = {field: url for field, url in given.items() if url is not None}
-    for field, url in changes.items():
-        setattr(app, field, url)
-    _validate(app, *changes)
-    app.save(update_fields=changes)
+def change_app(app: App, **chosen: Any) -> None:
+    """None leaves a setting as it is. An empty postback URL stops postbacks."""
+    app.save(update_fields=_apply(app, chosen))
+
+
+def replace_secret(app: App) -> None:
+    """As at Kite, access tokens already issued stay good."""
+    app.api_secret = secrets.token_hex(16)
+    app.save(update_fields=["api_secret"])
+
+
+def describe_app(app: App) -> dict[str, Any]:
+    shown = {name: getattr(app, name) for name in ("api_key", *CLIENTS_SETTINGS, "algo_id", "may_renew")}
+    return shown | {"limits": {name: getattr(app, name) for name in KITE_LIMITS}}
+
+
+def split_addresses(text: str) -> list[str]:
+    return text.replace(",", " ").split()
+
+
+def _apply(app: App, chosen: dict[str, Any]) -> list[str]:
+    if unknown := chosen.keys() - {*CLIENTS_SETTINGS, *BROKERS_SETTINGS}:
+        raise TypeError(f"An app has no setting {unknown.pop()}.")
+    changes = {name: value for name, value in chosen.items() if value is not None}
+    if "static_ips" in changes:
+        changes["static_ips"] = _static_ips(changes["static_ips"])
+    for name, value in changes.items():
+        setattr(app, name, value)
+    validate(app, *changes)
+    if app.orders_per_second > MAX_UNREGISTERED_PER_S and not app.algo_id:
+        raise invalid("orders_per_second", f"More than {MAX_UNREGISTERED_PER_S} needs a registered algo id.")
+    return list(changes)
+
+
+def _static_ips(texts: Iterable[str]) -> list[str]:
+    found = []
+    for text in dict.fromkeys(texts):
+        try:
+            network = ip_network(text.partition("%")[0])
+        except ValueError:
+            raise invalid(
+                "static_ips", f"{text[:50]!a} is not an address, or a network such as 203.0.113.0/24."
+            ) from None
+        found.append(str(network.network_address if network.num_addresses == 1 else network))
+    if len(found) > MAX_STATIC_IPS:
+        raise invalid("static_ips", f"An app may have {MAX_STATIC_IPS}.")
+    return found
 
 
 def access_token_expiry(issued_at: datetime) -> datetime:
@@ -103,18 +169,3 @@ def _issue(kind: type[RequestToken | AccessToken], app: App, expires_at: datetim
     token = secrets.token_hex(16)
     kind.objects.create(digest=digest(token), app=app, client_id=app.client_id, expires_at=expires_at)
     return token
-
-
-def _validate(record: models.Model, *names: str) -> None:
-    for field in record._meta.fields:
-        value = getattr(record, field.attname)
-        if field.name in names and (value or not field.blank):
-            try:
-                if not value.isprintable():
-                    raise ValidationError("It holds a character that cannot be printed.")
-                field.clean(value, record)
-            except ValidationError as error:
-                problem = error.messages[0]
-                raise InputError(
-                    "INVALID_FIELD", f"The {field.verbose_name} is not valid: {problem[0].lower()}{problem[1:]}"
-                ) from None

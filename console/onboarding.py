@@ -1,12 +1,13 @@
 """Opening an account that can trade at once."""
 
 import secrets
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from django.db import transaction
 
 from accounts.credentials import Credentials
-from accounts.services import create_app, create_client, mint_token
+from accounts.services import Details, create_app, create_client, mint_token
 from ledger.balances import OpeningHolding
 from ledger.services import post_opening_balances
 
@@ -23,6 +24,8 @@ def open_account(
     redirect_url: str = DEFAULT_REDIRECT_URL,
     postback_url: str = "",
     email: str = "",
+    details: Details | None = None,
+    limits: Mapping[str, Any] | None = None,
     with_password: bool = True,
 ) -> Credentials:
     """A client with its opening balances, an app and a token, or nothing at all.
@@ -30,7 +33,7 @@ def open_account(
     Hashing a password is nearly all of the cost. An account without one works only through its token.
     """
     password = secrets.token_hex(10) if with_password else None
-    client, totp_secret = create_client(client_id=client_id, name=name, email=email, password=password)
-    app = create_app(client=client, redirect_url=redirect_url, postback_url=postback_url)
+    client, totp_secret = create_client(client_id=client_id, name=name, email=email, password=password, details=details)
+    app = create_app(client=client, redirect_url=redirect_url, postback_url=postback_url, **(limits or {}))
     post_opening_balances(client_id=client_id, cash_paise=cash_paise, holdings=holdings)
     return Credentials(client_id, password or "", totp_secret, app.api_key, app.api_secret, mint_token(app=app))

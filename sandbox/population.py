@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from accounts.credentials import Credentials
+from accounts.limits import LOAD_LIMITS
+from accounts.services import Details
 from console.onboarding import open_account
 from marketdata.models import Instrument
 from marketdata.prices import latest_quotes_blocking
@@ -17,9 +19,22 @@ class Share(NamedTuple):
     tick: int
 
 
+def made_up_details(number: int) -> Details:
+    """Well formed, and nobody's: no PAN has an O as its fourth letter, and no Indian number begins with zeros."""
+    return Details(
+        phone=f"+91 00000 {number:05}",
+        pan=f"DEMOX{number:04}X",
+        address=f"{number} Demo Street\nDemo City 000000",
+        state="Demo State",
+        demat_account=f"{number:016}",
+    )
+
+
 def open_accounts(demo: Demo, cash_paise: Sequence[int]) -> list[Credentials]:
     clients = [
-        open_account(client_id=f"LD{number:05}", name="Load Client", cash_paise=cash, with_password=False)
+        open_account(
+            client_id=f"LD{number:05}", name="Load Client", cash_paise=cash, limits=LOAD_LIMITS, with_password=False
+        )
         for number, cash in enumerate(cash_paise)
     ]
     look_at_funds(demo, clients)

@@ -39,10 +39,10 @@ def test_create_client_funds_an_account(run):
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        (["DC 1"], "user ID is not valid"),
-        ([""], "user ID is not valid"),
-        (["DC1", "--name", "a\udcff"], "name is not valid"),
-        (["DC1", "--email", "nobody"], "email address is not valid"),
+        (["DC 1"], "`id`: "),
+        ([""], "`id`: "),
+        (["DC1", "--name", "a\udcff"], "`name`: "),
+        (["DC1", "--email", "nobody"], "`email`: "),
         (["DC1", "--funds=-5"], "--funds must be rupees"),
         (["DC1", "--funds", "NaN"], "--funds must be rupees"),
         (["DC1", "--funds", "1.005"], "--funds must be rupees"),
@@ -52,8 +52,8 @@ def test_create_client_funds_an_account(run):
         (["DC1", "--holding", "NSE:NIFTY 50:1@1"], "not a security"),
         (["DC1", "--holding", "NSE:M&M:0@1"], "above zero"),
         (["DC1", "--holding", "NSE:M&M:999999999999@999999999"], "at most"),
-        (["DC1", "--redirect-url", "javascript:alert(1)"], "redirect URL is not valid"),
-        (["DC1", "--postback-url", "ftp://127.0.0.1/"], "postback URL is not valid"),
+        (["DC1", "--redirect-url", "javascript:alert(1)"], "`redirect_url`: "),
+        (["DC1", "--postback-url", "ftp://127.0.0.1/"], "`postback_url`: "),
     ],
 )
 def test_bad_arguments_are_explained_and_create_nothing(run, arguments, cause):

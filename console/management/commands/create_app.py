@@ -1,30 +1,38 @@
-from argparse import ArgumentParser
+from argparse import ArgumentParser, BooleanOptionalAction
 from typing import Any
 
-from accounts.services import change_app, create_app
+from accounts import services
+from accounts.limits import KITE_LIMITS
 from console.management.base import JsonCommand, find_app, find_client
 from console.onboarding import DEFAULT_REDIRECT_URL
 
 
 class Command(JsonCommand):
-    help = "Give a client another API app or, with --api-key, change an app's URLs."
+    help = "Give a client another API app or, with --api-key, change an app's settings."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("user_id")
         parser.add_argument("--api-key", help="change this app instead of making one")
+        parser.add_argument("--name")
         parser.add_argument("--redirect-url", help=f"for a new app, {DEFAULT_REDIRECT_URL} by default")
         parser.add_argument("--postback-url", help="an empty one stops postbacks")
+        parser.add_argument("--read-only", action=BooleanOptionalAction)
+        parser.add_argument(
+            "--static-ips", type=services.split_addresses, help="addresses and networks, with commas; empty for any"
+        )
+        parser.add_argument("--tag-as-key", action=BooleanOptionalAction, help="an order's tag is its idempotency key")
+        parser.add_argument("--algo-id", help="as registered with the exchange; needed above 10 orders a second")
+        parser.add_argument("--may-renew", action=BooleanOptionalAction, help="give the app refresh tokens")
+        for name, default in KITE_LIMITS.items():
+            parser.add_argument(f"--{name.replace('_', '-')}", type=int, help=f"for a new app, {default} by default")
 
-    def answer(self, **options: Any) -> dict[str, str]:
+    def answer(self, **options: Any) -> dict[str, Any]:
         client = find_client(options["user_id"])
-        redirect_url, postback_url = options["redirect_url"], options["postback_url"]
+        names = *services.CLIENTS_SETTINGS, *services.BROKERS_SETTINGS
+        chosen = {name: options[name] for name in names if options[name] is not None}
         if options["api_key"] is None:
-            app = create_app(
-                client=client, redirect_url=redirect_url or DEFAULT_REDIRECT_URL, postback_url=postback_url or ""
-            )
-            secret = {"api_secret": app.api_secret}
-        else:
-            app = find_app(client, options["api_key"])
-            change_app(app, redirect_url=redirect_url, postback_url=postback_url)
-            secret = {}
-        return {"api_key": app.api_key, **secret, "redirect_url": app.redirect_url, "postback_url": app.postback_url}
+            app = services.create_app(client=client, **{"redirect_url": DEFAULT_REDIRECT_URL, **KITE_LIMITS, **chosen})
+            return services.describe_app(app) | {"api_secret": app.api_secret}
+        app = find_app(client, options["api_key"])
+        services.change_app(app, **chosen)
+        return services.describe_app(app)

@@ -1,0 +1,67 @@
+"""Where a request comes from."""
+
+from functools import lru_cache
+from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address, ip_network
+from typing import NamedTuple
+
+from django.conf import settings
+from django.http import HttpRequest
+
+from common.web.hot import Request
+
+MAX_DEVICE_LENGTH = 200
+MAX_FORWARDED_BYTES = 512
+
+Networks = tuple[IPv4Network | IPv6Network, ...]
+
+
+class Caller(NamedTuple):
+    address: str  # empty if it is not known
+    device: str
+
+
+def plain(request: Request | HttpRequest) -> Request:
+    """Django's request as a hot route would see it, so that one set of rules serves both."""
+    if isinstance(request, Request):
+        return request
+    scope = {"method": request.method, "path": request.path, "client": (request.META.get("REMOTE_ADDR", ""), 0)}
+    headers = {name.lower().encode(): text.encode("latin-1", "replace") for name, text in request.headers.items()}
+    return Request(scope, headers, b"")
+
+
+def caller_of(request: Request | HttpRequest) -> Caller:
+    request = plain(request)
+    peer, headers = request.scope.get("client"), request.headers
+    return _caller(
+        peer[0] if peer else "",
+        headers.get(b"x-forwarded-for", b"")[-MAX_FORWARDED_BYTES:],
+        headers.get(b"user-agent", b"")[:MAX_DEVICE_LENGTH],
+    )
+
+
+@lru_cache(maxsize=65_536)
+def _caller(peer: str, forwarded: bytes, agent: bytes) -> Caller:
+    """Each proxy appends the address that it saw, so only what our own proxies appended is believed."""
+    hops = forwarded.decode("latin-1").split(",") if forwarded else []
+    while hops and is_within(peer, networks(*settings.TRUSTED_PROXIES)):
+        peer = hops.pop().strip()
+    device = "".join(chr(byte) if 32 <= byte < 127 else "?" for byte in agent)
+    return Caller(str(parse_address(peer) or ""), device)
+
+
+def parse_address(text: str) -> IPv4Address | IPv6Address | None:
+    try:
+        address = ip_address(text.partition("%")[0])
+    except ValueError:
+        return None
+    return (address.ipv4_mapped or address) if isinstance(address, IPv6Address) else address
+
+
+@lru_cache(maxsize=4096)
+def networks(*texts: str) -> Networks:
+    return tuple(ip_network(text.strip()) for text in texts)
+
+
+def is_within(address: str, allowed: Networks) -> bool:
+    parsed = parse_address(address)
+    return parsed is not None and any(parsed in network for network in allowed)

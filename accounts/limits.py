@@ -1,0 +1,43 @@
+"""How fast an app may call. No Django here, because the RMS enforces the order limits."""
+
+import msgspec
+
+# The retail algo rule: a faster app needs an algo id from the exchange.
+MAX_UNREGISTERED_PER_S = 10
+
+
+class OrderLimits(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    per_second: int
+    burst: int
+    per_minute: int
+    per_day: int
+
+
+class ReadLimits(msgspec.Struct, frozen=True, gc=False):
+    """Requests a second."""
+
+    quotes: int
+    historical: int
+    others: int
+
+
+# These are by the names of an app's fields.
+KITE_LIMITS = {
+    "orders_per_second": 10,
+    "order_burst": 10,
+    "orders_per_minute": 400,
+    "orders_per_day": 5000,
+    "quotes_per_second": 1,
+    "historical_per_second": 3,
+    "others_per_second": 10,
+}
+SANDBOX_LIMITS = KITE_LIMITS | {
+    "order_burst": 20,
+    "quotes_per_second": 10_000,
+    "historical_per_second": 10_000,
+    "others_per_second": 10_000,
+}
+LOAD_LIMITS = SANDBOX_LIMITS | {"orders_per_minute": 10**6, "orders_per_day": 10**6, "others_per_second": 10**6}
+
+TERMINAL_ORDERS = OrderLimits(per_second=10, burst=20, per_minute=400, per_day=5000)
+TERMINAL_READS = ReadLimits(quotes=50, historical=50, others=200)
