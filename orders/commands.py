@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from common.venues import Phase
-from orders.records import Validity, Variety
+from orders.records import Actor, Validity, Variety
 from risk.terms import Product, Side
 
 # The API does not know an instrument's scale, so a client's price travels at the finest one.
@@ -36,6 +36,15 @@ class Place(Message):
     pricing: Pricing
     tag: str = ""
     variety: Variety = Variety.REGULAR
+    trigger: int = 0  # of a stop order; or a cover order's stop
+    disclosed: int = 0
+    ttl_minutes: int = 0
+    legs: int = 0  # these two are an iceberg's. With no quantity given, the legs are equal
+    leg_quantity: int = 0
+    autoslice: bool = False
+    auction_number: int = 0
+    reduce_only: bool = False
+    algo_id: str = ""
 
 
 class Modify(Message):
@@ -43,6 +52,9 @@ class Modify(Message):
     quantity: int | None = None  # the new total, filled part included
     pricing: Pricing | None = None
     validity: Validity | None = None
+    trigger: int = 0  # 0 leaves it as it is
+    is_stop: bool | None = None  # if the order's type is given
+    disclosed: int | None = None
 
 
 class Cancel(Message):
@@ -79,6 +91,17 @@ class KillSwitch(Message):
 Action = Place | Modify | Cancel | Convert | Pledge | Withdraw | KillSwitch
 
 
+class Origin(msgspec.Struct, array_like=True, frozen=True, gc=False):
+    """Who is asking, for the audit trail. `orders.services.origin` makes one."""
+
+    actor: str
+    device: str = ""
+    address: str = ""
+
+
+BY_CLIENT, BY_BROKER, BY_EXCHANGE = (Origin(each.value) for each in (Actor.CLIENT, Actor.BROKER, Actor.EXCHANGE))
+
+
 class Request(Message):
     """A client's tap. However often it is delivered under one key, it takes effect once."""
 
@@ -89,12 +112,31 @@ class Request(Message):
     key_lifetime_s: int
     received_us: int  # real time
     action: Action
+    origin: Origin = BY_CLIENT
+    algo_id: str = ""  # that the app has registered
+
+    @property
+    def is_clients_own(self) -> bool:
+        return self.origin.actor == BY_CLIENT.actor
+
+
+class Part(msgspec.Struct, array_like=True, gc=False):
+    """One of the things that a request did, or with a code, did not."""
+
+    order_id: int  # 0 if no order came of it
+    code: str = ""
+    message: str = ""
+    exchange: str = ""
+    symbol: str = ""
+    product: str = ""
+    quantity: int = 0
 
 
 class Done(Message):
     """Committed. For a placement that means only that the order exists: it may be a rejected one."""
 
     order_id: int  # or the number of a withdrawal; otherwise 0
+    parts: tuple[Part, ...] = ()  # empty for a single order that passed its checks
 
 
 class Refused(Message):

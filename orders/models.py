@@ -43,6 +43,21 @@ class OrderProgress(models.Model):
     exchange_request = models.IntegerField()
     exchange_filled = models.IntegerField()
     held_charges = models.BigIntegerField(db_default=0)
+    trigger = models.BigIntegerField(db_default=0)
+    is_waiting = models.BooleanField(db_default=False)
+    disclosed = models.IntegerField(db_default=0)
+    asked_trigger = models.BigIntegerField(db_default=0)
+    asked_disclosed = models.IntegerField(db_default=0)
+    cancel_reason = models.TextField(db_default="")
+    total_quantity = models.IntegerField(db_default=0)
+    stop = models.BigIntegerField(db_default=0)
+    actor = models.TextField(db_default="")
+    device = models.TextField(db_default="")
+    address = models.TextField(db_default="")
+    checks = models.SmallIntegerField(db_default=0)
+    quote_last = models.BigIntegerField(db_default=0)
+    quote_bid = models.BigIntegerField(db_default=0)
+    quote_ask = models.BigIntegerField(db_default=0)
 
     class Meta:
         abstract = True
@@ -63,6 +78,15 @@ class Order(OrderProgress):
     validity = models.TextField()
     tag = models.TextField()
     placed_us = models.BigIntegerField()
+    ttl_minutes = models.SmallIntegerField(db_default=0)
+    reduce_only = models.BooleanField(db_default=False)
+    auction_number = models.IntegerField(db_default=0)
+    algo_id = models.TextField(db_default="")
+    parent_id = models.BigIntegerField(db_default=0)
+    leg = models.SmallIntegerField(db_default=0)
+    legs = models.SmallIntegerField(db_default=0)
+    leg_quantity = models.IntegerField(db_default=0)
+    placed_by = models.TextField(db_default="")
 
     class Meta:
         indexes = [models.Index(fields=["client_id"], name="order_client")]
@@ -140,6 +164,7 @@ class RequestKey(models.Model):
     fingerprint = models.BigIntegerField()
     order_id = models.BigIntegerField()
     expires_us = models.BigIntegerField()
+    parts = models.TextField(db_default="")
 
     def __str__(self) -> str:
         return self.key

@@ -1,25 +1,51 @@
 """Orders, trades and keys as the RMS holds them. Each field is a column of the same name in `orders.models`."""
 
 from datetime import date
-from enum import StrEnum
+from enum import IntFlag, StrEnum
 
 import msgspec
 
-from orders.states import FINAL, Event, State
+from orders.states import FINAL, KITE_STATUS, Event, State
 from risk.terms import Product, Side
 
-# The keys of what the RMS does of its own accord begin with this, and no client's may.
+# The keys of what the RMS does of its own accord begin with this.
 OWN_KEY_PREFIX = "rms:"
+# No client's key may begin with one of these, or it could take the place of an order that the broker is to send.
+RESERVED_KEY_PREFIXES = (OWN_KEY_PREFIX, "gtt:", "alert:", "staff:", "eod:")
 
 
 class Variety(StrEnum):
     REGULAR = "regular"
     AMO = "amo"
+    COVER = "co"
+    ICEBERG = "iceberg"
+    AUCTION = "auction"
 
 
 class Validity(StrEnum):
     DAY = "DAY"
     IOC = "IOC"
+    TTL = "TTL"  # a day order at the exchange, which the RMS cancels when its minutes are up
+
+
+class Actor(StrEnum):
+    """Who causes an event. A trigger's or a dealer's name follows, after a space."""
+
+    CLIENT = "client"
+    TRIGGER = "trigger"
+    DEALER = "dealer"
+    BROKER = "broker"
+    EXCHANGE = "exchange"
+
+
+class Check(IntFlag):
+    """What a request has passed."""
+
+    TERMS = 1  # instrument, product, lot, tick and trigger
+    MARKET = 2  # the venue's phase and the day's band
+    LIMITS = 4  # bans, freeze quantity and fat finger; unless it is an exit, exposure and the kill switch too
+    FUNDS = 8  # margin, or holdings
+    RATE = 16  # an exit is spared this
 
 
 class Order(msgspec.Struct, array_like=True, gc=False):
@@ -75,6 +101,38 @@ class Order(msgspec.Struct, array_like=True, gc=False):
     exchange_filled: int = 0  # its own count, which can run ahead of the fills it has reported
     held_charges: int = 0  # paise: what the held quantity would add to the order's estimated charges
 
+    trigger: int = 0
+    is_waiting: bool = False  # for its trigger
+    disclosed: int = 0
+    asked_trigger: int = 0  # these two, like the other four, are of an outstanding modify
+    asked_disclosed: int = 0
+    ttl_minutes: int = 0
+    reduce_only: bool = False
+    auction_number: int = 0
+    algo_id: str = ""  # empty for the exchange's generic one
+    cancel_reason: str = ""  # why it was last to be cancelled
+
+    parent_id: int = 0  # a cover order's entry, an iceberg's first leg, or the first slice
+    leg: int = 0  # counted from 1 among an iceberg's legs, a cover order's stop legs, or an order's slices
+    legs: int = 0  # these two are an iceberg's
+    leg_quantity: int = 0
+    total_quantity: int = 0  # an iceberg's; or all that a stop leg has to cover
+    stop: int = 0  # a cover order's. On a stop leg it is the trigger wanted, and 0 means leave at once
+
+    placed_by: str = ""
+    actor: str = ""  # these three are the cause of the latest event
+    device: str = ""
+    address: str = ""
+    checks: int = 0  # these four are of the latest request: its `Check`s, and the quote as it went to a line
+    quote_last: int = 0
+    quote_bid: int = 0
+    quote_ask: int = 0
+
+    @property
+    def status(self) -> str:
+        """As Kite names it."""
+        return "TRIGGER PENDING" if self.is_waiting and self.state is State.OPEN else KITE_STATUS[self.state]
+
     @property
     def is_finished(self) -> bool:
         return self.state in FINAL and not self.held_quantity
@@ -92,6 +150,7 @@ class Order(msgspec.Struct, array_like=True, gc=False):
 
     def forget_modify(self) -> None:
         self.asked_quantity = self.asked_price = self.asked_worst_price = self.asked_protection_bp = 0
+        self.asked_trigger = self.asked_disclosed = 0
 
 
 # Venue, the report's own trade date, instrument, the exchange's trade number, side.
@@ -129,6 +188,7 @@ class Key(msgspec.Struct, array_like=True, gc=False):
     fingerprint: int
     order_id: int  # or the number of a withdrawal; otherwise 0
     expires_us: int  # real time
+    parts: str = ""  # the rest of its answer, as JSON
 
 
 class Conversion(msgspec.Struct, tag=True, gc=False):

@@ -3,11 +3,13 @@
 import asyncio
 import itertools
 import secrets
+from functools import lru_cache
 
 from accounts.authentication import Login
 from common.clock import real_time_us
 from common.errors import ApiError, InputError, UnavailableError
-from orders.commands import Action, Done, Refused, Request
+from orders.commands import Action, Done, Origin, Outcome, Refused, Request
+from orders.records import Actor
 from orders.rms import client
 from orders.rms.core.requests import IN_TRANSIT
 
@@ -15,6 +17,7 @@ CLIENT_KEY_LIFETIME_S = 7 * 24 * 3600
 OWN_KEY_LIFETIME_S = 3600
 # The reply to a placement beats the exchange's acknowledgement by a moment, and a program may modify at once.
 TRANSIT_WAITS_S = (0.01, 0.03, 0.1, 0.2, 0.4)
+MAX_DEVICE_LENGTH = 120
 
 _key_prefix = secrets.token_hex(8)
 _key_numbers = itertools.count(1)
@@ -39,9 +42,32 @@ _ERRORS: dict[str, tuple[type[ApiError], int]] = {
 }
 
 
-async def submit(login: Login, action: Action, *, key: str = "") -> int:
-    """Returns the order's id once the request is committed. With no key from the client, it gets one of ours."""
-    request = Request(
+@lru_cache(maxsize=4096)
+def origin(actor: Actor, name: str = "", *, device: str = "", address: str = "") -> Origin:
+    """`name` is the trigger's or the dealer's."""
+    return Origin(_storable(f"{actor} {name}".strip()), _storable(device), _storable(address))
+
+
+def request(
+    client_id: str,
+    action: Action,
+    *,
+    key: str,
+    origin: Origin,
+    app_id: int = 0,
+    wants_postbacks: bool = False,
+    algo_id: str = "",
+    key_lifetime_s: int = CLIENT_KEY_LIFETIME_S,
+) -> Request:
+    """For a caller that is not a client's app. Its time in the RMS's queues is counted from now."""
+    if not key or not key.isprintable():
+        raise ValueError(f"{key!r} cannot be a request's key.")
+    return Request(client_id, app_id, wants_postbacks, key, key_lifetime_s, real_time_us(), action, origin, algo_id)
+
+
+def request_of(login: Login, action: Action, *, key: str, origin: Origin) -> Request:
+    """With no key from the client, it gets one of ours."""
+    return Request(
         login.client_id,
         login.app_id,
         login.wants_postbacks,
@@ -49,18 +75,37 @@ async def submit(login: Login, action: Action, *, key: str = "") -> int:
         CLIENT_KEY_LIFETIME_S if key else OWN_KEY_LIFETIME_S,
         real_time_us(),
         action,
+        origin,
     )
+
+
+async def send(request: Request) -> Outcome:
+    """Answers once the request is committed. If it raises, sending again under the same key is safe."""
     outcome = await client.ask(request)
     for wait_s in TRANSIT_WAITS_S:
         if isinstance(outcome, Done) or outcome.code != IN_TRANSIT:
             break
         await asyncio.sleep(wait_s)
         outcome = await client.ask(request)
+    return outcome
+
+
+def send_blocking(request: Request) -> Outcome:
+    return client.blocking(send(request))
+
+
+async def submit(request: Request) -> Done:
+    """As `send`, but a refusal is raised as the error that a client is shown."""
+    outcome = await send(request)
     if isinstance(outcome, Done):
-        return outcome.order_id
+        return outcome
     raise as_error(outcome)
 
 
 def as_error(refused: Refused) -> ApiError:
     kind, status = _ERRORS.get(refused.code, (InputError, 400))
     return kind(refused.code, refused.message, status=status, data=refused.numbers)
+
+
+def _storable(text: str) -> str:
+    return "".join(each if each.isprintable() else " " for each in text[:MAX_DEVICE_LENGTH])

@@ -11,7 +11,7 @@ from common.errors import InputError
 from common.money import PAISE_PER_RUPEE, to_points
 from common.venues import VENUES
 from orders.commands import AUTOMATIC, REQUEST_SCALE, Convert, Modify, Place, Pledge, Pricing
-from orders.records import OWN_KEY_PREFIX, Validity, Variety
+from orders.records import RESERVED_KEY_PREFIXES, Validity, Variety
 from risk.terms import Product, Side
 
 Choice = TypeVar("Choice")
@@ -22,14 +22,24 @@ MAX_AMOUNT = 10**11
 MAX_SYMBOL_LENGTH = 64
 MAX_TAG_LENGTH = 20
 MAX_KEY_LENGTH = 128
+MAX_TTL_MINUTES = 1440
+MAX_LEGS = 50
+MAX_AUCTION_NUMBER = 10**9
 
 _NUMBER = re.compile(r"[-+]?(\d{1,20}(\.\d{0,24})?|\.\d{1,24})([eE][-+]?\d{1,2})?", re.ASCII)
 _EXCHANGES = {venue: venue for venue in VENUES}
 _SIDES, _PRODUCTS, _VALIDITIES = dict(Side.__members__), dict(Product.__members__), dict(Validity.__members__)
 _VARIETIES = {each.value: each for each in Variety}
-_IS_MARKET = {"LIMIT": False, "MARKET": True}
-# To ignore one of these would place a different order from the one that was meant.
-_UNSUPPORTED = ("trigger_price", "disclosed_quantity", "iceberg_legs", "iceberg_quantity")
+_COVER_PRODUCTS = {"MIS": Product.MIS, "CO": Product.MIS}
+# Whether it is a market order, and whether it is a stop order.
+_ORDER_TYPES = {"LIMIT": (False, False), "MARKET": (True, False), "SL": (False, True), "SL-M": (True, True)}
+_FLAGS = {"true": True, "1": True, "false": False, "0": False}
+_ALGO_ID = re.compile(r"[\w-]{0,32}", re.ASCII)
+_ICEBERG_FIELDS = ("iceberg_legs", "iceberg_quantity")
+_OPTIONS = frozenset(
+    ("trigger_price", "disclosed_quantity", "validity_ttl", "autoslice", "auction_number", "reduce_only", "algo_id")
+).union(_ICEBERG_FIELDS)
+_UNREADABLE = "\0"  # no field takes it
 
 
 class Form:
@@ -41,6 +51,9 @@ class Form:
 
     def __contains__(self, name: str) -> bool:
         return name in self._values
+
+    def has_any(self, names: frozenset[str]) -> bool:
+        return not names.isdisjoint(self._values)
 
     def required(self, name: str) -> str:
         if name not in self._values:
@@ -63,6 +76,23 @@ class Form:
             raise _invalid(name, "must be a number")
         return Decimal(text)
 
+    def whole(self, name: str, least: int, most: int) -> int:
+        self.required(name)
+        number = self.number(name)
+        if not least <= number <= most or number % 1:
+            raise _invalid(name, f"must be a whole number from {least} to {most}")
+        return int(number)
+
+    def is_set(self, name: str) -> bool:
+        """Of a number."""
+        return name in self._values and self.number(name) != 0
+
+    def flag(self, name: str) -> bool:
+        try:
+            return _FLAGS[self._values.get(name, "false").lower()]
+        except KeyError:
+            raise _invalid(name, "must be true or false") from None
+
 
 def variety(name: str) -> Variety:
     if name not in _VARIETIES:
@@ -70,33 +100,96 @@ def variety(name: str) -> Variety:
     return _VARIETIES[name]
 
 
+def order(fields: Mapping[str, object]) -> Place:
+    """From JSON, with its `variety` among the fields. Nulls and blanks are absent."""
+    form = Form(
+        (name, str(value) if isinstance(value, str | int | float | Decimal) else _UNREADABLE)
+        for name, value in fields.items()
+        if value is not None and value != ""
+    )
+    return place(form, form.choice("variety", _VARIETIES) if "variety" in form else Variety.REGULAR)
+
+
 def place(form: Form, variety: Variety = Variety.REGULAR) -> Place:
-    _refuse_unsupported(form)
     form.required("tradingsymbol")
-    return Place(
+    is_market, is_stop = form.choice("order_type", _ORDER_TYPES)
+    placing = Place(
         form.choice("exchange", _EXCHANGES),
         form.text("tradingsymbol", MAX_SYMBOL_LENGTH),
         form.choice("transaction_type", _SIDES),
-        form.choice("product", _PRODUCTS),
+        form.choice("product", _COVER_PRODUCTS if variety is Variety.COVER else _PRODUCTS),
         form.choice("validity", _VALIDITIES) if "validity" in form else Validity.DAY,
         _quantity(form),
-        _market(form) if form.choice("order_type", _IS_MARKET) else _limit(form),
+        _market(form) if is_market else Pricing(_price(form, "price")),
         form.text("tag", MAX_TAG_LENGTH),
         variety,
     )
+    if is_stop or variety is not Variety.REGULAR or placing.validity is Validity.TTL or form.has_any(_OPTIONS):
+        _read_options(form, placing, is_stop=is_stop)
+        _check_variety(placing, is_stop=is_stop)
+    return placing
+
+
+def _read_options(form: Form, place: Place, *, is_stop: bool) -> None:
+    """A field that does not apply is refused: to ignore it would place another order than the one meant."""
+    if is_stop or place.variety is Variety.COVER:
+        place.trigger = _price(form, "trigger_price")
+    else:
+        _refuse_set(form, ["trigger_price"], "SL, SL-M and cover orders")
+    if place.variety is Variety.ICEBERG:
+        place.legs = form.whole("iceberg_legs", 2, MAX_LEGS)
+        place.leg_quantity = form.whole("iceberg_quantity", 0, MAX_QUANTITY) if "iceberg_quantity" in form else 0
+    else:
+        _refuse_set(form, _ICEBERG_FIELDS, "the variety iceberg")
+    if place.variety is Variety.AUCTION:
+        place.auction_number = form.whole("auction_number", 1, MAX_AUCTION_NUMBER)
+    else:
+        _refuse_set(form, ["auction_number"], "the variety auction")
+    # Programs often send a fixed `validity_ttl` whatever the validity, and Kite ignores it.
+    if place.validity is Validity.TTL:
+        place.ttl_minutes = form.whole("validity_ttl", 1, MAX_TTL_MINUTES)
+    place.disclosed = _disclosed(form) or 0
+    place.autoslice, place.reduce_only = form.flag("autoslice"), form.flag("reduce_only")
+    place.algo_id = form.text("algo_id", MAX_KEY_LENGTH)
+    if not _ALGO_ID.fullmatch(place.algo_id):
+        raise _invalid("algo_id", "must be at most 32 letters, digits, hyphens and underscores")
+
+
+def _check_variety(place: Place, *, is_stop: bool) -> None:
+    variety = place.variety
+    if variety in (Variety.AMO, Variety.AUCTION) and place.validity is not Validity.DAY:
+        raise _invalid("validity", f"must be DAY for the variety {variety}")
+    if variety not in (Variety.REGULAR, Variety.AMO) and place.autoslice:
+        raise _invalid("autoslice", "is only for the varieties regular and amo")
+    if variety in (Variety.COVER, Variety.AUCTION) and place.disclosed:
+        raise _invalid("disclosed_quantity", f"is not for the variety {variety}")
+    if variety is Variety.COVER and is_stop:
+        raise _invalid("order_type", "must be LIMIT or MARKET for a cover order")
+    if variety is Variety.COVER and place.reduce_only:
+        raise _invalid("reduce_only", "is not for a cover order, which opens a position")
+    if variety is Variety.AUCTION and (is_stop or not place.pricing.limit):
+        raise _invalid("order_type", "must be LIMIT in an auction")
+    if variety is Variety.AUCTION and (place.side, place.product) != (Side.SELL, Product.CNC):
+        raise _invalid("transaction_type", "must be SELL in an auction, with `product` CNC")
 
 
 def modify(order_id: int, form: Form) -> Modify:
-    _refuse_unsupported(form)
-    pricing = None
-    if "order_type" in form and form.choice("order_type", _IS_MARKET):
-        pricing = _market(form)
-    elif "price" in form:
-        pricing = _limit(form)
-    quantity = _quantity(form) if "quantity" in form else None
-    if pricing is None and quantity is None:
-        raise InputError("MISSING_FIELD", "Give a new `quantity`, `price` or `order_type`.")
-    return Modify(order_id, quantity, pricing, form.choice("validity", _VALIDITIES) if "validity" in form else None)
+    """A price of 0 is no price: the Java client sends 0 for what it does not mean to set."""
+    change = Modify(order_id, _quantity(form) if "quantity" in form else None, disclosed=_disclosed(form))
+    is_market = False
+    if "order_type" in form:
+        is_market, change.is_stop = form.choice("order_type", _ORDER_TYPES)
+    if is_market:
+        change.pricing = _market(form)
+    elif form.is_set("price"):
+        change.pricing = Pricing(_price(form, "price"))
+    if form.is_set("trigger_price"):
+        change.trigger = _price(form, "trigger_price")
+    if change == Modify(order_id):
+        fields = "`quantity`, `price`, `trigger_price`, `disclosed_quantity` or `order_type`"
+        raise InputError("MISSING_FIELD", f"Give a new {fields}.")
+    change.validity = form.choice("validity", _VALIDITIES) if "validity" in form else None
+    return change
 
 
 def convert(form: Form) -> Convert:
@@ -142,29 +235,29 @@ def key(form: Form, header: str) -> str:
     field = form.text("idempotency_key", MAX_KEY_LENGTH)
     if field and header and field != header:
         raise _invalid("idempotency_key", "differs from the `Idempotency-Key` header")
-    if (field or header).startswith(OWN_KEY_PREFIX):
-        raise _invalid("idempotency_key", f"must not begin with {OWN_KEY_PREFIX}")
+    if (field or header).startswith(RESERVED_KEY_PREFIXES):
+        raise _invalid("idempotency_key", f"must not begin with any of {' '.join(RESERVED_KEY_PREFIXES)}")
     return field or _printable("Idempotency-Key", header, MAX_KEY_LENGTH)
 
 
 def _quantity(form: Form) -> int:
-    form.required("quantity")
-    quantity = form.number("quantity")
-    if not 1 <= quantity <= MAX_QUANTITY or quantity % 1:
-        raise _invalid("quantity", f"must be a whole number from 1 to {MAX_QUANTITY}")
-    return int(quantity)
+    return form.whole("quantity", 1, MAX_QUANTITY)
 
 
-def _limit(form: Form) -> Pricing:
-    form.required("price")
-    price = form.number("price")
+def _disclosed(form: Form) -> int | None:
+    return form.whole("disclosed_quantity", 0, MAX_QUANTITY) if "disclosed_quantity" in form else None
+
+
+def _price(form: Form, name: str) -> int:
+    form.required(name)
+    price = form.number(name)
     if not 0 < price <= MAX_PRICE:
-        raise _invalid("price", f"must be above 0 and at most {MAX_PRICE}")
+        raise _invalid(name, f"must be above 0 and at most {MAX_PRICE}")
     # Programs work prices out in binary floats, and 1500.1 + 0.1 arrives as 1500.1999999999998.
-    limit = to_points(round(price, 8), REQUEST_SCALE)
-    if not limit:
-        raise InputError("OFF_TICK", "`price` must be a multiple of the tick size.")
-    return Pricing(limit=limit)
+    points = to_points(round(price, 8), REQUEST_SCALE)
+    if not points:
+        raise InputError("OFF_TICK", f"`{name}` must be a multiple of the tick size.")
+    return points
 
 
 def _market(form: Form) -> Pricing:
@@ -184,10 +277,9 @@ def _market(form: Form) -> Pricing:
     return Pricing(protection_bp=max(1, round(percent * 100)))
 
 
-def _refuse_unsupported(form: Form) -> None:
-    for name in _UNSUPPORTED:
-        if name in form and form.number(name):
-            raise InputError("UNSUPPORTED_FIELD", f"`{name}` is not supported.")
+def _refuse_set(form: Form, names: Iterable[str], what_takes_them: str) -> None:
+    for name in filter(form.is_set, names):
+        raise _invalid(name, f"is only for {what_takes_them}")
 
 
 def _printable(name: str, text: str, max_length: int) -> str:

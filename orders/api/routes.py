@@ -15,8 +15,8 @@ from marketdata.prices import latest_quotes
 from marketdata.ticker.account_messages import read_sequence
 from orders import kite_format, services, updates
 from orders.api import forms
-from orders.commands import NO_SUCH_ORDER, Action, Cancel, Enquiry, KillSwitch, Modify, Place, Withdraw
-from orders.records import withdrawal_reference
+from orders.commands import NO_SUCH_ORDER, Action, Cancel, Done, Enquiry, KillSwitch, Modify, Place, Withdraw
+from orders.records import Actor, withdrawal_reference
 from orders.rms import client
 from orders.views import reader
 from risk import kite_format as portfolio_format
@@ -118,8 +118,8 @@ async def withdraw(request: Request) -> dict[str, str]:
     login, form = await _login(request), forms.Form(request.form())
     amount_paise = forms.amount_paise(form)
     account = await database.in_reading_thread(bank_accounts.verified, login.client_id, forms.bank_account(form))
-    number = await _ask(request, login, form, Withdraw(amount_paise, account.pk))
-    return {"reference": withdrawal_reference(login.client_id, number)}
+    done = await _ask(request, login, form, Withdraw(amount_paise, account.pk))
+    return {"reference": withdrawal_reference(login.client_id, done.order_id)}
 
 
 async def market_status(request: Request) -> Any:
@@ -143,11 +143,13 @@ async def _submit(
     request: Request, login: Login, variety: str, form: forms.Form, action: Place | Modify | Cancel
 ) -> dict[str, str]:
     forms.variety(variety)
-    return {"order_id": str(await _ask(request, login, form, action))}
+    return {"order_id": str((await _ask(request, login, form, action)).order_id)}
 
 
-def _ask(request: Request, login: Login, form: forms.Form, action: Action) -> Awaitable[int]:
-    return services.submit(login, action, key=forms.key(form, request.header(b"idempotency-key")))
+def _ask(request: Request, login: Login, form: forms.Form, action: Action) -> Awaitable[Done]:
+    key, peer = forms.key(form, request.header(b"idempotency-key")), request.scope.get("client")
+    origin = services.origin(Actor.CLIENT, device=request.header(b"user-agent")[:200], address=peer[0] if peer else "")
+    return services.submit(services.request_of(login, action, key=key, origin=origin))
 
 
 def _order_id(text: str) -> int:

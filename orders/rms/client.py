@@ -2,9 +2,13 @@
 
 import asyncio
 import contextlib
+import os
+import threading
 import time
 from collections import deque
-from typing import Any, overload
+from collections.abc import Coroutine
+from functools import cache
+from typing import Any, TypeVar, overload
 from weakref import WeakKeyDictionary
 
 import django.db
@@ -15,6 +19,8 @@ from common.wire.link import Caller, connect
 from orders import selectors
 from orders.commands import Answer, Enquiry, ForAccount, Outcome, Recheck, Report, Request, Situation
 from orders.numbering import partition_of
+
+Result = TypeVar("Result")
 
 # The official clients give up after 7 s.
 ANSWER_TIMEOUT_S = 5.5
@@ -124,3 +130,16 @@ def _owners() -> Owners:
     if owners is None:
         owners = _by_loop[loop] = Owners()
     return owners
+
+
+def blocking(asking: Coroutine[Any, Any, Result]) -> Result:
+    """For code with no event loop. All of a process's callers share one loop, and so its links."""
+    return asyncio.run_coroutine_threadsafe(asking, _loop_of(os.getpid())).result()
+
+
+@cache
+def _loop_of(process_id: int) -> asyncio.AbstractEventLoop:
+    """By process, because a forked worker has none of its parent's threads."""
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, name="rms client", daemon=True).start()
+    return loop

@@ -73,7 +73,7 @@ def test_a_field_given_twice_is_ambiguous():
 
 
 def test_a_modify_changes_only_what_is_given():
-    assert forms.modify(7, forms.Form([("quantity", "5"), ("order_type", "LIMIT")])) == Modify(7, 5)
+    assert forms.modify(7, forms.Form([("quantity", "5"), ("order_type", "LIMIT")])) == Modify(7, 5, is_stop=False)
     with pytest.raises(InputError, match="`quantity`"):
         forms.modify(7, forms.Form([("exchange", "NSE")]))
 

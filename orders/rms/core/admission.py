@@ -3,6 +3,7 @@
 import msgspec
 
 from common.buckets import Bucket
+from orders.commands import Request
 from orders.rms.core.account import Account
 from orders.rms.core.refusal import RefusalError
 
@@ -23,13 +24,14 @@ class Admission:
         self._limits = limits
         self._overall = Bucket(limits.overall_per_s * share, limits.overall_per_s * share)
 
-    def admit(self, account: Account, now_us: int, *, queued: int, uncommitted: int) -> None:
-        limits = self._limits
+    def admit(self, account: Account, request: Request, now_us: int, *, queued: int, uncommitted: int) -> None:
+        limits, is_clients_own = self._limits, request.is_clients_own
         if account.bucket is None:
             account.bucket = Bucket(limits.client_per_s, limits.client_burst)
-        if not account.bucket.has_room(now_us):
+        if is_clients_own and not account.bucket.has_room(now_us):
             raise RefusalError("RATE_LIMITED", "Too many requests", {"per_second": limits.client_per_s})
         if queued >= limits.max_queued or uncommitted >= limits.max_uncommitted or not self._overall.has_room(now_us):
             raise RefusalError("OVERLOADED", "The order system is at capacity. This request changed nothing.")
-        account.bucket.take(now_us)
+        if is_clients_own:
+            account.bucket.take(now_us)
         self._overall.take(now_us)

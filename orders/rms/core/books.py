@@ -10,7 +10,7 @@ from common.clock import SECOND_US
 from common.venues import Phase
 from common.wire.feed import Quote
 from marketdata.contracts import Contract
-from orders.commands import Instruction
+from orders.commands import BY_BROKER, Instruction, Part
 from orders.numbering import id_before_first, partition_of
 from orders.records import Key, Order, Row, Trade
 from orders.rms.core.account import Account
@@ -80,6 +80,7 @@ class Books:
         self.set_limits(RiskLimits())
         self.phases: dict[str, Phase] = {}
         self.now_us = 0  # real time
+        self.origin = BY_BROKER  # of whatever is being applied
         self.batch = Batch()
 
     @property
@@ -98,8 +99,18 @@ class Books:
     def is_past_cut_off(self, venue: str) -> bool:
         return self.market_us >= self.cut_offs[venue]
 
-    def remember(self, account: Account, name: str, lifetime_s: int, fingerprint: int = 0, order_id: int = 0) -> None:
+    def remember(
+        self,
+        account: Account,
+        name: str,
+        lifetime_s: int,
+        fingerprint: int = 0,
+        order_id: int = 0,
+        parts: tuple[Part, ...] = (),
+    ) -> None:
         key = Key(account.client_id, name, fingerprint, order_id, self.now_us + lifetime_s * SECOND_US)
+        if parts:
+            key.parts = msgspec.json.encode(parts).decode()
         account.keys[name] = key
         self.batch.keys.append(key)
 
@@ -114,7 +125,9 @@ class Books:
             raise IllegalMoveError(f"Order {order.order_id} cannot go from {order.state} to {state} by {event}.")
         account = self.accounts[order.client_id]
         order.state, order.event, order.code, order.message = state, event, code, message
-        if state is not State.MODIFY_PENDING:
+        origin = self.origin
+        order.actor, order.device, order.address = origin.actor, origin.device, origin.address
+        if order.asked_quantity and state is not State.MODIFY_PENDING:
             order.forget_modify()
         if state in FINAL:
             order.cancel_wanted = False

@@ -85,7 +85,9 @@ class Machine:
         books = self.books
         books.now_us = now_us
         if isinstance(command, Request):
+            books.origin = command.origin
             return self._requests.handle(command)
+        books.origin = commands.BY_EXCHANGE
         if isinstance(command, Report | Recheck):
             order = books.accounts[command.client_id].orders.get(command.order_id)
             if order is None:
@@ -103,13 +105,13 @@ class Machine:
         return None
 
     def tick(self, now_us: int) -> None:
-        self.books.now_us = now_us
+        self.books.now_us, self.books.origin = now_us, commands.BY_BROKER
         self.router.chase()
         self._after_market.release()
         self.watch.tick()
 
     def take_batch(self, now_us: int) -> Batch:
-        self.books.now_us = now_us
+        self.books.now_us, self.books.origin = now_us, commands.BY_BROKER
         self.router.drain()
         batch, accounts = self.books.batch, self.books.accounts
         for client_id, change in batch.changes.items():

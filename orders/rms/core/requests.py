@@ -5,8 +5,8 @@ from hashlib import blake2b
 import msgspec
 
 from common.venues import Phase
-from orders.commands import NO_SUCH_ORDER, Cancel, Done, KillSwitch, Modify, Outcome, Place, Refused, Request
-from orders.records import OWN_KEY_PREFIX, Order, Validity, Variety
+from orders.commands import NO_SUCH_ORDER, Cancel, Done, KillSwitch, Modify, Outcome, Part, Place, Refused, Request
+from orders.records import OWN_KEY_PREFIX, Check, Order, Validity, Variety
 from orders.rms.core import checks
 from orders.rms.core.account import Account
 from orders.rms.core.adjustments import Adjustments
@@ -24,6 +24,8 @@ MAX_MODIFICATIONS = 25
 IN_TRANSIT = "ORDER_IN_TRANSIT"
 
 _encode = msgspec.msgpack.Encoder().encode
+_decode_parts = msgspec.json.Decoder(tuple[Part, ...]).decode
+_TERMS, _MARKET, _LIMITS, _FUNDS, _RATE = map(int, Check)
 
 
 class Requests:
@@ -41,15 +43,17 @@ class Requests:
         known = account.keys.get(request.key)
         if known is not None and known.expires_us > books.now_us:
             if known.fingerprint == fingerprint:
-                return Done(known.order_id)
+                return Done(known.order_id, _decode_parts(known.parts) if known.parts else ())
             where = f", number {known.order_id}" if known.order_id else ""
             return Refused("KEY_REUSED", f"`idempotency_key` was used for another request{where}.")
 
+        parts: tuple[Part, ...] = ()
         try:
             if books.day is None:
                 raise RefusalError("NOT_READY", "The broker has not yet heard from the exchange. Nothing was changed.")
             if isinstance(action, Place):
-                number = self._place(account, request, action).order_id
+                order = self._place(account, request, action)
+                number, parts = order.order_id, (Part(order.order_id, order.code, order.message),) * bool(order.code)
             elif isinstance(action, Modify):
                 number = self._modify(account, request, action).order_id
             elif isinstance(action, Cancel):
@@ -57,16 +61,18 @@ class Requests:
                 cancel(books, self._router, _live_order(account, number, "cancelled"))
             else:
                 if not (isinstance(action, KillSwitch) and action.is_on and not account.is_killed):
-                    self._admission.admit(account, books.now_us, queued=0, uncommitted=books.batch.events)
+                    self._admission.admit(account, request, books.now_us, queued=0, uncommitted=books.batch.events)
                 number = self._adjustments.handle(account, action, books.day.trading_date)
         except RefusalError as refusal:
             return refusal.outcome
 
-        books.remember(account, request.key, request.key_lifetime_s, fingerprint, number)
-        return Done(number)
+        books.remember(account, request.key, request.key_lifetime_s, fingerprint, number, parts)
+        return Done(number, parts)
 
     def _place(self, account: Account, request: Request, place: Place) -> Order:
         books = self._books
+        if place.trigger or place.disclosed or place.ttl_minutes or place.legs or place.auction_number:
+            raise RefusalError("UNSUPPORTED_FIELD", "That kind of order is not supported.")
         terms = checks.terms_of(books, place.exchange, place.symbol)
         contract = terms.contract
         checks.check_product(place.exchange, place.product)
@@ -82,8 +88,9 @@ class Requests:
         else:
             objection = checks.objection_from_market(books, contract.exchange, limit, quote)
         is_exit = place.quantity <= account.portfolio.closable(terms, place.product, place.side)
+        lane = Lane.NEW if request.is_clients_own else Lane.RELEASED
         if not is_exit:
-            self._admit(account, contract.exchange, Lane.NEW)
+            self._admit(account, request, contract.exchange, lane)
 
         order = Order(
             0,
@@ -105,6 +112,8 @@ class Requests:
             worst_price,
             protection_bp,
             requested_us=request.received_us,
+            placed_by=request.origin.actor,
+            checks=_TERMS | _MARKET | _LIMITS | _FUNDS | _RATE,
         )
         objection = (
             objection
@@ -112,7 +121,7 @@ class Requests:
             or account.try_hold(order, terms, place.quantity, worst_price, books.last_price)
         )
         if is_exit and objection:
-            self._admit(account, contract.exchange, Lane.NEW)
+            self._admit(account, request, contract.exchange, lane)
 
         order.order_id = books.new_order_id(request.client_id)
         account.orders[order.order_id] = order
@@ -122,7 +131,7 @@ class Requests:
             books.record(order, Event.PLACED, State.AMO_QUEUED)
             self._after_market.add(order)
         else:
-            self._router.submit(order, Event.PLACED, State.VALIDATED, Lane.EXIT if is_exit else Lane.NEW)
+            self._router.submit(order, Event.PLACED, State.VALIDATED, Lane.EXIT if is_exit else lane)
         return order
 
     def _modify(self, account: Account, request: Request, modify: Modify) -> Order:
@@ -159,7 +168,7 @@ class Requests:
         refuse_if(
             checks.objection_from_limits(books, account, terms, wanted, None if is_with_us else quote, is_exit=is_exit)
         )
-        self._admit(account, order.exchange, Lane.MODIFY)
+        self._admit(account, request, order.exchange, Lane.MODIFY)
         refuse_if(account.try_hold(order, terms, held_quantity, held_price, books.last_price))
 
         if is_with_us:
@@ -172,9 +181,9 @@ class Requests:
             self._router.submit(order, Event.MODIFY_ASKED, State.MODIFY_PENDING, Lane.MODIFY)
         return order
 
-    def _admit(self, account: Account, venue: str, lane: Lane) -> None:
+    def _admit(self, account: Account, request: Request, venue: str, lane: Lane) -> None:
         books, queued = self._books, self._router.queued(venue, lane)
-        self._admission.admit(account, books.now_us, queued=queued, uncommitted=books.batch.events)
+        self._admission.admit(account, request, books.now_us, queued=queued, uncommitted=books.batch.events)
 
     def _check_after_market(self, place: Place) -> None:
         if place.validity is not Validity.DAY:

@@ -9,7 +9,7 @@ from enum import IntEnum
 
 from common.clock import SECOND_US
 from orders.commands import Instruction, LineStatus, Verb
-from orders.records import Order
+from orders.records import Actor, Order
 from orders.rms.core.books import Books
 from orders.rms.core.lines import SLOW_ANSWER_US, Line, Lines
 from orders.states import CHANGE_PENDING, UNACKNOWLEDGED, Event, State
@@ -22,11 +22,12 @@ class Lane(IntEnum):
 
     CANCEL = 0
     EXIT = 1
-    MODIFY = 2
-    NEW = 3
+    RELEASED = 2  # by a trigger, a dealer or the broker
+    MODIFY = 3
+    NEW = 4
 
 
-DEADLINES_S = {Lane.CANCEL: 10, Lane.EXIT: 5, Lane.MODIFY: 3, Lane.NEW: 2}
+DEADLINES_S = {Lane.CANCEL: 10, Lane.EXIT: 5, Lane.RELEASED: 5, Lane.MODIFY: 3, Lane.NEW: 2}
 _LANE_OF = {State.CANCEL_PENDING: Lane.CANCEL, State.MODIFY_PENDING: Lane.MODIFY, State.VALIDATED: Lane.NEW}
 _VERB_OF = {State.SENT: Verb.NEW, State.MODIFY_PENDING: Verb.REPLACE, State.CANCEL_PENDING: Verb.CANCEL}
 
@@ -74,6 +75,10 @@ class Router:
     def send(self, order: Order, event: Event, state: State, line: Line, code: str = "", message: str = "") -> None:
         now_us = self._books.now_us
         order.line = line.name
+        if quote := self._books.quote(order.token):
+            order.quote_last = quote.last_price
+            order.quote_bid = quote.bids[0][0] if quote.bids else 0
+            order.quote_ask = quote.asks[0][0] if quote.asks else 0
         self._books.record(order, event, State.SENT if state is State.VALIDATED else state, code, message)
         self._instruct(_VERB_OF[order.state], order, line)
         self._await(Awaited(order, line, now_us, now_us + ANSWER_TIMEOUT_US))
@@ -81,7 +86,7 @@ class Router:
 
     def cancel(self, order: Order, code: str = "", message: str = "") -> None:
         order.request += 1
-        order.requested_us, order.cancel_wanted = self._books.now_us, False
+        order.requested_us, order.cancel_wanted, order.checks = self._books.now_us, False, 0
         self.submit(order, Event.CANCEL_ASKED, State.CANCEL_PENDING, Lane.CANCEL, code, message)
 
     def settle(self, order: Order) -> None:
@@ -104,7 +109,9 @@ class Router:
     def resume(self, order: Order) -> None:
         """Take up an order as the last owner left it, not knowing whether its request reached the exchange."""
         if order.state is State.VALIDATED or (order.state in CHANGE_PENDING and not order.line):
-            self._queues[order.exchange][_LANE_OF[order.state]].append((order, order.request))
+            is_released = order.state is State.VALIDATED and order.placed_by != Actor.CLIENT
+            lane = Lane.RELEASED if is_released else _LANE_OF[order.state]
+            self._queues[order.exchange][lane].append((order, order.request))
         elif order.state in UNACKNOWLEDGED or order.state in CHANGE_PENDING:
             self._await(Awaited(order, self.lines.named(order.line), sent_us=0, ask_at_us=0))
 
@@ -155,7 +162,7 @@ class Router:
             self._books.record(order, Event.UNANSWERED, order.state, "AWAITING_EXCHANGE", message)
 
     def _line_for(self, venue: str, lane: Lane) -> Line | None:
-        return self.lines.with_room(venue, self._books.now_us, may_use_reserve=lane <= Lane.EXIT)
+        return self.lines.with_room(venue, self._books.now_us, may_use_reserve=lane <= Lane.RELEASED)
 
     def _is_late(self, order: Order, lane: Lane) -> bool:
         return self._books.now_us > order.requested_us + DEADLINES_S[lane] * SECOND_US
@@ -165,7 +172,8 @@ class Router:
         if order.state is State.VALIDATED:
             state, message = State.REJECTED, f"Not sent: {cause}. The margin is free again."
         else:
-            state, message = State.OPEN, f"The {lane.name.lower()} was not sent: {cause}. The order stands as it was."
+            request = "cancel" if order.state is State.CANCEL_PENDING else "modify"
+            state, message = State.OPEN, f"The {request} was not sent: {cause}. The order stands as it was."
         self._books.record(order, Event.EXPIRED_IN_QUEUE, state, "NOT_SENT", message)
 
     def _await(self, awaited: Awaited) -> None:

@@ -95,6 +95,7 @@ def _close(books: Books, router: Router, account: Account, cause: str, leg: Leg)
             min(most, total - done),
             *priced,
             requested_us=books.now_us,
+            placed_by=books.origin.actor,
         )
         account.orders[order.order_id] = order
         books.remember(account, order.key, KEY_LIFETIME_S, order_id=order.order_id)
