@@ -50,6 +50,7 @@ POSTBACK_ALLOW_LOOPBACK = env.bool("KITE_POSTBACK_ALLOW_LOOPBACK", default=False
 REQUIRE_MARKET_PROTECTION = env.bool("KITE_REQUIRE_MARKET_PROTECTION", default=False)
 
 ALLOWED_HOSTS = env.list("KITE_ALLOWED_HOSTS", default=["127.0.0.1", "localhost"])
+TRUSTED_PROXIES = env.list("KITE_TRUSTED_PROXIES", default=[])
 SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = not SANDBOX
 # Browsers share cookies between ports, so two demos on one machine need different names.
 SESSION_COOKIE_NAME = f"{NAMESPACE}_session"
@@ -102,6 +103,12 @@ MIDDLEWARE = [
 ]
 AUTH_USER_MODEL = "accounts.User"
 PASSWORD_HASHERS = ["accounts.hashers.SingleCoreArgon2"]
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": "django.contrib.auth.password_validation.UserAttributeSimilarityValidator"},
+    {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator", "OPTIONS": {"min_length": 10}},
+    {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
+    {"NAME": "django.contrib.auth.password_validation.NumericPasswordValidator"},
+]
 ROOT_URLCONF = "kite.urls"
 STATIC_URL = "/static/"
 # Files are served from the installed packages, so a deployment has nothing to collect.

@@ -28,6 +28,20 @@ MIN_ATTEMPTS = 10
 KEEP_DELIVERED = timedelta(days=1)
 PRUNE_BATCH = 10_000
 
+# Hops from each stream's first message to the next one's, so that a dead receiver's backlog costs nothing.
+_HEADS = """
+    WITH RECURSIVE heads AS (
+        (SELECT topic, stream, due_at, in_slow_lane FROM outbox_message WHERE state = 'PENDING'
+         ORDER BY topic, stream, id LIMIT 1)
+        UNION ALL
+        SELECT next.* FROM heads, LATERAL (
+            SELECT topic, stream, due_at, in_slow_lane FROM outbox_message
+            WHERE state = 'PENDING' AND (topic, stream) > (heads.topic, heads.stream)
+            ORDER BY topic, stream, id LIMIT 1
+        ) AS next
+    )
+"""
+
 Handler = Callable[[Message], None]
 _handlers: dict[str, Handler] = {}
 
@@ -46,28 +60,18 @@ def backoff(failures: int) -> timedelta:
 
 
 def due_streams() -> list[tuple[str, str]]:
-    """The (topic, stream) pairs whose first message is due: healthy ones first, then the longest waiting.
-
-    The query hops from each stream's first message to the next one's, so a dead receiver's backlog costs nothing.
-    """
+    """The (topic, stream) pairs whose first message is due: healthy ones first, then the longest waiting."""
+    query = "SELECT topic, stream FROM heads WHERE due_at <= now() ORDER BY in_slow_lane, due_at LIMIT %s"
     with connection.cursor() as cursor:
-        cursor.execute(
-            """
-            WITH RECURSIVE heads AS (
-                (SELECT topic, stream, due_at, in_slow_lane FROM outbox_message WHERE state = 'PENDING'
-                 ORDER BY topic, stream, id LIMIT 1)
-                UNION ALL
-                SELECT next.* FROM heads, LATERAL (
-                    SELECT topic, stream, due_at, in_slow_lane FROM outbox_message
-                    WHERE state = 'PENDING' AND (topic, stream) > (heads.topic, heads.stream)
-                    ORDER BY topic, stream, id LIMIT 1
-                ) AS next
-            )
-            SELECT topic, stream FROM heads WHERE due_at <= now() ORDER BY in_slow_lane, due_at LIMIT %s
-            """,
-            [MAX_STREAMS_PER_SWEEP],
-        )
+        cursor.execute(_HEADS + query, [MAX_STREAMS_PER_SWEEP])
         return list(cursor.fetchall())
+
+
+def lag_s() -> float:
+    """How long the next message of a healthy stream has waited, at worst. A receiver's own faults do not count."""
+    with connection.cursor() as cursor:
+        cursor.execute(_HEADS + "SELECT extract(epoch FROM now() - min(due_at)) FROM heads WHERE NOT in_slow_lane")
+        return max(0.0, float(cursor.fetchone()[0] or 0))
 
 
 def take_turn(topic: str, stream: str) -> None:
