@@ -38,11 +38,14 @@ ORDER_LIMITS = env.json("KITE_ORDER_LIMITS", default={})
 LOGINS_PER_S = env.float("KITE_LOGINS_PER_S", 4)
 FEED_LINES = env.list("KITE_FEED_LINES", default=[])
 FEED_RECOVERY = env.list("KITE_FEED_RECOVERY", default=[])
+TICKER_FLUSH_S = env.float("KITE_TICKER_FLUSH_S", 0.25)
+TICKER_ADMISSIONS_PER_S = env.float("KITE_TICKER_ADMISSIONS_PER_S", 500)
 VENUE_RECORDS = env.str("KITE_VENUE_RECORDS", "sandbox.venue.records")
 EXCHANGE_URL = env.str("KITE_EXCHANGE_URL", "")
 EXCHANGE_TOKEN = env.str("KITE_EXCHANGE_TOKEN", "")
 # Beside a simulated exchange, a contract that no loaded file covers gets made-up rates. Anywhere else it is refused.
 STAND_IN_RATES = "sandbox.rates.MadeUpRates" if SANDBOX and EXCHANGE_URL else ""
+STAND_IN_HISTORY = "sandbox.history.made_up" if SANDBOX and EXCHANGE_URL else ""
 PAYMENT_SECRET = env.str(
     "KITE_PAYMENT_SECRET", sha256(f"payments {SECRET_KEY}".encode()).hexdigest() if SANDBOX else ""
 )

@@ -15,7 +15,7 @@ from common import redis
 from common.errors import ApiError, TokenError
 from console.onboarding import open_account
 from ledger.balances import OpeningHolding
-from sandbox import bank, venue
+from sandbox import bank, population, venue
 from sandbox.demo.identity import Accounts, write_private
 
 CLIENTS = 5
@@ -73,7 +73,13 @@ def _open(number: int, redirect_url: str) -> Credentials:
     with venue.market() as exchange:
         exchange.set_holding(client_id, f"{INFY.exchange}:{INFY.symbol}", INFY.quantity)
     credentials = open_account(
-        client_id=client_id, name=name, cash_paise=CASH_PAISE, holdings=[INFY], redirect_url=redirect_url
+        client_id=client_id,
+        name=name,
+        cash_paise=CASH_PAISE,
+        holdings=[INFY],
+        redirect_url=redirect_url,
+        email=f"{client_id.lower()}@clients.example",
+        details=population.made_up_details(number),
     )
     bank.open_account(client_id)
     return credentials
