@@ -6,6 +6,7 @@ from typing import Any
 
 import msgspec
 
+from accounts.limits import OrderLimits
 from common.venues import Phase
 from orders.records import Actor, Validity, Variety
 from risk.terms import Product, Side
@@ -114,6 +115,7 @@ class Request(Message):
     action: Action
     origin: Origin = BY_CLIENT
     algo_id: str = ""  # that the app has registered
+    limits: OrderLimits | None = None  # the app's
 
     @property
     def is_clients_own(self) -> bool:

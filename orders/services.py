@@ -3,7 +3,6 @@
 import asyncio
 import itertools
 import secrets
-from functools import lru_cache
 
 from accounts.authentication import Login
 from common.clock import real_time_us
@@ -39,10 +38,10 @@ _ERRORS: dict[str, tuple[type[ApiError], int]] = {
     "NOT_READY": (UnavailableError, 503),
     "OVERLOADED": (UnavailableError, 503),
     "RATE_LIMITED": (UnavailableError, 429),
+    "DAILY_ORDER_LIMIT": (UnavailableError, 429),
 }
 
 
-@lru_cache(maxsize=4096)
 def origin(actor: Actor, name: str = "", *, device: str = "", address: str = "") -> Origin:
     """`name` is the trigger's or the dealer's."""
     return Origin(_storable(f"{actor} {name}".strip()), _storable(device), _storable(address))
@@ -76,6 +75,8 @@ def request_of(login: Login, action: Action, *, key: str, origin: Origin) -> Req
         real_time_us(),
         action,
         origin,
+        login.algo_id,
+        login.order_limits,
     )
 
 
@@ -108,4 +109,5 @@ def as_error(refused: Refused) -> ApiError:
 
 
 def _storable(text: str) -> str:
-    return "".join(each if each.isprintable() else " " for each in text[:MAX_DEVICE_LENGTH])
+    text = text[:MAX_DEVICE_LENGTH]
+    return text if text.isprintable() else "".join(each if each.isprintable() else " " for each in text)

@@ -52,6 +52,9 @@ class Form:
     def __contains__(self, name: str) -> bool:
         return name in self._values
 
+    def set(self, name: str, value: str) -> None:
+        self._values[name] = value
+
     def has_any(self, names: frozenset[str]) -> bool:
         return not names.isdisjoint(self._values)
 
@@ -101,12 +104,17 @@ def variety(name: str) -> Variety:
 
 
 def order(fields: Mapping[str, object]) -> Place:
-    """From JSON, with its `variety` among the fields. Nulls and blanks are absent."""
+    """An order to be kept for later, from JSON, with its `variety` among the fields. Nulls and blanks are absent.
+
+    A market order with no protection gets the automatic one whatever the settings: most clients cannot give any here.
+    """
     form = Form(
         (name, str(value) if isinstance(value, str | int | float | Decimal) else _UNREADABLE)
         for name, value in fields.items()
         if value is not None and value != ""
     )
+    if not form.is_set("market_protection"):
+        form.set("market_protection", str(AUTOMATIC))
     return place(form, form.choice("variety", _VARIETIES) if "variety" in form else Variety.REGULAR)
 
 

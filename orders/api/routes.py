@@ -5,7 +5,7 @@ from typing import Any
 
 from redis import RedisError
 
-from accounts.authentication import Login, authenticate
+from accounts.authentication import Login, caller_of, login_of
 from common import database, degradation
 from common.clock import timestamp_text
 from common.errors import InputError
@@ -27,43 +27,43 @@ _ORDER_ID = re.compile(r"\d{1,18}", re.ASCII)
 
 
 async def place_order(request: Request, variety: str) -> dict[str, str]:
-    login, form = await _login(request), forms.Form(request.form())
+    login, form = await login_of(request), forms.Form(request.form())
     return await _submit(request, login, variety, form, forms.place(form, forms.variety(variety)))
 
 
 async def modify_order(request: Request, variety: str, order_id: str) -> dict[str, str]:
-    login, form = await _login(request), forms.Form(request.form())
+    login, form = await login_of(request), forms.Form(request.form())
     return await _submit(request, login, variety, form, forms.modify(_order_id(order_id), form))
 
 
 async def cancel_order(request: Request, variety: str, order_id: str) -> dict[str, str]:
-    login, form = await _login(request), forms.Form(request.query() + request.form())
+    login, form = await login_of(request), forms.Form(request.query() + request.form())
     return await _submit(request, login, variety, form, Cancel(_order_id(order_id)))
 
 
 async def order_book(request: Request) -> Any:
-    return [kite_format.order(order) for order in await reader.orders((await _login(request)).client_id)]
+    return [kite_format.order(order) for order in await reader.orders((await login_of(request)).client_id)]
 
 
 async def order_history(request: Request, order_id: str) -> Any:
-    events = await reader.history((await _login(request)).client_id, _order_id(order_id))
+    events = await reader.history((await login_of(request)).client_id, _order_id(order_id))
     if not events:
         raise services.as_error(NO_SUCH_ORDER)
     return kite_format.history(events)
 
 
 async def order_updates(request: Request) -> Any:
-    client_id = (await _login(request)).client_id
+    client_id = (await login_of(request)).client_id
     since = read_sequence(forms.Form(request.query()).required("since"))
     return [kite_format.order(event) for event in await updates.events_since(client_id, since)]
 
 
 async def trade_book(request: Request) -> Any:
-    return [kite_format.trade(trade) for trade in await reader.trades((await _login(request)).client_id)]
+    return [kite_format.trade(trade) for trade in await reader.trades((await login_of(request)).client_id)]
 
 
 async def order_trades(request: Request, order_id: str) -> Any:
-    client_id = (await _login(request)).client_id
+    client_id = (await login_of(request)).client_id
     trades = await reader.trades(client_id, _order_id(order_id))
     if not trades and not await reader.history(client_id, _order_id(order_id)):
         raise services.as_error(NO_SUCH_ORDER)
@@ -71,20 +71,20 @@ async def order_trades(request: Request, order_id: str) -> Any:
 
 
 async def positions(request: Request) -> Any:
-    portfolio = await reader.portfolio((await _login(request)).client_id)
+    portfolio = await reader.portfolio((await login_of(request)).client_id)
     quotes = await _quotes({position.contract.token for position in portfolio.positions})
     return portfolio_format.positions(portfolio, quotes)
 
 
 async def holdings(request: Request) -> Any:
-    portfolio = await reader.portfolio((await _login(request)).client_id)
+    portfolio = await reader.portfolio((await login_of(request)).client_id)
     tokens = {holding.token for holding in portfolio.assets.balances.holdings}
     quotes = await _quotes(tokens | {each.contract.token for each in portfolio.positions if each.carried_quantity})
     return portfolio_format.holdings(portfolio, quotes)
 
 
 async def funds(request: Request, segment: str | None = None) -> Any:
-    portfolio = await reader.portfolio((await _login(request)).client_id)
+    portfolio = await reader.portfolio((await login_of(request)).client_id)
     on_margin = {
         each.contract.token for each in portfolio.positions if each.quantity and each.product is not Product.CNC
     }
@@ -97,25 +97,25 @@ async def funds(request: Request, segment: str | None = None) -> Any:
 
 
 async def convert_position(request: Request) -> bool:
-    login, form = await _login(request), forms.Form(request.form())
+    login, form = await login_of(request), forms.Form(request.form())
     await _ask(request, login, form, forms.convert(form))
     return True
 
 
 async def pledge(request: Request) -> bool:
-    login, form = await _login(request), forms.Form(request.query() + request.form())
+    login, form = await login_of(request), forms.Form(request.query() + request.form())
     await _ask(request, login, form, forms.pledge(form, releases=request.scope["method"] == "DELETE"))
     return True
 
 
 async def kill_switch(request: Request) -> bool:
-    login, form = await _login(request), forms.Form(request.query() + request.form())
+    login, form = await login_of(request), forms.Form(request.query() + request.form())
     await _ask(request, login, form, KillSwitch(request.scope["method"] == "POST"))
     return True
 
 
 async def withdraw(request: Request) -> dict[str, str]:
-    login, form = await _login(request), forms.Form(request.form())
+    login, form = await login_of(request), forms.Form(request.form())
     amount_paise = forms.amount_paise(form)
     account = await database.in_reading_thread(bank_accounts.verified, login.client_id, forms.bank_account(form))
     done = await _ask(request, login, form, Withdraw(amount_paise, account.pk))
@@ -123,7 +123,7 @@ async def withdraw(request: Request) -> dict[str, str]:
 
 
 async def market_status(request: Request) -> Any:
-    situation = await client.ask(Enquiry((await _login(request)).client_id))
+    situation = await client.ask(Enquiry((await login_of(request)).client_id))
     return {
         "market_time": timestamp_text(situation.market_us),
         "trading_date": situation.trading_date,
@@ -135,10 +135,6 @@ async def market_status(request: Request) -> Any:
     }
 
 
-async def _login(request: Request) -> Login:
-    return await authenticate(request.header(b"authorization"))
-
-
 async def _submit(
     request: Request, login: Login, variety: str, form: forms.Form, action: Place | Modify | Cancel
 ) -> dict[str, str]:
@@ -147,8 +143,10 @@ async def _submit(
 
 
 def _ask(request: Request, login: Login, form: forms.Form, action: Action) -> Awaitable[Done]:
-    key, peer = forms.key(form, request.header(b"idempotency-key")), request.scope.get("client")
-    origin = services.origin(Actor.CLIENT, device=request.header(b"user-agent")[:200], address=peer[0] if peer else "")
+    key, caller = forms.key(form, request.header(b"idempotency-key")), caller_of(request)
+    if login.tag_as_key and not key and isinstance(action, Place) and action.tag:
+        key = f"tag:{action.tag}"
+    origin = services.origin(Actor.CLIENT, device=caller.device, address=caller.address)
     return services.submit(services.request_of(login, action, key=key, origin=origin))
 
 

@@ -13,6 +13,7 @@ from common.wire.feed import HEARTBEAT_S, Packet, Quote, RecoveryRequest, Retran
 from sandbox.exchange.clock import MarketClock
 from sandbox.exchange.core.engine import Engine
 from sandbox.exchange.core.quotes import quote
+from sandbox.exchange.core.state import Stage
 from sandbox.exchange.faults import Faults, Kind
 
 FLUSH_S = 0.025
@@ -39,6 +40,7 @@ class Feed:
         self._kept: deque[bytes] = deque(maxlen=KEPT_PACKETS)
         self._backlog: deque[int] = deque()
         self._sent_at = 0.0
+        self._stages: object = None
 
     def flush(self) -> None:
         engine, state = self._engine, self._engine.state
@@ -48,6 +50,10 @@ class Feed:
         engine.relisted = {}
         for _ in range(min(len(self._backlog), RELISTED_PER_FLUSH)):
             tokens[self._backlog.popleft()] = None
+        stages = set(state.halts), [(each.stage, state.time_us >= each.cutoff_us) for each in state.venues.values()]
+        if stages != self._stages:  # which changes `is_flowing`
+            self._stages = stages
+            self._backlog.extend(state.boards)
         quotes = [quote(state, state.instruments[token]) for token in tokens if token in state.instruments]
         for start in range(0, len(trades), TRADES_PER_PACKET):
             self._send([*trades[start : start + TRADES_PER_PACKET]])
@@ -61,7 +67,8 @@ class Feed:
 
     def _packet(self, messages: list[Quote | Trade]) -> bytes:
         state = self._engine.state
-        return _encode(Packet(state.engine, state.run, self._seq, self._clock.now_us(), messages))
+        is_open = any(venue.stage is not Stage.CLOSED for venue in state.venues.values())
+        return _encode(Packet(state.engine, state.run, self._seq, self._clock.now_us(), messages, is_open))
 
     def _send(self, messages: list[Quote | Trade]) -> None:
         self._seq += bool(messages)

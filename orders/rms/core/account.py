@@ -11,6 +11,7 @@ from ledger.charges.calculation import estimate_paise
 from ledger.charges.rates import Plan
 from orders.numbering import id_before_first
 from orders.records import Adjustment, Conversion, Key, Order, Pledging, Trade, TradeIdentity
+from orders.rms.core.allowance import Allowance
 from risk.limits import Profile
 from risk.margin.terms import Terms
 from risk.money import Assets
@@ -28,16 +29,19 @@ class StoredAccount(msgspec.Struct):
     adjustments: list[Adjustment] = []  # oldest first
     withdrawals: dict[str, int] = {}  # that are still blocked
     profile: Profile = Profile(Plan("", {}))  # only the RMS needs the client's own
+    placed_today: dict[int, int] = {}  # by the client itself, through each app
 
 
 class Account:
     __slots__ = (
+        "allowances",
         "bucket",
         "client_id",
         "counted_paise",
         "is_killed",
         "keys",
         "orders",
+        "placed_today",
         "portfolio",
         "profile",
         "seq",
@@ -49,6 +53,8 @@ class Account:
         self.seq = stored.seq
         self.profile = stored.profile
         self.bucket: Bucket | None = None
+        self.allowances: dict[int, Allowance] = {}  # by app
+        self.placed_today = dict(stored.placed_today)
         self.is_killed = False
         self.counted_paise = 0  # against the broker's collateral
         self.keys = {key.key: key for key in stored.keys}
@@ -130,6 +136,7 @@ class Account:
         first = id_before_first(trading_date)
         self.orders = {id_: order for id_, order in self.orders.items() if id_ > first or not order.is_finished}
         self.keys = {name: key for name, key in self.keys.items() if key.expires_us > now_us}
+        self.placed_today.clear()
         self.portfolio.begin_day()
 
     def _extra_charges(self, order: Order, terms: Terms, points_before: int, points: int) -> int:

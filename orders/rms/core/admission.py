@@ -2,16 +2,18 @@
 
 import msgspec
 
+from accounts.limits import OrderLimits
 from common.buckets import Bucket
 from orders.commands import Request
 from orders.rms.core.account import Account
+from orders.rms.core.allowance import Allowance
 from orders.rms.core.refusal import RefusalError
 
 
 class Limits(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """KITE_ORDER_LIMITS."""
 
-    client_per_s: float = 10
+    client_per_s: float = 10  # these two are shared by all of a client's apps that have no algo id
     client_burst: float = 20
     overall_per_s: float = 20_000  # with a burst of one second's worth
     max_queued: int = 2000  # in one lane of one venue
@@ -24,14 +26,31 @@ class Admission:
         self._limits = limits
         self._overall = Bucket(limits.overall_per_s * share, limits.overall_per_s * share)
 
-    def admit(self, account: Account, request: Request, now_us: int, *, queued: int, uncommitted: int) -> None:
-        limits, is_clients_own = self._limits, request.is_clients_own
-        if account.bucket is None:
-            account.bucket = Bucket(limits.client_per_s, limits.client_burst)
-        if is_clients_own and not account.bucket.has_room(now_us):
-            raise RefusalError("RATE_LIMITED", "Too many requests", {"per_second": limits.client_per_s})
+    def admit(
+        self, account: Account, request: Request, now_us: int, *, queued: int, uncommitted: int, orders: int = 0
+    ) -> None:
+        """`orders` is how many it would place. They pass together, and the requests after them wait the longer."""
+        limits, buckets, allowance = self._limits, [self._overall], None
+        if request.is_clients_own:
+            if not request.algo_id:
+                account.bucket = account.bucket or Bucket(limits.client_per_s, limits.client_burst)
+                if not account.bucket.has_room(now_us):
+                    raise RefusalError("RATE_LIMITED", "Too many requests", {"per_second": limits.client_per_s})
+                buckets.append(account.bucket)
+            if request.limits is not None:
+                allowance = _allowance(account, request.app_id, request.limits)
+                allowance.check(now_us, orders, account.placed_today.get(request.app_id, 0))
+                buckets.append(allowance.bucket)
         if queued >= limits.max_queued or uncommitted >= limits.max_uncommitted or not self._overall.has_room(now_us):
             raise RefusalError("OVERLOADED", "The order system is at capacity. This request changed nothing.")
-        if is_clients_own:
-            account.bucket.take(now_us)
-        self._overall.take(now_us)
+        for bucket in buckets * (orders or 1):
+            bucket.take(now_us)
+        if allowance is not None:
+            allowance.placed_us += [now_us] * orders
+
+
+def _allowance(account: Account, app_id: int, limits: OrderLimits) -> Allowance:
+    allowance = account.allowances.get(app_id)
+    if allowance is None or allowance.limits != limits:
+        allowance = account.allowances[app_id] = Allowance(limits, allowance.placed_us if allowance else [])
+    return allowance

@@ -90,7 +90,7 @@ class Requests:
         is_exit = place.quantity <= account.portfolio.closable(terms, place.product, place.side)
         lane = Lane.NEW if request.is_clients_own else Lane.RELEASED
         if not is_exit:
-            self._admit(account, request, contract.exchange, lane)
+            self._admit(account, request, contract.exchange, lane, 1)
 
         order = Order(
             0,
@@ -121,7 +121,9 @@ class Requests:
             or account.try_hold(order, terms, place.quantity, worst_price, books.last_price)
         )
         if is_exit and objection:
-            self._admit(account, request, contract.exchange, lane)
+            self._admit(account, request, contract.exchange, lane, 1)
+        if request.is_clients_own:
+            account.placed_today[request.app_id] = account.placed_today.get(request.app_id, 0) + 1
 
         order.order_id = books.new_order_id(request.client_id)
         account.orders[order.order_id] = order
@@ -181,9 +183,11 @@ class Requests:
             self._router.submit(order, Event.MODIFY_ASKED, State.MODIFY_PENDING, Lane.MODIFY)
         return order
 
-    def _admit(self, account: Account, request: Request, venue: str, lane: Lane) -> None:
+    def _admit(self, account: Account, request: Request, venue: str, lane: Lane, orders: int = 0) -> None:
         books, queued = self._books, self._router.queued(venue, lane)
-        self._admission.admit(account, request, books.now_us, queued=queued, uncommitted=books.batch.events)
+        self._admission.admit(
+            account, request, books.now_us, queued=queued, uncommitted=books.batch.events, orders=orders
+        )
 
     def _check_after_market(self, place: Place) -> None:
         if place.validity is not Validity.DAY:

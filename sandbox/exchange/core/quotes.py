@@ -4,7 +4,7 @@ from common.wire import feed
 from sandbox.exchange.core import auction
 from sandbox.exchange.core.book import MARKET_BUY, Book
 from sandbox.exchange.core.prices import to_tick
-from sandbox.exchange.core.state import CALLS, Instrument, State
+from sandbox.exchange.core.state import CALLS, Instrument, Stage, State
 
 DEPTH = 5
 
@@ -17,6 +17,8 @@ def quote(state: State, instrument: Instrument) -> feed.Quote:
         made.open_interest = made.open_interest_high = made.open_interest_low = instrument.open_interest
         return made
     made.updated_us, made.last_price = board.updated_us, board.last_price
+    # A still market has no flow of its own, so silence in it means nothing.
+    made.is_flowing = not state.still and state.stage(instrument) is Stage.OPEN
     made.last_quantity, made.last_trade_us = board.last_quantity, board.last_trade_us
     made.volume, made.average_price = board.volume, board.volume and round(board.turnover / board.volume)
     made.open, made.high, made.low = board.open, board.high, board.low
