@@ -2,31 +2,52 @@
 
 import asyncio
 import contextlib
+import logging
 import secrets
 from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
 
 import msgspec
+import psycopg
 from django.conf import settings
 
+from common import database
 from common.clock import SECOND_US, real_time_us
-from common.ownership import HEARTBEAT_S, Connection, keep_owning
+from common.ownership import HEARTBEAT_S, SILENCE_LIMIT_S, Connection, keep_owning
 from common.wire import fix
 from common.wire.link import Link, connect
 from orders.commands import Instruction
 from orders.gateway import store
 from orders.gateway.relay import Line, LineSettings, Relay
 from orders.gateway.sessions import LOGGED_ON, LOGGED_OUT, Sessions
+from orders.gateway.tape import Tape
+
+logger = logging.getLogger(__name__)
 
 
 async def run() -> None:
     lines = msgspec.convert(settings.FIX_LINES, list[LineSettings])
-    await keep_owning(["gateway"], lambda connection: _serve(connection, lines))
+    tape = Tape()
+    try:
+        await keep_owning(["gateway"], lambda connection: _serve(connection, lines, tape))
+    finally:
+        if tape:
+            with ThreadPoolExecutor() as thread:  # out of reach of the cancellations that are stopping us
+                thread.submit(asyncio.run, _store_the_rest(tape)).result()
 
 
-async def _serve(connection: Connection, lines: list[LineSettings]) -> None:
+async def _store_the_rest(tape: Tape) -> None:
+    try:
+        async with asyncio.timeout(SILENCE_LIMIT_S), await database.connect("gateway stopping") as connection:
+            await tape.store(connection)
+    except (psycopg.OperationalError, TimeoutError) as error:
+        logger.error("Stopping with %d FIX messages that could not be stored: %r", len(tape), error)
+
+
+async def _serve(connection: Connection, lines: list[LineSettings], tape: Tape) -> None:
     """Returns when the sessions must start again, to reset their sequence numbers."""
     sequences = {line.name: await store.reserve(connection, line.name) for line in lines}
-    with contextlib.closing(Gateway(lines, sequences)) as gateway:
+    with contextlib.closing(Gateway(lines, sequences, tape)) as gateway:
         # A gateway that cannot commit may already have a successor, and must leave the lines to it.
         while await gateway.heartbeat(connection):  # noqa: ASYNC110
             await asyncio.sleep(HEARTBEAT_S)
@@ -50,8 +71,10 @@ class OwnerLink(Link[tuple[int, Instruction | None]]):
 
 
 class Gateway:
-    def __init__(self, lines: list[LineSettings], sequences: dict[str, store.Sequences]) -> None:
-        self._sessions = Sessions(lines, self._handle)
+    def __init__(self, lines: list[LineSettings], sequences: dict[str, store.Sequences], tape: Tape) -> None:
+        self._tape = tape
+        self._drop_copies = {line.name for line in lines if line.is_drop_copy}
+        self._sessions = Sessions(lines, self._handle, tape)
         self._relay = Relay(
             [Line(line, next_seq=sequences[line.name].target) for line in lines],
             self._sessions.transmit,
@@ -82,7 +105,9 @@ class Gateway:
             )
             for name, position in relay.positions().items()
         ]
-        await self._follow_owners(await store.save(connection, progress, relay.take_copies()))
+        copies = relay.take_copies()
+        await self._tape.store(connection)
+        await self._follow_owners(await store.save(connection, progress, copies))
         relay.challenge_lines()
         return not is_time_to_reset
 
@@ -105,4 +130,7 @@ class Gateway:
             self._relay.logged_out(line)
         else:
             fields = fix.decode(text)
-            self._relay.receive(fields[fix.Tag.TARGET_COMP_ID], fields)
+            line = fields[fix.Tag.TARGET_COMP_ID]
+            if line not in self._drop_copies:  # which has a table of its own
+                self._tape.record(text, is_outgoing=False)
+            self._relay.receive(line, fields)

@@ -12,6 +12,7 @@ from common.wire import fix
 from common.wire.fix import MsgType, Tag
 from orders.gateway.relay import LineSettings
 from orders.gateway.store import Sequences
+from orders.gateway.tape import Tape
 
 LOGGED_ON, LOGGED_OUT = "logged on", "logged out"
 
@@ -33,8 +34,9 @@ _SETTINGS = {
 class Sessions(quickfix.Application):  # type: ignore[misc]
     """Calls `handle(line, text)` on the event loop, in order, with each message, LOGGED_ON or LOGGED_OUT."""
 
-    def __init__(self, lines: list[LineSettings], handle: Callable[[str, str], None]) -> None:
+    def __init__(self, lines: list[LineSettings], handle: Callable[[str, str], None], tape: Tape) -> None:
         super().__init__()
+        self._tape = tape
         self._handle = handle
         self._loop = asyncio.get_running_loop()
         self._inbox: deque[tuple[str, str]] = deque()
@@ -66,7 +68,9 @@ class Sessions(quickfix.Application):  # type: ignore[misc]
         self._inbox.clear()
 
     def transmit(self, line: str, text: str) -> None:
-        self._sessions[line].send(quickfix.Message(text, False))
+        message = quickfix.Message(text, False)
+        if self._sessions[line].send(message):  # which fills in its header
+            self._tape.record(message.toString(), is_outgoing=True)
 
     def next_sender_seq(self, line: str) -> int:
         return int(self._sessions[line].getExpectedSenderNum())

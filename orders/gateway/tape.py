@@ -1,0 +1,46 @@
+"""The raw FIX messages about orders, gathered between heartbeats and stored in one COPY.
+
+They are stored before the line's position, so a report that a crash loses is replayed by the exchange. A request that
+left in a killed gateway's last quarter second is not: its order's SENT event, committed earlier, has its terms.
+"""
+
+import re
+
+from common.clock import real_time_us
+from common.ownership import Connection
+from orders.numbering import IDS_PER_DAY
+
+# ClOrdID, BusinessRejectRefID or UserRequestID. A Logon has none of them, so no password is ever kept.
+_ORDER_ID = re.compile(r"\x01(?:11|379|923)=([1-9][0-9]{15})[-\x01]")
+_COPY_ESCAPES = str.maketrans({"\\": "\\\\", "\t": "\\t", "\n": "\\n", "\r": "\\r", "\0": "\\\\x00"})
+
+
+def _escaped(text: str) -> str:
+    """For COPY. Postgres's text holds neither a NUL nor a byte that is not UTF-8, so those are spelled out."""
+    return text.encode(errors="surrogateescape").decode(errors="backslashreplace").translate(_COPY_ESCAPES)
+
+
+class Tape:
+    """It outlives a lost connection to Postgres, and stores what it holds through the next."""
+
+    def __init__(self) -> None:
+        self._rows: list[str] = []
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def record(self, text: str, *, is_outgoing: bool) -> None:
+        if found := _ORDER_ID.search(text):
+            if not text.isascii() or "\\" in text or "\t" in text or "\n" in text or "\r" in text or "\0" in text:
+                text = _escaped(text)
+            self._rows.append(f"{found[1]}\t{real_time_us()}\t{'t' if is_outgoing else 'f'}\t{text}\n")
+
+    async def store(self, connection: Connection) -> None:
+        if not (rows := self._rows.copy()):
+            return
+        for day in {row[:6] for row in rows}:
+            await connection.execute("SELECT gateway_make_day_table(%s, %s)", [int(day), IDS_PER_DAY])
+        statement = "COPY gateway_fixmessage (order_id, at_us, is_outgoing, text) FROM STDIN"
+        async with connection.cursor() as cursor, cursor.copy(statement) as copy:
+            await copy.write("".join(rows).encode())
+        del self._rows[: len(rows)]
