@@ -1,5 +1,7 @@
 """What a client has, as plain values."""
 
+from datetime import date
+
 import msgspec
 
 
@@ -8,8 +10,14 @@ class Holding(msgspec.Struct, frozen=True):
     symbol: str
     token: int
     isin: str
-    quantity: int  # settled
+    quantity: int
     cost_paise: int  # of the whole quantity
+    t1: int = 0  # the part of it that is billed and has yet to be delivered
+
+    @property
+    def share(self) -> str:
+        """The same on either exchange."""
+        return self.isin or f"{self.exchange}:{self.symbol}"
 
 
 class Balances(msgspec.Struct):
@@ -22,3 +30,4 @@ class OpeningHolding(msgspec.Struct, frozen=True):
     symbol: str
     quantity: int
     cost_paise: int  # of the whole quantity
+    acquired_on: date | None = None

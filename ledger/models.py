@@ -16,12 +16,17 @@ class Book(models.TextChoices):
     BANK = "BANK", "Clients' money at the bank"
     DEPOSITORY = "DEPOSITORY", "Clients' securities at the depository"
     INCOME = "INCOME", "What the broker has earned"
+    CLEARING = "CLEARING", "Owed to the clearing corporations"
+    LEVIES = "LEVIES", "Taxes and fees collected for others"
+    MTF = "MTF", "Shares held for MTF clients, and what they cost"
+    ISSUERS = "ISSUERS", "Due from companies for fractions of shares"
 
 
 class Entry(models.Model):
     key = models.TextField(unique=True)
     narration = models.TextField()
     posted_at = models.DateTimeField(db_default=Now())
+    dated = models.DateField(db_default=models.Func(function="ledger_market_date"), help_text="By market time.")
     transaction_id = models.BigIntegerField(db_default=models.Func(function="txid_current"))
 
     class Meta:
@@ -56,6 +61,7 @@ class Leg(Amount):
     entry = models.ForeignKey(Entry, models.PROTECT, db_index=False, related_name="legs")
     sequence = models.BigIntegerField(null=True)
     balance_after = models.BigIntegerField(null=True)
+    acquired_on = models.DateField(null=True, help_text="Of a holding that the client brought, if it is known.")
 
     class Meta:
         indexes = [models.Index(name="leg_of_entry", fields=["entry", "id"])]
@@ -66,7 +72,7 @@ class Leg(Amount):
             models.CheckConstraint(
                 name="leg_book_matches_client",
                 condition=Q(book=Book.CLIENT, client__isnull=False)
-                | Q(book__in=[Book.BANK, Book.DEPOSITORY, Book.INCOME], client__isnull=True),
+                | Q(book__in=[book for book in Book.values if book != Book.CLIENT], client__isnull=True),
             ),
         ]
         triggers = [rules.append_only(), rules.balanced(), rules.keep_balances()]

@@ -27,7 +27,7 @@ def statement(client_id: str, *, after: int, from_date: date | None, to_date: da
     """A client's cash legs with sequence numbers above `after`, oldest first. Each has its running balance."""
     legs = Leg.objects.filter(client=client_id, instrument=None, sequence__gt=after).select_related("entry")
     if from_date:
-        legs = legs.filter(entry__posted_at__date__gte=from_date)
+        legs = legs.filter(entry__dated__gte=from_date)
     if to_date:
-        legs = legs.filter(entry__posted_at__date__lte=to_date)
+        legs = legs.filter(entry__dated__lte=to_date)
     return list(legs.order_by("sequence")[:limit])

@@ -1,10 +1,11 @@
-"""Every write to the books goes through `post`."""
+"""Every write to the books goes through `post` or `post_all`."""
 
 from collections import Counter
 from collections.abc import Sequence
+from datetime import date
 from typing import NamedTuple
 
-from django.db import transaction
+from django.db import connection, transaction
 
 from common.errors import InputError
 from common.money import grouped
@@ -25,6 +26,14 @@ class Posting(NamedTuple):
     client_id: str | None = None
     instrument_id: int | None = None
     cost_paise: int = 0
+    acquired_on: date | None = None
+
+
+class Draft(NamedTuple):
+    key: str
+    narration: str
+    dated: date
+    postings: Sequence[Posting]
 
 
 @transaction.atomic
@@ -39,6 +48,22 @@ def post(*, key: str, narration: str, postings: Sequence[Posting]) -> Entry:
     elif Counter(entry.legs.values_list(*Posting._fields)) != Counter(postings):
         raise InputError("ENTRY_KEY_REUSED", f"The key {key} belongs to a different entry.")
     return entry
+
+
+@transaction.atomic
+def post_all(drafts: Sequence[Draft]) -> dict[str, int]:
+    """New entries in two statements, with their ids by key. Give them in order of client."""
+    for draft in drafts:
+        _check(draft.postings)
+    entries = Entry.objects.bulk_create(
+        Entry(key=each.key, narration=each.narration, dated=each.dated) for each in drafts
+    )
+    columns = ", ".join(Posting._fields)
+    with connection.cursor() as cursor, cursor.copy(f"COPY ledger_leg (entry_id, {columns}) FROM STDIN") as copy:
+        for entry, draft in zip(entries, drafts, strict=True):
+            for posting in draft.postings:
+                copy.write_row((entry.pk, *posting))
+    return {entry.key: entry.pk for entry in entries}
 
 
 def deposit(*, client_id: str, amount_paise: int, key: str, narration: str = "Funds added") -> Entry:
@@ -79,7 +104,7 @@ def _securities_in(client_id: str, holding: OpeningHolding) -> list[Posting]:
     if instrument.exchange not in CASH_VENUES or is_index(instrument.token):
         raise InputError("NOT_A_SECURITY", f"{name} is not a security that can be held at the depository.")
     return [
-        Posting(Book.CLIENT, holding.quantity, client_id, instrument.pk, holding.cost_paise),
+        Posting(Book.CLIENT, holding.quantity, client_id, instrument.pk, holding.cost_paise, holding.acquired_on),
         Posting(Book.DEPOSITORY, -holding.quantity, None, instrument.pk),
     ]
 

@@ -33,7 +33,7 @@ def funds(summary: Summary, quotes: Mapping[int, Quote]) -> dict[str, dict[str, 
     assets, usage, held = summary
     profit = money.open_profit(held, lambda token: quotes[token].last_price if token in quotes else 0)
     net = money.free_margin(assets, usage, money.free_cash(assets, usage) + min(0, profit))
-    cash, collateral = assets.balances.cash_paise, assets.collateral_paise
+    cash, collateral = assets.balances.cash_paise - assets.unposted_paise, assets.collateral_paise
     sales = sum(map(_net_proceeds, _by_share(held, Product.CNC)))
     available = {"cash": cash, "opening_balance": cash, "live_balance": net, "collateral": collateral}
     available |= {"adhoc_margin": 0, "intraday_payin": 0}
@@ -82,8 +82,9 @@ def _net_proceeds(listings: Collection[Position]) -> int:
 
 
 def positions(summary: Summary, quotes: Mapping[int, Quote]) -> dict[str, list[dict[str, Any]]]:
-    net, day = [], []
-    for position in sorted(summary.positions, key=lambda p: (p.contract.exchange, p.contract.symbol, p.product)):
+    net, day, at_close = [], [], summary.assets.at_close
+    held = [*at_close, *(p for p in summary.positions if not at_close or p.bought or p.sold)]
+    for _, position in sorted({(p.contract.exchange, p.contract.symbol, p.product): p for p in held}.items()):
         quote, has_traded = quotes.get(position.contract.token), position.bought or position.sold
         if has_traded:
             day.append(_position(position, quote, 0, 0))
@@ -180,9 +181,11 @@ def _holding(held: list[Holding], traded: list[Position], assets: Assets, quote:
     in_ledger, ledger_cost = sum(each.quantity for each in held), sum(each.cost_paise for each in held)
     pledged = sum(assets.pledged.get((each.exchange, each.symbol), 0) for each in held)
     carried, t1_cost, used = _carried([position for position in traded if position.product is Product.CNC])
-    settled, t1 = in_ledger + min(0, carried), max(0, carried)
-    opening, cost = settled + t1, ledger_cost * settled // (in_ledger or 1) + t1_cost
+    kept = in_ledger + min(0, carried)
+    opening, cost = kept + max(0, carried), ledger_cost * kept // (in_ledger or 1) + t1_cost
     # A sale takes the settled shares first.
+    t1 = min(kept, sum(each.t1 for each in held)) + max(0, carried)
+    settled = opening - t1
     used_settled = min(used, settled - pledged)
     quantity = settled - pledged - used_settled
 

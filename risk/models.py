@@ -2,6 +2,7 @@
 
 from decimal import Decimal
 
+import msgspec
 from django.contrib.postgres.fields import ArrayField
 from django.db import models
 from django.db.models import Q
@@ -9,7 +10,9 @@ from django.db.models.functions import Now
 
 from accounts.encryption import EncryptedField
 from accounts.models import Client
+from common.corporate import Rebase
 from marketdata.dated import Dated, key, within
+from risk.carried import Carried
 from risk.limits import RiskLimits
 from risk.margin.rules import Rules
 from risk.margin.terms import SCENARIOS
@@ -122,6 +125,96 @@ class RiskArray(Dated):
         constraints = [key("underlying", "exchange", "expiry", "strike", "kind"), within("value_factor", 1, 10**9)]
 
 
+class CorporateAction(Dated):
+    """`since` is the ex-date."""
+
+    class Kind(models.TextChoices):
+        SPLIT = "split"
+        BONUS = "bonus"
+        DIVIDEND = "dividend"
+
+    exchange = models.TextField()
+    symbol = models.TextField()
+    isin = models.TextField(blank=True)
+    kind = models.TextField(choices=Kind)
+    old_shares = models.PositiveIntegerField(default=1)
+    new_shares = models.PositiveIntegerField(default=1, help_text="What the old become, themselves included.")
+    dividend_paise = models.PositiveBigIntegerField(default=0)
+    lot_sizes = models.JSONField(default=dict, help_text="Of its derivatives beforehand, by venue and expiry.")
+    is_applied = models.BooleanField(default=False, help_text="To the accounts.")
+
+    class Meta(Dated.Meta):
+        constraints = [key("symbol"), within("old_shares", 1, 10_000), within("new_shares", 1, 10_000)]
+
+    @property
+    def rebase(self) -> Rebase:
+        return Rebase(self.old_shares, self.new_shares, self.dividend_paise)
+
+
+class Carry(models.Model):
+    """Where the RMS starts an account from. It names the trades and adjustments that it has replaced.
+
+    Those are the trades dated up to `day` and numbered up to `last_seq`, and the adjustments up to `last_adjustment`.
+    """
+
+    client_id = models.TextField(primary_key=True, db_collation="C")
+    day = models.DateField(null=True)
+    last_seq = models.BigIntegerField(default=0)
+    floor_seq = models.BigIntegerField(default=0, help_text="Every trade up to this is replaced, whatever its date.")
+    last_adjustment = models.BigIntegerField(default=0)
+    revision = models.BigIntegerField(default=0, help_text="When this changes, the RMS reads the account afresh.")
+    is_live = models.BooleanField(default=False)
+    unposted_paise = models.BigIntegerField(default=0)
+    data = models.TextField(default="{}")
+
+    class Meta:
+        verbose_name_plural = "carries"
+        indexes = [models.Index(name="carry_is_live", fields=["client_id"], condition=Q(is_live=True))]
+
+    def __str__(self) -> str:
+        return f"{self.client_id} at {self.day}"
+
+    @property
+    def state(self) -> Carried:
+        return msgspec.structs.replace(msgspec.json.decode(self.data, type=Carried), revision=self.revision)
+
+    @state.setter
+    def state(self, state: Carried) -> None:
+        self.data, self.day = msgspec.json.encode(state).decode(), state.day
+        self.is_live, self.unposted_paise = state.is_live, state.unposted.cash_paise
+
+
+class Amendment(models.Model):
+    """A client's trade as the staff have put it right. It stands in place of the RMS's row, if there is one."""
+
+    client_id = models.TextField(db_collation="C")
+    trade_date = models.DateField(db_index=True)
+    exchange = models.TextField()
+    token = models.BigIntegerField()
+    trade_number = models.TextField()
+    side = models.TextField()
+    order_id = models.BigIntegerField()
+    exchange_order_id = models.TextField()
+    symbol = models.TextField()
+    product = models.TextField()
+    quantity = models.PositiveIntegerField(help_text="0 if the trade is void.")
+    price = models.PositiveBigIntegerField()
+    traded_us = models.BigIntegerField()
+    placed_us = models.BigIntegerField()
+    seq = models.BigIntegerField()
+    reason = models.TextField()
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                name="one_amendment", fields=["client_id", "trade_date", "exchange", "token", "trade_number", "side"]
+            )
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.exchange} {self.trade_number} of {self.client_id}"
+
+
 class BankAccount(models.Model):
     """Money moves only from and to one that is verified as the client's own."""
 
@@ -163,6 +256,7 @@ class Withdrawal(models.Model):
         SENT = "SENT"
         PAID = "PAID"
         BOUNCED = "BOUNCED"
+        CANCELLED = "CANCELLED"
 
     reference = models.TextField(primary_key=True)
     client = models.ForeignKey(Client, models.PROTECT, related_name="+")
@@ -177,7 +271,8 @@ class Withdrawal(models.Model):
         constraints = [
             models.CheckConstraint(
                 name="withdrawal_leaves_by_a_file",
-                condition=Q(state="BLOCKED", bank_file=None) | ~Q(state="BLOCKED") & ~Q(bank_file=None),
+                condition=Q(state__in=["BLOCKED", "CANCELLED"], bank_file=None)
+                | Q(state__in=["SENT", "PAID", "BOUNCED"], bank_file__isnull=False),
             )
         ]
 

@@ -19,6 +19,11 @@ class Assets(msgspec.Struct, array_like=True, gc=False):
     pledged: dict[Name, int] = {}
     collateral_paise: int = 0  # the pledged shares, less their haircuts
     collateral_share: int = 0  # the part of margin, per million, that collateral may pay
+    unposted_paise: int = 0  # the part of the cash that is not in the ledger, because a break holds it back
+    locked_paise: int = 0  # unsettled profits, and what is held against short deliveries
+    unsettled_paise: int = 0  # can be traded with, but not withdrawn
+    at_close: tuple[Position, ...] = ()  # today's positions, once the ledger has taken their trades
+    revision: int = 0
 
 
 class Usage(msgspec.Struct, array_like=True, gc=False):
@@ -30,6 +35,7 @@ class Usage(msgspec.Struct, array_like=True, gc=False):
     charges: int
     span: int = 0  # these two are only for display
     premium: int = 0
+    revision: int = 0  # of the assets that it goes with
 
 
 def collateral_in_use(assets: Assets, usage: Usage) -> int:
@@ -38,7 +44,7 @@ def collateral_in_use(assets: Assets, usage: Usage) -> int:
 
 def free_cash(assets: Assets, usage: Usage) -> int:
     """Before any open loss. A realised loss counts at once, but a profit cannot be used until it is settled."""
-    free = assets.balances.cash_paise - usage.blocked - usage.charges
+    free = assets.balances.cash_paise - assets.locked_paise - usage.blocked - usage.charges
     if usage.realised < 0:
         free += usage.realised
     if assets.withdrawals:
@@ -61,10 +67,10 @@ def open_profit(positions: Iterable[Position], last_price: Callable[[int], int])
         price = last_price(position.contract.token)
         value = position.quantity * price * position.point_paise
         if value < 0:
-            total += value + position.cost
+            total += value + position.cost - position.marked
         # A bought option is paid for, and can cost no more.
         elif value > position.cost or (price and not position.contract.strike):
-            total += value - position.cost
+            total += value - position.cost - position.marked
     return total
 
 

@@ -2,10 +2,12 @@
 
 from collections import Counter
 from collections.abc import Callable, Mapping
+from datetime import date
 
 from common.money import PAISE_PER_RUPEE, grouped, rupees_text
 from ledger.balances import Balances
 from risk import money
+from risk.carried import Carried
 from risk.margin.account import Margins
 from risk.margin.terms import MILLION, Terms
 from risk.money import Assets, Usage
@@ -14,6 +16,7 @@ from risk.terms import BUY, CNC, MTF, Name, Objection, Product, Side
 
 PositionKey = tuple[str, str, Product]  # exchange, symbol, product
 LastPrice = Callable[[int], int]  # of a token; 0 if there is none
+_NOTHING_CARRIED = Carried()
 
 
 class Portfolio:
@@ -22,14 +25,34 @@ class Portfolio:
     `margins` decides what is blocked, with shares netted by ISIN. `positions` are as the client sees them.
     """
 
-    __slots__ = ("_unpledged", "assets", "charges_paise", "margins", "positions")
+    __slots__ = ("_unpledged", "assets", "carried", "charges_paise", "margins", "positions")
 
     def __init__(self, assets: Assets) -> None:
         self.assets = assets
+        self.carried = _NOTHING_CARRIED
         self.margins = Margins()
         self.positions: dict[PositionKey, Position] = {}
         self.charges_paise = 0  # estimated
-        self._unpledged: Counter[str | Name] | None = None  # settled shares, by ISIN and by listing
+        self._unpledged: Counter[str | Name] | None = None  # shares in the ledger, by ISIN and by listing
+
+    def bring_forward(self, carried: Carried, terms: Mapping[Name, Terms], today: date | None) -> None:
+        """Before any trade is booked."""
+        assets, self.carried = self.assets, carried
+        assets.revision, assets.unposted_paise = carried.revision, carried.unposted.cash_paise
+        self.set_balances(assets.balances)
+        for lot in carried.lots:
+            its = terms[lot.exchange, lot.symbol]
+            position, unsettled = self.position(its, lot.product), lot.cost_paise
+            position.carry(lot.quantity, lot.cost_paise)
+            if lot.product is not MTF:
+                # The ledger has an option's premium, and a future's profit up to its mark.
+                unsettled = abs(lot.quantity) * lot.mark * its.point_paise
+                if lot.mark:
+                    position.marked = (unsettled - lot.cost_paise) * (1 if lot.quantity > 0 else -1)
+            self.margins.carry(its, lot.product, lot.quantity, unsettled)
+        for name, quantity in carried.pledged:
+            self.pledge(name, quantity, terms)
+        self.begin_day(today)
 
     def usage(self, margins: Margins | None = None) -> Usage:
         margins = margins or self.margins
@@ -37,6 +60,7 @@ class Portfolio:
 
     def usage_in_detail(self) -> Usage:
         usage = self.usage()
+        usage.revision = self.assets.revision
         for book in self.margins.derivatives:
             parts = book.breakdown()
             usage.span += parts.span
@@ -53,7 +77,8 @@ class Portfolio:
 
     def withdrawable_paise(self, last_price: LastPrice) -> int:
         """Only settled money: the proceeds of a sale can be traded with, but not taken out."""
-        return max(0, self.available_paise - self.open_loss_paise(last_price) - self.margins.sale_credit_paise())
+        unsettled = self.margins.sale_credit_paise() + self.assets.unsettled_paise
+        return max(0, self.available_paise - self.open_loss_paise(last_price) - unsettled)
 
     def closable(self, terms: Terms, product: Product, side: Side) -> int:
         """How much more can be traded on this side and only reduce what the client has, given its open orders."""
@@ -114,10 +139,12 @@ class Portfolio:
     def convert(self, terms: Terms, old: Product, new: Product, quantity: int, *, is_overnight: bool) -> None:
         """Moves part of a position, negative if it is short, at its average cost."""
         self.margins.convert(terms, old, new, quantity)
-        source = self.position(terms, old)
-        cost = source.cost_of(quantity)
+        source, target = self.position(terms, old), self.position(terms, new)
+        cost, marked = source.cost_of(quantity), source.marked and source.marked * quantity // source.quantity
         source.give(quantity, cost, is_overnight=is_overnight)
-        self.position(terms, new).receive(quantity, cost, is_overnight=is_overnight)
+        source.marked -= marked
+        target.receive(quantity, cost, is_overnight=is_overnight, marked=marked)
+        self.assets.at_close = ()
 
     def pledge(self, name: Name, quantity: int, terms: Mapping[Name, Terms]) -> None:
         """A negative quantity releases."""
@@ -129,7 +156,7 @@ class Portfolio:
         self._value_collateral(terms)
 
     def set_balances(self, balances: Balances) -> None:
-        self.assets.balances, self._unpledged = balances, None
+        self.assets.balances, self._unpledged = self.carried.laid_over(balances), None
 
     def reprice(self, changed: Mapping[Name, Terms], terms: Mapping[Name, Terms]) -> None:
         """`terms` has every contract, with those that have `changed` among them."""
@@ -140,7 +167,10 @@ class Portfolio:
                 _describe(position, new)
         self._value_collateral(terms)
 
-    def begin_day(self) -> None:
+    def begin_day(self, today: date | None = None) -> None:
+        assets, carried = self.assets, self.carried
+        assets.locked_paise, assets.unsettled_paise = carried.withheld(today)
+        assets.at_close = carried.at_close if today == carried.day else ()
         for position in self.positions.values():
             position.begin_day()
 

@@ -31,6 +31,7 @@ class Position(msgspec.Struct, array_like=True, gc=False):
 
     isin: str = ""
     mtf_rate: int = 0  # the client's own part of an MTF position, per million
+    marked: int = 0  # the profit on a future's quantity that the ledger has taken already
 
     def book(self, side: Side, quantity: int, price: int) -> None:
         unit_value = price * self.point_paise
@@ -48,6 +49,8 @@ class Position(msgspec.Struct, array_like=True, gc=False):
             # What rounding leaves behind goes with the last unit, so a flat position's profit is exact.
             closed_cost = self.cost * closed // abs(self.quantity)
             self.cost -= closed_cost
+            if self.marked:
+                self.marked -= self.marked * closed // abs(self.quantity)
             self.realised += direction * (closed_cost - closed * unit_value)
         self.cost += (quantity - closed) * unit_value
         self.quantity += direction * quantity
@@ -73,7 +76,12 @@ class Position(msgspec.Struct, array_like=True, gc=False):
         self.carry(-quantity, cost)
         self._restate(quantity > 0, -abs(quantity), -cost, is_overnight)
 
-    def receive(self, quantity: int, cost: int, *, is_overnight: bool) -> None:
+    def receive(self, quantity: int, cost: int, *, is_overnight: bool, marked: int = 0) -> None:
+        if self.quantity * quantity < 0:
+            larger, its_marked = max((abs(self.quantity), self.marked), (abs(quantity), marked))
+            self.marked = its_marked * abs(self.quantity + quantity) // larger
+        else:
+            self.marked += marked
         self.carry(quantity, cost)
         self._restate(quantity > 0, abs(quantity), cost, is_overnight)
 

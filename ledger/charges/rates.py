@@ -24,6 +24,8 @@ class Service(StrEnum):
     DP = "dp"  # for each share name, on each day that holdings of it are sold
     SQUARE_OFF = "square_off"
     PLEDGE = "pledge"
+    NETTED_DELIVERY = "netted_delivery"  # a percentage, of stock derivatives whose deliveries cancel out
+    DEBIT_INTEREST = "debit_interest"  # a percentage, for each night
 
 
 class SideRates(msgspec.Struct, frozen=True, array_like=True, gc=False):

@@ -23,6 +23,7 @@ from marketdata.prices import PriceBoard
 from marketdata.selectors import LOADED_CHANNEL
 from orders.commands import Answer, Attach, Command, Enquiry, ForAccount
 from orders.numbering import partition_of
+from orders.rms import metrics
 from orders.rms.core.books import Batch
 from orders.rms.core.machine import Machine
 from orders.rms.loader import Loader, restore
@@ -198,6 +199,7 @@ class Server:
             self._pinned_level, self._heartbeat_at = await self._store.heartbeat(), started_at
         now = time.monotonic()
         self._strain.observe(now - started_at, sum(self._machine.router.lane_depths()), now)
+        metrics.count(batch, self._machine.router, now - started_at)
 
     async def keep_time(self, moved: set[int]) -> None:
         while True:

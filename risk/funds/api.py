@@ -72,6 +72,7 @@ class StatementView(APIView):
                 {
                     "sequence": leg.sequence,
                     "timestamp": timestamp_text(to_us(leg.entry.posted_at)),
+                    "date": leg.entry.dated,
                     "narration": leg.entry.narration,
                     "debit": max(0, -leg.amount) / PAISE_PER_RUPEE,
                     "credit": max(0, leg.amount) / PAISE_PER_RUPEE,

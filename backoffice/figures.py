@@ -1,0 +1,147 @@
+"""The figures of a contract note, and of a client's closed day. Amounts are paise, and prices are points."""
+
+from datetime import date
+from enum import StrEnum
+
+import msgspec
+from msgspec.structs import astuple
+
+from risk.terms import Product, Side
+
+
+class Origin(StrEnum):
+    MARKET = "MARKET"
+    EXPIRY = "EXPIRY"  # a future, closed at the final price
+    EXERCISE = "EXERCISE"  # an option, closed at its intrinsic value, or at nothing if shares are delivered for it
+    LAPSE = "LAPSE"
+    DELIVERY = "DELIVERY"  # the shares of an expired contract, at its strike or the final price
+    AUCTION = "AUCTION"  # these two end a short delivery
+    CLOSE_OUT = "CLOSE_OUT"
+
+
+class BilledTrade(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    """Only one from the market has an order, a number and times."""
+
+    exchange: str
+    symbol: str
+    isin: str
+    token: int  # gives the scale of its price
+    kind: str  # EQ, FUT, CE or PE
+    product: Product
+    side: Side
+    quantity: int
+    price: int
+    value_paise: int
+    origin: Origin = Origin.MARKET
+    order_id: int = 0
+    exchange_order_id: str = ""
+    placed_us: int = 0
+    trade_number: str = ""
+    traded_us: int = 0
+    seq: int = 0
+
+    @property
+    def security(self) -> str:
+        """The same for a share on either exchange."""
+        return self.isin or f"{self.exchange}:{self.symbol}"
+
+    @property
+    def signed_quantity(self) -> int:
+        return self.quantity if self.side is Side.BUY else -self.quantity
+
+    @property
+    def proceeds_paise(self) -> int:
+        return -self.value_paise if self.side is Side.BUY else self.value_paise
+
+
+class Billed(msgspec.Struct, frozen=True, gc=False):
+    """Charges, rounded as the note gives them."""
+
+    brokerage: int = 0
+    tax: int = 0  # STT or CTT
+    exchange: int = 0
+    sebi: int = 0
+    stamp: int = 0
+    cgst: int = 0
+    sgst: int = 0
+    igst: int = 0
+
+    @property
+    def total(self) -> int:
+        return sum(astuple(self))
+
+
+class Line(msgspec.Struct, frozen=True, gc=False):
+    """The trades of one origin in one share or contract. An average price is a value over quantity times multiplier."""
+
+    symbol: str
+    isin: str
+    exchanges: tuple[str, ...]
+    token: int
+    kind: str
+    origin: Origin
+    multiplier: int
+    bought: int
+    buy_value_paise: int
+    sold: int
+    sell_value_paise: int
+    intraday_quantity: int  # of a share: both bought and sold; the rest is for delivery
+    buy_brokerage_paise: int
+    sell_brokerage_paise: int
+    closing_price: int  # a future's settlement price; otherwise 0
+    obligation_paise: int  # positive if it is due to the client
+
+
+class Part(msgspec.Struct, frozen=True):
+    """One market segment's column of the note."""
+
+    name: str  # Equity, Equity derivatives, Currency or Commodity
+    settlement_number: str
+    settles_on: date
+    lines: list[Line]
+    obligation_paise: int
+    charges: Billed
+
+    @property
+    def net_paise(self) -> int:
+        return self.obligation_paise - self.charges.total
+
+
+class Note(msgspec.Struct, frozen=True):
+    trade_date: date
+    parts: list[Part]
+    trades: list[BilledTrade]
+
+    @property
+    def charges(self) -> Billed:
+        return Billed(*map(sum, zip(*(astuple(part.charges) for part in self.parts), strict=True)))
+
+    @property
+    def net_paise(self) -> int:
+        """Positive if it is due to the client."""
+        return sum(part.net_paise for part in self.parts)
+
+
+class Rebasing(msgspec.Struct, frozen=True, gc=False):
+    """What a corporate action did to one holding or position. Its total cost stays, but for `cost_cut_paise`."""
+
+    exchange: str
+    symbol: str
+    isin: str
+    new_symbol: str
+    old_quantity: int  # negative when short
+    new_quantity: int
+    ratio: tuple[int, int]  # old shares, and the new that they become
+    is_bonus: bool
+    cash_paise: int = 0  # for a fraction of a share
+    cost_cut_paise: int = 0  # a future's, by a dividend
+
+
+class Day(msgspec.Struct, frozen=True):
+    """All that changed what a client holds, in the order it happened."""
+
+    day: date
+    trades: list[BilledTrade]
+    rebasings: list[Rebasing]
+    charges_paise: int  # on the note
+    fees_paise: int  # in the ledger only: DP, pledge and square-off fees, and interest

@@ -1,0 +1,4 @@
+from django.dispatch import Signal
+
+# Sent with `action`, a `risk.models.CorporateAction`, once it is committed.
+action_announced = Signal()

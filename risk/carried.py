@@ -1,0 +1,98 @@
+"""What an account brings forward from its last closed day, besides its ledger balances."""
+
+from datetime import date
+
+import msgspec
+from msgspec.structs import replace
+
+from ledger.balances import Balances, Holding
+from risk.positions import Position
+from risk.terms import Name, Product
+
+
+class Lot(msgspec.Struct, frozen=True, gc=False):
+    """A position in a derivative, or shares bought on MTF."""
+
+    exchange: str
+    symbol: str
+    product: Product
+    quantity: int  # negative when short
+    cost_paise: int  # at the prices traded
+    mark: int = 0  # points: the price up to which the ledger has settled a future
+
+
+class Due(msgspec.Struct, frozen=True, gc=False):
+    """What a day's trading has put in the ledger ahead of its settlement."""
+
+    settles_on: date
+    credit_paise: int  # cannot be withdrawn until that day has closed
+    profit_paise: int  # the part that cannot be traded with until that day begins
+    shares: dict[str, int]  # by ISIN
+
+
+class Short(msgspec.Struct, frozen=True, gc=False):
+    """Shares that the client had to deliver and did not have."""
+
+    exchange: str
+    symbol: str
+    quantity: int
+    settles_on: date
+    held_paise: int  # against the cost of buying them in
+
+
+class Unposted(msgspec.Struct, frozen=True):
+    """What the ledger will take once the breaks that hold the client's notes back are resolved."""
+
+    cash_paise: int = 0
+    profit_paise: int = 0
+    holdings: tuple[Holding, ...] = ()  # changes
+
+
+class Carried(msgspec.Struct, frozen=True, omit_defaults=True):
+    day: date | None = None  # the last that was closed
+    lots: tuple[Lot, ...] = ()
+    pledged: tuple[tuple[Name, int], ...] = ()
+    is_killed: bool = False
+    dues: tuple[Due, ...] = ()
+    shorts: tuple[Short, ...] = ()
+    unposted: Unposted = Unposted()
+    at_close: tuple[Position, ...] = ()  # as the client saw them, to show until the next day begins
+    revision: int = 0
+
+    @property
+    def is_live(self) -> bool:
+        """Whether the next close has work to do on it, even if the client does nothing."""
+        return bool(self.lots or self.dues or self.shorts)
+
+    def names(self) -> set[Name]:
+        return {(lot.exchange, lot.symbol) for lot in self.lots} | {name for name, _ in self.pledged}
+
+    def withheld(self, today: date | None) -> tuple[int, int]:
+        """The cash that cannot be traded with, and the further cash that cannot be withdrawn."""
+        profit = sum(due.profit_paise for due in self.dues if today is None or today < due.settles_on)
+        profit = max(profit, self.unposted.profit_paise)
+        credit = max(profit, sum(due.credit_paise for due in self.dues), self.unposted.cash_paise)
+        return profit + sum(short.held_paise for short in self.shorts), credit - profit
+
+    def laid_over(self, ledger: Balances) -> Balances:
+        """The balances as if every note were posted, with the shares that have yet to arrive marked."""
+        if not (self.dues or self.unposted.cash_paise or self.unposted.holdings):
+            return ledger
+        holdings, marked = with_changes(ledger.holdings, self.unposted.holdings), dict[str, int]()
+        for at, holding in enumerate(holdings):
+            # A sale takes the settled shares first.
+            awaited = sum(due.shares.get(holding.share, 0) for due in self.dues) - marked.get(holding.share, 0)
+            if t1 := min(awaited, holding.quantity):
+                holdings[at] = replace(holding, t1=t1)
+                marked[holding.share] = marked.get(holding.share, 0) + t1
+        return Balances(ledger.cash_paise + self.unposted.cash_paise, holdings)
+
+
+def with_changes(holdings: list[Holding], changes: tuple[Holding, ...] | list[Holding]) -> list[Holding]:
+    by_name = {(each.exchange, each.symbol): each for each in holdings}
+    for change in changes:
+        name = (change.exchange, change.symbol)
+        held = by_name.get(name) or replace(change, quantity=0, cost_paise=0)
+        quantity, cost_paise = held.quantity + change.quantity, held.cost_paise + change.cost_paise
+        by_name[name] = replace(held, quantity=quantity, cost_paise=cost_paise)
+    return [holding for _, holding in sorted(by_name.items()) if holding.quantity or holding.cost_paise]
