@@ -1,7 +1,6 @@
 """Brings the broker level with the simulated exchange after a control, and takes both back to the start."""
 
 import asyncio
-import itertools
 import time
 from collections.abc import Callable
 
@@ -12,11 +11,11 @@ from django.db.models import Sum
 
 from common import database
 from common.errors import UnavailableError
+from console.board.probes import enquiry_for
 from ledger.models import Balance, Entry, Leg
 from marketdata import prices
 from orders import interest, models, selectors
-from orders.commands import Enquiry, Situation
-from orders.numbering import partition_of
+from orders.commands import Situation
 from orders.rms import client
 from reconciliation.models import Break
 from risk.models import BankFile, PayIn, Withdrawal
@@ -104,9 +103,7 @@ async def situations() -> list[Situation]:
     """One from each RMS process."""
     owners = await database.in_thread(selectors.owners)
     wanted = {address: partition for partition, address in owners.items()}.values()
-    names = (f"ENQUIRY{number}" for number in itertools.count())
-    askers = [next(name for name in names if partition_of(name) == partition) for partition in wanted]
-    return [await client.ask(Enquiry(name)) for name in askers]
+    return [await client.ask(enquiry_for(partition)) for partition in wanted]
 
 
 def _wait(what: str, has_arrived: Callable[[], bool]) -> None:

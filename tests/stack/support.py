@@ -119,5 +119,5 @@ def order_updates(socket):
     while True:
         message = socket.recv(timeout=deadline - time.monotonic())
         assert time.monotonic() < deadline, "no more updates came"
-        if isinstance(message, str):
-            yield json.loads(message)["data"]
+        if isinstance(message, str) and (text := json.loads(message))["type"] == "order":
+            yield text["data"]

@@ -1,0 +1,91 @@
+"""Looks at each part of the broker. No look may take longer than PATIENCE_S, or fail."""
+
+import asyncio
+import contextlib
+import itertools
+import time
+from collections import defaultdict
+from datetime import timedelta
+from typing import NamedTuple
+
+import aiohttp
+import msgspec
+from django.conf import settings
+from django.db.models.functions import Now
+from redis import RedisError
+
+from common import redis
+from common.errors import ApiError
+from common.monitoring.port import Sample
+from common.outbox import delivery
+from console.board.readings import SLOW_MS, Line, Owner, Scrape
+from orders import models
+from orders.commands import Enquiry, Situation
+from orders.gateway.relay import LineSettings
+from orders.numbering import PARTITIONS, partition_of
+from orders.rms import client
+from reconciliation.models import Break
+
+PATIENCE_S = SLOW_MS / 1000 * 0.95
+SILENT_GATEWAY = timedelta(seconds=2)
+
+_decode_samples = msgspec.json.Decoder(list[Sample]).decode
+
+
+class Stored(NamedTuple):
+    owners: list[Owner]
+    lines: dict[str, Line]
+    clock_offset_us: int
+    outbox_lag_s: float
+    order_breaks: int
+
+
+def fix_lines() -> list[LineSettings]:
+    return msgspec.convert(settings.FIX_LINES, list[LineSettings])
+
+
+def stored() -> Stored:
+    """Blocks, and raises `django.db.Error`."""
+    partitions = {row.number: row for row in models.Partition.objects.all()}
+    by_address: defaultdict[str, list[models.Partition]] = defaultdict(list)
+    for number in range(PARTITIONS):
+        row = partitions.get(number) or models.Partition(number)
+        by_address[row.address].append(row)
+    beating = models.Line.objects.filter(is_level=True, heartbeat_at__gt=Now() - SILENT_GATEWAY)
+    level = set(beating.values_list("name", flat=True))
+    return Stored(
+        [Owner([row.number for row in rows], max(row.epoch for row in rows), None) for rows in by_address.values()],
+        {line.name: Line(line.name in level, 0 if line.is_drop_copy else line.max_in_flight) for line in fix_lines()},
+        max((row.clock_offset_us for row in partitions.values()), default=0),
+        round(delivery.lag_s(), 1),
+        Break.objects.filter(closed_at=None).count(),
+    )
+
+
+def enquiry_for(partition: int) -> Enquiry:
+    names = (f"ENQUIRY{number}" for number in itertools.count())
+    return Enquiry(next(name for name in names if partition_of(name) == partition))
+
+
+async def enquire(owner: Owner) -> tuple[Owner, Situation | None]:
+    """The answer waits for a commit, as an order's does."""
+    started_at = time.monotonic()
+    with contextlib.suppress(ApiError, TimeoutError):
+        async with asyncio.timeout(PATIENCE_S):
+            situation = await client.ask(enquiry_for(owner.partitions[0]))
+        return Owner(owner.partitions, owner.epoch, round((time.monotonic() - started_at) * 1000, 1)), situation
+    return owner, None
+
+
+async def scrape(session: aiohttp.ClientSession, address: str) -> Scrape | None:
+    with contextlib.suppress(aiohttp.ClientError, TimeoutError, msgspec.DecodeError):
+        async with asyncio.timeout(PATIENCE_S), session.get(f"http://{address}/samples") as reply:
+            return Scrape(_decode_samples(await reply.read()))
+    return None
+
+
+async def is_redis_up() -> bool:
+    with contextlib.suppress(RedisError, TimeoutError):
+        async with asyncio.timeout(PATIENCE_S):
+            return bool(await redis.client().ping())
+    return False

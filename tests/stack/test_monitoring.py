@@ -1,0 +1,48 @@
+import json
+
+import requests
+from prometheus_client.parser import text_string_to_metric_families
+
+from tests.stack.support import database, eventually, setting
+
+
+def ports(stack):
+    return dict(each.split("=") for each in setting(stack, "KITE_PROCESSES").split(","))
+
+
+def metrics(address):
+    families = text_string_to_metric_families(requests.get(f"http://{address}/metrics", timeout=10).text)
+    return {(sample.name, *sample.labels.values()): sample.value for family in families for sample in family.samples}
+
+
+def test_every_process_has_metrics_and_health_on_a_private_port(stack):
+    for name, address in ports(stack).items():
+        assert metrics(address)["process_resident_memory_bytes",] > 0, name
+        for route in ("live", "ready"):
+            assert requests.get(f"http://{address}/health/{route}", timeout=10).status_code == 200, name
+    assert requests.get(f"{stack.demo.api}/health/ready", timeout=10).json()["data"] is True
+    assert requests.get(f"{stack.demo.api}/metrics", timeout=10).status_code == 404
+
+
+def test_orders_reach_the_metrics_and_the_board(stack, trader):
+    rms = ports(stack)["rms"]
+    before = metrics(rms)
+    trader.rest()
+    trader.wait(trader.place(quantity=1000), "REJECTED")
+    after = metrics(rms)
+    grown = {name: value - before.get(name, 0) for name, value in after.items()}
+    assert grown["kite_orders_total",] == 2
+    assert grown["kite_acknowledgement_seconds_count",] == 1
+    assert grown["kite_rejections_total", "INSUFFICIENT_FUNDS"] == 1
+
+    with database(stack) as connection:
+        query = "SELECT reading FROM board_second WHERE reading->'rejections' ? 'INSUFFICIENT_FUNDS' ORDER BY at DESC"
+        (reading,) = eventually(lambda: connection.execute(query).fetchone())
+    assert reading["is_open"]
+    assert reading["processes"]["rms"] == "owner"
+    assert [owner["partitions"] for owner in reading["owners"]] == [list(range(16))]
+
+
+def test_every_line_of_a_brokers_log_is_json(stack):
+    lines = [line for name in ports(stack) for line in (stack.folder / "logs" / f"{name}.log").read_text().splitlines()]
+    assert {"rms", "gateway"} <= {json.loads(line)["process"] for line in lines}
