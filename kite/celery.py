@@ -4,9 +4,10 @@ import os
 from typing import Any
 
 from celery import Celery
-from celery.signals import setup_logging, task_prerun, worker_init
+from celery.signals import beat_init, setup_logging, task_prerun, worker_init
 
 from common.database import drop_dead_connection
+from kite.safety import refuse_if_unsafe
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "kite.settings")
 
@@ -18,6 +19,12 @@ app.autodiscover_tasks()
 @setup_logging.connect
 def keep_our_logging(**_: Any) -> None:
     """With a receiver for this signal, Celery leaves Django's logging as it is."""
+
+
+@worker_init.connect
+@beat_init.connect
+def check_secrets(**_: Any) -> None:
+    refuse_if_unsafe()
 
 
 @worker_init.connect

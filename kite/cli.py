@@ -3,8 +3,9 @@
 import os
 import sys
 
-from django.conf import settings
 from django.core.management import execute_from_command_line
+
+from kite.safety import refuse_if_unsafe
 
 NEED_NO_SERVERS = {
     "demo",
@@ -17,6 +18,7 @@ NEED_NO_SERVERS = {
     "version",
     "--version",
     "check",
+    "export_units",
     "makemigrations",
 }
 
@@ -24,9 +26,6 @@ NEED_NO_SERVERS = {
 def main() -> None:
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "kite.settings")
     arguments = sys.argv[1:] or ["help"]
-    if not settings.IS_CONFIGURED and arguments[0] not in NEED_NO_SERVERS and "--help" not in arguments:
-        sys.exit(
-            f"No demo is running in {settings.DATA_DIR}: start one with the `demo` command, "
-            "point KITE_DATA_DIR at one, or set KITE_SECRET_KEY and the other settings of a deployment."
-        )
+    if arguments[0] not in NEED_NO_SERVERS and "--help" not in arguments:
+        refuse_if_unsafe()
     execute_from_command_line(["kite", *arguments])

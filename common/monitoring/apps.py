@@ -1,3 +1,6 @@
+import logging
+import sys
+
 from django.apps import AppConfig
 from django.conf import settings
 
@@ -9,4 +12,6 @@ class MonitoringConfig(AppConfig):
         if settings.PROCESS:
             from common.monitoring import port  # noqa: PLC0415 - a command at a terminal has no use for it
 
+            logging.captureWarnings(True)
+            sys.excepthook = lambda *raised: logging.getLogger(__name__).critical("Stopping", exc_info=raised)
             port.open_for(settings.PROCESS)

@@ -69,8 +69,9 @@ def due_streams() -> list[tuple[str, str]]:
 
 def lag_s() -> float:
     """How long the next message of a healthy stream has waited, at worst. A receiver's own faults do not count."""
+    query = "SELECT extract(epoch FROM now() - min(due_at)) FROM heads WHERE NOT in_slow_lane"
     with connection.cursor() as cursor:
-        cursor.execute(_HEADS + "SELECT extract(epoch FROM now() - min(due_at)) FROM heads WHERE NOT in_slow_lane")
+        cursor.execute(_HEADS + query)
         return max(0.0, float(cursor.fetchone()[0] or 0))
 
 

@@ -11,7 +11,7 @@ from orders.states import FINAL
 
 
 def clients(start: datetime, end: datetime) -> list[str]:
-    """Those who had an order waiting or placed one meanwhile, and those whom an earlier fill of the day left exposed."""
+    """Those with an order waiting or placed meanwhile, and those whom an earlier fill of the day left exposed."""
     offset_us = Partition.objects.aggregate(offset=Max("clock_offset_us"))["offset"] or 0
     start_us, end_us = to_us(start) + offset_us, to_us(end) + offset_us
     orders = Order.objects.filter(order_id__gt=id_before_first(ist_date(start_us)), placed_us__lte=end_us)

@@ -32,6 +32,7 @@ _IS_OPEN = prometheus_client.Gauge("kite_market_is_open", "1 while some venue is
 _TROUBLE = prometheus_client.Gauge("kite_trading_is", "1 while trading is stopped, or slow.", ["state"])
 _LINES = prometheus_client.Gauge("kite_line_is_level", "1 while a FIX session can carry orders.", ["line"])
 _STORES = prometheus_client.Gauge("kite_store_is_up", "1 while Postgres or Redis answers.", ["store"])
+_PRICES = prometheus_client.Gauge("kite_prices_behind_seconds", "The worst delay between the feed and a socket.")
 _OUTBOX = prometheus_client.Gauge("kite_outbox_lag_seconds", "The longest wait of a healthy stream's next message.")
 _BREAKS = prometheus_client.Gauge("kite_open_breaks", "Differences from the street that nobody has resolved.")
 _LEVEL = prometheus_client.Gauge("kite_degradation_level", "0 when nothing is given up, and at most 4.")
@@ -150,6 +151,7 @@ def _export(reading: Reading) -> None:
         _LINES.labels(name).set(line.is_level)
     for store in ("postgres", "redis"):
         _STORES.labels(store).set(reading.processes[store] == UP)
+    _PRICES.set(reading.price_age_s)
     _OUTBOX.set(reading.outbox_lag_s)
     _BREAKS.set(reading.order_breaks)
     _LEVEL.set(degradation.Level[reading.degradation])

@@ -2,7 +2,6 @@
 
 import fcntl
 import os
-import re
 import signal
 import subprocess
 import sys
@@ -17,6 +16,7 @@ import msgspec
 import requests
 
 import sandbox
+from common import procfile
 from common.venues import VENUES
 from sandbox.demo import DemoError, ports, servers
 from sandbox.demo.children import Child, stop, wait_until
@@ -28,7 +28,6 @@ LINES = {"KITE-A1": 0, "KITE-A2": 0, "KITE-B1": 1, "KITE-B2": 1}  # and their da
 DROP_COPY = "KITE-COPY"
 THROTTLE_PER_S = 10_000
 EXCHANGE_PORTS = 5
-WITH_STANDBYS = ("rms", "gateway", "feed")
 
 _signals: list[int] = []
 
@@ -59,8 +58,7 @@ def run(options: Options) -> None:
 
 def _run(options: Options, stack: ExitStack) -> None:
     folder, secrets = options.folder, secrets_of(options.folder)
-    commands = procfile_commands()
-    commands |= {f"{name}-2": commands[name] for name in WITH_STANDBYS if options.standbys}
+    commands = _commands(standbys=options.standbys)
     free = ports.pick(len(commands) + EXCHANGE_PORTS, avoid=range(options.port, options.port + 3))
     exchange_config = _exchange_config(options, secrets, [free.pop() for _ in range(EXCHANGE_PORTS)])
     write_private(folder / "exchange.json", exchange_config)
@@ -112,12 +110,10 @@ def _run(options: Options, stack: ExitStack) -> None:
             accounts = _renew_tokens(demo, folder, environment, exchange, accounts)
 
 
-def procfile_commands() -> dict[str, list[str]]:
-    """The demo runs the Procfile itself, so the two cannot drift apart. A wheel has its copy beside this file."""
-    here = Path(__file__).parent
-    procfile = here / "Procfile" if (here / "Procfile").exists() else here.parents[1] / "Procfile"
-    lines = re.findall(r"^(\w+): python (.+)$", procfile.read_text(), re.MULTILINE)
-    return {name: ["/bin/sh", "-c", f'exec "$0" {arguments}', sys.executable] for name, arguments in lines}
+def _commands(*, standbys: bool) -> dict[str, list[str]]:
+    lines = procfile.python_arguments()
+    lines |= {f"{name}-2": line for name, line in lines.items() if standbys and name in procfile.WITH_STANDBYS}
+    return {name: ["/bin/sh", "-c", f'exec "$0" {arguments}', sys.executable] for name, arguments in lines.items()}
 
 
 @contextmanager

@@ -61,11 +61,11 @@ def socket_folder(stack: ExitStack) -> Path:
 
 
 def _start_postgres(folder: Path, stack: ExitStack, children: list[Child]) -> str:
-    programs, data, sockets = _programs(), folder / "postgres", socket_folder(stack)
+    data, sockets = folder / "postgres", socket_folder(stack)
     if not data.exists():
-        _create_cluster(programs, data)
+        _create_cluster(data)
     path, options = _as_postgres_user(data, sockets)
-    command = [str(programs / "postgres"), "-D", path, "-k", str(sockets), "-p", "5432", "-c", "listen_addresses="]
+    command = [str(programs() / "postgres"), "-D", path, "-k", str(sockets), "-p", "5432", "-c", "listen_addresses="]
     command += [f"--{name}={value}" for name, value in POSTGRES_SETTINGS.items()]
     children.append(child := Child("postgres", command, folder, options, stop_signal=signal.SIGINT))
     child.start()
@@ -74,13 +74,13 @@ def _start_postgres(folder: Path, stack: ExitStack, children: list[Child]) -> st
     return url
 
 
-def _create_cluster(programs: Path, data: Path) -> None:
+def _create_cluster(data: Path) -> None:
     unfinished = data.with_suffix(".new")
     shutil.rmtree(unfinished, ignore_errors=True)
     unfinished.mkdir(mode=0o700)
     path, options = _as_postgres_user(unfinished)
     # Trust is safe here: the only way in is a socket in a folder that no other user can enter.
-    command = [str(programs / "initdb"), "-D", path, "-U", "kite", "-A", "trust", "-E", "UTF8", "--locale=C"]
+    command = [str(programs() / "initdb"), "-D", path, "-U", "kite", "-A", "trust", "-E", "UTF8", "--locale=C"]
     command.append("--wal-segsize=4")  # a commit waits while a new segment is filled with zeros
     result = subprocess.run(command, capture_output=True, text=True, check=False, **options)
     if result.returncode:
@@ -110,7 +110,7 @@ def _accepts_queries(url: str) -> bool:
 
 def _start_redis(folder: Path, stack: ExitStack, children: list[Child]) -> str:
     path = socket_folder(stack) / "redis.sock"
-    command = [str(_programs() / "redis-server"), "--port", "0", "--unixsocket", str(path), "--save", ""]
+    command = [str(programs() / "redis-server"), "--port", "0", "--unixsocket", str(path), "--save", ""]
     children.append(child := Child("redis", command, folder, {"cwd": path.parent}))
     child.start()
 
@@ -122,7 +122,7 @@ def _start_redis(folder: Path, stack: ExitStack, children: list[Child]) -> str:
     return f"unix://{path}"
 
 
-def _programs() -> Path:
+def programs() -> Path:
     try:
         return conda.installed(INSTALLATION, PACKAGES, what="Postgres and Redis") / "bin"
     except conda.InstallError as error:

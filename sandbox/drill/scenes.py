@@ -10,11 +10,11 @@ from concurrent.futures import Executor
 from typing import Any
 
 from accounts.credentials import Credentials
-from common import redis
+from common import procfile, redis
 from common.database import in_thread
 from marketdata import prices
 from sandbox.demo.identity import Demo
-from sandbox.demo.launcher import LINES, procfile_commands
+from sandbox.demo.launcher import LINES
 from sandbox.drill import processes, storms
 from sandbox.drill.crowd import LIVE_ORDERS, Crowd, Tap
 from sandbox.drill.record import Record, percentile
@@ -103,7 +103,7 @@ class Scenes:
                 await self._fail_over(name, is_frozen=is_frozen)
 
     async def crashes(self) -> None:
-        others = [name for name in [*procfile_commands(), "exchange"] if name not in ("rms", "gateway", "feed")]
+        others = [name for name in [*procfile.python_arguments(), "exchange"] if name not in ("rms", "gateway", "feed")]
         async with self._trading():
             for name in others:
                 self._record.fault(f"SIGSTOP {name}")

@@ -9,8 +9,8 @@ from pathlib import Path
 import psutil
 import pytest
 
+from common import procfile
 from sandbox.demo.background import KITE, environment_for, started
-from sandbox.demo.launcher import procfile_commands
 from tests.stack.support import Trader, eventually, succeed
 
 ROOT = Path(__file__).parents[2]
@@ -28,7 +28,7 @@ def refusal(folder, *arguments):
 def test_it_publishes_its_clients_privately_and_runs_the_procfile(stack):
     assert (stack.folder / "demo.json").stat().st_mode & 0o777 == 0o600
     assert len(stack.demo.clients) >= 5
-    assert {path.stem for path in stack.folder.glob("pids/*")} == {*procfile_commands(), "exchange"}
+    assert {path.stem for path in stack.folder.glob("pids/*")} == {*procfile.python_arguments(), "exchange"}
     assert stack.demo.clients[0].password in (stack.folder / "demo.log").read_text()
     trader = Trader(stack, stack.demo.clients[4])
     assert (trader.available, trader.get("/quote", i="NSE:INFY")["NSE:INFY"]["ohlc"]["close"]) == (1_000_000, 1500)

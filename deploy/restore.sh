@@ -1,0 +1,18 @@
+#!/usr/bin/env bash
+# restore.sh FOLDER: a backup into the empty database at DATABASE_URL, and the empty folder KITE_FILES_DIR.
+set -euo pipefail
+umask 077
+folder=${1:?Name the folder of a backup.}
+: "${DATABASE_URL:?}" "${KITE_FILES_DIR:?}"
+
+fail() { echo "$1" >&2; exit 1; }
+
+(cd -- "$folder" && sha256sum --quiet --check SHA256SUMS) || fail "The backup in $folder is unfinished or damaged."
+tables=$(psql -XAt --command="SELECT count(*) FROM pg_stat_user_tables" --dbname="$DATABASE_URL")
+[ "$tables" = 0 ] || fail "The database has tables already. Restore into an empty one."
+mkdir -p -- "$KITE_FILES_DIR"
+[ -z "$(ls -A -- "$KITE_FILES_DIR")" ] || fail "$KITE_FILES_DIR is not empty."
+
+pg_restore --single-transaction --no-owner --dbname="$DATABASE_URL" "$folder/database.dump"
+psql -Xq --command=ANALYZE --dbname="$DATABASE_URL"
+tar --extract --file="$folder/files.tar" --directory="$KITE_FILES_DIR"

@@ -1,0 +1,7 @@
+"""The routes that are answered in front of Django. `deploy/nginx.conf` sends them to `api`."""
+
+from common.monitoring import health
+from marketdata import api as quotes
+from orders.api import routes as orders
+
+HOT_ROUTES = [*orders.ROUTES, *quotes.ROUTES, *health.ROUTES]

@@ -1,0 +1,64 @@
+import os
+import secrets
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from cryptography.fernet import Fernet
+
+from console import units
+from kite import celery
+from sandbox.demo.background import KITE, environment_for
+
+DEPLOY = Path(__file__).parents[2] / "deploy"
+STRONG = {"KITE_SECRET_KEY": secrets.token_urlsafe(48), "KITE_ENCRYPTION_KEYS": Fernet.generate_key().decode()}
+
+
+def run(command, folder, **variables):
+    environment = environment_for(folder) | variables
+    return subprocess.run(command, env=environment, capture_output=True, text=True, timeout=120, check=False)
+
+
+@pytest.mark.parametrize(
+    ("command", "variables", "named"),
+    [
+        ([*KITE, "rms"], {}, "KITE_SECRET_KEY"),
+        ([*KITE, "rms"], STRONG | {"KITE_SECRET_KEY": "change-me-please-" * 4}, "KITE_SECRET_KEY must"),
+        ([*KITE, "gateway"], STRONG | {"KITE_ENCRYPTION_KEYS": "A" * 43 + "="}, "KITE_ENCRYPTION_KEYS must"),
+        ([*KITE, "feed"], STRONG | {"KITE_PAYMENT_SECRET": "secret"}, "KITE_PAYMENT_SECRET must"),
+        ([sys.executable, "-c", "import kite.asgi"], {}, "KITE_SECRET_KEY"),
+        (
+            [sys.executable, "-m", "celery", "-A", "kite.celery", "worker"],
+            {"KITE_SECRET_KEY": "x"},
+            "KITE_SECRET_KEY must",
+        ),
+    ],
+)
+def test_nothing_starts_with_a_missing_or_weak_secret(tmp_path, command, variables, named):
+    result = run(command, tmp_path, **variables)
+    assert result.returncode == 1
+    assert named in result.stderr
+
+
+def test_djangos_deployment_checks_are_clean_and_the_sandbox_is_off(tmp_path):
+    result = run([*KITE, "check", "--deploy", "--fail-level", "DEBUG"], tmp_path, **STRONG)
+    assert result.returncode == 0, result.stderr
+    assert "Unknown command" in run([*KITE, "market", "open"], tmp_path, **STRONG).stderr
+
+
+def test_celery_accepts_only_json():
+    assert celery.app.conf.accept_content == celery.app.conf.result_accept_content == ["json"]
+
+
+def test_the_units_are_those_of_the_procfile():
+    assert {path.name: path.read_text() for path in (DEPLOY / "systemd").iterdir()} == units.files()
+
+
+@pytest.mark.skipif(not shutil.which("systemd-analyze"), reason="systemd is not installed")
+def test_systemd_finds_no_fault_in_the_units():
+    command = ["systemd-analyze", "verify", *(DEPLOY / "systemd").glob("kite*")]
+    result = subprocess.run(command, capture_output=True, text=True, check=False, env=os.environ)
+    assert "kite" not in result.stdout + result.stderr
+    assert result.returncode == 0
