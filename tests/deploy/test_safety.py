@@ -62,3 +62,11 @@ def test_systemd_finds_no_fault_in_the_units():
     result = subprocess.run(command, capture_output=True, text=True, check=False, env=os.environ)
     assert "kite" not in result.stdout + result.stderr
     assert result.returncode == 0
+
+
+@pytest.mark.skipif(not shutil.which("promtool"), reason="promtool is not installed (Debian: apt install prometheus)")
+@pytest.mark.parametrize(
+    "arguments", ["check rules alerts.yml", "test rules alerts.test.yml", "check config prometheus.yml"]
+)
+def test_promtool_accepts_the_alert_rules(arguments):
+    subprocess.run(["promtool", *arguments.split()], cwd=DEPLOY / "prometheus", check=True)

@@ -1,12 +1,10 @@
 import json
 import re
-import subprocess
 from pathlib import Path
 
 import requests
 from prometheus_client.parser import text_string_to_metric_families
 
-from common import conda
 from tests.stack.support import database, eventually, setting
 
 PROMETHEUS = Path(__file__).parents[2] / "deploy" / "prometheus"
@@ -54,10 +52,7 @@ def test_every_line_of_a_brokers_log_is_json(stack):
     assert {"rms", "gateway"} <= {json.loads(line)["process"] for line in lines}
 
 
-def test_promtool_accepts_the_alert_rules_and_each_names_a_metric_that_exists(stack):
-    promtool = conda.installed("prometheus2", ["prometheus 2.*"], what="promtool") / "bin" / "promtool"
-    for arguments in (["check", "rules", "--", "alerts.yml"], ["test", "rules", "alerts.test.yml"]):
-        subprocess.run([promtool, *arguments], cwd=PROMETHEUS, check=True)
+def test_each_alert_names_a_metric_that_exists(stack):
     requests.get(f"{stack.demo.api}/no-such-route", timeout=10)
     wanted = set(re.findall(r"kite_\w+", (PROMETHEUS / "alerts.yml").read_text()))
     eventually(lambda: wanted <= {name for address in ports(stack).values() for name, *_ in metrics(address)})

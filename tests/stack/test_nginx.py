@@ -1,6 +1,7 @@
 """deploy/nginx.conf, under real nginx, with only its addresses and paths changed."""
 
 import json
+import os
 import re
 import socket
 import ssl
@@ -52,7 +53,8 @@ def proxy(stack, certificate, folder, **upstreams):
         assert old in text
         text = text.replace(old, new)
     temporary = " ".join(f"{kind}_temp_path {folder};" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
-    main = f"daemon off; master_process off; pid {folder}/pid; events {{}}"
+    user = "user root root;" if os.geteuid() == 0 else ""
+    main = f"{user} daemon off; master_process off; pid {folder}/pid; events {{}}"
     (folder / "nginx.conf").write_text(f"{main} http {{ access_log off; {temporary}\n{text} }}")
     with subprocess.Popen([programs() / "nginx", "-e", folder / "start.log", "-c", folder / "nginx.conf"]) as nginx:
         try:
@@ -87,9 +89,9 @@ def test_a_client_trades_over_tls_and_no_token_is_logged(stack, trader, certific
             order_id = client.rest()
             assert next(order_updates(ticker))["order_id"] == order_id
 
-        names = [f"NFO:BANKNIFTY27JAN{strike}00000CE" for strike in range(1000, 1999)]
+        names = [f"NFO:BANKNIFTY27JAN{strike}0000000CE" for strike in range(1000, 1999)]
         reply = client.call("GET", "/quote/ltp", params={"i": [*names, "NSE:INFY"]})
-        assert len(reply.request.path_url) > 34_000
+        assert len(reply.request.path_url) > 35_000
         assert list(reply.json()["data"]) == ["NSE:INFY"]
         assert "max-age" in reply.headers["Strict-Transport-Security"]
         assert client.get("/user/profile")["user_id"] == trader.credentials.user_id
