@@ -24,7 +24,7 @@ from orders.rms import client
 from orders.rms.core.books import Day
 from reconciliation import findings
 from reconciliation.findings import Finding
-from reconciliation.models import Break, Kind
+from reconciliation.models import INTRADAY_KINDS, Break, Kind
 
 logger = logging.getLogger(__name__)
 
@@ -86,7 +86,7 @@ async def _apply(remedies: Collection[Report | Recheck]) -> None:
 
 def _record(day: Day, lasting: Findings, still_found: Findings) -> list[Break]:
     open_breaks = Break.objects.filter(closed_at=None)
-    examined = open_breaks.filter(examined_since__gte=day.open_since)
+    examined = open_breaks.filter(kind__in=INTRADAY_KINDS, day__gte=day.open_since)
     gone = [each.pk for each in examined if (each.kind, each.subject) not in still_found]
     open_breaks.filter(pk__in=gone).update(closed_at=Now())
     for finding in lasting.values():
@@ -94,7 +94,7 @@ def _record(day: Day, lasting: Findings, still_found: Findings) -> list[Break]:
         raised, is_new = open_breaks.get_or_create(
             kind=finding.kind,
             subject=finding.subject,
-            defaults=details | {"client_id": finding.client_id, "examined_since": day.open_since},
+            defaults=details | {"client_id": finding.client_id, "day": day.open_since},
         )
         if is_new:
             logger.error("Break %d: %s", raised.pk, raised)

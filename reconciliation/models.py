@@ -2,7 +2,7 @@ from django.db import models
 from django.db.models import Q
 from django.db.models.functions import Now
 
-from common.triggers import REMOVAL, refuse
+from common.triggers import REMOVAL, append_only, refuse
 
 
 class Kind(models.TextChoices):
@@ -11,18 +11,42 @@ class Kind(models.TextChoices):
     FILL_AWAITED = "FILL_AWAITED", "The exchange counts a fill for which it has sent no trade"
     TRADE_DIFFERS = "TRADE_DIFFERS", "A trade and the drop copy disagree, or one of them is missing"
 
+    MISSING_TRADE = "MISSING_TRADE", "A trade is in the trade file, and missing from our books"
+    EXTRA_TRADE = "EXTRA_TRADE", "A trade is in our books, and not in the trade file"
+    WRONG_CLIENT = "WRONG_CLIENT", "The trade file gives a trade to another client"
+    WRONG_QUANTITY = "WRONG_QUANTITY", "The trade file gives a trade another quantity"
+    WRONG_PRICE = "WRONG_PRICE", "The trade file gives a trade another price"
+    WRONG_CONTRACT = "WRONG_CONTRACT", "The trade file gives a trade another instrument or side"
+    POSITION = "POSITION", "A position is otherwise at the clearing house"
+    HOLDING = "HOLDING", "A holding is otherwise at the depository"
+    OBLIGATION = "OBLIGATION", "The clearing house counts another amount than our trades and positions give"
+    BANK = "BANK", "The bank statement and the ledger disagree"
+    RMS = "RMS", "The RMS and the ledger disagree"
+
+
+INTRADAY_KINDS = (Kind.UNANSWERED, Kind.ORDER_DIFFERS, Kind.FILL_AWAITED, Kind.TRADE_DIFFERS)
+TRADE_KINDS = (
+    Kind.MISSING_TRADE,
+    Kind.EXTRA_TRADE,
+    Kind.WRONG_CLIENT,
+    Kind.WRONG_QUANTITY,
+    Kind.WRONG_PRICE,
+    Kind.WRONG_CONTRACT,
+)
+
 
 class Break(models.Model):
     """A difference that nothing explains, with both sides' evidence. A person must look at it."""
 
     kind = models.TextField(choices=Kind)
-    subject = models.TextField()  # an order id, or a trade's identity
-    client_id = models.TextField()
+    subject = models.TextField(db_index=True)  # such as an order id, or a trade's identity
+    client_id = models.TextField()  # empty if it is the broker's own
+    other_client_id = models.TextField(db_default="")  # the one to whom the other side gives a trade
     ours = models.JSONField(null=True)
     theirs = models.JSONField(null=True)
-    examined_since = models.DateField()  # it can be seen to have gone only while that day is still examined
+    day = models.DateField()  # that was being examined
     opened_at = models.DateTimeField(db_default=Now())
-    closed_at = models.DateTimeField(null=True)
+    closed_at = models.DateTimeField(null=True)  # by a resolution, or because the difference had gone
 
     class Meta:
         constraints = [
@@ -31,4 +55,102 @@ class Break(models.Model):
         triggers = [refuse("never_deleted", REMOVAL, "A break is never deleted.")]
 
     def __str__(self) -> str:
-        return f"{self.get_kind_display()}: {self.subject} of {self.client_id}"
+        return f"{self.get_kind_display()}: {self.subject}{self.client_id and ' of '}{self.client_id}"
+
+
+class Action(models.TextChoices):
+    BOOK = "book", "Book the missed trade, as of its date"
+    VOID = "void", "Void the trade"
+    CORRECT = "correct", "Give the trade the file's terms"
+    MOVE = "move", "Move the trade to the file's client"
+    ACCEPT = "accept", "Accept the difference, and change nothing"
+
+
+class Resolution(models.Model):
+    resolved = models.OneToOneField(Break, models.PROTECT, primary_key=True, related_name="resolution")
+    action = models.TextField(choices=Action)
+    order_id = models.BigIntegerField(null=True, db_index=True)  # whose trade it was about
+    by = models.TextField()
+    approved_by = models.TextField(blank=True)
+    reason = models.TextField()
+    at = models.DateTimeField(db_default=Now())
+
+    class Meta:
+        triggers = [append_only("A resolution is never edited.")]
+
+    def __str__(self) -> str:
+        return f"Break {self.pk}: {self.action} by {self.by}"
+
+
+class Night(models.Model):
+    """A day that has been reconciled, with the files that were read for it."""
+
+    day = models.DateField(primary_key=True)
+    files = models.JSONField()  # the SHA-256 of each, by name
+    trades = models.BigIntegerField()
+    bank_paise = models.BigIntegerField()  # the statement's closing balance
+    bank_from = models.DateTimeField()
+    bank_until = models.DateTimeField()
+    reconciled_at = models.DateTimeField(auto_now=True)
+
+    def __str__(self) -> str:
+        return str(self.day)
+
+
+class Obligation(models.Model):
+    """The total of a venue's obligation file. It is positive if the broker receives it."""
+
+    pk = models.CompositePrimaryKey("trade_date", "venue")
+    trade_date = models.DateField()
+    venue = models.TextField()
+    settles_on = models.DateField(db_index=True)
+    amount_paise = models.BigIntegerField()
+
+    def __str__(self) -> str:
+        return self.reference
+
+    @property
+    def reference(self) -> str:
+        """On the bank statement, and as the key of the ledger's entry."""
+        return f"clearing:{self.venue}:{self.trade_date}"
+
+
+class SettlementPrice(models.Model):
+    """From the bhavcopy, in points. For an option on its expiry day, it is the underlying's final price."""
+
+    pk = models.CompositePrimaryKey("day", "symbol", "exchange")
+    day = models.DateField()
+    exchange = models.TextField()
+    symbol = models.TextField()
+    price = models.BigIntegerField()
+
+    def __str__(self) -> str:
+        return f"{self.exchange}:{self.symbol} on {self.day}"
+
+
+class Shortage(models.Model):
+    """Shares that were due on `day` and were not delivered, and the price in points at which that was settled."""
+
+    day = models.DateField(db_index=True)
+    trade_date = models.DateField()
+    client_id = models.TextField()
+    exchange = models.TextField()
+    symbol = models.TextField()
+    quantity = models.BigIntegerField()  # negative if our client failed to deliver, and pays; else it is paid
+    price = models.BigIntegerField()
+    is_closed_out = models.BooleanField()  # otherwise bought in by auction
+
+    def __str__(self) -> str:
+        return f"{self.client_id} {self.quantity:+} {self.symbol}"
+
+
+class BankLine(models.Model):
+    """The bank's lines of one day that share a reference. A credit to the broker's account is positive."""
+
+    pk = models.CompositePrimaryKey("reference", "day")
+    reference = models.TextField()
+    day = models.DateField(db_index=True)
+    amount_paise = models.BigIntegerField()
+
+    def __str__(self) -> str:
+        return self.reference

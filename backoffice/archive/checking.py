@@ -1,0 +1,57 @@
+"""Finding any sealed record that has been altered or removed, in the archive or in Postgres."""
+
+import re
+from collections.abc import Iterator
+from datetime import date
+
+from django.db import transaction
+
+from backoffice.archive import online, records, volumes
+from backoffice.archive.models import Volume
+from backoffice.archive.sealing import Progress
+from backoffice.archive.vault import ArchiveError, Vault, vault
+
+
+def verify(head: str = "", progress: Progress = lambda done, total: None) -> list[str]:
+    """Each problem is a sentence. `head` is a volume's hash, kept somewhere else, that the chain must still hold."""
+    store, noted = vault(), {volume.number: volume for volume in Volume.objects.all()}
+    sizes = store.sizes()
+    stored = {int(name[:8]) for name in sizes if re.fullmatch(r"[0-9]{8}\.json", name)}
+    problems, damaged_days = [], set()
+    for number in sorted(stored - noted.keys()):
+        problems.append(f"Volume {number} is in the archive and unknown to Postgres. If a seal was cut off, repeat it.")
+    for done, (number, volume) in enumerate(sorted(noted.items())):
+        progress(done, len(noted))
+        try:
+            check_volume(store, volume, noted.get(number - 1), sizes)
+        except ArchiveError as error:
+            problems.append(f"{volume}: {error.message}")
+            damaged_days.add(volume.day)
+    if head and head not in {volume.sha256 for volume in noted.values()}:
+        problems.append(f"No volume has the hash {head}: the chain has lost its end, or been written anew.")
+    days = set(Volume.objects.filter(drop=None).values_list("day", flat=True))
+    for day in sorted(days - damaged_days):
+        with transaction.atomic():
+            problems += differences(store, day, allow_unsealed=True)
+    return problems
+
+
+def check_volume(store: Vault, volume: Volume, previous: Volume | None, sizes: dict[str, int]) -> None:
+    """Reads every byte. Raises `ArchiveError`."""
+    manifest = volumes.manifest_of(store, volume)
+    if manifest.previous_sha256 != (previous.sha256 if previous else ""):
+        raise ArchiveError("The volume before it has been removed or replaced.")
+    for block in manifest.blocks:
+        volumes.read_block(store, manifest, block)
+    if sizes.get(manifest.file) != sum(block.size for block in manifest.blocks):
+        raise ArchiveError(f"{manifest.file} is missing, or longer than it was sealed.")
+
+
+def differences(store: Vault, day: date, *, allow_unsealed: bool) -> Iterator[str]:
+    """Between a date's partitions and its volumes."""
+    shelf = volumes.Shelf(store, Volume.objects.filter(day=day, drop=None).order_by("number"))
+    for order_id, sealed, now in records.side_by_side(shelf.lines(), online.lines(day, shelf.columns)):
+        for table in sorted({record.table for record in records.lost(sealed, now)}):
+            yield f"Order {order_id}: a sealed `{table}` record of {day} has been altered in Postgres, or removed."
+        if not allow_unsealed and now - sealed:
+            yield f"Order {order_id} has records of {day} that are not sealed yet."

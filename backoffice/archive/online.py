@@ -1,0 +1,75 @@
+"""A date's partitions in Postgres. Orders, events and messages go by the order's date, and trades by their own."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import date
+
+from django.db import connection
+from django.db.models import Model
+from psycopg import sql
+
+from backoffice.archive.records import Line
+from orders.gateway.models import FixMessage
+from orders.models import DropCopy, Order, OrderEvent, Trade
+
+TABLES: dict[str, type[Model]] = {
+    "order": Order,
+    "event": OrderEvent,
+    "trade": Trade,
+    "drop_copy": DropCopy,
+    "message": FixMessage,
+}
+Columns = Mapping[str, Sequence[str]]  # by table
+
+_LINES = """
+    SELECT order_id, '{{"order_id":' || order_id || ',"table":"' || {name} || '","row":' || row_to_json(each) || '}}'
+    FROM (SELECT {columns} FROM {partition} {where}) each
+"""
+
+
+def columns() -> Columns:
+    return {name: [str(field.column) for field in model._meta.concrete_fields] for name, model in TABLES.items()}
+
+
+def days() -> list[date]:
+    with connection.cursor() as cursor:
+        cursor.execute(
+            "SELECT DISTINCT right(inhrelid::regclass::text, 8)::date FROM pg_inherits"
+            " WHERE inhparent = ANY(%s::regclass[]) ORDER BY 1",
+            [[model._meta.db_table for model in TABLES.values()]],
+        )
+        return [day for (day,) in cursor.fetchall()]
+
+
+def partitions(day: date) -> dict[str, sql.Identifier]:
+    """Those that exist, by table."""
+    names = {f"{model._meta.db_table}_{day:%Y%m%d}": name for name, model in TABLES.items()}
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT each FROM unnest(%s::text[]) each WHERE to_regclass(each) IS NOT NULL", [list(names)])
+        return {names[partition]: sql.Identifier(partition) for (partition,) in cursor.fetchall()}
+
+
+def counts(day: date) -> dict[str, int]:
+    found = {}
+    with connection.cursor() as cursor:
+        for name, partition in partitions(day).items():
+            cursor.execute(sql.SQL("SELECT count(*) FROM {}").format(partition).as_string())
+            (found[name],) = cursor.fetchone()
+    return found
+
+
+def lines(day: date, wanted: Columns, order_id: int | None = None) -> Iterator[Line]:
+    """All of one moment. Call it in a transaction, or Postgres copies the whole result aside first."""
+    where = sql.SQL("" if order_id is None else "WHERE order_id = {}").format(order_id)
+    queries = [
+        sql.SQL(_LINES).format(
+            name=name, columns=sql.SQL(", ").join(map(sql.Identifier, wanted[name])), partition=partition, where=where
+        )
+        for name, partition in partitions(day).items()
+    ]
+    if not queries:
+        return
+    with connection.chunked_cursor() as cursor:
+        cursor.execute(f"{sql.SQL(' UNION ALL ').join(queries).as_string()} ORDER BY 1")
+        while rows := cursor.fetchmany(2000):
+            for each, line in rows:
+                yield each, line.encode()

@@ -1,0 +1,51 @@
+"""A record is one line of JSON, the same in Postgres and in the archive. Streams of them are in order of order id."""
+
+import heapq
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+from operator import itemgetter
+from typing import Any
+
+import msgspec
+
+Line = tuple[int, bytes]  # with its order's id
+Lines = Counter[bytes]  # of one order
+
+
+class Record(msgspec.Struct):
+    order_id: int
+    table: str
+    row: dict[str, Any]
+
+
+decode = msgspec.json.Decoder(Record).decode
+
+
+def order_id_of(line: bytes) -> int:
+    return int(line[len(b'{"order_id":') : line.index(b",")])
+
+
+def side_by_side(sealed: Iterable[Line], online: Iterable[Line]) -> Iterator[tuple[int, Lines, Lines]]:
+    """One order at a time: its id, its sealed lines and those in Postgres."""
+    both = heapq.merge(((*line, 0) for line in sealed), ((*line, 1) for line in online), key=itemgetter(0))
+    for order_id, lines in groupby(both, itemgetter(0)):
+        sides: tuple[list[bytes], list[bytes]] = [], []
+        for _, line, side in lines:
+            sides[side].append(line)
+        yield order_id, Counter(sides[0]), Counter(sides[1])
+
+
+def current(lines: Iterable[bytes]) -> list[Record]:
+    """An order that changed after it was sealed has a row for each sealing. Only the last counts."""
+    records = [decode(line) for line in sorted(lines)]
+    orders = sorted((each for each in records if each.table == "order"), key=lambda each: each.row["version"])
+    return [*orders[-1:], *(each for each in records if each.table != "order")]
+
+
+def lost(sealed: Lines, online: Lines) -> list[Record]:
+    """The sealed records of one order that Postgres no longer has as they were."""
+    if not (gone := sealed - online):
+        return []
+    version = max((each.row["version"] for each in map(decode, online) if each.table == "order"), default=0)
+    return [each for each in map(decode, gone) if each.table != "order" or each.row["version"] >= version]

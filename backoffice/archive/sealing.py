@@ -1,0 +1,65 @@
+"""Sealing a day, and whatever has been added to earlier days since they were sealed."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import date
+
+from django.db import connection, transaction
+
+from backoffice.archive import online, records, volumes
+from backoffice.archive.models import Volume
+from backoffice.archive.vault import ArchiveError, Vault, vault
+
+Progress = Callable[[int, int], None]
+
+
+@contextmanager
+def one_at_a_time() -> Iterator[None]:
+    """A transaction in which nobody else seals or drops."""
+    with transaction.atomic(), connection.cursor() as cursor:
+        cursor.execute("SELECT pg_advisory_xact_lock(hashtext('archive'), 0)")
+        yield
+
+
+def seal(day: date, progress: Progress = lambda done, total: None) -> str:
+    """A day with no records gets a volume too, so that its absence is on record."""
+    store, days = vault(), [*(each for each in online.days() if each < day), day]
+    for done, each in enumerate(days):
+        progress(done, len(days))
+        with one_at_a_time():
+            _note_new_volumes(store)
+            if _has_unsealed(each) or (each == day and not Volume.objects.filter(day=day).exists()):
+                _seal(store, each)
+                _note_new_volumes(store)
+    progress(len(days), len(days))
+    head = Volume.objects.latest("number")
+    return f"Sealed up to {day}. The chain ends at volume {head.number}, whose hash is {head.sha256}."
+
+
+def _has_unsealed(day: date) -> bool:
+    """Records are only ever added, and an order changes only with a new event, so counting is enough."""
+    sealed = Counter[str]()
+    for counts in Volume.objects.filter(day=day, drop=None).values_list("counts", flat=True):
+        sealed.update(counts)
+    return bool(Counter(online.counts(day)) - sealed)
+
+
+def _seal(store: Vault, day: date) -> None:
+    earlier = list(Volume.objects.filter(day=day, drop=None).order_by("number"))
+    shelf = volumes.Shelf(store, earlier)
+    lines = online.lines(day, shelf.columns)
+    if earlier:
+        compared = records.side_by_side(shelf.lines(), lines)
+        lines = ((order_id, line) for order_id, sealed, now in compared for line in (now - sealed).elements())
+    volumes.write(store, Volume.objects.order_by("number").last(), day, shelf.columns, lines)
+
+
+def _note_new_volumes(store: Vault) -> None:
+    """Read back from storage: the one just written, one that a crash left unnoted, or any since Postgres's backup."""
+    names, head = store.sizes(), Volume.objects.order_by("number").last()
+    while volumes.manifest_name(number := head.number + 1 if head else 1) in names:
+        manifest, digest = volumes.read_manifest(store, number)
+        if (manifest.number, manifest.previous_sha256) != (number, head.sha256 if head else ""):
+            raise ArchiveError(f"{volumes.manifest_name(number)} belongs to another chain than this database's.")
+        head = Volume.objects.create(number=number, day=manifest.day, sha256=digest, counts=manifest.counts)

@@ -1,0 +1,47 @@
+"""What the night's reconciliation has found, and what the files said."""
+
+from collections.abc import Collection
+from datetime import date
+from typing import NamedTuple
+
+from django.db.models import Q, Sum
+
+from reconciliation.models import TRADE_KINDS, Break, Kind, Night, Obligation, SettlementPrice, Shortage
+from risk.terms import Name
+
+
+class StreetBalances(NamedTuple):
+    bank_paise: int
+    clearing_paise: int  # yet to settle; positive if it is due to the broker
+    files: dict[str, str]  # the SHA-256 of each, by name
+
+
+def held_back(day: date) -> set[str]:
+    """The clients whose notes for a day must wait. A trade in doubt leaves what follows it in doubt too."""
+    doubts = Q(kind__in=TRADE_KINDS, day__lte=day) | Q(kind__in=[Kind.POSITION, Kind.HOLDING], day=day)
+    pairs = Break.objects.filter(doubts, closed_at=None).values_list("client_id", "other_client_id")
+    return {client_id for pair in pairs for client_id in pair if client_id}
+
+
+def street_balances(day: date) -> StreetBalances | None:
+    """None until the day has been reconciled."""
+    night = Night.objects.filter(day=day).first()
+    if night is None:
+        return None
+    unsettled = Obligation.objects.filter(trade_date__lte=day, settles_on__gt=day)
+    return StreetBalances(night.bank_paise, unsettled.aggregate(net=Sum("amount_paise", default=0))["net"], night.files)
+
+
+def obligations_due(day: date) -> list[Obligation]:
+    return list(Obligation.objects.filter(settles_on=day).exclude(amount_paise=0).order_by("trade_date", "venue"))
+
+
+def settlement_prices(day: date, names: Collection[Name]) -> dict[Name, int]:
+    """In points, for those of `names` that the day's bhavcopies have."""
+    wanted = set(names)
+    rows = SettlementPrice.objects.filter(day=day, symbol__in={symbol for _, symbol in wanted})
+    return {name: row.price for row in rows if (name := (row.exchange, row.symbol)) in wanted}
+
+
+def shortages(day: date) -> list[Shortage]:
+    return list(Shortage.objects.filter(day=day).order_by("client_id", "symbol", "pk"))
