@@ -27,5 +27,6 @@ class EncryptedField(models.TextField[str, str]):
     def get_prep_value(self, value: Any) -> str:
         return _cipher().encrypt(value.encode()).decode()
 
-    def from_db_value(self, value: str, expression: Any, connection: Any) -> str:
-        return _cipher().decrypt(value).decode()
+    def from_db_value(self, value: str | None, expression: Any, connection: Any) -> str | None:
+        """None comes from an outer join that found no row."""
+        return None if value is None else _cipher().decrypt(value).decode()

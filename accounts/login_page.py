@@ -9,7 +9,9 @@ from django.http import HttpRequest, HttpResponse, HttpResponseRedirect, QueryDi
 from django.shortcuts import render
 from django.views.decorators.cache import never_cache
 
+from accounts.guesses import remember_browser
 from accounts.models import App
+from accounts.selectors import broker
 from accounts.services import issue_request_token
 from accounts.signin import sign_in
 from common.errors import ApiError, InputError
@@ -62,20 +64,22 @@ def login(request: HttpRequest) -> HttpResponse:
         app, passed_back = _read_link(request.GET)
     except ApiError as error:
         return _page(request, error.status, error=error.message)
-    page = {"destination": urlsplit(app.redirect_url).hostname}
+    page = {"destination": urlsplit(app.redirect_url).hostname, "read_only": app.read_only, "may_renew": app.may_renew}
     if request.method != "POST":
         return _page(request, 200, form=SignInForm(), **page)
     form = SignInForm(request.POST)
     if not form.is_valid():
         return _page(request, 400, form=form, **page)
     try:
-        sign_in(app.client, address=request.META.get("REMOTE_ADDR", ""), **form.cleaned_data)
+        sign_in(request, only=app.client, **form.cleaned_data)
     except ApiError as error:
         return _page(request, error.status, form=form, error=error.message, **page)
     ours = {"action": "login", "status": "success", "request_token": issue_request_token(app=app)}
     url = urlsplit(app.redirect_url)
     query = urlencode([*(pair for pair in passed_back if pair[0] not in ours), *ours.items()])
-    return HttpResponseRedirect(url._replace(query=f"{url.query}&{query}" if url.query else query).geturl())
+    response = HttpResponseRedirect(url._replace(query=f"{url.query}&{query}" if url.query else query).geturl())
+    remember_browser(response, app.client.user)
+    return response
 
 
 def csrf_failure(request: HttpRequest, reason: str = "") -> HttpResponse:
@@ -97,6 +101,6 @@ def _read_link(query: QueryDict) -> tuple[App, list[tuple[str, str]]]:
 
 
 def _page(request: HttpRequest, status: int, **context: Any) -> HttpResponse:
-    response = render(request, "accounts/login.html", context, status=status)
+    response = render(request, "accounts/login.html", context | {"broker": broker().name}, status=status)
     response.headers["Content-Security-Policy"] = POLICY
     return response

@@ -1,4 +1,20 @@
-from accounts.models import App, Broker
+from django.utils import timezone
+
+from accounts.models import AccessToken, App, Broker, Client, RefreshToken
+
+
+def client(client_id: str) -> Client:
+    return Client.objects.select_related("user").get(id=client_id)
+
+
+def active_logins(client_id: str) -> list[AccessToken | RefreshToken]:
+    """Newest first. A refresh token stands for the access tokens that it renews."""
+    current = {"client_id": client_id, "expires_at__gt": timezone.now()}
+    found: list[AccessToken | RefreshToken] = [
+        *AccessToken.objects.filter(refresh_token=None, **current).select_related("app"),
+        *RefreshToken.objects.filter(**current).select_related("app"),
+    ]
+    return sorted(found, key=lambda login: login.created_at, reverse=True)
 
 
 def broker() -> Broker:

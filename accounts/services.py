@@ -1,21 +1,35 @@
 """Opening accounts, setting up their apps, and issuing and ending their tokens."""
 
-import base64
 import secrets
 from collections.abc import Iterable, Sequence
 from datetime import datetime, time, timedelta
 from ipaddress import ip_network
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
+from uuid import UUID
 
 from django.conf import settings
 from django.db import IntegrityError, transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 from django.utils.crypto import constant_time_compare
 
 from accounts import logins
+from accounts.callers import Caller
 from accounts.encryption import digest
 from accounts.limits import KITE_LIMITS, MAX_UNREGISTERED_PER_S, SANDBOX_LIMITS
-from accounts.models import AccessToken, App, Authenticator, Client, Guesses, RequestToken, User
+from accounts.models import (
+    AccessToken,
+    App,
+    Authenticator,
+    Client,
+    Guesses,
+    RefreshToken,
+    RequestToken,
+    ResetToken,
+    Token,
+    User,
+)
+from accounts.second_factor import new_secret
 from accounts.validation import invalid, validate
 from common.clock import IST
 from common.errors import InputError, TokenError
@@ -28,7 +42,11 @@ CLIENTS_SETTINGS = ("name", "redirect_url", "postback_url", "read_only", "static
 BROKERS_SETTINGS = ("algo_id", "may_renew", *KITE_LIMITS)
 
 REQUEST_TOKEN_LIFE = timedelta(minutes=5)
+REFRESH_TOKEN_LIFE = timedelta(days=30)
 ACCESS_TOKENS_DIE_AT = time(6, tzinfo=IST)
+NOBODY = Caller("", "")
+
+AppToken = TypeVar("AppToken", RequestToken, RefreshToken)
 
 
 class Details(NamedTuple):
@@ -53,7 +71,7 @@ def create_client(
     user = User(username=client_id, email=email)
     validate(user, "email")
     user.set_password(password)
-    totp_secret = base64.b32encode(secrets.token_bytes(20)).decode()
+    totp_secret = new_secret()
     try:
         with transaction.atomic():
             user.save()
@@ -68,7 +86,7 @@ def create_client(
 @transaction.atomic
 def create_app(*, client: Client, redirect_url: str, **chosen: Any) -> App:
     """The limits that are not chosen are Kite's or, in a sandbox, roomy enough for tests."""
-    Client.objects.select_for_update(no_key=True).get(id=client.id)
+    lock_client(client.id)
     if client.apps.count() >= MAX_APPS:
         raise InputError("TOO_MANY_APPS", f"An account may have {MAX_APPS} apps. Delete one first.")
     limits = SANDBOX_LIMITS if settings.SANDBOX else KITE_LIMITS
@@ -131,41 +149,118 @@ def access_token_expiry(issued_at: datetime) -> datetime:
     return datetime.combine(issued_at.astimezone(IST).date() + timedelta(days=1), ACCESS_TOKENS_DIE_AT)
 
 
+class Session(NamedTuple):
+    app: App
+    access_token: str
+    refresh_token: str  # empty unless the app may renew
+
+
+def lock_client(client_id: str) -> None:
+    """Until the transaction ends. It keeps a count true, and a token from being issued past a logout."""
+    Client.objects.select_for_update(no_key=True).values("id").get(id=client_id)
+
+
 def mint_token(*, app: App) -> str:
     """An access token for the app's client."""
-    return _issue(AccessToken, app, access_token_expiry(timezone.now()))
+    return _grant(app.client_id, app=app)
+
+
+def mint_terminal_token(client: Client, caller: Caller) -> str:
+    return _grant(client.id, **caller._asdict())
 
 
 def issue_request_token(*, app: App) -> str:
-    return _issue(RequestToken, app, timezone.now() + REQUEST_TOKEN_LIFE)
+    return issue(RequestToken, app.client_id, timezone.now() + REQUEST_TOKEN_LIFE, app=app)
 
 
 @transaction.atomic
-def exchange_request_token(*, api_key: str, request_token: str, checksum: str) -> tuple[App, str]:
-    """The app and a new access token. A wrong checksum does not use up the request token."""
-    app = App.objects.select_related("client__user").filter(api_key=api_key).first()
-    if app is None:
-        raise TokenError("INVALID_API_KEY", "Invalid `api_key`.")
-    if not constant_time_compare(checksum.lower(), digest(api_key + request_token + app.api_secret)):
-        raise TokenError("INVALID_CHECKSUM", "Invalid `checksum`.")
-    # Of any number of racing deletes, Postgres lets one count the row.
-    used, _ = RequestToken.objects.filter(digest=digest(request_token), app=app, expires_at__gt=timezone.now()).delete()
-    if not used or not app.client.user.is_active:
-        raise TokenError("INVALID_REQUEST_TOKEN", "Token is invalid or has expired.")
-    return app, mint_token(app=app)
+def exchange_request_token(*, api_key: str, request_token: str, checksum: str, caller: Caller = NOBODY) -> Session:
+    """A wrong checksum does not use up the request token."""
+    app = _signing_app(api_key, request_token, checksum)
+    used, _ = _unexpired(RequestToken, api_key, request_token).delete()
+    if not used:
+        raise _stale("INVALID_REQUEST_TOKEN")
+    if not app.may_renew:
+        return Session(app, _grant(app.client_id, app=app, **caller._asdict()), "")
+    expires_at = access_token_expiry(timezone.now() + REFRESH_TOKEN_LIFE)
+    return _renewed(app, issue(RefreshToken, app.client_id, expires_at, app=app, **caller._asdict()))
+
+
+@transaction.atomic
+def renew(*, api_key: str, refresh_token: str, checksum: str) -> Session:
+    """The new access token replaces the last. The refresh token stays, so a lost reply locks nobody out."""
+    app = _signing_app(api_key, refresh_token, checksum)
+    if not (app.may_renew and _unexpired(RefreshToken, api_key, refresh_token).exists()):
+        raise _stale("INVALID_REFRESH_TOKEN")
+    AccessToken.objects.filter(refresh_token=digest(refresh_token)).delete()
+    return _renewed(app, refresh_token)
 
 
 def revoke_token(*, api_key: str, access_token: str) -> None:
-    login = logins.require(logins.header(api_key, access_token))
+    end_access(logins.require(logins.header(api_key, access_token)))
+
+
+def revoke_refresh_token(*, api_key: str, refresh_token: str) -> None:
+    """Its access token ends with it."""
+    found = _unexpired(RefreshToken, api_key, refresh_token).first()
+    if found is None:
+        raise _stale("INVALID_REFRESH_TOKEN")
+    end_login(found.client_id, found.reference)
+
+
+def end_access(login: logins.Login) -> None:
     AccessToken.objects.filter(digest=login.credential.token_digest).delete()
 
 
+@transaction.atomic
+def end_login(client_id: str, reference: UUID) -> None:
+    lock_client(client_id)
+    kinds = AccessToken, RefreshToken
+    if not any(kind.objects.filter(client_id=client_id, reference=reference).delete()[0] for kind in kinds):
+        raise InputError("LOGIN_NOT_FOUND", "That login has already ended.", status=404)
+
+
+@transaction.atomic
+def end_all_logins(client_id: str, *, sparing: str = "") -> None:
+    lock_client(client_id)
+    for kind in (RequestToken, RefreshToken, AccessToken):
+        kind.objects.filter(client_id=client_id).exclude(digest=sparing).delete()
+
+
 def delete_expired() -> None:
-    for model in (RequestToken, AccessToken, Guesses):
+    for model in (RequestToken, AccessToken, RefreshToken, ResetToken, Guesses):
         model.objects.filter(expires_at__lt=timezone.now()).delete()
 
 
-def _issue(kind: type[RequestToken | AccessToken], app: App, expires_at: datetime) -> str:
+def issue(kind: type[Token], client_id: str, expires_at: datetime, **fields: Any) -> str:
     token = secrets.token_hex(16)
-    kind.objects.create(digest=digest(token), app=app, client_id=app.client_id, expires_at=expires_at)
+    kind(digest=digest(token), client_id=client_id, expires_at=expires_at, **fields).save(force_insert=True)
     return token
+
+
+def _grant(client_id: str, **fields: Any) -> str:
+    return issue(AccessToken, client_id, access_token_expiry(timezone.now()), **fields)
+
+
+def _renewed(app: App, refresh_token: str) -> Session:
+    return Session(app, _grant(app.client_id, app=app, refresh_token_id=digest(refresh_token)), refresh_token)
+
+
+def _signing_app(api_key: str, token: str, checksum: str) -> App:
+    app = App.objects.select_related("client__user").filter(api_key=api_key).first()
+    if app is None:
+        raise TokenError("INVALID_API_KEY", "Invalid `api_key`.")
+    if not constant_time_compare(checksum.lower(), digest(api_key + token + app.api_secret)):
+        raise TokenError("INVALID_CHECKSUM", "Invalid `checksum`.")
+    lock_client(app.client_id)
+    return app
+
+
+def _unexpired(kind: type[AppToken], api_key: str, token: str) -> QuerySet[AppToken]:
+    return kind.objects.filter(
+        digest=digest(token), app__api_key=api_key, expires_at__gt=timezone.now(), client__user__is_active=True
+    )
+
+
+def _stale(code: str) -> TokenError:
+    return TokenError(code, "Token is invalid or has expired.")

@@ -1,47 +1,49 @@
-"""Checking a password and a TOTP, at a pace that makes guessing useless."""
+"""Checking a password and a second factor."""
 
-import math
-from datetime import timedelta
+from django.contrib.auth.hashers import make_password
+from django.http import HttpRequest
 
-from django.db import transaction
-from django.utils import timezone
-
-from accounts.models import Authenticator, Client, Guesses
-from common.errors import ApiError, TokenError
-
-MAX_GUESSES = 10
-GUESS_WINDOW = timedelta(minutes=15)
+from accounts import guesses, notices, second_factor
+from accounts.models import Client
+from common.errors import TokenError
 
 
-def sign_in(client: Client, *, user_id: str, password: str, totp: str, address: str) -> None:
-    """Raises unless all three are the client's. A refusal does not say which was wrong.
+def sign_in(request: HttpRequest, *, user_id: str, password: str, totp: str, only: Client | None = None) -> Client:
+    """Raises unless all three are one client's, and that client is `only`. A refusal does not say which was wrong.
 
-    Passwords are counted per address, so a stranger cannot lock a client out. Codes are counted per client, but
-    only after the right password.
+    Passwords are counted per address. Codes are counted per client, but only after the right password, and a
+    recovery code is too long to guess and is not counted at all.
     """
-    wrong = TokenError(
+    client = Client.objects.select_related("user").filter(id=user_id).first()
+    if only is not None and client != only:
+        client = None
+    browser = guesses.known_browser(request, client.user) if client else ""
+    password_key = f"password:{user_id}:{browser or guesses.network_of(request)}"
+    totp_key = f"totp:{user_id}:{browser}"
+    guesses.count(password_key)
+    if client is None:
+        make_password(password)  # so that the time taken does not tell which user IDs exist
+    if client is None or not (client.user.check_password(password) and client.user.is_active):
+        raise wrong_credentials()
+    prove_second_factor(client, totp, totp_key)
+    guesses.forget(password_key)
+    return client
+
+
+def prove_second_factor(client: Client, code: str, key: str) -> None:
+    if second_factor.use_recovery_code(client.user, code):
+        notices.warn(client, "One of your recovery codes was used")
+        return
+    left = guesses.count(key)
+    if not second_factor.use_totp(client.user, code):
+        if not left:
+            notices.warn(client, "Someone who has your password or a reset link is guessing your TOTP")
+        raise wrong_credentials()
+    guesses.forget(key)
+
+
+def wrong_credentials() -> TokenError:
+    return TokenError(
         "WRONG_CREDENTIALS",
         "The user ID, password or TOTP is wrong. A TOTP works once: if you have just used it, wait for the next.",
     )
-    password_key, totp_key = f"password:{client.id}:{address}", f"totp:{client.id}"
-    _count_guess(password_key)
-    if not (client.user.check_password(password) and user_id == client.id and client.user.is_active):
-        raise wrong
-    _count_guess(totp_key)
-    if not any(device.verify_token(totp) for device in Authenticator.objects.devices_for_user(client.user, True)):
-        raise wrong
-    Guesses.objects.filter(key__in=[password_key, totp_key]).delete()
-
-
-@transaction.atomic
-def _count_guess(key: str) -> None:
-    """Counted before it is checked, so that guesses sent together do not all slip under the limit."""
-    now = timezone.now()
-    guesses, _ = Guesses.objects.select_for_update().get_or_create(key=key, defaults={"expires_at": now})
-    if guesses.count == 0 or guesses.expires_at <= now:
-        guesses.count, guesses.expires_at = 0, now + GUESS_WINDOW
-    if guesses.count >= MAX_GUESSES:
-        minutes = math.ceil((guesses.expires_at - now) / timedelta(minutes=1))
-        raise ApiError("TOO_MANY_ATTEMPTS", f"Too many failed attempts. Try again in {minutes} min.", status=429)
-    guesses.count += 1
-    guesses.save()

@@ -6,7 +6,9 @@ from typing import Any
 from django.core.management import CommandError
 
 from accounts.credentials import Credentials
+from accounts.services import Details
 from common.money import PAISE_PER_RUPEE
+from common.venues import VENUES
 from console.management.base import JsonCommand
 from console.onboarding import DEFAULT_REDIRECT_URL, open_account
 from ledger.balances import OpeningHolding
@@ -14,6 +16,7 @@ from ledger.balances import OpeningHolding
 # Commas only where Indian or Western grouping puts them, so that "1500,50" is never read as 150050.
 _RUPEES = re.compile(r"₹?((?:\d{1,13}|\d{1,3}(?:,\d{2,3}){0,4},\d{3})(?:\.\d{1,2})?)", re.ASCII)
 _HOLDING = re.compile(r"([A-Z]+):([ -~]+):(\d{1,12})@(.+)", re.ASCII)
+_TEXT_DETAILS = ("phone", "pan", "address", "state", "demat_account")
 
 
 def parse_rupees(text: str, name: str) -> int:
@@ -40,6 +43,10 @@ class Command(JsonCommand):
         parser.add_argument("user_id", help="up to 12 letters and digits, such as AB1234")
         parser.add_argument("--name", help="by default, the user ID")
         parser.add_argument("--email", default="")
+        for name in _TEXT_DETAILS:
+            parser.add_argument(f"--{name.replace('_', '-')}", default="")
+        parser.add_argument("--segments", default=",".join(VENUES), help="by default, %(default)s")
+        parser.add_argument("--no-ddpi", action="store_true", help="each sale of holdings must then be authorised")
         parser.add_argument("--funds", default="0", metavar="RUPEES")
         parser.add_argument(
             "--holding", action="append", default=[], metavar="NSE:INFY:100@1500", help="settled shares; repeatable"
@@ -53,6 +60,11 @@ class Command(JsonCommand):
             client_id=client_id,
             name=options["name"] or client_id,
             email=options["email"],
+            details=Details(
+                **{name: options[name].strip() for name in _TEXT_DETAILS},
+                segments=options["segments"].upper().replace(",", " ").split(),
+                has_ddpi=not options["no_ddpi"],
+            ),
             cash_paise=parse_rupees(options["funds"], "--funds"),
             holdings=[parse_holding(text) for text in options["holding"]],
             redirect_url=options["redirect_url"],

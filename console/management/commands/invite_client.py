@@ -1,0 +1,17 @@
+from argparse import ArgumentParser
+from typing import Any
+
+from accounts.passwords import invite
+from console.management.base import JsonCommand, find_client
+
+
+class Command(JsonCommand):
+    help = "E-mail a client a link that sets a password and a new authenticator. The client's logins end."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("user_id")
+
+    def answer(self, **options: Any) -> dict[str, str]:
+        client = find_client(options["user_id"])
+        invite(client)
+        return {"user_id": client.id, "sent_to": client.email}
