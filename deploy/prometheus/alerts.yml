@@ -58,6 +58,11 @@ groups:
         for: 10s
         labels: { severity: page }
         annotations: { summary: "{{ $labels.store }} cannot be reached." }
+      - alert: TriggersBehind
+        expr: time() - max(kite_triggers_caught_up_timestamp_seconds) > 10
+        for: 10s
+        labels: { severity: page }
+        annotations: { summary: "GTTs and alerts are being checked over 10 s late." }
       - alert: OutboxBehind
         expr: kite_outbox_lag_seconds > 60
         for: 2m
