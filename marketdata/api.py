@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from accounts.authentication import authenticate
+from accounts.authentication import login_of
 from common.clock import timestamp_text
 from common.errors import InputError, UnavailableError
 from common.venues import is_index, price_scale
@@ -69,7 +69,7 @@ def _side(levels: tuple[Level, ...], scale: int) -> list[Json]:
 
 
 async def _quotes(describe: Callable[[Quote, int], Json], limit: int, request: Request) -> Json:
-    await authenticate(request.header(b"authorization"))
+    await login_of(request)
     names = [value for field, value in request.query() if field == "i"]
     if not names:
         raise InputError("MISSING_FIELD", "`i` is required: name each instrument as in i=NSE:INFY.")

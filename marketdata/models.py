@@ -26,7 +26,7 @@ class Instrument(models.Model):
     expiry = models.DateField(null=True, blank=True)
     last_price = models.PositiveBigIntegerField(default=0, help_text="As the instruments file gave it; 0 if unknown.")
     is_listed = models.BooleanField(default=True)
-    changed_at = models.DateTimeField(auto_now=True, db_default=Now())
+    changed_at = models.DateTimeField(auto_now=True, db_default=Now(), db_index=True)
 
     class Meta:
         constraints = [

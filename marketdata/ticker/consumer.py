@@ -10,7 +10,7 @@ import msgspec
 from channels.consumer import AsyncConsumer
 from channels.exceptions import StopConsumer
 
-from accounts.authentication import authenticate_token, on_revoked
+from accounts.authentication import login_of_socket, on_revoked
 from common.errors import ApiError, TokenError
 from common.web import envelope
 from marketdata.contracts import MAX_TOKEN
@@ -64,7 +64,7 @@ class TickerConsumer(AsyncConsumer):
     async def _connect(self) -> None:
         query = dict(parse_qsl(self.scope["query_string"].decode("latin-1")))
         try:
-            login = await authenticate_token(query.get("api_key", ""), query.get("access_token", ""))
+            login = await login_of_socket(self.scope)
             revoked = partial(self._outlet.close, Close.TOKEN_REVOKED, "The access token has expired or been revoked.")
             self._cleanup.callback(on_revoked(login, revoked))
             since = read_sequence(query["since"]) if "since" in query else None
