@@ -92,7 +92,7 @@ def wrong_enrolment_code() -> InputError:
 def _link(client: Client, life: timedelta, *, enrols: bool) -> str:
     # After the #, the token reaches no server's log and no Referer header.
     token = services.issue(ResetToken, client.id, timezone.now() + life, enrols=enrols)
-    return f"{settings.WEB_URL.rstrip('/')}/#/reset?token={token}"
+    return f"{settings.WEB_URL.rstrip('/')}/app/reset#{token}"
 
 
 def _bad_link() -> InputError:

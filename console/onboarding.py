@@ -10,6 +10,7 @@ from accounts.credentials import Credentials
 from accounts.services import Details, create_app, create_client, mint_token
 from ledger.balances import OpeningHolding
 from ledger.services import post_opening_balances
+from marketdata.watchlists.services import give_starter
 
 DEFAULT_REDIRECT_URL = "http://127.0.0.1/"
 
@@ -28,7 +29,7 @@ def open_account(
     limits: Mapping[str, Any] | None = None,
     with_password: bool = True,
 ) -> Credentials:
-    """A client with its opening balances, an app and a token, or nothing at all.
+    """A client with its opening balances, a watchlist, an app and a token, or nothing at all.
 
     Hashing a password is nearly all of the cost. An account without one works only through its token.
     """
@@ -36,4 +37,5 @@ def open_account(
     client, totp_secret = create_client(client_id=client_id, name=name, email=email, password=password, details=details)
     app = create_app(client=client, redirect_url=redirect_url, postback_url=postback_url, **(limits or {}))
     post_opening_balances(client_id=client_id, cash_paise=cash_paise, holdings=holdings)
+    give_starter(client_id)
     return Credentials(client_id, password or "", totp_secret, app.api_key, app.api_secret, mint_token(app=app))

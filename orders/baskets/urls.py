@@ -1,3 +1,8 @@
-from django.urls import URLPattern
+from django.urls import path
 
-urlpatterns: list[URLPattern] = []
+from orders.baskets import api
+
+urlpatterns = [
+    path("baskets", api.BasketsView.as_view()),
+    path("baskets/<int:basket_id>", api.BasketView.as_view()),
+]

@@ -24,7 +24,7 @@ def mails():
 
 
 def mailed_token():
-    return re.search(r"/#/reset\?token=(\w+)", mails()[-1]["body"])[1]
+    return re.search(r"/app/reset#(\w+)", mails()[-1]["body"])[1]
 
 
 def reset_token(account):

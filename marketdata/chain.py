@@ -1,0 +1,180 @@
+"""The option chain: one expiry's strikes, with their prices, open interest, implied volatility and Greeks."""
+
+import math
+from collections.abc import Mapping, Sequence
+from decimal import Decimal
+from typing import Any
+
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from accounts.validation import invalid, read
+from common.clock import SECOND_US, timestamp_text
+from common.errors import InputError
+from common.hours import hours, moment_us
+from common.venues import VENUES, is_index, price_scale
+from common.wire.feed import Quote
+from marketdata.contracts import Contract
+from marketdata.greeks import DAYS_A_YEAR, Greeks, Option
+from marketdata.prices import latest_quotes_blocking
+from marketdata.search import current_index
+from marketdata.search_index import Family, Series
+
+RATE_PERCENT = Decimal("6.5")
+YEAR_US = DAYS_A_YEAR * 86_400 * SECOND_US
+
+Json = dict[str, Any]
+Quotes = Mapping[int, Quote]
+Strike = Mapping[str, Contract]  # by CE and PE
+
+
+class ChainInput(serializers.Serializer[None]):
+    expiry = serializers.DateField(default=None)
+    rate = serializers.DecimalField(None, None, min_value=Decimal(0), max_value=Decimal(50), default=RATE_PERCENT)
+
+
+class UnderlyingsView(APIView):
+    def get(self, request: Request) -> Response:
+        families = sorted((each for each in current_index().families.values() if each.series), key=Family.prominence)
+        return Response(
+            [
+                {"exchange": exchange, "name": family.name}
+                for family in families
+                for exchange in dict.fromkeys(series.exchange for series in family.series if series.is_option)
+            ]
+        )
+
+
+class ChainView(APIView):
+    def get(self, request: Request, exchange: str, name: str) -> Response:
+        asked, exchange = read(ChainInput, request.query_params), exchange.upper()
+        family = current_index().families.get(name.upper(), Family(name))
+        expiries = [series.expiry for series in family.series if series.is_option and series.exchange == exchange]
+        if not expiries or exchange not in VENUES:
+            raise InputError("NO_OPTIONS", "No options are listed on that. See /option-chain.", status=404)
+        if (expiry := asked["expiry"] or expiries[0]) not in expiries:
+            raise invalid("expiry", f"It must be one of {', '.join(map(str, expiries))}.")
+        chain = _chain(family, Series(True, expiry, exchange), float(asked["rate"]))
+        return Response({"exchange": exchange, "name": family.name, "expiry": expiry, "expiries": expiries} | chain)
+
+
+def _chain(family: Family, series: Series, rate_percent: float) -> Json:
+    pairs = sorted(family.series[series].values(), key=lambda pair: pair[0].strike)
+    strikes = [{option.instrument_type: option for option in pair} for pair in pairs]
+    futures = [
+        future
+        for each, by_strike in family.series.items()
+        if not each.is_option and each.exchange == series.exchange and each.expiry >= series.expiry
+        for future in by_strike[""]
+    ]
+    # A commodity or a currency has no listing of its own.
+    underlying = next(iter(family.listings or futures), None)
+    wanted = [*(option for pair in pairs for option in pair), *family.listings[:1], *futures[:1]]
+    quotes = latest_quotes_blocking([contract.token for contract in wanted])
+
+    as_of_us = max((quote.updated_us for quote in quotes.values()), default=0)
+    years = max(0.0, (_expires_us(family, series) - as_of_us) / YEAR_US) if as_of_us else None
+    rate = rate_percent / 100
+    forward, source = _forward(family, series, strikes, futures, quotes, math.exp(rate * (years or 0)))
+
+    def leg(option: Contract | None) -> Json | None:
+        if option is None:
+            return None
+        strike, is_call = option.strike / price_scale(option.token), option.instrument_type == "CE"
+        model = Option(is_call, forward, strike, years, rate) if forward and years else None
+        return _market(option, quotes) | _estimates(model, _price(option, quotes))
+
+    return {
+        "lot_size": pairs[0][0].lot_size,
+        "underlying": underlying and _market(underlying, quotes),
+        "model": {
+            "name": "Black-76",
+            "forward": forward and round(forward, 4),
+            "forward_source": source,
+            "rate": rate_percent,
+            "years": years,
+            "as_of": timestamp_text(as_of_us) if as_of_us else None,
+        },
+        "strikes": [
+            {
+                "strike": pair[0].strike / price_scale(pair[0].token),
+                "call": leg(each.get("CE")),
+                "put": leg(each.get("PE")),
+            }
+            for pair, each in zip(pairs, strikes, strict=True)
+        ],
+    }
+
+
+def _expires_us(family: Family, series: Series) -> int:
+    last_day = hours(series.exchange, series.expiry)
+    is_on_a_share = any(not is_index(listing.token) for listing in family.listings)
+    return moment_us(series.expiry, last_day.close if is_on_a_share else last_day.expiring_close or last_day.close)
+
+
+def _forward(
+    family: Family,
+    series: Series,
+    strikes: Sequence[Strike],
+    futures: Sequence[Contract],
+    quotes: Quotes,
+    growth: float,
+) -> tuple[float | None, str | None]:
+    """The future that the options settle against; or else put-call parity at the money; or else the spot, carried."""
+    future = next((each for each in futures[:1] if each.expiry == series.expiry or series.exchange == "MCX"), None)
+    if future and (price := _price(future, quotes)):
+        return price, "future"
+    differences = [
+        (call - put, strike["CE"].strike / price_scale(strike["CE"].token))
+        for strike in strikes
+        if len(strike) == 2 and (call := _mid(strike["CE"], quotes)) and (put := _mid(strike["PE"], quotes))
+    ]
+    if differences:
+        difference, strike_price = min(differences, key=lambda each: abs(each[0]))
+        return strike_price + difference * growth, "parity"
+    if family.listings and (spot := _price(family.listings[0], quotes)):
+        return spot * growth, "spot"
+    return None, None
+
+
+def _mid(contract: Contract, quotes: Quotes) -> float | None:
+    quote = quotes.get(contract.token)
+    if quote is None or not (quote.bids and quote.asks):
+        return None
+    return (quote.bids[0][0] + quote.asks[0][0]) / 2 / price_scale(contract.token)
+
+
+def _price(contract: Contract, quotes: Quotes) -> float | None:
+    """The middle of the market, or else today's last trade. Yesterday's close says nothing of today's volatility."""
+    quote = quotes.get(contract.token)
+    if quote is None:
+        return None
+    is_todays = quote.last_trade_us or is_index(contract.token)
+    return _mid(contract, quotes) or (quote.last_price / price_scale(contract.token) if is_todays else None)
+
+
+def _market(contract: Contract, quotes: Quotes) -> Json:
+    quote = quotes.get(contract.token)
+    known = quote or Quote(contract.token, 0, 0, 0)
+    points = {
+        "last_price": known.last_price,
+        "close": known.previous_close,
+        "bid": known.bids[0][0] if known.bids else 0,
+        "ask": known.asks[0][0] if known.asks else 0,
+    }
+    return {
+        "instrument_token": contract.token,
+        "tradingsymbol": contract.symbol,
+        **{name: price / price_scale(contract.token) if price else None for name, price in points.items()},
+        "volume": quote and quote.volume,
+        "oi": quote and quote.open_interest,
+    }
+
+
+def _estimates(option: Option | None, price: float | None) -> Json:
+    if option is None or price is None or (volatility := option.implied_volatility(price)) is None:
+        return dict.fromkeys(("iv", *Greeks._fields))
+    estimates = {"iv": volatility * 100, **option.greeks(volatility)._asdict()}
+    return {name: float(f"{value:.6g}") for name, value in estimates.items()}

@@ -1,0 +1,257 @@
+"""The listed instruments, arranged by what they are written on, and found from what a trader types."""
+
+import calendar
+import re
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import date
+from difflib import get_close_matches
+from itertools import chain, islice
+from operator import itemgetter
+from typing import NamedTuple, TypeVar
+
+from common.money import decimal_text
+from common.venues import SEGMENT_CODES, is_index, price_scale
+from marketdata.contracts import Contract, underlying_of
+
+Found = TypeVar("Found")
+
+MAX_WORDS = 8
+MAX_FAMILIES = 10  # whose derivatives one search looks through
+
+# What their derivatives call these indices.
+_INDEX_NAMES = {
+    "NIFTY 50": "NIFTY",
+    "NIFTY BANK": "BANKNIFTY",
+    "NIFTY FIN SERVICE": "FINNIFTY",
+    "NIFTY MID SELECT": "MIDCPNIFTY",
+    "NIFTY NEXT 50": "NIFTYNXT50",
+}
+_TYPES = {
+    **dict.fromkeys(("CE", "CALL", "CALLS"), ("CE",)),
+    **dict.fromkeys(("PE", "PUT", "PUTS"), ("PE",)),
+    **dict.fromkeys(("FUT", "FUTURE", "FUTURES"), ("FUT",)),
+    **dict.fromkeys(("OPT", "OPTION", "OPTIONS"), ("CE", "PE")),
+    "EQ": ("EQ",),
+}
+_MONTHS = {name.upper()[:end]: n for n, name in enumerate(calendar.month_name) if n for end in range(3, len(name) + 1)}
+_NOISE = frozenset(("LTD", "LIMITED", "AND", "THE", "OF"))
+_WORD = re.compile(r"[A-Z0-9]+(?:\.[0-9]+)?")
+_NUMBER = re.compile(r"[0-9]+(?:\.[0-9]+)?")
+_GLUED = re.compile(rf"({_NUMBER.pattern})([A-Z]+)")
+_JOINING = re.compile(r"(?<=\w)[&'](?=\w)|(?<=\d),(?=\d)")
+
+
+class Series(NamedTuple):
+    """A future, or the options of one expiry."""
+
+    is_option: bool
+    expiry: date
+    exchange: str
+
+
+@dataclass(slots=True, eq=False)
+class Family:
+    """A share, index or commodity: its own listings, and its derivatives by series and strike."""
+
+    name: str
+    listings: list[Contract] = field(default_factory=list)
+    series: dict[Series, dict[str, list[Contract]]] = field(default_factory=dict)
+
+    def prominence(self) -> tuple[bool, bool, int, str]:
+        """Lowest first. Having derivatives is the best sign at hand that a share is widely traded."""
+        is_an_index = bool(self.listings) and is_index(self.listings[0].token)
+        return not self.series, not is_an_index, len(self.name), self.name
+
+
+class Filter(NamedTuple):
+    exchanges: frozenset[str]
+    types: frozenset[str]
+    months: frozenset[int]
+    numbers: tuple[str, ...]
+
+    @classmethod
+    def of(cls, words: Sequence[str], exchange: str) -> "Filter":
+        return cls(
+            frozenset([exchange] if exchange else SEGMENT_CODES.keys() & words),
+            frozenset(kind for word in words for kind in _TYPES.get(word, ())),
+            frozenset(_MONTHS[word] for word in words if word in _MONTHS),
+            tuple(_trimmed(word) for word in words if _NUMBER.fullmatch(word)),
+        )
+
+    @property
+    def wants_derivatives(self) -> bool:
+        return bool(self.months or self.numbers or self.types - {"EQ"})
+
+    def allows(self, contract: Contract) -> bool:
+        return (not self.exchanges or contract.exchange in self.exchanges) and (
+            not self.types or contract.instrument_type in self.types
+        )
+
+
+class Index:
+    def __init__(self, contracts: Iterable[Contract]) -> None:
+        self.families: dict[str, Family] = {}
+        derivatives = []
+        for contract in contracts:
+            name = _INDEX_NAMES.get(contract.symbol) or underlying_of(contract)
+            family = self.families.get(name) or self.families.setdefault(name, Family(name))
+            if contract.instrument_type == "EQ" or contract.expiry is None:
+                family.listings.append(contract)
+            else:
+                series = Series(contract.instrument_type != "FUT", contract.expiry, contract.exchange)
+                strike = _trimmed(decimal_text(contract.strike, price_scale(contract.token)))
+                family.series.setdefault(series, {}).setdefault(strike, []).append(contract)
+                derivatives.append(
+                    (contract.symbol if contract.symbol.isalnum() else _joined(contract.symbol), contract)
+                )
+        for family in self.families.values():
+            _arrange(family)
+        self._derivatives = sorted(derivatives, key=itemgetter(0))
+        # From here on a family is known by its place in this list, which is also its rank.
+        self._ranked = sorted(self.families.values(), key=Family.prominence)
+        symbols, names, words = defaultdict(set), defaultdict(set), defaultdict(set)
+        for rank, family in enumerate(self._ranked):
+            own = [_words(text) for text in {family.name, *(listing.symbol for listing in family.listings)}]
+            named = [_words(listing.name) for listing in family.listings]
+            for terms, texts in (
+                (symbols, map("".join, own)),
+                (names, map("".join, named)),
+                (words, chain(*own, *named)),
+            ):
+                for text in texts:
+                    terms[text].add(rank)
+        self._symbols, self._names, self._words = (sorted(terms.items()) for terms in (symbols, names, words))
+
+    def search(self, text: str, *, exchange: str = "", limit: int) -> list[Contract]:
+        words = _words(text)[:MAX_WORDS]
+        found = self._matches(words, exchange, limit)
+        if not found and (corrected := [self._corrected(word) for word in words]) != words:
+            found = self._matches(corrected, exchange, limit)
+        return found
+
+    def _matches(self, typed: list[str], exchange: str, limit: int) -> list[Contract]:
+        words = [part for word in typed for part in _unglued(word)]
+        # A word such as 50, BSE or MAR may belong to the name or narrow it, so each reading is tried.
+        readings = [(words[:cut], words[cut:]) for cut in range(len(words), 0, -1) if all(map(_narrows, words[cut:]))]
+        readings.append(([word for word in words if not _narrows(word)], [word for word in words if _narrows(word)]))
+        if len(words) > 1 and words[0] in SEGMENT_CODES:
+            readings.append((words[1:], words[:1]))
+        graded = [(self._named(name), Filter.of(rest, exchange)) for name, rest in readings if name]
+        exact = (_contracts(families, wanted, in_full=False) for (families, _), wanted in graded)
+        near = (_contracts(families, wanted, in_full=False) for (_, families), wanted in graded)
+        rest = (_contracts(first + second, wanted, in_full=True) for (first, second), wanted in graded)
+        best: dict[int, Contract] = {}
+        for contract in chain(*exact, *near, self._by_symbol(typed, exchange), *rest):
+            best.setdefault(contract.token, contract)
+            if len(best) == limit:
+                break
+        return list(best.values())
+
+    def _named(self, words: list[str]) -> tuple[list[Family], list[Family]]:
+        """The families that the words name exactly, and those that they may be the start of, best first."""
+        joined = "".join(words)
+        exact = {rank for terms in (self._symbols, self._names) for rank in _exactly(terms, joined)}
+        leading = _ranks(self._symbols, joined) | _ranks(self._names, joined)
+        within = set.intersection(*(_ranks(self._words, word) for word in words))
+        near = sorted(
+            (leading | within) - exact, key=lambda rank: (not self._ranked[rank].series, rank not in leading, rank)
+        )
+        return [self._ranked[rank] for rank in sorted(exact)], [self._ranked[rank] for rank in near]
+
+    def _by_symbol(self, words: list[str], exchange: str) -> Iterator[Contract]:
+        """Derivatives whose own symbols begin so."""
+        if len(words) > 1 and words[0] in SEGMENT_CODES:
+            exchange, words = exchange or words[0], words[1:]
+        if any(map(str.isdigit, joined := "".join(words))):
+            yield from (each for _, each in _beginning(self._derivatives, joined) if exchange in ("", each.exchange))
+
+    def _corrected(self, word: str) -> str:
+        if len(word) < 4 or not word.isalpha() or _narrows(word) or any(_beginning(self._words, word)):
+            return word
+        known = [text for text, _ in _beginning(self._words, word[0]) if abs(len(text) - len(word)) < 3]
+        return next(iter(get_close_matches(word, known, n=1, cutoff=0.75)), word)
+
+
+def _contracts(families: list[Family], wanted: Filter, *, in_full: bool) -> Iterator[Contract]:
+    """`in_full` adds what was not quite asked for: strikes that only begin so, and a bare name's derivatives."""
+    if not wanted.wants_derivatives:
+        yield from filter(wanted.allows, (listing for family in families for listing in _faces(family, families)))
+        if not in_full:
+            return
+    for family in islice((family for family in families if family.series), MAX_FAMILIES):
+        for series, strikes in family.series.items():
+            if not wanted.months or series.expiry.month in wanted.months:
+                yield from filter(wanted.allows, _struck(series, strikes, wanted, loosely=in_full))
+
+
+def _faces(family: Family, among: list[Family]) -> Iterator[Contract]:
+    """Its listings, and its futures too if it has no listing or no rival."""
+    yield from family.listings
+    if not family.listings or len(among) == 1:
+        for series, strikes in family.series.items():
+            if not series.is_option:
+                yield from chain(*strikes.values())
+
+
+def _struck(series: Series, strikes: dict[str, list[Contract]], wanted: Filter, *, loosely: bool) -> Iterable[Contract]:
+    day, year = str(series.expiry.day), str(series.expiry.year)
+    dates = {day, year, year[2:] if loosely else year} if wanted.months else set()
+    match [number for number in wanted.numbers if number not in dates]:
+        case []:
+            return chain(*strikes.values())
+        case [strike] if loosely:
+            return chain(*(contracts for text, contracts in strikes.items() if text.startswith(strike)))
+        case [strike]:
+            return strikes.get(strike, ())
+    return ()
+
+
+def _arrange(family: Family) -> None:
+    """NSE first, futures before options, near expiries first, and strikes from the middle outwards."""
+    family.listings.sort(key=lambda listing: (listing.exchange != "NSE", listing.exchange))
+    arranged = {}
+    for series in sorted(family.series, key=lambda each: (each.is_option, each.exchange != "NFO", each.expiry)):
+        strikes = sorted(family.series[series].items(), key=lambda item: item[1][0].strike)
+        outwards = sorted((abs(place - len(strikes) // 2), *item) for place, item in enumerate(strikes))
+        arranged[series] = {text: sorted(pair, key=lambda each: each.symbol) for _, text, pair in outwards}
+    family.series = arranged
+
+
+def _words(text: str) -> list[str]:
+    """M&M is one word, and so is 25,000."""
+    words = _WORD.findall(_JOINING.sub("", text.upper()))
+    return [word for word in words if word not in _NOISE] or words
+
+
+def _joined(text: str) -> str:
+    return "".join(_words(text))
+
+
+def _unglued(word: str) -> Sequence[str]:
+    """25000CE and 27JAN are two words each, but 3MINDIA is one."""
+    glued = _GLUED.fullmatch(word)
+    return glued.groups() if glued and _narrows(glued[2]) else (word,)
+
+
+def _narrows(word: str) -> bool:
+    return word in _TYPES or word in _MONTHS or word in SEGMENT_CODES or bool(_NUMBER.fullmatch(word))
+
+
+def _trimmed(number: str) -> str:
+    return (number.rstrip("0").rstrip(".") if "." in number else number).lstrip("0")
+
+
+def _beginning(terms: list[tuple[str, Found]], prefix: str) -> list[tuple[str, Found]]:
+    first, last = (bisect_left(terms, bound, key=itemgetter(0)) for bound in (prefix, prefix + "~"))
+    return terms[first:last]
+
+
+def _ranks(terms: list[tuple[str, set[int]]], prefix: str) -> set[int]:
+    return set().union(*map(itemgetter(1), _beginning(terms, prefix)))
+
+
+def _exactly(terms: list[tuple[str, set[int]]], text: str) -> set[int]:
+    return next((ranks for term, ranks in _beginning(terms, text)[:1] if term == text), set())
