@@ -3,5 +3,6 @@
 from common.monitoring import health
 from marketdata import api as quotes
 from orders.api import routes as orders
+from orders.baskets import placing as baskets
 
-HOT_ROUTES = [*orders.ROUTES, *quotes.ROUTES, *health.ROUTES]
+HOT_ROUTES = [*orders.ROUTES, *baskets.ROUTES, *quotes.ROUTES, *health.ROUTES]

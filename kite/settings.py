@@ -182,6 +182,7 @@ CELERY_BEAT_SCHEDULE = {
     "delete expired tokens": {"task": "accounts.tasks.delete_expired", "schedule": 600},
     "reconcile": {"task": "reconciliation.tasks.reconcile", "schedule": 60, "options": {"expires": 50}},
     "charge MTF interest": {"task": "orders.tasks.charge_mtf_interest", "schedule": 60, "options": {"expires": 50}},
+    "forget placed baskets": {"task": "orders.baskets.tasks.forget_placements", "schedule": 600},
     "forget expired keys": {"task": "orders.tasks.forget_expired_keys", "schedule": 600},
 }
 if SANDBOX:
