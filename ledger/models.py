@@ -140,11 +140,10 @@ class BrokerageRate(Dated):
 
 
 class ClientPlan(Dated):
-    """A client with no row is on the standard plan, and pays IGST."""
+    """A client with no row is on the standard plan."""
 
     client = models.ForeignKey(Client, models.PROTECT, db_index=False, related_name="+")
     plan = models.TextField(default=STANDARD_PLAN)
-    in_broker_state = models.BooleanField(default=False)
 
     class Meta(Dated.Meta):
         constraints = [key("client")]

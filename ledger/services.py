@@ -1,7 +1,7 @@
 """Every write to the books goes through `post` or `post_all`."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from datetime import date
 from typing import NamedTuple
 
@@ -12,6 +12,7 @@ from common.money import grouped
 from common.venues import CASH_VENUES, is_index
 from ledger.balances import OpeningHolding
 from ledger.models import Book, Entry, Leg
+from ledger.rules import POSTED_CHANNEL
 from marketdata.models import Instrument
 
 # Ten lakh crore rupees. Thousands of such legs still fit a 64-bit balance.
@@ -64,6 +65,12 @@ def post_all(drafts: Sequence[Draft]) -> dict[str, int]:
             for posting in draft.postings:
                 copy.write_row((entry.pk, *posting))
     return {entry.key: entry.pk for entry in entries}
+
+
+def announce_change(client_ids: Collection[str]) -> None:
+    """Once this commits, the RMS looks at these accounts again. A posting does so by itself."""
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT pg_notify(%s, each) FROM unnest(%s::text[]) each", [POSTED_CHANNEL, list(client_ids)])
 
 
 def deposit(*, client_id: str, amount_paise: int, key: str, narration: str = "Funds added") -> Entry:

@@ -14,14 +14,14 @@ from common.clock import ist_date, midnight_us, real_time_us
 from ledger.selectors import balances_of
 from marketdata.contracts import Contract
 from marketdata.models import Instrument
-from orders import models
-from orders.numbering import PARTITIONS, SERIALS, id_before_first, partition_of
-from orders.records import Adjustment, Key, Order, Pledging, Trade
+from orders import models, unposted
+from orders.numbering import PARTITIONS, SERIALS, date_of, id_before_first, partition_of
+from orders.records import Adjustment, Key, Order, Pledging, Trade, TradeIdentity
 from orders.rms.core.account import StoredAccount
 from orders.rms.core.books import Day
 from orders.states import FINAL
 from risk.margin.terms import Terms
-from risk.models import Withdrawal
+from risk.models import Amendment, Carry, Withdrawal
 from risk.selectors import terms_or_unrated
 from risk.terms import Name, Side
 
@@ -81,9 +81,13 @@ def clients_with_unfinished_orders(day: Day, partitions: Collection[int]) -> lis
 def clients_with_positions(partitions: Collection[int]) -> list[str]:
     """A few more than have them, since a position may have been closed on the other exchange or converted."""
     net = Sum(Case(When(side=Side.BUY, then="quantity"), default=-F("quantity")))
-    held = models.Trade.objects.values("client_id", "exchange", "symbol", "product").annotate(net=net).exclude(net=0)
-    converted = models.Adjustment.objects.filter(change__type="Conversion")
+    since = unposted.last_settled() or date.min
+    traded = models.Trade.objects.filter(trade_date__gte=since)
+    held = traded.values("client_id", "exchange", "symbol", "product").annotate(net=net).exclude(net=0)
+    converted = models.Adjustment.objects.filter(change__type="Conversion", trading_date__gte=since)
     clients = {*held.values_list("client_id", flat=True), *converted.values_list("client_id", flat=True)}
+    clients.update(Amendment.objects.filter(trade_date__gte=since).values_list("client_id", flat=True))
+    clients.update(Carry.objects.filter(is_live=True, data__contains='"lots"').values_list("client_id", flat=True))
     return sorted(client for client in clients if partition_of(client) in partitions)
 
 
@@ -94,15 +98,25 @@ def posted_withdrawals(references: Collection[str]) -> list[str]:
 
 def stored_accounts(client_ids: Collection[str], day: Day | None, *, with_finished: bool) -> dict[str, StoredAccount]:
     """Without their keys, which only the RMS needs."""
+    if not client_ids:
+        return {}
     accounts = {client: StoredAccount(client, balances) for client, balances in balances_of(client_ids).items()}
     for client, seq in sequences(client_ids).items():
         accounts[client].seq = seq
     blocked = Withdrawal.objects.filter(client__in=client_ids, state=Withdrawal.State.BLOCKED).order_by("reference")
     for client, reference, amount_paise in blocked.values_list("client", "reference", "amount_paise"):
         accounts[client].withdrawals[reference] = amount_paise
-    rows = models.Adjustment.objects.filter(client_id__in=client_ids).order_by("id")
-    for adjustment in msgspec.convert(list(rows.values(*Adjustment.__struct_fields__)), list[Adjustment]):
+    carries = unposted.carries_of(client_ids)
+    for client, carry in carries.items():
+        accounts[client].carried = carry.state
+    for adjustment in adjustments_after(carries).values():
         accounts[adjustment.client_id].adjustments.append(adjustment)
+    amendments = unposted.amendments_of(client_ids)
+    for trade in amendments:
+        account = accounts[trade.client_id]
+        account.booked.append(trade.identity)
+        if trade.quantity and trade.trade_date > (account.carried.day or date.min):
+            account.trades.append(trade)
     traders = [client for client, account in accounts.items() if account.seq]
     if day is None or not traders:
         return accounts
@@ -115,9 +129,40 @@ def stored_accounts(client_ids: Collection[str], day: Day | None, *, with_finish
     )
     for order in records(Order, (orders if with_finished else orders.filter(_UNFINISHED)).order_by("order_id")):
         accounts[order.client_id].orders.append(order)
-    for trade in records(Trade, models.Trade.objects.filter(client_id__in=traders)):
+    for trade in unposted.without_amended(unposted.rows_of({each: carries[each] for each in traders}), amendments):
         accounts[trade.client_id].trades.append(trade)
     return accounts
+
+
+def adjustments_after(carries: Mapping[str, Carry]) -> dict[int, Adjustment]:
+    """By id, oldest first."""
+    floor = min((carry.last_adjustment for carry in carries.values()), default=0)
+    rows = models.Adjustment.objects.filter(client_id__in=carries, id__gt=floor).order_by("id")
+    return {
+        row["id"]: msgspec.convert(row, Adjustment)
+        for row in rows.values("id", *Adjustment.__struct_fields__)
+        if row["id"] > carries[row["client_id"]].last_adjustment
+    }
+
+
+def trades_on(client_id: str, day: date) -> list[Trade]:
+    """Whether or not the ledger has taken them."""
+    amendments = [each for each in unposted.amendments_of([client_id]) if each.trade_date == day]
+    trades = records(Trade, models.Trade.objects.filter(client_id=client_id, trade_date=day))
+    return unposted.without_amended(trades, amendments) + [each for each in amendments if each.quantity]
+
+
+def fills_of(orders: Iterable[Order]) -> list[tuple[str, TradeIdentity]]:
+    """Each with its client. An order in memory must know its fills, even those that the ledger has taken."""
+    if not (filled := [order for order in orders if order.filled_quantity]):
+        return []
+    ids, clients = [order.order_id for order in filled], {order.client_id for order in filled}
+    rows = models.Trade.objects.filter(client_id__in=clients, order_id__in=ids, trade_date__gte=date_of(min(ids)))
+    return [(trade.client_id, trade.identity) for trade in records(Trade, rows)]
+
+
+def revisions(client_ids: Collection[str]) -> dict[str, int]:
+    return dict(Carry.objects.filter(pk__in=client_ids).values_list("pk", "revision"))
 
 
 def keys_of(client_ids: Collection[str], now_us: int) -> list[Key]:
@@ -160,6 +205,7 @@ def _as_orders(events: Iterable[Mapping[str, Any]], orders: Collection[Order]) -
 def names_in(accounts: Collection[StoredAccount]) -> set[Name]:
     names: set[Name] = set()
     for account in accounts:
+        names.update(account.carried.names())
         names.update((order.exchange, order.symbol) for order in account.orders)
         names.update((trade.exchange, trade.symbol) for trade in account.trades)
         changes = (adjustment.change for adjustment in account.adjustments)

@@ -62,7 +62,7 @@ class Carried(msgspec.Struct, frozen=True, omit_defaults=True):
     @property
     def is_live(self) -> bool:
         """Whether the next close has work to do on it, even if the client does nothing."""
-        return bool(self.lots or self.dues or self.shorts)
+        return bool(self.lots or self.dues or self.shorts or self.unposted != Unposted())
 
     def names(self) -> set[Name]:
         return {(lot.exchange, lot.symbol) for lot in self.lots} | {name for name, _ in self.pledged}

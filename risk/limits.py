@@ -49,6 +49,7 @@ class Profile(msgspec.Struct, frozen=True):
     plan: Plan
     limits: RiskLimits = RiskLimits()
     segments: dict[str, Access] = {}  # the venues that are not open to it
+    needs_authorisation: bool = False  # at the depository, for each sale of holdings
 
 
 def cut_offs(limits: RiskLimits, day: date) -> dict[str, int]:

@@ -184,6 +184,15 @@ class Carry(models.Model):
         self.is_live, self.unposted_paise = state.is_live, state.unposted.cash_paise
 
 
+class SettledDay(models.Model):
+    """One whose accounts have begun to be closed."""
+
+    day = models.DateField(primary_key=True)
+
+    def __str__(self) -> str:
+        return str(self.day)
+
+
 class Amendment(models.Model):
     """A client's trade as the staff have put it right. It stands in place of the RMS's row, if there is one."""
 

@@ -1,6 +1,7 @@
 """How much an account can spend. The RMS and the readers of its views work it out from the same figures."""
 
 from collections.abc import Callable, Iterable
+from datetime import date
 
 import msgspec
 from msgspec.structs import replace
@@ -24,6 +25,8 @@ class Assets(msgspec.Struct, array_like=True, gc=False):
     unsettled_paise: int = 0  # can be traded with, but not withdrawn
     at_close: tuple[Position, ...] = ()  # today's positions, once the ledger has taken their trades
     revision: int = 0
+    authorised: dict[str, int] = {}  # for sale at the depository, by ISIN
+    authorised_on: date | None = None
 
 
 class Usage(msgspec.Struct, array_like=True, gc=False):

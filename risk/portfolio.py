@@ -167,7 +167,7 @@ class Portfolio:
                 _describe(position, new)
         self._value_collateral(terms)
 
-    def begin_day(self, today: date | None = None) -> None:
+    def begin_day(self, today: date | None) -> None:
         assets, carried = self.assets, self.carried
         assets.locked_paise, assets.unsettled_paise = carried.withheld(today)
         assets.at_close = carried.at_close if today == carried.day else ()

@@ -11,7 +11,8 @@ from django.db.models import Q
 from django.utils.module_loading import import_string
 from msgspec.structs import replace
 
-from common.venues import CASH_VENUES, is_index, price_scale
+from accounts.models import Client
+from common.venues import CASH_VENUES, VENUES, is_index, price_scale
 from ledger.charges.selectors import Schedule, plans_of, segment_of
 from marketdata.contracts import Contract, underlying_of
 from marketdata.dated import in_force
@@ -57,11 +58,20 @@ def profiles_of(client_ids: Collection[str], day: date) -> dict[str, Profile]:
         segments.setdefault(row.client_id, {})[row.exchange] = Access(row.access)
 
     plans = plans_of(everyone, day)
+    without_ddpi = set()
+    unusual = Client.objects.filter(Q(has_ddpi=False) | ~Q(segments__contains=list(VENUES)), pk__in=client_ids)
+    for client_id, has_ddpi, chosen in unusual.values_list("pk", "has_ddpi", "segments"):
+        unchosen = {venue: Access.CLOSE_ONLY for venue in VENUES if venue not in chosen}
+        own = segments.setdefault(client_id, {})
+        own |= {venue: each for venue, each in unchosen.items() if (segments[""] | own).get(venue) is not Access.BANNED}
+        if not has_ddpi:
+            without_ddpi.add(client_id)
 
     def profile(client_id: str) -> Profile:
         access = segments[""] | segments.get(client_id, {})
         shut: dict[str, Access] = {venue: each for venue, each in access.items() if each is not Access.OPEN}
-        return Profile(plans[client_id], RiskLimits(**limits[""] | limits.get(client_id, {})), shut)
+        own_limits = RiskLimits(**limits[""] | limits.get(client_id, {}))
+        return Profile(plans[client_id], own_limits, shut, client_id in without_ddpi)
 
     usual = profile("")
     return {

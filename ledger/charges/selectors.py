@@ -4,6 +4,10 @@ from collections.abc import Collection
 from datetime import date
 from decimal import Decimal
 
+from msgspec.structs import replace
+
+from accounts.models import Client
+from accounts.selectors import broker
 from common.money import PAISE_PER_RUPEE
 from common.venues import CASH_VENUES
 from ledger.charges.rates import BILLION, Brokerage, Levies, Plan, Segment, SideRates
@@ -74,7 +78,11 @@ def plans_of(client_ids: Collection[str], day: date) -> dict[str, Plan]:
     merged = {name: standard | own for name, own in rates.items()}
     plans = dict.fromkeys(client_ids, Plan(STANDARD_PLAN, standard))
     for chosen in in_force(ClientPlan, day, client__in=client_ids):
-        plans[chosen.client_id] = Plan(chosen.plan, merged.get(chosen.plan, standard), chosen.in_broker_state)
+        plans[chosen.client_id] = Plan(chosen.plan, merged.get(chosen.plan, standard))
+    for client_id in Client.objects.filter(pk__in=client_ids, state__iexact=broker().state).values_list(
+        "pk", flat=True
+    ):
+        plans[client_id] = replace(plans[client_id], in_broker_state=True)
     return plans
 
 

@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Callable, Collection, Set
 from copy import copy
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Generic, TypeVar
 
 import msgspec
@@ -17,9 +18,9 @@ from ledger.balances import Balances
 from ledger.selectors import balances_of
 from marketdata.contracts import Contract
 from marketdata.selectors import contracts_named
-from orders import selectors
-from orders.commands import Convert, ForAccount, KillSwitch, Place, Pledge, Request, Withdraw
-from orders.records import Order
+from orders import history, selectors
+from orders.commands import Convert, ForAccount, Place, Pledge, Request
+from orders.records import Order, TradeIdentity
 from orders.rms.core.account import StoredAccount
 from orders.rms.core.admission import Limits
 from orders.rms.core.books import Batch, Day
@@ -40,6 +41,7 @@ _FOR_INSTRUMENTS = (Place, Convert, Pledge)
 @dataclass
 class Wanted:
     accounts: set[str] = field(default_factory=set)
+    restated: set[str] = field(default_factory=set)  # in memory, but the ledger has taken some of their trades
     balances: set[str] = field(default_factory=set)
     withdrawals: set[str] = field(default_factory=set)  # blocked in those accounts, and perhaps posted by now
     listed: set[Name] = field(default_factory=set)
@@ -52,7 +54,10 @@ class Wanted:
 @dataclass
 class Found:
     accounts: Collection[StoredAccount]
+    restated: Collection[StoredAccount]
     balances: dict[str, Balances]
+    revisions: dict[str, int]  # that those balances go with
+    fills: list[tuple[str, TradeIdentity]]  # of `orders`
     posted_withdrawals: list[str]
     listed: dict[Name, Contract]
     orders: list[Order]
@@ -80,14 +85,26 @@ def _fetch(wanted: Wanted, day: Day | None) -> Found:
         accounts = selectors.stored_accounts(wanted.accounts, day, with_finished=False)
         for key in selectors.keys_of(accounts.keys(), real_time_us()):
             accounts[key.client_id].keys.append(key)
+        for client_id, placed in history.placed_on(
+            today, [name for name, each in accounts.items() if each.seq]
+        ).items():
+            accounts[client_id].placed_today = placed
+        once_closed = (order for each in accounts.values() if each.carried.day for order in each.orders)
+        for client_id, identity in selectors.fills_of(once_closed):
+            accounts[client_id].booked.append(identity)
+        restated = selectors.stored_accounts(wanted.restated, day, with_finished=False).values()
         profiles = profiles_of(wanted.accounts | wanted.profiles, today) if accounts or wanted.profiles else {}
         for client_id, account in accounts.items():
             account.profile = profiles[client_id]
         orders, listed = selectors.orders_with_ids(wanted.orders), contracts_named(wanted.listed)
-        names = selectors.names_in(accounts.values()) | {(order.exchange, order.symbol) for order in orders}
+        names = selectors.names_in([*accounts.values(), *restated]) | {
+            (order.exchange, order.symbol) for order in orders
+        }
         terms = selectors.terms_of((names | listed.keys() | wanted.terms) - wanted.known, today)
         posted = selectors.posted_withdrawals(wanted.withdrawals)
-        return Found(accounts.values(), balances_of(wanted.balances), posted, listed, orders, terms, profiles)
+        balances, revisions = balances_of(wanted.balances), selectors.revisions(wanted.balances)
+        fills = selectors.fills_of(orders)
+        return Found(accounts.values(), restated, balances, revisions, fills, posted, listed, orders, terms, profiles)
 
 
 def _subject_of(command: ForAccount) -> Name | int | None:
@@ -95,7 +112,7 @@ def _subject_of(command: ForAccount) -> Name | int | None:
     subject = command.action if isinstance(command, Request) else command
     if isinstance(subject, _FOR_INSTRUMENTS):
         return subject.exchange, subject.symbol
-    return None if isinstance(subject, Withdraw | KillSwitch) else subject.order_id
+    return getattr(subject, "order_id", None)
 
 
 class Loader(Generic[Sender]):
@@ -107,6 +124,8 @@ class Loader(Generic[Sender]):
         self._apply = apply
         self._parked: dict[str, list[tuple[ForAccount, Sender]]] = {}
         self._posted: set[str] = set()
+        self._commits = 0
+        self._outdated: dict[str, int] = {}  # by a closing, each with the commit that must end before it is read again
         self._finished: deque[tuple[int, Order]] = deque()
         self._catalogue_version = 0
         self._has_work = asyncio.Event()
@@ -152,7 +171,13 @@ class Loader(Generic[Sender]):
                 await asyncio.sleep(HOLDERS_PAUSE_S)
         await asyncio.Event().wait()  # the RMS stops when any of its jobs ends
 
-    def forget_finished(self, committed: Batch) -> None:
+    def follow_commit(self, committed: Batch) -> None:
+        self._commits += 1
+        if self._outdated:
+            self._has_work.set()
+        self._forget_finished(committed)
+
+    def _forget_finished(self, committed: Batch) -> None:
         """So that memory follows what is live. They stay a moment, for the reports and retries that trail an order."""
         now_us = self._books.now_us
         for change in committed.changes.values():
@@ -182,12 +207,15 @@ class Loader(Generic[Sender]):
                 self._books.awaits_rates = False
             self._books.contracts.update(found.listed)
             for client_id, count in counts.items():
-                self._release(client_id, count)
+                if client_id not in self._outdated:
+                    self._release(client_id, count)
 
     def _wanted(self) -> Wanted:
         books = self._books
         wanted = Wanted(accounts=self._parked.keys() - books.accounts.keys())
-        wanted.balances, self._posted = self._posted - wanted.accounts, set()
+        committed = (client_id for client_id, commit in self._outdated.items() if commit <= self._commits)
+        wanted.restated = set(islice(committed, HOLDERS_AT_ONCE))
+        wanted.balances, self._posted = self._posted - wanted.accounts - self._outdated.keys(), set()
         for commands in self._parked.values():
             for command, _ in commands:
                 subject = _subject_of(command)
@@ -207,8 +235,20 @@ class Loader(Generic[Sender]):
     def _install(self, found: Found) -> None:
         accounts = self._books.accounts
         self._machine.admit(found.accounts, found.terms)
+        for stored in found.restated:
+            self._machine.restate(stored)
+            del self._outdated[stored.client_id]
+        if len(found.restated) == HOLDERS_AT_ONCE:
+            self._has_work.set()
         for client_id, balances in found.balances.items():
-            self._machine.take_posting(client_id, balances, found.posted_withdrawals)
+            if found.revisions.get(client_id, 0) == accounts[client_id].portfolio.assets.revision:
+                self._machine.take_posting(client_id, balances, found.posted_withdrawals)
+            else:
+                # It stays parked. Once the batch in flight and the one gathering are in, Postgres has all its trades.
+                self._outdated[client_id] = self._commits + 2
+        for client_id, identity in found.fills:
+            if client_id in accounts:
+                accounts[client_id].trades.add(identity)
         for order in found.orders:
             account = accounts.get(order.client_id)
             if account is not None and order.order_id not in account.orders and order.is_finished:

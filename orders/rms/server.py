@@ -171,7 +171,7 @@ class Server:
                 for instruction in batch.instructions:
                     self._gateway.send((0, instruction))
                 self._gateway.flush()
-            self.loader.forget_finished(batch)
+            self.loader.follow_commit(batch)
             await self._committed.put(committed)
 
             gather_s = min(MAX_GATHER_S, GATHER_S_PER_COMMAND * len(committed.replies)) - (

@@ -79,5 +79,5 @@ class Writer:
             history += b"%d:%d" % (event.order_id, event.version), packed
         for trade in trades:
             if trade.trade_date == self._trading_date:
-                trade_fields += b"%019d:%d" % (trade.seq, trade.order_id), pack(trade)
+                trade_fields += b"%019d:%b:%d" % (trade.seq, trade.trade_number.encode(), trade.order_id), pack(trade)
         return [portfolio, orders, history, trade_fields]

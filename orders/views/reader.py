@@ -36,7 +36,14 @@ class Built(NamedTuple):
 
 
 async def portfolio(client_id: str) -> Summary:
-    fields = await _read(client_id, layout.PORTFOLIO)
+    summary = _summary(await _read(client_id, layout.PORTFOLIO))
+    if summary.usage.revision == summary.assets.revision:
+        return summary
+    # The RMS wrote to a view built after a posting that it had yet to hear of. It is about to drop that view.
+    return _summary(as_hash((await database.in_reading_thread(build, client_id)).parts[0]))
+
+
+def _summary(fields: dict[bytes, bytes]) -> Summary:
     positions = [_unpack_position(value) for name, value in fields.items() if name.startswith(layout.POSITION_PREFIX)]
     return Summary(_unpack_assets(fields[layout.BALANCES]), _unpack_usage(fields[layout.USAGE]), positions)
 
@@ -92,9 +99,11 @@ def build(client_id: str, generation: bytes = b"") -> Built:
         stored, account, trading_date = rebuild(client_id, generation, with_finished=True)
         writer = layout.Writer(trading_date)
         events = selectors.events_of([*filter(writer.shows, stored.orders)])
+        is_closed = trading_date and trading_date == stored.carried.day
+        trades = selectors.trades_on(client_id, trading_date) if trading_date and is_closed else stored.trades
     rebuilt = account.portfolio
     packed = [(event, layout.pack(event)) for event in events]
-    parts = writer.parts(rebuilt.usage_in_detail(), rebuilt.positions.values(), packed, stored.trades)
+    parts = writer.parts(rebuilt.usage_in_detail(), rebuilt.positions.values(), packed, trades)
     parts[0] += layout.BALANCES, layout.pack(rebuilt.assets)
     return Built(stored.seq, rebuilt.available_paise, parts)
 

@@ -74,7 +74,9 @@ def test_groups_have_their_own_levies(db, tmp_path):
 def test_a_clients_plan_sets_brokerage_and_the_kind_of_gst(db):
     client, _ = create_client(client_id="AB0001", name="Demo Client 1", password=None)
     BrokerageRate.objects.create(plan="full", item="delivery", since=DAY, percent=Decimal("0.5"))
-    ClientPlan.objects.create(client=client, plan="full", in_broker_state=True, since=DAY)
+    client.state = "demo state"
+    client.save()
+    ClientPlan.objects.create(client=client, plan="full", since=DAY)
     plan, rates = plans_of(["AB0001"], DAY)["AB0001"], levies("NSE", "INFY")
     billed = order_charges(rates, plan, is_buy=True, value_paise=1_555_000).as_billed()
     assert billed == Charges(*map(Decimal, ("77.75", "16", "0.48", "0.02", "2", "7.04", "7.04", "0")))

@@ -9,9 +9,10 @@ from common.buckets import Bucket
 from ledger.balances import Balances
 from ledger.charges.calculation import estimate_paise
 from ledger.charges.rates import Plan
-from orders.numbering import id_before_first
+from orders.numbering import date_of, id_before_first
 from orders.records import Adjustment, Conversion, Key, Order, Pledging, Trade, TradeIdentity
 from orders.rms.core.allowance import Allowance
+from risk.carried import Carried
 from risk.limits import Profile
 from risk.margin.terms import Terms
 from risk.money import Assets
@@ -30,6 +31,8 @@ class StoredAccount(msgspec.Struct):
     withdrawals: dict[str, int] = {}  # that are still blocked
     profile: Profile = Profile(Plan("", {}))  # only the RMS needs the client's own
     placed_today: dict[int, int] = {}  # by the client itself, through each app
+    carried: Carried = Carried()  # in place of every earlier trade and adjustment
+    booked: list[TradeIdentity] = []  # not among `trades`, and never to be booked again
 
 
 class Account:
@@ -55,12 +58,18 @@ class Account:
         self.bucket: Bucket | None = None
         self.allowances: dict[int, Allowance] = {}  # by app
         self.placed_today = dict(stored.placed_today)
-        self.is_killed = False
         self.counted_paise = 0  # against the broker's collateral
         self.keys = {key.key: key for key in stored.keys}
         self.trades: set[TradeIdentity] = set()
+        self.orders = {order.order_id: order for order in stored.orders}
+        self.restate(stored, terms, trading_date)
+
+    def restate(self, stored: StoredAccount, terms: Mapping[Name, Terms], trading_date: date | None) -> None:
+        """Its money afresh from its rows, which must include every trade in memory. Its orders stay as they are."""
+        self.is_killed = stored.carried.is_killed
+        self.trades.update(stored.booked)
         self.portfolio = Portfolio(Assets(stored.balances, dict(stored.withdrawals)))
-        self.orders: dict[int, Order] = {}
+        self.portfolio.bring_forward(stored.carried, terms, trading_date)
 
         # The sort is stable, so an adjustment follows the trade that has its number.
         rows: list[Trade | Adjustment] = [*stored.trades, *stored.adjustments]
@@ -69,7 +78,7 @@ class Account:
                 self._book(terms[row.exchange, row.symbol], row, trading_date)
             else:
                 self.adjust(row, terms, trading_date)
-        for order in stored.orders:
+        for order in self.orders.values():
             self.adopt(order, terms[order.exchange, order.symbol])
 
     def adopt(self, order: Order, terms: Terms) -> None:
@@ -137,7 +146,9 @@ class Account:
         self.orders = {id_: order for id_, order in self.orders.items() if id_ > first or not order.is_finished}
         self.keys = {name: key for name, key in self.keys.items() if key.expires_us > now_us}
         self.placed_today.clear()
-        self.portfolio.begin_day()
+        oldest = min(map(date_of, self.orders), default=trading_date)
+        self.trades = {identity for identity in self.trades if identity[1] >= oldest}
+        self.portfolio.begin_day(trading_date)
 
     def _extra_charges(self, order: Order, terms: Terms, points_before: int, points: int) -> int:
         """Brokerage is for the order, so each part of it pays only what it adds."""

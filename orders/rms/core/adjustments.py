@@ -96,7 +96,8 @@ class Adjustments:
     def _pledging(self, account: Account, terms: Terms, quantity: int) -> Pledging:
         """Only settled shares that are neither sold nor on offer."""
         portfolio = account.portfolio
-        settled = sum(h.quantity for h in portfolio.assets.balances.holdings if (h.exchange, h.symbol) == terms.name)
+        held = portfolio.assets.balances.holdings
+        settled = sum(each.quantity - each.t1 for each in held if (each.exchange, each.symbol) == terms.name)
         leg = portfolio.margins.leg(terms, Product.CNC)
         unsold = portfolio.unpledged(terms) + min(0, leg.closable(Side.SELL))
         if quantity > (free := max(0, min(settled - portfolio.assets.pledged.get(terms.name, 0), unsold))):

@@ -81,6 +81,12 @@ class Machine:
             account.portfolio.assets.withdrawals.pop(reference, None)
         self.watch.note(account)
 
+    def restate(self, stored: StoredAccount) -> None:
+        """The ledger's new balances and what is carried forward, for the trades that they replace, in one step."""
+        books = self.books
+        books.accounts[stored.client_id].restate(stored, books.terms, books.trading_date)
+        books.batch.adjusted.add(stored.client_id)
+
     def apply(self, command: Command, now_us: int) -> Answer | None:
         books = self.books
         books.now_us = now_us

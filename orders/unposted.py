@@ -1,0 +1,182 @@
+"""The trades that the ledger has yet to take, with the staff's amendments laid over the RMS's rows."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from datetime import date
+from typing import Any
+
+import msgspec
+from django.db import connection, transaction
+from django.db.models import Max, Min
+from django.dispatch import Signal
+
+from common.errors import InputError
+from common.venues import CASH_VENUES
+from ledger.models import Balance
+from ledger.services import announce_change
+from marketdata.models import Instrument
+from orders import models
+from orders.records import Trade
+from risk.models import Amendment, Carry, SettledDay
+from risk.terms import Name, Product, products_on
+
+Key = tuple[str, str, str]  # client, exchange and symbol
+
+# Sent with `client_id` and `day`, inside the transaction that amends a trade of a day that is closed.
+closed_day_amended = Signal()
+
+_IDENTITY = ("client_id", "trade_date", "exchange", "token", "trade_number", "side")
+_TERMS = ("order_id", "exchange_order_id", "symbol", "product", "quantity", "price", "traded_us", "placed_us", "seq")
+_COLUMNS = ", ".join(('client_id COLLATE "default" AS client_id', *_IDENTITY[1:], *_TERMS))
+
+# Only the constants above are formatted into these statements.
+TRADES_IN_FORCE = f"""(
+    SELECT {_COLUMNS} FROM orders_trade trade WHERE NOT EXISTS (
+        SELECT FROM risk_amendment amended WHERE {" AND ".join(f"amended.{each} = trade.{each}" for each in _IDENTITY)}
+    )
+    UNION ALL SELECT {_COLUMNS} FROM risk_amendment WHERE quantity > 0
+)"""  # noqa: S608
+_NET = f"""
+    SELECT client_id, exchange, symbol, sum(CASE side WHEN 'BUY' THEN quantity ELSE -quantity END)
+    FROM {TRADES_IN_FORCE} trades WHERE trade_date = %s AND (exchange = ANY(%s)) = %s GROUP BY 1, 2, 3
+"""  # noqa: S608
+_ABOVE_FLOORS = f"""
+    SELECT {", ".join(Trade.__struct_fields__)} FROM unnest(%s::text[], %s::bigint[]) AS account (id, floor_seq)
+    JOIN orders_trade ON client_id = account.id AND seq > floor_seq WHERE trade_date <= %s ORDER BY seq
+"""  # noqa: S608
+_LATE = """
+    SELECT carry.client_id, min(trade.trade_date) FROM risk_carry carry
+    JOIN orders_accountsequence account ON account.client_id = carry.client_id AND account.seq > carry.last_seq
+    JOIN orders_trade trade ON trade.client_id = carry.client_id COLLATE "default" AND trade.seq > carry.last_seq
+    WHERE trade.trade_date <= carry.day AND trade.trade_date <= (SELECT max(day) FROM risk_settledday) GROUP BY 1
+"""
+
+
+def carries_of(client_ids: Collection[str]) -> dict[str, Carry]:
+    """Every id asked for has an entry."""
+    found = Carry.objects.in_bulk(client_ids)
+    return {client_id: found.get(client_id) or Carry(client_id=client_id) for client_id in client_ids}
+
+
+def rows_of(carries: Mapping[str, Carry], until: date = date.max) -> list[Trade]:
+    """The RMS's trades that these have not replaced, oldest first and not amended."""
+    floors = [carry.floor_seq for carry in carries.values()]
+    trades = msgspec.convert(_fetch(_ABOVE_FLOORS, [list(carries), floors, until]), list[Trade])
+    return [
+        trade
+        for trade in trades
+        if trade.seq > (carry := carries[trade.client_id]).last_seq or trade.trade_date > (carry.day or date.min)
+    ]
+
+
+def amendments_of(client_ids: Collection[str]) -> list[Trade]:
+    """A void one has no quantity."""
+    rows = Amendment.objects.filter(client_id__in=client_ids).order_by("id").values(*_IDENTITY, *_TERMS)
+    return [_as_trade(row) for row in rows]
+
+
+def without_amended(trades: Iterable[Trade], amendments: Collection[Trade]) -> list[Trade]:
+    amended = {(each.client_id, each.identity) for each in amendments}
+    return [trade for trade in trades if not amended or (trade.client_id, trade.identity) not in amended]
+
+
+def late_fills() -> dict[str, date]:
+    """The clients that have had a fill for a day already closed, each with the earliest such day."""
+    return dict(_fetch(_LATE, []))
+
+
+def last_settled() -> date | None:
+    day: date | None = SettledDay.objects.aggregate(last=Max("day"))["last"]
+    return day
+
+
+def is_settled(day: date) -> bool:
+    """Whether any account may have been closed for it."""
+    return day <= (last_settled() or date.min)
+
+
+def oldest_needed() -> date | None:
+    """Of the days that are settled, none before this has an order or a trade that is still needed."""
+    open_since = models.Partition.objects.aggregate(first=Min("open_since"))["first"]
+    return min(filter(None, (open_since, *late_fills().values())), default=None)
+
+
+def positions_at(day: date) -> dict[Key, int]:
+    """In derivatives, at the close of the day that is to be settled next, and before its expiries."""
+    positions = _net(day, of_shares=False)
+    for carry in _live():
+        for lot in carry.state.lots:
+            if lot.product is not Product.MTF:
+                positions[carry.client_id, lot.exchange, lot.symbol] += lot.quantity
+    return {key: quantity for key, quantity in positions.items() if quantity}
+
+
+def marks() -> dict[Name, int]:
+    """The price up to which each future that is held has been settled."""
+    return {(lot.exchange, lot.symbol): lot.mark for carry in _live() for lot in carry.state.lots if lot.mark}
+
+
+def shares_at(day: date) -> dict[Key, int]:
+    """Delivered or not, by listing. A short delivery counts until the day on which it is bought in."""
+    shares = _net(day, of_shares=True)
+    held = Balance.objects.filter(client__isnull=False, instrument__isnull=False).exclude(amount=0)
+    for client_id, exchange, symbol, quantity in held.values_list(
+        "client", "instrument__exchange", "instrument__symbol", "amount"
+    ).iterator():
+        shares[client_id, exchange, symbol] += quantity
+    for carry in _live():
+        state = carry.state
+        for each in (*state.unposted.holdings, *(lot for lot in state.lots if lot.product is Product.MTF)):
+            shares[carry.client_id, each.exchange, each.symbol] += each.quantity
+        for short in state.shorts:
+            if short.settles_on > day:
+                shares[carry.client_id, short.exchange, short.symbol] -= short.quantity
+    return {key: quantity for key, quantity in shares.items() if quantity}
+
+
+@transaction.atomic
+def amend(trade: Trade, *, reason: str) -> None:
+    """From now on the client's trade of this identity has these terms. With no quantity, it is void."""
+    if not Instrument.objects.filter(exchange=trade.exchange, symbol=trade.symbol).exists():
+        raise InputError("UNKNOWN_INSTRUMENT", f"There is no instrument {trade.exchange}:{trade.symbol}.")
+    if trade.product not in products_on(trade.exchange):
+        raise InputError("INVALID_FIELD", f"{trade.product} is not a product on {trade.exchange}.")
+    if trade.quantity < 0 or trade.price <= 0:
+        raise InputError("INVALID_AMOUNT", "A trade needs a price above zero and a quantity not below it.")
+    (carry,) = locked_carries([trade.client_id]).values()
+    identity = {name: getattr(trade, name) for name in _IDENTITY}
+    terms = {name: getattr(trade, name) for name in _TERMS} | {"reason": reason}
+    terms["seq"] = (
+        trade.seq or models.AccountSequence.objects.filter(pk=carry.pk).aggregate(n=Max("seq", default=0))["n"]
+    )
+    Amendment.objects.update_or_create(terms, **identity)
+    carry.revision += 1
+    carry.save(update_fields=["revision"])
+    announce_change([trade.client_id])
+    if carry.day and trade.trade_date <= carry.day:
+        closed_day_amended.send(Amendment, client_id=trade.client_id, day=trade.trade_date)
+
+
+def locked_carries(client_ids: Collection[str]) -> dict[str, Carry]:
+    """Whoever changes what an account carries holds its row until it commits."""
+    Carry.objects.bulk_create((Carry(client_id=each) for each in sorted(client_ids)), ignore_conflicts=True)
+    return {carry.pk: carry for carry in Carry.objects.filter(pk__in=client_ids).order_by("pk").select_for_update()}
+
+
+def _as_trade(row: Mapping[str, Any]) -> Trade:
+    return msgspec.convert([row[name] for name in Trade.__struct_fields__ if name in row], Trade)
+
+
+def _live() -> Iterator[Carry]:
+    return Carry.objects.filter(is_live=True).iterator()
+
+
+def _net(day: date, *, of_shares: bool) -> Counter[Key]:
+    rows = _fetch(_NET, [day, list(CASH_VENUES), of_shares])
+    return Counter({(client_id, exchange, symbol): quantity for client_id, exchange, symbol, quantity in rows})
+
+
+def _fetch(statement: str, parameters: list[Any]) -> list[Any]:
+    with connection.cursor() as cursor:
+        cursor.execute(statement, parameters)
+        return list(cursor.fetchall())
