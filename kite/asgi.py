@@ -1,6 +1,7 @@
 """The one ASGI application. `web`, `api` and `ticker` all run it, and each can serve every route."""
 
 import os
+from collections.abc import Awaitable
 
 from channels.routing import ProtocolTypeRouter
 from django.core.wsgi import get_wsgi_application
@@ -12,17 +13,23 @@ refuse_if_unsafe()
 django_application = get_wsgi_application()
 
 from common.process import tune_garbage_collector  # noqa: E402 - these need the apps loaded
-from common.web.hot import HotRoutes  # noqa: E402
-from common.web.wsgi import OnThreads  # noqa: E402
-from kite.capacity import DJANGO_THREADS, gate_for  # noqa: E402
+from common.web.envelope import MAX_BODY_BYTES  # noqa: E402
+from common.web.hot import HotRoutes, Receive, Scope, Send  # noqa: E402
+from common.web.wsgi import OnThreads, stated_length  # noqa: E402
+from kite import capacity  # noqa: E402
 from kite.routes import HOT_ROUTES  # noqa: E402
 from marketdata.ticker.consumer import TickerConsumer  # noqa: E402
 from orders.updates import Journal  # noqa: E402
 
-application = ProtocolTypeRouter(
-    {
-        "http": HotRoutes(HOT_ROUTES, OnThreads(django_application, DJANGO_THREADS), gate_for),
-        "websocket": TickerConsumer.as_asgi(journal=Journal()),
-    }
-)
+_django = OnThreads(django_application, capacity.DJANGO_THREADS)
+_routes = HotRoutes(HOT_ROUTES, _django, capacity.gate_for)
+
+
+def _http(scope: Scope, receive: Receive, send: Send) -> Awaitable[None]:
+    if scope["path"].startswith(capacity.CONSOLE) and stated_length(scope) > MAX_BODY_BYTES:
+        return _django.upload(capacity.UPLOADS, scope, receive, send)
+    return _routes(scope, receive, send)
+
+
+application = ProtocolTypeRouter({"http": _http, "websocket": TickerConsumer.as_asgi(journal=Journal())})
 tune_garbage_collector()

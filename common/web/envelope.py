@@ -51,8 +51,8 @@ def wrong_method(method: str) -> ApiError:
     return ApiError("METHOD_NOT_ALLOWED", f"This route does not take {method}.", status=405)
 
 
-def body_too_large() -> ApiError:
-    return InputError("BODY_TOO_LARGE", f"The request body is larger than {MAX_BODY_BYTES} bytes.", status=413)
+def body_too_large(limit: int = MAX_BODY_BYTES) -> ApiError:
+    return InputError("BODY_TOO_LARGE", f"The request body is larger than {limit} bytes.", status=413)
 
 
 def internal_error() -> ApiError:

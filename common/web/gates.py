@@ -11,6 +11,7 @@ class Gate:
     """Lets `running` requests in at once and `waiting` more queue. The rest are refused before they cost anything."""
 
     def __init__(self, what: str, *, running: int, waiting: int, bucket: Bucket | None = None) -> None:
+        self.running = running
         self._what = what
         self._room = running + waiting
         self._turns = asyncio.Semaphore(running)

@@ -8,7 +8,7 @@ from urllib.parse import parse_qsl
 
 import prometheus_client
 
-from common.errors import InputError
+from common.errors import ApiError, InputError
 from common.monitoring.latency import Latency
 from common.web import envelope
 from common.web.gates import Gate
@@ -60,9 +60,9 @@ class HotRoutes:
     """An ASGI application that answers its routes itself, and passes every other request to `fallback`."""
 
     def __init__(
-        self, routes: Iterable[Route], fallback: Application, gate_for: Callable[[str, str, bool], Gate]
+        self, routes: Iterable[Route], fallback: Application, gate_for: Callable[[Request, bool], Gate]
     ) -> None:
-        """`gate_for(method, path, is_hot)` chooses the capacity that a request draws on."""
+        """`gate_for(request, is_hot)` chooses the capacity that a request draws on."""
         self._fallback = fallback
         self._gate_for = gate_for
         self._routes: dict[str, list[tuple[re.Pattern[str], Route]]] = {}
@@ -85,15 +85,15 @@ class HotRoutes:
                 raise envelope.wrong_method(method)
             if found is not None and found[0] is self._placement:
                 started_ns = time.perf_counter_ns()
-            async with self._gate_for(method, path, found is not None):
+            request = Request(scope, dict(scope["headers"]), body)
+            async with self._gate_for(request, found is not None):
                 if found is None:
                     replies = await _collect(self._fallback, scope, body)
                 else:
-                    request = Request(scope, dict(scope["headers"]), body)
                     replies = _reply(200, envelope.success(await found[0].handler(request, **found[1])))
         except Exception as raised:
             error = envelope.as_api_error(raised)
-            replies = _reply(error.status, envelope.failure(error))
+            replies = refusal(error)
             if started_ns:
                 _REFUSALS.labels(error.code).inc()
         if started_ns:
@@ -107,6 +107,10 @@ class HotRoutes:
             if match := pattern.fullmatch(path):
                 return route, match.groupdict()
         return None
+
+
+def refusal(error: ApiError) -> list[Mapping[str, Any]]:
+    return _reply(error.status, envelope.failure(error))
 
 
 def _reply(status: int, body: bytes) -> list[Mapping[str, Any]]:

@@ -12,7 +12,9 @@ from common.buckets import Bucket
 from common.errors import UnavailableError
 from common.process import until_one_ends
 from common.web.gates import Gate
-from common.web.hot import HotRoutes, Route
+from common.web.hot import HotRoutes, Request, Route
+from common.web.wsgi import OnThreads
+from kite.capacity import gate_for
 
 
 async def post(handler, *messages):
@@ -85,7 +87,7 @@ async def test_a_client_that_does_not_read_its_reply_holds_no_gate():
 
     gate = Gate("requests", running=1, waiting=0)
     with pytest.raises(TimeoutError):
-        await HotRoutes([], django, lambda *_: gate)({"method": "GET", "path": "/"}, receive, never_read)
+        await HotRoutes([], django, lambda *_: gate)({"method": "GET", "path": "/", "headers": []}, receive, never_read)
 
 
 async def test_a_job_that_swallows_its_cancellation_is_still_ended():
@@ -99,6 +101,33 @@ async def test_a_job_that_swallows_its_cancellation_is_still_ended():
 
     with pytest.raises(ConnectionError):
         await until_one_ends(stubborn(), failing())
+
+
+def test_a_flood_of_sign_ins_from_one_site_leaves_room_for_others(monkeypatch):
+    def sign_in(address):
+        return gate_for(Request({"method": "POST", "path": "/auth/login", "client": (address, 1)}, {}, b""), False)
+
+    monkeypatch.setattr("kite.capacity.real_time_us", lambda: 10**15)
+    for number in range(8):
+        sign_in(f"2001:db8:1:{number}::1")
+    with pytest.raises(UnavailableError, match="from this address"):
+        sign_in("2001:db8:1:ff::1")
+    assert sign_in("2001:db8:2::1") is sign_in("203.0.113.9")
+
+
+async def test_django_gets_a_chunked_body_whole_and_no_header_in_disguise():
+    def django(environ, start_response):
+        start_response("200 OK", [])
+        body = environ["wsgi.input"].read(int(environ["CONTENT_LENGTH"])).decode()
+        return [json.dumps([body, environ["QUERY_STRING"], environ.get("HTTP_X_FORWARDED_FOR")]).encode()]
+
+    scope = {"type": "http", "http_version": "1.1", "method": "POST", "path": "/x", "query_string": "q=₹%20".encode()}
+    routes = HotRoutes([], OnThreads(django, 1), lambda *_: Gate("tests", running=1, waiting=0))
+    server = ApplicationCommunicator(routes, scope | {"headers": [(b"x_forwarded_for", b"203.0.113.9")]})
+    await server.send_input({"type": "http.request", "body": b"a=", "more_body": True})
+    await server.send_input({"type": "http.request", "body": b"1"})
+    await server.receive_output(10)
+    assert json.loads((await server.receive_output(10))["body"]) == ["a=1", "q=%E2%82%B9%20", None]
 
 
 def test_a_bucket_gives_its_burst_and_then_its_rate():
