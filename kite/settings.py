@@ -149,6 +149,7 @@ INBOX_COURIER = "sandbox.courier.deliver" if SANDBOX and EXCHANGE_URL else ""
 NOTE_CERTIFICATE = env.str("KITE_NOTE_CERTIFICATE", "")
 NOTE_CERTIFICATE_PASSWORD = env.str("KITE_NOTE_CERTIFICATE_PASSWORD", "")
 NOTE_FONTS = env.str("KITE_NOTE_FONTS", "")
+AUTOMATIC_EOD = env.bool("KITE_AUTOMATIC_EOD", default=True)
 RETURN_IDLE_FUNDS = env.bool("KITE_RETURN_IDLE_FUNDS", default=not SANDBOX)
 FILE_UPLOAD_PERMISSIONS = 0o600
 FILE_UPLOAD_DIRECTORY_PERMISSIONS = 0o700
@@ -181,7 +182,6 @@ CELERY_BEAT_SCHEDULE = {
     "prune the outbox": {"task": "common.outbox.tasks.prune", "schedule": 600},
     "delete expired tokens": {"task": "accounts.tasks.delete_expired", "schedule": 600},
     "reconcile": {"task": "reconciliation.tasks.reconcile", "schedule": 60, "options": {"expires": 50}},
-    "charge MTF interest": {"task": "orders.tasks.charge_mtf_interest", "schedule": 60, "options": {"expires": 50}},
     "forget placed baskets": {"task": "orders.baskets.tasks.forget_placements", "schedule": 600},
     "forget expired keys": {"task": "orders.tasks.forget_expired_keys", "schedule": 600},
 }

@@ -5,7 +5,6 @@ import time
 from collections.abc import Callable
 
 import pgtrigger
-from django.core.cache import cache
 from django.db import connection, transaction
 from django.db.models import Sum
 
@@ -14,7 +13,7 @@ from common.errors import UnavailableError
 from console.board.probes import enquiry_for
 from ledger.models import Balance, Entry, Leg
 from marketdata import prices
-from orders import interest, models, selectors
+from orders import models, selectors
 from orders.commands import Situation
 from orders.rms import client
 from reconciliation.models import Break
@@ -60,7 +59,6 @@ def reset() -> None:
         cursor.execute(f"TRUNCATE {tables}")
         _forget_later_entries()
         models.Partition.objects.update(trading_date=None, open_since=None)
-    cache.delete(interest.CHARGED_UNTIL)
     catch_up()
 
 

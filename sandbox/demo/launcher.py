@@ -186,6 +186,7 @@ def _settings(
         "KITE_FIX_LINES": msgspec.json.encode(lines).decode(),
         "KITE_FEED_LINES": ",".join(exchange.feed_lines),
         "KITE_FEED_RECOVERY": f"127.0.0.1:{exchange.recovery_port}",
+        "KITE_AUTOMATIC_EOD": "0" if options.still else "1",
         "KITE_POSTBACK_ALLOW_LOOPBACK": "1",
         "KITE_EXCHANGE_URL": f"http://127.0.0.1:{exchange.control_port}",
         "KITE_EXCHANGE_TOKEN": secrets.control_token,
