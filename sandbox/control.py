@@ -2,11 +2,12 @@
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import pgtrigger
+from django.apps import apps
 from django.db import connection, transaction
-from django.db.models import Sum
+from django.db.models import Model, Sum
 
 from common import database
 from common.errors import UnavailableError
@@ -16,13 +17,16 @@ from marketdata import prices
 from orders import models, selectors
 from orders.commands import Situation
 from orders.rms import client
-from reconciliation.models import Break
-from risk.models import BankFile, PayIn, Withdrawal
 from sandbox import venue
 
 PATIENCE_S = 20
-_TRADING_TABLES = (models.Order, models.OrderEvent, models.Trade, models.DropCopy, models.RequestKey, Break)
-_RISK_TABLES = (models.Adjustment, models.Notice, models.MarginSnapshot, PayIn, Withdrawal, BankFile)
+# What a reset empties: whole apps, and single models.
+_FORGOTTEN = """
+    orders.Order orders.OrderEvent orders.Trade orders.DropCopy orders.RequestKey orders.Adjustment orders.Notice
+    orders.MarginSnapshot baskets.Placement notifications.Notification triggers tape
+    risk.PayIn risk.Withdrawal risk.BankFile risk.Carry risk.SettledDay risk.Amendment risk.CorporateAction
+    reconciliation backoffice documents reports
+""".split()  # noqa: SIM905
 
 
 def catch_up() -> None:
@@ -48,18 +52,22 @@ def reset() -> None:
             exchange.set_holding(client_id, f"{name}:{symbol}", quantity)
     # Otherwise the gateway could hand a new RMS a report, or a date, from before the reset.
     _await_reports()
-    tables = ", ".join(model._meta.db_table for model in (*_TRADING_TABLES, *_RISK_TABLES))
+    tables = ", ".join(model._meta.db_table for name in _FORGOTTEN for model in _models_of(name))
     with transaction.atomic(), pgtrigger.ignore(), connection.cursor() as cursor:
         cursor.execute("LOCK orders_partition")
         # An RMS that loses its connection reloads, and waits at that lock.
         cursor.execute(
             "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity"
-            " WHERE datname = current_database() AND application_name LIKE 'kite rms owner%%'"
+            " WHERE datname = current_database() AND application_name ~ '^kite (rms|triggers) owner'"
         )
         cursor.execute(f"TRUNCATE {tables}")
         _forget_later_entries()
         models.Partition.objects.update(trading_date=None, open_since=None)
     catch_up()
+
+
+def _models_of(name: str) -> Iterable[type[Model]]:
+    return [apps.get_model(name)] if "." in name else apps.get_app_config(name).get_models()
 
 
 def _forget_later_entries() -> None:
