@@ -62,6 +62,14 @@ class Cancel(Message):
     order_id: int
 
 
+class CancelAll(Message):
+    pass
+
+
+class ExitAll(Message):
+    """Closes what the account's open orders would not. `orders.services.exit_all` cancels those first."""
+
+
 class Convert(Message):
     exchange: str
     symbol: str
@@ -89,7 +97,7 @@ class KillSwitch(Message):
     is_on: bool
 
 
-Action = Place | Modify | Cancel | Convert | Pledge | Withdraw | KillSwitch
+Action = Place | Modify | Cancel | CancelAll | ExitAll | Convert | Pledge | Withdraw | KillSwitch
 
 
 class Origin(msgspec.Struct, array_like=True, frozen=True, gc=False):
@@ -200,6 +208,9 @@ class Report(Message):
     fill: Fill | None = None
     question: int | None = None  # the request that we asked about
     is_correction: bool = False  # it comes through reconciliation
+    trigger: int = 0
+    is_working: bool = False  # a stop that has been triggered
+    disclosed: int = 0
 
 
 class Recheck(Message):
@@ -281,3 +292,6 @@ class Instruction(Message):
     price: int
     at_us: int
     request_line: str  # where the request went, which a question may not be able to follow
+    trigger: int = 0
+    disclosed: int = 0
+    algo_id: str = ""

@@ -4,9 +4,10 @@ from typing import Any
 
 from common.clock import timestamp_text
 from common.venues import price_scale
-from orders.records import Order, Trade
-from orders.states import FINAL, KITE_STATUS, Event, State
+from orders.records import LINKED, Actor, Order, Trade
+from orders.states import FINAL, Event, State
 
+_DEALER = f"{Actor.DEALER} "
 # One event here can be several rows of Kite's order history.
 _STEPS_BEFORE = {
     Event.PLACED: ("PUT ORDER REQ RECEIVED", "VALIDATION PENDING"),
@@ -20,11 +21,12 @@ def order(order: Order) -> dict[str, Any]:
     exchange_time = timestamp_text(order.exchange_us) if order.exchange_us else None
     message = order.message or None
     shown: dict[str, Any] = {
-        "placed_by": order.client_id,
+        "account_id": order.client_id,
+        "placed_by": order.placed_by.removeprefix(_DEALER) if order.placed_by.startswith(_DEALER) else order.client_id,
         "order_id": str(order.order_id),
         "exchange_order_id": order.exchange_order_id or None,
-        "parent_order_id": None,
-        "status": KITE_STATUS[state],
+        "parent_order_id": str(order.parent_id) if order.parent_id and order.variety in LINKED else None,
+        "status": order.status,
         "status_message": message,
         "status_message_raw": message and f"{order.code}: {message}",
         "status_code": order.code or None,
@@ -38,28 +40,50 @@ def order(order: Order) -> dict[str, Any]:
         "tradingsymbol": order.symbol,
         "instrument_token": order.token,
         # As at Kite, a protected market order shows as the limit order that it became.
-        "order_type": "LIMIT",
+        "order_type": "SL" if order.trigger else "LIMIT",
         "transaction_type": order.side,
         "validity": order.validity,
-        "validity_ttl": 0,
+        "validity_ttl": order.ttl_minutes,
         "product": order.product,
         "quantity": order.quantity,
-        "disclosed_quantity": 0,
+        "disclosed_quantity": order.disclosed,
         "price": order.price / scale,
-        "trigger_price": 0,
+        "trigger_price": (order.stop if order.is_cover_entry else order.trigger) / scale,
         "average_price": order.filled_points / (filled * scale) if filled else 0,
         "filled_quantity": filled,
         "pending_quantity": order.held_quantity if state in FINAL else order.quantity - filled,
         "cancelled_quantity": order.quantity - filled - order.held_quantity if state is State.CANCELLED else 0,
         "market_protection": 0,
-        "meta": {},
+        "meta": {"iceberg": _iceberg(order)} if order.legs else {},
         "tag": order.tag or None,
-        "guid": order.key,
+        "guid": order.key or None,
+        "algo_id": order.algo_id or None,
+        "reduce_only": order.reduce_only,
     }
-    if order.tag or order.protection_bp:
-        protection = ["mktp", f"mktp:{order.protection_bp / 100:.2f}"] if order.protection_bp else []
-        shown["tags"] = [order.tag, *protection] if order.tag else protection
+    if order.auction_number:
+        shown["auction_number"] = str(order.auction_number)
+    if (order.tag or order.protection_bp or order.leg) and (tags := _tags(order)):
+        shown["tags"] = tags
     return shown
+
+
+def _iceberg(order: Order) -> dict[str, int]:
+    return {
+        "leg": order.leg,
+        "legs": order.legs,
+        "leg_quantity": order.leg_quantity,
+        "total_quantity": order.total_quantity,
+        "remaining_quantity": order.remaining_quantity,
+    }
+
+
+def _tags(order: Order) -> list[str]:
+    tags = [order.tag] if order.tag else []
+    if order.protection_bp:
+        tags += "mktp", f"mktp:{order.protection_bp / 100:.2f}"
+    if order.leg and order.variety not in LINKED:
+        tags += "autoslice", f"autoslice:{order.parent_id or order.order_id}"
+    return tags
 
 
 def history(events: list[Order]) -> list[dict[str, Any]]:

@@ -22,6 +22,9 @@ class Variety(StrEnum):
     AUCTION = "auction"
 
 
+LINKED = frozenset({Variety.COVER, Variety.ICEBERG})  # a fill of one of these may make another order
+
+
 class Validity(StrEnum):
     DAY = "DAY"
     IOC = "IOC"
@@ -134,6 +137,23 @@ class Order(msgspec.Struct, array_like=True, gc=False):
         return "TRIGGER PENDING" if self.is_waiting and self.state is State.OPEN else KITE_STATUS[self.state]
 
     @property
+    def is_cover_entry(self) -> bool:
+        return self.stop > 0 and not self.parent_id
+
+    @property
+    def is_protecting(self) -> bool:
+        """Whether it is the stop leg that a cover order's position relies on."""
+        return self.parent_id > 0 and self.variety is Variety.COVER and not self.cancel_reason
+
+    @property
+    def remaining_quantity(self) -> int:
+        """Of an iceberg, after this leg."""
+        return self.total_quantity - (self.leg - 1) * self.leg_quantity - self.quantity
+
+    def is_left_behind(self, last_price: int) -> bool:
+        return last_price > self.price if self.side is Side.BUY else 0 < last_price < self.price
+
+    @property
     def is_finished(self) -> bool:
         return self.state in FINAL and not self.held_quantity
 
@@ -146,6 +166,8 @@ class Order(msgspec.Struct, array_like=True, gc=False):
         if self.state in FINAL:
             return max(0, self.exchange_filled - self.filled_quantity), self.worst_price
         quantity = max(self.quantity, self.asked_quantity) - self.filled_quantity
+        if self.parent_id and self.is_protecting:
+            quantity = max(quantity, self.total_quantity - self.filled_quantity)
         return max(0, quantity), max(self.worst_price, self.asked_worst_price)
 
     def forget_modify(self) -> None:

@@ -10,7 +10,7 @@ from common.errors import ApiError, InputError, UnavailableError
 from orders.commands import Action, Done, Origin, Outcome, Refused, Request
 from orders.records import Actor
 from orders.rms import client
-from orders.rms.core.requests import IN_TRANSIT
+from orders.rms.core.refusal import IN_TRANSIT
 
 CLIENT_KEY_LIFETIME_S = 7 * 24 * 3600
 OWN_KEY_LIFETIME_S = 3600

@@ -27,6 +27,8 @@ class Event(StrEnum):
     EXPIRED_IN_QUEUE = "EXPIRED_IN_QUEUE"
     UNANSWERED = "UNANSWERED"
     ACCEPTED = "ACCEPTED"
+    TRIGGERED = "TRIGGERED"
+    STOP_CHANGED = "STOP_CHANGED"  # a cover order's stop leg has another quantity or trigger to move to
     FILLED = "FILLED"
     FILL_AWAITED = "FILL_AWAITED"  # the exchange counts more filled than it has reported
     MODIFY_ASKED = "MODIFY_ASKED"

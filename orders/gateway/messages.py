@@ -12,6 +12,7 @@ from orders.records import Validity
 from risk.terms import Side
 
 RECHECK = "recheck"  # as OrdStatusReqID, where a question otherwise has the number of its request
+GENERIC_ALGO_ID = "99999"  # for an order that comes from no registered strategy
 
 _MSG_TYPES = {
     Verb.NEW: MsgType.NEW_ORDER,
@@ -21,7 +22,11 @@ _MSG_TYPES = {
     Verb.RECHECK: MsgType.ORDER_STATUS_REQUEST,
 }
 _SIDES = {Side.BUY: fix.Side.BUY, Side.SELL: fix.Side.SELL}
-_TIMES_IN_FORCE = {Validity.DAY: fix.TimeInForce.DAY, Validity.IOC: fix.TimeInForce.IOC}
+_TIMES_IN_FORCE = {
+    Validity.DAY: fix.TimeInForce.DAY,
+    Validity.TTL: fix.TimeInForce.DAY,
+    Validity.IOC: fix.TimeInForce.IOC,
+}
 _STANDINGS = {
     OrdStatus.NEW: Standing.LIVE,
     OrdStatus.PARTIALLY_FILLED: Standing.LIVE,
@@ -50,12 +55,18 @@ def to_fix(instruction: Instruction) -> str:
 
     fields[Tag.ORDER_QTY] = instruction.quantity
     fields[Tag.TRANSACT_TIME] = fix.timestamp(instruction.at_us)
+    fields[Tag.COMPLIANCE_ID] = instruction.algo_id or GENERIC_ALGO_ID
     if verb is not Verb.NEW:
         fields[Tag.CL_ORD_ID], fields[Tag.ORIG_CL_ORD_ID] = f"{order_id}-{instruction.request}", order_id
     if verb is not Verb.CANCEL:
         fields[Tag.ORD_TYPE] = fix.OrdType.LIMIT
         fields[Tag.PRICE] = decimal_text(instruction.price, price_scale(instruction.token))
         fields[Tag.TIME_IN_FORCE] = _TIMES_IN_FORCE[instruction.validity]
+        if instruction.trigger:
+            fields[Tag.ORD_TYPE] = fix.OrdType.STOP_LIMIT
+            fields[Tag.STOP_PX] = decimal_text(instruction.trigger, price_scale(instruction.token))
+        if instruction.disclosed:
+            fields[Tag.MAX_FLOOR] = instruction.disclosed
     return fix.encode(_MSG_TYPES[verb], fields)
 
 
@@ -100,6 +111,11 @@ def to_report(line: str, fields: Fields) -> Report:
     report.exchange_order_id = _printable(fields[Tag.ORDER_ID])
     report.quantity, report.filled = _number(fields[Tag.ORDER_QTY]), _number(fields[Tag.CUM_QTY])
     report.price = fix.parse_price(fields[Tag.PRICE], scale)
+    if Tag.STOP_PX in fields:
+        report.trigger = fix.parse_price(fields[Tag.STOP_PX], scale)
+        report.is_working = fields.get(Tag.WORKING_INDICATOR) == "Y"
+    if Tag.MAX_FLOOR in fields:
+        report.disclosed = _number(fields[Tag.MAX_FLOOR])
     if exec_type == ExecType.TRADE:
         report.news = News.FILL
         report.fill = Fill(

@@ -138,6 +138,7 @@ class Store:
             {"app_id": event.app_id, "user_id": event.client_id, "order": kite_format.order(event)}
             for event in events
             if event.wants_postbacks and (event.state in _POSTED_BACK or event.event in _FILL_EVENTS)
+            if event.event is not Event.STOP_CHANGED
         ]
         rows = {"events": _records(events), "trades": _records(trades), "keys": _records(batch.keys)}
         rows["postbacks"] = _json.encode(postbacks).decode()

@@ -41,6 +41,7 @@ class Account:
         "bucket",
         "client_id",
         "counted_paise",
+        "guards",
         "is_killed",
         "keys",
         "orders",
@@ -62,6 +63,7 @@ class Account:
         self.keys = {key.key: key for key in stored.keys}
         self.trades: set[TradeIdentity] = set()
         self.orders = {order.order_id: order for order in stored.orders}
+        self.guards: dict[int, Order] = {}  # its reduce-only and cover orders, and some that have finished
         self.restate(stored, terms, trading_date)
 
     def restate(self, stored: StoredAccount, terms: Mapping[Name, Terms], trading_date: date | None) -> None:
@@ -81,8 +83,17 @@ class Account:
         for order in self.orders.values():
             self.adopt(order, terms[order.exchange, order.symbol])
 
-    def adopt(self, order: Order, terms: Terms) -> None:
+    def add(self, order: Order) -> None:
         self.orders[order.order_id] = order
+        if order.reduce_only or order.stop:
+            self.guards = {id_: guard for id_, guard in self.guards.items() if not guard.is_finished}
+            self.guards[order.order_id] = order
+
+    def count_placed(self, app_id: int, orders: int) -> None:
+        self.placed_today[app_id] = self.placed_today.get(app_id, 0) + orders
+
+    def adopt(self, order: Order, terms: Terms) -> None:
+        self.add(order)
         if order.held_quantity:
             self.portfolio.margins.hold(terms, order.product, order.side, order.held_quantity, order.held_price)
             self.portfolio.charges_paise += order.held_charges

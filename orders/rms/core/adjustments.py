@@ -18,7 +18,7 @@ from orders.records import (
     Withdrawal,
     withdrawal_reference,
 )
-from orders.rms.core import checks
+from orders.rms.core import checks, guards
 from orders.rms.core.account import Account
 from orders.rms.core.books import Books
 from orders.rms.core.cancelling import cancel
@@ -48,7 +48,7 @@ class Adjustments:
             books.batch.rows.append(adjustment)
         if isinstance(action, KillSwitch) and action.is_on:
             for order in account.orders.values():
-                if not order.key.startswith(OWN_KEY_PREFIX):
+                if not (order.key.startswith(OWN_KEY_PREFIX) or order.is_protecting):
                     cancel(books, self._router, order)
         books.batch.adjusted.add(account.client_id)
         return number
@@ -73,6 +73,8 @@ class Adjustments:
                 f"not {grouped(convert.quantity)}. What an open order would close is not counted.",
                 {"required": convert.quantity, "available": free},
             )
+        if convert.quantity > portfolio.closable(terms, new, convert.side):
+            refuse_if(guards.objection_to_excess(self._books, account, terms, new, convert.side))
         is_short = convert.side is Side.SELL
         if is_short and new in (Product.CNC, Product.MTF):
             if convert.quantity > (held := max(0, portfolio.closable(terms, new, Side.SELL))):

@@ -7,6 +7,7 @@ from common.buckets import Bucket
 from orders.commands import Request
 from orders.rms.core.account import Account
 from orders.rms.core.allowance import Allowance
+from orders.rms.core.books import Books
 from orders.rms.core.refusal import RefusalError
 
 
@@ -22,15 +23,15 @@ class Limits(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Admission:
-    def __init__(self, limits: Limits, share: float) -> None:
+    def __init__(self, books: Books, limits: Limits, share: float) -> None:
+        self._books = books
         self._limits = limits
         self._overall = Bucket(limits.overall_per_s * share, limits.overall_per_s * share)
 
-    def admit(
-        self, account: Account, request: Request, now_us: int, *, queued: int, uncommitted: int, orders: int = 0
-    ) -> None:
+    def admit(self, account: Account, request: Request, queued: int, orders: int = 0) -> None:
         """`orders` is how many it would place. They pass together, and the requests after them wait the longer."""
         limits, buckets, allowance = self._limits, [self._overall], None
+        now_us, uncommitted = self._books.now_us, self._books.batch.events
         if request.is_clients_own:
             if not request.algo_id:
                 account.bucket = account.bucket or Bucket(limits.client_per_s, limits.client_burst)

@@ -12,7 +12,7 @@ from common.wire.feed import Quote
 from marketdata.contracts import Contract
 from orders.commands import BY_BROKER, Instruction, Part
 from orders.numbering import id_before_first, partition_of
-from orders.records import Key, Order, Row, Trade
+from orders.records import Key, Order, Row, Trade, Validity
 from orders.rms.core.account import Account
 from orders.states import FINAL, MOVES, Event, IllegalMoveError, State
 from risk.limits import RiskLimits, cut_offs
@@ -81,6 +81,7 @@ class Books:
         self.phases: dict[str, Phase] = {}
         self.now_us = 0  # real time
         self.origin = BY_BROKER  # of whatever is being applied
+        self.woken: dict[int, Order] = {}  # that `FollowUp` is to look at before the batch is taken
         self.batch = Batch()
 
     @property
@@ -114,10 +115,22 @@ class Books:
         account.keys[name] = key
         self.batch.keys.append(key)
 
-    def new_order_id(self, client_id: str) -> int:
-        partition = partition_of(client_id)
-        self.last_ids[partition] += 1
-        return self.last_ids[partition]
+    def enrol(self, account: Account, order: Order) -> None:
+        """Gives a new order its id. Record its first event next."""
+        partition = partition_of(order.client_id)
+        order.order_id = self.last_ids[partition] = self.last_ids[partition] + 1
+        account.add(order)
+        if order.ttl_minutes:
+            self.woken[order.order_id] = order
+
+    def offspring(self, parent: Order) -> Order:
+        """The next leg after an order: a day order on the same side and at the same price, with no quantity yet."""
+        whose = (parent.client_id, parent.app_id, parent.wants_postbacks, "", parent.variety)
+        what = (parent.exchange, parent.symbol, parent.token, parent.side, parent.product, Validity.DAY, parent.tag)
+        order = Order(0, *whose, *what, self.market_us, 0, parent.price, parent.worst_price, parent.protection_bp)
+        order.parent_id, order.leg = parent.parent_id or parent.order_id, parent.leg + 1
+        order.requested_us, order.placed_by, order.algo_id = self.now_us, BY_BROKER.actor, parent.algo_id
+        return order
 
     def record(self, order: Order, event: Event, state: State, code: str = "", message: str = "") -> AccountChange:
         """The only way an order changes: its state, its hold and its audit event move together."""

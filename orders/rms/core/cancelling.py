@@ -1,16 +1,60 @@
-from orders.records import Order
+from orders.commands import NO_SUCH_ORDER
+from orders.records import OWN_KEY_PREFIX, Order, Variety
+from orders.rms.core.account import Account
 from orders.rms.core.books import Books
+from orders.rms.core.refusal import RefusalError
 from orders.rms.core.routing import Router
 from orders.states import FINAL, Event, State
 
+REQUESTED, SURFACED, TTL_EXPIRED, COVER_CLOSED = "REQUESTED", "SURFACED", "TTL_EXPIRED", "COVER_CLOSED"
+# What the client is told. The broker tries these again until the order is over.
+OWN_REASONS = {
+    TTL_EXPIRED: "Cancelled because its time to live ran out.",
+    COVER_CLOSED: "Cancelled because the cover order's position is closed, or being closed.",
+}
 
-def cancel(books: Books, router: Router, order: Order) -> None:
-    """Asking again, or for an order that is over, does nothing."""
+
+def cancel(books: Books, router: Router, order: Order, reason: str = REQUESTED) -> None:
+    """Asking again, or for an order that is over, does nothing. To cancel a stop leg is to close its position."""
+    if order.state in FINAL:
+        return
+    if order.is_protecting and reason == REQUESTED:
+        if order.stop:
+            order.stop = 0
+            books.record(order, Event.STOP_CHANGED, order.state, "EXITING", "The position is being closed at market.")
+            books.woken[order.order_id] = order
+        return
+
+    if reason in OWN_REASONS:
+        order.cancel_reason, books.woken[order.order_id] = reason, order
+    order.cancel_reason = order.cancel_reason or reason
     if order.state in (State.VALIDATED, State.AMO_QUEUED):
-        books.record(order, Event.CANCEL_ASKED, State.CANCELLED)
+        books.record(order, Event.CANCEL_ASKED, State.CANCELLED, *explanation(order))
     elif order.state is State.OPEN or (order.state is State.MODIFY_PENDING and not order.line):
         router.cancel(order)
-    elif order.state not in FINAL and order.state is not State.CANCEL_PENDING and not order.cancel_wanted:
+    elif order.state is not State.CANCEL_PENDING and not order.cancel_wanted:
         order.cancel_wanted = True
         message = "It will be cancelled as soon as the exchange answers. Until then it can still fill."
         books.record(order, Event.CANCEL_ASKED, order.state, "CANCEL_WAITING", message)
+
+
+def explanation(order: Order) -> tuple[str, str]:
+    """The code and message of an order that we have cancelled."""
+    reason = order.cancel_reason
+    return (reason, OWN_REASONS[reason]) if reason in OWN_REASONS else ("", "")
+
+
+def live_order(account: Account, order_id: int, done_to_it: str) -> Order:
+    """A client is given only the id of an iceberg's first leg, so any leg's id stands for the one that is live."""
+    order = account.orders.get(order_id)
+    if order is None:
+        raise RefusalError(NO_SUCH_ORDER.code, NO_SUCH_ORDER.message)
+    if order.variety is Variety.ICEBERG and order.state is State.COMPLETE:
+        first = order.parent_id or order.order_id
+        legs = (each for each in account.orders.values() if each.parent_id == first and each.state not in FINAL)
+        order = next(legs, order)
+    if order.state in FINAL:
+        raise RefusalError("ORDER_CLOSED", f"Order cannot be {done_to_it} as it is {order.status}.")
+    if order.key.startswith(OWN_KEY_PREFIX):
+        raise RefusalError("SQUARING_OFF", f"Order cannot be {done_to_it} as it is the broker's square-off.")
+    return order

@@ -8,15 +8,20 @@ from common.venues import Phase, is_index, price_scale
 from common.wire.feed import Quote
 from marketdata.contracts import Contract
 from orders.commands import AUTOMATIC, REQUEST_SCALE, Pricing
-from orders.records import Order, Variety
+from orders.records import Check, Order, Variety
+from orders.rms.core import guards, varieties
 from orders.rms.core.account import Account
 from orders.rms.core.books import Books
 from orders.rms.core.refusal import RefusalError
+from orders.states import State
 from risk import limits, prices
 from risk.margin.terms import Terms
 from risk.terms import CNC, MIS, Objection, Product, Side, products_on
 
-_REGULAR = Variety.REGULAR
+_AMO = Variety.AMO
+# As plain numbers, which are far quicker to combine.
+TERMS, MARKET, LIMITS, FUNDS, RATE = map(int, Check)
+ALL = sum(map(int, Check))
 
 
 class Priced(NamedTuple):
@@ -44,13 +49,17 @@ def check_lot(terms: Terms, quantity: int) -> None:
         raise RefusalError("OFF_LOT", f"`quantity` must be a multiple of the lot size, {lot_size}.")
 
 
+def points(contract: Contract, requested: int, field: str) -> int:
+    scale = price_scale(contract.token)
+    if requested % (contract.tick * REQUEST_SCALE // scale):
+        tick = decimal_text(contract.tick, scale)
+        raise RefusalError("OFF_TICK", f"`{field}` must be a multiple of the tick size, {tick}.")
+    return requested * scale // REQUEST_SCALE
+
+
 def price(contract: Contract, side: Side, pricing: Pricing, quote: Quote | None) -> Priced:
     if pricing.limit:
-        scale = price_scale(contract.token)
-        if pricing.limit % (contract.tick * REQUEST_SCALE // scale):
-            tick = decimal_text(contract.tick, scale)
-            raise RefusalError("OFF_TICK", f"`price` must be a multiple of the tick size, {tick}.")
-        limit = pricing.limit * scale // REQUEST_SCALE
+        limit = points(contract, pricing.limit, "price")
         return Priced(limit, prices.worst_price(side, limit, quote), 0)
 
     if quote is None or not quote.last_price:
@@ -62,6 +71,36 @@ def price(contract: Contract, side: Side, pricing: Pricing, quote: Quote | None)
     top_of_collar = prices.collar(contract, Side.BUY, quote, protection_bp)
     limit = prices.collar(contract, side, quote, protection_bp)
     return Priced(limit, prices.worst_price(side, max(limit, top_of_collar), quote), protection_bp)
+
+
+def price_again(contract: Contract, order: Order, quote: Quote | None) -> None:
+    """For an order that leaves some time after it was asked for. A market order's collar follows the market."""
+    if order.is_waiting:
+        quote = varieties.quote_at(order.token, order.trigger, quote)
+    if order.protection_bp and quote is not None and quote.last_price:
+        pricing = Pricing(protection_bp=order.protection_bp)
+        order.price, order.worst_price, _ = price(contract, order.side, pricing, quote)
+    else:
+        order.worst_price = prices.worst_price(order.side, order.price, quote)
+
+
+def hold(
+    books: Books, account: Account, terms: Terms, order: Order, quote: Quote | None, *, is_exit: bool
+) -> Objection | None:
+    """Checks an order that holds nothing yet, notes what it passed, and blocks its margin."""
+    passed = order.checks & RATE | TERMS
+    if order.variety is _AMO and order.state is State.RECEIVED:
+        objection = quote = None  # tomorrow's band is not known yet
+    else:
+        objection = objection_from_market(books, order.exchange, order.price, quote)
+        if order.trigger and not objection:
+            objection = prices.objection_to_price(order.trigger, quote)
+        passed |= 0 if objection else MARKET
+    if not (objection := objection or objection_from_limits(books, account, terms, order, quote, is_exit=is_exit)):
+        objection = account.try_hold(order, terms, order.quantity, order.worst_price, books.last_price)
+        passed |= LIMITS if objection else LIMITS | FUNDS
+    order.checks = passed
+    return objection
 
 
 def objection_from_market(books: Books, venue: str, limit: int, quote: Quote | None) -> Objection | None:
@@ -94,10 +133,14 @@ def objection_from_limits(
     profile, product = account.profile, order.product
     objection = limits.objection_to_any(profile, terms, order.quantity)
     if not objection and quote is not None and not order.protection_bp:
+        if order.is_waiting:
+            quote = varieties.quote_at(order.token, order.trigger, quote)
         objection = limits.objection_to_slip(profile.limits, terms, order.side, order.price, quote)
+    if not objection and (account.guards or order.reduce_only or order.stop):
+        objection = guards.objection_to_order(books, account, terms, order, is_exit=is_exit)
     if objection or is_exit:
         return objection
-    is_for_today = order.variety is _REGULAR or books.phases.get(order.exchange, Phase.CLOSED) is not Phase.CLOSED
+    is_for_today = order.variety is not _AMO or books.phases.get(order.exchange, Phase.CLOSED) is not Phase.CLOSED
     if objection := objection_to_opening(books, account, terms, product, is_for_today=is_for_today):
         return objection
 

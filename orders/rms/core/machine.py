@@ -10,11 +10,14 @@ from ledger.balances import Balances
 from orders import commands
 from orders.commands import Answer, Command, Enquiry, LineStatus, Recheck, Report, Request, VenueStatus
 from orders.numbering import PARTITIONS, date_of
+from orders.records import LINKED, Order
 from orders.rms.core import reports
 from orders.rms.core.account import Account, StoredAccount
 from orders.rms.core.admission import Admission, Limits
 from orders.rms.core.after_market import AfterMarket
 from orders.rms.core.books import Batch, Books, Day
+from orders.rms.core.follow_up import FollowUp
+from orders.rms.core.placing import Placing
 from orders.rms.core.requests import Requests
 from orders.rms.core.routing import Router
 from orders.rms.core.watch import Watch
@@ -39,7 +42,10 @@ class Machine:
         self.books = Books(quote, day, last_ids)
         self.router = Router(self.books, share)
         self._after_market = AfterMarket(self.books, self.router, limits.releases_per_s * share)
-        self._requests = Requests(self.books, self.router, Admission(limits, share), self._after_market)
+        admission = Admission(self.books, limits, share)
+        placing = Placing(self.books, self.router, admission, self._after_market)
+        self._requests = Requests(self.books, self.router, admission, placing)
+        self._follow_up = FollowUp(self.books, self.router, placing)
         self.watch = Watch(self.books, self.router, share)
 
     def admit(self, accounts: Collection[StoredAccount], terms: Mapping[Name, Terms]) -> None:
@@ -53,8 +59,10 @@ class Machine:
         for order in sorted(unfinished, key=lambda order: order.requested_us):
             if order.state is State.AMO_QUEUED:
                 self._after_market.add(order)
-            else:
+            elif not (order.is_protecting and order.state is State.VALIDATED):
                 self.router.resume(order)
+            if order.ttl_minutes or order.cancel_reason or order.is_protecting:
+                books.woken[order.order_id] = order
 
     def reprice(self, terms: Mapping[Name, Terms], profiles: Mapping[str, Profile]) -> None:
         """`profiles` has the broker's own limits under the empty id."""
@@ -99,7 +107,7 @@ class Machine:
             if order is None:
                 logger.error("The exchange names an order that is not ours: %s", command)
             elif isinstance(command, Report):
-                reports.handle(books, self.router, order, command)
+                self._take_report(order, command)
             else:
                 self.router.recheck(order)
         elif isinstance(command, Enquiry):
@@ -114,10 +122,12 @@ class Machine:
         self.books.now_us, self.books.origin = now_us, commands.BY_BROKER
         self.router.chase()
         self._after_market.release()
+        self._follow_up.tick()
         self.watch.tick()
 
     def take_batch(self, now_us: int) -> Batch:
         self.books.now_us, self.books.origin = now_us, commands.BY_BROKER
+        self._follow_up.attend()
         self.router.drain()
         batch, accounts = self.books.batch, self.books.accounts
         for client_id, change in batch.changes.items():
@@ -128,6 +138,13 @@ class Machine:
         self.watch.follow_broker_collateral()
         self.books.batch = Batch()
         return batch
+
+    def _take_report(self, order: Order, report: Report) -> None:
+        before = replace(order) if order.variety in LINKED else None
+        reports.handle(self.books, self.router, order, report)
+        if before is not None:
+            self.books.origin = commands.BY_BROKER
+            self._follow_up.follow(order, before)
 
     def _situation(self, client_id: str) -> commands.Situation:
         books, account, awaited = self.books, self.books.accounts.get(client_id), self.router.awaited()

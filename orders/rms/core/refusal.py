@@ -1,6 +1,8 @@
 from orders.commands import Refused
 from risk.terms import Objection
 
+IN_TRANSIT = "ORDER_IN_TRANSIT"  # worth asking again in a moment
+
 
 class RefusalError(Exception):
     """Raised before anything has changed."""

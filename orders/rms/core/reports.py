@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from common.clock import ist_date
 from orders.commands import Fill, News, Report, Standing
 from orders.records import Order, Trade
+from orders.rms.core import cancelling
 from orders.rms.core.books import Books
 from orders.rms.core.routing import Router
 from orders.states import CHANGE_PENDING, FINAL, UNACKNOWLEDGED, Event, State
@@ -45,7 +46,7 @@ def _follow(books: Books, order: Order, report: Report) -> None:
         event, state, code, message = Event.ACCEPTED, State.OPEN, "", ""
     elif state is State.NOT_PLACED:
         # The client was told that it does not exist, and may have placed another.
-        order.cancel_wanted = True
+        order.cancel_wanted, order.cancel_reason = True, cancelling.SURFACED
         event, state, code = Event.SURFACED, State.OPEN, "SURFACED"
         message = "The exchange had this order after all, so it is being cancelled."
 
@@ -53,6 +54,8 @@ def _follow(books: Books, order: Order, report: Report) -> None:
         event = Event.MODIFIED
         if state is State.MODIFY_PENDING and report.request == order.request:
             state, code, message = State.OPEN, "", ""
+    elif order.is_waiting and report.is_working and report.request >= order.exchange_request:
+        order.is_waiting, event = False, event or Event.TRIGGERED
 
     trade = _book(books, order, report, report.fill) if report.fill else None
     if trade:
@@ -89,10 +92,13 @@ def _follow(books: Books, order: Order, report: Report) -> None:
 def _take_terms(order: Order, report: Report) -> bool:
     """Adopt the quantity and price of a newer request than we had seen accepted. True if it was a modify."""
     was_asked = order.asked_quantity > 0 and report.request == order.request
-    if not was_asked and (report.quantity, report.price) == (order.quantity, order.price):
+    reported = (report.quantity, report.price, report.trigger, report.disclosed)
+    if not was_asked and reported == (order.quantity, order.price, order.trigger, order.disclosed):
         return False
-    order.exchange_request = report.request
-    order.quantity, order.price = report.quantity, report.price
+    order.exchange_request, order.is_waiting = report.request, report.trigger > 0 and not report.is_working
+    order.quantity, order.price, order.trigger, order.disclosed = reported
+    if was_asked and order.is_cover_entry:
+        order.stop = order.asked_trigger
     order.worst_price = order.asked_worst_price if was_asked else report.price
     order.protection_bp = order.asked_protection_bp if was_asked else 0
     order.modifications += 1
@@ -131,7 +137,7 @@ def _ending(order: Order, report: Report) -> tuple[State, str, str]:
         and order.state is State.CANCEL_PENDING
         and report.request == order.request
     ):
-        return state, "", ""
+        return state, *cancelling.explanation(order)
     return state, code, f"{cause}: {report.text}" if report.text else f"{cause}."
 
 

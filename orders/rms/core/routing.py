@@ -15,6 +15,7 @@ from orders.rms.core.lines import SLOW_ANSWER_US, Line, Lines
 from orders.states import CHANGE_PENDING, UNACKNOWLEDGED, Event, State
 
 ANSWER_TIMEOUT_US = 2 * SECOND_US
+MAX_PAUSE_US = 30 * SECOND_US
 
 
 class Lane(IntEnum):
@@ -44,6 +45,11 @@ class Awaited:
     is_overdue: bool = False
 
 
+def pause_us(failures: int) -> int:
+    """Before the broker asks again for something that it must get done."""
+    return min(MAX_PAUSE_US, SECOND_US // 4 << min(failures, 10))
+
+
 class Router:
     def __init__(self, books: Books, share: float) -> None:
         self.lines = Lines(share)
@@ -64,7 +70,7 @@ class Router:
         """Record a new request in `state`, sent at once if nothing is ahead of it and a line has room."""
         self.settle(order)
         lanes = self._queues[order.exchange]
-        line = None if any(lanes[: lane + 1]) or self._is_late(order, lane) else self._line_for(order.exchange, lane)
+        line = None if any(lanes[: lane + 1]) or self._is_late(order, lane) else self.line_for(order.exchange, lane)
         if line is None:
             order.line = ""
             self._books.record(order, event, state, code, message)
@@ -83,6 +89,14 @@ class Router:
         self._instruct(_VERB_OF[order.state], order, line)
         self._await(Awaited(order, line, now_us, now_us + ANSWER_TIMEOUT_US))
         line.throttle.take(now_us)
+
+    def modify(self, order: Order, wanted: Order, requested_us: int, lane: Lane) -> None:
+        order.asked_quantity, order.asked_disclosed = wanted.quantity, wanted.disclosed
+        order.asked_price, order.asked_worst_price = wanted.price, wanted.worst_price
+        order.asked_protection_bp = wanted.protection_bp
+        order.asked_trigger = wanted.stop if order.is_cover_entry else wanted.trigger
+        order.request, order.requested_us = order.request + 1, requested_us
+        self.submit(order, Event.MODIFY_ASKED, State.MODIFY_PENDING, lane)
 
     def cancel(self, order: Order, code: str = "", message: str = "") -> None:
         order.request += 1
@@ -131,7 +145,7 @@ class Router:
                         waiting.popleft()
                     elif self._is_late(order, lane):
                         self._give_up(waiting.popleft()[0], lane)
-                    elif line := self._line_for(venue, lane):
+                    elif line := self.line_for(venue, lane):
                         self.send(waiting.popleft()[0], Event.ROUTED, order.state, line, order.code, order.message)
                     else:
                         break
@@ -161,7 +175,7 @@ class Router:
             message = "Asked for, and not yet confirmed by the exchange. The order can still fill."
             self._books.record(order, Event.UNANSWERED, order.state, "AWAITING_EXCHANGE", message)
 
-    def _line_for(self, venue: str, lane: Lane) -> Line | None:
+    def line_for(self, venue: str, lane: Lane) -> Line | None:
         return self.lines.with_room(venue, self._books.now_us, may_use_reserve=lane <= Lane.RELEASED)
 
     def _is_late(self, order: Order, lane: Lane) -> bool:
@@ -181,6 +195,9 @@ class Router:
         awaited.line.in_flight += 1
 
     def _instruct(self, verb: Verb, order: Order, line: Line) -> None:
+        trigger, disclosed = order.trigger, order.disclosed
+        if order.asked_quantity:
+            trigger, disclosed = 0 if order.is_cover_entry else order.asked_trigger, order.asked_disclosed
         self._books.batch.instructions.append(
             Instruction(
                 verb,
@@ -197,5 +214,8 @@ class Router:
                 order.asked_price or order.price,
                 self._books.market_us,
                 order.line,
+                trigger,
+                disclosed,
+                order.algo_id,
             )
         )

@@ -57,8 +57,7 @@ def _key_prefix(today: date | None, cause: str) -> str:
 
 
 def _is_left_behind(books: Books, order: Order) -> bool:
-    last = books.last_price(order.token)
-    return order.state is State.OPEN and (last > order.price if order.side is Side.BUY else 0 < last < order.price)
+    return order.state is State.OPEN and order.is_left_behind(books.last_price(order.token))
 
 
 def _close(books: Books, router: Router, account: Account, cause: str, leg: Leg) -> None:
@@ -78,7 +77,7 @@ def _close(books: Books, router: Router, account: Account, cause: str, leg: Leg)
     priced, most = checks.price(contract, side, Pricing(protection_bp=AUTOMATIC), quote), terms.largest_order or total
     for number, done in enumerate(range(0, total, most)):
         order = Order(
-            books.new_order_id(account.client_id),
+            0,
             account.client_id,
             0,
             False,
@@ -97,7 +96,7 @@ def _close(books: Books, router: Router, account: Account, cause: str, leg: Leg)
             requested_us=books.now_us,
             placed_by=books.origin.actor,
         )
-        account.orders[order.order_id] = order
+        books.enrol(account, order)
         books.remember(account, order.key, KEY_LIFETIME_S, order_id=order.order_id)
         router.submit(order, Event.PLACED, State.VALIDATED, Lane.EXIT)
 
