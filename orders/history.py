@@ -1,13 +1,50 @@
 """Reads a client's orders and trades of any day from Postgres."""
 
 from collections.abc import Collection
-from datetime import date
+from datetime import date, timedelta
+from typing import NamedTuple
 
 from django.db.models import Count
 
-from orders import models
+from orders import models, selectors
 from orders.numbering import id_before_first
-from orders.records import Actor
+from orders.records import Actor, Order, Trade
+
+
+class Search(NamedTuple):
+    """Each search gives one more than `limit` if there is one, which shows that another page follows."""
+
+    client_id: str
+    first: date
+    last: date
+    tag: str  # empty for any
+    before: int  # an order's id, or a trade's sequence number
+    limit: int
+
+
+def orders(search: Search) -> list[Order]:
+    ids = id_before_first(search.first), min(search.before - 1, id_before_first(search.last + timedelta(days=1)))
+    rows = models.Order.objects.filter(client_id=search.client_id, order_id__range=ids)
+    if search.tag:
+        rows = rows.filter(tag=search.tag)
+    return selectors.records(Order, rows.order_by("-order_id")[: search.limit + 1])
+
+
+def trades(search: Search) -> list[Trade]:
+    days = search.first, search.last
+    rows = models.Trade.objects.filter(client_id=search.client_id, trade_date__range=days, seq__lt=search.before)
+    if search.tag:
+        tagged = models.Order.objects.filter(client_id=search.client_id, tag=search.tag)
+        rows = rows.filter(order_id__in=tagged.values("order_id"))
+    return selectors.records(Trade, rows.order_by("-seq")[: search.limit + 1])
+
+
+def events(client_id: str, order_id: int) -> list[Order]:
+    """Empty unless the order is this client's."""
+    with selectors.snapshot():
+        return selectors.events_of(
+            [each for each in selectors.orders_with_ids([order_id]) if each.client_id == client_id]
+        )
 
 
 def placed_on(day: date, client_ids: Collection[str]) -> dict[str, dict[int, int]]:

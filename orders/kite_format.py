@@ -1,9 +1,12 @@
 """Orders and trades as Kite shows them. This is the only place where their prices become floats."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from common.clock import timestamp_text
+from common.money import PAISE_PER_RUPEE
 from common.venues import price_scale
+from orders.commands import Part
 from orders.records import LINKED, Actor, Order, Trade
 from orders.states import FINAL, Event, State
 
@@ -112,4 +115,34 @@ def trade(trade: Trade) -> dict[str, Any]:
         "fill_timestamp": traded_at,
         "exchange_timestamp": traded_at,
         "order_timestamp": timestamp_text(trade.placed_us)[11:],
+    }
+
+
+def sweep(parts: Iterable[Part]) -> dict[str, list[dict[str, Any]]]:
+    """What cancel all or exit all did, and what it did not."""
+    shown: dict[str, list[dict[str, Any]]] = {"done": [], "not_done": []}
+    for part in parts:
+        row = {"order_id": str(part.order_id) if part.order_id else None, "exchange": part.exchange}
+        row |= {"tradingsymbol": part.symbol, "product": part.product}
+        reason = {"code": part.code, "message": part.message} if part.code else {}
+        shown["not_done" if part.code else "done"].append({**row, "quantity": part.quantity, **reason})
+    return shown
+
+
+def holdings_summary(rows: Iterable[dict[str, Any]]) -> dict[str, float]:
+    """Adds up the holdings as they are shown. A share with no price counts at its cost."""
+    invested = profit = today = 0
+    for row in rows:
+        quantity = row["opening_quantity"] - row["used_quantity"]
+        invested += round(quantity * row["average_price"] * PAISE_PER_RUPEE)
+        profit += round(row["pnl"] * PAISE_PER_RUPEE)
+        today += quantity * round(row["day_change"] * PAISE_PER_RUPEE) if row["close_price"] else 0
+    yesterday = invested + profit - today
+    return {
+        "total_pnl": profit / PAISE_PER_RUPEE,
+        "total_pnl_percent": profit * 100 / invested if invested else 0,
+        "today_pnl": today / PAISE_PER_RUPEE,
+        "today_pnl_percent": today * 100 / yesterday if yesterday else 0,
+        "invested_amount": invested / PAISE_PER_RUPEE,
+        "current_value": (invested + profit) / PAISE_PER_RUPEE,
     }

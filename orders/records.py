@@ -146,6 +146,11 @@ class Order(msgspec.Struct, array_like=True, gc=False):
         return self.parent_id > 0 and self.variety is Variety.COVER and not self.cancel_reason
 
     @property
+    def has_next_leg(self) -> bool:
+        """An iceberg's leg that fills while it is being cancelled is the last."""
+        return self.leg < self.legs and not self.cancel_reason
+
+    @property
     def remaining_quantity(self) -> int:
         """Of an iceberg, after this leg."""
         return self.total_quantity - (self.leg - 1) * self.leg_quantity - self.quantity

@@ -4,10 +4,12 @@ import asyncio
 import itertools
 import secrets
 
+from msgspec.structs import replace
+
 from accounts.authentication import Login
 from common.clock import real_time_us
 from common.errors import ApiError, InputError, UnavailableError
-from orders.commands import Action, Done, Origin, Outcome, Refused, Request
+from orders.commands import Action, CancelAll, Done, Origin, Outcome, Refused, Request
 from orders.records import Actor
 from orders.rms import client
 from orders.rms.core.refusal import IN_TRANSIT
@@ -35,6 +37,7 @@ _ERRORS: dict[str, tuple[type[ApiError], int]] = {
     "ORDER_NOT_FOUND": (InputError, 404),
     "INSUFFICIENT_FUNDS": (MarginError, 400),
     "INSUFFICIENT_HOLDINGS": (HoldingError, 400),
+    "NEEDS_AUTHORISATION": (InputError, 428),
     "NOT_READY": (UnavailableError, 503),
     "OVERLOADED": (UnavailableError, 503),
     "RATE_LIMITED": (UnavailableError, 429),
@@ -101,6 +104,21 @@ async def submit(request: Request) -> Done:
     if isinstance(outcome, Done):
         return outcome
     raise as_error(outcome)
+
+
+async def exit_all(request: Request) -> tuple[Done, Done]:
+    """Cancels every order and then closes every position, for a request whose action is `ExitAll`. Returns both."""
+    cancelled = await submit(replace(request, action=CancelAll(), key=f"{request.key}/cancel"))
+    request = replace(request, received_us=real_time_us())
+    # The RMS waits only so long for the cancels to be confirmed.
+    while isinstance(outcome := await send(request), Refused):
+        if outcome.code != IN_TRANSIT:
+            raise as_error(outcome)
+    return cancelled, outcome
+
+
+def exit_all_blocking(request: Request) -> tuple[Done, Done]:
+    return client.blocking(exit_all(request))
 
 
 def as_error(refused: Refused) -> ApiError:

@@ -19,14 +19,18 @@ from ledger.charges.selectors import plans_of
 from marketdata.selectors import contracts_named
 from orders import selectors
 from orders.api.accounts import quotes_if_any
+from orders.rms.core.varieties import stop_range
 from orders.views import reader
 from risk.api import MAX_PRICE, MAX_QUANTITY, Word, read_orders
 from risk.funds.api import client_of
 from risk.margin.account import Margins
 from risk.margin.breakdown import Breakdown
 from risk.margin.terms import Terms
+from risk.prices import within_loaded_band
 from risk.selectors import terms_or_unrated
 from risk.terms import Product, Side, products_on
+
+MAX_INSTRUMENTS = 500
 
 
 class Asked(msgspec.Struct):
@@ -78,6 +82,27 @@ class BasketMarginsView(APIView):
         )
 
 
+class TriggerRangeView(APIView):
+    def get(self, request: Request, side: str) -> Response:
+        """The stops that a cover order on that side may have now. An instrument with no price is left out."""
+        if side.upper() not in Side.__members__:
+            raise InputError("INVALID_FIELD", "`transaction_type` must be buy or sell.")
+        names = request.query_params.getlist("i")
+        if not 0 < len(names) <= MAX_INSTRUMENTS:
+            raise InputError("INVALID_FIELD", f"`i` must name 1 to {MAX_INSTRUMENTS} instruments, as in i=NSE:INFY.")
+        pairs = [name.partition(":")[::2] for name in names if name.isprintable()]
+        tradable = [each for each in contracts_named(pairs).values() if not is_index(each.token)]
+        quotes, ranges = quotes_if_any([each.token for each in tradable]), {}
+        for name, terms in terms_or_unrated(tradable, selectors.trading_date()).items():
+            token = terms.contract.token
+            if (quote := within_loaded_band(terms, quotes.get(token))) and quote.last_price:
+                lower, upper = (
+                    each / price_scale(token) for each in stop_range(terms.contract, Side(side.upper()), quote)
+                )
+                ranges[":".join(name)] = {"instrument_token": token, "lower": lower, "upper": upper}
+        return Response(ranges)
+
+
 def _read(request: Request) -> tuple[Margins, list[Trial]]:
     orders, client_id = read_orders(request, Asked), client_of(request)
     with selectors.snapshot():
@@ -96,7 +121,9 @@ def _read(request: Request) -> tuple[Margins, list[Trial]]:
             raise InputError("INVALID_FIELD", f"`$[{index}].product` must be {' or '.join(allowed)}.")
         if (levies := terms.levies(product)) is None or levies.segment not in plan.brokerage:
             raise InputError("NO_RATES", terms.refusal or f"{name} has no charge rates for {today}.")
-        rupees = {"MARKET": None, "SL-M": order.trigger_price}.get(order.order_type, order.price) or Decimal(0)
+        # A cover order's `trigger_price` is its stop, which needs no margin of its own.
+        prices = {"MARKET": None, "SL-M": order.trigger_price, "SL": order.price or order.trigger_price}
+        rupees = prices.get(order.order_type, order.price) or Decimal(0)
         if not (rupees.is_finite() and 0 <= rupees <= MAX_PRICE):
             raise InputError("INVALID_FIELD", f"`$[{index}].price` must be from 0 to {MAX_PRICE:,}.")
         price = round(rupees * price_scale(token)) or (quotes[token].last_price if token in quotes else 0)

@@ -1,52 +1,76 @@
-import contextlib
-import re
-from collections.abc import Awaitable, Collection
+from collections.abc import Awaitable
 from typing import Any
 
-from redis import RedisError
-
-from accounts.authentication import Login, caller_of, login_of
+from accounts.authentication import Login, login_of
 from common import database, degradation
 from common.clock import timestamp_text
 from common.errors import InputError
 from common.web.hot import Request, Route
-from common.wire.feed import Quote
-from marketdata.prices import latest_quotes
 from marketdata.ticker.account_messages import read_sequence
 from orders import kite_format, services, updates
-from orders.api import forms
-from orders.commands import NO_SUCH_ORDER, Action, Cancel, Done, Enquiry, KillSwitch, Modify, Place, Withdraw
-from orders.records import Actor, withdrawal_reference
+from orders.api import asking, earlier, forms, holdings
+from orders.commands import (
+    NO_SUCH_ORDER,
+    Action,
+    Cancel,
+    CancelAll,
+    Done,
+    Enquiry,
+    ExitAll,
+    KillSwitch,
+    Part,
+    Refused,
+    Withdraw,
+)
+from orders.records import withdrawal_reference
 from orders.rms import client
 from orders.views import reader
 from risk import kite_format as portfolio_format
 from risk.funds import bank_accounts
 from risk.terms import Product
 
-_ORDER_ID = re.compile(r"\d{1,18}", re.ASCII)
 
-
-async def place_order(request: Request, variety: str) -> dict[str, str]:
+async def place_order(request: Request, variety: str) -> dict[str, Any]:
     login, form = await login_of(request), forms.Form(request.form())
-    return await _submit(request, login, variety, form, forms.place(form, forms.variety(variety)))
+    done = await _ask(request, login, form, forms.place(form, forms.variety(variety)))
+    if len(done.parts) > 1:
+        return {"order_id": str(done.order_id), "children": [_slice(part) for part in done.parts[1:]]}
+    return {"order_id": str(done.order_id)}
 
 
 async def modify_order(request: Request, variety: str, order_id: str) -> dict[str, str]:
     login, form = await login_of(request), forms.Form(request.form())
-    return await _submit(request, login, variety, form, forms.modify(_order_id(order_id), form))
+    forms.variety(variety)
+    done = await _ask(request, login, form, forms.modify(asking.order_id(order_id), form))
+    return {"order_id": str(done.order_id)}
 
 
 async def cancel_order(request: Request, variety: str, order_id: str) -> dict[str, str]:
     login, form = await login_of(request), forms.Form(request.query() + request.form())
-    return await _submit(request, login, variety, form, Cancel(_order_id(order_id)))
+    forms.variety(variety)
+    done = await _ask(request, login, form, Cancel(asking.order_id(order_id)))
+    return {"order_id": str(done.order_id)}
+
+
+async def cancel_all(request: Request) -> Any:
+    login, form = await login_of(request), forms.Form(request.form())
+    return kite_format.sweep((await _ask(request, login, form, CancelAll())).parts)
+
+
+async def exit_all(request: Request) -> Any:
+    login, form = await login_of(request), forms.Form(request.form())
+    cancelled, exited = await services.exit_all(asking.request_for(request, login, form, ExitAll()))
+    return {"cancelled": kite_format.sweep(cancelled.parts), "exited": kite_format.sweep(exited.parts)}
 
 
 async def order_book(request: Request) -> Any:
-    return [kite_format.order(order) for order in await reader.orders((await login_of(request)).client_id)]
+    client_id = (await login_of(request)).client_id
+    tag = forms.Form(request.query()).text("tag", forms.MAX_TAG_LENGTH)
+    return [kite_format.order(order) for order in await reader.orders(client_id) if not tag or order.tag == tag]
 
 
 async def order_history(request: Request, order_id: str) -> Any:
-    events = await reader.history((await login_of(request)).client_id, _order_id(order_id))
+    events = await reader.history((await login_of(request)).client_id, asking.order_id(order_id))
     if not events:
         raise services.as_error(NO_SUCH_ORDER)
     return kite_format.history(events)
@@ -64,23 +88,16 @@ async def trade_book(request: Request) -> Any:
 
 async def order_trades(request: Request, order_id: str) -> Any:
     client_id = (await login_of(request)).client_id
-    trades = await reader.trades(client_id, _order_id(order_id))
-    if not trades and not await reader.history(client_id, _order_id(order_id)):
+    trades = await reader.trades(client_id, asking.order_id(order_id))
+    if not trades and not await reader.history(client_id, asking.order_id(order_id)):
         raise services.as_error(NO_SUCH_ORDER)
     return [kite_format.trade(trade) for trade in trades]
 
 
 async def positions(request: Request) -> Any:
     portfolio = await reader.portfolio((await login_of(request)).client_id)
-    quotes = await _quotes({position.contract.token for position in portfolio.positions})
+    quotes = await holdings.quotes_if_any({position.contract.token for position in portfolio.positions})
     return portfolio_format.positions(portfolio, quotes)
-
-
-async def holdings(request: Request) -> Any:
-    portfolio = await reader.portfolio((await login_of(request)).client_id)
-    tokens = {holding.token for holding in portfolio.assets.balances.holdings}
-    quotes = await _quotes(tokens | {each.contract.token for each in portfolio.positions if each.carried_quantity})
-    return portfolio_format.holdings(portfolio, quotes)
 
 
 async def funds(request: Request, segment: str | None = None) -> Any:
@@ -88,7 +105,7 @@ async def funds(request: Request, segment: str | None = None) -> Any:
     on_margin = {
         each.contract.token for each in portfolio.positions if each.quantity and each.product is not Product.CNC
     }
-    segments = portfolio_format.funds(portfolio, await _quotes(on_margin))
+    segments = portfolio_format.funds(portfolio, await holdings.quotes_if_any(on_margin))
     if segment is None:
         return segments
     if segment not in segments:
@@ -135,35 +152,19 @@ async def market_status(request: Request) -> Any:
     }
 
 
-async def _submit(
-    request: Request, login: Login, variety: str, form: forms.Form, action: Place | Modify | Cancel
-) -> dict[str, str]:
-    forms.variety(variety)
-    return {"order_id": str((await _ask(request, login, form, action)).order_id)}
-
-
 def _ask(request: Request, login: Login, form: forms.Form, action: Action) -> Awaitable[Done]:
-    key, caller = forms.key(form, request.header(b"idempotency-key")), caller_of(request)
-    if login.tag_as_key and not key and isinstance(action, Place) and action.tag:
-        key = f"tag:{action.tag}"
-    origin = services.origin(Actor.CLIENT, device=caller.device, address=caller.address)
-    return services.submit(services.request_of(login, action, key=key, origin=origin))
+    return services.submit(asking.request_for(request, login, form, action))
 
 
-def _order_id(text: str) -> int:
-    if not _ORDER_ID.fullmatch(text):
-        raise services.as_error(NO_SUCH_ORDER)
-    return int(text)
-
-
-async def _quotes(tokens: Collection[int]) -> dict[int, Quote]:
-    """What a client holds is worth showing even when its prices are not to be had."""
-    with contextlib.suppress(RedisError):
-        return await latest_quotes(tokens)
-    return {}
+def _slice(part: Part) -> dict[str, Any]:
+    if not part.code:
+        return {"order_id": str(part.order_id)}
+    error = services.as_error(Refused(part.code, part.message))
+    return {"error": {"code": error.status, "error_type": error.error_type, "message": error.message, "data": None}}
 
 
 ROUTES = [
+    Route("POST", "/orders/cancel-all", cancel_all),
     Route("POST", "/orders/{variety}", place_order),
     Route("PUT", "/orders/{variety}/{order_id}", modify_order),
     Route("DELETE", "/orders/{variety}/{order_id}", cancel_order),
@@ -173,7 +174,7 @@ ROUTES = [
     Route("GET", "/orders/{order_id}/trades", order_trades),
     Route("GET", "/trades", trade_book),
     Route("GET", "/portfolio/positions", positions),
-    Route("GET", "/portfolio/holdings", holdings),
+    Route("POST", "/portfolio/positions/exit-all", exit_all),
     Route("GET", "/user/margins", funds),
     Route("GET", "/user/margins/{segment}", funds),
     Route("PUT", "/portfolio/positions", convert_position),
@@ -183,4 +184,6 @@ ROUTES = [
     Route("DELETE", "/user/kill-switch", kill_switch),
     Route("POST", "/funds/withdraw", withdraw),
     Route("GET", "/market/status", market_status),
+    *holdings.ROUTES,
+    *earlier.ROUTES,
 ]

@@ -13,6 +13,7 @@ from ledger.balances import Balances, Holding
 from ledger.charges.rates import Brokerage, Levies, Plan, Segment, SideRates
 from marketdata.contracts import Contract
 from orders.commands import (
+    AUTOMATIC,
     Cancel,
     Done,
     Fill,
@@ -25,6 +26,7 @@ from orders.commands import (
     Request,
     Standing,
     VenueStatus,
+    Verb,
 )
 from orders.numbering import PARTITIONS, id_before_first
 from orders.records import Adjustment, Notice, Validity, Variety, Withdrawal
@@ -80,6 +82,9 @@ TERMS = {terms.name: terms for terms in (_share(INFY), _share(ON_BSE), unrated(N
 
 def limit(rupees):
     return Pricing(limit=round(rupees * 10_000))
+
+
+MARKET = Pricing(protection_bp=AUTOMATIC)
 
 
 class Desk:
@@ -169,21 +174,25 @@ class Desk:
     def venue(self, phase, day=TODAY, name="NSE"):
         self.apply(VenueStatus(name, phase, day, 0))
 
-    def request(self, action, key=None):
-        return self.apply(Request(CLIENT, 1, False, key or f"k{next(self._numbers)}", 60, self.now_us, action))
+    def request(self, action, key=None, app_id=1, **more):
+        key = key or f"k{next(self._numbers)}"
+        return self.apply(Request(CLIENT, app_id, False, key, 60, self.now_us, action, **more))
 
-    def ticket(self, side="BUY", quantity=10, price=1500, product="CNC", contract=INFY, variety="regular"):
+    def ticket(self, side="BUY", quantity=10, price=1500, product="CNC", contract=INFY, variety="regular", **more):
+        if "trigger" in more:
+            more["trigger"] = limit(more["trigger"]).limit
         pricing = price if isinstance(price, Pricing) else limit(price)
         return Place(
             contract.exchange,
             contract.symbol,
             Side(side),
             Product(product),
-            Validity.DAY,
+            Validity(more.pop("validity", "DAY")),
             quantity,
             pricing,
             "",
             Variety(variety),
+            **more,
         )
 
     def place(self, *args, **kwargs):
@@ -199,8 +208,19 @@ class Desk:
         order = self.order(self.open(*args, **kwargs))
         self.fill(order.order_id, order.quantity, order.price)
 
-    def modify(self, order_id, quantity=None, price=None):
-        return self.request(Modify(order_id, quantity, price and limit(price)))
+    def modify(self, order_id, quantity=None, price=None, trigger=0, **more):
+        pricing = price if isinstance(price, Pricing) else price and limit(price)
+        return self.request(Modify(order_id, quantity, pricing, trigger=limit(trigger).limit, **more))
+
+    def confirm(self, order_id, **fields):
+        """The exchange accepts the order's latest placement or modify, as it was sent."""
+        sent = next(each for each in reversed(self.sent) if each.order_id == order_id and each.verb <= Verb.REPLACE)
+        terms = {name: getattr(sent, name) for name in ("request", "quantity", "price", "trigger", "disclosed")}
+        self.report(order_id, **terms | fields)
+        return self.order(order_id)
+
+    def children(self, order_id):
+        return list({each.order_id: each for each in self.events if each.parent_id == order_id}.values())
 
     def cancel(self, order_id):
         return self.request(Cancel(order_id))
@@ -209,6 +229,7 @@ class Desk:
         order = self.order(order_id)
         known = {"quantity": order.quantity, "price": order.price, "filled": order.exchange_filled}
         known |= {"request": order.exchange_request, "line": "A", "exchange_order_id": "77"}
+        known |= {"trigger": order.trigger, "disclosed": order.disclosed}
         report = Report(news=news, client_id=CLIENT, order_id=order_id, standing=standing, **(known | fields))
         self.apply(report)
         return report

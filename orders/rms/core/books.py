@@ -22,6 +22,11 @@ from risk.portfolio import PositionKey
 from risk.positions import Position
 from risk.terms import Name
 
+_INHERITED = (
+    *("client_id", "app_id", "wants_postbacks", "algo_id", "tag", "variety", "exchange", "symbol", "token"),
+    *("side", "product", "price", "worst_price", "protection_bp"),
+)
+
 
 class Day(msgspec.Struct, frozen=True):
     trading_date: date
@@ -125,11 +130,10 @@ class Books:
 
     def offspring(self, parent: Order) -> Order:
         """The next leg after an order: a day order on the same side and at the same price, with no quantity yet."""
-        whose = (parent.client_id, parent.app_id, parent.wants_postbacks, "", parent.variety)
-        what = (parent.exchange, parent.symbol, parent.token, parent.side, parent.product, Validity.DAY, parent.tag)
-        order = Order(0, *whose, *what, self.market_us, 0, parent.price, parent.worst_price, parent.protection_bp)
+        kept = {name: getattr(parent, name) for name in _INHERITED}
+        order = Order(order_id=0, key="", validity=Validity.DAY, placed_us=self.market_us, quantity=0, **kept)
         order.parent_id, order.leg = parent.parent_id or parent.order_id, parent.leg + 1
-        order.requested_us, order.placed_by, order.algo_id = self.now_us, BY_BROKER.actor, parent.algo_id
+        order.requested_us, order.placed_by = self.now_us, BY_BROKER.actor
         return order
 
     def record(self, order: Order, event: Event, state: State, code: str = "", message: str = "") -> AccountChange:

@@ -30,10 +30,8 @@ class FollowUp:
             self._covers.follow_entry(order, before)
         elif order.variety is Variety.COVER:
             self._covers.follow_leg(order, before)
-        elif order.state is State.COMPLETE and before.state not in FINAL:
-            # A leg that filled while it was being cancelled is the last.
-            if order.leg < order.legs and not order.cancel_reason:
-                self._placing.next_leg(order)
+        elif order.state is State.COMPLETE and before.state not in FINAL and order.has_next_leg:
+            self._placing.next_leg(order)
 
     def tick(self) -> None:
         books, expiries = self._books, self._expiries
