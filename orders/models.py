@@ -140,7 +140,7 @@ class Trade(Fill):
     charges = models.BigIntegerField(db_default=0)
 
     class Meta:
-        indexes = [models.Index(fields=["client_id"], name="trade_client")]
+        indexes = [models.Index(fields=["client_id", "seq"], name="trade_client")]
         constraints = [models.CheckConstraint(condition=Q(quantity__gt=0), name="trade_has_quantity")]
         triggers = [append_only("A trade is never edited.")]
 

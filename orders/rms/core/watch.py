@@ -96,6 +96,8 @@ class Watch:
         self._take_snapshots(books.day.trading_date)
 
     def _review(self, account: Account, today: date) -> None:
+        if today == account.portfolio.carried.day:
+            return  # closed for the day; after a split its prices would be yesterday's
         books, portfolio, client_id = self._books, account.portfolio, account.client_id
         is_at_risk = portfolio.available_paise < 2 * portfolio.margins.exposure_paise
         on_margin = [position for position in portfolio.positions.values() if position.product is not Product.CNC]
