@@ -25,8 +25,6 @@ __all__ = [
     "AccessTokenAuthentication",
     "Login",
     "TerminalOnly",
-    "authenticate",
-    "authenticate_token",
     "caller_of",
     "login_in",
     "login_of",
@@ -75,14 +73,6 @@ async def login_of_socket(scope: Scope) -> Login:
     return login
 
 
-async def authenticate(authorization: str) -> Login:
-    return _remembered(authorization) or await _look_up(authorization)
-
-
-async def authenticate_token(api_key: str, access_token: str) -> Login:
-    return await authenticate(logins.header(api_key, access_token))
-
-
 def on_revoked(login: Login, callback: Callable[[], None]) -> Callable[[], None]:
     """Call back once, on this loop, when the login is revoked or expires. Returns the function that unregisters."""
     return _cache().watch(login, callback)
@@ -118,8 +108,8 @@ def require_own_origin(request: HttpRequest) -> None:
 
 
 def cookie_name() -> str:
-    """Not Django's session cookie, which is the staff's."""
-    return f"{settings.NAMESPACE}_terminal"
+    """Not Django's session cookie, which is the staff's. The prefix keeps a sibling site from planting one."""
+    return f"{'__Host-' if settings.SESSION_COOKIE_SECURE else ''}{settings.NAMESPACE}_terminal"
 
 
 def _proof(request: Request) -> str:

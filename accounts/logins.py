@@ -45,7 +45,6 @@ class Login(msgspec.Struct, frozen=True, gc=False):
 
     @property
     def csrf_token(self) -> str:
-        """Bound to this login, so a cookie planted by a sibling site is of no use."""
         return digest(f"csrf {self.credential.token_digest}")
 
 

@@ -67,7 +67,7 @@ def _chain(family: Family, series: Series, rate_percent: float) -> Json:
         future
         for each, by_strike in family.series.items()
         if not each.is_option and each.exchange == series.exchange and each.expiry >= series.expiry
-        for future in by_strike[""]
+        for future, *_ in by_strike.values()
     ]
     # A commodity or a currency has no listing of its own.
     underlying = next(iter(family.listings or futures), None)

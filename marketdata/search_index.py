@@ -17,6 +17,7 @@ from common.venues import SEGMENT_CODES, is_index, price_scale
 from marketdata.contracts import Contract, underlying_of
 
 Found = TypeVar("Found")
+Terms = list[tuple[str, set[int]]]  # sorted, each with the ranks of the families that have it
 
 MAX_WORDS = 8
 MAX_FAMILIES = 10  # whose derivatives one search looks through
@@ -112,18 +113,11 @@ class Index:
         self._derivatives = sorted(derivatives, key=itemgetter(0))
         # From here on a family is known by its place in this list, which is also its rank.
         self._ranked = sorted(self.families.values(), key=Family.prominence)
-        symbols, names, words = defaultdict(set), defaultdict(set), defaultdict(set)
-        for rank, family in enumerate(self._ranked):
-            own = [_words(text) for text in {family.name, *(listing.symbol for listing in family.listings)}]
-            named = [_words(listing.name) for listing in family.listings]
-            for terms, texts in (
-                (symbols, map("".join, own)),
-                (names, map("".join, named)),
-                (words, chain(*own, *named)),
-            ):
-                for text in texts:
-                    terms[text].add(rank)
-        self._symbols, self._names, self._words = (sorted(terms.items()) for terms in (symbols, names, words))
+        symbols = [{family.name, *(each.symbol for each in family.listings)} for family in self._ranked]
+        names = [{each.name for each in family.listings} for family in self._ranked]
+        self._symbols = _terms(map(_joined, texts) for texts in symbols)
+        self._names = _terms(map(_joined, texts) for texts in names)
+        self._words = _terms(_words(" ".join(own | named)) for own, named in zip(symbols, names, strict=True))
 
     def search(self, text: str, *, exchange: str = "", limit: int) -> list[Contract]:
         words = _words(text)[:MAX_WORDS]
@@ -244,14 +238,22 @@ def _trimmed(number: str) -> str:
     return (number.rstrip("0").rstrip(".") if "." in number else number).lstrip("0")
 
 
+def _terms(by_rank: Iterable[Iterable[str]]) -> Terms:
+    ranks = defaultdict(set)
+    for rank, texts in enumerate(by_rank):
+        for text in texts:
+            ranks[text].add(rank)
+    return sorted(ranks.items())
+
+
 def _beginning(terms: list[tuple[str, Found]], prefix: str) -> list[tuple[str, Found]]:
     first, last = (bisect_left(terms, bound, key=itemgetter(0)) for bound in (prefix, prefix + "~"))
     return terms[first:last]
 
 
-def _ranks(terms: list[tuple[str, set[int]]], prefix: str) -> set[int]:
+def _ranks(terms: Terms, prefix: str) -> set[int]:
     return set().union(*map(itemgetter(1), _beginning(terms, prefix)))
 
 
-def _exactly(terms: list[tuple[str, set[int]]], text: str) -> set[int]:
+def _exactly(terms: Terms, text: str) -> set[int]:
     return next((ranks for term, ranks in _beginning(terms, text)[:1] if term == text), set())

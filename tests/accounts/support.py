@@ -4,6 +4,7 @@ import pyotp
 from django.test import Client
 
 from accounts.models import Authenticator
+from common.web.hot import Request
 from console.onboarding import open_account
 
 JUNK = ["\0", "a\0b", "é" * 20, "x" * 5000, "१२३४५६", "' OR 1=1 --", ""]
@@ -52,6 +53,12 @@ class Terminal(Caller):
         if response.status_code == 200:
             self.headers["X-CSRF-Token"] = response.json()["data"]["csrf_token"]
         return response
+
+
+def hot_request(method, path, address="127.0.0.1", **headers):
+    pairs = [(name.lower().encode(), text.encode()) for name, text in headers.items()]
+    scope = {"method": method, "path": path, "client": (address, 1), "headers": pairs, "query_string": b""}
+    return Request(scope, dict(pairs), b"")
 
 
 def fresh_code(account):

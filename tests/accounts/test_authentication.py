@@ -6,12 +6,13 @@ from django.db import OperationalError
 from django.utils import timezone
 
 from accounts import authentication, login_cache, logins, services
-from accounts.authentication import authenticate, authenticate_token, on_revoked
+from accounts.authentication import login_of, on_revoked
 from accounts.models import AccessToken, App, User
 from common import database
 from common.database import in_thread
 from common.errors import TokenError
 from console.onboarding import open_account
+from tests.accounts.support import hot_request
 
 
 def new_account(number):
@@ -29,6 +30,14 @@ def lookups(monkeypatch):
     sizes, find = [], logins.find
     monkeypatch.setattr(logins, "find", lambda credentials: sizes.append(len(credentials)) or find(credentials))
     return sizes
+
+
+def authenticate(header):
+    return login_of(hot_request("POST", "/orders/regular", Authorization=header))
+
+
+def authenticate_token(api_key, access_token):
+    return authenticate(logins.header(api_key, access_token))
 
 
 def log_in(account):

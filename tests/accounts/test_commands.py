@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from accounts import logins
+from accounts.limits import KITE_LIMITS, OrderLimits, ReadLimits
 from accounts.models import App, Client
 from common.money import decimal_text, rupees_text
 from console.management.commands.create_client import parse_rupees
@@ -43,6 +44,8 @@ def test_create_client_funds_an_account(run):
         ([""], "`id`: "),
         (["DC1", "--name", "a\udcff"], "`name`: "),
         (["DC1", "--email", "nobody"], "`email`: "),
+        (["DC1", "--pan", "12345"], "`pan`: "),
+        (["DC1", "--segments", "NSE,NYSE"], "`segments`: "),
         (["DC1", "--funds=-5"], "--funds must be rupees"),
         (["DC1", "--funds", "NaN"], "--funds must be rupees"),
         (["DC1", "--funds", "1.005"], "--funds must be rupees"),
@@ -82,3 +85,21 @@ def test_apps_are_added_changed_and_given_tokens(run):
 @given(st.integers(0, 10**14))
 def test_rupees_read_back_exactly(paise):
     assert parse_rupees(decimal_text(paise, 100), "") == parse_rupees(rupees_text(paise), "") == paise
+
+
+def test_the_broker_sets_an_apps_limits_and_a_fast_one_needs_an_algo_id(run):
+    account = run("create_client", "DC1")
+    change = "create_app", "DC1", "--api-key", account["api_key"]
+    assert login_of(account).order_limits == OrderLimits(10, 20, 400, 5000)
+    for arguments, cause in [(["--orders-per-second", "11"], "algo id"), (["--quotes-per-second", "0"], "quotes_per")]:
+        with pytest.raises(CommandError, match=cause):
+            run(*change, *arguments)
+    run(*change, "--orders-per-second", "50", "--algo-id", "A1", "--tag-as-key")
+    login = login_of(account)
+    assert (login.order_limits.per_second, login.algo_id, login.tag_as_key) == (50, "A1", True)
+    assert run("create_app", "DC1")["limits"] == KITE_LIMITS
+
+
+def test_outside_the_sandbox_a_first_app_has_kites_limits(run, settings):
+    settings.SANDBOX = False
+    assert login_of(run("create_client", "DC1")).read_limits == ReadLimits(quotes=1, historical=3, others=10)

@@ -19,16 +19,12 @@ from accounts.models import AccessToken, App, Authenticator, Guesses, RequestTok
 from common.clock import IST
 from common.errors import TokenError
 from console.onboarding import open_account
+from risk.models import BankAccount
+from sandbox.population import made_up_details
+from tests.accounts.support import JUNK, Caller, Program, another_account
 
 pytestmark = pytest.mark.django_db
 FORM = "application/x-www-form-urlencoded"
-JUNK = ["\0", "a\0b", "é" * 20, "x" * 5000, "१२३४५६", "' OR 1=1 --", ""]
-
-
-@pytest.fixture
-def account(settings):
-    settings.PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
-    return open_account(client_id="DC1", name="Demo Client 1", cash_paise=0, redirect_url="http://127.0.0.1/back?a=1")
 
 
 def sign_in(account, link=(), address="127.0.0.1", **typed):
@@ -78,13 +74,73 @@ def test_from_the_login_page_to_logout(account):
     assert profile(account.api_key, account.access_token).status_code == 200
 
 
-def test_replies_have_the_keys_of_kites_samples(account, shared):
+def shape(value):
+    match value:
+        case dict():
+            return {name: shape(each) for name, each in value.items()}
+        case list():
+            return [shape(each) for each in value[:1]]
+    return type(value)
+
+
+@pytest.fixture
+def detailed():
+    account = another_account(details=made_up_details(2)._replace(segments=["NSE"], has_ddpi=False))
+    BankAccount.objects.create(client_id="DC2", ifsc="DEMO0000001", number="000012345678", verified_at=Now())
+    return account
+
+
+def test_replies_have_the_keys_and_types_of_kites_samples(detailed, shared):
     for name, response in {
-        "generate_session": exchange(account, request_token(account)),
-        "profile": profile(account.api_key, account.access_token),
+        "generate_session": exchange(detailed, request_token(detailed)),
+        "profile": Program(detailed).ask("GET", "/user/profile"),
+        "full_profile": Program(detailed).ask("GET", "/user/profile/full"),
+        "session_logout": logout(detailed.api_key, detailed.access_token),
     }.items():
-        sample = json.loads(shared(f"reference/kite-samples/{name}.json").read_text())["data"]
-        assert response.json()["data"].keys() == sample.keys()
+        assert shape(response.json()) == shape(json.loads(shared(f"reference/kite-samples/{name}.json").read_text()))
+
+
+def test_the_full_profile_masks_the_clients_details(detailed):
+    full = Program(detailed).data("GET", "/user/profile/full")
+    assert (full["pan"], full["phone"], full["bank_accounts"][0]["account"]) == ("*002X", "*0002", "*5678")
+    assert (full["exchanges"], full["dp_ids"], full["meta"]["poa"]) == (["NSE"], ["0000000000000002"], "consent")
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT * FROM accounts_client")
+        assert "DEMOX" not in repr(cursor.fetchall())
+
+
+def renew(account, token, **changes):
+    form = {"api_key": account.api_key, "refresh_token": token, "checksum": checksum(account, token)} | changes
+    return Caller(Authorization="token KEY:null").ask("POST", "/session/refresh_token", **form)
+
+
+def test_only_an_approved_app_renews_its_token(account):
+    assert exchange(account, request_token(account)).json()["data"]["refresh_token"] == ""
+    App.objects.update(may_renew=True)
+    first = exchange(account, request_token(account)).json()["data"]
+    token = first["refresh_token"]
+    assert refusal(renew(account, token, checksum="0" * 64))[2] == "INVALID_CHECKSUM"
+    assert refusal(renew(another_account(), token))[2] == "INVALID_REFRESH_TOKEN"
+    second = renew(account, token).json()["data"]
+    assert (second["user_id"], second["refresh_token"]) == ("DC1", token)
+    assert [profile(account.api_key, each["access_token"]).status_code for each in (first, second)] == [403, 200]
+    App.objects.update(may_renew=False)
+    assert refusal(renew(account, token)) == (403, "TokenException", "INVALID_REFRESH_TOKEN")
+
+
+@pytest.mark.parametrize("how", ["by the app", "one login", "everywhere"])
+def test_ending_a_refresh_token_ends_its_access_token(account, terminal, how):
+    App.objects.update(may_renew=True)
+    session = exchange(account, request_token(account)).json()["data"]
+    newest, *others = terminal.data("GET", "/auth/logins")
+    assert len(others) == 2
+    if how == "by the app":
+        query = {"api_key": account.api_key, "access_token": "null", "refresh_token": session["refresh_token"]}
+        assert Caller().data("DELETE", "/session/token", **query) is True
+    else:
+        terminal.data("DELETE", "/auth/logins" if how == "everywhere" else f"/auth/logins/{newest['id']}")
+    assert renew(account, session["refresh_token"]).status_code == 403
+    assert profile(account.api_key, session["access_token"]).status_code == 403
 
 
 def test_the_documented_script_logs_in(live_server, account):
