@@ -35,8 +35,9 @@ class AppsView(TerminalView):
 
     def post(self, request: Request) -> Response:
         client = selectors.client(login_in(request).client_id)
+        chosen: dict[str, Any] = _chosen(request, partial=False) | KITE_LIMITS
         with transaction.atomic():
-            app = services.create_app(client=client, **_chosen(request, partial=False) | KITE_LIMITS)
+            app = services.create_app(client=client, **chosen)
             notices.warn(client, "An API app was added to your account")
         return _with_secret(app)
 
