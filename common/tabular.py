@@ -7,13 +7,13 @@ import itertools
 import re
 import zipfile
 import zlib
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from datetime import date, datetime
 from decimal import Decimal
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import IO, cast
+from typing import IO, NamedTuple, cast
 
 MAX_BYTES = 128 * 1024 * 1024
 MAX_LINES = 1_000_000
@@ -30,6 +30,13 @@ _DATE_FORMATS = (
 _PLAIN_NUMBER = re.compile(r"-?(\d{1,18}(\.\d{0,18})?|\.\d{1,18})([eE][-+]?\d{1,2})?", re.ASCII)
 _GROUPED_NUMBER = re.compile(r"-?[1-9]\d{0,2}(,\d{2,3}){0,5},\d{3}(\.\d{1,18})?", re.ASCII)
 _THOUSANDS_OR_FRACTION = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}", re.ASCII)
+
+
+class Size(NamedTuple):
+    """Of a file once it is unpacked."""
+
+    bytes: int
+    lines: int
 
 
 class FileError(Exception):
@@ -116,15 +123,21 @@ class Row:
         return FileError(f"Row {self.line}: `{column}` {self.text(column)[:80]!r} {cause}.")
 
 
-def read_rows(path: Path, *layouts: Sequence[str]) -> Iterator[Row]:
-    """The rows beneath the first layout's headings to be found, in any order or case, among others, below a title."""
-    with opened(path) as stream:
+def read_rows(
+    path: Path, *layouts: Sequence[str], most: Size | None = None, known_as: Mapping[str, str] | None = None
+) -> Iterator[Row]:
+    """The rows beneath the first layout's headings to be found, in any order or case, among others, below a title.
+
+    `known_as` gives a heading another name, by which its cells can be asked for.
+    """
+    with opened(path, most=most) as stream:
         lines = _lines(stream)
         heading_line, delimiter, written, headings = _find_headings(lines, layouts)
         found = [_plain(heading) for heading in written]
         columns = {heading: found.index(_plain(heading)) for heading in headings}
         needed = max(columns.values()) + 1
         others = {name: index for index, name in enumerate(written) if name and index not in columns.values()}
+        columns |= {name: columns[heading] for heading, name in (known_as or {}).items()}
         yield from _rows(lines, heading_line, delimiter, others | columns, needed, len(found))
 
 
@@ -148,7 +161,7 @@ def _rows(
     try:
         for cells in reader:
             line = skipped + reader.line_num
-            if not "".join(cells).strip():
+            if not (cells and (cells[0].strip() or "".join(cells).strip())):
                 continue
             if len(cells) < needed or "".join(cells[width:]).strip():
                 cause = "is the file cut short?" if len(cells) < needed else "does a value need quotes?"
@@ -159,12 +172,12 @@ def _rows(
 
 
 @contextmanager
-def opened(path: Path, *, is_table: bool = True) -> Iterator[IO[bytes]]:
+def opened(path: Path, *, is_table: bool = True, most: Size | None = None) -> Iterator[IO[bytes]]:
     """The file's bytes, unpacked. They have been read once already, so they are whole and within the limits."""
     with ExitStack() as stack:
         try:
             stream = _unpacked(stack.enter_context(path.open("rb")), stack)
-            _check_size(stream, is_table)
+            _check_size(stream, is_table, most or Size(MAX_BYTES, MAX_LINES))
             stream.seek(0)
         except (EOFError, gzip.BadGzipFile, zipfile.BadZipFile, zlib.error, NotImplementedError, UnicodeError) as error:
             raise FileError(f"The archive is damaged or cut short ({error}).") from None
@@ -190,13 +203,13 @@ def _unpacked(file: IO[bytes], stack: ExitStack) -> IO[bytes]:
     return stack.enter_context(archive.open(members[0]))
 
 
-def _check_size(stream: IO[bytes], is_table: bool) -> None:
+def _check_size(stream: IO[bytes], is_table: bool, most: Size) -> None:
     size = lines = 0
     while chunk := stream.read(1024 * 1024):
         size += len(chunk)
         lines += max(chunk.count(b"\n"), chunk.count(b"\r"))
-        if size > MAX_BYTES or (is_table and lines > MAX_LINES):
-            raise FileError(f"The file holds more than {MAX_BYTES >> 20} MB or {MAX_LINES:,} rows.")
+        if size > most.bytes or (is_table and lines > most.lines):
+            raise FileError(f"The file holds more than {most.bytes >> 20} MB or {most.lines:,} rows.")
 
 
 def _lines(stream: IO[bytes]) -> Iterator[str]:

@@ -24,7 +24,7 @@ from orders.rms import client
 from orders.rms.core.books import Day
 from reconciliation import findings
 from reconciliation.findings import Finding
-from reconciliation.models import INTRADAY_KINDS, Break, Kind
+from reconciliation.models import INTRADAY_KINDS, TRADE_KINDS, Action, Break, Kind
 
 logger = logging.getLogger(__name__)
 
@@ -77,7 +77,11 @@ def _find(day: Day, doubts: Collection[Finding] | None) -> Findings:
         theirs = import_string(settings.VENUE_RECORDS)(open_only=True).orders
         theirs = [record for record in theirs if order_ids is None or record.cl_ord_id in order_ids]
         found += findings.among_orders(day, scope, theirs, since_us=since_us)
-    return {(finding.kind, finding.subject): finding for finding in found}
+    # The night's reconciliation has the last word on a trade, and staff on a break that they have accepted.
+    spoken_for = Break.objects.filter(Q(kind__in=TRADE_KINDS) | Q(resolution__action=Action.ACCEPT))
+    known = set(spoken_for.filter(subject__in=[each.subject for each in found]).values_list("kind", "subject"))
+    known |= {(Kind.TRADE_DIFFERS, subject) for kind, subject in known if kind in TRADE_KINDS}
+    return {name: finding for finding in found if (name := (finding.kind, finding.subject)) not in known}
 
 
 async def _apply(remedies: Collection[Report | Recheck]) -> None:

@@ -3,7 +3,8 @@
 import asyncio
 import itertools
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Awaitable, Callable, Collection, Iterator
+from typing import TypeVar
 
 from django.conf import settings
 from django.db.models import Sum
@@ -22,6 +23,8 @@ from orders.rms import client
 from orders.views import layout, reader
 from reconciliation import compare
 from risk.models import PayIn, Withdrawal
+
+Found = TypeVar("Found")
 
 PASSES = 4
 PAUSE_S = 1.0
@@ -57,7 +60,7 @@ def differences_now() -> list[str]:
         *compare.hold_differences(orders, trades),
         *compare.order_differences([o for o in orders if today.is_of_the_day(o) or not o.is_finished], theirs.orders),
         *compare.trade_differences([trade for trade in trades if trade.trade_date == day.trading_date], theirs.trades),
-        *asyncio.run(_account_differences(clients)),
+        *asyncio.run(for_each(clients, _differences_of)),
     ]
 
 
@@ -84,11 +87,11 @@ def _funds_differences() -> Iterator[str]:
         yield f"The ledger and the record of funds differ over {key}."
 
 
-async def _account_differences(client_ids: Collection[str]) -> list[str]:
-    found: list[str] = []
+async def for_each(client_ids: Collection[str], look: Callable[[str], Awaitable[list[Found]]]) -> list[Found]:
+    found: list[Found] = []
     remaining = iter(client_ids)
     while some := list(itertools.islice(remaining, 16)):
-        found += itertools.chain(*await asyncio.gather(*map(_differences_of, some)))
+        found += itertools.chain(*await asyncio.gather(*map(look, some)))
     return found
 
 

@@ -1,7 +1,8 @@
 """What the broker would get from a real exchange as files, and gets from the simulator through its control API."""
 
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from datetime import date
 from pathlib import Path
@@ -12,6 +13,7 @@ from django.core.cache import cache
 
 from common.errors import UnavailableError
 from common.wire.records import Records
+from ledger.models import Leg
 from marketdata.contracts import Listing
 from marketdata.loading import delist_expired, load_instruments
 from marketdata.models import Security
@@ -65,3 +67,28 @@ def list_at_exchange(rows: Iterable[Listing], **_: Any) -> None:
             exchange.load_instruments(
                 {name: getattr(row, name) for name in InstrumentRow.__struct_fields__} for row in rows
             )
+
+
+def lodge_opening_holdings(client_ids: Collection[str] | None = None) -> None:
+    """Tell the simulated depository what these clients, or all of them, brought when they joined."""
+    legs = Leg.objects.filter(entry__key__startswith="opening:", client__isnull=False, instrument__isnull=False)
+    if client_ids is not None:
+        legs = legs.filter(entry__key__in=[f"opening:{client_id}" for client_id in client_ids])
+    held, venues = Counter[tuple[str, str]](), {}
+    for client_id, name, symbol, quantity in legs.values_list(
+        "client", "instrument__exchange", "instrument__symbol", "amount"
+    ):
+        held[client_id, symbol] += quantity
+        venues[symbol] = name
+    if held and settings.EXCHANGE_URL:
+        with market() as exchange:
+            for (client_id, symbol), quantity in held.items():
+                exchange.set_holding(client_id, f"{venues[symbol]}:{symbol}", quantity)
+
+
+def announce_action(action: Any, **_: Any) -> None:
+    """A real exchange would have told us of the corporate action. The simulator is told by us."""
+    if settings.EXCHANGE_URL:
+        with market() as exchange:
+            terms = action.old_shares, action.new_shares, action.dividend_paise
+            exchange.corporate_action(f"{action.exchange}:{action.symbol}", action.since, *terms)

@@ -1,15 +1,28 @@
 """Finding any sealed record that has been altered or removed, in the archive or in Postgres."""
 
+import itertools
 import re
 from collections.abc import Iterator
 from datetime import date
-
-from django.db import transaction
+from typing import NamedTuple
 
 from backoffice.archive import online, records, volumes
 from backoffice.archive.models import Volume
-from backoffice.archive.sealing import Progress
+from backoffice.archive.sealing import Progress, one_at_a_time
 from backoffice.archive.vault import ArchiveError, Vault, vault
+from backoffice.models import StepRun
+
+MOST_A_DAY = 1000
+
+
+class Difference(NamedTuple):
+    day: date
+    order_id: int
+    lost: list[str]  # the tables in which Postgres lacks a sealed record; if none, it has one that is not sealed
+
+    def __str__(self) -> str:
+        what = " and ".join(self.lost).replace("_", " ")
+        return f"Order {self.order_id}: a sealed record of {self.day} ({what}) has been altered or removed in Postgres."
 
 
 def verify(head: str = "", progress: Progress = lambda done, total: None) -> list[str]:
@@ -29,10 +42,13 @@ def verify(head: str = "", progress: Progress = lambda done, total: None) -> lis
             damaged_days.add(volume.day)
     if head and head not in {volume.sha256 for volume in noted.values()}:
         problems.append(f"No volume has the hash {head}: the chain has lost its end, or been written anew.")
+    ended = StepRun.objects.filter(name="seal", state="DONE").exclude(day__in={each.day for each in noted.values()})
+    problems += [f"{day} was sealed, and has no volume now." for day in ended.values_list("day", flat=True)]
     days = set(Volume.objects.filter(drop=None).values_list("day", flat=True))
     for day in sorted(days - damaged_days):
-        with transaction.atomic():
-            problems += differences(store, day, allow_unsealed=True)
+        with one_at_a_time():
+            losses = (str(each) for each in differences(store, day) if each.lost)
+            problems += itertools.islice(losses, MOST_A_DAY)
     return problems
 
 
@@ -47,11 +63,9 @@ def check_volume(store: Vault, volume: Volume, previous: Volume | None, sizes: d
         raise ArchiveError(f"{manifest.file} is missing, or longer than it was sealed.")
 
 
-def differences(store: Vault, day: date, *, allow_unsealed: bool) -> Iterator[str]:
-    """Between a date's partitions and its volumes."""
+def differences(store: Vault, day: date) -> Iterator[Difference]:
+    """Between a date's partitions and its volumes. Call it in a transaction."""
     shelf = volumes.Shelf(store, Volume.objects.filter(day=day, drop=None).order_by("number"))
     for order_id, sealed, now in records.side_by_side(shelf.lines(), online.lines(day, shelf.columns)):
-        for table in sorted({record.table for record in records.lost(sealed, now)}):
-            yield f"Order {order_id}: a sealed `{table}` record of {day} has been altered in Postgres, or removed."
-        if not allow_unsealed and now - sealed:
-            yield f"Order {order_id} has records of {day} that are not sealed yet."
+        if sealed != now and ((lost := records.lost(sealed, now)) or now - sealed):
+            yield Difference(day, order_id, sorted({record.table for record in lost}))

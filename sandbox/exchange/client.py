@@ -1,7 +1,7 @@
 """Drives the simulated exchange from a test or a script. Prices are rupees; an instrument is named like "NSE:INFY"."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from datetime import datetime, time
+from datetime import date, datetime, time
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
@@ -101,6 +101,17 @@ class Market:
     def set_holding(self, client: str, instrument: str, quantity: int) -> Json:
         """Tell the depository what a client holds."""
         return self._json("POST", "/holdings", client=client, instrument=instrument, quantity=quantity)
+
+    def set_position(self, client: str, instrument: str, quantity: int) -> Json:
+        """Tell the clearing house what a client has brought forward in a derivative."""
+        return self._json("POST", "/positions", client=client, instrument=instrument, quantity=quantity)
+
+    def corporate_action(
+        self, instrument: str, ex_date: str | date, old_shares: int = 1, new_shares: int = 1, dividend_paise: int = 0
+    ) -> Json:
+        """On the ex-date, every `old_shares` become `new_shares`."""
+        terms = {"old_shares": old_shares, "new_shares": new_shares, "dividend_paise": dividend_paise}
+        return self._json("POST", "/corporate-actions", instrument=instrument, ex_date=ex_date, **terms)
 
     def reject_next(self, text: str = "Rejected by the exchange.", client: str | None = None) -> Json:
         return self.fault("reject_order", times=1, text=text, client=client)

@@ -1,7 +1,12 @@
 from pathlib import Path
 from xml.etree import ElementTree
 
+import pytest
+
+from sandbox.exchange.errors import ExchangeError
+
 BUY, SELL = "1", "2"
+END = ("", "", "")  # the TOTAL row
 
 
 def columns(rows, *names):
@@ -38,11 +43,11 @@ def test_a_cash_day_and_its_settlement(exchange, member, market):
         ("TOTAL", "", "-8958.00", "2027-01-05"),
     ]
     held = ("ClntId", "SttldQty", "PdgQty")
-    assert columns(exchange.clearing("Holdings_M1_*"), *held) == [("C1", "0", "11"), ("C2", "100", "-4")]
+    assert columns(exchange.clearing("Holdings_M1_*"), *held) == [("C1", "0", "11"), ("C2", "100", "-4"), END]
     for _ in range(2):
         market.next_day()
         market.close()
-        assert columns(exchange.clearing("Holdings_M1_*"), *held) == [("C1", "11", "0"), ("C2", "96", "0")]
+        assert columns(exchange.clearing("Holdings_M1_*"), *held) == [("C1", "11", "0"), ("C2", "96", "0"), END]
 
 
 def test_a_future_is_marked_each_day_and_a_stock_expiry_delivers(exchange, member, market):
@@ -70,7 +75,7 @@ def test_a_future_is_marked_each_day_and_a_stock_expiry_delivers(exchange, membe
         ("INFY27JAN1460CE", "400", "400", "-584000.00"),
         ("TOTAL", "", "", "-1188000.00"),
     }
-    assert columns(exchange.clearing("Holdings_M1_*"), "Symbol", "PdgQty") == [("INFY", "800")]
+    assert columns(exchange.clearing("Holdings_M1_*"), "Symbol", "PdgQty", "XpryQty")[:-1] == [("INFY", "800", "800")]
     settlements = {row["FinInstrmNm"]: row["SttlmPric"] for row in exchange.clearing("BhavCopy_NSE_FO_*")}
     assert (settlements["INFY27JANFUT"], settlements["INFY27JAN1460CE"]) == ("1520.00", "1520.00")
 
@@ -101,3 +106,50 @@ def test_a_client_code_stays_text_in_a_spreadsheet(exchange, member, market):
     trade(member, market, "NSE:INFY", BUY, 1, "1500", client='=1+1,"x"')
     market.close()
     assert exchange.clearing("Trade_NSE_CM_0_TM_M1_*")[0]["ClntId"] == '\'=1+1,"x"'
+
+
+@pytest.mark.parametrize(
+    ("traded_at", "price", "how", "amount"),
+    [(1510, "1510.00", "AUCTION", "-9060.00"), (None, "1800.00", "CLOSEOUT", "-10800.00")],
+)
+def test_a_short_delivery_is_bought_in_or_closed_out(exchange, member, market, traded_at, price, how, amount):
+    market.set_holding("C1", "NSE:INFY", 4)
+    trade(member, market, "NSE:INFY", SELL, 10, "1500")
+    market.next_day()
+    if traded_at:
+        market.move_price("NSE:INFY", traded_at)
+    market.close()
+    short = columns(exchange.clearing("Shortage_M1_*"), "ClntId", "TradDt", "Qty", "Pric", "SttlmTp")
+    assert short[:-1] == [("C1", "2027-01-04", "-6", price, how)]
+    assert exchange.clearing("Obligation_NSE_CM_M1_*")[-1]["NetAmt"] == amount
+    assert len(exchange.clearing("Holdings_M1_*")) == 1
+    market.next_day()
+    market.close()
+    assert len(exchange.clearing("Shortage_M1_*")) == 1
+
+
+def test_a_split_rebases_prices_holdings_and_contracts(exchange, member, market):
+    future = "NFO:INFY27JANFUT"
+    market.set_holding("C1", "NSE:INFY", 3)
+    market.set_position("C1", "NFO:INFY27JAN1460CE", -800)
+    trade(member, market, "NSE:INFY", BUY, 2, "1500")
+    trade(member, market, future, BUY, 400, "1500")
+    with pytest.raises(ExchangeError, match="ex-date must be after 2027-01-04"):
+        market.corporate_action("NSE:INFY", "2027-01-04", 2, 5)
+    market.corporate_action("NSE:INFY", "2027-01-05", 2, 5)
+    market.skip_to("15:20")
+    market.move_price(future, 1510)
+    market.next_day()
+    market.move_price(future, 605)
+    market.close()
+    assert columns(exchange.clearing("Holdings_M1_*"), "ClntId", "SttldQty", "PdgQty") == [("C1", "12", "0"), END]
+    assert set(columns(exchange.clearing("Position_NSE_FO_M1_*"), "Symbol", "ClsgPos")) == {
+        ("INFY27JANFUT", "1000"),
+        ("INFY27JAN584CE", "-2000"),
+        ("TOTAL", ""),
+    }
+    prices = {row["FinInstrmNm"]: row for row in exchange.clearing("BhavCopy_NSE_FO_*") if row["TckrSymb"] == "INFY"}
+    assert prices["INFY27JANFUT"]["PrvsClsgPric"] == "604.00"
+    assert {row["NewBrdLotQty"] for row in prices.values()} == {"1000"}
+    market.reset()
+    assert "INFY27JAN584CE" not in market.instruments_csv()

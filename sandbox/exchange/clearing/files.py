@@ -9,7 +9,7 @@ from itertools import chain
 from pathlib import Path
 
 from common.hours import next_trading_day
-from common.venues import is_index
+from common.venues import CASH_VENUES, is_index
 from sandbox.exchange.clearing import rates, settlement, span, udiff
 from sandbox.exchange.core.prices import Closes
 from sandbox.exchange.core.state import State
@@ -44,10 +44,15 @@ def write(folder: Path, state: State, venues: list[str], members: list[str]) -> 
             _put(target / f"Trade_{segment}_0_TM_{member}_{stamp}_F_0000.csv.gz", trades)
             owed = _table(settlement.OBLIGATION_COLUMNS, settlement.obligations(state, venue, member, closes))
             _put(target / f"Obligation_{segment}_{member}_{stamp}.csv", owed)
+            if venue not in CASH_VENUES:
+                positions = _table(settlement.POSITION_COLUMNS, settlement.positions(state, venue, member))
+                _put(target / f"Position_{segment}_{member}_{stamp}.csv", positions)
     if _EQUITY_VENUES.intersection(venues):
         for member in members:
             held = _table(settlement.HOLDING_COLUMNS, settlement.holdings(state, member, closes))
             _put(target / f"Holdings_{member}_{stamp}.csv", held)
+            short = _table(settlement.SHORTAGE_COLUMNS, settlement.shortages(state, member, closes))
+            _put(target / f"Shortage_{member}_{stamp}.csv", short)
     if "NSE" in venues:
         _put(target / f"C_VAR1_{tomorrow:%d%m%Y}_1.DAT", rates.var_file(state, tomorrow))
         _put(target / "sec_list.csv", rates.band_file(state))

@@ -5,18 +5,19 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from fractions import Fraction
 
-from common.hours import next_trading_day
 from common.money import PAISE_PER_RUPEE, decimal_text
 from common.venues import price_scale
 from common.wire.fix import Side
 from sandbox.exchange.clearing.udiff import Row
-from sandbox.exchange.core.day import deliveries, settled_holdings
+from sandbox.exchange.core import depository
 from sandbox.exchange.core.prices import Closes, delivered_share
 from sandbox.exchange.core.state import Instrument, State
 from sandbox.exchange.demo.universe import ISINS, multiplier
 
 OBLIGATION_COLUMNS = "TradDt,SttlmDt,Brkr,Xchg,FinInstrmId,Symbol,BuyQty,SellQty,NetQty,ClsgPos,DlvryQty,NetAmt"
-HOLDING_COLUMNS = "BizDt,Brkr,ClntId,ISIN,Symbol,SttldQty,PdgQty"
+HOLDING_COLUMNS = "BizDt,Brkr,ClntId,ISIN,Symbol,SttldQty,PdgQty,XpryQty"
+POSITION_COLUMNS = "BizDt,Brkr,Xchg,ClntId,FinInstrmId,Symbol,ClsgPos"
+SHORTAGE_COLUMNS = "BizDt,TradDt,Brkr,Xchg,ClntId,ISIN,Symbol,Qty,Pric,SttlmTp"
 
 
 @dataclass
@@ -27,7 +28,11 @@ class _Traded:
     position: int = 0  # at the close
 
 
-def _traded(state: State, venue: str, member: str) -> dict[int, _Traded]:
+def _short_of(state: State, member: str) -> list[depository.Shortage]:
+    return [short for short in depository.shortages(state) if short.owner.startswith(f"{member}:")]
+
+
+def _traded(state: State, venue: str, member: str, closes: Closes) -> dict[int, _Traded]:
     totals: defaultdict[int, _Traded] = defaultdict(_Traded)
     for order in state.today.by_id.values():
         if order.filled and order.request.member == member:
@@ -43,6 +48,8 @@ def _traded(state: State, venue: str, member: str) -> dict[int, _Traded]:
             for token, position in positions.items():
                 if position:
                     totals[token].position += position
+    for short in _short_of(state, member):
+        totals[short.share.token].received -= short.quantity * depository.buy_in(state, short.share, closes)[0]
     listed = state.instruments
     return {token: total for token, total in totals.items() if token in listed and listed[token].venue == venue}
 
@@ -59,9 +66,9 @@ def _amount(state: State, instrument: Instrument, traded: _Traded, closes: Close
 
 def obligations(state: State, venue: str, member: str, closes: Closes) -> Iterator[Row]:
     """A row for each instrument, then the total. Positive shares and rupees are for the member to receive."""
-    common: Row = {"TradDt": state.day, "SttlmDt": next_trading_day(state.day), "Brkr": member, "Xchg": venue}
+    common: Row = {"TradDt": state.day, "SttlmDt": depository.settlement_day(state.day), "Brkr": member, "Xchg": venue}
     total_paise = 0
-    for token, traded in sorted(_traded(state, venue, member).items()):
+    for token, traded in sorted(_traded(state, venue, member, closes).items()):
         instrument = state.instruments[token]
         points, shares = _amount(state, instrument, traded, closes), traded.bought - traded.sold
         if instrument.expiry is not None:
@@ -83,13 +90,49 @@ def obligations(state: State, venue: str, member: str, closes: Closes) -> Iterat
     yield common | {"Symbol": "TOTAL", "NetAmt": decimal_text(total_paise, PAISE_PER_RUPEE)}
 
 
-def holdings(state: State, member: str, closes: Closes) -> Iterator[Row]:
-    """What has settled by today's close, and what today's trades and expiries will add or take tomorrow."""
-    settled, pending = settled_holdings(state), deliveries(state, closes)
-    for owner in sorted({*settled, *pending}):
+def positions(state: State, venue: str, member: str) -> Iterator[Row]:
+    """Each client's, at the close and before the day's expiries."""
+    common: Row = {"BizDt": state.day, "Brkr": member, "Xchg": venue}
+    for owner, held in sorted(state.positions.items()):
         owners_member, _, client = owner.partition(":")
-        held, due = settled.get(owner, {}), pending.get(owner, {})
-        for symbol in sorted({*held, *due}) if owners_member == member else ():
-            if held.get(symbol) or due.get(symbol):
-                row: Row = {"BizDt": state.day, "Brkr": member, "ClntId": client, "ISIN": ISINS.get(symbol)}
-                yield row | {"Symbol": symbol, "SttldQty": held.get(symbol, 0), "PdgQty": due.get(symbol, 0)}
+        for token, quantity in sorted(held.items()) if owners_member == member else ():
+            if quantity and (contract := state.instruments[token]).venue == venue:
+                yield common | {
+                    "ClntId": client,
+                    "FinInstrmId": token >> 8,
+                    "Symbol": contract.symbol,
+                    "ClsgPos": quantity,
+                }
+    yield common | {"Symbol": "TOTAL"}
+
+
+def holdings(state: State, member: str, closes: Closes) -> Iterator[Row]:
+    """What has settled by today's close, what is yet to be added or taken, and how much of that is from expiries."""
+    common: Row = {"BizDt": state.day, "Brkr": member}
+    parts = depository.settled(state), depository.pending(state, closes), depository.from_expiries(state, closes)
+    for owner in sorted(set().union(*parts)):
+        owners_member, _, client = owner.partition(":")
+        shares = [part.get(owner, {}) for part in parts]
+        for symbol in sorted(set().union(*shares)) if owners_member == member else ():
+            if any(quantities := [each.get(symbol, 0) for each in shares]):
+                row = common | {"ClntId": client, "ISIN": ISINS.get(symbol), "Symbol": symbol}
+                yield row | dict(zip(("SttldQty", "PdgQty", "XpryQty"), quantities, strict=True))
+    yield common | {"Symbol": "TOTAL"}
+
+
+def shortages(state: State, member: str, closes: Closes) -> Iterator[Row]:
+    """What the member's clients failed to deliver today, and the price that they pay for it."""
+    common: Row = {"BizDt": state.day, "Brkr": member}
+    for owner, share, quantity in _short_of(state, member):
+        price, is_closed_out = depository.buy_in(state, share, closes)
+        yield common | {
+            "TradDt": state.previous_day,
+            "Xchg": share.venue,
+            "ClntId": owner.partition(":")[2],
+            "ISIN": ISINS.get(share.symbol),
+            "Symbol": share.symbol,
+            "Qty": -quantity,
+            "Pric": decimal_text(price, price_scale(share.token)),
+            "SttlmTp": "CLOSEOUT" if is_closed_out else "AUCTION",
+        }
+    yield common | {"Symbol": "TOTAL"}

@@ -4,6 +4,7 @@ from datetime import date, timedelta
 from pathlib import Path
 
 from common.clock import IST, SECOND_US, timestamp_text, to_us
+from common.corporate import Rebase
 from common.hours import hours, is_trading_day, moment_us
 from common.money import decimal_text
 from common.venues import CASH_VENUES, VENUES, is_index, price_scale
@@ -13,7 +14,7 @@ from sandbox.exchange.control import arguments
 from sandbox.exchange.control.views import member_code, status
 from sandbox.exchange.core import inputs, prices
 from sandbox.exchange.core.orders import MAX_ORDER_VALUE, price_problem
-from sandbox.exchange.core.state import PHASES, WHOLE_MARKET, Instrument, Order, Stage
+from sandbox.exchange.core.state import PHASES, WHOLE_MARKET, CorporateAction, Instrument, Order, Stage
 from sandbox.exchange.demo.playback import Print
 from sandbox.exchange.errors import ExchangeError
 from sandbox.exchange.faults import LINE_FAULTS, Fault, Kind
@@ -201,6 +202,28 @@ def set_holding(exchange: Exchange, holding: arguments.Holding) -> Status:
         raise ExchangeError(f"{share.key} is not a share.")
     owner = f"{member_code(exchange, holding.member)}:{holding.client}"
     exchange.sequencer.submit(inputs.SetHolding(owner, share.symbol, holding.quantity))
+    return status(exchange)
+
+
+def set_position(exchange: Exchange, position: arguments.Position) -> Status:
+    contract = _tradable(exchange, position.instrument)
+    if contract.expiry is None:
+        raise ExchangeError(f"{contract.key} is not a derivative.")
+    owner = f"{member_code(exchange, position.member)}:{position.client}"
+    exchange.sequencer.submit(inputs.SetPosition(owner, contract.token, position.quantity))
+    return status(exchange)
+
+
+def announce_action(exchange: Exchange, asked: arguments.CorporateAction) -> Status:
+    """It replaces any other of the same share and ex-date."""
+    state, share = exchange.state, _tradable(exchange, asked.instrument)
+    if share.venue not in CASH_VENUES:
+        raise ExchangeError(f"{share.key} is not a share.")
+    if asked.ex_date <= state.day:
+        raise ExchangeError(f"The ex-date must be after {state.day}, the exchange's trading date.")
+    rebase = Rebase(asked.old_shares, asked.new_shares, asked.dividend_paise)
+    others = [each for each in state.actions if (each.symbol, each.ex_date) != (share.symbol, asked.ex_date)]
+    exchange.sequencer.submit(inputs.SetActions([*others, CorporateAction(share.symbol, asked.ex_date, rebase)]))
     return status(exchange)
 
 

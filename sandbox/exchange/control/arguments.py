@@ -1,6 +1,6 @@
 """What each control takes. Prices are rupees, and an instrument is named like "NSE:INFY"."""
 
-from datetime import datetime, time
+from datetime import date, datetime, time
 from decimal import Decimal
 from typing import Annotated, Literal
 
@@ -76,6 +76,19 @@ class Holding(Member, kw_only=True):
     client: Annotated[str, msgspec.Meta(min_length=1, max_length=64)]
     instrument: str
     quantity: Annotated[int, msgspec.Meta(ge=0, le=10**12)]
+
+
+class Position(Member, kw_only=True):
+    client: Annotated[str, msgspec.Meta(min_length=1, max_length=64)]
+    instrument: str
+    quantity: Annotated[int, msgspec.Meta(ge=-(10**12), le=10**12)]
+
+
+class CorporateAction(Named):
+    ex_date: date
+    old_shares: Annotated[int, msgspec.Meta(ge=1, le=10_000)] = 1
+    new_shares: Annotated[int, msgspec.Meta(ge=1, le=10_000)] = 1
+    dividend_paise: Annotated[int, msgspec.Meta(ge=0, le=MAX_POINTS)] = 0
 
 
 class ClearFaults(Nothing):

@@ -35,6 +35,8 @@ ROUTES = (
     Route("POST", "/fill", actions.fill, arguments.Fill),
     Route("POST", "/liquidity", actions.provide_liquidity, arguments.Named),
     Route("POST", "/holdings", actions.set_holding, arguments.Holding),
+    Route("POST", "/positions", actions.set_position, arguments.Position),
+    Route("POST", "/corporate-actions", actions.announce_action, arguments.CorporateAction),
     Route("POST", "/faults", actions.switch_on_fault, Fault),
     Route("DELETE", "/faults", actions.clear_faults, arguments.ClearFaults),
     Route("POST", "/replay", actions.start_replay, arguments.Replay),

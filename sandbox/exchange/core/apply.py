@@ -35,6 +35,14 @@ def _set_holding(engine: Engine, holding: inputs.SetHolding) -> None:
     engine.state.holdings.setdefault(holding.owner, {})[holding.symbol] = holding.quantity
 
 
+def _set_position(engine: Engine, position: inputs.SetPosition) -> None:
+    engine.state.positions.setdefault(position.owner, {})[position.token] = position.quantity
+
+
+def _set_actions(engine: Engine, given: inputs.SetActions) -> None:
+    engine.state.actions = list(given.actions)
+
+
 _HANDLERS: dict[type, Callable[[Engine, Any], None]] = {
     inputs.NewOrder: orders.place,
     inputs.Replace: orders.amend,
@@ -54,6 +62,8 @@ _HANDLERS: dict[type, Callable[[Engine, Any], None]] = {
     inputs.Rebase: simulated.rebase,
     inputs.FillOrder: simulated.fill_order,
     inputs.SetHolding: _set_holding,
+    inputs.SetPosition: _set_position,
+    inputs.SetActions: _set_actions,
 }
 
 

@@ -3,9 +3,9 @@
 from copy import copy
 from datetime import date
 
-from common.venues import CASH_VENUES, VENUES, is_index
-from common.wire.fix import OrdStatus, Side
-from sandbox.exchange.core import matching, prices, simulated
+from common.venues import VENUES, is_index
+from common.wire.fix import OrdStatus
+from sandbox.exchange.core import corporate, depository, matching, prices, simulated
 from sandbox.exchange.core.engine import Engine
 from sandbox.exchange.core.inputs import Halt, ListInstruments, NewDay, Reopen, Reset, SetStage, Tick
 from sandbox.exchange.core.state import (
@@ -13,7 +13,6 @@ from sandbox.exchange.core.state import (
     WHOLE_MARKET,
     Instrument,
     Orders,
-    Shares,
     Stage,
     State,
     Venue,
@@ -77,44 +76,13 @@ def tick(engine: Engine, passed: Tick) -> None:
         simulated.compute_indices(engine)
 
 
-def deliveries(state: State, closes: prices.Closes) -> Shares:
-    """The shares that each client receives for today's cash trades and expiries, or delivers if negative."""
-    net: Shares = {}
-
-    def add(owner: str, symbol: str, quantity: int) -> None:
-        shares = net.setdefault(owner, {})
-        shares[symbol] = shares.get(symbol, 0) + quantity
-
-    for order in state.today.by_id.values():
-        request = order.request
-        if order.filled and request.venue in CASH_VENUES:
-            symbol = state.instruments.get(request.token, request).symbol
-            add(order.owner, symbol, order.filled if request.side == Side.BUY else -order.filled)
-    for owner, positions in state.positions.items():
-        for token, position in positions.items():
-            symbol, quantity = prices.delivered_share(state, state.instruments[token], position, closes)
-            if quantity and owner not in (simulated.MAKER, simulated.TAKER):
-                add(owner, symbol, quantity)
-    return net
-
-
-def settled_holdings(state: State) -> Shares:
-    """Holdings once the previous day's deliveries have been made, which they have by today's close."""
-    holdings = {owner: dict(shares) for owner, shares in state.holdings.items()}
-    for owner, shares in state.unsettled.items():
-        held = holdings.setdefault(owner, {})
-        for symbol, quantity in shares.items():
-            held[symbol] = held.get(symbol, 0) + quantity
-    return holdings
-
-
 def new_day(engine: Engine, new: NewDay) -> None:
     """Every venue has closed by now."""
     state = engine.state
     if state.first_day == date.min:
         state.first_day = new.day
     closes = prices.Closes(state)
-    state.holdings, state.unsettled = settled_holdings(state), deliveries(state, closes)
+    state.holdings, state.unsettled = depository.settled(state), depository.pending(state, closes)
     priced = [(instrument, closes.price(instrument)) for instrument in state.instruments.values()]
     for instrument, close in priced:
         if instrument.expiry is not None and state.day <= instrument.expiry < new.day:
@@ -123,6 +91,7 @@ def new_day(engine: Engine, new: NewDay) -> None:
         prices.set_previous_close(instrument, close)
         if board := state.boards.get(instrument.token):
             instrument.open_interest = board.open_interest
+    corporate.go_ex(state, new.day)
     state.previous_day, state.day, state.yesterday = state.day, new.day, state.today
     engine.relisted.update(dict.fromkeys(state.instruments))
     _start_afresh(engine)
@@ -143,6 +112,7 @@ def reset(engine: Engine, _: Reset) -> None:
             _delist(engine, contract)
     state.day, state.speed, state.steps, state.yesterday = state.first_day, 1.0, 0, Orders()
     state.positions, state.holdings, state.unsettled, state.spots = {}, {}, {}, dict(state.listed_spots)
+    state.actions, state.lot_sizes = [], {}
     _start_afresh(engine)
 
 

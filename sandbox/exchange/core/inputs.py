@@ -4,7 +4,7 @@ from datetime import date
 
 import msgspec
 
-from sandbox.exchange.core.state import Instrument, Request, Stage, Terms
+from sandbox.exchange.core.state import CorporateAction, Instrument, Request, Stage, Terms
 
 
 class _Input(msgspec.Struct, array_like=True):
@@ -120,6 +120,16 @@ class SetHolding(_Input, tag=18):
     quantity: int
 
 
+class SetPosition(_Input, tag=40):
+    owner: str
+    token: int
+    quantity: int
+
+
+class SetActions(_Input, tag=41):
+    actions: list[CorporateAction]
+
+
 Input = (
     NewOrder
     | Replace
@@ -139,4 +149,6 @@ Input = (
     | Rebase
     | FillOrder
     | SetHolding
+    | SetPosition
+    | SetActions
 )

@@ -6,6 +6,7 @@ from typing import Any
 
 import msgspec
 
+from common.corporate import Rebase
 from common.venues import VENUES, Phase
 from common.wire.fix import OrdStatus
 from sandbox.exchange.core.book import Book, Row
@@ -169,6 +170,12 @@ class Venue(msgspec.Struct, array_like=True):
     done: bool = False  # has closed for the day
 
 
+class CorporateAction(msgspec.Struct, array_like=True):
+    symbol: str
+    ex_date: date
+    rebase: Rebase
+
+
 # By "member:client", then by symbol: a share is one holding, whichever venue it was bought on.
 Shares = dict[str, dict[str, int]]
 
@@ -201,6 +208,8 @@ class State(msgspec.Struct):
     positions: dict[str, dict[int, int]] = {}  # in derivatives, by owner and token
     holdings: Shares = {}
     unsettled: Shares = {}  # the previous day's deliveries
+    actions: list[CorporateAction] = []  # still to come
+    lot_sizes: dict[str, int] = {}  # of the underlyings whose lots an action has changed
 
     def find(self, key: str) -> Instrument | None:
         return self.instruments.get(self.tokens.get(key, 0))

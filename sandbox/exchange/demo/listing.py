@@ -59,6 +59,8 @@ class Lister:
                 while instrument.token in state.instruments or instrument.token in missing:
                     instrument.token += 256
                 instrument.own = True
+                if instrument.expiry:
+                    instrument.lot_size = state.lot_sizes.get(instrument.name, instrument.lot_size)
                 missing[instrument.token] = self._completed(instrument, None)
         self._submit(list(missing.values()), {})
 

@@ -1,0 +1,72 @@
+"""Dropping a date's partitions, once the archive is known to hold all that they do."""
+
+from datetime import date, timedelta
+
+from django.conf import settings
+from django.db import OperationalError, connection
+from django.db.models import Q
+from psycopg import errors, sql
+
+from backoffice.archive import checking, online
+from backoffice.archive.models import Drop, Volume
+from backoffice.archive.sealing import Progress, one_at_a_time
+from backoffice.archive.vault import ArchiveError, Vault, vault
+from orders import unposted
+from orders.models import Order
+from orders.numbering import IDS_PER_DAY, id_before_first
+from orders.states import FINAL
+from reconciliation.models import Break
+
+# A drop needs its parent table to itself for an instant, and orders queue behind it while it waits.
+LOCK_WAIT_MS = 250
+
+
+def drop_old(day: date, progress: Progress = lambda done, total: None) -> str:
+    """Raises `ArchiveError` for a date whose archive does not verify, and keeps it."""
+    old = [each for each in online.days() if each < day - timedelta(days=settings.DAYS_ONLINE)]
+    store, kept = vault(), []
+    for done, each in enumerate(old):
+        progress(done, len(old))
+        if cause := _still_needed(each) or _drop(store, each):
+            kept.append(f" Kept {each}: {cause}.")
+    progress(len(old), len(old))
+    return f"Dates dropped from Postgres: {len(old) - len(kept)}.{''.join(kept)}"
+
+
+def _still_needed(day: date) -> str:
+    first = id_before_first(day)
+    unfinished = ~Q(state__in=FINAL) | Q(held_quantity__gt=0)
+    if not unposted.is_settled(day) or day >= (unposted.oldest_needed() or date.max):
+        return "it is not wholly settled"
+    if Order.objects.filter(unfinished, order_id__range=(first, first + IDS_PER_DAY - 1)).exists():
+        return "it has an unfinished order"
+    if Break.objects.filter(day=day, closed_at=None).exists():
+        return "it has an open break"
+    return ""
+
+
+def _drop(store: Vault, day: date) -> str:
+    """Returns why it must wait for another night, if it must."""
+    try:
+        with one_at_a_time(), connection.cursor() as cursor:
+            if not (partitions := online.partitions(day)):
+                return ""
+            tables = sql.SQL(", ").join(partitions.values()).as_string()
+            cursor.execute(f"SET LOCAL lock_timeout = {LOCK_WAIT_MS}")
+            cursor.execute(f"LOCK {tables} IN SHARE MODE")
+            sealed, sizes = list(Volume.objects.filter(day=day, drop=None)), store.sizes()
+            for volume in sealed:
+                checking.check_volume(store, volume, Volume.objects.filter(number=volume.number - 1).first(), sizes)
+            for difference in checking.differences(store, day):
+                if difference.lost:
+                    raise ArchiveError(str(difference))
+                return "it has records that are not sealed yet"
+            Drop.objects.bulk_create(Drop(volume=volume) for volume in sealed)
+            cursor.execute(f"DROP TABLE {tables}")
+    except ArchiveError as error:
+        raise ArchiveError(f"{day} stays in Postgres, because its archive does not verify. {error.message}") from None
+    except OperationalError as error:
+        if not isinstance(error.__cause__, errors.LockNotAvailable):
+            raise
+        return "its tables are in use"
+    return ""

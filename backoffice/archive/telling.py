@@ -1,0 +1,69 @@
+"""A story as people read it."""
+
+from collections.abc import Iterator
+from datetime import datetime
+
+from backoffice.archive.story import Row, Story
+from common.clock import IST, to_datetime
+from common.money import decimal_text
+from common.venues import price_scale
+from common.wire.fix import SOH
+from orders.records import Check
+
+
+def tell(story: Story) -> Iterator[str]:
+    """Each line starts at the margin or continues the one above, whatever a client or the exchange put in its text."""
+    return ("".join(each if each.isprintable() else "?" for each in line) for line in _lines(story))
+
+
+def _lines(story: Story) -> Iterator[str]:
+    order = story["order"]
+
+    def price(points: int) -> str:
+        return decimal_text(points, price_scale(order["token"]))
+
+    yield (
+        f"Order {order['order_id']} of {order['client_id']}: {order['side']} {order['quantity']} "
+        f"{order['exchange']}:{order['symbol']} at {price(order['price'])}, {order['product']}, {order['variety']}. "
+        f"It is {order['state']}, with {order['filled_quantity']} filled."
+    )
+    yield from ("", "Events, in real time")
+    request = None
+    for event in story["events"]:
+        who = ", ".join(filter(None, (event["actor"], event["address"], event["device"])))
+        terms = f"{event['quantity']} at {price(event['price'])}"
+        yield f"  {_time(event['recorded_at'])}  {event['event']} -> {event['state']}, {terms} ({who})"
+        if event["message"]:
+            yield f"      {event['code']}: {event['message']}"
+        if request != (request := (event["request"], event["checks"], event["line"])):
+            if event["checks"]:
+                yield f"      checks passed: {', '.join(str(check.name) for check in Check(event['checks']))}"
+            if event["line"]:
+                quote = ", ".join(f"{name} {price(event[f'quote_{name}'])}" for name in ("last", "bid", "ask"))
+                yield f"      request {event['request']} on line {event['line']}; quote: {quote}"
+    yield from ("", "Trades, in market time") if story["trades"] else ()
+    for trade in story["trades"]:
+        yield f"  {_time(trade['traded_us'])}  trade {trade['trade_number']}: {trade['quantity']} at {price(trade['price'])}"
+    yield from ("", "FIX messages, in real time") if story["messages"] or story["drop_copies"] else ()
+    for message in story["messages"]:
+        yield _message(message["at_us"], "sent" if message["is_outgoing"] else "received", message["text"])
+    for copy in story["drop_copies"]:
+        yield _message(copy["received_at"], "drop copy", copy["message"])
+    for number in story["requests_without_message"]:
+        yield f"  Request {number} was given a line, and no message is on record: it never left, or the gateway was killed."
+    yield from ("", "Breaks resolved") if story["resolutions"] else ()
+    yield from map(_resolution, story["resolutions"])
+
+
+def _message(at: int | str, way: str, text: str) -> str:
+    return f"  {_time(at)}  {way:9}  {text.replace(SOH, '|')}"
+
+
+def _resolution(row: Row) -> str:
+    approval = f", approved by {row['approved_by']}" if row["approved_by"] else ""
+    return f"  {_time(str(row['at']))}  break {row['resolved_id']}: {row['action']} by {row['by']}{approval}: {row['reason']}"
+
+
+def _time(at: int | str) -> str:
+    moment = to_datetime(at) if isinstance(at, int) else datetime.fromisoformat(at).astimezone(IST)
+    return f"{moment:%Y-%m-%d %H:%M:%S.%f}"

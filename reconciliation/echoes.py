@@ -1,0 +1,55 @@
+"""A wrong trade also makes a position, a holding and an obligation wrong. Those echoes are not breaks of their own."""
+
+from collections.abc import Iterator, Sequence
+from datetime import date
+
+from django.db.models import Q
+
+from marketdata.contracts import Contract, underlying_of
+from marketdata.models import Instrument
+from reconciliation.models import TRADE_KINDS, Action, Break
+from reconciliation.trades import Terms, sides_of
+from risk.terms import Name
+
+MOST_COMBINED = 12
+
+
+def explain(effects: Sequence[int], difference: int) -> bool:
+    """Whether some of them add up to it. A fault in the trade file alone leaves the other files as they were."""
+    effects = [effect for effect in effects if effect]
+    if difference in (0, sum(effects)) or len(effects) > MOST_COMBINED:
+        return difference in (0, sum(effects))
+    sums = {0}
+    for effect in effects:
+        sums |= {each + effect for each in sums}
+    return difference in sums
+
+
+class Disputes:
+    """The trade breaks up to a day after which our books still differ from the file: those open, and those accepted."""
+
+    def __init__(self, day: date) -> None:
+        standing = Q(closed_at=None) | Q(resolution__action=Action.ACCEPT)
+        self._breaks = list(Break.objects.filter(standing, kind__in=TRADE_KINDS, day__lte=day))
+        self._day = day
+
+    def trades(self, *, of_the_day: bool = False) -> Iterator[tuple[int, int, Terms]]:
+        """Each side of each: the break's id, 1 for the file's side or -1 for ours, and its terms."""
+        for each in self._breaks:
+            if each.day == self._day or not of_the_day:
+                yield from ((each.pk, sign, side) for sign, side in zip((-1, 1), sides_of(each), strict=True) if side)
+
+    def families_in_doubt(self) -> set[tuple[str, str]]:
+        """Client and underlying, of those left open overnight. An expiry or a split may since have moved their echo."""
+        sides = [
+            side for each in self._breaks if each.day < self._day and not each.closed_at for side in sides_of(each)
+        ]
+        family = families({(side.exchange, side.symbol) for side in sides if side})
+        return {(side.client_id, family[side.exchange, side.symbol]) for side in sides if side}
+
+
+def families(names: set[Name]) -> dict[Name, str]:
+    """Each one's underlying, or its own symbol."""
+    rows = Instrument.objects.filter(symbol__in={symbol for _, symbol in names})
+    contracts = (Contract(*row) for row in rows.values_list(*Contract.__struct_fields__))
+    return {name: name[1] for name in names} | {(each.exchange, each.symbol): underlying_of(each) for each in contracts}

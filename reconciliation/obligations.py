@@ -1,0 +1,108 @@
+"""What the clearing house says that we owe for each contract, against what our own trades and positions come to."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
+from datetime import date
+from fractions import Fraction
+from typing import NamedTuple
+
+from django.db import connection
+
+from common.money import PAISE_PER_RUPEE
+from common.venues import CASH_VENUES, SEGMENT_CODES, price_scale
+from marketdata.models import Instrument
+from orders.unposted import TRADES_IN_FORCE
+from reconciliation import breaks, echoes, positions
+from reconciliation.echoes import Disputes
+from reconciliation.files.udiff import Close
+from reconciliation.models import Break, Kind
+from reconciliation.street import PositionKey, Street
+from risk.terms import Name
+
+_TRADED = f"""
+    SELECT symbol, sum(signed)::bigint, sum(signed::numeric * price) FROM {TRADES_IN_FORCE} trades,
+    LATERAL (SELECT CASE side WHEN 'BUY' THEN quantity ELSE -quantity END AS signed) each
+    WHERE trade_date = %s AND exchange = %s GROUP BY 1
+"""  # noqa: S608
+
+
+class Worth(NamedTuple):
+    """A contract's obligation is linear in its trades and its closing position. These are the points for each unit."""
+
+    mark: int = 0  # of a future: each trade is settled to yesterday's price, and the position from there to today's
+    held: int = 0
+
+    def of_trades(self, bought: int, cost: int) -> int:
+        return bought * self.mark - cost
+
+
+def worth(close: Close | None, mark: int | None, day: date) -> Worth:
+    if close is None or close.expiry is None:
+        return Worth()
+    is_expiring = close.expiry == day
+    delivery = close.price if is_expiring and close.is_delivered else 0
+    if not close.option_type:
+        mark = close.previous if mark is None else mark
+        return Worth(mark, close.price - mark - delivery)
+    direction = 1 if close.option_type == "CE" else -1
+    intrinsic = (close.price - close.strike) * direction
+    return Worth(held=intrinsic - delivery * direction if is_expiring and intrinsic > 0 else 0)
+
+
+def compare(
+    day: date,
+    street: Street,
+    disputes: Disputes,
+    held: Mapping[PositionKey, int] | None,
+    marks: Mapping[Name, int],
+) -> None:
+    """`held` is None once the day has been settled, and then only the cash market can be worked out."""
+    for venue in street.owed:
+        if venue in CASH_VENUES or held is not None:
+            examined = Break.objects.filter(kind=Kind.OBLIGATION, day=day, subject__startswith=f"{day} {venue}:")
+            breaks.record(_differences(day, venue, street, disputes, held or {}, marks), examined)
+
+
+def _differences(
+    day: date,
+    venue: str,
+    street: Street,
+    disputes: Disputes,
+    held: Mapping[PositionKey, int],
+    marks: Mapping[Name, int],
+) -> Iterator[Break]:
+    def worth_of(symbol: str) -> Worth:
+        return worth(street.closes[venue].get(symbol), marks.get((venue, symbol)), day)
+
+    points = Counter[str]()
+    with connection.cursor() as cursor:
+        cursor.execute(_TRADED, [day, venue])
+        for symbol, bought, cost in cursor.fetchall():
+            points[symbol] += worth_of(symbol).of_trades(bought, int(cost))
+    for (_, exchange, symbol), quantity in held.items():
+        if exchange == venue:
+            points[symbol] += quantity * worth_of(symbol).held
+    for short in street.shortages:
+        if short.exchange == venue:
+            points[short.symbol] += short.quantity * short.price
+
+    # By symbol, then by the break or the client whose difference it is.
+    effects: defaultdict[str, Counter[int | str]] = defaultdict(Counter)
+    for number, sign, side in disputes.trades(of_the_day=True):
+        if side.exchange == venue:
+            effects[side.symbol][number] += sign * worth_of(side.symbol).of_trades(
+                side.shares, side.shares * side.price
+            )
+    if venue not in CASH_VENUES:
+        for (client_id, exchange, symbol), quantity in positions.differences(held, street.positions).items():
+            if exchange == venue:
+                effects[symbol][client_id] += quantity * worth_of(symbol).held
+
+    theirs, scale = street.owed[venue].paise, price_scale(SEGMENT_CODES[venue])
+    multipliers = dict(Instrument.objects.filter(exchange=venue, multiplier__gt=1).values_list("symbol", "multiplier"))
+    for symbol in sorted(points.keys() | theirs.keys()):
+        per_point = Fraction(multipliers.get(symbol, 1) * PAISE_PER_RUPEE, scale)
+        ours, said = round(points[symbol] * per_point), theirs.get(symbol, 0)
+        if not echoes.explain([round(each * per_point) for each in effects[symbol].values()], said - ours):
+            sides = {"ours": {"amount_paise": ours}, "theirs": {"amount_paise": said}}
+            yield Break(kind=Kind.OBLIGATION, subject=f"{day} {venue}:{symbol}", client_id="", day=day, **sides)

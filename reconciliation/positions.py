@@ -1,0 +1,82 @@
+"""Positions against the clearing house's, and holdings against the depository's, client by client."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Mapping
+from datetime import date
+
+from django.db.models import Q
+
+from common.venues import CASH_VENUES
+from marketdata.models import Instrument
+from reconciliation import breaks, echoes
+from reconciliation.echoes import Disputes
+from reconciliation.models import Break, Kind
+from reconciliation.street import PositionKey, Street
+
+
+def compare_positions(day: date, ours: Mapping[PositionKey, int], street: Street, disputes: Disputes) -> None:
+    """A venue that was shut sends no file, and its breaks stay as they are."""
+    examined = Q(pk=None)
+    for venue in street.owed:
+        examined |= Q(subject__contains=f" {venue}:")
+    traded = {key: quantity for key, quantity in ours.items() if key[1] in street.owed}
+    _compare(Kind.POSITION, day, traded, street.positions, disputes, lambda key: key, examined)
+
+
+def compare_holdings(day: date, shares: Mapping[PositionKey, int], street: Street, disputes: Disputes) -> None:
+    """A share is one holding wherever it was bought, and goes by its symbol on NSE if it has one."""
+    listings = Instrument.objects.filter(segment__in=CASH_VENUES).exclude(isin="").order_by("is_listed", "exchange")
+    isins = {(exchange, symbol): isin for exchange, symbol, isin in listings.values_list("exchange", "symbol", "isin")}
+    symbols = {isin: symbol for (_, symbol), isin in isins.items()}
+
+    def holding(key: PositionKey) -> PositionKey:
+        client_id, exchange, symbol = key
+        return (
+            (client_id, "", symbols.get(isins.get((exchange, symbol), ""), symbol)) if exchange in CASH_VENUES else key
+        )
+
+    ours, theirs = Counter[PositionKey](), Counter[PositionKey]()
+    for key, quantity in shares.items():
+        ours[holding(key)] += quantity
+    for short in street.shortages:
+        ours[holding((short.client_id, short.exchange, short.symbol))] -= max(short.quantity, 0)
+    for held in street.holdings:
+        theirs[held.client_id, "", symbols.get(held.isin, held.symbol)] += held.quantity
+    _compare(Kind.HOLDING, day, ours, theirs, disputes, holding, Q())
+
+
+def differences(ours: Mapping[PositionKey, int], theirs: Mapping[PositionKey, int]) -> dict[PositionKey, int]:
+    """Theirs less ours."""
+    keys = {key for key, _ in ours.items() ^ theirs.items()}
+    return {key: difference for key in keys if (difference := theirs.get(key, 0) - ours.get(key, 0))}
+
+
+def _compare(
+    kind: Kind,
+    day: date,
+    ours: Mapping[PositionKey, int],
+    theirs: Mapping[PositionKey, int],
+    disputes: Disputes,
+    key_of: Callable[[PositionKey], PositionKey],
+    examined: Q,
+) -> None:
+    effects: defaultdict[PositionKey, Counter[int]] = defaultdict(Counter)
+    for number, sign, side in disputes.trades():
+        effects[key_of((side.client_id, side.exchange, side.symbol))][number] += sign * side.shares
+    unexplained = [
+        key for key, by in differences(ours, theirs).items() if not echoes.explain(list(effects[key].values()), by)
+    ]
+    doubts, family = disputes.families_in_doubt(), echoes.families({key[1:] for key in unexplained})
+    waiting = {key for key in unexplained if (key[0], family[key[1:]]) in doubts}
+
+    def found() -> Iterator[Break]:
+        for key in sorted(set(unexplained) - waiting):
+            sides = {"ours": {"quantity": ours.get(key, 0)}, "theirs": {"quantity": theirs.get(key, 0)}}
+            yield Break(kind=kind, subject=_subject(key), client_id=key[0], day=day, **sides)
+
+    breaks.record(found(), Break.objects.filter(examined, kind=kind).exclude(subject__in=list(map(_subject, waiting))))
+
+
+def _subject(key: PositionKey) -> str:
+    client_id, exchange, symbol = key
+    return f"{client_id} {exchange}:{symbol}" if exchange else f"{client_id} {symbol}"

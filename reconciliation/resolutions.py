@@ -1,0 +1,148 @@
+"""What staff can do about a break. Each happens once, with who did it and why, in the commit that changes the books."""
+
+import asyncio
+from datetime import date, datetime
+
+import msgspec
+from django.db.models import Sum
+from django.utils import timezone
+
+from accounts.models import Client
+from common.clock import IST, to_us
+from common.errors import InputError
+from common.venues import CASH_VENUES
+from marketdata.models import Instrument
+from orders import models, unposted
+from orders.commands import Fill, News, Report, Standing
+from orders.records import Trade
+from orders.rms import client
+from reconciliation import breaks, trades
+from reconciliation.models import Action, Break, Kind, Resolution
+from reconciliation.trades import Terms
+from risk.terms import Product
+
+MAX_TEXT = 1000
+_REMEDIES: dict[str, Action] = {
+    Kind.MISSING_TRADE: Action.BOOK,
+    Kind.EXTRA_TRADE: Action.VOID,
+    Kind.WRONG_CLIENT: Action.MOVE,
+    Kind.WRONG_QUANTITY: Action.CORRECT,
+    Kind.WRONG_PRICE: Action.CORRECT,
+    Kind.WRONG_CONTRACT: Action.CORRECT,
+}
+
+
+def actions_for(found: Break) -> list[Action]:
+    return [] if found.closed_at else [*filter(None, [_REMEDIES.get(found.kind)]), Action.ACCEPT]
+
+
+def resolve(
+    action: Action, *, break_id: int, by: str, reason: str, approved_by: str = "", product: str = ""
+) -> Resolution:
+    """`product` is for a trade that no order of ours accounts for. It is CNC or NRML unless given."""
+    by, reason = _text("by", by), _text("reason", reason)
+    if approved_by and (approved_by := _text("approved_by", approved_by)).casefold() == by.casefold():
+        raise InputError("SELF_APPROVAL", "A resolution must be approved by a second person.")
+    if product and product not in set(Product):
+        raise InputError("INVALID_FIELD", f"`product` must be one of {', '.join(Product)}.")
+    with breaks.one_at_a_time():
+        found = Break.objects.select_for_update().filter(pk=break_id).first()
+        if found is None:
+            raise InputError("UNKNOWN_BREAK", f"There is no break {break_id}.", status=404)
+        if found.closed_at:
+            raise InputError("BREAK_CLOSED", f"Break {break_id} is closed already.", status=409)
+        if action not in (allowed := actions_for(found)):
+            raise InputError("WRONG_ACTION", f"Break {break_id} takes {' or '.join(allowed)}, not {action}. {found}.")
+        if action == Action.ACCEPT:
+            order_id = (found.ours or {}).get("order_id")
+        else:
+            order_id = _follow_the_file(found, product, f"Break {break_id}: {reason}")
+        found.closed_at = timezone.now()
+        found.save(update_fields=["closed_at"])
+        who = {"by": by, "approved_by": approved_by, "reason": reason}
+        return Resolution.objects.create(resolved=found, action=action, order_id=order_id or None, **who)
+
+
+def _text(name: str, text: str) -> str:
+    text = " ".join(text.split())
+    if not 0 < len(text) <= MAX_TEXT or not text.replace("\u200c", "").replace("\u200d", "").isprintable():
+        raise InputError("INVALID_FIELD", f"`{name}` must be 1 to {MAX_TEXT:,} printable characters.")
+    return text
+
+
+def _follow_the_file(found: Break, product: str, reason: str) -> int:
+    """Returns the id of the order that it was about, or 0."""
+    day, (ours, theirs) = found.day, trades.sides_of(found)
+    if ours is not None and not any(map(ours.agrees_with, trades.in_force(day, ours))):
+        raise InputError("BREAK_STALE", f"The trade has changed since. Reconcile {day} again.", status=409)
+    if theirs is not None and theirs.is_rejected:
+        theirs = None
+    if ours is not None and (theirs is None or _whose(ours) != _whose(theirs)):
+        unposted.amend(_trade(day, ours, ours, quantity=0), reason=reason)
+    if theirs is not None:
+        known = _place_for(theirs, ours, day, product)
+        if ours is None and known.order_id:
+            _give_to_the_rms(day, theirs, known)
+        if not any(map(theirs.agrees_with, trades.in_force(day, known))):
+            unposted.amend(_trade(day, theirs, known, quantity=theirs.quantity), reason=reason)
+        return ours.order_id if ours else known.order_id
+    return ours.order_id if ours else 0
+
+
+def _whose(terms: Terms) -> tuple[str, int, str]:
+    return terms.client_id, terms.token, terms.side
+
+
+def _place_for(theirs: Terms, ours: Terms | None, day: date, product: str) -> Terms:
+    """The file's trade with what only we can know: its order, its product, and our name for its instrument."""
+    if ours is not None and _whose(ours) == _whose(theirs):
+        return ours
+    if not Client.objects.filter(pk=theirs.client_id).exists():
+        raise InputError("UNKNOWN_CLIENT", f"The file gives the trade to {theirs.client_id}, who is not our client.")
+    listed = Instrument.objects.filter(exchange=theirs.exchange)
+    instrument = (
+        listed.filter(symbol=theirs.symbol).first() or listed.filter(token=theirs.token, is_listed=True).first()
+    )
+    if instrument is None:
+        raise InputError("UNKNOWN_INSTRUMENT", f"There is no instrument {theirs.exchange}:{theirs.symbol}. Load it.")
+    orders = models.Order.objects.filter(client_id=theirs.client_id, token=theirs.token, side=theirs.side)
+    order = orders.filter(exchange_order_id=theirs.exchange_order_id).order_by("order_id").last()
+    usual = ours.product if ours else Product.CNC if theirs.exchange in CASH_VENUES else Product.NRML
+    return msgspec.structs.replace(
+        theirs,
+        symbol=instrument.symbol,
+        trade_number=ours.trade_number if ours else theirs.trade_number,
+        order_id=order.order_id if order else 0,
+        product=order.product if order else product or usual,
+        traded_us=ours.traded_us if ours else _traded_us(theirs),
+    )
+
+
+def _traded_us(theirs: Terms) -> int:
+    try:
+        moment = datetime.fromisoformat(theirs.traded_at)
+    except ValueError:
+        raise InputError(
+            "FILE_REFUSED", f"The time {theirs.traded_at!r} in {theirs.source} is not as the exchange writes it."
+        ) from None
+    return to_us(moment.replace(tzinfo=moment.tzinfo or IST))
+
+
+def _give_to_the_rms(day: date, theirs: Terms, known: Terms) -> None:
+    """If the order still lacks this fill, so that the client's order book shows it and its hold is freed."""
+    order = models.Order.objects.get(pk=known.order_id)
+    booked = models.Trade.objects.filter(client_id=order.client_id, order_id=order.pk)
+    filled = order.filled_quantity + theirs.quantity
+    if filled <= order.quantity and booked.aggregate(n=Sum("quantity", default=0))["n"] == order.filled_quantity:
+        report = Report(News.FILL, "trade file", order.client_id, order.pk, order.exchange_request, Standing.LIVE)
+        report.exchange_order_id, report.quantity, report.price = order.exchange_order_id, order.quantity, order.price
+        report.filled, report.at_us, report.is_correction = filled, known.traded_us, True
+        report.fill = Fill(day, theirs.trade_number, theirs.quantity, theirs.price)
+        asyncio.run(client.ask(report))
+
+
+def _trade(day: date, terms: Terms, known: Terms, *, quantity: int) -> Trade:
+    placed = models.Order.objects.filter(pk=known.order_id).values_list("placed_us", flat=True).first()
+    fields = {name: getattr(known, name) for name in Trade.__struct_fields__ if name in Terms.__struct_fields__}
+    fields |= {"product": Product(known.product), "quantity": quantity, "price": terms.price}
+    return Trade(trade_date=day, placed_us=placed or known.traded_us, **fields)

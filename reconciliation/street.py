@@ -1,0 +1,63 @@
+"""All that the street says of a day, but for its trades, which are too many to keep in memory."""
+
+from dataclasses import dataclass, field
+from datetime import date
+
+from django.conf import settings
+
+from common.tabular import FileError
+from common.venues import CASH_VENUES
+from marketdata.selectors import trading_days
+from reconciliation.files import statements, udiff
+from reconciliation.files.cells import SEGMENTS
+from reconciliation.inbox import Inbox
+from reconciliation.models import Shortage
+
+PositionKey = tuple[str, str, str]  # client, venue, symbol
+
+
+@dataclass
+class Street:
+    bank: statements.BankStatement
+    holdings: list[statements.Held] = field(default_factory=list)
+    shortages: list[Shortage] = field(default_factory=list)
+    positions: dict[PositionKey, int] = field(default_factory=dict)
+    owed: dict[str, statements.Owed] = field(default_factory=dict)  # by venue
+    closes: dict[str, dict[str, udiff.Close]] = field(default_factory=dict)  # by venue and symbol
+
+
+def named(kind: str, day: date, venue: str = "") -> str:
+    """The pattern of a file's name. A member's code may stand for the first star, and `.csv.gz` for the last."""
+    segment = f"_{SEGMENTS[venue]}" if venue else ""
+    return f"{kind}{segment}_*{day:%Y%m%d}{'_F_' if kind in ('Trade', 'BhavCopy') else ''}*"
+
+
+def is_expected(inbox: Inbox, venue: str) -> bool:
+    """Whether we clear it and it was due to open, or it has sent a trade file anyway."""
+    is_due = venue in settings.CLEARED_VENUES and trading_days(venue, inbox.day, inbox.day)
+    return bool(is_due or inbox.find(named("Trade", inbox.day, venue)))
+
+
+def read(inbox: Inbox, venues: list[str]) -> Street:
+    day = inbox.day
+    for venue in venues:
+        inbox.require(named("Trade", day, venue))
+    with inbox.reading(named("Bank", day)) as path:
+        street = Street(statements.read_bank_statement(path, day))
+    if set(venues).intersection(CASH_VENUES):
+        with inbox.reading(named("Holdings", day)) as path:
+            street.holdings = statements.read_holdings(path, day)
+        with inbox.reading(named("Shortage", day)) as path:
+            street.shortages = statements.read_shortages(path, day)
+    for venue in venues:
+        with inbox.reading(named("Obligation", day, venue)) as path:
+            street.owed[venue] = statements.read_obligations(path, day)
+        if venue not in CASH_VENUES:
+            with inbox.reading(named("Position", day, venue)) as path:
+                for (client_id, symbol), quantity in statements.read_positions(path, day).items():
+                    street.positions[client_id, venue, symbol] = quantity
+        with inbox.reading(named("BhavCopy", day, venue)) as path:
+            street.closes[venue] = closes = udiff.read_bhavcopy(path, venue, day)
+            if venue not in CASH_VENUES and (unpriced := street.owed[venue].paise.keys() - closes.keys()):
+                raise FileError(f"It has no row for {min(unpriced)}: is the file cut short?")
+    return street

@@ -1,0 +1,168 @@
+"""Our trades against the trade files, by trade number. Postgres does the matching, so memory does not grow."""
+
+from collections.abc import Callable
+from datetime import date
+from typing import Any
+
+import msgspec
+from django.db import connection
+
+from common.tabular import FileError
+from orders.unposted import TRADES_IN_FORCE
+from reconciliation.files.statements import Owed
+from reconciliation.files.udiff import read_trades
+from reconciliation.inbox import Inbox
+from reconciliation.models import Break, Kind
+from reconciliation.street import named
+from risk.terms import Side
+
+MOST_DIFFERENCES = 200_000
+PROGRESS_ROWS = 50_000
+
+
+class Terms(msgspec.Struct, omit_defaults=True):
+    """One side's evidence of a trade. The price is in points."""
+
+    exchange: str
+    token: int
+    trade_number: str
+    side: Side
+    client_id: str
+    symbol: str
+    quantity: int
+    price: int
+    exchange_order_id: str
+    order_id: int = 0  # these four are ours
+    product: str = ""
+    traded_us: int = 0
+    seq: int = 0
+    traded_at: str = ""  # and these the file's
+    is_rejected: bool = False
+    source: str = ""
+
+    @property
+    def shares(self) -> int:
+        """What it adds to the client's position."""
+        return 0 if self.is_rejected else self.quantity if self.side is Side.BUY else -self.quantity
+
+    def agrees_with(self, other: "Terms") -> bool:
+        return all(getattr(self, name) == getattr(other, name) for name in ("client_id", "token", "shares", "price"))
+
+
+Sides = tuple[Terms | None, Terms | None]  # ours, and theirs
+
+_STAGE = """
+    CREATE TEMPORARY TABLE street (
+        line bigint, token bigint, trade_number text, side text, client_id text, symbol text, quantity int,
+        price bigint, exchange_order_id text, traded_at text, is_rejected bool
+    )
+"""
+# A spreadsheet drops leading zeros, and they tell no two trades apart.
+_REPEATED = """
+    SELECT min(trade_number), min(line), max(line) FROM street
+    GROUP BY token, ltrim(trade_number, '0'), side HAVING count(*) > 1 LIMIT 1
+"""
+_OURS = f"SELECT * FROM {TRADES_IN_FORCE} trades WHERE trade_date = %s AND exchange = %s"  # noqa: S608
+_DIFFERING = f"""
+    SELECT row_to_json(ours), row_to_json(street) FROM ({_OURS}) ours FULL JOIN street
+    ON ours.token = street.token AND ours.side = street.side
+        AND ltrim(ours.trade_number, '0') = ltrim(street.trade_number, '0')
+    WHERE CASE WHEN is_rejected THEN ours.token IS NOT NULL ELSE (ours.client_id, ours.quantity, ours.price)
+        IS DISTINCT FROM (street.client_id, street.quantity, street.price) END
+    LIMIT {MOST_DIFFERENCES + 1}
+"""  # noqa: S608
+
+
+def compare(inbox: Inbox, venue: str, owed: Owed, count: Callable[[int], None]) -> list[Break]:
+    """Call it in a transaction. `count` is told of each lot of rows read."""
+    with inbox.reading(named("Trade", inbox.day, venue)) as path, connection.cursor() as cursor:
+        cursor.execute(_STAGE)
+        rows, quantity, last = 0, 0, ""
+        with cursor.copy("COPY street FROM STDIN") as copy:
+            for rows, trade in enumerate(read_trades(path, venue, inbox.day), 1):
+                copy.write_row(trade)
+                quantity, last = quantity + trade.quantity, trade.trade_number
+                if not rows % PROGRESS_ROWS:
+                    count(PROGRESS_ROWS)
+        count(rows % PROGRESS_ROWS)
+        cursor.execute("ANALYZE street (token, trade_number, side)")
+        cursor.execute(_REPEATED)
+        if repeated := cursor.fetchone():
+            raise FileError("Trade {} is repeated, in rows {} and {}.".format(*repeated))
+        cursor.execute(_DIFFERING, [inbox.day, venue])
+        if cursor.rowcount > MOST_DIFFERENCES:
+            raise FileError(f"More than {MOST_DIFFERENCES:,} trades differ from ours: is it our file, and all of it?")
+        differing = [(_terms(ours), _theirs(theirs, venue, path.name)) for ours, theirs in cursor]
+        cursor.execute("DROP TABLE street")
+        _refuse_if_cut_short(differing, last, lacks=owed.quantity_traded - quantity)
+    return [_as_break(inbox.day, *pair) for pair in _paired(differing)]
+
+
+def _terms(row: Any) -> Terms | None:
+    return msgspec.convert(row, Terms | None)  # type: ignore[no-any-return]
+
+
+def _theirs(row: Any, venue: str, name: str) -> Terms | None:
+    return _terms(row and row | {"exchange": venue, "source": f"{name}, row {row['line']}"})
+
+
+def _refuse_if_cut_short(differing: list[Sides], last: str, *, lacks: int) -> None:
+    """The layout has no last row to look for, and a file cut between two rows reads as well as a whole one."""
+    absent = (ours for ours, theirs in differing if ours and not theirs)
+    later = [each for each in absent if (len(each.trade_number), each.trade_number) > (len(last), last)]
+    if later[1:] and sum(each.quantity for each in later) <= lacks:
+        raise FileError(f"It lacks our last {len(later):,} trades, which the obligation file counts: is it cut short?")
+
+
+def _paired(differing: list[Sides]) -> list[Sides]:
+    """A number that each side has for another instrument or side is one difference, not two."""
+    alone = {ours.trade_number: at for at, (ours, theirs) in enumerate(differing) if ours and not theirs}
+    pairs = dict(enumerate(differing))
+    for at, (ours, theirs) in enumerate(differing):
+        if theirs and not ours and (other := alone.get(theirs.trade_number)) is not None:
+            mine = differing[other][0]
+            if mine and mine.exchange_order_id == theirs.exchange_order_id:
+                del pairs[at], alone[theirs.trade_number]
+                pairs[other] = mine, theirs
+    return list(pairs.values())
+
+
+def _as_break(day: date, ours: Terms | None, theirs: Terms | None) -> Break:
+    if ours is None or theirs is None or theirs.is_rejected:
+        kind = Kind.EXTRA_TRADE if ours else Kind.MISSING_TRADE
+    elif (ours.token, ours.side) != (theirs.token, theirs.side):
+        kind = Kind.WRONG_CONTRACT
+    else:
+        theirs.symbol = ours.symbol
+        kind = Kind.WRONG_QUANTITY if ours.quantity != theirs.quantity else Kind.WRONG_PRICE
+        kind = Kind.WRONG_CLIENT if ours.client_id != theirs.client_id else kind
+    first, *others = (side for side in (ours, theirs) if side)
+    return Break(
+        kind=kind,
+        subject=f"{day} {first.exchange} {first.token} {first.trade_number} {first.side}",
+        client_id=first.client_id,
+        other_client_id=next((each.client_id for each in others if each.client_id != first.client_id), ""),
+        ours=msgspec.to_builtins(ours),
+        theirs=msgspec.to_builtins(theirs),
+        day=day,
+    )
+
+
+def sides_of(found: Break) -> Sides:
+    return _terms(found.ours), _terms(found.theirs)
+
+
+def in_force(day: date, like: Terms) -> list[Terms]:
+    """What our books have now under a trade's identity."""
+    with connection.cursor() as cursor:
+        cursor.execute(
+            f"SELECT row_to_json(ours) FROM ({_OURS}) ours WHERE (token, trade_number, side) = (%s, %s, %s)",  # noqa: S608
+            [day, like.exchange, like.token, like.trade_number, like.side.value],
+        )
+        return [msgspec.convert(row, Terms) for (row,) in cursor.fetchall()]
+
+
+def has_arrived(missing: Break) -> bool:
+    """Whether a missing trade has been booked since, as the file has it."""
+    _, theirs = sides_of(missing)
+    return theirs is not None and any(map(theirs.agrees_with, in_force(missing.day, theirs)))

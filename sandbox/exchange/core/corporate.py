@@ -1,0 +1,53 @@
+"""Splits, bonuses and dividends, applied between the last close before the ex-date and its morning."""
+
+from datetime import date
+
+from common.corporate import Rebase
+from common.venues import CASH_VENUES
+from sandbox.exchange.core import prices
+from sandbox.exchange.core.state import State
+
+
+def go_ex(state: State, day: date) -> None:
+    due = sorted((action for action in state.actions if action.ex_date <= day), key=lambda action: action.ex_date)
+    state.actions = [action for action in state.actions if action.ex_date > day]
+    for action in due:
+        shares = [share for venue in CASH_VENUES if (share := state.find(f"{venue}:{action.symbol}"))]
+        if shares and action.rebase.moves_contracts(shares[0].previous_close):
+            _rebase_contracts(state, action.symbol, action.rebase)
+        for share in shares:
+            prices.set_previous_close(share, action.rebase._replace(dividend=0).price(share.previous_close, share.tick))
+        _rebase_holdings(state, action.symbol, action.rebase)
+        state.instruments_version += 1
+
+
+def _rebase_contracts(state: State, name: str, rebase: Rebase) -> None:
+    contracts = [each for each in state.instruments.values() if each.venue in ("NFO", "BFO") and each.name == name]
+    # One option may take the name that another is giving up.
+    for contract in contracts:
+        del state.tokens[contract.key]
+    for contract in contracts:
+        lot, tick = contract.lot_size, contract.tick
+        for positions in state.positions.values():
+            if contract.token in positions:
+                positions[contract.token] = rebase.position(positions[contract.token], lot)
+        # A dividend comes off an option's strike, and so not off its premium.
+        of_price = rebase._replace(dividend=0) if contract.strike else rebase
+        close = of_price.price(contract.previous_close, tick)
+        contract.symbol = rebase.symbol(contract.symbol, contract.strike, tick)
+        contract.strike = contract.strike and rebase.price(contract.strike, tick)
+        contract.open_interest = rebase.position(contract.open_interest, lot)
+        contract.freeze_quantity = rebase.position(contract.freeze_quantity, lot)
+        contract.lot_size = state.lot_sizes[name] = rebase.lot(lot)
+        prices.set_previous_close(contract, close)
+        state.tokens[contract.key] = contract.token
+
+
+def _rebase_holdings(state: State, symbol: str, rebase: Rebase) -> None:
+    """Shares on their way count too, and the fraction is that of the whole."""
+    for owner in state.holdings.keys() | state.unsettled.keys():
+        held, due = (shares.get(owner, {}).get(symbol, 0) for shares in (state.holdings, state.unsettled))
+        if held:
+            state.holdings[owner][symbol] = rebase.shares(held)
+        if due:
+            state.unsettled[owner][symbol] = rebase.shares(held + due) - rebase.shares(held)

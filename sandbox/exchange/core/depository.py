@@ -1,0 +1,89 @@
+"""Whose shares are where: settled, on their way, or sold and never delivered."""
+
+from collections.abc import Iterable, Iterator
+from datetime import date
+from typing import NamedTuple
+
+from common.hours import is_trading_day, next_trading_day
+from common.venues import CASH_VENUES
+from common.wire.fix import Side
+from sandbox.exchange.core import prices, simulated
+from sandbox.exchange.core.state import Instrument, Shares, State
+
+CLOSE_OUT_PERCENT = 120
+# The days on which shares trade but nothing settles are those on which the currency market is shut.
+_SETTLEMENT_CALENDAR = "CDS"
+
+Move = tuple[str, str, int]  # owner, symbol, quantity
+
+
+class Shortage(NamedTuple):
+    owner: str
+    share: Instrument
+    quantity: int
+
+
+def settlement_day(day: date) -> date:
+    return next_trading_day(day, _SETTLEMENT_CALENDAR)
+
+
+def _settles_today(state: State) -> bool:
+    return state.day == date.min or is_trading_day(state.day, _SETTLEMENT_CALENDAR)
+
+
+def _moves(shares: Shares) -> Iterator[Move]:
+    return ((owner, symbol, quantity) for owner, held in shares.items() for symbol, quantity in held.items())
+
+
+def _net(*lists: Iterable[Move]) -> Shares:
+    net: Shares = {}
+    for moves in lists:
+        for owner, symbol, quantity in moves:
+            shares = net.setdefault(owner, {})
+            shares[symbol] = shares.get(symbol, 0) + quantity
+    return net
+
+
+def _after_deliveries(state: State) -> Iterator[Move]:
+    return _moves(_net(_moves(state.holdings), _moves(state.unsettled) if _settles_today(state) else ()))
+
+
+def settled(state: State) -> Shares:
+    """Holdings at today's close. By then the deliveries due have been made, and any shortage bought in."""
+    return _net(move for move in _after_deliveries(state) if move[2] > 0)
+
+
+def shortages(state: State) -> list[Shortage]:
+    """What was due today from those who did not have it."""
+    short = sorted(move for move in _after_deliveries(state) if move[2] < 0)
+    shares = ((owner, state.find(f"NSE:{symbol}") or state.find(f"BSE:{symbol}"), n) for owner, symbol, n in short)
+    return [Shortage(owner, share, -quantity) for owner, share, quantity in shares if share is not None]
+
+
+def buy_in(state: State, share: Instrument, closes: prices.Closes) -> tuple[int, bool]:
+    """The price of a shortage, and whether it is closed out. The auction finds sellers if the share traded today."""
+    board, close = state.boards.get(share.token), closes.price(share)
+    if board is not None and board.trades:
+        return close, False
+    return prices.to_tick(share, close * CLOSE_OUT_PERCENT / 100), True
+
+
+def from_expiries(state: State, closes: prices.Closes) -> Shares:
+    return _net(
+        (owner, *delivery)
+        for owner, positions in state.positions.items()
+        if owner not in (simulated.MAKER, simulated.TAKER)
+        for token, position in positions.items()
+        if (delivery := prices.delivered_share(state, state.instruments[token], position, closes))[1]
+    )
+
+
+def pending(state: State, closes: prices.Closes) -> Shares:
+    """The shares that each client has yet to receive, or to deliver if negative."""
+    traded = (
+        (order.owner, state.instruments.get(request.token, request).symbol, order.filled * sign)
+        for order in state.today.by_id.values()
+        if order.filled and (request := order.request).venue in CASH_VENUES
+        for sign in [1 if request.side == Side.BUY else -1]
+    )
+    return _net(traded, _moves(from_expiries(state, closes)), () if _settles_today(state) else _moves(state.unsettled))
