@@ -177,20 +177,21 @@ CELERY_TASK_IGNORE_RESULT = True
 CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
 # Otherwise each sweep would open a connection to Postgres.
 CELERY_DB_REUSE_MAX = 10_000
-CELERY_BEAT_SCHEDULE = {
-    "sweep the outbox": {"task": "common.outbox.tasks.sweep", "schedule": 1, "options": {"expires": 10}},
-    "prune the outbox": {"task": "common.outbox.tasks.prune", "schedule": 600},
-    "delete expired tokens": {"task": "accounts.tasks.delete_expired", "schedule": 600},
-    "reconcile": {"task": "reconciliation.tasks.reconcile", "schedule": 60, "options": {"expires": 50}},
-    "forget placed baskets": {"task": "orders.baskets.tasks.forget_placements", "schedule": 600},
-    "forget expired keys": {"task": "orders.tasks.forget_expired_keys", "schedule": 600},
+# Each task, and the seconds between its runs.
+_EVERY_S = {
+    "common.outbox.tasks.sweep": 1,
+    "common.outbox.tasks.prune": 600,
+    "accounts.tasks.delete_expired": 600,
+    "orders.tasks.forget_expired_keys": 600,
+    "orders.baskets.tasks.forget_placements": 600,
+    "reconciliation.tasks.reconcile": 60,
+    **({"sandbox.tasks.follow_listings": 2, "sandbox.tasks.deliver_files": 5} if SANDBOX else {}),
 }
-if SANDBOX:
-    CELERY_BEAT_SCHEDULE["follow the exchange's listings"] = {
-        "task": "sandbox.tasks.follow_listings",
-        "schedule": 2,
-        "options": {"expires": 2},
-    }
+# A run that has waited long is dropped, so that they cannot pile up behind a busy worker.
+CELERY_BEAT_SCHEDULE = {
+    task: {"task": task, "schedule": seconds, "options": {"expires": max(seconds, 5)}}
+    for task, seconds in _EVERY_S.items()
+}
 
 _SECRETS = [
     SECRET_KEY,

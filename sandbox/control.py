@@ -17,7 +17,7 @@ from marketdata import prices
 from orders import models, selectors
 from orders.commands import Situation
 from orders.rms import client
-from sandbox import venue
+from sandbox import courier, venue
 
 PATIENCE_S = 20
 # What a reset empties: whole apps, and single models.
@@ -25,7 +25,7 @@ _FORGOTTEN = """
     orders.Order orders.OrderEvent orders.Trade orders.DropCopy orders.RequestKey orders.Adjustment orders.Notice
     orders.MarginSnapshot baskets.Placement notifications.Notification triggers tape
     risk.PayIn risk.Withdrawal risk.BankFile risk.Carry risk.SettledDay risk.Amendment risk.CorporateAction
-    reconciliation backoffice documents reports
+    reconciliation backoffice documents reports archive gateway
 """.split()  # noqa: SIM905
 
 
@@ -39,19 +39,22 @@ def catch_up() -> None:
     _wait(
         "prices", lambda: (now := prices.position_blocking()).writer != batch.writer or now.number >= batch.number + 2
     )
+    courier.deliver()
 
 
 def reset() -> None:
     """Each client is back at its opening balances. Rates, limits and bank accounts are left alone."""
-    with venue.market() as exchange:
-        exchange.reset()
-        held = Balance.objects.exclude(client=None).exclude(instrument=None)
-        for client_id, name, symbol, quantity in held.values_list(
-            "client", "instrument__exchange", "instrument__symbol", "amount"
-        ):
-            exchange.set_holding(client_id, f"{name}:{symbol}", quantity)
-    # Otherwise the gateway could hand a new RMS a report, or a date, from before the reset.
-    _await_reports()
+    with courier.resetting():
+        with venue.market() as exchange:
+            exchange.reset()
+        venue.lodge_opening_holdings()
+        # Otherwise the gateway could hand a new RMS a report, or a date, from before the reset.
+        _await_reports()
+        _forget_trading()
+    catch_up()
+
+
+def _forget_trading() -> None:
     tables = ", ".join(model._meta.db_table for name in _FORGOTTEN for model in _models_of(name))
     with transaction.atomic(), pgtrigger.ignore(), connection.cursor() as cursor:
         cursor.execute("LOCK orders_partition")
@@ -63,7 +66,6 @@ def reset() -> None:
         cursor.execute(f"TRUNCATE {tables}")
         _forget_later_entries()
         models.Partition.objects.update(trading_date=None, open_since=None)
-    catch_up()
 
 
 def _models_of(name: str) -> Iterable[type[Model]]:

@@ -70,8 +70,6 @@ def _load_instruments() -> None:
 
 def _open(number: int, redirect_url: str) -> Credentials:
     client_id, name = f"DM{number:04}", f"Demo Client {number}"
-    with venue.market() as exchange:
-        exchange.set_holding(client_id, f"{INFY.exchange}:{INFY.symbol}", INFY.quantity)
     credentials = open_account(
         client_id=client_id,
         name=name,
