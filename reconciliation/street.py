@@ -58,6 +58,6 @@ def read(inbox: Inbox, venues: list[str]) -> Street:
                     street.positions[client_id, venue, symbol] = quantity
         with inbox.reading(named("BhavCopy", day, venue)) as path:
             street.closes[venue] = closes = udiff.read_bhavcopy(path, venue, day)
-            if venue not in CASH_VENUES and (unpriced := street.owed[venue].paise.keys() - closes.keys()):
+            if unpriced := street.owed[venue].paise.keys() - closes.keys():
                 raise FileError(f"It has no row for {min(unpriced)}: is the file cut short?")
     return street

@@ -43,14 +43,15 @@ def _lines(story: Story) -> Iterator[str]:
                 yield f"      request {event['request']} on line {event['line']}; quote: {quote}"
     yield from ("", "Trades, in market time") if story["trades"] else ()
     for trade in story["trades"]:
-        yield f"  {_time(trade['traded_us'])}  trade {trade['trade_number']}: {trade['quantity']} at {price(trade['price'])}"
+        terms = f"{trade['quantity']} at {price(trade['price'])}"
+        yield f"  {_time(trade['traded_us'])}  trade {trade['trade_number']}: {terms}"
     yield from ("", "FIX messages, in real time") if story["messages"] or story["drop_copies"] else ()
     for message in story["messages"]:
         yield _message(message["at_us"], "sent" if message["is_outgoing"] else "received", message["text"])
     for copy in story["drop_copies"]:
         yield _message(copy["received_at"], "drop copy", copy["message"])
     for number in story["requests_without_message"]:
-        yield f"  Request {number} was given a line, and no message is on record: it never left, or the gateway was killed."
+        yield f"  Request {number} has no message on record: it never left, or the gateway was killed as it did."
     yield from ("", "Breaks resolved") if story["resolutions"] else ()
     yield from map(_resolution, story["resolutions"])
 
@@ -61,7 +62,8 @@ def _message(at: int | str, way: str, text: str) -> str:
 
 def _resolution(row: Row) -> str:
     approval = f", approved by {row['approved_by']}" if row["approved_by"] else ""
-    return f"  {_time(str(row['at']))}  break {row['resolved_id']}: {row['action']} by {row['by']}{approval}: {row['reason']}"
+    what = f"{row['action']} by {row['by']}{approval}"
+    return f"  {_time(str(row['at']))}  break {row['resolved_id']}: {what}: {row['reason']}"
 
 
 def _time(at: int | str) -> str:

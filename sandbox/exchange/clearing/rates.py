@@ -29,9 +29,9 @@ def _is_formula(cell: str) -> bool:
 
 
 def symbol_and_series(share: Instrument) -> tuple[str, str]:
-    """Kite writes a series other than EQ as a suffix of two characters."""
+    """Kite writes a series of NSE other than EQ as a suffix of two characters."""
     symbol, _, series = share.symbol.rpartition("-")
-    return (symbol, series) if symbol and len(series) == 2 else (share.symbol, "EQ")
+    return (symbol, series) if symbol and len(series) == 2 and share.venue == "NSE" else (share.symbol, "EQ")
 
 
 def _shares(state: State) -> Iterator[Instrument]:

@@ -1,0 +1,212 @@
+from datetime import date
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from common.errors import InputError
+from ledger.services import deposit
+from reconciliation import echoes, nightly, selectors
+from reconciliation.files.udiff import Close
+from reconciliation.models import Action, Break, Kind, Night, Resolution
+from reconciliation.obligations import worth
+from reconciliation.resolutions import actions_for, resolve
+from tests.reconciliation.street import (
+    DAY,
+    DEALS,
+    FUTURE,
+    ONE,
+    OPENINGS,
+    TWO,
+    Deal,
+    bank_statement,
+    book,
+    deliver,
+    files,
+)
+
+STAFF = {"by": "Staff 1", "approved_by": "Staff 2", "reason": "The exchange confirms it."}
+
+
+def changed(at, **terms):
+    return [deal._replace(**terms) if deal is DEALS[at] else deal for deal in DEALS]
+
+
+def night(inbox, texts, day=DAY):
+    deliver(inbox, texts)
+    nightly.reconcile(day)
+    return list(Break.objects.filter(closed_at=None).order_by("pk"))
+
+
+def edited(texts, prefix, old, new):
+    (name,) = [name for name in texts if name.startswith(prefix)]
+    assert old in texts[name]
+    return texts | {name: texts[name].replace(old, new)}
+
+
+def planted(at):
+    """Each kind of difference, in a share's trade (0) or a future's (2), with the street's trades."""
+    deal = DEALS[at]
+    return [
+        (Kind.MISSING_TRADE, Action.BOOK, {ONE}, [*DEALS, deal._replace(number="107")]),
+        (Kind.EXTRA_TRADE, Action.VOID, {ONE}, [each for each in DEALS if each is not deal]),
+        (Kind.WRONG_PRICE, Action.CORRECT, {ONE}, changed(at, rupees=deal.rupees + 1)),
+        (Kind.WRONG_QUANTITY, Action.CORRECT, {ONE}, changed(at, quantity=deal.quantity * 2)),
+        (Kind.WRONG_CLIENT, Action.MOVE, {ONE, TWO}, changed(at, client=TWO)),
+        (Kind.WRONG_CONTRACT, Action.CORRECT, {ONE}, changed(at, quantity=-deal.quantity)),
+    ]
+
+
+def test_a_clean_day_has_no_break_and_keeps_what_settlement_needs(inbox):
+    book(DEALS)
+    assert night(inbox, files(DEALS)) == []
+    assert selectors.held_back(DAY) == set()
+    # Shares: -15,000 + 6,040 - 1,505 - 3,010. The future: 65 x 100 - 130 x 50.
+    due = selectors.obligations_due(date(2027, 1, 5))
+    assert [(each.reference, each.amount_paise) for each in due] == [("clearing:NSE:2027-01-04", -1_347_500)]
+    assert selectors.street_balances(DAY)[:2] == (200_000_000, -1_347_500)
+    assert selectors.settlement_prices(DAY, [("NFO", FUTURE), ("BFO", FUTURE)]) == {("NFO", FUTURE): 2_510_000}
+
+
+@pytest.mark.parametrize(("kind", "action", "clients", "theirs"), [*planted(0), *planted(2)])
+def test_a_planted_difference_is_one_break_until_it_is_resolved(inbox, kind, action, clients, theirs):
+    book(DEALS)
+    (found,) = night(inbox, files(DEALS, trade_file=theirs))
+    assert night(inbox, files(theirs)) == [found]
+    assert (found.kind, actions_for(found)) == (kind, [action, Action.ACCEPT])
+    assert (found.ours is None, found.theirs is None) == (kind == Kind.MISSING_TRADE, kind == Kind.EXTRA_TRADE)
+    assert selectors.held_back(DAY) == clients
+
+    resolve(action, break_id=found.pk, **STAFF)
+    with pytest.raises(InputError, match="closed already"):
+        resolve(action, break_id=found.pk, **STAFF)
+    assert night(inbox, {}) == []
+    assert (Break.objects.count(), selectors.held_back(DAY)) == (1, set())
+
+
+def test_the_evidence_names_both_sides_terms_and_the_files_row(inbox):
+    book(DEALS)
+    (found,) = night(inbox, files(changed(1, rupees=1511)))
+    assert (found.ours["price"], found.theirs["price"], found.client_id) == (151_000, 151_100, TWO)
+    assert found.theirs["source"] == "Trade_NSE_CM_0_TM_1_20270104_F_0000.csv.gz, row 3"
+
+
+def test_a_trade_that_the_file_marks_rejected_does_not_stand(inbox):
+    book(DEALS)
+    (found,) = night(inbox, edited(files(DEALS), "Trade_NSE_CM", "101,OR", "101,RJ"))
+    assert (found.kind, found.theirs["is_rejected"]) == (Kind.EXTRA_TRADE, True)
+
+
+def test_a_trade_break_hides_no_other_difference_in_the_same_holding(inbox):
+    book(DEALS)
+    texts = edited(files(changed(0, quantity=11)), "Holdings", f"{ONE},INE009A01021,INFY,100", f"{ONE},,INFY,95")
+    assert [each.kind for each in night(inbox, texts)] == [Kind.WRONG_QUANTITY, Kind.HOLDING]
+
+
+@pytest.mark.parametrize(
+    ("edit", "kind", "subject", "held"),
+    [
+        (("Position", f"{FUTURE},65", f"{FUTURE},130"), Kind.POSITION, f"{ONE} NFO:{FUTURE}", {ONE}),
+        (("Holdings", "100,-4", "99,-4"), Kind.HOLDING, f"{TWO} INFY", {TWO}),
+        (("Obligation_NSE_CM", "-13475", "-13475.01"), Kind.OBLIGATION, "2027-01-04 NSE:INFY", set()),
+    ],
+)
+def test_a_difference_in_one_statement_is_one_break_which_goes_with_it(inbox, edit, kind, subject, held):
+    book(DEALS)
+    (found,) = night(inbox, edited(files(DEALS), *edit))
+    assert (found.kind, found.subject, selectors.held_back(DAY)) == (kind, subject, held)
+    assert night(inbox, {}) == [found]
+    assert night(inbox, files(DEALS)) == []
+
+
+def test_an_accepted_difference_stays_accepted_until_it_changes(inbox):
+    book(DEALS)
+    texts = files(changed(0, quantity=11))
+    for found in night(inbox, edited(texts, "Holdings", "100,-4", "99,-4")):
+        resolve(Action.ACCEPT, break_id=found.pk, **STAFF)
+    assert (night(inbox, {}), Resolution.objects.count()) == ([], 2)
+    (found,) = night(inbox, edited(texts, "Holdings", "100,-4", "98,-4"))
+    assert (found.ours, found.theirs) == ({"quantity": 96}, {"quantity": 94})
+
+
+def test_a_missing_trade_that_arrives_closes_its_break(inbox):
+    book(DEALS[1:])
+    assert len(night(inbox, files(DEALS))) == 1
+    book(DEALS[:1])
+    assert night(inbox, {}) == []
+
+
+def test_the_days_own_break_over_a_trade_gives_way_to_the_nights(inbox):
+    book(DEALS[1:])
+    Break.objects.create(kind=Kind.TRADE_DIFFERS, subject="2027-01-04 NSE 408065 101 BUY", client_id=ONE, day=DAY)
+    assert [each.kind for each in night(inbox, files(DEALS))] == [Kind.MISSING_TRADE]
+
+
+@pytest.mark.parametrize(
+    ("lines", "ours", "theirs"),
+    [([], 50_000, None), ([("cheque", 499)], 50_000, 49_900), ([("cheque", 500)] * 2, 50_000, 100_000)],
+)
+def test_the_bank_statement_is_matched_line_by_line(inbox, lines, ours, theirs):
+    deposit(client_id=ONE, amount_paise=50_000, key="cheque")
+    (found,) = night(inbox, files([]) | {"Bank_20270104.csv": bank_statement([*OPENINGS, *lines])})
+    assert (found.kind, found.subject, found.client_id) == (Kind.BANK, "cheque", ONE)
+    assert (found.ours, found.theirs) == ({"amount_paise": ours}, theirs and {"amount_paise": theirs})
+    assert selectors.held_back(DAY) == set()
+
+
+def test_the_next_statement_must_follow_on_and_pay_the_obligation(inbox):
+    book(DEALS)
+    night(inbox, files(DEALS))
+    day, since = date(2027, 1, 5), Night.objects.get().bank_until.isoformat()
+
+    def bank_breaks(lines, opening=2_000_000):
+        texts = files([], day=day) | {"Bank_20270105.csv": bank_statement(lines, day, opening, since)}
+        return [each.subject for each in night(inbox, texts, day) if each.kind == Kind.BANK]
+
+    assert bank_breaks([]) == ["clearing:NSE:2027-01-04"]
+    assert bank_breaks([("clearing:NSE:2027-01-04", -13_475), ("stray", 5)], 7) == [
+        "Opening balance of 2027-01-05",
+        "stray",
+    ]
+    assert bank_breaks([("clearing:NSE:2027-01-04", -13_475)]) == []
+
+
+@pytest.mark.parametrize(
+    ("action", "given", "cause"),
+    [
+        (Action.VOID, {}, "takes book or accept, not void"),
+        (Action.BOOK, {}, "ZZ9999, who is not our client"),
+        (Action.ACCEPT, {"reason": " "}, "`reason` must be"),
+        (Action.ACCEPT, {"reason": "a\0"}, "`reason` must be"),
+        (Action.ACCEPT, {"approved_by": "staff 1"}, "second person"),
+        (Action.ACCEPT, {"break_id": 10**30}, "no break"),
+    ],
+)
+def test_a_resolution_that_is_refused_changes_nothing(inbox, action, given, cause):
+    (found,) = night(inbox, files([], trade_file=[Deal("1", "ZZ9999", "INFY", 1, 1500)]))
+    with pytest.raises(InputError, match=cause):
+        resolve(action, **{"break_id": found.pk} | STAFF | given)
+    assert (Resolution.objects.count(), night(inbox, {})) == (0, [found])
+
+
+@pytest.mark.parametrize(
+    ("option_type", "strike", "is_delivered", "held"),
+    [
+        ("", 0, False, 20),  # marked from 1,500
+        ("", 0, True, -1500),  # the shares cost the last mark
+        ("CE", 1460, False, 60),
+        ("CE", 1460, True, -1460),
+        ("PE", 1560, True, 1560),
+        ("PE", 1520, True, 0),
+        ("CE", 1560, False, 0),
+    ],
+)
+def test_what_a_unit_held_to_an_expiry_at_1520_brings(option_type, strike, is_delivered, held):
+    assert worth(Close(1520, 1490, DAY, strike, option_type, is_delivered), 1500, DAY).held == held
+
+
+@given(st.lists(st.tuples(st.integers(-(10**6), 10**6), st.booleans()), max_size=8))
+def test_any_choice_of_effects_explains_its_sum_and_never_an_odd_one(effects):
+    even, chosen = [2 * effect for effect, _ in effects], sum(2 * effect for effect, is_in in effects if is_in)
+    assert echoes.explain(even, chosen)
+    assert not echoes.explain(even, chosen + 1)
