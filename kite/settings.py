@@ -42,6 +42,7 @@ FEED_RECOVERY = env.list("KITE_FEED_RECOVERY", default=[])
 TICKER_FLUSH_S = env.float("KITE_TICKER_FLUSH_S", 0.25)
 TICKER_ADMISSIONS_PER_S = env.float("KITE_TICKER_ADMISSIONS_PER_S", 500)
 VENUE_RECORDS = env.str("KITE_VENUE_RECORDS", "sandbox.venue.records")
+VENUE_AUCTIONS = env.str("KITE_VENUE_AUCTIONS", "sandbox.venue.auctions")
 EXCHANGE_URL = env.str("KITE_EXCHANGE_URL", "")
 EXCHANGE_TOKEN = env.str("KITE_EXCHANGE_TOKEN", "")
 # Beside a simulated exchange, a contract that no loaded file covers gets made-up rates. Anywhere else it is refused.
@@ -68,9 +69,12 @@ APPEND_SLASH = False
 DATA_UPLOAD_MAX_NUMBER_FIELDS = 2000
 
 INSTALLED_APPS = [
+    "unfold.apps.BasicAppConfig",
+    "django.contrib.admin.apps.SimpleAdminConfig",
     "django.contrib.auth",
     "django.contrib.contenttypes",
     "django.contrib.sessions",
+    "django.contrib.messages",
     "django.contrib.postgres",
     "django.contrib.staticfiles",
     "django_otp",
@@ -107,6 +111,7 @@ MIDDLEWARE = [
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
 ]
 AUTH_USER_MODEL = "accounts.User"
@@ -122,7 +127,19 @@ STATIC_URL = "/static/"
 # Files are served from the installed packages, so a deployment has nothing to collect.
 WHITENOISE_USE_FINDERS = True
 WHITENOISE_IMMUTABLE_FILE_TEST = r"/dashboard/.+-[0-9A-Z]{8}\.\w+$"
-TEMPLATES = [{"BACKEND": "django.template.backends.django.DjangoTemplates", "APP_DIRS": True}]
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+            ]
+        },
+    }
+]
 
 DATABASES = {"default": env.db_url_config(env.str("DATABASE_URL", "") or "postgresql:///kite")}
 DATABASES["default"] |= {"CONN_MAX_AGE": None, "CONN_HEALTH_CHECKS": True}

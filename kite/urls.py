@@ -14,6 +14,7 @@ _APPS = (
     "backoffice",
     "backoffice.documents",
     "backoffice.reports",
+    "console",
     "dashboard",
 )
 
