@@ -9,6 +9,7 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from datetime import date
 from pathlib import Path
 from typing import Literal
 
@@ -40,6 +41,7 @@ class Options:
     clock: Literal["simulated", "real"]
     seed: int | None
     standbys: bool
+    first_day: date | None
 
 
 def run(options: Options) -> None:
@@ -157,6 +159,7 @@ def _exchange_config(options: Options, secrets: Secrets, free_ports: list[int]) 
         ],
         still=options.still,
         clock=options.clock,
+        first_day=options.first_day,
         seed=secrets.seed if options.seed is None else options.seed,
     )
 

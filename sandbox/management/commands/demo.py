@@ -1,4 +1,5 @@
 from argparse import ArgumentParser
+from datetime import date
 from typing import Any
 
 from django.conf import settings
@@ -16,10 +17,12 @@ class Command(BaseCommand):
         parser.add_argument("--still", action="store_true", help="no simulated traders, empty books and no close")
         parser.add_argument("--clock", choices=["simulated", "real"], default="simulated")
         parser.add_argument("--seed", type=int, help="the same seed gives the same simulated traders")
-        parser.add_argument("--standbys", action="store_true", help="run a second rms, gateway and feed")
+        parser.add_argument("--standbys", action="store_true", help="run a second rms, gateway, feed and triggers")
+        parser.add_argument("--first-day", type=date.fromisoformat, metavar="YYYY-MM-DD", help="of a new folder")
 
-    def handle(self, *args: Any, port: int, still: bool, clock: Any, seed: int | None, **options: Any) -> None:
+    def handle(self, *args: Any, **options: Any) -> None:
+        chosen = {name: options[name] for name in ("port", "still", "clock", "seed", "standbys", "first_day")}
         try:
-            launcher.run(launcher.Options(settings.DATA_DIR, port, still, clock, seed, options["standbys"]))
+            launcher.run(launcher.Options(settings.DATA_DIR, **chosen))
         except DemoError as error:
             raise SystemExit(str(error)) from None
