@@ -1,11 +1,11 @@
-"""Kite's three quote routes."""
+"""Kite's three quote routes, and whether their prices are current."""
 
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 from accounts.authentication import login_of
-from common.clock import timestamp_text
+from common.clock import real_time_us, timestamp_text
 from common.errors import InputError, UnavailableError
 from common.venues import is_index, price_scale
 from common.web.hot import Request, Route
@@ -85,7 +85,19 @@ async def _quotes(describe: Callable[[Quote, int], Json], limit: int, request: R
     return {name: describe(quotes[token], price_scale(token)) for name, token in tokens.items()}
 
 
+async def _feed(request: Request) -> Json:
+    await login_of(request)
+    health = await prices.health()
+    is_delayed = health.is_delayed(real_time_us())
+    return {
+        "delayed": is_delayed,
+        "since": _time(health.market_time_us) if is_delayed else None,
+        "instruments": [{"instrument_token": token, "since": _time(since)} for token, since in health.silent.items()],
+    }
+
+
 ROUTES = [
+    Route("GET", "/market/feed", _feed),
     Route("GET", "/quote", partial(_quotes, _full, 500)),
     Route("GET", "/quote/ohlc", partial(_quotes, _ohlc, 1000)),
     Route("GET", "/quote/ltp", partial(_quotes, _ltp, 1000)),

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection
 from typing import Any, NamedTuple
 
 import msgspec
@@ -10,12 +10,14 @@ from redis import RedisError
 
 from common import redis
 from common.wire.feed import Quote
+from marketdata.health import Health
 from marketdata.subscription import RETRY_S, patient_client, subscribed
 
 logger = logging.getLogger(__name__)
 
-# The hash has a field for each token, and these two.
+# The hash has a field for each token, and these.
 POSITION_FIELD = b"position"  # of the last batch written
+HEALTH_FIELD = b"health"
 COMPLETE_FIELD = b"complete"  # present while the hash holds every quote that the exchange has
 
 
@@ -29,9 +31,8 @@ class Position(NamedTuple):
 
 class Batch(msgspec.Struct, array_like=True, gc=False):
     position: Position
-    market_time_us: int
     quotes: dict[int, bytes]  # each a `Quote` as MessagePack, so that a follower decodes only those it uses
-    ranges: dict[int, tuple[int, int]]  # the highest and lowest trade since the batch before
+    health: Health
 
 
 _NOWHERE = Position("", 0)
@@ -58,13 +59,29 @@ def latest_quotes_blocking(tokens: Collection[int]) -> dict[int, Quote]:
 
 def position_blocking() -> Position:
     """Of the last batch written."""
-    packed = redis.blocking_client().hget(quotes_key(), POSITION_FIELD)
-    return msgspec.msgpack.decode(packed, type=Position) if isinstance(packed, bytes) else _NOWHERE
+    return _position(redis.blocking_client().hget(quotes_key(), POSITION_FIELD))
+
+
+async def health() -> Health:
+    """As of the last batch written."""
+    return _health(await redis.client().hget(quotes_key(), HEALTH_FIELD))
+
+
+def health_blocking() -> Health:
+    return _health(redis.blocking_client().hget(quotes_key(), HEALTH_FIELD))
 
 
 async def is_complete() -> bool:
     """Whether a missing quote means that the exchange has none, rather than that Redis has yet to be filled."""
     return await redis.client().hexists(quotes_key(), COMPLETE_FIELD)
+
+
+def _position(packed: object) -> Position:
+    return msgspec.msgpack.decode(packed, type=Position) if isinstance(packed, bytes) else _NOWHERE
+
+
+def _health(packed: object) -> Health:
+    return msgspec.msgpack.decode(packed, type=Health) if isinstance(packed, bytes) else Health()
 
 
 def _fields(tokens: Collection[int]) -> list[bytes]:
@@ -80,6 +97,7 @@ class PriceBoard:
 
     def __init__(self, on_change: Callable[[list[int]], None] | None = None) -> None:
         self.loaded = asyncio.Event()
+        self.health = Health()
         self._on_change = on_change
         self._quotes: dict[int, bytes] = {}
         self._position = _NOWHERE
@@ -98,8 +116,7 @@ class PriceBoard:
                     was_following = True
                     self.loaded.set()
                     async for encoded in batches:
-                        batch = _decode_batch(encoded)
-                        self._apply(batch.position, batch.quotes)
+                        self._apply(_decode_batch(encoded))
             except RedisError as error:
                 if was_following:
                     logger.warning("Prices are frozen until Redis is back: %s", error)
@@ -111,15 +128,16 @@ class PriceBoard:
         async with patient_client() as client:
             fields: dict[Any, Any] = await client.hgetall(quotes_key())
         fields.pop(COMPLETE_FIELD, None)
-        if position := fields.pop(POSITION_FIELD, None):
-            quotes = {int(token): quote for token, quote in fields.items()}
-            self._apply(msgspec.msgpack.decode(position, type=Position), quotes)
+        position, health = _position(fields.pop(POSITION_FIELD, None)), _health(fields.pop(HEALTH_FIELD, None))
+        self._apply(Batch(position, {int(token): quote for token, quote in fields.items()}, health))
 
-    def _apply(self, position: Position, quotes: Mapping[int, bytes]) -> None:
+    def _apply(self, batch: Batch) -> None:
+        position, quotes = batch.position, batch.quotes
         # Batches that queued up during a load are older than it, and so is a hash that Redis restored from disk.
-        if self._position.follows(position):
+        is_anothers = position.writer != self._position.writer
+        if self._position.follows(position) or (is_anothers and batch.health.written_us < self.health.written_us):
             return
-        self._position = position
+        self._position, self.health = position, batch.health
         known = self._quotes
         changed = [token for token, quote in quotes.items() if known.get(token) != quote] if self._on_change else []
         known.update(quotes)

@@ -7,6 +7,7 @@ from typing import Any
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from common.web.hot import JSON_HEADER
+from common.web.sockets import DirectSocket
 
 # Only a hot route's head ends like this, and its body always follows at once.
 _HOT_HEAD_ENDS = b"%s: %s\r\n\r\n" % JSON_HEADER
@@ -42,5 +43,5 @@ class Protocol(HttpToolsProtocol):
         super().data_received(_H2C_OFFER.sub(rb"\r\nIgnored: h2c\r\n", data) if b" h2c\r\n" in data else data)
 
     def handle_websocket_upgrade(self) -> None:
-        self.transport = self._plain
+        self.transport, self.ws_protocol_class = self._plain, DirectSocket
         super().handle_websocket_upgrade()

@@ -1,3 +1,5 @@
-from django.urls import URLPattern
+from django.urls import path
 
-urlpatterns: list[URLPattern] = []
+from marketdata.candles.views import HistoricalView
+
+urlpatterns = [path("instruments/historical/<str:name>/<str:interval>", HistoricalView.as_view())]

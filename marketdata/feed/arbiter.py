@@ -7,29 +7,35 @@ MAX_RETRANSMIT_PACKETS = 2_000
 
 # A run, and a sequence number within it.
 Place = tuple[int, int]
-_NOWHERE: Place = (-1, 0)
+NOWHERE: Place = (-1, 0)
 
 
 class Arbiter:
-    """The packets that it returns come once each and only ever move forwards. A hole is crossed only by a snapshot."""
+    """The packets that it returns come once each and only ever move forwards. A snapshot follows every hole."""
 
-    def __init__(self) -> None:
+    def __init__(self, place: Place = NOWHERE) -> None:
+        """It resumes after `place`, or else joins by a snapshot."""
         self.market_time_us = 0
-        self._delivered = _NOWHERE
-        self._heard = _NOWHERE  # the furthest place that the engine is known to have reached
+        self.is_open = True
+        self._delivered = place
+        self._heard = place  # the furthest place that the engine is known to have reached
         self._held: dict[Place, Packet] = {}
         self._gap_is_lost = False
 
     @property
+    def place(self) -> Place:
+        return self._delivered
+
+    @property
     def has_joined(self) -> bool:
-        return self._delivered != _NOWHERE
+        return self._delivered != NOWHERE
 
     def receive(self, packet: Packet) -> list[Packet]:
         """Takes a packet or a heartbeat, and returns the packets that are now due."""
         place = (packet.run, packet.seq)
         if place <= self._delivered:
-            if place == self._delivered:
-                self.market_time_us = max(self.market_time_us, packet.market_time_us)
+            if place == self._delivered and packet.market_time_us >= self.market_time_us:
+                self._note(packet)
             return []
         self._heard = max(self._heard, place)
         if packet.messages and (len(self._held) < MAX_HELD_PACKETS or place == self._next()):
@@ -61,13 +67,19 @@ class Arbiter:
         self._gap_is_lost = False
         if place < self._delivered:
             return []
+        # What the snapshot jumps over and we do hold has trades in it, which the snapshot has not.
+        held = sorted(at for at in self._held if at[0] == snapshot.run and self._delivered < at <= place)
+        passed = [self._held[at] for at in held]
         # The engine's own word outranks any datagram. If it has moved on since, its next heartbeat will say so.
         self._delivered = place
         self._held = {at: packet for at, packet in self._held.items() if at > place and packet.run == snapshot.run}
-        self.market_time_us = snapshot.market_time_us
-        released = [snapshot, *self._release()]
+        self._note(snapshot)
+        released = [*passed, snapshot, *self._release()]
         self._heard = self._delivered
         return released
+
+    def _note(self, packet: Packet) -> None:
+        self.market_time_us, self.is_open = packet.market_time_us, packet.is_open
 
     def _next(self) -> Place:
         return self._delivered[0], self._delivered[1] + 1
@@ -76,6 +88,6 @@ class Arbiter:
         released = []
         while packet := self._held.pop(self._next(), None):
             self._delivered = (packet.run, packet.seq)
-            self.market_time_us = max(self.market_time_us, packet.market_time_us)
+            self._note(packet)
             released.append(packet)
         return released

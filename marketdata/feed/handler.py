@@ -9,23 +9,32 @@ from collections.abc import Sequence
 from typing import Any
 
 import msgspec
+from prometheus_client import Gauge
 from redis import RedisError
 
+from common.clock import SECOND_US, real_time_us
 from common.process import until_one_ends
 from common.wire import link
-from common.wire.feed import Packet, RecoveryAnswer, RecoveryRequest
+from common.wire.feed import Packet
+from marketdata.candles.recorder import Recorder
 from marketdata.feed.arbiter import Arbiter
 from marketdata.feed.lease import Lease, ReplacedError
 from marketdata.feed.publisher import Publisher
+from marketdata.feed.silence import SilenceWatch
+from marketdata.feed.stream import Stream
+from marketdata.health import SILENCE_US, Health
+from marketdata.tape import recorder as tape
 
 logger = logging.getLogger(__name__)
 
 BATCH_S = 0.05
 IDLE_BATCH_S = 0.1
 RETRY_S = 0.25
-RECOVERY_TIMEOUT_S = 10.0
 # Linux grants no more than net.core.rmem_max.
 RECEIVE_BUFFER_BYTES = 7 * 1024 * 1024
+
+_IS_OWNER = Gauge("kite_is_feed_owner", "Whether this feed handler is the one that publishes")
+_SILENCE = Gauge("kite_feed_silence_seconds", "Since the last datagram on either line")
 
 _decode_packet = msgspec.msgpack.Decoder(Packet).decode
 
@@ -49,7 +58,8 @@ async def run(addresses: Sequence[str], recovery: Sequence[str]) -> None:
     while True:
         await lease.wait()
         try:
-            await FeedHandler(recovery, lease).run([bind(address) for address in addresses])
+            with _IS_OWNER.track_inprogress():
+                await FeedHandler(recovery, lease).run([bind(address) for address in addresses])
         except ReplacedError:
             logger.warning("Another feed handler has taken over")
 
@@ -59,9 +69,12 @@ class FeedHandler(asyncio.DatagramProtocol):
 
     def __init__(self, recovery: Sequence[str], lease: Lease) -> None:
         self._lease = lease
-        self._recovery = recovery
-        self._arbiters = {engine: Arbiter() for engine in range(len(recovery))}
-        self._publisher = Publisher(self._lease)
+        self._publisher = Publisher(lease)
+        self._silence = SilenceWatch()
+        self._tape = tape.Recorder()
+        self._streams = [Stream(address, Arbiter(), self._deliver) for address in recovery]
+        self._candles = [Recorder(engine, address, self._streams[engine]) for engine, address in enumerate(recovery)]
+        self._received_at = time.monotonic()
         self._has_warned_of_junk = False
 
     async def run(self, lines: Sequence[socket.socket]) -> None:
@@ -70,35 +83,43 @@ class FeedHandler(asyncio.DatagramProtocol):
             for line in lines:
                 transport, _ = await loop.create_datagram_endpoint(lambda: self, sock=line)
                 stack.callback(transport.close)
-            repairs = [self._repair(self._arbiters[engine], address) for engine, address in enumerate(self._recovery)]
-            await until_one_ends(self._publish(), *repairs)
+            _SILENCE.set_function(lambda: time.monotonic() - self._received_at)
+            stack.callback(_SILENCE.set_function, lambda: 0)
+            jobs = [stream.repair() for stream in self._streams] + [recorder.run() for recorder in self._candles]
+            await until_one_ends(self._publish(), self._tape.run(), *jobs)
 
     def datagram_received(self, data: bytes, addr: Any) -> None:
         try:
             packet = _decode_packet(data)
-            arbiter = self._arbiters[packet.engine]
-        except (msgspec.DecodeError, KeyError):
-            if not self._has_warned_of_junk:
-                logger.warning("Ignoring datagrams that are not from a known engine, the first from %s", addr)
+        except msgspec.DecodeError:
+            packet = None
+        if packet is not None and 0 <= packet.engine < len(self._streams):
+            self._received_at = time.monotonic()
+            self._streams[packet.engine].receive(packet)
+            self._candles[packet.engine].receive(packet)
+        elif not self._has_warned_of_junk:
+            logger.warning("Ignoring datagrams that are not from a known engine, the first from %s", addr)
             self._has_warned_of_junk = True
-        else:
-            self._publisher.apply(arbiter.receive(packet))
+
+    def _deliver(self, packets: list[Packet]) -> None:
+        self._publisher.apply(packets)
+        self._silence.hear(packets, time.monotonic())
+        self._tape.add(packets)
 
     async def _publish(self) -> None:
-        arbiters = self._arbiters.values()
         published_at, is_failing = 0.0, False
         while True:
             await asyncio.sleep(RETRY_S if is_failing else BATCH_S)
-            # An empty batch carries market time, and is how a wiped Redis comes to light in a still market.
+            # An empty batch shows that prices are current, and is how a wiped Redis comes to light in a still market.
             is_due = self._publisher.has_news or time.monotonic() - published_at >= IDLE_BATCH_S
             if not is_due:
                 continue
+            joined = [stream for stream in self._streams if stream.arbiter.has_joined]
             try:
-                if any(arbiter.has_joined for arbiter in arbiters):
-                    await self._publisher.publish(
-                        max(arbiter.market_time_us for arbiter in arbiters),
-                        has_whole_market=all(arbiter.has_joined for arbiter in arbiters),
-                    )
+                if joined:
+                    candles = {token: bars for recorder in self._candles for token, bars in recorder.news().items()}
+                    is_whole = joined == self._streams
+                    await self._publisher.publish(self._health(joined), candles, has_whole_market=is_whole)
                 else:
                     await self._lease.renew()
             except RedisError as error:
@@ -108,27 +129,14 @@ class FeedHandler(asyncio.DatagramProtocol):
             else:
                 published_at, is_failing = time.monotonic(), False
 
-    async def _repair(self, arbiter: Arbiter, address: str) -> None:
-        is_failing = False
-        while True:
-            # The pause gives the other line its chance to fill a gap.
-            await asyncio.sleep(RETRY_S if is_failing else BATCH_S)
-            if (request := arbiter.wanted()) is None:
-                continue
-            try:
-                answer = await _ask(address, request)
-            except OSError as error:
-                if not is_failing:
-                    logger.warning("Waiting for the exchange's feed recovery at %s: %r", address, error)
-                is_failing = True
-            else:
-                is_failing = False
-                self._publisher.apply(arbiter.recover(request, answer))
-
-
-async def _ask(address: str, request: RecoveryRequest) -> RecoveryAnswer:
-    caller = link.Caller[RecoveryAnswer](RecoveryAnswer)
-    with contextlib.closing(caller):
-        async with asyncio.timeout(RECOVERY_TIMEOUT_S):
-            await link.connect(address, caller)
-            return await caller.call(request)
+    def _health(self, joined: list[Stream]) -> Health:
+        """That of the engine heard longest ago."""
+        stalest, now_us = min(joined, key=lambda stream: stream.current_at), real_time_us()
+        silence_us = round((time.monotonic() - stalest.current_at) * SECOND_US)
+        if silence_us < SILENCE_US // 2:
+            self._silence.check(stalest.current_at)
+        else:
+            self._silence.start_afresh()
+        heard_us = now_us - silence_us if joined == self._streams else 0
+        is_open = any(stream.arbiter.is_open for stream in joined)
+        return Health(now_us, heard_us, stalest.arbiter.market_time_us, is_open, dict(self._silence.silent))

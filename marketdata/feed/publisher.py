@@ -2,6 +2,7 @@
 
 import itertools
 import secrets
+from collections.abc import Mapping
 from typing import Any
 
 import msgspec
@@ -9,11 +10,21 @@ from redis import RedisError
 
 from common import redis
 from common.wire.feed import Packet, Quote
+from marketdata.candles import forming
 from marketdata.feed.lease import Lease
-from marketdata.prices import COMPLETE_FIELD, POSITION_FIELD, Batch, Position, batches_channel, quotes_key
+from marketdata.health import Health
+from marketdata.prices import COMPLETE_FIELD, HEALTH_FIELD, POSITION_FIELD, Batch, Position, batches_channel, quotes_key
 
 # A rewrite of the whole market goes in steps of this size, so that it never holds up Redis or the live prices.
 REWRITE_STEP = 5000
+
+# Whether the hash is as we left it. One that we wrote and Redis restored from disk goes, with its old prices.
+_CHECK = """
+local found = redis.call('HGET', KEYS[1], ARGV[1])
+if found == ARGV[2] or found == ARGV[3] then return 1 end
+if ARGV[4] ~= '0' then redis.call('UNLINK', KEYS[1]) end
+return 0
+"""
 
 _encode = msgspec.msgpack.Encoder().encode
 
@@ -24,13 +35,13 @@ class Publisher:
         self._quotes: dict[int, Quote] = {}
         self._changed: set[int] = set()
         self._unwritten: set[int] = set()
-        self._ranges: dict[int, tuple[int, int]] = {}
         self._position = Position(secrets.token_hex(4), 0)
+        self._is_in_doubt = False
         self._is_marked_complete = False
 
     @property
     def has_news(self) -> bool:
-        return bool(self._changed or self._unwritten or self._ranges)
+        return bool(self._changed or self._unwritten)
 
     def apply(self, packets: list[Packet]) -> None:
         for packet in packets:
@@ -38,45 +49,39 @@ class Publisher:
                 if isinstance(message, Quote):
                     self._quotes[message.token] = message
                     self._changed.add(message.token)
-                else:
-                    self._widen(message.token, message.price, message.price)
 
-    async def publish(self, market_time_us: int, *, has_whole_market: bool) -> None:
-        """Write and publish one batch. After a `RedisError`, the next batch makes up for it."""
+    async def publish(self, health: Health, candles: Mapping[int, bytes], *, has_whole_market: bool) -> None:
+        """Write and publish one batch. After a `RedisError`, the next batch makes up for its quotes."""
         tokens, self._changed = self._changed, set()
-        ranges, self._ranges = self._ranges, {}
         if len(tokens) > REWRITE_STEP:
             self._unwritten |= tokens
-            tokens = set(ranges.keys() & tokens)
+            tokens = set()
         tokens.update(itertools.islice(self._unwritten, REWRITE_STEP))
         self._unwritten -= tokens
 
-        previous, self._position = self._position, Position(self._position.writer, self._position.number + 1)
+        position = Position(self._position.writer, self._position.number + 1)
         quotes = {token: _encode(self._quotes[token]) for token in tokens}
         try:
-            found = await _write(self._lease, Batch(self._position, market_time_us, quotes, ranges))
+            was_intact = await self._write(Batch(position, quotes, health), candles)
         except RedisError:
-            for token, (high, low) in ranges.items():
-                self._widen(token, high, low)
+            self._is_in_doubt = True
             raise
-        if found != _encode(previous):
-            # Redis was wiped, restored from disk, or missed a batch.
+        self._position = position
+        if self._is_in_doubt or not was_intact:
             self._unwritten = self._quotes.keys() - tokens
-            self._is_marked_complete = False
+            self._is_in_doubt = self._is_marked_complete = False
         if has_whole_market and not self._unwritten and not self._is_marked_complete:
             await redis.client().hset(quotes_key(), COMPLETE_FIELD, b"1")
             self._is_marked_complete = True
 
-    def _widen(self, token: int, high: int, low: int) -> None:
-        highest, lowest = self._ranges.get(token, (high, low))
-        self._ranges[token] = (max(highest, high), min(lowest, low))
-
-
-async def _write(lease: Lease, batch: Batch) -> object:
-    """Returns the position that the hash held before."""
-    fields: dict[Any, bytes] = {POSITION_FIELD: _encode(batch.position), **batch.quotes}
-    async with lease.transaction() as pipeline:
-        pipeline.hget(quotes_key(), POSITION_FIELD)
-        pipeline.hset(quotes_key(), mapping=fields)
-        pipeline.publish(batches_channel(), _encode(batch))
-        return (await pipeline.execute())[1]
+    async def _write(self, batch: Batch, candles: Mapping[Any, bytes]) -> bool:
+        """Returns whether the hash held the batch before, or an attempt at this one."""
+        before, position = _encode(self._position), _encode(batch.position)
+        fields: dict[Any, bytes] = {POSITION_FIELD: position, HEALTH_FIELD: _encode(batch.health), **batch.quotes}
+        async with self._lease.transaction() as pipeline:
+            pipeline.eval(_CHECK, 1, quotes_key(), POSITION_FIELD, before, position, self._position.number)
+            pipeline.hset(quotes_key(), mapping=fields)
+            if candles:
+                pipeline.hset(forming.key(), mapping=candles)
+            pipeline.publish(batches_channel(), _encode(batch))
+            return bool((await pipeline.execute())[1])

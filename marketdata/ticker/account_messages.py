@@ -37,17 +37,10 @@ def channel() -> str:
     return redis.key("account-messages")
 
 
-async def push(client_id: str, message: Mapping[str, Any]) -> None:
-    """To the client's sockets that are open now, in every process. Raises `RedisError`."""
-    await redis.client().publish(channel(), _unsequenced(client_id, message))
-
-
 def push_blocking(client_id: str, message: Mapping[str, Any]) -> None:
-    redis.blocking_client().publish(channel(), _unsequenced(client_id, message))
-
-
-def _unsequenced(client_id: str, message: Mapping[str, Any]) -> bytes:
-    return msgspec.msgpack.encode([(client_id, UNSEQUENCED, msgspec.json.encode(message))])
+    """To the client's sockets that are open now, in every process. Raises `RedisError`."""
+    messages: AccountMessages = [(client_id, UNSEQUENCED, msgspec.json.encode(message))]
+    redis.blocking_client().publish(channel(), msgspec.msgpack.encode(messages))
 
 
 def read_sequence(text: str) -> int:

@@ -1,26 +1,32 @@
 """One client's socket: the handshake, and the requests it sends."""
 
 import asyncio
-from contextlib import ExitStack
+import time
+from contextlib import AsyncExitStack
 from functools import partial
 from typing import Annotated, Any
 from urllib.parse import parse_qsl
 
 import msgspec
 from channels.consumer import AsyncConsumer
-from channels.exceptions import StopConsumer
 
 from accounts.authentication import login_of_socket, on_revoked
+from common.buckets import Bucket
 from common.errors import ApiError, TokenError
-from common.web import envelope
+from common.web import envelope, sockets
 from marketdata.contracts import MAX_TOKEN
+from marketdata.ticker import counters
 from marketdata.ticker.account_messages import Journal, read_sequence
 from marketdata.ticker.hub import running_hub
-from marketdata.ticker.outlet import Close, Outlet
+from marketdata.ticker.outlet import Close, Outlet, error_text
 from marketdata.ticker.packets import Mode
-from marketdata.ticker.watches import TooManyInstrumentsError
+from marketdata.ticker.watches import Subscription, TooManyInstrumentsError
 
 MAX_MESSAGE_LENGTH = 64 * 1024
+# A message costs 1, and more for its length. The burst lets 3,000 instruments be subscribed and set one at a time.
+COST_PER_S, COST_BURST = 200, 7000
+CHARACTERS_PER_COST = 256
+JUNK_COST = 50
 
 Tokens = list[Annotated[int, msgspec.Meta(ge=0, le=MAX_TOKEN)]]
 
@@ -42,68 +48,84 @@ _decode_request = msgspec.json.Decoder(Subscribe | Unsubscribe | SetMode, strict
 
 
 class TickerConsumer(AsyncConsumer):
+    """It reads its own messages: Channels' dispatch costs tasks for each socket, and a change of thread for each."""
+
     def __init__(self, journal: Journal) -> None:
         self._journal = journal
+        self._allowance = Bucket(COST_PER_S, COST_BURST)
 
     async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
-        self._hub = running_hub(self._journal)
-        self._outlet = Outlet()
-        with ExitStack() as self._cleanup:
-            await super().__call__(scope, receive, send)
-
-    async def dispatch(self, message: dict[str, Any]) -> None:
-        # Channels' own dispatch changes thread for every message, to tidy database connections that we do not hold.
-        match message["type"]:
-            case "websocket.connect":
-                await self._connect()
-            case "websocket.receive":
+        self.scope, self.base_send = scope, send
+        self._hub = hub = running_hub(self._journal)
+        extensions = scope.get("extensions") or {}
+        self._outlet = outlet = Outlet(Subscription(hub.watches), extensions.get(sockets.EXTENSION, {}).get("socket"))
+        await receive()
+        async with AsyncExitStack() as cleanup:
+            cleanup.callback(hub.remove, outlet)
+            try:
+                await self._admit(scope, cleanup)
+            except Exception as error:
+                await self._refuse(envelope.as_api_error(error))
+                return
+            await send({"type": "websocket.accept"})
+            outlet.open(send)
+            hub.add(outlet)
+            while (message := await receive())["type"] == "websocket.receive":
                 self._receive(message.get("text") or message.get("bytes") or "")
-            case "websocket.disconnect":
-                raise StopConsumer
+                await asyncio.sleep(0)  # a backlog of its messages must not hold up other sockets
 
-    async def _connect(self) -> None:
-        query = dict(parse_qsl(self.scope["query_string"].decode("latin-1")))
-        try:
-            login = await login_of_socket(self.scope)
-            revoked = partial(self._outlet.close, Close.TOKEN_REVOKED, "The access token has expired or been revoked.")
-            self._cleanup.callback(on_revoked(login, revoked))
-            since = read_sequence(query["since"]) if "since" in query else None
-            self._cleanup.callback(self._hub.leave, login.client_id, self._outlet)
-            await self._hub.relay.join(login.client_id, self._outlet, since)
-        except Exception as error:
-            await self._refuse(envelope.as_api_error(error))
-            raise StopConsumer from None
-        await self.send({"type": "websocket.accept"})
-        self._cleanup.callback(asyncio.create_task(self._outlet.drain_into(self.base_send)).cancel)
+    async def _admit(self, scope: Any, cleanup: AsyncExitStack) -> None:
+        hub, outlet = self._hub, self._outlet
+        login = await login_of_socket(scope)
+        query = dict(parse_qsl(scope["query_string"].decode("latin-1")))
+        since = read_sequence(query["since"]) if "since" in query else None
+        await hub.pace.wait(login)
+        await cleanup.enter_async_context(hub.seats.taken(login))
+        revoked = partial(outlet.close, Close.TOKEN_REVOKED, "The access token has expired or been revoked.")
+        cleanup.callback(on_revoked(login, revoked))
+        await hub.catch_up()
+        cleanup.callback(hub.relay.leave, login.client_id, outlet)
+        await hub.relay.join(login.client_id, outlet, since)
 
     async def _refuse(self, error: ApiError) -> None:
+        counters.REFUSALS.inc()
         if "websocket.http.response" in (self.scope.get("extensions") or {}):
-            headers = [(b"content-type", envelope.JSON.encode())]
-            await self.send({"type": "websocket.http.response.start", "status": error.status, "headers": headers})
+            headers = {"content-type": envelope.JSON} | envelope.extra_headers(error.status)
+            encoded = [(name.encode(), value.encode()) for name, value in headers.items()]
+            await self.send({"type": "websocket.http.response.start", "status": error.status, "headers": encoded})
             await self.send({"type": "websocket.http.response.body", "body": envelope.failure(error)})
-        elif isinstance(error, TokenError):
+        elif error.status == TokenError.status:
             await self.send({"type": "websocket.close"})
         else:
             # Daphne can refuse only with 403, which would blame a good token.
             await self.send({"type": "websocket.accept"})
-            self._outlet.close(Close.UNAVAILABLE, error.message)
-            await self._outlet.drain_into(self.base_send)
+            await self.send({"type": "websocket.send", "text": error_text(error.message)})
+            code = Close.TOO_MANY if error.status == 429 else Close.UNAVAILABLE
+            await self.send({"type": "websocket.close", "code": code.value})
 
     def _receive(self, data: str | bytes) -> None:
-        outlet, watches = self._outlet, self._hub.watches
+        outlet, subscription = self._outlet, self._outlet.subscription
         if len(data) > MAX_MESSAGE_LENGTH:
             outlet.close(Close.MESSAGE_TOO_LARGE, f"A message may have {MAX_MESSAGE_LENGTH} characters.")
+        self._charge(1 + len(data) // CHARACTERS_PER_COST)
         if outlet.is_closing:
             return
         try:
             match _decode_request(data):
                 case Subscribe(tokens):
-                    watches.subscribe(outlet, tokens)
+                    subscription.subscribe(tokens)
+                    self._hub.delays.tell_of_instruments(outlet, tokens)
                 case Unsubscribe(tokens):
-                    watches.unsubscribe(outlet, tokens)
+                    subscription.unsubscribe(tokens)
                 case SetMode((mode, tokens)):
-                    watches.set_mode(outlet, mode, tokens)
+                    subscription.set_mode(mode, tokens)
         except TooManyInstrumentsError as error:
             outlet.send_error(str(error))
         except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
             outlet.send_error(f'Send JSON such as {{"a": "subscribe", "v": [408065]}}. {str(error)[:200]}')
+            self._charge(JUNK_COST)
+
+    def _charge(self, cost: int) -> None:
+        now_us = time.monotonic_ns() // 1000
+        if not self._outlet.is_closing and not all(self._allowance.allows(now_us) for _ in range(cost)):
+            self._outlet.close(Close.TOO_MANY, "Too many messages. Put many instruments in one, and send fewer.")

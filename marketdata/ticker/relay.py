@@ -15,6 +15,8 @@ from marketdata.ticker.outlet import Outlet
 
 logger = logging.getLogger(__name__)
 
+GATHER_S = 0.02
+
 _decode_messages = msgspec.msgpack.Decoder(account_messages.AccountMessages).decode
 
 
@@ -30,11 +32,16 @@ class Relay:
         self.followers: dict[str, dict[Outlet, Follower]] = {}
         self._journal = journal
         self._may_have_missed = asyncio.Event()
+        self._joining: set[str] = set()
+        self._asking: asyncio.Task[dict[str, int]]
 
     async def join(self, client_id: str, outlet: Outlet, since: int | None) -> None:
         """From its return, the outlet gets every message after `since`, or after now."""
         follower = self.followers.setdefault(client_id, {})[outlet] = Follower()
-        latest = (await self._journal.sequences([client_id])).get(client_id, 0)
+        if not self._joining:
+            self._asking = asyncio.create_task(self._ask_for_those_joining())
+        self._joining.add(client_id)
+        latest = (await asyncio.shield(self._asking)).get(client_id, 0)
         follower.sent = latest if since is None else min(since, latest)
         self._note(client_id, outlet, follower, latest)
 
@@ -58,7 +65,6 @@ class Relay:
             except RedisError as error:
                 if was_following:
                     logger.warning("Order updates come from Postgres until Redis is back: %s", error)
-                    self._warn_of_frozen_prices()
                 was_following = False
                 self._may_have_missed.set()
             await asyncio.sleep(RETRY_S)
@@ -76,6 +82,12 @@ class Relay:
             for client_id, latest in sequences.items():
                 for outlet, follower in self.followers.get(client_id, {}).items():
                     self._note(client_id, outlet, follower, latest)
+
+    async def _ask_for_those_joining(self) -> dict[str, int]:
+        """One query serves a crowd."""
+        await asyncio.sleep(GATHER_S)
+        joining, self._joining = self._joining, set()
+        return await self._journal.sequences(joining)
 
     def _deliver(self, publication: bytes) -> None:
         for client_id, seq, message in _decode_messages(publication):
@@ -110,8 +122,3 @@ class Relay:
             if not page:  # the rest are too old to be kept
                 follower.sent = max(follower.sent or 0, wanted)
         follower.catching_up = None
-
-    def _warn_of_frozen_prices(self) -> None:
-        for followers in self.followers.values():
-            for outlet in followers:
-                outlet.send_error("Prices are delayed. Order updates continue.")

@@ -1,3 +1,4 @@
+import asyncio
 from contextlib import contextmanager
 from types import SimpleNamespace
 
@@ -5,6 +6,7 @@ import pytest
 from redis import RedisError
 
 from common import redis
+from common.process import until_one_ends
 from sandbox.demo import servers
 from sandbox.demo.children import stop, wait_until
 
@@ -29,6 +31,27 @@ def login(new_login):
 @pytest.fixture
 def authorization(login):
     return "token {api_key}:{access_token}".format(**login)
+
+
+@pytest.fixture
+async def background():
+    """Runs jobs until the test ends, and fails it if one has ended."""
+    tasks = []
+    yield lambda job: tasks.append(asyncio.create_task(until_one_ends(job)))
+    for task in tasks:
+        assert task.cancel(), task.exception()
+    await asyncio.gather(*tasks, return_exceptions=True)
+
+
+@pytest.fixture
+def instruments(transactional_db, tmp_path):
+    """The sample instruments, by symbol."""
+    from marketdata.loading import load_instruments  # noqa: PLC0415 - needs Django set up
+    from marketdata.models import Instrument  # noqa: PLC0415
+    from tests.marketdata.support import write_dump  # noqa: PLC0415
+
+    load_instruments(write_dump(tmp_path))
+    return {instrument.symbol: instrument for instrument in Instrument.objects.all()}
 
 
 @pytest.fixture(scope="package")

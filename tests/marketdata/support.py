@@ -2,8 +2,10 @@ import asyncio
 import socket
 import struct
 
+from common.clock import SECOND_US, real_time_us
 from common.wire.feed import Packet, Quote
 from marketdata.feed.lease import Lease
+from marketdata.health import Health
 from marketdata.instruments_file import HEADINGS
 
 INFY, NIFTY, USDINR = 408065, 256265, 1234 * 256 + 3
@@ -35,9 +37,15 @@ def quote(price, token=INFY, **fields):
     return Quote(token, NOON_US, 150_000, price, **fields)
 
 
-async def publish(publisher, *messages):
+def healthy(**fields):
+    """It stays so for an hour."""
+    now_us = real_time_us()
+    return Health(**{"written_us": now_us, "heard_us": now_us + 3600 * SECOND_US, "market_time_us": NOON_US} | fields)
+
+
+async def publish(publisher, *messages, **health):
     publisher.apply([Packet(0, 1, 1, NOON_US, list(messages))])
-    await publisher.publish(NOON_US, has_whole_market=True)
+    await publisher.publish(healthy(**health), {}, has_whole_market=True)
 
 
 async def eventually(condition):

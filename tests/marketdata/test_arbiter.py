@@ -31,7 +31,7 @@ def test_packets_heard_before_joining_follow_the_snapshot():
     arbiter = Arbiter()
     assert arbiter.receive(packet(5)) == arbiter.receive(packet(6)) == []
     assert arbiter.wanted() == Snapshot()
-    assert arbiter.recover(Snapshot(), [snapshot(5)]) == [snapshot(5), packet(6)]
+    assert arbiter.recover(Snapshot(), [snapshot(5)]) == [packet(5), snapshot(5), packet(6)]
     assert arbiter.wanted() is None
 
 
@@ -49,6 +49,12 @@ def test_a_heartbeat_shows_tail_loss_and_moves_market_time():
     assert (arbiter.wanted(), arbiter.market_time_us) == (None, 99)
     arbiter.receive(heartbeat(6))
     assert arbiter.wanted() == Retransmit(1, 5, 6)
+
+
+def test_market_time_follows_a_sandbox_back_to_its_first_morning():
+    arbiter = joined(4)
+    arbiter.receive(Packet(0, 1, 5, 1, [quote(1)]))
+    assert arbiter.market_time_us == 1
 
 
 def test_a_stray_datagram_costs_one_snapshot_and_blocks_nothing():
@@ -108,8 +114,12 @@ def test_whatever_the_network_does_delivery_moves_forwards_and_catches_up(steps,
             delivered += arbiter.recover(*asked)
 
     assert (delivered[-1].run, delivered[-1].seq, arbiter.wanted()) == (run, seq, None)
+    has_hole = False
     for before, after in pairwise(delivered):
         if after == snapshot(after.seq, after.run):
             assert (after.run, after.seq) >= (before.run, before.seq)
+            has_hole = False
         else:
-            assert after == packet(before.seq + 1, before.run)
+            assert (after.run, after.seq) > (before.run, before.seq)
+            has_hole |= after != packet(before.seq + 1, before.run)
+    assert not has_hole

@@ -7,62 +7,18 @@ from django.core.management import CommandError, call_command
 from redis import RedisError
 
 from common import redis
-from common.wire import link
-from common.wire.feed import Packet, RecoveryRequest, Snapshot, Trade
-from marketdata import prices, subscription
+from common.clock import SECOND_US, real_time_us
+from marketdata import health, prices, subscription
 from marketdata.feed import lease
 from marketdata.feed import publisher as publisher_module
-from marketdata.feed.handler import FeedHandler, bind
 from marketdata.feed.lease import Lease
 from marketdata.feed.publisher import Publisher
-from marketdata.prices import Batch, PriceBoard, latest_quotes
+from marketdata.prices import PriceBoard, latest_quotes
 from marketdata.subscription import subscribed
-from tests.marketdata.support import INFY, LEASE, NIFTY, NOON_US, eventually, free_port, publish, quote
+from tests.marketdata.engine import Engine
+from tests.marketdata.support import INFY, LEASE, NIFTY, NOON_US, eventually, publish, quote
 
 pytestmark = pytest.mark.usefixtures("own_redis")
-
-
-class Engine:
-    """An exchange that sends only on the lines it is told to."""
-
-    def __init__(self, lines):
-        self.lines = lines
-        self.address = f"127.0.0.1:{free_port()}"
-        self.run, self.sent, self.quotes, self.requests = 1, [], {}, []
-
-    def send(self, *quotes, lines=(0, 1)):
-        self.quotes.update({each.token: each for each in quotes})
-        packet = Packet(0, self.run, len(self.sent) + bool(quotes), NOON_US, list(quotes))
-        self.sent += [packet] * bool(quotes)
-        self.send_bytes(msgspec.msgpack.encode(packet), lines)
-
-    def send_bytes(self, data, lines=(0, 1)):
-        with socket.socket(type=socket.SOCK_DGRAM) as sender:
-            for line in lines:
-                sender.sendto(data, self.lines[line].getsockname())
-
-    async def listen(self):
-        def new_link():
-            end = link.Link(tuple[int, RecoveryRequest])
-            end.receive = lambda call: end.send((call[0], self.answer(call[1])))
-            return end
-
-        return await link.listen(self.address, new_link)
-
-    def answer(self, request):
-        self.requests.append(type(request).__name__)
-        if isinstance(request, Snapshot):
-            return [Packet(0, self.run, len(self.sent), NOON_US, list(self.quotes.values()))]
-        return self.sent[request.first - 1 : request.last]
-
-
-@pytest.fixture
-async def background():
-    tasks = []
-    yield lambda job: tasks.append(asyncio.create_task(job))
-    for task in tasks:
-        assert task.cancel(), task.exception()
-    await asyncio.wait(tasks)
 
 
 @pytest.fixture
@@ -74,14 +30,10 @@ async def board(own_redis, background):
 
 
 @pytest.fixture
-async def engine(own_redis, background):
-    engine = Engine([bind("127.0.0.1:0"), bind("127.0.0.1:0")])
-    background(FeedHandler([engine.address], LEASE).run(engine.lines))
+async def engine(own_redis, transactional_db, background):
+    engine = Engine()
+    background(engine.handler())
     return engine
-
-
-async def stored(expected):
-    return await prices.latest_quotes([expected.token]) == {expected.token: expected}
 
 
 async def test_the_handler_joins_late_repairs_gaps_and_follows_a_restart(engine, board, caplog):
@@ -94,12 +46,11 @@ async def test_the_handler_joins_late_repairs_gaps_and_follows_a_restart(engine,
         for line in (0, 1):
             engine.send(quote(2 + line), lines=[line])
             await eventually(lambda line=line: board.get(INFY) == quote(2 + line))
-        assert engine.requests == ["Snapshot"]
 
         engine.send(quote(4, NIFTY), lines=())
         engine.send()
         await eventually(lambda: board.get(NIFTY) == quote(4, NIFTY))
-        assert engine.requests == ["Snapshot", "Retransmit"]
+        assert engine.requests.count("Snapshot") == 1
 
         stale = msgspec.msgpack.encode(engine.sent[-2])
         engine.run, engine.sent = 2, []
@@ -132,16 +83,48 @@ async def test_prices_outlive_a_wipe_and_an_outage_of_redis(engine, board, own_r
         await eventually(lambda: board.get(1) == quote(2, 1))
 
 
-async def test_a_batch_carries_the_range_of_trades_since_the_last_one_published(own_redis):
+async def test_a_batch_that_was_lost_is_made_up_for(own_redis):
     publisher = Publisher(LEASE)
     with own_redis.outage(), pytest.raises(RedisError):
-        await publish(publisher, Trade(INFY, 9, 1, 0), quote(9))
-    async with subscribed(prices.batches_channel()) as batches:
-        await publish(publisher, Trade(INFY, 3, 1, 0), Trade(INFY, 5, 1, 0), quote(5))
-        await publish(publisher, quote(5, NIFTY))
-        first, second = [msgspec.msgpack.decode(await anext(batches), type=Batch) for _ in range(2)]
-    assert (first.market_time_us, list(first.quotes), first.ranges) == (NOON_US, [INFY], {INFY: (9, 3)})
-    assert (list(second.quotes), second.ranges) == ([NIFTY], {})
+        await publish(publisher, quote(9))
+    for _ in range(2):
+        await publish(publisher)
+    assert await latest_quotes([INFY]) == {INFY: quote(9)}
+
+
+async def test_prices_that_redis_restores_from_disk_are_never_served_again(board, monkeypatch):
+    monkeypatch.setattr(publisher_module, "REWRITE_STEP", 1)
+    await publish(former := Publisher(LEASE), quote(1))
+    await publish(former, quote(1, NIFTY))
+    on_disk = await redis.client().dump(prices.quotes_key())
+    await publish(publisher := Publisher(LEASE), quote(2))
+    await publish(publisher, quote(2, NIFTY))
+    await eventually(lambda: board.get(NIFTY) == quote(2, NIFTY))
+
+    await redis.client().restore(prices.quotes_key(), 0, on_disk, replace=True)
+    await board._load()
+    assert board.get(INFY) == quote(2)
+    await publish(publisher)
+    assert (await latest_quotes([INFY, NIFTY]), await prices.is_complete()) == ({}, False)
+
+
+async def test_health_follows_heartbeats_and_not_a_gap_that_cannot_be_repaired(engine, monkeypatch):
+    monkeypatch.setattr(health, "SILENCE_US", SECOND_US // 2)
+
+    async def beat_until(is_delayed):
+        async def is_so():
+            engine.send()
+            return (await prices.health()).is_delayed(real_time_us()) == is_delayed
+
+        await eventually(is_so)
+
+    async with await engine.listen():
+        await beat_until(is_delayed=False)
+    engine.send(quote(1), lines=())
+    await beat_until(is_delayed=True)
+    assert (await prices.health()).market_time_us == NOON_US
+    async with await engine.listen():
+        await beat_until(is_delayed=False)
 
 
 async def test_a_board_loads_the_market_and_ignores_an_older_batch(background):

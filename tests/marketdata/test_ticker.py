@@ -15,13 +15,22 @@ from websockets import ConnectionClosed, InvalidStatus, connect
 
 from accounts.services import revoke_token
 from common import degradation, redis
+from common.clock import real_time_us
 from common.database import in_thread
 from marketdata.feed.publisher import Publisher
 from marketdata.ticker import account_messages
 from sandbox.demo.children import Child, stop, wait_until
-from tests.marketdata.support import INFY, LEASE, NIFTY, eventually, free_port, publish, quote, split_frame
+from tests.marketdata.support import INFY, LEASE, NIFTY, NOON_US, eventually, free_port, publish, quote, split_frame
 
 pytestmark = pytest.mark.usefixtures("own_redis")
+
+DELAYED = {
+    "type": "error",
+    "code": "PRICES_DELAYED",
+    "data": "Prices are delayed since 12:00:00. Order updates continue.",
+    "since": "2026-01-01 12:00:00",
+    "instrument_tokens": None,
+}
 
 
 @pytest.fixture(scope="module", params=["uvicorn", "daphne"])
@@ -33,6 +42,8 @@ def server(request, django_db_setup, spare_redis, tmp_path_factory):
         "env": os.environ | {"DATABASE_URL": database, "REDIS_URL": spare_redis.redis_url},
     }
     command = [sys.executable, "-m", request.param, "--port", str(port), "tests.marketdata.asgi:application"]
+    if request.param == "uvicorn":
+        command += ["--http", "common.web.server:Protocol", "--ws-per-message-deflate", "false"]
     child = Child(request.param, command, tmp_path_factory.mktemp("ticker"), options)
 
     def is_listening():
@@ -66,9 +77,9 @@ async def ask(ticker, action, value):
     await ticker.send(json.dumps({"a": action, "v": value}))
 
 
-async def next_message(ticker):
+async def next_message(ticker, *, with_notices=False):
     async with asyncio.timeout(30):
-        while (message := await ticker.recv()) == b"\0":
+        while (message := await ticker.recv()) == b"\0" or (not with_notices and "PRICES_" in str(message)):
             pass
     return json.loads(message) if isinstance(message, str) else split_frame(message)
 
@@ -178,6 +189,66 @@ async def test_junk_gets_an_error_and_an_oversized_message_a_close(dial, login):
         assert (await ending(ticker))[1] == 4009
 
 
+async def test_a_pushed_message_reaches_only_its_client(dial, login, other_login):
+    async with dial(login) as ticker, dial(other_login) as other:
+        await eventually(lambda: redis.blocking_client().pubsub_numsub(account_messages.channel())[0][1])
+        account_messages.push_blocking("AB0001", {"type": "message", "data": "₹1"})
+        account_messages.push_blocking("AB0002", {"type": "message", "data": "₹2"})
+        assert [(await next_message(each))["data"] for each in (ticker, other)] == ["₹1", "₹2"]
+
+
+async def test_a_delay_is_announced_to_old_sockets_and_new_and_so_is_its_end(dial, login):
+    publisher = Publisher(LEASE)
+    await publish(publisher)
+    async with dial(login) as ticker:
+        await publish(publisher, heard_us=1)
+        assert await next_message(ticker, with_notices=True) == DELAYED
+        async with dial(login) as late:
+            assert await next_message(late, with_notices=True) == DELAYED
+            await ask(ticker, "subscribe", [5, 6])
+            await ask(ticker, "dance", [])
+            await next_message(ticker)
+            await publish(publisher, silent={5: NOON_US, 7: NOON_US})
+            for each in ticker, late:
+                assert (await next_message(each, with_notices=True))["code"] == "PRICES_LIVE"
+            await ask(late, "subscribe", [7])
+            for code in "PRICES_DELAYED", "PRICES_LIVE":
+                for each, token in (ticker, 5), (late, 7):
+                    notice = await next_message(each, with_notices=True)
+                    assert (notice["code"], notice["instrument_tokens"]) == (code, [token])
+                await publish(publisher)
+
+
+async def test_a_fourth_socket_is_refused_until_one_closes(server, dial, login, other_login):
+    async with dial(login), dial(login), dial(other_login):
+        async with dial(login):
+            if server[0] == "uvicorn":
+                with pytest.raises(InvalidStatus, match="HTTP 429"):
+                    await dial(login)
+            else:
+                last, code = await ending(await dial(login))
+                assert (last["data"], code) == ("An API key may have 3 sockets open. Close one first.", 4029)
+        async with dial(login) as ticker:
+            await ask(ticker, "dance", [])
+            assert (await next_message(ticker))["type"] == "error"
+
+
+async def test_a_flood_is_closed_but_one_instrument_at_a_time_is_none(server, dial, login):
+    async with dial(login, max_queue=None) as ticker:
+        for token in range(3000):
+            await ask(ticker, "subscribe", [10**6 + token])
+        await ask(ticker, "subscribe", [1])
+        assert "would make 3001" in (await next_message(ticker))["data"]
+        for _ in range(1000):
+            await ticker.send("junk")
+        last, code = await ending(ticker)
+        assert (last["data"][:17], code) == ("Too many messages", 4029)
+    if server[0] == "uvicorn":
+        async with dial(login) as ticker:
+            ticker.transport.write(b"\x8a\x80mask" * 10_000)  # pongs, which the application never sees
+            assert (await ending(ticker))[1] == 4029
+
+
 async def test_revoking_a_token_closes_its_sockets_only(dial, login, other_login):
     async with dial(login) as ticker, dial(other_login) as other:
         await in_thread(revoke_token, **login)
@@ -190,10 +261,11 @@ async def test_revoking_a_token_closes_its_sockets_only(dial, login, other_login
 
 
 async def test_without_redis_clients_are_told_of_prices_and_still_get_their_messages(dial, login, own_redis, journal):
+    await publish(Publisher(LEASE), heard_us=real_time_us())
     async with dial(login) as ticker:
         await eventually(lambda: redis.blocking_client().pubsub_numsub(account_messages.channel())[0][1])
         with own_redis.outage():
-            assert (await next_message(ticker))["data"] == "Prices are delayed. Order updates continue."
+            assert await next_message(ticker, with_notices=True) == DELAYED
             journal("AB0001", [1])
             assert await numbers(ticker, 1) == [1]
 
@@ -225,8 +297,8 @@ async def test_a_stalled_reader_delays_no_one_and_is_closed(server, dial, login)
         await ask(stalled, "mode", ["full", tokens])
         stalled.transport.pause_reading()
         await ask(reading, "subscribe", tokens[:1])
-        # A flush a round: twelve fill the kernel's buffers, and nine more make the two seconds that this server allows.
-        for price in range(1, 26):
+        # A flush a round: a few fill the buffers, and nine more make the two seconds that this server allows.
+        for price in range(1, 16):
             await publish(publisher, *(quote(price, token) for token in tokens))
             await tick_of(reading, price)
         stalled.transport.resume_reading()

@@ -1,0 +1,96 @@
+"""Keeps one engine's candles, inside the feed handler.
+
+It follows the feed with an arbiter of its own, from the last packet that Postgres has. So a new handler asks the
+exchange again for what its predecessor had not saved, and prices never wait for either.
+"""
+
+import asyncio
+import logging
+
+import django.db
+import msgspec
+
+from common.database import in_thread
+from common.process import until_one_ends
+from common.wire.feed import Packet
+from marketdata.candles import store
+from marketdata.candles.forming import Forming
+from marketdata.candles.models import Checkpoint
+from marketdata.candles.tally import Tally
+from marketdata.feed.arbiter import NOWHERE, Arbiter
+from marketdata.feed.stream import GRACE_S, Stream
+
+logger = logging.getLogger(__name__)
+
+SAVE_S = 1.0
+# Past this many, in an outage of Postgres, they are dropped, and recovered or declared missing afterwards.
+MAX_UNSAVED_CANDLES = 2_000_000
+
+_encode = msgspec.msgpack.Encoder().encode
+
+
+class Recorder:
+    def __init__(self, engine: int, address: str, prices: Stream) -> None:
+        self._engine = engine
+        self._address = address
+        self._prices = prices
+        self._tally = Tally(NOWHERE, 0, {})
+        self._stream: Stream | None = None
+        self._is_failing = False
+
+    def receive(self, packet: Packet) -> None:
+        if self._stream is not None:
+            self._stream.receive(packet)
+
+    def news(self) -> dict[int, bytes]:
+        """The unsaved candles of each token whose candles have changed since the last call."""
+        tally = self._tally
+        touched, tally.touched = tally.touched, set()
+        return {token: _encode(Forming(self._engine, tally.place, list(tally.forming(token)))) for token in touched}
+
+    async def run(self) -> None:
+        while not self._prices.arbiter.has_joined:  # noqa: ASYNC110 - once, and briefly
+            await asyncio.sleep(GRACE_S)
+        while True:
+            try:
+                await self._record()
+            except store.SupersededError:
+                logger.info("Candles start again from what Postgres holds")
+            except django.db.Error as error:
+                await self._pause(error)
+            finally:
+                self._stream = None
+
+    async def _record(self) -> None:
+        checkpoint, series = await in_thread(store.claim, self._engine)
+        place = checkpoint.run, checkpoint.seq
+        if place > self._prices.arbiter.place:  # the exchange's numbers have begun again
+            place = NOWHERE
+        self._tally = Tally(place, checkpoint.market_time_us, series)
+        self._stream = Stream(self._address, Arbiter(place), self._tally.apply)
+        await until_one_ends(self._stream.repair(), self._keep_saving(checkpoint, self._stream.arbiter))
+
+    async def _keep_saving(self, checkpoint: Checkpoint, arbiter: Arbiter) -> None:
+        tally = self._tally
+        while not arbiter.has_joined:  # noqa: ASYNC110
+            await asyncio.sleep(GRACE_S)
+        while True:
+            tally.market_time_us = arbiter.market_time_us or tally.market_time_us  # heartbeats move it too
+            entry = tally.entry()
+            while True:
+                try:
+                    unknown = await in_thread(store.save, checkpoint, entry)
+                    break
+                except django.db.Error as error:
+                    if tally.unsaved_count() > MAX_UNSAVED_CANDLES:
+                        raise
+                    await self._pause(error)
+            self._is_failing = False
+            tally.saved(entry, unknown)
+            await asyncio.sleep(SAVE_S)
+
+    async def _pause(self, error: Exception) -> None:
+        if not self._is_failing:
+            logger.warning("Candles cannot be saved until Postgres is back: %s", error)
+        self._is_failing = True
+        await asyncio.sleep(SAVE_S)

@@ -1,0 +1,128 @@
+"""Reading candles. Each span is of the candles' starts, and includes both ends."""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+
+from django.conf import settings
+from django.db.models import Q
+from django.utils.module_loading import import_string
+
+from common.clock import SECOND_US, ist_date, midnight_us
+from common.hours import is_trading_day
+from marketdata.candles import forming
+from marketdata.candles.bars import DAY, DAY_S, INTERVALS, Bar, midnight_s, roll_up, session_s, venue_of
+from marketdata.candles.models import Candle, Checkpoint, Gap
+from marketdata.contracts import Contract, underlying_of
+from marketdata.feed.arbiter import NOWHERE
+from marketdata.models import Instrument
+
+_FOR_EVER_S = 2**40
+
+# By instrument's id and length in minutes, then by start.
+_Found = defaultdict[tuple[int, int], dict[int, Bar]]
+
+
+def instrument_named(name: str) -> Instrument | None:
+    """By `EXCHANGE:SYMBOL`, expired or not; or by token, which means its latest holder."""
+    if name.isdecimal() and len(name) <= 10:
+        holders = Instrument.objects.filter(token=int(name))
+        return holders.filter(is_listed=True).first() or holders.order_by("changed_at").last()
+    exchange, _, symbol = name.upper().partition(":")
+    return Instrument.objects.filter(exchange=exchange, symbol=symbol).first() if name.isprintable() else None
+
+
+def bars(instrument: Instrument, minutes: int, first_s: int, last_s: int) -> list[Bar]:
+    """Oldest first, with the one that is forming."""
+    lengths = [DAY] if minutes == DAY else [each for each, _ in INTERVALS.values() if not minutes % each]
+    real = _combined(instrument, lengths, minutes, first_s, last_s + minutes * 60)
+    made_up: list[Bar] = []
+    if settings.STAND_IN_HISTORY:
+        made_up = import_string(settings.STAND_IN_HISTORY)(instrument, minutes, first_s, last_s)
+    return [bar for bar in (*made_up, *real) if first_s <= bar.start_s <= last_s]
+
+
+def summed_days(instrument: Instrument, first_s: int, last_s: int) -> list[Bar]:
+    """Day candles as the shorter ones add up, from the day of `first_s` to that of `last_s`."""
+    lengths = [each for each, _ in INTERVALS.values() if each != DAY]
+    return _combined(instrument, lengths, DAY, midnight_s(first_s), midnight_s(last_s) + DAY_S - 1)
+
+
+def continuous_days(future: Instrument, first_s: int, last_s: int) -> list[Bar]:
+    """Each day from the contract that was then nearest to expiry, of those that expire no later than this one."""
+    name = _underlying(future)
+    contracts = Instrument.objects.filter(
+        exchange=future.exchange,
+        instrument_type="FUT",
+        symbol__startswith=name,
+        expiry__gte=ist_date(first_s * SECOND_US),
+        expiry__lt=future.expiry,
+    )
+    days = {bar.start_s: bar for bar in bars(future, DAY, first_s, last_s)}
+    for contract in contracts.order_by("-expiry"):
+        if contract.expiry and _underlying(contract) == name:
+            until_s = min(last_s, midnight_us(contract.expiry) // SECOND_US)
+            days |= {bar.start_s: bar for bar in bars(contract, DAY, first_s, until_s)}
+    return [days[start_s] for start_s in sorted(days)]
+
+
+def minute_bars(tokens: Collection[int], since_us: int, until_us: int | None = None) -> dict[int, list[Bar]]:
+    """The real minutes that overlap a span, oldest first, for each listed token that has any."""
+    instruments = list(Instrument.objects.filter(token__in=tokens, is_listed=True))
+    last_s = _FOR_EVER_S if until_us is None else until_us // SECOND_US
+    found = _find(instruments, [1], since_us // SECOND_US - 59, last_s)
+    return {each.token: _in_order(minutes) for each in instruments if (minutes := found.get((each.id, 1)))}
+
+
+def gaps(instrument: Instrument, minutes: int, first_s: int, last_s: int) -> list[tuple[int, int]]:
+    """The spans in which candles lack trades. A day's candle is whole if the feed was rejoined that day."""
+    venue = venue_of(instrument.token)
+    whose = Q(instrument=None) if minutes == DAY else Q(instrument=None) | Q(instrument=instrument)
+    found = Gap.objects.filter(whose, until_s__gte=first_s, since_s__lt=last_s + minutes * 60)
+    spans = set()
+    for gap in found:
+        if gap.instrument_id is not None:
+            spans.add((gap.since_s, gap.until_s))
+            continue
+        for day_s in range(midnight_s(max(gap.since_s, first_s)), min(gap.until_s, last_s) + 1, DAY_S):
+            opens_s, closes_s = session_s(venue, day_s)
+            if gap.since_s < closes_s and is_trading_day(ist_date(day_s * SECOND_US), venue):
+                spans.add((max(gap.since_s, opens_s), closes_s))
+    return sorted(span for span in spans if span[1] >= first_s and span[0] < last_s + minutes * 60)
+
+
+def is_recording() -> bool:
+    """False from `forget_since` until the feed handler has joined the feed again."""
+    return not Checkpoint.objects.filter(run=NOWHERE[0]).exists()
+
+
+def _combined(instrument: Instrument, lengths: list[int], minutes: int, first_s: int, last_s: int) -> list[Bar]:
+    """Where candles of several lengths cover one period, those that hold the most trades stand for it."""
+    best: dict[int, Bar] = {}
+    for (_, length), found in sorted(_find([instrument], lengths, first_s, last_s).items()):
+        ordered = _in_order(found)
+        for bar in ordered if length == minutes else roll_up(ordered, minutes, venue_of(instrument.token)):
+            if bar.volume >= best.get(bar.start_s, bar).volume:
+                best[bar.start_s] = bar
+    return _in_order(best)
+
+
+def _find(instruments: Sequence[Instrument], lengths: list[int], first_s: int, last_s: int) -> _Found:
+    listed = {each.token: each.id for each in instruments if each.is_listed}
+    unsaved = forming.unsaved(listed)
+    rows = Candle.objects.filter(instrument__in=instruments, minutes__in=lengths, start_s__range=(first_s, last_s))
+    found: _Found = defaultdict(dict)
+    for row in rows.values_list("instrument", "minutes", *Bar.__struct_fields__):
+        found[row[:2]][row[2]] = Bar(*row[2:])
+    for token, newest in unsaved.items():
+        for length, bar in newest:
+            if length in lengths and first_s <= bar.start_s <= last_s:
+                found[listed[token], length][bar.start_s] = bar
+    return found
+
+
+def _in_order(found: dict[int, Bar]) -> list[Bar]:
+    return [found[start_s] for start_s in sorted(found)]
+
+
+def _underlying(instrument: Instrument) -> str:
+    return underlying_of(Contract(*(getattr(instrument, field) for field in Contract.__struct_fields__)))

@@ -1,0 +1,61 @@
+"""Changes to candles other than the feed's."""
+
+from datetime import date
+from fractions import Fraction
+
+from django.db import transaction
+from django.db.models import F
+from django.db.models.expressions import Combinable
+
+from common.clock import SECOND_US, midnight_us
+from marketdata.candles import selectors, store
+from marketdata.candles.bars import DAY, Bar
+from marketdata.candles.models import Adjustment, Candle, Checkpoint, Gap, Source
+from marketdata.feed.arbiter import NOWHERE
+from marketdata.models import Instrument
+
+
+@transaction.atomic
+def adjust(instrument_id: int, *, ex_date: date, old_shares: int, new_shares: int) -> bool:
+    """Restates the candles before a split or a bonus that made `new_shares` of `old_shares`. False if done already."""
+    new, old = Fraction(new_shares, old_shares).as_integer_ratio()
+    _, is_new = Adjustment.objects.get_or_create(
+        instrument_id=instrument_id, ex_date=ex_date, old_shares=old, new_shares=new
+    )
+    if is_new:
+        Candle.objects.filter(instrument=instrument_id, start_s__lt=midnight_us(ex_date) // SECOND_US).update(
+            **{price: _scaled(price, old, new) for price in ("open", "high", "low", "close", "previous_close")},
+            **{quantity: _scaled(quantity, new, old) for quantity in ("volume", "open_interest")},
+        )
+    return is_new
+
+
+def _scaled(field: str, times: int, over: int) -> Combinable:
+    """To the nearest whole number."""
+    return (F(field) * (2 * times) + over) / (2 * over)
+
+
+@transaction.atomic
+def import_bars(instrument: Instrument, minutes: int, bars: list[Bar]) -> None:
+    """`bars` are oldest first, and replace any of the same interval and time."""
+    store.upsert([(instrument.id, minutes, bar, 0) for bar in bars], Source.FILE)
+    if minutes == DAY:
+        return
+    first_s, last_s = bars[0].start_s, bars[-1].start_s
+    days = selectors.summed_days(instrument, first_s, last_s)
+    store.upsert([(instrument.id, DAY, day, 0) for day in days], Source.SUM)
+    if minutes == 1:
+        starts = {bar.start_s for bar in bars}
+        gaps = Gap.objects.filter(instrument=instrument, since_s__gte=first_s, until_s__lt=last_s + 60)
+        mended = [gap.id for gap in gaps if starts.issuperset(range(gap.since_s // 60 * 60, gap.until_s + 1, 60))]
+        Gap.objects.filter(id__in=mended).delete()
+
+
+@transaction.atomic
+def forget_since(day: date) -> None:
+    """For a sandbox whose market goes back to the morning of `day`. The feed handler then joins afresh."""
+    since_s = midnight_us(day) // SECOND_US
+    Checkpoint.objects.update(writer="", run=NOWHERE[0], seq=NOWHERE[1], market_time_us=0)
+    Candle.objects.filter(start_s__gte=since_s, source=Source.FEED).delete()
+    Gap.objects.filter(until_s__gte=since_s).delete()
+    Adjustment.objects.filter(ex_date__gte=day).delete()

@@ -1,0 +1,37 @@
+"""Whether prices are current. The feed handler reports, but each reader judges, so that a dead handler shows."""
+
+from datetime import time
+
+import msgspec
+
+from common.clock import SECOND_US, ist_date
+from common.hours import hours, is_trading_day, moment_us, next_trading_day
+
+SILENCE_US = 3 * SECOND_US
+
+
+class Health(msgspec.Struct, array_like=True, frozen=True):
+    written_us: int = 0  # real time
+    heard_us: int = 0  # the real time at which prices were last known to be current
+    market_time_us: int = 0  # the exchange's time then; 0 if it has never been heard
+    is_open: bool = True  # as the exchange last said
+    silent: dict[int, int] = {}  # normally busy instruments, and the market time of the last word of each
+
+    def is_delayed(self, now_us: int) -> bool:
+        silence_us = now_us - self.heard_us
+        if silence_us < SILENCE_US:
+            return False
+        return self.is_open or self.market_time_us + silence_us >= _next_open_us(self.market_time_us)
+
+
+def _next_open_us(after_us: int) -> int:
+    """An exchange that fell silent overnight cannot say that it has opened."""
+    day = ist_date(after_us)
+    if not is_trading_day(day) or after_us >= moment_us(day, _first_bell(after_us)):
+        day = next_trading_day(day)
+    return moment_us(day, _first_bell(after_us))
+
+
+def _first_bell(time_us: int) -> time:
+    usual = hours("NSE", ist_date(time_us))
+    return usual.pre_open.start if usual.pre_open else usual.open
