@@ -23,11 +23,15 @@ def adjust(instrument_id: int, *, ex_date: date, old_shares: int, new_shares: in
         instrument_id=instrument_id, ex_date=ex_date, old_shares=old, new_shares=new
     )
     if is_new:
-        Candle.objects.filter(instrument=instrument_id, start_s__lt=midnight_us(ex_date) // SECOND_US).update(
-            **{price: _scaled(price, old, new) for price in ("open", "high", "low", "close", "previous_close")},
-            **{quantity: _scaled(quantity, new, old) for quantity in ("volume", "open_interest")},
-        )
+        _restate(instrument_id, ex_date, old, new)
     return is_new
+
+
+def _restate(instrument_id: int, ex_date: date, old: int, new: int) -> None:
+    Candle.objects.filter(instrument=instrument_id, start_s__lt=midnight_us(ex_date) // SECOND_US).update(
+        **{price: _scaled(price, old, new) for price in ("open", "high", "low", "close", "previous_close")},
+        **{quantity: _scaled(quantity, new, old) for quantity in ("volume", "open_interest")},
+    )
 
 
 def _scaled(field: str, times: int, over: int) -> Combinable:
@@ -58,4 +62,6 @@ def forget_since(day: date) -> None:
     Checkpoint.objects.update(writer="", run=NOWHERE[0], seq=NOWHERE[1], market_time_us=0)
     Candle.objects.filter(start_s__gte=since_s, source=Source.FEED).delete()
     Gap.objects.filter(until_s__gte=since_s).delete()
-    Adjustment.objects.filter(ex_date__gte=day).delete()
+    for undone in Adjustment.objects.filter(ex_date__gte=day):
+        _restate(undone.instrument_id, undone.ex_date, undone.new_shares, undone.old_shares)
+        undone.delete()
