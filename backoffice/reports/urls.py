@@ -1,3 +1,7 @@
-from django.urls import URLPattern
+from django.urls import re_path
 
-urlpatterns: list[URLPattern] = []
+from backoffice.reports import api
+
+urlpatterns = [
+    re_path(rf"^reports/(?P<name>{'|'.join(api.REPORTS)})(?:\.(?P<ending>csv|xlsx))?\Z", api.ReportView.as_view()),
+]
