@@ -86,6 +86,12 @@ class Pledge(Message):
     quantity: int  # negative to release
 
 
+class Authorise(Message):
+    """The client has agreed to these shares being delivered, if they are sold today."""
+
+    quantities: dict[str, int]  # by ISIN
+
+
 class Withdraw(Message):
     """The caller has checked that the bank account is the client's, and verified."""
 
@@ -97,7 +103,7 @@ class KillSwitch(Message):
     is_on: bool
 
 
-Action = Place | Modify | Cancel | CancelAll | ExitAll | Convert | Pledge | Withdraw | KillSwitch
+Action = Place | Modify | Cancel | CancelAll | ExitAll | Convert | Pledge | Authorise | Withdraw | KillSwitch
 
 
 class Origin(msgspec.Struct, array_like=True, frozen=True, gc=False):
@@ -295,3 +301,4 @@ class Instruction(Message):
     trigger: int = 0
     disclosed: int = 0
     algo_id: str = ""
+    auction_number: int = 0

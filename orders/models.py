@@ -179,7 +179,7 @@ class AccountSequence(models.Model):
 
 
 class Adjustment(models.Model):
-    """A conversion, a pledge or a turn of the kill switch."""
+    """A conversion, a pledge, an authorisation or a turn of the kill switch."""
 
     client_id = models.TextField(db_index=True, db_collation="C")
     trading_date = models.DateField()

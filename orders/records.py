@@ -241,7 +241,11 @@ class Switching(msgspec.Struct, tag=True, gc=False):
     is_on: bool
 
 
-Change = Conversion | Pledging | Switching
+class Authorising(msgspec.Struct, tag=True, gc=False):
+    quantities: dict[str, int]  # by ISIN
+
+
+Change = Conversion | Pledging | Switching | Authorising
 
 
 class Adjustment(msgspec.Struct, gc=False):

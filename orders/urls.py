@@ -1,13 +1,18 @@
 from django.urls import path
 
 from orders import selectors
-from orders.api import accounts, calculators
+from orders.api import accounts, authorisation, calculators
 from risk.api import OrderChargesView
+
+_AUTHORISE = "connect/portfolio/authorise/holdings/<slug:api_key>/<slug:request_id>"
 
 urlpatterns = [
     path("charges/orders", OrderChargesView.as_view(), {"trading_date": selectors.trading_date}),
     path("instruments/trigger_range/<str:side>", calculators.TriggerRangeView.as_view()),
     path("margins/orders", calculators.OrderMarginsView.as_view()),
     path("margins/basket", calculators.BasketMarginsView.as_view()),
+    path("portfolio/holdings/authorise", authorisation.AuthoriseView.as_view()),
+    path(_AUTHORISE, authorisation.page),
+    path(f"{_AUTHORISE}/finish", authorisation.finish),
     path("user/risk", accounts.RiskView.as_view()),
 ]

@@ -24,6 +24,7 @@ class Tag:
     CUM_QTY = "14"
     EXEC_ID = "17"
     SECURITY_ID_SOURCE = "22"
+    IOI_ID = "23"
     LAST_PX = "31"
     LAST_QTY = "32"
     MSG_SEQ_NUM = "34"

@@ -4,16 +4,22 @@ import contextlib
 from collections.abc import Collection
 from typing import Any
 
+from django.conf import settings
+from django.core.cache import cache
+from django.utils.module_loading import import_string
 from redis import RedisError
 
 from accounts.authentication import login_of
+from common import database
 from common.web.hot import Request, Route
+from common.wire.auctions import VENUE, AuctionRecord
 from common.wire.feed import Quote
 from marketdata.prices import latest_quotes
 from orders import kite_format
 from orders.views import reader
 from risk import kite_format as portfolio_format
 
+AUCTIONS_FRESH_S = 1
 _COMPACT = ("exchange", "tradingsymbol", "instrument_token", "t1_quantity", "quantity")
 
 
@@ -33,6 +39,21 @@ async def summary(request: Request) -> dict[str, float]:
     return kite_format.holdings_summary(await holdings(request))
 
 
+async def auctions(request: Request) -> list[dict[str, Any]]:
+    """The running auctions in shares that the client holds."""
+    held = await holdings(request)
+    running = {each.symbol: each for each in await database.in_reading_thread(_running_auctions)} if held else {}
+    return [
+        row | {"exchange": VENUE, "instrument_token": auction.token, "auction_number": str(auction.number)}
+        for row in held
+        if row["quantity"] and (auction := running.get(row["tradingsymbol"]))
+    ]
+
+
+def _running_auctions() -> list[AuctionRecord]:
+    return cache.get_or_set("running auctions", import_string(settings.VENUE_AUCTIONS), AUCTIONS_FRESH_S) or []
+
+
 async def quotes_if_any(tokens: Collection[int]) -> dict[int, Quote]:
     """What a client holds is worth showing even when its prices are not to be had."""
     with contextlib.suppress(RedisError):
@@ -44,4 +65,5 @@ ROUTES = [
     Route("GET", "/portfolio/holdings", holdings),
     Route("GET", "/portfolio/holdings/compact", compact),
     Route("GET", "/portfolio/holdings/summary", summary),
+    Route("GET", "/portfolio/holdings/auctions", auctions),
 ]

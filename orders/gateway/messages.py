@@ -65,6 +65,8 @@ def to_fix(instruction: Instruction) -> str:
         if instruction.trigger:
             fields[Tag.ORD_TYPE] = fix.OrdType.STOP_LIMIT
             fields[Tag.STOP_PX] = decimal_text(instruction.trigger, price_scale(instruction.token))
+        if instruction.auction_number:
+            fields[Tag.IOI_ID] = instruction.auction_number
         if instruction.disclosed:
             fields[Tag.MAX_FLOOR] = instruction.disclosed
     return fix.encode(_MSG_TYPES[verb], fields)

@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 import requests
 
+from common.wire.auctions import AuctionRecord
 from common.wire.records import Records
 from sandbox.exchange import recordings
 from sandbox.exchange.errors import ExchangeError
@@ -41,6 +42,9 @@ class Market:
     def records(self, member: str | None = None, *, open_only: bool = False) -> Records:
         query = {"member": member, "open_only": str(open_only).lower()}
         return msgspec.json.decode(self._call("GET", "/records", query), type=Records)
+
+    def auctions(self) -> list[AuctionRecord]:
+        return msgspec.json.decode(self._call("GET", "/auctions", {}), type=list[AuctionRecord])
 
     def instruments_csv(self) -> str:
         return self._call("GET", "/instruments.csv", {}).decode()

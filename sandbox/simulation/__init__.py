@@ -7,3 +7,8 @@ out the same way, so any failure can be replayed.
 
 class ViolationError(Exception):
     """An invariant does not hold."""
+
+
+def require(holds: object, what: str) -> None:
+    if not holds:
+        raise ViolationError(what)

@@ -10,15 +10,10 @@ from orders.states import FINAL, KITE_STATUS, State
 from reconciliation import compare
 from risk.terms import Product, Side
 from sandbox.exchange.control.views import member_records
-from sandbox.simulation import ViolationError
+from sandbox.simulation import promises, require
 from sandbox.simulation.broker import CASH_PAISE, CLIENTS, HOLDING, TERMS, Database
 from sandbox.simulation.timeline import DAY
 from sandbox.simulation.venue import MEMBER, Venue
-
-
-def require(holds: object, what: str) -> None:
-    if not holds:
-        raise ViolationError(what)
 
 
 class Invariants:
@@ -61,10 +56,13 @@ class Invariants:
                 stored = rebuilt.positions[key]
                 require(position == stored, f"{client_id} has {position}, and its rows give {stored}.")
             self._check_not_overspent(client_id)
+            own = [order for order in self._database.orders.values() if order.client_id == client_id]
+            promises.check_legs(own, exchange_has_lied=self.exchange_has_lied)
 
     def at_rest(self, fills_may_be_withheld: bool) -> None:
         orders, records = list(self._database.orders.values()), member_records(self._state, MEMBER)
-        require(len({(order.client_id, order.key) for order in orders}) == len(orders), "A key made two orders.")
+        keys = [(order.client_id, order.key) for order in orders if order.key]
+        require(len(set(keys)) == len(keys), "A key made two orders.")
         differences = compare.trade_differences(self._database.trades, records.trades)
         # A fill that is only in the trade file cannot be booked, but it must be known of and its margin kept.
         short = {order.order_id: order for order in orders if order.exchange_filled > order.filled_quantity}
@@ -84,6 +82,7 @@ class Invariants:
         found = [text for text in differences if not any(str(order_id) in text for order_id in short)]
         found += [*compare.order_differences(whole, theirs), *compare.hold_differences(whole, self._database.trades)]
         require(not found, " ".join(found))
+        promises.check_at_rest(self._database.orders, self._state, exchange_has_lied=self.exchange_has_lied)
         for client_id in CLIENTS:
             self._check_not_overspent(client_id)
 

@@ -7,24 +7,24 @@ from typing import Any
 
 from common.wire import fix
 from common.wire.fix import MsgType, Tag
-from orders.commands import AUTOMATIC, Cancel, Done, Modify, Place, Pricing, Recheck, Request
+from orders.commands import Cancel, Done, Recheck, Request
 from orders.gateway import messages
-from orders.records import Validity
 from orders.states import FINAL, Event, State
-from risk.terms import Product, Side
 from sandbox.exchange.control.views import member_records
 from sandbox.exchange.core.inputs import FillOrder
 from sandbox.exchange.faults import LINE_FAULTS, Fault, Kind
+from sandbox.simulation import require, tickets
 from sandbox.simulation.broker import CLIENTS, Database, Gateway, Rms
-from sandbox.simulation.invariants import Invariants, require
+from sandbox.simulation.invariants import Invariants
 from sandbox.simulation.timeline import Timeline
-from sandbox.simulation.venue import DROP_COPY, LINES, MEMBER, PRICE, SHARE, Connection, Venue
+from sandbox.simulation.venue import DROP_COPY, LINES, MEMBER, Connection, Venue
 
 TRADING_S = 10
 TAPS = 45
 CALM_S = 5  # in each round of reconciliation
 ROUNDS = 6
 RETRIES = 4
+TTL_S = 60  # the shortest time to live. Few seeds have any, because the calm must outlast it
 
 # The feed's faults are left out: orders do not wait for prices.
 ORDER_FAULTS = [kind for kind in Kind if kind not in (Kind.PACKET_LOSS, Kind.FROZEN_FEED)]
@@ -36,6 +36,7 @@ class WatchedVenue(Venue):
 
     def receive(self, line: str, connection: Connection, text: str | None) -> None:
         if text is not None and (fields := fix.decode(text))[Tag.MSG_TYPE] == MsgType.NEW_ORDER:
+            require(Tag.ACCOUNT in fields and Tag.COMPLIANCE_ID in fields, "An order has no client or no algo id.")
             self.invariants.order_arrives(int(fields[Tag.CL_ORD_ID]))
         super().receive(line, connection, text)
 
@@ -48,6 +49,7 @@ class World:
         self.invariants = self.venue.invariants = Invariants(self.database, self.venue)
         self._chance = timeline.chance
         self._new_rms = partial(rms_kind, timeline, self.database, self.invariants.committed)
+        self._has_ttl = self._chance.random() < 0.1
         self._numbers = itertools.count(1)
         self._faults: set[Kind] = set()
         self._cancelled: set[int] = set()
@@ -58,7 +60,7 @@ class World:
         """Raises `ViolationError`. Returns how often each event and fault happened, to show what the seed covered."""
         chance, timeline = self._chance, self.timeline
         troubles = [self._crash_rms, self._freeze_rms, self._crash_gateway, self._crash_exchange, self._drop_line]
-        for action, count in [(self._tap, TAPS), (self._fill, 10), (self._fault, chance.randint(0, 4))]:
+        for action, count in [(self._tap, TAPS), (self._fill, 14), (self._fault, chance.randint(0, 4))]:
             for _ in range(count):
                 timeline.call_at(chance.uniform(0.5, TRADING_S), action)
         for trouble in chance.choices(troubles, k=chance.randint(0, 5)):
@@ -67,7 +69,7 @@ class World:
         self.venue.faults.active.clear()
 
         for round_number in range(1, ROUNDS + 1):
-            timeline.run_until(TRADING_S + round_number * CALM_S)
+            timeline.run_until(TRADING_S + TTL_S * self._has_ttl + round_number * CALM_S)
             if not self._reconcile() and round_number > 2:
                 break
         self.invariants.at_rest(Kind.FILL_ONLY_IN_TRADE_FILE in self._faults)
@@ -75,23 +77,13 @@ class World:
         return Counter([*(event.event for event in self.database.events), *self._faults, *self._outcomes()])
 
     def _outcomes(self) -> list[str]:
-        return [order.state for order in self.database.orders.values()]
+        return [each for order in self.database.orders.values() for each in (order.state, order.code)]
 
     def _tap(self) -> None:
         chance = self._chance
         client_id = chance.choice(CLIENTS)
         own = [order for order in self.database.orders.values() if order.client_id == client_id]
-        live = [order.order_id for order in own if order.state not in FINAL]
-        pricing = Pricing(limit=(PRICE + SHARE.tick * chance.randint(-3, 3)) * 100)
-        action: Place | Modify | Cancel
-        if live and (luck := chance.random()) < 0.45:
-            order_id = chance.choice(live)
-            action = Cancel(order_id) if luck < 0.2 else Modify(order_id, chance.choice([None, 5, 25]), pricing)
-        else:
-            side, product = chance.choice(list(Side)), chance.choice([Product.CNC, Product.CNC, Product.MIS])
-            validity = Validity.IOC if chance.random() < 0.15 else Validity.DAY
-            pricing = Pricing(protection_bp=AUTOMATIC) if chance.random() < 0.1 else pricing
-            action = Place(SHARE.exchange, SHARE.symbol, side, product, validity, chance.randint(1, 20), pricing)
+        action = tickets.action(chance, [order for order in own if order.state not in FINAL], with_ttl=self._has_ttl)
         request = Request(client_id, 1, False, f"k{next(self._numbers)}", 3600, self.timeline.now_us, action)
         answers: list[Any] = []
         # The second is a double tap, and the others are retries after silence.
@@ -101,7 +93,7 @@ class World:
     def _submit(self, request: Request, answers: list[Any], is_impatient: bool) -> None:
         def reply(answer: Any) -> None:
             answers.append(answer)
-            if isinstance(answer, Done):
+            if isinstance(answer, Done) and answer.order_id:
                 self.invariants.replied(request.client_id, request.key, answer.order_id)
                 if isinstance(request.action, Cancel):
                     self._cancelled.add(answer.order_id)
@@ -110,7 +102,7 @@ class World:
             self.rms.receive(request, reply)
 
     def _fill(self) -> None:
-        if working := [order for order in self.venue.state.today.by_id.values() if order.leaves]:
+        if working := [order for order in self.venue.state.today.by_id.values() if order.leaves and not order.waiting]:
             order = self._chance.choice(working)
             self.venue.submit(FillOrder(order.id, self._chance.randint(1, order.leaves), order.terms.price))
             self.venue.commit()
@@ -176,4 +168,6 @@ class World:
         excuses = (Event.REQUEST_FAILED, Event.EXPIRED_IN_QUEUE)
         told = {event.order_id for event in self.database.events if event.event in excuses}
         for order_id in self._cancelled - told:
-            require(self.database.orders[order_id].state in FINAL, f"The cancel of {order_id} was silently dropped.")
+            order = self.database.orders[order_id]
+            is_leaving = order.is_protecting and not (order.stop or order.is_waiting)
+            require(order.state in FINAL or is_leaving, f"The cancel of {order_id} was silently dropped.")

@@ -1,5 +1,6 @@
 """One account in memory, and how it is rebuilt from its rows."""
 
+from collections import Counter
 from collections.abc import Mapping
 from datetime import date
 
@@ -10,7 +11,7 @@ from ledger.balances import Balances
 from ledger.charges.calculation import estimate_paise
 from ledger.charges.rates import Plan
 from orders.numbering import date_of, id_before_first
-from orders.records import Adjustment, Conversion, Key, Order, Pledging, Trade, TradeIdentity
+from orders.records import Adjustment, Authorising, Conversion, Key, Order, Pledging, Trade, TradeIdentity
 from orders.rms.core.allowance import Allowance
 from risk.carried import Carried
 from risk.limits import Profile
@@ -110,6 +111,11 @@ class Account:
         elif isinstance(change, Pledging):
             portfolio.pledge((change.exchange, change.symbol), change.quantity, terms)
             portfolio.charges_paise += change.charges
+        elif isinstance(change, Authorising):
+            if adjustment.trading_date == trading_date:
+                assets = portfolio.assets
+                assets.authorised = dict(Counter(assets.authorised) + Counter(change.quantities))
+                assets.authorised_on = trading_date
         else:
             self.is_killed = change.is_on
 
@@ -157,6 +163,7 @@ class Account:
         self.orders = {id_: order for id_, order in self.orders.items() if id_ > first or not order.is_finished}
         self.keys = {name: key for name, key in self.keys.items() if key.expires_us > now_us}
         self.placed_today.clear()
+        self.portfolio.assets.authorised, self.portfolio.assets.authorised_on = {}, None
         oldest = min(map(date_of, self.orders), default=trading_date)
         self.trades = {identity for identity in self.trades if identity[1] >= oldest}
         self.portfolio.begin_day(trading_date)

@@ -7,10 +7,11 @@ from msgspec.structs import replace
 from common.money import PAISE_PER_RUPEE, grouped, rupees_text
 from ledger.charges.calculation import service_paise
 from ledger.charges.rates import Service
-from orders.commands import Convert, KillSwitch, Pledge, Withdraw
+from orders.commands import Authorise, Convert, KillSwitch, Pledge, Withdraw
 from orders.records import (
     OWN_KEY_PREFIX,
     Adjustment,
+    Authorising,
     Change,
     Conversion,
     Pledging,
@@ -37,7 +38,9 @@ class Adjustments:
         self._router = router
         self._last_withdrawal = 0
 
-    def handle(self, account: Account, action: Convert | Pledge | Withdraw | KillSwitch, today: date) -> int:
+    def handle(
+        self, account: Account, action: Convert | Pledge | Authorise | Withdraw | KillSwitch, today: date
+    ) -> int:
         """Returns a withdrawal's number, and otherwise 0."""
         books, number = self._books, 0
         if isinstance(action, Withdraw):
@@ -53,9 +56,11 @@ class Adjustments:
         books.batch.adjusted.add(account.client_id)
         return number
 
-    def _checked(self, account: Account, action: Convert | Pledge | KillSwitch) -> Change:
+    def _checked(self, account: Account, action: Convert | Pledge | Authorise | KillSwitch) -> Change:
         if isinstance(action, KillSwitch):
             return Switching(action.is_on)
+        if isinstance(action, Authorise):
+            return Authorising(action.quantities)
         terms = checks.terms_of(self._books, action.exchange, action.symbol)
         if isinstance(action, Convert):
             return self._conversion(account, terms, action)
@@ -79,6 +84,7 @@ class Adjustments:
         if is_short and new in (Product.CNC, Product.MTF):
             if convert.quantity > (held := max(0, portfolio.closable(terms, new, Side.SELL))):
                 refuse_if(lack_of_holdings(terms, convert.quantity, held))
+            refuse_if(checks.lack_of_authority(account, terms, new, Side.SELL, convert.quantity))
         elif new is not Product.CNC:
             refuse_if(limits.objection_to_any(account.profile, terms, 0))
             refuse_if(checks.objection_to_opening(self._books, account, terms, new))

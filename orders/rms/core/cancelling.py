@@ -6,11 +6,13 @@ from orders.rms.core.refusal import RefusalError
 from orders.rms.core.routing import Router
 from orders.states import FINAL, Event, State
 
-REQUESTED, SURFACED, TTL_EXPIRED, COVER_CLOSED = "REQUESTED", "SURFACED", "TTL_EXPIRED", "COVER_CLOSED"
+REQUESTED, SURFACED = "REQUESTED", "SURFACED"
+TTL_EXPIRED, COVER_CLOSED, BLOCKED_STOP = "TTL_EXPIRED", "COVER_CLOSED", "BLOCKED_STOP"
 # What the client is told. The broker tries these again until the order is over.
 OWN_REASONS = {
     TTL_EXPIRED: "Cancelled because its time to live ran out.",
     COVER_CLOSED: "Cancelled because the cover order's position is closed, or being closed.",
+    BLOCKED_STOP: "Cancelled because it kept the stop of one of your cover orders from trading.",
 }
 
 

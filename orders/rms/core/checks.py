@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from common.clock import timestamp_text
-from common.money import decimal_text
+from common.money import decimal_text, grouped
 from common.venues import Phase, is_index, price_scale
 from common.wire.feed import Quote
 from marketdata.contracts import Contract
@@ -92,6 +92,8 @@ def hold(
     if order.variety is _AMO and order.state is State.RECEIVED:
         objection = quote = None  # tomorrow's band is not known yet
     else:
+        if order.auction_number:
+            quote = None  # an auction has a price range of its own, which the exchange checks
         objection = objection_from_market(books, order.exchange, order.price, quote)
         if order.trigger and not objection:
             objection = prices.objection_to_price(order.trigger, quote)
@@ -101,6 +103,23 @@ def hold(
         passed |= LIMITS if objection else LIMITS | FUNDS
     order.checks = passed
     return objection
+
+
+def lack_of_authority(account: Account, terms: Terms, product: Product, side: Side, quantity: int) -> Objection | None:
+    """For `quantity` more than is sold or on offer already. Shares bought today have not reached the depository."""
+    if not account.profile.needs_authorisation or product is not CNC or side is Side.BUY:
+        return None
+    portfolio = account.portfolio
+    free = max(0, portfolio.assets.authorised.get(terms.isin, 0) + portfolio.margins.leg(terms, CNC).closable(side))
+    # What is not held cannot be authorised, and is refused for want of holdings.
+    quantity = min(quantity, portfolio.closable(terms, CNC, side))
+    if quantity <= free:
+        return None
+    return Objection(
+        "NEEDS_AUTHORISATION",
+        f"{grouped(quantity - free)} quantity of {terms.contract.symbol} needs authorisation at depository.",
+        {"isin": terms.isin, "quantity": quantity - free},
+    )
 
 
 def objection_from_market(books: Books, venue: str, limit: int, quote: Quote | None) -> Objection | None:

@@ -13,7 +13,7 @@ from orders.commands import AUTOMATIC, Pricing
 from orders.records import Order
 from orders.rms.core import checks, varieties
 from orders.rms.core.books import Books
-from orders.rms.core.cancelling import COVER_CLOSED, cancel
+from orders.rms.core.cancelling import BLOCKED_STOP, COVER_CLOSED, cancel
 from orders.rms.core.routing import Lane, Router, pause_us
 from orders.states import FINAL, Event, State
 from risk import prices
@@ -50,6 +50,8 @@ class Covers:
             if (left := leg.total_quantity - max(leg.filled_quantity, leg.exchange_filled)) > 0:
                 pause = 0 if leg.state is State.COMPLETE else pause_us(leg.leg)
                 self._add_leg(leg, left, leg.stop if leg.is_waiting else 0, pause)
+                if leg.state is State.CANCELLED:
+                    self._clear_the_way(leg)
 
     def steer(self, leg: Order, *, may_modify: bool) -> bool:
         """Takes the leg one step towards what it should be. Returns whether to come back without further news."""
@@ -59,7 +61,12 @@ class Covers:
             cancel(books, self._router, leg, COVER_CLOSED)
         elif leg.state is State.VALIDATED:
             self._send(leg, Event.ROUTED)
-        elif leg.state is State.OPEN and filled < leg.quantity:
+        elif leg.state is State.OPEN and filled >= leg.quantity:
+            # It is spent, and only its trades are awaited. What it has not covered cannot wait for them.
+            if (left := leg.total_quantity - filled) > 0:
+                self._resize(leg, -left)
+                self._add_leg(leg, left, 0)
+        elif leg.state is State.OPEN:
             wanted = self._wanted(leg)
             is_due = wanted.quantity != leg.quantity or (leg.is_waiting and wanted.trigger != leg.trigger)
             if not (is_due or leg.is_waiting) and books.now_us >= leg.requested_us + CHASE_EVERY_US:
@@ -129,7 +136,15 @@ class Covers:
         if entry is not None and entry.cancel_reason != COVER_CLOSED and not (leg.stop and leg.is_waiting):
             cancel(self._books, self._router, entry, COVER_CLOSED)
 
+    def _clear_the_way(self, leg: Order) -> None:
+        """An exchange cancels an order that would trade with its owner's, and would do so to each new leg."""
+        for other in self._books.accounts[leg.client_id].orders.values():
+            crosses = other.price <= leg.price if leg.side is BUY else other.price >= leg.price
+            is_against = other.token == leg.token and other.side is not leg.side
+            if is_against and crosses and not (other.is_waiting or other.is_protecting):
+                cancel(self._books, self._router, other, BLOCKED_STOP)
+
     def _live_leg(self, order: Order) -> Order | None:
         entry_id, guards = order.parent_id or order.order_id, self._books.accounts[order.client_id].guards.values()
         live = (leg for leg in guards if leg.parent_id == entry_id and leg.is_protecting and leg.state not in FINAL)
-        return next(live, None)
+        return next((leg for leg in live if leg.exchange_filled < leg.quantity), None)

@@ -49,6 +49,7 @@ class Modifying:
         closable = account.portfolio.closable(terms, order.product, order.side)
         is_sale_or_cover = order.side is Side.SELL or order.product is not Product.CNC
         is_exit = (is_sale_or_cover and extra <= closable) or (extra <= 0 and held_price <= order.held_price)
+        refuse_if(checks.lack_of_authority(account, terms, order.product, order.side, extra))
         if not is_with_us:
             refuse_if(checks.objection_from_market(books, order.exchange, wanted.price, quote))
             refuse_if(prices.objection_to_price(wanted.trigger, quote) if wanted.trigger else None)

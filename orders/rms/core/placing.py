@@ -11,7 +11,7 @@ from orders.rms.core.account import Account
 from orders.rms.core.admission import Admission
 from orders.rms.core.after_market import AfterMarket
 from orders.rms.core.books import Books
-from orders.rms.core.refusal import RefusalError
+from orders.rms.core.refusal import RefusalError, refuse_if
 from orders.rms.core.routing import Lane, Router
 from orders.states import Event, State
 from risk import prices
@@ -42,6 +42,8 @@ class Placing:
             order.quantity, order.leg = place.quantity - sum(later), 1
         if order.disclosed:
             varieties.check_disclosed(order, order.quantity, order.disclosed)
+        if account.profile.needs_authorisation:
+            refuse_if(checks.lack_of_authority(account, terms, place.product, place.side, place.quantity))
         template = replace(order) if later else order
 
         count, closable = 1 + len(later), account.portfolio.closable(terms, place.product, place.side)
@@ -118,11 +120,12 @@ class Placing:
             order.leg_quantity = varieties.leg_quantity(terms, place.quantity, place.legs, place.leg_quantity)
             order.quantity = order.leg_quantity
         else:
-            raise RefusalError("NO_SUCH_AUCTION", f"`auction_number` {place.auction_number} is not running.")
+            order.auction_number = place.auction_number
 
     def check_and_enter(self, account: Account, terms: Terms, order: Order, quote: Quote | None, lane: Lane) -> None:
         is_exit = order.quantity <= account.portfolio.closable(terms, order.product, order.side)
-        objection = checks.hold(self._books, account, terms, order, quote, is_exit=is_exit)
+        objection = checks.lack_of_authority(account, terms, order.product, order.side, order.quantity)
+        objection = objection or checks.hold(self._books, account, terms, order, quote, is_exit=is_exit)
         self.enter(account, order, objection, Lane.EXIT if is_exit else lane)
 
     def enter(self, account: Account, order: Order, objection: Objection | None, lane: Lane) -> None:

@@ -217,5 +217,6 @@ class Router:
                 trigger,
                 disclosed,
                 order.algo_id,
+                order.auction_number,
             )
         )

@@ -76,7 +76,7 @@ def _close(
     left, quote = place.quantity, prices.within_loaded_band(terms, books.quote(terms.contract.token))
     try:
         while left:
-            free = account.portfolio.closable(terms, place.product, place.side)
+            free = account.portfolio.margins.leg(terms, place.product).closable(place.side)  # without the holdings
             if free <= 0:
                 raise RefusalError("ORDERS_OPEN", "Orders that would close it are still open. Try again.")
             order = placing.draft(request, place, terms, quote)

@@ -168,6 +168,8 @@ def _working_order(exchange: Exchange, asked: arguments.Fill) -> Order:
 
 def fill(exchange: Exchange, asked: arguments.Fill) -> Status:
     order = _working_order(exchange, asked)
+    if order.terms.auction:
+        raise ExchangeError("An offer in an auction trades only at the close.")
     instrument, limit = exchange.state.instruments[order.request.token], order.terms.price
     _require_open(exchange, instrument)
     price = limit if asked.price is None else arguments.points(instrument, asked.price)

@@ -19,6 +19,7 @@ ROUTES = (
     Route("GET", "/status", views.status),
     Route("GET", "/instruments.csv", views.instruments_csv),
     Route("GET", "/records", views.records, arguments.Records),
+    Route("GET", "/auctions", views.auctions),
     Route("GET", "/book", views.book, arguments.Named),
     Route("GET", "/files/var", views.var_file),
     Route("GET", "/files/bands", views.band_file),

@@ -8,11 +8,13 @@ from typing import Any
 from common.clock import timestamp_text
 from common.money import decimal_text
 from common.venues import VENUES, is_index, price_scale
+from common.wire.auctions import AuctionRecord
 from common.wire.fix import OrdStatus, Side
 from common.wire.records import OrderRecord, Records, TradeRecord
 from sandbox.exchange.books import describe_book
 from sandbox.exchange.clearing import files, rates, span
 from sandbox.exchange.control import arguments
+from sandbox.exchange.core import buy_in
 from sandbox.exchange.core.prices import previous_close
 from sandbox.exchange.core.state import PHASES, WHOLE_MARKET, WORKING, State
 from sandbox.exchange.errors import ExchangeError
@@ -81,6 +83,11 @@ def member_code(exchange: Exchange, given: str | None) -> str:
 
 def records(exchange: Exchange, asked: arguments.Records) -> Records:
     return member_records(exchange.state, member_code(exchange, asked.member), open_only=asked.open_only)
+
+
+def auctions(exchange: Exchange, _: arguments.Nothing) -> list[AuctionRecord]:
+    running = buy_in.running(exchange.state).items()
+    return [AuctionRecord(number, each.share.token, each.share.symbol, each.quantity) for number, each in running]
 
 
 def member_records(state: State, member: str, *, open_only: bool = False) -> Records:

@@ -4,8 +4,9 @@ from copy import copy
 from datetime import date
 
 from common.venues import VENUES, is_index
+from common.wire import auctions
 from common.wire.fix import OrdStatus
-from sandbox.exchange.core import corporate, depository, matching, prices, simulated
+from sandbox.exchange.core import buy_in, corporate, depository, matching, prices, simulated
 from sandbox.exchange.core.engine import Engine
 from sandbox.exchange.core.inputs import Halt, ListInstruments, NewDay, Reopen, Reset, SetStage, Tick
 from sandbox.exchange.core.state import (
@@ -35,6 +36,8 @@ def set_stage(engine: Engine, change: SetStage) -> None:
             if state.stage(instrument) in CLOSING_CALLS:
                 matching.hold_auction(engine, instrument, closing=True)
             matching.clear(engine, instrument, EXPIRED, OrdStatus.EXPIRED)
+        if change.venue == auctions.VENUE:
+            buy_in.conclude(engine)
     ended = change.stage is Stage.CLOSED or change.stage in CLOSING_CALLS
     venue.continuous_ended_us = (venue.continuous_ended_us or state.time_us) if ended else 0
     venue.stage, venue.cutoff_us, venue.done = change.stage, change.cutoff_us, change.stage is Stage.CLOSED

@@ -5,6 +5,7 @@ from datetime import date
 from typing import NamedTuple
 
 from common.hours import is_trading_day, next_trading_day
+from common.money import divide_up
 from common.venues import CASH_VENUES
 from common.wire.fix import Side
 from sandbox.exchange.core import prices, simulated
@@ -61,11 +62,18 @@ def shortages(state: State) -> list[Shortage]:
 
 
 def buy_in(state: State, share: Instrument, closes: prices.Closes) -> tuple[int, bool]:
-    """The price of a shortage, and whether it is closed out. The auction finds sellers if the share traded today."""
-    board, close = state.boards.get(share.token), closes.price(share)
-    if board is not None and board.trades:
-        return close, False
-    return prices.to_tick(share, close * CLOSE_OUT_PERCENT / 100), True
+    """The average price of a share's shortages, and whether they are closed out.
+
+    What the members did not sell in the auction comes from other sellers if the share traded today.
+    """
+    board, price = state.boards.get(share.token), closes.price(share)
+    if is_untraded := board is None or not board.trades:
+        price = prices.to_tick(share, price * CLOSE_OUT_PERCENT / 100)
+    offers = [each for each in state.today.by_id.values() if each.terms.auction and each.request.token == share.token]
+    if not (bought := sum(offer.filled for offer in offers)):
+        return price, is_untraded
+    short = max(bought, sum(each.quantity for each in shortages(state) if each.share.token == share.token))
+    return divide_up(sum(offer.filled_value for offer in offers) + (short - bought) * price, short), False
 
 
 def from_expiries(state: State, closes: prices.Closes) -> Shares:

@@ -15,7 +15,7 @@ from sandbox.exchange.core.engine import Engine
 from sandbox.exchange.core.prices import AVERAGE_MINUTES, to_tick
 from sandbox.exchange.core.state import CALLS, Board, Fill, Instrument, Order, Stage
 
-SELF_TRADE = "Cancelled by the exchange, because it would have traded with another of your own orders."
+SELF_TRADE = "It would have traded with another of your own orders."
 IOC_REMAINDER = "The quantity that could not trade at once was cancelled, as the order was immediate-or-cancel."
 MARKET_REMAINDER = "The rest of the market order was cancelled, because nobody was left to trade with."
 
@@ -46,15 +46,21 @@ def trade(
             board.open_interest += max(before + change, 0) - max(before, 0)
         order = state.today.by_id.get(order_id)
         if order is not None:
-            order.filled += quantity
-            order.filled_value += value
-            order.status = OrdStatus.FILLED if order.filled == order.terms.quantity else OrdStatus.PARTIALLY_FILLED
-            state.today.fills.append(Fill(state.last_trade_number, order_id, price, quantity, now_us))
-            report = engine.report(order, ExecType.TRADE)
-            report.fill_price, report.fill_quantity, report.trade_number = price, quantity, state.last_trade_number
+            fill(engine, order, price, quantity)
     if instrument.expiry is not None:
         board.open_interest_high = max(board.open_interest_high, board.open_interest)
         board.open_interest_low = min(board.open_interest_low, board.open_interest)
+
+
+def fill(engine: Engine, order: Order, price: int, quantity: int) -> None:
+    """A member's side of the latest trade."""
+    state = engine.state
+    order.filled += quantity
+    order.filled_value += price * quantity
+    order.status = OrdStatus.FILLED if order.filled == order.terms.quantity else OrdStatus.PARTIALLY_FILLED
+    state.today.fills.append(Fill(state.last_trade_number, order.id, price, quantity, state.time_us))
+    report = engine.report(order, ExecType.TRADE)
+    report.fill_price, report.fill_quantity, report.trade_number = price, quantity, state.last_trade_number
 
 
 def record_price(board: Board, price: int) -> None:

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from common.money import decimal_text
 from common.venues import is_index, price_scale
 from common.wire.fix import CxlRejReason, ExecType, OrdRejReason, OrdStatus, OrdType, Side
-from sandbox.exchange.core import matching
+from sandbox.exchange.core import buy_in, matching
 from sandbox.exchange.core.engine import CancelReject, Engine
 from sandbox.exchange.core.inputs import Cancel, NewOrder, Replace
 from sandbox.exchange.core.state import CALLS, LIMITS_ONLY, WORKING, Instrument, Order, Request, Stage, Terms
@@ -49,6 +49,11 @@ def place(engine: Engine, new: NewOrder) -> None:
         problem = OrdRejReason.OTHER, new.refusal
     elif instrument is None or instrument.venue != request.venue or is_index(request.token):
         problem = OrdRejReason.UNKNOWN_SYMBOL, "The exchange does not trade this instrument."
+    elif terms.auction:
+        if not (text := buy_in.problem(state, order)):
+            engine.report(order, ExecType.NEW)
+            return
+        problem = OrdRejReason.OTHER, text
     else:
         stage = state.stage(instrument)
         problem = _stage_problem(stage, terms) or _terms_problem(instrument, request.side, terms)
@@ -69,7 +74,9 @@ def amend(engine: Engine, change: Replace) -> None:
     instrument = engine.state.instruments[order.request.token]
     stage, old, terms = engine.state.stage(instrument), order.terms, change.terms
     problem = _stage_problem(stage, terms) or _terms_problem(instrument, order.request.side, terms)
-    if problem is not None:
+    if old.auction or terms.auction:
+        _refuse(engine, change, order, CxlRejReason.OTHER, "An offer in an auction can only be cancelled.")
+    elif problem is not None:
         _refuse(engine, change, order, CxlRejReason.OTHER, problem[1])
     elif terms.quantity <= order.filled:
         text = f"{order.filled} have already traded, so the quantity must be more than that."

@@ -106,6 +106,7 @@ class Terms(msgspec.Struct, array_like=True, frozen=True, gc=False):
     trigger: int = 0
     disclosed: int = 0
     ioc: bool = False
+    auction: int = 0  # the number of the buy-in auction that it is an offer in
 
 
 class Request(msgspec.Struct, array_like=True, frozen=True, gc=False):

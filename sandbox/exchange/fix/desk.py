@@ -135,9 +135,8 @@ class Desk:
 
     def _can_fill(self, order: Order) -> bool:
         state = self._state
-        return (
-            order.leaves > 0 and not order.waiting and state.stage(state.instruments[order.request.token]) is Stage.OPEN
-        )
+        is_in_book = order.leaves > 0 and not (order.waiting or order.terms.auction)
+        return is_in_book and state.stage(state.instruments[order.request.token]) is Stage.OPEN
 
     def _fill(self, order: Order) -> None:
         self._sequencer.submit(FillOrder(order.id, order.leaves, order.terms.price))

@@ -83,6 +83,7 @@ def _terms(asked: Request, fields: Fields) -> Terms:
         _number(get(Tag.STOP_PX, ""), scale, "trigger price") if order_type in _STOPS else 0,
         0 if disclosed == "0" else _number(disclosed, 1, "disclosed quantity"),
         validity == TimeInForce.IOC,
+        _number(fields[Tag.IOI_ID], 1, "auction's number") if Tag.IOI_ID in fields else 0,
     )
 
 
