@@ -39,16 +39,16 @@ class Invariants:
     def committed(self, batch: Batch) -> None:
         fills = {(str(fill.trade_number), fill.order_id): fill for fill in self._state.today.fills}
         for client_id, change in batch.changes.items():
-            for event in change.events:
-                self._seqs[client_id] += 1
-                require(event.seq == self._seqs[client_id], f"The updates of {client_id} skip or repeat a number.")
-                self._check_against_exchange(event)
             for trade in change.trades:
                 identity = (trade.trade_number, int(trade.exchange_order_id))
                 require(identity not in self._booked, f"Trade {trade.trade_number} was booked twice.")
                 self._booked.add(identity)
                 fill = fills.get(identity)
                 require(fill and (fill.quantity, fill.price) == (trade.quantity, trade.price), "A fill was invented.")
+            for event in change.events:
+                self._seqs[client_id] += 1
+                require(event.seq == self._seqs[client_id], f"The updates of {client_id} skip or repeat a number.")
+                self._check_against_exchange(event)
             rebuilt = Account(self._database.account(client_id), TERMS, DAY).portfolio
             usage = rebuilt.usage_in_detail()
             require(change.usage == usage, f"{client_id} has {change.usage}, and its rows give {usage}.")

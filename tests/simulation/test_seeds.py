@@ -4,7 +4,10 @@ import pytest
 
 from orders.commands import Verb
 from orders.gateway.relay import Relay
+from orders.rms.core import guards
 from orders.rms.core.account import Account
+from orders.rms.core.cancelling import OWN_REASONS
+from orders.rms.core.cover import Covers
 from orders.rms.core.routing import Router
 from orders.states import Event, State
 from sandbox.simulation import ViolationError
@@ -20,7 +23,7 @@ def play_all(rms_kind=Rms):
 
 def test_the_invariants_hold_through_every_fault_and_kind_of_event():
     covered = play_all()
-    assert {*ORDER_FAULTS, *Event, State.NOT_PLACED} - covered.keys() == {Event.RELEASED}
+    assert {*ORDER_FAULTS, *Event, State.NOT_PLACED, *OWN_REASONS} - covered.keys() == {Event.RELEASED}
 
 
 def test_a_seed_replays_exactly():
@@ -71,4 +74,16 @@ def test_it_catches_a_gateway_that_obeys_an_earlier_owner(monkeypatch):
 
     monkeypatch.setattr(Relay, "instruct", obey_anyone)
     with pytest.raises(ViolationError, match=r"told that it was over|NOT_PLACED, yet"):
+        play_all()
+
+
+def test_it_catches_a_stop_leg_that_is_not_replaced(monkeypatch):
+    monkeypatch.setattr(Covers, "follow_leg", lambda *_: None)
+    with pytest.raises(ViolationError, match=r"have a stop, not all filled|too small|astray"):
+        play_all()
+
+
+def test_it_catches_an_order_taking_the_position_from_under_a_reduce_only_one(monkeypatch):
+    monkeypatch.setattr(guards, "objection_to_excess", lambda *_: None)
+    with pytest.raises(ViolationError, match="opened a position"):
         play_all()
