@@ -26,6 +26,7 @@ def order(order: Order) -> dict[str, Any]:
     shown: dict[str, Any] = {
         "account_id": order.client_id,
         "placed_by": order.placed_by.removeprefix(_DEALER) if order.placed_by.startswith(_DEALER) else order.client_id,
+        "terminal_id": None,
         "order_id": str(order.order_id),
         "exchange_order_id": order.exchange_order_id or None,
         "parent_order_id": str(order.parent_id) if order.parent_id and order.variety in LINKED else None,

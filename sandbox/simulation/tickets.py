@@ -13,7 +13,7 @@ MARKET = Pricing(protection_bp=AUTOMATIC)
 def action(chance: Random, live: list[Order], *, with_ttl: bool) -> Action:
     luck = chance.random()
     if luck > 0.96:
-        return chance.choice([CancelAll(), ExitAll()])
+        return CancelAll() if luck > 0.98 else ExitAll()
     if not live or luck > 0.4:
         return _place(chance, with_ttl)
     order = chance.choice(live)
