@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Callable, Iterable
+from datetime import date
 
 import pgtrigger
 from django.apps import apps
@@ -10,10 +11,13 @@ from django.db import connection, transaction
 from django.db.models import Model, Sum
 
 from common import database
+from common.clock import real_time_us
 from common.errors import UnavailableError
 from console.board.probes import enquiry_for
 from ledger.models import Balance, Entry, Leg
 from marketdata import prices
+from marketdata.candles import services as candles
+from marketdata.candles.selectors import is_recording
 from orders import models, selectors
 from orders.commands import Situation
 from orders.rms import client
@@ -47,11 +51,25 @@ def reset() -> None:
     with courier.resetting():
         with venue.market() as exchange:
             exchange.reset()
+            candles.forget_since(date.fromisoformat(exchange.status()["trading_date"]))
         venue.lodge_opening_holdings()
         # Otherwise the gateway could hand a new RMS a report, or a date, from before the reset.
         _await_reports()
         _forget_trading()
     catch_up()
+    _wait("the feed for its candles", is_recording)
+
+
+def await_prices(tokens: Iterable[int]) -> None:
+    """Of instruments just listed, whose quotes the exchange sends a few hundred at a time."""
+    unpriced = set(tokens)
+
+    def are_priced() -> bool:
+        unpriced.difference_update(prices.latest_quotes_blocking(unpriced))
+        return not unpriced
+
+    if not prices.health_blocking().is_delayed(real_time_us()):
+        _wait("prices", are_priced)
 
 
 def _forget_trading() -> None:

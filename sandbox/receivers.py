@@ -1,15 +1,18 @@
 """What a real exchange and depository would know already, the simulated ones are told by the broker."""
 
+from collections.abc import Collection
 from functools import partial
 from importlib import import_module
 from typing import Any
 
+from django.conf import settings
 from django.db import transaction
 from django.db.models.signals import post_save
 from django.dispatch import receiver
 
 from backoffice.signals import action_announced
 from ledger.models import Entry
+from marketdata.contracts import Listing
 from marketdata.signals import instruments_loaded
 
 # Most processes never need the exchange's client.
@@ -17,8 +20,10 @@ _venue = partial(import_module, "sandbox.venue")
 
 
 @receiver(instruments_loaded)
-def list_instruments(**arguments: Any) -> None:
-    _venue().list_at_exchange(**arguments)
+def list_instruments(rows: Collection[Listing], **_: Any) -> None:
+    if settings.EXCHANGE_URL:
+        _venue().list_at_exchange(rows)
+        import_module("sandbox.control").await_prices(row.token for row in rows)
 
 
 @receiver(action_announced)
