@@ -99,7 +99,7 @@ def compare(inbox: Inbox, venue: str, owed: Owed, count: Callable[[int], None]) 
 
 
 def _terms(row: Any) -> Terms | None:
-    return msgspec.convert(row, Terms | None)  # type: ignore[no-any-return]
+    return msgspec.convert(row, Terms | None)
 
 
 def _theirs(row: Any, venue: str, name: str) -> Terms | None:

@@ -15,14 +15,14 @@ from common import database
 from common.money import rupees_text
 from common.wire.records import Records
 from ledger.models import Balance, Leg
-from orders import models, selectors
+from orders import models, selectors, unposted
 from orders.commands import Enquiry
 from orders.numbering import PARTITIONS, id_before_first
 from orders.records import Order, Trade
 from orders.rms import client
 from orders.views import layout, reader
 from reconciliation import compare
-from risk.models import PayIn, Withdrawal
+from risk.models import Amendment, PayIn, Withdrawal
 
 Found = TypeVar("Found")
 
@@ -48,6 +48,10 @@ def differences_now() -> list[str]:
             return found
         orders = selectors.records(Order, models.Order.objects.filter(order_id__gt=id_before_first(day.open_since)))
         trades = selectors.records(Trade, models.Trade.objects.filter(trade_date__gte=day.open_since))
+        amended = unposted.amendments_of(
+            {each.client_id for each in Amendment.objects.filter(trade_date=day.trading_date)}
+        )
+        in_force = [*unposted.without_amended(trades, amended), *(each for each in amended if each.quantity)]
         clients = {order.client_id for order in orders}
         clients.update(models.Adjustment.objects.values_list("client_id", flat=True))
         clients.update(
@@ -59,7 +63,7 @@ def differences_now() -> list[str]:
         *found,
         *compare.hold_differences(orders, trades),
         *compare.order_differences([o for o in orders if today.is_of_the_day(o) or not o.is_finished], theirs.orders),
-        *compare.trade_differences([trade for trade in trades if trade.trade_date == day.trading_date], theirs.trades),
+        *compare.trade_differences([each for each in in_force if each.trade_date == day.trading_date], theirs.trades),
         *asyncio.run(for_each(clients, _differences_of)),
     ]
 

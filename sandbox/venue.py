@@ -12,6 +12,7 @@ from django.conf import settings
 from django.core.cache import cache
 
 from common.errors import UnavailableError
+from common.wire.auctions import AuctionRecord
 from common.wire.records import Records
 from ledger.models import Leg
 from marketdata.contracts import Listing
@@ -35,6 +36,11 @@ def market() -> Iterator[Market]:
 def records(*, open_only: bool = False) -> Records:
     with market() as exchange:
         return exchange.records(open_only=open_only)
+
+
+def auctions() -> list[AuctionRecord]:
+    with market() as exchange:
+        return exchange.auctions()
 
 
 def follow_listings() -> None:

@@ -16,7 +16,8 @@ from reconciliation.files import cells
 from reconciliation.files.udiff import LARGEST
 from reconciliation.models import Shortage
 
-Key, Value = TypeVar("Key"), TypeVar("Value")
+Key = TypeVar("Key")
+Value = TypeVar("Value")
 
 # The first column dates each row.
 LAYOUTS = {

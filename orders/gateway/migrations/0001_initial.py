@@ -2,12 +2,13 @@ import pgtrigger.compiler
 import pgtrigger.migrations
 from django.db import migrations, models
 
-PARTITION = [
-    "DROP TABLE gateway_fixmessage",
-    "CREATE TABLE gateway_fixmessage (order_id bigint NOT NULL, at_us bigint NOT NULL, is_outgoing boolean NOT NULL,"
-    " text text NOT NULL) PARTITION BY RANGE (order_id)",
-    "CREATE INDEX fixmessage_order ON gateway_fixmessage (order_id)",
-]
+PARTITION = """
+DROP TABLE gateway_fixmessage;
+CREATE TABLE gateway_fixmessage (
+    order_id bigint NOT NULL, at_us bigint NOT NULL, is_outgoing boolean NOT NULL, text text NOT NULL
+) PARTITION BY RANGE (order_id);
+CREATE INDEX fixmessage_order ON gateway_fixmessage (order_id);
+"""
 # As `orders_make_day_tables` does it. The prefix is the YYMMDD that an order's id begins with.
 MAKE_DAY_TABLE = """
 CREATE FUNCTION gateway_make_day_table(prefix bigint, ids_per_day bigint) RETURNS void LANGUAGE plpgsql AS $$
