@@ -1,3 +1,4 @@
+from django.contrib.postgres.indexes import BrinIndex
 from django.db import models
 from django.db.models import Q
 from django.db.models.functions import Coalesce, Now
@@ -19,6 +20,7 @@ class Book(models.TextChoices):
     CLEARING = "CLEARING", "Owed to the clearing corporations"
     LEVIES = "LEVIES", "Taxes and fees collected for others"
     MTF = "MTF", "Shares held for MTF clients, and what they cost"
+    CAPITAL = "CAPITAL", "The broker's own money, put in with clients'"
     ISSUERS = "ISSUERS", "Due from companies for fractions of shares"
 
 
@@ -30,6 +32,7 @@ class Entry(models.Model):
     transaction_id = models.BigIntegerField(db_default=models.Func(function="txid_current"))
 
     class Meta:
+        indexes = [BrinIndex(name="entry_posted", fields=["posted_at"]), BrinIndex(name="entry_dated", fields=["dated"])]
         triggers = [rules.append_only(), rules.has_legs()]
 
     def __str__(self) -> str:

@@ -38,10 +38,11 @@ class Draft(NamedTuple):
 
 
 @transaction.atomic
-def post(*, key: str, narration: str, postings: Sequence[Posting]) -> Entry:
+def post(*, key: str, narration: str, postings: Sequence[Posting], dated: date | None = None) -> Entry:
     """Repeating a key returns its entry and posts nothing, provided that the postings are the same."""
     _check(postings)
-    entry, is_new = Entry.objects.get_or_create(key=key, defaults={"narration": narration})
+    details = {"narration": narration} | ({"dated": dated} if dated else {})
+    entry, is_new = Entry.objects.get_or_create(details, key=key)
     if is_new:
         # Each leg locks its client, so all entries take their clients in the same order.
         ordered = sorted(postings, key=lambda posting: posting.client_id or "")

@@ -12,11 +12,13 @@ from django.dispatch import Signal
 
 from common.errors import InputError
 from common.venues import CASH_VENUES
+from ledger.balances import Holding
 from ledger.models import Balance
 from ledger.services import announce_change
 from marketdata.models import Instrument
 from orders import models
 from orders.records import Trade
+from risk.carried import Lot
 from risk.models import Amendment, Carry, SettledDay
 from risk.terms import Name, Product, products_on
 
@@ -45,10 +47,12 @@ _ABOVE_FLOORS = f"""
     JOIN orders_trade ON client_id = account.id AND seq > floor_seq WHERE trade_date <= %s ORDER BY seq
 """  # noqa: S608
 _LATE = """
-    SELECT carry.client_id, min(trade.trade_date) FROM risk_carry carry
-    JOIN orders_accountsequence account ON account.client_id = carry.client_id AND account.seq > carry.last_seq
-    JOIN orders_trade trade ON trade.client_id = carry.client_id COLLATE "default" AND trade.seq > carry.last_seq
-    WHERE trade.trade_date <= carry.day AND trade.trade_date <= (SELECT max(day) FROM risk_settledday) GROUP BY 1
+    SELECT account.client_id, min(trade_date) FROM orders_accountsequence account
+    LEFT JOIN risk_carry carry USING (client_id)
+    JOIN orders_trade trade
+        ON trade.client_id = account.client_id COLLATE "default" AND trade.seq > coalesce(carry.floor_seq, 0)
+    WHERE account.seq > coalesce(carry.floor_seq, 0) AND trade_date <= %s
+    AND (carry.day IS NULL OR trade_date > carry.day OR trade.seq > carry.last_seq) GROUP BY 1
 """
 
 
@@ -82,7 +86,14 @@ def without_amended(trades: Iterable[Trade], amendments: Collection[Trade]) -> l
 
 def late_fills() -> dict[str, date]:
     """The clients that have had a fill for a day already closed, each with the earliest such day."""
-    return dict(_fetch(_LATE, []))
+    last = SettledDay.objects.filter(is_complete=True).order_by("day").last()
+    return dict(_fetch(_LATE, [last.day])) if last else {}
+
+
+def first_seqs_after(day: date, client_ids: Collection[str]) -> dict[str, int]:
+    """Of those clients that have traded since."""
+    later = models.Trade.objects.filter(client_id__in=client_ids, trade_date__gt=day)
+    return dict(later.values_list("client_id").annotate(Min("seq")))
 
 
 def last_settled() -> date | None:
@@ -126,7 +137,8 @@ def shares_at(day: date) -> dict[Key, int]:
         shares[client_id, exchange, symbol] += quantity
     for carry in _live():
         state = carry.state
-        for each in (*state.unposted.holdings, *(lot for lot in state.lots if lot.product is Product.MTF)):
+        elsewhere: list[Holding | Lot] = [lot for lot in state.lots if lot.product is Product.MTF]
+        for each in (*elsewhere, *state.unposted.holdings):
             shares[carry.client_id, each.exchange, each.symbol] += each.quantity
         for short in state.shorts:
             if short.settles_on > day:
@@ -153,7 +165,7 @@ def amend(trade: Trade, *, reason: str) -> None:
     carry.revision += 1
     carry.save(update_fields=["revision"])
     announce_change([trade.client_id])
-    if carry.day and trade.trade_date <= carry.day:
+    if is_settled(trade.trade_date):
         closed_day_amended.send(Amendment, client_id=trade.client_id, day=trade.trade_date)
 
 

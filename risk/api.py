@@ -17,7 +17,8 @@ from common.venues import is_index
 from common.web import envelope
 from ledger.charges.calculation import order_charges
 from ledger.charges.kite_format import charges_json
-from ledger.charges.selectors import Schedule, plans_of, segment_of
+from ledger.charges.rates import segment_of
+from ledger.charges.selectors import Schedule, plans_of
 from marketdata.selectors import contracts_named
 from risk.terms import Side
 

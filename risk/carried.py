@@ -19,6 +19,7 @@ class Lot(msgspec.Struct, frozen=True, gc=False):
     quantity: int  # negative when short
     cost_paise: int  # at the prices traded
     mark: int = 0  # points: the price up to which the ledger has settled a future
+    is_rebased: bool = False  # by a corporate action, so that the closed day's prices do not fit it
 
 
 class Due(msgspec.Struct, frozen=True, gc=False):

@@ -11,6 +11,7 @@ from django.db.models.functions import Now
 from accounts.encryption import EncryptedField
 from accounts.models import Client
 from common.corporate import Rebase
+from common.money import rupees_text
 from marketdata.dated import Dated, key, within
 from risk.carried import Carried
 from risk.limits import RiskLimits
@@ -141,7 +142,7 @@ class CorporateAction(Dated):
     new_shares = models.PositiveIntegerField(default=1, help_text="What the old become, themselves included.")
     dividend_paise = models.PositiveBigIntegerField(default=0)
     lot_sizes = models.JSONField(default=dict, help_text="Of its derivatives beforehand, by venue and expiry.")
-    is_applied = models.BooleanField(default=False, help_text="To the accounts.")
+    applied_on = models.DateField(null=True, help_text="The day whose close applied it.")
 
     class Meta(Dated.Meta):
         constraints = [key("symbol"), within("old_shares", 1, 10_000), within("new_shares", 1, 10_000)]
@@ -149,6 +150,15 @@ class CorporateAction(Dated):
     @property
     def rebase(self) -> Rebase:
         return Rebase(self.old_shares, self.new_shares, self.dividend_paise)
+
+    @property
+    def description(self) -> str:
+        old, new = self.old_shares, self.new_shares
+        if self.kind == self.Kind.DIVIDEND:
+            what = f"a dividend of {rupees_text(self.dividend_paise)} a share"
+        else:
+            what = f"a bonus of {new - old} for every {old}" if self.kind == self.Kind.BONUS else f"a split of {old} into {new}"
+        return f"{self.symbol} has {what}, with ex-date {self.since}"
 
 
 class Carry(models.Model):
@@ -188,6 +198,7 @@ class SettledDay(models.Model):
     """One whose accounts have begun to be closed."""
 
     day = models.DateField(primary_key=True)
+    is_complete = models.BooleanField(default=False)
 
     def __str__(self) -> str:
         return str(self.day)

@@ -53,6 +53,8 @@ class Portfolio:
         for name, quantity in carried.pledged:
             self.pledge(name, quantity, terms)
         self.begin_day(today)
+        for lot in carried.lots if today == carried.day else ():
+            self.positions[lot.exchange, lot.symbol, lot.product].is_unpriced = lot.is_rebased or lot.mark > 0
 
     def usage(self, margins: Margins | None = None) -> Usage:
         margins = margins or self.margins
@@ -139,11 +141,7 @@ class Portfolio:
     def convert(self, terms: Terms, old: Product, new: Product, quantity: int, *, is_overnight: bool) -> None:
         """Moves part of a position, negative if it is short, at its average cost."""
         self.margins.convert(terms, old, new, quantity)
-        source, target = self.position(terms, old), self.position(terms, new)
-        cost, marked = source.cost_of(quantity), source.marked and source.marked * quantity // source.quantity
-        source.give(quantity, cost, is_overnight=is_overnight)
-        source.marked -= marked
-        target.receive(quantity, cost, is_overnight=is_overnight, marked=marked)
+        self.position(terms, old).convert_to(self.position(terms, new), quantity, is_overnight=is_overnight)
         self.assets.at_close = ()
 
     def pledge(self, name: Name, quantity: int, terms: Mapping[Name, Terms]) -> None:
@@ -173,6 +171,7 @@ class Portfolio:
         assets.at_close = carried.at_close if today == carried.day else ()
         for position in self.positions.values():
             position.begin_day()
+            position.is_unpriced = False
 
     def _value_collateral(self, terms: Mapping[Name, Terms]) -> None:
         assets = self.assets

@@ -32,6 +32,7 @@ class Position(msgspec.Struct, array_like=True, gc=False):
     isin: str = ""
     mtf_rate: int = 0  # the client's own part of an MTF position, per million
     marked: int = 0  # the profit on a future's quantity that the ledger has taken already
+    is_unpriced: bool = False  # its day is closed, and the last trade is no guide to its value
 
     def book(self, side: Side, quantity: int, price: int) -> None:
         unit_value = price * self.point_paise
@@ -71,19 +72,19 @@ class Position(msgspec.Struct, array_like=True, gc=False):
         """Of a part of it. Taking that part away at this cost realises nothing."""
         return self.cost - self.cost * abs(self.quantity - quantity) // abs(self.quantity) if self.quantity else 0
 
-    def give(self, quantity: int, cost: int, *, is_overnight: bool) -> None:
-        """The old product's side of a conversion: as if that part had never been traded here."""
+    def convert_to(self, target: "Position", quantity: int, *, is_overnight: bool) -> None:
+        """As if that part had been traded in the other product all along."""
+        cost, marked = self.cost_of(quantity), self.marked and self.marked * quantity // self.quantity
+        self.marked -= marked
         self.carry(-quantity, cost)
         self._restate(quantity > 0, -abs(quantity), -cost, is_overnight)
-
-    def receive(self, quantity: int, cost: int, *, is_overnight: bool, marked: int = 0) -> None:
-        if self.quantity * quantity < 0:
-            larger, its_marked = max((abs(self.quantity), self.marked), (abs(quantity), marked))
-            self.marked = its_marked * abs(self.quantity + quantity) // larger
+        if target.quantity * quantity < 0:
+            larger, its_marked = max((abs(target.quantity), target.marked), (abs(quantity), marked))
+            target.marked = its_marked * abs(target.quantity + quantity) // larger
         else:
-            self.marked += marked
-        self.carry(quantity, cost)
-        self._restate(quantity > 0, abs(quantity), cost, is_overnight)
+            target.marked += marked
+        target.carry(quantity, cost)
+        target._restate(quantity > 0, abs(quantity), cost, is_overnight)
 
     def _restate(self, is_long: bool, units: int, value: int, is_overnight: bool) -> None:
         if is_overnight:

@@ -13,7 +13,8 @@ from msgspec.structs import replace
 
 from accounts.models import Client
 from common.venues import CASH_VENUES, VENUES, is_index, price_scale
-from ledger.charges.selectors import Schedule, plans_of, segment_of
+from ledger.charges.rates import segment_of
+from ledger.charges.selectors import Schedule, plans_of
 from marketdata.contracts import Contract, underlying_of
 from marketdata.dated import in_force
 from marketdata.models import DayPrice, FreezeLimit, Instrument, LotSize, PriceBand
@@ -21,7 +22,7 @@ from marketdata.selectors import trading_days
 from risk.limits import Profile, RiskLimits
 from risk.margin.rules import DELIVERY_DAYS, Array, Rules, Situation, micros, per_million, risk_of
 from risk.margin.terms import MILLION, NoTerms, Terms, Underlying, unrated
-from risk.models import ExposureRate, IndexUnderlying, Limit, Restriction, RiskArray, Rule, SpanUnderlying, VarRate
+from risk.models import CorporateAction, ExposureRate, IndexUnderlying, Limit, Restriction, RiskArray, Rule, SpanUnderlying, VarRate
 from risk.terms import Access, Name
 
 # The exchange as a SPAN file names it, and the family of contracts if they are not on equities.
@@ -108,10 +109,11 @@ def terms_for(contracts: Collection[Contract], trading_date: date) -> dict[tuple
     shares = _Shares([each for each in contracts if each.exchange in CASH_VENUES], trading_date, rules, stand_in)
     derivatives = _Derivatives([each for each in contracts if each.exchange in _VENUES], trading_date, rules, stand_in)
     schedule = Schedule(contracts, trading_date)
-    closes = {
-        (price.exchange, price.symbol): price.close if price.exchange in CASH_VENUES else price.settlement
-        for price in in_force(DayPrice, trading_date - timedelta(days=1), symbol__in={c.symbol for c in contracts})
-    }
+    symbols = {contract.symbol for contract in contracts}
+    prices = in_force(DayPrice, trading_date - timedelta(days=1), symbol__in=symbols)
+    closes = {(price.exchange, price.symbol): price for price in prices}
+    rebased = CorporateAction.objects.filter(symbol__in=symbols, dividend_paise=0).exclude(applied_on=None)
+    actions = list(rebased.order_by("since"))
 
     found: dict[tuple[str, str], Terms | NoTerms] = {}
     for contract in contracts:
@@ -128,9 +130,18 @@ def terms_for(contracts: Collection[Contract], trading_date: date) -> dict[tuple
         except _UnratedError as error:
             found[name] = NoTerms(f"{contract.symbol} {error}.")
         else:
-            close = closes.get(name, terms.previous_close)
+            close = _close_of(contract, closes.get(name), terms.previous_close, actions, trading_date)
             found[name] = replace(terms, previous_close=close, carried_levies=carried, intraday_levies=intraday)
     return found
+
+
+def _close_of(contract: Contract, price: DayPrice | None, listed: int, actions: list[CorporateAction], day: date) -> int:
+    """Per share as the accounts now count them. `listed` is the instruments file's, which is taken to be of `day`."""
+    close = listed if price is None else price.close if price.exchange in CASH_VENUES else price.settlement
+    for action in actions:
+        if close and action.symbol == contract.symbol and action.since > (price.since if price else day):
+            close = action.rebase.price(close, contract.tick)
+    return close
 
 
 class _Shares:

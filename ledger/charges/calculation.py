@@ -60,6 +60,12 @@ def order_charges(levies: Levies, plan: Plan, *, is_buy: bool, value_paise: int 
         return Charges(brokerage, tax, exchange, sebi, stamp, *_gst(brokerage + exchange + sebi, rates.gst, plan))
 
 
+def with_brokerage(charges: Charges, brokerage: Decimal, levies: Levies, plan: Plan) -> Charges:
+    with localcontext(_EXACT):
+        gst = _gst(brokerage + charges.exchange + charges.sebi, levies.sell.gst, plan)
+    return Charges(brokerage, charges.tax, charges.exchange, charges.sebi, charges.stamp, *gst)
+
+
 def service_charges(service: Service, levies: Levies, plan: Plan) -> Charges:
     """A flat fee, shown as brokerage, with GST at the rate in `levies`."""
     fee = Decimal(plan.brokerage[service].flat_paise or 0) / PAISE_PER_RUPEE

@@ -4,6 +4,8 @@ from enum import StrEnum
 
 import msgspec
 
+from marketdata.contracts import Contract
+
 BILLION = 10**9
 
 
@@ -18,6 +20,18 @@ class Segment(StrEnum):
     COMMODITY_OPTIONS = "commodity_options"
     EXERCISE = "exercise"  # of an option, on its intrinsic value
     PHYSICAL = "physical"  # delivery of a stock derivative
+
+
+_EQUITY = (Segment.FUTURES, Segment.OPTIONS)
+_CURRENCY = (Segment.CURRENCY_FUTURES, Segment.CURRENCY_OPTIONS)
+_COMMODITY = (Segment.COMMODITY_FUTURES, Segment.COMMODITY_OPTIONS)
+_SEGMENTS = {"NFO": _EQUITY, "BFO": _EQUITY, "CDS": _CURRENCY, "BCD": _CURRENCY, "MCX": _COMMODITY, "NCO": _COMMODITY}
+
+
+def segment_of(contract: Contract, *, is_intraday: bool) -> Segment:
+    if contract.exchange in _SEGMENTS:
+        return _SEGMENTS[contract.exchange][contract.instrument_type != "FUT"]
+    return Segment.INTRADAY if is_intraday else Segment.DELIVERY
 
 
 class Service(StrEnum):

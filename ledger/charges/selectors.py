@@ -19,17 +19,6 @@ from marketdata.models import DayPrice, Instrument
 FUND_ISIN_PREFIX = "INF"
 FUND_GROUP = "ETF"
 
-_EQUITY = (Segment.FUTURES, Segment.OPTIONS)
-_CURRENCY = (Segment.CURRENCY_FUTURES, Segment.CURRENCY_OPTIONS)
-_COMMODITY = (Segment.COMMODITY_FUTURES, Segment.COMMODITY_OPTIONS)
-_SEGMENTS = {"NFO": _EQUITY, "BFO": _EQUITY, "CDS": _CURRENCY, "BCD": _CURRENCY, "MCX": _COMMODITY, "NCO": _COMMODITY}
-
-
-def segment_of(contract: Contract, *, is_intraday: bool) -> Segment:
-    if contract.exchange in _SEGMENTS:
-        return _SEGMENTS[contract.exchange][contract.instrument_type != "FUT"]
-    return Segment.INTRADAY if is_intraday else Segment.DELIVERY
-
 
 class Schedule:
     """The levies on a batch of contracts, read in at most four queries."""

@@ -4,6 +4,7 @@ import csv
 import json
 import os
 import signal
+from datetime import date
 
 import pytest
 
@@ -134,13 +135,13 @@ def test_a_conversion_to_mtf_a_pledge_and_a_nights_interest(stack, market, trade
     assert used(trader, "exposure", "stock_collateral") == [39_750, 19_875]
     assert trader.get("/user/margins/equity")["available"]["collateral"] == 52_500
     market.next_day()
+    succeed(stack, "eod")
     (holding,) = trader.get("/portfolio/holdings")
     assert (holding["quantity"], holding["collateral_quantity"], holding["mtf"]["quantity"]) == (60, 40, 100)
 
-    succeed(stack, "shell", "-c", "from orders.interest import charge_mtf_interest as charge; charge(); charge()")
-    _, *nights = trader.get("/funds/statement")
-    assert {row["debit"] for row in nights} == {44.10}
-    assert len({row["narration"] for row in nights}) == len(nights)
+    _, note, funding, fee, interest = trader.get("/funds/statement")
+    nights = (date.fromisoformat(market.status()["trading_date"]) - date.fromisoformat(note["date"])).days
+    assert (funding["credit"], fee["debit"], interest["debit"]) == (150_000, 35.40, round(44.10 * nights, 2))
     succeed(stack, "verify")
 
 

@@ -1,0 +1,88 @@
+"""Reads what closing a day needs of the market, each thing once."""
+
+from collections.abc import Callable, Collection, Iterable
+from datetime import date
+from typing import TypeVar
+
+from backoffice import calendar
+from backoffice.closing.market import Action, Funding, Listed, Market, Shortage
+from common.errors import InputError
+from ledger.charges.rates import Segment
+from ledger.charges.selectors import Schedule
+from marketdata.contracts import Contract, underlying_of
+from marketdata.dated import in_force
+from marketdata.models import Instrument
+from orders.selectors import terms_of
+from reconciliation import selectors as street
+from risk.margin.terms import MILLION
+from risk.models import CorporateAction, IndexUnderlying
+from risk.terms import MTF, Name
+
+Value = TypeVar("Value")
+
+# Where the shares of a stock derivative are delivered.
+CASH_VENUE_OF = {"NFO": "NSE", "BFO": "BSE"}
+
+
+class ByName(dict[Name, Value]):
+    """Reads what it lacks. Asking with `need` first saves a query for each name."""
+
+    def __init__(self, read: Callable[[Collection[Name]], dict[Name, Value]]) -> None:
+        self._read = read
+
+    def need(self, names: Iterable[Name]) -> None:
+        if missing := {name for name in names if name not in self}:
+            self.update(self._read(missing))
+
+    def __missing__(self, name: Name) -> Value:
+        self.need([name])
+        if name not in self:
+            raise InputError("UNKNOWN_INSTRUMENT", f"There is no instrument {':'.join(name)}: load it.")
+        return self[name]
+
+
+class Night:
+    """One day's market, and what reconciliation has to say about its clients."""
+
+    def __init__(self, day: date) -> None:
+        self._day = day
+        self._indices = {row.underlying for row in in_force(IndexUnderlying, day)}
+        self.listed = ByName(self._read_listed)
+        self.held_back = street.held_back(day)
+        self.shortages: dict[str, list[Shortage]] = {}
+        for row in street.shortages(day):
+            shortage = Shortage((row.exchange, row.symbol), row.quantity, row.price, row.is_closed_out)
+            self.shortages.setdefault(row.client_id, []).append(shortage)
+        actions = [
+            Action(self.listed[row.exchange, row.symbol], row.since, row.kind, row.rebase, row.lot_sizes, row.description)
+            for row in CorporateAction.objects.filter(applied_on=day).order_by("since", "pk")
+        ]
+        dates = calendar.next_trading_day(day), calendar.settlement_day(day), calendar.settlement_number(day)
+        self.market = Market(day, *dates, self.listed, ByName(self._read_funding), actions)
+
+    def _read_listed(self, names: Collection[Name]) -> dict[Name, Listed]:
+        rows = Instrument.objects.filter(symbol__in={symbol for _, symbol in names})
+        found = [
+            (pk, isin, contract)
+            for pk, isin, *fields in rows.values_list("pk", "isin", *Contract.__struct_fields__)
+            if ((contract := Contract(*fields)).exchange, contract.symbol) in names
+        ]
+        schedule = Schedule([contract for _, _, contract in found], self._day)
+        prices, listed = street.settlement_prices(self._day, names), {}
+        for pk, isin, contract in found:
+            name, underlying = (contract.exchange, contract.symbol), underlying_of(contract)
+            rates = {segment: schedule.levies(contract, segment) for segment in Segment}
+            is_on_stock = contract.exchange in CASH_VENUE_OF and underlying not in self._indices
+            delivers = (CASH_VENUE_OF[contract.exchange], underlying) if is_on_stock else None
+            listed[name] = Listed(pk, contract, isin, self._day, rates, prices.get(name), delivers)
+        return listed
+
+    def _read_funding(self, names: Collection[Name]) -> dict[Name, Funding]:
+        terms = terms_of(names, self._day)
+        return {name: Funding(MILLION - each.rate_of(MTF), each.mtf_interest) for name, each in terms.items()}
+
+
+class Nights(dict[date, Night]):
+    def __missing__(self, day: date) -> Night:
+        night = self[day] = Night(day)
+        return night

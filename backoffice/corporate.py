@@ -1,0 +1,177 @@
+"""Splits, bonuses and dividends: entering them, and all that they change outside the accounts."""
+
+from datetime import date
+from functools import partial
+
+from django.db import transaction
+from django.db.models import Q, QuerySet
+from django.db.models.functions import Now
+from msgspec.structs import asdict
+
+from backoffice import calendar
+from backoffice.closing.actions import adjusted_contract
+from backoffice.closing.loading import CASH_VENUE_OF
+from backoffice.closing.market import series_of
+from backoffice.signals import action_announced
+from backoffice.steps import Progress
+from common.clock import midnight_us
+from common.errors import InputError
+from common.money import rupees_text
+from common.venues import CASH_VENUES, is_index
+from marketdata import directory
+from marketdata.candles import services as candles
+from marketdata.contracts import Contract, underlying_of
+from marketdata.models import Instrument
+from marketdata.selectors import trading_days
+from orders import models, selectors, services, unposted
+from orders.commands import Cancel
+from orders.notifications.services import Category, Note, notify
+from orders.numbering import PARTITIONS, id_before_first
+from orders.records import Actor
+from orders.states import State
+from reconciliation.selectors import settlement_prices
+from risk.models import CorporateAction
+
+Kind = CorporateAction.Kind
+
+MAX_SHARES = 10_000
+
+
+@transaction.atomic
+def announce(
+    *,
+    exchange: str,
+    symbol: str,
+    ex_date: date,
+    kind: str,
+    old_shares: int = 1,
+    new_shares: int = 1,
+    dividend_paise: int = 0,
+) -> CorporateAction:
+    """`new_shares` is what `old_shares` become, themselves included. Entering the same action again changes nothing."""
+    shares = Instrument.objects.filter(exchange=exchange, exchange__in=CASH_VENUES, is_listed=True)
+    share = shares.filter(symbol=symbol).first() if symbol.isprintable() and exchange.isprintable() else None
+    if share is None or is_index(share.token):
+        raise InputError("UNKNOWN_INSTRUMENT", f"{exchange}:{symbol} is not a listed share.")
+    terms = {"kind": kind, "old_shares": old_shares, "new_shares": new_shares, "dividend_paise": dividend_paise}
+    action = CorporateAction(exchange=exchange, symbol=symbol, isin=share.isin, since=ex_date, **terms)
+    twins = Q(symbol=symbol) | Q(isin=share.isin) & ~Q(isin="")
+    if known := CorporateAction.objects.filter(twins, since=ex_date).first():
+        if any(getattr(known, name) != value for name, value in terms.items()):
+            raise InputError(
+                "ACTION_EXISTS", f"A share can have one action a day, and there is one: {known.description}."
+            )
+        return known
+    _check(action, share)
+    action.lot_sizes = {series_of(contract): contract.lot_size for contract in _contracts(_derivatives(action))}
+    action.save()
+    transaction.on_commit(partial(action_announced.send, CorporateAction, action=action))
+    return action
+
+
+def _check(action: CorporateAction, share: Instrument) -> None:
+    old, new, ex_date, today = action.old_shares, action.new_shares, action.since, selectors.trading_date()
+    if action.kind == Kind.DIVIDEND:
+        if (old, new) != (1, 1) or not 0 < action.dividend_paise < (share.last_price or 10**12):
+            below = f" and below the share's price, {rupees_text(share.last_price)}" if share.last_price else ""
+            raise InputError("INVALID_AMOUNT", f"A dividend needs an amount above zero{below}, and no ratio.")
+    elif action.kind not in Kind.values:
+        raise InputError("INVALID_FIELD", f"`kind` must be one of {', '.join(Kind.values)}.")
+    elif (
+        action.dividend_paise
+        or old == new
+        or not (0 < old <= MAX_SHARES >= new > (old if action.kind == Kind.BONUS else 0))
+    ):
+        raise InputError(
+            "INVALID_RATIO", f"A {action.kind} must change the number of shares, by numbers up to {MAX_SHARES}."
+        )
+    if ex_date <= today or (unposted.is_settled(today) and ex_date <= calendar.next_trading_day(today)):
+        raise InputError(
+            "TOO_LATE", f"An action is applied by the end of day before its ex-date, and {ex_date}'s is past."
+        )
+    if not trading_days(action.exchange, ex_date, ex_date):
+        raise InputError("NOT_A_TRADING_DAY", f"{action.exchange} is shut on {ex_date}, so it cannot be an ex-date.")
+
+
+def begin(day: date) -> None:
+    """Fixes which actions follow this day's close, and relists their contracts unless the ex-date has come."""
+    for action in CorporateAction.objects.filter(applied_on=None, since__lte=calendar.next_trading_day(day)):
+        action.applied_on = day
+        action.save()
+        if _moves_prices(action, day):
+            if selectors.trading_date() < action.since:
+                _relist(action)
+
+
+def finish(day: date, progress: Progress) -> str:
+    actions = CorporateAction.objects.filter(applied_on=day).order_by("pk")
+    for action in actions:
+        if action.old_shares != action.new_shares:
+            for share in _listings(action):
+                candles.adjust(
+                    share.pk, ex_date=action.since, old_shares=action.old_shares, new_shares=action.new_shares
+                )
+        if _moves_prices(action, day):
+            _cancel_waiting_orders(action)
+    return " ".join(f"{action.description}." for action in actions) or "None."
+
+
+def _moves_prices(action: CorporateAction, day: date) -> bool:
+    name = (action.exchange, action.symbol)
+    return action.rebase.moves_contracts(settlement_prices(day, [name]).get(name, 0))
+
+
+def _relist(action: CorporateAction) -> None:
+    """An option's new name may be another's old one, so all give up their tokens before any takes one."""
+    rebase, old = action.rebase, [each for each in _derivatives(action) if each.is_listed]
+    Instrument.objects.filter(pk__in=[each.pk for each in old]).update(is_listed=False, changed_at=Now())
+    new = {}
+    for row, contract in zip(old, _contracts(old), strict=True):
+        adjusted = adjusted_contract(contract, rebase, action.lot_sizes.get(series_of(contract), contract.lot_size))
+        last_price = row.last_price and not row.strike and rebase.price(row.last_price, row.tick)
+        new[adjusted.exchange, adjusted.symbol] = Instrument(**asdict(adjusted), last_price=int(last_price))
+    fields = ["token", "strike", "lot_size", "last_price", "is_listed", "changed_at"]
+    Instrument.objects.bulk_create(
+        new.values(), update_conflicts=True, update_fields=fields, unique_fields=["symbol", "exchange"]
+    )
+    transaction.on_commit(directory.forget_everywhere)
+
+
+def _cancel_waiting_orders(action: CorporateAction) -> None:
+    """After-market orders, whose prices and quantities were chosen before the action."""
+    day = selectors.day_of(range(PARTITIONS))
+    names = {(each.exchange, each.symbol) for each in _affected(action)}
+    waiting = models.Order.objects.filter(
+        order_id__gt=id_before_first(day.open_since) if day else 0,
+        state=State.AMO_QUEUED,
+        symbol__in={symbol for _, symbol in names},
+        placed_us__lt=midnight_us(action.since),
+    )
+    for order in waiting:
+        if (order.exchange, order.symbol) in names:
+            key, origin = f"eod:action:{order.order_id}", services.origin(Actor.BROKER)
+            body = f"Your after-market order {order.order_id} in {order.symbol} is cancelled. {action.description}."
+            notify(
+                [Note(order.client_id, Category.CORPORATE_ACTIONS, "ORDER_CANCELLED", "Order cancelled", body, key=key)]
+            )
+            services.send_blocking(services.request(order.client_id, Cancel(order.order_id), key=key, origin=origin))
+
+
+def _listings(action: CorporateAction) -> QuerySet[Instrument]:
+    same = Q(isin=action.isin) if action.isin else Q(exchange=action.exchange, symbol=action.symbol)
+    return Instrument.objects.filter(same, exchange__in=CASH_VENUES)
+
+
+def _affected(action: CorporateAction) -> list[Instrument]:
+    return [*_listings(action), *_derivatives(action)]
+
+
+def _derivatives(action: CorporateAction) -> list[Instrument]:
+    """Under their old names and their new, once both are known."""
+    rows = Instrument.objects.filter(exchange__in=CASH_VENUE_OF, symbol__startswith=action.symbol)
+    found = list(rows.filter(expiry__gte=action.since))
+    return [row for row, each in zip(found, _contracts(found), strict=True) if underlying_of(each) == action.symbol]
+
+
+def _contracts(rows: list[Instrument]) -> list[Contract]:
+    return [Contract(*(getattr(row, name) for name in Contract.__struct_fields__)) for row in rows]

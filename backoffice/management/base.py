@@ -1,0 +1,36 @@
+from argparse import ArgumentParser
+from datetime import date
+from typing import Any
+
+from django.core.management import BaseCommand, CommandError
+
+from backoffice import pipeline
+from backoffice.models import State
+from backoffice.steps import STEP_NAMED
+from common.errors import ApiError
+
+
+class StepCommand(BaseCommand):
+    """Runs, in this process, the step that its module is named for."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self._step = STEP_NAMED[self.__module__.rpartition(".")[2]]
+        self.help = f"One step of `eod`: {self._step.title}."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        explained = "by default, the oldest closed day that needs it, or else the latest"
+        parser.add_argument("--date", dest="day", type=date.fromisoformat, metavar="YYYY-MM-DD", help=explained)
+
+    def handle(self, *args: Any, day: date | None, **options: Any) -> str:
+        try:
+            with pipeline.in_turn() as runner:
+                days = pipeline.closed_days()
+                day = day or pipeline.next_day_for(self._step, days)
+                pipeline.check_turn(self._step, day, days)
+                result = runner.run_step(self._step, day)
+        except ApiError as error:
+            raise CommandError(error.message) from None
+        if result.state == State.FAILED:
+            raise CommandError(f"{day}: {result.summary}")
+        return f"{day}: {result.summary}"

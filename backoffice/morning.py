@@ -1,0 +1,131 @@
+"""Getting ready for the day after a closed one."""
+
+import asyncio
+from collections.abc import Collection, Iterator
+from datetime import date, timedelta
+
+from django.conf import settings
+from django.db import connection
+from django.db.models import Exists, Max, OuterRef
+from django.db.models.functions import Now
+from redis import RedisError
+
+from backoffice import calendar
+from backoffice.steps import Progress
+from common.errors import InputError, UnavailableError
+from common.money import grouped
+from common.ownership import SILENCE_LIMIT_S
+from common.tabular import FileError
+from marketdata import prices
+from orders import models, selectors, unposted
+from orders.numbering import PARTITIONS
+from orders.rms import client
+from orders.views import reader
+from reconciliation.inbox import Inbox
+from risk.loading import load_reference
+from risk.models import Carry, RiskArray, SpanUnderlying, VarRate
+
+KEEP_SPAN = timedelta(days=14)
+NEED_STANDBYS = ("rms", "gateway")
+VIEWS_AT_ONCE = 20
+_RATES: dict[str, type[VarRate | SpanUnderlying]] = {"var": VarRate, "span": SpanUnderlying}
+_SEGMENTS = ("NSE_CM", "BSE_CM", "NSE_FO", "BSE_FO", "NSE_CD", "BSE_CD")
+
+
+def load_next_day(day: date, progress: Progress) -> str:
+    """The RMS takes these in as they commit, and turns to them when the exchange begins the day."""
+    tomorrow = calendar.next_trading_day(day)
+    wanted = [("bhavcopy", f"BhavCopy_{segment}_*_{day:%Y%m%d}_F_*") for segment in _SEGMENTS]
+    if _is_latest(day):
+        wanted += [("var", f"C_VAR1_{tomorrow:%d%m%Y}_1.*"), ("span", f"nsccl.{tomorrow:%Y%m%d}.i1.*")]
+        wanted += [("exposure", f"ael_{tomorrow:%d%m%Y}.*"), ("bands", "sec_list.*")]
+    inbox = Inbox(day)
+    files = [(kind, path) for kind, pattern in wanted if (path := inbox.find(pattern))]
+    for done, (kind, path) in enumerate(files):
+        progress(done, len(files))
+        # The day's later files may have been loaded since.
+        if kind not in _RATES or not _RATES[kind].objects.filter(since=tomorrow).exists():
+            try:
+                load_reference(kind, path, tomorrow, announce=False)
+            except FileError as error:
+                raise InputError("FILE_REFUSED", f"{path.name} is refused. {error}") from None
+    _prune_span(day - KEEP_SPAN)
+    return f"Loaded {len(files)} files of prices and rates for {tomorrow}."
+
+
+def check(day: date, progress: Progress) -> str:
+    """Lines are looked at only once the next day has begun, because an exchange may drop them overnight."""
+    if not _is_latest(day):
+        return "A later day has closed since."
+    tomorrow, has_begun = calendar.next_trading_day(day), selectors.trading_date() > day
+    faults = [*_rate_faults(tomorrow), *(_line_faults() if has_begun else ())]
+    lacking = [f"The {job} has no standby." for job in NEED_STANDBYS if not _has_standby(job)]
+    if not settings.SANDBOX:
+        faults += lacking
+    try:
+        if not client.blocking(prices.is_complete()):
+            faults.append("Redis does not have all the quotes.")
+        warmed = _warm_views(progress) if has_begun else 0
+    except RedisError:
+        faults.append("Redis cannot be reached.")
+    if faults:
+        raise UnavailableError("NOT_READY", f"Not ready for {tomorrow}. {' '.join(faults)}")
+    ready = f"Rates, lines, quotes and {grouped(warmed)} accounts' views" if has_begun else "Rates and quotes"
+    return f"{ready} are ready for {tomorrow}." + (" A sandbox needs no standbys." if lacking else "")
+
+
+def _is_latest(day: date) -> bool:
+    return day == unposted.last_settled() and selectors.trading_date() <= calendar.next_trading_day(day)
+
+
+def _prune_span(before: date) -> None:
+    """An underlying's latest file stays, however old."""
+    same = {"exchange": OuterRef("exchange"), "underlying": OuterRef("underlying")}
+    newer = SpanUnderlying.objects.filter(**same, since__gt=OuterRef("since"), since__lte=before)
+    if SpanUnderlying.objects.filter(Exists(newer)).exists():
+        RiskArray.objects.filter(Exists(newer)).delete()
+        SpanUnderlying.objects.filter(Exists(newer)).delete()
+
+
+def _rate_faults(day: date) -> Iterator[str]:
+    """A broker that has never loaded a kind of file does not offer what it covers."""
+    latest = {name: model.objects.aggregate(last=Max("since"))["last"] for name, model in _RATES.items()}
+    if not any(latest.values()) and not settings.STAND_IN_RATES:
+        yield "No margin rates are loaded."
+    for name, since in latest.items():
+        if since and since < day:
+            yield f"The latest `{name}` file is of {since}."
+
+
+def _line_faults() -> Iterator[str]:
+    """A gateway that has died leaves its lines looking level."""
+    fresh = models.Line.objects.filter(is_level=True, heartbeat_at__gt=Now() - timedelta(seconds=SILENCE_LIMIT_S))
+    level = set(fresh.values_list("name", flat=True))
+    yield from (f"Line {line['name']} is down." for line in settings.FIX_LINES if line["name"] not in level)
+    if unowned := set(range(PARTITIONS)) - selectors.owners().keys():
+        yield f"No RMS has taken partitions {sorted(unowned)}."
+
+
+def _has_standby(job: str) -> bool:
+    """Whether as many wait for the owners' locks as hold them."""
+    with connection.cursor() as cursor:
+        cursor.execute(
+            "SELECT count(*) FILTER (WHERE wait_event = 'advisory'), count(*) FROM pg_stat_activity"
+            " WHERE datname = current_database() AND application_name LIKE %s",
+            [f"kite {job} owner%"],
+        )
+        waiting, in_all = cursor.fetchone()
+    return bool(waiting and 2 * waiting >= in_all)
+
+
+def _warm_views(progress: Progress) -> int:
+    """Of those who carry something into the day, and so are likeliest to look at the open."""
+    holders = list(Carry.objects.filter(is_live=True).values_list("client_id", flat=True))
+    for done in range(0, len(holders), VIEWS_AT_ONCE):
+        progress(done, len(holders))
+        client.blocking(_read(holders[done : done + VIEWS_AT_ONCE]))
+    return len(holders)
+
+
+async def _read(client_ids: Collection[str]) -> None:
+    await asyncio.gather(*map(reader.portfolio, client_ids))

@@ -1,0 +1,196 @@
+"""Runs the steps of the closed days, oldest first and one process at a time, and records where each stands."""
+
+import logging
+import time as timer
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from datetime import date, time, timedelta
+
+from django.db import connection, connections
+from django.db.backends.base.base import BaseDatabaseWrapper
+from django.db.models import Min
+from django.db.models.functions import Now
+from django.utils import timezone
+
+from backoffice import settlement
+from backoffice.archive import online
+from backoffice.models import Run, State, StepRun
+from backoffice.steps import PRE_OPEN, SETTLE, STEPS, Progress, Step
+from common.clock import to_datetime
+from common.errors import ApiError, InputError
+from common.hours import moment_us
+from common.venues import Phase
+from marketdata.selectors import trading_days
+from orders.commands import Enquiry, Situation
+from orders.rms import client
+from reconciliation.models import Break
+
+logger = logging.getLogger(__name__)
+
+# Before this, every venue is closed because none has opened yet.
+FIRST_BELL = time(9)
+PRE_OPEN_CHECK = time(8, 30)
+RETRY_AFTER = timedelta(minutes=5)
+PROGRESS_EVERY_S = 0.2
+_NOTHING_CLOSED = "No trading day has closed yet."
+_LOCK = "hashtext('end of day'), 0"
+
+States = dict[date, dict[str, StepRun]]
+
+
+class Runner:
+    """Its own connection holds the lock, which so ends with the process, and shows progress from inside a commit."""
+
+    def __init__(self, side: BaseDatabaseWrapper, run: Run | None) -> None:
+        self._side, self._run = side, run
+        self._shown_at = 0.0
+
+    def close_days(self, day: date | None) -> list[str]:
+        """Every step of one day; or all that is left of every day. Returns what does not hold."""
+        days, states = closed_days(), _states()
+        if day is not None:
+            check_turn(STEPS[0], day, days)
+        elif not days:
+            return [_NOTHING_CLOSED]
+        plan = [(day, step) for step in STEPS] if day else _left(days, states)
+        if not day and (days[-1], SETTLE) not in plan:
+            plan.insert(0, (days[-1], SETTLE))  # to post what resolved breaks had held back
+        faults = []
+        for each, step in self._with_woken(plan):
+            if (result := self.run_step(step, each)).state == State.FAILED:
+                faults.append(f"{each} {step.title}: {result.summary}")
+                if step.is_vital:
+                    break
+        if count := Break.objects.filter(closed_at=None).count():
+            faults.append(f"Open breaks: {count:,}. `breaks` lists them.")
+        return faults
+
+    def run_step(self, step: Step, day: date) -> StepRun:
+        begun = {"state": State.RUNNING, "done": 0, "total": 0, "summary": "", "started_at": Now(), "ended_at": None}
+        row, _ = StepRun.objects.update_or_create(begun | {"run": self._run}, day=day, name=step.name)
+        try:
+            row.state, row.summary = State.DONE, step.run(day, self._progress_of(row))
+        except ApiError as error:
+            row.state, row.summary = State.FAILED, error.message
+        except Exception as error:
+            logger.exception("%s of %s has failed", step.title, day)
+            row.state, row.summary = State.FAILED, f"{type(error).__name__}: {error}"
+        StepRun.objects.filter(pk=row.pk).update(state=row.state, summary=row.summary, ended_at=Now())
+        return row
+
+    def _with_woken(self, plan: list[tuple[date, Step]]) -> Iterator[tuple[date, Step]]:
+        """Settling one day can make notes for an earlier one, which then have to be sent."""
+        yield from plan
+        for day, rows in sorted(_states().items()):
+            yield from ((day, step) for step in STEPS if step.name in rows and rows[step.name].state == State.WAITING)
+
+    def _progress_of(self, row: StepRun) -> Progress:
+        def show(done: int, total: int) -> None:
+            if timer.monotonic() > self._shown_at + PROGRESS_EVERY_S:
+                self._shown_at = timer.monotonic()
+                with self._side.cursor() as cursor:
+                    cursor.execute(
+                        "UPDATE backoffice_steprun SET done = %s, total = %s WHERE id = %s", [done, total, row.pk]
+                    )
+
+        return show
+
+
+@contextmanager
+def in_turn(run: Run | None = None) -> Iterator[Runner]:
+    """Waits for any other run to end."""
+    with closing(connections.create_connection("default")) as side:
+        with side.cursor() as cursor:
+            cursor.execute(f"SELECT pg_advisory_lock({_LOCK})")
+        yield Runner(side, run)
+
+
+def is_busy() -> bool:
+    with connection.cursor() as cursor:
+        cursor.execute(f"SELECT pg_try_advisory_xact_lock({_LOCK})")
+        return not cursor.fetchone()[0]
+
+
+def carry_out(run: Run) -> None:
+    with in_turn(run) as runner:
+        # It may have been sent twice.
+        if not Run.objects.filter(pk=run.pk, state__in=[State.WAITING, State.RUNNING]).update(state=State.RUNNING):
+            return
+        try:
+            faults = runner.close_days(run.day)
+        except ApiError as error:
+            faults = [error.message]
+        Run.objects.filter(pk=run.pk).update(state=State.FAILED if faults else State.DONE, summary="\n".join(faults))
+
+
+def situation() -> Situation:
+    return client.blocking(client.ask(Enquiry("")))
+
+
+def closed_days() -> list[date]:
+    """From the first that the RMS saw. A day that it slept through still has prices, expiries and settlements."""
+    now = situation()
+    if (today := now.trading_date) is None:
+        return []
+    seen = {today, *online.days(), StepRun.objects.aggregate(first=Min("day", default=today))["first"]}
+    days = sorted(day for day in {*seen, *trading_days("NSE", min(seen), today)} if day <= today)
+    is_over = set(now.phases.values()) == {Phase.CLOSED} and now.market_us >= moment_us(today, FIRST_BELL)
+    return days if is_over else days[:-1]
+
+
+def check_turn(step: Step, day: date, days: list[date]) -> None:
+    if day not in days:
+        latest = f"The latest is {days[-1]}." if days else _NOTHING_CLOSED
+        raise InputError("NOT_CLOSED", f"{day} is not a trading day that has closed. {latest}")
+    for earlier, needed in _left(days, _states()):
+        if needed.is_vital and (earlier, STEPS.index(needed)) < (day, STEPS.index(step)):
+            raise InputError("OUT_OF_TURN", f"`{needed.name}` has yet to be done for {earlier}.")
+
+
+def next_day_for(step: Step, days: list[date]) -> date:
+    """The oldest that needs it, or else the latest."""
+    if not days:
+        raise InputError("NOT_CLOSED", _NOTHING_CLOSED)
+    return next((day for day, needed in _left(days, _states()) if needed is step), days[-1])
+
+
+def is_due() -> bool:
+    """Whether a run would have anything to do that has not just failed."""
+    days = closed_days()
+    _wake_pre_open_check(days)
+    states = _states()
+    for day, step in _left(days, states):
+        row = states[day].get(step.name)
+        if not (row and row.state == State.FAILED and row.ended_at and row.ended_at > timezone.now() - RETRY_AFTER):
+            return True
+        if step.is_vital:
+            return False
+    return bool(settlement.released())
+
+
+def _wake_pre_open_check(days: list[date]) -> None:
+    """Last night's is repeated once, in the morning."""
+    now = situation()
+    if days and now.trading_date and now.trading_date > days[-1]:
+        since = to_datetime(now.market_us) - to_datetime(moment_us(now.trading_date, PRE_OPEN_CHECK))
+        if timedelta() <= since < timedelta(hours=1):
+            checks = StepRun.objects.filter(day=days[-1], name=PRE_OPEN.name, ended_at__lt=timezone.now() - since)
+            checks.update(state=State.WAITING)
+
+
+def _states() -> States:
+    states: States = defaultdict(dict)
+    for row in StepRun.objects.defer("summary"):
+        states[row.day][row.name] = row
+    return states
+
+
+def _left(days: list[date], states: States) -> list[tuple[date, Step]]:
+    return [
+        (day, step)
+        for day in days
+        for step in STEPS
+        if (row := states[day].get(step.name)) is None
+        or not (row.state == State.DONE or (row.state == State.FAILED and step.is_check and day != days[-1]))
+    ]

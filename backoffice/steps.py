@@ -1,0 +1,42 @@
+"""The steps that close a day, in order. Any of them can be run again, for any day, with the same result."""
+
+from collections.abc import Callable
+from datetime import date
+from typing import NamedTuple
+
+from django.utils.module_loading import import_string
+
+Progress = Callable[[int, int], None]
+
+
+class Step(NamedTuple):
+    name: str  # and its command's
+    title: str
+    function: str  # by name, since some bring libraries that are slow to import
+    is_vital: bool = False  # nothing after it runs, on this day or a later one, until it is done
+    is_check: bool = False  # what it finds stays on record, and is not looked for again once a later day has closed
+
+    def run(self, day: date, progress: Progress) -> str:
+        """Returns what it did, in a line, or raises `ApiError` with what does not hold."""
+        return str(import_string(self.function)(day, progress))
+
+
+SETTLE = Step("settle", "Bill and settle", "backoffice.settlement.settle", is_vital=True)
+ISSUE_NOTES = Step("issue_notes", "Sign and mail notes", "backoffice.documents.issuing.issue")
+PRE_OPEN = Step("pre_open", "Pre-open check", "backoffice.morning.check", is_check=True)
+STEPS = (
+    Step("expire_orders", "Expire orders", "backoffice.expiry.expire", is_vital=True),
+    Step("reconcile_day", "Reconcile", "backoffice.checks.reconcile", is_vital=True),
+    SETTLE,
+    Step("apply_actions", "Corporate actions", "backoffice.corporate.finish", is_vital=True),
+    Step("record_margins", "Margin statements", "backoffice.reports.margins.record"),
+    Step("prove_cover", "Prove clients' money", "backoffice.reports.cover.prove", is_check=True),
+    ISSUE_NOTES,
+    Step("load_next_day", "Load the next day", "backoffice.morning.load_next_day"),
+    Step("check_rms", "Check the RMS", "reconciliation.nightly.check_rms", is_check=True),
+    Step("return_idle_funds", "Return idle funds", "backoffice.reports.idle_funds.return_idle"),
+    Step("seal", "Seal the archive", "backoffice.archive.sealing.seal"),
+    Step("drop_old_days", "Drop archived days", "backoffice.archive.retention.drop_old"),
+    PRE_OPEN,
+)
+STEP_NAMED = {step.name: step for step in STEPS}

@@ -1,0 +1,36 @@
+import contextlib
+from datetime import date
+
+from celery import shared_task
+from django.conf import settings
+from django.db import transaction
+from django.utils.module_loading import import_string
+
+from backoffice import pipeline
+from backoffice.models import Run
+from common.errors import UnavailableError
+
+
+def start(day: date | None = None) -> Run:
+    """Asks a worker to run every step of one day, or all that is left of every day."""
+    run = Run.objects.create(day=day)
+    transaction.on_commit(lambda: send(run))
+    return run
+
+
+def send(run: Run) -> None:
+    # Only workers import the Celery application by themselves, because it slows every other process's start.
+    import_string("kite.celery.app").send_task(carry_out.name, [run.pk], retry=False)
+
+
+@shared_task
+def carry_out(run_id: int) -> None:
+    if run := Run.objects.filter(pk=run_id).first():
+        pipeline.carry_out(run)
+
+
+@shared_task
+def close_when_due() -> None:
+    with contextlib.suppress(UnavailableError):  # no RMS can say what the time is; the next beat will ask again
+        if settings.AUTOMATIC_EOD and not pipeline.is_busy() and pipeline.is_due():
+            pipeline.carry_out(Run.objects.create())
