@@ -35,6 +35,9 @@ _SEGMENTS = ("NSE_CM", "BSE_CM", "NSE_FO", "BSE_FO", "NSE_CD", "BSE_CD")
 def load_next_day(day: date, progress: Progress) -> str:
     """The RMS takes these in as they commit, and turns to them when the exchange begins the day."""
     tomorrow = calendar.next_trading_day(day)
+    _prune_span(day - KEEP_SPAN)
+    if settings.STAND_IN_RATES:
+        return f"The sandbox works out its own rates for {tomorrow}, from the closing prices."
     wanted = [("bhavcopy", f"BhavCopy_{segment}_*_{day:%Y%m%d}_F_*") for segment in _SEGMENTS]
     if _is_latest(day):
         wanted += [("var", f"C_VAR1_{tomorrow:%d%m%Y}_1.*"), ("span", f"nsccl.{tomorrow:%Y%m%d}.i1.*")]
@@ -49,7 +52,6 @@ def load_next_day(day: date, progress: Progress) -> str:
                 load_reference(kind, path, tomorrow, announce=False)
             except FileError as error:
                 raise InputError("FILE_REFUSED", f"{path.name} is refused. {error}") from None
-    _prune_span(day - KEEP_SPAN)
     return f"Loaded {len(files)} files of prices and rates for {tomorrow}."
 
 
@@ -58,7 +60,7 @@ def check(day: date, progress: Progress) -> str:
     if not _is_latest(day):
         return "A later day has closed since."
     tomorrow, has_begun = calendar.next_trading_day(day), selectors.trading_date() > day
-    faults = [*_rate_faults(tomorrow), *(_line_faults() if has_begun else ())]
+    faults = [*(() if settings.STAND_IN_RATES else _rate_faults(tomorrow)), *(_line_faults() if has_begun else ())]
     lacking = [f"The {job} has no standby." for job in NEED_STANDBYS if not _has_standby(job)]
     if not settings.SANDBOX:
         faults += lacking
@@ -90,7 +92,7 @@ def _prune_span(before: date) -> None:
 def _rate_faults(day: date) -> Iterator[str]:
     """A broker that has never loaded a kind of file does not offer what it covers."""
     latest = {name: model.objects.aggregate(last=Max("since"))["last"] for name, model in _RATES.items()}
-    if not any(latest.values()) and not settings.STAND_IN_RATES:
+    if not any(latest.values()):
         yield "No margin rates are loaded."
     for name, since in latest.items():
         if since and since < day:
