@@ -19,7 +19,14 @@ from risk.terms import Product
 
 @transaction.atomic
 def load_position(
-    *, client_id: str, exchange: str, symbol: str, quantity: int, cost_paise: int, mark: int = 0, acquired_on: date | None = None
+    *,
+    client_id: str,
+    exchange: str,
+    symbol: str,
+    quantity: int,
+    cost_paise: int,
+    mark: int = 0,
+    acquired_on: date | None = None,
 ) -> OpeningPosition:
     """A derivative, or shares on MTF. `cost_paise` is of the whole quantity, which is negative if it is short.
 
@@ -39,7 +46,9 @@ def load_position(
     if not 0 < cost_paise <= MAX_AMOUNT or not 0 <= mark <= MAX_AMOUNT:
         raise InputError("INVALID_AMOUNT", f"A position in {name} needs a cost above zero.")
     if (instrument.instrument_type == "FUT") != (mark > 0):
-        raise InputError("INVALID_AMOUNT", f"A future needs its last settlement price, and nothing else has one: {name}.")
+        raise InputError(
+            "INVALID_AMOUNT", f"A future needs its last settlement price, and nothing else has one: {name}."
+        )
 
     (carry,) = unposted.locked_carries([client_id]).values()
     state, product = carry.state, Product.MTF if is_share else Product.NRML
@@ -52,7 +61,10 @@ def load_position(
     carry.revision += 1
     carry.save()
     if is_share:
-        shares = [Posting(Book.MTF, quantity, None, instrument.pk), Posting(Book.DEPOSITORY, -quantity, None, instrument.pk)]
+        shares = [
+            Posting(Book.MTF, quantity, None, instrument.pk),
+            Posting(Book.DEPOSITORY, -quantity, None, instrument.pk),
+        ]
         postings = [Posting(Book.MTF, -cost_paise), Posting(Book.CAPITAL, cost_paise), *shares]
         services.post(key=f"opening-mtf:{client_id}:{name}", narration="Opening MTF position", postings=postings)
     services.announce_change([client_id])

@@ -32,7 +32,10 @@ class Entry(models.Model):
     transaction_id = models.BigIntegerField(db_default=models.Func(function="txid_current"))
 
     class Meta:
-        indexes = [BrinIndex(name="entry_posted", fields=["posted_at"]), BrinIndex(name="entry_dated", fields=["dated"])]
+        indexes = [
+            BrinIndex(name="entry_posted", fields=["posted_at"]),
+            BrinIndex(name="entry_dated", fields=["dated"]),
+        ]
         triggers = [rules.append_only(), rules.has_legs()]
 
     def __str__(self) -> str:

@@ -157,7 +157,11 @@ class CorporateAction(Dated):
         if self.kind == self.Kind.DIVIDEND:
             what = f"a dividend of {rupees_text(self.dividend_paise)} a share"
         else:
-            what = f"a bonus of {new - old} for every {old}" if self.kind == self.Kind.BONUS else f"a split of {old} into {new}"
+            what = (
+                f"a bonus of {new - old} for every {old}"
+                if self.kind == self.Kind.BONUS
+                else f"a split of {old} into {new}"
+            )
         return f"{self.symbol} has {what}, with ex-date {self.since}"
 
 

@@ -22,7 +22,17 @@ from marketdata.selectors import trading_days
 from risk.limits import Profile, RiskLimits
 from risk.margin.rules import DELIVERY_DAYS, Array, Rules, Situation, micros, per_million, risk_of
 from risk.margin.terms import MILLION, NoTerms, Terms, Underlying, unrated
-from risk.models import CorporateAction, ExposureRate, IndexUnderlying, Limit, Restriction, RiskArray, Rule, SpanUnderlying, VarRate
+from risk.models import (
+    CorporateAction,
+    ExposureRate,
+    IndexUnderlying,
+    Limit,
+    Restriction,
+    RiskArray,
+    Rule,
+    SpanUnderlying,
+    VarRate,
+)
 from risk.terms import Access, Name
 
 # The exchange as a SPAN file names it, and the family of contracts if they are not on equities.
@@ -135,7 +145,9 @@ def terms_for(contracts: Collection[Contract], trading_date: date) -> dict[tuple
     return found
 
 
-def _close_of(contract: Contract, price: DayPrice | None, listed: int, actions: list[CorporateAction], day: date) -> int:
+def _close_of(
+    contract: Contract, price: DayPrice | None, listed: int, actions: list[CorporateAction], day: date
+) -> int:
     """Per share as the accounts now count them. `listed` is the instruments file's, which is taken to be of `day`."""
     close = listed if price is None else price.close if price.exchange in CASH_VENUES else price.settlement
     for action in actions:

@@ -47,7 +47,9 @@ def adjust(action: Action, carried: Carried, holdings: Iterable[Holding], market
     rebase, total = action.rebase, sum(part.quantity for part in parts)
     if rebase.dividend and total:
         amount = rupees_text(total * rebase.dividend)
-        result.news.append(f"The company will pay {amount} on your {grouped(total)} shares, less any tax, to your bank.")
+        result.news.append(
+            f"The company will pay {amount} on your {grouped(total)} shares, less any tax, to your bank."
+        )
     if rebase.old == rebase.new:
         return result._replace(carried=replace(carried, lots=tuple(lots)))
 
@@ -55,7 +57,9 @@ def adjust(action: Action, carried: Carried, holdings: Iterable[Holding], market
         quantities = _rebased(action, [part.quantity for part in parts], result)
         for holding, quantity in zip(held, quantities, strict=False):
             if change := quantity - holding.quantity:
-                result.changes.append(replace(holding, quantity=change, cost_paise=0 if quantity else -holding.cost_paise))
+                result.changes.append(
+                    replace(holding, quantity=change, cost_paise=0 if quantity else -holding.cost_paise)
+                )
         for at, quantity in zip(funded, quantities[len(held) :], strict=True):
             lots[at] = replace(lots[at], quantity=quantity, is_rebased=True)
 

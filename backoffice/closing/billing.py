@@ -16,7 +16,14 @@ from risk.terms import BUY, Side
 Key = TypeVar("Key")
 
 _EQUITY, _DERIVATIVES, _CURRENCY, _COMMODITY = _PARTS = ("Equity", "Equity derivatives", "Currency", "Commodity")
-_PART_OF = {"NSE": _EQUITY, "BSE": _EQUITY, "NFO": _DERIVATIVES, "BFO": _DERIVATIVES, "CDS": _CURRENCY, "BCD": _CURRENCY}
+_PART_OF = {
+    "NSE": _EQUITY,
+    "BSE": _EQUITY,
+    "NFO": _DERIVATIVES,
+    "BFO": _DERIVATIVES,
+    "CDS": _CURRENCY,
+    "BCD": _CURRENCY,
+}
 
 
 def note_of(trades: list[BilledTrade], market: Market, plan: Plan) -> Note:

@@ -9,8 +9,8 @@ from backoffice.closing.market import Listed, Market
 from backoffice.figures import Note
 from common.money import rupees_text
 from ledger.balances import Holding
-from ledger.charges.calculation import Charges, service_charges
-from ledger.charges.rates import BILLION, Plan, Segment, Service, segment_of
+from ledger.charges.calculation import service_charges
+from ledger.charges.rates import BILLION, Plan, Service, segment_of
 from ledger.models import Book
 from ledger.services import Posting
 from risk.carried import Lot

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import msgspec
-from msgspec.structs import replace
 
 from backoffice.closing import actions, derivatives, shares
 from backoffice.closing.billing import note_of
@@ -113,7 +112,9 @@ def _pledged(before: Carried, pledgings: Iterable[Pledging], holdings: list[Hold
     pledged = Counter(dict(before.pledged))
     for pledging in pledgings:
         pledged[pledging.exchange, pledging.symbol] += pledging.quantity
-    return tuple(sorted((pledged & Counter({(each.exchange, each.symbol): each.quantity for each in holdings})).items()))
+    return tuple(
+        sorted((pledged & Counter({(each.exchange, each.symbol): each.quantity for each in holdings})).items())
+    )
 
 
 def _as_seen(lots: Iterable[Lot], events: Sequence[BilledTrade | Conversion], market: Market) -> tuple[Position, ...]:

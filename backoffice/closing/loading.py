@@ -4,6 +4,8 @@ from collections.abc import Callable, Collection, Iterable
 from datetime import date
 from typing import TypeVar
 
+from msgspec.structs import replace
+
 from backoffice import calendar
 from backoffice.closing.market import Action, Funding, Listed, Market, Shortage
 from common.errors import InputError
@@ -54,7 +56,9 @@ class Night:
             shortage = Shortage((row.exchange, row.symbol), row.quantity, row.price, row.is_closed_out)
             self.shortages.setdefault(row.client_id, []).append(shortage)
         actions = [
-            Action(self.listed[row.exchange, row.symbol], row.since, row.kind, row.rebase, row.lot_sizes, row.description)
+            Action(
+                self.listed[row.exchange, row.symbol], row.since, row.kind, row.rebase, row.lot_sizes, row.description
+            )
             for row in CorporateAction.objects.filter(applied_on=day).order_by("since", "pk")
         ]
         dates = calendar.next_trading_day(day), calendar.settlement_day(day), calendar.settlement_number(day)
@@ -72,6 +76,8 @@ class Night:
         for pk, isin, contract in found:
             name, underlying = (contract.exchange, contract.symbol), underlying_of(contract)
             rates = {segment: schedule.levies(contract, segment) for segment in Segment}
+            # Shares delivered for a derivative never pass through the cash market.
+            rates[Segment.PHYSICAL] = schedule.levies(replace(contract, exchange=""), Segment.PHYSICAL)
             is_on_stock = contract.exchange in CASH_VENUE_OF and underlying not in self._indices
             delivers = (CASH_VENUE_OF[contract.exchange], underlying) if is_on_stock else None
             listed[name] = Listed(pk, contract, isin, self._day, rates, prices.get(name), delivers)

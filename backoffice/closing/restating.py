@@ -80,7 +80,9 @@ def restate(
         if not (old or before.is_live or closed.bookings or closed.news or given.activity != Activity()):
             continue
         activity, moved = replace(given.activity, trades=[]), closed.bookings.cash_paise
-        workings = Workings(before, cash_before, activity, dict(closed.bookings), moved, closed.changes, closed.profit_paise)
+        workings = Workings(
+            before, cash_before, activity, dict(closed.bookings), moved, closed.changes, closed.profit_paise
+        )
         is_posted = bool(old and old.is_posted) or not (given.is_held_back or unposted)
         if not is_posted:
             unposted.append(workings)
@@ -111,8 +113,12 @@ def _post(client_id: str, result: Restated, given: dict[date, Given], today: dat
             if is_correction:
                 shares += [*map(_reversed, before.postings), *after.postings]
             if is_new_note if kind == NOTE else _cash(before) != _cash(after) or not is_correction:
-                narration = f"Reversal of the contract note for {day}" if kind == NOTE else f"Reversal: {before.narration}"
-                result.entries.append(Draft(f"reversal-before-{key}", narration, dated, [*map(_reversed, _cash(before))]))
+                narration = (
+                    f"Reversal of the contract note for {day}" if kind == NOTE else f"Reversal: {before.narration}"
+                )
+                result.entries.append(
+                    Draft(f"reversal-before-{key}", narration, dated, [*map(_reversed, _cash(before))])
+                )
                 result.entries.append(Draft(key, after.narration, dated, of_entry(after)))
                 if kind == NOTE:
                     result.notes.append((closed.note, key))

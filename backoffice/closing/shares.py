@@ -32,7 +32,9 @@ class _Share:
 
     def __init__(self, listed: Listed) -> None:
         self.listed = listed
-        self.by_product = {product: Position(listed.contract, product, listed.point_paise) for product in (CNC, MIS, MTF)}
+        self.by_product = {
+            product: Position(listed.contract, product, listed.point_paise) for product in (CNC, MIS, MTF)
+        }
         self.funded_before = 0
         self.has_sale = False
 

@@ -9,8 +9,7 @@ from hypothesis import strategies as st
 
 from accounts.services import create_app, create_client, mint_token
 from ledger.charges.calculation import Charges, estimate_paise, order_charges, service_charges, share_day_tax
-from ledger.charges.rates import Brokerage, Levies, Plan, Segment, Service, SideRates
-from ledger.charges.rates import segment_of
+from ledger.charges.rates import Brokerage, Levies, Plan, Segment, Service, SideRates, segment_of
 from ledger.charges.selectors import Schedule, plans_of
 from ledger.models import BrokerageRate, ChargeGroup, ClientPlan
 from marketdata.contracts import Contract

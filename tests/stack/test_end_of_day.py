@@ -41,8 +41,8 @@ def charges(*orders, more_tax=0):
         exchange, sebi = exchange + value * fee, sebi + value / 10**6
         tax += value * (buy_tax if signed > 0 else sell_tax)
         stamp += value * duty if signed > 0 else 0
-    gst = (brokerage + exchange + sebi) * 18 / 100
-    return sum(map(rounded, (brokerage, exchange, sebi, gst))) + rounded(tax, "1") + rounded(stamp, "1")
+    gst = (brokerage + exchange + sebi) * 9 / 100  # central, and as much again for the state
+    return sum(map(rounded, (brokerage, exchange, sebi, gst, gst))) + rounded(tax, "1") + rounded(stamp, "1")
 
 
 class Client(Trader):
