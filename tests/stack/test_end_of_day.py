@@ -97,6 +97,7 @@ def agree(*clients):
 def test_five_days_with_a_holiday_an_expiry_a_split_and_a_break(tmp_path):
     with started(tmp_path, "--still", "--first-day", THURSDAY) as stack:
         market = DemoMarket(stack.demo)
+        succeed(stack, "own_funds", "TEST1", "100000")
         investor, futures, options, doubted, short = everyone = [Client(stack, market, n) for n in range(5)]
 
         # Thursday: shares for delivery and for the day, three futures, two options, and a sale that is not covered.
