@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from datetime import date, datetime
 
-from django.db.models import Q, Sum
+from django.db.models import Max, Q, Sum
 
 from ledger.models import Book, Leg
 from reconciliation import breaks
@@ -13,6 +13,7 @@ from risk.models import Withdrawal
 
 # These are posted at one time and reach the bank at another.
 _CLEARING, _PAYOUTS = Q(entry__key__startswith="clearing:"), Q(entry__key__regex="^(withdrawal|bounce):")
+_OPENING = "Opening balance of "
 _AT_ONCE = 20_000
 
 
@@ -22,9 +23,12 @@ def compare(day: date, statement: BankStatement) -> None:
     BankLine.objects.bulk_create(lines, batch_size=5000)
 
     previous = Night.objects.filter(day__lt=day).order_by("day").last()
-    due = {each.reference: each.amount_paise for each in Obligation.objects.filter(settles_on=day)}
-    opening = f"Opening balance of {day}"
-    known = Break.objects.filter(kind=Kind.BANK).exclude(Q(subject__startswith="Opening") & ~Q(subject=opening))
+    # The last night's too, which the ledger has had posted since.
+    due = [
+        each.reference for each in Obligation.objects.filter(settles_on__range=(previous.day if previous else day, day))
+    ]
+    opening = f"{_OPENING}{day}"
+    known = Break.objects.filter(kind=Kind.BANK).exclude(Q(subject__startswith=_OPENING) & ~Q(subject=opening))
     doubted = set(known.filter(closed_at=None).values_list("subject", flat=True)) - {opening}
     references = sorted({*statement.paise, *due, *doubted, *_posted_for(statement, previous)})
     found = list(_opening_difference(opening, day, statement, previous))
@@ -62,7 +66,8 @@ def _differences(day: date, references: list[str]) -> Iterator[Break]:
     legs = Leg.objects.filter(entry__key__in=references)
     posted = legs.filter(book=Book.BANK).values_list("entry__key").annotate(net=-Sum("amount"))
     # The clearing house's money moves before the night's settlement posts it.
-    owed = Obligation.objects.filter(settles_on__lte=day)
+    latest = Night.objects.filter(day__gt=day).aggregate(last=Max("day", default=day))["last"]
+    owed = Obligation.objects.filter(settles_on__lte=latest)
     ours = {each.reference: each.amount_paise for each in owed} | dict(posted)
     differing = [each for each in references if ours.get(each, 0) != theirs.get(each, 0)]
     clients = dict(legs.filter(entry__key__in=differing).exclude(client=None).values_list("entry__key", "client"))

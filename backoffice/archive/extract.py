@@ -1,6 +1,7 @@
 """A regulator's extract: every record of a range of dates, as one CSV file a table in a ZIP file."""
 
 import csv
+import json
 import tempfile
 import zipfile
 from collections import Counter
@@ -69,4 +70,6 @@ def _records(store: Vault, first: date, last: date) -> Iterator[Record]:
 
 def _as_text(value: object) -> object:
     """A spreadsheet would run text that began like a formula."""
+    if isinstance(value, dict):
+        return json.dumps(value, ensure_ascii=False)
     return f"'{value}" if isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r")) else value

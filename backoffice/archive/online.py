@@ -20,6 +20,13 @@ TABLES: dict[str, type[Model]] = {
 }
 Columns = Mapping[str, Sequence[str]]  # by table
 
+# What staff did about a date's trades is sealed with them, though it stays in Postgres too.
+_RESOLUTION = "order_id break_id kind subject client_id other_client_id ours theirs action by approved_by reason at"
+_RESOLUTIONS = """(
+    SELECT coalesce(order_id, 0) AS order_id, id AS break_id, kind, subject, client_id, other_client_id, ours, theirs,
+        action, "by", approved_by, reason, at
+    FROM reconciliation_resolution JOIN reconciliation_break ON id = resolved_id WHERE day = {}
+) resolutions"""
 _LINES = """
     SELECT order_id, '{{"order_id":' || order_id || ',"table":"' || {name} || '","row":' || row_to_json(each) || '}}'
     FROM (SELECT {columns} FROM {partition} {where}) each
@@ -27,7 +34,8 @@ _LINES = """
 
 
 def columns() -> Columns:
-    return {name: [str(field.column) for field in model._meta.concrete_fields] for name, model in TABLES.items()}
+    named = {name: [str(field.column) for field in model._meta.concrete_fields] for name, model in TABLES.items()}
+    return named | {"resolution": _RESOLUTION.split()}
 
 
 def days() -> list[date]:
@@ -48,10 +56,15 @@ def partitions(day: date) -> dict[str, sql.Identifier]:
         return {names[partition]: sql.Identifier(partition) for (partition,) in cursor.fetchall()}
 
 
+def _sources(day: date) -> dict[str, sql.Composable]:
+    found = partitions(day)
+    return {**found, "resolution": sql.SQL(_RESOLUTIONS).format(day)} if "trade" in found else {**found}
+
+
 def counts(day: date) -> dict[str, int]:
     found = {}
     with connection.cursor() as cursor:
-        for name, partition in partitions(day).items():
+        for name, partition in _sources(day).items():
             cursor.execute(sql.SQL("SELECT count(*) FROM {}").format(partition).as_string())
             (found[name],) = cursor.fetchone()
     return found
@@ -64,7 +77,7 @@ def lines(day: date, wanted: Columns, order_id: int | None = None) -> Iterator[L
         sql.SQL(_LINES).format(
             name=name, columns=sql.SQL(", ").join(map(sql.Identifier, wanted[name])), partition=partition, where=where
         )
-        for name, partition in partitions(day).items()
+        for name, partition in _sources(day).items()
     ]
     if not queries:
         return

@@ -15,7 +15,6 @@ from common.clock import ist_date
 from common.wire import fix
 from common.wire.fix import MsgType, Tag
 from orders.numbering import IDS_PER_DAY, date_of
-from reconciliation.models import Resolution
 
 Row = dict[str, Any]
 _REQUESTS = (MsgType.NEW_ORDER, MsgType.REPLACE, MsgType.CANCEL)
@@ -37,7 +36,7 @@ def records_of(store: Vault, day: date, order_id: int | None = None) -> Iterator
     """What is filed under a date, one order at a time. Call it in a transaction."""
     shelf = volumes.Shelf(store, Volume.objects.filter(day=day).order_by("-number"))
     for _, sealed, now in records.side_by_side(shelf.lines(order_id), online.lines(day, shelf.columns, order_id)):
-        yield records.current((sealed | now).elements())
+        yield records.current(sealed.keys() | now.keys())
 
 
 @transaction.atomic
@@ -60,16 +59,13 @@ def story(order_id: int) -> Story | None:
         return sorted((record.row for record in found if record.table == table), key=itemgetter(*key))
 
     events, messages = rows("event", "version"), rows("message", "at_us")
-    resolutions = Resolution.objects.filter(order_id=order_id).order_by("pk")
     return Story(
         order=order,
         events=events,
         trades=rows("trade", "traded_us", "seq"),
         drop_copies=rows("drop_copy", "received_at", "trade_number"),
         messages=messages,
-        resolutions=[
-            dict(row) for row in resolutions.values("resolved_id", "action", "by", "approved_by", "reason", "at")
-        ],
+        resolutions=rows("resolution", "at"),
         requests_without_message=sorted({event["request"] for event in events if event["line"]} - _sent(messages)),
     )
 

@@ -1,6 +1,6 @@
 """A story as people read it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import datetime
 
 from backoffice.archive.story import Row, Story
@@ -53,17 +53,21 @@ def _lines(story: Story) -> Iterator[str]:
     for number in story["requests_without_message"]:
         yield f"  Request {number} has no message on record: it never left, or the gateway was killed as it did."
     yield from ("", "Breaks resolved") if story["resolutions"] else ()
-    yield from map(_resolution, story["resolutions"])
+    for row in story["resolutions"]:
+        yield from _resolution(row, price)
 
 
 def _message(at: int | str, way: str, text: str) -> str:
     return f"  {_time(at)}  {way:9}  {text.replace(SOH, '|')}"
 
 
-def _resolution(row: Row) -> str:
-    approval = f", approved by {row['approved_by']}" if row["approved_by"] else ""
-    what = f"{row['action']} by {row['by']}{approval}"
-    return f"  {_time(str(row['at']))}  break {row['resolved_id']}: {what}: {row['reason']}"
+def _resolution(row: Row, price: Callable[[int], str]) -> Iterator[str]:
+    who = f"{row['by']}, approved by {row['approved_by']}" if row["approved_by"] else row["by"]
+    yield f"  {_time(row['at'])}  break {row['break_id']} ({row['kind']}): {row['action']} by {who}: {row['reason']}"
+    for name in ("ours", "theirs"):
+        if "trade_number" in (side := row[name] or {}):
+            terms = f"{side['side']} {side['quantity']} at {price(side['price'])} for {side['client_id']}"
+            yield f"      {name}: trade {side['trade_number']}, {terms}"
 
 
 def _time(at: int | str) -> str:

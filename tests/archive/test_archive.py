@@ -23,7 +23,8 @@ from common.errors import UnavailableError
 from orders.gateway.models import FixMessage
 from orders.models import Order, OrderEvent, Partition, Trade
 from orders.numbering import IDS_PER_DAY, date_of, id_before_first
-from reconciliation.models import Break, Kind
+from reconciliation.models import Action, Break, Kind
+from reconciliation.resolutions import resolve
 from risk.models import SettledDay
 
 MONDAY, TUESDAY, MUCH_LATER = date(2027, 1, 4), date(2027, 1, 5), date(2027, 3, 1)
@@ -139,6 +140,19 @@ def test_late_records_get_volumes_of_their_own_even_after_the_drop():
     told = story(FIRST)
     assert (told["order"]["state"], len(told["events"]), len(told["trades"])) == ("COMPLETE", 2, 2)
     assert (online.days(), checking.verify()) == ([], [])
+
+
+def test_what_staff_did_to_a_sealed_trade_is_sealed_too_and_told():
+    filled(FIRST)
+    sealing.seal(MONDAY)
+    ours = {"order_id": FIRST, "trade_number": "1", "side": "BUY", "quantity": 10, "price": 5, "client_id": "AB0001"}
+    found = Break.objects.create(kind=Kind.EXTRA_TRADE, subject="1", day=MONDAY, ours=ours)
+    resolve(Action.ACCEPT, break_id=found.pk, by="Staff 1", reason="It is in the next file.")
+    told = audit(FIRST)
+    assert told.endswith("by Staff 1: It is in the next file.\n      ours: trade 1, BUY 10 at 0.05 for AB0001")
+    sealing.seal(TUESDAY)
+    retention.drop_old(MUCH_LATER)
+    assert (Volume.objects.get(number=2).counts, online.days(), audit(FIRST)) == ({"resolution": 1}, [], told)
 
 
 def test_a_date_stays_while_it_is_recent_unsettled_or_in_dispute():
