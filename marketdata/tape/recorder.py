@@ -63,13 +63,16 @@ class Recorder:
         self._prints[token] += [(since_us, price, False) for price in (quote.low, quote.high) if price not in known]
         self._add(token, at_us, quote.last_price)
 
-    def turn_page(self) -> None:
+    def take_page(self) -> bytes:
+        """Empty if no price has changed since the last."""
         prints, self._prints = self._prints, defaultdict(list)
-        if not prints:
+        return pages.pack(prints) if prints else b""
+
+    def _turn_page(self) -> None:
+        if not (page := self.take_page()):
             return
-        page = pages.pack(prints)
         if self._unwritten_bytes > MAX_UNWRITTEN_BYTES:
-            logger.error("The prices of %d instruments are left off the tape: Postgres is too far behind", len(prints))
+            logger.error("A page is left off the tape: Postgres is too far behind")
             return
         self._unwritten.append(page)
         self._unwritten_bytes += len(page)
@@ -81,7 +84,7 @@ class Recorder:
             try:
                 async with await database.connect("tape") as connection:
                     while True:
-                        self.turn_page()
+                        self._turn_page()
                         while some := list(itertools.islice(self._unwritten, _PAGES_PER_WRITE)):
                             await connection.execute(_APPEND, [some])
                             self._unwritten_bytes -= sum(len(self._unwritten.popleft()) for _ in some)
@@ -91,5 +94,5 @@ class Recorder:
                 if not is_failing:
                     logger.warning("The tape cannot be written until Postgres is back: %s", error)
                 is_failing = True
-            self.turn_page()
+            self._turn_page()
             await asyncio.sleep(RETRY_S)

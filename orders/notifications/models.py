@@ -43,13 +43,13 @@ class Notification(models.Model):
                 level=pgtrigger.Statement,
                 when=pgtrigger.After,
                 operation=pgtrigger.Insert,
-                referencing=pgtrigger.Referencing(new="added"),
+                referencing=pgtrigger.Referencing(new="added"),  # type: ignore[no-untyped-call]
                 func=f"""
                     INSERT INTO outbox_message (topic, stream, payload)
                     SELECT '{TOPIC}', category, jsonb_agg(id) FROM added
                     GROUP BY category, id / {PER_MESSAGE} ORDER BY id / {PER_MESSAGE};
                     RETURN NULL;
-                """,
+                """,  # noqa: S608
             )
         ]
 

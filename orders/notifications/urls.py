@@ -1,3 +1,9 @@
-from django.urls import URLPattern
+from django.urls import path
 
-urlpatterns: list[URLPattern] = []
+from orders.notifications import api
+
+urlpatterns = [
+    path("notifications", api.NotificationsView.as_view()),
+    path("notifications/read", api.ReadView.as_view()),
+    path("notifications/preferences", api.PreferencesView.as_view()),
+]

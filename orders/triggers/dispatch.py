@@ -1,0 +1,160 @@
+"""Placing fired triggers' orders: in the order that they fired, a wave at a time, when the market can take them."""
+
+import asyncio
+import contextlib
+import itertools
+import time
+from collections.abc import Callable, Mapping
+
+from django.conf import settings
+from prometheus_client import Counter
+
+from common.clock import SECOND_US, midnight_us
+from common.errors import ApiError, InputError
+from common.venues import Phase
+from orders import services
+from orders.api import forms
+from orders.commands import Done, Enquiry, Situation
+from orders.numbering import PARTITIONS, partition_of
+from orders.records import Actor
+from orders.rms import client
+from orders.rms.core.routing import Lane
+from orders.triggers.models import result, route
+from orders.triggers.store import Store
+from orders.triggers.wording import Fired
+
+WAVE_S = 0.2
+IDLE_S = 1.0
+STRAGGLER_S = 0.25
+KEY_LIFETIME_S = 90 * 86_400
+# The day's first trade can be heard a moment before the word that its venue has opened.
+CLOSED_GRACE_US = 5 * SECOND_US
+LAPSES_PER_WAVE = 1000
+TOO_LATE = "The market closed before this order could be placed."
+
+_TAKING_ORDERS = (Phase.OPEN, Phase.CLOSING_AUCTION)
+_PASSING = ("NOT_READY", "OVERLOADED", "RATE_LIMITED")
+_ASKERS = [
+    next(name for number in itertools.count() if partition_of(name := f"ENQUIRY{number}") == partition)
+    for partition in range(PARTITIONS)
+]
+
+_ORDERS = Counter("kite_trigger_orders", "Orders of fired triggers, by what became of them.", ["status"])
+
+
+class Dispatcher:
+    def __init__(self, store: Store) -> None:
+        self.has_work = asyncio.Event()
+        self._store = store
+
+    async def run(self) -> None:
+        while True:
+            self.has_work.clear()
+            if await self._store.has_pending():
+                began = time.monotonic()
+                pause_s = await self.send_wave(await _situations())
+                await asyncio.sleep(began + pause_s - time.monotonic())
+            else:
+                with contextlib.suppress(TimeoutError):
+                    await asyncio.wait_for(self.has_work.wait(), IDLE_S)
+
+    async def send_wave(self, situations: Mapping[int, Situation]) -> float:
+        """Returns the time that this wave must be given before the next begins."""
+        if not (dates := [each.trading_date for each in situations.values() if each.trading_date]):
+            return WAVE_S
+        dawn_us, now_us = midnight_us(max(dates)), max(each.market_us for each in situations.values())
+        await self._lapse(_routes(situations, _is_closed), dawn_us, now_us)
+
+        per_s = settings.TRIGGER_ORDERS_PER_S
+        wave = await self._store.claim(
+            _routes(situations, _has_room), dawn_us=dawn_us, orders=round(per_s * WAVE_S) or 1
+        )
+        sends = {
+            key: _send(fired, key, order) for fired in wave for key, order in zip(fired.keys, fired.orders, strict=True)
+        }
+        if not sends:
+            return WAVE_S
+        refusals = dict(zip(sends, await asyncio.gather(*sends.values()), strict=True))
+        known = {key: result("failed", reason=reason) for key, reason in refusals.items() if reason}
+        known |= await self._store.placed(wave)
+        await self._record([fired for fired in wave if known.keys() >= set(fired.keys)], known)
+        return len(sends) / per_s if len(known) == len(sends) else WAVE_S
+
+    async def _lapse(self, closed: list[str], dawn_us: int, now_us: int) -> None:
+        """An order is not kept overnight, to be placed at a price that may have long gone."""
+        before_us = now_us - CLOSED_GRACE_US
+        overdue = await self._store.overdue(closed, before_us=before_us, dawn_us=dawn_us, limit=LAPSES_PER_WAVE)
+        if not overdue:
+            return
+        placed = await self._store.placed(overdue)
+        untouched = [fired for fired in overdue if placed.keys().isdisjoint(fired.keys)]
+        await self._store.rearm(untouched, now_us=now_us, from_us=dawn_us)
+        begun = [fired for fired in overdue if not placed.keys().isdisjoint(fired.keys)]
+        await self._record(begun, {key: result("failed", reason=TOO_LATE) for f in begun for key in f.keys} | placed)
+
+    async def _record(self, firings: list[Fired], results: Mapping[str, dict[str, str]]) -> None:
+        await self._store.record([(fired, [results[key] for key in fired.keys]) for fired in firings])
+        for key in itertools.chain.from_iterable(fired.keys for fired in firings):
+            _ORDERS.labels(results[key]["status"]).inc()
+
+
+def _is_closed(situation: Situation, venue: str) -> bool:
+    return situation.phases.get(venue) is Phase.CLOSED
+
+
+def _has_room(situation: Situation, venue: str) -> bool:
+    """An order that queues too long in the RMS is given up, so it waits here instead."""
+    is_queueing = situation.lane_depths[Lane.EXIT] or situation.lane_depths[Lane.RELEASED]
+    return situation.phases.get(venue) in _TAKING_ORDERS and not is_queueing
+
+
+def _routes(situations: Mapping[int, Situation], test: Callable[[Situation, str], bool]) -> list[str]:
+    return [
+        route(partition, venue)
+        for partition, situation in situations.items()
+        for venue in situation.reachable
+        if test(situation, venue)
+    ]
+
+
+async def _situations() -> dict[int, Situation]:
+    """Of the partitions that answer. One that is down delays only its own clients."""
+    asks = [asyncio.create_task(_situation(name)) for name in _ASKERS]
+    try:
+        await asyncio.wait(asks, return_when=asyncio.FIRST_COMPLETED)
+        await asyncio.wait(asks, timeout=STRAGGLER_S)
+        return {partition: answer for partition, ask in enumerate(asks) if ask.done() and (answer := ask.result())}
+    finally:
+        for ask in asks:
+            ask.cancel()
+
+
+async def _situation(asker: str) -> Situation | None:
+    try:
+        return await client.ask(Enquiry(asker))
+    except ApiError:
+        return None
+
+
+async def _send(fired: Fired, key: str, order: Mapping[str, object]) -> str:
+    """Returns why the order was refused for good, if it was."""
+    try:
+        outcome = await services.send(
+            services.request(
+                fired.client_id,
+                forms.order(order),
+                key=key,
+                origin=services.origin(
+                    Actor.TRIGGER, f"alert {fired.uuid}" if fired.uuid else f"gtt {fired.trigger_id}"
+                ),
+                app_id=fired.app_id,
+                wants_postbacks=fired.wants_postbacks,
+                algo_id=fired.algo_id,
+                key_lifetime_s=KEY_LIFETIME_S,
+            )
+        )
+    except InputError as error:
+        return error.message
+    except ApiError:
+        return ""
+    return "" if isinstance(outcome, Done) or outcome.code in _PASSING else outcome.message

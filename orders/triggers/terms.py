@@ -1,0 +1,136 @@
+"""What GTTs and alerts share when they are read from a form: instruments, prices and the orders to place."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+import msgspec
+from django.db.models import Q
+
+from common.errors import InputError
+from common.money import decimal_text, to_points
+from common.venues import is_index, price_scale
+from marketdata.models import Instrument
+from orders.api import forms
+from orders.commands import AUTOMATIC, REQUEST_SCALE, Place
+from orders.records import Variety
+from orders.triggers.models import Kind
+from risk.terms import products_on
+
+Shape = TypeVar("Shape")
+
+INDICES = "INDICES"
+
+
+@dataclass
+class Terms:
+    """What a client asks for. `models.Trigger` explains the fields."""
+
+    kind: Kind
+    instrument: Instrument
+    condition: str
+    orders: list[dict[str, Any]] = field(default_factory=list)
+    above: int | None = None
+    below: int | None = None
+    exactly: int | None = None
+    other: Instrument | None = None
+    operator: str = ""
+    seen_price: int = 0
+    name: str = ""
+    basket: list[int] = field(default_factory=list)
+
+
+def invalid(name: str, rule: str) -> InputError:
+    return InputError("INVALID_FIELD", f"`{name}` {rule}.")
+
+
+def json_field(form: forms.Form, name: str, shape: type[Shape]) -> Shape:
+    try:
+        return msgspec.json.decode(form.required(name), type=shape)
+    except (ValueError, RecursionError, msgspec.DecodeError) as error:
+        raise invalid(name, f"is not the JSON that this route takes: {error}") from None
+
+
+@contextmanager
+def within(where: str) -> Iterator[None]:
+    """Says which order of several a refusal is about."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(error.code, f"{where}: {error.message}") from None
+
+
+def instrument(exchange: str, symbol: str, field_name: str) -> Instrument:
+    listed = Instrument.objects.filter(Q(segment=INDICES) if exchange == INDICES else Q(exchange=exchange))
+    if (found := listed.filter(symbol=symbol, is_listed=True).first()) is None:
+        raise InputError("UNKNOWN_INSTRUMENT", f"`{field_name}` {symbol} is not listed on {exchange}.")
+    return found
+
+
+def named_in(form: forms.Form, prefix: str = "") -> Instrument:
+    names = f"{prefix}exchange", f"{prefix}tradingsymbol"
+    for name in names:
+        form.required(name)
+    exchange, symbol = (form.text(name, forms.MAX_SYMBOL_LENGTH) for name in names)
+    return instrument(exchange, symbol, names[1])
+
+
+def price(form: forms.Form, name: str, token: int, *, is_exact: bool = True) -> int:
+    form.required(name)
+    rupees, scale = form.number(name), price_scale(token)
+    points = None
+    if 0 < rupees <= forms.MAX_PRICE:
+        # Programs work prices out in binary floats, which leaves dust in the last places.
+        points = to_points(round(rupees, 8), scale) if is_exact else round(rupees * scale)
+    if not points:
+        raise invalid(name, f"must be above 0, at most {forms.MAX_PRICE}, and in steps of {decimal_text(1, scale)}")
+    return points
+
+
+def order(fields: Mapping[str, object]) -> tuple[dict[str, Any], Instrument]:
+    """Refuses now whatever is sure to be refused when it fires. Funds, holdings and bands are checked then."""
+    place = forms.order(fields)
+    traded = instrument(place.exchange, place.symbol, "tradingsymbol")
+    if is_index(traded.token):
+        raise InputError("NOT_TRADABLE", f"`tradingsymbol` {place.symbol} cannot be traded.")
+    if place.product not in (products := products_on(place.exchange)):
+        raise invalid("product", f"must be {' or '.join(products)} on {place.exchange}")
+    if place.quantity % traded.lot_size:
+        raise InputError("OFF_LOT", f"`quantity` must be a multiple of the lot size, {traded.lot_size}.")
+    scale = price_scale(traded.token)
+    for name, asked in (("price", place.pricing.limit), ("trigger_price", place.trigger)):
+        if asked % (traded.tick * REQUEST_SCALE // scale):
+            tick = decimal_text(traded.tick, scale)
+            raise InputError("OFF_TICK", f"`{name}` must be a multiple of the tick size, {tick}.")
+    return _kite_fields(place) | {"instrument_token": traded.token}, traded
+
+
+def _kite_fields(place: Place) -> dict[str, Any]:
+    """`forms.order` reads these back as the same order."""
+    limit, protection_bp = place.pricing.limit, place.pricing.protection_bp
+    is_stop = place.trigger and place.variety is not Variety.COVER
+    optional = {
+        "market_protection": AUTOMATIC if protection_bp == AUTOMATIC else protection_bp / 100,
+        "tag": place.tag,
+        "iceberg_legs": place.legs,
+        "iceberg_quantity": place.leg_quantity,
+        "auction_number": place.auction_number,
+        "autoslice": place.autoslice,
+        "reduce_only": place.reduce_only,
+        "algo_id": place.algo_id,
+    }
+    return {
+        "exchange": place.exchange,
+        "tradingsymbol": place.symbol,
+        "variety": place.variety.value,
+        "transaction_type": place.side.name,
+        "product": place.product.name,
+        "order_type": ("SL" if limit else "SL-M") if is_stop else ("LIMIT" if limit else "MARKET"),
+        "validity": place.validity.name,
+        "validity_ttl": place.ttl_minutes,
+        "quantity": place.quantity,
+        "disclosed_quantity": place.disclosed,
+        "price": limit / REQUEST_SCALE,
+        "trigger_price": place.trigger / REQUEST_SCALE,
+    } | {name: value for name, value in optional.items() if value}

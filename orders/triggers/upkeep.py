@@ -1,0 +1,62 @@
+"""Ending the triggers that can no longer mean what their clients meant."""
+
+from collections.abc import Collection
+from datetime import timedelta
+
+from django.db import transaction
+from django.db.models import F, OuterRef, Q, QuerySet, Subquery
+from django.utils import timezone
+
+from marketdata.models import Instrument
+from marketdata.tape.models import Page
+from orders.notifications.services import notify
+from orders.triggers import wording
+from orders.triggers.clock import market_now_us
+from orders.triggers.models import Firing, Kind, Progress, Status, Trigger
+
+KEEP_READ_PAGES = timedelta(hours=1)
+
+
+@transaction.atomic
+def withdraw(instrument_ids: Collection[int], reason: str) -> int:
+    """Cancels the GTTs, and disables the alerts, that watch or trade these instruments. Returns how many."""
+    ids = list(instrument_ids)
+    involved = Trigger.objects.filter(Q(instrument__in=ids) | Q(other__in=ids) | Q(kind=Kind.ATO, basket__overlap=ids))
+    unsent = Firing.objects.select_for_update(of=["self"]).filter(results__isnull=True, is_sent=False)
+    recalled = dict(unsent.filter(trigger__in=involved).values_list("id", "trigger"))
+    Firing.objects.filter(id__in=recalled).delete()
+    return _end(involved.filter(Q(status=Status.ACTIVE) | Q(id__in=recalled.values())), Status.CANCELLED, reason)
+
+
+def expire() -> None:
+    due = Trigger.objects.filter(status=Status.ACTIVE, expires_us__lt=market_now_us())
+    _end(due, Status.EXPIRED, "It has reached its expiry, or its contract has.")
+
+
+def follow_listings() -> None:
+    """A trigger keeps to its symbol, whose token may change or pass to another instrument."""
+    active = Trigger.objects.filter(status=Status.ACTIVE)
+    for side, token in (("instrument", "token"), ("other", "other_token")):
+        delisted = active.filter(**{f"{side}__in": Instrument.objects.filter(is_listed=False)})
+        _end(delisted, Status.DISABLED, "Its instrument is no longer listed.")
+        listed_token = Subquery(Instrument.objects.filter(id=OuterRef(side)).values("token"))
+        moved = active.filter(**{f"{side}__is_listed": True}).exclude(**{token: F(f"{side}__token")})
+        moved.update(**{token: listed_token}, version=F("version") + 1, armed_us=market_now_us())
+
+
+def prune_tape() -> None:
+    read = Page.objects.filter(id__lte=Subquery(Progress.objects.values("page")))
+    read.filter(written_at__lt=timezone.now() - KEEP_READ_PAGES).delete()
+
+
+@transaction.atomic
+def _end(triggers: QuerySet[Trigger], status: Status, reason: str) -> int:
+    rows = (
+        triggers.select_for_update(of=["self"]).order_by("id").values_list("id", "uuid", "client", "name", "condition")
+    )
+    ended = [wording.Subject(pk, str(uuid) if uuid else None, *rest) for pk, uuid, *rest in rows]
+    if ended:
+        chosen = Trigger.objects.filter(id__in=[subject.trigger_id for subject in ended])
+        chosen.update(status=status, reason=reason, updated_us=market_now_us())
+        notify(wording.ended(subject, status, reason) for subject in ended)
+    return len(ended)
