@@ -268,7 +268,7 @@ def test_a_bucket_keeps_each_file_locked_for_eight_years(settings, monkeypatch, 
     told = story(FIRST)
 
     settings.ARCHIVE_URL = "s3://plain/audit"
-    with pytest.raises(UnavailableError, match="Object ?Lock"):
+    with pytest.raises(UnavailableError, match=r"Object ?Lock"):
         sealing.seal(MONDAY)
     settings.ARCHIVE_URL = "s3://locked/audit"
     sealing.seal(MONDAY)

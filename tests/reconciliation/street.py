@@ -58,11 +58,21 @@ def book(deals, day=DAY):
     for deal in deals:
         is_share = deal.symbol == "INFY"
         Trade.objects.create(
-            trade_date=day, exchange="NSE" if is_share else "NFO", token=TOKENS[deal.symbol],
-            trade_number=deal.number, side="BUY" if deal.quantity > 0 else "SELL", client_id=deal.client,
-            order_id=0, exchange_order_id=f"1000000000000{deal.number}", symbol=deal.symbol,
-            product="CNC" if is_share else "NRML", quantity=abs(deal.quantity), price=deal.rupees * 100,
-            traded_us=1, placed_us=1, seq=int(deal.number),
+            trade_date=day,
+            exchange="NSE" if is_share else "NFO",
+            token=TOKENS[deal.symbol],
+            trade_number=deal.number,
+            side="BUY" if deal.quantity > 0 else "SELL",
+            client_id=deal.client,
+            order_id=0,
+            exchange_order_id=f"1000000000000{deal.number}",
+            symbol=deal.symbol,
+            product="CNC" if is_share else "NRML",
+            quantity=abs(deal.quantity),
+            price=deal.rupees * 100,
+            traded_us=1,
+            placed_us=1,
+            seq=int(deal.number),
         )
 
 
