@@ -7,7 +7,7 @@ from common.clock import timestamp_text
 from common.money import PAISE_PER_RUPEE
 from common.venues import price_scale
 from orders.commands import Part
-from orders.records import LINKED, Actor, Order, Trade
+from orders.records import LINKED, Actor, Order, Trade, Validity
 from orders.states import FINAL, Event, State
 
 _DEALER = f"{Actor.DEALER} "
@@ -47,7 +47,7 @@ def order(order: Order) -> dict[str, Any]:
         "order_type": "SL" if order.trigger else "LIMIT",
         "transaction_type": order.side,
         "validity": order.validity,
-        "validity_ttl": order.ttl_minutes,
+        "validity_ttl": order.ttl_minutes if order.validity is Validity.TTL else 0,
         "product": order.product,
         "quantity": order.quantity,
         "disclosed_quantity": order.disclosed,
@@ -91,12 +91,14 @@ def _tags(order: Order) -> list[str]:
 
 
 def history(events: list[Order]) -> list[dict[str, Any]]:
-    rows = []
+    rows: list[dict[str, Any]] = []
     for event in events:
         row = order(event) | {"order_timestamp": timestamp_text(event.updated_us)}
         quiet = {"status_message": None, "status_message_raw": None, "status_code": None}
         steps = [step for step in _STEPS_BEFORE.get(event.event, ()) if step != row["status"]]
-        rows += [*(row | quiet | {"status": step} for step in steps), row]
+        # As at Kite, new terms show only in the row that ends a modify.
+        before = rows[-1] | {"order_timestamp": row["order_timestamp"]} if rows else row
+        rows += [*(before | quiet | {"status": step} for step in steps), row]
     return rows
 
 

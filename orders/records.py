@@ -107,8 +107,9 @@ class Order(msgspec.Struct, array_like=True, gc=False):
     trigger: int = 0
     is_waiting: bool = False  # for its trigger
     disclosed: int = 0
-    asked_trigger: int = 0  # these two, like the other four, are of an outstanding modify
+    asked_trigger: int = 0  # these three, like the other four, are of an outstanding modify
     asked_disclosed: int = 0
+    asked_validity: Validity = Validity.DAY
     ttl_minutes: int = 0
     reduce_only: bool = False
     auction_number: int = 0
@@ -170,10 +171,12 @@ class Order(msgspec.Struct, array_like=True, gc=False):
         """Quantity and price. Until a modify is answered, either the old terms or the new may fill."""
         if self.state in FINAL:
             return max(0, self.exchange_filled - self.filled_quantity), self.worst_price
-        quantity = max(self.quantity, self.asked_quantity) - self.filled_quantity
+        quantity, price = self.quantity, self.worst_price
+        if self.asked_quantity:
+            quantity, price = max(quantity, self.asked_quantity), max(price, self.asked_worst_price)
         if self.parent_id and self.is_protecting:
-            quantity = max(quantity, self.total_quantity - self.filled_quantity)
-        return max(0, quantity), max(self.worst_price, self.asked_worst_price)
+            quantity = max(quantity, self.total_quantity)
+        return quantity - self.filled_quantity if quantity > self.filled_quantity else 0, price
 
     def forget_modify(self) -> None:
         self.asked_quantity = self.asked_price = self.asked_worst_price = self.asked_protection_bp = 0

@@ -108,12 +108,15 @@ async def submit(request: Request) -> Done:
 
 async def exit_all(request: Request) -> tuple[Done, Done]:
     """Cancels every order and then closes every position, for a request whose action is `ExitAll`. Returns both."""
-    cancelled = await submit(replace(request, action=CancelAll(), key=f"{request.key}/cancel"))
-    request = replace(request, received_us=real_time_us())
-    # The RMS waits only so long for the cancels to be confirmed.
-    while isinstance(outcome := await send(request), Refused):
-        if outcome.code != IN_TRANSIT:
-            raise as_error(outcome)
+    cancelled = await submit(replace(request, action=CancelAll()))
+    closing = replace(request, key=f"{request.key}/exit", received_us=real_time_us())
+    try:
+        # The RMS waits only so long for the cancels to be confirmed.
+        while isinstance(outcome := await send(closing), Refused):
+            if outcome.code != IN_TRANSIT:
+                raise as_error(outcome)
+    except (UnavailableError, client.OutcomeUnknownError):
+        raise client.OutcomeUnknownError(request.key) from None  # half of it has been done
     return cancelled, outcome
 
 

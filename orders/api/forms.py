@@ -193,10 +193,11 @@ def modify(order_id: int, form: Form) -> Modify:
         change.pricing = Pricing(_price(form, "price"))
     if form.is_set("trigger_price"):
         change.trigger = _price(form, "trigger_price")
+    if "validity" in form:
+        change.validity = form.choice("validity", _VALIDITIES)
     if change == Modify(order_id):
-        fields = "`quantity`, `price`, `trigger_price`, `disclosed_quantity` or `order_type`"
+        fields = "`quantity`, `price`, `trigger_price`, `disclosed_quantity`, `order_type` or `validity`"
         raise InputError("MISSING_FIELD", f"Give a new {fields}.")
-    change.validity = form.choice("validity", _VALIDITIES) if "validity" in form else None
     return change
 
 

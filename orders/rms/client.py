@@ -32,6 +32,11 @@ class OutcomeUnknownError(ApiError):
     status = 504
     error_type = "NetworkException"
 
+    def __init__(self, key: str) -> None:
+        advice = f"Check the order book, or send it again with `idempotency_key` {key}."
+        message = f"We do not know yet whether this took effect. {advice}"
+        super().__init__("OUTCOME_UNKNOWN", message, data={"idempotency_key": key})
+
 
 @overload
 async def ask(request: Request) -> Outcome: ...
@@ -62,12 +67,7 @@ async def ask(request: ForAccount | Enquiry) -> Any:
             raise UnavailableError(
                 "RMS_UNAVAILABLE", "The order system cannot be reached. This request changed nothing."
             ) from None
-        raise OutcomeUnknownError(
-            "OUTCOME_UNKNOWN",
-            "We do not know yet whether this took effect. "
-            f"Check the order book, or send it again with `idempotency_key` {request.key}.",
-            data={"idempotency_key": request.key},
-        ) from None
+        raise OutcomeUnknownError(request.key) from None
 
 
 class Owners:

@@ -78,7 +78,46 @@ def test_a_modify_changes_only_what_is_given():
         forms.modify(7, forms.Form([("exchange", "NSE")]))
 
 
-@given(st.sampled_from([*GOOD, "tag", "validity", "market_protection"]), st.text() | st.floats().map(repr))
+@pytest.mark.parametrize(
+    ("field", "changes"),
+    [
+        ("trigger_price", {"trigger_price": 1400}),
+        ("trigger_price", {"order_type": "SL-M"}),
+        ("trigger_price", {"variety": "co", "product": "MIS"}),
+        ("product", {"variety": "co", "trigger_price": 1400}),
+        ("order_type", {"variety": "co", "product": "CO", "order_type": "SL", "trigger_price": 1400}),
+        ("validity_ttl", {"validity": "TTL", "validity_ttl": 0}),
+        ("validity", {"variety": "amo", "validity": "IOC"}),
+        ("iceberg_legs", {"variety": "iceberg", "iceberg_legs": 51}),
+        ("iceberg_legs", {"iceberg_legs": 5}),
+        ("autoslice", {"autoslice": "maybe"}),
+        ("auction_number", {"variety": "auction", "transaction_type": "SELL"}),
+        ("transaction_type", {"variety": "auction", "auction_number": "22"}),
+        ("algo_id", {"algo_id": "A=1"}),
+        ("tag", {"tag": ["one"]}),
+        ("quantity", {"quantity": True}),
+        ("price", {"price": float("nan")}),
+    ],
+)
+def test_a_field_that_is_missing_or_does_not_belong_is_refused_by_name(field, changes):
+    with pytest.raises(InputError, match=f"`{field}`"):
+        forms.order(GOOD | changes)
+
+
+def test_the_blanks_and_zeros_that_the_official_clients_add_change_nothing(settings):
+    extras = {"variety": "", "tag": None, "meta": {}, "tags": [], "autoslice": False, "market_protection": 0.0}
+    extras |= dict.fromkeys(("trigger_price", "disclosed_quantity", "iceberg_legs", "validity_ttl"), 0)
+    assert forms.order(GOOD | extras | {"quantity": 10.0, "price": 1500.1}) == place()
+    zeros = [("price", "0.0"), ("trigger_price", "0.0"), ("market_protection", "0.0"), ("product", "CNC")]
+    assert forms.modify(7, forms.Form([("quantity", "5"), *zeros])) == Modify(7, 5)
+    settings.REQUIRE_MARKET_PROTECTION = True
+    assert forms.order(GOOD | {"order_type": "MARKET"}).pricing == Pricing(protection_bp=AUTOMATIC)
+
+
+OPTIONS = ["tag", "validity", "market_protection", "disclosed_quantity", "trigger_price", "algo_id", "reduce_only"]
+
+
+@given(st.sampled_from([*GOOD, *OPTIONS]), st.text() | st.floats().map(repr))
 def test_whatever_is_typed_gives_a_sound_order_or_a_refusal(field, value):
     try:
         order = place(**{field: value})

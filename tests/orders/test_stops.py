@@ -9,6 +9,7 @@ from common.wire import fix
 from orders import kite_format
 from orders.commands import News, Standing
 from orders.gateway import messages
+from orders.records import Validity
 from orders.states import Event, State
 from tests.orders.desk import FUTURE, MARKET, TODAY, Desk
 
@@ -163,3 +164,24 @@ def test_a_disclosed_quantity_goes_to_the_exchange_and_can_be_changed_or_dropped
 )
 def test_a_disclosed_quantity_that_the_exchange_would_reject_is_refused(terms):
     assert "`disclosed_quantity`" in Desk().place(**terms).message
+
+
+@pytest.mark.parametrize(("validity", "time_in_force"), [("DAY", "0"), ("IOC", "3")])
+def test_a_modify_can_replace_a_time_to_live(validity, time_in_force):
+    desk = Desk()
+    order_id = desk.open(validity="TTL", ttl_minutes=1)
+    desk.modify(order_id, validity=Validity(validity))
+    assert (last_sent(desk, 59), desk.order(order_id).validity) == ((time_in_force,), "TTL")
+    desk.confirm(order_id)
+    desk.wait(60)
+    assert shown(desk, order_id, "status", "validity", "validity_ttl") == ("OPEN", validity, 0)
+    assert desk.modify(order_id, validity=Validity.TTL).code == "INVALID_FIELD"
+
+
+def test_a_new_price_shows_only_in_the_last_row_of_the_history():
+    desk = Desk()
+    order_id = desk.open(price=1490)
+    desk.modify(order_id, price=1495)
+    desk.confirm(order_id)
+    rows = [(row["status"], row["price"]) for row in kite_format.history(desk.events)]
+    assert rows[-3:] == [("MODIFY PENDING", 1490), ("MODIFIED", 1490), ("OPEN", 1495)]

@@ -89,6 +89,15 @@ def test_a_stop_is_moved_triggered_and_filled(stack, trader, market):
     assert (actor, device.startswith("python-requests"), address, last) == ("client", True, "127.0.0.1", 123_000)
 
 
+def test_the_calculator_prices_a_stop_by_its_trigger_and_a_cover_order_by_its_entry(trader):
+    orders = [
+        trader.form(order_type="SL", price=1610, trigger_price=1600),
+        trader.form(order_type="SL-M", price=0, trigger_price=1600),
+        trader.form(variety="co", product="CO", price=1500, trigger_price=1450),
+    ]
+    assert [row["total"] for row in trader.data("POST", "/margins/orders", json=orders)] == [16_100, 16_000, 3000]
+
+
 def test_only_the_disclosed_quantity_shows_and_a_time_to_live_runs_out(trader, market):
     order_id = trader.rest(quantity=100, disclosed_quantity=10, validity="TTL", validity_ttl=2)
     assert eventually(lambda: trader.get("/quote", i="NSE:INFY")["NSE:INFY"]["buy_quantity"]) == 10
@@ -257,8 +266,8 @@ def test_the_next_day_has_an_auction_for_a_short_delivery_and_pages_of_the_day_b
 
     (auction,) = eventually(lambda: trader.get("/portfolio/holdings/auctions"))
     eventually(lambda: trader.get("/market/status")["venues"]["NSE"]["phase"] == "OPEN")
-    offer = place(trader, "auction", "SELL", 6, 1750, auction_number=auction["auction_number"])
+    offer = place(trader, "auction", "SELL", 6, 1600, auction_number=auction["auction_number"])
     trader.wait(offer, "OPEN", variety="auction", auction_number=auction["auction_number"])
-    trader.wait(place(trader, "auction", "SELL", 6, 1750, auction_number=99), "REJECTED")
+    trader.wait(place(trader, "auction", "SELL", 6, 1600, auction_number=99), "REJECTED")
     market.close()
-    trader.wait(offer, "COMPLETE", average_price=1750)
+    trader.wait(offer, "COMPLETE", average_price=1600)

@@ -64,7 +64,7 @@ class Account:
         self.keys = {key.key: key for key in stored.keys}
         self.trades: set[TradeIdentity] = set()
         self.orders = {order.order_id: order for order in stored.orders}
-        self.guards: dict[int, Order] = {}  # its reduce-only and cover orders, and some that have finished
+        self.guards: dict[int, Order] = {}  # its unfinished reduce-only and cover orders
         self.restate(stored, terms, trading_date)
 
     def restate(self, stored: StoredAccount, terms: Mapping[Name, Terms], trading_date: date | None) -> None:
@@ -86,8 +86,7 @@ class Account:
 
     def add(self, order: Order) -> None:
         self.orders[order.order_id] = order
-        if order.reduce_only or order.stop:
-            self.guards = {id_: guard for id_, guard in self.guards.items() if not guard.is_finished}
+        if (order.reduce_only or order.stop) and not order.is_finished:
             self.guards[order.order_id] = order
 
     def count_placed(self, app_id: int, orders: int) -> None:

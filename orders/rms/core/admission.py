@@ -30,24 +30,26 @@ class Admission:
 
     def admit(self, account: Account, request: Request, queued: int, orders: int = 0) -> None:
         """`orders` is how many it would place. They pass together, and the requests after them wait the longer."""
-        limits, buckets, allowance = self._limits, [self._overall], None
-        now_us, uncommitted = self._books.now_us, self._books.batch.events
+        limits, now_us, client, allowance = self._limits, self._books.now_us, None, None
         if request.is_clients_own:
             if not request.algo_id:
-                account.bucket = account.bucket or Bucket(limits.client_per_s, limits.client_burst)
-                if not account.bucket.has_room(now_us):
+                client = account.bucket = account.bucket or Bucket(limits.client_per_s, limits.client_burst)
+                if not client.has_room(now_us):
                     raise RefusalError("RATE_LIMITED", "Too many requests", {"per_second": limits.client_per_s})
-                buckets.append(account.bucket)
             if request.limits is not None:
                 allowance = _allowance(account, request.app_id, request.limits)
                 allowance.check(now_us, orders, account.placed_today.get(request.app_id, 0))
-                buckets.append(allowance.bucket)
-        if queued >= limits.max_queued or uncommitted >= limits.max_uncommitted or not self._overall.has_room(now_us):
+        is_backed_up = queued >= limits.max_queued or self._books.batch.events >= limits.max_uncommitted
+        if is_backed_up or not self._overall.has_room(now_us):
             raise RefusalError("OVERLOADED", "The order system is at capacity. This request changed nothing.")
-        for bucket in buckets * (orders or 1):
-            bucket.take(now_us)
-        if allowance is not None:
-            allowance.placed_us += [now_us] * orders
+        for _ in range(orders or 1):
+            self._overall.take(now_us)
+            if client is not None:
+                client.take(now_us)
+            if allowance is not None:
+                allowance.bucket.take(now_us)
+                if orders:
+                    allowance.placed_us.append(now_us)
 
 
 def _allowance(account: Account, app_id: int, limits: OrderLimits) -> Allowance:

@@ -152,6 +152,8 @@ class Books:
         quantity, price = order.hold_needed()
         if quantity != order.held_quantity or price != order.held_price:
             account.set_hold(order, self.terms[order.exchange, order.symbol], quantity, price)
+        if account.guards and order.is_finished:
+            account.guards.pop(order.order_id, None)
 
         change = self.batch.changes.get(order.client_id)
         if change is None:

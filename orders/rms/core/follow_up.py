@@ -1,9 +1,10 @@
 """What the broker does about an order after it is placed: its next leg, its stop leg, and its time to live."""
 
 import heapq
+from itertools import islice
 
 from common.clock import SECOND_US
-from orders.records import Order, Variety
+from orders.records import Order, Validity, Variety
 from orders.rms.core.books import Books
 from orders.rms.core.cancelling import OWN_REASONS, TTL_EXPIRED, cancel
 from orders.rms.core.cover import Covers
@@ -12,7 +13,8 @@ from orders.rms.core.routing import Router, pause_us
 from orders.states import FINAL, State
 
 _FAILURES = ("MODIFY_FAILED", "CANCEL_FAILED", "NOT_SENT")
-EXPIRIES_PER_TICK = 500
+# What is left over waits for the next tick, so that a gap in the market cannot hold up orders.
+ORDERS_PER_TICK = 500
 
 
 class FollowUp:
@@ -21,7 +23,7 @@ class FollowUp:
         self._router = router
         self._placing = placing
         self._covers = Covers(books, router)
-        self._waiting: dict[int, Order] = {}  # looked at on each tick
+        self._waiting: dict[int, Order] = {}  # looked at in turn, tick after tick
         self._expiries: list[tuple[int, int, str]] = []  # a heap of market time, order and client
 
     def follow(self, order: Order, before: Order) -> None:
@@ -35,13 +37,15 @@ class FollowUp:
 
     def tick(self) -> None:
         books, expiries = self._books, self._expiries
-        for _ in range(EXPIRIES_PER_TICK):
+        for _ in range(ORDERS_PER_TICK):
             if not expiries or expiries[0][0] > books.market_us:
                 break
             _, order_id, client_id = heapq.heappop(expiries)
-            if order := books.accounts[client_id].orders.get(order_id):
+            order = books.accounts[client_id].orders.get(order_id)
+            if order is not None and order.validity is Validity.TTL:
                 cancel(books, self._router, order, TTL_EXPIRED)
-        books.woken.update(self._waiting)
+        for order_id in list(islice(self._waiting, ORDERS_PER_TICK)):
+            books.woken[order_id] = self._waiting.pop(order_id)
 
     def attend(self) -> None:
         """To the orders in `Books.woken`."""

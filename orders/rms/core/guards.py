@@ -37,8 +37,6 @@ def objection_to_order(
 def objection_to_excess(books: Books, account: Account, terms: Terms, product: Product, side: Side) -> Objection | None:
     """To something that would take more from a position than its open orders leave."""
     for guard in account.guards.values():
-        if not guard.held_quantity:
-            continue
         its, its_side = books.terms[guard.exchange, guard.symbol], guard.side
         if guard.is_cover_entry:
             its_side = opposite(its_side)

@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from common.wire.feed import Quote
 from orders.commands import Modify, Pricing, Request
-from orders.records import Order, Variety
+from orders.records import Order, Validity, Variety
 from orders.rms.core import checks, varieties
 from orders.rms.core.account import Account
 from orders.rms.core.admission import Admission
@@ -30,8 +30,9 @@ class Modifying:
         books, order = self._books, live_order(account, modify.order_id, "modified")
         terms = books.terms[order.exchange, order.symbol]
         quote = prices.within_loaded_band(terms, books.quote(order.token))
-        if modify.validity not in (None, order.validity):
-            raise RefusalError("INVALID_FIELD", "`validity` cannot be changed. Cancel the order and place another.")
+        is_fixed = order.is_protecting or order.variety is Variety.AMO or modify.validity is Validity.TTL
+        if is_fixed and modify.validity not in (None, order.validity):
+            raise RefusalError("INVALID_FIELD", f"`validity` cannot be changed to {modify.validity} on this order.")
         if order.is_protecting:
             self._move_stop(account, request, order, modify, quote)
             return order
@@ -100,9 +101,10 @@ def _wanted(terms: Terms, order: Order, modify: Modify, quote: Quote | None) -> 
     checks.check_lot(terms, wanted.quantity)
     if wanted.quantity <= (filled := max(order.filled_quantity, order.exchange_filled)):
         raise RefusalError("INVALID_FIELD", f"`quantity` is the new total, and must exceed the {filled} filled.")
+    wanted.validity = modify.validity or order.validity
     wanted.disclosed = min(order.disclosed, wanted.quantity) if modify.disclosed is None else modify.disclosed
     if wanted.disclosed:
-        varieties.check_disclosed(order, wanted.quantity, wanted.disclosed)
+        varieties.check_disclosed(wanted)
 
     trigger = checks.points(contract, modify.trigger, "trigger_price")
     if order.is_cover_entry:

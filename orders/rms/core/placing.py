@@ -41,7 +41,7 @@ class Placing:
         if later:
             order.quantity, order.leg = place.quantity - sum(later), 1
         if order.disclosed:
-            varieties.check_disclosed(order, order.quantity, order.disclosed)
+            varieties.check_disclosed(order)
         if account.profile.needs_authorisation:
             refuse_if(checks.lack_of_authority(account, terms, place.product, place.side, place.quantity))
         template = replace(order) if later else order

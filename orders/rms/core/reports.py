@@ -97,8 +97,8 @@ def _take_terms(order: Order, report: Report) -> bool:
         return False
     order.exchange_request, order.is_waiting = report.request, report.trigger > 0 and not report.is_working
     order.quantity, order.price, order.trigger, order.disclosed = reported
-    if was_asked and order.is_cover_entry:
-        order.stop = order.asked_trigger
+    if was_asked:
+        order.validity, order.stop = order.asked_validity, order.asked_trigger if order.is_cover_entry else order.stop
     order.worst_price = order.asked_worst_price if was_asked else report.price
     order.protection_bp = order.asked_protection_bp if was_asked else 0
     order.modifications += 1

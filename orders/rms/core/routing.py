@@ -93,7 +93,7 @@ class Router:
     def modify(self, order: Order, wanted: Order, requested_us: int, lane: Lane) -> None:
         order.asked_quantity, order.asked_disclosed = wanted.quantity, wanted.disclosed
         order.asked_price, order.asked_worst_price = wanted.price, wanted.worst_price
-        order.asked_protection_bp = wanted.protection_bp
+        order.asked_protection_bp, order.asked_validity = wanted.protection_bp, wanted.validity
         order.asked_trigger = wanted.stop if order.is_cover_entry else wanted.trigger
         order.request, order.requested_us = order.request + 1, requested_us
         self.submit(order, Event.MODIFY_ASKED, State.MODIFY_PENDING, lane)
@@ -209,7 +209,7 @@ class Router:
                 order.symbol,
                 order.token,
                 order.side,
-                order.validity,
+                order.asked_validity if order.asked_quantity else order.validity,
                 order.asked_quantity or order.quantity,
                 order.asked_price or order.price,
                 self._books.market_us,

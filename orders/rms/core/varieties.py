@@ -63,7 +63,8 @@ def _check_beyond(contract: Contract, side: Side, trigger: int, price: int, name
         )
 
 
-def check_disclosed(order: Order, quantity: int, disclosed: int) -> None:
+def check_disclosed(order: Order) -> None:
+    quantity, disclosed = order.quantity, order.disclosed
     if order.exchange not in CASH_VENUES or order.validity is Validity.IOC:
         raise RefusalError("INVALID_FIELD", "`disclosed_quantity` is only for shares, and not with `validity` IOC.")
     if not (least := divide_up(quantity * LEAST_DISCLOSED_PERCENT, 100)) <= disclosed <= quantity:

@@ -13,6 +13,7 @@ import msgspec
 
 from common.hours import latest_trading_day
 from common.venues import SEGMENT_CODES, price_scale
+from marketdata.instruments_file import CURRENCY_MULTIPLIER, MCX_MULTIPLIERS
 from sandbox.exchange.core.state import Instrument
 
 
@@ -70,24 +71,13 @@ PRODUCTS = (
     Product("GOLD", "MCX", 1, 100, spot=130_000, expiry_day=5),
     Product("SILVER", "MCX", 1, 100, spot=180_000, expiry_day=5),
 )
-# CDS and MCX quantities count lots. A lot is this many of the units that the price is for.
-_MULTIPLIERS = {
-    "USDINR": 1000,
-    "EURINR": 1000,
-    "GBPINR": 1000,
-    "JPYINR": 1000,
-    "CRUDEOIL": 100,
-    "GOLD": 100,
-    "SILVER": 30,
-}
-
-_EXPIRY_WEEKDAYS = {"NFO": calendar.TUESDAY, "BFO": calendar.THURSDAY}
-_MONTHS = ("JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC")
-_OPTION_TICK = 5
 
 
 def multiplier(instrument: Instrument) -> int:
-    return _MULTIPLIERS.get(instrument.name, 1) if instrument.venue in ("CDS", "MCX") else 1
+    """CDS and MCX quantities count lots. A lot is this many of the units that the price is for."""
+    if instrument.venue == "MCX":
+        return MCX_MULTIPLIERS.get(instrument.name, 1)
+    return CURRENCY_MULTIPLIER if instrument.venue == "CDS" else 1
 
 
 def made_up_token(venue: str, symbol: str) -> int:
