@@ -14,7 +14,8 @@ import django
 import uvloop
 from cryptography.fernet import Fernet
 
-from sandbox.demo import DemoError, servers
+from common import conda
+from sandbox.demo import servers
 from sandbox.demo.background import environment_for
 
 PARTS = ("kite", "nats", "channels", "bare", "latency")
@@ -62,6 +63,8 @@ def _allow_files(count: int) -> None:
 
 def _nats_server() -> str:
     try:
-        return shutil.which("nats-server") or str(servers.installed("nats", ["nats-server"], "NATS") / "nats-server")
-    except DemoError as error:
+        return shutil.which("nats-server") or str(
+            conda.installed("nats", ["nats-server"], what="NATS") / "bin/nats-server"
+        )
+    except conda.InstallError as error:
         sys.exit(f"Put `nats-server` on PATH (Debian's package has that name). {error}")

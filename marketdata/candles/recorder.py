@@ -6,6 +6,7 @@ exchange again for what its predecessor had not saved, and prices never wait for
 
 import asyncio
 import logging
+from collections.abc import Callable
 
 import django.db
 import msgspec
@@ -30,7 +31,9 @@ _encode = msgspec.msgpack.Encoder().encode
 
 
 class Recorder:
-    def __init__(self, engine: int, address: str, prices: Stream) -> None:
+    def __init__(self, engine: int, address: str, prices: Stream, also: Callable[[list[Packet]], None]) -> None:
+        """`also` is given the same packets, those recovered after a takeover included."""
+        self._also = also
         self._engine = engine
         self._address = address
         self._prices = prices
@@ -61,13 +64,17 @@ class Recorder:
             finally:
                 self._stream = None
 
+    def _deliver(self, packets: list[Packet]) -> None:
+        self._tally.apply(packets)
+        self._also(packets)
+
     async def _record(self) -> None:
         checkpoint, series = await in_thread(store.claim, self._engine)
         place = checkpoint.run, checkpoint.seq
         if place > self._prices.arbiter.place:  # the exchange's numbers have begun again
             place = NOWHERE
         self._tally = Tally(place, checkpoint.market_time_us, series)
-        self._stream = Stream(self._address, Arbiter(place), self._tally.apply)
+        self._stream = Stream(self._address, Arbiter(place), self._deliver)
         await until_one_ends(self._stream.repair(), self._keep_saving(checkpoint, self._stream.arbiter))
 
     async def _keep_saving(self, checkpoint: Checkpoint, arbiter: Arbiter) -> None:

@@ -73,7 +73,9 @@ class FeedHandler(asyncio.DatagramProtocol):
         self._silence = SilenceWatch()
         self._tape = tape.Recorder()
         self._streams = [Stream(address, Arbiter(), self._deliver) for address in recovery]
-        self._candles = [Recorder(engine, address, self._streams[engine]) for engine, address in enumerate(recovery)]
+        self._candles = [
+            Recorder(engine, address, self._streams[engine], self._tape.add) for engine, address in enumerate(recovery)
+        ]
         self._received_at = time.monotonic()
         self._has_warned_of_junk = False
 
@@ -104,7 +106,6 @@ class FeedHandler(asyncio.DatagramProtocol):
     def _deliver(self, packets: list[Packet]) -> None:
         self._publisher.apply(packets)
         self._silence.hear(packets, time.monotonic())
-        self._tape.add(packets)
 
     async def _publish(self) -> None:
         published_at, is_failing = 0.0, False
