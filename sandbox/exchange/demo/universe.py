@@ -72,6 +72,10 @@ PRODUCTS = (
     Product("SILVER", "MCX", 1, 100, spot=180_000, expiry_day=5),
 )
 
+_EXPIRY_WEEKDAYS = {"NFO": calendar.TUESDAY, "BFO": calendar.THURSDAY}
+_MONTHS = ("JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC")
+_OPTION_TICK = 5
+
 
 def multiplier(instrument: Instrument) -> int:
     """CDS and MCX quantities count lots. A lot is this many of the units that the price is for."""
