@@ -201,7 +201,11 @@ _EVERY_S = {
     "accounts.tasks.delete_expired": 600,
     "orders.tasks.forget_expired_keys": 600,
     "orders.baskets.tasks.forget_placements": 600,
+    "orders.notifications.tasks.announce_fills": 2,
+    "orders.triggers.tasks.keep_up": 30,
     "reconciliation.tasks.reconcile": 60,
+    "backoffice.tasks.close_when_due": 20,
+    "backoffice.documents.tasks.issue_pending": 60,
     **({"sandbox.tasks.follow_listings": 2, "sandbox.tasks.deliver_files": 5} if SANDBOX else {}),
 }
 # A run that has waited long is dropped, so that they cannot pile up behind a busy worker.

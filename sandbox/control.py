@@ -21,7 +21,7 @@ from marketdata.candles.selectors import is_recording
 from orders import models, selectors
 from orders.commands import Situation
 from orders.rms import client
-from sandbox import courier, venue
+from sandbox import capital, courier, venue
 
 PATIENCE_S = 20
 # What a reset empties: whole apps, and single models.
@@ -83,6 +83,7 @@ def _forget_trading() -> None:
         )
         cursor.execute(f"TRUNCATE {tables}")
         _forget_later_entries()
+        capital.pay_in()
         models.Partition.objects.update(trading_date=None, open_since=None)
 
 

@@ -15,7 +15,7 @@ from common import redis
 from common.errors import ApiError, TokenError
 from console.onboarding import open_account
 from ledger.balances import OpeningHolding
-from sandbox import bank, population, venue
+from sandbox import bank, capital, population, venue
 from sandbox.demo.identity import Accounts, write_private
 
 CLIENTS = 5
@@ -42,6 +42,7 @@ class Command(BaseCommand):
                 known = [_open(number, redirect_url) for number in range(1, CLIENTS + 1)]
             elif not known or not App.objects.filter(api_key=known[0].api_key).exists():
                 raise CommandError("The database at DATABASE_URL belongs to another demo folder; give it an empty one.")
+            capital.pay_in()
             clients = [_renewed(client, redirect_url) for client in known]
             expires_at = min(logins.require(client.authorization).expires_s for client in clients)
             write_private(path, Accounts(clients, expires_at))
