@@ -55,13 +55,16 @@ def issue(day: date, progress: Callable[[int, int], None]) -> str:
     return f"Contract notes signed and stored: {grouped(of_day.count())}{remark}."
 
 
-def issue_for(seconds: float) -> None:
-    ends, pending = time.monotonic() + seconds, _pending()
+def issue_for(seconds: float) -> int:
+    """Only notes that nobody else is at. Returns how many."""
+    ends, pending, done = time.monotonic() + seconds, _pending(), 0
     if pending.exists():
         with _press() as press:
-            for _ in _issue_batches(press, pending, waits=False):
+            for count in _issue_batches(press, pending, waits=False):
+                done += count
                 if time.monotonic() > ends:
-                    return
+                    break
+    return done
 
 
 def _pending() -> QuerySet[ContractNote]:

@@ -47,16 +47,13 @@ _BALANCES = """
 
 
 def prove(day: date, progress: Callable[[int, int], None]) -> str:
-    """A proof, once made, stands. One that fails keeps failing until a later day's holds."""
+    """A proof, once made, stands."""
     proof = CoverProof.objects.filter(day=day).first() or _make(day)
     progress(1, 1)
     figures = f"{rupees_text(proof.held_paise)} is held, and clients are owed {rupees_text(proof.owed_paise)}"
     if proof.surplus_paise >= 0:
         return f"Clients' money is covered: {figures}."
     short = f"Clients' money was short by {rupees_text(-proof.surplus_paise)} on {day}: {figures}."
-    for later in CoverProof.objects.filter(day__gt=day).order_by("day"):
-        if later.surplus_paise >= 0:
-            return f"{short} It was made good by {later.day}."
     raise ApiError("MONEY_NOT_COVERED", f"{short} Pay in the broker's own money, and record it with `own_funds`.")
 
 

@@ -8,16 +8,20 @@ from typing import NamedTuple
 from django.db.models import Sum
 from msgspec.structs import replace
 
+from backoffice.figures import Rebasing
 from backoffice.reports.models import MarginStatement
 from backoffice.reports.standing import Standing, standings
 from backoffice.reports.table import Column, Kind, Period, Report
+from backoffice.selectors import history
 from common.money import PAISE_PER_RUPEE, grouped, rupees_text
 from ledger.models import Leg
 from marketdata.selectors import trading_days
 from orders import selectors
 from orders.models import MarginSnapshot
 from orders.numbering import PARTITIONS
+from risk.carried import Lot
 from risk.models import Carry
+from risk.terms import Product
 
 BATCH = 500
 LONGEST_BREAK = timedelta(days=10)
@@ -126,4 +130,18 @@ def _standings_at_close(client_ids: Collection[str], day: date) -> dict[str, Sta
     since = Leg.objects.filter(client__in=client_ids, instrument=None, entry__dated__gt=day)
     for client_id, amount in since.exclude(entry__key__startswith="opening:").values_list("client", "amount"):
         stored[client_id].balances.cash_paise -= amount
-    return standings([replace(each, orders=[], trades=[], adjustments=[]) for each in stored.values()], day)
+    for each in stored.values():
+        each.orders, each.trades, each.adjustments = [], [], []
+        if any(lot.is_rebased for lot in each.carried.lots):
+            rebasings = [rebasing for closed in history(each.client_id, day, day) for rebasing in closed.rebasings]
+            each.carried = replace(each.carried, lots=tuple(_as_traded(lot, rebasings) for lot in each.carried.lots))
+    return standings(stored.values(), day)
+
+
+def _as_traded(lot: Lot, rebasings: Sequence[Rebasing]) -> Lot:
+    """The close has adjusted contracts for tomorrow's corporate actions, but the day's rates are for the old ones."""
+    for each in rebasings if lot.product is not Product.MTF else ():
+        if (each.exchange, each.new_symbol, each.new_quantity) == (lot.exchange, lot.symbol, lot.quantity):
+            mark = (abs(lot.quantity) * lot.mark + each.cost_cut_paise) // abs(each.old_quantity)
+            return replace(lot, symbol=each.symbol, quantity=each.old_quantity, mark=mark)
+    return lot

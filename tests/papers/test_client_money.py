@@ -22,17 +22,17 @@ from risk.carried import Lot, Unposted
 from risk.funds import bank_accounts, payouts
 from risk.models import Withdrawal
 from risk.terms import Product
-from tests.papers.support import TODAY, carry, post, quietly
+from tests.papers.support import TODAY, carry, close, day, post, quietly, rebasing
 
 TOMORROW = TODAY + timedelta(days=1)
 # At these rates it needs ₹90 of SPAN and ₹20 of exposure margin for each unit.
 FUTURES = (Lot("NFO", "NIFTY26NOVFUT", Product.NRML, 100, 10_000_000, 100_000),)
 
 
-def bank_says(rupees, day=TODAY):
+def bank_says(rupees, dated=TODAY):
     now = timezone.now()
     times = {"bank_from": now - timedelta(days=1), "bank_until": now}
-    Night.objects.create(day=day, files={"bank.csv": "abc"}, trades=0, bank_paise=rupees * 100, **times)
+    Night.objects.create(day=dated, files={"bank.csv": "abc"}, trades=0, bank_paise=rupees * 100, **times)
 
 
 def test_one_clients_debit_never_offsets_anothers_credit(join):
@@ -53,7 +53,6 @@ def test_one_clients_debit_never_offsets_anothers_credit(join):
 
     bank_says(1000, TOMORROW)
     assert "is covered" in cover.prove(TOMORROW, quietly)
-    assert "made good by 2026-11-17" in cover.prove(TODAY, quietly)
 
 
 def test_what_is_owed_has_held_back_notes_and_unpaid_withdrawals_but_nothing_later(join):
@@ -100,11 +99,24 @@ def test_a_margin_statement_has_the_worst_of_the_snapshots_and_the_close(market,
     ]
 
 
+def test_a_split_due_tomorrow_changes_no_margin_today(market, join):
+    join(1, cash=1_000_000), join(2, cash=1_000_000)
+    future, call = Lot("NFO", "ACME26NOVFUT", Product.NRML, 500, 0, 100_000), "ACME26NOV900CE"
+    carry("AB1", lots=(future, Lot("NFO", call, Product.NRML, -500, 0)))
+    split = Lot("NFO", future.symbol, Product.NRML, 2500, 0, 20_000, is_rebased=True)
+    carry("AB2", lots=(split, Lot("NFO", "ACME26NOV180CE", Product.NRML, -2500, 0, is_rebased=True)))
+    close("AB2", day(str(TODAY), rebasing(500, 2500, future.symbol), rebasing(-500, -2500, call, "ACME26NOV180CE")))
+    margins.record(TODAY, quietly)
+    unsplit, its_twin = MarginStatement.objects.values_list("cash", "span", "exposure", "other")
+    assert unsplit == its_twin
+    assert min(unsplit[:3]) > 0
+
+
 def test_a_shortfall_runs_on_over_a_weekend_and_costs_more_from_its_fourth_day(market, join):
     join(1, cash=10_000)
-    for day in (date(2026, 11, number) for number in (11, 12, 13, 16, 18)):
-        carry("AB1", day, lots=FUTURES)
-        margins.record(day, quietly)
+    for dated in (date(2026, 11, number) for number in (11, 12, 13, 16, 18)):
+        carry("AB1", dated, lots=FUTURES)
+        margins.record(dated, quietly)
     made = MarginStatement.objects.order_by("day").values_list("days_running", "penalty")
     assert list(made) == [(1, 500), (2, 500), (3, 500), (4, 5000), (1, 500)]
 

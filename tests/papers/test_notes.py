@@ -11,6 +11,7 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.serialization import pkcs12
 from django.core import mail as django_mail
 from django.core.files.base import ContentFile
+from django.core.management import call_command
 from django.db import connection
 from pyhanko.pdf_utils.crypt import AuthStatus
 from pyhanko.pdf_utils.reader import PdfFileReader
@@ -223,6 +224,7 @@ def test_a_file_that_has_changed_or_gone_is_not_served(join, folder):
 def test_a_client_with_no_pan_or_no_address_still_gets_a_note(join):
     get, _ = join(1, details=Details()), join(2, email="")
     note, _ = bill(1), bill(2)
+    assert call_command("share_notes") == "Contract notes issued by this process: 2."
     assert issue() == "Contract notes signed and stored: 2; 1 not mailed, for want of an address."
     assert "Demo Client 1" in text_of(pdf_of(get, note), "AB1")
     assert [(each.to, each.attachments) for each in sent()] == [(["c1@clients.example"], [])]
