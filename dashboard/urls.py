@@ -1,3 +1,9 @@
-from django.urls import URLPattern
+from django.urls import re_path
+from django.views.generic import RedirectView
 
-urlpatterns: list[URLPattern] = []
+from dashboard import views
+
+urlpatterns = [
+    re_path(r"^(?:app)?$", RedirectView.as_view(url="/app/")),
+    re_path(r"^app/", views.terminal),
+]

@@ -13,6 +13,10 @@ from risk.funds.api import client_of
 from sandbox import bank
 
 
+def form_of(request: Request) -> forms.Form:
+    return forms.Form((name, str(request.POST[name])) for name in request.POST)
+
+
 def logged_in(request: HttpRequest) -> HttpResponse:
     """Where the demo's apps are sent after a login, in place of a trading program's own page."""
     token = request.GET.get("request_token", "")
@@ -36,6 +40,6 @@ class PayInView(APIView):
     """A client sends money from its account at the simulated bank."""
 
     def post(self, request: Request) -> Response:
-        form = forms.Form((name, str(request.POST[name])) for name in request.POST)
+        form = form_of(request)
         is_upi = "method" not in form or form.choice("method", {"upi": True, "netbanking": False})
         return Response(bank.pay_in(client_of(request), forms.amount_paise(form), "upi" if is_upi else "netbanking"))

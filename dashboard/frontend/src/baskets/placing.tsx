@@ -1,0 +1,59 @@
+import { api } from "../api/client";
+import type { Basket } from "../api/types";
+import { plural } from "../lib/format";
+import { stored } from "../lib/stored";
+import { standing, summary } from "../orders/rules";
+import { book } from "../state/orders";
+import { confirm, Dialog, showDialog } from "../ui/Dialog";
+import { Notice } from "../ui/States";
+
+interface Outcome {
+  order_id?: string;
+  error?: { code: string; message: string };
+}
+
+/** The key of each basket that was sent and not fully answered. It outlives a reload, as the order window's does. */
+const unanswered = stored<Record<number, string | undefined>>("unanswered baskets", {}, sessionStorage);
+
+export function place(basket: Basket) {
+  const earlier = unanswered.value[basket.id];
+  const note = (key?: string) => {
+    unanswered.value = { ...unanswered.value, [basket.id]: key };
+  };
+  confirm({
+    title: `Place ${plural(basket.items.length, "order")}?`,
+    detail: earlier
+      ? "We do not know what became of this basket when you last sent it. Sending it again is safe: each order counts once."
+      : "Bought options go first. If one of them is refused, the other orders are not sent.",
+    action: earlier ? "Send again" : "Place",
+    look: "primary",
+    async act(fresh) {
+      const key = earlier ?? fresh;
+      note(key);
+      const outcomes = await api.post<Outcome[]>(`/baskets/${basket.id}/orders`, {}, key);
+      if (!outcomes.some(({ error }) => error?.code === "OUTCOME_UNKNOWN")) note(undefined);
+      showDialog(<Outcomes basket={basket} outcomes={outcomes} />);
+    },
+  });
+}
+
+function Outcomes({ basket, outcomes }: { basket: Basket; outcomes: Outcome[] }) {
+  return (
+    <Dialog title={basket.name}>
+      <div class="stack">
+        {outcomes.map(({ order_id = "", error }, index) => {
+          const order = book.data.value?.get(order_id);
+          const item = order ?? basket.items[index];
+          const { tone, sentence } = order
+            ? standing(order)
+            : ({ tone: "waiting", sentence: "Placing your order." } as const);
+          return (
+            <Notice key={index} tone={error ? "bad" : tone === "active" ? "plain" : tone}>
+              <b>{item && summary(item)}.</b> {error?.message ?? sentence}
+            </Notice>
+          );
+        })}
+      </div>
+    </Dialog>
+  );
+}

@@ -1,0 +1,94 @@
+import { api } from "../api/client";
+import { useResource } from "../api/resource";
+import { words } from "../lib/format";
+import { risk } from "../state/account";
+import { me } from "../state/session";
+import { chosenTheme } from "../state/theme";
+import { Button } from "../ui/Button";
+import { confirm } from "../ui/Dialog";
+import { Check, Choice } from "../ui/Fields";
+import { Facts } from "../ui/Figures";
+import { Card, Page } from "../ui/Page";
+import { Loaded } from "../ui/States";
+import { orToast } from "../ui/Toasts";
+import { SETTINGS_TABS, Setting } from "./parts";
+
+type Preferences = Record<string, { socket: boolean; email: boolean }>;
+
+const ALWAYS_ON = new Set(["risk", "account"]);
+const THEMES = (["system", "light", "dark"] as const).map((name) => [name, words(name)] as const);
+
+function KillSwitch({ isOn }: { isOn: boolean }) {
+  const turnOn = () =>
+    confirm({
+      title: "Turn the kill switch on?",
+      detail:
+        "Your open orders are cancelled, and only exits are accepted until you turn it off. Your positions stay open.",
+      action: "Turn on",
+      act: (key) => api.post("/user/kill-switch", {}, key).then(risk.reload),
+    });
+  const turnOff = () => orToast(api.delete("/user/kill-switch").then(risk.reload));
+  return (
+    <Setting
+      title={`The kill switch is ${isOn ? "on" : "off"}`}
+      detail="It stops all new trading, from here and from every API app."
+    >
+      <Button look={isOn ? "plain" : "danger"} onClick={isOn ? turnOff : turnOn}>
+        {isOn ? "Turn off" : "Stop my trading"}
+      </Button>
+    </Setting>
+  );
+}
+
+function Notifications() {
+  const preferences = useResource<Preferences>("/notifications/preferences");
+  const change = (fields: object) =>
+    orToast(api.put<Preferences>("/notifications/preferences", fields).then(preferences.set));
+  return (
+    <Card title="Notifications">
+      <Loaded from={preferences}>
+        {(all) =>
+          Object.entries(all).map(([category, { socket, email }]) => (
+            <fieldset key={category} aria-label={words(category)} disabled={ALWAYS_ON.has(category)}>
+              <Setting title={words(category)}>
+                <Check label="On screen" value={socket} onChange={(socket) => change({ category, socket })} />
+                <Check label="By e-mail" value={email} onChange={(email) => change({ category, email })} />
+              </Setting>
+            </fieldset>
+          ))
+        }
+      </Loaded>
+    </Card>
+  );
+}
+
+export function AccountPage() {
+  const client = me.data.value;
+  return (
+    <Page title="Account" tabs={SETTINGS_TABS}>
+      <Card title="Profile">
+        <Facts
+          of={[
+            ["Name", client?.user_name],
+            ["Client ID", client?.user_id],
+            ["E-mail", client?.email || "None"],
+          ]}
+        />
+      </Card>
+      <Card>
+        <Loaded from={risk}>{({ kill_switch }) => <KillSwitch isOn={kill_switch} />}</Loaded>
+        <Setting title="Theme">
+          <Choice
+            label="Theme"
+            options={THEMES}
+            value={chosenTheme.value}
+            onChange={(theme) => {
+              chosenTheme.value = theme;
+            }}
+          />
+        </Setting>
+      </Card>
+      <Notifications />
+    </Page>
+  );
+}

@@ -1,0 +1,98 @@
+/** Connects the ticker and the timers to the state that they keep current. */
+
+import { type Message, Ticker } from "../api/socket";
+import { follow } from "../orders/OrderToast";
+import { watchlists } from "../watchlist/lists";
+import { funds, reloadAccount } from "./account";
+import { forgetInstruments } from "./instruments";
+import { connection, feedDelay, silences, status, tradingDate } from "./market";
+import { notifications, takeNotification } from "./notifications";
+import { book, takeUpdate, trades } from "./orders";
+import { subscribeOn, takeQuotes } from "./quotes";
+
+const POLL_MS = 2000;
+const POLLS_PER_REFRESH = 15;
+const SETTLING_MS = 150;
+
+let isReloadDue = false;
+
+function reloadMoney() {
+  isReloadDue = false;
+  reloadAccount();
+  if (trades.data.peek()) trades.reload();
+}
+
+/** One order makes several updates within moments. */
+function reloadMoneySoon() {
+  if (!isReloadDue) setTimeout(reloadMoney, SETTLING_MS);
+  isReloadDue = true;
+}
+
+function take(message: Message) {
+  if (message.type === "order") {
+    const order = message.data;
+    const before = book.data.peek()?.get(order.order_id);
+    takeUpdate(order);
+    if (before && before.status !== "COMPLETE" && order.status === "COMPLETE") follow(order.order_id);
+    reloadMoneySoon();
+  } else if (message.notification) {
+    takeNotification(message.notification);
+    reloadMoneySoon();
+  } else if (message.code === "PRICES_DELAYED" || message.code === "PRICES_LIVE") {
+    const delay = message.code === "PRICES_DELAYED" ? message.data : undefined;
+    if (!message.instrument_tokens) feedDelay.value = delay;
+    const silent = new Map(silences.value);
+    for (const token of message.instrument_tokens ?? []) {
+      if (delay) silent.set(token, delay);
+      else silent.delete(token);
+    }
+    silences.value = silent;
+  }
+}
+
+export const ticker: Ticker = new Ticker({
+  opened(isResumed) {
+    if (connection.value === "lost") for (const each of [notifications, status]) each.reload();
+    connection.value = "live";
+    feedDelay.value = undefined;
+    silences.value = new Map();
+    subscribeOn(ticker);
+    if (!isResumed) book.reload();
+  },
+  closed() {
+    connection.value = "lost";
+  },
+  quotes: takeQuotes,
+  message: take,
+});
+
+function reloadEverything() {
+  for (const each of [book, status, watchlists, notifications]) each.reload();
+  reloadMoney();
+}
+
+export function goLive() {
+  ticker.connect();
+  for (const each of [watchlists, status, notifications]) each.reload();
+  reloadAccount();
+
+  let polls = 0;
+  setInterval(() => {
+    if (document.hidden) return;
+    status.reload();
+    const isBlind = connection.value !== "live";
+    if (isBlind || book.error.value) book.reload();
+    if (isBlind || funds.error.value || ++polls % POLLS_PER_REFRESH === 0) reloadMoney();
+  }, POLL_MS);
+
+  let today: string | undefined;
+  tradingDate.subscribe((date) => {
+    if (today) {
+      forgetInstruments();
+      reloadEverything();
+    }
+    today = date;
+  });
+  document.addEventListener("visibilitychange", () => document.hidden || reloadEverything());
+  addEventListener("online", () => connection.value === "lost" && ticker.connect());
+}

@@ -1,0 +1,75 @@
+/** The order window's state. It is kept in the tab's storage, key and all, so a reload cannot make a second order. */
+
+import { ApiError, api } from "../api/client";
+import type { Instrument, Order, OrderTerms, Placed } from "../api/types";
+import { saveItem } from "../baskets/store";
+import { stored } from "../lib/stored";
+import { follow } from "../orders/OrderToast";
+import { toast } from "../ui/Toasts";
+import { type Draft, termsOf } from "./draft";
+
+export type Purpose =
+  | { kind: "place"; atOnce?: boolean }
+  | { kind: "modify"; order: Order }
+  | { kind: "basket"; basketId: number; index?: number };
+
+export interface Ticket {
+  key: string;
+  clientId: string;
+  instrument: Instrument;
+  purpose: Purpose;
+  draft: Draft;
+  /** It has been sent, and nothing has shown that it had no effect. Its terms can no longer change. */
+  isInDoubt: boolean;
+}
+
+export const ticket = stored<Ticket | null>("ticket", null, sessionStorage);
+
+/** Does nothing if another ticket has taken this one's place. */
+export function amend(key: string, changes: Partial<Ticket> | null) {
+  const current = ticket.peek();
+  if (current?.key === key) ticket.value = changes && { ...current, ...changes };
+}
+
+export async function send({ key, instrument, purpose, isInDoubt }: Ticket, draft: Draft) {
+  const terms = termsOf(draft, instrument);
+  if (purpose.kind === "basket") {
+    await saveItem(purpose.basketId, terms, purpose.index);
+    return amend(key, null);
+  }
+  amend(key, { draft, isInDoubt: true });
+  try {
+    await (purpose.kind === "modify" ? modify(purpose.order, terms, key) : place(terms, key));
+    amend(key, null);
+  } catch (error) {
+    // A 400 is about the request itself, so an earlier copy of it was refused too. A 403, 429 or 503 is only about now.
+    const isSettled = error instanceof ApiError && !error.isInDoubt && (!isInDoubt || error.status === 400);
+    if (isSettled) amend(key, { isInDoubt: false });
+    throw error;
+  }
+}
+
+async function place({ variety, ...fields }: OrderTerms, key: string) {
+  const { order_id, children = [] } = await api.post<Placed>(`/orders/${variety}`, fields, key);
+  follow(order_id);
+  const failures = children.flatMap(({ error }) => error?.message ?? []);
+  if (failures.length) toast(`${failures.length} of the slices were refused`, { detail: failures[0], tone: "bad" });
+}
+
+async function modify(order: Order, terms: OrderTerms, key: string) {
+  const changed = (name: "quantity" | "disclosed_quantity") => (terms[name] === order[name] ? undefined : terms[name]);
+  const { order_type, price, trigger_price, market_protection } = terms;
+  const fields =
+    order.variety === "co"
+      ? { price, trigger_price }
+      : {
+          order_type,
+          price,
+          trigger_price,
+          market_protection,
+          quantity: changed("quantity"),
+          disclosed_quantity: changed("disclosed_quantity"),
+        };
+  await api.put(`/orders/${order.variety}/${order.order_id}`, fields, key);
+  follow(order.order_id);
+}
