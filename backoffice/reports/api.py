@@ -11,6 +11,7 @@ from rest_framework.views import APIView
 
 from accounts.authentication import login_in
 from accounts.models import Client
+from backoffice.calendar import financial_year
 from backoffice.reports import formats, pnl, statements
 from backoffice.reports.table import Period, Report
 from common import degradation
@@ -56,7 +57,7 @@ def attachment(content: bytes, filename: str, content_type: str) -> HttpResponse
 def period_of(request: Request) -> Period:
     """By default, the financial year so far."""
     last = _date(request, "to") or trading_date()
-    first = _date(request, "from") or date(last.year - (last.month < APRIL), APRIL, 1)
+    first = _date(request, "from") or date(financial_year(last), APRIL, 1)
     if first > last:
         raise InputError("INVALID_RANGE", f"`from` ({first}) is after `to` ({last}).")
     if (days := (last - first).days + 1) > MAX_DAYS:

@@ -78,7 +78,7 @@ def record(day: date, progress: Callable[[int, int], None]) -> str:
         progress(start + len(statements), len(due))
     short = made.filter(shortfall__gt=0)
     total = rupees_text(short.aggregate(total=Sum("shortfall"))["total"] or 0)
-    return f"Margin statements: {grouped(made.count())}, of which {grouped(short.count())} short, by {total} in all."
+    return f"Made {grouped(made.count())}, of which {grouped(short.count())} short, by {total} in all."
 
 
 def shortfalls(period: Period) -> Report:

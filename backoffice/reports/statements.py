@@ -1,6 +1,6 @@
 """A client's tradebook, ledger, holdings and margin statements."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import date
 from decimal import Decimal
 from heapq import merge
@@ -14,13 +14,16 @@ from backoffice.figures import Origin
 from backoffice.reports.models import MarginStatement
 from backoffice.reports.table import MAX_ROWS, Column, Kind, Period, Report, Total, within_limit
 from backoffice.selectors import history
-from common.hours import next_trading_day
+from common.corporate import Rebase
 from common.money import PAISE_PER_RUPEE, decimal_text
 from common.venues import price_scale
+from ledger.balances import Holding
 from ledger.models import Leg
 from orders import selectors
 from orders.unposted import TRADES_IN_FORCE
 from orders.views import reader
+from reconciliation.selectors import settlement_prices
+from risk.terms import Name
 
 AVERAGE_STEP = Decimal("0.0001")
 
@@ -113,14 +116,12 @@ def ledger(client_id: str, period: Period) -> Report:
 
 def holdings(client_id: str) -> Report:
     """As the last closed day left them. One that has no closing price is in no total but `invested`."""
-    portfolio, today = reader.rebuild(client_id)[1].portfolio, selectors.trading_date()
-    assets, closed = portfolio.assets, portfolio.carried.day
+    assets, today = reader.rebuild(client_id)[1].portfolio.assets, selectors.trading_date()
     held = {(each.exchange, each.symbol): each for each in assets.balances.holdings if each.quantity}
-    # Once today has closed, its prices and its splits are in the terms of the next day.
-    terms = selectors.terms_of(held, next_trading_day(today) if closed == today else today)
+    closes = _closes(client_id, held, today)
     rows, invested, value, unrealised = [], 0, 0, 0
     for name, each in held.items():
-        close, cost = terms[name].previous_close, each.cost_paise
+        close, cost = closes[name], each.cost_paise
         average = (Decimal(cost) / (each.quantity * PAISE_PER_RUPEE)).quantize(AVERAGE_STEP)
         worth = close * each.quantity
         valued = (_price(close, each.token), cost, worth, worth - cost) if close else (None, cost, None, None)
@@ -139,6 +140,17 @@ def margins(client_id: str, period: Period) -> Report:
     statements = MarginStatement.objects.filter(client=client_id, day__range=period).order_by("day")
     rows = [(each.day, *(getattr(each, key) for key in MARGINS)) for each in statements]
     return Report("Daily margin statement", period, MARGIN_COLUMNS, rows)
+
+
+def _closes(client_id: str, held: Mapping[Name, Holding], today: date) -> dict[Name, int]:
+    """Today's once its files are read, and until then yesterday's. Each is per share as the client now counts them."""
+    closes = {name: terms.previous_close for name, terms in selectors.terms_of(held, today).items()}
+    ratios = {
+        each.isin or each.symbol: each.ratio for day in history(client_id, today, today) for each in day.rebasings
+    }
+    for name, price in settlement_prices(today, held).items():
+        closes[name] = Rebase(*ratios.get(held[name].isin or held[name].symbol, ())).price(price, 1)
+    return closes
 
 
 def _billed(client_id: str, period: Period) -> Iterator[Sequence[Any]]:

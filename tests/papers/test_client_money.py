@@ -88,7 +88,7 @@ def test_a_margin_statement_has_the_worst_of_the_snapshots_and_the_close(market,
         snapshot = {"number": number, "at_us": 0, "required_paise": required * 100, "funds_paise": funds * 100}
         MarginSnapshot.objects.create(client_id="AB1", trading_date=TODAY, **snapshot)
     for _ in range(2):
-        assert margins.record(TODAY, quietly) == "Margin statements: 2, of which 2 short, by ₹5,500 in all."
+        assert margins.record(TODAY, quietly) == "Made 2, of which 2 short, by ₹5,500 in all."
     assert get("/reports/margins").json()["data"]["rows"] == [
         {"date": "2026-11-16", "cash": 20_000, "collateral": 0, "funds": 20_000, "span": 9000, "exposure": 2000}
         | {"other": 0, "required": 11_000, "peak_required": 25_000, "peak_funds": 20_000, "shortfall": 5000}

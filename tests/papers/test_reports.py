@@ -12,9 +12,10 @@ from common import degradation, redis
 from common.clock import IST, to_us
 from ledger.balances import OpeningHolding
 from marketdata.models import Instrument
+from reconciliation.models import SettlementPrice
 from risk.carried import Due
 from risk.models import Amendment
-from tests.papers.support import ISIN, TODAY, carry, close, day, post, trade
+from tests.papers.support import ISIN, TODAY, carry, close, day, post, rebasing, trade
 
 NOON_US = to_us(datetime(2026, 11, 2, 12, tzinfo=IST))
 BROUGHT = [OpeningHolding("NSE", "ACME", 10, 800_000, date(2024, 5, 6))]
@@ -100,6 +101,11 @@ def test_holdings_are_valued_at_the_last_close_and_one_without_a_price_is_no_los
     keys = "symbol", "quantity", "t1_quantity", "pledged_quantity", "average_price", "close_price", "unrealised"
     assert rows(reply, *keys) == [("ACME", 10, 4, 2, 800, 1000.05, 2000.5), ("FUND", 3, 0, 0, 33.3333, None, None)]
     assert summary(reply) == {"invested": 8100, "value": 10_000.5, "unrealised": 2000.5}
+
+    SettlementPrice.objects.create(day=TODAY, exchange="NSE", symbol="ACME", price=450_000)
+    assert rows(get("/reports/holdings"), "close_price")[0] == (4500,)
+    close("AB1", day(str(TODAY), rebasing(2, 10)))
+    assert rows(get("/reports/holdings"), "close_price", "value")[0] == (900, 9000)
 
 
 def test_text_stays_text_in_a_spreadsheet_and_a_negative_amount_stays_a_number(join):
