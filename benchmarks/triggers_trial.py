@@ -13,7 +13,6 @@ from functools import reduce
 from typing import Any
 
 import msgspec
-import pgtrigger
 import psutil
 from django.db import connection, transaction
 from django.db.models import Q
@@ -89,7 +88,9 @@ def _seed(instruments: list[Instrument], count: int, gap: int) -> None:
     }
     for client_id in clients:
         open_account(client_id=client_id, name="Load Client", cash_paise=10**8, with_password=False)
-    with transaction.atomic(), pgtrigger.ignore(), connection.cursor() as cursor:
+    with transaction.atomic(), connection.cursor() as cursor:
+        # The running process is not to hear of these: its successor will load them.
+        cursor.execute("SET LOCAL session_replication_role = replica")
         cursor.execute(_SEED, parameters)
         cursor.execute("ANALYZE triggers_trigger")
 
