@@ -238,6 +238,7 @@ def _welcome(demo: Demo, folder: Path) -> None:
     print(
         f"""Kite is ready. Ctrl-C stops it.
 
+  Terminal {demo.web}  (press "Enter the demo")
   API      {demo.api}
   Ticker   {demo.ticker}
   Login    {demo.web}/connect/login?v=3&api_key={client.api_key}
