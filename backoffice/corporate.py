@@ -1,6 +1,6 @@
 """Splits, bonuses and dividends: entering them, and all that they change outside the accounts."""
 
-from datetime import date
+from datetime import date, timedelta
 from functools import partial
 
 from django.db import transaction
@@ -35,6 +35,7 @@ from risk.models import CorporateAction
 Kind = CorporateAction.Kind
 
 MAX_SHARES = 10_000
+MAX_NOTICE = timedelta(days=366)
 
 
 @transaction.atomic
@@ -89,6 +90,8 @@ def _check(action: CorporateAction, share: Instrument) -> None:
         raise InputError(
             "TOO_LATE", f"An action is applied by the end of day before its ex-date, and {ex_date}'s is past."
         )
+    if ex_date > today + MAX_NOTICE:
+        raise InputError("INVALID_FIELD", f"An ex-date must be within a year of {today}.")
     if not trading_days(action.exchange, ex_date, ex_date):
         raise InputError("NOT_A_TRADING_DAY", f"{action.exchange} is shut on {ex_date}, so it cannot be an ex-date.")
 

@@ -1,0 +1,88 @@
+from datetime import date
+
+import pytest
+from django.core.management import CommandError, call_command
+
+from backoffice import corporate
+from common.corporate import Rebase
+from marketdata.models import Instrument
+from orders.notifications.models import Notification
+from orders.records import Pledging
+from tests.settlement.books import CALL, FUTURE, MONDAY, SHARE, TUESDAY, WEDNESDAY
+
+
+def enter(kind, terms, ex_date=TUESDAY, share="NSE:INFY"):
+    return call_command("corporate_action", kind, share, terms, str(ex_date))
+
+
+def test_a_bonus_adjusts_holdings_pledges_and_contracts_and_pays_for_the_fraction(books):
+    enter("bonus", "1:2")
+    books.write(books.fill(1, 1500), books.fill(400, 1490, FUTURE), books.fill(-400, 110, CALL))
+    books.adjust(Pledging(*SHARE, 40, 0))
+    collateral = books.portfolio().assets.collateral_paise
+    books.publish()
+    for _ in range(2):
+        books.settle()
+        corporate.finish(MONDAY, None)
+    assert (books.shares(), books.entries()[-1][1]) == ([(151, 141_500)], 500)
+    assert books.lots() == {"INFY27JAN933.35CE": -600, FUTURE[1]: 600}
+    portfolio = books.portfolio()
+    assert (portfolio.assets.pledged, portfolio.assets.collateral_paise) == ({SHARE: 60}, collateral)
+    assert portfolio.open_loss_paise(lambda _: 150_000) == 0
+    listed = Instrument.objects.filter(is_listed=True, name="INFY", exchange="NFO").order_by("token")
+    assert list(listed.values_list("symbol", "lot_size", "token")) == [
+        (FUTURE[1], 600, 258),
+        ("INFY27JAN933.35CE", 600, 514),
+        ("INFY27JAN1066.65PE", 600, 770),
+    ]
+    (told,) = Notification.objects.all()
+    assert "Your 101 shares become 151" in told.body
+    books.begin(TUESDAY)
+    books.close({FUTURE: 1001})
+    assert books.entries()[-1] == ("marks", 600)
+
+
+@pytest.mark.parametrize(("rupees", "call", "marks"), [("30", "INFY27JAN1370CE", 0), ("29.9", CALL[1], -12_000)])
+def test_only_a_dividend_of_two_percent_moves_contracts(books, rupees, call, marks):
+    enter("dividend", rupees)
+    books.write(books.fill(400, 1500, FUTURE), books.fill(400, 110, CALL))
+    books.close()
+    cash = books.cash()
+    books.close({FUTURE: 1470})
+    assert (books.lots(), books.cash() - cash) == ({call: 400, FUTURE[1]: 400}, marks)
+    assert books.shares() == [(100, 140_000)]
+    assert f"₹{float(rupees) * 100:,.0f} on your 100 shares" in Notification.objects.get().body
+
+
+def test_a_trade_booked_late_is_split_too(books):
+    enter("split", "1:5")
+    books.close()
+    books.close()
+    books.amend(books.fill(10, 1500, day=MONDAY))
+    assert books.shares() == [(550, 155_000)]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (("split", "1:1"), "must change"),
+        (("split", "0:2"), "must change"),
+        (("bonus", "1/2"), "not a ratio"),
+        (("dividend", "1500"), "below the share's price"),
+        (("dividend", "NaN"), "not rupees"),
+        (("split", "1:2", MONDAY), "is past"),
+        (("split", "1:2", date(2027, 1, 26)), "is shut"),
+        (("split", "1:2", date.max), "within a year"),
+        (("split", "1:2", TUESDAY, "NFO:INFY27JANFUT"), "not a listed share"),
+        (("split", "1:3", WEDNESDAY, "BSE:INFY"), "there is one"),
+    ],
+)
+def test_a_bad_action_is_refused(books, arguments, cause):
+    assert enter("split", "1:2", WEDNESDAY) == enter("split", "1:2", WEDNESDAY)
+    with pytest.raises(CommandError, match=cause):
+        enter(*arguments)
+
+
+def test_an_option_is_renamed_whatever_digits_come_before_its_strike():
+    assert Rebase(1, 2).symbol("IDEA2710512.5PE", 1250, 5) == "IDEA271056.25PE"
+    assert Rebase(10, 1).symbol("INFY27JAN100CE", 10_000, 5) == "INFY27JAN1000CE"
