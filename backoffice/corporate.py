@@ -29,6 +29,7 @@ from orders.notifications.services import Category, Note, notify
 from orders.numbering import PARTITIONS, id_before_first
 from orders.records import Actor
 from orders.states import State
+from orders.triggers.upkeep import withdraw
 from reconciliation.selectors import settlement_prices
 from risk.models import CorporateAction
 
@@ -102,6 +103,7 @@ def begin(day: date) -> None:
         action.applied_on = day
         action.save()
         if _moves_prices(action, day):
+            withdraw([each.pk for each in _affected(action)], f"{action.description}.")
             if selectors.trading_date() < action.since:
                 _relist(action)
 

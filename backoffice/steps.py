@@ -27,6 +27,7 @@ PRE_OPEN = Step("pre_open", "Pre-open check", "backoffice.morning.check", is_che
 STEPS = (
     Step("expire_orders", "Expire orders", "backoffice.expiry.expire", is_vital=True),
     Step("reconcile_day", "Reconcile", "backoffice.checks.reconcile", is_vital=True),
+    Step("check_triggers", "Replay triggers", "backoffice.checks.replay_triggers", is_check=True),
     SETTLE,
     Step("apply_actions", "Corporate actions", "backoffice.corporate.finish", is_vital=True),
     Step("record_margins", "Margin statements", "backoffice.reports.margins.record"),

@@ -14,7 +14,10 @@ from reconciliation.models import Break
 from tests.settlement.books import CLIENT, FRIDAY, MONDAY, NAMES, OTHER, THURSDAY, WEDNESDAY
 
 fills = st.tuples(
-    st.sampled_from(NAMES), st.integers(-3, 3).filter(bool), st.integers(1400, 1600), st.sampled_from(["CNC", "MIS", "MTF"])
+    st.sampled_from(NAMES),
+    st.integers(-3, 3).filter(bool),
+    st.integers(1400, 1600),
+    st.sampled_from(["CNC", "MIS", "MTF"]),
 )
 days = st.tuples(st.lists(fills, max_size=4), st.integers(1300, 1700))
 weeks = st.lists(days, min_size=4, max_size=4)

@@ -26,7 +26,6 @@ from tests.settlement.books import (
     SHARE,
     THURSDAY,
     TUESDAY,
-    WEDNESDAY,
 )
 
 
@@ -170,7 +169,11 @@ def test_a_break_holds_back_one_client_whose_trades_still_count(books):
     Break.objects.update(closed_at=Now())
     books.settle(MONDAY)
     assert [note.trade_date for note in books.notes()] == [MONDAY, MONDAY, TUESDAY]
-    assert (books.funds()[0], books.cash(), books.portfolio().assets.balances.holdings) == (funds[0], funds[0], holdings)
+    assert (books.funds()[0], books.cash(), books.portfolio().assets.balances.holdings) == (
+        funds[0],
+        funds[0],
+        holdings,
+    )
 
 
 def test_a_corrected_note_supersedes_the_first_and_needs_no_old_partition(books):
@@ -214,7 +217,11 @@ def test_a_trade_can_be_voided_or_moved_before_or_after_it_is_billed(books):
     books.amend(late, quantity=0)
     books.amend(late, client_id=OTHER)
     assert (books.cash(), books.shares(), books.shares(OTHER)) == (0, [(100, 140_000)], [(120, 170_000)])
-    assert [(note.client_id, len(note.figures.trades)) for note in books.notes()] == [(CLIENT, 1), (CLIENT, 0), (OTHER, 1)]
+    assert [(note.client_id, len(note.figures.trades)) for note in books.notes()] == [
+        (CLIENT, 1),
+        (CLIENT, 0),
+        (OTHER, 1),
+    ]
 
 
 @pytest.mark.parametrize(
