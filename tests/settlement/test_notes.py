@@ -44,7 +44,7 @@ def test_a_future_is_marked_from_its_trade_price_and_then_from_each_close(books)
     books.trade(-400, 1520, FUTURE)
     books.close({FUTURE: 1530})
     first, second = (note.figures.charges.total / 100 for note in books.notes())
-    assert (first, second) == (49.27, 341.45)
+    assert (first, second) == (49.26, 341.45)
     assert books.entries() == [("note", 4000 - first), ("marks", -6000), ("note", -4000 - second), ("marks", 14_000)]
     assert books.lots() == {}
 

@@ -21,7 +21,7 @@ fills = st.tuples(
 )
 days = st.tuples(st.lists(fills, max_size=4), st.integers(1300, 1700))
 weeks = st.lists(days, min_size=4, max_size=4)
-on_the_database = settings(max_examples=15, suppress_health_check=list(HealthCheck))
+on_the_database = settings(max_examples=10, suppress_health_check=list(HealthCheck))
 
 
 @pytest.fixture

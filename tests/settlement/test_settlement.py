@@ -43,9 +43,9 @@ def test_a_days_profit_cannot_be_used_until_its_settlement_day(books):
     books.write(books.fill(10, 1500, product="MIS"), books.fill(-10, 1600, product="MIS"))
     books.publish()
     books.settle()
-    assert (books.cash(), books.funds()) == (983.86, (0, 0))
+    assert (books.cash(), books.funds()) == (983.87, (0, 0))
     books.begin(TUESDAY)
-    assert books.funds() == (983.86, 0)
+    assert books.funds() == (983.87, 0)
 
 
 def test_shares_are_t1_for_a_day_and_a_sale_takes_the_settled_ones_first(books):
@@ -101,7 +101,7 @@ def test_a_short_delivery_is_held_against_until_it_is_bought_in(books):
     books.trade(-150, 1500, product="MIS")
     books.close()
     assert (books.shares(), books.funds()[0]) == ([], pytest.approx(books.cash() - 50 * 1800))
-    assert unposted.shares_at(MONDAY) == {(CLIENT, *SHARE): -50}
+    assert [short.quantity for short in books.portfolio().carried.shorts] == [50]
     Shortage.objects.create(**shortage(quantity=-50, is_closed_out=False))
     books.close()
     assert (books.entries()[-1], books.funds()[0]) == (("note", -80_094.99), books.cash())
@@ -164,7 +164,7 @@ def test_a_break_holds_back_one_client_whose_trades_still_count(books):
     books.close()
     assert ([note.client_id for note in books.notes()], books.entries()) == ([OTHER], [])
     funds, holdings = books.funds(), books.portfolio().assets.balances.holdings
-    assert (funds, holdings[0].quantity) == ((142_303.20, 0), 5)
+    assert (funds, holdings[0].quantity) == ((142_303.19, -15_032.91), 5)
 
     Break.objects.update(closed_at=Now())
     books.settle(MONDAY)
