@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING
 from django.conf import settings
 from django.core.files.base import ContentFile
 from django.core.files.storage import FileSystemStorage, storages
-from django.db import transaction
+from django.db import connection, transaction
 from django.db.models import Max, QuerySet
 
 from accounts import selectors
@@ -90,18 +90,24 @@ def _issue_all(pending: QuerySet[ContractNote]) -> Iterator[int]:
 
 def _issue_batches(press: "Press", pending: QuerySet[ContractNote], *, waits: bool) -> Iterator[int]:
     after = 0
-    while True:
+    while wanted := list(pending.filter(id__gt=after).values_list("id", flat=True)[:BATCH]):
         with transaction.atomic():
-            locked = pending.filter(id__gt=after).select_for_update(skip_locked=not waits, no_key=True, of=["self"])
-            if not (ids := list(locked.values_list("id", flat=True)[:BATCH])):
-                return
+            ids = _lock(wanted, waits=waits)
             # Read again: whoever held a lock may have issued the note since that query began.
             notes = pending.filter(id__in=ids).select_related("client__user", "supersedes").defer("supersedes__data")
             documents = [document for note in notes if (document := _store(press, note))]
             NoteDocument.objects.bulk_create(documents)
             Message.objects.bulk_create(_letter(each, press.broker) for each in documents if each.mailed_to)
-        after = ids[-1]
+        after = wanted[-1]
         yield len(documents)
+
+
+def _lock(ids: list[int], *, waits: bool) -> list[int]:
+    """Not by row locks, which need the right to change a note."""
+    lock = "pg_advisory_xact_lock(-id) IS NOT NULL" if waits else "pg_try_advisory_xact_lock(-id)"
+    with connection.cursor() as cursor:
+        cursor.execute(f"SELECT id FROM unnest(%s::bigint[]) id WHERE {lock}", [ids])  # noqa: S608
+        return [locked for (locked,) in cursor]
 
 
 def _store(press: "Press", note: ContractNote) -> NoteDocument | None:
