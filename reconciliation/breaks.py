@@ -1,17 +1,25 @@
 """Turning the night's differences into breaks: each once, and closed again if the difference goes."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 from django.db import connection, transaction
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.db.models.functions import Now
 
-from reconciliation.models import Break, Kind
+from orders.models import Order
+from reconciliation.models import TRADE_KINDS, Action, Break, Kind
 
 # These stand from night to night, while trading moves both sides alike.
 _RUNNING = (Kind.POSITION, Kind.HOLDING)
+_CLOSE_ARRIVED = """
+    UPDATE reconciliation_break SET closed_at = now() WHERE kind = %s AND closed_at IS NULL AND EXISTS (
+        SELECT FROM jsonb_populate_record(NULL::orders_trade, theirs) missing
+        JOIN orders_trade trade USING (exchange, token, trade_number, side, client_id, quantity, price)
+        WHERE trade.trade_date = day
+    )
+"""
 
 
 @contextmanager
@@ -33,11 +41,35 @@ def record(found: Iterable[Break], examined: QuerySet[Break]) -> None:
         else:
             gone.append(known.pk)
     Break.objects.filter(pk__in=gone).update(closed_at=Now())
-    for accepted in examined.filter(resolution__action="accept"):
+    for accepted in examined.filter(resolution__action=Action.ACCEPT):
         same = new.get((accepted.kind, accepted.subject))
         if same is not None and _difference(same) == _difference(accepted):
             del new[accepted.kind, accepted.subject]
     Break.objects.bulk_create(new.values(), batch_size=2000)
+
+
+def close_arrived() -> None:
+    """The missing trades whose fills have come since, just as the file has them."""
+    with connection.cursor() as cursor:
+        cursor.execute(_CLOSE_ARRIVED, [Kind.MISSING_TRADE])
+
+
+def standing() -> QuerySet[Break]:
+    """The trade breaks after which our books still differ from the file: those open, and those accepted."""
+    return Break.objects.filter(Q(closed_at=None) | Q(resolution__action=Action.ACCEPT), kind__in=TRADE_KINDS)
+
+
+def superseded(names: Collection[tuple[str, str]]) -> set[tuple[str, str]]:
+    """Of these kinds and subjects found while trading, those over which the night has raised a break of its own."""
+    subjects = [subject for _, subject in names]
+    trades = Break.objects.filter(kind__in=TRADE_KINDS, subject__in=subjects).values_list("subject", flat=True)
+    missing = standing().filter(kind=Kind.MISSING_TRADE).values_list("theirs__exchange_order_id", flat=True)
+    numbers = set(map(str, missing))
+    awaiting = Order.objects.filter(order_id__in=[int(subject) for kind, subject in names if kind == Kind.FILL_AWAITED])
+    orders = [
+        str(order_id) for order_id, number in awaiting.values_list("pk", "exchange_order_id") if number in numbers
+    ]
+    return {*((Kind.TRADE_DIFFERS, each) for each in trades), *((Kind.FILL_AWAITED, each) for each in orders)}
 
 
 def _difference(found: Break) -> Any:

@@ -3,11 +3,9 @@
 from collections.abc import Iterator, Sequence
 from datetime import date
 
-from django.db.models import Q
-
 from marketdata.contracts import Contract, underlying_of
 from marketdata.models import Instrument
-from reconciliation.models import TRADE_KINDS, Action, Break
+from reconciliation import breaks
 from reconciliation.trades import Terms, sides_of
 from risk.terms import Name
 
@@ -26,11 +24,10 @@ def explain(effects: Sequence[int], difference: int) -> bool:
 
 
 class Disputes:
-    """The trade breaks up to a day after which our books still differ from the file: those open, and those accepted."""
+    """The trade breaks that stand, up to a day."""
 
     def __init__(self, day: date) -> None:
-        standing = Q(closed_at=None) | Q(resolution__action=Action.ACCEPT)
-        self._breaks = list(Break.objects.filter(standing, kind__in=TRADE_KINDS, day__lte=day))
+        self._breaks = list(breaks.standing().filter(day__lte=day))
         self._day = day
 
     def trades(self, *, of_the_day: bool = False) -> Iterator[tuple[int, int, Terms]]:

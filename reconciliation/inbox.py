@@ -30,6 +30,9 @@ class Inbox:
             if path.is_file() and not any(fnmatch(path.name, pattern) for pattern in _UNFINISHED)
         )
 
+    def is_cleared(self) -> bool:
+        return not any(f"{self.day:%Y%m%d}" in path.name for path in self._paths)
+
     def find(self, pattern: str) -> Path | None:
         found = [path for path in self._paths if fnmatch(path.name.casefold(), pattern.casefold())]
         if found[1:]:

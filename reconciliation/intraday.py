@@ -22,9 +22,9 @@ from orders.commands import Recheck, Report
 from orders.numbering import PARTITIONS
 from orders.rms import client
 from orders.rms.core.books import Day
-from reconciliation import findings
+from reconciliation import breaks, findings
 from reconciliation.findings import Finding
-from reconciliation.models import INTRADAY_KINDS, TRADE_KINDS, Action, Break, Kind
+from reconciliation.models import INTRADAY_KINDS, Action, Break, Kind
 
 logger = logging.getLogger(__name__)
 
@@ -77,11 +77,10 @@ def _find(day: Day, doubts: Collection[Finding] | None) -> Findings:
         theirs = import_string(settings.VENUE_RECORDS)(open_only=True).orders
         theirs = [record for record in theirs if order_ids is None or record.cl_ord_id in order_ids]
         found += findings.among_orders(day, scope, theirs, since_us=since_us)
-    # The night's reconciliation has the last word on a trade, and staff on a break that they have accepted.
-    spoken_for = Break.objects.filter(Q(kind__in=TRADE_KINDS) | Q(resolution__action=Action.ACCEPT))
-    known = set(spoken_for.filter(subject__in=[each.subject for each in found]).values_list("kind", "subject"))
-    known |= {(Kind.TRADE_DIFFERS, subject) for kind, subject in known if kind in TRADE_KINDS}
-    return {name: finding for finding in found if (name := (finding.kind, finding.subject)) not in known}
+    named = {(finding.kind, finding.subject): finding for finding in found}
+    accepted = Break.objects.filter(resolution__action=Action.ACCEPT, subject__in=[each.subject for each in found])
+    known = {*breaks.superseded(named), *accepted.values_list("kind", "subject")}
+    return {name: finding for name, finding in named.items() if name not in known}
 
 
 async def _apply(remedies: Collection[Report | Recheck]) -> None:
@@ -89,6 +88,7 @@ async def _apply(remedies: Collection[Report | Recheck]) -> None:
 
 
 def _record(day: Day, lasting: Findings, still_found: Findings) -> list[Break]:
+    breaks.close_arrived()
     open_breaks = Break.objects.filter(closed_at=None)
     examined = open_breaks.filter(kind__in=INTRADAY_KINDS, day__gte=day.open_since)
     gone = [each.pk for each in examined if (each.kind, each.subject) not in still_found]

@@ -92,6 +92,8 @@ class Night(models.Model):
     bank_from = models.DateTimeField()
     bank_until = models.DateTimeField()
     reconciled_at = models.DateTimeField(auto_now=True)
+    # Between the ledger's clearing book and the obligations yet to settle. Empty if open breaks hid it.
+    clearing_gap_paise = models.BigIntegerField(null=True)
 
     def __str__(self) -> str:
         return str(self.day)

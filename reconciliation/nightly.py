@@ -1,13 +1,11 @@
 """The night's reconciliation. It only raises breaks: nothing here changes a trade or moves money."""
 
-import asyncio
 import time
 from collections.abc import Callable
 from datetime import date
 from functools import partial
 
 from django.conf import settings
-from django.db.models import Q
 from django.db.models.functions import Now
 from django.utils.module_loading import import_string
 
@@ -22,7 +20,7 @@ from orders.views import reader
 from reconciliation import bank, breaks, obligations, positions, street, trades, verification
 from reconciliation.echoes import Disputes
 from reconciliation.inbox import Inbox
-from reconciliation.models import TRADE_KINDS, Break, Kind, Night, Obligation, SettlementPrice, Shortage
+from reconciliation.models import INTRADAY_KINDS, TRADE_KINDS, Break, Kind, Night, Obligation, SettlementPrice, Shortage
 from reconciliation.street import Street
 
 Progress = Callable[[int, int], None]
@@ -33,6 +31,8 @@ def reconcile(day: date, progress: Progress = lambda done, total: None) -> str:
     if settings.INBOX_COURIER:
         import_string(settings.INBOX_COURIER)(day)
     inbox = Inbox(day)
+    if unposted.is_settled(day) and Night.objects.filter(day=day).exists() and inbox.is_cleared():
+        return f"It is reconciled and settled, and its files have left the inbox. {_open_breaks()}"
     said = street.read(inbox, _venues(inbox))
     expected, compared = models.Trade.objects.filter(trade_date=day).count(), 0
 
@@ -55,7 +55,7 @@ def reconcile(day: date, progress: Progress = lambda done, total: None) -> str:
         obligations.compare(day, said, disputes, held, unposted.marks())
         bank.compare(day, said.bank)
         balance = {"bank_paise": said.bank.closing_paise, "bank_from": said.bank.since, "bank_until": said.bank.until}
-        Night(day=day, files=inbox.digests, trades=compared, **balance).save()
+        Night.objects.update_or_create({"files": inbox.digests, "trades": compared, **balance}, day=day)
     return f"Compared {compared:,} trades, in {len(inbox.digests)} files. {_open_breaks()}"
 
 
@@ -66,11 +66,12 @@ def _venues(inbox: Inbox) -> list[str]:
 
 def _record_trade_breaks(day: date, found: list[Break]) -> None:
     breaks.record(found, Break.objects.filter(kind__in=TRADE_KINDS, day=day))
+    breaks.close_arrived()
     open_breaks = Break.objects.filter(closed_at=None)
-    arrived = [each.pk for each in open_breaks.filter(kind=Kind.MISSING_TRADE, day__lt=day) if trades.has_arrived(each)]
-    # The day's own break over the same trade gives way, since the trade file is the later word.
-    superseded = Q(kind=Kind.TRADE_DIFFERS, subject__in=open_breaks.filter(kind__in=TRADE_KINDS).values("subject"))
-    open_breaks.filter(Q(pk__in=arrived) | superseded).update(closed_at=Now())
+    intraday = open_breaks.filter(kind__in=INTRADAY_KINDS).values_list("kind", "subject", "pk")
+    numbers = {(kind, subject): number for kind, subject, number in intraday}
+    superseded = [numbers[name] for name in breaks.superseded(numbers) & numbers.keys()]
+    open_breaks.filter(pk__in=superseded).update(closed_at=Now())
 
 
 def _keep(day: date, said: Street) -> None:
@@ -89,21 +90,22 @@ def _keep(day: date, said: Street) -> None:
 
 
 def check_rms(day: date, progress: Progress = lambda done, total: None) -> str:
-    """Each account that has moved since the day began: the RMS's funds against the ledger's, to the paisa."""
+    """After settlement: the RMS against the ledger for each account that has moved, and the ledger's clearing book."""
     known = Break.objects.filter(kind=Kind.RMS)
     posted = Leg.objects.filter(entry__dated__gte=day).exclude(client=None).values_list("client", flat=True)
     ordered = models.Order.objects.filter(order_id__gt=id_before_first(day)).values_list("client_id", flat=True)
     doubted = known.filter(closed_at=None).values_list("client_id", flat=True)
     clients = sorted({*posted.distinct(), *ordered.distinct(), *doubted})
     look = partial(_funds_difference, day)
-    found = asyncio.run(verification.for_each(clients, look))
+    found = client.blocking(verification.for_each(clients, look))
     # The RMS hears of a posting a moment after its commit.
     for _ in range(verification.PASSES):
         if found:
             time.sleep(verification.PAUSE_S)
-            found = asyncio.run(verification.for_each([each.client_id for each in found], look))
+            found = client.blocking(verification.for_each([each.client_id for each in found], look))
     with breaks.one_at_a_time():
         breaks.record(found, known)
+        obligations.compare_ledger(day)
     progress(len(clients), len(clients))
     return f"Compared {len(clients):,} accounts, and {len(found):,} differ. {_open_breaks()}"
 

@@ -7,16 +7,19 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from django.db import connection
+from django.db.models import Sum
 
 from common.money import PAISE_PER_RUPEE
 from common.venues import CASH_VENUES, SEGMENT_CODES, price_scale
+from ledger.models import Balance, Book
 from marketdata.models import Instrument
-from orders.unposted import TRADES_IN_FORCE
-from reconciliation import breaks, echoes, positions
+from orders.unposted import TRADES_IN_FORCE, last_settled
+from reconciliation import breaks, echoes, positions, selectors
 from reconciliation.echoes import Disputes
 from reconciliation.files.udiff import Close
-from reconciliation.models import Break, Kind
+from reconciliation.models import TRADE_KINDS, Action, Break, Kind, Night
 from reconciliation.street import PositionKey, Street
+from risk.models import Carry
 from risk.terms import Name
 
 _TRADED = f"""
@@ -106,3 +109,24 @@ def _differences(
         if not echoes.explain([round(each * per_point) for each in effects[symbol].values()], said - ours):
             sides = {"ours": {"amount_paise": ours}, "theirs": {"amount_paise": said}}
             yield Break(kind=Kind.OBLIGATION, subject=f"{day} {venue}:{symbol}", client_id="", day=day, **sides)
+
+
+def compare_ledger(day: date) -> None:
+    """Once every client is billed, the clearing book must hold just the obligations that have yet to settle.
+
+    A difference that staff have accepted stays in the book, so it is a change in the gap that counts.
+    """
+    subject, street = f"{day} clearing book", selectors.street_balances(day)
+    of_money = Break.objects.filter(kind__in=[*TRADE_KINDS, Kind.POSITION, Kind.OBLIGATION]).exclude(subject=subject)
+    is_in_doubt = of_money.filter(closed_at=None).exists() or Carry.objects.exclude(unposted_paise=0).exists()
+    if street is None or is_in_doubt or last_settled() != day:
+        return
+    book = Balance.objects.filter(book=Book.CLEARING, instrument=None)
+    ours = -book.aggregate(net=Sum("amount", default=0))["net"]
+    Night.objects.filter(day=day).update(clearing_gap_paise=(gap := street.clearing_paise - ours))
+    last = Night.objects.filter(day__lt=day).exclude(clearing_gap_paise=None).order_by("day").last()
+    accepted = of_money.filter(resolution__action=Action.ACCEPT, day__gt=last.day if last else date.min)
+    sides = {"ours": {"amount_paise": ours}, "theirs": {"amount_paise": street.clearing_paise}}
+    found = Break(kind=Kind.OBLIGATION, subject=subject, client_id="", day=day, **sides)
+    is_explained = gap in (0, last.clearing_gap_paise if last else 0) or accepted.exists()
+    breaks.record([] if is_explained else [found], Break.objects.filter(kind=Kind.OBLIGATION, subject=subject))

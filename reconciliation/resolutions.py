@@ -1,6 +1,5 @@
 """What staff can do about a break. Each happens once, with who did it and why, in the commit that changes the books."""
 
-import asyncio
 from datetime import date, datetime
 
 import msgspec
@@ -83,8 +82,9 @@ def _follow_the_file(found: Break, product: str, reason: str) -> int:
         known = _place_for(theirs, ours, day, product)
         if ours is None and known.order_id:
             _give_to_the_rms(day, theirs, known)
-        if not any(map(theirs.agrees_with, trades.in_force(day, known))):
-            unposted.amend(_trade(day, theirs, known, quantity=theirs.quantity), reason=reason)
+        # Even if the RMS has it by now: an amendment is what works a settled day out again, in this commit.
+        known = next(filter(theirs.agrees_with, trades.in_force(day, known)), known)
+        unposted.amend(_trade(day, theirs, known, quantity=theirs.quantity), reason=reason)
         return ours.order_id if ours else known.order_id
     return ours.order_id if ours else 0
 
@@ -138,7 +138,7 @@ def _give_to_the_rms(day: date, theirs: Terms, known: Terms) -> None:
         report.exchange_order_id, report.quantity, report.price = order.exchange_order_id, order.quantity, order.price
         report.filled, report.at_us, report.is_correction = filled, known.traded_us, True
         report.fill = Fill(day, theirs.trade_number, theirs.quantity, theirs.price)
-        asyncio.run(client.ask(report))
+        client.blocking(client.ask(report))
 
 
 def _trade(day: date, terms: Terms, known: Terms, *, quantity: int) -> Trade:

@@ -160,9 +160,3 @@ def in_force(day: date, like: Terms) -> list[Terms]:
             [day, like.exchange, like.token, like.trade_number, like.side.value],
         )
         return [msgspec.convert(row, Terms) for (row,) in cursor.fetchall()]
-
-
-def has_arrived(missing: Break) -> bool:
-    """Whether a missing trade has been booked since, as the file has it."""
-    _, theirs = sides_of(missing)
-    return theirs is not None and any(map(theirs.agrees_with, in_force(missing.day, theirs)))

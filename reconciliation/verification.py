@@ -82,7 +82,7 @@ def _funds_differences() -> Iterator[str]:
     """Every pay-in, withdrawal and bounce is in the ledger once, for its amount, and nothing else claims to be one."""
     credited = PayIn.objects.exclude(bank_account=None).values_list("payment_id", "client_id", "amount_paise")
     expected = {(f"pay-in:{name}", client_id, paise) for name, client_id, paise in credited}
-    for each in Withdrawal.objects.exclude(state=Withdrawal.State.BLOCKED):
+    for each in Withdrawal.objects.exclude(bank_file=None):
         expected.add((f"withdrawal:{each.reference}", each.client_id, -each.amount_paise))
         if each.state == Withdrawal.State.BOUNCED:
             expected.add((f"bounce:{each.reference}", each.client_id, each.amount_paise))

@@ -5,7 +5,7 @@ from datetime import date, timedelta
 from django.conf import settings
 from django.db import OperationalError, connection
 from django.db.models import Q
-from psycopg import errors, sql
+from psycopg import errors
 
 from backoffice.archive import checking, online
 from backoffice.archive.models import Drop, Volume
@@ -38,6 +38,8 @@ def _still_needed(day: date) -> str:
     unfinished = ~Q(state__in=FINAL) | Q(held_quantity__gt=0)
     if not unposted.is_settled(day) or day >= (unposted.oldest_needed() or date.max):
         return "it is not wholly settled"
+    if not Volume.objects.filter(day=day).exists():
+        return "it is not sealed yet"
     if Order.objects.filter(unfinished, order_id__range=(first, first + IDS_PER_DAY - 1)).exists():
         return "it has an unfinished order"
     if Break.objects.filter(day=day, closed_at=None).exists():
@@ -49,11 +51,10 @@ def _drop(store: Vault, day: date) -> str:
     """Returns why it must wait for another night, if it must."""
     try:
         with one_at_a_time(), connection.cursor() as cursor:
-            if not (partitions := online.partitions(day)):
+            if not online.partitions(day):
                 return ""
-            tables = sql.SQL(", ").join(partitions.values()).as_string()
             cursor.execute(f"SET LOCAL lock_timeout = {LOCK_WAIT_MS}")
-            cursor.execute(f"LOCK {tables} IN SHARE MODE")
+            cursor.execute("SELECT archive_lock_day(%s)", [day])
             sealed, sizes = list(Volume.objects.filter(day=day, drop=None)), store.sizes()
             for volume in sealed:
                 checking.check_volume(store, volume, Volume.objects.filter(number=volume.number - 1).first(), sizes)
@@ -62,7 +63,7 @@ def _drop(store: Vault, day: date) -> str:
                     raise ArchiveError(str(difference))
                 return "it has records that are not sealed yet"
             Drop.objects.bulk_create(Drop(volume=volume) for volume in sealed)
-            cursor.execute(f"DROP TABLE {tables}")
+            cursor.execute("SELECT archive_drop_day(%s)", [day])
     except ArchiveError as error:
         raise ArchiveError(f"{day} stays in Postgres, because its archive does not verify. {error.message}") from None
     except OperationalError as error:

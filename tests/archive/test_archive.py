@@ -10,7 +10,8 @@ import pgtrigger
 import pytest
 from botocore.exceptions import ClientError
 from django.core.management import CommandError, call_command
-from django.db import connection
+from django.db import IntegrityError, connection
+from django.db.transaction import atomic
 from moto.server import ThreadedMotoServer
 
 from backoffice.archive import checking, online, retention, sealing, vault, volumes
@@ -163,6 +164,8 @@ def test_a_date_stays_while_it_is_recent_unsettled_or_in_dispute():
     assert "open break" in retention.drop_old(MUCH_LATER)
     Partition.objects.create(number=0, trading_date=MUCH_LATER, open_since=MONDAY)
     assert "not wholly settled" in retention.drop_old(MUCH_LATER)
+    with pytest.raises(IntegrityError, match="once its archive has verified"), atomic(), connection.cursor() as cursor:
+        cursor.execute("SELECT archive_drop_day(%s)", [MONDAY])
     assert Order.objects.count() == 1
 
 

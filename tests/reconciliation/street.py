@@ -12,7 +12,7 @@ from accounts.services import create_client
 from ledger.balances import OpeningHolding
 from ledger.services import post_opening_balances
 from marketdata.models import Instrument
-from orders.models import Trade
+from orders.models import AccountSequence, Trade
 from sandbox.exchange.clearing import settlement, udiff
 
 DAY = date(2027, 1, 4)
@@ -56,6 +56,7 @@ def book(deals, day=DAY):
     with connection.cursor() as cursor:
         cursor.execute("SELECT orders_make_day_tables(%s)", [day])
     for deal in deals:
+        AccountSequence(client_id=deal.client, seq=1000).save()
         is_share = deal.symbol == "INFY"
         Trade.objects.create(
             trade_date=day,

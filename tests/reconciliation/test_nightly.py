@@ -4,9 +4,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from backoffice.settlement import settle
 from common.errors import InputError
-from ledger.services import deposit
-from reconciliation import echoes, nightly, selectors
+from ledger.models import Book
+from ledger.services import debit, deposit
+from reconciliation import breaks, echoes, nightly, obligations, selectors
 from reconciliation.files.udiff import Close
 from reconciliation.models import Action, Break, Kind, Night, Resolution
 from reconciliation.obligations import worth
@@ -132,8 +134,12 @@ def test_an_accepted_difference_stays_accepted_until_it_changes(inbox):
 def test_a_missing_trade_that_arrives_closes_its_break(inbox):
     book(DEALS[1:])
     assert len(night(inbox, files(DEALS))) == 1
+    book([DEALS[0]._replace(number="107")])
+    breaks.close_arrived()
+    assert selectors.held_back(DAY) == {ONE}
     book(DEALS[:1])
-    assert night(inbox, {}) == []
+    breaks.close_arrived()
+    assert selectors.held_back(DAY) == set()
 
 
 def test_the_days_own_break_over_a_trade_gives_way_to_the_nights(inbox):
@@ -152,6 +158,44 @@ def test_the_bank_statement_is_matched_line_by_line(inbox, lines, ours, theirs):
     assert (found.kind, found.subject, found.client_id) == (Kind.BANK, "cheque", ONE)
     assert (found.ours, found.theirs) == ({"amount_paise": ours}, theirs and {"amount_paise": theirs})
     assert selectors.held_back(DAY) == set()
+
+
+def test_a_settled_day_can_be_run_again_with_its_files_or_without(inbox):
+    book(DEALS)
+    (found,) = night(inbox, files(changed(0, rupees=1501)))
+    settle(DAY, lambda done, total: None)
+    assert night(inbox, {}) == [found]
+    for path in inbox.iterdir():
+        path.unlink()
+    assert night(inbox, {}) == [found]
+
+
+def test_the_ledgers_clearing_book_must_hold_what_has_yet_to_settle(inbox):
+    book(DEALS)
+    night(inbox, files(DEALS))
+    settle(DAY, lambda done, total: None)
+    obligations.compare_ledger(DAY)
+    assert (night(inbox, {}), Night.objects.get().clearing_gap_paise) == ([], 0)
+    debit(client_id=ONE, amount_paise=1, to=Book.CLEARING, key="stray", narration="Stray")
+    obligations.compare_ledger(DAY)
+    (found,) = night(inbox, {})
+    assert (found.ours, found.theirs) == ({"amount_paise": -1_347_501}, {"amount_paise": -1_347_500})
+
+
+@pytest.mark.parametrize(("kind", "action", "clients", "theirs"), planted(0)[:5] + planted(2)[:5])
+def test_a_break_left_open_overnight_stays_the_only_one(inbox, kind, action, clients, theirs):
+    book(DEALS)
+    (found,) = night(inbox, files(theirs))
+    settle(DAY, lambda done, total: None)
+    day, since = date(2027, 1, 5), Night.objects.get().bank_until.isoformat()
+    paid = [(each.reference, each.amount_paise // 100) for each in selectors.obligations_due(day)]
+    texts = files([], day=day, earlier=theirs) | {"Bank_20270105.csv": bank_statement(paid, day, 2_000_000, since)}
+    assert (night(inbox, texts, day), selectors.held_back(day)) == ([found], clients)
+    resolve(action, break_id=found.pk, **STAFF)
+    assert night(inbox, {}, day) == []
+    settle(day, lambda done, total: None)
+    obligations.compare_ledger(day)
+    assert Night.objects.get(day=day).clearing_gap_paise == 0
 
 
 def test_the_next_statement_must_follow_on_and_pay_the_obligation(inbox):
