@@ -7,8 +7,9 @@ from django.db import connection, transaction
 from django.db.models import QuerySet
 
 from accounts.authentication import Login
+from common import redis
 from common.clock import SECOND_US, midnight_us
-from common.errors import InputError
+from common.errors import InputError, UnavailableError
 from marketdata import prices
 from marketdata.models import Instrument
 from orders.numbering import partition_of
@@ -125,8 +126,7 @@ def _arm(trigger: Trigger, login: Login, asked: Terms) -> None:
         raise InputError("TOO_MANY_TRIGGERS", f"You have {MAX_ACTIVE} active {what}, the most allowed. Delete some.")
 
     watched = [each for each in (asked.instrument, asked.other) if each is not None]
-    seen = {token: each.last_price for token, each in prices.latest_quotes_blocking([w.token for w in watched]).items()}
-    now_us = market_now_us()  # after the prices, so that none of them counts
+    seen, now_us = _last_prices([each.token for each in watched])
     for name, value in vars(asked).items():
         setattr(trigger, name, value)
     trigger.token, trigger.other_token = asked.instrument.token, asked.other.token if asked.other else None
@@ -143,6 +143,15 @@ def _arm(trigger: Trigger, login: Login, asked: Terms) -> None:
     trigger.version += 1
     trigger.armed_us = trigger.updated_us = now_us
     trigger.save()
+
+
+def _last_prices(tokens: list[int]) -> tuple[dict[int, int], int]:
+    """With a time after all of them. An instrument that the exchange has no price for is left out."""
+    quotes = prices.latest_quotes_blocking(tokens).values()
+    if len(quotes) < len(tokens) and not redis.blocking_client().hexists(prices.quotes_key(), prices.COMPLETE_FIELD):
+        raise UnavailableError("PRICES_UNAVAILABLE", "Prices are unavailable for a moment. Nothing was changed.")
+    now_us = max([market_now_us(), *(quote.last_trade_us + 1 for quote in quotes)])
+    return {quote.token: quote.last_price for quote in quotes}, now_us
 
 
 def _expiry_us(instruments: list[Instrument], now_us: int, *, is_gtt: bool) -> int | None:

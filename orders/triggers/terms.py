@@ -12,11 +12,14 @@ from common.errors import InputError
 from common.money import decimal_text, to_points
 from common.venues import is_index, price_scale
 from marketdata.models import Instrument
+from orders import selectors
 from orders.api import forms
 from orders.commands import AUTOMATIC, REQUEST_SCALE, Place
 from orders.records import Variety
+from orders.rms.core import checks
+from orders.rms.core.refusal import RefusalError
+from orders.services import as_error
 from orders.triggers.models import Kind
-from risk.terms import products_on
 
 Shape = TypeVar("Shape")
 
@@ -94,15 +97,15 @@ def order(fields: Mapping[str, object]) -> tuple[dict[str, Any], Instrument]:
     traded = instrument(place.exchange, place.symbol, "tradingsymbol")
     if is_index(traded.token):
         raise InputError("NOT_TRADABLE", f"`tradingsymbol` {place.symbol} cannot be traded.")
-    if place.product not in (products := products_on(place.exchange)):
-        raise invalid("product", f"must be {' or '.join(products)} on {place.exchange}")
-    if place.quantity % traded.lot_size:
-        raise InputError("OFF_LOT", f"`quantity` must be a multiple of the lot size, {traded.lot_size}.")
-    scale = price_scale(traded.token)
-    for name, asked in (("price", place.pricing.limit), ("trigger_price", place.trigger)):
-        if asked % (traded.tick * REQUEST_SCALE // scale):
-            tick = decimal_text(traded.tick, scale)
-            raise InputError("OFF_TICK", f"`{name}` must be a multiple of the tick size, {tick}.")
+    name = (place.exchange, place.symbol)
+    rules = selectors.terms_of([name], selectors.trading_date())[name]
+    try:
+        checks.check_product(place.exchange, place.product)
+        checks.check_lot(rules, place.quantity)
+        checks.points(rules.contract, place.pricing.limit, "price")
+        checks.points(rules.contract, place.trigger, "trigger_price")
+    except RefusalError as refusal:
+        raise as_error(refusal.outcome) from None
     return _kite_fields(place) | {"instrument_token": traded.token}, traded
 
 

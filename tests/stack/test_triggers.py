@@ -7,7 +7,7 @@ import signal
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import pytest
 import redis
@@ -51,7 +51,8 @@ def frozen(stack, name):
     try:
         yield
     finally:
-        os.kill(pid, signal.SIGCONT)
+        with suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGCONT)
 
 
 def kill(stack):
@@ -98,6 +99,7 @@ def test_a_standby_fires_what_was_crossed_while_the_owner_was_frozen_and_redis_l
                 order_id = outcome(trader, crossed)["order_id"]
             finally:
                 standby.terminate()
+    eventually(lambda: trader.call("GET", f"/quote/ltp?i={INFY}").json()["data"])
     marker = gtt(trader, 1510, quantity=3)
     market.move_price(INFY, 1510)
     assert [order["order_id"] for order in trader.get("/orders")][:1] == [order_id]
@@ -106,6 +108,15 @@ def test_a_standby_fires_what_was_crossed_while_the_owner_was_frozen_and_redis_l
     assert len(trader.get("/orders")) == 2
     for each in (spared, made_after):
         trader.data("DELETE", each)
+
+
+def test_a_spike_while_the_feed_handler_was_dead_is_recovered(stack, market, trader):
+    move(market, 1470, 1500)
+    path = gtt(trader, 1490)
+    with frozen(stack, "feed"):
+        move(Market(stack.demo.market.url, stack.demo.market.token), 1485, 1500)
+        os.kill(stack.pid("feed"), signal.SIGKILL)
+    assert outcome(trader, path)["status"] == "success"
 
 
 def test_kill_9_with_orders_in_doubt_doubles_none_and_keeps_their_order(stack, market, trader):

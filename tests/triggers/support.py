@@ -46,6 +46,7 @@ class Desk:
         monkeypatch.setattr(prices, "health_blocking", lambda: Health(market_time_us=self.now_us))
         self.sign_in("AB0001")
         self.show(150_000)
+        redis.blocking_client().hset(prices.quotes_key(), prices.COMPLETE_FIELD, 1)
 
     def sign_in(self, client_id):
         email = f"{client_id}@example.com"

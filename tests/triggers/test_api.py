@@ -1,7 +1,10 @@
 import json
 
 import pytest
+from redis import RedisError
 
+from common import redis
+from marketdata import prices
 from marketdata.models import Instrument
 from orders.api import forms
 from orders.triggers import services, tasks, upkeep
@@ -45,6 +48,18 @@ def test_an_edit_with_a_stale_last_price_names_both_prices_and_changes_nothing(d
     assert reply.json()["message"] == (
         "Trigger already met. With `last_price` ₹1,460 it waits for a rise to ₹1,480, and NSE:INFY is at ₹1,500."
     )
+
+
+def test_without_prices_a_gtt_cannot_be_made_unchecked_but_can_be_deleted(desk, monkeypatch):
+    def refuse():
+        raise RedisError
+
+    path = desk.gtt(1450)
+    redis.blocking_client().delete(prices.quotes_key())
+    assert desk.refusal("POST", "/gtt/triggers", gtt_form(1450)) == (503, "PRICES_UNAVAILABLE")
+    monkeypatch.setattr(prices, "health_blocking", refuse)
+    desk.data("DELETE", path)
+    assert [each["status"] for each in desk.get("/gtt/triggers")] == ["deleted"]
 
 
 def test_market_legs_with_no_protection_get_the_automatic_one(desk, settings):

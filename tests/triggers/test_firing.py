@@ -136,7 +136,7 @@ def test_an_order_in_doubt_is_sent_again_under_its_key_until_its_outcome_is_know
     gtt = desk.gtt(1450)
     process.trade(1450)
     process.read()
-    process.answers = [OutcomeUnknownError("OUTCOME_UNKNOWN", ""), Refused("OVERLOADED", "")]
+    process.answers = [OutcomeUnknownError("key"), Refused("OVERLOADED", "")]
     for status in ("pending", "pending", "failed"):
         process.wave()
         assert desk.get(gtt)["orders"][0]["result"]["order_result"]["status"] == status
