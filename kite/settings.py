@@ -100,6 +100,7 @@ INSTALLED_APPS = [
     "backoffice.reports",
     "backoffice.archive",
     "console",
+    "console.backoffice",
     "console.board",
     "dashboard",
     *(["sandbox"] if SANDBOX else []),

@@ -26,6 +26,7 @@ class Message(models.Model):
         indexes = [
             models.Index(name="outbox_pending", fields=["topic", "stream", "id"], condition=models.Q(state="PENDING")),
             models.Index(name="outbox_delivered", fields=["finished_at"], condition=models.Q(state="DELIVERED")),
+            models.Index(name="outbox_abandoned", fields=["id"], condition=models.Q(state="ABANDONED")),
         ]
 
     def __str__(self) -> str:
