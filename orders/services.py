@@ -120,10 +120,6 @@ async def exit_all(request: Request) -> tuple[Done, Done]:
     return cancelled, outcome
 
 
-def exit_all_blocking(request: Request) -> tuple[Done, Done]:
-    return client.blocking(exit_all(request))
-
-
 def as_error(refused: Refused) -> ApiError:
     kind, status = _ERRORS.get(refused.code, (InputError, 400))
     return kind(refused.code, refused.message, status=status, data=refused.numbers)

@@ -78,6 +78,8 @@ def page(request: HttpRequest, api_key: str, request_id: str) -> HttpResponse:
     asked: Asked | None = cache.get(_name(request_id)) if len(request_id) == ID_LENGTH else None
     if asked is None:
         return _page(request, 404, "Nothing to authorise", error="This link has expired. Ask your app for another.")
+    if (request.encoding or "utf-8").lower() != "utf-8":
+        return _page(request, 400, "Not authorised", error="The form must be sent as UTF-8.")
     shares = [(asked.symbols[isin], quantity) for isin, quantity in asked.quantities.items()]
     form, status, error = SignInForm(request.POST if request.method == "POST" else None), 200, ""
     if form.is_valid():
