@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import date, datetime, time
 from decimal import Decimal
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from sandbox.exchange.records import InstrumentRow
 
 __all__ = ["ExchangeError", "Market"]
 
+ROWS_PER_REQUEST = 10_000
 TIMEOUT_S = 120
 
 Json = dict[str, Any]
@@ -109,6 +111,12 @@ class Market:
     def set_position(self, client: str, instrument: str, quantity: int) -> Json:
         """Tell the clearing house what a client has brought forward in a derivative."""
         return self._json("POST", "/positions", client=client, instrument=instrument, quantity=quantity)
+
+    def bring_forward(self, rows: Iterable[tuple[str, str, int]]) -> None:
+        """Many holdings and positions at once, each a client, an instrument and a quantity."""
+        named = ({"client": client, "instrument": name, "quantity": quantity} for client, name, quantity in rows)
+        while some := list(islice(named, ROWS_PER_REQUEST)):
+            self._call("POST", "/brought-forward", some)
 
     def corporate_action(
         self, instrument: str, ex_date: str | date, old_shares: int = 1, new_shares: int = 1, dividend_paise: int = 0

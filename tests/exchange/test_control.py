@@ -171,3 +171,12 @@ def test_a_recorded_day(market, shared):
     until(lambda: not market.status()["prints_to_replay"])
     for name, path in paths.items():
         assert market.book(name)["last_price"] == pytest.approx(float(recordings.read(path)[-1][1]), abs=0.051)
+
+
+def test_holdings_and_positions_are_brought_forward_together_or_not_at_all(exchange, market):
+    with pytest.raises(ExchangeError, match="must not be negative"):
+        market.bring_forward([("C2", "NSE:INFY", 1), ("C3", "NSE:INFY", -1)])
+    market.bring_forward([("C1", "NSE:INFY", 7), ("C1", "NFO:INFY27JANFUT", -400)])
+    market.close()
+    assert [(row["ClntId"], row["SttldQty"]) for row in exchange.clearing("Holdings_M1_*")[:-1]] == [("C1", "7")]
+    assert exchange.clearing("Position_NSE_FO_M1_*")[0]["ClsgPos"] == "-400"

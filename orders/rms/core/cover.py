@@ -50,7 +50,7 @@ class Covers:
             if (left := leg.total_quantity - max(leg.filled_quantity, leg.exchange_filled)) > 0:
                 pause = 0 if leg.state is State.COMPLETE else pause_us(leg.leg)
                 self._add_leg(leg, left, leg.stop if leg.is_waiting else 0, pause)
-                if leg.state is State.CANCELLED:
+                if leg.state is State.CANCELLED and not leg.is_waiting:
                     self._clear_the_way(leg)
 
     def steer(self, leg: Order, *, may_modify: bool) -> bool:

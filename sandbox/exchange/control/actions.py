@@ -216,6 +216,22 @@ def set_position(exchange: Exchange, position: arguments.Position) -> Status:
     return status(exchange)
 
 
+def bring_forward(exchange: Exchange, rows: arguments.BroughtForward) -> Status:
+    """Holdings and positions together. One bad row refuses them all."""
+    given: list[inputs.Input] = []
+    for row in rows:
+        instrument, owner = _tradable(exchange, row.instrument), f"{member_code(exchange, row.member)}:{row.client}"
+        if instrument.expiry is not None:
+            given.append(inputs.SetPosition(owner, instrument.token, row.quantity))
+        elif row.quantity < 0:
+            raise ExchangeError(f"{row.client}'s holding of {instrument.key} must not be negative.")
+        else:
+            given.append(inputs.SetHolding(owner, instrument.symbol, row.quantity))
+    for each in given:
+        exchange.sequencer.submit(each)
+    return status(exchange)
+
+
 def announce_action(exchange: Exchange, asked: arguments.CorporateAction) -> Status:
     """It replaces any other of the same share and ex-date."""
     state, share = exchange.state, _tradable(exchange, asked.instrument)

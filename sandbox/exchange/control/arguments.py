@@ -84,6 +84,9 @@ class Position(Member, kw_only=True):
     quantity: Annotated[int, msgspec.Meta(ge=-(10**12), le=10**12)]
 
 
+BroughtForward = Annotated[list[Position], msgspec.Meta(max_length=MAX_ROWS)]
+
+
 class CorporateAction(Named):
     ex_date: date
     old_shares: Annotated[int, msgspec.Meta(ge=1, le=10_000)] = 1

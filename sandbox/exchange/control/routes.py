@@ -37,6 +37,7 @@ ROUTES = (
     Route("POST", "/liquidity", actions.provide_liquidity, arguments.Named),
     Route("POST", "/holdings", actions.set_holding, arguments.Holding),
     Route("POST", "/positions", actions.set_position, arguments.Position),
+    Route("POST", "/brought-forward", actions.bring_forward, arguments.BroughtForward),
     Route("POST", "/corporate-actions", actions.announce_action, arguments.CorporateAction),
     Route("POST", "/faults", actions.switch_on_fault, Fault),
     Route("DELETE", "/faults", actions.clear_faults, arguments.ClearFaults),
