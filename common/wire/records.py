@@ -16,6 +16,7 @@ class OrderRecord(msgspec.Struct, gc=False):
     filled: int
     status: Literal["OPEN", "COMPLETE", "CANCELLED", "REJECTED"]
     received: int  # how many NewOrderSingles carried this id
+    is_waiting: bool = False  # a stop that has yet to be triggered
 
 
 class TradeRecord(msgspec.Struct, gc=False):
