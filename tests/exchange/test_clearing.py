@@ -133,6 +133,7 @@ def test_a_split_rebases_prices_holdings_and_contracts(exchange, member, market)
     market.set_holding("C1", "NSE:INFY", 3)
     market.set_position("C1", "NFO:INFY27JAN1460CE", -800)
     trade(member, market, "NSE:INFY", BUY, 2, "1500")
+    trade(member, market, "NSE:INFY", SELL, 3, "1500", client="C2")
     trade(member, market, future, BUY, 400, "1500")
     with pytest.raises(ExchangeError, match="ex-date must be after 2027-01-04"):
         market.corporate_action("NSE:INFY", "2027-01-04", 2, 5)
@@ -143,6 +144,7 @@ def test_a_split_rebases_prices_holdings_and_contracts(exchange, member, market)
     market.move_price(future, 605)
     market.close()
     assert columns(exchange.clearing("Holdings_M1_*"), "ClntId", "SttldQty", "PdgQty") == [("C1", "12", "0"), END]
+    assert columns(exchange.clearing("Shortage_M1_*")[:-1], "ClntId", "Qty") == [("C2", "-7")]
     assert set(columns(exchange.clearing("Position_NSE_FO_M1_*"), "Symbol", "ClsgPos")) == {
         ("INFY27JANFUT", "1000"),
         ("INFY27JAN584CE", "-2000"),

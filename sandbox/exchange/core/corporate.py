@@ -44,10 +44,11 @@ def _rebase_contracts(state: State, name: str, rebase: Rebase) -> None:
 
 
 def _rebase_holdings(state: State, symbol: str, rebase: Rebase) -> None:
-    """Shares on their way count too, and the fraction is that of the whole."""
+    """Shares on their way count too, and the fraction is that of the whole. One who is short owes no fraction."""
     for owner in state.holdings.keys() | state.unsettled.keys():
         held, due = (shares.get(owner, {}).get(symbol, 0) for shares in (state.holdings, state.unsettled))
         if held:
             state.holdings[owner][symbol] = rebase.shares(held)
         if due:
-            state.unsettled[owner][symbol] = rebase.shares(held + due) - rebase.shares(held)
+            whole = rebase.shares(held + due) if held + due > 0 else -rebase.shares(-held - due)
+            state.unsettled[owner][symbol] = whole - rebase.shares(held)
