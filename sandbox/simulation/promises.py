@@ -30,8 +30,8 @@ def check_at_rest(orders: dict[int, Order], state: exchange.State, *, exchange_h
     for order in orders.values():
         there = state.find_order(MEMBER, str(order.order_id))
         if order.state is State.OPEN and there is not None:
-            terms = (there.terms.trigger, there.terms.disclosed)
-            require((order.trigger, order.disclosed) == terms, f"Order {order.order_id} has other terms there.")
+            is_same = (order.trigger, order.is_waiting) == (there.terms.trigger, there.waiting)
+            require(is_same and order.disclosed == there.terms.disclosed, f"Order {order.order_id} differs there.")
             is_awaited = order.exchange_filled >= order.quantity
             require(is_awaited or not order.ttl_minutes, f"Order {order.order_id} has outlived its time.")
             if order.is_protecting:

@@ -151,10 +151,11 @@ class World:
             self.rms.receive(report, lambda _: None)
 
         theirs = member_records(self.venue.state, MEMBER, open_only=True).orders
-        there = {int(record.cl_ord_id): (record.quantity, record.price, record.filled) for record in theirs}
+        there = {int(each.cl_ord_id): (each.quantity, each.price, each.filled, each.is_waiting) for each in theirs}
         is_unsettled = bool(missed or self.venue.delivery.unacknowledged)
         for order in self.database.orders.values():
-            here = (order.quantity, order.price, order.exchange_filled) if order.state is State.OPEN else None
+            terms = (order.quantity, order.price, order.exchange_filled, order.is_waiting)
+            here = terms if order.state is State.OPEN else None
             if order.state is not State.OPEN and order.state not in FINAL:
                 is_unsettled = True
             elif here != there.get(order.order_id):

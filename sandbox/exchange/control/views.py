@@ -104,6 +104,7 @@ def member_records(state: State, member: str, *, open_only: bool = False) -> Rec
             order.filled,
             _STATUSES[order.status],
             order.received,
+            order.waiting,
         )
         for order in today.by_id.values()
         if (not open_only or order.status in WORKING) and (request := order.request).member == member
