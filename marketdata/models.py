@@ -14,7 +14,7 @@ class Instrument(models.Model):
 
     exchange = models.CharField(max_length=8)
     symbol = models.CharField(max_length=64)
-    token = models.PositiveIntegerField()
+    token = models.PositiveIntegerField(db_index=True)
     name = models.CharField(max_length=128, blank=True)
     isin = models.CharField(max_length=12, blank=True, db_default="")
     instrument_type = models.CharField(max_length=3)

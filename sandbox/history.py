@@ -62,7 +62,7 @@ def _end_of_history(instrument: Instrument) -> tuple[int, int] | None:
     quote = prices.latest_quotes_blocking([instrument.token]).get(instrument.token) if instrument.is_listed else None
     if quote is None or not quote.previous_close:
         return None
-    return midnight_s(quote.updated_us // SECOND_US), quote.previous_close
+    return midnight_s(prices.health_blocking().market_time_us // SECOND_US), quote.previous_close
 
 
 @lru_cache(maxsize=64)

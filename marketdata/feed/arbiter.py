@@ -1,9 +1,12 @@
 """Putting one engine's packets in order, whichever line or repair brings them. No I/O."""
 
+from common.clock import SECOND_US
 from common.wire.feed import Packet, RecoveryRequest, Retransmit, Snapshot
 
 MAX_HELD_PACKETS = 20_000
 MAX_RETRANSMIT_PACKETS = 2_000
+# A heartbeat that is further behind than this is no slow line's copy: a sandbox's clock has been set back.
+_LATE_US = 5 * SECOND_US
 
 # A run, and a sequence number within it.
 Place = tuple[int, int]
@@ -34,7 +37,7 @@ class Arbiter:
         """Takes a packet or a heartbeat, and returns the packets that are now due."""
         place = (packet.run, packet.seq)
         if place <= self._delivered:
-            if place == self._delivered and packet.market_time_us >= self.market_time_us:
+            if place == self._delivered and not 0 < self.market_time_us - packet.market_time_us < _LATE_US:
                 self._note(packet)
             return []
         self._heard = max(self._heard, place)

@@ -51,10 +51,12 @@ def test_a_heartbeat_shows_tail_loss_and_moves_market_time():
     assert arbiter.wanted() == Retransmit(1, 5, 6)
 
 
-def test_market_time_follows_a_sandbox_back_to_its_first_morning():
-    arbiter = joined(4)
-    arbiter.receive(Packet(0, 1, 5, 1, [quote(1)]))
-    assert arbiter.market_time_us == 1
+def test_market_time_ignores_a_slow_line_but_follows_a_sandbox_back_to_its_first_morning():
+    arbiter, times = joined(4), []
+    for time_us in 60_000_000, 59_000_000, 1:
+        arbiter.receive(heartbeat(4, time_us=time_us))
+        times.append(arbiter.market_time_us)
+    assert times == [60_000_000, 60_000_000, 1]
 
 
 def test_a_stray_datagram_costs_one_snapshot_and_blocks_nothing():

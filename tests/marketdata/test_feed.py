@@ -9,7 +9,7 @@ from redis import RedisError
 from common import redis
 from common.clock import SECOND_US, real_time_us
 from marketdata import health, prices, subscription
-from marketdata.feed import lease
+from marketdata.feed import lease, silence
 from marketdata.feed import publisher as publisher_module
 from marketdata.feed.lease import Lease
 from marketdata.feed.publisher import Publisher
@@ -125,6 +125,22 @@ async def test_health_follows_heartbeats_and_not_a_gap_that_cannot_be_repaired(e
     assert (await prices.health()).market_time_us == NOON_US
     async with await engine.listen():
         await beat_until(is_delayed=False)
+
+
+async def test_the_handler_reports_a_busy_instrument_that_falls_silent_until_it_speaks(engine, monkeypatch):
+    monkeypatch.setattr(silence, "BUSY_S", 0)
+    monkeypatch.setattr(silence, "SILENT_S", 0.1)
+
+    async def are_silent(expected):
+        engine.send()
+        return (await prices.health()).silent == expected
+
+    async with await engine.listen():
+        await eventually(prices.is_complete)
+        engine.send(quote(1, is_flowing=True), quote(1, NIFTY))
+        await eventually(lambda: are_silent({INFY: NOON_US}))
+        engine.send(quote(2))
+        await eventually(lambda: are_silent({}))
 
 
 async def test_a_board_loads_the_market_and_ignores_an_older_batch(background):
