@@ -29,6 +29,7 @@ from sandbox.demo.children import Child, stop, wait_until
 CHANNELS_SOCKETS = 50
 DIALS_AT_ONCE = 200
 SETTLE_S = 2
+PATIENCE_S = 240
 EXCHANGE_BURSTS_PER_S = 40
 # A stalled socket watches this much in full, so that it fills its buffers at once, as 50 would in a few minutes.
 STALLED_SHARE, STALLED_INSTRUMENTS = 0.05, 1000
@@ -69,7 +70,8 @@ async def measure(plan: Plan, paths: list[str]) -> Figures:
     }
     for name, run in parts.items():
         if name in plan.parts:
-            summary[name] = await run()
+            async with asyncio.timeout(PATIENCE_S + plan.seconds):
+                summary[name] = await run()
             print(f"{name}: {summary[name]}", flush=True)
     ours, theirs = (summary.get(name, {}).get("packets_per_cpu_s") for name in ("kite", "nats"))
     return summary | {"ratio": round(ours / theirs, 2) if ours and theirs else None}

@@ -13,7 +13,7 @@ from typing import Any
 from common.clock import IST, SECOND_US, timestamp_text, to_us
 from common.tabular import FileError, Row, opened, read_date, read_rows
 from common.venues import price_scale
-from marketdata.candles.bars import DAY, INTERVALS, Bar, midnight_s, start_of, venue_of
+from marketdata.candles.bars import DAY, INTERVALS, Bar, midnight_s, session_s, start_of, venue_of
 
 MAX_NUMBER = 10**14
 
@@ -30,6 +30,7 @@ _MOMENT = re.compile(
     r"(?P<zone>Z|[-+]\d\d:?\d\d)?)?",
     re.IGNORECASE,
 )
+_PRE_OPEN_S = 15 * 60
 # What binary floating point can add to a price.
 _NOISE = Decimal("1e-5")
 
@@ -45,9 +46,13 @@ def read_candles(path: Path, token: int, interval: str | None) -> tuple[str, lis
         raise FileError("The file has no candles.")
     starts = sorted(found)
     interval = interval or _interval_of(starts)
+    minutes, venue = INTERVALS[interval].minutes, venue_of(token)
     for start_s in starts:
-        if start_of(start_s, INTERVALS[interval].minutes, venue_of(token)) != start_s:
-            raise FileError(f"No `{interval}` candle begins at {timestamp_text(start_s * SECOND_US)} IST.")
+        # Times that have lost their offset from UTC would otherwise pass for minutes of the small hours.
+        is_too_early = minutes != DAY and start_s < session_s(venue, midnight_s(start_s))[0] - _PRE_OPEN_S
+        if is_too_early or start_of(start_s, minutes, venue) != start_s:
+            when = timestamp_text(start_s * SECOND_US)
+            raise FileError(f"No `{interval}` candle begins at {when}. A time with no offset is read as IST.")
     return interval, [found[start_s] for start_s in starts]
 
 

@@ -168,6 +168,7 @@ def test_files_as_people_save_them(tmp_path, text):
         (CANDLES[:1], "--interval"),
         ([*CANDLES, [*CANDLES[0][:6], 1]], "Row 4 repeats 2026-01-01 12:00:00"),
         ([["2026-01-01 12:01", 1, 1, 1, 1, 1], ["2026-01-01 12:06", 1, 1, 1, 1, 1]], "No `5minute` candle begins"),
+        ([["2026-01-01 03:45", 1, 1, 1, 1, 1], ["2026-01-01 03:46", 1, 1, 1, 1, 1]], "read as IST"),
         ([["02/03/2026", 1, 1, 1, 1, 1]], "day or the month first"),
         ([["2026-01-01", 1, 1, 2, 1, 1]], "below the low"),
         ([["2026-01-01", 1.005, 1, 1, 1, 1]], "decimal places"),
