@@ -14,7 +14,6 @@ import django
 import uvloop
 from cryptography.fernet import Fernet
 
-from common import conda
 from sandbox.demo import servers
 from sandbox.demo.background import environment_for
 
@@ -62,9 +61,6 @@ def _allow_files(count: int) -> None:
 
 
 def _nats_server() -> str:
-    try:
-        return shutil.which("nats-server") or str(
-            conda.installed("nats", ["nats-server"], what="NATS") / "bin/nats-server"
-        )
-    except conda.InstallError as error:
-        sys.exit(f"Put `nats-server` on PATH (Debian's package has that name). {error}")
+    # Debian installs it in a folder that only root has on PATH.
+    found = shutil.which("nats-server") or shutil.which("/usr/sbin/nats-server")
+    return found or sys.exit("The baseline needs `nats-server` on PATH: install Debian's package of that name.")

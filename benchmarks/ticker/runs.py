@@ -29,6 +29,7 @@ from sandbox.demo.children import Child, stop, wait_until
 CHANNELS_SOCKETS = 50
 DIALS_AT_ONCE = 200
 SETTLE_S = 2
+CPU_CLOCK_TICK_S = 0.01
 PATIENCE_S = 240
 EXCHANGE_BURSTS_PER_S = 40
 # A stalled socket watches this much in full, so that it fills its buffers at once, as 50 would in a few minutes.
@@ -126,7 +127,7 @@ async def _throughput(plan: Plan, process: psutil.Process, dial: Dial, sockets: 
     _hang_up(crowd)
     return {
         "sockets": sockets,
-        "packets_per_cpu_s": round(packets / cpu_s),
+        "packets_per_cpu_s": round(packets / max(cpu_s, CPU_CLOCK_TICK_S)),
         "share_delivered": round(packets / (sockets * market.PER_SOCKET * market.CHANGING * plan.seconds), 2),
         "kb_per_socket": round(grown / 1024 / sockets, 1),
     }
@@ -149,9 +150,9 @@ async def _latency(plan: Plan, paths: list[str]) -> Figures:
             client.send(request("subscribe", market.TOKENS[:STALLED_INSTRUMENTS]))
             client.send(request("mode", ["full", market.TOKENS[:STALLED_INSTRUMENTS]]))
             await asyncio.sleep(0.01)
-        received.kept = beside_stalled = []
+        received.kept = []
         await asyncio.sleep(MAX_BEHIND_S + 2 * SETTLE_S)
-        received.kept = None
+        beside_stalled, received.kept = received.kept, None
         for client in stalled:
             client.transport.resume_reading()
         await asyncio.sleep(SETTLE_S)

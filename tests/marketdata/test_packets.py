@@ -1,12 +1,13 @@
 import base64
 import json
-from datetime import datetime
+from datetime import UTC, date, datetime, time
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from common.clock import to_us
+from common.hours import moment_us
 from common.wire.feed import Quote
 from marketdata.ticker.packets import encode, frame
 from tests.marketdata.support import INFY, NIFTY, NOON_US, USDINR, quote, split_frame
@@ -61,3 +62,9 @@ def test_packets_equal_zerodhas_samples(shared, mode):
     assert encode(sample, mode)[2:] == base64.b64decode(
         shared(f"reference/kite-samples/ticker_{mode}.packet").read_text()
     )
+
+
+def test_a_tick_carries_the_true_epoch_of_an_indian_time():
+    traded_us = moment_us(date(2026, 1, 5), time(10, 6, 19))
+    (fields,) = split_frame(frame([encode(Quote(INFY, traded_us, 1, 1, last_trade_us=traded_us), "full")]))
+    assert fields[11] == fields[15] == datetime(2026, 1, 5, 4, 36, 19, tzinfo=UTC).timestamp()
