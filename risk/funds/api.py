@@ -12,7 +12,7 @@ from common.clock import timestamp_text, to_us
 from common.money import PAISE_PER_RUPEE
 from ledger.selectors import statement
 from risk.api import read_body
-from risk.funds import webhook
+from risk.funds import payouts, webhook
 from risk.models import BankAccount, Withdrawal
 
 PAGE = 500
@@ -55,6 +55,12 @@ class WithdrawalsView(APIView):
                 for each in Withdrawal.objects.filter(client=client_of(request)).order_by("-reference")[:PAGE]
             ]
         )
+
+
+class WithdrawalView(APIView):
+    def delete(self, request: Request, reference: str) -> Response:
+        payouts.cancel(client_id=client_of(request), reference=reference)
+        return Response({"reference": reference, "status": Withdrawal.State.CANCELLED})
 
 
 class StatementQuery(serializers.Serializer[Any]):

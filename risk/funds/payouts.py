@@ -41,6 +41,19 @@ def make_bank_file() -> BankFile | None:
     return bank_file
 
 
+@transaction.atomic
+def cancel(*, client_id: str, reference: str) -> None:
+    """Until a bank file has taken it. Asking again changes nothing."""
+    own = Withdrawal.objects.select_for_update().filter(client=client_id)
+    withdrawal = own.filter(reference=reference).first() if reference.isalnum() else None
+    if withdrawal is None:
+        raise InputError("UNKNOWN_WITHDRAWAL", "You have no withdrawal with that reference.", status=404)
+    if withdrawal.bank_file_id is not None:
+        raise InputError("ALREADY_SENT", "It has gone to the bank, and can no longer be cancelled.")
+    own.filter(reference=reference).update(state=State.CANCELLED)
+    services.announce_change([client_id])
+
+
 def write_bank_file(bank_file: BankFile, output: TextIO) -> int:
     """Returns the total, in paise."""
     writer, total = csv.writer(output, lineterminator="\n"), 0
@@ -57,7 +70,7 @@ def write_bank_file(bank_file: BankFile, output: TextIO) -> int:
 @transaction.atomic
 def settle(reference: str, *, has_bounced: bool, reason: str = "") -> str:
     """Returns its state. A payment can bounce after it was reported paid, but a bounce is final."""
-    withdrawal = Withdrawal.objects.select_for_update().filter(reference=reference).exclude(state=State.BLOCKED).first()
+    withdrawal = Withdrawal.objects.select_for_update().filter(reference=reference).exclude(bank_file=None).first()
     if withdrawal is None:
         raise InputError("UNKNOWN_WITHDRAWAL", f"No bank file has the reference {reference}.", status=404)
     if withdrawal.state != State.BOUNCED:

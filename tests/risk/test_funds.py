@@ -8,7 +8,7 @@ from django.core.management import CommandError, call_command
 from accounts.models import Client
 from console.onboarding import open_account
 from ledger.selectors import balances_of
-from risk.funds import bank_accounts, webhook
+from risk.funds import bank_accounts, payouts, webhook
 from risk.models import Withdrawal
 
 IFSC, NUMBER = "TEST0000001", "123456789012"
@@ -99,3 +99,18 @@ def test_nothing_is_sent_to_an_account_that_has_lost_its_verification(owner, tmp
     call_command("bank_account", "AB0001", IFSC, NUMBER)
     with pytest.raises(CommandError, match="No withdrawal"):
         call_command("bank_file", tmp_path / "file.csv")
+
+
+def test_a_withdrawal_can_be_cancelled_by_its_owner_until_it_is_sent(client, owner, tell):
+    def cancel(reference, headers=owner):
+        reply = client.delete(f"/funds/withdrawals/{reference}", headers=headers).json()
+        return reply.get("code") or reply["data"]["status"]
+
+    other = {"Authorization": open_account(client_id="AB0002", name="Demo Client 2", with_password=False).authorization}
+    block("W1", 10_000)
+    block("W2", 20_000)
+    assert [cancel("W1", other), cancel("W%00")] == ["UNKNOWN_WITHDRAWAL"] * 2
+    assert [cancel("W1"), cancel("W1")] == ["CANCELLED"] * 2
+    payouts.make_bank_file()
+    assert (cancel("W2"), cash()) == ("ALREADY_SENT", 80_000)
+    assert tell({"event": "payout_bounced", "reference": "W1"}) == "UNKNOWN_WITHDRAWAL"

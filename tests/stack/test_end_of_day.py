@@ -2,8 +2,12 @@
 
 import csv
 import io
+import os
 import re
+import signal
+import time
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
 from decimal import ROUND_HALF_UP, Decimal
 from pathlib import Path
 
@@ -13,9 +17,19 @@ from sandbox.demo.background import started
 from sandbox.demo.market import DemoMarket
 from tests.stack.support import Trader, database, eventually, succeed
 
-THURSDAY, FRIDAY, EXPIRY, WEDNESDAY, EX_DATE = DAYS = [f"2027-01-{day}" for day in (21, 22, 25, 27, 28)]
+THURSDAY, EXPIRY, WEDNESDAY, EX_DATE = (f"2027-01-{day}" for day in (21, 25, 27, 28))
 NIFTY, INFY_FUTURE, SBIN_FUTURE = "NIFTY27JANFUT", "INFY27FEBFUT", "SBIN27JANFUT"
 DP_CHARGE = Decimal("15.34")
+TELL_AGAIN = """
+from orders.commands import Fill, News, Report, Standing
+from orders.models import Trade
+from orders.rms import client
+trade = Trade.objects.get()
+terms = {"quantity": trade.quantity, "price": trade.price}
+fill = Fill(trade.trade_date, trade.trade_number, **terms)
+report = Report(News.FILL, "", trade.client_id, trade.order_id, 0, Standing.FILLED, **terms, filled=10, fill=fill)
+client.blocking(client.ask(report))
+"""
 
 # Percentages: the exchange's charge, STT on a purchase and on a sale, and stamp duty.
 RATES = {
@@ -93,110 +107,168 @@ def agree(*clients):
     assert [client.ledger_cash for client in clients] == [client.cash for client in clients]
 
 
+@pytest.fixture(scope="module")
+def stack(tmp_path_factory):
+    with started(tmp_path_factory.mktemp("demo"), "--still", "--first-day", THURSDAY) as stack:
+        yield stack
+
+
+@pytest.fixture
+def market(stack):
+    market = DemoMarket(stack.demo)
+    market.reset()
+    return market
+
+
 @pytest.mark.timeout(600)
-def test_five_days_with_a_holiday_an_expiry_a_split_and_a_break(tmp_path):
-    with started(tmp_path, "--still", "--first-day", THURSDAY) as stack:
-        market = DemoMarket(stack.demo)
-        succeed(stack, "own_funds", "TEST1", "100000")
-        investor, futures, options, doubted, short = everyone = [Client(stack, market, n) for n in range(5)]
+def test_five_days_with_a_holiday_an_expiry_a_split_and_a_break(stack, market):
+    succeed(stack, "own_funds", "TEST1", "100000")
+    investor, futures, options, doubted, short = everyone = [Client(stack, market, n) for n in range(5)]
 
-        # Thursday: shares for delivery and for the day, three futures, two options, and a sale that is not covered.
-        bought = investor.trade(40, "NSE:TCS", "CNC")
-        sold = investor.trade(-30, "NSE:INFY", "CNC")
-        went_in, came_out = investor.trade(100, "NSE:SBIN", "MIS"), investor.trade(-100, "NSE:SBIN", "MIS", above=2)
-        resting = investor.rest("BUY", 1, 1400)
-        lots = {NIFTY: 65, INFY_FUTURE: 400}
-        costs = {symbol: futures.trade(quantity, f"NFO:{symbol}", "NRML") for symbol, quantity in lots.items()}
-        spot = int(options.last_price("NSE:NIFTY 50")) // 50 * 50
-        call, put = f"NIFTY27JAN{spot - 300}CE", f"NIFTY27JAN{spot - 400}PE"
-        paid, received = options.trade(65, f"NFO:{call}", "NRML"), options.trade(-65, f"NFO:{put}", "NRML")
-        stock_cost = options.trade(750, f"NFO:{SBIN_FUTURE}", "NRML")
-        uncovered = short.trade(-10, "NSE:RELIANCE", "MIS")
-        shown = investor.positions()
+    # Thursday: shares for delivery and for the day, three futures, two options, and a sale that is not covered.
+    bought = investor.trade(40, "NSE:TCS", "CNC")
+    sold = investor.trade(-30, "NSE:INFY", "CNC")
+    went_in, came_out = investor.trade(100, "NSE:SBIN", "MIS"), investor.trade(-100, "NSE:SBIN", "MIS", above=2)
+    resting = investor.rest("BUY", 1, 1400)
+    lots = {NIFTY: 65, INFY_FUTURE: 400}
+    costs = {symbol: futures.trade(quantity, f"NFO:{symbol}", "NRML") for symbol, quantity in lots.items()}
+    spot = int(options.last_price("NSE:NIFTY 50")) // 50 * 50
+    call, put = f"NIFTY27JAN{spot - 300}CE", f"NIFTY27JAN{spot - 400}PE"
+    paid, received = options.trade(65, f"NFO:{call}", "NRML"), options.trade(-65, f"NFO:{put}", "NRML")
+    stock_cost = options.trade(750, f"NFO:{SBIN_FUTURE}", "NRML")
+    uncovered = short.trade(-10, "NSE:RELIANCE", "MIS")
+    shown = investor.positions()
 
-        marks = close(stack, market)
-        average = (went_in - came_out) / 2
-        taxes = rounded(bought / 1000, "1") + rounded(-sold / 1000, "1") + rounded(average / 4000, "1")
-        untaxed = taxes - (bought - sold) / 1000 + came_out / 4000  # STT is rounded share by share
-        orders = [("delivery", bought), ("delivery", sold), ("intraday", went_in), ("intraday", came_out)]
-        investor.cash -= bought + sold + went_in + came_out + charges(*orders, more_tax=untaxed) + DP_CHARGE
-        futures.cash += sum(lots[symbol] * marks[symbol] - cost for symbol, cost in costs.items())
-        futures.cash -= charges(*(("futures", cost) for cost in costs.values()))
-        options.cash += 750 * marks[SBIN_FUTURE] - stock_cost - paid - received
-        options.cash -= charges(("options", paid), ("options", received), ("futures", stock_cost))
-        short.cash -= uncovered + charges(("delivery", uncovered))
-        agree(*everyone)
-        assert investor.order(resting)["status"] == "CANCELLED"
-        assert (investor.positions(), len(investor.get("/trades"))) == (shown, 4)
+    marks = close(stack, market)
+    average = (went_in - came_out) / 2
+    taxes = rounded(bought / 1000, "1") + rounded(-sold / 1000, "1") + rounded(average / 4000, "1")
+    untaxed = taxes - (bought - sold) / 1000 + came_out / 4000  # STT is rounded share by share
+    orders = [("delivery", bought), ("delivery", sold), ("intraday", went_in), ("intraday", came_out)]
+    investor.cash -= bought + sold + went_in + came_out + charges(*orders, more_tax=untaxed) + DP_CHARGE
+    futures.cash += sum(lots[symbol] * marks[symbol] - cost for symbol, cost in costs.items())
+    futures.cash -= charges(*(("futures", cost) for cost in costs.values()))
+    options.cash += 750 * marks[SBIN_FUTURE] - stock_cost - paid - received
+    options.cash -= charges(("options", paid), ("options", received), ("futures", stock_cost))
+    short.cash -= uncovered + charges(("delivery", uncovered))
+    agree(*everyone)
+    assert investor.order(resting)["status"] == "CANCELLED"
+    assert (investor.positions(), len(investor.get("/trades"))) == (shown, 4)
 
-        # Friday: the shares are T1, the short is bought in, and a sale's proceeds cannot yet be taken out.
-        market.next_day()
-        assert investor.holdings() == {"INFY": (70, 0), "TCS": (0, 40)}
-        assert (investor.positions(), investor.available) == ({}, float(investor.cash))
-        carried = next(row for row in futures.get("/portfolio/positions")["net"] if row["tradingsymbol"] == NIFTY)
-        assert (carried["overnight_quantity"], carried["buy_value"]) == (65, float(costs[NIFTY]))
-        assert short.available == float(short.cash + uncovered * 6 / 5)
-        settled_cash, sold = investor.cash, investor.trade(-20, "NSE:INFY", "CNC", above=10)
-        futures.market.move_price("NSE:INFY", 1520)
+    # Friday: the shares are T1, the short is bought in, and a sale's proceeds cannot yet be taken out.
+    market.next_day()
+    assert investor.holdings() == {"INFY": (70, 0), "TCS": (0, 40)}
+    assert (investor.positions(), investor.available) == ({}, float(investor.cash))
+    carried = next(row for row in futures.get("/portfolio/positions")["net"] if row["tradingsymbol"] == NIFTY)
+    assert (carried["overnight_quantity"], carried["buy_value"]) == (65, float(costs[NIFTY]))
+    assert short.available == float(short.cash + uncovered * 6 / 5)
+    settled_cash, sold = investor.cash, investor.trade(-20, "NSE:INFY", "CNC", above=10)
+    futures.market.move_price("NSE:INFY", 1520)
 
-        before, marks = marks, close(stack, market)
-        investor.cash -= sold + charges(("delivery", sold)) + DP_CHARGE
-        futures.cash += sum(quantity * (marks[symbol] - before[symbol]) for symbol, quantity in lots.items())
-        options.cash += 750 * (marks[SBIN_FUTURE] - before[SBIN_FUTURE])
-        short.cash -= 10 * marks["RELIANCE"] * 6 / 5
-        agree(*everyone)
+    before, marks = marks, close(stack, market)
+    investor.cash -= sold + charges(("delivery", sold)) + DP_CHARGE
+    futures.cash += sum(quantity * (marks[symbol] - before[symbol]) for symbol, quantity in lots.items())
+    options.cash += 750 * (marks[SBIN_FUTURE] - before[SBIN_FUTURE])
+    short.cash -= 10 * marks["RELIANCE"] * 6 / 5
+    agree(*everyone)
 
-        # Monday is the month's expiry, because Tuesday is a holiday.
-        market.next_day()
-        assert investor.holdings() == {"INFY": (50, 0), "TCS": (40, 0)}
-        assert (investor.available, investor.withdrawable) == (float(investor.cash), settled_cash - DP_CHARGE)
-        assert short.available == float(short.cash)
+    # Monday is the month's expiry, because Tuesday is a holiday.
+    market.next_day()
+    assert investor.holdings() == {"INFY": (50, 0), "TCS": (40, 0)}
+    assert (investor.available, investor.withdrawable) == (float(investor.cash), settled_cash - DP_CHARGE)
+    assert short.available == float(short.cash)
 
-        before, marks = marks, close(stack, market)
-        futures.cash += sum(quantity * (marks[symbol] - before[symbol]) for symbol, quantity in lots.items())
-        exercised, delivered = 65 * (marks[call] - (spot - 300)), 750 * marks[SBIN_FUTURE]
-        options.cash += 750 * (marks[SBIN_FUTURE] - before[SBIN_FUTURE]) + exercised - delivered
-        options.cash -= charges(("physical", delivered), more_tax=exercised * 15 / 10_000)
-        agree(*everyone)
+    before, marks = marks, close(stack, market)
+    futures.cash += sum(quantity * (marks[symbol] - before[symbol]) for symbol, quantity in lots.items())
+    exercised, delivered = 65 * (marks[call] - (spot - 300)), 750 * marks[SBIN_FUTURE]
+    options.cash += 750 * (marks[SBIN_FUTURE] - before[SBIN_FUTURE]) + exercised - delivered
+    options.cash -= charges(("physical", delivered), more_tax=exercised * 15 / 10_000)
+    agree(*everyone)
 
-        # Wednesday: a fill that only the trade file knows of holds one client back, on the eve of a split.
-        assert market.next_day()["trading_date"] == WEDNESDAY
-        assert investor.withdrawable == investor.cash
-        assert (futures.positions(), options.positions()) == ({INFY_FUTURE: 400}, {})
-        assert options.holdings() == {"INFY": (100, 0), "SBIN": (0, 750)}
-        succeed(stack, "corporate_action", "split", "NSE:INFY", "1:2", EX_DATE)
-        known = doubted.trade(10, "NSE:INFY", "CNC")
-        market.fault("fill_only_in_trade_file", times=1, client=doubted.credentials.user_id)
-        missed = doubted.trade(5, "NSE:INFY", "CNC")
+    # Wednesday: a fill that only the trade file knows of holds one client back, on the eve of a split.
+    assert market.next_day()["trading_date"] == WEDNESDAY
+    assert investor.withdrawable == investor.cash
+    assert (futures.positions(), options.positions()) == ({INFY_FUTURE: 400}, {})
+    assert options.holdings() == {"INFY": (100, 0), "SBIN": (0, 750)}
+    succeed(stack, "corporate_action", "split", "NSE:INFY", "1:2", EX_DATE)
+    known = doubted.trade(10, "NSE:INFY", "CNC")
+    market.fault("fill_only_in_trade_file", times=1, client=doubted.credentials.user_id)
+    missed = doubted.trade(5, "NSE:INFY", "CNC")
 
-        before, marks = marks, close(stack, market, holds=False)
-        futures.cash += 400 * (marks[INFY_FUTURE] - before[INFY_FUTURE])
-        agree(*everyone)
-        assert doubted.get("/contract-notes") == []
+    before, marks = marks, close(stack, market, holds=False)
+    futures.cash += 400 * (marks[INFY_FUTURE] - before[INFY_FUTURE])
+    agree(*everyone)
+    assert doubted.get("/contract-notes") == []
 
-        # Thursday: its unposted purchase counts, and is split, before the staff book the other.
-        market.next_day()
-        owed = known + charges(("delivery", known))
-        assert (doubted.available, doubted.holdings()) == (float(doubted.cash - owed), {"INFY": (200, 20)})
-        assert (futures.positions(), investor.holdings()["INFY"]) == ({INFY_FUTURE: 800}, (100, 0))
-        assert investor.get("/portfolio/holdings")[0]["average_price"] == 700
-        (number,) = re.findall(r"Break (\d+) \(MISSING_TRADE", succeed(stack, "breaks"))
-        succeed(stack, "breaks", "book", number, "--by", "Demo Staff 1", "--reason", "It is in the trade file.")
-        closing = futures.trade(-800, f"NFO:{INFY_FUTURE}", "NRML", above=1)
+    # Thursday: its unposted purchase counts, and is split, before the staff book the other.
+    market.next_day()
+    owed = known + charges(("delivery", known))
+    assert (doubted.available, doubted.holdings()) == (float(doubted.cash - owed), {"INFY": (200, 20)})
+    assert (futures.positions(), investor.holdings()["INFY"]) == ({INFY_FUTURE: 800}, (100, 0))
+    assert investor.get("/portfolio/holdings")[0]["average_price"] == 700
+    (number,) = re.findall(r"Break (\d+) \(MISSING_TRADE", succeed(stack, "breaks"))
+    succeed(stack, "breaks", "book", number, "--by", "Demo Staff 1", "--reason", "It is in the trade file.")
+    closing = futures.trade(-800, f"NFO:{INFY_FUTURE}", "NRML", above=1)
 
-        before, marks = marks, close(stack, market)
-        doubted.cash -= known + missed + charges(("delivery", known), ("delivery", missed))
-        futures.cash -= closing + 800 * rounded(before[INFY_FUTURE] / 2, "0.1") + charges(("futures", closing))
-        agree(*everyone)
-        assert doubted.holdings() == {"INFY": (230, 0)}
-        assert [note["trade_date"] for note in doubted.get("/contract-notes")] == [WEDNESDAY]
+    before, marks = marks, close(stack, market)
+    doubted.cash -= known + missed + charges(("delivery", known), ("delivery", missed))
+    futures.cash -= closing + 800 * rounded(before[INFY_FUTURE] / 2, "0.1") + charges(("futures", closing))
+    agree(*everyone)
+    assert doubted.holdings() == {"INFY": (230, 0)}
+    assert [note["trade_date"] for note in doubted.get("/contract-notes")] == [WEDNESDAY]
 
-        # The first day's jobs, run again, change nothing.
-        succeed(stack, "eod", "--date", THURSDAY)
-        market.next_day()
-        agree(*everyone)
-        eventually(lambda: [client.available for client in everyone] == [float(client.cash) for client in everyone])
-        with database(stack) as connection:
-            serials = [row[0] for row in connection.execute("SELECT serial FROM backoffice_contractnote ORDER BY 1")]
-        assert serials == list(range(1, 11))
-        succeed(stack, "verify")
+    # The first day's jobs, run again, change nothing.
+    succeed(stack, "eod", "--date", THURSDAY)
+    market.next_day()
+    agree(*everyone)
+    eventually(lambda: [client.available for client in everyone] == [float(client.cash) for client in everyone])
+    with database(stack) as connection:
+        serials = [row[0] for row in connection.execute("SELECT serial FROM backoffice_contractnote ORDER BY 1")]
+    assert serials == list(range(1, 11))
+    succeed(stack, "verify")
+
+
+def test_days_are_caught_up_oldest_first_while_trading_and_a_worker_dies(stack, market):
+    client = Client(stack, market, 0)
+    assert "No trading day has closed" in stack.command("eod").stderr
+    succeed(stack, "corporate_action", "bonus", "NSE:TCS", "1:1", EXPIRY)
+    first = client.trade(10, "NSE:INFY", "CNC")
+    market.next_day()
+    second = client.trade(5, "NSE:INFY", "CNC")
+    market.close()
+    waiting = client.data("POST", "/orders/amo", data=client.form("BUY", 1, str(client.last_price("NSE:TCS")), "TCS"))
+    assert "`expire_orders` has yet to be done for 2027-01-21" in stack.command("settle").stderr
+
+    with database(stack) as connection, ThreadPoolExecutor() as threads:
+        with connection.transaction():
+            connection.execute("LOCK backoffice_closing")  # the note's entry is written, and not committed
+            ended = threads.submit(stack.command, "eod")
+            eventually(lambda: connection.execute("SELECT count(*) FROM pg_locks WHERE NOT granted").fetchone()[0], 90)
+            os.kill(stack.pid("worker"), signal.SIGKILL)
+        seen = set()
+        while not ended.done():
+            order_id = client.data("POST", "/orders/amo", data=client.form("BUY", 1, 1400))["order_id"]
+            client.data("DELETE", f"/orders/amo/{order_id}")
+            seen.add(client.available)
+            time.sleep(0.2)
+    assert ended.result().returncode == 0, ended.result().stdout + ended.result().stderr
+    client.cash -= first + second + charges(("delivery", first)) + charges(("delivery", second))
+    assert (client.ledger_cash, client.available) == (client.cash, float(client.cash))
+    assert client.order(waiting["order_id"])["status"] == "CANCELLED"
+    # Only the estimate of the charges, and the order in TCS, ever differed.
+    assert all(-5 - client.last_price("NSE:TCS") * Decimal("1.01") < Decimal(each) - client.cash < 1 for each in seen)
+
+    os.kill(stack.pid("rms"), signal.SIGKILL)
+    market.next_day()
+    assert (client.available, client.holdings()) == (float(client.cash), {"INFY": (110, 5)})
+    assert "lines, quotes and 1 accounts' views are ready" in succeed(stack, "pre_open")
+    succeed(stack, "verify")
+
+
+def test_a_fill_that_is_told_again_after_its_note_is_not_booked_again(stack, market):
+    client = Client(stack, market, 0)
+    client.trade(10, "NSE:INFY", "CNC")
+    close(stack, market)
+    available = client.available
+    os.kill(stack.pid("rms"), signal.SIGKILL)
+    succeed(stack, "shell", "--no-imports", "-c", TELL_AGAIN)
+    assert (client.available, len(client.get("/trades"))) == (available, 1)
