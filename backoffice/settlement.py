@@ -37,7 +37,11 @@ def settle(day: date, progress: Progress) -> str:
         postings = [Posting(Book.CLEARING, due.amount_paise), Posting(Book.BANK, -due.amount_paise)]
         narration = f"Settlement of {due.venue} for {due.trade_date}"
         services.post(key=due.reference, narration=narration, postings=postings, dated=day)
-    SettledDay.objects.filter(day=day).update(is_complete=True)
+    if not settled.is_complete:
+        with transaction.atomic():
+            SettledDay.objects.filter(day=day).update(is_complete=True)
+            for action in CorporateAction.objects.filter(applied_on=day):
+                action.save()  # so that the RMS reads its contracts' terms again
 
     notes = ContractNote.objects.filter(trade_date=day, superseded_by=None).count()
     held = Closing.objects.filter(day=day, is_posted=False).count()

@@ -81,7 +81,7 @@ def _netted(positions: Iterable[Position]) -> list[Position]:
     found = []
     shares: dict[tuple[str, Product], Position] = {}
     for position in positions:
-        if position.quantity and position.product is not CNC and not position.is_unpriced:
+        if position.quantity and position.product is not CNC and not (position.is_unpriced or position.awaits_action):
             if not position.isin:
                 found.append(position)
             elif (twin := shares.setdefault((position.isin, position.product), position)) is not position:

@@ -181,6 +181,7 @@ class Portfolio:
 
 def _describe(position: Position, terms: Terms) -> None:
     position.contract, position.isin = terms.contract, terms.isin
+    position.awaits_action = terms.awaits_action
     position.mtf_rate = terms.rate_of(MTF) if position.product is MTF else 0
 
 

@@ -33,6 +33,7 @@ class Position(msgspec.Struct, array_like=True, gc=False):
     mtf_rate: int = 0  # the client's own part of an MTF position, per million
     marked: int = 0  # the profit on a future's quantity that the ledger has taken already
     is_unpriced: bool = False  # its day is closed, and the last trade is no guide to its value
+    awaits_action: bool = False  # nor is it, until a corporate action has been applied
 
     def book(self, side: Side, quantity: int, price: int) -> None:
         unit_value = price * self.point_paise

@@ -30,6 +30,7 @@ from risk.models import (
     Restriction,
     RiskArray,
     Rule,
+    SettledDay,
     SpanUnderlying,
     VarRate,
 )
@@ -97,12 +98,19 @@ def terms_or_unrated(contracts: Collection[Contract], trading_date: date) -> dic
     names = {name for contract in contracts for name in (contract.symbol, underlying_of(contract))}
     rows = in_force(Restriction, trading_date, client_id="", name__in=names)
     restricted = {(row.exchange, row.name): Access(row.access) for row in rows}
+    settled = SettledDay.objects.filter(is_complete=True).values("day")
+    begun = CorporateAction.objects.filter(symbol__in=names, since__lte=trading_date)
+    awaiting = set(begun.filter(Q(applied_on=None) | ~Q(applied_on__in=settled)).values_list("symbol", flat=True))
     usable = {}
     for contract in contracts:
         name = (contract.exchange, contract.symbol)
         terms = found[name]
         access = restricted.get(name) or restricted.get((contract.exchange, underlying_of(contract)), Access.OPEN)
-        usable[name] = replace(unrated(contract, terms.reason) if isinstance(terms, NoTerms) else terms, access=access)
+        usable[name] = replace(
+            unrated(contract, terms.reason) if isinstance(terms, NoTerms) else terms,
+            access=access,
+            awaits_action=underlying_of(contract) in awaiting,
+        )
     return usable
 
 

@@ -60,6 +60,7 @@ class Terms(msgspec.Struct, frozen=True, array_like=True, gc=False):
     collateral_share: int = 0  # the part of margin that pledged shares may pay
     access: Access = Access.OPEN
     refusal: str = ""  # why it has no rates
+    awaits_action: bool = False  # its ex-date has begun, and the accounts have yet to be adjusted
 
     name: Name = ("", "")  # these two follow from the contract
     point_paise: int = 0

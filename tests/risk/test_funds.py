@@ -106,7 +106,8 @@ def test_a_withdrawal_can_be_cancelled_by_its_owner_until_it_is_sent(client, own
         reply = client.delete(f"/funds/withdrawals/{reference}", headers=headers).json()
         return reply.get("code") or reply["data"]["status"]
 
-    other = {"Authorization": open_account(client_id="AB0002", name="Demo Client 2", with_password=False).authorization}
+    second = open_account(client_id="AB0002", name="Demo Client 2", cash_paise=0, with_password=False)
+    other = {"Authorization": second.authorization}
     block("W1", 10_000)
     block("W2", 20_000)
     assert [cancel("W1", other), cancel("W%00")] == ["UNKNOWN_WITHDRAWAL"] * 2

@@ -54,6 +54,16 @@ def test_only_a_dividend_of_two_percent_moves_contracts(books, rupees, call, mar
     assert f"₹{float(rupees) * 100:,.0f} on your 100 shares" in Notification.objects.get().body
 
 
+def test_a_split_that_has_yet_to_be_applied_is_not_taken_for_a_loss(books):
+    enter("split", "1:2")
+    books.trade(400, 1500, FUTURE)
+    books.publish()
+    books.begin(TUESDAY)
+    assert books.portfolio().open_loss_paise(lambda _: 74_000) == 0
+    books.settle(MONDAY)
+    assert books.portfolio().open_loss_paise(lambda _: 74_000) == 800_000
+
+
 def test_a_trade_booked_late_is_split_too(books):
     enter("split", "1:5")
     books.close()

@@ -122,7 +122,6 @@ def market(stack):
 
 @pytest.mark.timeout(600)
 def test_five_days_with_a_holiday_an_expiry_a_split_and_a_break(stack, market):
-    succeed(stack, "own_funds", "TEST1", "100000")
     investor, futures, options, doubted, short = everyone = [Client(stack, market, n) for n in range(5)]
 
     # Thursday: shares for delivery and for the day, three futures, two options, and a sale that is not covered.

@@ -1,0 +1,49 @@
+from datetime import timedelta
+
+import pytest
+
+from backoffice import morning
+from common.errors import ApiError
+from risk.models import SpanUnderlying, VarRate
+from tests.settlement.books import ISIN, MONDAY, TUESDAY
+
+VAR_FILE = f"10,05012027,0.00,01,0000001\n20,INFY,EQ,{ISIN},20.00,0.00,20.00,3.50,0.00,23.50\n"
+
+
+@pytest.fixture
+def inbox(books, settings, tmp_path):
+    settings.INBOX_DIR = tmp_path
+    books.close()
+    return tmp_path
+
+
+def run(step):
+    return step(MONDAY, lambda done, total: None)
+
+
+def test_the_next_days_rates_are_loaded_and_checked(inbox, settings):
+    settings.SANDBOX, settings.FIX_LINES = False, [{"name": "A"}]
+    with pytest.raises(ApiError) as refusal:
+        run(morning.check)
+    for fault in ("`var` file is of 2027-01-04", "Line A is down", "The rms has no standby", "all the quotes"):
+        assert fault in refusal.value.message
+
+    (inbox / "C_VAR1_05012027_1.DAT").write_text(VAR_FILE[:40])
+    with pytest.raises(ApiError, match=r"C_VAR1_05012027_1\.DAT is refused"):
+        run(morning.load_next_day)
+    (inbox / "C_VAR1_05012027_1.DAT").write_text(VAR_FILE)
+    run(morning.load_next_day)
+    assert VarRate.objects.get(since=TUESDAY).percent == 23.5
+    with pytest.raises(ApiError) as refusal:
+        run(morning.check)
+    assert "`var`" not in refusal.value.message
+
+
+def test_only_span_rows_that_were_replaced_long_ago_are_pruned(inbox):
+    ages = [("NIFTY", 40), ("NIFTY", 20), ("NIFTY", 1), ("INFY", 40)]
+    for underlying, age in ages:
+        SpanUnderlying.objects.create(
+            exchange="NSE", underlying=underlying, short_minimum=0, since=MONDAY - timedelta(age)
+        )
+    run(morning.load_next_day)
+    assert [(row.underlying, (MONDAY - row.since).days) for row in SpanUnderlying.objects.order_by("pk")] == ages[1:]
