@@ -81,7 +81,7 @@ class Leg(Amount):
                 | Q(book__in=[book for book in Book.values if book != Book.CLIENT], client__isnull=True),
             ),
         ]
-        triggers = [rules.append_only(), rules.balanced(), rules.keep_balances()]
+        triggers = [rules.append_only(), rules.balanced(), rules.keep_balances(), rules.keep_house_balances()]
 
 
 class Balance(Amount):

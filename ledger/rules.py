@@ -54,10 +54,7 @@ def balanced() -> pgtrigger.Trigger:
 
 
 def keep_balances() -> pgtrigger.Trigger:
-    """A client's legs queue on the client's row, which numbers them in commit order and leaves no gaps.
-
-    A house leg takes any of its book's rows that nobody holds, or adds one, so it never waits and cannot deadlock.
-    """
+    """A client's legs queue on the client's row, which numbers them in commit order and leaves no gaps."""
     return pgtrigger.Trigger(
         name="keep_balances",
         when=pgtrigger.Before,
@@ -69,17 +66,16 @@ def keep_balances() -> pgtrigger.Trigger:
         END IF;
 
         IF NEW.client_id IS NULL THEN
-            SELECT id INTO row_id FROM ledger_balance
-            WHERE client_id IS NULL AND book = NEW.book AND coalesce(instrument_id, 0) = coalesce(NEW.instrument_id, 0)
-            LIMIT 1 FOR UPDATE SKIP LOCKED;
-        ELSE
-            PERFORM FROM accounts_client WHERE id = NEW.client_id FOR NO KEY UPDATE;
-            SELECT coalesce(max(sequence), 0) + 1 INTO NEW.sequence FROM ledger_leg WHERE client_id = NEW.client_id;
-            SELECT id INTO row_id FROM ledger_balance
-            WHERE client_id = NEW.client_id AND book = NEW.book
-            AND coalesce(instrument_id, 0) = coalesce(NEW.instrument_id, 0);
-            PERFORM pg_notify('{POSTED_CHANNEL}', NEW.client_id);
+            NEW.balance_after := NULL;
+            RETURN NEW;
         END IF;
+
+        PERFORM FROM accounts_client WHERE id = NEW.client_id FOR NO KEY UPDATE;
+        SELECT coalesce(max(sequence), 0) + 1 INTO NEW.sequence FROM ledger_leg WHERE client_id = NEW.client_id;
+        SELECT id INTO row_id FROM ledger_balance
+        WHERE client_id = NEW.client_id AND book = NEW.book
+        AND coalesce(instrument_id, 0) = coalesce(NEW.instrument_id, 0);
+        PERFORM pg_notify('{POSTED_CHANNEL}', NEW.client_id);
 
         IF row_id IS NULL THEN
             INSERT INTO ledger_balance (book, client_id, instrument_id, amount, cost_paise)
@@ -89,7 +85,37 @@ def keep_balances() -> pgtrigger.Trigger:
             UPDATE ledger_balance SET amount = amount + NEW.amount, cost_paise = cost_paise + NEW.cost_paise
             WHERE id = row_id RETURNING amount INTO total;
         END IF;
-        NEW.balance_after := CASE WHEN NEW.client_id IS NOT NULL THEN total END;
+        NEW.balance_after := total;
         RETURN NEW;
         """,  # noqa: S608 - only a constant is put in
+    )
+
+
+def keep_house_balances() -> pgtrigger.Trigger:
+    """Once for each statement, because a row that one transaction updates again and again gets slower each time.
+
+    It takes any of the book's rows that nobody holds, or adds one, so it never waits and cannot deadlock.
+    """
+    return pgtrigger.Trigger(
+        name="keep_house_balances",
+        level=pgtrigger.Statement,
+        when=pgtrigger.After,
+        operation=pgtrigger.Insert,
+        referencing=pgtrigger.Referencing(new="legs"),  # type: ignore[no-untyped-call]
+        declare=[("moved", "record")],
+        func="""
+        FOR moved IN
+            SELECT book, instrument_id, sum(amount) AS amount FROM legs WHERE client_id IS NULL GROUP BY 1, 2
+        LOOP
+            UPDATE ledger_balance SET amount = amount + moved.amount WHERE id = (
+                SELECT id FROM ledger_balance WHERE client_id IS NULL AND book = moved.book
+                AND coalesce(instrument_id, 0) = coalesce(moved.instrument_id, 0) LIMIT 1 FOR UPDATE SKIP LOCKED
+            );
+            IF NOT FOUND THEN
+                INSERT INTO ledger_balance (book, instrument_id, amount, cost_paise)
+                VALUES (moved.book, moved.instrument_id, moved.amount, 0);
+            END IF;
+        END LOOP;
+        RETURN NULL;
+        """,
     )

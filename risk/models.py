@@ -288,10 +288,16 @@ class Withdrawal(models.Model):
     amount_paise = models.PositiveBigIntegerField()
     state = models.TextField(choices=State, db_default=State.BLOCKED)
     bank_file = models.ForeignKey(BankFile, models.PROTECT, null=True, related_name="withdrawals")
-    reason = models.TextField(db_default="", help_text="Why it bounced.")
-    requested_at = models.DateTimeField(db_default=Now())
+    reason = models.TextField(db_default="", help_text="Why it bounced, or was cancelled.")
+    requested_at = models.DateTimeField(db_default=Now(), db_index=True)
+    approved_by = models.TextField(db_default="", help_text="No bank file takes it until then.")
 
     class Meta:
+        indexes = [
+            models.Index(
+                name="withdrawal_open", fields=["state", "requested_at"], condition=Q(state__in=["BLOCKED", "SENT"])
+            )
+        ]
         constraints = [
             models.CheckConstraint(
                 name="withdrawal_leaves_by_a_file",

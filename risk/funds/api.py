@@ -59,7 +59,7 @@ class WithdrawalsView(APIView):
 
 class WithdrawalView(APIView):
     def delete(self, request: Request, reference: str) -> Response:
-        payouts.cancel(client_id=client_of(request), reference=reference)
+        payouts.cancel(reference, reason="You cancelled it.", client_id=client_of(request))
         return Response({"reference": reference, "status": Withdrawal.State.CANCELLED})
 
 

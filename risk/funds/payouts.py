@@ -1,6 +1,7 @@
 """A withdrawal from the bank file onwards. The RMS has blocked its money already."""
 
 import csv
+from collections.abc import Collection
 from typing import TextIO
 
 from django.db import transaction
@@ -41,17 +42,28 @@ def make_bank_file() -> BankFile | None:
     return bank_file
 
 
+def approve(references: Collection[str], *, by: str) -> int:
+    """Returns how many were still waiting for it."""
+    if not by.strip():
+        raise InputError("INVALID_FIELD", "An approval must say who gave it.")
+    waiting = Withdrawal.objects.filter(reference__in=references, state=State.BLOCKED, approved_by="")
+    return waiting.update(approved_by=by)
+
+
 @transaction.atomic
-def cancel(*, client_id: str, reference: str) -> None:
-    """Until a bank file has taken it. Asking again changes nothing."""
-    own = Withdrawal.objects.select_for_update().filter(client=client_id)
-    withdrawal = own.filter(reference=reference).first() if reference.isalnum() else None
-    if withdrawal is None:
-        raise InputError("UNKNOWN_WITHDRAWAL", "You have no withdrawal with that reference.", status=404)
+def cancel(reference: str, *, reason: str, client_id: str | None = None) -> Withdrawal:
+    """Until a bank file has taken it. Asking again changes nothing. With `client_id`, only if it is that client's."""
+    rows = Withdrawal.objects.select_for_update()
+    withdrawal = rows.filter(reference=reference).first() if reference.isprintable() else None
+    if withdrawal is None or client_id not in (None, withdrawal.client_id):
+        raise InputError("UNKNOWN_WITHDRAWAL", "There is no withdrawal with that reference.", status=404)
     if withdrawal.bank_file_id is not None:
         raise InputError("ALREADY_SENT", "It has gone to the bank, and can no longer be cancelled.")
-    own.filter(reference=reference).update(state=State.CANCELLED)
-    services.announce_change([client_id])
+    if withdrawal.state == State.BLOCKED:
+        withdrawal.state, withdrawal.reason = State.CANCELLED, reason
+        withdrawal.save(update_fields=["state", "reason"])
+        services.announce_change([withdrawal.client_id])
+    return withdrawal
 
 
 def write_bank_file(bank_file: BankFile, output: TextIO) -> int:

@@ -38,9 +38,11 @@ def cash():
     return balances_of(["AB0001"])["AB0001"].cash_paise
 
 
-def block(reference, paise):
+def block(reference, paise, is_approved=True):
     account = bank_accounts.verified("AB0001")
     Withdrawal.objects.create(reference=reference, client_id="AB0001", bank_account=account, amount_paise=paise)
+    if is_approved:
+        call_command("approve_withdrawals", by="Demo Staff 1")
 
 
 def test_a_pay_in_is_credited_once_however_often_it_is_told(tell):

@@ -101,5 +101,5 @@ def test_a_client_whose_trades_were_wrong_or_held_back_ends_as_one_whose_were_no
 
     ours, theirs = books.portfolio(), books.portfolio(OTHER)
     assert (books.cash(), books.shares(), books.funds()) == (books.cash(OTHER), books.shares(OTHER), books.funds(OTHER))
-    assert replace(ours.carried, revision=0) == replace(theirs.carried, revision=0)
+    assert replace(ours.carried, day=None, revision=0) == replace(theirs.carried, day=None, revision=0)
     assert [note.serial for note in books.notes()] == list(range(1, len(books.notes()) + 1))

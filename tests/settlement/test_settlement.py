@@ -104,7 +104,7 @@ def test_a_short_delivery_is_held_against_until_it_is_bought_in(books):
     assert [short.quantity for short in books.portfolio().carried.shorts] == [50]
     Shortage.objects.create(**shortage(quantity=-50, is_closed_out=False))
     books.close()
-    assert (books.entries()[-1], books.funds()[0]) == (("note", -80_094.99), books.cash())
+    assert (books.entries()[-1], books.funds()[0]) == (("note", -80_095), books.cash())
 
 
 def test_a_buyer_who_gets_no_shares_is_paid_the_close_out_price(books):

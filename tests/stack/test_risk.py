@@ -112,6 +112,7 @@ def test_money_comes_in_goes_out_and_bounces_back(stack, market, trader, tmp_pat
     assert trader.data("POST", "/funds/withdraw", data=form) == asked
     assert (trader.available, verdict(trader, quantity=1)) == (97.80, "INSUFFICIENT_FUNDS")
 
+    succeed(stack, "approve_withdrawals", "--by", "Demo Staff 1")
     succeed(stack, "bank_file", str(tmp_path / "payouts.csv"))
     eventually(lambda: used(trader, "payout") == [0])
     assert trader.available == 97.80

@@ -1,0 +1,17 @@
+from argparse import ArgumentParser
+from typing import Any
+
+from console.management.base import JsonCommand
+from risk.funds import payouts
+from risk.models import Withdrawal
+
+
+class Command(JsonCommand):
+    help = "Approve every withdrawal that is waiting, so that the next bank file takes it."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("--by", required=True, help="who is approving them")
+
+    def answer(self, **options: Any) -> object:
+        waiting = Withdrawal.objects.filter(state=Withdrawal.State.BLOCKED).values_list("reference", flat=True)
+        return {"approved": payouts.approve(list(waiting), by=options["by"])}
