@@ -62,11 +62,11 @@ def among_orders(day: Day, scope: Q, open_at_exchange: Collection[OrderRecord], 
     """An order that has changed here since the exchange was asked, at market time `since_us`, is left for next time."""
     orders = models.Order.objects.filter(scope, order_id__gt=id_before_first(day.open_since))
     theirs = {record.cl_ord_id: record for record in open_at_exchange}
-    live = orders.filter(state=State.OPEN).values_list("order_id", "quantity", "price", "exchange_filled")
+    live = orders.filter(state=State.OPEN).values_list("order_id", "quantity", "price", "exchange_filled", "is_waiting")
     doubted = set()
     for order_id, *terms in live.iterator(chunk_size=10_000):
         record = theirs.get(str(order_id))
-        if record is not None and terms == [record.quantity, record.price, record.filled]:
+        if record is not None and terms == [record.quantity, record.price, record.filled, record.is_waiting]:
             del theirs[record.cl_ord_id]
         else:
             doubted.add(order_id)

@@ -60,7 +60,8 @@ def test_what_is_owed_has_held_back_notes_and_unpaid_withdrawals_but_nothing_lat
     carry("AB1", unposted=Unposted(cash_paise=5000))
     account = bank_accounts.register(client_id="AB1", ifsc="TEST0000001", number="123456789", is_verified=True)
     for reference in ("sent", "paid-after-the-statement"):
-        Withdrawal.objects.create(reference=reference, client_id="AB1", bank_account=account, amount_paise=10_000)
+        terms = {"client_id": "AB1", "bank_account": account, "amount_paise": 10_000, "approved_by": "Demo Staff 1"}
+        Withdrawal.objects.create(reference=reference, **terms)
     payouts.make_bank_file()
     bank_says(1050)
     payouts.settle("paid-after-the-statement", has_bounced=False)
