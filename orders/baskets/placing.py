@@ -8,7 +8,7 @@ from typing import Any
 from accounts.authentication import Login, caller_of, login_of
 from accounts.encryption import digest
 from common.database import in_reading_thread
-from common.errors import ApiError, InputError
+from common.errors import ApiError, InputError, UnavailableError
 from common.venues import CASH_VENUES
 from common.web import envelope
 from common.web.hot import Request, Route
@@ -94,9 +94,9 @@ class _Attempt:
         return has_time
 
 
-def _unknown() -> OutcomeUnknownError:
+def _unknown() -> UnavailableError:
     message = "We do not know yet what was placed. Check the order book, or send the basket again with the same key."
-    return OutcomeUnknownError("OUTCOME_UNKNOWN", message)
+    return UnavailableError("OUTCOME_UNKNOWN", message, status=504)
 
 
 def _is_undecided(order: Order) -> bool:

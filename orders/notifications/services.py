@@ -2,16 +2,20 @@
 
 import itertools
 from collections.abc import Iterable
+from datetime import timedelta
 from typing import Any
 
 import msgspec
 from django.db import connection
+from django.utils import timezone
 
-from orders.notifications.models import Category
+from orders.notifications.models import Category, Notification
 
-__all__ = ["Category", "Note", "insertion", "notify"]
+__all__ = ["Category", "Note", "insertion", "notify", "prune"]
 
 NOTES_PER_INSERT = 5000
+NOTES_PER_DELETE = 5000
+KEPT_FOR = timedelta(days=365)
 
 
 class Note(msgspec.Struct, frozen=True):
@@ -42,3 +46,11 @@ def insertion(notes: list[Note]) -> tuple[str, list[str]]:
         ON CONFLICT DO NOTHING
     """
     return statement, [msgspec.json.encode(notes).decode()]
+
+
+def prune() -> None:
+    """Ids rise with time, so the old ones are found without an index on it."""
+    oldest = Notification.objects.order_by("id").values("id")[:NOTES_PER_DELETE]
+    due = Notification.objects.filter(id__in=oldest, created_at__lt=timezone.now() - KEPT_FOR)
+    while due.delete()[0]:
+        pass
