@@ -76,7 +76,9 @@ class Runner:
         except Exception as error:
             logger.exception("%s of %s has failed", step.title, day)
             row.state, row.summary = State.FAILED, f"{type(error).__name__}: {error}"
-        StepRun.objects.filter(pk=row.pk).update(state=row.state, summary=row.summary, ended_at=Now())
+        # If a correction has given it more to do meanwhile, it stays waiting.
+        running = StepRun.objects.filter(pk=row.pk, state=State.RUNNING)
+        running.update(state=row.state, summary=row.summary, ended_at=Now())
         return row
 
     def _with_woken(self, plan: list[tuple[date, Step]]) -> Iterator[tuple[date, Step]]:

@@ -69,7 +69,10 @@ def post_all(drafts: Sequence[Draft]) -> dict[str, int]:
 
 
 def announce_change(client_ids: Collection[str]) -> None:
-    """Once this commits, the RMS looks at these accounts again. A posting does so by itself."""
+    """Once this commits, the RMS looks at these accounts again. A posting does so by itself.
+
+    The empty id makes it look for positions in the accounts that it has not loaded.
+    """
     with connection.cursor() as cursor:
         cursor.execute("SELECT pg_notify(%s, each) FROM unnest(%s::text[]) each", [POSTED_CHANNEL, list(client_ids)])
 

@@ -164,7 +164,7 @@ def amend(trade: Trade, *, reason: str) -> None:
     Amendment.objects.update_or_create(terms, **identity)
     carry.revision += 1
     carry.save(update_fields=["revision"])
-    announce_change([trade.client_id])
+    announce_change([trade.client_id, ""])
     if is_settled(trade.trade_date):
         closed_day_amended.send(Amendment, client_id=trade.client_id, day=trade.trade_date)
 

@@ -130,6 +130,7 @@ class Loader(Generic[Sender]):
         self._catalogue_version = 0
         self._has_work = asyncio.Event()
         self._has_loaded = asyncio.Event()
+        self.has_new_holders = asyncio.Event()  # of positions that did not come through this RMS
 
     def is_ready_for(self, command: ForAccount) -> bool:
         account = self._books.accounts.get(command.client_id)
@@ -157,7 +158,13 @@ class Loader(Generic[Sender]):
         self._catalogue_version += 1
         self._has_work.set()
 
-    async def load_holders(self, partitions: Collection[int]) -> None:
+    async def follow_holders(self, partitions: Collection[int]) -> None:
+        while True:
+            self.has_new_holders.clear()
+            await self._load_holders(partitions)
+            await self.has_new_holders.wait()
+
+    async def _load_holders(self, partitions: Collection[int]) -> None:
         """A position must be watched even if its client never calls. A few at a time, so that orders come first."""
         holders = await database.in_thread(selectors.clients_with_positions, partitions)
         while holders:
@@ -169,7 +176,6 @@ class Loader(Generic[Sender]):
                 self._has_loaded.clear()
                 await self._has_loaded.wait()
                 await asyncio.sleep(HOLDERS_PAUSE_S)
-        await asyncio.Event().wait()  # the RMS stops when any of its jobs ends
 
     def follow_commit(self, committed: Batch) -> None:
         self._commits += 1

@@ -79,7 +79,7 @@ async def _serve(connection: Connection, partitions: frozenset[int], prices: Pri
             server.commit_batches(),
             server.publish_batches(publisher),
             server.loader.run(),
-            server.loader.load_holders(partitions),
+            server.loader.follow_holders(partitions),
             server.keep_time(moved),
             server.follow_notices(listener),
         )
@@ -213,6 +213,8 @@ class Server:
         async for notice in listener.notifies():
             if notice.channel == LOADED_CHANNEL:
                 self.loader.forget_rates()
+            elif not notice.payload:
+                self.loader.has_new_holders.set()
             elif partition_of(notice.payload) in self._partitions:
                 self.loader.refresh_balances(notice.payload)
                 self._stale_views.append(notice.payload)

@@ -13,13 +13,17 @@ _IFSC = re.compile(r"[A-Z]{4}0[A-Z0-9]{6}")
 _NUMBER = re.compile(r"[0-9]{9,18}")
 
 
-@transaction.atomic
-def register(*, client_id: str, ifsc: str, number: str, is_verified: bool) -> BankAccount:
-    """Adds the account if it is new, and marks it as verified or not."""
+def check(ifsc: str, number: str) -> None:
     if not _IFSC.fullmatch(ifsc):
         raise InputError("INVALID_FIELD", "An IFSC is four letters, a zero, and six letters or digits.")
     if not _NUMBER.fullmatch(number):
         raise InputError("INVALID_FIELD", "An account number is 9 to 18 digits.")
+
+
+@transaction.atomic
+def register(*, client_id: str, ifsc: str, number: str, is_verified: bool) -> BankAccount:
+    """Adds the account if it is new, and marks it as verified or not."""
+    check(ifsc, number)
     client = Client.objects.select_for_update(no_key=True).get(id=client_id)
     account = find(client_id, ifsc, number) or BankAccount(client=client, ifsc=ifsc, number=number)
     account.verified_at = (account.verified_at or timezone.now()) if is_verified else None

@@ -5,6 +5,7 @@ from collections.abc import Collection
 from typing import TextIO
 
 from django.db import transaction
+from django.db.models import Q
 
 from common.errors import InputError
 from common.money import PAISE_PER_RUPEE, decimal_text
@@ -22,9 +23,11 @@ State = Withdrawal.State
 def make_bank_file() -> BankFile | None:
     """Posts each blocked withdrawal in the commit that ends its block, so the RMS sees both or neither.
 
-    One whose bank account has lost its verification stays blocked.
+    One that nobody has approved, or whose bank account has lost its verification, stays blocked.
     """
-    blocked = Withdrawal.objects.filter(state=State.BLOCKED).exclude(bank_account__verified_at=None)
+    blocked = Withdrawal.objects.filter(state=State.BLOCKED).exclude(
+        Q(bank_account__verified_at=None) | Q(approved_by="")
+    )
     # The ledger takes clients in order of id.
     due = list(blocked.select_for_update(skip_locked=True, of=["self"]).order_by("client", "reference")[:MAX_LINES])
     if not due:

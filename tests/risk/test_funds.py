@@ -114,6 +114,8 @@ def test_a_withdrawal_can_be_cancelled_by_its_owner_until_it_is_sent(client, own
     block("W2", 20_000)
     assert [cancel("W1", other), cancel("W%00")] == ["UNKNOWN_WITHDRAWAL"] * 2
     assert [cancel("W1"), cancel("W1")] == ["CANCELLED"] * 2
+    block("W3", 40_000, is_approved=False)
     payouts.make_bank_file()
+    assert cancel("W3") == "CANCELLED"
     assert (cancel("W2"), cash()) == ("ALREADY_SENT", 80_000)
     assert tell({"event": "payout_bounced", "reference": "W1"}) == "UNKNOWN_WITHDRAWAL"
