@@ -21,6 +21,8 @@ hypothesis_settings.load_profile("seeded")
 
 
 def pytest_configure(config):
+    if getattr(config.option, "numprocesses", None) and not hasattr(config, "workerinput"):
+        return  # each of pytest-xdist's workers has servers of its own
     stack = ExitStack()
     config.add_cleanup(stack.close)
     folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="kite-tests-")))
