@@ -103,6 +103,8 @@ INSTALLED_APPS = [
     "console.backoffice",
     "console.board",
     "dashboard",
+    "drf_spectacular_sidecar",
+    "kite.openapi",
     *(["sandbox"] if SANDBOX else []),
 ]
 MIDDLEWARE = [
@@ -203,6 +205,7 @@ _EVERY_S = {
     "orders.tasks.forget_expired_keys": 600,
     "orders.baskets.tasks.forget_placements": 600,
     "orders.notifications.tasks.announce_fills": 2,
+    "orders.notifications.tasks.prune": 600,
     "orders.triggers.tasks.keep_up": 30,
     "reconciliation.tasks.reconcile": 60,
     "backoffice.tasks.close_when_due": 20,

@@ -16,6 +16,7 @@ _APPS = (
     "backoffice.reports",
     "console",
     "dashboard",
+    "kite.openapi",
 )
 
 urlpatterns = [path("", include(f"{app}.urls")) for app in _APPS]
