@@ -30,23 +30,24 @@ def build() -> None:
     with _alone():
         if not _says(stamp, wanted):
             print("Building the terminal...", file=sys.stderr)
-            _install()
-            _npm("run", "build", "--", str(BUNDLE))
+            install(FRONTEND)
+            _npm(FRONTEND, "run", "build", "--", str(BUNDLE))
             stamp.write_text(wanted)
 
 
 def check() -> None:
     """The linter, the type check and the unit tests."""
     with _alone():
-        _install()
+        install(FRONTEND)
     for script in ("lint", "types", "test"):
-        _npm("run", script)
+        _npm(FRONTEND, "run", script)
 
 
-def _install() -> None:
-    stamp, wanted = FRONTEND / "node_modules" / "lock.sha256", _digest([FRONTEND / "package-lock.json"])
+def install(folder: Path) -> None:
+    """The packages of a folder's lock file."""
+    stamp, wanted = folder / "node_modules" / "lock.sha256", _digest([folder / "package-lock.json"])
     if not _says(stamp, wanted):
-        _npm("ci", "--include=dev")
+        _npm(folder, "ci", "--include=dev")
         stamp.write_text(wanted)
 
 
@@ -60,7 +61,7 @@ def _alone() -> Iterator[None]:
 def _digest(paths: Iterable[Path]) -> str:
     digest = hashlib.sha256()
     for path in sorted(paths):
-        digest.update(bytes(path.relative_to(FRONTEND)) + hashlib.sha256(path.read_bytes()).digest())
+        digest.update(bytes(path) + hashlib.sha256(path.read_bytes()).digest())
     return digest.hexdigest()
 
 
@@ -68,15 +69,15 @@ def _says(stamp: Path, text: str) -> bool:
     return stamp.exists() and stamp.read_text() == text
 
 
-def _npm(*arguments: str) -> None:
-    command, environment = ["npm", *arguments], os.environ | {"PATH": _path_with_node()}
-    result = subprocess.run(command, cwd=FRONTEND, env=environment, capture_output=True, text=True, check=False)
+def _npm(folder: Path, *arguments: str) -> None:
+    command, environment = ["npm", *arguments], os.environ | {"PATH": path_with_node()}
+    result = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True, check=False)
     if result.returncode:
-        raise BuildError(f"{result.stdout}{result.stderr}`{' '.join(command)}` failed in {FRONTEND}.")
+        raise BuildError(f"{result.stdout}{result.stderr}`{' '.join(command)}` failed in {folder}.")
 
 
 @cache
-def _path_with_node() -> str:
+def path_with_node() -> str:
     if (node := shutil.which("node")) and shutil.which("npm"):
         is_recent = f"process.exit(parseInt(process.versions.node) >= {OLDEST_NODE} ? 0 : 1)"
         if subprocess.run([node, "--eval", is_recent], check=False).returncode == 0:
@@ -84,9 +85,10 @@ def _path_with_node() -> str:
     from common import conda  # noqa: PLC0415 - a bundle that is up to date should cost no imports
 
     try:
-        return f"{conda.programs('node22', ['nodejs 22.*'], 'Node')}{os.pathsep}{os.environ['PATH']}"
+        programs = conda.installed("node22", ["nodejs 22.*"], what="Node") / "bin"
     except conda.InstallError as error:
         raise BuildError(f"{error}; put Node {OLDEST_NODE} or later, and npm, on PATH.") from error
+    return f"{programs}{os.pathsep}{os.environ['PATH']}"
 
 
 def main() -> None:

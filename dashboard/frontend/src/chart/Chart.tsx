@@ -13,7 +13,7 @@ import { openOrders, trades } from "../state/orders";
 import { quoteOf, useWatching } from "../state/quotes";
 import { theme } from "../state/theme";
 import { priceText } from "../ui/Figures";
-import { Empty, Loaded, Notice } from "../ui/States";
+import { Empty, Loaded } from "../ui/States";
 import type { Candle, Interval } from "./candles";
 import { Drawing, type Fill, type Level } from "./Drawing";
 import { History } from "./History";
@@ -123,22 +123,18 @@ function Legend({
   }
   const prices = { O: candle.open, H: candle.high, L: candle.low, C: candle.close };
   return (
-    <>
-      <p class="legend">
-        {Object.entries(prices).map(([letter, price]) => (
-          <span key={letter}>
-            <small>{letter}</small> {priceText(price, token)}
-          </span>
-        ))}
-        {candle.volume > 0 && (
-          <span>
-            <small>Vol</small> {brief(candle.volume)}
-          </span>
-        )}
-      </p>
-      {history.hasGaps.value && (
-        <Notice>Some trades in this period were missed, so some candles are incomplete.</Notice>
+    <p class="legend">
+      {Object.entries(prices).map(([letter, price]) => (
+        <span key={letter}>
+          <small>{letter}</small> {priceText(price, token)}
+        </span>
+      ))}
+      {candle.volume > 0 && (
+        <span>
+          <small>Vol</small> {brief(candle.volume)}
+        </span>
       )}
-    </>
+      {history.hasGaps.value && <small>Some candles lack trades that we missed</small>}
+    </p>
   );
 }

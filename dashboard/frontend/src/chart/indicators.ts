@@ -63,7 +63,7 @@ interface Indicator {
 export const INDICATORS: Record<string, Indicator> = {
   "SMA 20": { colour: "--series-1", lines: [(candles) => sma(closes(candles), 20)] },
   "EMA 50": { colour: "--series-2", lines: [(candles) => ema(closes(candles), 50)] },
-  VWAP: { colour: "--series-4", lines: [vwap] },
+  VWAP: { colour: "--series-7", lines: [vwap] },
   Bollinger: {
     colour: "--series-8",
     lines: [-2, 2].map((deviations) => (candles) => bollinger(closes(candles), 20, deviations)),

@@ -57,7 +57,7 @@ const COLUMNS: Column<Withdrawal>[] = [
     spare: 2,
     cell: (row) => <span class="muted">{`${STATES[row.status]?.[2] ?? ""} ${row.status_message ?? ""}`}</span>,
   },
-  { title: "Reference", width: 190, spare: 3, cell: (row) => row.reference },
+  { title: "Reference", width: 220, spare: 3, cell: (row) => row.reference },
   {
     title: "Actions",
     width: 84,

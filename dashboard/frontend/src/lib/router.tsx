@@ -24,17 +24,15 @@ export const restart = () => location.assign(ROOT);
 
 interface LinkProps {
   to: string;
-  class?: string;
-  label?: string;
   isCurrent?: boolean;
   children: ComponentChildren;
 }
 
-export function Link({ to, label, isCurrent, ...rest }: LinkProps) {
+export function Link({ to, isCurrent, ...rest }: LinkProps) {
   const onClick = (event: MouseEvent) => {
     if (event.ctrlKey || event.metaKey || event.shiftKey) return;
     event.preventDefault();
     go(to);
   };
-  return <a href={ROOT + to} onClick={onClick} aria-label={label} aria-current={isCurrent && "page"} {...rest} />;
+  return <a href={ROOT + to} onClick={onClick} aria-current={isCurrent && "page"} {...rest} />;
 }

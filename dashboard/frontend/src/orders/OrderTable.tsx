@@ -44,7 +44,7 @@ const COLUMNS: Column<Order>[] = [
   },
   {
     title: "Instrument",
-    width: 140,
+    width: 130,
     grows: true,
     cell: (order) => (
       <>
@@ -65,12 +65,12 @@ const COLUMNS: Column<Order>[] = [
     width: 96,
     kind: "number",
     spare: 2,
-    cell: (order) => priceText(order.price, order.instrument_token),
+    cell: (order) => priceText(order.status === "COMPLETE" ? order.average_price : order.price, order.instrument_token),
   },
   { title: "Status", width: 124, cell: (order) => <Status order={order} />, sortBy: (order) => order.status },
   {
     title: "What it means",
-    width: 300,
+    width: 250,
     grows: true,
     spare: 4,
     cell(order) {

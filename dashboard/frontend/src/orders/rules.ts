@@ -74,6 +74,7 @@ function describe(order: Order): [string, Standing["tone"], string] {
     case "COMPLETE":
       return ["Filled", "good", `${done}.`];
     case "CANCELLED":
+      if (order.status_code === "FILL_AWAITED") return ["Cancelled", "waiting", "The rest was cancelled."];
       return ["Cancelled", "plain", filled ? `${done}; the rest was cancelled.` : "Cancelled with nothing filled."];
     case "REJECTED":
       return [order.status_code === "NOT_PLACED" ? "Not placed" : "Rejected", "bad", "It was refused."];

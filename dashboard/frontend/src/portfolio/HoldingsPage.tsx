@@ -4,7 +4,9 @@ import { count, decimal, NOTHING, percent, rupees } from "../lib/format";
 import { sum } from "../lib/numbers";
 import { instrumentMenu } from "../shell/commands";
 import { holdings } from "../state/account";
+import { me } from "../state/session";
 import { openTicket } from "../ticket/open";
+import { Button } from "../ui/Button";
 import { showDialog } from "../ui/Dialog";
 import { Change, LastPrice, Live, Scrip, Stat, Stats } from "../ui/Figures";
 import { MenuButton } from "../ui/Menu";
@@ -13,7 +15,7 @@ import { Empty, Loaded } from "../ui/States";
 import { type Column, Table } from "../ui/Table";
 import { Allocation } from "./Allocation";
 import { Auctions } from "./Auctions";
-import { PledgeDialog } from "./actions";
+import { authoriseSales, PledgeDialog } from "./actions";
 import { holdingDayProfit, holdingProfit, useTicks, worth } from "./live";
 import { LiveTotal } from "./PositionsPage";
 import { invested, sharesHeld, total } from "./sums";
@@ -104,7 +106,10 @@ export const HoldingsValue = ({ rows }: { rows?: Holding[] }) => (
 export function HoldingsPage() {
   useTicks(holdings.data.value);
   return (
-    <Page title="Holdings">
+    <Page
+      title="Holdings"
+      actions={!me.data.value?.has_ddpi && <Button onClick={authoriseSales}>Authorise sales</Button>}
+    >
       <Loaded from={holdings}>
         {(rows) => (
           <>

@@ -14,6 +14,7 @@ import { Card } from "../ui/Page";
 import { type Leg, outcomes, payoffAt, strikesOf } from "./payoff";
 
 const [HEIGHT, TOP, BOTTOM, LEFT] = [240, 22, 24, 64];
+const LABEL_PX = 44;
 
 type Held = Position & Instrument;
 
@@ -114,11 +115,13 @@ function Curve({ legs, marks, spot }: { legs: Leg[]; marks: number[]; spot: numb
                 </text>
               ),
           )}
-          {[0.1, 0.5, 0.9].map((share) => (
-            <text key={share} x={x(from + share * (to - from))} y={HEIGHT - 4} text-anchor="middle">
-              {count(from + share * (to - from))}
-            </text>
-          ))}
+          {strikes
+            .filter((strike, index) => x(strike) - x(strikes[index - 1] ?? -Infinity) > LABEL_PX)
+            .map((strike) => (
+              <text key={strike} x={x(strike)} y={HEIGHT - 4} text-anchor="middle">
+                {Number.isInteger(strike) ? count(strike) : strike}
+              </text>
+            ))}
           {cursor > 0 && (
             <g class="cursor">
               <line x1={x(cursor)} x2={x(cursor)} y1={0} y2={HEIGHT - BOTTOM} />

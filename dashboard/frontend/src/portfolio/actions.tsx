@@ -45,6 +45,20 @@ export const exitAll = (positions: number) =>
     },
   });
 
+/** A client who has given no standing power to sell its shares agrees each day, on the broker's own page. */
+export const authoriseSales = () =>
+  confirm({
+    title: "Authorise today’s sales",
+    detail:
+      "Your holdings can be sold only once you agree, with your password and authenticator code. It lasts for today.",
+    action: "Continue",
+    look: "primary",
+    async act() {
+      const { request_id } = await api.post<{ request_id: string }>("/portfolio/holdings/authorise");
+      open(`/connect/portfolio/authorise/holdings/terminal/${request_id}`, "_blank", "noopener");
+    },
+  });
+
 function done(title: string) {
   closeDialog();
   toast(title);

@@ -26,7 +26,8 @@ export interface Report<R = Row> {
 
 const GAINS = new Set(["profit", "intraday", "short_term", "long_term", "fno", "realised", "net"]);
 const CODES = new Set(["category", "trade_type"]);
-const CHARACTER_PX = 7.5;
+const CHARACTER_PX = 7.8;
+const NARRATION_CHARACTERS = 18;
 const SAMPLE_ROWS = 200;
 
 function written(value: Row[string] | undefined, key: string, kind: Kind): string {
@@ -43,7 +44,7 @@ const columnsOf = ({ columns, rows }: Report): Column<Row>[] =>
     const longest = Math.max(title.length, ...rows.slice(-SAMPLE_ROWS).map((row) => text(row).length));
     return {
       title,
-      width: 32 + Math.min(longest, 48) * CHARACTER_PX,
+      width: 24 + (key === "narration" ? NARRATION_CHARACTERS : longest) * CHARACTER_PX,
       grows: key === "narration",
       kind: kind === "quantity" || kind === "price" || kind === "money" ? "number" : undefined,
       cell: (row) =>

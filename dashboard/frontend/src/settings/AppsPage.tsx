@@ -81,7 +81,11 @@ function AppDialog({ app }: { app?: App }) {
         hint="Optional. Orders are then taken only from these addresses"
         {...form.bind("static_ips")}
       />
-      <Check label="Read-only" {...form.bind("read_only")} />
+      <Check
+        label="Read-only"
+        hint={app && !app.read_only && "This cancels its GTTs and ordering alerts"}
+        {...form.bind("read_only")}
+      />
       <Check label="Treat an order’s tag as its idempotency key" {...form.bind("tag_as_key")} />
     </FormDialog>
   );
@@ -107,7 +111,7 @@ function AppCard({ app }: { app: App }) {
       act: () =>
         confirm({
           title: "Delete this app?",
-          detail: `“${name}” and its logins stop working at once.`,
+          detail: `“${name}” and its logins stop working at once, and its GTTs and ordering alerts are cancelled.`,
           action: "Delete",
           act: remove,
         }),

@@ -53,8 +53,9 @@ export function Header() {
   return (
     <header class="header">
       <div class="top">
-        <Link to="" label="Home">
+        <Link to="">
           <Brand />
+          <span class="unseen">Home</span>
         </Link>
         {!isNarrow.value && <Navigation />}
         <span class="spring" />

@@ -7,6 +7,9 @@ import type { Ticker } from "../api/socket";
 
 type Mode = "quote" | "full";
 
+// The next page often wants what the last one has just let go.
+const LINGER_MS = 100;
+
 const quotes = new Map<number, Signal<Quote | undefined>>();
 const watchers = { quote: new Map<number, number>(), full: new Map<number, number>() };
 let subscribed = new Map<number, Mode>();
@@ -57,7 +60,7 @@ function countWatchers(tokens: number[], mode: Mode, change: number) {
     else watchers[mode].delete(token);
   }
   clearTimeout(timer);
-  timer = setTimeout(tellTicker);
+  timer = setTimeout(tellTicker, change > 0 ? 0 : LINGER_MS);
 }
 
 export function useWatching(tokens: number[], mode: Mode = "quote") {

@@ -59,7 +59,11 @@ const COLUMNS: Column<Alert>[] = [
     width: 180,
     grows: true,
     spare: 3,
-    cell: (alert) => <span class="muted">{alert.disabled_reason || `Fired ${plural(alert.alert_count, "time")}`}</span>,
+    cell: (alert) => (
+      <span class="muted">
+        {alert.disabled_reason || (alert.alert_count ? `Fired ${plural(alert.alert_count, "time")}` : "Has not fired")}
+      </span>
+    ),
   },
   {
     title: "Actions",

@@ -2,6 +2,7 @@ import type { ComponentChildren } from "preact";
 import { digitsOf } from "../api/packets";
 import type { Named, Side } from "../api/types";
 import { decimal, NOTHING, percent, signed, signOf } from "../lib/format";
+import { titleOf } from "../state/instruments";
 import { lastPrice, quoteOf } from "../state/quotes";
 import type { Tone } from "./Toasts";
 
@@ -31,9 +32,9 @@ export function DayChange({ token }: { token: number }) {
   );
 }
 
-export const Scrip = ({ of: { tradingsymbol, exchange } }: { of: Named }) => (
-  <span class="scrip" title={tradingsymbol}>
-    <b>{tradingsymbol}</b> <small>{exchange}</small>
+export const Scrip = ({ of: named }: { of: Named }) => (
+  <span class="scrip" title={named.tradingsymbol}>
+    <b>{titleOf(named)}</b> <small>{named.exchange}</small>
   </span>
 );
 

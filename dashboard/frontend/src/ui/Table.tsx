@@ -14,7 +14,7 @@ export interface Column<Row> {
   width: number;
   cell: (row: Row) => ComponentChildren;
   kind?: "number" | "actions";
-  /** Takes a share of any spare width. */
+  /** Takes a share of any spare width, and wraps onto a second line. */
   grows?: boolean;
   /** Where there is no room for every column, the highest of these goes first. */
   spare?: number;
@@ -129,7 +129,7 @@ function Rows<Row>({ label, columns, rows, keyOf, listingOf, onOpen, isFaded }: 
               >
                 {shown.map((column) => (
                   <td key={column.title} class={column.kind}>
-                    {column.cell(row)}
+                    {column.grows ? <div class="wraps">{column.cell(row)}</div> : column.cell(row)}
                   </td>
                 ))}
               </tr>

@@ -76,6 +76,7 @@ export function Sidebar() {
         label="Search: infy, nifty fut, gold"
         shortcut="/"
         onPick={(instrument) => {
+          selected.value = instrument;
           if (list) add(list, instrument);
           // Leaving the box hands the keyboard back to B, S, D and C.
           document.getElementById(SEARCH_ID)?.blur();

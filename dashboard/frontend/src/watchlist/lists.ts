@@ -9,7 +9,7 @@ import { orToast } from "../ui/Toasts";
 
 export const watchlists = new Resource(async () => {
   const lists = await api.get<Watchlist[]>("/watchlists");
-  for (const list of lists) remember(list.items);
+  remember(lists.flatMap(({ items }) => items));
   return lists;
 });
 
@@ -41,7 +41,6 @@ const withItems = (list: Watchlist, items: Instrument[]) =>
   all().map((each) => (each.id === list.id ? { ...list, items } : each));
 
 export function add(list: Watchlist, instrument: Instrument) {
-  selected.value = instrument;
   if (indexIn(list, instrument) >= 0) return;
   change(withItems(list, [...list.items, instrument]), () =>
     api.post(`/watchlists/${list.id}/items`, { i: nameOf(instrument) }),
