@@ -5,10 +5,11 @@ import select
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from typing import Any, ParamSpec, TypeVar
+from typing import ParamSpec, TypeVar
 
-import psycopg
 from django.db import connection
+
+from common.postgres.connections import AsyncConnection
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -48,8 +49,8 @@ def drop_dead_connection() -> None:
     connection.close()
 
 
-async def connect(purpose: str) -> psycopg.AsyncConnection[Any]:
+async def connect(purpose: str) -> AsyncConnection:
     """A connection of the caller's own, in autocommit, for advisory locks, LISTEN and the order path's writes."""
     parameters = connection.get_connection_params()
     del parameters["cursor_factory"], parameters["context"], parameters["prepare_threshold"]
-    return await psycopg.AsyncConnection.connect(**parameters, autocommit=True, application_name=f"kite {purpose}")
+    return await AsyncConnection.to_primary(parameters | {"autocommit": True, "application_name": f"kite {purpose}"})

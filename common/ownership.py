@@ -11,7 +11,6 @@ import os
 import zlib
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager
-from typing import Any
 
 import django.db
 import prometheus_client
@@ -19,6 +18,7 @@ import psycopg
 from django.core.management import CommandError
 
 from common import database
+from common.postgres.connections import AsyncConnection
 
 logger = logging.getLogger(__name__)
 
@@ -26,7 +26,7 @@ HEARTBEAT_S = 0.25
 SILENCE_LIMIT_S = 3
 RETRY_S = 0.25
 
-Connection = psycopg.AsyncConnection[Any]
+Connection = AsyncConnection
 
 _IS_OWNER = prometheus_client.Gauge("kite_is_owner", "1 while this process serves, and 0 while it stands by.", ["of"])
 

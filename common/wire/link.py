@@ -6,10 +6,13 @@ An address is a Unix socket's path or `host:port`.
 
 import asyncio
 import logging
+import ssl
 from collections.abc import Callable
 from typing import Any, Generic, TypeVar, cast
 
 import msgspec
+
+from common.wire.keepalive import keep_alive
 
 logger = logging.getLogger(__name__)
 
@@ -68,6 +71,7 @@ class Link(asyncio.Protocol, Generic[Incoming]):
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.Transport, transport)
+        keep_alive(transport.get_extra_info("socket"))
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._transport = None
@@ -150,12 +154,12 @@ def host_and_port(address: str) -> tuple[str, int]:
     return host, int(port)
 
 
-async def connect(address: str, link: AnyLink) -> AnyLink:
+async def connect(address: str, link: AnyLink, tls: ssl.SSLContext | None = None) -> AnyLink:
     loop = asyncio.get_running_loop()
     if address.startswith("/"):
         await loop.create_unix_connection(lambda: link, address)
     else:
-        await loop.create_connection(lambda: link, *host_and_port(address))
+        await loop.create_connection(lambda: link, *host_and_port(address), ssl=tls)
     return link
 
 

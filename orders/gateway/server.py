@@ -15,14 +15,17 @@ from common import database
 from common.clock import SECOND_US, real_time_us
 from common.ownership import HEARTBEAT_S, SILENCE_LIMIT_S, Connection, keep_owning
 from common.wire import fix
-from common.wire.link import Link, connect
+from common.wire.link import Link
 from orders.commands import Instruction
 from orders.gateway import store
 from orders.gateway.relay import Line, LineSettings, Relay
 from orders.gateway.sessions import LOGGED_ON, LOGGED_OUT, Sessions
 from orders.gateway.tape import Tape
+from orders.rms.transport import Dial
 
 logger = logging.getLogger(__name__)
+
+COMMIT_LIMIT_S = 5
 
 
 async def run() -> None:
@@ -48,8 +51,15 @@ async def _serve(connection: Connection, lines: list[LineSettings], tape: Tape) 
     """Returns when the sessions must start again, to reset their sequence numbers."""
     sequences = {line.name: await store.reserve(connection, line.name) for line in lines}
     with contextlib.closing(Gateway(lines, sequences, tape)) as gateway:
-        # A gateway that cannot commit may already have a successor, and must leave the lines to it.
-        while await gateway.heartbeat(connection):  # noqa: ASYNC110
+        while True:
+            # A gateway that cannot commit may already have a successor, and must leave the lines to it.
+            # A primary that has lost its synchronous standby would keep it waiting for ever.
+            giving_up = asyncio.get_running_loop().call_later(COMMIT_LIMIT_S, connection.sever)
+            try:
+                if not await gateway.heartbeat(connection):
+                    return
+            finally:
+                giving_up.cancel()
             await asyncio.sleep(HEARTBEAT_S)
 
 
@@ -58,6 +68,10 @@ class OwnerLink(Link[tuple[int, Instruction | None]]):
         super().__init__(tuple[int, Instruction | None])
         self.partitions = partitions
         self._relay = relay
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        super().connection_made(transport)
+        self._relay.attach(self, self.partitions)
 
     def receive(self, message: tuple[int, Instruction | None]) -> None:
         number, instruction = message
@@ -80,13 +94,13 @@ class Gateway:
             self._sessions.transmit,
             secrets.token_hex(4),
         )
-        self._links: dict[str, OwnerLink] = {}
+        self._dials: dict[str, Dial[OwnerLink]] = {}
         self._resetting = {name for name, sequence in sequences.items() if sequence.must_reset}
         self._sessions.start(sequences)
 
     def close(self) -> None:
-        for link in self._links.values():
-            link.close()
+        for dial in self._dials.values():
+            dial.close()
         self._sessions.close()
 
     async def heartbeat(self, connection: Connection) -> bool:
@@ -107,21 +121,19 @@ class Gateway:
         ]
         copies = relay.take_copies()
         await self._tape.store(connection)
-        await self._follow_owners(await store.save(connection, progress, copies))
+        self._follow_owners(await store.save(connection, progress, copies))
         relay.challenge_lines()
         return not is_time_to_reset
 
-    async def _follow_owners(self, owners: list[tuple[str, int]]) -> None:
+    def _follow_owners(self, owners: list[tuple[str, int]]) -> None:
         partitions: defaultdict[str, set[int]] = defaultdict(set)
         for address, partition in owners:
             partitions[address].add(partition)
-        for address, link in list(self._links.items()):
-            if not link.is_open or partitions.get(address) != link.partitions:
-                self._links.pop(address).close()
-        for address in partitions.keys() - self._links.keys():
-            with contextlib.suppress(OSError):
-                link = self._links[address] = await connect(address, OwnerLink(self._relay, partitions[address]))
-                self._relay.attach(link, link.partitions)
+        for address, dial in list(self._dials.items()):
+            if dial.is_over or partitions.get(address) != dial.link.partitions:
+                self._dials.pop(address).close()
+        for address in partitions.keys() - self._dials.keys():
+            self._dials[address] = Dial(address, OwnerLink(self._relay, partitions[address]))
 
     def _handle(self, line: str, text: str) -> None:
         if text is LOGGED_ON:

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import itertools
 import os
 import threading
 import time
@@ -15,10 +16,11 @@ import django.db
 
 from common import database
 from common.errors import ApiError, UnavailableError
-from common.wire.link import Caller, connect
+from common.wire.link import Caller
 from orders import selectors
 from orders.commands import Answer, Enquiry, ForAccount, Outcome, Recheck, Report, Request, Situation
 from orders.numbering import partition_of
+from orders.rms.transport import Dial
 
 Result = TypeVar("Result")
 
@@ -70,12 +72,24 @@ async def ask(request: ForAccount | Enquiry) -> Any:
         raise OutcomeUnknownError(request.key) from None
 
 
+def enquiry_for(partition: int) -> Enquiry:
+    names = (f"ENQUIRY{number}" for number in itertools.count())
+    return Enquiry(next(name for name in names if partition_of(name) == partition))
+
+
+async def situations() -> list[Situation]:
+    """One from each RMS process, or an error: none of them can speak for another's partitions."""
+    owners = await database.in_thread(selectors.owners)
+    wanted = {address: partition for partition, address in owners.items()}.values() or [0]
+    return [await ask(enquiry_for(partition)) for partition in wanted]
+
+
 class Owners:
     """A link to each partition's owner. Postgres is asked who that is only when a link is missing or silent."""
 
     def __init__(self) -> None:
         self._links: dict[int, Caller[Any]] = {}
-        self._by_address: dict[str, Caller[Any]] = {}
+        self._by_address: dict[str, Dial[Caller[Any]]] = {}
         self._looking: asyncio.Task[None] | None = None
         self._looked_at = 0.0
         self._watching = asyncio.create_task(self._watch())
@@ -99,14 +113,11 @@ class Owners:
         for address in self._by_address.keys() - addresses.values():
             self._by_address.pop(address).close()
         for address in set(addresses.values()):
-            if address not in self._by_address or not self._by_address[address].is_open:
-                with contextlib.suppress(OSError):
-                    self._by_address[address] = await connect(address, Caller(Answer | None))
-        self._links = {
-            partition: self._by_address[address]
-            for partition, address in addresses.items()
-            if address in self._by_address
-        }
+            if address not in self._by_address or self._by_address[address].is_over:
+                self._by_address[address] = Dial(address, Caller(Answer | None))
+        self._links = {partition: self._by_address[address].link for partition, address in addresses.items()}
+        if opening := [dial.opening for dial in self._by_address.values()]:
+            await asyncio.wait(opening, timeout=RETRY_S)
 
     async def _watch(self) -> None:
         """A frozen owner keeps its socket open, so only silence shows that a standby may have taken over."""
@@ -118,7 +129,7 @@ class Owners:
             if len(marks) == marks.maxlen:
                 for link, calls in marks[0].items():
                     link.time_out(calls)
-            marks.append({link: link.calls for link in self._by_address.values()})
+            marks.append({dial.link: dial.link.calls for dial in self._by_address.values()})
 
 
 _by_loop: WeakKeyDictionary[asyncio.AbstractEventLoop, Owners] = WeakKeyDictionary()

@@ -16,6 +16,7 @@ from accounts.credentials import Credentials
 from common.database import in_thread
 from common.errors import ApiError
 from common.process import tune_garbage_collector
+from orders.rms import client as rms
 from reconciliation import intraday, verification
 from sandbox import control, load, population
 from sandbox.demo.identity import Demo
@@ -108,7 +109,7 @@ async def _peak_rate(demo: Demo, clients: list[Credentials]) -> float:
 async def _sample(record: Record) -> None:
     while True:
         with contextlib.suppress(ApiError, django.db.Error):
-            for each in await control.situations():
+            for each in await rms.situations():
                 record.samples.append(Sample(time.monotonic(), sum(each.lane_depths), each.in_flight, each.unknown))
         await asyncio.sleep(0.25)
 
