@@ -10,6 +10,7 @@ import environ
 import platformdirs
 
 from common.venues import VENUES
+from common.wire import keepalive
 
 django_stubs_ext.monkeypatch()
 env = environ.Env()
@@ -28,6 +29,9 @@ ENCRYPTION_KEYS = env.list("KITE_ENCRYPTION_KEYS", default=[])
 SANDBOX = env.bool("KITE_SANDBOX", default=not IS_CONFIGURED)
 NAMESPACE = env.str("KITE_NAMESPACE", "kite")
 RUN_DIR = Path(env.str("KITE_RUN_DIR", "/run/kite"))
+# Where other hosts reach this one's RMS. Unset, it listens only on its Unix socket.
+RMS_HOST = env.str("KITE_RMS_HOST", "")
+RMS_PORT = env.int("KITE_RMS_PORT", 0)
 # Each long-lived process has a name, and a private address for its metrics. A process that it starts has neither.
 PROCESS = os.environ.pop("KITE_PROCESS", "")
 PROCESSES = env.dict("KITE_PROCESSES", default={})
@@ -145,10 +149,13 @@ TEMPLATES = [
 ]
 
 DATABASES = {"default": env.db_url_config(env.str("DATABASE_URL", "") or "postgresql:///kite")}
-DATABASES["default"] |= {"CONN_MAX_AGE": None, "CONN_HEALTH_CHECKS": True}
+DATABASES["default"] |= {"ENGINE": "common.postgres", "CONN_MAX_AGE": None, "CONN_HEALTH_CHECKS": True}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 REDIS_URL = env.str("REDIS_URL", "") or "redis://127.0.0.1"
-CACHES = {"default": {"BACKEND": "django_redis.cache.RedisCache", "LOCATION": REDIS_URL, "KEY_PREFIX": NAMESPACE}}
+CACHES: dict[str, dict[str, object]] = {
+    "default": {"BACKEND": "django_redis.cache.RedisCache", "LOCATION": REDIS_URL, "KEY_PREFIX": NAMESPACE}
+}
+CACHES["default"]["OPTIONS"] = dict.fromkeys(["SOCKET_TIMEOUT", "SOCKET_CONNECT_TIMEOUT"], keepalive.SILENCE_S)
 
 WEB_URL = env.str("KITE_WEB_URL", "http://127.0.0.1:8000")
 FILES_DIR = Path(env.str("KITE_FILES_DIR", "") or DATA_DIR)
@@ -190,7 +197,12 @@ REST_FRAMEWORK = {
 }
 
 CELERY_BROKER_URL = REDIS_URL.replace("unix://", "redis+socket://", 1)
-CELERY_BROKER_TRANSPORT_OPTIONS = {"global_keyprefix": f"{NAMESPACE}:"}
+CELERY_BROKER_TRANSPORT_OPTIONS = {
+    "global_keyprefix": f"{NAMESPACE}:",
+    "socket_connect_timeout": keepalive.SILENCE_S,
+    "socket_keepalive": True,
+    "socket_keepalive_options": keepalive.TCP_OPTIONS,
+}
 CELERY_BROKER_CONNECTION_MAX_RETRIES = None
 CELERY_ACCEPT_CONTENT = CELERY_RESULT_ACCEPT_CONTENT = ["json"]
 CELERY_TASK_IGNORE_RESULT = True

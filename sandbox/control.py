@@ -10,16 +10,13 @@ from django.apps import apps
 from django.db import connection, transaction
 from django.db.models import Model, Sum
 
-from common import database
 from common.clock import real_time_us
 from common.errors import UnavailableError
-from console.board.probes import enquiry_for
 from ledger.models import Balance, Entry, Leg
 from marketdata import prices
 from marketdata.candles import services as candles
 from marketdata.candles.selectors import is_recording
-from orders import models, selectors
-from orders.commands import Situation
+from orders import models
 from orders.rms import client
 from sandbox import capital, courier, venue
 
@@ -122,15 +119,8 @@ def _knows_the_phase() -> bool:
         status = exchange.status()
     return not status["sessions"] or all(
         (situation.phases, str(situation.trading_date)) == (status["phases"], status["trading_date"])
-        for situation in asyncio.run(situations())
+        for situation in asyncio.run(client.situations())
     )
-
-
-async def situations() -> list[Situation]:
-    """One from each RMS process."""
-    owners = await database.in_thread(selectors.owners)
-    wanted = {address: partition for partition, address in owners.items()}.values()
-    return [await client.ask(enquiry_for(partition)) for partition in wanted]
 
 
 def _wait(what: str, has_arrived: Callable[[], bool]) -> None:

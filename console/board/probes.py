@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import itertools
 import time
 from collections import defaultdict
 from datetime import timedelta
@@ -20,9 +19,9 @@ from common.monitoring.port import Sample
 from common.outbox import delivery
 from console.board.readings import SLOW_MS, Line, Owner, Scrape
 from orders import models
-from orders.commands import Enquiry, Situation
+from orders.commands import Situation
 from orders.gateway.relay import LineSettings
-from orders.numbering import PARTITIONS, partition_of
+from orders.numbering import PARTITIONS
 from orders.rms import client
 from reconciliation.models import Break
 
@@ -62,17 +61,12 @@ def stored() -> Stored:
     )
 
 
-def enquiry_for(partition: int) -> Enquiry:
-    names = (f"ENQUIRY{number}" for number in itertools.count())
-    return Enquiry(next(name for name in names if partition_of(name) == partition))
-
-
 async def enquire(owner: Owner) -> tuple[Owner, Situation | None]:
     """The answer waits for a commit, as an order's does."""
     started_at = time.monotonic()
     with contextlib.suppress(ApiError, TimeoutError):
         async with asyncio.timeout(PATIENCE_S):
-            situation = await client.ask(enquiry_for(owner.partitions[0]))
+            situation = await client.ask(client.enquiry_for(owner.partitions[0]))
         return Owner(owner.partitions, owner.epoch, round((time.monotonic() - started_at) * 1000, 1)), situation
     return owner, None
 

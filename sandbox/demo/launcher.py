@@ -60,12 +60,12 @@ def run(options: Options) -> None:
 
 def _run(options: Options, stack: ExitStack) -> None:
     folder, secrets = options.folder, secrets_of(options.folder)
-    commands = _commands(standbys=options.standbys)
+    commands = commands_of(standbys=options.standbys)
     free = ports.pick(len(commands) + EXCHANGE_PORTS, avoid=range(options.port, options.port + 3))
-    exchange_config = _exchange_config(options, secrets, [free.pop() for _ in range(EXCHANGE_PORTS)])
+    exchange_config = exchange_config_of(options, secrets, [free.pop() for _ in range(EXCHANGE_PORTS)])
     write_private(folder / "exchange.json", exchange_config)
     running = stack.enter_context(servers.running(folder))
-    settings = _settings(options, secrets, exchange_config, running, servers.socket_folder(stack))
+    settings = settings_of(options, secrets, exchange_config, running, servers.socket_folder(stack))
     settings["KITE_PROCESSES"] = ",".join(f"{name}=127.0.0.1:{port}" for name, port in zip(commands, free, strict=True))
     write_private(folder / "settings.json", settings)
     # The children run elsewhere, so that no module in the user's working folder can shadow one of ours.
@@ -85,7 +85,7 @@ def _run(options: Options, stack: ExitStack) -> None:
     stack.callback((folder / "demo.json").unlink, missing_ok=True)
 
     exchange.start()
-    accounts = _prepare(folder, environment, exchange)
+    accounts = prepare(folder, environment, exchange)
     for child in broker:
         child.start()
     children = [*running.children, exchange, *broker]
@@ -97,7 +97,7 @@ def _run(options: Options, stack: ExitStack) -> None:
         staff=[],
         clients=accounts.clients,
     )
-    wait_until(lambda: _is_ready(demo), "the broker to reach the exchange", children)
+    wait_until(lambda: is_ready(demo), "the broker to reach the exchange", children)
     write_private(folder / "demo.json", demo)
     _welcome(demo, folder)
 
@@ -112,7 +112,7 @@ def _run(options: Options, stack: ExitStack) -> None:
             accounts = _renew_tokens(demo, folder, environment, exchange, accounts)
 
 
-def _commands(*, standbys: bool) -> dict[str, list[str]]:
+def commands_of(*, standbys: bool) -> dict[str, list[str]]:
     lines = procfile.python_arguments()
     lines |= {f"{name}-2": line for name, line in lines.items() if standbys and name in procfile.WITH_STANDBYS}
     return {name: ["/bin/sh", "-c", f'exec "$0" {arguments}', sys.executable] for name, arguments in lines.items()}
@@ -144,7 +144,7 @@ def _forget_last_run(folder: Path) -> None:
         pid_file.unlink()
 
 
-def _exchange_config(options: Options, secrets: Secrets, free_ports: list[int]) -> config.Config:
+def exchange_config_of(options: Options, secrets: Secrets, free_ports: list[int]) -> config.Config:
     fix, control, recovery, feed_a, feed_b = free_ports
     return config.Config(
         folder=str(options.folder / "exchange"),
@@ -164,7 +164,7 @@ def _exchange_config(options: Options, secrets: Secrets, free_ports: list[int]) 
     )
 
 
-def _settings(
+def settings_of(
     options: Options, secrets: Secrets, exchange: config.Config, running: servers.Servers, run_folder: Path
 ) -> dict[str, str]:
     line = {"target": config.COMP_ID, "host": "127.0.0.1", "port": exchange.fix_port, "venues": VENUES}
@@ -196,7 +196,7 @@ def _settings(
     }
 
 
-def _prepare(folder: Path, environment: dict[str, str], exchange: Child) -> Accounts:
+def prepare(folder: Path, environment: dict[str, str], exchange: Child) -> Accounts:
     """Migrations, instruments and clients. In a process of its own, because this one's Django has no database."""
     redirect_url = f"http://127.0.0.1:{environment['KITE_WEB_PORT']}/demo/logged-in"
     command = [sys.executable, "-P", "-m", "kite", "prepare_demo", redirect_url]
@@ -212,7 +212,7 @@ def _prepare(folder: Path, environment: dict[str, str], exchange: Child) -> Acco
 
 def _renew_tokens(demo: Demo, folder: Path, environment: dict[str, str], exchange: Child, old: Accounts) -> Accounts:
     try:
-        accounts = _prepare(folder, environment, exchange)
+        accounts = prepare(folder, environment, exchange)
     except DemoError as error:
         print(f"The demo's tokens have expired, and could not be renewed yet: {error}", flush=True)
         return Accounts(old.clients, tokens_expire_at=time.time() + 60)
@@ -220,7 +220,7 @@ def _renew_tokens(demo: Demo, folder: Path, environment: dict[str, str], exchang
     return accounts
 
 
-def _is_ready(demo: Demo) -> bool:
+def is_ready(demo: Demo) -> bool:
     """Whether all three servers have prices, and an order would reach the exchange."""
     with demo.session() as session:
         try:

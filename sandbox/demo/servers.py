@@ -63,22 +63,22 @@ def socket_folder(stack: ExitStack) -> Path:
 def _start_postgres(folder: Path, stack: ExitStack, children: list[Child]) -> str:
     data, sockets = folder / "postgres", socket_folder(stack)
     if not data.exists():
-        _create_cluster(data)
-    path, options = _as_postgres_user(data, sockets)
+        create_cluster(data)
+    path, options = as_postgres_user(data, sockets)
     command = [str(programs() / "postgres"), "-D", path, "-k", str(sockets), "-p", "5432", "-c", "listen_addresses="]
     command += [f"--{name}={value}" for name, value in POSTGRES_SETTINGS.items()]
     children.append(child := Child("postgres", command, folder, options, stop_signal=signal.SIGINT))
     child.start()
     url = f"postgresql://kite@/postgres?host={sockets}&port=5432"
-    wait_until(lambda: _accepts_queries(url), "Postgres", [child])
+    wait_until(lambda: accepts_queries(url), "Postgres", [child])
     return url
 
 
-def _create_cluster(data: Path) -> None:
+def create_cluster(data: Path) -> None:
     unfinished = data.with_suffix(".new")
     shutil.rmtree(unfinished, ignore_errors=True)
     unfinished.mkdir(mode=0o700)
-    path, options = _as_postgres_user(unfinished)
+    path, options = as_postgres_user(unfinished)
     # Trust is safe here: the only way in is a socket in a folder that no other user can enter.
     command = [str(programs() / "initdb"), "-D", path, "-U", "kite", "-A", "trust", "-E", "UTF8", "--locale=C"]
     command.append("--wal-segsize=4")  # a commit waits while a new segment is filled with zeros
@@ -88,7 +88,7 @@ def _create_cluster(data: Path) -> None:
     unfinished.rename(data)
 
 
-def _as_postgres_user(data: Path, *others: Path) -> tuple[str, dict[str, Any]]:
+def as_postgres_user(data: Path, *others: Path) -> tuple[str, dict[str, Any]]:
     """The data folder's path as Postgres will see it, and how to start Postgres."""
     if os.geteuid() != 0:
         return str(data), {}
@@ -100,7 +100,7 @@ def _as_postgres_user(data: Path, *others: Path) -> tuple[str, dict[str, Any]]:
     return "/proc/self/cwd", {"cwd": data, "user": user.pw_uid, "group": user.pw_gid, "extra_groups": []}
 
 
-def _accepts_queries(url: str) -> bool:
+def accepts_queries(url: str) -> bool:
     try:
         psycopg.connect(url).close()
     except psycopg.OperationalError:
