@@ -6,7 +6,7 @@ from django.contrib.auth.models import AbstractUser
 from django.contrib.postgres.fields import ArrayField
 from django.core.validators import FileExtensionValidator, MinValueValidator, RegexValidator, URLValidator
 from django.db import models
-from django.db.models.functions import Now
+from django.db.models.functions import Collate, Lower, Now, Replace, Right
 from django_otp.models import Device
 from django_otp.oath import TOTP
 
@@ -16,6 +16,10 @@ from common.venues import VENUES
 
 CLIENT_ID_PATTERN = r"\A[A-Z0-9]{1,12}\Z"
 MAX_URL_LENGTH = 1000
+# What the staff's searches match, and the indexes hold. A phone number is known by its end, with or without +91.
+PHONE_DIGITS = 10
+NAME_KEY = Collate(Lower("name"), "C")
+PHONE_KEY = Right(Replace(Replace("phone", models.Value(" ")), models.Value("-")), PHONE_DIGITS)
 
 _web_url = URLValidator(["http", "https"], message="It must be a full http:// or https:// URL.")
 _pan = RegexValidator(r"\A[A-Z]{5}[0-9]{4}[A-Z]\Z", "It must be five capital letters, four digits and a letter.")
@@ -54,6 +58,7 @@ class User(AbstractUser):  # type: ignore[django-manager-missing]  # django-otp 
     password_set_at = models.DateTimeField(db_default=Now())
 
     class Meta:
+        indexes = [models.Index(Lower("email"), name="user_email")]
         triggers = [
             _note_login_change(
                 pgtrigger.Update, "id FROM accounts_client WHERE user_id = OLD.id", "OLD.is_active <> NEW.is_active"
@@ -139,6 +144,7 @@ class Client(models.Model):
     )
 
     class Meta:
+        indexes = [models.Index(NAME_KEY, name="client_name"), models.Index(PHONE_KEY, name="client_phone")]
         constraints = [models.CheckConstraint(name="client_id_plain", condition=models.Q(id__regex=CLIENT_ID_PATTERN))]
 
     def __str__(self) -> str:

@@ -7,6 +7,7 @@ from urllib.parse import quote, urlencode
 
 import segno
 from django.db import transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from accounts.encryption import digest
@@ -45,8 +46,17 @@ def begin_enrolment(user: User) -> dict[str, str]:
     """What an authenticator app needs. The present authenticator works until the new one is confirmed."""
     _lock(user)
     Authenticator.objects.filter(user=user, confirmed=False).delete()
-    secret, issuer = new_secret(), broker().name.replace(":", "")
-    Authenticator.objects.create(user=user, name="Authenticator", secret=secret, confirmed=False)
+    return describe(Authenticator.objects.create(user=user, name="Authenticator", secret=new_secret(), confirmed=False))
+
+
+def recent_enrolment(user: User) -> QuerySet[Authenticator]:
+    since = timezone.now() - ENROLMENT_LIFE
+    recent: QuerySet[Authenticator] = Authenticator.objects.filter(user=user, confirmed=False, created_at__gt=since)
+    return recent
+
+
+def describe(device: Authenticator) -> dict[str, str]:
+    secret, user, issuer = device.secret, device.user, broker().name.replace(":", "")
     query = urlencode({"secret": secret, "issuer": issuer}, quote_via=quote)
     uri = f"otpauth://totp/{quote(issuer, safe='')}:{quote(user.username, safe='')}?{query}"
     return {"secret": secret, "uri": uri, "qr": segno.make_qr(uri).svg_data_uri(scale=5, light="#fff")}
@@ -57,7 +67,7 @@ def confirm_enrolment(user: User, code: str) -> list[str]:
     """New recovery codes, or none if the code is not the new authenticator's."""
     _lock(user)
     devices = Authenticator.objects.filter(user=user)
-    new = devices.filter(confirmed=False, created_at__gt=timezone.now() - ENROLMENT_LIFE).first()
+    new = recent_enrolment(user).first()
     if new is None or not new.verify_token(_bare(code)):
         return []
     devices.exclude(pk=new.pk).delete()

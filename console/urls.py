@@ -1,3 +1,22 @@
-from django.urls import URLPattern
+from importlib import import_module
 
-urlpatterns: list[URLPattern] = []
+from django.urls import path
+
+from console.control import action_pages
+from console.site import site
+
+# Importing a module adds its pages and operations to the site. The menu is in this order.
+_PAGES = (
+    "board.pages",
+    "board.incident_pages",
+    "desk.clients",
+    "control.doors",
+    "control.palette",
+    "control.staff_pages",
+)
+
+for _name in _PAGES:
+    import_module(f"console.{_name}")
+action_pages.add_forms()
+
+urlpatterns = [path("admin/", site.urls)]

@@ -1,0 +1,56 @@
+"""The open-bell board, which is the console's home."""
+
+import time
+from collections import Counter
+from typing import Any
+
+from django.db import connection
+from django.http import JsonResponse
+from django.template.loader import render_to_string
+
+from console.blocks import Page
+from console.board import record, view
+from console.board.models import Second
+from console.control.roles import ALL_STAFF
+from console.site import Menu, StaffRequest, site
+
+WINDOWS_S = {"2 min": 120, "10 min": 600, "1 hour": record.KEEP_S}
+# A long window is fetched in several answers, so that none holds up the console's other pages.
+SECONDS_AT_ONCE = 900
+
+_REJECTIONS = """
+    SELECT key, sum(value::bigint) FROM board_second, jsonb_each_text(reading -> 'rejections')
+    WHERE at > %s GROUP BY key HAVING sum(value::bigint) > 0
+"""
+
+
+@site.page("", "index", roles=ALL_STAFF, menu=Menu("Control room", "Open-bell board", "monitoring"), may_be_idle=True)
+def board(request: StaffRequest) -> Page:
+    context = {"windows": WINDOWS_S, "window_s": _window_s(request)}
+    return Page("Open-bell board", template="console/board.html", context=context)
+
+
+@site.page("board.json", "readings", roles=ALL_STAFF, may_be_idle=True)
+def readings(request: StaffRequest) -> JsonResponse:
+    """The seconds after `after`, and the rest of the board as it now stands."""
+    now, after = int(time.time()), request.GET.get("after", "")[:12]
+    start = now - _window_s(request)
+    seconds = Second.objects.filter(at__gt=max(start, int(after) if after.isdecimal() else 0)).order_by("at")
+    latest, minutes = record.latest(), view.minutes_of_today()
+    with connection.cursor() as cursor:
+        cursor.execute(_REJECTIONS, [start])
+        rejections = Counter({code: int(count) for code, count in cursor.fetchall()})
+    parts = {"above": view.above_plots(latest, minutes), "below": view.below_plots(latest, minutes, rejections)}
+    answer: dict[str, Any] = {
+        name: render_to_string("console/blocks.html", {"blocks": blocks, "member": request.member})
+        for name, blocks in parts.items()
+    }
+    answer["now"] = now
+    answer["points"] = [
+        view.point(record.reading_of(row)) | {"happenings": row.happenings} for row in seconds[:SECONDS_AT_ONCE]
+    ]
+    return JsonResponse(answer)
+
+
+def _window_s(request: StaffRequest) -> int:
+    return WINDOWS_S.get(request.GET.get("window", ""), WINDOWS_S["2 min"])

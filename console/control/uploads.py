@@ -1,0 +1,57 @@
+"""An action's files, kept from its form until it ends."""
+
+import hashlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import IO, Any
+from uuid import UUID
+
+from django.core.files.storage import default_storage
+from django.core.files.uploadedfile import UploadedFile
+from django.utils.datastructures import MultiValueDict
+
+from common.errors import InputError
+
+Files = MultiValueDict[str, UploadedFile]
+Kept = list[dict[str, str]]
+
+
+def describe(files: Files) -> Kept:
+    return [{"field": field, "name": file.name or "", "sha256": _digest(file)} for field, file in _each(files)]
+
+
+def keep(action_id: UUID, files: Files) -> Kept:
+    places = [default_storage.save(f"console/{action_id}", file) for _, file in _each(files)]
+    return [described | {"place": place} for described, place in zip(describe(files), places, strict=True)]
+
+
+@contextmanager
+def reopened(kept: Kept) -> Iterator[Files]:
+    files: Files = MultiValueDict()
+    with ExitStack() as stack:
+        for each in kept:
+            file = stack.enter_context(default_storage.open(each["place"])) if _exists(each) else None
+            if file is None or _digest(file) != each["sha256"]:
+                raise InputError("FILE_CHANGED", f"{each['name']} is no longer as it was uploaded.")
+            files.appendlist(each["field"], UploadedFile(file, each["name"], size=file.size))
+        yield files
+
+
+def discard(kept: Kept) -> None:
+    for each in kept:
+        default_storage.delete(each["place"])
+
+
+def _exists(kept: dict[str, str]) -> bool:
+    return default_storage.exists(kept["place"])
+
+
+def _each(files: Files) -> list[tuple[str, UploadedFile]]:
+    return [(field, file) for field, several in files.lists() for file in several]
+
+
+def _digest(file: IO[Any]) -> str:
+    file.seek(0)
+    digest = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]
+    file.seek(0)
+    return digest
