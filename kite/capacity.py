@@ -14,7 +14,9 @@ from common.web.hot import Request
 
 CONSOLE = "/admin/"
 PASSWORD_PATHS = {
+    "/admin/enrol/",
     "/admin/login/",
+    "/admin/password/",
     "/auth/login",
     "/auth/password",
     "/auth/password/reset",

@@ -214,6 +214,7 @@ _EVERY_S = {
     "common.outbox.tasks.sweep": 1,
     "common.outbox.tasks.prune": 600,
     "accounts.tasks.delete_expired": 600,
+    "console.tasks.expire": 300,
     "orders.tasks.forget_expired_keys": 600,
     "orders.baskets.tasks.forget_placements": 600,
     "orders.notifications.tasks.announce_fills": 2,

@@ -1,12 +1,13 @@
 from django.urls import path
 
-from sandbox import control, panel, views
+from sandbox import control, panel, staff, views
 
 urlpatterns = [
     path("logged-in", views.logged_in),
     path("catch-up", views.ControlView.as_view(), {"act": control.catch_up}),
     path("reset", views.ControlView.as_view(), {"act": control.reset}),
     path("bank/pay-in", views.PayInView.as_view()),
+    path("staff", staff.choose),
     path("clients", panel.ClientsView.as_view()),
     path("sign-in", panel.SignInView.as_view()),
     path("market", panel.MarketView.as_view()),

@@ -27,11 +27,20 @@ class Secrets(msgspec.Struct):
     seed: int = msgspec.field(default_factory=lambda: secrets.randbelow(2**31))
 
 
+class StaffCredentials(msgspec.Struct):
+    name: str
+    password: str
+    totp_secret: str
+    roles: list[str]
+
+
 class Accounts(msgspec.Struct):
     """`accounts.json`, which outlives a run: the database has only hashes of these passwords and tokens."""
 
     clients: list[Credentials]
     tokens_expire_at: float
+    staff: list[StaffCredentials] = []
+    staff_key: str = ""
 
 
 class MarketAccess(msgspec.Struct):
@@ -46,7 +55,8 @@ class Demo(msgspec.Struct):
     api: str
     ticker: str
     market: MarketAccess
-    staff: list[Credentials]
+    console: str  # signs in as any of the staff
+    staff: list[StaffCredentials]
     clients: list[Credentials]
 
     @classmethod

@@ -94,7 +94,8 @@ def _run(options: Options, stack: ExitStack) -> None:
         api=f"http://127.0.0.1:{options.port + 1}",
         ticker=f"ws://127.0.0.1:{options.port + 2}",
         market=MarketAccess(settings["KITE_EXCHANGE_URL"], secrets.control_token),
-        staff=[],
+        console=f"http://127.0.0.1:{options.port}/demo/staff?key={accounts.staff_key}",
+        staff=accounts.staff,
         clients=accounts.clients,
     )
     wait_until(lambda: is_ready(demo), "the broker to reach the exchange", children)
@@ -215,7 +216,7 @@ def _renew_tokens(demo: Demo, folder: Path, environment: dict[str, str], exchang
         accounts = prepare(folder, environment, exchange)
     except DemoError as error:
         print(f"The demo's tokens have expired, and could not be renewed yet: {error}", flush=True)
-        return Accounts(old.clients, tokens_expire_at=time.time() + 60)
+        return msgspec.structs.replace(old, tokens_expire_at=time.time() + 60)
     write_private(folder / "demo.json", msgspec.structs.replace(demo, clients=accounts.clients))
     return accounts
 
@@ -239,6 +240,7 @@ def _welcome(demo: Demo, folder: Path) -> None:
         f"""Kite is ready. Ctrl-C stops it.
 
   Terminal {demo.web}  (press "Enter the demo")
+  Console  {demo.console}
   API      {demo.api}
   Ticker   {demo.ticker}
   Login    {demo.web}/connect/login?v=3&api_key={client.api_key}
@@ -250,7 +252,7 @@ def _welcome(demo: Demo, folder: Path) -> None:
   API secret    {client.api_secret}
   Access token  {client.access_token}
 
-{folder / "demo.json"} has all {len(demo.clients)} clients. Logs are in {folder / "logs"}.""",
+{folder / "demo.json"} has all {len(demo.clients)} clients, and the staff. Logs are in {folder / "logs"}.""",
         flush=True,
     )
 

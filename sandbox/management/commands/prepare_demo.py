@@ -15,7 +15,7 @@ from common import redis
 from common.errors import ApiError, TokenError
 from console.onboarding import open_account
 from ledger.balances import OpeningHolding
-from sandbox import bank, capital, population, venue
+from sandbox import bank, capital, population, staff, venue
 from sandbox.demo.identity import Accounts, write_private
 
 CLIENTS = 5
@@ -36,16 +36,18 @@ class Command(BaseCommand):
         call_command("migrate", verbosity=0)
         _load_instruments()
         path = settings.DATA_DIR / "accounts.json"
-        known = msgspec.json.decode(path.read_bytes(), type=Accounts).clients if path.exists() else []
+        kept = msgspec.json.decode(path.read_bytes(), type=Accounts) if path.exists() else Accounts([], 0)
+        known, members = kept.clients, kept.staff
         with transaction.atomic():
             if not Client.objects.exists():
                 known = [_open(number, redirect_url) for number in range(1, CLIENTS + 1)]
+                members = staff.create()
             elif not known or not App.objects.filter(api_key=known[0].api_key).exists():
                 raise CommandError("The database at DATABASE_URL belongs to another demo folder; give it an empty one.")
             capital.pay_in()
             clients = [_renewed(client, redirect_url) for client in known]
             expires_at = min(logins.require(client.authorization).expires_s for client in clients)
-            write_private(path, Accounts(clients, expires_at))
+            write_private(path, Accounts(clients, expires_at, members, staff.key()))
 
 
 def _check_servers() -> None:
