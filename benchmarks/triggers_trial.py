@@ -72,7 +72,7 @@ def measure(stack: Stack, thresholds: int, gap: int, batches: int) -> dict[str, 
 def _seed(instruments: list[Instrument], count: int, gap: int) -> None:
     clients = [f"TR{number:05}" for number in range(-(-count // MAX_ACTIVE))]
     order = {"exchange": "NSE", "tradingsymbol": "INFY", "transaction_type": "BUY", "product": "CNC"}
-    fields, _ = terms.order(order | {"order_type": "LIMIT", "quantity": 1, "price": GAP_TO - 10})
+    ((fields, _),) = terms.orders({"order": order | {"order_type": "LIMIT", "quantity": 1, "price": GAP_TO - 10}})
     parameters: dict[str, Any] = {
         "now_us": market_now_us(),
         "count": count,

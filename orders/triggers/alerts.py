@@ -55,9 +55,11 @@ def read(form: Form) -> Terms:
         items = terms.json_field(form, "basket", _Basket).items
         if not 1 <= len(items) <= MAX_BASKET:
             raise invalid("basket", f"must hold from 1 to {MAX_BASKET} `items`")
+        given = {}
         for number, item in enumerate(items):
-            with terms.within(f"`basket` item {number}"):
-                order, traded = _order(item)
+            with terms.within(where := f"`basket` item {number}"):
+                given[where] = _order(item)
+        for order, traded in terms.orders(given):
             asked.orders.append(order)
             asked.basket.append(traded.pk)
     return asked
@@ -68,7 +70,7 @@ def _side(form: Form, prefix: str) -> Instrument:
     return terms.named_in(form, prefix)
 
 
-def _order(item: _Item) -> tuple[dict[str, Any], Instrument]:
+def _order(item: _Item) -> dict[str, Any]:
     params = item.params
     # To ignore one of these would leave a position without the protection that was meant.
     for name in (*_BRACKET, "gtt"):
@@ -78,7 +80,7 @@ def _order(item: _Item) -> tuple[dict[str, Any], Instrument]:
     tags = params.get("tags") or [params.get("tag")]
     if not isinstance(tags, list) or len(tags) > 1:
         raise invalid("tags", "must be a list of at most one tag")
-    return terms.order(params | {"exchange": item.exchange, "tradingsymbol": item.tradingsymbol, "tag": tags[0]})
+    return params | {"exchange": item.exchange, "tradingsymbol": item.tradingsymbol, "tag": tags[0]}
 
 
 def _exchange(instrument: Instrument) -> str:

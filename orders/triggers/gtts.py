@@ -42,10 +42,7 @@ def read(form: Form) -> Terms:
     last = _price("last_price", condition.last_price, instrument, is_exact=False)
     values = [_price("trigger_values", value, instrument) for value in condition.trigger_values]
     below, above = _thresholds(values, last, price_scale(instrument.token))
-    orders = []
-    for number, leg in enumerate(legs):
-        with terms.within(f"`orders`[{number}]"):
-            orders.append(_leg(leg, instrument))
+    orders = _legs({f"`orders`[{number}]": leg for number, leg in enumerate(legs)}, instrument)
     sides = [(sign, value) for sign, value in (("<=", below), (">=", above)) if value is not None]
     reached = " or ".join(f"{sign} {rupees_text(value, price_scale(instrument.token))}" for sign, value in sides)
     return Terms(kind, instrument, f"{instrument} {reached}", orders, above=above, below=below, seen_price=last)
@@ -88,14 +85,16 @@ def _already_met(why: str, numbers: dict[str, float] | None = None) -> InputErro
     return InputError("TRIGGER_ALREADY_MET", f"Trigger already met. {why}", data=numbers)
 
 
-def _leg(given: Mapping[str, Any], instrument: Instrument) -> dict[str, Any]:
-    if given.get("order_type") not in ("LIMIT", "MARKET"):
-        raise invalid("order_type", "must be LIMIT or MARKET")
-    fields = {"exchange": instrument.exchange, "tradingsymbol": instrument.symbol}
-    order, traded = terms.order(fields | {name: given[name] for name in _READ if given.get(name) not in (None, "")})
-    if traded != instrument:
-        raise invalid("tradingsymbol", f"must be the condition's, {instrument}")
-    return order
+def _legs(legs: Mapping[str, Mapping[str, Any]], instrument: Instrument) -> list[dict[str, Any]]:
+    listing, asked = {"exchange": instrument.exchange, "tradingsymbol": instrument.symbol}, {}
+    for where, leg in legs.items():
+        asked[where] = listing | {name: leg[name] for name in _READ if leg.get(name) not in (None, "")}
+        with terms.within(where):
+            if leg.get("order_type") not in ("LIMIT", "MARKET"):
+                raise invalid("order_type", "must be LIMIT or MARKET")
+            if any(asked[where][name] != value for name, value in listing.items()):
+                raise invalid("tradingsymbol", f"must be the condition's, {instrument}")
+    return [order for order, _ in terms.orders(asked)]
 
 
 def write(gtt: Trigger) -> dict[str, Any]:

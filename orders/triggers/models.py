@@ -81,7 +81,10 @@ class Trigger(models.Model):
     fingerprint = models.TextField(db_default="", help_text="Of the request that made it, if that had a key.")
 
     class Meta:
-        indexes = [models.Index(name="trigger_expiry", fields=["expires_us"], condition=Q(status="active"))]
+        indexes = [
+            models.Index(name="trigger_expiry", fields=["expires_us"], condition=Q(status="active")),
+            models.Index(name="trigger_ended", fields=["updated_us"], condition=~Q(status="active")),
+        ]
         constraints = [models.UniqueConstraint(name="trigger_key", fields=["client", "key"], condition=~Q(key=""))]
         triggers = [
             pgtrigger.Trigger(

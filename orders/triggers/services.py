@@ -6,7 +6,8 @@ from collections.abc import Callable, Collection
 from django.db import connection, transaction
 from django.db.models import QuerySet
 
-from accounts.authentication import Login
+from accounts.authentication import ForbiddenError, Login
+from accounts.models import App
 from common import redis
 from common.clock import SECOND_US, midnight_us
 from common.errors import InputError, UnavailableError
@@ -34,7 +35,7 @@ def not_found(what: str) -> InputError:
 @transaction.atomic
 def create(login: Login, read: Callable[[], Terms], *, key: str, fingerprint: str) -> Trigger:
     """A retry gets the first answer, even if its terms would be refused by now. So they are read only if it is none."""
-    _take_turn(login.client_id)
+    _take_turn(login)
     if key and (first := Trigger.objects.filter(client=login.client_id, key=key).first()):
         if first.fingerprint != fingerprint:
             raise InputError("KEY_REUSED", f"`idempotency_key` was used for another request: {first}.", status=422)
@@ -48,6 +49,7 @@ def create(login: Login, read: Callable[[], Terms], *, key: str, fingerprint: st
 
 @transaction.atomic
 def modify_gtt(login: Login, gtt_id: int, asked: Terms) -> None:
+    _take_turn(login)
     gtt = _locked_gtt(login, gtt_id)
     if gtt.status != Status.ACTIVE:
         raise InputError("TRIGGER_CLOSED", f"The GTT cannot be modified as it is {gtt.status}.")
@@ -66,7 +68,7 @@ def delete_gtt(login: Login, gtt_id: int) -> None:
 
 @transaction.atomic
 def modify_alert(login: Login, alert_id: uuid.UUID, asked: Terms, *, enables: bool) -> Trigger:
-    _take_turn(login.client_id)
+    _take_turn(login)
     (alert,) = _locked_alerts(login, {alert_id})
     if alert.status == Status.DELETED:
         raise InputError("TRIGGER_CLOSED", "The alert cannot be modified as it is deleted.")
@@ -85,10 +87,13 @@ def delete_alerts(login: Login, alert_ids: set[uuid.UUID]) -> None:
         _delete(alert)
 
 
-def _take_turn(client_id: str) -> None:
-    """Keeps a client's count of triggers and its keys exact."""
+def _take_turn(login: Login) -> None:
+    """Keeps a client's count of triggers and its keys exact, and its app able to trade until this one is armed."""
     with connection.cursor() as cursor:
-        cursor.execute("SELECT pg_advisory_xact_lock(hashtextextended(%s, 0))", [f"triggers of {client_id}"])
+        cursor.execute("SELECT pg_advisory_xact_lock(hashtextextended(%s, 0))", [f"triggers of {login.client_id}"])
+    trading = App.objects.select_for_update(no_key=True).filter(id=login.app_id, read_only=False)
+    if not login.is_terminal and not trading.exists():
+        raise ForbiddenError("READ_ONLY_KEY", "This API key has just been deleted or made read-only.")
 
 
 def _locked_gtt(login: Login, gtt_id: int) -> Trigger:

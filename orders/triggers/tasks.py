@@ -16,3 +16,4 @@ def keep_up() -> None:
         upkeep.follow_listings()
         cache.set(_FOLLOWED, changed_at, 3600)
     upkeep.prune_tape()
+    upkeep.prune_ended()

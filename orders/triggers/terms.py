@@ -20,6 +20,7 @@ from orders.rms.core import checks
 from orders.rms.core.refusal import RefusalError
 from orders.services import as_error
 from orders.triggers.models import Kind
+from risk.margin.terms import Terms as ContractTerms
 
 Shape = TypeVar("Shape")
 
@@ -64,11 +65,8 @@ def within(where: str) -> Iterator[None]:
         raise InputError(error.code, f"{where}: {error.message}") from None
 
 
-def instrument(exchange: str, symbol: str, field_name: str) -> Instrument:
-    listed = Instrument.objects.filter(Q(segment=INDICES) if exchange == INDICES else Q(exchange=exchange))
-    if (found := listed.filter(symbol=symbol, is_listed=True).first()) is None:
-        raise InputError("UNKNOWN_INSTRUMENT", f"`{field_name}` {symbol} is not listed on {exchange}.")
-    return found
+def _not_listed(field_name: str, exchange: str, symbol: str) -> InputError:
+    return InputError("UNKNOWN_INSTRUMENT", f"`{field_name}` {symbol} is not listed on {exchange}.")
 
 
 def named_in(form: forms.Form, prefix: str = "") -> Instrument:
@@ -76,7 +74,10 @@ def named_in(form: forms.Form, prefix: str = "") -> Instrument:
     for name in names:
         form.required(name)
     exchange, symbol = (form.text(name, forms.MAX_SYMBOL_LENGTH) for name in names)
-    return instrument(exchange, symbol, names[1])
+    listed = Instrument.objects.filter(Q(segment=INDICES) if exchange == INDICES else Q(exchange=exchange))
+    if (found := listed.filter(symbol=symbol, is_listed=True).first()) is None:
+        raise _not_listed(names[1], exchange, symbol)
+    return found
 
 
 def price(form: forms.Form, name: str, token: int, *, is_exact: bool = True) -> int:
@@ -91,14 +92,31 @@ def price(form: forms.Form, name: str, token: int, *, is_exact: bool = True) -> 
     return points
 
 
-def order(fields: Mapping[str, object]) -> tuple[dict[str, Any], Instrument]:
-    """Refuses now whatever is sure to be refused when it fires. Funds, holdings and bands are checked then."""
-    place = forms.order(fields)
-    traded = instrument(place.exchange, place.symbol, "tradingsymbol")
-    if is_index(traded.token):
-        raise InputError("NOT_TRADABLE", f"`tradingsymbol` {place.symbol} cannot be traded.")
-    name = (place.exchange, place.symbol)
-    rules = selectors.terms_of([name], selectors.trading_date())[name]
+def orders(asked: Mapping[str, Mapping[str, object]]) -> list[tuple[dict[str, Any], Instrument]]:
+    """Refuses now whatever is sure to be refused when they fire. Funds, holdings and bands are checked then.
+
+    Each order's key is how a refusal names it.
+    """
+    places = {}
+    for where, fields in asked.items():
+        with within(where):
+            places[where] = forms.order(fields)
+    candidates = Instrument.objects.filter(symbol__in={place.symbol for place in places.values()}, is_listed=True)
+    listed = {(each.exchange, each.symbol): each for each in candidates}
+    names = {(place.exchange, place.symbol) for place in places.values()}
+    rules, checked = selectors.terms_of(names, selectors.trading_date()), []
+    for where, place in places.items():
+        with within(where):
+            if (traded := listed.get(name := (place.exchange, place.symbol))) is None:
+                raise _not_listed("tradingsymbol", *name)
+            if is_index(traded.token):
+                raise InputError("NOT_TRADABLE", f"`tradingsymbol` {place.symbol} cannot be traded.")
+            _check(place, rules[name])
+        checked.append((_kite_fields(place) | {"instrument_token": traded.token}, traded))
+    return checked
+
+
+def _check(place: Place, rules: ContractTerms) -> None:
     try:
         checks.check_product(place.exchange, place.product)
         checks.check_lot(rules, place.quantity)
@@ -106,7 +124,6 @@ def order(fields: Mapping[str, object]) -> tuple[dict[str, Any], Instrument]:
         checks.points(rules.contract, place.trigger, "trigger_price")
     except RefusalError as refusal:
         raise as_error(refusal.outcome) from None
-    return _kite_fields(place) | {"instrument_token": traded.token}, traded
 
 
 def _kite_fields(place: Place) -> dict[str, Any]:

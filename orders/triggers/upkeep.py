@@ -7,6 +7,8 @@ from django.db import transaction
 from django.db.models import F, OuterRef, Q, QuerySet, Subquery
 from django.utils import timezone
 
+from accounts.models import App
+from common.clock import SECOND_US
 from marketdata.models import Instrument
 from marketdata.tape.models import Page
 from orders.notifications.services import notify
@@ -15,13 +17,24 @@ from orders.triggers.clock import market_now_us
 from orders.triggers.models import Firing, Kind, Progress, Status, Trigger
 
 KEEP_READ_PAGES = timedelta(hours=1)
+KEEP_ENDED_US = 365 * 86_400 * SECOND_US
+TRIGGERS_PER_PRUNE = 5000
 
 
-@transaction.atomic
 def withdraw(instrument_ids: Collection[int], reason: str) -> int:
     """Cancels the GTTs, and disables the alerts, that watch or trade these instruments. Returns how many."""
     ids = list(instrument_ids)
     involved = Trigger.objects.filter(Q(instrument__in=ids) | Q(other__in=ids) | Q(kind=Kind.ATO, basket__overlap=ids))
+    return _call_off(involved, reason)
+
+
+def withdraw_app(app: App, reason: str) -> None:
+    """An app that may no longer trade leaves behind nothing that would. Its simple alerts only tell, and stay."""
+    _call_off(Trigger.objects.filter(client=app.client_id, app_id=app.pk).exclude(kind=Kind.SIMPLE), reason)
+
+
+@transaction.atomic
+def _call_off(involved: QuerySet[Trigger], reason: str) -> int:
     unsent = Firing.objects.select_for_update(of=["self"]).filter(results__isnull=True, is_sent=False)
     recalled = dict(unsent.filter(trigger__in=involved).values_list("id", "trigger"))
     Firing.objects.filter(id__in=recalled).delete()
@@ -47,6 +60,15 @@ def follow_listings() -> None:
 def prune_tape() -> None:
     read = Page.objects.filter(id__lte=Subquery(Progress.objects.values("page")))
     read.filter(written_at__lt=timezone.now() - KEEP_READ_PAGES).delete()
+
+
+@transaction.atomic
+def prune_ended() -> None:
+    """The orders that they placed keep their own record."""
+    ended = Trigger.objects.exclude(status=Status.ACTIVE).filter(updated_us__lt=market_now_us() - KEEP_ENDED_US)
+    ids = list(ended.select_for_update(skip_locked=True).values_list("id", flat=True)[:TRIGGERS_PER_PRUNE])
+    Firing.objects.filter(trigger__in=ids).delete()
+    Trigger.objects.filter(id__in=ids).delete()
 
 
 @transaction.atomic

@@ -1,13 +1,19 @@
 import json
 
 import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
 from redis import RedisError
 
+from accounts import logins
+from accounts.authentication import ForbiddenError
+from accounts.models import App
+from accounts.services import change_app, create_app, mint_token
 from common import redis
 from marketdata import prices
 from marketdata.models import Instrument
 from orders.api import forms
-from orders.triggers import services, tasks, upkeep
+from orders.triggers import gtts, services, tasks, upkeep
 from orders.triggers.models import Trigger
 from tests.marketdata.support import INFY
 from tests.triggers.support import against, alert_form, gtt_form
@@ -201,3 +207,44 @@ def test_a_corporate_action_ends_whatever_watches_or_trades_the_instrument(desk)
     }
     assert desk.told() == ["GTT_CANCELLED", *["ALERT_DISABLED"] * 3]
     assert desk.data("PUT", alerts[0], alert_form(">", 300))["status"] == "enabled"
+
+
+@pytest.mark.parametrize("end", [App.delete, lambda app: change_app(app, read_only=True)], ids=["deleted", "read-only"])
+def test_an_app_that_may_no_longer_trade_leaves_no_trigger_that_would(desk, end):
+    app = App.objects.get()
+    gtt, basket, simple = desk.gtt(1450), desk.alert(">", 1600, {}), desk.alert()
+    in_flight = logins.require(desk.authorization)
+    second = create_app(client=app.client, redirect_url=app.redirect_url)
+    desk.authorization = f"token {second.api_key}:{mint_token(app=second)}"
+    spared = desk.gtt(1440)
+    change_app(app, name="Renamed")
+    assert desk.told() == []
+
+    end(app)
+    assert [desk.get(path)["status"] for path in (gtt, basket, simple, spared)] == [
+        *("cancelled", "disabled", "enabled", "active")
+    ]
+    assert desk.get(gtt)["meta"]["reason"].startswith("The app that set it was")
+    assert desk.told() == ["GTT_CANCELLED", "ALERT_DISABLED"]
+    with pytest.raises(ForbiddenError):
+        services.create(in_flight, lambda: gtts.read(forms.Form(gtt_form(1450).items())), key="", fingerprint="")
+
+
+def test_a_trigger_is_forgotten_a_year_after_it_ended(desk):
+    old, active, recent = desk.gtt(1450), desk.alert(), desk.alert()
+    desk.data("DELETE", old)
+    desk.now_us += 2 * DAY_US
+    desk.data("DELETE", f"/alerts?uuid={recent.rpartition('/')[2]}")
+    desk.now_us += 364 * DAY_US
+    tasks.keep_up()
+    assert [desk.call("GET", path).status_code for path in (old, active, recent)] == [404, 200, 200]
+
+
+def test_a_baskets_size_costs_no_queries(desk):
+    def queries(size):
+        with CaptureQueriesContext(connection) as captured:
+            desk.alert(">", 1600, *[{}] * size)
+        return len(captured)
+
+    queries(1)
+    assert queries(20) == queries(1)

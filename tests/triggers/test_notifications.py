@@ -1,13 +1,16 @@
-from datetime import date
+from datetime import date, timedelta
 
 import pytest
 from django.db import transaction
+from django.utils import timezone
 from redis import RedisError
 
 from common.outbox import delivery
 from common.outbox.models import Message
 from marketdata.ticker import account_messages
 from orders.models import Notice
+from orders.notifications import services, tasks
+from orders.notifications.models import Notification
 from orders.notifications.services import Category, Note, notify
 
 
@@ -73,3 +76,12 @@ def test_notifications_are_paged_marked_read_and_private(desk):
     assert sum(len(message.payload) for message in Message.objects.all()) == 450
     desk.sign_in("AB0002")
     assert (desk.get("/notifications"), desk.data("POST", "/notifications/read", {"up_to": 2**62})) == ([], {"read": 0})
+
+
+def test_notifications_are_kept_for_a_year(desk, monkeypatch):
+    monkeypatch.setattr(services, "NOTES_PER_DELETE", 2)
+    notify(Note("AB0001", Category.FUNDS, f"NOTE_{number}", "Title", "Body") for number in range(6))
+    Notification.objects.update(created_at=timezone.now() - timedelta(days=366))
+    Notification.objects.filter(code="NOTE_5").update(created_at=timezone.now() - timedelta(days=364))
+    tasks.prune()
+    assert desk.told() == ["NOTE_5"]
