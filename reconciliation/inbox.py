@@ -33,8 +33,11 @@ class Inbox:
     def is_cleared(self) -> bool:
         return not any(f"{self.day:%Y%m%d}" in path.name for path in self._paths)
 
+    def matching(self, pattern: str) -> list[Path]:
+        return [path for path in self._paths if fnmatch(path.name.casefold(), pattern.casefold())]
+
     def find(self, pattern: str) -> Path | None:
-        found = [path for path in self._paths if fnmatch(path.name.casefold(), pattern.casefold())]
+        found = self.matching(pattern)
         if found[1:]:
             raise InputError("FILE_REPEATED", f"A file is repeated: {' and '.join(map(str, found))}. Keep only one.")
         return found[0] if found else None

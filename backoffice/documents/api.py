@@ -47,10 +47,10 @@ class NoteView(APIView):
         document = NoteDocument.objects.filter(note=int(note_id), note__client=login_in(request).client_id).first()
         if document is None:
             raise InputError("NOTE_NOT_FOUND", "You have no such contract note.", status=404)
-        return attachment(_read(document), PurePosixPath(document.name).name, "application/pdf")
+        return attachment(read_document(document), PurePosixPath(document.name).name, "application/pdf")
 
 
-def _read(document: NoteDocument) -> bytes:
+def read_document(document: NoteDocument) -> bytes:
     try:
         with default_storage.open(document.name) as file:
             pdf: bytes = file.read()
