@@ -106,14 +106,17 @@ class Store:
             await self._connection.execute(
                 view.format(sql.Identifier(name), _columns(record.__struct_fields__), sql.Identifier(table))
             )
-        cursor = await self._connection.execute(
-            """
-            INSERT INTO orders_partition (number, address, epoch, clock_offset_us)
-            SELECT unnest(%s::smallint[]), %s, (SELECT coalesce(max(epoch), 0) + 1 FROM orders_partition), 0
-            ON CONFLICT (number) DO UPDATE SET address = excluded.address, epoch = excluded.epoch RETURNING epoch
-            """,
-            [self._partitions, address],
-        )
+        async with self._connection.transaction():
+            # In turn, so that no two owners share an epoch.
+            await self._connection.execute("SELECT pg_advisory_xact_lock(hashtext('epochs'), 0)")
+            cursor = await self._connection.execute(
+                """
+                INSERT INTO orders_partition (number, address, epoch, clock_offset_us)
+                SELECT unnest(%s::smallint[]), %s, (SELECT coalesce(max(epoch), 0) + 1 FROM orders_partition), 0
+                ON CONFLICT (number) DO UPDATE SET address = excluded.address, epoch = excluded.epoch RETURNING epoch
+                """,
+                [self._partitions, address],
+            )
         epochs = await cursor.fetchall()
         return int(epochs[0][0])
 
