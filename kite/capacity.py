@@ -27,7 +27,7 @@ PASSWORD_PATHS = {
 }
 
 _ORDERS = Gate("orders", running=20_000, waiting=0)
-_READS = Gate("reads", running=32, waiting=2000)
+_READS = Gate("reads", running=128, waiting=2000)
 # Each of these has a thread and its connection to Postgres, and the RMS must never find those used up.
 # Checking a password is made to be expensive, so logins are limited in rate too.
 _LOGINS = Gate("logins", running=1, waiting=40, bucket=Bucket(settings.LOGINS_PER_S, burst=20))
