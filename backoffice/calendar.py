@@ -11,6 +11,11 @@ def next_trading_day(day: date) -> date:
     return _days_after(day, "NSE")[0]
 
 
+def nights_charged(day: date) -> int:
+    """Those until the next trading day. A session in between, such as MCX's on a holiday, adds none."""
+    return (next_trading_day(day) - day).days if trading_days("NSE", day, day) else 0
+
+
 def settlement_day(day: date) -> date:
     """T+1. On a day when shares trade but the banks are shut, the currency market is shut too."""
     return min(set(_days_after(day, "NSE")).intersection(_days_after(day, "CDS")))

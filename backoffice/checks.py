@@ -1,19 +1,42 @@
 """The comparisons that come before a day is billed."""
 
 from datetime import date
+from typing import Any
+
+from django.db import transaction
 
 from backoffice import settlement
+from backoffice.archive.models import Drop
 from backoffice.steps import Progress
 from common.errors import InputError
+from orders import unposted
 from orders.triggers import replay
 from reconciliation import nightly
+from reconciliation.models import SettlementPrice, Shortage
 
 MISSES_SHOWN = 5
 
 
 def reconcile(day: date, progress: Progress) -> str:
-    settlement.take_late_fills()
-    return nightly.reconcile(day, progress)
+    """If corrected files change what a day was settled on, it is worked out again in the commit that keeps them."""
+    if Drop.objects.filter(volume__day=day).exists():
+        return "It is reconciled and settled, and its trades are in the archive alone."
+    settlement.catch_up()
+    if not unposted.is_settled(day):
+        return nightly.reconcile(day, progress)
+    with transaction.atomic():
+        prices, shortages = _settled_on(day)
+        summary = nightly.reconcile(day, progress)
+        new_prices, new_shortages = _settled_on(day)
+        if (prices, shortages) != (new_prices, new_shortages):
+            settlement.restate_all(day, (client_id for client_id, *_ in shortages ^ new_shortages), progress)
+    return summary
+
+
+def _settled_on(day: date) -> tuple[set[tuple[Any, ...]], set[tuple[Any, ...]]]:
+    terms = ("exchange", "symbol", "price")
+    shortages = Shortage.objects.filter(day=day).values_list("client_id", *terms, "quantity", "is_closed_out")
+    return set(SettlementPrice.objects.filter(day=day).values_list(*terms)), set(shortages)
 
 
 def replay_triggers(day: date, progress: Progress) -> str:

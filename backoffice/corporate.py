@@ -100,9 +100,11 @@ def _check(action: CorporateAction, share: Instrument) -> None:
 def begin(day: date) -> None:
     """Fixes which actions follow this day's close, and relists their contracts unless the ex-date has come."""
     for action in CorporateAction.objects.filter(applied_on=None, since__lte=calendar.next_trading_day(day)):
+        name = (action.exchange, action.symbol)
+        action.has_moved_contracts = action.rebase.moves_contracts(settlement_prices(day, [name]).get(name, 0))
         action.applied_on = day
         action.save()
-        if _moves_prices(action, day):
+        if action.has_moved_contracts:
             withdraw([each.pk for each in _affected(action)], f"{action.description}.")
             if selectors.trading_date() < action.since:
                 _relist(action)
@@ -116,14 +118,9 @@ def finish(day: date, progress: Progress) -> str:
                 candles.adjust(
                     share.pk, ex_date=action.since, old_shares=action.old_shares, new_shares=action.new_shares
                 )
-        if _moves_prices(action, day):
+        if action.has_moved_contracts:
             _cancel_waiting_orders(action)
     return " ".join(f"{action.description}." for action in actions) or "None."
-
-
-def _moves_prices(action: CorporateAction, day: date) -> bool:
-    name = (action.exchange, action.symbol)
-    return action.rebase.moves_contracts(settlement_prices(day, [name]).get(name, 0))
 
 
 def _relist(action: CorporateAction) -> None:

@@ -145,3 +145,6 @@ class Day(msgspec.Struct, frozen=True):
     rebasings: list[Rebasing]
     charges_paise: int  # on the note
     fees_paise: int  # in the ledger only: DP, pledge and square-off fees, and interest
+
+
+decode_day = msgspec.json.Decoder(Day).decode

@@ -52,9 +52,13 @@ class Closing(models.Model):
     version = models.PositiveIntegerField(help_text="How many times it has been posted.")
     figures = models.TextField(help_text="A `figures.Day`.")
     workings = models.TextField()
+    awaits_statement = models.BooleanField(default=True, help_text="Its margin statement is to be made, or remade.")
 
     class Meta:
-        indexes = [models.Index(name="closing_held_back", fields=["client_id"], condition=Q(is_posted=False))]
+        indexes = [
+            models.Index(name="closing_held_back", fields=["client_id"], condition=Q(is_posted=False)),
+            models.Index(name="closing_awaits_statement", fields=["day"], condition=Q(awaits_statement=True)),
+        ]
 
     def __str__(self) -> str:
         return f"{self.client_id} {self.day}"

@@ -1,10 +1,12 @@
 """Finds the clients that a day touches, and closes them in batches."""
 
-from collections.abc import Mapping
+import logging
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import date
 from itertools import islice
 
-from django.db import transaction
+from django.db import InterfaceError, OperationalError, transaction
 from django.db.models import Min, Q
 
 from backoffice import corporate
@@ -12,15 +14,21 @@ from backoffice.closing.books import close_accounts
 from backoffice.closing.loading import Nights
 from backoffice.models import Closing, ContractNote
 from backoffice.steps import Progress
+from common.errors import ApiError
 from common.money import grouped
 from ledger import services
-from ledger.models import Balance, Book
+from ledger.models import Balance, Book, Entry, Leg
 from ledger.services import Posting
 from orders import models, unposted
 from reconciliation import selectors as street
+from reconciliation.models import Break, Kind
 from risk.models import Amendment, Carry, CorporateAction, SettledDay
 
+logger = logging.getLogger(__name__)
+
 CLIENTS_PER_COMMIT = 200
+# More than this, and the fault is the night's rather than theirs.
+MOST_UNBILLED = 100
 
 
 def settle(day: date, progress: Progress) -> str:
@@ -29,14 +37,9 @@ def settle(day: date, progress: Progress) -> str:
         settled, is_new = SettledDay.objects.get_or_create(day=day)
         if is_new:
             corporate.begin(day)
-    since = {} if settled.is_complete else dict.fromkeys(_active(day), day)
-    for client_id, first in behind().items():
-        since[client_id] = min(first, since.get(client_id, first))
-    _close(since, progress)
-    for due in street.obligations_due(day):
-        postings = [Posting(Book.CLEARING, due.amount_paise), Posting(Book.BANK, -due.amount_paise)]
-        narration = f"Settlement of {due.venue} for {due.trade_date}"
-        services.post(key=due.reference, narration=narration, postings=postings, dated=day)
+    active = {} if settled.is_complete else dict.fromkeys(_active(day), day)
+    _close(_earliest(active, unposted.late_fills(), released(), _unbilled()), progress)
+    _settle_with_clearing(day)
     if not settled.is_complete:
         with transaction.atomic():
             SettledDay.objects.filter(day=day).update(is_complete=True)
@@ -45,28 +48,40 @@ def settle(day: date, progress: Progress) -> str:
 
     notes = ContractNote.objects.filter(trade_date=day, superseded_by=None).count()
     held = Closing.objects.filter(day=day, is_posted=False).count()
-    return f"{grouped(notes)} contract notes" + (f"; {grouped(held)} clients held back by breaks." if held else ".")
+    remarks = {"held back by breaks": held, "could not be closed": street.unbilled().count()}
+    said = (f"; {grouped(count)} clients {what}" for what, count in remarks.items() if count)
+    return f"{grouped(notes)} contract notes{''.join(said)}."
 
 
-def take_late_fills() -> None:
-    _close(unposted.late_fills(), lambda done, total: None)
+def catch_up() -> None:
+    """Before a day is reconciled, whatever earlier days still lack."""
+    _close(_earliest(unposted.late_fills(), _unbilled()), lambda done, total: None)
 
 
 def restate(*, client_id: str, day: date) -> None:
     close_accounts({client_id: day}, Nights())
 
 
-def behind() -> dict[str, date]:
-    """The clients that have a closed day to be worked out again, each with the first."""
-    since = unposted.late_fills()
-    return since | {client_id: min(day, since.get(client_id, day)) for client_id, day in released().items()}
+def restate_all(day: date, also: Iterable[str], progress: Progress) -> None:
+    """Everyone whose day was closed. A note that comes out the same stands."""
+    closed = Closing.objects.filter(day=day).values_list("client_id", flat=True)
+    _close(dict.fromkeys([*closed, *also], day), progress)
 
 
 def released() -> dict[str, date]:
     """The clients that were held back by breaks since resolved."""
-    waiting = dict(Closing.objects.filter(is_posted=False).values_list("client_id").annotate(Min("day")))
+    unposted_days = Closing.objects.filter(is_posted=False).exclude(client_id__in=_unbilled())
+    waiting = dict(unposted_days.values_list("client_id").annotate(Min("day")))
     held = {day: street.held_back(day) for day in set(waiting.values())}
     return {client_id: day for client_id, day in waiting.items() if client_id not in held[day]}
+
+
+def _unbilled() -> dict[str, date]:
+    return dict(street.unbilled().values_list("client_id", "day"))
+
+
+def _earliest(*each_since: Mapping[str, date]) -> dict[str, date]:
+    return dict(sorted((pair for since in each_since for pair in since.items()), reverse=True))
 
 
 def _active(day: date) -> set[str]:
@@ -89,8 +104,50 @@ def _active(day: date) -> set[str]:
 
 
 def _close(since: Mapping[str, date], progress: Progress) -> None:
-    nights, remaining, done = Nights(), iter(sorted(since.items())), 0
+    nights, remaining, done, failures = Nights(), iter(sorted(since.items())), 0, 0
     while some := dict(islice(remaining, CLIENTS_PER_COMMIT)):
-        close_accounts(some, nights)
+        for client_id, error in _faults_in_closing(some, nights):
+            if (failures := failures + 1) > MOST_UNBILLED:
+                raise error
+            _leave_unbilled(client_id, some[client_id], error)
         done += len(some)
         progress(done, len(since))
+
+
+def _faults_in_closing(since: Mapping[str, date], nights: Nights) -> Iterator[tuple[str, Exception]]:
+    """A batch that fails is closed client by client, so that one's fault holds up no other."""
+    try:
+        close_accounts(since, nights)
+    except (OperationalError, InterfaceError):
+        raise
+    except Exception as error:
+        if len(since) == 1:
+            yield min(since), error
+        else:
+            for client_id, day in since.items():
+                yield from _faults_in_closing({client_id: day}, nights)
+
+
+def _leave_unbilled(client_id: str, day: date, error: Exception) -> None:
+    """Its trades go on counting in the RMS, and every run tries it again."""
+    logger.error("%s cannot be closed from %s", client_id, day, exc_info=error)
+    cause = error.message if isinstance(error, ApiError) else f"{type(error).__name__}: {error}"
+    found = {"client_id": client_id, "day": min(day, _unbilled().get(client_id, day)), "ours": {"cause": cause}}
+    Break.objects.update_or_create(found, kind=Kind.UNBILLED, subject=client_id, closed_at=None)
+
+
+def _settle_with_clearing(day: date) -> None:
+    """Each obligation file's total. One that has changed since it was posted gets an entry for the difference."""
+    posted: defaultdict[str, list[int]] = defaultdict(list)
+    keys = Entry.objects.filter(key__startswith="clearing:")
+    for key, paise in Leg.objects.filter(entry__in=keys, book=Book.CLEARING).values_list("entry__key", "amount"):
+        posted[key.partition("/")[0]].append(paise)
+    for due in street.obligations_due(day):
+        earlier = posted[due.reference]
+        if paise := due.amount_paise - sum(earlier):
+            services.post(
+                key=f"{due.reference}/{len(earlier)}" if earlier else due.reference,
+                narration=f"Settlement of {due.venue} for {due.trade_date}{', corrected' if earlier else ''}",
+                postings=[Posting(Book.CLEARING, paise), Posting(Book.BANK, -paise)],
+                dated=day,
+            )

@@ -22,6 +22,7 @@ class Step(NamedTuple):
 
 
 SETTLE = Step("settle", "Bill and settle", "backoffice.settlement.settle", is_vital=True)
+RECORD_MARGINS = Step("record_margins", "Margin statements", "backoffice.reports.margins.record")
 ISSUE_NOTES = Step("issue_notes", "Sign and mail notes", "backoffice.documents.issuing.issue")
 PRE_OPEN = Step("pre_open", "Pre-open check", "backoffice.morning.check", is_check=True)
 STEPS = (
@@ -30,7 +31,7 @@ STEPS = (
     Step("check_triggers", "Replay triggers", "backoffice.checks.replay_triggers", is_check=True),
     SETTLE,
     Step("apply_actions", "Corporate actions", "backoffice.corporate.finish", is_vital=True),
-    Step("record_margins", "Margin statements", "backoffice.reports.margins.record"),
+    RECORD_MARGINS,
     Step("prove_cover", "Prove clients' money", "backoffice.reports.cover.prove", is_check=True),
     ISSUE_NOTES,
     Step("load_next_day", "Load the next day", "backoffice.morning.load_next_day"),

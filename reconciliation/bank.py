@@ -65,10 +65,10 @@ def _differences(day: date, references: list[str]) -> Iterator[Break]:
     theirs = dict(lines.annotate(net=Sum("amount_paise")))
     legs = Leg.objects.filter(entry__key__in=references)
     posted = legs.filter(book=Book.BANK).values_list("entry__key").annotate(net=-Sum("amount"))
-    # The clearing house's money moves before the night's settlement posts it.
+    # The clearing house's money moves before the night's settlement posts it, or a correction to it.
     latest = Night.objects.filter(day__gt=day).aggregate(last=Max("day", default=day))["last"]
     owed = Obligation.objects.filter(settles_on__lte=latest)
-    ours = {each.reference: each.amount_paise for each in owed} | dict(posted)
+    ours = dict(posted) | {each.reference: each.amount_paise for each in owed}
     differing = [each for each in references if ours.get(each, 0) != theirs.get(each, 0)]
     clients = dict(legs.filter(entry__key__in=differing).exclude(client=None).values_list("entry__key", "client"))
     for each in differing:

@@ -22,6 +22,7 @@ class Kind(models.TextChoices):
     OBLIGATION = "OBLIGATION", "The clearing house counts another amount than our trades and positions give"
     BANK = "BANK", "The bank statement and the ledger disagree"
     RMS = "RMS", "The RMS and the ledger disagree"
+    UNBILLED = "UNBILLED", "A client's day cannot be closed"
 
 
 INTRADAY_KINDS = (Kind.UNANSWERED, Kind.ORDER_DIFFERS, Kind.FILL_AWAITED, Kind.TRADE_DIFFERS)

@@ -117,7 +117,8 @@ def compare_ledger(day: date) -> None:
     A difference that staff have accepted stays in the book, so it is a change in the gap that counts.
     """
     subject, street = f"{day} clearing book", selectors.street_balances(day)
-    of_money = Break.objects.filter(kind__in=[*TRADE_KINDS, Kind.POSITION, Kind.OBLIGATION]).exclude(subject=subject)
+    of_money = Break.objects.filter(kind__in=[*TRADE_KINDS, Kind.POSITION, Kind.OBLIGATION, Kind.UNBILLED])
+    of_money = of_money.exclude(subject=subject)
     is_in_doubt = of_money.filter(closed_at=None).exists() or Carry.objects.exclude(unposted_paise=0).exists()
     if street is None or is_in_doubt or last_settled() != day:
         return

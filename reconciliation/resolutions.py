@@ -32,7 +32,9 @@ _REMEDIES: dict[str, Action] = {
 
 
 def actions_for(found: Break) -> list[Action]:
-    return [] if found.closed_at else [*filter(None, [_REMEDIES.get(found.kind)]), Action.ACCEPT]
+    if found.closed_at or found.kind == Kind.UNBILLED:
+        return []
+    return [*filter(None, [_REMEDIES.get(found.kind)]), Action.ACCEPT]
 
 
 def resolve(
@@ -51,7 +53,8 @@ def resolve(
         if found.closed_at:
             raise InputError("BREAK_CLOSED", f"Break {break_id} is closed already.", status=409)
         if action not in (allowed := actions_for(found)):
-            raise InputError("WRONG_ACTION", f"Break {break_id} takes {' or '.join(allowed)}, not {action}. {found}.")
+            how = f"takes {' or '.join(allowed)}, not {action}" if allowed else "closes by itself, once it is mended"
+            raise InputError("WRONG_ACTION", f"Break {break_id} {how}. {found}.")
         if action == Action.ACCEPT:
             order_id = (found.ours or {}).get("order_id")
         else:

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from datetime import date
 from typing import NamedTuple
 
-from django.db.models import Q, Sum
+from django.db.models import Q, QuerySet, Sum
 
 from reconciliation.models import TRADE_KINDS, Break, Kind, Night, Obligation, SettlementPrice, Shortage
 from risk.terms import Name
@@ -23,6 +23,11 @@ def held_back(day: date) -> set[str]:
     return {client_id for pair in pairs for client_id in pair if client_id}
 
 
+def unbilled() -> QuerySet[Break]:
+    """One for each client whose days cannot be closed, dated the first of them."""
+    return Break.objects.filter(kind=Kind.UNBILLED, closed_at=None)
+
+
 def street_balances(day: date) -> StreetBalances | None:
     """None until the day has been reconciled."""
     night = Night.objects.filter(day=day).first()
@@ -33,7 +38,8 @@ def street_balances(day: date) -> StreetBalances | None:
 
 
 def obligations_due(day: date) -> list[Obligation]:
-    return list(Obligation.objects.filter(settles_on=day).exclude(amount_paise=0).order_by("trade_date", "venue"))
+    """By that day's end, however long ago."""
+    return list(Obligation.objects.filter(settles_on__lte=day).order_by("trade_date", "venue"))
 
 
 def settlement_prices(day: date, names: Collection[Name]) -> dict[Name, int]:

@@ -143,6 +143,7 @@ class CorporateAction(Dated):
     dividend_paise = models.PositiveBigIntegerField(default=0)
     lot_sizes = models.JSONField(default=dict, help_text="Of its derivatives beforehand, by venue and expiry.")
     applied_on = models.DateField(null=True, help_text="The day whose close applied it.")
+    has_moved_contracts = models.BooleanField(default=False, help_text="A small dividend does not.")
 
     class Meta(Dated.Meta):
         constraints = [key("symbol"), within("old_shares", 1, 10_000), within("new_shares", 1, 10_000)]

@@ -79,7 +79,7 @@ class Portfolio:
 
     def withdrawable_paise(self, last_price: LastPrice) -> int:
         """Only settled money: the proceeds of a sale can be traded with, but not taken out."""
-        unsettled = self.margins.sale_credit_paise() + self.assets.unsettled_paise
+        unsettled = self.margins.sale_credit_paise() + self._mtf_margin_freed() + self.assets.unsettled_paise
         return max(0, self.available_paise - self.open_loss_paise(last_price) - unsettled)
 
     def closable(self, terms: Terms, product: Product, side: Side) -> int:
@@ -172,6 +172,15 @@ class Portfolio:
         for position in self.positions.values():
             position.begin_day()
             position.is_unpriced = False
+
+    def _mtf_margin_freed(self) -> int:
+        """By selling shares that were brought forward, whose proceeds have yet to come."""
+        funded = {(lot.exchange, lot.symbol): lot.cost_paise for lot in self.carried.lots if lot.product is MTF}
+        freed = 0
+        for leg in self.margins.legs() if funded else ():
+            if leg.product is MTF:
+                freed += max(0, funded.get(leg.terms.name, 0) - leg.cost) * leg.terms.rate_of(MTF)
+        return freed // MILLION
 
     def _value_collateral(self, terms: Mapping[Name, Terms]) -> None:
         assets = self.assets

@@ -12,6 +12,7 @@ from django.utils.module_loading import import_string
 from msgspec.structs import replace
 
 from accounts.models import Client
+from common.corporate import Rebase
 from common.venues import CASH_VENUES, VENUES, is_index, price_scale
 from ledger.charges.rates import segment_of
 from ledger.charges.selectors import Schedule, plans_of
@@ -19,6 +20,7 @@ from marketdata.contracts import Contract, underlying_of
 from marketdata.dated import in_force
 from marketdata.models import DayPrice, FreezeLimit, Instrument, LotSize, PriceBand
 from marketdata.selectors import trading_days
+from risk import rebasing
 from risk.limits import Profile, RiskLimits
 from risk.margin.rules import DELIVERY_DAYS, Array, Rules, Situation, micros, per_million, risk_of
 from risk.margin.terms import MILLION, NoTerms, Terms, Underlying, unrated
@@ -56,7 +58,7 @@ class StandIn(Protocol):
     """Makes up the rates that no file has given. Only a sandbox has one."""
 
     def var_percent(self, contract: Contract) -> Decimal: ...
-    def array(self, contract: Contract) -> tuple[Array, Underlying]: ...
+    def array(self, contract: Contract, ahead: Rebase) -> tuple[Array, Underlying]: ...
 
 
 def profiles_of(client_ids: Collection[str], day: date) -> dict[str, Profile]:
@@ -219,11 +221,19 @@ class _Derivatives:
         wanted = Q(expiry__in={each.expiry for each in contracts}, strike__in=set(map(_strike, contracts)))
         # An option on a future is valued against that future.
         wanted |= Q(kind="FUT", underlying__in={span.underlying for span in spans if span.price is None})
+        self._actions = rebasing.applied(names, day)
+        stale = [(span, each) for span in spans for each in self._actions if _predates(span, each)]
+        wanted |= Q(underlying__in={span.underlying for span, _ in stale})
+        ticks = {underlying_of(each): each.tick for each in contracts if each.strike}
+        for span, action in stale:
+            rebasing.rebase_underlying(span, action.rebase)
         self._arrays: dict[tuple[str, str, date | None, str, Decimal], RiskArray] = {}
         self._futures: dict[tuple[str, str], list[RiskArray]] = {}
         for array in arrays.filter(wanted).order_by("expiry"):
             name = (array.exchange, array.underlying)
             if name in self._spans and array.since == self._spans[name].since:
+                for action in (each for each in self._actions if _predates(array, each)):
+                    rebasing.rebase_array(array, action.rebase, ticks.get(array.underlying, 1))
                 self._arrays[*name, array.expiry, array.kind, array.strike] = array
                 if array.kind == "FUT":
                     self._futures.setdefault(name, []).append(array)
@@ -254,7 +264,8 @@ class _Derivatives:
             group, since, tiers = f"{contract.exchange}/{name}", span.since, span.tiers
         elif self._stand_in:
             # Arrays from two sources are never mixed, so these offset only each other.
-            array, underlying = self._stand_in.array(contract)
+            ahead = (each.rebase for each in self._actions if each.symbol == name and each.since > self._day)
+            array, underlying = self._stand_in.array(contract, next(ahead, Rebase()))
             group, since, tiers = f"{contract.exchange}/{name}/made up", self._day, []
         else:
             raise _UnratedError(
@@ -295,6 +306,10 @@ class _Derivatives:
             )
             self._underlyings[key] = Underlying(micros(price), minimum, spreads)
         return self._underlyings[key]
+
+
+def _predates(row: SpanUnderlying | RiskArray, action: CorporateAction) -> bool:
+    return row.underlying == action.symbol and row.since < action.since
 
 
 def _strike(contract: Contract) -> Decimal:

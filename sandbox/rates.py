@@ -9,6 +9,7 @@ from decimal import Decimal
 from itertools import combinations
 from typing import NamedTuple
 
+from common.corporate import Rebase
 from common.hours import moment_us
 from common.venues import price_scale
 from marketdata.contracts import Contract, underlying_of
@@ -41,11 +42,12 @@ class MadeUpRates:
     def var_percent(self, contract: Contract) -> Decimal:
         return TRADE_FOR_TRADE_PERCENT if contract.symbol.endswith("-BE") else SHARE_PERCENT
 
-    def array(self, contract: Contract) -> tuple[Array, Underlying]:
+    def array(self, contract: Contract, ahead: Rebase) -> tuple[Array, Underlying]:
+        """`ahead` has adjusted the contract, and has yet to reach its share's price."""
         venue, name = key = contract.exchange, underlying_of(contract)
         price_scan, volatility_scan, spread = _BY_VENUE.get(venue, _INDEX if name in prices.INDEX_KEYS else _STOCK)
         if key not in self._underlyings:
-            self._underlyings[key] = _underlying(contract, name, spread)
+            self._underlyings[key] = _underlying(contract, name, spread, ahead)
         spot, underlying = self._underlyings[key]
         model = state.Instrument(contract.token, venue, "", name, contract.instrument_type, "", 1, 1)
         model.strike = 0 if contract.instrument_type == "FUT" else contract.strike
@@ -61,7 +63,7 @@ class MadeUpRates:
         return Array(_figure(now), _figure(delta), list(map(_figure, losses))), underlying
 
 
-def _underlying(contract: Contract, name: str, spread: float) -> tuple[float, Underlying]:
+def _underlying(contract: Contract, name: str, spread: float, ahead: Rebase) -> tuple[float, Underlying]:
     """Its price is its own close, or else that of its futures, or else the middle of its strikes."""
     exchange, symbol = prices.INDEX_KEYS.get(name, f"NSE:{name}").split(":", 1)
     own = Instrument.objects.filter(exchange=exchange, symbol=symbol, last_price__gt=0).first()
@@ -71,7 +73,7 @@ def _underlying(contract: Contract, name: str, spread: float) -> tuple[float, Un
     rows = list(family.values_list("expiry", "strike", "last_price"))
     hints = [price for _, strike, price in rows if price and not strike] or [strike for _, strike, _ in rows if strike]
     if own:
-        spot = own.last_price / price_scale(own.token)
+        spot = ahead.price(own.last_price, 1) / price_scale(own.token)
     else:
         spot = statistics.median_low(hints) / price_scale(contract.token) if hints else UNKNOWN_SPOT
     expiries = sorted({expiry for expiry, _, _ in rows if expiry})[:MAX_EXPIRIES]

@@ -15,7 +15,7 @@ from orders import unposted
 from orders.models import Order
 from orders.numbering import IDS_PER_DAY, id_before_first
 from orders.states import FINAL
-from reconciliation.models import Break
+from reconciliation.models import Break, SettlementPrice
 
 # A drop needs its parent table to itself for an instant, and orders queue behind it while it waits.
 LOCK_WAIT_MS = 250
@@ -23,12 +23,15 @@ LOCK_WAIT_MS = 250
 
 def drop_old(day: date, progress: Progress = lambda done, total: None) -> str:
     """Raises `ArchiveError` for a date whose archive does not verify, and keeps it."""
-    old = [each for each in online.days() if each < day - timedelta(days=settings.DAYS_ONLINE)]
+    first_kept = day - timedelta(days=settings.DAYS_ONLINE)
+    old = [each for each in online.days() if each < first_kept]
     store, kept = vault(), []
     for done, each in enumerate(old):
         progress(done, len(old))
         if cause := _still_needed(each) or _drop(store, each):
             kept.append(f" Kept {each}: {cause}.")
+    # A correction can reach back only to a day that is still here, and needs the prices from there on.
+    SettlementPrice.objects.filter(day__lt=min([first_kept, *online.days()])).delete()
     progress(len(old), len(old))
     return f"Dates dropped from Postgres: {len(old) - len(kept)}.{''.join(kept)}"
 

@@ -78,8 +78,7 @@ class Bookings(dict[str, Booking]):
             self._interest("debit-interest", "Debit interest", -cash_paise, nightly)
 
     def _interest(self, kind: str, what: str, owed_paise: int, nightly_paise: int) -> None:
-        day = self._market.day
-        nights = (self._market.next_day - day).days
+        day, nights = self._market.day, self._market.nights
         span = f"the night of {day}" if nights == 1 else f"{nights} nights from {day}"
         self._add(kind, f"{what} on {rupees_text(owed_paise)} for {span}", {Book.INCOME: nightly_paise * nights})
 

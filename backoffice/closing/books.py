@@ -7,16 +7,17 @@ from datetime import date, timedelta
 import msgspec
 from django.db import connection, transaction
 from django.db.models import Max, Q
+from django.db.models.functions import Now
 from msgspec.structs import asdict, replace
 
 from backoffice import calendar
 from backoffice.closing.actions import adjusted_contract
 from backoffice.closing.day import Activity
 from backoffice.closing.loading import Nights
-from backoffice.closing.restating import Given, Restated, Stored, Workings, restate
-from backoffice.figures import BilledTrade, Day, Origin
+from backoffice.closing.restating import Given, Restated, Stored, Workings, decode_workings, restate
+from backoffice.figures import BilledTrade, Origin, decode_day
 from backoffice.models import Closing, ContractNote, State, StepRun
-from backoffice.steps import ISSUE_NOTES
+from backoffice.steps import ISSUE_NOTES, RECORD_MARGINS
 from ledger.charges.rates import Plan
 from ledger.charges.selectors import plans_of
 from ledger.selectors import balances_of
@@ -28,27 +29,25 @@ from orders.notifications.services import Category, Note, notify
 from orders.numbering import id_before_first
 from orders.records import OWN_KEY_PREFIX, Adjustment, Conversion, Pledging, Switching, Trade
 from orders.rms.core import square_off
+from reconciliation.selectors import unbilled
 from risk.models import Carry, SettledDay
 from risk.terms import Name
 
 _encode = msgspec.json.Encoder().encode
-_decode_day, _decode_workings = msgspec.json.Decoder(Day).decode, msgspec.json.Decoder(Workings).decode
 
 
 @transaction.atomic
-def close_accounts(since: Mapping[str, date], nights: Nights) -> int:
-    """Brings each client up to the last settled day, working it out again from the date given, if not earlier.
-
-    Returns how many notes it made.
-    """
+def close_accounts(since: Mapping[str, date], nights: Nights) -> None:
+    """Brings each client up to the last settled day, working it out again from the date given, if not earlier."""
     batch = _Batch(since, nights)
     ledger, today = balances_of(since), selectors.trading_date()
     results = {
         client_id: restate(client_id, ledger[client_id], carry.state, *batch.days_of(client_id), today)
         for client_id, carry in batch.carries.items()
     }
-    made = _post(results, batch.notes)
+    _post(results, batch.notes)
     _keep(results, batch)
+    batch.unbilled.update(closed_at=Now())
     _add_adjusted_contracts(results.values(), nights)
     notify(
         Note(client_id, Category.CORPORATE_ACTIONS, action.kind.upper(), action.description, news, key=key)
@@ -58,7 +57,6 @@ def close_accounts(since: Mapping[str, date], nights: Nights) -> int:
         for key in [f"action:{action.share.id}:{action.ex_date}"]
     )
     announce_change(since)
-    return made
 
 
 class _Batch:
@@ -71,6 +69,9 @@ class _Batch:
         # The sequence first: a trade that commits after it is read is left for the next closing.
         self.seqs = selectors.sequences(since)
         self._since = dict(since)
+        self.unbilled = unbilled().filter(client_id__in=since)
+        for client_id, day in self.unbilled.values_list("client_id", "day"):
+            self._reach(client_id, day)
         self._trades: dict[str, list[Trade]] = defaultdict(list)
         for trade in unposted.rows_of(carries, through):
             if trade.seq <= self.seqs.get(trade.client_id, 0):
@@ -90,7 +91,7 @@ class _Batch:
         self._days = list(SettledDay.objects.filter(day__gte=first).order_by("day").values_list("day", flat=True))
         self._stored: dict[str, dict[date, Stored]] = defaultdict(dict)
         for row in Closing.objects.filter(Q(day__gte=first) | Q(is_posted=False), client_id__in=since).order_by("day"):
-            figures, workings = _decode_day(row.figures), _decode_workings(row.workings)
+            figures, workings = decode_day(row.figures), decode_workings(row.workings)
             self._stored[row.client_id][row.day] = Stored(figures, workings, row.is_posted, row.version)
         in_force = ContractNote.objects.filter(client__in=list(self._stored), trade_date__gte=first, superseded_by=None)
         self.notes = {(note.client_id, note.trade_date): note for note in in_force}
@@ -175,7 +176,7 @@ def _square_offs(trades: Collection[Trade]) -> set[int]:
     return set(orders.filter(tag=square_off.TAG, key__startswith=OWN_KEY_PREFIX).values_list("order_id", flat=True))
 
 
-def _post(results: Mapping[str, Restated], in_force: Mapping[tuple[str, date], ContractNote]) -> int:
+def _post(results: Mapping[str, Restated], in_force: Mapping[tuple[str, date], ContractNote]) -> None:
     """Numbers are taken in the commit that uses them, one commit at a time, and so have no gaps."""
     with connection.cursor() as cursor:
         cursor.execute("SELECT pg_advisory_xact_lock(hashtext('contract note numbers'), 0)")
@@ -185,9 +186,8 @@ def _post(results: Mapping[str, Restated], in_force: Mapping[tuple[str, date], C
         for figures, key in result.notes:
             year = calendar.financial_year(figures.trade_date)
             if year not in serials:
-                serials[year] = ContractNote.objects.filter(financial_year=year).aggregate(n=Max("serial", default=0))[
-                    "n"
-                ]
+                of_year = ContractNote.objects.filter(financial_year=year)
+                serials[year] = of_year.aggregate(last=Max("serial", default=0))["last"]
             serials[year] += 1
             notes[key] = ContractNote(
                 number=f"{year}-{(year + 1) % 100:02}/{serials[year]:06}",
@@ -212,7 +212,6 @@ def _post(results: Mapping[str, Restated], in_force: Mapping[tuple[str, date], C
     ContractNote.objects.bulk_create(notes.values())
     days = {note.trade_date for note in notes.values()}
     StepRun.objects.filter(name=ISSUE_NOTES.name, day__in=days).update(state=State.WAITING)
-    return len(notes)
 
 
 def _keep(results: Mapping[str, Restated], batch: _Batch) -> None:
@@ -228,10 +227,11 @@ def _keep(results: Mapping[str, Restated], batch: _Batch) -> None:
         for client_id, result in results.items()
         for each, _ in result.days
     ]
-    fields = ["is_posted", "version", "figures", "workings"]
+    fields = ["is_posted", "version", "figures", "workings", "awaits_statement"]
     Closing.objects.bulk_create(
         closings, update_conflicts=True, update_fields=fields, unique_fields=["client_id", "day"]
     )
+    StepRun.objects.filter(name=RECORD_MARGINS.name, day=batch.through).update(state=State.WAITING)
 
     later = unposted.first_seqs_after(batch.through, results)
     for client_id, carry in batch.carries.items():

@@ -16,6 +16,7 @@ from ledger.balances import Balances, Holding
 from ledger.charges.rates import Plan, Service
 from orders.records import Adjustment, Conversion, Pledging, Switching
 from risk.carried import Carried, Due, Lot, with_changes
+from risk.margin.terms import MILLION
 from risk.positions import Position
 from risk.terms import MTF, Name, Product
 
@@ -57,8 +58,9 @@ def close_day(
     net_paise = bookings.cash_paise
     profit_paise = max(0, net_paise - delivered.proceeds_paise)
     dues = [due for due in before.dues if due.settles_on > market.day]
-    if net_paise > 0 or profit_paise or delivered.bought:
-        dues.append(Due(market.settles_on, max(net_paise, profit_paise), profit_paise, delivered.bought))
+    credit_paise = max(profit_paise, net_paise + _own_part_freed(_funded(before.lots), delivered.lots, market))
+    if credit_paise or delivered.bought:
+        dues.append(Due(market.settles_on, credit_paise, profit_paise, delivered.bought))
 
     changed = [adjustment.change for adjustment in activity.adjustments]
     pledgings = [change for change in changed if isinstance(change, Pledging)]
@@ -105,6 +107,16 @@ def _in_order(activity: Activity) -> list[BilledTrade | Conversion]:
 
 def _funded(lots: Iterable[Lot]) -> list[Lot]:
     return [lot for lot in lots if lot.product is MTF]
+
+
+def _own_part_freed(before: Iterable[Lot], after: Iterable[Lot], market: Market) -> int:
+    """The margin on MTF shares that have gone. It was spent on them, and comes back only as their sale settles."""
+    freed = Counter[str]()
+    for way, lots in ((1, before), (-1, after)):
+        for lot in lots:
+            name = (lot.exchange, lot.symbol)
+            freed[market.listed[name].security] += way * lot.cost_paise * (MILLION - market.funding[name].lent)
+    return (+freed).total() // MILLION
 
 
 def _pledged(before: Carried, pledgings: Iterable[Pledging], holdings: list[Holding]) -> tuple[tuple[Name, int], ...]:

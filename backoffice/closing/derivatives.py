@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from backoffice.closing.market import Listed, Market
 from backoffice.figures import BilledTrade, Origin
 from risk.carried import Lot
@@ -24,16 +26,18 @@ def settle(lots: Iterable[Lot], trades: Iterable[BilledTrade], market: Market) -
             positions[name] = Position(market.listed[name].contract, Product.NRML, market.listed[name].point_paise)
         return positions[name]
 
-    marks_paise = 0
+    marks_paise, carried, expiries = 0, [], []
     for lot in lots:
         listed = market.listed[lot.exchange, lot.symbol]
+        if listed.is_shut:
+            carried.append(replace(lot, is_rebased=False))
+            continue
         position(listed.name).carry(lot.quantity, lot.cost_paise)
         if lot.mark:
             marks_paise += lot.quantity * (listed.settlement_price() - lot.mark) * listed.point_paise
     for trade in trades:
         position((trade.exchange, trade.symbol)).book(trade.side, trade.quantity, trade.price)
 
-    carried, expiries = [], []
     for name, held in sorted(positions.items()):
         listed, contract = market.listed[name], held.contract
         if not held.quantity:

@@ -9,11 +9,13 @@ from msgspec.structs import replace
 from backoffice import calendar
 from backoffice.closing.market import Action, Funding, Listed, Market, Shortage
 from common.errors import InputError
+from common.venues import VENUES
 from ledger.charges.rates import Segment
 from ledger.charges.selectors import Schedule
 from marketdata.contracts import Contract, underlying_of
 from marketdata.dated import in_force
 from marketdata.models import Instrument
+from marketdata.selectors import trading_days
 from orders.selectors import terms_of
 from reconciliation import selectors as street
 from risk.margin.terms import MILLION
@@ -49,6 +51,7 @@ class Night:
     def __init__(self, day: date) -> None:
         self._day = day
         self._indices = {row.underlying for row in in_force(IndexUnderlying, day)}
+        self._shut = {venue for venue in VENUES if not trading_days(venue, day, day)}
         self.listed = ByName(self._read_listed)
         self.held_back = street.held_back(day)
         self.shortages: dict[str, list[Shortage]] = {}
@@ -61,7 +64,7 @@ class Night:
             )
             for row in CorporateAction.objects.filter(applied_on=day).order_by("since", "pk")
         ]
-        dates = calendar.next_trading_day(day), calendar.settlement_day(day), calendar.settlement_number(day)
+        dates = calendar.nights_charged(day), calendar.settlement_day(day), calendar.settlement_number(day)
         self.market = Market(day, *dates, self.listed, ByName(self._read_funding), actions)
 
     def _read_listed(self, names: Collection[Name]) -> dict[Name, Listed]:
@@ -80,7 +83,8 @@ class Night:
             rates[Segment.PHYSICAL] = schedule.levies(replace(contract, exchange=""), Segment.PHYSICAL)
             is_on_stock = contract.exchange in CASH_VENUE_OF and underlying not in self._indices
             delivers = (CASH_VENUE_OF[contract.exchange], underlying) if is_on_stock else None
-            listed[name] = Listed(pk, contract, isin, self._day, rates, prices.get(name), delivers)
+            is_shut = name not in prices and contract.exchange in self._shut
+            listed[name] = Listed(pk, contract, isin, self._day, rates, prices.get(name), delivers, is_shut)
         return listed
 
     def _read_funding(self, names: Collection[Name]) -> dict[Name, Funding]:

@@ -23,6 +23,7 @@ class Listed:
     rates: Mapping[Segment, Levies | None]
     price: int | None  # a share's close, or a derivative's settlement price. On its expiry day, the final price
     delivers: Name | None = None  # the share of a stock derivative
+    is_shut: bool = False  # its venue had no session, though others did
 
     @property
     def name(self) -> Name:
@@ -84,7 +85,7 @@ class Funding(NamedTuple):
 @dataclass(frozen=True, slots=True)
 class Market:
     day: date
-    next_day: date
+    nights: int  # that its close charges interest for
     settles_on: date
     settlement_number: str
     listed: Mapping[Name, Listed]

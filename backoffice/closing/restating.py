@@ -18,6 +18,9 @@ from ledger.charges.rates import Plan
 from ledger.services import Draft, Posting
 from risk.carried import Carried, Unposted, with_changes
 
+# Matches the key of every entry that a close posts cash by: its kind, day, client and version.
+CLOSING_KEY = "^[^:]+:[0-9]{4}-[0-9]{2}-[0-9]{2}:[^:]+:[0-9]+$"
+
 
 class Workings(msgspec.Struct):
     """Of a `Closing`, with its day's trades."""
@@ -29,6 +32,9 @@ class Workings(msgspec.Struct):
     cash_paise: int  # these three are what the day changes
     changes: list[Holding]
     profit_paise: int
+
+
+decode_workings = msgspec.json.Decoder(Workings).decode
 
 
 class Stored(NamedTuple):

@@ -5,23 +5,22 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from datetime import date, timedelta
 from typing import NamedTuple
 
+from django.db import transaction
 from django.db.models import Sum
 from msgspec.structs import replace
 
-from backoffice.figures import Rebasing
+from backoffice.closing.restating import CLOSING_KEY, decode_workings
+from backoffice.models import Closing
 from backoffice.reports.models import MarginStatement
 from backoffice.reports.standing import Standing, standings
 from backoffice.reports.table import Column, Kind, Period, Report
-from backoffice.selectors import history
 from common.money import PAISE_PER_RUPEE, grouped, rupees_text
 from ledger.models import Leg
+from ledger.selectors import balances_of
 from marketdata.selectors import trading_days
-from orders import selectors
+from orders import selectors, unposted
 from orders.models import MarginSnapshot
-from orders.numbering import PARTITIONS
-from risk.carried import Lot
-from risk.models import Carry
-from risk.terms import Product
+from orders.rms.core.account import StoredAccount
 
 BATCH = 500
 LONGEST_BREAK = timedelta(days=10)
@@ -66,25 +65,35 @@ def penalty_paise(worst: Moment, *, days_running: int, days_in_month: int) -> in
 
 
 def record(day: date, progress: Callable[[int, int], None]) -> str:
-    """For each client whose `day` is closed. A statement, once made, stands."""
+    """For each day that a client has had closed, or worked out again, since its statement was last made."""
+    awaiting = Closing.objects.filter(awaits_statement=True)
+    total, done = awaiting.count(), 0
+    for each_day in awaiting.order_by("day").values_list("day", flat=True).distinct():
+        due = list(awaiting.filter(day=each_day).order_by("client_id").values_list("client_id", flat=True))
+        for start in range(0, len(due), BATCH):
+            _record(some := due[start : start + BATCH], each_day)
+            progress(done := done + len(some), total)
     made = MarginStatement.objects.filter(day=day)
-    # A later close replaces the positions that this one left.
-    closed = Carry.objects.filter(day=day).values_list("client_id")
-    due = [client for (client,) in closed.difference(made.values_list("client_id")).order_by("client_id")]
-    for start in range(0, len(due), BATCH):
-        with selectors.snapshot():
-            statements = list(_statements(due[start : start + BATCH], day))
-        MarginStatement.objects.bulk_create(statements, ignore_conflicts=True)
-        progress(start + len(statements), len(due))
     short = made.filter(shortfall__gt=0)
-    total = rupees_text(short.aggregate(total=Sum("shortfall"))["total"] or 0)
-    return f"Made {grouped(made.count())}, of which {grouped(short.count())} short, by {total} in all."
+    short_by = rupees_text(short.aggregate(total=Sum("shortfall"))["total"] or 0)
+    return f"Made {grouped(made.count())}, of which {grouped(short.count())} short, by {short_by} in all."
 
 
 def shortfalls(period: Period) -> Report:
     short = MarginStatement.objects.filter(day__range=period, shortfall__gt=0).order_by("day", "-shortfall", "client")
     rows = [[getattr(each, column.key) for column in SHORTFALL_COLUMNS] for each in short]
     return Report("Margin shortfalls", period, SHORTFALL_COLUMNS, rows)
+
+
+def _record(client_ids: Sequence[str], day: date) -> None:
+    with selectors.snapshot():
+        revisions, statements = selectors.revisions(client_ids), list(_statements(client_ids, day))
+    with transaction.atomic():
+        # One that has been corrected meanwhile goes on waiting.
+        current = [pk for pk, carry in unposted.locked_carries(client_ids).items() if carry.revision == revisions[pk]]
+        MarginStatement.objects.filter(day=day, client__in=client_ids).delete()
+        MarginStatement.objects.bulk_create(statements)
+        Closing.objects.filter(day=day, client_id__in=current).update(awaits_statement=False)
 
 
 def _statements(client_ids: Sequence[str], day: date) -> Iterator[MarginStatement]:
@@ -125,23 +134,20 @@ def _severity(moment: Moment) -> tuple[int, int]:
 
 
 def _standings_at_close(client_ids: Collection[str], day: date) -> dict[str, Standing]:
-    """Without the orders, trades and money that have come since, in case the day is closed late."""
-    stored = selectors.stored_accounts(client_ids, selectors.day_of(range(PARTITIONS)), with_finished=False)
-    since = Leg.objects.filter(client__in=client_ids, instrument=None, entry__dated__gt=day)
-    for client_id, amount in since.exclude(entry__key__startswith="opening:").values_list("client", "amount"):
+    """Without the orders, trades, money and closes that have come since."""
+    stored = {client_id: StoredAccount(client_id, balances) for client_id, balances in balances_of(client_ids).items()}
+    for client_id, carry in unposted.carries_of(client_ids).items():
+        stored[client_id].carried = carry.state
+    later = Closing.objects.filter(client_id__in=client_ids, day__gt=day).order_by("-day")
+    for client_id, is_posted, text in later.values_list("client_id", "is_posted", "workings").iterator():
+        account, workings = stored[client_id], decode_workings(text)
+        held = account.carried.unposted
+        account.balances.cash_paise -= workings.cash_paise
+        if not is_posted:
+            held = replace(held, profit_paise=held.profit_paise - workings.profit_paise)
+        account.carried = replace(workings.before, unposted=held)
+    legs = Leg.objects.filter(client__in=client_ids, instrument=None, entry__dated__gt=day)
+    # A close's own entries are allowed for above, and a correction belongs to its day whenever it was posted.
+    for client_id, amount in legs.exclude(entry__key__regex=f"^opening:|{CLOSING_KEY}").values_list("client", "amount"):
         stored[client_id].balances.cash_paise -= amount
-    for each in stored.values():
-        each.orders, each.trades, each.adjustments = [], [], []
-        if any(lot.is_rebased for lot in each.carried.lots):
-            rebasings = [rebasing for closed in history(each.client_id, day, day) for rebasing in closed.rebasings]
-            each.carried = replace(each.carried, lots=tuple(_as_traded(lot, rebasings) for lot in each.carried.lots))
     return standings(stored.values(), day)
-
-
-def _as_traded(lot: Lot, rebasings: Sequence[Rebasing]) -> Lot:
-    """The close has adjusted contracts for tomorrow's corporate actions, but the day's rates are for the old ones."""
-    for each in rebasings if lot.product is not Product.MTF else ():
-        if (each.exchange, each.new_symbol, each.new_quantity) == (lot.exchange, lot.symbol, lot.quantity):
-            mark = (abs(lot.quantity) * lot.mark + each.cost_cut_paise) // abs(each.old_quantity)
-            return replace(lot, symbol=each.symbol, quantity=each.old_quantity, mark=mark)
-    return lot

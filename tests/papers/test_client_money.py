@@ -22,7 +22,7 @@ from risk.carried import Lot, Unposted
 from risk.funds import bank_accounts, payouts
 from risk.models import Withdrawal
 from risk.terms import Product
-from tests.papers.support import TODAY, carry, close, day, post, quietly, rebasing
+from tests.papers.support import TODAY, carry, close, day, post, quietly
 
 TOMORROW = TODAY + timedelta(days=1)
 # At these rates it needs ₹90 of SPAN and ₹20 of exposure margin for each unit.
@@ -81,9 +81,14 @@ def test_the_brokers_own_money_is_recorded_once(db):
             call_command("own_funds", *arguments)
 
 
+def hold_futures(client_id, closed=TODAY):
+    carry(client_id, closed, lots=FUTURES)
+    close(client_id, day(str(closed)))
+
+
 def test_a_margin_statement_has_the_worst_of_the_snapshots_and_the_close(market, join):
     get, _, _ = join(1, cash=20_000), join(2, cash=10_500), join(3)
-    carry("AB1", lots=FUTURES), carry("AB2", lots=FUTURES)
+    hold_futures("AB1"), hold_futures("AB2")
     post("AB2", 5000, TOMORROW)
     for number, (required, funds) in enumerate([(30_000, 40_000), (25_000, 20_000)]):
         snapshot = {"number": number, "at_us": 0, "required_paise": required * 100, "funds_paise": funds * 100}
@@ -100,23 +105,10 @@ def test_a_margin_statement_has_the_worst_of_the_snapshots_and_the_close(market,
     ]
 
 
-def test_a_split_due_tomorrow_changes_no_margin_today(market, join):
-    join(1, cash=1_000_000), join(2, cash=1_000_000)
-    future, call = Lot("NFO", "ACME26NOVFUT", Product.NRML, 500, 0, 100_000), "ACME26NOV900CE"
-    carry("AB1", lots=(future, Lot("NFO", call, Product.NRML, -500, 0)))
-    split = Lot("NFO", future.symbol, Product.NRML, 2500, 0, 20_000, is_rebased=True)
-    carry("AB2", lots=(split, Lot("NFO", "ACME26NOV180CE", Product.NRML, -2500, 0, is_rebased=True)))
-    close("AB2", day(str(TODAY), rebasing(500, 2500, future.symbol), rebasing(-500, -2500, call, "ACME26NOV180CE")))
-    margins.record(TODAY, quietly)
-    unsplit, its_twin = MarginStatement.objects.values_list("cash", "span", "exposure", "other")
-    assert unsplit == its_twin
-    assert min(unsplit[:3]) > 0
-
-
 def test_a_shortfall_runs_on_over_a_weekend_and_costs_more_from_its_fourth_day(market, join):
     join(1, cash=10_000)
     for dated in (date(2026, 11, number) for number in (11, 12, 13, 16, 18)):
-        carry("AB1", dated, lots=FUTURES)
+        hold_futures("AB1", dated)
         margins.record(dated, quietly)
     made = MarginStatement.objects.order_by("day").values_list("days_running", "penalty")
     assert list(made) == [(1, 500), (2, 500), (3, 500), (4, 5000), (1, 500)]

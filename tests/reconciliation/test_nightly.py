@@ -1,18 +1,24 @@
 from datetime import date
 
 import pytest
+from django.db import connection
 from hypothesis import given
 from hypothesis import strategies as st
 
+from backoffice import checks
+from backoffice.archive import retention, sealing
+from backoffice.models import ContractNote
 from backoffice.settlement import settle
 from common.errors import InputError
 from ledger.models import Book
+from ledger.selectors import balances_of
 from ledger.services import debit, deposit
 from reconciliation import breaks, echoes, nightly, obligations, selectors
 from reconciliation.files.udiff import Close
-from reconciliation.models import Action, Break, Kind, Night, Resolution
+from reconciliation.models import Action, Break, Kind, Night, Resolution, SettlementPrice
 from reconciliation.obligations import worth
 from reconciliation.resolutions import actions_for, resolve
+from sandbox.exchange.clearing import settlement
 from tests.reconciliation.street import (
     DAY,
     DEALS,
@@ -25,9 +31,14 @@ from tests.reconciliation.street import (
     book,
     deliver,
     files,
+    table,
 )
 
 STAFF = {"by": "Staff 1", "approved_by": "Staff 2", "reason": "The exchange confirms it."}
+
+
+def quietly(done, total):
+    pass
 
 
 def changed(at, **terms):
@@ -65,7 +76,10 @@ def test_a_clean_day_has_no_break_and_keeps_what_settlement_needs(inbox):
     assert selectors.held_back(DAY) == set()
     # Shares: -15,000 + 6,040 - 1,505 - 3,010. The future: 65 x 100 - 130 x 50.
     due = selectors.obligations_due(date(2027, 1, 5))
-    assert [(each.reference, each.amount_paise) for each in due] == [("clearing:NSE:2027-01-04", -1_347_500)]
+    assert [(each.reference, each.amount_paise) for each in due] == [
+        ("clearing:NFO:2027-01-04", 0),
+        ("clearing:NSE:2027-01-04", -1_347_500),
+    ]
     assert selectors.street_balances(DAY)[:2] == (200_000_000, -1_347_500)
     assert selectors.settlement_prices(DAY, [("NFO", FUTURE), ("BFO", FUTURE)]) == {("NFO", FUTURE): 2_510_000}
 
@@ -163,7 +177,7 @@ def test_the_bank_statement_is_matched_line_by_line(inbox, lines, ours, theirs):
 def test_a_settled_day_can_be_run_again_with_its_files_or_without(inbox):
     book(DEALS)
     (found,) = night(inbox, files(changed(0, rupees=1501)))
-    settle(DAY, lambda done, total: None)
+    settle(DAY, quietly)
     assert night(inbox, {}) == [found]
     for path in inbox.iterdir():
         path.unlink()
@@ -173,7 +187,7 @@ def test_a_settled_day_can_be_run_again_with_its_files_or_without(inbox):
 def test_the_ledgers_clearing_book_must_hold_what_has_yet_to_settle(inbox):
     book(DEALS)
     night(inbox, files(DEALS))
-    settle(DAY, lambda done, total: None)
+    settle(DAY, quietly)
     obligations.compare_ledger(DAY)
     assert (night(inbox, {}), Night.objects.get().clearing_gap_paise) == ([], 0)
     debit(client_id=ONE, amount_paise=1, to=Book.CLEARING, key="stray", narration="Stray")
@@ -186,14 +200,14 @@ def test_the_ledgers_clearing_book_must_hold_what_has_yet_to_settle(inbox):
 def test_a_break_left_open_overnight_stays_the_only_one(inbox, kind, action, clients, theirs):
     book(DEALS)
     (found,) = night(inbox, files(theirs))
-    settle(DAY, lambda done, total: None)
+    settle(DAY, quietly)
     day, since = date(2027, 1, 5), Night.objects.get().bank_until.isoformat()
-    paid = [(each.reference, each.amount_paise // 100) for each in selectors.obligations_due(day)]
+    paid = [(each.reference, each.amount_paise // 100) for each in selectors.obligations_due(day) if each.amount_paise]
     texts = files([], day=day, earlier=theirs) | {"Bank_20270105.csv": bank_statement(paid, day, 2_000_000, since)}
     assert (night(inbox, texts, day), selectors.held_back(day)) == ([found], clients)
     resolve(action, break_id=found.pk, **STAFF)
     assert night(inbox, {}, day) == []
-    settle(day, lambda done, total: None)
+    settle(day, quietly)
     obligations.compare_ledger(day)
     assert Night.objects.get(day=day).clearing_gap_paise == 0
 
@@ -213,6 +227,57 @@ def test_the_next_statement_must_follow_on_and_pay_the_obligation(inbox):
         "stray",
     ]
     assert bank_breaks([("clearing:NSE:2027-01-04", -13_475)]) == []
+
+
+def second_day(theirs, shortage, holds):
+    """AB0001 has not got some of yesterday's shares, and is paid for them."""
+    day, since = date(2027, 1, 5), Night.objects.get(day=DAY).bank_until.isoformat()
+    paid = [("clearing:NSE:2027-01-04", -15_000)]
+    texts = files([], day=day, earlier=theirs) | {"Bank_20270105.csv": bank_statement(paid, day, 2_000_000, since)}
+    row = {"TradDt": DAY, "ClntId": ONE, "Xchg": "NSE", "Symbol": "INFY", "SttlmTp": "CLOSEOUT"} | shortage
+    texts["Shortage_1_20270105.csv"] = table(settlement.SHORTAGE_COLUMNS, [row, {"Symbol": "TOTAL"}], day)
+    owed = {"NetAmt": shortage["Qty"] * shortage["Pric"]}
+    rows = [owed | {"Symbol": "INFY", "BuyQty": 0, "SellQty": 0}, owed | {"Symbol": "TOTAL"}]
+    texts["Obligation_NSE_CM_1_20270105.csv"] = table(settlement.OBLIGATION_COLUMNS, rows, day)
+    return day, edited(texts, "Holdings", "INFY,100,10,", f"INFY,{holds},0,")
+
+
+def test_a_buyers_shortage_is_no_break_and_a_corrected_shortage_file_corrects_the_note(inbox):
+    book(DEALS[:1])
+    night(inbox, files(DEALS[:1]))
+    settle(DAY, quietly)
+    for price in (1800, 1850):
+        day, texts = second_day(DEALS[:1], {"Qty": 4, "Pric": price}, holds=106)
+        deliver(inbox, texts)
+        checks.reconcile(day, quietly)
+        settle(day, quietly)
+        obligations.compare_ledger(day)
+        assert (Break.objects.count(), balances_of([ONE])[ONE].holdings[0].quantity) == (0, 106)
+        assert ContractNote.objects.get(trade_date=day, superseded_by=None).net_paise == 4 * price * 100
+
+
+def test_a_corrected_settlement_price_corrects_the_notes_that_it_touches(inbox):
+    book(DEALS[1:3])
+    night(inbox, texts := files(DEALS[1:3]))
+    settle(DAY, quietly)
+    deliver(inbox, edited(texts, "BhavCopy_NSE_FO", "25100", "25110"))
+    checks.reconcile(DAY, quietly)
+    corrected = ContractNote.objects.exclude(supersedes=None).get()
+    assert (corrected.client_id, corrected.net_paise - corrected.supersedes.net_paise) == (ONE, 65_000)
+
+
+def test_a_dropped_day_loses_its_prices_and_is_not_compared_again(inbox, settings, tmp_path):
+    settings.ARCHIVE_DIR, settings.DAYS_ONLINE = tmp_path / "archive", 1
+    book(DEALS)
+    night(inbox, files(DEALS))
+    settle(DAY, quietly)
+    sealing.seal(DAY)
+    retention.drop_old(date(2027, 1, 5))
+    assert SettlementPrice.objects.count() == 2
+    connection.check_constraints()
+    retention.drop_old(date(2027, 1, 6))
+    checks.reconcile(DAY, quietly)
+    assert (Break.objects.count(), SettlementPrice.objects.count()) == (0, 0)
 
 
 @pytest.mark.parametrize(

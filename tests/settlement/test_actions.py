@@ -8,7 +8,8 @@ from common.corporate import Rebase
 from marketdata.models import Instrument
 from orders.notifications.models import Notification
 from orders.records import Pledging
-from tests.settlement.books import CALL, FUTURE, MONDAY, SHARE, TUESDAY, WEDNESDAY
+from risk.models import RiskArray, SpanUnderlying
+from tests.settlement.books import CALL, FUTURE, MONDAY, SHARE, THURSDAY, TUESDAY, WEDNESDAY
 
 
 def enter(kind, terms, ex_date=TUESDAY, share="NSE:INFY"):
@@ -62,6 +63,25 @@ def test_a_split_that_has_yet_to_be_applied_is_not_taken_for_a_loss(books):
     assert books.portfolio().open_loss_paise(lambda _: 74_000) == 0
     books.settle(MONDAY)
     assert books.portfolio().open_loss_paise(lambda _: 74_000) == 800_000
+
+
+@pytest.mark.parametrize("is_made_up", [False, True])
+@pytest.mark.parametrize("action", [("split", "1:5"), ("split", "2:1"), ("dividend", "40"), ("dividend", "5")])
+def test_adjusted_contracts_need_the_same_margin_until_their_own_rates_come(books, settings, action, is_made_up):
+    if is_made_up:
+        settings.STAND_IN_RATES = "sandbox.rates.MadeUpRates"
+    else:
+        named = {"exchange": "NSE", "underlying": "INFY", "since": MONDAY}
+        SpanUnderlying.objects.create(price=1500, short_minimum=5, **named)
+        for kind, strike, price in (("FUT", 0, 1500), ("CE", 1400, 110)):
+            figures = {"price": price, "delta": 1, "value_factor": 1, "losses": [price // 10, -price // 10] * 8}
+            RiskArray.objects.create(expiry=THURSDAY, kind=kind, strike=strike, **figures, **named)
+    enter(*action)
+    books.write(books.fill(-400, 1500, FUTURE), books.fill(-400, 110, CALL))
+    before = books.portfolio().margins.blocked_paise
+    books.publish()
+    books.settle()
+    assert books.portfolio().margins.blocked_paise == pytest.approx(before, rel=0.03)
 
 
 def test_a_trade_booked_late_is_split_too(books):

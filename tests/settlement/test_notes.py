@@ -9,7 +9,6 @@ from django.test.utils import CaptureQueriesContext
 from backoffice import calendar, settlement
 from backoffice.figures import Billed
 from backoffice.models import ContractNote
-from common.errors import InputError
 from ledger.models import Book, BrokerageRate, Entry
 from tests.settlement.books import CLIENT, FUTURE, MONDAY, ON_BSE, OTHER, TUESDAY
 
@@ -47,13 +46,6 @@ def test_a_future_is_marked_from_its_trade_price_and_then_from_each_close(books)
     assert (first, second) == (49.26, 341.45)
     assert books.entries() == [("note", 4000 - first), ("marks", -6000), ("note", -4000 - second), ("marks", 14_000)]
     assert books.lots() == {}
-
-
-def test_a_missing_price_posts_nothing(books):
-    books.trade(400, 1500, FUTURE)
-    with pytest.raises(InputError, match="No bhavcopy of 2027-01-04 gives a price for NFO:INFY27JANFUT"):
-        books.settle()
-    assert (books.entries(), books.notes()) == ([], [])
 
 
 def test_a_run_that_dies_midway_is_resumed_with_no_gap_and_no_repeat(books, monkeypatch):

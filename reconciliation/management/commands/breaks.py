@@ -43,5 +43,5 @@ class Command(BaseCommand):
             elif each.closed_at:
                 self.stdout.write("  closed: the difference has gone")
             else:
-                self.stdout.write(f"  can be: {' or '.join(actions_for(each))}")
+                self.stdout.write(f"  can be: {' or '.join(actions_for(each)) or 'closed only by `eod`'}")
         return f"Open breaks: {breaks.filter(closed_at=None).count():,}."

@@ -1,0 +1,40 @@
+"""The rates of contracts that a corporate action has adjusted, until a SPAN file of its ex-date is in force."""
+
+from collections.abc import Collection
+from datetime import date
+from decimal import Decimal
+
+from common.corporate import Rebase
+from common.money import PAISE_PER_RUPEE
+from risk.models import CorporateAction, RiskArray, SettledDay, SpanUnderlying
+
+
+def applied(underlyings: Collection[str], day: date) -> list[CorporateAction]:
+    """Those that every account has been adjusted for by the end of that day, oldest first."""
+    settled = SettledDay.objects.filter(is_complete=True, day__lte=day).values("day")
+    actions = CorporateAction.objects.filter(symbol__in=underlyings, has_moved_contracts=True, applied_on__in=settled)
+    return list(actions.order_by("since"))
+
+
+def rebase_underlying(span: SpanUnderlying, rebase: Rebase) -> None:
+    """In memory only, as is the next."""
+    span.price = span.price and _price(span.price, rebase)
+    span.short_minimum = _per_unit(span.short_minimum, rebase)
+    span.spreads = [(one, other, _per_unit(Decimal(charge), rebase)) for one, other, charge in span.spreads]
+
+
+def rebase_array(array: RiskArray, rebase: Rebase, tick: int) -> None:
+    array.losses = [_per_unit(loss, rebase) for loss in array.losses]
+    if array.kind == "FUT":
+        array.price = _price(array.price, rebase)
+    else:
+        array.price = _per_unit(array.price, rebase)
+        array.strike = Decimal(rebase.price(int(array.strike * PAISE_PER_RUPEE), tick)) / PAISE_PER_RUPEE
+
+
+def _price(rupees: Decimal, rebase: Rebase) -> Decimal:
+    return _per_unit(rupees - Decimal(rebase.dividend) / PAISE_PER_RUPEE, rebase)
+
+
+def _per_unit(rupees: Decimal, rebase: Rebase) -> Decimal:
+    return rupees * rebase.old / rebase.new

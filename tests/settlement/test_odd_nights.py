@@ -1,0 +1,125 @@
+"""Venues that are shut, one client who cannot be closed, and files or trades that are corrected afterwards."""
+
+from datetime import date
+
+import pytest
+
+from backoffice import settlement
+from backoffice.reports import margins
+from backoffice.reports.models import MarginStatement
+from common.errors import InputError
+from ledger.models import Book
+from ledger.services import Posting, debit, post
+from marketdata.models import Holiday
+from reconciliation.models import Action, Break, Obligation, SettlementPrice
+from reconciliation.resolutions import resolve
+from tests.settlement.books import CLIENT, FUTURE, MONDAY, OTHER, THURSDAY, TUESDAY, WEDNESDAY
+
+
+def quietly(done, total):
+    pass
+
+
+def shut(day, *venues):
+    for venue in venues:
+        Holiday.objects.create(exchange=venue, since=day, morning_open=False, evening_open=False)
+
+
+def test_a_future_keeps_its_mark_on_a_day_when_only_its_venue_is_shut(books):
+    shut(TUESDAY, "NFO")
+    books.trade(400, 1500, FUTURE)
+    books.close({FUTURE: 1510})
+    books.settle()
+    assert (len(books.entries()), Break.objects.count()) == (1, 0)
+    books.begin(WEDNESDAY)
+    books.close({FUTURE: 1520})
+    assert books.entries()[1:] == [("marks", 4000)]
+
+
+def test_a_day_on_which_only_commodities_trade_adds_no_interest(books):
+    shut(TUESDAY, "NSE")
+    debit(client_id=CLIENT, amount_paise=10**8 + 10**6, to=Book.BANK, key="loss", narration="A loss")
+    for _ in range(3):
+        books.close()
+    assert books.entries()[1:] == [("debit-interest", -10), ("debit-interest", -5.01)]
+
+
+def test_a_client_who_cannot_be_closed_holds_up_nobody_and_misses_no_day(books):
+    books.open_account(OTHER)
+    books.trade(400, 1500, FUTURE)
+    books.close()
+    books.trade(10, 1500, client=OTHER)
+    books.publish()
+    SettlementPrice.objects.filter(day=TUESDAY, symbol=FUTURE[1]).delete()
+    assert books.settle() == "1 contract notes; 1 clients could not be closed."
+    books.begin(WEDNESDAY)
+    books.close({FUTURE: 1530})
+    found = Break.objects.get()
+    assert (found.client_id, found.day, len(books.entries())) == (CLIENT, TUESDAY, 1)
+    assert "No bhavcopy of 2027-01-05 gives a price for NFO:INFY27JANFUT" in found.ours["cause"]
+    with pytest.raises(InputError, match="closes by itself"):
+        resolve(Action.ACCEPT, break_id=found.pk, by="Staff 1", reason="To be rid of it.")
+
+    SettlementPrice.objects.create(day=TUESDAY, exchange="NFO", symbol=FUTURE[1], price=151_000)
+    books.amend(books.fill(1, 1500, day=WEDNESDAY))
+    assert [entry for entry in books.entries() if entry[0] == "marks"] == [("marks", 4000), ("marks", 8000)]
+    assert Break.objects.get().closed_at
+
+
+def test_a_fault_that_many_clients_share_stops_the_step_and_posts_nothing(books, monkeypatch):
+    monkeypatch.setattr(settlement, "MOST_UNBILLED", 1)
+    books.open_account(OTHER)
+    books.write(books.fill(400, 1500, FUTURE), books.fill(400, 1500, FUTURE, client=OTHER))
+    with pytest.raises(InputError, match="No bhavcopy of 2027-01-04 gives a price for NFO:INFY27JANFUT"):
+        books.settle()
+    assert (books.entries(), books.notes()) == ([], [])
+    books.publish()
+    assert (books.settle(), Break.objects.filter(closed_at=None).count()) == ("2 contract notes.", 0)
+
+
+@pytest.mark.parametrize("settles_on", [TUESDAY, date(2027, 1, 3)])
+def test_the_bank_book_follows_an_obligation_that_is_corrected_after_it_is_posted(books, settles_on):
+    bank = books.house(Book.BANK)
+    Obligation.objects.create(trade_date=date(2027, 1, 1), venue="NSE", settles_on=settles_on, amount_paise=50_000)
+    books.close()
+    books.close()
+    for rupees in (500, 700, 700, 0, 700):
+        Obligation.objects.update(amount_paise=rupees * 100)
+        books.settle(TUESDAY)
+        assert (books.house(Book.CLEARING), books.house(Book.BANK)) == (rupees, bank - rupees)
+
+
+def test_the_clients_own_part_of_mtf_shares_sold_cannot_be_withdrawn_until_the_sale_settles(books):
+    books.trade(100, 1500, product="MTF")
+    books.close()
+    books.close()
+    before = books.funds()[1]
+    books.trade(-100, 1500, product="MTF")
+    assert books.funds() == pytest.approx((before + 39_750, before))
+    books.close()
+    assert before - 200 < books.funds()[1] <= before
+    books.close()
+    assert books.funds() == (books.cash(), books.cash())
+
+
+@pytest.mark.parametrize("is_held_back", [False, True])
+def test_margin_statements_are_remade_as_if_a_corrected_trade_had_been_right(books, transactional_db, is_held_back):
+    def statements(client):
+        made = MarginStatement.objects.filter(client=client).order_by("day")
+        return list(made.values_list("day", "cash", "span", "exposure", "other"))
+
+    books.open_account(OTHER)
+    wrong, _ = books.trade(10, 1500, product="MTF"), books.trade(20, 1500, product="MTF", client=OTHER)
+    if is_held_back:
+        books.doubt()
+    for day in (MONDAY, TUESDAY, WEDNESDAY):
+        books.close()
+        margins.record(day, quietly)
+        for client in (CLIENT, OTHER):
+            postings = [Posting(Book.CLIENT, 500, client), Posting(Book.BANK, -500)]
+            post(key=f"{client} {day}", narration="Funds added", postings=postings, dated=books.day)
+            books.trade(-1, 1500, client=client)
+    assert statements(CLIENT) != statements(OTHER)
+    books.amend(wrong, quantity=20)
+    margins.record(THURSDAY, quietly)
+    assert (statements(CLIENT), len(statements(OTHER))) == (statements(OTHER), 3)
