@@ -22,7 +22,7 @@ from common.errors import ApiError, InputError
 from common.hours import moment_us
 from common.venues import Phase
 from marketdata.selectors import trading_days
-from orders.commands import Enquiry, Situation
+from orders.commands import Situation
 from orders.rms import client
 from reconciliation.models import Break
 
@@ -127,7 +127,11 @@ def carry_out(run: Run) -> None:
 
 
 def situation() -> Situation:
-    return client.blocking(client.ask(Enquiry("")))
+    """That of the RMS which is furthest behind, because a day is over only when it is over for all."""
+    return min(
+        client.blocking(client.situations()),
+        key=lambda each: (each.trading_date or date.min, set(each.phases.values()) == {Phase.CLOSED}, each.market_us),
+    )
 
 
 def closed_days() -> list[date]:

@@ -3,27 +3,23 @@
 import asyncio
 import contextlib
 import logging
-import os
-import secrets
 import time
 from collections.abc import Collection
 from datetime import date
 from typing import NamedTuple
-
-from django.conf import settings
 
 from common import database
 from common.clock import real_time_us
 from common.degradation import Level
 from common.ownership import HEARTBEAT_S, Connection, keep_owning
 from common.process import until_one_ends
-from common.wire.link import Link, listen
+from common.wire.link import Link
 from ledger.selectors import POSTED_CHANNEL
 from marketdata.prices import PriceBoard
 from marketdata.selectors import LOADED_CHANNEL
 from orders.commands import Answer, Attach, Command, Enquiry, ForAccount
 from orders.numbering import partition_of
-from orders.rms import metrics
+from orders.rms import metrics, transport
 from orders.rms.core.books import Batch
 from orders.rms.core.machine import Machine
 from orders.rms.loader import Loader, restore
@@ -55,8 +51,6 @@ async def run(partitions: Collection[int]) -> None:
 
 async def _serve(connection: Connection, partitions: frozenset[int], prices: PriceBoard, moved: set[int]) -> None:
     """`moved` gathers the tokens whose quotes change."""
-    # The address is new each time, which is how callers notice a new owner.
-    path = settings.RUN_DIR / f"rms-{os.getpid()}-{secrets.token_hex(3)}.sock"
     store = Store(connection, partitions)
     async with await database.connect("rms listener") as listener, contextlib.AsyncExitStack() as stack:
         # Listening before loading, so that no posting falls between the two.
@@ -67,10 +61,10 @@ async def _serve(connection: Connection, partitions: frozenset[int], prices: Pri
         machine = restoring.result()
 
         server = Server(machine, store, partitions)
-        stack.callback(path.unlink, missing_ok=True)
         stack.callback(server.close)
-        stack.callback((await listen(str(path), lambda: Peer(server))).close)
-        epoch = await store.take_over(str(path))
+        address = await stack.enter_async_context(transport.listening(lambda: Peer(server)))
+        # This commit waits for the synchronous standby, which then also has all that was loaded above.
+        epoch = await store.take_over(address)
         if machine.books.day is not None:
             await store.save_day(machine.books.day)
         logger.info("Serving %d partitions in epoch %d", len(partitions), epoch)
