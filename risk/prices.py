@@ -40,8 +40,8 @@ def collar(contract: Contract, side: Side, quote: Quote, protection_bp: int) -> 
 
 def worst_price(side: Side, limit: int, quote: Quote | None) -> int:
     """The price at which margin is held. A sale can fill above its limit, and then needs more margin, not less."""
-    if side is Side.SELL and quote is not None and quote.bids:
-        return max(limit, quote.bids[0][0])
+    if side is Side.SELL and quote is not None:
+        return max(limit, quote.bids[0][0] if quote.bids else quote.last_price)
     return limit
 
 
