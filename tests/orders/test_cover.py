@@ -187,3 +187,9 @@ def test_a_leg_ends_with_the_day(desk):
     desk.report(leg, Standing.EXPIRED)
     desk.fill(entry, 1, 150_000)  # reported late
     assert [each.code for each in desk.children(entry)] == ["EXPIRED", "EXPIRED"]
+
+
+@pytest.mark.parametrize(("side", "price", "stop"), [("BUY", 1600, 1550), ("SELL", 1400, 1450)])
+def test_a_stop_that_the_market_has_passed_is_refused_whatever_the_entrys_limit(desk, side, price, stop):
+    assert cover(desk, side, price, stop).code == "TRIGGER_ALREADY_MET"
+    assert desk.sent == []

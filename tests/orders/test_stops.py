@@ -185,3 +185,20 @@ def test_a_new_price_shows_only_in_the_last_row_of_the_history():
     desk.confirm(order_id)
     rows = [(row["status"], row["price"]) for row in kite_format.history(desk.events)]
     assert rows[-3:] == [("MODIFY PENDING", 1490), ("MODIFIED", 1490), ("OPEN", 1495)]
+
+
+def test_a_new_owner_takes_up_an_order_that_was_modified_overnight_and_whose_cancel_failed():
+    desk = Desk()
+    desk.venue(Phase.CLOSED)
+    order = desk.place(variety="amo")
+    for price in (1490, 1480, 1470):
+        desk.modify(order, price=price)
+    desk.venue(Phase.OPEN)
+    desk.wait(2)
+    desk.confirm(order)
+    desk.line(False)
+    desk.cancel(order)
+    desk.wait(11)
+    desk.restart()
+    desk.wait(1)
+    assert (desk.order(order).status, desk.order(order).code) == ("OPEN", "NOT_SENT")

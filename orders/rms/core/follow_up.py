@@ -60,7 +60,7 @@ class FollowUp:
 
     def _attend_to(self, order: Order) -> bool:
         """Returns whether to come back."""
-        failures = order.request - order.modifications if order.code in _FAILURES else 0
+        failures = max(1, order.request - order.exchange_request) if order.code in _FAILURES else 0
         may_ask = not failures or self._books.now_us >= order.requested_us + pause_us(failures)
         if order.cancel_reason in OWN_REASONS:
             if order.state is State.OPEN and order.exchange_filled < order.quantity and may_ask:

@@ -122,6 +122,8 @@ def _wanted(terms: Terms, order: Order, modify: Modify, quote: Quote | None) -> 
     if pricing is not None:
         priced_at = varieties.quote_at(order.token, wanted.trigger, quote) if wanted.is_waiting else quote
         wanted.price, wanted.worst_price, wanted.protection_bp = checks.price(contract, order.side, pricing, priced_at)
+    elif order.side is Side.SELL and wanted.is_waiting:
+        wanted.worst_price = max(wanted.worst_price, wanted.trigger)
     if wanted.trigger and not wanted.protection_bp:
         varieties.check_stop_limit(order.side, wanted.price, wanted.trigger)
     if wanted.stop:

@@ -41,8 +41,7 @@ def check_cover_stop(contract: Contract, side: Side, stop: int, limit: int, quot
     """`side` and `limit` are the entry's, with no limit for a market order."""
     if limit:
         _check_beyond(contract, opposite(side), stop, limit, "the order's price")
-    else:
-        check_trigger(contract, opposite(side), stop, quote)
+    check_trigger(contract, opposite(side), stop, quote)
     refuse_if(prices.objection_to_price(stop, quote))
 
 
