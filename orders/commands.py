@@ -62,12 +62,25 @@ class Cancel(Message):
     order_id: int
 
 
+class Scope(msgspec.Struct, array_like=True, frozen=True, gc=False):
+    """Which orders and positions. What is left empty matches any."""
+
+    exchange: str = ""
+    symbol: str = ""
+    product: str = ""
+
+    def covers(self, exchange: str, symbol: str, product: str) -> bool:
+        return self.exchange in ("", exchange) and self.symbol in ("", symbol) and self.product in ("", product)
+
+
 class CancelAll(Message):
-    pass
+    scope: Scope = Scope()
 
 
 class ExitAll(Message):
     """Closes what the account's open orders would not. `orders.services.exit_all` cancels those first."""
+
+    scope: Scope = Scope()
 
 
 class Convert(Message):
@@ -268,9 +281,52 @@ class Situation(Message):
     unknown: int
 
 
+class Survey(Enquiry):
+    """Answered with the `Marks` of all the accounts in the RMS that owns this one."""
+
+
+class Mark(msgspec.Struct, array_like=True, gc=False):
+    client_id: str
+    profit_paise: int  # open, on what is held on margin
+    funds_paise: int  # that stand behind it
+    margin_paise: int
+    exposure_paise: int
+
+    @property
+    def margin_percent(self) -> int:
+        """Of the funds that an open loss leaves."""
+        return self.margin_paise * 100 // max(1, self.funds_paise + min(0, self.profit_paise))
+
+
+class Marks(Message):
+    leaders: list[Mark]  # in loss, and in use of margin
+    accounts: int  # in memory
+    blocked_paise: int
+    age_us: int | None  # every account has been looked at within this time. None until the first round ends
+
+
+class Stocktake(Enquiry):
+    """What cancelling and closing would touch, in the same RMS, a slice at a time."""
+
+    scope: Scope
+    only: list[str]  # empty for every account
+    start: int = 0
+
+
+class Exposure(msgspec.Struct, array_like=True, gc=False):
+    client_id: str
+    orders: list[Part]
+    positions: list[Part]  # a short one's quantity is negative
+
+
+class Stock(Message):
+    exposures: list[Exposure]
+    next_start: int  # 0 after the last slice
+
+
 ForAccount = Request | Report | Recheck
-Command = ForAccount | VenueStatus | LineStatus | Enquiry
-Answer = Outcome | Situation
+Command = ForAccount | VenueStatus | LineStatus | Enquiry | Survey | Stocktake
+Answer = Outcome | Situation | Marks | Stock
 
 
 class Verb(IntEnum):

@@ -3,13 +3,14 @@
 import asyncio
 import itertools
 import secrets
+from typing import cast
 
 from msgspec.structs import replace
 
 from accounts.authentication import Login
 from common.clock import real_time_us
 from common.errors import ApiError, InputError, UnavailableError
-from orders.commands import Action, CancelAll, Done, Origin, Outcome, Refused, Request
+from orders.commands import Action, CancelAll, Done, ExitAll, Origin, Outcome, Refused, Request
 from orders.records import Actor
 from orders.rms import client
 from orders.rms.core.refusal import IN_TRANSIT
@@ -108,7 +109,7 @@ async def submit(request: Request) -> Done:
 
 async def exit_all(request: Request) -> tuple[Done, Done]:
     """Cancels every order and then closes every position, for a request whose action is `ExitAll`. Returns both."""
-    cancelled = await submit(replace(request, action=CancelAll()))
+    cancelled = await submit(replace(request, action=CancelAll(cast(ExitAll, request.action).scope)))
     closing = replace(request, key=f"{request.key}/exit", received_us=real_time_us())
     try:
         # The RMS waits only so long for the cancels to be confirmed.

@@ -20,6 +20,7 @@ from orders.rms.core.follow_up import FollowUp
 from orders.rms.core.placing import Placing
 from orders.rms.core.requests import Requests
 from orders.rms.core.routing import Router
+from orders.rms.core.surveying import Surveyor
 from orders.rms.core.watch import Watch
 from orders.states import State
 from risk.limits import Profile
@@ -47,6 +48,7 @@ class Machine:
         self._requests = Requests(self.books, self.router, admission, placing)
         self._follow_up = FollowUp(self.books, self.router, placing)
         self.watch = Watch(self.books, self.router, share)
+        self._surveyor = Surveyor(self.books)
 
     def admit(self, accounts: Collection[StoredAccount], terms: Mapping[Name, Terms]) -> None:
         """Terms that are known already stay as they are: only `reprice` changes them, for all accounts at once."""
@@ -110,6 +112,10 @@ class Machine:
                 self._take_report(order, command)
             else:
                 self.router.recheck(order)
+        elif isinstance(command, commands.Survey):
+            return self._surveyor.marks()
+        elif isinstance(command, commands.Stocktake):
+            return self._surveyor.stock(command)
         elif isinstance(command, Enquiry):
             return self._situation(command.client_id)
         elif isinstance(command, LineStatus):
@@ -124,6 +130,7 @@ class Machine:
         self._after_market.release()
         self._follow_up.tick()
         self.watch.tick()
+        self._surveyor.tick()
 
     def take_batch(self, now_us: int) -> Batch:
         self.books.now_us, self.books.origin = now_us, commands.BY_BROKER

@@ -72,9 +72,9 @@ class Requests:
             cancel(books, self._router, order)
             return Done(order.order_id)
         if isinstance(action, CancelAll):
-            return sweeping.cancel_all(books, self._router, account)
+            return sweeping.cancel_all(books, self._router, account, action.scope)
         if isinstance(action, ExitAll):
-            return sweeping.exit_all(books, self._router, self._placing, account, request)
+            return sweeping.exit_all(books, self._router, self._placing, account, request, action.scope)
         if not (isinstance(action, KillSwitch) and action.is_on and not account.is_killed):
             self._admission.admit(account, request, queued=0)
         return Done(self._adjustments.handle(account, action, books.day.trading_date))

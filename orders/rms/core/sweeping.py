@@ -5,7 +5,7 @@ from collections import Counter
 from msgspec.structs import replace
 
 from common.clock import SECOND_US
-from orders.commands import AUTOMATIC, Done, Part, Place, Pricing, Request
+from orders.commands import AUTOMATIC, Done, Part, Place, Pricing, Request, Scope
 from orders.records import OWN_KEY_PREFIX, Order, Validity
 from orders.rms.core import checks
 from orders.rms.core.account import Account
@@ -25,9 +25,19 @@ TAG = "exit-all"
 PATIENCE_US = 2 * SECOND_US
 
 
-def cancel_all(books: Books, router: Router, account: Account) -> Done:
+def preview(account: Account, scope: Scope) -> tuple[list[Part], list[Part]]:
+    """The orders that are open, and the positions."""
+    positions = [
+        Part(0, "", "", each.contract.exchange, each.contract.symbol, each.product, _shown(each))
+        for each in _positions(account, scope)
+        if _shown(each)
+    ]
+    return list(map(_part, _live(account, scope))), positions
+
+
+def cancel_all(books: Books, router: Router, account: Account, scope: Scope) -> Done:
     parts = []
-    for order in [each for each in account.orders.values() if each.state not in FINAL]:
+    for order in _live(account, scope):
         if order.key.startswith(OWN_KEY_PREFIX):
             parts.append(_part(order, "SQUARING_OFF", "It is the broker's square-off."))
         elif order.is_protecting:
@@ -38,9 +48,9 @@ def cancel_all(books: Books, router: Router, account: Account) -> Done:
     return Done(0, tuple(parts))
 
 
-def exit_all(books: Books, router: Router, placing: Placing, account: Account, request: Request) -> Done:
+def exit_all(books: Books, router: Router, placing: Placing, account: Account, request: Request, scope: Scope) -> Done:
     """By reduce-only market orders. Holdings are not positions, and stay."""
-    live = [order for order in account.orders.values() if order.state not in FINAL]
+    live = _live(account, scope)
     is_cancelling = any(order.cancel_wanted or order.state is State.CANCEL_PENDING for order in live)
     if is_cancelling and books.now_us < request.received_us + PATIENCE_US:
         raise RefusalError(IN_TRANSIT, "Some orders are still being cancelled.")
@@ -52,7 +62,7 @@ def exit_all(books: Books, router: Router, placing: Placing, account: Account, r
             parts.append(_part(order))
             seen_to[id(margins.leg(books.terms[order.exchange, order.symbol], order.product))] += order.held_quantity
     # Short positions go first, so that none is left without its hedge.
-    for position in sorted(account.portfolio.positions.values(), key=lambda position: position.quantity > 0):
+    for position in sorted(_positions(account, scope), key=lambda position: position.quantity > 0):
         terms = books.terms[position.contract.exchange, position.contract.symbol]
         leg, shown = margins.leg(terms, position.product), _shown(position)
         # A share is one position on both exchanges together.
@@ -63,6 +73,17 @@ def exit_all(books: Books, router: Router, placing: Placing, account: Account, r
             place = Place(*terms.name, side, position.product, Validity.DAY, quantity, pricing, TAG, reduce_only=True)
             _close(books, placing, account, replace(request, received_us=books.now_us), terms, place, parts)
     return Done(0, tuple(parts))
+
+
+def _live(account: Account, scope: Scope) -> list[Order]:
+    orders = account.orders.values()
+    return [
+        each for each in orders if each.state not in FINAL and scope.covers(each.exchange, each.symbol, each.product)
+    ]
+
+
+def _positions(account: Account, scope: Scope) -> list[Position]:
+    return [position for key, position in account.portfolio.positions.items() if scope.covers(*key)]
 
 
 def _shown(position: Position) -> int:

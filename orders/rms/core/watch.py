@@ -127,7 +127,7 @@ class Watch:
         if (shortfall := -portfolio.available_paise - min(0, profit)) > 0:
             message = f"Margin is short by {rupees_text(shortfall)}. Add funds or reduce your positions."
             self._notify(account, today, "MARGIN_SHORTFALL", message)
-        loss, funds = -profit, max(0, _funds_paise(account) + portfolio.margins.realised_paise)
+        loss, funds = -profit, max(0, funds_paise(account) + portfolio.margins.realised_paise)
         if loss <= 0:
             return False
         lost = f"Open losses of {rupees_text(loss)} have reached {{}}% of your {rupees_text(funds)}."
@@ -159,7 +159,7 @@ class Watch:
             account = books.accounts[self._unsnapped.pop()]
             filled = account.portfolio.margins.repriced({}, with_orders=False)
             if required := filled.blocked_paise - filled.paid_paise:
-                funds = _funds_paise(account) + account.portfolio.margins.paid_paise - filled.paid_paise
+                funds = funds_paise(account) + account.portfolio.margins.paid_paise - filled.paid_paise
                 funds += min(0, filled.realised_paise) - account.portfolio.open_loss_paise(books.last_price)
                 books.batch.rows.append(
                     MarginSnapshot(account.client_id, today, self._snapshot_number, books.market_us, required, funds)
@@ -174,7 +174,7 @@ def snapshot_times(day: date, count: int) -> list[int]:
     return [start_us + int((part + chance.uniform(0.2, 1)) * part_us) for part in range(count)]
 
 
-def _funds_paise(account: Account) -> int:
+def funds_paise(account: Account) -> int:
     """What stands behind the account's margin and its losses."""
     portfolio, assets = account.portfolio, account.portfolio.assets
     spent = portfolio.margins.paid_paise + portfolio.charges_paise + sum(assets.withdrawals.values())
