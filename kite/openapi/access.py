@@ -110,7 +110,7 @@ _APP_FORM = {
 _KEY = {"api_key": _SLUG}
 
 TERMINAL = [
-    public("GET /app/", "The terminal's page", _PAGE),
+    public("GET /app/", "The terminal's page", _PAGE, others={"503": "It has not been built"}),
     public("POST /auth/login", "Sign in, and get the cookie", ME, _SIGN_IN),
     terminal("GET /auth/me", "Who is signed in", ME),
     terminal("POST /auth/logout", "Sign out", TRUE),
