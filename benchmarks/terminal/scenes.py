@@ -24,6 +24,8 @@ window.whenShown = (test) => new Promise((resolve) => {
   requestAnimationFrame(look);
 });
 const shows = (selector, pattern) => pattern.test(document.querySelector(selector)?.textContent ?? "");
+const send = WebSocket.prototype.send;
+WebSocket.prototype.send = function (text) { window.socket = this; send.call(this, text); };
 window.usable = whenShown(() => shows(".watchlist .live", /\\d/) && shows("main", /\\d/));
 """
 SCRIPT_BYTES = """performance.getEntriesByType("resource")
@@ -32,8 +34,25 @@ TIME_NEXT_CLICK = """addEventListener("click", ({ timeStamp }) => {
   window.opened = whenShown(() => document.querySelector(".toast")?.textContent.startsWith("Open"))
     .then((shownAt) => shownAt - timeStamp);
 }, { once: true, capture: true })"""
+# The demo's traders move about a fifth of the rows in a frame. These frames, at the ticker's pace, move them all.
+TICK_EVERY_ROW = """async () => {
+  const [{ items }] = (await (await fetch("/watchlists")).json()).data;
+  setInterval(() => {
+    const view = new DataView(new ArrayBuffer(2 + 46 * items.length));
+    view.setUint16(0, items.length);
+    items.forEach(({ instrument_token }, row) => {
+      const at = 2 + 46 * row;
+      view.setUint16(at, 44);
+      view.setInt32(at + 2, instrument_token);
+      view.setInt32(at + 6, 150_000 + 9_000 * (Math.random() - 0.5));
+      view.setInt32(at + 42, 150_000);
+    });
+    socket.dispatchEvent(new MessageEvent("message", { data: view.buffer }));
+  }, 250);
+}"""
 COUNT_CHANGES = """window.changes = [];
-new MutationObserver((records) => changes.push(new Set(records.map((each) => each.target.parentElement.closest("li")))))
+const rowOf = ({ target }) => target.parentElement?.closest("li");
+new MutationObserver((records) => changes.push(new Set(records.map(rowOf)).size))
   .observe(document.querySelector(".watchlist"), { subtree: true, characterData: true }); 0"""
 
 
@@ -105,10 +124,10 @@ def _ticking(browser: Browser, trader: Trader) -> Figures:
         expect(page.locator(".watchlist li")).to_have_count(ROWS)
         page.wait_for_timeout(1000)
         page.evaluate(COUNT_CHANGES)
+        page.evaluate(TICK_EVERY_ROW)
         with _tracing(browser, page, figures, "rows"):
             page.wait_for_timeout(TICKING_MS)
-        figures["rows_that_ticked"] = page.evaluate("new Set(changes.flatMap((rows) => [...rows])).size")
-        figures["most_rows_in_a_frame"] = page.evaluate("Math.max(...changes.map((rows) => rows.size))")
+        figures["rows_changed_in_a_frame"] = page.evaluate("Math.max(...changes)")
     return figures
 
 

@@ -6,7 +6,8 @@ from typing import Any
 
 from websockets.sync.client import connect
 
-from accounts.authentication import Caller, cookie_name
+from accounts.authentication import cookie_name
+from accounts.callers import Caller
 from accounts.limits import LOAD_LIMITS
 from accounts.models import Client
 from accounts.services import mint_terminal_token

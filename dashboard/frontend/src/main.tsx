@@ -6,7 +6,7 @@ import { SignInPage } from "./signin/SignInPage";
 import { broker, me } from "./state/session";
 import "./state/theme";
 import "./styles/index.css";
-import { ignoreSecondClicks } from "./ui/Button";
+import { ignoreRepeats } from "./ui/Button";
 import { Loaded } from "./ui/States";
 
 function App() {
@@ -16,5 +16,5 @@ function App() {
 
 me.reload();
 broker.reload();
-ignoreSecondClicks();
+ignoreRepeats();
 render(<App />, document.getElementById("root") as HTMLElement);

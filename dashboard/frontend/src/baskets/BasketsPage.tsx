@@ -11,7 +11,7 @@ import { TYPES } from "../ticket/draft";
 import { openTicket } from "../ticket/open";
 import { Button } from "../ui/Button";
 import { confirm } from "../ui/Dialog";
-import { Scrip, SideTag, Stat, Stats } from "../ui/Figures";
+import { Deal, Stat, Stats } from "../ui/Figures";
 import { MenuButton } from "../ui/Menu";
 import { askName } from "../ui/NameDialog";
 import { Card, Page } from "../ui/Page";
@@ -32,11 +32,7 @@ const columns = (basketId: number): Column<Item>[] => [
     title: "Instrument",
     width: 160,
     grows: true,
-    cell: (item) => (
-      <>
-        <SideTag side={item.transaction_type} /> <Scrip of={item} />
-      </>
-    ),
+    cell: (item) => <Deal side={item.transaction_type} of={item} />,
   },
   { title: "Product", width: 80, spare: 2, cell: (item) => item.product },
   { title: "Quantity", width: 76, kind: "number", cell: (item) => count(item.quantity) },

@@ -2,7 +2,7 @@ import { useEffect } from "preact/hooks";
 import { isIndex } from "../api/packets";
 import { useLoad } from "../api/resource";
 import type { Instrument } from "../api/types";
-import { go, query } from "../lib/router";
+import { go, path, query } from "../lib/router";
 import { stored } from "../lib/stored";
 import { OrderTable } from "../orders/OrderTable";
 import { PositionTable } from "../portfolio/PositionTable";
@@ -37,7 +37,8 @@ export function ChartPage() {
     if (!shown) return;
     selected.value = shown;
     return selected.subscribe(
-      (next) => next && go(`chart?${new URLSearchParams({ i: nameOf(next) })}`, "replaceState"),
+      (next) =>
+        next && path.peek() === "chart" && go(`chart?${new URLSearchParams({ i: nameOf(next) })}`, "replaceState"),
     );
   }, [shown]);
 

@@ -5,7 +5,7 @@ import { count } from "../lib/format";
 import { timeOf } from "../lib/time";
 import { modifyOrder, repeatOrder } from "../ticket/open";
 import { Button } from "../ui/Button";
-import { Badge, priceText, Scrip, SideTag } from "../ui/Figures";
+import { Badge, priceText, Deal } from "../ui/Figures";
 import { type Column, Table } from "../ui/Table";
 import { cancel } from "./actions";
 import { showOrder } from "./OrderDetail";
@@ -46,11 +46,7 @@ const COLUMNS: Column<Order>[] = [
     title: "Instrument",
     width: 130,
     grows: true,
-    cell: (order) => (
-      <>
-        <SideTag side={order.transaction_type} /> <Scrip of={order} />
-      </>
-    ),
+    cell: (order) => <Deal side={order.transaction_type} of={order} />,
     sortBy: (order) => order.tradingsymbol,
   },
   { title: "Product", width: 72, spare: 5, cell: (order) => (order.variety === "co" ? "Cover" : order.product) },

@@ -1,3 +1,5 @@
+import { useRef } from "preact/hooks";
+import type { Order } from "../api/types";
 import { book } from "../state/orders";
 import { repeatOrder } from "../ticket/open";
 import { Button } from "../ui/Button";
@@ -8,7 +10,10 @@ import { standing, summary } from "./rules";
 export const follow = (orderId: string) => showToast(orderId, <OrderToast id={orderId} />);
 
 function OrderToast({ id }: { id: string }) {
-  const order = book.data.value?.get(id);
+  // A new day empties the order book.
+  const known = useRef<Order | undefined>(undefined);
+  known.current = book.data.value?.get(id) ?? known.current;
+  const order = known.current;
   if (!order) return <Toast id={id} tone="waiting" title="Placing your order" />;
   const { label, tone, sentence } = standing(order);
   const edit = () => {

@@ -4,7 +4,7 @@ import type { Trade } from "../api/types";
 import { count } from "../lib/format";
 import { timeOf } from "../lib/time";
 import { trades } from "../state/orders";
-import { priceText, Scrip, SideTag } from "../ui/Figures";
+import { priceText, Deal } from "../ui/Figures";
 import { Card, Page } from "../ui/Page";
 import { Empty, Loaded } from "../ui/States";
 import { type Column, Table } from "../ui/Table";
@@ -23,11 +23,7 @@ const COLUMNS: Column<Trade>[] = [
     title: "Instrument",
     width: 160,
     grows: true,
-    cell: (trade) => (
-      <>
-        <SideTag side={trade.transaction_type} /> <Scrip of={trade} />
-      </>
-    ),
+    cell: (trade) => <Deal side={trade.transaction_type} of={trade} />,
     sortBy: (trade) => trade.tradingsymbol,
   },
   { title: "Product", width: 80, spare: 2, cell: (trade) => trade.product },

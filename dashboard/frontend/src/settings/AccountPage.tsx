@@ -1,3 +1,4 @@
+import { useEffect } from "preact/hooks";
 import { api } from "../api/client";
 import { useResource } from "../api/resource";
 import { words } from "../lib/format";
@@ -64,6 +65,7 @@ function Notifications() {
 
 export function AccountPage() {
   const client = me.data.value;
+  useEffect(() => void risk.reload(), []);
   return (
     <Page title="Account" tabs={SETTINGS_TABS}>
       <Card title="Profile">

@@ -1,6 +1,6 @@
 import { Eye, FlaskConical, Keyboard, Menu, Moon, Sun, UserRound } from "lucide-preact";
 import { useEffect, useState } from "preact/hooks";
-import { useLoad } from "../api/resource";
+import { useLoad, usePolling } from "../api/resource";
 import { MarketPanel } from "../demo/MarketPanel";
 import { words } from "../lib/format";
 import { go, Link, path } from "../lib/router";
@@ -22,6 +22,7 @@ import { Bell } from "./Notifications";
 import { SECTIONS } from "./routes";
 
 const INDICES = ["NSE:NIFTY 50", "BSE:SENSEX", "NSE:NIFTY BANK"];
+const RETRY_MS = 30_000;
 const SECTIONS_ON_A_PHONE = 4;
 
 export function Navigation() {
@@ -78,7 +79,10 @@ export function Header() {
 }
 
 function Indices() {
-  const indices = useLoad(() => lookUp(INDICES), INDICES).data.value ?? [];
+  const listed = useLoad(() => lookUp(INDICES), INDICES);
+  const indices = listed.data.value ?? [];
+  // It asks the broker only for those that it has not yet got.
+  usePolling(listed, RETRY_MS);
   useTicks(indices);
   return (
     <div class="indices">

@@ -3,13 +3,14 @@
 import { type Message, Ticker } from "../api/socket";
 import { follow } from "../orders/OrderToast";
 import { watchlists } from "../watchlist/lists";
-import { funds, reloadAccount } from "./account";
+import { funds, holdings, positions, reloadAccount, risk } from "./account";
 import { forgetInstruments } from "./instruments";
 import { connection, feedDelay, silences, status, tradingDate } from "./market";
 import { notifications, takeNotification } from "./notifications";
 import { book, takeUpdate, trades } from "./orders";
 import { subscribeOn, takeQuotes } from "./quotes";
 
+const NEWS = new Set(["COMPLETE", "REJECTED"]);
 const POLL_MS = 2000;
 const POLLS_PER_REFRESH = 15;
 const SETTLING_MS = 150;
@@ -18,7 +19,7 @@ let isReloadDue = false;
 
 function reloadMoney() {
   isReloadDue = false;
-  reloadAccount();
+  for (const each of [positions, holdings, funds]) each.reload();
   if (trades.data.peek()) trades.reload();
 }
 
@@ -33,7 +34,7 @@ function take(message: Message) {
     const order = message.data;
     const before = book.data.peek()?.get(order.order_id);
     takeUpdate(order);
-    if (before && before.status !== "COMPLETE" && order.status === "COMPLETE") follow(order.order_id);
+    if (before && before.status !== order.status && NEWS.has(order.status)) follow(order.order_id);
     reloadMoneySoon();
   } else if (message.notification) {
     takeNotification(message.notification);
@@ -67,7 +68,7 @@ export const ticker: Ticker = new Ticker({
 });
 
 function reloadEverything() {
-  for (const each of [book, status, watchlists, notifications]) each.reload();
+  for (const each of [book, status, risk, watchlists, notifications]) each.reload();
   reloadMoney();
 }
 
@@ -82,7 +83,9 @@ export function goLive() {
     status.reload();
     const isBlind = connection.value !== "live";
     if (isBlind || book.error.value) book.reload();
-    if (isBlind || funds.error.value || ++polls % POLLS_PER_REFRESH === 0) reloadMoney();
+    const isDue = ++polls % POLLS_PER_REFRESH === 0;
+    if (isBlind || isDue || funds.error.value) reloadMoney();
+    if (isDue) risk.reload();
   }, POLL_MS);
 
   let today: string | undefined;

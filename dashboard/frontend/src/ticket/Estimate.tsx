@@ -33,8 +33,8 @@ export function Estimate({ terms }: { terms: OrderTerms | undefined }) {
   const available = funds.data.value?.net;
   const shortfall =
     margin && margin.total > 0 && available !== undefined ? margin.total + margin.charges.total - available : 0;
-  const figure = (label: string, value: number | undefined) => (
-    <span>
+  const figure = (label: string, value: number | undefined, tone?: string) => (
+    <span class={tone}>
       <small>{label}</small> <b>{value === undefined ? NOTHING : rupees(value)}</b>
     </span>
   );
@@ -44,12 +44,11 @@ export function Estimate({ terms }: { terms: OrderTerms | undefined }) {
         <summary>
           {figure(margin && margin.leverage > 1 ? `Margin (${margin.leverage}×)` : "Margin", margin?.total)}
           {figure("Charges", margin?.charges.total)}
-          {figure("Available", available)}
+          {shortfall > 0 ? figure("You are short by", shortfall, "down") : figure("Available", available)}
         </summary>
         {margin && <Charges of={margin.charges} />}
       </details>
       {failure && <Notice>No estimate: {failure}</Notice>}
-      {shortfall > 0 && <Notice tone="waiting">This needs {rupees(shortfall)} more than you have available.</Notice>}
     </>
   );
 }

@@ -70,6 +70,12 @@ function TicketWindow({ open }: { open: Ticket }) {
     return () => queueMicrotask(() => ticket.peek() || opener?.focus({ preventScroll: true }));
   }, []);
 
+  // The fields are out of reach while it is being sent, and the focus would be lost with them.
+  useLayoutEffect(
+    () => void (isBusy && element.current?.querySelector<HTMLElement>("[type=submit]")?.focus()),
+    [isBusy],
+  );
+
   // An order carries its key, so the order book can answer for a reply that was lost.
   const placed = isInDoubt && !isBusy && purpose.kind === "place" && orders.value.find(({ guid }) => guid === key);
   useEffect(() => {

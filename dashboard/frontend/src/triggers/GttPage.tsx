@@ -6,7 +6,7 @@ import { ORDER_TABS } from "../orders/tabs";
 import { useTicks } from "../portfolio/live";
 import { Button } from "../ui/Button";
 import { confirm, Dialog, showDialog } from "../ui/Dialog";
-import { Badge, Facts, LastPrice, priceText, Scrip, SideTag } from "../ui/Figures";
+import { Badge, Facts, LastPrice, priceText, Deal } from "../ui/Figures";
 import { MenuButton } from "../ui/Menu";
 import { Card, Page } from "../ui/Page";
 import { pickInstrument } from "../ui/pickInstrument";
@@ -55,11 +55,7 @@ const COLUMNS: Column<Gtt>[] = [
     title: "Instrument",
     width: 110,
     grows: true,
-    cell: (gtt) => (
-      <>
-        <SideTag side={gtt.orders[0].transaction_type} /> <Scrip of={gtt.condition} />
-      </>
-    ),
+    cell: (gtt) => <Deal side={gtt.orders[0].transaction_type} of={gtt.condition} />,
   },
   { title: "Quantity", width: 80, kind: "number", spare: 2, cell: (gtt) => count(gtt.orders[0].quantity) },
   {

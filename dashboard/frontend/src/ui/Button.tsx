@@ -35,12 +35,13 @@ export function Button({ look, small, submits, busy, disabled, label, icon: Icon
   );
 }
 
-/** The second half of a double click would repeat the first, or land on whatever the first uncovered. */
-export function ignoreSecondClicks() {
+/** A second click, or a held Enter, would repeat what the first did, or land on whatever the first uncovered. */
+export function ignoreRepeats() {
   const ignore = (event: MouseEvent) => {
     if (event.detail < 2 || !(event.target as Element).closest("button:not([data-repeats])")) return;
     event.preventDefault();
     event.stopPropagation();
   };
   addEventListener("click", ignore, { capture: true });
+  addEventListener("keydown", (event) => event.repeat && event.key === "Enter" && event.preventDefault());
 }

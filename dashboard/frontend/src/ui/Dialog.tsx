@@ -36,7 +36,8 @@ export function Dialog({ title, shape, children }: DialogProps) {
     const opener = document.activeElement as HTMLElement | null;
     dialog.current?.showModal();
     const first = dialog.current?.querySelector<HTMLInputElement>(".field input:enabled");
-    if (shape !== "drawer") (first ?? dialog.current?.querySelector<HTMLElement>("[type=submit]"))?.focus();
+    if (shape !== "drawer")
+      (first ?? dialog.current?.querySelector<HTMLElement>("[type=submit]:not(.danger)"))?.focus();
     return () => queueMicrotask(() => current.peek() || document.activeElement !== document.body || opener?.focus());
   }, []);
   const onPointerDown = (event: Event) => shape === "drawer" && event.target === dialog.current && closeDialog();

@@ -38,8 +38,8 @@ export const Scrip = ({ of: named }: { of: Named }) => (
   </span>
 );
 
-export const SideTag = ({ side }: { side: Side }) => (
-  <span class={`tag ${side.toLowerCase()}`}>{side === "BUY" ? "Buy" : "Sell"}</span>
+export const Deal = ({ side, of: named }: { side: Side; of: Named }) => (
+  <span class="deal"><span class={`tag ${side.toLowerCase()}`}>{side === "BUY" ? "Buy" : "Sell"}</span> <Scrip of={named} /></span>
 );
 
 export const Badge = ({ tone, children }: { tone: Tone | "active"; children: ComponentChildren }) => (

@@ -1,7 +1,7 @@
 import type { RefObject } from "preact";
 import { useLayoutEffect, useState } from "preact/hooks";
 
-const SPARE_ROWS = 8;
+const SPARE_ROWS = 4;
 
 /** The range of a long list that is in or near the window. Only those rows are drawn. */
 export function useVisibleRows(list: RefObject<HTMLElement | null>, count: number, rowPx: number) {

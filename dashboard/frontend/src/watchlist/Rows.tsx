@@ -59,6 +59,10 @@ function Row({ list, item, index, dragged }: RowProps) {
   const isSelected = useComputed(() => selected.value?.instrument_token === token).value;
   const isSilent = useComputed(() => silences.value.has(token)).value;
   const [isHovered, hover] = useState(false);
+  const button = useRef<HTMLButtonElement>(null);
+  useEffect(() => {
+    if (isSelected && document.activeElement?.closest(".watchlist")) button.current?.focus();
+  }, [isSelected]);
   const move = (from: number, to: number) => reorder(list, moved(list.items, from, to));
   const menu = () => [
     ...instrumentMenu(item),
@@ -83,6 +87,7 @@ function Row({ list, item, index, dragged }: RowProps) {
     >
       <button
         type="button"
+        ref={button}
         class="quote"
         aria-current={isSelected}
         tabIndex={isSelected || !index ? 0 : -1}
