@@ -22,13 +22,13 @@ from marketdata.ticker.consumer import TickerConsumer  # noqa: E402
 from orders.updates import Journal  # noqa: E402
 
 _django = OnThreads(django_application, capacity.DJANGO_THREADS)
-_routes = HotRoutes(HOT_ROUTES, _django, capacity.gate_for)
+hot_routes = HotRoutes(HOT_ROUTES, _django, capacity.gate_for)
 
 
 def _http(scope: Scope, receive: Receive, send: Send) -> Awaitable[None]:
     if scope["path"].startswith(capacity.CONSOLE) and stated_length(scope) > MAX_BODY_BYTES:
         return _django.upload(capacity.UPLOADS, scope, receive, send)
-    return _routes(scope, receive, send)
+    return hot_routes(scope, receive, send)
 
 
 application = ProtocolTypeRouter({"http": _http, "websocket": TickerConsumer.as_asgi(journal=Journal())})

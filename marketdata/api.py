@@ -1,13 +1,18 @@
 """Kite's three quote routes, and whether their prices are current."""
 
+import time
 from collections.abc import Callable
-from functools import partial
+from functools import lru_cache
 from typing import Any
+
+import msgspec
 
 from accounts.authentication import login_of
 from common.clock import real_time_us, timestamp_text
 from common.errors import InputError, UnavailableError
+from common.shelf import Shelf
 from common.venues import is_index, price_scale
+from common.web import envelope
 from common.web.hot import Request, Route
 from common.wire.feed import Level, Quote
 from marketdata import prices
@@ -15,8 +20,9 @@ from marketdata.depth import five_levels
 from marketdata.directory import Directory
 
 Json = dict[str, Any]
+Describe = Callable[[Quote, int], Json]
 
-_directory = Directory()
+MAX_KEPT_BYTES = 64 * 1024 * 1024
 
 
 def _ltp(quote: Quote, scale: int) -> Json:
@@ -68,21 +74,74 @@ def _side(levels: tuple[Level, ...], scale: int) -> list[Json]:
     ]
 
 
-async def _quotes(describe: Callable[[Quote, int], Json], limit: int, request: Request) -> Json:
-    await login_of(request)
-    names = [value for field, value in request.query() if field == "i"]
-    if not names:
-        raise InputError("MISSING_FIELD", "`i` is required: name each instrument as in i=NSE:INFY.")
-    if len(names) > limit:
-        raise InputError("TOO_MANY_INSTRUMENTS", f"`i` is given {len(names)} times; this route takes {limit}.")
-    tokens = await _directory.tokens(names)
-    quotes = await prices.latest_quotes(tokens.values())
-    if unquoted := set(tokens.values()) - quotes.keys():
-        if not await prices.is_complete():
-            raise UnavailableError("PRICES_UNAVAILABLE", "Prices have not yet arrived from the exchange. Try again.")
-        # The hash may have been filled since the first look. What it still lacks has never had a price.
-        quotes |= {token: Quote(token, 0, 0, 0) for token in unquoted} | await prices.latest_quotes(unquoted)
-    return {name: describe(quotes[token], price_scale(token)) for name, token in tokens.items()}
+@lru_cache(maxsize=20_000)
+def _rendered(describe: Describe, packed: bytes) -> msgspec.Raw:
+    quote = msgspec.msgpack.decode(packed, type=Quote)
+    return msgspec.Raw(msgspec.json.encode(describe(quote, price_scale(quote.token))))
+
+
+class _Query:
+    """Programs ask for the same instruments again and again. This is what they named, and their last reply."""
+
+    def __init__(self, directory: Directory, named: dict[str, int]) -> None:
+        self.edition, self.expires_at = directory.edition, directory.expires_at
+        self.named = named
+        self.tokens = frozenset(named.values())
+        self.quotes: list[bytes | None] | None = None
+        self.reply = b""
+
+
+class _Quotes:
+    """One of the three routes. Each request looks at Redis, so a reply is never older than the feed handler's."""
+
+    _directory = Directory(None)
+    _queries: Shelf[tuple[Describe, bytes], _Query] = Shelf(MAX_KEPT_BYTES)
+
+    def __init__(self, describe: Describe, limit: int) -> None:
+        self._describe = describe
+        self._limit = limit
+
+    async def answer(self, request: Request) -> bytes:
+        await login_of(request)
+        while True:
+            query = self._queries.get((self._describe, request.scope["query_string"]))
+            if query is None or query.edition != self._directory.edition or time.monotonic() > query.expires_at:
+                query = await self._understand(request)
+            packed, edition = await prices.look(query.tokens)
+            if edition == query.edition:
+                break
+            if edition != self._directory.edition:
+                _Quotes._directory = Directory(edition)
+
+        quotes = [*map(packed.__getitem__, query.named.values())]
+        if quotes != query.quotes:
+            whole = quotes if all(quotes) else await _with_the_unquoted(query)
+            shown = {name: _rendered(self._describe, quote) for name, quote in zip(query.named, whole, strict=True)}
+            query.reply, query.quotes = envelope.success(shown), quotes if whole is quotes else None
+        return query.reply
+
+    async def _understand(self, request: Request) -> _Query:
+        names = [value for field, value in request.query() if field == "i"]
+        if not names:
+            raise InputError("MISSING_FIELD", "`i` is required: name each instrument as in i=NSE:INFY.")
+        if len(names) > self._limit:
+            raise InputError(
+                "TOO_MANY_INSTRUMENTS", f"`i` is given {len(names)} times; this route takes {self._limit}."
+            )
+        if self._directory.is_worn:
+            _Quotes._directory = Directory(self._directory.edition)
+        directory, text = self._directory, request.scope["query_string"]
+        query = _Query(directory, await directory.tokens(names))
+        self._queries.put((self._describe, text), query, 1000 + len(text) + 2000 * len(query.named))
+        return query
+
+
+async def _with_the_unquoted(query: _Query) -> list[bytes | None]:
+    if not await prices.is_complete():
+        raise UnavailableError("PRICES_UNAVAILABLE", "Prices have not yet arrived from the exchange. Try again.")
+    # The hash may have been filled since the first look. What it still lacks has never had a price.
+    packed = (await prices.look(query.tokens)).quotes
+    return [packed[token] or msgspec.msgpack.encode(Quote(token, 0, 0, 0)) for token in query.named.values()]
 
 
 async def _feed(request: Request) -> Json:
@@ -98,7 +157,7 @@ async def _feed(request: Request) -> Json:
 
 ROUTES = [
     Route("GET", "/market/feed", _feed),
-    Route("GET", "/quote", partial(_quotes, _full, 500)),
-    Route("GET", "/quote/ohlc", partial(_quotes, _ohlc, 1000)),
-    Route("GET", "/quote/ltp", partial(_quotes, _ltp, 1000)),
+    Route("GET", "/quote", _Quotes(_full, 500).answer),
+    Route("GET", "/quote/ohlc", _Quotes(_ohlc, 1000).answer),
+    Route("GET", "/quote/ltp", _Quotes(_ltp, 1000).answer),
 ]

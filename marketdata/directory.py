@@ -9,6 +9,7 @@ from redis import RedisError
 
 from common import redis
 from common.database import in_thread
+from marketdata.prices import edition_key
 from marketdata.selectors import contracts_named, contracts_with_tokens
 
 MAX_NAMES = 300_000
@@ -17,28 +18,26 @@ MAX_NAME_LENGTH = 80
 MAX_AGE_S = 60
 
 
-def _edition_key() -> str:
-    return redis.key("instruments-edition")
-
-
 def forget_everywhere() -> None:
     """Makes every process's directory start afresh at its next look-up."""
     with contextlib.suppress(RedisError):
-        redis.blocking_client().set(_edition_key(), secrets.token_hex(8))
+        redis.blocking_client().set(edition_key(), secrets.token_hex(8))
 
 
 class Directory:
-    def __init__(self) -> None:
+    """Of one edition of the instruments."""
+
+    def __init__(self, edition: bytes | None) -> None:
         self._tokens: dict[str, int | None] = {}
-        self._edition: object = None
-        self._expires_at = 0.0
+        self.edition = edition
+        self.expires_at = time.monotonic() + MAX_AGE_S
+
+    @property
+    def is_worn(self) -> bool:
+        return time.monotonic() > self.expires_at or len(self._tokens) > MAX_NAMES
 
     async def tokens(self, names: Collection[str]) -> dict[str, int]:
         """A name is `EXCHANGE:SYMBOL` or a bare token. Those not listed are left out."""
-        edition, now = await redis.client().get(_edition_key()), time.monotonic()
-        if edition != self._edition or now > self._expires_at or len(self._tokens) > MAX_NAMES:
-            # A new dictionary, so that a query still under way cannot put an old answer in it.
-            self._tokens, self._edition, self._expires_at = {}, edition, now + MAX_AGE_S
         known = self._tokens
         if unmet := [name for name in names if name not in known and len(name) <= MAX_NAME_LENGTH]:
             known.update(await in_thread(_look_up, unmet))

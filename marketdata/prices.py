@@ -2,13 +2,14 @@
 
 import asyncio
 import logging
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any, NamedTuple
 
 import msgspec
 from redis import RedisError
 
 from common import redis
+from common.rounds import Rounds
 from common.wire.feed import Quote
 from marketdata.health import Health
 from marketdata.subscription import RETRY_S, patient_client, subscribed
@@ -35,6 +36,18 @@ class Batch(msgspec.Struct, array_like=True, gc=False):
     health: Health
 
 
+Packed = Mapping[int, bytes | None]  # by token: its `Quote` as MessagePack, if it has one
+
+
+class Sight(NamedTuple):
+    """What one look at Redis showed. It has other callers' tokens too."""
+
+    quotes: Packed
+    edition: bytes | None  # of the instruments
+
+
+_LOOK = "return {redis.call('GET', KEYS[2]), redis.call('HMGET', KEYS[1], '', unpack(cmsgpack.unpack(ARGV[1])))}"
+_TOKENS_AT_ONCE = 2000
 _NOWHERE = Position("", 0)
 _decode_batch = msgspec.msgpack.Decoder(Batch).decode
 _decode_quote = msgspec.msgpack.Decoder(Quote).decode
@@ -46,6 +59,30 @@ def quotes_key() -> str:
 
 def batches_channel() -> str:
     return redis.key("quote-batches")
+
+
+def edition_key() -> str:
+    return redis.key("instruments-edition")
+
+
+async def _fetch(questions: set[frozenset[int]]) -> Sight:
+    tokens = [*frozenset().union(*questions)]
+    quotes: dict[int, bytes | None] = {}
+    for first in range(0, len(tokens) or 1, _TOKENS_AT_ONCE):
+        some = tokens[first : first + _TOKENS_AT_ONCE]
+        names = msgspec.msgpack.encode([*map(str, some)])
+        edition, (_, *found) = await redis.client().eval(_LOOK, 2, quotes_key(), edition_key(), names)
+        quotes.update(zip(some, found, strict=True))
+    return Sight(quotes, edition)
+
+
+# For the routes, which share their round trips. Raises `RedisError`.
+look = Rounds(_fetch).ask
+
+
+def unpacked(packed: Packed, tokens: Iterable[int]) -> dict[int, Quote]:
+    """A token with no quote is left out."""
+    return _decoded(map(packed.get, tokens))
 
 
 async def latest_quotes(tokens: Collection[int]) -> dict[int, Quote]:
@@ -88,7 +125,7 @@ def _fields(tokens: Collection[int]) -> list[bytes]:
     return [b"%d" % token for token in tokens]
 
 
-def _decoded(values: list[Any]) -> dict[int, Quote]:
+def _decoded(values: Iterable[Any]) -> dict[int, Quote]:
     return {quote.token: quote for quote in map(_decode_quote, filter(None, values))}
 
 

@@ -2,6 +2,7 @@
 
 import logging
 import random
+from collections.abc import Iterable
 from typing import Any
 
 import msgspec
@@ -16,6 +17,7 @@ logger = logging.getLogger(__name__)
 JSON = "application/json"
 MAX_BODY_BYTES = 64 * 1024
 
+_BEFORE_ROWS, _AFTER_ROWS = b'{"status":"success","data":[', b"]}"
 _encode = msgspec.json.Encoder().encode
 _ERRORS = prometheus_client.Counter("kite_error_replies", "Replies that were errors, by HTTP status.", ["status"])
 
@@ -23,6 +25,14 @@ _ERRORS = prometheus_client.Counter("kite_error_replies", "Replies that were err
 def success(data: Any) -> bytes:
     """`data` may hold `msgspec.Raw` values, which are copied in as they are."""
     return _encode({"status": "success", "data": data})
+
+
+def success_of_rows(rows: Iterable[bytes]) -> bytes:
+    """Of a list whose items are JSON already. It can be megabytes, and is copied only once."""
+    pieces = [*rows] or [b""]
+    pieces[0] = _BEFORE_ROWS + pieces[0]
+    pieces[-1] += _AFTER_ROWS
+    return b",".join(pieces)
 
 
 def failure(error: ApiError) -> bytes:

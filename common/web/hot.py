@@ -49,11 +49,17 @@ class Request:
 
 
 class Route(NamedTuple):
-    """`handler(request, **segments)` returns the reply's `data`. In `path`, `{name}` matches one segment."""
+    """`handler(request, **segments)` returns the reply's `data`, or as bytes its whole body.
+
+    In `path`, `{name}` matches one segment.
+    """
 
     method: str
     path: str
     handler: Callable[..., Awaitable[Any]]
+
+
+Found = tuple[Route, dict[str, str]]
 
 
 class HotRoutes:
@@ -75,34 +81,47 @@ class HotRoutes:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         method, path = scope["method"], scope["path"]
-        started_ns = 0
         try:
             body = await _read_body(receive)
             if body is None:
                 return
-            found = self._find(method, path)
-            if found is None and any(self._find(other, path) for other in self._routes):
-                raise envelope.wrong_method(method)
-            if found is not None and found[0] is self._placement:
-                started_ns = time.perf_counter_ns()
             request = Request(scope, dict(scope["headers"]), body)
-            async with self._gate_for(request, found is not None):
-                if found is None:
+            if found := self.find(method, path):
+                replies = _reply(*await self.answer(found, request))
+            elif any(self.find(other, path) for other in self._routes):
+                raise envelope.wrong_method(method)
+            else:
+                async with self._gate_for(request, False):
                     replies = await _collect(self._fallback, scope, body)
-                else:
-                    replies = _reply(200, envelope.success(await found[0].handler(request, **found[1])))
         except Exception as raised:
-            error = envelope.as_api_error(raised)
-            replies = refusal(error)
-            if started_ns:
-                _REFUSALS.labels(error.code).inc()
-        if started_ns:
-            _PLACEMENT.observe((time.perf_counter_ns() - started_ns) // 1000)
+            replies = refusal(envelope.as_api_error(raised))
         # Outside the gate, so that a client that is slow to read keeps nobody waiting.
         for reply in replies:
             await send(reply)
 
-    def _find(self, method: str, path: str) -> tuple[Route, dict[str, str]] | None:
+    async def answer(self, found: Found, request: Request) -> tuple[int, bytes]:
+        """The status and the body. It never raises."""
+        route, segments = found
+        started_ns = time.perf_counter_ns() if route is self._placement else 0
+        try:
+            gate = self._gate_for(request, True)
+            if not gate.try_enter():
+                await gate.enter()
+            try:
+                data = await route.handler(request, **segments)
+            finally:
+                gate.leave()
+            reply = 200, data if type(data) is bytes else envelope.success(data)
+        except Exception as raised:
+            error = envelope.as_api_error(raised)
+            reply = error.status, envelope.failure(error)
+            if started_ns:
+                _REFUSALS.labels(error.code).inc()
+        if started_ns:
+            _PLACEMENT.observe((time.perf_counter_ns() - started_ns) // 1000)
+        return reply
+
+    def find(self, method: str, path: str) -> Found | None:
         for pattern, route in self._routes.get(method, ()):
             if match := pattern.fullmatch(path):
                 return route, match.groupdict()
@@ -113,9 +132,13 @@ def refusal(error: ApiError) -> list[Mapping[str, Any]]:
     return _reply(error.status, envelope.failure(error))
 
 
+def headers_for(status: int) -> list[tuple[bytes, bytes]]:
+    """All but the length."""
+    return [*((name.encode(), value.encode()) for name, value in envelope.extra_headers(status).items()), JSON_HEADER]
+
+
 def _reply(status: int, body: bytes) -> list[Mapping[str, Any]]:
-    headers = [(name.encode(), value.encode()) for name, value in envelope.extra_headers(status).items()]
-    headers += (b"content-length", b"%d" % len(body)), JSON_HEADER
+    headers = [(b"content-length", b"%d" % len(body)), *headers_for(status)]
     return [
         {"type": "http.response.start", "status": status, "headers": headers},
         {"type": "http.response.body", "body": body},
@@ -153,7 +176,11 @@ async def _read_body(receive: Receive) -> bytes | None:
 
 def _pairs(encoded: bytes) -> list[tuple[str, str]]:
     try:
-        return parse_qsl(encoded.decode(), errors="strict", max_num_fields=MAX_PARAMETERS)
+        text = encoded.decode()
+        if len(text) > MAX_PARAMETERS - 1 or "%" in text or "+" in text:
+            return parse_qsl(text, errors="strict", max_num_fields=MAX_PARAMETERS)
+        # Most orders have nothing to unquote, and `parse_qsl` would be a tenth of their cost here.
+        return [(pair[0], pair[2]) for each in text.split("&") if (pair := each.partition("="))[2]]
     except UnicodeDecodeError:
         raise InputError("INVALID_ENCODING", "The parameters are not UTF-8 text.") from None
     except ValueError:

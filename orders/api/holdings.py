@@ -1,6 +1,5 @@
 """The client's holdings, whole and in brief."""
 
-import contextlib
 from collections.abc import Collection
 from typing import Any
 
@@ -14,7 +13,7 @@ from common import database
 from common.web.hot import Request, Route
 from common.wire.auctions import VENUE, AuctionRecord
 from common.wire.feed import Quote
-from marketdata.prices import latest_quotes
+from marketdata import prices
 from orders import kite_format
 from orders.views import reader
 from risk import kite_format as portfolio_format
@@ -54,11 +53,16 @@ def _running_auctions() -> list[AuctionRecord]:
     return cache.get_or_set("running auctions", import_string(settings.VENUE_AUCTIONS), AUCTIONS_FRESH_S) or []
 
 
-async def quotes_if_any(tokens: Collection[int]) -> dict[int, Quote]:
+async def packed_if_any(tokens: frozenset[int]) -> prices.Packed:
     """What a client holds is worth showing even when its prices are not to be had."""
-    with contextlib.suppress(RedisError):
-        return await latest_quotes(tokens)
-    return {}
+    try:
+        return (await prices.look(tokens)).quotes if tokens else {}
+    except RedisError:
+        return {}
+
+
+async def quotes_if_any(tokens: Collection[int]) -> dict[int, Quote]:
+    return prices.unpacked(await packed_if_any(frozenset(tokens)), tokens)
 
 
 ROUTES = [

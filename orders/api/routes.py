@@ -5,7 +5,9 @@ from accounts.authentication import Login, login_of
 from common import database, degradation
 from common.clock import timestamp_text
 from common.errors import InputError
+from common.web import envelope
 from common.web.hot import Request, Route
+from marketdata import prices
 from marketdata.ticker.account_messages import read_sequence
 from orders import kite_format, services, updates
 from orders.api import asking, earlier, forms, holdings
@@ -25,9 +27,7 @@ from orders.commands import (
 from orders.records import withdrawal_reference
 from orders.rms import client
 from orders.views import reader
-from risk import kite_format as portfolio_format
 from risk.funds import bank_accounts
-from risk.terms import Product
 
 
 async def place_order(request: Request, variety: str) -> dict[str, Any]:
@@ -65,8 +65,9 @@ async def exit_all(request: Request) -> Any:
 
 async def order_book(request: Request) -> Any:
     client_id = (await login_of(request)).client_id
-    tag = forms.Form(request.query()).text("tag", forms.MAX_TAG_LENGTH)
-    return [kite_format.order(order) for order in await reader.orders(client_id) if not tag or order.tag == tag]
+    tag = request.scope["query_string"] and forms.Form(request.query()).text("tag", forms.MAX_TAG_LENGTH)
+    book = await reader.orders(client_id)
+    return book.reply_for_tag(tag) if tag else book.reply()
 
 
 async def order_history(request: Request, order_id: str) -> Any:
@@ -83,31 +84,28 @@ async def order_updates(request: Request) -> Any:
 
 
 async def trade_book(request: Request) -> Any:
-    return [kite_format.trade(trade) for trade in await reader.trades((await login_of(request)).client_id)]
+    return (await reader.trades((await login_of(request)).client_id)).reply()
 
 
 async def order_trades(request: Request, order_id: str) -> Any:
     client_id = (await login_of(request)).client_id
-    trades = await reader.trades(client_id, asking.order_id(order_id))
+    trades = (await reader.trades(client_id)).rows_of(asking.order_id(order_id))
     if not trades and not await reader.history(client_id, asking.order_id(order_id)):
         raise services.as_error(NO_SUCH_ORDER)
-    return [kite_format.trade(trade) for trade in trades]
+    return envelope.success_of_rows(trades)
 
 
 async def positions(request: Request) -> Any:
-    portfolio = await reader.portfolio((await login_of(request)).client_id)
-    quotes = await holdings.quotes_if_any({position.contract.token for position in portfolio.positions})
-    return portfolio_format.positions(portfolio, quotes)
+    priced = (await reader.standing((await login_of(request)).client_id)).positions
+    return priced.reply(await holdings.packed_if_any(priced.tokens))
 
 
 async def funds(request: Request, segment: str | None = None) -> Any:
-    portfolio = await reader.portfolio((await login_of(request)).client_id)
-    on_margin = {
-        each.contract.token for each in portfolio.positions if each.quantity and each.product is not Product.CNC
-    }
-    segments = portfolio_format.funds(portfolio, await holdings.quotes_if_any(on_margin))
+    priced = (await reader.standing((await login_of(request)).client_id)).funds
+    packed = await holdings.packed_if_any(priced.tokens)
     if segment is None:
-        return segments
+        return priced.reply(packed)
+    segments = priced.show(prices.unpacked(packed, priced.tokens))
     if segment not in segments:
         raise InputError("INVALID_FIELD", f"`segment` must be one of {', '.join(segments)}.")
     return segments[segment]

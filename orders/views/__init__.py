@@ -7,4 +7,6 @@ A view is built by the first reader that wants it and kept current by the RMS. T
 - A reader marks an empty view with a *ticket* before it reads Postgres. Changes that commit meanwhile collect there,
   and its own rows are merged beneath them, unless the ticket has gone.
 - A change applies only onto the sequence number before it. Anything else drops the view.
+
+So a ticket and a sequence number name one state of a view, and a process may keep a *copy* of that state.
 """

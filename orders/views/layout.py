@@ -75,8 +75,10 @@ class Writer:
             contract = position.contract
             portfolio += f"position:{contract.exchange}:{contract.symbol}:{position.product}".encode(), pack(position)
         for event, packed in events:
-            orders += b"%d" % event.order_id, packed
-            history += b"%d:%d" % (event.order_id, event.version), packed
+            order_id = b"%d" % event.order_id
+            orders += order_id, packed
+            # By the sequence numbers, a reader finds the orders that have changed since it last looked.
+            history += b"%b:%d" % (order_id, event.version), packed, b"%d" % event.seq, order_id
         for trade in trades:
             if trade.trade_date == self._trading_date:
                 trade_fields += b"%019d:%b:%d" % (trade.seq, trade.trade_number.encode(), trade.order_id), pack(trade)

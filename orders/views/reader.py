@@ -2,29 +2,40 @@
 
 import contextlib
 import secrets
+from collections.abc import Awaitable
 from datetime import date
 from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
-import msgspec
 from redis import RedisError
 from redis.commands.core import AsyncScript
 
 from common import database, redis
+from common.rounds import Rounds
+from common.shelf import Shelf
 from orders import selectors
 from orders.numbering import PARTITIONS, partition_of
-from orders.records import Order, Trade
+from orders.records import Order
 from orders.rms.core.account import Account, StoredAccount
-from orders.views import layout
+from orders.views import copies, layout
 from risk.kite_format import Summary
 from risk.margin.terms import Terms
-from risk.money import Assets, Usage
-from risk.positions import Position
 from risk.terms import Name
 
-_unpack_position = msgspec.msgpack.Decoder(Position).decode
-_unpack_assets = msgspec.msgpack.Decoder(Assets).decode
-_unpack_usage = msgspec.msgpack.Decoder(Usage).decode
+MAX_KEPT_BYTES = 256 * 1024 * 1024
+
+Question = tuple[str, str, int]  # the client, the part, and for a history the order
+Found = copies.Copy | bytes | None  # a current copy; a ticket to build the view with; or nothing to be trusted
+
+_COPIES = {
+    layout.PORTFOLIO: copies.Portfolio,
+    layout.ORDERS: copies.OrderBook,
+    layout.HISTORY: copies.History,
+    layout.TRADES: copies.TradeBook,
+}
+_NO_COPY = copies.Copy()
+_UNTRUSTED, _UNCHANGED = 0, 1
+_kept: Shelf[Question, copies.Copy] = Shelf(MAX_KEPT_BYTES)
 
 
 class Built(NamedTuple):
@@ -35,50 +46,86 @@ class Built(NamedTuple):
     parts: list[layout.Fields]
 
 
-async def portfolio(client_id: str) -> Summary:
-    summary = _summary(await _read(client_id, layout.PORTFOLIO))
-    if summary.usage.revision == summary.assets.revision:
-        return summary
+async def standing(client_id: str) -> copies.Standing:
+    now: copies.Standing = (await _read(client_id, layout.PORTFOLIO)).now
+    if now.summary.usage.revision == now.summary.assets.revision:
+        return now
     # The RMS wrote to a view built after a posting that it had yet to hear of. It is about to drop that view.
-    return _summary(as_hash((await database.in_reading_thread(build, client_id)).parts[0]))
+    return copies.Standing(as_hash((await database.in_reading_thread(build, client_id)).parts[0]))
 
 
-def _summary(fields: dict[bytes, bytes]) -> Summary:
-    positions = [_unpack_position(value) for name, value in fields.items() if name.startswith(layout.POSITION_PREFIX)]
-    return Summary(_unpack_assets(fields[layout.BALANCES]), _unpack_usage(fields[layout.USAGE]), positions)
+async def portfolio(client_id: str) -> Summary:
+    """Other requests share it, so it must not be changed."""
+    return (await standing(client_id)).summary
 
 
-async def orders(client_id: str) -> list[Order]:
+def orders(client_id: str) -> Awaitable[copies.OrderBook]:
     """Today's, oldest first."""
-    return [
-        layout.unpack_order(order) for name, order in sorted((await _read(client_id, layout.ORDERS)).items()) if name
-    ]
+    return _read(client_id, layout.ORDERS)
 
 
-async def trades(client_id: str, order_id: int | None = None) -> list[Trade]:
-    ending = b"" if order_id is None else b":%d" % order_id
-    fields = await _read(client_id, layout.TRADES)
-    return [layout.unpack_trade(trade) for name, trade in sorted(fields.items()) if name and name.endswith(ending)]
+def trades(client_id: str) -> Awaitable[copies.TradeBook]:
+    return _read(client_id, layout.TRADES)
 
 
 async def history(client_id: str, order_id: int) -> list[Order]:
     """Empty unless it is one of this client's orders of today."""
-    fields = await _read(client_id, layout.HISTORY, order_id)
+    fields = (await _read(client_id, layout.HISTORY, order_id)).fields
     return [layout.unpack_order(event) for name, event in fields.items() if name.startswith(b"%d:" % order_id)]
 
 
-async def _read(client_id: str, part: str, order_id: int = 0) -> dict[bytes, bytes]:
-    found = None
-    with contextlib.suppress(RedisError):
-        found = await _run("read", client_id, partition_of(client_id), part, order_id, secrets.token_hex(8))
-    if isinstance(found, list):
-        return as_hash(found)
+async def _read(client_id: str, part: str, order_id: int = 0) -> Any:
+    """Every read asks Redis, after it has arrived, whether the copy here is current."""
+    question = client_id, part, order_id
+    try:
+        found = (await _rounds.ask(question))[question]
+    except RedisError:
+        found = None
+    if isinstance(found, copies.Copy):
+        return found
 
     built = await database.in_reading_thread(build, client_id, found.partition(b":")[0] if found else b"")
     if found:
         with contextlib.suppress(RedisError):
             await _run("install", client_id, found, built.seq, layout.for_script(built.parts))
-    return as_hash(built.parts[layout.PARTS.index(part)])
+    copy = _COPIES[part]()
+    copy.take(as_hash(built.parts[layout.PARTS.index(part)]))
+    return copy
+
+
+async def _fetch(questions: set[Question]) -> dict[Question, Found]:
+    found: dict[Question, Found] = {}
+    left = [(question, _kept.get(question, _NO_COPY)) for question in questions]
+    while left:
+        asked = [
+            (client_id, partition_of(client_id), part, str(order_id), copy.ticket, copy.seq)
+            for (client_id, part, order_id), copy in left
+        ]
+        answers = await _run("read", layout.for_script(asked), secrets.token_hex(8))
+        for (question, copy), answer in zip(left, answers, strict=False):
+            if answer == _UNCHANGED:
+                found[question] = copy
+            elif isinstance(answer, list):
+                found[question] = _brought_up(question, copy, *answer)
+            else:
+                found[question] = None if answer == _UNTRUSTED else answer
+        del left[: len(answers)]
+    return found
+
+
+def _brought_up(question: Question, copy: copies.Copy, ticket: bytes, seq: bytes, fields: layout.Fields) -> copies.Copy:
+    part = question[1]
+    # A view's rows only grow, unless Redis has gone back to an earlier state.
+    if ticket != copy.ticket or int(seq) < int(copy.seq):
+        copy = _COPIES[part]()
+    copy.take(as_hash(fields))
+    copy.ticket, copy.seq = ticket, seq
+    if part != layout.HISTORY:
+        _kept.put(question, copy, copy.size + 1000)
+    return copy
+
+
+_rounds = Rounds(_fetch)
 
 
 async def whole_part(client_id: str, part: str) -> dict[bytes, bytes] | None:

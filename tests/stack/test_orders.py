@@ -178,10 +178,33 @@ def test_reads_are_served_by_redis_and_kept_current_by_the_rms(stack, trader):
     order_id = trader.rest()
     view = f"{setting(stack, 'KITE_NAMESPACE')}:view:{trader.credentials.user_id}:orders"
     with redis.Redis.from_url(setting(stack, "REDIS_URL")) as server:
-        genuine = server.hget(view, order_id)
-        server.hset(view, order_id, genuine.replace(b"INFY", b"WIPR"))
-        assert trader.get("/orders")[0]["tradingsymbol"] == "WIPR"
-        server.hset(view, order_id, genuine)
+        server.hset(view, order_id, server.hget(view, order_id).replace(b"INFY", b"WIPR"))
+        # A process that has no copy of its own shows what Redis has.
+        assert Trader(stack, trader.credentials, stack.demo.web).get("/orders")[0]["tradingsymbol"] == "WIPR"
+        trader.rest()
+        assert [order["tradingsymbol"] for order in trader.get("/orders")] == ["INFY", "INFY"]
+        server.delete(view.replace(":orders", ":portfolio"))
+
+
+def test_each_process_keeps_its_copy_level_with_what_another_has_returned(stack, trader, other):
+    readers = [Trader(stack, trader.credentials, root) for root in (stack.demo.web, stack.demo.api)]
+    paths, placed = ["/orders", "/trades", "/portfolio/positions", "/user/margins"], []
+    for turn in range(4):
+        placed.append(readers[turn % 2].place(price=1400 + turn, product="MIS", tag=f"t{turn % 2}"))
+        assert [[order["order_id"] for order in reader.get("/orders")] for reader in readers] == [placed] * 2
+        trader.wait(placed[-1], "OPEN")
+        if turn % 2:
+            other.place("SELL", price=1400 + turn, product="MIS")
+            trader.wait(placed[-1], "COMPLETE")
+        for reader, path in itertools.product(readers, paths):
+            reader.get(path)
+    trader.cancel_all()
+    assert [order["order_id"] for order in trader.get("/orders", tag="t1")] == placed[1::2]
+    eventually(lambda: trader.get("/portfolio/positions")["net"][0]["last_price"] == 1403)
+    kept = [[reader.get(path) for path in paths] for reader in readers]
+    with redis.Redis.from_url(setting(stack, "REDIS_URL")) as server:
+        server.delete(f"{setting(stack, 'KITE_NAMESPACE')}:view:{trader.credentials.user_id}:portfolio")
+    assert kept == [[trader.get(path) for path in paths]] * 2
 
 
 def test_a_postback_is_delivered_signed(stack, trader):

@@ -4,6 +4,7 @@ from typing import Any
 
 import uvicorn
 from django.core.management.base import BaseCommand
+from django.utils.module_loading import import_string
 
 from common.monitoring import pulse
 from common.web.server import Protocol
@@ -23,7 +24,7 @@ class Command(BaseCommand):
             host=host,
             port=port,
             loop="uvloop",
-            http=Protocol,
+            http=Protocol.answering(import_string("kite.asgi.hot_routes")),
             lifespan="off",
             # The ticker's URL carries a token, so requests are not logged.
             log_config=None,
