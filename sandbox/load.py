@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import cast
 from urllib.parse import urlencode
@@ -12,12 +12,13 @@ import httptools
 
 MAX_CONNECTIONS = 1000
 GIVE_UP_S = 10
+READ_BYTES = 256 * 1024
 
 
 def request(method: str, path: str, headers: Mapping[str, str], form: Mapping[str, object] | None = None) -> bytes:
     body = urlencode(form or {})
     headers = {"Host": "127.0.0.1", "X-Kite-Version": "3", **headers}
-    if method == "POST":
+    if method in ("POST", "PUT"):
         headers |= {"Content-Type": "application/x-www-form-urlencoded", "Content-Length": str(len(body))}
     head = "".join(f"{name}: {value}\r\n" for name, value in headers.items())
     return f"{method} {path} HTTP/1.1\r\n{head}\r\n{body}".encode()
@@ -28,7 +29,6 @@ class Result:
     sent: int = 0
     seconds: float = 0
     latencies_s: list[float] = field(default_factory=list)  # of the replies that were 200
-    bodies: list[bytes] = field(default_factory=list)
 
     @property
     def failed(self) -> int:
@@ -39,12 +39,14 @@ class Result:
         return ordered[min(len(ordered) - 1, int(len(ordered) * percent / 100))] * 1000
 
 
-class Connection(asyncio.Protocol):
+class Connection(asyncio.BufferedProtocol):
+    """Throws the bodies of replies away."""
+
     def __init__(self, load: "Load") -> None:
         self._load = load
         self._parser = httptools.HttpResponseParser(self)
         self._due_at: float | None = None
-        self._body = b""
+        self._request = self._body = b""
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self.transport = cast(asyncio.Transport, transport)
@@ -54,28 +56,39 @@ class Connection(asyncio.Protocol):
         self._load.lose(self, was_busy=self._due_at is not None)
 
     def send(self, request: bytes, due_at: float) -> None:
-        self._due_at, self._body = due_at, b""
+        self._due_at, self._request, self._body = due_at, request, b""
         self.transport.write(request)
 
-    def data_received(self, data: bytes) -> None:
-        self._parser.feed_data(data)
+    def get_buffer(self, sizehint: int) -> memoryview:
+        return self._load.buffer
 
-    def on_body(self, body: bytes) -> None:
-        self._body += body
+    def buffer_updated(self, nbytes: int) -> None:
+        self._parser.feed_data(self._load.buffer[:nbytes])
 
     def on_message_complete(self) -> None:
         due_at, self._due_at = self._due_at or 0, None
-        self._load.finish(self._parser.get_status_code(), self._body, due_at)
+        self._load.finish(self._parser.get_status_code(), self._request, self._body, due_at)
         if self._parser.should_keep_alive():
             self._load.release(self)
         else:
             self.transport.close()
 
 
+class KeepingConnection(Connection):
+    def on_body(self, body: bytes) -> None:
+        self._body += body
+
+
 class Load:
     """Latency counts from when a request was due, so time spent waiting for a connection is not hidden."""
 
-    def __init__(self, url: str, max_connections: int = MAX_CONNECTIONS) -> None:
+    def __init__(
+        self, url: str, max_connections: int = MAX_CONNECTIONS, on_reply: Callable[[bytes, bytes], None] | None = None
+    ) -> None:
+        """`on_reply(request, body)` is called for each reply that is a 200."""
+        self._on_reply = on_reply
+        self.buffer = memoryview(bytearray(READ_BYTES))  # shared, since each read is parsed before the next
+        self._kind = KeepingConnection if on_reply else Connection
         self._port = int(url.rpartition(":")[2])
         self._max_connections = max_connections
         self._idle: list[Connection] = []
@@ -107,6 +120,15 @@ class Load:
         result.seconds = time.perf_counter() - start
         return result
 
+    async def each_of(self, requests: Sequence[bytes]) -> Result:
+        """Closed loop, until they have all been sent."""
+        self._result = Result()
+        for each in requests:
+            self._submit(each, time.perf_counter())
+        while self._waiting:  # noqa: ASYNC110
+            await asyncio.sleep(0.05)
+        return await self._finished()
+
     def close(self) -> None:
         for connection in self._idle:
             connection.transport.close()
@@ -125,12 +147,13 @@ class Load:
         if self._waiting:
             self._open()
 
-    def finish(self, status: int, body: bytes, due_at: float) -> None:
+    def finish(self, status: int, request: bytes, body: bytes, due_at: float) -> None:
         self._unanswered -= 1
         now = time.perf_counter()
         if status == 200:
             self._result.latencies_s.append(now - due_at)
-            self._result.bodies.append(body)
+            if self._on_reply is not None:
+                self._on_reply(request, body)
         if self._refill is not None:
             self._submit(next(self._refill), now)
 
@@ -146,7 +169,7 @@ class Load:
     def _open(self) -> None:
         if self._connections < self._max_connections:
             self._connections += 1
-            opening = asyncio.get_running_loop().create_connection(lambda: Connection(self), "127.0.0.1", self._port)
+            opening = asyncio.get_running_loop().create_connection(lambda: self._kind(self), "127.0.0.1", self._port)
             self._opening.add(task := asyncio.create_task(opening))
             task.add_done_callback(self._opening.discard)
 

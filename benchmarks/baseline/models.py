@@ -1,5 +1,7 @@
 from django.db import models
 
+from benchmarks.baseline import books  # noqa: F401 - its tables are this app's too
+
 
 class Account(models.Model):
     token = models.TextField(unique=True)

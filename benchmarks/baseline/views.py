@@ -8,6 +8,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
+from benchmarks.baseline import reads
 from benchmarks.baseline.models import Account, Event, Order
 
 
@@ -43,4 +44,10 @@ class PlaceOrder(APIView):
         return Response({"status": "success", "data": {"order_id": str(order.pk)}})
 
 
-urlpatterns = [path("orders/regular", PlaceOrder.as_view())]
+urlpatterns = [
+    path("orders/regular", PlaceOrder.as_view()),
+    path("orders", reads.OrderBook.as_view()),
+    path("portfolio/positions", reads.Positions.as_view()),
+    path("user/margins", reads.Margins.as_view()),
+    path("quote", reads.Quotes.as_view()),
+]

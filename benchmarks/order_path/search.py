@@ -6,25 +6,26 @@ import os
 from django.db import connection
 
 from benchmarks.baseline.run import best_rate
+from benchmarks.order_path.mixes import Mix, PostbackReceiver
 from benchmarks.order_path.trial import Bench, Trial
 from common.process import tune_garbage_collector
-from sandbox import population
 from sandbox.demo.background import Stack
 
 PROBE_S = 3
 LONG_TRIALS = 6
 
 
-async def measure(stack: Stack, accounts: int, seconds: float, only_rate: int | None) -> dict[str, object]:
+async def measure(stack: Stack, name: str, accounts: int, seconds: float, only_rate: int | None) -> dict[str, object]:
     await asyncio.to_thread(_require_durable_commits)
-    print(f"Opening {accounts} accounts...", flush=True)
-    clients = await asyncio.to_thread(population.open_accounts, stack.demo, [10**12] * accounts)
-    bench = Bench(stack, clients, await asyncio.to_thread(population.shares))
+    print("Opening accounts...", flush=True)
+    receiver = PostbackReceiver()
+    mix = await asyncio.to_thread(Mix, name, stack.demo, accounts, await receiver.start())
+    bench = Bench(stack, mix)
     tune_garbage_collector()
-    authorizations = [client.authorization for client in clients]
-    baseline = await best_rate(os.environ["DATABASE_URL"], authorizations, bench.requests, seconds / 4)
+    authorizations = [client.authorization for client in mix.clients]
+    baseline = await best_rate(os.environ["DATABASE_URL"], authorizations, mix.plain, seconds / 4)
 
-    await bench.trial(accounts, 2)
+    await bench.warm_up()
     lone = await bench.trial(20, PROBE_S)
     best = await _search(bench, only_rate or await _estimate(bench, baseline), seconds, 1 if only_rate else LONG_TRIALS)
     await bench.check()
@@ -33,17 +34,18 @@ async def measure(stack: Stack, accounts: int, seconds: float, only_rate: int | 
         sep="\n",
     )
 
-    summary: dict[str, object] = {"baseline_per_s": round(baseline), "differences": len(bench.differences)}
+    if receiver.count:
+        print(f"{receiver.count} postbacks arrived meanwhile.")
+    summary: dict[str, object] = {"mix": name, "baseline_per_s": round(baseline), "differences": len(bench.differences)}
     if best is None:
         return summary | {"ratio": 0}
-    print("CPU per order:", ", ".join(f"{name} {used:.0f} µs" for name, used in best.cpu_us.items()))
     return summary | {
         "orders_per_s": best.rate,
         "ratio": round(best.rate / baseline, 2),
         "p50_ms": round(best.result.percentile_ms(50), 1),
         "p99_ms": round(best.result.percentile_ms(99), 1),
         "lone_p50_ms": round(lone.result.percentile_ms(50), 1),
-        "filled_share": round(best.filled / best.result.sent, 2),
+        "filled_share": round(best.filled / best.placed, 2),
         "cpu_us_per_order": {name: round(used) for name, used in best.cpu_us.items()},
     }
 
@@ -60,6 +62,7 @@ async def _search(bench: Bench, rate: int, seconds: float, trials: int) -> Trial
     for _ in range(trials):
         await bench.begin_afresh()
         print(trial := await bench.trial(rate, seconds), flush=True)
+        print(" " * 7 + ", ".join(f"{name} {used:.0f}" for name, used in trial.cpu_us.items() if used >= 0.5))
         if trial.holds and (best is None or rate > best.rate):
             best = trial
         if has_held is not None and trial.holds != has_held:

@@ -1,0 +1,1 @@
+"""The parts of `bench reads` that run inside the broker's Django."""
