@@ -3,6 +3,7 @@ from django.db import models
 from django.db.models import Q
 from django.db.models.functions import Now
 
+from marketdata.contracts import Contract
 from marketdata.dated import Dated, key, within
 
 
@@ -41,6 +42,10 @@ class Instrument(models.Model):
 
     def __str__(self) -> str:
         return f"{self.exchange}:{self.symbol}"
+
+    @property
+    def contract(self) -> Contract:
+        return Contract(*(getattr(self, field) for field in Contract.__struct_fields__))
 
 
 class Security(Dated):

@@ -12,7 +12,7 @@ from common.hours import is_trading_day
 from marketdata.candles import forming
 from marketdata.candles.bars import DAY, DAY_S, INTERVALS, Bar, midnight_s, roll_up, session_s, venue_of
 from marketdata.candles.models import Candle, Checkpoint, Gap
-from marketdata.contracts import Contract, underlying_of
+from marketdata.contracts import underlying_of
 from marketdata.feed.arbiter import NOWHERE
 from marketdata.models import Instrument
 
@@ -49,8 +49,8 @@ def summed_days(instrument: Instrument, first_s: int, last_s: int) -> list[Bar]:
 
 def continuous_days(future: Instrument, first_s: int, last_s: int) -> list[Bar]:
     """Each day from the contract that was then nearest to expiry, of those that expire no later than this one."""
-    name = _underlying(future)
-    contracts = Instrument.objects.filter(
+    name = underlying_of(future.contract)
+    earlier = Instrument.objects.filter(
         exchange=future.exchange,
         instrument_type="FUT",
         symbol__startswith=name,
@@ -58,10 +58,10 @@ def continuous_days(future: Instrument, first_s: int, last_s: int) -> list[Bar]:
         expiry__lt=future.expiry,
     )
     days = {bar.start_s: bar for bar in bars(future, DAY, first_s, last_s)}
-    for contract in contracts.order_by("-expiry"):
-        if contract.expiry and _underlying(contract) == name:
-            until_s = min(last_s, midnight_us(contract.expiry) // SECOND_US)
-            days |= {bar.start_s: bar for bar in bars(contract, DAY, first_s, until_s)}
+    for each in earlier.order_by("-expiry"):
+        if each.expiry and underlying_of(each.contract) == name:
+            until_s = min(last_s, midnight_us(each.expiry) // SECOND_US)
+            days |= {bar.start_s: bar for bar in bars(each, DAY, first_s, until_s)}
     return [days[start_s] for start_s in sorted(days)]
 
 
@@ -122,7 +122,3 @@ def _find(instruments: Sequence[Instrument], lengths: list[int], first_s: int, l
 
 def _in_order(found: dict[int, Bar]) -> list[Bar]:
     return [found[start_s] for start_s in sorted(found)]
-
-
-def _underlying(instrument: Instrument) -> str:
-    return underlying_of(Contract(*(getattr(instrument, field) for field in Contract.__struct_fields__)))
