@@ -14,7 +14,7 @@ def digest(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()
 
 
-def _cipher() -> MultiFernet:
+def cipher() -> MultiFernet:
     try:
         return MultiFernet([Fernet(key) for key in settings.ENCRYPTION_KEYS])
     except ValueError as error:
@@ -25,8 +25,8 @@ class EncryptedField(models.TextField[str, str]):
     """Plain text in Python, and a Fernet token in the database. It cannot be searched."""
 
     def get_prep_value(self, value: Any) -> str:
-        return _cipher().encrypt(value.encode()).decode()
+        return cipher().encrypt(value.encode()).decode()
 
     def from_db_value(self, value: str | None, expression: Any, connection: Any) -> str | None:
         """None comes from an outer join that found no row."""
-        return None if value is None else _cipher().decrypt(value).decode()
+        return None if value is None else cipher().decrypt(value).decode()

@@ -1,15 +1,15 @@
 """E-mail about an account's safety."""
 
+from accounts import sealed_mail
 from accounts.models import Client
 from accounts.selectors import broker
-from common.outbox import mail
 
 
 def write(client: Client, subject: str, text: str) -> None:
     if client.email:
         firm = broker()
         body = f"Dear {client.name} ({client.id}),\n\n{text}\n\n{firm.name}\n{firm.email}\n"
-        mail.message(to=client.email, subject=subject, body=body).save()
+        sealed_mail.message(to=client.email, subject=subject, body=body).save()
 
 
 def warn(client: Client, event: str) -> None:

@@ -6,10 +6,10 @@ from typing import Any
 from django import forms
 from django.db.models import Q, QuerySet
 
+from accounts import sealed_mail
 from accounts.models import User
 from accounts.selectors import broker
 from common.errors import InputError
-from common.outbox import mail
 from console.blocks import Button, Value, badge, when
 from console.control import staff
 from console.control.operations import Operation, Plan
@@ -31,7 +31,7 @@ def _send_invitation(member: Staff) -> str:
     days, address = staff.INVITATION_LIFE.days, member.user.email
     body = f"Open this link within {days} days to choose a password for {member}, and to set up an authenticator app."
     subject = f"Your sign-in to the staff console of {broker().name}"
-    mail.message(to=address, subject=subject, body=f"{body}\n\n{staff.invite(member)}\n").save()
+    sealed_mail.message(to=address, subject=subject, body=f"{body}\n\n{staff.invite(member)}\n").save()
     return f"An invitation is on its way to {address}."
 
 

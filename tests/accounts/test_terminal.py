@@ -3,11 +3,12 @@ from urllib.parse import parse_qs, urlsplit
 
 import pyotp
 import pytest
+from django.core import mail
 from django.core.files.base import ContentFile
 from django.core.management import call_command
 from django.db.models.functions import Now
 
-from accounts import guesses, services, urls
+from accounts import guesses, sealed_mail, services, urls
 from accounts.authentication import cookie_name
 from accounts.models import App, Broker, RecoveryCode, RequestToken, ResetToken, User
 from accounts.terminal import PublicView
@@ -20,7 +21,10 @@ WRONG_CODE = "00000"
 
 
 def mails():
-    return [message.payload for message in Message.objects.filter(topic="mail").order_by("pk")]
+    mail.outbox.clear()
+    for message in Message.objects.filter(topic=sealed_mail.TOPIC).order_by("pk"):
+        sealed_mail.send(message)
+    return [{"to": each.to[0], "subject": each.subject, "body": each.body} for each in mail.outbox]
 
 
 def mailed_token():
@@ -263,3 +267,8 @@ def test_the_broker_is_a_demo_until_it_is_named():
     shown = Caller().data("GET", "/broker")
     assert shown["name"] == "Example Securities"
     assert Caller().ask("GET", shown["logo_url"]).content == b"\x89PNG"
+
+
+def test_a_link_is_not_kept_where_a_reader_of_the_database_could_use_it(account):
+    token = reset_token(account)
+    assert token not in str(list(Message.objects.values()))
