@@ -2,6 +2,7 @@
 
 import secrets
 from collections.abc import Mapping, Sequence
+from datetime import date
 from typing import Any
 
 from django.db import transaction
@@ -9,6 +10,7 @@ from django.db import transaction
 from accounts.credentials import Credentials
 from accounts.services import Details, create_app, create_client, mint_token
 from ledger.balances import OpeningHolding
+from ledger.models import STANDARD_PLAN, BrokerageRate
 from ledger.services import post_opening_balances
 from marketdata.watchlists.services import give_starter
 
@@ -39,3 +41,9 @@ def open_account(
     post_opening_balances(client_id=client_id, cash_paise=cash_paise, holdings=holdings)
     give_starter(client_id)
     return Credentials(client_id, password or "", totp_secret, app.api_key, app.api_secret, mint_token(app=app))
+
+
+def plans(day: date) -> list[str]:
+    """The brokerage plans that have rates by that day, the standard one first."""
+    others = BrokerageRate.objects.filter(since__lte=day).exclude(plan=STANDARD_PLAN)
+    return [STANDARD_PLAN, *others.order_by("plan").distinct("plan").values_list("plan", flat=True)]

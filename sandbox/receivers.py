@@ -11,6 +11,7 @@ from django.db.models.signals import post_save
 from django.dispatch import receiver
 
 from backoffice.signals import action_announced
+from console.backoffice.signals import book_imported
 from ledger.models import Entry
 from marketdata.contracts import Listing
 from marketdata.signals import instruments_loaded
@@ -35,3 +36,8 @@ def announce_action(**arguments: Any) -> None:
 def lodge_holdings(instance: Entry, created: bool, **_: Any) -> None:
     if created and (client_id := instance.key.removeprefix("opening:")) != instance.key:
         transaction.on_commit(lambda: _venue().lodge_opening_holdings([client_id]), robust=True)
+
+
+@receiver(book_imported)
+def lodge_book(client_ids: Collection[str], **_: Any) -> None:
+    _venue().lodge_opening_holdings(client_ids)

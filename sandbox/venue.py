@@ -11,7 +11,9 @@ from typing import Any
 from django.conf import settings
 from django.core.cache import cache
 
+from backoffice.models import OpeningPosition
 from common.errors import UnavailableError
+from common.venues import CASH_VENUES
 from common.wire.auctions import AuctionRecord
 from common.wire.records import Records
 from ledger.models import Leg
@@ -76,20 +78,23 @@ def list_at_exchange(rows: Iterable[Listing], **_: Any) -> None:
 
 
 def lodge_opening_holdings(client_ids: Collection[str] | None = None) -> None:
-    """Tell the simulated depository what these clients, or all of them, brought when they joined."""
-    legs = Leg.objects.filter(entry__key__startswith="opening:", client__isnull=False, instrument__isnull=False)
+    """Tell the simulator the shares and positions that these clients brought, or the shares that all of them did."""
+    if not settings.EXCHANGE_URL:
+        return
+    legs = Leg.objects.filter(entry__key__startswith="opening:", client__isnull=False, instrument__is_listed=True)
     if client_ids is not None:
-        legs = legs.filter(entry__key__in=[f"opening:{client_id}" for client_id in client_ids])
-    held, venues = Counter[tuple[str, str]](), {}
-    for client_id, name, symbol, quantity in legs.values_list(
-        "client", "instrument__exchange", "instrument__symbol", "amount"
-    ):
-        held[client_id, symbol] += quantity
-        venues[symbol] = name
-    if held and settings.EXCHANGE_URL:
+        legs = legs.filter(client__in=client_ids)
+    named = "client", "instrument__exchange", "instrument__symbol"
+    positions = OpeningPosition.objects.filter(client__in=client_ids or ()).values_list(*named, "quantity")
+    # The depository knows a share by its symbol, whichever exchange it was bought on.
+    held = Counter[tuple[str, str]]()
+    venues: dict[str, str] = {}
+    for client_id, name, symbol, quantity in [*legs.values_list(*named, "amount"), *positions]:
+        key = f"{venues.setdefault(symbol, name) if name in CASH_VENUES else name}:{symbol}"
+        held[client_id, key] += quantity
+    if held:
         with market() as exchange:
-            for (client_id, symbol), quantity in held.items():
-                exchange.set_holding(client_id, f"{venues[symbol]}:{symbol}", quantity)
+            exchange.bring_forward((*key, quantity) for key, quantity in held.items())
 
 
 def announce_action(action: Any, **_: Any) -> None:

@@ -5,10 +5,11 @@ from django.db import connection
 from django.db.models.functions import Now
 
 from backoffice import selectors
-from backoffice.opening import load_position
+from backoffice.opening import Brought, load_positions
 from common.errors import InputError
 from ledger.models import Book
 from ledger.services import debit
+from marketdata.models import Instrument
 from orders import unposted
 from orders.records import Conversion, Pledging, Switching
 from orders.views import reader
@@ -27,6 +28,10 @@ from tests.settlement.books import (
     THURSDAY,
     TUESDAY,
 )
+
+
+def contract(name):
+    return Instrument.objects.get(exchange=name[0], symbol=name[1])
 
 
 def test_proceeds_can_be_traded_with_at_once_and_withdrawn_once_settled(books):
@@ -78,7 +83,7 @@ def test_a_carried_futures_loss_is_not_counted_again(books):
 
 @pytest.mark.parametrize(("quantity", "final", "net"), [(65, 25_100, 6490), (-65, 25_100, -6500), (65, 25_000, None)])
 def test_an_index_option_is_exercised_with_stt_on_its_holder_or_lapses(books, quantity, final, net):
-    load_position(client_id=CLIENT, exchange="NFO", symbol=INDEX_CALL[1], quantity=quantity, cost_paise=650_000)
+    load_positions([Brought(CLIENT, contract(INDEX_CALL), quantity, 650_000)])
     books.begin(THURSDAY)
     books.close({INDEX_CALL: final})
     assert (books.entries(), books.lots()) == ([("note", net)] if net else [], {})
@@ -87,8 +92,7 @@ def test_an_index_option_is_exercised_with_stt_on_its_holder_or_lapses(books, qu
 
 
 def test_stock_options_deliver_at_their_strikes_and_are_netted(books):
-    for name, quantity in ((CALL, 800), (PUT, 400)):
-        load_position(client_id=CLIENT, exchange="NFO", symbol=name[1], quantity=quantity, cost_paise=100)
+    load_positions([Brought(CLIENT, contract(CALL), 800, 100), Brought(CLIENT, contract(PUT), 400, 100)])
     books.begin(THURSDAY)
     books.close()
     (part,) = books.notes()[0].figures.parts
@@ -227,7 +231,6 @@ def test_a_trade_can_be_voided_or_moved_before_or_after_it_is_billed(books):
 @pytest.mark.parametrize(
     ("terms", "cause"),
     [
-        ({"symbol": "NO\0SUCH"}, "not a listed"),
         ({"quantity": 399}, "in lots of 400"),
         ({"mark": 0}, "last settlement price"),
         ({"cost_paise": -1}, "cost above zero"),
@@ -235,10 +238,9 @@ def test_a_trade_can_be_voided_or_moved_before_or_after_it_is_billed(books):
     ],
 )
 def test_an_opening_position_is_checked(books, terms, cause):
-    good = {"client_id": CLIENT, "exchange": "NFO", "symbol": FUTURE[1], "quantity": -400, "mark": 149_000}
-    good["cost_paise"] = 400 * 148_000
-    load_position(**good)
+    good = Brought(CLIENT, contract(FUTURE), -400, 400 * 148_000, mark=149_000)
+    load_positions([good])
     with pytest.raises(InputError, match=cause):
-        load_position(**good | terms)
+        load_positions([good._replace(**terms)])
     books.close()
     assert books.entries() == [("marks", -4000)]

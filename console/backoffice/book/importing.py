@@ -1,0 +1,92 @@
+"""Importing a book of clients from another system: all of it or none, and once."""
+
+import hashlib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from django.db import IntegrityError, connection, transaction
+
+from common.errors import InputError
+from common.money import grouped
+from console.backoffice.book import storing
+from console.backoffice.book.contents import Contents, Totals
+from console.backoffice.book.reading import Progress, read_book
+from console.backoffice.models import ImportedBook
+from console.backoffice.signals import book_imported
+from orders.selectors import trading_date
+
+
+class Report(NamedTuple):
+    summary: str
+    totals: Totals
+    faults: list[str] = []
+    doubts: list[str] = []
+    is_new: bool = True
+
+
+def check(paths: Mapping[str, Path], control: Totals | None, progress: Progress) -> Report:
+    """The dry run."""
+    return _earlier(_digest(paths)) or _report(_read(paths, control, progress))
+
+
+def carry_out(paths: Mapping[str, Path], control: Totals, progress: Progress, *, by: str) -> Report:
+    digest = _digest(paths)
+    try:
+        with transaction.atomic(), connection.cursor() as cursor:
+            cursor.execute("SELECT pg_advisory_xact_lock(hashtext('import'), 0)")
+            if earlier := _earlier(digest):
+                return earlier
+            report = _report(contents := _read(paths, control, progress))
+            if report.faults:
+                return report
+            book = ImportedBook.objects.create(digest=digest, totals=control._asdict(), by=by)
+            storing.store(contents, book.pk, trading_date(), progress)
+            ids = [each.client_id for each in contents.accounts]
+            transaction.on_commit(lambda: book_imported.send(ImportedBook, client_ids=ids), robust=True)
+    except IntegrityError as error:
+        if "accounts_user_username" not in str(error):
+            raise
+        raise InputError("CLIENT_EXISTS", "One of these user IDs was taken meanwhile. Nothing was imported.") from None
+    reference = storing.bank_reference(book.pk)
+    money = f" The bank's statement must show the cash with the reference {reference}." if control.cash_paise else ""
+    return report._replace(summary=f"Imported {_counted(contents)} as book {book.pk}.{money}")
+
+
+def _read(paths: Mapping[str, Path], control: Totals | None, progress: Progress) -> Contents:
+    contents = read_book(paths, trading_date(), progress)
+    if control is not None and not contents.faults:
+        contents.compare(control)
+    return contents
+
+
+def _report(contents: Contents) -> Report:
+    summary = f"The files hold {_counted(contents)}, with no fault. Nothing has been imported yet."
+    if contents.faults:
+        summary = f"Nothing was imported. Faults: {grouped(len(contents.faults))}."
+    return Report(summary, contents.totals, contents.faults, contents.doubts)
+
+
+def _counted(contents: Contents) -> str:
+    parts = {"client": contents.accounts, "holding": contents.holdings, "position": contents.positions}
+    return "{}, {} and {}".format(
+        *(f"{grouped(len(rows))} {name}{'s' * (len(rows) != 1)}" for name, rows in parts.items())
+    )
+
+
+def _earlier(digest: str) -> Report | None:
+    if (book := ImportedBook.objects.filter(digest=digest).first()) is None:
+        return None
+    summary = f"These files were imported already, as book {book.pk}. Nothing was done again."
+    return Report(summary, Totals(**book.totals), is_new=False)
+
+
+def _digest(paths: Mapping[str, Path]) -> str:
+    whole = hashlib.sha256()
+    for part, path in sorted(paths.items()):
+        try:
+            with path.open("rb") as file:
+                whole.update(part.encode() + hashlib.file_digest(file, "sha256").digest())
+        except OSError as error:
+            raise InputError("FILE_REFUSED", f"{path} cannot be read: {error.strerror}.") from None
+    return whole.hexdigest()

@@ -1,0 +1,130 @@
+"""Files, jobs, breaks and the end of day, as the staff meet them."""
+
+from datetime import timedelta
+
+import pytest
+from django.core.files.storage import default_storage
+from django.utils import timezone
+
+from accounts.models import Client
+from backoffice import pipeline
+from backoffice.models import StepRun
+from common.outbox import mail
+from common.outbox.models import Message
+from console.backoffice import jobs
+from console.backoffice.models import Job
+from console.blocks import url
+from marketdata.models import FreezeLimit
+from reconciliation import nightly
+from reconciliation.inbox import folder_of
+from reconciliation.models import Break
+from tests.console.support import do, submit
+from tests.office.support import TYPED_TOTALS, texts, upload
+from tests.reconciliation import street
+from tests.reconciliation.street import DAY, DEALS
+from tests.stack.support import eventually
+
+
+def worked():
+    """The newest job, once a worker has had it, twice."""
+    job = Job.objects.latest("pk")
+    for _ in range(2):
+        jobs.run(job.pk)
+    job.refresh_from_db()
+    assert job.attempts == 1
+    return job
+
+
+def book_files(**rows):
+    return {part: upload(f"{part}.csv", text) for part, text in texts(**rows).items()}
+
+
+def test_a_book_is_checked_approved_imported_and_invited(asker, approved):
+    do(asker, "check-book", **book_files(), **TYPED_TOTALS)
+    dry_run = worked()
+    assert Client.objects.count() == 2
+    assert "Import this book" in asker.get(url("job", dry_run.pk)).text
+    approved("import-book", dry_run=dry_run.pk)
+    assert worked().summary.startswith("Imported 2 clients")
+    assert not any(default_storage.exists(kept["place"]) for kept in dry_run.files.values())
+    assert "not a dry run that passed" in submit(asker, "import-book", dry_run=dry_run.pk).text
+    assert "₹12,34,067.50" in asker.get(url("onboarding")).text
+    for count in (1, 0):
+        do(asker, "invite-imported")
+        assert worked().summary == f"Clients invited: {count}."
+
+
+def test_a_book_with_faults_lists_them_and_cannot_be_imported(asker):
+    do(asker, "check-book", **book_files(holdings=["IM1,NSE,NO<b>SUCH,,1,1"]), **TYPED_TOTALS)
+    job = worked()
+    assert "Holdings: Row 2: `symbol` &#x27;NO&lt;b&gt;SUCH" in asker.get(url("job", job.pk)).text
+    assert "not a dry run that passed" in submit(asker, "import-book", dry_run=job.pk).text
+
+
+def test_a_reference_file_is_loaded_or_refused_with_its_row(approved, asker):
+    approved("load-file", content="freeze", file=upload("q.csv", "SYMBOL,VOL_FRZ_QTY\nNIFTY,1801\nINFY,many\n"))
+    assert worked().summary.startswith("Nothing was loaded from q.csv. Row 3")
+    approved("load-file", content="freeze", file=upload("q.csv", "SYMBOL,VOL_FRZ_QTY\nNIFTY,1801\n"))
+    assert worked().state == "DONE"
+    assert FreezeLimit.objects.filter(underlying="NIFTY", since=DAY).exists()
+    assert "1 added" in asker.get(url("files")).text
+
+
+def test_a_job_that_keeps_killing_its_worker_ends_and_unused_files_go(asker):
+    do(asker, "check-book", **book_files(), **TYPED_TOTALS)
+    unused = worked()
+    do(asker, "verify-archive")
+    Job.objects.filter(ended_at=None).update(state="RUNNING", attempts=jobs.MOST_ATTEMPTS)
+    jobs.run(Job.objects.latest("pk").pk)
+    assert "died over it" in Job.objects.latest("pk").summary
+    Job.objects.update(ended_at=timezone.now() - timedelta(days=4))
+    jobs.resume()
+    assert not default_storage.exists(unused.files["clients"]["place"])
+
+
+def night_files(**changes):
+    return [upload(name.removesuffix(".gz"), text) for name, text in street.files(DEALS, **changes).items()]
+
+
+def test_the_nights_files_raise_a_break_that_two_people_resolve(asker, approved):
+    street.book(DEALS)
+    assert "Missing" in asker.get(url("files")).text
+    wrong = [DEALS[0]._replace(rupees=1501), *DEALS[1:]]
+    assert do(asker, "deliver-files", day=DAY, files=night_files(trade_file=wrong)).state == "DONE"
+    nightly.reconcile(DAY, lambda *_: None)
+    assert "Missing" not in asker.get(url("files")).text
+
+    found = Break.objects.get()
+    assert "another price" in asker.get(url("breaks", q="ab0001")).text
+    page = asker.get(url("break", found.pk)).text
+    assert ("₹1,500.00" in page, "₹1,501.00" in page, page.count("Differs")) == (True, True, 1)
+    assert "takes correct or accept" in submit(asker, "resolve-break", number=found.pk, remedy="void").text
+    approved("resolve-break", number=found.pk, remedy="correct")
+    assert "asker, approved by approver" in asker.get(url("break", found.pk)).text
+
+    approved("deliver-files", day=DAY, files=night_files()[:1])
+    assert len(list((folder_of(DAY) / "replaced").iterdir())) == 1
+
+
+@pytest.mark.parametrize("name", ["Bank_20270105.csv", "notes.txt", "Bank_20270104.csv.part"])
+def test_one_stray_file_stops_the_whole_upload(asker, name):
+    refused = submit(asker, "deliver-files", day=DAY, files=[*night_files()[:1], upload(name, "x")])
+    assert f"{name} is not the name of any file" in refused.text
+    assert not folder_of(DAY).exists()
+
+
+def test_a_step_whose_worker_has_gone_is_shown_as_interrupted(asker):
+    StepRun.objects.create(day=DAY, name="settle", state="RUNNING", done=1, total=4, started_at=timezone.now())
+    with pipeline.in_turn():
+        assert "1 of 4 (25%)" in asker.get(url("end-of-day")).text
+    eventually(lambda: "Interrupted" in asker.get(url("end-of-day")).text)
+    assert asker.get(url("end-of-day", day="9999-01-01")).status_code == 400
+
+
+def test_an_abandoned_mail_is_listed_without_its_body_and_sent_again(asker):
+    mail.message(to="a@clients.example", subject="Set up your login", body="a secret link").save()
+    Message.objects.update(state="ABANDONED", failures=10, finished_at=timezone.now())
+    page = asker.get(url("undelivered")).text
+    assert ("Set up your login" in page, "a secret link" in page) == (True, False)
+    do(asker, "retry-messages", message=Message.objects.get().pk)
+    assert list(Message.objects.values_list("state", "failures")) == [("PENDING", 0)]
