@@ -223,6 +223,7 @@ _EVERY_S = {
     "reconciliation.tasks.reconcile": 60,
     "backoffice.tasks.close_when_due": 20,
     "backoffice.documents.tasks.issue_pending": 60,
+    "console.backoffice.tasks.resume_jobs": 60,
     **({"sandbox.tasks.follow_listings": 2, "sandbox.tasks.deliver_files": 5} if SANDBOX else {}),
 }
 # A run that has waited long is dropped, so that they cannot pile up behind a busy worker.
