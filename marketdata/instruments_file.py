@@ -95,7 +95,7 @@ def _listing(row: Row) -> Listing:
         raise row.refusal("lot_size", f"must be from {is_tradable:d} to {MAX_LOT_SIZE:,}")
     if kind != "EQ" and expiry is None:
         raise row.refusal("expiry", "must be given for a future or an option")
-    multiplier = _multiplier(exchange, symbol) if is_tradable else 1
+    multiplier = multiplier_of(exchange, symbol) if is_tradable else 1
     last_price = round(_rupees(row, "last_price") * scale)
     return Listing(token, exchange, symbol, name, kind, segment, tick, lot_size, multiplier, expiry, strike, last_price)
 
@@ -126,7 +126,7 @@ def read_points(row: Row, column: str, scale: int) -> int:
     return points
 
 
-def _multiplier(exchange: str, symbol: str) -> int:
+def multiplier_of(exchange: str, symbol: str) -> int:
     if exchange in ("CDS", "BCD"):
         return CURRENCY_MULTIPLIER
     if exchange == "MCX" and (underlying := _UNDERLYING.match(symbol)):

@@ -8,11 +8,12 @@ from fractions import Fraction
 from common.money import PAISE_PER_RUPEE, decimal_text
 from common.venues import price_scale
 from common.wire.fix import Side
+from marketdata.instruments_file import multiplier_of
 from sandbox.exchange.clearing.udiff import Row
 from sandbox.exchange.core import depository
 from sandbox.exchange.core.prices import Closes, delivered_share
 from sandbox.exchange.core.state import Instrument, State
-from sandbox.exchange.demo.universe import ISINS, multiplier
+from sandbox.exchange.demo.universe import ISINS
 
 OBLIGATION_COLUMNS = "TradDt,SttlmDt,Brkr,Xchg,FinInstrmId,Symbol,BuyQty,SellQty,NetQty,ClsgPos,DlvryQty,NetAmt"
 HOLDING_COLUMNS = "BizDt,Brkr,ClntId,ISIN,Symbol,SttldQty,PdgQty,XpryQty"
@@ -75,7 +76,9 @@ def obligations(state: State, venue: str, member: str, closes: Closes) -> Iterat
             # Delivery at the final price, after the mark to it, comes to delivery at the strike.
             _, shares = delivered_share(state, instrument, traded.position, closes)
             points -= shares and shares * closes.final(instrument)
-        paise = round(Fraction(points * multiplier(instrument) * PAISE_PER_RUPEE, price_scale(token)))
+        paise = round(
+            Fraction(points * multiplier_of(instrument.venue, instrument.symbol) * PAISE_PER_RUPEE, price_scale(token))
+        )
         total_paise += paise
         yield common | {
             "FinInstrmId": token >> 8,

@@ -6,10 +6,11 @@ from common.clock import timestamp_text
 from common.money import decimal_text
 from common.venues import CASH_VENUES, price_scale
 from common.wire.fix import Side
+from marketdata.instruments_file import multiplier_of
 from sandbox.exchange.clearing.rates import symbol_and_series
 from sandbox.exchange.core.prices import INDEX_KEYS, Closes
 from sandbox.exchange.core.state import Instrument, State
-from sandbox.exchange.demo.universe import ISINS, multiplier
+from sandbox.exchange.demo.universe import ISINS
 
 # Each venue's exchange and segment.
 SEGMENTS = {
@@ -68,7 +69,7 @@ def bhavcopy(state: State, instruments: list[Instrument], closes: Closes) -> Ite
             "ClsPric": settlement,
             "PrvsClsgPric": instrument.previous_close,
             "SttlmPric": settlement,
-            "TtlTrfVal": (turnover + volume * instrument.strike) * multiplier(instrument),
+            "TtlTrfVal": (turnover + volume * instrument.strike) * multiplier_of(instrument.venue, instrument.symbol),
         }
         row = _describe(state, instrument)
         row |= {"TtlTradgVol": volume, "TtlNbOfTxsExctd": traded.trades if traded else 0, "SsnId": "F1"}

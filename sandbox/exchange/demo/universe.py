@@ -13,7 +13,6 @@ import msgspec
 
 from common.hours import latest_trading_day
 from common.venues import SEGMENT_CODES, price_scale
-from marketdata.instruments_file import CURRENCY_MULTIPLIER, MCX_MULTIPLIERS
 from sandbox.exchange.core.state import Instrument
 
 
@@ -75,13 +74,6 @@ PRODUCTS = (
 _EXPIRY_WEEKDAYS = {"NFO": calendar.TUESDAY, "BFO": calendar.THURSDAY}
 _MONTHS = ("JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC")
 _OPTION_TICK = 5
-
-
-def multiplier(instrument: Instrument) -> int:
-    """CDS and MCX quantities count lots. A lot is this many of the units that the price is for."""
-    if instrument.venue == "MCX":
-        return MCX_MULTIPLIERS.get(instrument.name, 1)
-    return CURRENCY_MULTIPLIER if instrument.venue == "CDS" else 1
 
 
 def made_up_token(venue: str, symbol: str) -> int:
