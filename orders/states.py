@@ -58,7 +58,7 @@ MOVES: dict[State, set[State]] = {
     State.MODIFY_PENDING: {State.OPEN, State.CANCEL_PENDING, *_ENDINGS},
     State.CANCEL_PENDING: {State.OPEN, *_ENDINGS},
     State.COMPLETE: set(),
-    State.CANCELLED: set(),
+    State.CANCELLED: {State.COMPLETE},  # by fills that were missed until it had expired
     State.REJECTED: set(),
     # The exchange is the truth, even when it contradicts itself.
     State.NOT_PLACED: {State.OPEN, *_ENDINGS},

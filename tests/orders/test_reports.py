@@ -60,6 +60,14 @@ def test_a_final_report_frees_only_what_did_not_fill():
     assert (desk.order(order_id).state, desk.available) == (State.CANCELLED, 100_000 - 3 * 1490)
 
 
+def test_an_order_that_expired_is_complete_once_its_missed_fills_come_to_all_of_it():
+    desk = Desk()
+    order_id = desk.open()
+    desk.report(order_id, Standing.EXPIRED)
+    desk.fill(order_id, 10, 150_000)
+    assert (desk.order(order_id).state, desk.order(order_id).message, desk.available) == (State.COMPLETE, "", 85_000)
+
+
 def test_silence_makes_an_order_unknown_and_it_is_asked_about_but_never_resent():
     desk = Desk()
     order_id = desk.place()

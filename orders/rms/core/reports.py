@@ -70,6 +70,8 @@ def _follow(books: Books, order: Order, report: Report) -> None:
         elif report.standing in _ENDINGS:
             event = Event.FILLED if trade else Event.ENDED
             state, code, message = _ending(order, report)
+    elif trade and state is State.CANCELLED and order.filled_quantity >= order.quantity:
+        state, code, message = State.COMPLETE, "", ""
 
     if state is State.OPEN and order.exchange_filled > order.filled_quantity and code != "SURFACED":
         code, message = "FILL_AWAITED", f"The exchange counts {order.exchange_filled} filled; its trades are awaited."
