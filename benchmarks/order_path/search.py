@@ -27,7 +27,7 @@ async def measure(stack: Stack, name: str, accounts: int, seconds: float, only_r
 
     await bench.warm_up()
     lone = await bench.trial(20, PROBE_S)
-    best = await _search(bench, only_rate or await _estimate(bench, baseline), seconds, 1 if only_rate else LONG_TRIALS)
+    best = await highest(bench, only_rate or await estimate(bench, baseline), seconds, 1 if only_rate else LONG_TRIALS)
     await bench.check()
     print(
         *bench.differences[:20] or [f"Broker and exchange agree on all {bench.checked} orders and their trades."],
@@ -50,13 +50,13 @@ async def measure(stack: Stack, name: str, accounts: int, seconds: float, only_r
     }
 
 
-async def _estimate(bench: Bench, baseline: float) -> int:
+async def estimate(bench: Bench, baseline: float) -> int:
     """The rate that would fill the cores, judged from a short trial."""
     print(probe := await bench.trial(round(baseline * 4), PROBE_S), flush=True)
     return round(0.92 * len(os.sched_getaffinity(0)) * 1e6 / sum(probe.cpu_us.values()))
 
 
-async def _search(bench: Bench, rate: int, seconds: float, trials: int) -> Trial | None:
+async def highest(bench: Bench, rate: int, seconds: float, trials: int) -> Trial | None:
     """Steps up after a rate that holds, and down after one that does not, in steps that shrink at each turn."""
     best, step, has_held = None, 0.08, None
     for _ in range(trials):

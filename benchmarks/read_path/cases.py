@@ -101,6 +101,8 @@ def _summary(pairs: dict[str, tuple[Timing, Timing]]) -> dict[str, object]:
         "ratio": round(statistics.geometric_mean(ratios.values()), 1),
         "lowest": round(min(ratios.values()), 1),
         "lowest_case": min(ratios, key=ratios.__getitem__),
+        "per_s": round(statistics.geometric_mean(ours.per_s for ours, _ in pairs.values())),
+        "baseline_per_s": round(statistics.geometric_mean(theirs.per_s for _, theirs in pairs.values())),
         "by_cpu": round(statistics.geometric_mean(theirs.cpu_us / ours.cpu_us for ours, theirs in pairs.values()), 1),
         "cases": {name: round(ratio, 1) for name, ratio in ratios.items()},
     }
