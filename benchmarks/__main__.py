@@ -1,8 +1,10 @@
 import sys
 from importlib import import_module
 
-NAMES = ("orders", "reads", "ticker", "triggers", "risk", "matching", "eod", "dashboard", "admin")
+from benchmarks.every import ROWS
 
-if len(sys.argv) < 2 or sys.argv[1] not in NAMES:
-    sys.exit(f"Name a benchmark: {', '.join(NAMES)}.")
-sys.exit(import_module(f"benchmarks.{sys.argv[1]}").main(sys.argv[2:]))
+MODULES = {name: name for name in ROWS} | {"all": "every"}
+
+if len(sys.argv) < 2 or sys.argv[1] not in MODULES:
+    sys.exit(f"Name a benchmark: {', '.join(MODULES)}.")
+sys.exit(import_module(f"benchmarks.{MODULES[sys.argv[1]]}").main(sys.argv[2:]))

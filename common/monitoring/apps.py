@@ -10,8 +10,9 @@ class MonitoringConfig(AppConfig):
 
     def ready(self) -> None:
         if settings.PROCESS:
-            from common.monitoring import port  # noqa: PLC0415 - a command at a terminal has no use for it
+            from common.monitoring import pauses, port  # noqa: PLC0415 - a command at a terminal has no use for them
 
             logging.captureWarnings(True)
             sys.excepthook = lambda *raised: logging.getLogger(__name__).critical("Stopping", exc_info=raised)
+            pauses.follow()
             port.open_for(settings.PROCESS)

@@ -1,0 +1,146 @@
+"""The parts of `bench scale`."""
+
+import asyncio
+import itertools
+import os
+import signal
+import time
+from argparse import Namespace
+from collections import Counter
+from contextlib import suppress
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+import aiohttp
+import psutil
+from django.conf import settings
+
+from benchmarks import crowd, large
+from benchmarks.order_path import search
+from benchmarks.order_path.mixes import Mix
+from benchmarks.order_path.trial import Bench
+from common.errors import ApiError, UnavailableError
+from common.outbox import delivery
+from common.process import tune_garbage_collector
+from console.board import probes
+from marketdata.loading import load_instruments
+from orders import selectors
+from orders.numbering import partition_of
+from orders.rms import client
+from sandbox import control, load, population, venue
+from sandbox.demo.background import Stack
+
+TRADERS = 2000
+TRIALS = 4
+DAYS = 5
+ON_THE_PATH = ("api", "rms", "gateway")
+LONG_PAUSE = "0.05"
+
+
+class Cumulative(Bench):
+    """A reset would empty the history, so no trial has one, on either database."""
+
+    async def begin_afresh(self) -> None:
+        await self.warm_up()
+
+
+async def measure(stack: Stack, options: Namespace) -> dict[str, Any]:
+    mix = await asyncio.to_thread(Mix, "cancels", stack.demo, TRADERS, "")
+    with_cancels, mix.requests = mix.requests, mix.plain
+    bench = Cumulative(stack, mix)
+    tune_garbage_collector()
+
+    print("On an empty database:", flush=True)
+    await bench.warm_up()
+    start = await search.estimate(bench, 700)
+    empty = await search.highest(bench, start, options.seconds, TRIALS)
+    await asyncio.to_thread(control.reset)
+    await asyncio.to_thread(_grow, options)
+    await asyncio.to_thread(population.look_at_funds, stack.demo, mix.clients)
+    print("At scale:", flush=True)
+    full = await search.highest(bench, start, options.seconds, TRIALS)
+    if empty is None or full is None:
+        return {"ratio": 0}
+
+    await asyncio.to_thread(_next_day)
+    restart_s = await _restart(stack, mix, options.live)
+    await asyncio.to_thread(_next_day)
+    mix.forget()
+    mix.requests = with_cancels
+    return {
+        "empty_per_s": empty.rate,
+        "at_scale_per_s": full.rate,
+        "restart_s": round(restart_s, 1),
+        "soak": await _soak(stack, bench, mix, full.rate // 2, options.minutes),
+        "ratio": round(full.rate / empty.rate, 2),
+    }
+
+
+def _grow(options: Namespace) -> None:
+    print(f"Adding {options.accounts:,} accounts, {options.instruments:,} instruments and their history.", flush=True)
+    with venue.market() as exchange:
+        header = exchange.instruments_csv().splitlines(keepends=True)[0]
+    tokens = range(2_000_000, 2_000_000 + options.instruments)
+    rows = (f"{token * 256 + 4},{token},SCALE{token},,100,,0,0.05,1,EQ,BSE,BSE\n" for token in tokens)
+    path = Path(settings.DATA_DIR, "scale.csv")
+    path.write_text(header + "".join(rows))
+    load_instruments(path)
+    days = [selectors.trading_date() - timedelta(days=back) for back in range(1, DAYS + 1)]
+    large.fill(accounts=options.accounts, orders=options.history, days=days)
+
+
+def _next_day() -> None:
+    """So that the orders which rest expire."""
+    with venue.market() as exchange:
+        exchange.next_day()
+    for _ in range(10):
+        with suppress(UnavailableError):  # it waits only so long
+            control.catch_up()
+            return
+
+
+async def _restart(stack: Stack, mix: Mix, live: int) -> float:
+    """From `kill -9` until a new process, with no standby's head start, answers for the partition."""
+    share = (await asyncio.to_thread(population.shares))[0]
+    traders = [each for each in mix.clients if partition_of(each.user_id) == 0]
+    resting = itertools.cycle([crowd.limit_order(each, share, "BUY", 1, share.price - share.tick) for each in traders])
+    generator, placed, rate = load.Load(stack.demo.api), 0, len(traders) * 9  # within each one's rate limit
+    while placed < live:
+        placed += len((await generator.at_rate(resting, rate, min(10, (live - placed) / rate) + 0.01)).latencies_s)
+    await asyncio.to_thread(control.catch_up)
+
+    killed_at = time.monotonic()
+    os.kill(stack.pid("rms"), signal.SIGKILL)
+    while True:
+        try:
+            await client.ask(client.enquiry_for(0))
+        except ApiError:
+            continue
+        print(f"With {placed:,} live orders, the RMS was back in {time.monotonic() - killed_at:.1f} s.", flush=True)
+        return time.monotonic() - killed_at
+
+
+async def _soak(stack: Stack, bench: Bench, mix: Mix, rate: int, minutes: int) -> dict[str, Any]:
+    """Whatever rests is cancelled, so that live orders explain none of the memory."""
+    pauses_before, rows = await _long_pauses(), []
+    for _ in range(minutes):
+        trial = await bench.trial(rate, 60)
+        mix.placed.clear()
+        megabytes = {name: psutil.Process(stack.pid(name)).memory_info().rss // 2**20 for name in ON_THE_PATH}
+        lag_s = round(await asyncio.to_thread(delivery.lag_s), 1)
+        rows.append({"p99_ms": round(trial.result.percentile_ms(99)), "mb": megabytes, "outbox_lag_s": lag_s})
+        print(trial, megabytes, flush=True)
+    pauses = dict(await _long_pauses() - pauses_before)
+    return {"per_s": rate, "minutes": minutes, "first": rows[:1], "last": rows[-1:], "pauses_over_50_ms": pauses}
+
+
+async def _long_pauses() -> Counter[str]:
+    counts = Counter[str]()
+    async with aiohttp.ClientSession() as session:
+        for name in ON_THE_PATH:
+            while (scrape := await probes.scrape(session, settings.PROCESSES[name])) is None:  # noqa: ASYNC110
+                await asyncio.sleep(0.1)
+            buckets = scrape.by_label("kite_gc_pause_seconds_bucket")
+            counts[name] = round(buckets["+Inf"] - buckets[LONG_PAUSE])
+    return counts
