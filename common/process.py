@@ -15,7 +15,7 @@ from common.monitoring import pulse
 def tune_garbage_collector() -> None:
     """Imported code is never garbage, and the default thresholds would rescan it many times a second under load."""
     gc.freeze()
-    gc.set_threshold(20_000, 20, 100)
+    gc.set_threshold(10_000, 2, 2000)  # a middle collection stays short, and a full one rare
 
 
 def keep_thread_state() -> None:
