@@ -12,13 +12,16 @@ from common import redis
 from common.clock import SECOND_US, midnight_us
 from common.errors import InputError, UnavailableError
 from marketdata import prices
+from marketdata.contracts import underlying_of
 from marketdata.models import Instrument
+from orders import selectors
 from orders.numbering import partition_of
 from orders.records import Variety
 from orders.triggers import gtts
 from orders.triggers.clock import market_now_us
 from orders.triggers.models import ALERTS, GTTS, Kind, Status, Trigger, route
 from orders.triggers.terms import Terms
+from risk.models import CorporateAction
 
 MAX_ACTIVE = 500  # of GTTs, and of alerts
 GTT_LIFETIME_US = 365 * 86_400 * SECOND_US
@@ -131,6 +134,8 @@ def _arm(trigger: Trigger, login: Login, asked: Terms) -> None:
         raise InputError("TOO_MANY_TRIGGERS", f"You have {MAX_ACTIVE} active {what}, the most allowed. Delete some.")
 
     watched = [each for each in (asked.instrument, asked.other) if each is not None]
+    involved = [*watched, *Instrument.objects.filter(id__in=asked.basket)]
+    _refuse_on_eve_of_action(involved)
     seen, now_us = _last_prices([each.token for each in watched])
     for name, value in vars(asked).items():
         setattr(trigger, name, value)
@@ -141,13 +146,23 @@ def _arm(trigger: Trigger, login: Login, asked: Terms) -> None:
         gtts.refuse_if_met(asked, price)
 
     trigger.created_us = trigger.created_us or now_us
-    trigger.expires_us = _expiry_us([*watched, *Instrument.objects.filter(id__in=asked.basket)], now_us, is_gtt=is_gtt)
+    trigger.expires_us = _expiry_us(involved, now_us, is_gtt=is_gtt)
     venues = {order["exchange"] for order in asked.orders if order["variety"] != Variety.AMO}
     trigger.routes = [route(partition_of(login.client_id), venue) for venue in sorted(venues)]
     trigger.app_id, trigger.status, trigger.reason = login.app_id, Status.ACTIVE, ""
     trigger.version += 1
     trigger.armed_us = trigger.updated_us = now_us
     trigger.save()
+
+
+def _refuse_on_eve_of_action(instruments: list[Instrument]) -> None:
+    """The end of day has withdrawn their triggers. One set on today's prices would fire at the ex-date's open."""
+    names = {underlying_of(each.contract) for each in instruments}
+    for action in CorporateAction.objects.filter(symbol__in=names, applied_on__isnull=False):
+        if action.since > selectors.trading_date():
+            share = Instrument.objects.get(exchange=action.exchange, symbol=action.symbol)
+            if action.rebase.moves_contracts(share.last_price):
+                raise InputError("CORPORATE_ACTION", f"{action.description}. Set this on that day, at the new prices.")
 
 
 def _last_prices(tokens: list[int]) -> tuple[dict[int, int], int]:
