@@ -2,6 +2,7 @@
 
 import secrets
 from collections.abc import Iterable, Sequence
+from copy import copy
 from datetime import datetime, time, timedelta
 from ipaddress import ip_network
 from typing import Any, NamedTuple, TypeVar
@@ -99,6 +100,11 @@ def create_app(*, client: Client, redirect_url: str, **chosen: Any) -> App:
 def change_app(app: App, **chosen: Any) -> None:
     """None leaves a setting as it is. An empty postback URL stops postbacks."""
     app.save(update_fields=_apply(app, chosen))
+
+
+def check_app(app: App, **chosen: Any) -> None:
+    """Raises as `change_app` would."""
+    _apply(copy(app), chosen)
 
 
 def replace_secret(app: App) -> None:

@@ -9,6 +9,9 @@ from console.site import site
 _PAGES = (
     "board.pages",
     "board.incident_pages",
+    "desk.live",
+    "desk.account",
+    "desk.books",
     "desk.clients",
     "backoffice.pages.closing",
     "backoffice.pages.breaks",

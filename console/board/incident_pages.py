@@ -14,7 +14,7 @@ from django.utils import timezone
 from accounts.selectors import broker
 from common.clock import IST
 from common.errors import InputError
-from console.blocks import Button, Cell, Facts, Notice, Page, Table, Text, Value, badge, link, url, when
+from console.blocks import Block, Button, Cell, Facts, Notice, Page, Table, Text, Value, badge, link, url, when
 from console.board import affected
 from console.board.models import Incident
 from console.control.operations import Operation, Plan
@@ -155,7 +155,7 @@ def incident_page(request: StaffRequest, number: int) -> Page:
         "Deadline": _deadline(incident),
     }
     duty = Notice(f"Tell the exchanges and the clients by {when(incident.report_by)}.", "bad")
-    blocks = [
+    blocks: list[Block] = [
         *([] if incident.reported_at else [duty]),
         Facts("In brief", facts, is_half=True),
         Table("Causes", ("What", "For"), _causes(incident), is_half=True),

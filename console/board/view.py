@@ -31,7 +31,11 @@ AVAILABILITY_DAYS = 30
 MINUTES_SHOWN = 10
 MAX_REASONS = 10
 
-_VERDICTS: dict[bool | None, tuple[str, Tone]] = {True: ("Met", "good"), False: ("Missed", "bad"), None: ("Not yet", "quiet")}
+_VERDICTS: dict[bool | None, tuple[str, Tone]] = {
+    True: ("Met", "good"),
+    False: ("Missed", "bad"),
+    None: ("Not yet", "quiet"),
+}
 
 
 def point(reading: Reading) -> dict[str, float | None]:
@@ -177,7 +181,7 @@ def _line(name: str, line: Line) -> list[Value]:
 def _processes(now: Reading) -> Iterator[list[Value]]:
     """Two to a row."""
     tones: dict[str, Tone] = {DOWN: "bad", STANDBY: "quiet"}
-    cells = [
+    cells: list[Value] = [
         cell for name, role in sorted(now.processes.items()) for cell in (name, badge(role, tones.get(role, "good")))
     ]
     for at in range(0, len(cells), 4):

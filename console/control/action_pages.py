@@ -155,7 +155,7 @@ def _subject(subject: str) -> Value:
 def _text(value: Any) -> Value:
     if isinstance(value, list):
         return ", ".join(map(str, value))
-    return value if value is None or isinstance(value, bool) else str(value)
+    return value if value is None or isinstance(value, int) else str(value)
 
 
 @site.page("approvals/", "approvals", roles=ALL_STAFF, menu=Menu("Control room", "Approvals", "how_to_reg"))

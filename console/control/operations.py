@@ -52,7 +52,7 @@ class Operation(forms.Form):
 
     def __init__(self, *args: Any, member: Staff, **kwargs: Any) -> None:
         """`member` is the one who asks."""
-        super().__init__(*args, label_suffix="", **kwargs)
+        super().__init__(*args, **kwargs)
         self.member = member
         self.order_fields([name for name in self.fields if name != "reason"])
 

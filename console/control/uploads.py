@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from typing import IO, Any
+from typing import Any
 from uuid import UUID
 
 from django.core.files.storage import default_storage
@@ -12,7 +12,7 @@ from django.utils.datastructures import MultiValueDict
 
 from common.errors import InputError
 
-Files = MultiValueDict[str, UploadedFile]
+Files = MultiValueDict[str, Any]
 Kept = list[dict[str, str]]
 
 
@@ -30,7 +30,11 @@ def reopened(kept: Kept) -> Iterator[Files]:
     files: Files = MultiValueDict()
     with ExitStack() as stack:
         for each in kept:
-            file = stack.enter_context(default_storage.open(each["place"])) if _exists(each) else None
+            file = (
+                stack.enter_context(default_storage.open(each["place"]))
+                if default_storage.exists(each["place"])
+                else None
+            )
             if file is None or _digest(file) != each["sha256"]:
                 raise InputError("FILE_CHANGED", f"{each['name']} is no longer as it was uploaded.")
             files.appendlist(each["field"], UploadedFile(file, each["name"], size=file.size))
@@ -42,16 +46,12 @@ def discard(kept: Kept) -> None:
         default_storage.delete(each["place"])
 
 
-def _exists(kept: dict[str, str]) -> bool:
-    return default_storage.exists(kept["place"])
-
-
-def _each(files: Files) -> list[tuple[str, UploadedFile]]:
+def _each(files: Files) -> list[tuple[str, Any]]:
     return [(field, file) for field, several in files.lists() for file in several]
 
 
-def _digest(file: IO[Any]) -> str:
+def _digest(file: Any) -> str:
     file.seek(0)
-    digest = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]
+    digest = hashlib.file_digest(file, "sha256").hexdigest()
     file.seek(0)
     return digest

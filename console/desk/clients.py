@@ -5,13 +5,12 @@ from collections.abc import Sequence
 
 from django.db.models import QuerySet
 from django.db.models.functions import Lower
-from django.shortcuts import get_object_or_404
 
 from accounts.models import NAME_KEY, PHONE_DIGITS, PHONE_KEY, Client, User
-from console.blocks import Facts, Page, Value, client_link
+from console.blocks import Value, client_link
 from console.control.roles import ALL_STAFF
 from console.records import Records
-from console.site import Menu, StaffRequest, site
+from console.site import Menu
 from orders.models import Order
 
 MAX_MATCHES = 500
@@ -43,9 +42,3 @@ class Clients(Records[Client]):
 
     def cells(self, row: Client) -> Sequence[Value]:
         return [client_link(row.id), row.name, row.email, row.phone, " ".join(row.segments)]
-
-
-@site.page("clients/<str:client_id>/", "client", roles=ALL_STAFF)
-def client_page(request: StaffRequest, client_id: str) -> Page:
-    client = get_object_or_404(Client.objects.select_related("user"), id=client_id)
-    return Page(f"{client.id} {client.name}", [Facts("Details", {"E-mail": client.email, "Phone": client.phone})])

@@ -28,7 +28,7 @@ class Secrets(msgspec.Struct):
 
 
 class StaffCredentials(msgspec.Struct):
-    name: str
+    user_id: str
     password: str
     totp_secret: str
     roles: list[str]

@@ -1,13 +1,9 @@
 from argparse import ArgumentParser
 from typing import Any
 
-from django.core.management import CommandError
-from django.db.models import Q
-
-from common.venues import CASH_VENUES, VENUES
+from console.desk import rules
 from console.management.base import DatedCommand, find_client
 from marketdata.dated import in_force
-from marketdata.models import Instrument
 from risk.models import Restriction
 from risk.terms import Access
 
@@ -24,15 +20,6 @@ class Command(DatedCommand):
     def answer(self, **options: Any) -> object:
         (exchange, _, name), since = options["what"].partition(":"), self.since(options)
         client_id = find_client(options["client"]).id if options["client"] else ""
-        if exchange not in VENUES:
-            raise CommandError(f"The venue must be one of {', '.join(VENUES)}.")
-        if name and client_id:
-            raise CommandError("--client goes with a venue, not an instrument.")
-        named = Q(symbol=name) if exchange in CASH_VENUES else Q(symbol=name) | Q(name=name)
-        if name and not (name.isprintable() and Instrument.objects.filter(named, exchange=exchange).exists()):
-            raise CommandError(f"{exchange} has no instrument or underlying {name!r}.")
-        Restriction.objects.update_or_create(
-            client_id=client_id, exchange=exchange, name=name, since=since, defaults={"access": options["access"]}
-        )
+        rules.restrict(exchange=exchange, name=name, client_id=client_id, access=options["access"], since=since)
         rows = in_force(Restriction, since, client_id=client_id)
         return {f"{row.exchange}:{row.name}".rstrip(":"): row.access for row in rows}

@@ -1,0 +1,149 @@
+"""One client on one page: funds, margin, positions, holdings, orders, limits and apps."""
+
+from collections.abc import Iterator, Mapping
+
+from django.shortcuts import get_object_or_404
+
+from accounts.models import App, Client
+from common.money import rupees_text
+from common.venues import price_scale
+from console.blocks import Block, Button, Facts, Notice, Page, Table, Tile, Tiles, Tone, Value, money, url, when
+from console.control.operations import OPERATIONS
+from console.control.roles import ALL_STAFF, Role
+from console.desk.books import ORDER_COLUMNS, order_cells
+from console.desk.controls import SetAppLimits
+from console.desk.dealing import CancelInBulk, SquareOff
+from console.desk.live import limit_rows
+from console.site import StaffRequest, site
+from ledger.balances import Holding
+from orders import models, selectors
+from orders.api.accounts import quotes_if_any
+from orders.views import reader
+from risk import money as funds
+from risk.limits import CLIENT_LIMITS
+from risk.portfolio import Portfolio
+from risk.positions import Position
+from risk.selectors import profiles_of
+
+LATEST_ORDERS = 20
+MOST_OPEN_ORDERS = 100
+OPERATIONS_OFFERED = ("place-order", "block-client", "edit-client", "bank-account", "invite-client", "manual-entry")
+LISTS_OFFERED = ("orders", "trades", "ledger", "log")
+
+
+@site.page("clients/<str:client_id>/", "client", roles=ALL_STAFF)
+def client_page(request: StaffRequest, client_id: str) -> Page:
+    client = get_object_or_404(Client.objects.select_related("user"), id=client_id)
+    with selectors.snapshot():
+        (stored, account, _), today = reader.rebuild(client.id), selectors.trading_date()
+        profile = profiles_of([client.id], today)[client.id]
+        notices = list(models.Notice.objects.filter(client_id=client.id, trading_date=today).order_by("at_us"))
+        own = models.Order.objects.filter(client_id=client.id).order_by("-order_id")
+        open_ids = [order.order_id for order in stored.orders[-MOST_OPEN_ORDERS:]]
+        orders = [*own.filter(order_id__in=open_ids), *own.exclude(order_id__in=open_ids)[:LATEST_ORDERS]]
+    portfolio, holdings = account.portfolio, account.portfolio.assets.balances.holdings
+    positions = [each for _, each in sorted(portfolio.positions.items()) if each.quantity or each.bought or each.sold]
+    quotes = quotes_if_any({*(each.contract.token for each in positions), *(each.token for each in holdings)})
+    prices = {token: quote.last_price for token, quote in quotes.items()}
+
+    blocks: list[Block] = [
+        *_warnings(client, is_killed=account.is_killed, segments=profile.segments),
+        *(Notice(f"{when(each.at_us)}: {each.message}") for each in notices),
+        Tiles(_funds(portfolio, prices)),
+        Table("Positions", _POSITION_COLUMNS, [_position(each, prices) for each in positions]),
+        Table("Open orders, and then the latest", ORDER_COLUMNS, list(map(order_cells, orders))),
+        Table("Holdings", _HOLDING_COLUMNS, [_holding(each, portfolio, prices) for each in holdings], is_half=True),
+        Facts("Details", _details(client, profile.plan.name), is_half=True),
+        Table("Limits", ("", "In force", ""), limit_rows(profile.limits, CLIENT_LIMITS, client.id), is_half=True),
+        Table("Apps", _APP_COLUMNS, list(map(_app, client.apps.defer("api_secret").order_by("id"))), is_half=True),
+    ]
+    return Page(f"{client.id}: {client.name}", blocks, list(_buttons(client.id)), refresh_s=3)
+
+
+def _buttons(client_id: str) -> Iterator[Button]:
+    yield CancelInBulk.button("Cancel all", clients=client_id)
+    yield SquareOff.button("Square off", clients=client_id)
+    yield from (OPERATIONS[name].button(client=client_id) for name in OPERATIONS_OFFERED)
+    for name in LISTS_OFFERED:
+        yield Button(
+            f"All {name}" if name.endswith("s") else name.title(), url(name, q=client_id), _roles(name), "quiet"
+        )
+
+
+def _roles(name: str) -> tuple[Role, ...]:
+    return tuple(site.routes[name].roles or ())
+
+
+def _warnings(client: Client, *, is_killed: bool, segments: Mapping[str, str]) -> Iterator[Notice]:
+    if not client.user.is_active:
+        yield Notice("The account is closed to sign-in.", "bad")
+    if is_killed:
+        yield Notice("The client has turned on the kill switch.")
+    for access in sorted(set(segments.values())):
+        venues = ", ".join(venue for venue, each in segments.items() if each == access)
+        yield Notice(f"Trading is {access} on {venues}.", "bad")
+
+
+def _funds(portfolio: Portfolio, prices: Mapping[int, int]) -> list[Tile]:
+    def last_price(token: int) -> int:
+        return prices.get(token, 0)
+
+    assets, usage = portfolio.assets, portfolio.usage_in_detail()
+    profit = funds.open_profit(portfolio.positions.values(), last_price)
+    available = funds.free_margin(assets, usage, portfolio.available_paise + min(0, profit))
+    withdrawable = f"{rupees_text(portfolio.withdrawable_paise(last_price))} withdrawable"
+    return [
+        Tile("Available", rupees_text(available), withdrawable, "bad" if available < 0 else ""),
+        Tile("Cash", rupees_text(assets.balances.cash_paise), f"and {rupees_text(assets.collateral_paise)} collateral"),
+        Tile("Margin", rupees_text(usage.blocked - usage.paid), f"{rupees_text(usage.span)} of it SPAN"),
+        Tile("Delivery and premium", rupees_text(usage.paid), f"and {rupees_text(usage.charges)} in charges"),
+        Tile("Open P&L on margin", rupees_text(profit), f"{rupees_text(usage.realised)} realised", _tone(profit)),
+        Tile("Exposure", rupees_text(portfolio.margins.exposure_paise)),
+    ]
+
+
+def _tone(profit: int) -> Tone:
+    return "bad" if profit < 0 else "good" if profit else ""
+
+
+_POSITION_COLUMNS = ("Instrument", "Product", "Quantity", "Cost", "Last price", "Open P&L", "Realised")
+_HOLDING_COLUMNS = ("Share", "Quantity", "Pledged", "Cost", "Value")
+_APP_COLUMNS = ("Name", "API key", "Orders a second", "Algo id", "")
+
+
+def _position(position: Position, prices: Mapping[int, int]) -> list[Value]:
+    contract = position.contract
+    last = 0 if position.is_unpriced or position.awaits_action else prices.get(contract.token, 0)
+    profit = position.quantity * last * position.point_paise + (
+        position.cost if position.quantity < 0 else -position.cost
+    )
+    return [
+        f"{contract.exchange}:{contract.symbol}",
+        position.product,
+        position.quantity,
+        money(position.cost),
+        money(last, price_scale(contract.token)) if last else None,
+        money(profit, is_profit=True) if last else None,
+        money(position.realised, is_profit=True),
+    ]
+
+
+def _holding(holding: Holding, portfolio: Portfolio, prices: Mapping[int, int]) -> list[Value]:
+    pledged, last = portfolio.assets.pledged.get((holding.exchange, holding.symbol), 0), prices.get(holding.token)
+    value = money(last * holding.quantity) if last else None
+    return [f"{holding.exchange}:{holding.symbol}", holding.quantity, pledged, money(holding.cost_paise), value]
+
+
+def _details(client: Client, plan: str) -> dict[str, Value]:
+    return {
+        "E-mail": client.email,
+        "Phone": client.phone,
+        "Demat account": client.demat_account,
+        "DDPI held": client.has_ddpi,
+        "Segments": " ".join(client.segments),
+        "Plan": plan,
+    }
+
+
+def _app(app: App) -> list[Value]:
+    return [app.name, app.api_key, app.orders_per_second, app.algo_id, SetAppLimits.button("Limits", app=app.api_key)]
