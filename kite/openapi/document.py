@@ -10,7 +10,7 @@ from kite.openapi import notation as n
 from orders.api.forms import MAX_KEY_LENGTH
 from risk.funds.webhook import SIGNATURE_HEADER
 
-_ABOUT = """Kite Connect v3 without mutual funds, and additions to it.
+_ABOUT = """Kite Connect v3 without mutual funds, and additions to it. [The document itself](/openapi.json).
 
 Press **Authorize** and enter `token API_KEY:ACCESS_TOKEN` to try a route. An order placed from this page is a real one.
 

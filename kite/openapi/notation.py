@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 Schema = dict[str, Any]
 Fields = Mapping[str, Schema]
+Security = list[dict[str, list[str]]]
 
 JSON, FORM, HTML = "application/json", "application/x-www-form-urlencoded", "text/html"
 
@@ -22,9 +23,9 @@ DATE = TEXT | {"format": "date"}
 
 NAMED: dict[str, Schema] = {}
 
-PUBLIC: list[dict[str, list[str]]] = []
-TERMINAL: list[dict[str, list[str]]] = [{"cookie": [], "csrf": []}]
-ANY_LOGIN = [{"token": []}, *TERMINAL]
+PUBLIC: Security = []
+TERMINAL: Security = [{"cookie": [], "csrf": []}]
+ANY_LOGIN: Security = [{"token": []}, *TERMINAL]
 
 
 def named(name: str, schema: Schema) -> Schema:
@@ -108,7 +109,7 @@ def operation(
     *,
     about: str = "",
     body: Schema | None = None,
-    security: list[dict[str, list[str]]] = ANY_LOGIN,
+    security: Security = ANY_LOGIN,
     is_repeatable: bool = False,
     others: Mapping[str, str] | None = None,
 ) -> Operation:

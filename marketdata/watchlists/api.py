@@ -1,7 +1,6 @@
 from collections.abc import Collection
-from typing import Any, cast
+from typing import Any
 
-from django.http import QueryDict
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -63,7 +62,7 @@ class ItemsView(APIView):
 
 
 def _repeated(request: Request, name: str) -> list[str]:
-    fields = request.query_params if request.method == "DELETE" else cast(QueryDict, request.data)
+    fields = request.query_params if request.method == "DELETE" else request.POST
     return [value for value in fields.getlist(name) if value]
 
 

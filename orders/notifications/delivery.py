@@ -6,6 +6,7 @@ from django.db import transaction
 from redis import RedisError
 
 from accounts.models import Client
+from accounts.selectors import broker
 from common.clock import timestamp_text, to_us
 from common.outbox import delivery, mail
 from common.outbox.models import Message
@@ -28,9 +29,12 @@ def send(message: Message) -> None:
     client_ids = {each.client_id for each in notifications}
     wanted = preferences.of_clients(client_ids)
     addresses = dict(Client.objects.filter(id__in=client_ids).values_list("id", "user__email"))
+    firm = broker()
     with transaction.atomic():
         Message.objects.bulk_create(
-            mail.message(to=addresses[each.client_id], subject=each.title, body=each.body)
+            mail.message(
+                to=addresses[each.client_id], subject=each.title, body=f"{each.body}\n\n{firm.name}\n{firm.email}\n"
+            )
             for each in notifications
             if each.awaits_mail and wanted[each.client_id][each.category].email and addresses.get(each.client_id)
         )

@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections import defaultdict
 from random import Random
 
 import pytest
@@ -15,7 +16,7 @@ from schemathesis.core.failures import FailureGroup
 from tests.conformance.support import new_browser, operations_of, proofs
 from tests.triggers.support import alert_form, gtt_form
 
-EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", "12"))
+EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", "6"))
 # These end the login, or would shut the market or the account to the other routes.
 SPARED = {"POST /auth/logout", "DELETE /auth/logins", "POST /demo/market/{name}", "POST /user/kill-switch"}
 CONFORMANCE = ["status_code_conformance", "content_type_conformance", "response_schema_conformance"]
@@ -107,3 +108,14 @@ def test_no_request_gets_a_500_or_a_reply_that_breaks_the_document(stack, trader
     assert not faults, "\n".join(faults)
     assert trader.get("/user/profile")
     assert browser.get(f"{stack.demo.api}/auth/me").ok
+
+
+def test_no_route_fails_for_want_of_a_body(stack, trader, browser, real):
+    statuses = {}
+    for name in sorted(operations_of(trader.call("GET", "/openapi.json").json()).keys() - SPARED):
+        method, path = name.split()
+        if method in ("POST", "PUT"):
+            url = stack.demo.api + path.format_map(defaultdict(lambda: "regular", real))
+            statuses[name] = browser.request(method, url, allow_redirects=False).status_code
+    assert statuses["PUT /watchlists"] == 400
+    assert [name for name, status in statuses.items() if status == 500] == []

@@ -46,7 +46,7 @@ def routes_behind(name, details):
     hot = HotRoutes(HOT_ROUTES, None, None)
     for values in itertools.product(*(schema.get("enum") or schema["examples"] for schema in schemas.values())):
         path = template.format(**dict(zip(schemas, values, strict=True)))
-        if found := hot._find(method, path):
+        if found := hot.find(method, path):
             yield method, found[0].path
         else:
             match = resolve(path)
@@ -79,7 +79,7 @@ def test_each_route_needs_the_login_that_it_is_said_to(stack, trader, document):
             assert trader.call(method, path).json()["code"] == "TERMINAL_ONLY", name
 
 
-def test_the_page_tries_a_route_with_nothing_from_elsewhere(stack, trader, browser):  # noqa: F811
+def test_the_page_places_its_example_order_with_nothing_from_elsewhere(stack, market, trader, browser):  # noqa: F811
     page, complaints, fetched = browser.new_page(), [], []
     page.on("console", lambda message: message.type == "error" and complaints.append(message.text))
     page.on("pageerror", lambda error: complaints.append(error.message))
@@ -90,9 +90,13 @@ def test_the_page_tries_a_route_with_nothing_from_elsewhere(stack, trader, brows
     page.locator(".auth-container input").first.fill(trader.credentials.authorization)
     page.locator(".auth-container button.authorize").first.click()
     page.locator(".close-modal").click()
-    page.locator("#operations-Session-get_user_profile .opblock-summary-control").click()
+    page.locator("#operations-Orders-post_orders_regular .opblock-summary-control").click()
     page.locator(".try-out__btn").click()
     page.locator("button.execute").click()
-    expect(page.locator(".live-responses-table")).to_contain_text(trader.credentials.user_id, timeout=60_000)
+    expect(page.locator(".live-responses-table")).to_contain_text('"status"', timeout=60_000)
+    placed = [
+        (order["quantity"], order["price"], order["tag"], order["reduce_only"]) for order in trader.get("/orders")
+    ]
+    assert placed == [(1, 1500, None, False)], page.locator(".live-responses-table").inner_text()
     assert complaints == []
     assert all(url.startswith((stack.demo.web, "data:")) for url in fetched)

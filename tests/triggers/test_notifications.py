@@ -5,6 +5,7 @@ from django.db import transaction
 from django.utils import timezone
 from redis import RedisError
 
+from accounts.selectors import broker
 from common.outbox import delivery
 from common.outbox.models import Message
 from marketdata.ticker import account_messages
@@ -61,7 +62,9 @@ def test_a_margin_call_is_pushed_and_mailed_once_though_redis_was_away(desk, pus
         patch.setattr(account_messages, "push_blocking", refuse)
         deliver()
     deliver()
-    assert (pushed, [(mail.to, mail.body) for mail in mailoutbox]) == (
+    signature = f"\n\n{broker().name}\n{broker().email}\n"
+    assert all(mail.body.endswith(signature) for mail in mailoutbox)
+    assert (pushed, [(mail.to, mail.body.removesuffix(signature)) for mail in mailoutbox]) == (
         ["Margin call: Pay."],
         [(["AB0001@example.com"], "Pay.")],
     )
