@@ -10,7 +10,12 @@ from sandbox.demo.identity import Demo
 from sandbox.population import Share
 
 CASH_PAISE = 10**12
-UNLIMITED = {"algo_id": "BENCH", "orders_per_second": 10**5, "order_burst": 10**5, "quotes_per_second": 10**6}
+UNLIMITED: dict[str, Any] = {
+    "algo_id": "BENCH",
+    "orders_per_second": 10**5,
+    "order_burst": 10**5,
+    "quotes_per_second": 10**6,
+}
 
 
 def open_accounts(demo: Demo, count: int, postback_url: str = "", **limits: Any) -> list[Credentials]:

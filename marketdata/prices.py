@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Callable, Collection, Iterable, Mapping
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import msgspec
@@ -51,6 +52,7 @@ _TOKENS_AT_ONCE = 2000
 _NOWHERE = Position("", 0)
 _decode_batch = msgspec.msgpack.Decoder(Batch).decode
 _decode_quote = msgspec.msgpack.Decoder(Quote).decode
+_recent_quote = lru_cache(maxsize=2048)(_decode_quote)
 
 
 def quotes_key() -> str:
@@ -82,7 +84,7 @@ look = Rounds(_fetch).ask
 
 def unpacked(packed: Packed, tokens: Iterable[int]) -> dict[int, Quote]:
     """A token with no quote is left out."""
-    return _decoded(map(packed.get, tokens))
+    return {token: _recent_quote(quote) for token in tokens if (quote := packed.get(token))}
 
 
 async def latest_quotes(tokens: Collection[int]) -> dict[int, Quote]:
@@ -125,7 +127,7 @@ def _fields(tokens: Collection[int]) -> list[bytes]:
     return [b"%d" % token for token in tokens]
 
 
-def _decoded(values: Iterable[Any]) -> dict[int, Quote]:
+def _decoded(values: list[Any]) -> dict[int, Quote]:
     return {quote.token: quote for quote in map(_decode_quote, filter(None, values))}
 
 
@@ -140,8 +142,9 @@ class PriceBoard:
         self._position = _NOWHERE
 
     def get(self, token: int) -> Quote | None:
+        """Callers share it, so it must not be changed."""
         encoded = self._quotes.get(token)
-        return None if encoded is None else _decode_quote(encoded)
+        return None if encoded is None else _recent_quote(encoded)
 
     async def follow(self) -> None:
         """Runs for ever. While Redis is away, the board keeps the last prices it knew."""

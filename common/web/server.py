@@ -12,6 +12,8 @@ from typing import Any
 
 from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
 
+from common.errors import InputError
+from common.web import envelope
 from common.web.hot import Found, HotRoutes, Request, headers_for
 from common.web.sockets import DirectSocket
 
@@ -60,6 +62,11 @@ class Protocol(HttpToolsProtocol):
         self.ws_protocol_class = DirectSocket
         super().handle_websocket_upgrade()
 
+    def send_400_response(self, msg: str) -> None:
+        """Kite's clients expect the envelope, even for what cannot be parsed."""
+        error = InputError("BAD_REQUEST", "The request is malformed, or its URL is over 64 KB.")
+        self._write(error.status, envelope.failure(error), keep_alive=False)
+
     def on_headers_complete(self) -> None:
         parser, headers, (path, _, query) = self.parser, dict(self.headers), self.url.partition(b"?")
         is_plain = (
@@ -100,21 +107,24 @@ class Protocol(HttpToolsProtocol):
         finally:
             self.tasks.discard(direct.task)
             del direct.task
-        direct.response_complete, transport = True, self.transport
-        if transport.is_closing():
+        direct.response_complete = True
+        if self.transport.is_closing():
             return
-        common = tuple(self.server_state.default_headers)
-        head = _head_of_success(common) if status == 200 else _head(status, common)
-        ending = b"\r\n" if direct.keep_alive else b"connection: close\r\n\r\n"
-        transport.writelines((b"%bcontent-length: %d\r\n%b" % (head, len(body), ending), body))
-        if not direct.keep_alive:
-            transport.close()
-        elif self.pipeline:
+        self._write(status, body, keep_alive=direct.keep_alive)
+        if self.pipeline or not direct.keep_alive:
             self.on_response_complete()
         else:
             # One timer that is put off when it falls due costs much less than a new one for each request.
             self._idle_since = self.loop.time()
             self._idle_timer = self._idle_timer or self.loop.call_later(self.timeout_keep_alive, self._close_if_idle)
+
+    def _write(self, status: int, body: bytes, *, keep_alive: bool) -> None:
+        common = tuple(self.server_state.default_headers)
+        head = _head_of_success(common) if status == 200 else _head(status, common)
+        ending = b"\r\n" if keep_alive else b"connection: close\r\n\r\n"
+        self.transport.writelines((b"%bcontent-length: %d\r\n%b" % (head, len(body), ending), body))
+        if not keep_alive:
+            self.transport.close()
 
     def _close_if_idle(self) -> None:
         self._idle_timer = None

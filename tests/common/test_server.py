@@ -97,8 +97,9 @@ async def test_pipelined_requests_are_answered_in_order_each_with_its_own_body(s
         (post(b"y", headers=b"Connection: Upgrade\r\nUpgrade: h2c\r\n"), None),
         (post(b"y", b"a=" + b"1" * 70_000), (413, "BODY_TOO_LARGE")),
         (b"GET /x/y HTTP/1.1\r\n\r\n", (405, "METHOD_NOT_ALLOWED")),
+        (b"POST /x/y HTTP/1.1\r\nContent-Length: 1x\r\n\r\n", (400, "BAD_REQUEST")),
     ],
-    ids=["chunked", "quoted", "fragment", "close", "h2c", "large", "method"],
+    ids=["chunked", "quoted", "fragment", "close", "h2c", "large", "method", "malformed"],
 )
 async def test_unusual_requests(served, sent, answer):
     assert await reply(await served.connect(sent)) == (answer or (200, ["y", [], [["a", "1"]]]))

@@ -61,8 +61,11 @@ class Lines:
     def usable(self, venue: str, now_us: int) -> list[list[Line]]:
         """A distrusted line is better than none, but it is not used merely because the trusted ones are full."""
         groups = self._groups.get(venue, [])
-        trusted = [[line for line in group if line.trusted_from_us <= now_us] for group in groups]
-        return trusted if any(trusted) else groups
+        for group in groups:
+            for line in group:
+                if line.trusted_from_us > now_us:
+                    return _trusted(groups, now_us)
+        return groups
 
     def with_room(self, venue: str, now_us: int, *, may_use_reserve: bool) -> Line | None:
         """The least busy line of the first group that has room."""
@@ -87,3 +90,8 @@ class Lines:
                 for venue in line.status.venues:
                     groups.setdefault(venue, {}).setdefault(line.status.group, []).append(line)
         self._groups = {venue: [lines[group] for group in sorted(lines)] for venue, lines in groups.items()}
+
+
+def _trusted(groups: list[list[Line]], now_us: int) -> list[list[Line]]:
+    trusted = [[line for line in group if line.trusted_from_us <= now_us] for group in groups]
+    return trusted if any(trusted) else groups
