@@ -5,7 +5,7 @@ import { count } from "../lib/format";
 import { timeOf } from "../lib/time";
 import { modifyOrder, repeatOrder } from "../ticket/open";
 import { Button } from "../ui/Button";
-import { Badge, priceText, Deal } from "../ui/Figures";
+import { Badge, Deal, priceText } from "../ui/Figures";
 import { type Column, Table } from "../ui/Table";
 import { cancel } from "./actions";
 import { showOrder } from "./OrderDetail";

@@ -4,7 +4,7 @@ import type { Trade } from "../api/types";
 import { count } from "../lib/format";
 import { timeOf } from "../lib/time";
 import { trades } from "../state/orders";
-import { priceText, Deal } from "../ui/Figures";
+import { Deal, priceText } from "../ui/Figures";
 import { Card, Page } from "../ui/Page";
 import { Empty, Loaded } from "../ui/States";
 import { type Column, Table } from "../ui/Table";

@@ -6,7 +6,7 @@ import { ORDER_TABS } from "../orders/tabs";
 import { useTicks } from "../portfolio/live";
 import { Button } from "../ui/Button";
 import { confirm, Dialog, showDialog } from "../ui/Dialog";
-import { Badge, Facts, LastPrice, priceText, Deal } from "../ui/Figures";
+import { Badge, Deal, Facts, LastPrice, priceText } from "../ui/Figures";
 import { MenuButton } from "../ui/Menu";
 import { Card, Page } from "../ui/Page";
 import { pickInstrument } from "../ui/pickInstrument";

@@ -39,7 +39,9 @@ export const Scrip = ({ of: named }: { of: Named }) => (
 );
 
 export const Deal = ({ side, of: named }: { side: Side; of: Named }) => (
-  <span class="deal"><span class={`tag ${side.toLowerCase()}`}>{side === "BUY" ? "Buy" : "Sell"}</span> <Scrip of={named} /></span>
+  <span class="deal">
+    <span class={`tag ${side.toLowerCase()}`}>{side === "BUY" ? "Buy" : "Sell"}</span> <Scrip of={named} />
+  </span>
 );
 
 export const Badge = ({ tone, children }: { tone: Tone | "active"; children: ComponentChildren }) => (
