@@ -7,8 +7,8 @@ from django.db import transaction
 
 from backoffice import settlement
 from backoffice.archive.models import Drop
-from backoffice.steps import Progress
 from common.errors import InputError
+from common.progress import Progress
 from orders import unposted
 from orders.triggers import replay
 from reconciliation import nightly

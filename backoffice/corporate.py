@@ -13,10 +13,10 @@ from backoffice.closing.actions import adjusted_contract
 from backoffice.closing.loading import CASH_VENUE_OF
 from backoffice.closing.market import series_of
 from backoffice.signals import action_announced
-from backoffice.steps import Progress
 from common.clock import midnight_us
 from common.errors import InputError
 from common.money import rupees_text
+from common.progress import Progress
 from common.venues import CASH_VENUES, is_index
 from marketdata import directory
 from marketdata.candles import services as candles
@@ -51,14 +51,10 @@ def announce(
     dividend_paise: int = 0,
 ) -> CorporateAction:
     """`new_shares` is what `old_shares` become, themselves included. Entering the same action again changes nothing."""
-    shares = Instrument.objects.filter(exchange=exchange, exchange__in=CASH_VENUES, is_listed=True)
-    share = shares.filter(symbol=symbol).first() if symbol.isprintable() and exchange.isprintable() else None
-    if share is None or is_index(share.token):
-        raise InputError("UNKNOWN_INSTRUMENT", f"{exchange}:{symbol} is not a listed share.")
+    share = _share(exchange, symbol)
     terms = {"kind": kind, "old_shares": old_shares, "new_shares": new_shares, "dividend_paise": dividend_paise}
     action = CorporateAction(exchange=exchange, symbol=symbol, isin=share.isin, since=ex_date, **terms)
-    twins = Q(symbol=symbol) | Q(isin=share.isin) & ~Q(isin="")
-    if known := CorporateAction.objects.filter(twins, since=ex_date).first():
+    if known := _actions_of(share).filter(since=ex_date).first():
         if any(getattr(known, name) != value for name, value in terms.items()):
             raise InputError(
                 "ACTION_EXISTS", f"A share can have one action a day, and there is one: {known.description}."
@@ -69,6 +65,32 @@ def announce(
     action.save()
     transaction.on_commit(partial(action_announced.send, CorporateAction, action=action))
     return action
+
+
+@transaction.atomic
+def call_off(*, exchange: str, symbol: str, ex_date: date) -> str:
+    """One that was entered by mistake, or that the company has dropped. Returns what it was."""
+    action = _actions_of(_share(exchange, symbol)).filter(since=ex_date).select_for_update().first()
+    if action is None:
+        raise InputError("UNKNOWN_ACTION", f"{symbol} has no action with ex-date {ex_date}.", status=404)
+    if action.applied_on or ex_date <= selectors.trading_date():
+        raise InputError("TOO_LATE", f"{action.description}, and it has taken effect.")
+    action.delete()
+    nothing = CorporateAction(exchange=action.exchange, symbol=action.symbol, since=ex_date)
+    transaction.on_commit(partial(action_announced.send, CorporateAction, action=nothing))
+    return action.description
+
+
+def _share(exchange: str, symbol: str) -> Instrument:
+    shares = Instrument.objects.filter(exchange=exchange, exchange__in=CASH_VENUES, is_listed=True)
+    share = shares.filter(symbol=symbol).first() if symbol.isprintable() and exchange.isprintable() else None
+    if share is None or is_index(share.token):
+        raise InputError("UNKNOWN_INSTRUMENT", f"{exchange}:{symbol} is not a listed share.")
+    return share
+
+
+def _actions_of(share: Instrument) -> QuerySet[CorporateAction]:
+    return CorporateAction.objects.filter(Q(symbol=share.symbol) | Q(isin=share.isin) & ~Q(isin=""))
 
 
 def _check(action: CorporateAction, share: Instrument) -> None:
@@ -99,12 +121,16 @@ def _check(action: CorporateAction, share: Instrument) -> None:
 
 def begin(day: date) -> None:
     """Fixes which actions follow this day's close, and relists their contracts unless the ex-date has come."""
-    for action in CorporateAction.objects.filter(applied_on=None, since__lte=calendar.next_trading_day(day)):
+    pending = CorporateAction.objects.filter(applied_on=None).select_for_update()
+    for action in pending.filter(since__lte=calendar.next_trading_day(day)):
         name = (action.exchange, action.symbol)
         action.has_moved_contracts = action.rebase.moves_contracts(settlement_prices(day, [name]).get(name, 0))
         action.applied_on = day
         action.save()
         if action.has_moved_contracts:
+            for later in pending.filter(symbol=action.symbol, since__gt=action.since):
+                later.lot_sizes |= {series: action.rebase.lot(size) for series, size in action.lot_sizes.items()}
+                later.save()
             withdraw([each.pk for each in _affected(action)], f"{action.description}.")
             if selectors.trading_date() < action.since:
                 _relist(action)

@@ -4,10 +4,10 @@ import asyncio
 from collections.abc import Collection
 from datetime import date, timedelta
 
-from backoffice.steps import Progress
 from common.clock import midnight_us
 from common.errors import UnavailableError
 from common.money import grouped
+from common.progress import Progress
 from orders import models, selectors
 from orders.commands import News, Report, Standing
 from orders.numbering import PARTITIONS, id_before_first

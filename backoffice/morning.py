@@ -11,10 +11,10 @@ from django.db.models.functions import Now
 from redis import RedisError
 
 from backoffice import calendar
-from backoffice.steps import Progress
 from common.errors import InputError, UnavailableError
 from common.money import grouped
 from common.ownership import SILENCE_LIMIT_S
+from common.progress import Progress
 from common.tabular import FileError
 from marketdata import prices
 from orders import models, selectors, unposted

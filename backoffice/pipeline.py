@@ -9,17 +9,18 @@ from datetime import date, time, timedelta
 
 from django.db import connection, connections
 from django.db.backends.base.base import BaseDatabaseWrapper
-from django.db.models import Min
+from django.db.models import Min, QuerySet
 from django.db.models.functions import Now
 from django.utils import timezone
 
 from backoffice import settlement
 from backoffice.archive import online
 from backoffice.models import Run, State, StepRun
-from backoffice.steps import PRE_OPEN, SETTLE, STEPS, Progress, Step
+from backoffice.steps import PRE_OPEN, SETTLE, STEPS, Step
 from common.clock import to_datetime
 from common.errors import ApiError, InputError
 from common.hours import moment_us
+from common.progress import Progress
 from common.venues import Phase
 from marketdata.selectors import trading_days
 from orders.commands import Situation
@@ -57,7 +58,7 @@ class Runner:
         if not day and (days[-1], SETTLE) not in plan:
             plan.insert(0, (days[-1], SETTLE))  # to post what resolved breaks had held back
         faults = []
-        for each, step in self._with_woken(plan):
+        for each, step in self._with_woken(plan, days):
             if (result := self.run_step(step, each)).state == State.FAILED:
                 faults.append(f"{each} {step.title}: {result.summary}")
                 if step.is_vital:
@@ -81,11 +82,11 @@ class Runner:
         running.update(state=row.state, summary=row.summary, ended_at=Now())
         return row
 
-    def _with_woken(self, plan: list[tuple[date, Step]]) -> Iterator[tuple[date, Step]]:
+    def _with_woken(self, plan: list[tuple[date, Step]], days: list[date]) -> Iterator[tuple[date, Step]]:
         """Settling one day can make notes for an earlier one, which then have to be sent."""
         yield from plan
-        for day, rows in sorted(_states().items()):
-            yield from ((day, step) for step in STEPS if step.name in rows and rows[step.name].state == State.WAITING)
+        for day in sorted(_waiting().values_list("day", flat=True).filter(day__in=days).distinct()):
+            yield from ((day, step) for step in STEPS if _waiting().filter(day=day, name=step.name).exists())
 
     def _progress_of(self, row: StepRun) -> Progress:
         def show(done: int, total: int) -> None:
@@ -183,6 +184,10 @@ def _wake_pre_open_check(days: list[date]) -> None:
         if timedelta() <= since < timedelta(hours=1):
             checks = StepRun.objects.filter(day=days[-1], name=PRE_OPEN.name, ended_at__lt=timezone.now() - since)
             checks.update(state=State.WAITING)
+
+
+def _waiting() -> QuerySet[StepRun]:
+    return StepRun.objects.filter(state=State.WAITING)
 
 
 def _states() -> States:

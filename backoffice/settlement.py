@@ -12,10 +12,11 @@ from django.db.models import Min, Q
 from backoffice import corporate
 from backoffice.closing.books import close_accounts
 from backoffice.closing.loading import Nights
-from backoffice.models import Closing, ContractNote
-from backoffice.steps import Progress
+from backoffice.models import Closing, ContractNote, State, StepRun
+from backoffice.steps import RECONCILE
 from common.errors import ApiError
 from common.money import grouped
+from common.progress import Progress, quietly
 from ledger import services
 from ledger.models import Balance, Book, Entry, Leg
 from ledger.services import Posting
@@ -38,7 +39,7 @@ def settle(day: date, progress: Progress) -> str:
         if is_new:
             corporate.begin(day)
     active = {} if settled.is_complete else dict.fromkeys(_active(day), day)
-    _close(_earliest(active, unposted.late_fills(), released(), _unbilled()), progress)
+    _close(_earliest(active, _late_fills(), released(), _unbilled()), progress)
     _settle_with_clearing(day)
     if not settled.is_complete:
         with transaction.atomic():
@@ -55,7 +56,7 @@ def settle(day: date, progress: Progress) -> str:
 
 def catch_up() -> None:
     """Before a day is reconciled, whatever earlier days still lack."""
-    _close(_earliest(unposted.late_fills(), _unbilled()), lambda done, total: None)
+    _close(_earliest(_late_fills(), _unbilled()), quietly)
 
 
 def restate(*, client_id: str, day: date) -> None:
@@ -74,6 +75,14 @@ def released() -> dict[str, date]:
     waiting = dict(unposted_days.values_list("client_id").annotate(Min("day")))
     held = {day: street.held_back(day) for day in set(waiting.values())}
     return {client_id: day for client_id, day in waiting.items() if client_id not in held[day]}
+
+
+def _late_fills() -> dict[str, date]:
+    """One on the last day settled has that day reconciled again, since its files may have changed too."""
+    since = unposted.late_fills()
+    if (last := unposted.last_settled()) in since.values():
+        StepRun.objects.filter(day=last, name=RECONCILE.name, state=State.DONE).update(state=State.WAITING)
+    return since
 
 
 def _unbilled() -> dict[str, date]:

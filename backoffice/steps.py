@@ -1,12 +1,11 @@
 """The steps that close a day, in order. Any of them can be run again, for any day, with the same result."""
 
-from collections.abc import Callable
 from datetime import date
 from typing import NamedTuple
 
 from django.utils.module_loading import import_string
 
-Progress = Callable[[int, int], None]
+from common.progress import Progress
 
 
 class Step(NamedTuple):
@@ -21,13 +20,14 @@ class Step(NamedTuple):
         return str(import_string(self.function)(day, progress))
 
 
+RECONCILE = Step("reconcile_day", "Reconcile", "backoffice.checks.reconcile", is_vital=True)
 SETTLE = Step("settle", "Bill and settle", "backoffice.settlement.settle", is_vital=True)
 RECORD_MARGINS = Step("record_margins", "Margin statements", "backoffice.reports.margins.record")
 ISSUE_NOTES = Step("issue_notes", "Sign and mail notes", "backoffice.documents.issuing.issue")
 PRE_OPEN = Step("pre_open", "Pre-open check", "backoffice.morning.check", is_check=True)
 STEPS = (
     Step("expire_orders", "Expire orders", "backoffice.expiry.expire", is_vital=True),
-    Step("reconcile_day", "Reconcile", "backoffice.checks.reconcile", is_vital=True),
+    RECONCILE,
     Step("check_triggers", "Replay triggers", "backoffice.checks.replay_triggers", is_check=True),
     SETTLE,
     Step("apply_actions", "Corporate actions", "backoffice.corporate.finish", is_vital=True),

@@ -54,9 +54,12 @@ def post(*, key: str, narration: str, postings: Sequence[Posting], dated: date |
 
 @transaction.atomic
 def post_all(drafts: Sequence[Draft]) -> dict[str, int]:
-    """New entries in two statements, with their ids by key. Give them in order of client."""
+    """New entries in a few statements, with their ids by key. Give them in order of client."""
     for draft in drafts:
         _check(draft.postings)
+    with connection.cursor() as cursor:
+        # Unset, it makes pgtrigger catch an error for each row, at a cost that grows with the checks deferred so far.
+        cursor.execute("SELECT set_config('pgtrigger.ignore', '{}', true)")
     entries = Entry.objects.bulk_create(
         Entry(key=each.key, narration=each.narration, dated=each.dated) for each in drafts
     )

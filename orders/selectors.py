@@ -27,7 +27,7 @@ from risk.terms import Name, Side
 
 Record = TypeVar("Record", Order, Trade, Key)
 
-_UNFINISHED = ~Q(state__in=FINAL) | Q(held_quantity__gt=0)
+UNFINISHED = ~Q(state__in=FINAL) | Q(held_quantity__gt=0)
 
 
 @contextmanager
@@ -72,7 +72,7 @@ def last_order_id(day: Day, partition: int) -> int:
 
 
 def clients_with_unfinished_orders(day: Day, partitions: Collection[int]) -> list[str]:
-    orders = models.Order.objects.filter(_UNFINISHED, order_id__gt=id_before_first(day.open_since))
+    orders = models.Order.objects.filter(UNFINISHED, order_id__gt=id_before_first(day.open_since))
     return [
         client for client in orders.values_list("client_id", flat=True).distinct() if partition_of(client) in partitions
     ]
@@ -123,11 +123,11 @@ def stored_accounts(client_ids: Collection[str], day: Day | None, *, with_finish
     orders = models.Order.objects.filter(
         Q(order_id__gt=id_before_first(day.trading_date))
         | Q(updated_us__gte=midnight_us(day.trading_date))
-        | _UNFINISHED,
+        | UNFINISHED,
         client_id__in=traders,
         order_id__gt=id_before_first(day.open_since),
     )
-    for order in records(Order, (orders if with_finished else orders.filter(_UNFINISHED)).order_by("order_id")):
+    for order in records(Order, (orders if with_finished else orders.filter(UNFINISHED)).order_by("order_id")):
         accounts[order.client_id].orders.append(order)
     for trade in unposted.without_amended(unposted.rows_of({each: carries[each] for each in traders}), amendments):
         accounts[trade.client_id].trades.append(trade)

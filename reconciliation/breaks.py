@@ -1,13 +1,14 @@
 """Turning the night's differences into breaks: each once, and closed again if the difference goes."""
 
-from collections.abc import Collection, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Collection, Iterable
+from contextlib import AbstractContextManager
 from typing import Any
 
-from django.db import connection, transaction
+from django.db import connection
 from django.db.models import Q, QuerySet
 from django.db.models.functions import Now
 
+from common.postgres import locks
 from orders.models import Order
 from reconciliation.models import TRADE_KINDS, Action, Break, Kind
 
@@ -22,12 +23,9 @@ _CLOSE_ARRIVED = """
 """
 
 
-@contextmanager
-def one_at_a_time() -> Iterator[None]:
+def one_at_a_time() -> AbstractContextManager[None]:
     """A transaction in which nobody else raises the night's breaks or resolves one."""
-    with transaction.atomic(), connection.cursor() as cursor:
-        cursor.execute("SELECT pg_advisory_xact_lock(hashtext('breaks'), 0)")
-        yield
+    return locks.one_at_a_time("breaks")
 
 
 def record(found: Iterable[Break], examined: QuerySet[Break]) -> None:

@@ -1,7 +1,6 @@
 """The night's reconciliation. It only raises breaks: nothing here changes a trade or moves money."""
 
 import time
-from collections.abc import Callable
 from datetime import date
 from functools import partial
 
@@ -10,6 +9,7 @@ from django.db.models.functions import Now
 from django.utils.module_loading import import_string
 
 from common import database
+from common.progress import Progress, quietly
 from common.venues import CASH_VENUES, VENUES
 from ledger.models import Leg
 from orders import models, unposted
@@ -23,10 +23,8 @@ from reconciliation.inbox import Inbox
 from reconciliation.models import INTRADAY_KINDS, TRADE_KINDS, Break, Kind, Night, Obligation, SettlementPrice, Shortage
 from reconciliation.street import Street
 
-Progress = Callable[[int, int], None]
 
-
-def reconcile(day: date, progress: Progress = lambda done, total: None) -> str:
+def reconcile(day: date, progress: Progress = quietly) -> str:
     """One transaction, so a file that is refused leaves nothing behind. It can be run again, on corrected files too."""
     if settings.INBOX_COURIER:
         import_string(settings.INBOX_COURIER)(day)
@@ -89,7 +87,7 @@ def _keep(day: date, said: Street) -> None:
         SettlementPrice.objects.bulk_create(prices, batch_size=5000)
 
 
-def check_rms(day: date, progress: Progress = lambda done, total: None) -> str:
+def check_rms(day: date, progress: Progress = quietly) -> str:
     """After settlement: the RMS against the ledger for each account that has moved, and the ledger's clearing book."""
     known = Break.objects.filter(kind=Kind.RMS)
     posted = Leg.objects.filter(entry__dated__gte=day).exclude(client=None).values_list("client", flat=True)

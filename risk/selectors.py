@@ -77,13 +77,14 @@ def profiles_of(client_ids: Collection[str], day: date) -> dict[str, Profile]:
     for client_id, has_ddpi, chosen in unusual.values_list("pk", "has_ddpi", "segments"):
         unchosen = {venue: Access.CLOSE_ONLY for venue in VENUES if venue not in chosen}
         own = segments.setdefault(client_id, {})
-        own |= {venue: each for venue, each in unchosen.items() if (segments[""] | own).get(venue) is not Access.BANNED}
+        own |= {venue: each for venue, each in unchosen.items() if own.get(venue) is not Access.BANNED}
         if not has_ddpi:
             without_ddpi.add(client_id)
 
     def profile(client_id: str) -> Profile:
-        access = segments[""] | segments.get(client_id, {})
-        shut: dict[str, Access] = {venue: each for venue, each in access.items() if each is not Access.OPEN}
+        both = [*segments[""].items(), *segments.get(client_id, {}).items()]
+        strictest = dict(sorted(both, key=lambda pair: list(Access).index(pair[1])))
+        shut: dict[str, Access] = {venue: each for venue, each in strictest.items() if each is not Access.OPEN}
         own_limits = RiskLimits(**limits[""] | limits.get(client_id, {}))
         return Profile(plans[client_id], own_limits, shut, client_id in without_ddpi)
 

@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 from backoffice.archive import online, records, volumes
 from backoffice.archive.models import Volume
-from backoffice.archive.sealing import Progress, one_at_a_time
+from backoffice.archive.sealing import one_at_a_time
 from backoffice.archive.vault import ArchiveError, Vault, vault
 from backoffice.models import StepRun
+from common.progress import Progress, quietly
 
 MOST_A_DAY = 1000
 
@@ -25,7 +26,7 @@ class Difference(NamedTuple):
         return f"Order {self.order_id}: a sealed record of {self.day} ({what}) has been altered or removed in Postgres."
 
 
-def verify(head: str = "", progress: Progress = lambda done, total: None) -> list[str]:
+def verify(head: str = "", progress: Progress = quietly) -> list[str]:
     """Each problem is a sentence. `head` is a volume's hash, kept somewhere else, that the chain must still hold."""
     store, noted = vault(), {volume.number: volume for volume in Volume.objects.all()}
     sizes = store.sizes()

@@ -1,5 +1,6 @@
 """A date's partitions in Postgres. Orders, events and messages go by the order's date, and trades by their own."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import date
 
@@ -27,6 +28,10 @@ _RESOLUTIONS = """(
         action, "by", approved_by, reason, at
     FROM reconciliation_resolution JOIN reconciliation_break ON id = resolved_id WHERE day = {}
 ) resolutions"""
+_NEAR = {
+    "trade": " AND client_id = {client_id}",
+    "drop_copy": " AND trade_date = {day} AND exchange = {exchange} AND token = {token}",
+}
 _LINES = """
     SELECT order_id, '{{"order_id":' || order_id || ',"table":"' || {name} || '","row":' || row_to_json(each) || '}}'
     FROM (SELECT {columns} FROM {partition} {where}) each
@@ -70,12 +75,25 @@ def counts(day: date) -> dict[str, int]:
     return found
 
 
+def _filters(day: date, order_id: int | None) -> dict[str, sql.Composable]:
+    """Fills have no index by order, which every trade would pay for. Those by client and by instrument serve."""
+    if order_id is None:
+        return defaultdict(lambda: sql.SQL(""))
+    own = sql.SQL("WHERE order_id = {}").format(order_id)
+    order = Order.objects.filter(pk=order_id).values("client_id", "exchange", "token").first()
+    near = {name: own + sql.SQL(more).format(day=day, **order) for name, more in _NEAR.items()} if order else {}
+    return defaultdict(lambda: own, near)
+
+
 def lines(day: date, wanted: Columns, order_id: int | None = None) -> Iterator[Line]:
     """All of one moment. Call it in a transaction, or Postgres copies the whole result aside first."""
-    where = sql.SQL("" if order_id is None else "WHERE order_id = {}").format(order_id)
+    filters = _filters(day, order_id)
     queries = [
         sql.SQL(_LINES).format(
-            name=name, columns=sql.SQL(", ").join(map(sql.Identifier, wanted[name])), partition=partition, where=where
+            name=name,
+            columns=sql.SQL(", ").join(map(sql.Identifier, wanted[name])),
+            partition=partition,
+            where=filters[name],
         )
         for name, partition in _sources(day).items()
     ]

@@ -4,24 +4,24 @@ from datetime import date, timedelta
 
 from django.conf import settings
 from django.db import OperationalError, connection
-from django.db.models import Q
 from psycopg import errors
 
 from backoffice.archive import checking, online
 from backoffice.archive.models import Drop, Volume
-from backoffice.archive.sealing import Progress, one_at_a_time
+from backoffice.archive.sealing import one_at_a_time
 from backoffice.archive.vault import ArchiveError, Vault, vault
+from common.progress import Progress, quietly
 from orders import unposted
 from orders.models import Order
 from orders.numbering import IDS_PER_DAY, id_before_first
-from orders.states import FINAL
+from orders.selectors import UNFINISHED
 from reconciliation.models import Break, SettlementPrice
 
 # A drop needs its parent table to itself for an instant, and orders queue behind it while it waits.
 LOCK_WAIT_MS = 250
 
 
-def drop_old(day: date, progress: Progress = lambda done, total: None) -> str:
+def drop_old(day: date, progress: Progress = quietly) -> str:
     """Raises `ArchiveError` for a date whose archive does not verify, and keeps it."""
     first_kept = day - timedelta(days=settings.DAYS_ONLINE)
     old = [each for each in online.days() if each < first_kept]
@@ -38,12 +38,11 @@ def drop_old(day: date, progress: Progress = lambda done, total: None) -> str:
 
 def _still_needed(day: date) -> str:
     first = id_before_first(day)
-    unfinished = ~Q(state__in=FINAL) | Q(held_quantity__gt=0)
     if not unposted.is_settled(day) or day >= (unposted.oldest_needed() or date.max):
         return "it is not wholly settled"
     if not Volume.objects.filter(day=day).exists():
         return "it is not sealed yet"
-    if Order.objects.filter(unfinished, order_id__range=(first, first + IDS_PER_DAY - 1)).exists():
+    if Order.objects.filter(UNFINISHED, order_id__range=(first, first + IDS_PER_DAY - 1)).exists():
         return "it has an unfinished order"
     if Break.objects.filter(day=day, closed_at=None).exists():
         return "it has an open break"

@@ -1,28 +1,22 @@
 """Sealing a day, and whatever has been added to earlier days since they were sealed."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from datetime import date
-
-from django.db import connection, transaction
 
 from backoffice.archive import online, records, volumes
 from backoffice.archive.models import Volume
 from backoffice.archive.vault import ArchiveError, Vault, vault
+from common.postgres import locks
+from common.progress import Progress, quietly
 
-Progress = Callable[[int, int], None]
 
-
-@contextmanager
-def one_at_a_time() -> Iterator[None]:
+def one_at_a_time() -> AbstractContextManager[None]:
     """A transaction in which nobody else seals or drops."""
-    with transaction.atomic(), connection.cursor() as cursor:
-        cursor.execute("SELECT pg_advisory_xact_lock(hashtext('archive'), 0)")
-        yield
+    return locks.one_at_a_time("archive")
 
 
-def seal(day: date, progress: Progress = lambda done, total: None) -> str:
+def seal(day: date, progress: Progress = quietly) -> str:
     """A day with no records gets a volume too, so that its absence is on record."""
     store, days = vault(), [*(each for each in online.days() if each < day), day]
     for done, each in enumerate(days):

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Mapping
 from datetime import date, timedelta
 
 import msgspec
-from django.db import connection, transaction
+from django.db import transaction
 from django.db.models import Max, Q
 from django.db.models.functions import Now
 from msgspec.structs import asdict, replace
@@ -18,6 +18,7 @@ from backoffice.closing.restating import Given, Restated, Stored, Workings, deco
 from backoffice.figures import BilledTrade, Origin, decode_day
 from backoffice.models import Closing, ContractNote, State, StepRun
 from backoffice.steps import ISSUE_NOTES, RECORD_MARGINS
+from common.postgres.locks import one_at_a_time
 from ledger.charges.rates import Plan
 from ledger.charges.selectors import plans_of
 from ledger.selectors import balances_of
@@ -176,10 +177,9 @@ def _square_offs(trades: Collection[Trade]) -> set[int]:
     return set(orders.filter(tag=square_off.TAG, key__startswith=OWN_KEY_PREFIX).values_list("order_id", flat=True))
 
 
+@one_at_a_time("contract note numbers")
 def _post(results: Mapping[str, Restated], in_force: Mapping[tuple[str, date], ContractNote]) -> None:
     """Numbers are taken in the commit that uses them, one commit at a time, and so have no gaps."""
-    with connection.cursor() as cursor:
-        cursor.execute("SELECT pg_advisory_xact_lock(hashtext('contract note numbers'), 0)")
     serials: dict[int, int] = {}
     notes: dict[str, ContractNote] = {}
     for client_id, result in results.items():

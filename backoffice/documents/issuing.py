@@ -4,7 +4,7 @@ import logging
 import os
 import time
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import date
 from hashlib import sha256
@@ -27,6 +27,7 @@ from common.errors import ApiError
 from common.money import grouped
 from common.outbox import mail
 from common.outbox.models import Message
+from common.progress import Progress
 
 if TYPE_CHECKING:
     from backoffice.documents.press import Press
@@ -36,7 +37,7 @@ logger = logging.getLogger(__name__)
 BATCH = 25
 
 
-def issue(day: date, progress: Callable[[int, int], None]) -> str:
+def issue(day: date, progress: Progress) -> str:
     """Whatever their dates, since a corrected or held-back note comes after its own day has closed."""
     last = ContractNote.objects.aggregate(last=Max("id"))["last"] or 0
     pending = _pending().filter(id__lte=last)

@@ -6,7 +6,7 @@ What is held comes from the bank's and the clearing corporations' files, never f
 import csv
 import gzip
 import hashlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from datetime import date
 from tempfile import TemporaryFile
 
@@ -20,6 +20,7 @@ from backoffice.reports.formats import money_text
 from backoffice.reports.models import CoverProof
 from common.errors import ApiError, InputError
 from common.money import rupees_text
+from common.progress import Progress
 from ledger import services
 from ledger.models import Book, Entry
 from ledger.services import Posting
@@ -46,7 +47,7 @@ _BALANCES = """
 """
 
 
-def prove(day: date, progress: Callable[[int, int], None]) -> str:
+def prove(day: date, progress: Progress) -> str:
     """A proof, once made, stands."""
     proof = CoverProof.objects.filter(day=day).first() or _make(day)
     progress(1, 1)

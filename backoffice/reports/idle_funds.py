@@ -5,7 +5,7 @@ Each return is a withdrawal like any other, which the RMS checks and blocks and 
 
 import asyncio
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from datetime import date, timedelta
 
 from django.conf import settings
@@ -20,6 +20,7 @@ from common.errors import ApiError
 from common.money import divide_up, grouped, rupees_text
 from common.outbox import mail
 from common.outbox.models import Message
+from common.progress import Progress
 from ledger.models import Balance, Leg
 from marketdata.selectors import trading_days
 from orders import selectors, services
@@ -53,7 +54,7 @@ def returnable_paise(standing: Standing) -> int:
     return max(0, min(standing.withdrawable, standing.cash - kept))
 
 
-def return_idle(day: date, progress: Callable[[int, int], None]) -> str:
+def return_idle(day: date, progress: Progress) -> str:
     if not settings.RETURN_IDLE_FUNDS:
         return "Idle funds are not returned: KITE_RETURN_IDLE_FUNDS is off."
     if (month := month_settled_on(day)) is None:

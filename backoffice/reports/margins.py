@@ -1,7 +1,7 @@
 """Each night's margin statements, and the shortfalls among them."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from datetime import date, timedelta
 from typing import NamedTuple
 
@@ -15,6 +15,7 @@ from backoffice.reports.models import MarginStatement
 from backoffice.reports.standing import Standing, standings
 from backoffice.reports.table import Column, Kind, Period, Report
 from common.money import PAISE_PER_RUPEE, grouped, rupees_text
+from common.progress import Progress
 from ledger.models import Leg
 from ledger.selectors import balances_of
 from marketdata.selectors import trading_days
@@ -64,7 +65,7 @@ def penalty_paise(worst: Moment, *, days_running: int, days_in_month: int) -> in
     return (worst.shortfall * rate + 5000) // 10_000
 
 
-def record(day: date, progress: Callable[[int, int], None]) -> str:
+def record(day: date, progress: Progress) -> str:
     """For each day that a client has had closed, or worked out again, since its statement was last made."""
     awaiting = Closing.objects.filter(awaits_statement=True)
     total, done = awaiting.count(), 0

@@ -22,7 +22,7 @@ from backoffice.models import StepRun
 from common.clock import midnight_us
 from common.errors import UnavailableError
 from orders.gateway.models import FixMessage
-from orders.models import Order, OrderEvent, Partition, Trade
+from orders.models import DropCopy, Order, OrderEvent, Partition, Trade
 from orders.numbering import IDS_PER_DAY, date_of, id_before_first
 from reconciliation.models import Action, Break, Kind
 from reconciliation.resolutions import resolve
@@ -112,6 +112,19 @@ def test_the_story_is_the_same_from_postgres_and_from_one_block_of_the_archive(f
 def test_an_order_that_never_was_is_said_to_be_unknown(order_id):
     with pytest.raises(CommandError, match="There is no order"):
         audit(order_id)
+
+
+def test_a_story_does_not_read_the_days_other_fills():
+    filled(FIRST)
+    for model in (Trade, DropCopy):
+        others = ({"trade_number": str(n), "token": n, "client_id": f"C{n}"} for n in range(2, 2000))
+        model.objects.bulk_create(row(model, trade_date=MONDAY, quantity=1, **each) for each in others)
+    read = "SELECT sum(seq_tup_read + idx_tup_fetch) FROM pg_stat_xact_user_tables WHERE relname ~ '(trade|copy)_2027'"
+    with connection.cursor() as cursor:
+        cursor.execute("ANALYZE orders_trade, orders_dropcopy")
+        before = cursor.execute(read).fetchone()[0]
+        assert len(story(FIRST)["trades"]) == 1
+        assert cursor.execute(read).fetchone()[0] - before < 50
 
 
 def test_a_request_with_no_message_is_pointed_out():

@@ -10,6 +10,7 @@ from backoffice.archive import retention, sealing
 from backoffice.models import ContractNote
 from backoffice.settlement import settle
 from common.errors import InputError
+from common.progress import quietly
 from ledger.models import Book
 from ledger.selectors import balances_of
 from ledger.services import debit, deposit
@@ -35,10 +36,6 @@ from tests.reconciliation.street import (
 )
 
 STAFF = {"by": "Staff 1", "approved_by": "Staff 2", "reason": "The exchange confirms it."}
-
-
-def quietly(done, total):
-    pass
 
 
 def changed(at, **terms):

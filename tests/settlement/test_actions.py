@@ -84,6 +84,26 @@ def test_adjusted_contracts_need_the_same_margin_until_their_own_rates_come(book
     assert books.portfolio().margins.blocked_paise == pytest.approx(before, rel=0.03)
 
 
+def test_a_mistyped_action_can_be_called_off_until_it_is_applied(books):
+    enter("split", "1:50")
+    assert "a split of 1 into 50" in call_command("call_off_action", "BSE:INFY", str(TUESDAY))
+    enter("split", "1:5")
+    books.publish()
+    books.settle()
+    for ex_date, cause in ((TUESDAY, "has taken effect"), (WEDNESDAY, "has no action")):
+        with pytest.raises(CommandError, match=cause):
+            call_command("call_off_action", "NSE:INFY", str(ex_date))
+    assert books.shares() == [(500, 140_000)]
+
+
+def test_an_action_entered_before_another_was_applied_starts_from_the_adjusted_lot(books):
+    enter("split", "1:5"), enter("dividend", "40", WEDNESDAY)
+    books.trade(400, 1500, FUTURE)
+    books.close()
+    books.close({FUTURE: 300, SHARE: 300})
+    assert (books.lots(), Instrument.objects.get(symbol=FUTURE[1]).lot_size) == ({FUTURE[1]: 2000}, 2000)
+
+
 def test_a_trade_booked_late_is_split_too(books):
     enter("split", "1:5")
     books.close()

@@ -8,16 +8,13 @@ from backoffice import settlement
 from backoffice.reports import margins
 from backoffice.reports.models import MarginStatement
 from common.errors import InputError
+from common.progress import quietly
 from ledger.models import Book
 from ledger.services import Posting, debit, post
 from marketdata.models import Holiday
 from reconciliation.models import Action, Break, Obligation, SettlementPrice
 from reconciliation.resolutions import resolve
 from tests.settlement.books import CLIENT, FUTURE, MONDAY, OTHER, THURSDAY, TUESDAY, WEDNESDAY
-
-
-def quietly(done, total):
-    pass
 
 
 def shut(day, *venues):

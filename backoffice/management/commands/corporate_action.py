@@ -12,7 +12,7 @@ _RATIO = re.compile(r"([0-9]{1,5}):([0-9]{1,5})")
 _RUPEES = re.compile(r"([0-9]{1,7})(?:\.([0-9]{1,2}))?")
 
 
-def _share(text: str) -> tuple[str, str]:
+def share_name(text: str) -> tuple[str, str]:
     exchange, colon, symbol = text.upper().partition(":")
     if not colon:
         raise ArgumentTypeError(f"{text!r} is not of the form NSE:INFY")
@@ -24,7 +24,7 @@ class Command(BaseCommand):
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("kind", choices=Kind.values)
-        parser.add_argument("share", type=_share, help="such as NSE:INFY")
+        parser.add_argument("share", type=share_name, help="such as NSE:INFY")
         parser.add_argument("terms", help="a split: OLD:NEW shares. A bonus: GIVEN:HELD. A dividend: rupees a share")
         parser.add_argument("ex_date", type=date.fromisoformat, help="YYYY-MM-DD")
 

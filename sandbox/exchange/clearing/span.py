@@ -98,7 +98,7 @@ def _risk(contract: Instrument, spot: float, years: float) -> str:
 def _definition(first_id: int, family: list[Instrument], spot: float) -> str:
     code, expiries = _code(family[0]), list(dict.fromkeys(each.expiry for each in family))
     links = [
-        _tag("pfLink", _tag("pfId", first_id + place), _tag("pfCode", code), _tag("pfType", kind))
+        _tag("pfLink", _tag("exch", "NSE"), _tag("pfId", first_id + place), _tag("pfCode", code), _tag("pfType", kind))
         for place, kind in enumerate(("PHY", "FUT", "OOP"))
     ]
     tier = _tag("tier", _tag("tn", 1), _expiry(expiries[0], "sPe"), _expiry(expiries[-1], "ePe"))
