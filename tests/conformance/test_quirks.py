@@ -35,6 +35,11 @@ def test_every_error_has_the_envelope_and_an_error_status(stack, trader, server)
         assert reply.json().keys() >= {"status", "data", "message", "error_type"}
 
 
+def test_a_url_too_long_to_parse_is_refused_in_the_envelope(trader):
+    reply = trader.call("GET", "/instruments/lookup", params={"i": ["NSE:INFY"] * 6000})
+    assert (reply.status_code, reply.json()["error_type"]) == (400, "InputException")
+
+
 def test_nothing_is_an_empty_list(trader):
     for path in ("/orders", "/trades", "/gtt/triggers", "/alerts", "/history/trades"):
         assert trader.get(path) in ([], {"trades": [], "next": None})
