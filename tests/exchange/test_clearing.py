@@ -1,8 +1,11 @@
+from datetime import date
 from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
 
+from risk.loading import load_reference
+from risk.models import RiskArray
 from sandbox.exchange.errors import ExchangeError
 
 BUY, SELL = "1", "2"
@@ -155,3 +158,20 @@ def test_a_split_rebases_prices_holdings_and_contracts(exchange, member, market)
     assert {row["NewBrdLotQty"] for row in prices.values()} == {"1000"}
     market.reset()
     assert "INFY27JAN584CE" not in market.instruments_csv()
+
+
+def test_a_commodity_lot_is_known_by_its_symbol_even_if_the_listing_has_no_name(exchange, member, market):
+    named = {"exchange": "MCX", "symbol": "GOLDM27FEBFUT", "name": "", "instrument_type": "FUT", "segment": "MCX-FUT"}
+    terms = {"token": 263, "tick": 100, "lot_size": 1, "expiry": "2027-02-05", "last_price": 13_000_000}
+    market.load_instruments([named | terms])
+    trade(member, market, "MCX:GOLDM27FEBFUT", BUY, 1, "130000")
+    trade(member, market, "MCX:GOLDM27FEBFUT", SELL, 1, "130007")
+    market.close()
+    assert exchange.clearing("Obligation_MCX_CO_M1_*")[-1]["NetAmt"] == "70.00"
+
+
+def test_the_broker_can_load_the_next_days_files(market, db):
+    folder = Path(market.close()["clearing_folder"])
+    for kind, name in (("var", "C_VAR1_05012027_1.DAT"), ("span", "nsccl.20270105.i1.spn"), ("bands", "sec_list.csv")):
+        load_reference(kind, folder / name, date(2027, 1, 5), announce=False)
+    assert RiskArray.objects.filter(underlying="NIFTY", kind="FUT").count() == 3

@@ -5,6 +5,7 @@ from django.core.management import CommandError, call_command
 
 from backoffice import corporate
 from common.corporate import Rebase
+from marketdata.candles.models import Candle
 from marketdata.models import Instrument
 from orders.notifications.models import Notification
 from orders.records import Pledging
@@ -21,6 +22,8 @@ def test_a_bonus_adjusts_holdings_pledges_and_contracts_and_pays_for_the_fractio
     books.write(books.fill(1, 1500), books.fill(400, 1490, FUTURE), books.fill(-400, 110, CALL))
     books.adjust(Pledging(*SHARE, 40, 0))
     collateral = books.portfolio().assets.collateral_paise
+    prices = dict.fromkeys(("open", "high", "low", "close"), 150_000) | {"volume": 10, "open_interest": 0}
+    Candle.objects.create(instrument=Instrument.objects.get(exchange="BSE"), minutes=1, start_s=0, **prices)
     books.publish()
     for _ in range(2):
         books.settle()
@@ -36,6 +39,7 @@ def test_a_bonus_adjusts_holdings_pledges_and_contracts_and_pays_for_the_fractio
         ("INFY27JAN933.35CE", 600, 514),
         ("INFY27JAN1066.65PE", 600, 770),
     ]
+    assert Candle.objects.values_list("close", "volume").get() == (100_000, 15)
     (told,) = Notification.objects.all()
     assert "Your 101 shares become 151" in told.body
     books.begin(TUESDAY)

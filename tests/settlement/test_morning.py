@@ -1,9 +1,15 @@
-from datetime import timedelta
+from datetime import time, timedelta
 
 import pytest
+from django.utils import timezone
 
-from backoffice import morning
+from backoffice import morning, pipeline
+from backoffice.archive import online
+from backoffice.models import State, StepRun
+from backoffice.steps import STEPS
 from common.errors import ApiError
+from common.hours import moment_us
+from orders.commands import Situation
 from risk.models import SpanUnderlying, VarRate
 from tests.settlement.books import ISIN, MONDAY, TUESDAY
 
@@ -47,3 +53,18 @@ def test_only_span_rows_that_were_replaced_long_ago_are_pruned(inbox):
         )
     run(morning.load_next_day)
     assert [(row.underlying, (MONDAY - row.since).days) for row in SpanUnderlying.objects.order_by("pk")] == ages[1:]
+
+
+def test_beat_repeats_last_nights_check_once_at_half_past_eight(inbox, monkeypatch):
+    def is_due_at(*hour_and_minute):
+        now = Situation(moment_us(TUESDAY, time(*hour_and_minute)), TUESDAY, {}, set(), None, [], 0, 0)
+        monkeypatch.setattr(pipeline, "situation", lambda: now)
+        return pipeline.is_due()
+
+    monkeypatch.setattr(online, "days", lambda: [MONDAY])
+    last_night = timezone.now() - timedelta(hours=8)
+    for step in STEPS:
+        StepRun.objects.create(day=MONDAY, name=step.name, state=State.DONE, started_at=last_night, ended_at=last_night)
+    assert (is_due_at(8, 29), is_due_at(8, 31)) == (False, True)
+    StepRun.objects.filter(state=State.WAITING).update(state=State.DONE, ended_at=timezone.now())
+    assert not is_due_at(8, 32)

@@ -3,8 +3,10 @@
 from datetime import date
 
 import pytest
+from django.db.models.functions import Now
 
 from backoffice import settlement
+from backoffice.models import State, StepRun
 from backoffice.reports import margins
 from backoffice.reports.models import MarginStatement
 from common.errors import InputError
@@ -12,8 +14,11 @@ from common.progress import quietly
 from ledger.models import Book
 from ledger.services import Posting, debit, post
 from marketdata.models import Holiday
+from orders.models import Order
+from orders.records import OWN_KEY_PREFIX
 from reconciliation.models import Action, Break, Obligation, SettlementPrice
 from reconciliation.resolutions import resolve
+from tests.archive.test_archive import row
 from tests.settlement.books import CLIENT, FUTURE, MONDAY, OTHER, THURSDAY, TUESDAY, WEDNESDAY
 
 
@@ -120,3 +125,25 @@ def test_margin_statements_are_remade_as_if_a_corrected_trade_had_been_right(boo
     books.amend(wrong, quantity=20)
     margins.record(THURSDAY, quietly)
     assert (statements(CLIENT), len(statements(OTHER))) == (statements(OTHER), 3)
+
+
+def test_a_fill_after_its_day_was_settled_has_the_day_reconciled_again(books):
+    books.publish()
+    books.settle()
+    StepRun.objects.create(day=MONDAY, name="reconcile_day", state=State.DONE, started_at=Now())
+    books.settle()
+    assert StepRun.objects.get().state == State.DONE
+    books.trade(10, 1500)
+    books.settle()
+    assert StepRun.objects.get().state == State.WAITING
+
+
+def test_a_forced_square_off_is_charged_once_however_it_fills_and_a_clients_own_tag_is_not(books):
+    bought, forced = books.fill(10, 1500, product="MIS"), books.fill(-4, 1500, product="MIS", order=9)
+    books.write(bought, forced, books.fill(-5, 1500, product="MIS", order=9))
+    for trade, key in ((bought, "mine"), (forced, f"{OWN_KEY_PREFIX}1")):
+        row(Order, order_id=trade.order_id, client_id=CLIENT, tag="square-off", key=key, state="COMPLETE").save()
+    books.close()
+    books.trade(-1, 1500, product="MIS", day=MONDAY, order=9)
+    books.settle(MONDAY)
+    assert [entry for entry in books.entries() if entry[0] == "square_off"] == [("square_off", -59)]
