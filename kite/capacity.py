@@ -23,8 +23,8 @@ PASSWORD_PATHS = {
     "/auth/password/reset/confirm",
     "/auth/recovery-codes",
     "/auth/totp",
-    "/connect/login",
 }
+PASSWORD_PAGES = "/connect/"  # an app's login, and the authorisation of a sale
 
 _ORDERS = Gate("orders", running=20_000, waiting=0)
 _READS = Gate("reads", running=128, waiting=2000)
@@ -41,7 +41,7 @@ def gate_for(request: Request, is_hot: bool) -> Gate:
     method = request.scope["method"]
     if is_hot:
         return _READS if method == "GET" else _ORDERS
-    if method == "POST" and request.scope["path"] in PASSWORD_PATHS:
+    if method == "POST" and ((path := request.scope["path"]) in PASSWORD_PATHS or path.startswith(PASSWORD_PAGES)):
         _take_share_of_logins(caller_of(request).address)
         return _LOGINS
     return _STAFF if request.scope["path"].startswith(CONSOLE) else _OTHERS

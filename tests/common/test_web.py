@@ -115,6 +115,14 @@ def test_a_flood_of_sign_ins_from_one_site_leaves_room_for_others(monkeypatch):
     assert sign_in("2001:db8:2::1") is sign_in("203.0.113.9")
 
 
+@pytest.mark.parametrize("path", ["/connect/login", "/connect/portfolio/authorise/holdings/key/request"])
+def test_a_page_that_checks_a_password_waits_among_the_sign_ins(path):
+    def gate(path):
+        return gate_for(Request({"method": "POST", "path": path, "client": ("127.0.0.1", 1)}, {}, b""), False)
+
+    assert gate(path) is gate("/auth/login")
+
+
 async def test_django_gets_a_chunked_body_whole_and_no_header_in_disguise():
     def django(environ, start_response):
         start_response("200 OK", [])

@@ -27,6 +27,7 @@ def run(command, folder, **variables):
         ([*KITE, "rms"], {}, "KITE_SECRET_KEY"),
         ([*KITE, "rms"], STRONG | {"KITE_SECRET_KEY": "change-me-please-" * 4}, "KITE_SECRET_KEY must"),
         ([*KITE, "gateway"], STRONG | {"KITE_ENCRYPTION_KEYS": "A" * 43 + "="}, "KITE_ENCRYPTION_KEYS must"),
+        ([*KITE, "gateway"], STRONG, "Set KITE_FIX_LINES"),
         ([*KITE, "feed"], STRONG | {"KITE_PAYMENT_SECRET": "secret"}, "KITE_PAYMENT_SECRET must"),
         ([sys.executable, "-c", "import kite.asgi"], {}, "KITE_SECRET_KEY"),
         (

@@ -1,6 +1,7 @@
 from typing import Any
 
-from django.core.management.base import BaseCommand
+from django.conf import settings
+from django.core.management.base import BaseCommand, CommandError
 
 from common import process
 from orders.gateway import server
@@ -11,4 +12,6 @@ class Command(BaseCommand):
     requires_system_checks = []
 
     def handle(self, *args: Any, **options: Any) -> None:
+        if not settings.FIX_LINES:
+            raise CommandError("Set KITE_FIX_LINES to the exchange's FIX sessions.")
         process.serve(server.run())
