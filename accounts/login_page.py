@@ -19,7 +19,7 @@ from common.web import envelope
 from common.web.drf import error_response
 
 MAX_REDIRECT_PARAMS_BYTES = 2000
-POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; base-uri 'none'; frame-ancestors 'none'"
+POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src 'self' data:; base-uri 'none'; frame-ancestors 'none'"
 
 
 class LinkForm(forms.Form):
@@ -101,6 +101,9 @@ def _read_link(query: QueryDict) -> tuple[App, list[tuple[str, str]]]:
 
 
 def _page(request: HttpRequest, status: int, **context: Any) -> HttpResponse:
-    response = render(request, "accounts/login.html", context | {"broker": broker().name}, status=status)
+    firm = broker()
+    response = render(
+        request, "accounts/login.html", context | {"broker": firm.name, "has_logo": bool(firm.logo)}, status=status
+    )
     response.headers["Content-Security-Policy"] = POLICY
     return response

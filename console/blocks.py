@@ -31,7 +31,7 @@ class Button(msgspec.Struct, tag=True):
     tone: Tone = ""
 
 
-Value = str | int | Cell | Button | None
+Value = str | bool | int | Cell | Button | None
 
 
 class Table(msgspec.Struct, tag=True):
@@ -45,8 +45,12 @@ class Table(msgspec.Struct, tag=True):
 
 class Facts(msgspec.Struct, tag=True):
     title: str
-    items: Mapping[str, Value]
+    items: Mapping[str, Value] | Sequence[tuple[str, Value]]
     is_half: bool = False
+
+    def __post_init__(self) -> None:
+        """Postgres keeps the order of a list, and not of an object's keys."""
+        self.items = list(dict(self.items).items())
 
 
 class Tile(msgspec.Struct):

@@ -109,6 +109,7 @@ class Site(UnfoldAdminSite):  # type: ignore[misc]
             "site_title": firm.name,
             "site_header": firm.name,
             "site_subheader": "Staff console",
+            "site_icon": "/broker/logo" if firm.logo else None,
             "site_symbol": "monitoring",
             "site_url": None,
             "environment": ["Sandbox", "warning"] if settings.SANDBOX else None,

@@ -2,15 +2,11 @@
 
 import argparse
 import json
-import os
-import tempfile
 from datetime import timedelta
-from pathlib import Path
 
-import django
 import uvloop
 
-from sandbox.demo.background import environment_for, started
+from benchmarks.stack import demo_with_django
 
 TARGET_MS = 300
 TARGET_METRICS_PERCENT = 3
@@ -28,16 +24,7 @@ def main(argv: list[str]) -> int:
     if min(accounts, orders, options.rate) < 100:
         parser.error("each size must be at least 100")
 
-    # The made-up days were never traded, so the end of day must not try to close them.
-    variables = {"KITE_AUTOMATIC_EOD": "0"}
-    with (
-        tempfile.TemporaryDirectory(prefix="kite-bench-") as folder,
-        started(Path(folder), "--still", variables=variables) as stack,
-    ):
-        environment = environment_for(stack.folder) | {"DJANGO_SETTINGS_MODULE": "kite.settings"}
-        os.environ.clear()
-        os.environ.update(environment)
-        django.setup()
+    with demo_with_django() as stack:
         from benchmarks import large  # noqa: PLC0415 - these need Django to know the demo's servers
         from benchmarks.admin import metrics, pages, stock  # noqa: PLC0415
         from orders.selectors import trading_date  # noqa: PLC0415
@@ -58,6 +45,8 @@ def main(argv: list[str]) -> int:
     ours, theirs = (sum(times) for times in zip(*compared.values(), strict=True))
     summary = {
         "ratio": round(theirs / ours, 1),
+        "ours_ms": round(ours),
+        "stock_ms": round(theirs),
         "accounts": accounts,
         "orders": orders,
         "pages": len(after),

@@ -9,7 +9,7 @@ from common.money import rupees_text
 from common.venues import price_scale
 from console.blocks import Block, Button, Facts, Notice, Page, Table, Tile, Tiles, Tone, Value, money, url, when
 from console.control.operations import OPERATIONS
-from console.control.roles import ALL_STAFF, Role
+from console.control.roles import ALL_STAFF
 from console.desk.books import ORDER_COLUMNS, order_cells
 from console.desk.controls import SetAppLimits
 from console.desk.dealing import CancelInBulk, SquareOff
@@ -27,8 +27,8 @@ from risk.selectors import profiles_of
 
 LATEST_ORDERS = 20
 MOST_OPEN_ORDERS = 100
-OPERATIONS_OFFERED = ("place-order", "block-client", "edit-client", "bank-account", "invite-client", "manual-entry")
-LISTS_OFFERED = ("orders", "trades", "ledger", "log")
+OPERATIONS_OFFERED = ("place-order", "block-client", "edit-client", "bank-account", "set-plan", "invite-client")
+LISTS_OFFERED = ("orders", "trades", "ledger", "contract-notes", "log")
 
 
 @site.page("clients/<str:client_id>/", "client", roles=ALL_STAFF)
@@ -64,14 +64,10 @@ def _buttons(client_id: str) -> Iterator[Button]:
     yield CancelInBulk.button("Cancel all", clients=client_id)
     yield SquareOff.button("Square off", clients=client_id)
     yield from (OPERATIONS[name].button(client=client_id) for name in OPERATIONS_OFFERED)
+    yield OPERATIONS["manual-entry"].button(credit_client=client_id)
     for name in LISTS_OFFERED:
-        yield Button(
-            f"All {name}" if name.endswith("s") else name.title(), url(name, q=client_id), _roles(name), "quiet"
-        )
-
-
-def _roles(name: str) -> tuple[Role, ...]:
-    return tuple(site.routes[name].roles or ())
+        _, roles, _, menu = site.routes[name]
+        yield Button(menu.title if menu else name, url(name, q=client_id), tuple(roles or ()), "quiet")
 
 
 def _warnings(client: Client, *, is_killed: bool, segments: Mapping[str, str]) -> Iterator[Notice]:

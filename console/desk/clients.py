@@ -7,7 +7,8 @@ from django.db.models import QuerySet
 from django.db.models.functions import Lower
 
 from accounts.models import NAME_KEY, PHONE_DIGITS, PHONE_KEY, Client, User
-from console.blocks import Value, client_link
+from console.blocks import Button, Value, client_link
+from console.control.operations import OPERATIONS
 from console.control.roles import ALL_STAFF
 from console.records import Records
 from console.site import Menu
@@ -26,6 +27,9 @@ class Clients(Records[Client]):
 
     def rows(self) -> QuerySet[Client]:
         return Client.objects.select_related("user").only("name", "phone", "segments", "user__email")
+
+    def buttons(self) -> Sequence[Button]:
+        return [OPERATIONS["open-account"].button()]
 
     def search(self, rows: QuerySet[Client], text: str) -> QuerySet[Client]:
         """Each way of matching is a bounded walk of one index. Joined by OR, they would scan the table."""

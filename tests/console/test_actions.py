@@ -4,16 +4,22 @@ from threading import Barrier
 from uuid import uuid4
 
 import pytest
+from django.core.files.uploadedfile import SimpleUploadedFile
 from django.db import IntegrityError, connection, transaction
 from django.utils import timezone
+from django.utils.datastructures import MultiValueDict
 
 from accounts.models import App, User
-from console.control import actions
+from common.errors import InputError, UnavailableError
+from console.control import actions, uploads
 from console.control.operations import OPERATIONS
 from console.control.roles import AUDITOR, DEALER, FINANCE, RISK, SUPPORT
 from console.desk import rules
 from console.models import Action, Entry, Staff
 from console.onboarding import open_account
+from orders.commands import Done
+from orders.rms import client
+from orders.rms.client import OutcomeUnknownError
 from orders.selectors import trading_date
 from risk.selectors import profiles_of
 from tests.console.support import action_of, do, hire, sign_in, step, submit
@@ -200,3 +206,36 @@ def test_junk_in_any_form_is_never_a_server_error(junk):
         fields = dict.fromkeys(kind.base_fields, junk)
         assert submit(boss, name, **fields).status_code in (302, 400), name
         assert boss.get(f"/admin/do/{name}/", fields).status_code in (200, 400, 404), name
+
+
+def test_an_order_whose_outcome_is_unknown_is_sent_again_under_the_same_key(monkeypatch):
+    open_account(client_id="AB1", name="Test Client", cash_paise=0, with_password=False)
+    dealer, keys = sign_in("dev", DEALER), []
+    answers = iter([OutcomeUnknownError(""), UnavailableError("RMS_UNAVAILABLE", "Away."), Done(7)])
+
+    async def ask(request):
+        keys.append(request.key)
+        if isinstance(answer := next(answers), Exception):
+            raise answer
+        return answer
+
+    monkeypatch.setattr(client, "ask", ask)
+    form = {"client": "AB1", "exchange": "NSE", "tradingsymbol": "INFY", "transaction_type": "BUY", "quantity": 1}
+    form |= {"product": "CNC", "order_type": "MARKET", "validity": "DAY", "variety": "regular"}
+    assert submit(dealer, "place-order", **form, price=1500).status_code == 400
+    action = do(dealer, "place-order", **form)
+    states = [step(dealer, action, name).state for name in ("confirm", "resume", "resume", "resume")]
+    assert (states, keys) == (["RUNNING", "RUNNING", "DONE", "DONE"], [action.key] * 3)
+    assert "Order 7 is placed" in dealer.get(action.get_absolute_url()).text
+
+
+def test_an_upload_that_changes_while_it_waits_is_refused(settings, tmp_path):
+    settings.STORAGES = settings.STORAGES | {
+        "default": settings.STORAGES["default"] | {"OPTIONS": {"location": tmp_path}}
+    }
+    kept = uploads.keep(uuid4(), MultiValueDict({"file": [SimpleUploadedFile("a.csv", b"1")]}))
+    with uploads.reopened(kept) as files:
+        assert (files["file"].name, files["file"].read()) == ("a.csv", b"1")
+    (tmp_path / kept[0]["place"]).write_bytes(b"2")
+    with pytest.raises(InputError, match="no longer as it was uploaded"), uploads.reopened(kept):
+        pass

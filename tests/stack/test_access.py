@@ -1,5 +1,6 @@
 """Every route of the product, by every method, as everyone who might come."""
 
+import itertools
 import json
 import re
 from concurrent.futures import ThreadPoolExecutor
@@ -14,7 +15,7 @@ from console.site import site
 from kite.routes import HOT_ROUTES
 from tests.stack.access_rules import EXAMPLES, RULES
 from tests.stack.console import staff_session
-from tests.stack.support import setting, succeed
+from tests.stack.support import eventually, setting, succeed
 
 METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE")
 STATED = {
@@ -107,12 +108,19 @@ def test_each_route_keeps_its_rule(stack, routes, world, trader):
     (console, others), (visitors, owned) = routes, world
     values = {"variety": "regular", "exchange": "NSE", "segment": "equity", "side": "buy", "interval": "day"} | owned
     values |= {"action_id": uuid4(), "client_id": trader.credentials.user_id}
+    # Each serves every route, and limits the rate of sign-ins by itself.
+    servers = itertools.cycle([stack.demo.api, stack.demo.web, stack.demo.ticker.replace("ws", "http", 1)])
     # Enough to change the owner's things, were it let through.
     form = {"name": "Taken", "quantity": 2, "i": "NSE:TCS", "idempotency_key": "taken"}
 
     def call(session, method, route, **options):
         path = EXAMPLES.get(route) or re.sub(r"\{(\w+)\}", lambda name: str(values.get(name[1], 1)), route)
-        return session.request(method, stack.demo.api + path, allow_redirects=False, timeout=60, **options)
+
+        def answered():
+            reply = session.request(method, next(servers) + path, allow_redirects=False, timeout=60, **options)
+            return "Too many logins at once" not in reply.text and [reply]
+
+        return eventually(answered)[0]
 
     def things():
         lists = ("/orders", "/gtt/triggers", "/alerts", "/baskets", "/watchlists")
