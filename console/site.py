@@ -101,7 +101,7 @@ class Site(UnfoldAdminSite):  # type: ignore[misc]
             is_active = request.path == address or (name != "index" and request.path.startswith(address))
             item = {"title": title, "icon": icon, "link": address, "active": is_active, "badge": badges.get(name)}
             groups[section].append(item | {"has_permission": True})
-        return [{"title": section, "items": items, "separator": True} for section, items in groups.items() if items]
+        return [{"title": section, "items": items} for section, items in groups.items() if items]
 
     def extra_context(self, context: dict[str, Any], request: HttpRequest) -> dict[str, Any]:
         firm = broker()

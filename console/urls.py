@@ -2,7 +2,6 @@ from importlib import import_module
 
 from django.urls import path
 
-from console.control import action_pages
 from console.site import site
 
 # Importing a module adds its pages and operations to the site. The menu is in this order.
@@ -27,6 +26,7 @@ _PAGES = (
     "backoffice.pages.firm",
     "backoffice.pages.story",
     "backoffice.pages.jobs",
+    "control.action_pages",
     "control.doors",
     "control.palette",
     "control.staff_pages",
@@ -34,6 +34,6 @@ _PAGES = (
 
 for _name in _PAGES:
     import_module(f"console.{_name}")
-action_pages.add_forms()
+import_module("console.control.action_pages").add_forms()
 
 urlpatterns = [path("admin/", site.urls)]

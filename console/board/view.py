@@ -50,6 +50,7 @@ def point(reading: Reading) -> dict[str, float | None]:
         "acknowledgement99": percentile(reading.acknowledgement, 99),
         "inFlight": _in_flight(reading),
         "cap": _cap(reading),
+        "queued": sum(reading.queued.values()),
         "unknown": reading.unknown,
         "sockets": reading.sockets,
         "slowCloses": reading.slow_closes,

@@ -38,6 +38,7 @@ class Operation(forms.Form):
     roles: ClassVar[Roles]
     approvers: ClassVar[Roles | None] = None  # by default, the same roles
     explanation: ClassVar[str] = ""
+    submit_text: ClassVar[str] = ""  # by default, the title
     tone: ClassVar[Tone] = ""
     # An operation that asks the RMS cannot be rolled back. It is performed outside any transaction, and must be safe
     # to perform again, which `Action.key` makes it.

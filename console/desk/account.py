@@ -66,8 +66,10 @@ def _buttons(client_id: str) -> Iterator[Button]:
     yield from (OPERATIONS[name].button(client=client_id) for name in OPERATIONS_OFFERED)
     yield OPERATIONS["manual-entry"].button(credit_client=client_id)
     for name in LISTS_OFFERED:
-        _, roles, _, menu = site.routes[name]
-        yield Button(menu.title if menu else name, url(name, q=client_id), tuple(roles or ()), "quiet")
+        route = site.routes[name]
+        yield Button(
+            route.menu.title if route.menu else name, url(name, q=client_id), tuple(route.roles or ()), "quiet"
+        )
 
 
 def _warnings(client: Client, *, is_killed: bool, segments: Mapping[str, str]) -> Iterator[Notice]:

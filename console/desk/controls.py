@@ -63,6 +63,7 @@ class SetLimit(Operation):
 class Restrict(Operation):
     roles = (RISK,)
     explanation = "Orders that are already open stay. Cancel them in bulk if they must go."
+    submit_text = "Apply"
     tone = "bad"
 
     def subject(self) -> tuple[str, str]:

@@ -33,7 +33,7 @@ def live(request: StaffRequest) -> Page:
     today, heard = trading_date(), asking.marks()
     limits, marks = rules.limits("", today), [mark for answer in heard.answers for mark in answer.leaders]
     losing = sorted((mark for mark in marks if mark.profit_paise < 0), key=lambda mark: mark.profit_paise)
-    stretched = sorted(marks, key=lambda mark: -mark.margin_percent)
+    stretched = sorted(marks, key=lambda mark: (-mark.margin_percent, -mark.margin_paise))
     halts = [
         Notice(
             f"{row.exchange} is {row.access}.", "bad", Halt.button("Lift", exchange=row.exchange, access=Access.OPEN)

@@ -2,7 +2,7 @@
 
 const BLUE = "#3b82f6", RED = "#ef4444", AMBER = "#f59e0b", TEAL = "#14b8a6", PURPLE = "#a855f7", GREY = "#8b93a1";
 const LANES = [RED, AMBER, BLUE, TEAL, PURPLE];
-// Happenings this close together share a mark, unless the plots are too short for that to be needed.
+// Happenings that are close together share a mark: a plot has room for this many.
 const MARKS_ACROSS = 24;
 const LONGEST_JOINED_S = 3;
 
@@ -11,8 +11,8 @@ const PLOTS = [
   { title: "Orders a second", series: [["orders", "placed", BLUE], ["rejected", "rejected or refused", RED]] },
   { title: "Placement, ms", limit: 100, log: true, series: [["placement50", "p50", BLUE], ["placement99", "p99", AMBER]] },
   { title: "Acknowledgement, ms", log: true, series: [["acknowledgement50", "p50", BLUE], ["acknowledgement99", "p99", AMBER]] },
-  { title: "In flight against the cap", series: [["inFlight", "in flight", BLUE], ["cap", "cap of the level lines", GREY]] },
-  { title: "Lane depths", series: [] },
+  { title: "In flight against the cap", series: [["inFlight", "in flight", BLUE], ["cap", "cap", GREY]] },
+  { title: "Lane depths", byLane: true, series: [["queued", "all", GREY]] },
   { title: "UNKNOWN orders", series: [["unknown", "unknown", RED]] },
   { title: "Prices behind, s", limit: 1.2, series: [["priceAge", "feed to socket", PURPLE]] },
   { title: "Sockets", series: [["sockets", "open", TEAL], ["slowCloses", "slow-reader closes", RED]] },
@@ -93,7 +93,7 @@ function build(plot) {
 
 function draw(plot, now) {
   const lanes = [...new Set(points.flatMap(Object.keys))].filter((key) => key.startsWith("lane ")).sort();
-  const series = plot.series.length ? plot.series : lanes.map((key, at) => [key, key.slice(5), LANES[at % LANES.length]]);
+  const series = [...(plot.byLane ? lanes : []).map((key, at) => [key, key.slice(5), LANES[at % LANES.length]]), ...plot.series];
   plot.chart.data.datasets = series.map(([key, label, colour]) => ({
     label,
     borderColor: colour,
