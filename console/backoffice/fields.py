@@ -3,7 +3,7 @@
 import re
 from datetime import date
 from decimal import Decimal
-from typing import Any
+from typing import Any, TypeAlias
 
 from django import forms
 from django.core.exceptions import ValidationError
@@ -17,6 +17,8 @@ from common.money import PAISE_PER_RUPEE
 _FIGURE = re.compile(r"(-?)₹?((?:\d{1,13}|\d{1,3}(?:,\d{2,3}){0,4},\d{3})(?:\.\d{1,2})?)", re.ASCII)
 EARLIEST, LATEST = date(2000, 1, 1), date(2099, 12, 31)
 MOST_FILES = 60
+
+Upload: TypeAlias = "UploadedFile[Any]"
 
 
 class CountField(forms.IntegerField):
@@ -96,7 +98,7 @@ class _FilesInput(forms.FileInput):
 class FilesField(forms.FileField):
     widget = _FilesInput
 
-    def clean(self, data: Any, initial: Any = None) -> list[UploadedFile]:
+    def clean(self, data: Any, initial: Any = None) -> list[Upload]:
         if len(data) > MOST_FILES:
             raise ValidationError(f"Choose at most {MOST_FILES} files at a time.")
         return [forms.FileField.clean(self, each) for each in data or [None]]

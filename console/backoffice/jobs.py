@@ -13,7 +13,6 @@ from uuid import uuid4
 
 import msgspec
 from django.core.files.storage import default_storage
-from django.core.files.uploadedfile import UploadedFile
 from django.db import connections, transaction
 from django.db.models import F
 from django.db.models.functions import Now
@@ -21,6 +20,7 @@ from django.utils import timezone
 from django.utils.module_loading import import_string
 
 from common.errors import ApiError, InputError
+from console.backoffice.fields import Upload
 from console.backoffice.models import Job
 from console.blocks import Block
 
@@ -50,13 +50,13 @@ class Outcome(NamedTuple):
     keeps_files: bool = False  # for a job that follows this one
 
 
-def start(kind: Kind, *, by: str, files: Mapping[str, UploadedFile] | None = None, **terms: Any) -> Job:
+def start(kind: Job.Kind, *, by: str, files: Mapping[str, Upload] | None = None, **terms: Any) -> Job:
     """A worker gets it once the transaction commits."""
     kept = {part: _keep(file) for part, file in (files or {}).items()}
     return _send(Job.objects.create(kind=kind, by=by, terms=terms, files=kept, has_files=bool(kept)))
 
 
-def follow(earlier: Job, kind: Kind, *, by: str) -> Job:
+def follow(earlier: Job, kind: Job.Kind, *, by: str) -> Job:
     """Starts a job that takes over another's terms and files."""
     if not Job.objects.filter(pk=earlier.pk, has_files=True).update(has_files=False):
         raise InputError("FILES_GONE", f"The files of job {earlier.pk} have been used or deleted. Upload them again.")
@@ -89,7 +89,7 @@ def resume() -> None:
         _discard_files(job)
 
 
-def digest(file: UploadedFile) -> str:
+def _digest(file: Upload) -> str:
     whole = hashlib.sha256()
     for chunk in file.chunks():
         whole.update(chunk)
@@ -123,8 +123,8 @@ def _local(job: Job) -> Iterator[Paths]:
         yield paths
 
 
-def _keep(file: UploadedFile) -> dict[str, str]:
-    return {"name": file.name or "", "sha256": digest(file), "place": default_storage.save(f"jobs/{uuid4()}", file)}
+def _keep(file: Upload) -> dict[str, str]:
+    return {"name": file.name or "", "sha256": _digest(file), "place": default_storage.save(f"jobs/{uuid4()}", file)}
 
 
 def _discard_files(job: Job) -> None:

@@ -16,7 +16,7 @@ from console.backoffice.book import importing
 from console.backoffice.book.contents import MOST_FAULTS, Totals
 from console.backoffice.jobs import Outcome, Paths, Progress
 from console.backoffice.models import Job
-from console.blocks import Block, Facts, Notice, Table
+from console.blocks import Block, Notice, Table
 from marketdata.loading import load_instruments
 from risk.loading import load_reference
 
@@ -35,7 +35,9 @@ def import_book(job: Job, paths: Paths, progress: Progress) -> Outcome:
 def _told(report: importing.Report) -> Outcome:
     if report.faults:
         return Outcome(report.summary, False, [_listed("Faults", report.faults)])
-    totals = Facts("Totals, which agree with the control totals", report.totals.described())
+    totals = Table(
+        "Totals, which agree with the control totals", ("", "Total"), list(report.totals.described().items())
+    )
     return Outcome(report.summary, details=[*map(Notice, report.doubts), totals])
 
 

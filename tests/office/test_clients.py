@@ -3,6 +3,7 @@ import io
 import pytest
 from PIL import Image
 
+from accounts import sealed_mail
 from accounts.models import Client, ResetToken
 from accounts.selectors import broker
 from common.outbox.models import Message
@@ -89,7 +90,7 @@ def picture(kind, size=(1200, 300)):
     return content.getvalue()
 
 
-def test_the_firms_details_reach_pages_and_mail(approved, asker, client):
+def test_the_firms_details_reach_pages_and_mail(approved, asker, client, mailoutbox):
     logo = upload("logo.jpg", picture("JPEG") + b"<script>")
     approved("edit-firm", **EditFirm.starting_values({}) | {"name": "Test <Broking> Ltd", "logo": logo})
     assert client.get("/broker").json()["data"]["name"] == "Test <Broking> Ltd"
@@ -98,7 +99,8 @@ def test_the_firms_details_reach_pages_and_mail(approved, asker, client):
     assert b"<script>" not in served
     assert b"Test &lt;Broking&gt; Ltd" in asker.get(url("rates")).content
     approved("open-account", **NEW)
-    assert "Test <Broking> Ltd" in Message.objects.get().payload["body"]
+    sealed_mail.send(Message.objects.get())
+    assert "Test <Broking> Ltd" in mailoutbox[0].body
 
 
 def test_a_logo_must_be_a_whole_image(asker):

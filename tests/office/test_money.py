@@ -93,4 +93,4 @@ def test_only_the_withdrawals_that_were_seen_and_approved_are_paid(asker, approv
     lines = asker.get(url("bank-file", Withdrawal.objects.get(pk="W1").bank_file_id)).text.splitlines()
     assert lines[1:] == ["W1,Test Client 1,000111222333,DEMO0000001,100.00"]
     assert "No such withdrawal is waiting" in submit(asker, "refuse-withdrawal", reference="W1", message="Late").text
-    assert "Approved by asker and approver" in asker.get(url("withdrawals", tab="All")).text
+    assert "By asker and approver" in asker.get(url("withdrawals", tab="All")).text

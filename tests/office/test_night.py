@@ -6,13 +6,14 @@ import pytest
 from django.core.files.storage import default_storage
 from django.utils import timezone
 
+from accounts import sealed_mail
 from accounts.models import Client
 from backoffice import pipeline
 from backoffice.models import StepRun
-from common.outbox import mail
 from common.outbox.models import Message
 from console.backoffice import jobs
 from console.backoffice.models import Job
+from console.backoffice.pages.breaks import evidence
 from console.blocks import url
 from marketdata.models import FreezeLimit
 from reconciliation import nightly
@@ -90,7 +91,7 @@ def test_the_nights_files_raise_a_break_that_two_people_resolve(asker, approved)
     street.book(DEALS)
     assert "Missing" in asker.get(url("files")).text
     wrong = [DEALS[0]._replace(rupees=1501), *DEALS[1:]]
-    assert do(asker, "deliver-files", day=DAY, files=night_files(trade_file=wrong)).state == "DONE"
+    assert do(asker, "deliver-files", day=DAY, uploads=night_files(trade_file=wrong)).state == "DONE"
     nightly.reconcile(DAY, lambda *_: None)
     assert "Missing" not in asker.get(url("files")).text
 
@@ -102,13 +103,30 @@ def test_the_nights_files_raise_a_break_that_two_people_resolve(asker, approved)
     approved("resolve-break", number=found.pk, remedy="correct")
     assert "asker, approved by approver" in asker.get(url("break", found.pk)).text
 
-    approved("deliver-files", day=DAY, files=night_files()[:1])
+    approved("deliver-files", day=DAY, uploads=night_files()[:1])
     assert len(list((folder_of(DAY) / "replaced").iterdir())) == 1
+
+
+def test_an_order_stands_beside_the_exchanges_record_of_it(asker):
+    same = {"token": 408065, "side": "BUY", "quantity": 10, "price": 150_000}
+    ours = same | {
+        "order_id": 7,
+        "exchange_order_id": "99",
+        "client_id": "AB0001",
+        "state": "OPEN",
+        "filled_quantity": 0,
+    }
+    theirs = same | {"cl_ord_id": "7", "order_id": "99", "client": "AB0001", "filled": 4, "status": "OPEN"}
+    found = Break.objects.create(
+        kind="ORDER_DIFFERS", subject="7", client_id="AB0001", day=DAY, ours=ours, theirs=theirs
+    )
+    assert [row[:3] for row in evidence(found).rows if row[3]] == [["Filled quantity", "0", "4"]]
+    assert url("order", 7) in asker.get(url("break", found.pk)).text
 
 
 @pytest.mark.parametrize("name", ["Bank_20270105.csv", "notes.txt", "Bank_20270104.csv.part"])
 def test_one_stray_file_stops_the_whole_upload(asker, name):
-    refused = submit(asker, "deliver-files", day=DAY, files=[*night_files()[:1], upload(name, "x")])
+    refused = submit(asker, "deliver-files", day=DAY, uploads=[*night_files()[:1], upload(name, "x")])
     assert f"{name} is not the name of any file" in refused.text
     assert not folder_of(DAY).exists()
 
@@ -122,9 +140,9 @@ def test_a_step_whose_worker_has_gone_is_shown_as_interrupted(asker):
 
 
 def test_an_abandoned_mail_is_listed_without_its_body_and_sent_again(asker):
-    mail.message(to="a@clients.example", subject="Set up your login", body="a secret link").save()
+    sealed_mail.message(to="a@clients.example", subject="Set up your login", body="a secret link").save()
     Message.objects.update(state="ABANDONED", failures=10, finished_at=timezone.now())
     page = asker.get(url("undelivered")).text
-    assert ("Set up your login" in page, "a secret link" in page) == (True, False)
+    assert ("Set up your login" in page, Message.objects.get().payload["body"] in page) == (True, False)
     do(asker, "retry-messages", message=Message.objects.get().pk)
     assert list(Message.objects.values_list("state", "failures")) == [("PENDING", 0)]

@@ -61,17 +61,15 @@ def _read(paths: Mapping[str, Path], control: Totals | None, progress: Progress)
 
 
 def _report(contents: Contents) -> Report:
-    summary = f"The files hold {_counted(contents)}, with no fault. Nothing has been imported yet."
+    summary = f"The files hold {_counted(contents)}, with no fault. A dry run imports nothing."
     if contents.faults:
         summary = f"Nothing was imported. Faults: {grouped(len(contents.faults))}."
     return Report(summary, contents.totals, contents.faults, contents.doubts)
 
 
 def _counted(contents: Contents) -> str:
-    parts = {"client": contents.accounts, "holding": contents.holdings, "position": contents.positions}
-    return "{}, {} and {}".format(
-        *(f"{grouped(len(rows))} {name}{'s' * (len(rows) != 1)}" for name, rows in parts.items())
-    )
+    counts = {"client": len(contents.accounts), "holding": len(contents.holdings), "position": len(contents.positions)}
+    return "{}, {} and {}".format(*(f"{grouped(n)} {name}{'s' * (n != 1)}" for name, n in counts.items()))
 
 
 def _earlier(digest: str) -> Report | None:

@@ -95,7 +95,9 @@ def onboarding(request: StaffRequest) -> Page:
         for book in ImportedBook.objects.order_by("-pk")[:SHOWN]
         for totals in [Totals(**book.totals)]
     ]
-    layouts = [[link(f"{part}.csv", "book-layout", part), ", ".join(names)] for part, names in HEADINGS.items()]
+    layouts: list[list[Value]] = [
+        [link(f"{part}.csv", "book-layout", part), ", ".join(names)] for part, names in HEADINGS.items()
+    ]
     blocks = [
         Table("Imported books", ("Book", "When", "By", "Clients", "Cash", "Reference at the bank"), books, "None yet."),
         Table("Dry runs, imports and invitations", ("Asked at", "What", "State", "Outcome"), runs, "None yet."),

@@ -9,6 +9,7 @@ from django.shortcuts import get_object_or_404
 
 from common.errors import InputError
 from common.venues import price_scale
+from common.wire.fix import SOH
 from console.backoffice.fields import same
 from console.blocks import (
     Block,
@@ -51,18 +52,32 @@ _OTHER_SIDE: Mapping[str, str] = {
 # Postgres keeps JSON's keys in no useful order.
 _FIRST = ("client_id", "exchange", "symbol", "side", "quantity", "price", "trade_number", "order_id")
 _UNSHOWN = {"token", "seq"}
+_SYNONYMS = {
+    "client": "client_id",
+    "filled": "filled_quantity",
+    "ledger_paise": "funds_paise",
+    "rms_paise": "funds_paise",
+}
+_OF_THE_EXCHANGE = {"order_id": "exchange_order_id", "cl_ord_id": "order_id"}
+_OF_AN_ORDER = {*_FIRST, "token", "exchange_order_id", "state", "filled_quantity", "is_waiting"}
 
 
 def evidence(found: Break) -> Table:
-    ours, theirs = found.ours or {}, found.theirs or {}
+    ours, theirs = _in_our_words(found.ours or {}), _in_our_words(found.theirs or {})
     names = [name for name in dict.fromkeys([*_FIRST, *ours, *theirs]) if name in (ours | theirs).keys() - _UNSHOWN]
     rows: list[list[Value]] = []
     for name in names:
-        differs = name in ours and name in theirs and ours[name] != theirs[name]
+        differs = name in ours and name in theirs and str(ours[name]) != str(theirs[name])
         label = name.removesuffix("_paise").removesuffix("_id").replace("_us", " at").replace("_", " ").capitalize()
         sides = [_shown(side, name) if side else Cell("No record", tone="quiet") for side in (ours, theirs)]
         rows.append([label, *sides, badge("Differs", "bad") if differs else ""])
     return Table("Evidence", ("", "Our books", _OTHER_SIDE.get(found.kind, "The trade file"), ""), rows)
+
+
+def _in_our_words(side: Mapping[str, Any]) -> dict[str, Any]:
+    """So that like stands beside like. The rest of an order is in its audit story."""
+    names = _SYNONYMS | (_OF_THE_EXCHANGE if "cl_ord_id" in side else {})
+    return {names.get(name, name): each for name, each in side.items() if "state" not in side or name in _OF_AN_ORDER}
 
 
 def _shown(side: Mapping[str, Any], name: str) -> Value:
@@ -72,7 +87,7 @@ def _shown(side: Mapping[str, Any], name: str) -> Value:
     if name == "client_id":
         return client_link(value)
     if not isinstance(value, int):
-        return str(value)
+        return str(value).replace(SOH, "|")
     if name == "order_id":
         return link(value, "order", value) if value > 0 else ""
     if name.endswith("_paise"):

@@ -220,7 +220,9 @@ class Invite(Operation):
         client = self.cleaned_data["client"]
         if not client.email:
             raise InputError("MISSING_FIELD", f"{client} has no e-mail address. Change the details first.")
-        return Plan(f"Reset the sign-in of {client}", client.id, new={"Link sent to": client.email}, needs_approval=True)
+        return Plan(
+            f"Reset the sign-in of {client}", client.id, new={"Link sent to": client.email}, needs_approval=True
+        )
 
     def perform(self, action: Action) -> str:
         invite(self.cleaned_data["client"])

@@ -122,7 +122,7 @@ class Volumes(Records[Volume]):
             str(row.day),
             counts or "None",
             when(row.sealed_at),
-            row.sha256,
+            f"{row.sha256[:16]}…",
             not hasattr(row, "drop"),
         ]
 

@@ -26,18 +26,19 @@ MAX_LOGO_BYTES = 2 * 1024 * 1024
 MAX_LOGO_PIXELS = 4096 * 4096
 LOGO_SIZE = (600, 200)  # it goes into every contract note
 
-_NAMES = [field.name for field in Broker._meta.fields if field.name not in ("id", "logo")]
+_FIELDS = {field.name: field for field in Broker._meta.fields if field.name not in ("id", "logo")}
+_NAMES = list(_FIELDS)
 
 
 def _field(name: str) -> forms.Field:
-    field: Any = Broker._meta.get_field(name)
+    field: Any = _FIELDS[name]
     if field.max_length is None:
         return LinesField(max_length=1000, help_text=field.help_text)
     return field.formfield(initial=None, **({"assume_scheme": "https"} if name == "website" else {}))  # type: ignore[no-any-return]
 
 
 def _label(name: str) -> str:
-    words = str(Broker._meta.get_field(name).verbose_name).replace("email", "e-mail")
+    words = str(_FIELDS[name].verbose_name).replace("email", "e-mail")
     return words[0].upper() + words[1:]
 
 
@@ -116,7 +117,7 @@ def _file_name(png: bytes) -> str:
 @site.page("firm/", "firm", roles=ALL_STAFF, menu=Menu("Back office", "The firm", "apartment"))
 def firm_page(request: StaffRequest) -> Page:
     firm = broker()
-    facts: dict[str, Value] = {_label(name): getattr(firm, name).replace("\n", ", ") for name in _NAMES}
+    facts: dict[str, Value] = {_label(name): getattr(firm, name).replace("\n", ", ") or None for name in _NAMES}
     facts["Logo"] = Cell("See it", "/broker/logo") if firm.logo else "None"
     unset = [Notice("These are a demo's details. Set your own before any client sees them.")] * firm._state.adding
     return Page("The firm", [*unset, Facts("On every page, e-mail and document", facts)], [EditFirm.button()])

@@ -47,7 +47,7 @@ class Jobs(Records[Job]):
 def job_page(request: StaffRequest, number: int) -> Page:
     job = get_object_or_404(Job, pk=number)
     files = {part.title(): f"{kept['name']} (SHA-256 {kept['sha256'][:12]})" for part, kept in job.files.items()}
-    facts = {"State": state_badge(job.state), "Asked by": f"{job.by}, {when(job.asked_at)}", **files}
+    facts: dict[str, Value] = {"State": state_badge(job.state), "Asked by": f"{job.by}, {when(job.asked_at)}", **files}
     can_import = job.kind == Job.Kind.CHECK_BOOK and job.state == Job.State.DONE and job.has_files
     onward = Button("Import this book", url("do-import-book", dry_run=job.pk), (FINANCE,)) if can_import else None
     blocks: list[Block] = [

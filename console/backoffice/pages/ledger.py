@@ -12,7 +12,7 @@ from backoffice.reports.models import CoverProof
 from common.errors import InputError
 from common.money import rupees_text
 from console.backoffice.fields import LineField, RupeesField
-from console.blocks import Block, Button, Facts, Page, Table, Tile, Tiles, Value, client_link, link, money, number, when
+from console.blocks import Block, Button, Cell, Facts, Page, Table, Value, client_link, link, money, number, when
 from console.control.operations import Operation, Plan, Result
 from console.control.roles import AUDITOR, FINANCE, SUPPORT
 from console.fields import ClientField
@@ -48,7 +48,7 @@ def _account(book: str, client_id: str | None) -> Value:
 
 def _leg(leg: Leg) -> list[Value]:
     size = number(abs(leg.amount)) if leg.instrument else money(abs(leg.amount))
-    sides = ["", size] if leg.amount > 0 else [size, ""]
+    sides: list[Value] = ["", size] if leg.amount > 0 else [size, ""]
     return [_account(leg.book, leg.client_id), str(leg.instrument or "Cash"), *sides]
 
 
@@ -220,15 +220,9 @@ class Ledger(Records[Leg]):
         house = Balance.objects.filter(client=None, instrument=None).values_list("book").annotate(Sum("amount"))
         totals = dict(house.order_by("book"))
         totals = {"Clients": -sum(totals.values())} | {str(_account(book, None)): net for book, net in totals.items()}
-        return [
-            Tiles(
-                [
-                    Tile(name, rupees_text(abs(net)), "Credit" if net > 0 else "Debit")
-                    for name, net in totals.items()
-                    if net
-                ]
-            )
-        ]
+        sizes = [money(abs(net)) for net in totals.values()]
+        sides = [Cell("Credit" if net > 0 else "Debit" if net else "", tone="quiet") for net in totals.values()]
+        return [Table("Each book's cash", list(totals), [sizes, sides])]
 
     def buttons(self) -> Sequence[Button]:
         return [ManualEntry.button(), OwnFunds.button("Own funds")]

@@ -6,6 +6,7 @@ from django import forms
 from django.db.models import Q, QuerySet
 from django.db.models.functions import Now
 
+from accounts import sealed_mail
 from common.errors import InputError
 from common.money import grouped
 from common.outbox import mail
@@ -18,6 +19,7 @@ from console.records import Records
 from console.site import Menu
 
 WORKERS = (SUPPORT, FINANCE)
+MAIL = (mail.TOPIC, sealed_mail.TOPIC)
 
 
 class Retry(Operation):
@@ -40,7 +42,7 @@ class Retry(Operation):
 
     def _chosen(self) -> QuerySet[Message]:
         number = self.cleaned_data["message"]
-        return Message.objects.filter(Q(pk=number) if number else Q(topic=mail.TOPIC), state=State.ABANDONED)
+        return Message.objects.filter(Q(pk=number) if number else Q(topic__in=MAIL), state=State.ABANDONED)
 
 
 class Abandoned(Records[Message]):
@@ -57,8 +59,8 @@ class Abandoned(Records[Message]):
         return rows.filter(stream__iexact=text)
 
     def cells(self, row: Message) -> Sequence[Value]:
-        subject = row.payload["subject"] if row.topic == mail.TOPIC else ""
-        failure = [when(row.finished_at), row.last_error, Retry.button(message=row.pk)]
+        subject = row.payload["subject"] if row.topic in MAIL else ""
+        failure: list[Value] = [when(row.finished_at), row.last_error, Retry.button(message=row.pk)]
         return [when(row.created_at), row.topic, row.stream, subject, *failure]
 
     def buttons(self) -> Sequence[Button]:

@@ -59,7 +59,7 @@ def _words(name: str) -> str:
 def _events(told: Story) -> Iterator[Moment]:
     order, request = told["order"], None
     for event in told["events"]:
-        parts = [f"{_words(event['state'])}, {_terms(order, event)}."]
+        parts = [f"{_words(event['state'])}, {_terms(order, event)}, {grouped(event['filled_quantity'])} filled."]
         if event["message"]:
             parts.append(f"{event['code']}: {event['message']}")
         if request != (request := (event["request"], event["checks"], event["line"])):
@@ -69,10 +69,9 @@ def _events(told: Story) -> Iterator[Moment]:
                 )
             if event["line"]:
                 scale = price_scale(order["token"])
-                quote = ", ".join(
-                    f"{name} {rupees_text(event[f'quote_{name}'], scale)}" for name in ("last", "bid", "ask")
-                )
-                parts.append(f"Routed on line {event['line']}, with {quote}.")
+                prices = {name: points for name in ("last", "bid", "ask") if (points := event[f"quote_{name}"])}
+                quote = ", ".join(f"{name} {rupees_text(points, scale)}" for name, points in prices.items())
+                parts.append(f"Routed on line {event['line']}, with {quote or 'no quote'}.")
         who = ", ".join(filter(None, (event["actor"], event["address"], event["device"])))
         what = badge(_words(event["event"]), _TONES.get(event["state"], ""))
         yield Moment(_at(event["recorded_at"]), what, who, " ".join(parts))
@@ -94,7 +93,9 @@ def _timeline(told: Story) -> Table:
         detail = link(f"Break {row['break_id']}, {row['action']}: {row['reason']}", "break", row["break_id"])
         moments.append(Moment(_at(row["at"]), badge("Break resolved", "warn"), who, detail))
     moments.sort(key=lambda moment: moment.at)
-    rows = [[Cell(f"{at:%Y-%m-%d %H:%M:%S.%f}", kind="number"), *others] for at, *others in moments]
+    rows: list[list[Value]] = [
+        [Cell(f"{at:%Y-%m-%d %H:%M:%S.%f}", kind="number"), what, who, detail] for at, what, who, detail in moments
+    ]
     return Table("Timeline", ("Real time", "What", "Who", "Detail"), rows)
 
 

@@ -10,13 +10,12 @@ from typing import Any
 
 from django import forms
 from django.core.exceptions import ValidationError
-from django.core.files.uploadedfile import UploadedFile
 from django.utils import timezone
 
 from common.errors import InputError
 from common.venues import CASH_VENUES, VENUES
 from console.backoffice import jobs
-from console.backoffice.fields import DayField, FilesField, day_asked
+from console.backoffice.fields import DayField, FilesField, Upload, day_asked
 from console.backoffice.models import Job
 from console.backoffice.pages.jobs import handed_over, state_badge
 from console.blocks import Facts, Page, Table, Value, badge, link, when
@@ -89,7 +88,9 @@ class DeliverFiles(Operation):
     explanation = "They go into the inbox, for the end of day. Replacing one that is there already needs approval."
 
     day = DayField()
-    files = FilesField(help_text="Under the names that the exchanges, the depository and the bank gave them.")
+    uploads = FilesField(
+        label="Files", help_text="Under the names that the exchanges, the depository and the bank gave them."
+    )
 
     def plan(self) -> Plan:
         day, placed = self.cleaned_data["day"], self._placed()
@@ -116,12 +117,12 @@ class DeliverFiles(Operation):
         onward = {"Inbox": link(day, "files", day=day), "End of day": link(day, "end-of-day", day=day)}
         return Result(f"Files put into the inbox: {len(placed)}. The end of day checks them.", [Facts("", onward)])
 
-    def _placed(self) -> dict[str, tuple[UploadedFile, list[Path]]]:
+    def _placed(self) -> dict[str, tuple[Upload, list[Path]]]:
         """Each upload, with the files that it would replace."""
         day, faults = self.cleaned_data["day"], []
         patterns, inbox = _patterns(day, list(VENUES)), Inbox(day)
-        placed: dict[str, tuple[UploadedFile, list[Path]]] = {}
-        for file in self.cleaned_data["files"]:
+        placed: dict[str, tuple[Upload, list[Path]]] = {}
+        for file in self.cleaned_data["uploads"]:
             what = next((what for what, each in patterns.items() if fnmatch(file.name.lower(), each.lower())), None)
             if what is None or not _PLAIN_NAME.fullmatch(file.name):
                 faults.append(f"{file.name} is not the name of any file of {day}. Is it another day's?")

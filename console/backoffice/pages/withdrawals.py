@@ -32,7 +32,8 @@ _COLUMNS = ("Asked at", "Reference", "Client", "To", "Amount")
 
 
 def _terms(row: Withdrawal) -> list[Value]:
-    account = f"{row.bank_account}{'' if row.bank_account.verified_at else ' (stopped)'}"
+    to = row.bank_account
+    account = f"{to.ifsc[:4]} …{to.number[-4:]}{'' if to.verified_at else ' (stopped)'}"
     return [when(row.requested_at), row.reference, client_link(row.client_id), account, money(row.amount_paise)]
 
 
@@ -61,8 +62,9 @@ class Approve(Operation):
         )
 
     def perform(self, action: Action) -> str:
-        count = payouts.approve(action.scope, by=f"{action.by} and {action.approver}")
-        gone = len(action.scope) - count
+        references = list(action.scope or ())
+        count = payouts.approve(references, by=f"{action.by} and {action.approver}")
+        gone = len(references) - count
         others = f" {grouped(gone)} had been cancelled or approved meanwhile." if gone else ""
         return f"Approved for the next bank file: {grouped(count)}.{others}"
 
@@ -116,7 +118,7 @@ class Withdrawals(Records[Withdrawal]):
     name = "withdrawals"
     roles = (SUPPORT, FINANCE, AUDITOR)
     menu = Menu("Back office", "Withdrawals", "payments")
-    columns = (*_COLUMNS, "State", "Note", "", "")
+    columns = (*_COLUMNS, "State", "", "")
     ordering = ("-requested_at", "-reference")
     search_fields = ("client_id", "reference")
     search_hint = "A client's id, or a reference"
@@ -126,13 +128,13 @@ class Withdrawals(Records[Withdrawal]):
         return Withdrawal.objects.select_related("bank_account")
 
     def cells(self, row: Withdrawal) -> Sequence[Value]:
-        state = badge(row.state.title(), _TONES.get(row.state, ""))
-        steps: list[Value] = [_file(row.bank_file_id) if row.bank_file_id else "", ""]
-        if row.state == State.BLOCKED:
-            state = badge("Approved", "good") if row.approved_by else badge("Waiting", "warn")
-            steps[0] = "" if row.approved_by else Approve.button("Approve", reference=row.reference)
-            steps[1] = Refuse.button("Refuse", reference=row.reference)
-        return [*_terms(row), state, row.reason or (row.approved_by and f"Approved by {row.approved_by}"), *steps]
+        note = row.reason or (row.approved_by and f"By {row.approved_by}")
+        if row.state != State.BLOCKED:
+            state = badge(row.state.title(), _TONES.get(row.state, ""))
+            return [*_terms(row), state, note, _file(row.bank_file_id) if row.bank_file_id else ""]
+        state = badge("Approved", "good") if row.approved_by else badge("Waiting", "warn")
+        approve, refuse = (kind.button(kind.__name__, reference=row.reference) for kind in (Approve, Refuse))
+        return [*_terms(row), state, note or approve, refuse]
 
     def above(self) -> Sequence[Block]:
         tiles = []
