@@ -9,7 +9,7 @@ FUTURE = "NIFTY27JANFUT"
 CLIENTS = (
     "IM1,Imported Client 1,im1@clients.example,+91 00000 00001,DEMOX0001X,1 Demo Street,Demo State,0000000000000001,"
     'NSE BSE NFO,yes,,DEMO0000001,000123456789,"12,34,567.50"',
-    "im2,आयातित ग्राहक 2,,,,,,'0000000000000002,NSE,no,Standard,,,-500",
+    "im2,आयातित ग्\u200dराहक 2,,,,,,'0000000000000002,NSE,no,Standard,,,-500",
 )
 HOLDINGS = ("IM1,NSE,INFY,2024-03-15,60,84000", "IM1,NSE,INFY,,40,60000.40", "IM2,nse,infy,15-Jan-2020,5,0")
 POSITIONS = (f"IM1,NFO,{FUTURE},,25000,-65,1631500", "IM1,NSE,INFY,,,10,15000")

@@ -41,7 +41,7 @@ def test_a_book_arrives_whole_and_only_once(tmp_path):
 
     one, two = Client.objects.filter(pk__startswith="IM").order_by("pk")
     assert (one.pan, one.demat_account, one.segments) == ("DEMOX0001X", f"{1:016}", ["NSE", "BSE", "NFO"])
-    assert (two.name, two.demat_account, two.has_ddpi) == ("आयातित ग्राहक 2", f"{2:016}", False)
+    assert (two.name, two.demat_account, two.has_ddpi) == ("आयातित ग्\u200dराहक 2", f"{2:016}", False)
     assert [(each.number, bool(each.verified_at)) for each in one.bank_accounts.all()] == [("000123456789", True)]
     assert not one.user.has_usable_password()
     assert two.watchlists.get().instrument_ids == one.watchlists.get().instrument_ids != []

@@ -54,10 +54,12 @@ def test_a_holiday_moves_the_next_day_and_can_be_undone(approved, asker):
     assert "weekday after" in submit(asker, "set-holiday", sessions="Shut", **holiday | {"day": TODAY}).text
 
 
-def test_a_corporate_action_is_entered_only_on_approval(asker, approver):
+def test_a_corporate_action_is_entered_only_on_approval(asker, approver, approved):
     split = {"kind": "split", "exchange": "NSE", "symbol": "infy", "ex_date": TOMORROW, "new_shares": 5}
     action = do(asker, "corporate-action", **split)
     assert not CorporateAction.objects.exists()
     assert step(approver, action, "approve").outcome == "INFY has a split of 1 into 5, with ex-date 2027-01-05."
     assert "entered already" in submit(asker, "corporate-action", **split).text
     assert "Announced" in asker.get(url("corporate-actions")).text
+    approved("call-off-action", number=CorporateAction.objects.get().pk)
+    assert not CorporateAction.objects.exists()

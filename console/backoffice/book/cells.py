@@ -15,6 +15,7 @@ from ledger.services import MAX_AMOUNT
 _ROUNDED = re.compile(r"\+?\d([.,]\d+)?E\+\d+", re.IGNORECASE)
 # The two ways in which people keep a spreadsheet from taking digits for a number.
 _GUARDED = re.compile(r"'(.*)|=\"(.*)\"")
+_SPELLING = re.compile("[\n\u200c\u200d]")  # an address has lines, and Indian scripts have joiners
 _ANSWERS = dict.fromkeys(("yes", "y", "true", "1"), True) | dict.fromkeys(("no", "n", "false", "0", ""), False)
 
 
@@ -37,7 +38,7 @@ def fitting(row: Row, column: str, field: Any, text: str) -> str:
     """The text, if a model's field would take it."""
     if not (text or field.blank):
         raise row.refusal(column, "must be given")
-    if not text.replace("\n", "").isprintable():
+    if not _SPELLING.sub("", text).isprintable():
         raise row.refusal(column, "holds a character that cannot be printed")
     try:
         field.run_validators(text)

@@ -36,8 +36,6 @@ def store(contents: Contents, number: int, today: date, progress: Progress) -> N
     with connection.cursor() as cursor:
         # The plans of triggers and foreign keys are made once, while the tables may still look small enough to scan.
         cursor.execute("SET LOCAL enable_seqscan = off; SET LOCAL jit = off; DISCARD PLANS")
-        # While it is unset, every trigger catches an error, and each catch walks the whole queue of deferred checks.
-        cursor.execute("SET LOCAL pgtrigger.ignore = '{}'")
     holdings: defaultdict[str, list[Held]] = defaultdict(list)
     for held in contents.holdings:
         holdings[held.client_id].append(held)

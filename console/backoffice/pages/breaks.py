@@ -121,7 +121,7 @@ class Resolve(Operation):
         if (found := Break.objects.filter(pk=self.cleaned_data["number"]).first()) is None:
             raise InputError("UNKNOWN_BREAK", "There is no such break.")
         if remedy not in (allowed := actions_for(found)):
-            cause = f"takes {' or '.join(allowed)}" if allowed else "is closed already"
+            cause = f"takes {' or '.join(allowed)}" if allowed else "is closed, or will close by itself"
             raise InputError("WRONG_ACTION", f"Break {found.pk} {cause}.")
         product = f", as {self.cleaned_data['product']}" if self.cleaned_data["product"] else ""
         old, new = {"Break": str(found)}, {"Break": f"{remedy.label}{product}"}

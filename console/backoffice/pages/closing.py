@@ -133,11 +133,34 @@ class Announce(Operation):
         return corporate.announce(dividend_paise=typed["dividend"] or 0, **terms)
 
 
+class CallOff(Operation):
+    name = "call-off-action"
+    title = "Call off a corporate action"
+    roles = WORKERS
+    tone = "bad"
+    explanation = "For one that was entered wrongly or has been withdrawn, until an end of day has applied it."
+
+    number = forms.IntegerField(label="Action", min_value=1)
+
+    def plan(self) -> Plan:
+        return Plan("Call off a corporate action", old={"Action": self._entered().description}, needs_approval=True)
+
+    def perform(self, action: Action) -> str:
+        entered = self._entered()
+        corporate.call_off(exchange=entered.exchange, symbol=entered.symbol, ex_date=entered.since)
+        return "It has been called off."
+
+    def _entered(self) -> CorporateAction:
+        if (found := CorporateAction.objects.filter(pk=self.cleaned_data["number"], applied_on=None).first()) is None:
+            raise InputError("UNKNOWN_ACTION", "No such action is waiting to be applied.")
+        return found
+
+
 class CorporateActions(Records[CorporateAction]):
     name = "corporate-actions"
     roles = ALL_STAFF
     menu = Menu("Back office", "Corporate actions", "call_split")
-    columns = ("Ex-date", "Share", "Action", "State")
+    columns = ("Ex-date", "Share", "Action", "State", "")
     search_fields = ("symbol",)
     search_hint = "A symbol"
 
@@ -146,7 +169,8 @@ class CorporateActions(Records[CorporateAction]):
 
     def cells(self, row: CorporateAction) -> Sequence[Value]:
         state = badge(f"Applied on {row.applied_on}", "good") if row.applied_on else badge("Announced")
-        return [str(row.since), f"{row.exchange}:{row.symbol}", row.description, state]
+        undo = "" if row.applied_on else CallOff.button("Call off", number=row.pk)
+        return [str(row.since), f"{row.exchange}:{row.symbol}", row.description, state, undo]
 
     def buttons(self) -> Sequence[Button]:
         return [Announce.button()]
