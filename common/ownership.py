@@ -27,12 +27,13 @@ SILENCE_LIMIT_S = 3
 RETRY_S = 0.25
 
 Connection = AsyncConnection
+Job = Callable[[Connection], Awaitable[None]]
 
 _IS_OWNER = prometheus_client.Gauge("kite_is_owner", "1 while this process serves, and 0 while it stands by.", ["of"])
 
 
 @asynccontextmanager
-async def owning(names: Sequence[str]) -> AsyncIterator[Connection]:
+async def owning(names: Sequence[str], first: Job | None = None) -> AsyncIterator[Connection]:
     """Wait, as a standby, until all of `names` are ours. The caller must use the connection every HEARTBEAT_S."""
     job = names[0].split()[0]
     is_owner = _IS_OWNER.labels(job)
@@ -41,6 +42,8 @@ async def owning(names: Sequence[str]) -> AsyncIterator[Connection]:
         await connection.execute(f"SET idle_in_transaction_session_timeout = '{SILENCE_LIMIT_S}s'")
         await connection.execute("SET client_connection_check_interval = '1s'")
         await _refuse_overlap(connection, names)
+        if first:
+            await first(connection)
         for name in sorted(names):
             await connection.execute("SELECT pg_advisory_lock(%s)", [_number(name)])
         with is_owner.track_inprogress():
@@ -64,12 +67,15 @@ def _number(name: str) -> int:
     return zlib.crc32(name.encode()) >> 1
 
 
-async def keep_owning(names: Sequence[str], serve: Callable[[Connection], Awaitable[None]]) -> None:
-    """Serve as the owner, and after any trouble with Postgres start again from what it holds."""
+async def keep_owning(names: Sequence[str], serve: Job, *, first: Job | None = None) -> None:
+    """Serve as the owner, and after any trouble with Postgres start again from what it holds.
+
+    `first` runs before each wait, which may last for days.
+    """
     last_trouble = ""
     while True:
         try:
-            async with owning(names) as connection:
+            async with owning(names, first) as connection:
                 last_trouble = ""
                 await serve(connection)
         except (

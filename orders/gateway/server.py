@@ -32,7 +32,7 @@ async def run() -> None:
     lines = msgspec.convert(settings.FIX_LINES, list[LineSettings])
     tape = Tape()
     try:
-        await keep_owning(["gateway"], lambda connection: _serve(connection, lines, tape))
+        await keep_owning(["gateway"], lambda connection: _serve(connection, lines, tape), first=tape.store)
     finally:
         if tape:
             with ThreadPoolExecutor() as thread:  # out of reach of the cancellations that are stopping us

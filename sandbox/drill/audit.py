@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 from common.wire.records import Records
 from sandbox.drill.crowd import Tap
 
+_STOPPED = ("REJECTED", "CANCELLED")
+
 
 class Audit(NamedTuple):
     orders: int
@@ -28,22 +30,42 @@ def audit(
         filled[trade.cl_ord_id] += trade.quantity
         spent[trade.client] += trade.quantity * trade.price
 
+    parents = {order_id for order_id, tap in returned.items() if tap.variety != "regular"}
+    legs = {order_id: shown for order_id, shown in books.items() if shown["parent_order_id"] in parents}
     lost = 0
-    for order_id, tap in returned.items():
-        shown, there = books.get(order_id), at_exchange.get(order_id)
-        if shown is None or shown["guid"] != tap.key or shown["filled_quantity"] != filled[order_id]:
+    for order_id in [*returned, *legs]:
+        shown, there, tap = books.get(order_id), at_exchange.get(order_id), returned.get(order_id)
+        if shown is None or (tap and shown["guid"] != tap.key) or shown["filled_quantity"] != filled[order_id]:
             lost += 1
         elif there is None:
-            lost += shown["status"] not in ("REJECTED", "CANCELLED") or bool(shown["exchange_order_id"])
+            lost += shown["status"] not in _STOPPED or bool(shown["exchange_order_id"])
         else:
-            lost += shown["status"] != there.status
+            lost += shown["status"] != (
+                "TRIGGER PENDING" if there.is_waiting and there.status == "OPEN" else there.status
+            )
 
     duplicated = sum(len(tap.order_ids) - 1 for tap in placements if tap.order_ids)
     duplicated += sum(order.received - 1 for order in journal.orders)
-    duplicated += len((at_exchange.keys() | books.keys()) - returned.keys())
+    duplicated += len((at_exchange.keys() | books.keys()) - returned.keys() - legs.keys())
+
+    families = {order_id: [books[order_id]] for order_id in parents & books.keys()}
+    for leg in legs.values():
+        families.get(leg["parent_order_id"], []).append(leg)
+    surpluses = [_surplus(returned[order_id], *family) for order_id, family in families.items()]
+    lost += sum(surplus < 0 for surplus in surpluses)
+    duplicated += sum(surplus > 0 for surplus in surpluses)
 
     for order in journal.orders:
         if order.status == "OPEN":
             spent[order.client] += (order.quantity - order.filled) * order.price
     overspent = sum(spent[client_id] > cash for client_id, cash in cash_paise.items())
     return Audit(len(returned), lost, duplicated, sum(not tap.answered_at for tap in taps), overspent)
+
+
+def _surplus(tap: Tap, first: Mapping[str, Any], *legs: Mapping[str, Any]) -> int:
+    """How much more the legs trade than they should: a stop covers what its entry filled, and an iceberg its whole."""
+    traded: int = sum(leg["filled_quantity" if leg["status"] in _STOPPED else "quantity"] for leg in legs)
+    if tap.variety == "co":
+        return traded - int(first["filled_quantity"])
+    surplus = traded + int(first["quantity"]) - tap.quantity
+    return surplus if all(each["status"] == "COMPLETE" for each in (first, *legs)) else max(0, surplus)

@@ -6,7 +6,7 @@ import itertools
 import random
 import time
 from collections import Counter, deque
-from collections.abc import Callable, Coroutine, Sequence
+from collections.abc import AsyncIterator, Callable, Coroutine, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -15,10 +15,14 @@ import msgspec
 
 from accounts.credentials import Credentials
 from sandbox.demo.identity import Demo
+from sandbox.population import Share
 
 LIVE_ORDERS = 11_000
 RETRYING_SHARE = 0.3
 PATIENCE_S = 120
+SILENT_SOCKET_S = 4
+# Of the other clients' orders, 2% are of each of these kinds.
+KINDS = ["stop", "co", "iceberg", *["plain"] * 47]
 
 
 @dataclass(slots=True)
@@ -32,6 +36,8 @@ class Tap:
     order_ids: set[str] = field(default_factory=set)
     statuses: list[int] = field(default_factory=list)  # 0 where the connection failed
     answered_at: float = 0
+    variety: str = "regular"
+    quantity: int = 1  # of all its legs
 
 
 @dataclass(slots=True)
@@ -45,13 +51,14 @@ class Heard:
 class Crowd:
     """Every tenth client is poor and only buys, so that any slip in blocking margin would overspend it."""
 
-    def __init__(self, demo: Demo, clients: Sequence[Credentials], shares: Sequence[tuple[str, int, int]]) -> None:
+    def __init__(self, fronts: list[Demo], clients: Sequence[Credentials], shares: Sequence[Share]) -> None:
         self.taps: list[Tap] = []
         self.heard: dict[str, Heard] = {}
         self.socket_faults = Counter[str]()
         self.is_retrying_eagerly = False
         self.resting: deque[tuple[Credentials, str]] = deque()
-        self._demo, self._clients, self._shares = demo, clients, shares
+        self.fronts = fronts  # each request goes to any of these hosts, as through a load balancer
+        self._clients, self._shares = clients, shares
         self._chance = random.Random(1)
         self._turns = itertools.cycle(enumerate(clients))
         self._tasks: set[asyncio.Task[None]] = set()
@@ -71,28 +78,54 @@ class Crowd:
     async def finish(self) -> None:
         await asyncio.gather(*self._tasks)
 
-    def probe(self, client: Credentials) -> None:
+    def _probe(self, client: Credentials) -> None:
         """An IOC order that misses."""
         self.taps.append(tap := Tap(client, f"tap-{len(self.taps)}", time.monotonic()))
         form = self._form(self._shares[0], validity="IOC")
         self._start(self._ask(tap, "POST", "/orders/regular", form, is_persistent=False))
 
+    async def until_acknowledged(self, probers: Sequence[Credentials]) -> None:
+        """From the clients' side: a fresh order every 100 ms, until the exchange has answered one."""
+        first, turns, names = len(self.taps), itertools.cycle(probers), {each.user_id for each in probers}
+        while not any(
+            heard.acknowledged_at
+            for tap in self.taps[first:]
+            if tap.client.user_id in names and not tap.cancels
+            for each in tap.order_ids
+            if (heard := self.heard.get(each))
+        ):
+            self._probe(next(turns))
+            await asyncio.sleep(0.1)
+
+    @contextlib.asynccontextmanager
+    async def trading(self, rate: float) -> AsyncIterator[None]:
+        trading = asyncio.create_task(self.trade(lambda _: rate, 3600))
+        try:
+            yield
+        finally:
+            trading.cancel()
+        await self.finish()
+
     def _start(self, work: Coroutine[Any, Any, None]) -> None:
         self._tasks.add(task := asyncio.create_task(work))
         task.add_done_callback(self._tasks.discard)
 
-    async def get(self, client: Credentials, path: str) -> Any:
-        async with self.http.get(self._demo.api + path, headers={"Authorization": client.authorization}) as reply:
+    def _front(self) -> Demo:
+        return self._chance.choice(self.fronts)
+
+    async def call(self, client: Credentials, path: str, method: str = "GET", **form: object) -> Any:
+        headers = {"Authorization": client.authorization}
+        async with self.http.request(method, self._front().api + path, data=form or None, headers=headers) as reply:
             reply.raise_for_status()
             return msgspec.json.decode(await reply.read())["data"]
 
     async def listen(self, client: Credentials, tokens: Sequence[int]) -> None:
         """Holds a ticker socket for ever, and checks that updates come once and in order across reconnects."""
-        seen = 0
+        seen, patience = 0, aiohttp.ClientWSTimeout(ws_receive=SILENT_SOCKET_S, ws_close=0.1)
         while True:
             query = {"api_key": client.api_key, "access_token": client.access_token, "since": str(seen)}
             with contextlib.suppress(aiohttp.ClientError, TimeoutError):
-                async with self.http.ws_connect(self._demo.ticker, params=query) as socket:
+                async with self.http.ws_connect(self._front().ticker, params=query, timeout=patience) as socket:
                     await socket.send_json({"a": "subscribe", "v": tokens})
                     async for message in socket:
                         if message.type is aiohttp.WSMsgType.TEXT:
@@ -123,27 +156,29 @@ class Crowd:
             return
 
         side, ticks = chance.choice(["BUY", "SELL"]), chance.choice([0, chance.randint(1, 30)])
-        rests = ticks > 0 and len(self.resting) < LIVE_ORDERS
-        terms: dict[str, object] = {
-            "validity": "DAY" if rests or not ticks else "IOC",
-            "quantity": chance.randint(1, 9),
-        }
+        has_room, tap.quantity = len(self.resting) < LIVE_ORDERS, chance.randint(1, 9)
+        rests, share, kind = ticks > 0 and has_room, chance.choice(self._shares), chance.choice(KINDS)
+        terms: dict[str, object] = {"validity": "DAY" if rests or not ticks else "IOC"}
         if is_poor(number):
             side, rests, terms["product"] = "BUY", False, "CNC"
-        form = self._form(chance.choice(self._shares), side=side, ticks=ticks, **terms)
-        asking = [self._ask(tap, "POST", "/orders/regular", form, is_persistent=is_persistent)]
+        elif kind == "stop" and has_room:
+            ticks, rests, terms = -40, True, {"order_type": "SL", "trigger_price": _price(share, side, -35)}
+        elif kind == "co":
+            ticks, rests, tap.variety, terms = 0, False, kind, {"trigger_price": _price(share, side, 35)}
+        elif kind == "iceberg":
+            ticks, rests, tap.variety, tap.quantity, terms = 0, False, kind, 3 * tap.quantity, {"iceberg_legs": 3}
+        path, form = f"/orders/{tap.variety}", self._form(share, side, ticks, quantity=tap.quantity, **terms)
+        asking = [self._ask(tap, "POST", path, form, is_persistent=is_persistent)]
         if is_persistent and self.is_retrying_eagerly:
-            asking.append(self._ask(tap, "POST", "/orders/regular", form, is_persistent=False))
+            asking.append(self._ask(tap, "POST", path, form, is_persistent=False))
         await (asyncio.gather(*asking) if asking[1:] else asking[0])
         if rests and tap.order_ids:
             self.resting.append((client, min(tap.order_ids)))
 
     @staticmethod
-    def _form(share: tuple[str, int, int], side: object = "BUY", ticks: Any = 30, **terms: object) -> dict[str, object]:
-        symbol, price, tick = share
-        limit = price + ticks * tick * (-1 if side == "BUY" else 1)
-        form = {"exchange": "NSE", "tradingsymbol": symbol, "transaction_type": side, "order_type": "LIMIT"}
-        return form | {"product": "MIS", "quantity": 1, "price": f"{limit / 100:.2f}"} | terms
+    def _form(share: Share, side: str = "BUY", ticks: int = 30, **terms: object) -> dict[str, object]:
+        form = {"exchange": "NSE", "tradingsymbol": share.symbol, "transaction_type": side, "order_type": "LIMIT"}
+        return form | {"product": "MIS", "quantity": 1, "price": _price(share, side, ticks)} | terms
 
     async def _ask(self, tap: Tap, method: str, path: str, form: dict[str, object], *, is_persistent: bool) -> None:
         """Everyone retries while the outcome is unknown. Only the persistent retry a refusal."""
@@ -151,7 +186,7 @@ class Crowd:
         is_in_doubt = False
         while time.monotonic() < tap.due_at + PATIENCE_S:
             try:
-                async with self.http.request(method, self._demo.api + path, data=form, headers=headers) as reply:
+                async with self.http.request(method, self._front().api + path, data=form, headers=headers) as reply:
                     status, body, wait_s = reply.status, await reply.read(), float(reply.headers.get("Retry-After", 1))
             except (aiohttp.ClientError, TimeoutError):
                 status, body, wait_s = 0, b"", 1
@@ -163,6 +198,11 @@ class Crowd:
                 tap.answered_at = tap.answered_at or time.monotonic()
                 return
             await asyncio.sleep(wait_s * self._chance.uniform(0.5, 1.5))
+
+
+def _price(share: Share, side: str, ticks: int) -> str:
+    """So many ticks better for that side than the price at which the crowd trades."""
+    return f"{(share.price + ticks * share.tick * (-1 if side == 'BUY' else 1)) / 100:.2f}"
 
 
 def is_poor(number: int) -> bool:

@@ -7,7 +7,7 @@ from pathlib import Path
 from django.conf import settings
 from django.db import connection
 
-from common import redis
+from common import procfile, redis
 from marketdata.feed import lease
 
 
@@ -16,7 +16,7 @@ def pid(name: str) -> int:
     if name == "feed":
         holder = redis.blocking_client().get(lease.key())
         return int(holder.split()[0]) if isinstance(holder, bytes) else 0
-    if name in ("rms", "gateway"):
+    if name in procfile.WITH_STANDBYS:
         with connection.cursor() as cursor:
             cursor.execute(
                 "SELECT application_name FROM pg_stat_activity JOIN pg_locks USING (pid) WHERE locktype = 'advisory'"

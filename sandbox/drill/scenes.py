@@ -1,11 +1,10 @@
 """What the drill does to the broker, in order."""
 
 import asyncio
-import contextlib
 import itertools
 import signal
 import time
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import Sequence
 from concurrent.futures import Executor
 from typing import Any
 
@@ -43,7 +42,6 @@ class Scenes:
     def __init__(self, demo: Demo, crowd: Crowd, clients: Sequence[Credentials], record: Record, peak: float) -> None:
         self._demo, self._crowd, self._clients, self._record, self._peak = demo, crowd, clients, record, peak
         self._market = Market(demo.market.url, demo.market.token)
-        self._probers = itertools.cycle(clients[:9])
 
     async def the_open(self, pool: Executor) -> None:
         peak, crowd, record = self._peak, self._crowd, self._record
@@ -88,7 +86,7 @@ class Scenes:
         record.check("Memory of api, rms and gateway stays within 5%", growth, after < before * 1.05)
 
     async def misbehaving_exchange(self) -> None:
-        async with self._trading():
+        async with self._crowd.trading(self._peak / 3):
             await self._inflict("flapping_line", 10, session=next(iter(LINES)), seconds=1, up_seconds=1.5)
             # A denied order frees margin that its late fill takes back, so this spares the poor clients.
             await self._inflict("unknown_then_fill", 5, client=self._clients[0].user_id, seconds=0.5)
@@ -96,15 +94,15 @@ class Scenes:
                 await self._inflict(kind, 3, **options)
 
     async def failovers(self) -> None:
-        async with self._trading():
+        async with self._crowd.trading(self._peak / 3):
             while len(self._crowd.resting) < LIVE_ORDERS * 0.99:  # noqa: ASYNC110
                 await asyncio.sleep(0.5)
-            for name, is_frozen in itertools.product(("rms", "gateway", "feed"), (False, True)):
+            for name, is_frozen in itertools.product(procfile.WITH_STANDBYS, (False, True)):
                 await self._fail_over(name, is_frozen=is_frozen)
 
     async def crashes(self) -> None:
-        others = [name for name in [*procfile.python_arguments(), "exchange"] if name not in ("rms", "gateway", "feed")]
-        async with self._trading():
+        others = [name for name in [*procfile.python_arguments(), "exchange"] if name not in procfile.WITH_STANDBYS]
+        async with self._crowd.trading(self._peak / 3):
             for name in others:
                 self._record.fault(f"SIGSTOP {name}")
                 processes.send(pid := processes.pid(name), signal.SIGSTOP)
@@ -125,15 +123,6 @@ class Scenes:
             await self._crowd.trade(lambda _: self._peak, max(2, missing * 1.1 / self._peak))
             await self._crowd.finish()
 
-    @contextlib.asynccontextmanager
-    async def _trading(self) -> AsyncIterator[None]:
-        trading = asyncio.create_task(self._crowd.trade(lambda _: self._peak / 3, 3600))
-        try:
-            yield
-        finally:
-            trading.cancel()
-        await self._crowd.finish()
-
     async def _inflict(self, kind: str, for_s: float, **options: Any) -> None:
         self._record.fault(kind.replace("_", " "))
         await asyncio.to_thread(self._market.fault, kind, **options)
@@ -149,7 +138,9 @@ class Scenes:
             async with asyncio.timeout(60):
                 while name == "feed" and await _price_writer() == writer:  # noqa: ASYNC110
                     await asyncio.sleep(0.05)
-                await self._until_an_order_is_acknowledged()
+                while name == "triggers" and await in_thread(processes.pid, name) in (0, pid):  # noqa: ASYNC110
+                    await asyncio.sleep(0.05)
+                await self._crowd.until_acknowledged(self._clients[:9])
         finally:
             took_s = time.monotonic() - hurt_at
             if is_frozen:
@@ -160,20 +151,8 @@ class Scenes:
 
     async def _recover(self) -> None:
         async with asyncio.timeout(60):
-            await self._until_an_order_is_acknowledged()
+            await self._crowd.until_acknowledged(self._clients[:9])
         await asyncio.sleep(2)
-
-    async def _until_an_order_is_acknowledged(self) -> None:
-        """From the client's side: a fresh order every 100 ms, until the exchange has answered one."""
-        crowd, first = self._crowd, len(self._crowd.taps)
-        while not any(
-            heard.acknowledged_at
-            for tap in crowd.taps[first:]
-            for each in tap.order_ids
-            if (heard := crowd.heard.get(each))
-        ):
-            crowd.probe(next(self._probers))
-            await asyncio.sleep(0.1)
 
     def _acknowledgements(self, taps: Sequence[Tap]) -> list[float]:
         heard = ((tap, self._crowd.heard.get(each)) for tap in taps if not tap.cancels for each in tap.order_ids)

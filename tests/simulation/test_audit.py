@@ -14,7 +14,7 @@ CLEAN = Audit(orders=1, lost=0, duplicated=0, unanswered=0, overspent=0)
 @pytest.fixture
 def day():
     tap = Tap(None, "key", due_at=1, order_ids={"1"}, answered_at=1.01)
-    shown = {"guid": "key", "status": "OPEN", "filled_quantity": 4, "exchange_order_id": "7"}
+    shown = {"guid": "key", "status": "OPEN", "filled_quantity": 4, "exchange_order_id": "7", "parent_order_id": None}
     order = OrderRecord("1", "7", "POOR", 1, "BUY", 10, 100, 4, "OPEN", received=1)
     return [tap], {"1": shown}, Records([order], [TradeRecord("9", "1", "POOR", 1, "BUY", 4, 100)]), {"POOR": 1000}
 
@@ -30,12 +30,36 @@ def day():
         (lambda taps, books, journal, cash: setattr(journal.orders[0], "received", 2), {"duplicated": 1}),
         (lambda taps, books, journal, cash: taps[0].order_ids.clear(), {"orders": 0, "duplicated": 1}),
         (lambda taps, books, journal, cash: setattr(taps[0], "answered_at", 0), {"unanswered": 1}),
+        (lambda taps, books, journal, cash: setattr(journal.orders[0], "is_waiting", True), {"lost": 1}),
         (lambda taps, books, journal, cash: cash.update(POOR=999), {"overspent": 1}),
     ],
 )
 def test_the_audit_finds_each_kind_of_wrong(day, damage, found):
     damage(*day)
     assert audit(*day) == CLEAN._replace(**found)
+
+
+@pytest.mark.parametrize(
+    ("variety", "legs", "found"),
+    [
+        ("co", [10], {}),
+        ("co", [], {"lost": 1}),
+        ("co", [10, 10], {"duplicated": 1}),
+        ("iceberg", [10, 10], {}),
+        ("iceberg", [10], {"lost": 1}),
+        ("iceberg", [10, 10, 10], {"duplicated": 1}),
+        ("regular", [10], {"duplicated": 1}),
+    ],
+)
+def test_the_audit_counts_the_legs_of_a_filled_order(variety, legs, found):
+    tap = Tap(None, "key", due_at=1, order_ids={"0"}, answered_at=1.01, variety=variety, quantity=30)
+    books, journal = {}, Records([], [])
+    for number, quantity in enumerate([10, *legs]):
+        shown = {"guid": "key", "status": "COMPLETE", "quantity": quantity, "filled_quantity": quantity}
+        books[name := str(number)] = shown | {"parent_order_id": "0" if number else None}
+        journal.orders.append(OrderRecord(name, name, "RICH", 1, "BUY", quantity, 100, quantity, "COMPLETE", 1))
+        journal.trades.append(TradeRecord(name, name, "RICH", 1, "BUY", quantity, 100))
+    assert audit([tap], books, journal, {}) == CLEAN._replace(**found)
 
 
 def test_the_report_has_its_plots_and_keeps_text_as_text(day, tmp_path):

@@ -2,6 +2,7 @@ import subprocess
 import sys
 import tempfile
 from argparse import SUPPRESS, ArgumentParser
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,8 @@ from django.core.management.base import BaseCommand
 
 from sandbox.demo import DemoError
 from sandbox.demo.background import KITE, started
-from sandbox.drill.run import run
+from sandbox.drill import run as one_host
+from sandbox.drill.hosts import run as two_hosts
 
 
 class Command(BaseCommand):
@@ -17,21 +19,40 @@ class Command(BaseCommand):
     requires_system_checks = []
 
     def add_arguments(self, parser: ArgumentParser) -> None:
-        parser.add_argument("--orders", type=int, default=100_000, help="the least number to place")
+        explained = "2 cuts one host off and promotes the other's Postgres. It needs root and iproute2"
+        parser.add_argument("--hosts", type=int, choices=[1, 2], default=1, help=explained)
+        parser.add_argument("--orders", type=int, default=100_000, help="on one host, the least number to place")
+        parser.add_argument("--short", action="store_true", help="on two hosts, a small crowd and no end of day")
         parser.add_argument("--report", type=Path, default=Path("drill.html"))
+        parser.add_argument("--keep", type=Path, metavar="FOLDER", help="a new folder in which to leave data and logs")
         parser.add_argument("--inside", action="store_true", help=SUPPRESS)
+        parser.add_argument("--network", help=SUPPRESS)
 
-    def handle(self, *args: Any, orders: int, report: Path, inside: bool, **options: Any) -> None:
-        if inside:
-            sys.exit(0 if run(orders, report) else 1)
+    def handle(self, *args: Any, report: Path, keep: Path | None, **options: Any) -> None:
         if not report.resolve().parent.is_dir():
             sys.exit(f"There is no folder {report.parent} for the report.")
-        print("Starting a stack with standbys...", flush=True)
+        if keep and keep.exists():
+            sys.exit(f"{keep} is there already, and the drill needs a new folder.")
         try:
-            with tempfile.TemporaryDirectory() as folder, started(Path(folder), "--still", "--standbys") as stack:
-                # A process of its own, whose Django knows that stack's servers.
-                command = [*KITE, "drill", "--inside", f"--orders={orders}", f"--report={report.resolve()}"]
-                status = subprocess.run(command, env=stack.environment, check=False).returncode
+            if options["network"]:
+                size = two_hosts.SHORT if options["short"] else two_hosts.FULL
+                sys.exit(0 if two_hosts.run(options["network"], report, size) else 1)
+            if options["inside"]:
+                sys.exit(0 if one_host.run(options["orders"], report) else 1)
+            with nullcontext(keep) if keep else tempfile.TemporaryDirectory() as folder:
+                sys.exit(_start(Path(folder).resolve(), report.resolve(), options))
         except DemoError as error:
             sys.exit(str(error))
-        sys.exit(status)
+
+
+def _start(folder: Path, report: Path, options: dict[str, Any]) -> int:
+    """The drill itself is a process of its own, whose Django knows the new stack's servers."""
+    command = [*KITE, "drill", f"--report={report}"]
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    if options["hosts"] == 2:
+        print("Starting two hosts...", flush=True)
+        return two_hosts.run_outside(folder, [*command, "--short"] if options["short"] else command)
+    print("Starting a stack with standbys...", flush=True)
+    with started(folder, "--still", "--standbys") as stack:
+        command += ["--inside", f"--orders={options['orders']}"]
+        return subprocess.run(command, env=stack.environment, check=False).returncode

@@ -1,0 +1,121 @@
+"""How every drill begins and ends."""
+
+import asyncio
+import contextlib
+import itertools
+import json
+import time
+from collections import Counter
+from collections.abc import AsyncIterator
+from pathlib import Path
+
+import django.db
+from django.conf import settings
+
+from accounts.credentials import Credentials
+from common.database import in_thread
+from common.errors import ApiError
+from common.process import tune_garbage_collector
+from orders.models import OrderEvent
+from orders.rms import client as rms
+from reconciliation import intraday, verification
+from sandbox import control, population
+from sandbox.demo.identity import Demo
+from sandbox.demo.launcher import MEMBER
+from sandbox.drill import report
+from sandbox.drill.audit import Audit, audit
+from sandbox.drill.crowd import Crowd, is_poor
+from sandbox.drill.record import Record, Sample
+from sandbox.exchange import journal
+from sandbox.exchange.control.views import member_records
+
+SOCKETS = 200
+RICH_PAISE, POOR_PAISE = 10**11, 50_000_00
+
+
+def open_accounts(demo: Demo, count: int, record: Record) -> list[Credentials]:
+    record.say(f"Opening {count} accounts")
+    clients = population.open_accounts(demo, [POOR_PAISE if is_poor(n) else RICH_PAISE for n in range(count)])
+    django.db.connection.close()  # it would not survive Postgres's crash
+    tune_garbage_collector()
+    return clients
+
+
+@contextlib.asynccontextmanager
+async def gathered(fronts: list[Demo], clients: list[Credentials], record: Record) -> AsyncIterator[Crowd]:
+    """A crowd with its sockets open, while the RMS's queues are sampled."""
+    shares = await in_thread(population.shares)
+    crowd = Crowd(fronts, clients, shares)
+    async with crowd.http, asyncio.TaskGroup() as tasks:
+        tokens = [share.token for share in shares[:10]]
+        watchers = [tasks.create_task(crowd.listen(client, tokens)) for client in clients[:SOCKETS]]
+        watchers.append(tasks.create_task(_sample(record)))
+        yield crowd
+        for watcher in watchers:
+            watcher.cancel()
+
+
+async def examine(crowd: Crowd, clients: list[Credentials], record: Record) -> Audit:
+    record.say("Reconciling, and reading every client's order book")
+    await asyncio.to_thread(control.catch_up)
+    breaks = (await asyncio.to_thread(intraday.reconcile)).breaks
+    record.check("Reconciliation leaves no break", ", ".join(map(str, breaks[:3])) or "none", not breaks)
+    longest_s = _longest_spell_with_unknown_orders(record)
+    record.check("UNKNOWN orders resolve within 30 s", f"the longest spell was {longest_s:.0f} s", longest_s < 30)
+    await _until_still()
+    books = {order["order_id"]: order for client in clients for order in await crowd.call(client, "/orders")}
+    kinds = Counter("stop" if each["order_type"] == "SL" else each["variety"] for each in books.values())
+    record.say(f"Orders and legs by kind: {dict(kinds)}")
+
+    reader = journal.Reader(settings.DATA_DIR / "exchange")
+    reader.catch_up()
+    theirs, names = member_records(reader.engine.state, MEMBER), {client.user_id for client in clients}
+    theirs.orders = [order for order in theirs.orders if order.client in names]
+    poor = {client.user_id: POOR_PAISE for number, client in enumerate(clients) if is_poor(number)}
+    return audit(crowd.taps, books, theirs, poor)
+
+
+def judge(crowd: Crowd, found: Audit, record: Record) -> None:
+    record.check("No order lost", found.lost, not found.lost)
+    record.check("No order duplicated", found.duplicated, not found.duplicated)
+    record.check("Every tap got a definite answer in the end", f"{found.unanswered} did not", not found.unanswered)
+    record.check("No account overspent", found.overspent, not found.overspent)
+    record.check(
+        "Updates on sockets came once and in order", dict(crowd.socket_faults) or "all", not crowd.socket_faults
+    )
+    differences = verification.verify()
+    record.check("verify is clean", " ".join(differences[:3]) or "no differences", not differences)
+
+
+def conclude(crowd: Crowd, found: Audit, record: Record, report_path: Path, **figures: float) -> bool:
+    """Returns whether everything held."""
+    passed = all(check.holds for check in record.checks)
+    summary = {"orders": found.orders, "faults": len(record.faults), "lost": found.lost, "duplicated": found.duplicated}
+    summary |= {"overspent": found.overspent, "seconds": round(time.monotonic() - record.started_at), "passed": passed}
+    report.write(report_path, record, crowd.taps, summary)
+    record.say(f"The report is in {report_path}")
+    print(json.dumps(summary | figures))
+    return passed
+
+
+async def _until_still() -> None:
+    """A fill makes an iceberg's next leg or a cover's stop, so the last tap is not the last order."""
+    before, now = -1, await in_thread(OrderEvent.objects.count)
+    while now != before:
+        await asyncio.sleep(1)
+        await asyncio.to_thread(control.catch_up)
+        before, now = now, await in_thread(OrderEvent.objects.count)
+
+
+async def _sample(record: Record) -> None:
+    while True:
+        with contextlib.suppress(ApiError, django.db.Error):
+            counts = [(sum(each.lane_depths), each.in_flight, each.unknown) for each in await rms.situations()]
+            record.samples.append(Sample(time.monotonic(), *map(sum, zip(*counts, strict=True))))
+        await asyncio.sleep(0.25)
+
+
+def _longest_spell_with_unknown_orders(record: Record) -> float:
+    """No single order can have been UNKNOWN for longer."""
+    spells = [list(spell) for has_any, spell in itertools.groupby(record.samples, lambda s: s.unknown > 0) if has_any]
+    return max((spell[-1].at - spell[0].at for spell in spells), default=0)
