@@ -18,6 +18,7 @@ from sandbox.demo.identity import Demo
 from sandbox.population import Share
 
 LIVE_ORDERS = 11_000
+MAX_CONNECTIONS = 10_000  # beyond these a tap waits, and the wait counts in its latency
 RETRYING_SHARE = 0.3
 PATIENCE_S = 120
 SILENT_SOCKET_S = 4
@@ -62,7 +63,9 @@ class Crowd:
         self._chance = random.Random(1)
         self._turns = itertools.cycle(enumerate(clients))
         self._tasks: set[asyncio.Task[None]] = set()
-        self.http = aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0), timeout=aiohttp.ClientTimeout(7))
+        self.http = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=MAX_CONNECTIONS), timeout=aiohttp.ClientTimeout(7)
+        )
 
     async def trade(self, rate_at: Callable[[float], float], seconds: float) -> list[Tap]:
         """Open loop: `rate_at(elapsed)` taps a second fall due, however slowly they are answered."""

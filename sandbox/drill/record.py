@@ -21,6 +21,7 @@ class Sample(NamedTuple):
 
 @dataclass
 class Record:
+    judges_speed: bool = True
     started_at: float = field(default_factory=time.monotonic)
     checks: list[Check] = field(default_factory=list)
     faults: list[tuple[float, str]] = field(default_factory=list)
@@ -36,6 +37,12 @@ class Record:
     def check(self, what: str, measured: object, holds: object) -> None:
         self.checks.append(Check(what, str(measured), bool(holds)))
         self.say(f"{'ok    ' if holds else 'FAILED'} {what}: {measured}")
+
+    def check_speed(self, what: str, measured: object, holds: object) -> None:
+        if self.judges_speed:
+            self.check(what, measured, holds)
+        else:
+            self.say(f"noted  {what}: {measured}")
 
 
 def percentile(values: Iterable[float], percent: float) -> float:

@@ -6,7 +6,7 @@ import signal
 import time
 from collections.abc import Sequence
 from concurrent.futures import Executor
-from typing import Any
+from typing import Any, NamedTuple
 
 from accounts.credentials import Credentials
 from common import procfile, redis
@@ -38,9 +38,16 @@ REPORT_FAULTS: list[tuple[str, dict[str, Any]]] = [
 ]
 
 
+class Load(NamedTuple):
+    peak: float  # these two are orders a second
+    budget_day: float = BUDGET_DAY_CAPACITY * 4 / 3
+    live_orders: float = LIVE_ORDERS * 0.99  # when the owners are hurt
+
+
 class Scenes:
-    def __init__(self, demo: Demo, crowd: Crowd, clients: Sequence[Credentials], record: Record, peak: float) -> None:
-        self._demo, self._crowd, self._clients, self._record, self._peak = demo, crowd, clients, record, peak
+    def __init__(self, demo: Demo, crowd: Crowd, clients: Sequence[Credentials], record: Record, load: Load) -> None:
+        self._demo, self._crowd, self._clients, self._record, self._peak = demo, crowd, clients, record, load.peak
+        self._load = load
         self._market = Market(demo.market.url, demo.market.token)
 
     async def the_open(self, pool: Executor) -> None:
@@ -53,14 +60,16 @@ class Scenes:
         sent, answered = await storm
         await asyncio.sleep(1)
         placing = percentile((tap.answered_at - tap.due_at for tap in taps if not tap.cancels), 99)
-        record.check(f"Placement p99 under 100 ms, during {answered} of {sent} reads", _ms(placing), placing < 0.1)
+        record.check_speed(
+            f"Placement p99 under 100 ms, during {answered} of {sent} reads", _ms(placing), placing < 0.1
+        )
         shed = sum(not tap.order_ids for tap in taps if not tap.cancels)
-        record.check("No order shed at the open", shed, not shed)
+        record.check_speed("No order shed at the open", shed, not shed)
         hearing = percentile(self._acknowledgements(taps), 99)
-        record.check("Acknowledgement on the socket within 1 s at p99", _ms(hearing), hearing < 1)
+        record.check_speed("Acknowledgement on the socket within 1 s at p99", _ms(hearing), hearing < 1)
 
     async def budget_day(self) -> None:
-        crowd, record, demand = self._crowd, self._record, BUDGET_DAY_CAPACITY * 4 / 3
+        crowd, record, demand = self._crowd, self._record, self._load.budget_day
         record.fault(f"budget day: acknowledgements slow to 800 ms, at {demand:.0f} orders/s")
         crowd.is_retrying_eagerly = True
         for seconds in (0.005, 0.05, 0.2, 0.4, SLOWEST_ACK_S):
@@ -81,9 +90,9 @@ class Scenes:
         placing = percentile(self._acknowledgements(taps), 50)
         shed = sum(status in (429, 503) for tap, _ in heard for status in tap.statuses)
         measured = f"cancels take {_ms(cancelling)} at p90 and {shed} were shed; new orders take {_ms(placing)} at p50"
-        record.check("Cancels go first", measured, cancelling < placing and not shed)
+        record.check_speed("Cancels go first", measured, cancelling < placing and not shed)
         growth = f"{before / 2**20:.0f} MB to {after / 2**20:.0f} MB in 20 s"
-        record.check("Memory of api, rms and gateway stays within 5%", growth, after < before * 1.05)
+        record.check_speed("Memory of api, rms and gateway stays within 5%", growth, after < before * 1.05)
 
     async def misbehaving_exchange(self) -> None:
         async with self._crowd.trading(self._peak / 3):
@@ -95,7 +104,7 @@ class Scenes:
 
     async def failovers(self) -> None:
         async with self._crowd.trading(self._peak / 3):
-            while len(self._crowd.resting) < LIVE_ORDERS * 0.99:  # noqa: ASYNC110
+            while len(self._crowd.resting) < self._load.live_orders:  # noqa: ASYNC110
                 await asyncio.sleep(0.5)
             for name, is_frozen in itertools.product(procfile.WITH_STANDBYS, (False, True)):
                 await self._fail_over(name, is_frozen=is_frozen)
@@ -146,7 +155,7 @@ class Scenes:
             if is_frozen:
                 processes.send(pid, signal.SIGCONT)
         what = f"The standby {name} takes over within {limit_s} s of a {'freeze' if is_frozen else 'crash'}"
-        self._record.check(what, f"{took_s:.1f} s with {len(self._crowd.resting)} live orders", took_s < limit_s)
+        self._record.check_speed(what, f"{took_s:.1f} s with {len(self._crowd.resting)} live orders", took_s < limit_s)
         await asyncio.sleep(4)  # for the other to be ready as a standby again
 
     async def _recover(self) -> None:

@@ -21,8 +21,10 @@ class Command(BaseCommand):
     def add_arguments(self, parser: ArgumentParser) -> None:
         explained = "2 cuts one host off and promotes the other's Postgres. It needs root and iproute2"
         parser.add_argument("--hosts", type=int, choices=[1, 2], default=1, help=explained)
-        parser.add_argument("--orders", type=int, default=100_000, help="on one host, the least number to place")
-        parser.add_argument("--short", action="store_true", help="on two hosts, a small crowd and no end of day")
+        parser.add_argument(
+            "--orders", type=int, default=100_000, help="the least to place, in a full drill on one host"
+        )
+        parser.add_argument("--short", action="store_true", help="a small crowd, and no verdict on speed")
         parser.add_argument("--report", type=Path, default=Path("drill.html"))
         parser.add_argument("--keep", type=Path, metavar="FOLDER", help="a new folder in which to leave data and logs")
         parser.add_argument("--inside", action="store_true", help=SUPPRESS)
@@ -38,7 +40,7 @@ class Command(BaseCommand):
                 size = two_hosts.SHORT if options["short"] else two_hosts.FULL
                 sys.exit(0 if two_hosts.run(options["network"], report, size) else 1)
             if options["inside"]:
-                sys.exit(0 if one_host.run(options["orders"], report) else 1)
+                sys.exit(0 if one_host.run(options["orders"], report, is_short=options["short"]) else 1)
             with nullcontext(keep) if keep else tempfile.TemporaryDirectory() as folder:
                 sys.exit(_start(Path(folder).resolve(), report.resolve(), options))
         except DemoError as error:
@@ -47,11 +49,11 @@ class Command(BaseCommand):
 
 def _start(folder: Path, report: Path, options: dict[str, Any]) -> int:
     """The drill itself is a process of its own, whose Django knows the new stack's servers."""
-    command = [*KITE, "drill", f"--report={report}"]
+    command = [*KITE, "drill", f"--report={report}", *(["--short"] if options["short"] else [])]
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     if options["hosts"] == 2:
         print("Starting two hosts...", flush=True)
-        return two_hosts.run_outside(folder, [*command, "--short"] if options["short"] else command)
+        return two_hosts.run_outside(folder, command)
     print("Starting a stack with standbys...", flush=True)
     with started(folder, "--still", "--standbys") as stack:
         command += ["--inside", f"--orders={options['orders']}"]
