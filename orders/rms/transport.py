@@ -11,9 +11,11 @@ import os
 import secrets
 import ssl
 from collections.abc import AsyncIterator, Callable
+from ipaddress import ip_address
 from typing import Any, Generic
 
 from django.conf import settings
+from django.core.exceptions import ImproperlyConfigured
 
 from common.wire.keepalive import SILENCE_S
 from common.wire.link import AnyLink, Link, connect, host_and_port, listen
@@ -43,7 +45,10 @@ async def listening(new_link: Callable[[], Link[Any]]) -> AsyncIterator[str]:
             ssl_handshake_timeout=SILENCE_S,
         )
         stack.callback(server.close)
-        yield f"{settings.RMS_HOST}:{server.sockets[0].getsockname()[1]} {path}"
+        bound, port, *_ = server.sockets[0].getsockname()
+        if ip_address(bound).is_unspecified:
+            raise ImproperlyConfigured("KITE_RMS_HOST must be this host's own address, by which others can reach it.")
+        yield f"{settings.RMS_HOST}:{port} {path}"
 
 
 class _Stranger(asyncio.Protocol):
