@@ -105,7 +105,8 @@ class PostbackReceiver:
         return f"http://127.0.0.1:{self._server.sockets[0].getsockname()[1]}/"
 
     async def _receive(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        with contextlib.closing(writer), contextlib.suppress(asyncio.IncompleteReadError, ConnectionError):
+        endings = asyncio.IncompleteReadError, ConnectionError, asyncio.CancelledError
+        with contextlib.closing(writer), contextlib.suppress(*endings):
             while length := re.search(rb"content-length: (\d+)", (await reader.readuntil(b"\r\n\r\n")).lower()):
                 await reader.readexactly(int(length[1]))
                 writer.write(b"HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n")

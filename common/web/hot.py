@@ -23,7 +23,7 @@ FORM = b"application/x-www-form-urlencoded"
 JSON_HEADER = (b"content-type", envelope.JSON.encode())
 PLACEMENT = ("POST", "/orders/{variety}")
 
-_PLACEMENT = Latency("kite_placement_seconds", "From reading a placement to having its reply, refusals included.")
+_PLACEMENT = Latency("kite_placement_seconds", "From reading a placement to having its reply, but for 4xx refusals.")
 _REFUSALS = prometheus_client.Counter("kite_refusals", "Placements answered with an error, by reason.", ["code"])
 
 
@@ -117,7 +117,7 @@ class HotRoutes:
             reply = error.status, envelope.failure(error)
             if started_ns:
                 _REFUSALS.labels(error.code).inc()
-        if started_ns:
+        if started_ns and not 400 <= reply[0] < 500:
             _PLACEMENT.observe((time.perf_counter_ns() - started_ns) // 1000)
         return reply
 

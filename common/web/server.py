@@ -6,6 +6,7 @@ to the same handler.
 """
 
 import asyncio
+import math
 import re
 from functools import lru_cache
 from typing import Any
@@ -76,6 +77,7 @@ class Protocol(HttpToolsProtocol):
             and b"#" not in query
             and len(headers.get(b"content-length", b"")) <= _MAX_LENGTH_DIGITS
             and _UNUSUAL_HEADERS.isdisjoint(headers)
+            and self.deadline == math.inf  # otherwise the connection is to be retired
             and parser.should_keep_alive()
             and parser.get_http_version() == "1.1"
         )
