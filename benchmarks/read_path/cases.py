@@ -10,7 +10,6 @@ from urllib.parse import urlencode
 
 import requests
 
-from accounts.credentials import Credentials
 from benchmarks import crowd
 from benchmarks.baseline import run as baseline
 from benchmarks.read_path import accounts
