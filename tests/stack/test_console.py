@@ -86,3 +86,14 @@ def test_a_bulk_square_off_closes_what_it_can_and_names_what_it_missed(browser, 
         )
         assert sold.fetchall() == [("dealer demo.dealer",)] * 2
     page.close()
+
+
+def test_the_board_is_live_and_says_when_it_is_not(browser, stack):  # noqa: F811
+    page = signed_in(browser, stack, "demo.support")
+    expect(page.locator(".tile", has_text="No lost or doubled order")).to_be_visible()
+    page.wait_for_function("PLOTS.every((plot) => plot.chart.data.datasets[0]?.data.length)")
+    page.route("**/board.json*", lambda route: route.abort())
+    expect(page.locator("#stale")).to_contain_text("is not answering. This page shows things as they were at")
+    page.unroute("**/board.json*")
+    expect(page.locator("#stale")).to_be_hidden()
+    page.close()

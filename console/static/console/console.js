@@ -1,13 +1,20 @@
 "use strict";
 
-const PATIENCE_MS = 4000;
+// A late answer is still shown, because the pages matter most when the server is under strain.
+const LATE_MS = 4000;
+const PATIENCE_MS = 30000;
 
 // Calls `show` with each answer from `url`. While there is none, the page says so, and since when.
 function follow(url, everyMs, show) {
   const stale = document.getElementById("stale");
   let freshAt = new Date();
+  function warn(trouble) {
+    stale.hidden = !trouble;
+    stale.textContent = `${trouble} This page shows things as they were at ${clockText(freshAt / 1000)}.`;
+  }
   async function look() {
     let trouble = "";
+    const lateness = setTimeout(warn, LATE_MS, "The web server, or Postgres behind it, is slow to answer.");
     try {
       const reply = await fetch(url(), { headers: { "X-Refresh": "1" }, signal: AbortSignal.timeout(PATIENCE_MS) });
       const text = await reply.text();
@@ -21,8 +28,8 @@ function follow(url, everyMs, show) {
     } catch {
       trouble = "The web server, or Postgres behind it, is not answering.";
     }
-    stale.hidden = !trouble;
-    stale.textContent = `${trouble} This page shows things as they were at ${clockText(freshAt / 1000)}.`;
+    clearTimeout(lateness);
+    warn(trouble);
     setTimeout(look, everyMs);
   }
   return look;
