@@ -15,12 +15,20 @@ from redis import Redis, RedisError
 from accounts.logins import Login
 from common import redis
 from common.errors import UnavailableError
+from common.rounds import Rounds
 
 logger = logging.getLogger(__name__)
 
 SHARES = 100
 REST_S = 5
-_DRAW = "local n = redis.call('INCRBY', KEYS[1], ARGV[1]) redis.call('EXPIRE', KEYS[1], 5) return n"
+_DRAW = """
+local drawn = {}
+for index, name in ipairs(KEYS) do
+  drawn[index] = redis.call('INCRBY', name, ARGV[index])
+  redis.call('EXPIRE', name, 5)
+end
+return drawn
+"""
 _SPENT = -1
 
 
@@ -47,6 +55,17 @@ class _Allowance:
         return UnavailableError("RATE_LIMITED", "Too many requests", status=429, data={"per_second": self.limit})
 
 
+_Draw = tuple[_Allowance, object]  # the object tells one request's from another's
+
+
+async def _draw_together(draws: set[_Draw]) -> dict[_Draw, int]:
+    names, shares = [redis.key(each.name) for each, _ in draws], [each.share for each, _ in draws]
+    return dict(zip(draws, await redis.client().eval(_DRAW, len(names), *names, *shares), strict=True))
+
+
+_draws = Rounds(_draw_together)
+
+
 class ReadLimiter:
     def __init__(self) -> None:
         self._second = 0
@@ -56,14 +75,15 @@ class ReadLimiter:
     async def count(self, login: Login, path: str) -> None:
         if empty := self._take(login, path):
             try:
-                empty.receive(await redis.client().eval(_DRAW, 1, redis.key(empty.name), empty.share))
+                draw = empty, object()
+                empty.receive((await _draws.ask(draw))[draw])
             except RedisError as error:
                 self._rest(error)
 
     def count_blocking(self, login: Login, path: str) -> None:
         if empty := self._take(login, path):
             try:
-                empty.receive(_impatient_client().eval(_DRAW, 1, redis.key(empty.name), empty.share))
+                empty.receive(_impatient_client().eval(_DRAW, 1, redis.key(empty.name), empty.share)[0])
             except RedisError as error:
                 self._rest(error)
 
