@@ -32,4 +32,6 @@ def invalid(field: str, problem: str) -> InputError:
 
 
 def _is_printable(value: object, *, has_lines: bool) -> bool:
-    return not isinstance(value, str) or (value.replace("\n", "") if has_lines else value).isprintable()
+    """The two joiners are part of how names are spelt in several Indian scripts."""
+    allowed = "\u200c\u200d" + "\n" * has_lines
+    return not isinstance(value, str) or all(each.isprintable() or each in allowed for each in value)
