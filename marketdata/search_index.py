@@ -42,6 +42,7 @@ _NOISE = frozenset(("LTD", "LIMITED", "AND", "THE", "OF"))
 _WORD = re.compile(r"[A-Z0-9]+(?:\.[0-9]+)?")
 _NUMBER = re.compile(r"[0-9]+(?:\.[0-9]+)?")
 _GLUED = re.compile(rf"({_NUMBER.pattern})([A-Z]+)")
+_RUN = re.compile(rf"[A-Z]+|{_NUMBER.pattern}")  # NIFTY25000CE is no symbol, and has three
 _JOINING = re.compile(r"(?<=\w)[&'](?=\w)|(?<=\d),(?=\d)")
 
 
@@ -124,6 +125,8 @@ class Index:
         found = self._matches(words, exchange, limit)
         if not found and (corrected := [self._corrected(word) for word in words]) != words:
             found = self._matches(corrected, exchange, limit)
+        if not found and (parted := _RUN.findall(" ".join(words))[:MAX_WORDS]) != words:
+            found = self._matches(parted, exchange, limit)
         return found
 
     def _matches(self, typed: list[str], exchange: str, limit: int) -> list[Contract]:

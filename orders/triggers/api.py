@@ -78,7 +78,9 @@ def _alert(request: Request, alert_id: str) -> Trigger:
 
 class GttsView(APIView):
     def get(self, request: Request) -> Response:
-        listed = _gtts(request).filter(Q(status=Status.ACTIVE) | Q(updated_us__gte=market_now_us() - LISTED_FOR_US))
+        ended = _gtts(request).exclude(status=Status.ACTIVE).filter(updated_us__gte=market_now_us() - LISTED_FOR_US)
+        latest = ended.order_by("-updated_us", "-id").values("id")[:MAX_PAGE_SIZE]
+        listed = _gtts(request).filter(Q(status=Status.ACTIVE) | Q(id__in=latest))
         return Response([gtts.write(gtt) for gtt in listed.order_by("-id")])
 
     def post(self, request: Request) -> Response:

@@ -248,3 +248,11 @@ def test_a_baskets_size_costs_no_queries(desk):
 
     queries(1)
     assert queries(20) == queries(1)
+
+
+def test_the_list_has_every_active_gtt_and_only_the_latest_finished_ones(desk, monkeypatch):
+    monkeypatch.setattr("orders.triggers.api.MAX_PAGE_SIZE", 2)
+    active, *finished = (desk.gtt(1400) for _ in range(4))
+    for gtt in finished:
+        desk.data("DELETE", gtt)
+    assert [f"/gtt/triggers/{each['id']}" for each in desk.get("/gtt/triggers")] == [finished[2], finished[1], active]
