@@ -80,7 +80,7 @@ def released() -> dict[str, date]:
 def _late_fills() -> dict[str, date]:
     """One on the last day settled has that day reconciled again, since its files may have changed too."""
     since = unposted.late_fills()
-    if (last := unposted.last_settled()) in since.values():
+    if (last := unposted.last_settled()) and last in since.values():
         StepRun.objects.filter(day=last, name=RECONCILE.name, state=State.DONE).update(state=State.WAITING)
     return since
 

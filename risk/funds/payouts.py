@@ -5,13 +5,14 @@ from collections.abc import Collection
 from typing import TextIO
 
 from django.db import transaction
-from django.db.models import Q
+from django.db.models import OuterRef, Q, Subquery, Sum
+from django.db.models.functions import Coalesce
 
 from common.errors import InputError
 from common.money import PAISE_PER_RUPEE, decimal_text
 from ledger import services
-from ledger.models import Book
-from risk.models import BankFile, Withdrawal
+from ledger.models import Balance, Book
+from risk.models import BankFile, Carry, Withdrawal
 
 COLUMNS = ("Reference", "Beneficiary", "Account", "IFSC", "Amount")
 MAX_LINES = 5000
@@ -23,11 +24,17 @@ State = Withdrawal.State
 def make_bank_file() -> BankFile | None:
     """Posts each blocked withdrawal in the commit that ends its block, so the RMS sees both or neither.
 
-    One that nobody has approved, or whose bank account has lost its verification, stays blocked.
+    One that nobody has approved, or whose bank account has lost its verification, stays blocked. So do a
+    client's that add up to more than it has left, after a loss since they were asked for.
     """
     blocked = Withdrawal.objects.filter(state=State.BLOCKED).exclude(
         Q(bank_account__verified_at=None) | Q(approved_by="")
     )
+    cash = Balance.objects.filter(client=OuterRef("client"), instrument=None).values("amount")
+    held_back = Carry.objects.filter(pk=OuterRef("client"), unposted_paise__lt=0).values("unposted_paise")
+    left = Coalesce(Subquery(cash), 0) + Coalesce(Subquery(held_back), 0)
+    overdrawn = blocked.values("client").annotate(paise=Sum("amount_paise")).filter(paise__gt=left)
+    blocked = blocked.exclude(client__in=list(overdrawn.values_list("client", flat=True)))
     # The ledger takes clients in order of id.
     due = list(blocked.select_for_update(skip_locked=True, of=["self"]).order_by("client", "reference")[:MAX_LINES])
     if not due:
