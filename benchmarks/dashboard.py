@@ -2,14 +2,9 @@
 
 import argparse
 import json
-import os
-import tempfile
-from pathlib import Path
-
-import django
 
 from benchmarks import chromium
-from sandbox.demo.background import environment_for, started
+from benchmarks.stack import demo_with_django
 
 # The most that each figure may be.
 TARGETS = {
@@ -27,11 +22,7 @@ def main(argv: list[str]) -> int:
     parser.add_argument("--minutes", type=float, default=10, help="of ticks, over which memory is watched")
     parser.add_argument("--orders", type=int, default=2000, help="in the order book")
     options = parser.parse_args(argv)
-    with tempfile.TemporaryDirectory(prefix="kite-bench-") as folder, started(Path(folder), "--seed", "1") as stack:
-        environment = environment_for(stack.folder) | {"DJANGO_SETTINGS_MODULE": "kite.settings"}
-        os.environ.clear()
-        os.environ.update(environment)
-        django.setup()
+    with demo_with_django("--seed", "1") as stack:
         from benchmarks.terminal import scenes, trader  # noqa: PLC0415 - needs Django to know the demo's servers
 
         client = trader.Trader(stack.demo)

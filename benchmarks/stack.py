@@ -14,9 +14,10 @@ from sandbox.demo.background import Stack, environment_for, started
 
 
 @contextlib.contextmanager
-def demo_with_django() -> Iterator[Stack]:
-    """Starts a still market, and points this process's Django at it."""
-    with tempfile.TemporaryDirectory(prefix="kite-bench-") as folder, started(Path(folder), "--still") as stack:
+def demo_with_django(*arguments: str) -> Iterator[Stack]:
+    """Starts a demo, by default of a still market, and points this process's Django at it."""
+    arguments = arguments or ("--still",)
+    with tempfile.TemporaryDirectory(prefix="kite-bench-") as folder, started(Path(folder), *arguments) as stack:
         environment = environment_for(stack.folder) | {"DJANGO_SETTINGS_MODULE": "kite.settings"}
         os.environ.clear()
         os.environ.update(environment)
