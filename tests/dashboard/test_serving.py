@@ -59,7 +59,8 @@ def demo(db, settings, tmp_path):
 
     own, _ = (open_account(client_id=name, name="Demo Client", cash_paise=0) for name in ("DM1", "RE1"))
     settings.DATA_DIR, settings.EXCHANGE_TOKEN = tmp_path, "token"
-    write_private(tmp_path / "demo.json", Demo("", "", "", MarketAccess("", "token"), [], [own]))
+    blank = dict.fromkeys(Demo.__struct_fields__, "") | {"staff": []}
+    write_private(tmp_path / "demo.json", blank | {"market": MarketAccess("", "token"), "clients": [own]})
 
 
 def enter(client, user_id="DM1", headers=OWN):

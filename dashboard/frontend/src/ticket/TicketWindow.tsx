@@ -44,7 +44,7 @@ function useChecks({ instrument, purpose, isInDoubt }: Ticket) {
       highest: isForLater ? 0 : (band?.upper_circuit_limit ?? 0),
     });
     if (purpose.kind !== "modify") return found;
-    if (!isCoverStop(purpose.order)) return { ...found, legs: undefined };
+    if (!isCoverStop(purpose.order)) return { quantity: found.quantity, price: found.price, trigger: found.trigger };
     const asStop = { ...draft, variety: "regular", type: "SL-M" } as const;
     return { trigger: problems(asStop, instrument, { last: 0, lowest: 0, highest: 0 }).trigger };
   };

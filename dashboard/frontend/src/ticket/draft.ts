@@ -162,7 +162,7 @@ export function problems(
       used.protection && draft.protection && !(protection > 0 && protection <= 100)
         ? "Enter a percentage above 0, up to 100."
         : undefined,
-    tag: /^[ -~]{0,20}$/.test(draft.tag) ? undefined : "Use up to 20 plain letters, digits or signs.",
+    tag: /^\P{C}{0,20}$/u.test(draft.tag) ? undefined : "Use up to 20 printable characters.",
   };
 }
 

@@ -48,7 +48,9 @@ export const openTicket = (named: Named, terms: Partial<OrderTerms>, purpose: Pu
 export const trade = (named: Named, side: Side) => openTicket(named, { transaction_type: side });
 
 export function modifyOrder(order: Order) {
-  openTicket(order, order, { kind: "modify", order });
+  // A stop that has been triggered is now a plain limit order.
+  const order_type = order.status === "OPEN" ? "LIMIT" : order.order_type;
+  openTicket(order, { ...order, order_type }, { kind: "modify", order });
 }
 
 export function repeatOrder(order: Order) {

@@ -5,6 +5,7 @@ import type { Instrument, Order, OrderTerms, Placed } from "../api/types";
 import { saveItem } from "../baskets/store";
 import { stored } from "../lib/stored";
 import { follow } from "../orders/OrderToast";
+import { isCoverStop } from "../orders/rules";
 import { toast } from "../ui/Toasts";
 import { type Draft, termsOf } from "./draft";
 
@@ -61,7 +62,7 @@ async function modify(order: Order, terms: OrderTerms, key: string) {
   const { order_type, price, trigger_price, market_protection } = terms;
   const fields =
     order.variety === "co"
-      ? { price, trigger_price }
+      ? { price: isCoverStop(order) ? undefined : price, trigger_price }
       : {
           order_type,
           price,
