@@ -12,6 +12,7 @@ from risk.terms import Product, Side
 OWN_KEY_PREFIX = "rms:"
 # No client's key may begin with one of these, or it could take the place of an order that the broker is to send.
 RESERVED_KEY_PREFIXES = (OWN_KEY_PREFIX, "gtt:", "alert:", "staff:", "eod:")
+REQUESTED = "REQUESTED"  # as the reason for a cancel
 
 
 class Variety(StrEnum):
@@ -177,6 +178,11 @@ class Order(msgspec.Struct, array_like=True, gc=False):
         if self.parent_id and self.is_protecting:
             quantity = max(quantity, self.total_quantity)
         return quantity - self.filled_quantity if quantity > self.filled_quantity else 0, price
+
+    def forget_failed_cancel(self) -> None:
+        """The client is told that the order stands, so an iceberg goes on. The broker's own cancels are tried again."""
+        if self.state is State.CANCEL_PENDING and self.cancel_reason == REQUESTED:
+            self.cancel_reason = ""
 
     def forget_modify(self) -> None:
         self.asked_quantity = self.asked_price = self.asked_worst_price = self.asked_protection_bp = 0

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from orders import kite_format
-from orders.commands import Done, Refused
+from orders.commands import Done, News, Refused
 from orders.states import State
 from tests.orders.desk import FUTURE, MARKET, Desk
 
@@ -66,6 +66,24 @@ def test_a_leg_that_fills_as_it_is_being_cancelled_is_the_last():
     desk.restart()
     desk.fill(first, 10, 150_000)
     assert (desk.order(first).state, desk.children(first)) == (State.COMPLETE, [])
+
+
+@pytest.mark.parametrize("code", ["NOT_SENT", "CANCEL_FAILED"])
+def test_an_iceberg_goes_on_after_a_cancel_that_had_no_effect(code):
+    desk = Desk()
+    first = iceberg(desk, 30, 3)
+    desk.report(first)
+    desk.line(code != "NOT_SENT")
+    desk.cancel(first)
+    if code == "NOT_SENT":
+        desk.wait(11)
+        desk.line(True)
+    else:
+        desk.report(first, news=News.REQUEST_REFUSED, request=1)
+    assert (desk.order(first).state, desk.order(first).code) == (State.OPEN, code)
+    desk.restart()
+    desk.fill(first, 10, 150_000)
+    assert [each.leg for each in desk.children(first)] == [2]
 
 
 def test_each_leg_is_priced_and_checked_afresh():

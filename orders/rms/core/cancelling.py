@@ -1,12 +1,12 @@
 from orders.commands import NO_SUCH_ORDER
-from orders.records import OWN_KEY_PREFIX, Order, Variety
+from orders.records import OWN_KEY_PREFIX, REQUESTED, Order, Variety
 from orders.rms.core.account import Account
 from orders.rms.core.books import Books
 from orders.rms.core.refusal import RefusalError
 from orders.rms.core.routing import Router
 from orders.states import FINAL, Event, State
 
-REQUESTED, SURFACED = "REQUESTED", "SURFACED"
+SURFACED = "SURFACED"
 TTL_EXPIRED, COVER_CLOSED, BLOCKED_STOP = "TTL_EXPIRED", "COVER_CLOSED", "BLOCKED_STOP"
 # What the client is told. The broker tries these again until the order is over.
 OWN_REASONS = {

@@ -161,6 +161,7 @@ def _refused(books: Books, router: Router, order: Order, report: Report) -> None
     if order.state not in CHANGE_PENDING or report.request != order.request:
         return
     if report.standing is Standing.LIVE:
+        order.forget_failed_cancel()
         _fail_request(books, order, f"The exchange refused it: {report.text}")
     else:
         # The order is over, and the report that says how is late or lost.

@@ -188,6 +188,7 @@ class Router:
         else:
             request = "cancel" if order.state is State.CANCEL_PENDING else "modify"
             state, message = State.OPEN, f"The {request} was not sent: {cause}. The order stands as it was."
+            order.forget_failed_cancel()
         self._books.record(order, Event.EXPIRED_IN_QUEUE, state, "NOT_SENT", message)
 
     def _await(self, awaited: Awaited) -> None:
