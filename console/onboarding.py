@@ -13,6 +13,7 @@ from ledger.balances import OpeningHolding
 from ledger.models import STANDARD_PLAN, BrokerageRate
 from ledger.services import post_opening_balances
 from marketdata.watchlists.services import give_starter
+from risk.models import BankAccount
 
 DEFAULT_REDIRECT_URL = "http://127.0.0.1/"
 
@@ -47,3 +48,7 @@ def plans(day: date) -> list[str]:
     """The brokerage plans that have rates by that day, the standard one first."""
     others = BrokerageRate.objects.filter(since__lte=day).exclude(plan=STANDARD_PLAN)
     return [STANDARD_PLAN, *others.order_by("plan").distinct("plan").values_list("plan", flat=True)]
+
+
+def standing_of(account: BankAccount | None) -> str | None:
+    return ("verified" if account.verified_at else "stopped") if account else None

@@ -148,6 +148,8 @@ class Site(UnfoldAdminSite):  # type: ignore[misc]
 
 
 def _page_of(view: View, request: HttpRequest, arguments: dict[str, Any]) -> Page | HttpResponseBase:
+    if (request.encoding or "utf-8").lower() != "utf-8":
+        return HttpResponse("The request must be sent as UTF-8.", status=400, content_type="text/plain")
     texts = [request.path, *(text for form in (request.GET, request.POST) for _, each in form.lists() for text in each)]
     if any("\0" in text for text in [*texts, *request.POST]):
         return HttpResponse("The request holds a NUL character.", status=400, content_type="text/plain")

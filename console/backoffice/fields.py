@@ -12,6 +12,7 @@ from django.http import HttpRequest
 
 from common.errors import InputError
 from common.money import PAISE_PER_RUPEE
+from ledger.services import MAX_AMOUNT
 
 # Commas only where Indian or Western grouping puts them, so that "1500,50" is never read as 150050.
 _FIGURE = re.compile(r"(-?)₹?((?:\d{1,13}|\d{1,3}(?:,\d{2,3}){0,4},\d{3})(?:\.\d{1,2})?)", re.ASCII)
@@ -40,6 +41,8 @@ class CountField(forms.IntegerField):
             raise ValidationError(self.error_messages["invalid"])
         if self.least is not None and units < self.least:
             raise ValidationError("It must be more than zero." if self.least else "It cannot be negative.")
+        if abs(units) > MAX_AMOUNT:
+            raise ValidationError("It is more than the ledger can hold.")
         return int(units)
 
 

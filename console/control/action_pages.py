@@ -1,5 +1,6 @@
 """Each operation's form, each action's page, the queue of approvals and the staff log."""
 
+import json
 from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
@@ -7,14 +8,16 @@ from uuid import UUID, uuid4
 
 import msgspec
 from django.core.exceptions import ValidationError
+from django.core.files.storage import default_storage
 from django.db.models import Q, QuerySet
-from django.http import HttpResponseBase
+from django.http import Http404, HttpResponse, HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect
 from django.utils.datastructures import MultiValueDict
 
+from backoffice.reports.api import attachment
 from common.errors import ApiError, InputError
 from console.blocks import Block, Cell, Facts, Notice, Page, Table, Tone, Value, badge, link, when
-from console.control import actions
+from console.control import actions, log
 from console.control.operations import OPERATIONS, Operation
 from console.control.roles import ALL_STAFF, AUDITOR, FINANCE, RISK
 from console.models import Action, Entry, Staff
@@ -88,11 +91,40 @@ def action_page(request: StaffRequest, action_id: UUID) -> Page | HttpResponseBa
         *_standing(action),
         Facts(action.summary, {name: value for name, value in facts.items() if value}, is_half=bool(changes)),
         *([Table("Changes", ("", "Before", "After"), changes, is_half=True)] if changes else []),
+        *(_for_approver(action) if "approve" in _steps(member, action) else []),
         *msgspec.convert(action.details or action.preview, list[Block]),
         *([Table("Log", ("When", "Who", "What", "Note"), steps)] if steps else []),
     ]
     title = OPERATIONS[action.operation].title
     return Page(title, blocks, template="console/action.html", context={"steps": _steps(member, action)})
+
+
+def _for_approver(action: Action) -> list[Facts]:
+    kind, typed = OPERATIONS[action.operation], json.loads(action.form)
+    facts: list[tuple[str, Value]] = [
+        (str(kind.base_fields[name].label), text.strip().upper())
+        for name in kind.confidential
+        for text in typed.get(name, [])[-1:]
+        if text.strip()
+    ]
+    facts += [
+        (f"File {number + 1}", link(file["name"], "action-file", action.pk, number))
+        for number, file in enumerate(kind.papers(action))
+    ]
+    return [Facts("Check these before you approve", facts)] if facts else []
+
+
+@site.page("actions/<uuid:action_id>/files/<int:number>/", "action-file", roles=ALL_STAFF)
+def action_file(request: StaffRequest, action_id: UUID, number: int) -> HttpResponse:
+    action = get_object_or_404(Action.objects.defer("form"), id=action_id)
+    if "approve" not in _steps(request.member, action):
+        raise ApiError("FORBIDDEN", "Its files are for its approver, while it waits.", status=403)
+    files = OPERATIONS[action.operation].papers(action)
+    if number >= len(files) or not default_storage.exists((file := files[number])["place"]):
+        raise Http404
+    log.note(request.hand, "downloaded", summary=file["name"], action=action)
+    with default_storage.open(file["place"]) as content:
+        return attachment(content.read(), file["name"], "application/octet-stream")
 
 
 def _take_step(request: StaffRequest, action_id: UUID) -> None:
@@ -181,7 +213,7 @@ class StaffLog(Records[Entry]):
     columns = ("When", "Who", "From", "Event", "What", "Before", "After", "Note")
     search_fields = ("by", "subject")
     search_hint = "A member's name, or a client's id"
-    tabs = {"Everything": Q(), "Actions": Q(action__isnull=False), "Sign-ins": Q(action=None)}
+    tabs = {"Everything": Q(), "Actions": ~Q(summary=""), "Sign-ins": Q(summary="")}
 
     def rows(self) -> QuerySet[Entry]:
         return Entry.objects.all()

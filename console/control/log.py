@@ -29,3 +29,8 @@ def note_step(hand: Hand | None, event: str, action: Action, remark: str = "") -
         note=remark,
         action=action,
     )
+
+
+def note_command(summary: str, subject: str = "", **values: Any) -> None:
+    """`values` are the `old` and the `new`. Whoever has the server's shell needs no second person, but is seen."""
+    Entry.objects.create(by="(command line)", event="done", summary=summary, subject=subject, **values)

@@ -8,6 +8,7 @@ from django import forms
 
 from console.blocks import Block, Button, Tone, url
 from console.control.roles import Roles
+from console.control.uploads import Kept
 from console.models import Action, Staff
 
 OPERATIONS: dict[str, type["Operation"]] = {}
@@ -40,6 +41,8 @@ class Operation(forms.Form):
     explanation: ClassVar[str] = ""
     submit_text: ClassVar[str] = ""  # by default, the title
     tone: ClassVar[Tone] = ""
+    # Fields that the log gives only in part. The approver is shown them whole, while the request waits.
+    confidential: ClassVar[Sequence[str]] = ()
     # An operation that asks the RMS cannot be rolled back. It is performed outside any transaction, and must be safe
     # to perform again, which `Action.key` makes it.
     is_atomic: ClassVar[bool] = True
@@ -70,6 +73,12 @@ class Operation(forms.Form):
     def may_approve(cls, member: Staff, action: Action) -> bool:
         is_concerned = member.name in (action.by, action.subject)
         return member.may(cls.roles if cls.approvers is None else cls.approvers) and not is_concerned
+
+    @classmethod
+    def papers(cls, action: Action) -> Kept:
+        """The files that its approver may read."""
+        kept: Kept = action.files
+        return kept
 
     def plan(self) -> Plan:
         """Changes nothing. Raises ApiError or ValidationError if it cannot be done."""

@@ -27,12 +27,19 @@ INVITATION_LIFE = timedelta(days=3)
 NAME_RULE = "A name is 2 to 30 lower-case letters, digits, dots, hyphens and underscores, and begins with a letter."
 
 
+def check_mailbox(email: str) -> None:
+    """Whoever reads a mailbox can take up its invitations, so two accounts with one would be one person."""
+    if holder := Staff.objects.filter(user__email__iexact=email).first():
+        raise InputError("STAFF_EXISTS", f"{holder} has that e-mail address, and nobody may hold two accounts.")
+
+
 def create(*, name: str, full_name: str, email: str, roles: Collection[str], is_superuser: bool) -> Staff:
     """One who cannot sign in until an invitation is taken up."""
     if not re.match(STAFF_NAME_PATTERN, name):
         raise InputError("INVALID_FIELD", NAME_RULE)
     user = User(username=name, first_name=full_name, email=email, is_staff=True, is_superuser=is_superuser)
     validate(user, "first_name", "email")
+    check_mailbox(email)
     user.set_unusable_password()
     try:
         with transaction.atomic():

@@ -68,6 +68,7 @@ class AddStaff(StaffOperation):
         name, data = self.cleaned_data["username"], self.cleaned_data
         if User.objects.filter(username=name).exists():
             raise InputError("STAFF_EXISTS", f"The name {name} is taken.")
+        staff.check_mailbox(data["email"])
         new = {"Full name": data["full_name"], "E-mail": data["email"], "Roles": data["granted"]}
         return Plan(f"Add {name} to the staff", name, new=new, needs_approval=self.has_second_person(name))
 
@@ -99,7 +100,10 @@ class SetRoles(OnMember):
         if name == self.member.name and SUPERUSER not in granted:
             raise InputError("INVALID_FIELD", "Another superuser must do that, so that one is always left.")
         old, new = {"Roles": sorted(self.whom.titles)}, {"Roles": granted}
-        return Plan(f"Change the roles of {name}", name, old, new, self.has_second_person(name))
+        needs_approval, able = self.has_second_person(name), {*APPROVERS, SUPERUSER}
+        if not needs_approval and able.intersection(self.whom.titles) and able.isdisjoint(granted):
+            raise InputError("INVALID_FIELD", "That would leave nobody to approve your changes. Add a successor first.")
+        return Plan(f"Change the roles of {name}", name, old, new, needs_approval)
 
     def perform(self, action: Action) -> str:
         member, granted = self.whom, set(self.cleaned_data["granted"])

@@ -75,7 +75,9 @@ class Restrict(Operation):
         for venue in self._venues:
             rules.check_subject(exchange=venue, name=name, client_id=client_id)
         present = rules.access_by_venue(name=name, client_id=client_id, day=trading_date())
-        old, new = {venue: present[venue] for venue in self._venues}, dict.fromkeys(self._venues, access)
+        old = {venue: present[venue] for venue in self._venues}
+        old |= rules.looser_contracts(exchange=self._venues[0], underlying=name, access=access, day=trading_date())
+        new = dict.fromkeys(old, access)
         where = self.cleaned_data["exchange"] or "every venue"
         summary = f"Make {client_id or name or 'trading'} {access} on {where}"
         return Plan(summary, client_id, old, new, any(rules.loosens(each, access) for each in old.values()))
@@ -149,9 +151,7 @@ class PinDegradation(Operation):
     )
 
     def plan(self) -> Plan:
-        pinned = rules.pinned_level()
-        old = "AUTO" if pinned is None else pinned.name
-        return Plan(self.title, old={"Level": old}, new={"Level": self.cleaned_data["level"]})
+        return Plan(self.title, old={"Level": rules.pinned_name()}, new={"Level": self.cleaned_data["level"]})
 
     def perform(self, action: Action) -> str:
         rules.pin_level(Level.__members__.get(self.cleaned_data["level"]))

@@ -3,11 +3,12 @@
 from datetime import date
 
 from django.db import transaction
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 
 from common.degradation import Level
 from common.errors import InputError
 from common.venues import CASH_VENUES, VENUES
+from marketdata.contracts import underlying_of
 from marketdata.dated import in_force
 from marketdata.models import Instrument
 from orders.models import PinnedDegradation
@@ -42,7 +43,7 @@ def only_tightens(name: str, old: int, new: int) -> bool:
         return new == old
     if name == "peak_snapshots":
         return new >= old
-    if name == "broker_collateral_rupees":  # 0 turns its check off
+    if name.startswith("broker_"):  # 0 turns its check off
         return not old or 0 < new <= old
     return new <= old
 
@@ -57,21 +58,35 @@ def check_subject(*, exchange: str, name: str, client_id: str) -> None:
         raise InputError("INVALID_FIELD", f"{exchange} has no instrument or underlying {name!r}.")
 
 
+@transaction.atomic
 def restrict(*, exchange: str, name: str, client_id: str, access: str, since: date) -> None:
     check_subject(exchange=exchange, name=name, client_id=client_id)
-    Restriction.objects.update_or_create(
-        {"access": access}, client_id=client_id, exchange=exchange, name=name, since=since
-    )
+    for each in (name, *looser_contracts(exchange=exchange, underlying=name, access=access, day=since)):
+        Restriction.objects.update_or_create(
+            {"access": access}, client_id=client_id, exchange=exchange, name=each, since=since
+        )
+
+
+def looser_contracts(*, exchange: str, underlying: str, access: str, day: date) -> dict[str, str]:
+    """A contract's own row overrides its underlying's, so a block on the underlying must replace these too."""
+    if not underlying:
+        return {}
+    rows = in_force(Restriction, day, client_id="", exchange=exchange, name__startswith=underlying)
+    looser = {row.name: row.access for row in rows if loosens(access, row.access)}
+    contracts = _derivatives().filter(exchange=exchange, symbol__in=looser)
+    return {each.symbol: looser[each.symbol] for each in contracts if underlying_of(each.contract) == underlying}
+
+
+def _derivatives() -> QuerySet[Instrument]:
+    return Instrument.objects.exclude(exchange__in=CASH_VENUES)
 
 
 def access_by_venue(*, name: str, client_id: str, day: date) -> dict[str, str]:
     """A contract with no row of its own has its underlying's."""
-    underlyings = (
-        Instrument.objects.filter(symbol=name).exclude(exchange__in=CASH_VENUES).values_list("exchange", "name")
-    )
     found = dict.fromkeys(VENUES, Access.OPEN.value)
-    for exchange, underlying in underlyings if name else ():
-        found |= {row.exchange: row.access for row in in_force(Restriction, day, exchange=exchange, name=underlying)}
+    for each in _derivatives().filter(symbol=name):
+        rows = in_force(Restriction, day, client_id="", exchange=each.exchange, name=underlying_of(each.contract))
+        found |= {row.exchange: row.access for row in rows}
     return found | {row.exchange: row.access for row in in_force(Restriction, day, client_id=client_id, name=name)}
 
 
@@ -82,6 +97,10 @@ def loosens(old: str, new: str) -> bool:
 def pinned_level() -> Level | None:
     pinned = PinnedDegradation.objects.first()
     return None if pinned is None else Level(pinned.level)
+
+
+def pinned_name() -> str:
+    return "AUTO" if (pinned := pinned_level()) is None else pinned.name
 
 
 @transaction.atomic

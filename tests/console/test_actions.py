@@ -143,7 +143,7 @@ def test_roles_need_a_second_person_once_there_is_one():
     form = {"full_name": "Test Member", "email": "member@broker.example", "granted": ["risk"]}
     assert do(boss, "add-staff", username="first", **form).state == "DONE"
     do(boss, "suspend-staff", who="first")
-    assert do(boss, "add-staff", username="puppet", **form).state == "PENDING"
+    assert do(boss, "add-staff", username="puppet", **form | {"email": "other@broker.example"}).state == "PENDING"
     finance = sign_in("fin", FINANCE)
     assert refused(finance, do(boss, "set-roles", who="fin", granted=["superuser"]), "approve")
     hire("sam", SUPPORT)

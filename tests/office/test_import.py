@@ -5,11 +5,16 @@ import pytest
 from django.core.management import CommandError, call_command
 from django.db import connection
 from django.db.models import Sum
+from django.utils import timezone
 
 from accounts.models import Client
+from backoffice import pipeline
+from backoffice.models import StepRun
+from backoffice.steps import STEPS
 from console.backoffice.book import importing, storing
 from ledger.models import Balance, Book, Leg
 from ledger.selectors import balances_of
+from orders.models import Partition
 from risk.models import Carry
 from tests.office.support import CLIENTS, FUTURE, HOLDINGS, POSITIONS, TOTALS, TYPED_TOTALS, write
 
@@ -143,3 +148,15 @@ def test_bank_numbers_that_may_have_lost_their_zeros_are_pointed_out(tmp_path):
     rows = [f"Z{n},Test Client,,,,,,,NSE,,,DEMO0000001,{number},0" for n, number in enumerate(("1" * 12, "1" * 10))]
     report = importing.check(write(tmp_path, clients=rows, holdings=[], positions=[]), None, lambda _: None)
     assert "(rows 3)" in report.doubts[0]
+
+
+def test_a_book_waits_for_the_end_of_a_day_that_has_closed(tmp_path, monkeypatch):
+    day = date(2027, 1, 4)
+    Partition.objects.update(address="127.0.0.1:1")
+    monkeypatch.setattr(pipeline, "closed_days", lambda: [day])
+    with pytest.raises(CommandError, match="2027-01-04 has closed, and its end of day has yet to finish"):
+        command(write(tmp_path), *OPTIONS)
+    assert Client.objects.count() == 2
+    done = {"day": day, "state": "DONE", "started_at": timezone.now()}
+    StepRun.objects.bulk_create(StepRun(name=step.name, **done) for step in STEPS if step.is_vital)
+    assert "Imported 2 clients" in command(write(tmp_path), *OPTIONS)

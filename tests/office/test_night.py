@@ -91,7 +91,7 @@ def test_the_nights_files_raise_a_break_that_two_people_resolve(asker, approved)
     street.book(DEALS)
     assert "Missing" in asker.get(url("files")).text
     wrong = [DEALS[0]._replace(rupees=1501), *DEALS[1:]]
-    assert do(asker, "deliver-files", day=DAY, uploads=night_files(trade_file=wrong)).state == "DONE"
+    approved("deliver-files", day=DAY, uploads=night_files(trade_file=wrong))
     nightly.reconcile(DAY, lambda *_: None)
     assert "Missing" not in asker.get(url("files")).text
 

@@ -7,6 +7,9 @@ from typing import NamedTuple
 
 from django.db import IntegrityError, connection, transaction
 
+from backoffice import pipeline
+from backoffice.models import State, StepRun
+from backoffice.steps import STEPS
 from common.errors import InputError
 from common.money import grouped
 from console.backoffice.book import storing
@@ -14,7 +17,7 @@ from console.backoffice.book.contents import Contents, Totals
 from console.backoffice.book.reading import Progress, read_book
 from console.backoffice.models import ImportedBook
 from console.backoffice.signals import book_imported
-from orders.selectors import trading_date
+from orders.selectors import owners, trading_date
 
 
 class Report(NamedTuple):
@@ -37,6 +40,7 @@ def carry_out(paths: Mapping[str, Path], control: Totals, progress: Progress, *,
             cursor.execute("SELECT pg_advisory_xact_lock(hashtext('import'), 0)")
             if earlier := _earlier(digest):
                 return earlier
+            check_timing()
             report = _report(contents := _read(paths, control, progress))
             if report.faults:
                 return report
@@ -51,6 +55,16 @@ def carry_out(paths: Mapping[str, Path], control: Totals, progress: Progress, *,
     reference = storing.bank_reference(book.pk)
     money = f" The bank's statement must show the cash with the reference {reference}." if control.cash_paise else ""
     return report._replace(summary=f"Imported {_counted(contents)} as book {book.pk}.{money}")
+
+
+def check_timing() -> None:
+    """The night's files of a day that has closed know nothing of a book brought in since, so all of it would break."""
+    vital = [step.name for step in STEPS if step.is_vital]
+    # No day has closed until an RMS has run.
+    for day in pipeline.closed_days()[-1:] if owners() else []:
+        if StepRun.objects.filter(day=day, name__in=vital, state=State.DONE).count() < len(vital):
+            message = f"{day} has closed, and its end of day has yet to finish. Import the book after that."
+            raise InputError("DAY_NOT_SETTLED", message)
 
 
 def _read(paths: Mapping[str, Path], control: Totals | None, progress: Progress) -> Contents:

@@ -10,6 +10,7 @@ from common.errors import InputError
 from console.backoffice import jobs
 from console.backoffice.book.contents import Totals
 from console.backoffice.book.controls import ControlTotals
+from console.backoffice.book.importing import check_timing
 from console.backoffice.book.reading import HEADINGS
 from console.backoffice.book.storing import bank_reference
 from console.backoffice.models import ImportedBook, Job
@@ -18,6 +19,7 @@ from console.backoffice.pages.jobs import handed_over, state_badge
 from console.blocks import Page, Table, Value, link, money, when
 from console.control.operations import Operation, Plan, Result
 from console.control.roles import AUDITOR, FINANCE
+from console.control.uploads import Kept
 from console.models import Action
 from console.site import Menu, StaffRequest, site
 
@@ -55,9 +57,14 @@ class ImportBook(Operation):
 
     def plan(self) -> Plan:
         job = self._dry_run()
+        check_timing()
         files = {f"File of {part}": f"{kept['name']} ({kept['sha256'][:12]})" for part, kept in job.files.items()}
         new = Totals(**job.terms).described() | files
-        return Plan(f"Import the book that job {job.pk} checked", new=new, needs_approval=True)
+        return Plan(f"Import the book that job {job.pk} checked", new=new, needs_approval=True, scope=job.files)
+
+    @classmethod
+    def papers(cls, action: Action) -> Kept:
+        return list((action.scope or {}).values())
 
     def perform(self, action: Action) -> Result:
         by = f"{action.by}, approved by {action.approver}"

@@ -20,7 +20,7 @@ from console.control.operations import Operation, Plan, Result
 from console.control.roles import FINANCE, RISK, SUPPORT
 from console.fields import ClientField
 from console.models import Action
-from console.onboarding import plans
+from console.onboarding import plans, standing_of
 from ledger.models import STANDARD_PLAN, ClientPlan
 from marketdata.dated import LOADED_CHANNEL
 from marketdata.watchlists.services import give_starter
@@ -92,11 +92,12 @@ class OpenAccount(_Particulars):
     title = "Open an account"
     explanation = "Once a second person approves, the client is e-mailed a link to set a password and an authenticator."
     field_order = ["user_id"]
+    confidential = ("pan", "bank_account")
 
     user_id = CapitalsField(help_text="The client's code at the exchanges, such as AB1234.", **_checked("id"))
     brokerage_plan = forms.ChoiceField(choices=lambda: same(plans(trading_date())))
     ifsc = CapitalsField(label="Bank's IFSC")
-    bank_account = LineField(help_text="You must have proof that it is the client's own.")
+    bank_account = LineField(label="Bank account", help_text="You must have proof that it is the client's own.")
 
     @classmethod
     def starting_values(cls, query: Mapping[str, Any]) -> Mapping[str, Any]:
@@ -131,6 +132,7 @@ class EditClient(_Particulars):
     title = "Change details"
     explanation = "A new name, e-mail address, PAN, demat account, segment or DDPI needs a second person's approval."
     field_order = ["client"]
+    confidential = ("pan",)
 
     client = ClientField()
     pan = CapitalsField(required=False, help_text="Leave it empty to keep the present one.", **_checked("pan"))
@@ -180,6 +182,7 @@ class SetBankAccount(Operation):
     explanation = (
         "Money moves only from and to a verified account. Verifying one needs approval. Stopping one does not."
     )
+    confidential = ("number",)
 
     client = ClientField()
     ifsc = CapitalsField(label="IFSC")
@@ -192,7 +195,7 @@ class SetBankAccount(Operation):
         known = bank_accounts.find(client.id, ifsc, number)
         if known is None and standing == "stopped":
             raise InputError("UNKNOWN_BANK_ACCOUNT", f"{client} has no such bank account.")
-        if (was := known and ("verified" if known.verified_at else "stopped")) == standing:
+        if (was := standing_of(known)) == standing:
             raise InputError("NO_CHANGE", f"That account is {standing} already.")
         account = f"{ifsc} {_ending(number)}"
         summary = f"{'Verify' if standing == 'verified' else 'Stop'} {client}'s bank account {account}"

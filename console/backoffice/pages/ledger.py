@@ -68,6 +68,8 @@ class _Posted(Operation):
             "Credit" if each.amount > 0 else "Debit": f"{each.client_id or each.book} {rupees_text(abs(each.amount))}"
             for each in postings
         }
+        if reference := self.cleaned_data.get("bank_reference"):
+            new["Bank's reference"] = reference
         preview = [Table("The entry", (*_COLUMNS, "Balance afterwards"), rows)]
         return Plan(summary, clients[0] if clients else "", new=new, needs_approval=True, preview=preview)
 

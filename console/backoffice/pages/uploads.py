@@ -41,8 +41,6 @@ CONTENTS = {
     "freeze": "Freeze quantities",
     "holidays": "Holidays",
 }
-# Any other can lower a margin, raise a limit or move a settlement.
-_UNGUARDED = ("instruments", "bhavcopy", "lots")
 _PLAIN_NAME = re.compile(r"[A-Za-z0-9][\w.() -]{0,150}\.(csv|gz|zip|txt)", re.ASCII | re.IGNORECASE)
 
 
@@ -50,7 +48,7 @@ class LoadFile(Operation):
     name = "load-file"
     title = "Load a reference file"
     roles = WORKERS
-    explanation = "A file with any fault changes nothing. One that sets margins, limits or holidays needs approval."
+    explanation = "A file with any fault changes nothing. It sets prices, margins or limits, so it needs approval."
 
     content = forms.ChoiceField(label="Kind", choices=list(CONTENTS.items()))
     file = forms.FileField(help_text="As the exchange gives it: plain, gzipped or zipped.")
@@ -61,7 +59,7 @@ class LoadFile(Operation):
         if since and since < (today := trading_date()):
             raise ValidationError({"since": f"The past is not rewritten. The trading date is {today}."})
         new = {"Kind": CONTENTS[content], "File": file.name} | ({"Since": since} if since else {})
-        return Plan(f"Load {file.name}", new=new, needs_approval=content not in _UNGUARDED)
+        return Plan(f"Load {file.name}", new=new, needs_approval=True)
 
     def perform(self, action: Action) -> Result:
         typed = self.cleaned_data
@@ -85,7 +83,7 @@ class DeliverFiles(Operation):
     name = "deliver-files"
     title = "Upload the night's files"
     roles = WORKERS
-    explanation = "They go into the inbox, for the end of day. Replacing one that is there already needs approval."
+    explanation = "The end of day settles by them, so they go into its inbox once a second person approves."
 
     day = DayField()
     uploads = FilesField(
@@ -96,7 +94,7 @@ class DeliverFiles(Operation):
         day, placed = self.cleaned_data["day"], self._placed()
         old = {what: [path.name for path in there] for what, (_, there) in placed.items() if there}
         new = {what: file.name for what, (file, _) in placed.items()}
-        return Plan(f"Put files into the inbox of {day}", old=old, new=new, needs_approval=bool(old))
+        return Plan(f"Put files into the inbox of {day}", old=old, new=new, needs_approval=True)
 
     def perform(self, action: Action) -> Result:
         folder, placed = folder_of(day := self.cleaned_data["day"]), self._placed()

@@ -15,7 +15,7 @@ from console.blocks import Block, Button, Facts, Table, Tile, Tiles, Tone, Value
 from console.control import log
 from console.control.operations import Operation, Plan, Result
 from console.control.roles import AUDITOR, FINANCE, SUPPORT
-from console.models import Action
+from console.models import Action, Entry
 from console.records import Records
 from console.site import Menu, StaffRequest, site
 from orders.notifications.services import Category, Note, notify
@@ -35,6 +35,19 @@ def _terms(row: Withdrawal) -> list[Value]:
     to = row.bank_account
     account = f"{to.ifsc[:4]} …{to.number[-4:]}{'' if to.verified_at else ' (stopped)'}"
     return [when(row.requested_at), row.reference, client_link(row.client_id), account, money(row.amount_paise)]
+
+
+def _approval(row: Withdrawal, action: Action) -> Entry:
+    """A line of its own, so that the log can be searched for it by client."""
+    return Entry(
+        by=action.approver,
+        event="approved",
+        summary=f"Approve {row.client_id}'s withdrawal",
+        subject=row.client_id,
+        old={row.reference: "Waiting"},
+        new={row.reference: f"Approved: {rupees_text(row.amount_paise)}"},
+        note=f"Asked by {action.by}.",
+    )
 
 
 class Approve(Operation):
@@ -63,7 +76,9 @@ class Approve(Operation):
 
     def perform(self, action: Action) -> str:
         references = list(action.scope or ())
-        count = payouts.approve(references, by=f"{action.by} and {action.approver}")
+        waiting = list(Withdrawal.objects.filter(WAITING, pk__in=references).order_by("pk").select_for_update())
+        count = payouts.approve([row.pk for row in waiting], by=f"{action.by} and {action.approver}")
+        Entry.objects.bulk_create(_approval(row, action) for row in waiting)
         gone = len(references) - count
         others = f" {grouped(gone)} had been cancelled or approved meanwhile." if gone else ""
         return f"Approved for the next bank file: {grouped(count)}.{others}"

@@ -1,6 +1,9 @@
 from argparse import ArgumentParser
 from typing import Any
 
+from django.db import transaction
+
+from console.control import log
 from console.management.base import JsonCommand
 from risk.funds import payouts
 from risk.models import Withdrawal
@@ -12,6 +15,9 @@ class Command(JsonCommand):
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("--by", required=True, help="who is approving them")
 
+    @transaction.atomic
     def answer(self, **options: Any) -> object:
         waiting = Withdrawal.objects.filter(state=Withdrawal.State.BLOCKED).values_list("reference", flat=True)
-        return {"approved": payouts.approve(list(waiting), by=options["by"])}
+        count = payouts.approve(list(waiting), by=options["by"])
+        log.note_command("Approve withdrawals", new={"Approved": count})
+        return {"approved": count}

@@ -1,7 +1,11 @@
 from argparse import ArgumentParser
 from typing import Any
 
+from django.db import transaction
+
+from console.control import log
 from console.management.base import JsonCommand, find_client
+from console.onboarding import standing_of
 from risk.funds import bank_accounts
 
 
@@ -14,11 +18,11 @@ class Command(JsonCommand):
         parser.add_argument("number")
         parser.add_argument("--verified", action="store_true", help="you have proof that it is the client's own")
 
+    @transaction.atomic
     def answer(self, **options: Any) -> object:
-        account = bank_accounts.register(
-            client_id=find_client(options["user_id"]).id,
-            ifsc=options["ifsc"],
-            number=options["number"],
-            is_verified=options["verified"],
-        )
+        client_id, ifsc, number = find_client(options["user_id"]).id, options["ifsc"], options["number"]
+        bank_accounts.check(ifsc, number)
+        old = standing_of(bank_accounts.find(client_id, ifsc, number))
+        account = bank_accounts.register(client_id=client_id, ifsc=ifsc, number=number, is_verified=options["verified"])
+        log.note_command(f"Set {account}", client_id, old={"Standing": old}, new={"Standing": standing_of(account)})
         return {"id": account.pk, "account": str(account), "verified": options["verified"]}

@@ -6,6 +6,7 @@ from typing import Any
 from django.core.management import CommandError
 
 from common.money import PAISE_PER_RUPEE
+from console.control import log
 from console.management.base import JsonCommand
 from risk.funds import payouts
 from risk.models import BankFile
@@ -30,5 +31,6 @@ class Command(JsonCommand):
             if bank_file is None:
                 path.unlink()
                 raise CommandError("No withdrawal is waiting." if again is None else f"There is no bank file {again}.")
+            log.note_command(f"Write {bank_file}")
             total = payouts.write_bank_file(bank_file, output) / PAISE_PER_RUPEE
         return {"number": bank_file.pk, "withdrawals": bank_file.withdrawals.count(), "total": total}

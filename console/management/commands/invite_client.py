@@ -1,7 +1,10 @@
 from argparse import ArgumentParser
 from typing import Any
 
+from django.db import transaction
+
 from accounts.passwords import invite
+from console.control import log
 from console.management.base import JsonCommand, find_client
 
 
@@ -11,7 +14,9 @@ class Command(JsonCommand):
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("user_id")
 
+    @transaction.atomic
     def answer(self, **options: Any) -> dict[str, str]:
         client = find_client(options["user_id"])
         invite(client)
+        log.note_command(f"Reset the sign-in of {client}", client.id, new={"Link sent to": client.email})
         return {"user_id": client.id, "sent_to": client.email}

@@ -1,6 +1,9 @@
 from argparse import ArgumentParser
 from typing import Any
 
+from django.db import transaction
+
+from console.control import log
 from console.desk import rules
 from console.management.base import DatedCommand, find_client
 from risk.limits import RiskLimits
@@ -15,9 +18,12 @@ class Command(DatedCommand):
         parser.add_argument("value", nargs="?", type=int)
         parser.add_argument("--client", metavar="USER_ID")
 
+    @transaction.atomic
     def answer(self, **options: Any) -> RiskLimits:
         name, value, since = options["name"], options["value"], self.since(options)
         client_id = find_client(options["client"]).id if options["client"] else ""
         if name:
+            old = getattr(rules.limits(client_id, since), name)
             rules.set_limit(name=name, value=value, client_id=client_id, since=since)
+            log.note_command(f"Set a limit from {since}", client_id, old={name: old}, new={name: value})
         return rules.limits(client_id, since)

@@ -2,6 +2,7 @@ from argparse import ArgumentParser
 from typing import Any
 
 from accounts.services import mint_token
+from console.control import log
 from console.management.base import JsonCommand, find_app, find_client
 
 
@@ -14,4 +15,5 @@ class Command(JsonCommand):
 
     def answer(self, **options: Any) -> dict[str, str]:
         app = find_app(find_client(options["user_id"]), options["api_key"])
+        log.note_command(f"Mint a token for {app.client_id}", app.client_id)
         return {"user_id": app.client_id, "api_key": app.api_key, "access_token": mint_token(app=app)}

@@ -1,6 +1,9 @@
 from argparse import ArgumentParser
 from typing import Any
 
+from django.db import transaction
+
+from console.control import log
 from console.desk import rules
 from console.management.base import DatedCommand, find_client
 from marketdata.dated import in_force
@@ -17,9 +20,14 @@ class Command(DatedCommand):
         parser.add_argument("access", choices=[each.value for each in Access])
         parser.add_argument("--client", metavar="USER_ID", help="for a venue only")
 
+    @transaction.atomic
     def answer(self, **options: Any) -> object:
         (exchange, _, name), since = options["what"].partition(":"), self.since(options)
         client_id = find_client(options["client"]).id if options["client"] else ""
+        rules.check_subject(exchange=exchange, name=name, client_id=client_id)
+        old = {exchange: rules.access_by_venue(name=name, client_id=client_id, day=since)[exchange]}
         rules.restrict(exchange=exchange, name=name, client_id=client_id, access=options["access"], since=since)
+        summary = f"Make {client_id or name or 'trading'} {options['access']} on {exchange} from {since}"
+        log.note_command(summary, client_id, old=old, new={exchange: options["access"]})
         rows = in_force(Restriction, since, client_id=client_id)
         return {f"{row.exchange}:{row.name}".rstrip(":"): row.access for row in rows}

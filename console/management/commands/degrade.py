@@ -5,7 +5,8 @@ from django.core.management.base import BaseCommand
 from django.db import transaction
 
 from common.degradation import Level
-from orders.models import PinnedDegradation
+from console.control import log
+from console.desk import rules
 
 
 class Command(BaseCommand):
@@ -16,8 +17,8 @@ class Command(BaseCommand):
 
     @transaction.atomic
     def handle(self, *args: Any, level: str, **options: Any) -> str:
-        PinnedDegradation.objects.all().delete()
+        log.note_command("Pin the degradation level", old={"Level": rules.pinned_name()}, new={"Level": level.upper()})
+        rules.pin_level(Level.__members__.get(level.upper()))
         if level == "auto":
             return "The degradation level follows the RMS's strain."
-        PinnedDegradation.objects.create(level=Level[level.upper()])
         return f"The degradation level is pinned at {level.upper()}."
