@@ -6,6 +6,7 @@ import re
 from concurrent.futures import ThreadPoolExecutor
 from uuid import uuid4
 
+import pyotp
 import pytest
 import requests
 from django.urls import get_resolver
@@ -25,14 +26,23 @@ STATED = {
     for method in methods
 }
 LOGINS = """
-import json
+import hashlib, io, json
+from django.core.files.storage import default_storage
+from django.db import transaction
 from accounts import services
 from accounts.models import AccessToken, Client
+from backoffice.documents.models import NoteDocument
+from benchmarks.eod import samples
+from sandbox import bank
 other, owner = Client.objects.get(id="{other}"), Client.objects.get(id="{owner}")
 app = services.create_app(client=other, redirect_url="http://127.0.0.1/", read_only=True)
 key = f"token {{app.api_key}}:{{services.mint_token(app=app)}}"
 cookie = services.mint_terminal_token(other, services.NOBODY)
-print(json.dumps([key, cookie, str(AccessToken.objects.filter(client=owner).first().reference)]))
+bank.open_account(owner.id)
+with transaction.atomic():
+    note, name = samples.store(owner, samples.figures(1, 1)), default_storage.save("note.pdf", io.BytesIO(b"%PDF"))
+    NoteDocument.objects.create(note=note, name=name, sha256=hashlib.sha256(b"%PDF").hexdigest())
+print(json.dumps([key, cookie, str(AccessToken.objects.filter(client=owner).first().reference), note.pk]))
 """
 
 
@@ -68,7 +78,7 @@ def test_every_route_has_a_rule_and_every_rule_a_route(routes):
 def world(stack, trader, other):
     """`trader` owns one of each thing that a path can name, and `other` comes for them."""
     script = LOGINS.format(other=other.credentials.user_id, owner=trader.credentials.user_id)
-    read_only, cookie, reference = json.loads(succeed(stack, "shell", "--no-imports", "-c", script))
+    read_only, cookie, reference, note_id = json.loads(succeed(stack, "shell", "--no-imports", "-c", script))
     names = ["anonymous", "another client", "its terminal", "a read-only key"]
     visitors = {name: requests.Session() for name in names}
     for session in visitors.values():
@@ -94,7 +104,14 @@ def world(stack, trader, other):
         "api_key": trader.credentials.api_key,
         "reference": reference,
     }
-    yield visitors, owned
+    withdrawal = trader.data("POST", "/funds/withdraw", data={"amount": 100})["reference"]
+    paths = {
+        "/funds/withdrawals/{reference}": f"/funds/withdrawals/{withdrawal}",
+        "/^contract-notes/": f"/contract-notes/{note_id}.pdf",
+    }
+    assert trader.call("GET", paths["/^contract-notes/"]).content == b"%PDF"
+    yield visitors, owned, paths
+    trader.data("DELETE", f"/funds/withdrawals/{withdrawal}")
     trader.data("DELETE", f"/gtt/triggers/{owned['gtt_id']}")
     trader.data("DELETE", "/alerts", params={"uuid": owned["alert_id"]})
 
@@ -105,7 +122,7 @@ def in_parallel(visitors, visit):
 
 
 def test_each_route_keeps_its_rule(stack, routes, world, trader):
-    (console, others), (visitors, owned) = routes, world
+    (console, others), (visitors, owned, paths) = routes, world
     values = {"variety": "regular", "exchange": "NSE", "segment": "equity", "side": "buy", "interval": "day"} | owned
     values |= {"action_id": uuid4(), "client_id": trader.credentials.user_id}
     # Each serves every route, and limits the rate of sign-ins by itself.
@@ -114,7 +131,7 @@ def test_each_route_keeps_its_rule(stack, routes, world, trader):
     form = {"name": "Taken", "quantity": 2, "i": "NSE:TCS", "idempotency_key": "taken"}
 
     def call(session, method, route, **options):
-        path = EXAMPLES.get(route) or re.sub(r"\{(\w+)\}", lambda name: str(values.get(name[1], 1)), route)
+        path = (EXAMPLES | paths).get(route) or re.sub(r"\{(\w+)\}", lambda name: str(values.get(name[1], 1)), route)
 
         def answered():
             reply = session.request(method, next(servers) + path, allow_redirects=False, timeout=60, **options)
@@ -123,13 +140,13 @@ def test_each_route_keeps_its_rule(stack, routes, world, trader):
         return eventually(answered)[0]
 
     def things():
-        lists = ("/orders", "/gtt/triggers", "/alerts", "/baskets", "/watchlists")
+        lists = ("/orders", "/gtt/triggers", "/alerts", "/baskets", "/watchlists", "/funds/withdrawals")
         return [trader.get(path) for path in lists]
 
     def visit_api(who, session):
         is_client = who in ("another client", "its terminal", "a read-only key")
         for route in sorted(others):
-            is_anothers = any(f"{{{name}}}" in route for name in owned)
+            is_anothers = route in paths or any(f"{{{name}}}" in route for name in owned)
             for method in METHODS:
                 rule = STATED.get((method, route))
                 # The terminal would sign itself out. A method that is not offered is tried by the best login.
@@ -174,3 +191,16 @@ def test_each_route_keeps_its_rule(stack, routes, world, trader):
     faults = in_parallel(visitors, visit_api) + in_parallel(visitors, visit_console)
     assert not faults, "\n".join(faults)
     assert things() == before
+
+
+def test_one_clients_password_does_not_authorise_anothers_holdings(stack, trader):
+    request_id = trader.data("POST", "/portfolio/holdings/authorise")["request_id"]
+    page = f"{stack.demo.web}/connect/portfolio/authorise/holdings/{trader.credentials.api_key}/{request_id}"
+    other, before, session = stack.demo.clients[-1], trader.get("/portfolio/holdings"), requests.Session()
+    session.trust_env = False
+    assert "INFY" in session.get(page).text
+    proofs = {"user_id": other.user_id, "password": other.password, "totp": pyotp.TOTP(other.totp_secret).now()}
+    token = {"csrfmiddlewaretoken": session.cookies.get(f"{setting(stack, 'KITE_NAMESPACE')}_csrf")}
+    reply = session.post(page, proofs | token, allow_redirects=False)
+    assert (reply.status_code, "Authorise a sale" in reply.text) == (403, True)
+    assert trader.get("/portfolio/holdings") == before

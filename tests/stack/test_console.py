@@ -1,12 +1,13 @@
 """The risk desk, in a browser, against a running RMS and exchange."""
 
 import re
+from uuid import uuid4
 
 import pyotp
 from playwright.sync_api import expect
 
 from tests.browser import browser  # noqa: F401
-from tests.stack.console import signed_in
+from tests.stack.console import signed_in, staff_session
 from tests.stack.support import database, eventually
 
 
@@ -97,3 +98,41 @@ def test_the_board_is_live_and_says_when_it_is_not(browser, stack):  # noqa: F81
     page.unroute("**/board.json*")
     expect(page.locator("#stale")).to_be_hidden()
     page.close()
+
+
+def ask(stack, session, operation, **fields):
+    reply = session.post(f"{stack.demo.web}/admin/do/{operation}/", {"nonce": uuid4(), "reason": "A test"} | fields)
+    assert reply.status_code == 200, reply.text
+    return reply
+
+
+def test_one_order_is_cancelled_and_then_the_rest_in_bulk(stack, trader, other):
+    dealer = staff_session(stack, "demo.dealer")
+    first, second, kept = trader.rest(quantity=1), trader.rest(quantity=2), trader.rest(quantity=1, product="MIS")
+    anothers = other.rest(quantity=1)
+    assert "The cancel is on its way" in ask(stack, dealer, "cancel-order", order=first).text
+    trader.wait(first, "CANCELLED")
+    assert "Not done" in ask(stack, dealer, "cancel-order", order=first).text
+
+    preview = ask(stack, dealer, "cancel-in-bulk", clients=trader.credentials.user_id, product="CNC")
+    assert (second in preview.text, kept in preview.text, trader.order(second)["status"]) == (True, False, "OPEN")
+    assert "Sent for 1 of 1 accounts" in dealer.post(preview.url, {"step": "confirm"}).text
+    trader.wait(second, "CANCELLED")
+    assert (trader.order(kept)["status"], other.order(anothers)["status"]) == ("OPEN", "OPEN")
+    assert "dealer demo.dealer" in dealer.get(f"{stack.demo.web}/admin/audit/{second}/").text
+
+
+def test_an_instrument_is_blocked_by_one_and_opened_by_two(stack, trader):
+    def is_banned():
+        order = trader.order(trader.place(quantity=1, exchange="BSE"))
+        return "Trading in INFY is banned" in (order["status_message"] or "")
+
+    risk, share = staff_session(stack, "demo.risk"), {"exchange": "BSE", "symbol": "infy"}
+    ask(stack, risk, "block-instrument", access="banned", **share)
+    lifting = ask(stack, risk, "block-instrument", access="open", **share)
+    try:
+        eventually(is_banned)
+        trader.rest(quantity=1)
+    finally:
+        staff_session(stack, "demo.admin1").post(lifting.url, {"step": "approve"})
+    eventually(lambda: not is_banned())
