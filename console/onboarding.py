@@ -31,6 +31,7 @@ def open_account(
     details: Details | None = None,
     limits: Mapping[str, Any] | None = None,
     with_password: bool = True,
+    opened_on: date | None = None,
 ) -> Credentials:
     """A client with its opening balances, a watchlist, an app and a token, or nothing at all.
 
@@ -39,7 +40,7 @@ def open_account(
     password = secrets.token_hex(10) if with_password else None
     client, totp_secret = create_client(client_id=client_id, name=name, email=email, password=password, details=details)
     app = create_app(client=client, redirect_url=redirect_url, postback_url=postback_url, **(limits or {}))
-    post_opening_balances(client_id=client_id, cash_paise=cash_paise, holdings=holdings)
+    post_opening_balances(client_id=client_id, cash_paise=cash_paise, holdings=holdings, dated=opened_on)
     give_starter(client_id)
     return Credentials(client_id, password or "", totp_secret, app.api_key, app.api_secret, mint_token(app=app))
 

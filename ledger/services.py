@@ -93,7 +93,9 @@ def debit(*, client_id: str, amount_paise: int, to: Book, key: str, narration: s
     return post(key=key, narration=narration, postings=postings)
 
 
-def post_opening_balances(*, client_id: str, cash_paise: int, holdings: Sequence[OpeningHolding] = ()) -> None:
+def post_opening_balances(
+    *, client_id: str, cash_paise: int, holdings: Sequence[OpeningHolding] = (), dated: date | None = None
+) -> None:
     """What a client brings on joining. It can be posted once."""
     if cash_paise < 0:
         raise InputError("INVALID_AMOUNT", "Opening funds cannot be negative.")
@@ -101,7 +103,7 @@ def post_opening_balances(*, client_id: str, cash_paise: int, holdings: Sequence
     for holding in holdings:
         postings += _securities_in(client_id, holding)
     if postings:
-        post(key=f"opening:{client_id}", narration="Opening balance", postings=postings)
+        post(key=f"opening:{client_id}", narration="Opening balance", postings=postings, dated=dated)
 
 
 def _cash_in(client_id: str, amount_paise: int) -> list[Posting]:

@@ -48,11 +48,12 @@ def reset() -> None:
     with courier.resetting():
         with venue.market() as exchange:
             exchange.reset()
-            candles.forget_since(date.fromisoformat(exchange.status()["trading_date"]))
+            first_day = date.fromisoformat(exchange.status()["trading_date"])
+            candles.forget_since(first_day)
         venue.lodge_opening_holdings()
         # Otherwise the gateway could hand a new RMS a report, or a date, from before the reset.
         _await_reports()
-        _forget_trading()
+        _forget_trading(first_day)
     catch_up()
     _wait("the feed for its candles", is_recording)
 
@@ -69,7 +70,7 @@ def await_prices(tokens: Iterable[int]) -> None:
         _wait("prices", are_priced)
 
 
-def _forget_trading() -> None:
+def _forget_trading(first_day: date) -> None:
     tables = ", ".join(model._meta.db_table for name in _FORGOTTEN for model in _models_of(name))
     with transaction.atomic(), pgtrigger.ignore(), connection.cursor() as cursor:
         cursor.execute("LOCK orders_partition")
@@ -80,7 +81,8 @@ def _forget_trading() -> None:
         )
         cursor.execute(f"TRUNCATE {tables}")
         _forget_later_entries()
-        capital.pay_in()
+        Entry.objects.filter(dated__gt=first_day).update(dated=first_day)
+        capital.pay_in(first_day)
         models.Partition.objects.update(trading_date=None, open_since=None)
 
 

@@ -58,12 +58,13 @@ def prove(day: date, progress: Progress) -> str:
     raise ApiError("MONEY_NOT_COVERED", f"{short} Pay in the broker's own money, and record it with `own_funds`.")
 
 
-def add_own_funds(*, reference: str, amount_paise: int) -> str:
+def add_own_funds(*, reference: str, amount_paise: int, dated: date | None = None) -> str:
     """The broker's own money, paid into the clients' account or, if negative, taken out. Returns the entry's key."""
     if not amount_paise:
         raise InputError("INVALID_AMOUNT", "The amount cannot be zero.")
     postings = [Posting(Book.CAPITAL, amount_paise), Posting(Book.BANK, -amount_paise)]
-    return services.post(key=f"own-funds:{reference}", narration="The broker's own money", postings=postings).key
+    narration = "The broker's own money"
+    return services.post(key=f"own-funds:{reference}", narration=narration, postings=postings, dated=dated).key
 
 
 def _make(day: date) -> CoverProof:

@@ -11,6 +11,7 @@ import pytest
 
 from common import procfile
 from sandbox.demo.background import KITE, environment_for, started
+from sandbox.demo.market import DemoMarket
 from tests.stack.support import Trader, eventually, succeed
 
 ROOT = Path(__file__).parents[2]
@@ -32,6 +33,12 @@ def test_it_publishes_its_clients_privately_and_runs_the_procfile(stack):
     assert stack.demo.clients[0].password in (stack.folder / "demo.log").read_text()
     trader = Trader(stack, stack.demo.clients[4])
     assert (trader.available, trader.get("/quote", i="NSE:INFY")["NSE:INFY"]["ohlc"]["close"]) == (1_000_000, 1500)
+
+
+def test_opening_balances_are_dated_on_the_first_trading_day(stack):
+    """Which is earlier than the calendar's date, in a demo started while the market is shut."""
+    opening = Trader(stack, stack.demo.clients[4]).get("/funds/statement")[0]
+    assert (opening["narration"], opening["date"]) == ("Opening balance", DemoMarket(stack.demo).status()["first_day"])
 
 
 def test_it_listens_only_on_loopback(stack):

@@ -1,4 +1,5 @@
 import time
+from datetime import date
 from typing import Any
 
 import msgspec
@@ -35,16 +36,19 @@ class Command(BaseCommand):
         _check_servers()
         call_command("migrate", verbosity=0)
         _load_instruments()
+        # The ledger has yet to learn the market's date, which at a weekend is behind the calendar's.
+        with venue.market() as exchange:
+            today = date.fromisoformat(exchange.status()["trading_date"])
         path = settings.DATA_DIR / "accounts.json"
         kept = msgspec.json.decode(path.read_bytes(), type=Accounts) if path.exists() else Accounts([], 0)
         known, members = kept.clients, kept.staff
         with transaction.atomic():
             if not Client.objects.exists():
-                known = [_open(number, redirect_url) for number in range(1, CLIENTS + 1)]
+                known = [_open(number, redirect_url, today) for number in range(1, CLIENTS + 1)]
                 members = staff.create()
             elif not known or not App.objects.filter(api_key=known[0].api_key).exists():
                 raise CommandError("The database at DATABASE_URL belongs to another demo folder; give it an empty one.")
-            capital.pay_in()
+            capital.pay_in(today)
             clients = [_renewed(client, redirect_url) for client in known]
             expires_at = min(logins.require(client.authorization).expires_s for client in clients)
             write_private(path, Accounts(clients, expires_at, members, staff.key()))
@@ -71,7 +75,7 @@ def _load_instruments() -> None:
             time.sleep(0.1)
 
 
-def _open(number: int, redirect_url: str) -> Credentials:
+def _open(number: int, redirect_url: str, today: date) -> Credentials:
     client_id, name = f"DM{number:04}", f"Demo Client {number}"
     credentials = open_account(
         client_id=client_id,
@@ -81,6 +85,7 @@ def _open(number: int, redirect_url: str) -> Credentials:
         redirect_url=redirect_url,
         email=f"{client_id.lower()}@clients.example",
         details=population.made_up_details(number),
+        opened_on=today,
     )
     bank.open_account(client_id)
     return credentials
