@@ -139,14 +139,20 @@ def begin(day: date) -> None:
 def finish(day: date, progress: Progress) -> str:
     actions = CorporateAction.objects.filter(applied_on=day).order_by("pk")
     for action in actions:
-        if action.old_shares != action.new_shares:
-            for share in _listings(action):
-                candles.adjust(
-                    share.pk, ex_date=action.since, old_shares=action.old_shares, new_shares=action.new_shares
-                )
         if action.has_moved_contracts:
+            _adjust_candles(action, day)
             _cancel_waiting_orders(action)
     return " ".join(f"{action.description}." for action in actions) or "None."
+
+
+def _adjust_candles(action: CorporateAction, day: date) -> None:
+    shares, ex_date, dividend = list(_listings(action)), action.since, action.dividend_paise
+    closes = settlement_prices(day, [(share.exchange, share.symbol) for share in shares])
+    for share in shares:
+        if not dividend:
+            candles.adjust(share.pk, ex_date=ex_date, old_shares=action.old_shares, new_shares=action.new_shares)
+        elif (close := closes.get((share.exchange, share.symbol), share.last_price)) > dividend:
+            candles.adjust_for_dividend(share.pk, ex_date=ex_date, dividend=dividend, close=close)
 
 
 def _relist(action: CorporateAction) -> None:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from common.money import decimal_text
 
-# A smaller dividend, as a percentage of the share's close, leaves its derivatives alone.
+# A smaller dividend, as a percentage of the share's close, leaves prices, derivatives and waiting orders alone.
 LARGE_DIVIDEND_PERCENT = 2
 
 

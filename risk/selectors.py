@@ -133,7 +133,7 @@ def terms_for(contracts: Collection[Contract], trading_date: date) -> dict[tuple
     symbols = {contract.symbol for contract in contracts}
     prices = in_force(DayPrice, trading_date - timedelta(days=1), symbol__in=symbols)
     closes = {(price.exchange, price.symbol): price for price in prices}
-    rebased = CorporateAction.objects.filter(symbol__in=symbols, dividend_paise=0).exclude(applied_on=None)
+    rebased = CorporateAction.objects.filter(symbol__in=symbols, has_moved_contracts=True).exclude(applied_on=None)
     actions = list(rebased.order_by("since"))
 
     found: dict[tuple[str, str], Terms | NoTerms] = {}

@@ -60,12 +60,13 @@ class Checkpoint(models.Model):
 
 
 class Adjustment(models.Model):
-    """A split or a bonus that earlier candles have been restated for."""
+    """A corporate action for which earlier candles' prices were scaled by `old_shares` over `new_shares`."""
 
     instrument = models.ForeignKey(Instrument, models.PROTECT, db_index=False, related_name="+")
     ex_date = models.DateField()
     old_shares = models.PositiveIntegerField()
     new_shares = models.PositiveIntegerField()
+    is_dividend = models.BooleanField(default=False, help_text="If so, quantities were left as they were.")
 
     class Meta:
         constraints = [

@@ -19,18 +19,31 @@ from marketdata.models import Instrument
 def adjust(instrument_id: int, *, ex_date: date, old_shares: int, new_shares: int) -> bool:
     """Restates the candles before a split or a bonus that made `new_shares` of `old_shares`. False if done already."""
     new, old = Fraction(new_shares, old_shares).as_integer_ratio()
-    _, is_new = Adjustment.objects.get_or_create(
+    adjustment, is_new = Adjustment.objects.get_or_create(
         instrument_id=instrument_id, ex_date=ex_date, old_shares=old, new_shares=new
     )
     if is_new:
-        _restate(instrument_id, ex_date, old, new)
+        _restate(adjustment, old, new)
     return is_new
 
 
-def _restate(instrument_id: int, ex_date: date, old: int, new: int) -> None:
-    Candle.objects.filter(instrument=instrument_id, start_s__lt=midnight_us(ex_date) // SECOND_US).update(
+@transaction.atomic
+def adjust_for_dividend(instrument_id: int, *, ex_date: date, dividend: int, close: int) -> None:
+    """Once. Earlier prices fall in the proportion that takes the dividend off `close`, so none becomes negative."""
+    ratio = {"old_shares": close - dividend, "new_shares": close}
+    adjustment, is_new = Adjustment.objects.get_or_create(
+        ratio, instrument_id=instrument_id, ex_date=ex_date, is_dividend=True
+    )
+    if is_new:
+        _restate(adjustment, close - dividend, close)
+
+
+def _restate(adjustment: Adjustment, old: int, new: int) -> None:
+    until_s = midnight_us(adjustment.ex_date) // SECOND_US
+    quantities = () if adjustment.is_dividend else ("volume", "open_interest")
+    Candle.objects.filter(instrument=adjustment.instrument_id, start_s__lt=until_s).update(
         **{price: _scaled(price, old, new) for price in ("open", "high", "low", "close", "previous_close")},
-        **{quantity: _scaled(quantity, new, old) for quantity in ("volume", "open_interest")},
+        **{quantity: _scaled(quantity, new, old) for quantity in quantities},
     )
 
 
@@ -63,5 +76,5 @@ def forget_since(day: date) -> None:
     Candle.objects.filter(start_s__gte=since_s, source=Source.FEED).delete()
     Gap.objects.filter(until_s__gte=since_s).delete()
     for undone in Adjustment.objects.filter(ex_date__gte=day):
-        _restate(undone.instrument_id, undone.ex_date, undone.new_shares, undone.old_shares)
+        _restate(undone, undone.new_shares, undone.old_shares)
         undone.delete()

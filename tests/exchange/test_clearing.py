@@ -160,6 +160,31 @@ def test_a_split_rebases_prices_holdings_and_contracts(exchange, member, market)
     assert "INFY27JAN584CE" not in market.instruments_csv()
 
 
+@pytest.mark.parametrize(("paise", "close"), [(3000, "1470.00"), (2990, "1500.00")])
+def test_only_a_dividend_of_two_percent_comes_off_the_previous_close(exchange, market, paise, close):
+    market.corporate_action("NSE:INFY", "2027-01-05", 1, 1, paise)
+    market.next_day()
+    market.close()
+    assert ("INFY", close) in columns(exchange.clearing("BhavCopy_NSE_CM_*"), "TckrSymb", "PrvsClsgPric")
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "short", "held"), [(SELL, BUY, ["-10"], ["10"]), (BUY, SELL, [], []), (SELL, SELL, ["-20"], [])]
+)
+def test_two_settlements_that_fall_due_together_are_made_in_turn(new_exchange, first, second, short, held):
+    exchange = new_exchange(first_day=date(2026, 8, 25)).start()  # the eve of a settlement holiday
+    member, market = exchange.member().log_on(), exchange.market
+    trade(member, market, "NSE:INFY", first, 10, "1500")
+    market.next_day()
+    trade(member, market, "NSE:INFY", second, 10, "1500")
+    market.close()
+    assert len(exchange.clearing("Shortage_M1_*")) == 1
+    market.next_day()
+    market.close()
+    assert [row["Qty"] for row in exchange.clearing("Shortage_M1_*")[:-1]] == short
+    assert [row["SttldQty"] for row in exchange.clearing("Holdings_M1_*")[:-1]] == held
+
+
 def test_a_commodity_lot_is_known_by_its_symbol_even_if_the_listing_has_no_name(exchange, member, market):
     named = {"exchange": "MCX", "symbol": "GOLDM27FEBFUT", "name": "", "instrument_type": "FUT", "segment": "MCX-FUT"}
     terms = {"token": 263, "tick": 100, "lot_size": 1, "expiry": "2027-02-05", "last_price": 13_000_000}

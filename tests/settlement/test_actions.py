@@ -6,7 +6,9 @@ from django.core.management import CommandError, call_command
 from backoffice import corporate
 from common.corporate import Rebase
 from marketdata.candles.models import Candle
+from marketdata.candles.services import forget_since
 from marketdata.models import Instrument
+from orders import selectors
 from orders.notifications.models import Notification
 from orders.records import Pledging
 from risk.models import RiskArray, SpanUnderlying
@@ -57,6 +59,21 @@ def test_only_a_dividend_of_two_percent_moves_contracts(books, rupees, call, mar
     assert (books.lots(), books.cash() - cash) == ({call: 400, FUTURE[1]: 400}, marks)
     assert books.shares() == [(100, 140_000)]
     assert f"₹{float(rupees) * 100:,.0f} on your 100 shares" in Notification.objects.get().body
+
+
+@pytest.mark.parametrize(("rupees", "close", "low"), [("30", 147_000, 980), ("29.9", 150_000, 1000)])
+def test_only_such_a_dividend_comes_off_the_previous_close_and_the_candles(books, rupees, close, low):
+    enter("dividend", rupees)
+    prices = dict.fromkeys(("open", "high", "close"), 150_000) | {"low": 1000, "volume": 1000, "open_interest": 0}
+    Candle.objects.create(instrument=Instrument.objects.get(exchange="BSE"), minutes=1, start_s=0, **prices)
+    books.publish()
+    for _ in range(2):
+        books.settle()
+        corporate.finish(MONDAY, None)
+    assert Candle.objects.values_list("close", "low", "volume").get() == (close, low, 1000)
+    assert selectors.terms_of({SHARE}, MONDAY)[SHARE].previous_close == close
+    forget_since(MONDAY)
+    assert Candle.objects.values_list("close", "low", "volume").get() == (150_000, 1000, 1000)
 
 
 def test_a_split_that_has_yet_to_be_applied_is_not_taken_for_a_loss(books):

@@ -15,8 +15,8 @@ def go_ex(state: State, day: date) -> None:
         shares = [share for venue in CASH_VENUES if (share := state.find(f"{venue}:{action.symbol}"))]
         if shares and action.rebase.moves_contracts(shares[0].previous_close):
             _rebase_contracts(state, action.symbol, action.rebase)
-        for share in shares:
-            prices.set_previous_close(share, action.rebase._replace(dividend=0).price(share.previous_close, share.tick))
+            for share in shares:
+                prices.set_previous_close(share, action.rebase.price(share.previous_close, share.tick))
         _rebase_holdings(state, action.symbol, action.rebase)
         state.instruments_version += 1
 
@@ -45,10 +45,11 @@ def _rebase_contracts(state: State, name: str, rebase: Rebase) -> None:
 
 def _rebase_holdings(state: State, symbol: str, rebase: Rebase) -> None:
     """Shares on their way count too, and the fraction is that of the whole. One who is short owes no fraction."""
-    for owner in state.holdings.keys() | state.unsettled.keys():
-        held, due = (shares.get(owner, {}).get(symbol, 0) for shares in (state.holdings, state.unsettled))
-        if held:
+    for owner in set(state.holdings).union(*state.unsettled):
+        if held := state.holdings.get(owner, {}).get(symbol, 0):
             state.holdings[owner][symbol] = rebase.shares(held)
-        if due:
-            whole = rebase.shares(held + due) if held + due > 0 else -rebase.shares(-held - due)
-            state.unsettled[owner][symbol] = whole - rebase.shares(held)
+        for deliveries in state.unsettled:
+            if due := deliveries.get(owner, {}).get(symbol, 0):
+                whole = rebase.shares(held + due) if held + due > 0 else -rebase.shares(-held - due)
+                deliveries[owner][symbol] = whole - rebase.shares(held)
+                held = max(0, held + due)

@@ -85,7 +85,7 @@ def new_day(engine: Engine, new: NewDay) -> None:
     if state.first_day == date.min:
         state.first_day = new.day
     closes = prices.Closes(state)
-    state.holdings, state.unsettled = depository.settled(state), depository.pending(state, closes)
+    state.holdings, state.unsettled = depository.settled(state), depository.awaited(state, closes)
     priced = [(instrument, closes.price(instrument)) for instrument in state.instruments.values()]
     for instrument, close in priced:
         if instrument.expiry is not None and state.day <= instrument.expiry < new.day:
@@ -114,7 +114,7 @@ def reset(engine: Engine, _: Reset) -> None:
             state.boards.pop(contract.token, None)
             _delist(engine, contract)
     state.day, state.speed, state.steps, state.yesterday = state.first_day, 1.0, 0, Orders()
-    state.positions, state.holdings, state.unsettled, state.spots = {}, {}, {}, dict(state.listed_spots)
+    state.positions, state.holdings, state.unsettled, state.spots = {}, {}, [], dict(state.listed_spots)
     state.actions, state.lot_sizes = [], {}
     _start_afresh(engine)
 

@@ -45,18 +45,24 @@ def _net(*lists: Iterable[Move]) -> Shares:
     return net
 
 
-def _after_deliveries(state: State) -> Iterator[Move]:
-    return _moves(_net(_moves(state.holdings), _moves(state.unsettled) if _settles_today(state) else ()))
+def _after_deliveries(state: State) -> tuple[Shares, Shares]:
+    """What is held, and what fell short. Settlements are made in turn, so a later purchase meets no earlier sale."""
+    held, short = _net(_moves(state.holdings)), list[Move]()
+    for deliveries in state.unsettled if _settles_today(state) else ():
+        moves = list(_moves(_net(_moves(held), _moves(deliveries))))
+        held = _net(move for move in moves if move[2] > 0)
+        short += (move for move in moves if move[2] < 0)
+    return held, _net(short)
 
 
 def settled(state: State) -> Shares:
     """Holdings at today's close. By then the deliveries due have been made, and any shortage bought in."""
-    return _net(move for move in _after_deliveries(state) if move[2] > 0)
+    return _after_deliveries(state)[0]
 
 
 def shortages(state: State) -> list[Shortage]:
     """What was due today from those who did not have it."""
-    short = sorted(move for move in _after_deliveries(state) if move[2] < 0)
+    short = sorted(_moves(_after_deliveries(state)[1]))
     shares = ((owner, state.find(f"NSE:{symbol}") or state.find(f"BSE:{symbol}"), n) for owner, symbol, n in short)
     return [Shortage(owner, share, -quantity) for owner, share, quantity in shares if share is not None]
 
@@ -88,10 +94,15 @@ def from_expiries(state: State, closes: prices.Closes) -> Shares:
 
 def pending(state: State, closes: prices.Closes) -> Shares:
     """The shares that each client has yet to receive, or to deliver if negative."""
+    return _net(*map(_moves, awaited(state, closes)))
+
+
+def awaited(state: State, closes: prices.Closes) -> list[Shares]:
+    """The settlements still to be made after today's close, oldest first."""
     traded = (
         (order.owner, state.instruments.get(request.token, request).symbol, order.filled * sign)
         for order in state.today.by_id.values()
         if order.filled and (request := order.request).venue in CASH_VENUES
         for sign in [1 if request.side == Side.BUY else -1]
     )
-    return _net(traded, _moves(from_expiries(state, closes)), () if _settles_today(state) else _moves(state.unsettled))
+    return [*(() if _settles_today(state) else state.unsettled), _net(traded, _moves(from_expiries(state, closes)))]

@@ -208,7 +208,7 @@ class State(msgspec.Struct):
     yesterday: Orders = msgspec.field(default_factory=Orders)
     positions: dict[str, dict[int, int]] = {}  # in derivatives, by owner and token
     holdings: Shares = {}
-    unsettled: Shares = {}  # the previous day's deliveries
+    unsettled: list[Shares] = []  # each earlier day's deliveries, oldest first; several after a settlement holiday
     actions: list[CorporateAction] = []  # still to come
     lot_sizes: dict[str, int] = {}  # of the underlyings whose lots an action has changed
 
