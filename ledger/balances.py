@@ -23,6 +23,7 @@ class Holding(msgspec.Struct, frozen=True):
 class Balances(msgspec.Struct):
     cash_paise: int
     holdings: list[Holding]
+    pay_ins: tuple[tuple[date, int], ...] = ()  # the latest parts of the cash, for those who show them apart
 
 
 class OpeningHolding(msgspec.Struct, frozen=True):

@@ -11,6 +11,7 @@ from django.db import connection, transaction
 from django.db.models import Case, F, Max, Q, QuerySet, Sum, When
 
 from common.clock import ist_date, midnight_us, real_time_us
+from ledger.balances import Balances
 from ledger.selectors import balances_of
 from marketdata.contracts import Contract
 from marketdata.models import Instrument
@@ -21,7 +22,7 @@ from orders.rms.core.account import StoredAccount
 from orders.rms.core.books import Day
 from orders.states import FINAL
 from risk.margin.terms import Terms
-from risk.models import Amendment, Carry, Withdrawal
+from risk.models import Amendment, Carry, PayIn, Withdrawal
 from risk.selectors import terms_or_unrated
 from risk.terms import Name, Side
 
@@ -96,11 +97,23 @@ def posted_withdrawals(references: Collection[str]) -> list[str]:
     return list(posted.values_list("reference", flat=True))
 
 
+def balances_with_pay_ins(client_ids: Collection[str], day: Day | None) -> dict[str, Balances]:
+    """Those since the trading date began. Call it inside one snapshot."""
+    balances = balances_of(client_ids)
+    credited = PayIn.objects.filter(client_id__in=client_ids, credited_on__gte=date_of_rates(day))
+    days = credited.values_list("client_id", "credited_on").annotate(Sum("amount_paise")).order_by("credited_on")
+    for client_id, credited_on, paise in days:
+        balances[client_id].pay_ins += ((credited_on, paise),)
+    return balances
+
+
 def stored_accounts(client_ids: Collection[str], day: Day | None, *, with_finished: bool) -> dict[str, StoredAccount]:
     """Without their keys, which only the RMS needs."""
     if not client_ids:
         return {}
-    accounts = {client: StoredAccount(client, balances) for client, balances in balances_of(client_ids).items()}
+    accounts = {
+        client: StoredAccount(client, balances) for client, balances in balances_with_pay_ins(client_ids, day).items()
+    }
     for client, seq in sequences(client_ids).items():
         accounts[client].seq = seq
     blocked = Withdrawal.objects.filter(client__in=client_ids, state=Withdrawal.State.BLOCKED).order_by("reference")

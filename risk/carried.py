@@ -9,6 +9,9 @@ from ledger.balances import Balances, Holding
 from risk.positions import Position
 from risk.terms import Name, Product
 
+# Of the close: the least that a short delivery is closed out at.
+CLOSE_OUT_PERCENT = 120
+
 
 class Lot(msgspec.Struct, frozen=True, gc=False):
     """A position in a derivative, or shares bought on MTF."""
@@ -86,7 +89,7 @@ class Carried(msgspec.Struct, frozen=True, omit_defaults=True):
             if t1 := min(awaited, holding.quantity):
                 holdings[at] = replace(holding, t1=t1)
                 marked[holding.share] = marked.get(holding.share, 0) + t1
-        return Balances(ledger.cash_paise + self.unposted.cash_paise, holdings)
+        return replace(ledger, cash_paise=ledger.cash_paise + self.unposted.cash_paise, holdings=holdings)
 
 
 def with_changes(holdings: list[Holding], changes: tuple[Holding, ...] | list[Holding]) -> list[Holding]:

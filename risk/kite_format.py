@@ -35,8 +35,9 @@ def funds(summary: Summary, quotes: Mapping[int, Quote]) -> dict[str, dict[str, 
     net = money.free_margin(assets, usage, money.free_cash(assets, usage) + min(0, profit))
     cash, collateral = assets.balances.cash_paise - assets.unposted_paise, assets.collateral_paise
     sales = sum(map(_net_proceeds, _by_share(held, Product.CNC)))
-    available = {"cash": cash, "opening_balance": cash, "live_balance": net, "collateral": collateral}
-    available |= {"adhoc_margin": 0, "intraday_payin": 0}
+    paid_in = sum(paise for day, paise in assets.balances.pay_ins if day >= (assets.day or day))
+    available = {"cash": cash, "opening_balance": cash - paid_in, "live_balance": net, "collateral": collateral}
+    available |= {"adhoc_margin": 0, "intraday_payin": paid_in}
     utilised = {
         "debits": cash + collateral - net,
         "span": usage.span,

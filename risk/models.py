@@ -261,6 +261,7 @@ class PayIn(models.Model):
     method = models.TextField()
     bank_account = models.ForeignKey(BankAccount, models.PROTECT, null=True, help_text="Empty if it was refused.")
     received_at = models.DateTimeField(db_default=Now())
+    credited_on = models.DateField(null=True, help_text="The date of its ledger entry.")
 
     def __str__(self) -> str:
         return self.payment_id

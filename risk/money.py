@@ -27,6 +27,7 @@ class Assets(msgspec.Struct, array_like=True, gc=False):
     revision: int = 0
     authorised: dict[str, int] = {}  # for sale at the depository, by ISIN
     authorised_on: date | None = None
+    day: date | None = None  # the trading date
 
 
 class Usage(msgspec.Struct, array_like=True, gc=False):
@@ -69,11 +70,13 @@ def open_profit(positions: Iterable[Position], last_price: Callable[[int], int])
     for position in _netted(positions):
         price = last_price(position.contract.token)
         value = position.quantity * price * position.point_paise
+        # Most positions are today's, and this is on the order path.
+        basis = position.basis() if position.marked or position.billed_parts else position.cost
         if value < 0:
-            total += value + position.cost - position.marked
+            total += value + basis
         # A bought option is paid for, and can cost no more.
-        elif value > position.cost or (price and not position.contract.strike):
-            total += value - position.cost - position.marked
+        elif value > basis or (price and not position.contract.strike):
+            total += value - basis
     return total
 
 

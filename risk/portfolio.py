@@ -5,14 +5,15 @@ from collections.abc import Callable, Mapping
 from datetime import date
 
 from common.money import PAISE_PER_RUPEE, grouped, rupees_text
+from common.venues import CASH_VENUES
 from ledger.balances import Balances
 from risk import money
-from risk.carried import Carried
+from risk.carried import CLOSE_OUT_PERCENT, Carried
 from risk.margin.account import Margins
 from risk.margin.terms import MILLION, Terms
 from risk.money import Assets, Usage
-from risk.positions import Position
-from risk.terms import BUY, CNC, MTF, Name, Objection, Product, Side
+from risk.positions import PARTS_PER_UNIT, Position
+from risk.terms import BUY, CNC, MIS, MTF, Name, Objection, Product, Side
 
 PositionKey = tuple[str, str, Product]  # exchange, symbol, product
 LastPrice = Callable[[int], int]  # of a token; 0 if there is none
@@ -49,6 +50,8 @@ class Portfolio:
                 unsettled = abs(lot.quantity) * lot.mark * its.point_paise
                 if lot.mark:
                     position.marked = (unsettled - lot.cost_paise) * (1 if lot.quantity > 0 else -1)
+                else:
+                    position.billed_parts, position.billed_cost = abs(lot.quantity) * PARTS_PER_UNIT, lot.cost_paise
             self.margins.carry(its, lot.product, lot.quantity, unsettled)
         for name, quantity in carried.pledged:
             self.pledge(name, quantity, terms)
@@ -77,10 +80,17 @@ class Portfolio:
     def open_loss_paise(self, last_price: LastPrice) -> int:
         return max(0, -money.open_profit(self.positions.values(), last_price))
 
+    def written_paise(self) -> int:
+        """What carried short options are worth, beyond the bought ones. Cash has their premium, but it is owed."""
+        billed = (each for each in self.positions.values() if each.billed_parts)
+        return max(0, sum(each.billed_value() * (1 if each.quantity < 0 else -1) for each in billed))
+
     def withdrawable_paise(self, last_price: LastPrice) -> int:
         """Only settled money: the proceeds of a sale can be traded with, but not taken out."""
         unsettled = self.margins.sale_credit_paise() + self._mtf_margin_freed() + self.assets.unsettled_paise
-        return max(0, self.available_paise - self.open_loss_paise(last_price) - unsettled)
+        return max(
+            0, money.free_cash(self.assets, self._usage_if_delivered()) - self.open_loss_paise(last_price) - unsettled
+        )
 
     def closable(self, terms: Terms, product: Product, side: Side) -> int:
         """How much more can be traded on this side and only reduce what the client has, given its open orders."""
@@ -168,10 +178,28 @@ class Portfolio:
     def begin_day(self, today: date | None) -> None:
         assets, carried = self.assets, self.carried
         assets.locked_paise, assets.unsettled_paise = carried.withheld(today)
+        assets.day = today
         assets.at_close = carried.at_close if today == carried.day else ()
         for position in self.positions.values():
             position.begin_day()
             position.is_unpriced = False
+
+    def _usage_if_delivered(self) -> Usage:
+        """Intraday shares that are left open become a purchase, a sale of holdings or a short delivery."""
+        usage = self.usage()
+        for leg in self.margins.legs():
+            if leg.product is not MIS or not leg.quantity or leg.contract.exchange not in CASH_VENUES:
+                continue
+            if leg.quantity > 0:
+                units, percent = leg.quantity, 100
+            else:
+                own = self.margins.books.get((leg.terms.group, CNC))
+                in_hand = self.unpledged(leg.terms) + (own.leg(leg.terms, CNC).quantity if own else 0)
+                units, percent = max(0, -leg.quantity - max(0, in_hand)), CLOSE_OUT_PERCENT
+            value = leg.cost * units // abs(leg.quantity)
+            usage.paid += value * percent // 100
+            usage.blocked += value * percent // 100 - value * leg.terms.rate_of(MIS) // MILLION
+        return usage
 
     def _mtf_margin_freed(self) -> int:
         """By selling shares that were brought forward, whose proceeds have yet to come."""
@@ -191,6 +219,7 @@ class Portfolio:
 def _describe(position: Position, terms: Terms) -> None:
     position.contract, position.isin = terms.contract, terms.isin
     position.awaits_action = terms.awaits_action
+    position.span_value = terms.risk.option_value if terms.risk else 0
     position.mtf_rate = terms.rate_of(MTF) if position.product is MTF else 0
 
 

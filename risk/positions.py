@@ -7,6 +7,9 @@ from common.venues import price_scale
 from marketdata.contracts import Contract
 from risk.terms import BUY, Product, Side
 
+# Fine enough that a share of an average-cost position loses no paisa.
+PARTS_PER_UNIT = 10**9
+
 
 def paise_per_point(contract: Contract) -> int:
     return contract.multiplier * PAISE_PER_RUPEE // price_scale(contract.token)
@@ -34,6 +37,19 @@ class Position(msgspec.Struct, array_like=True, gc=False):
     marked: int = 0  # the profit on a future's quantity that the ledger has taken already
     is_unpriced: bool = False  # its day is closed, and the last trade is no guide to its value
     awaits_action: bool = False  # nor is it, until a corporate action has been applied
+    billed_parts: int = 0  # these two are the part of an option's quantity and cost whose premium is in the ledger
+    billed_cost: int = 0
+    span_value: int = 0  # of an option, in millionths of a rupee for one unit of quantity
+
+    def billed_value(self) -> int:
+        """What SPAN counts that part as worth."""
+        return self.billed_parts * self.span_value * PAISE_PER_RUPEE // (PARTS_PER_UNIT * 10**6)
+
+    def basis(self) -> int:
+        """The value beyond which the position has a profit or a loss that neither the ledger nor the margin has."""
+        if self.billed_parts and (self.span_value or self.quantity < 0):
+            return self.cost - self.billed_cost + self.billed_value()
+        return self.cost + self.marked if self.quantity > 0 else self.cost - self.marked
 
     def book(self, side: Side, quantity: int, price: int) -> None:
         unit_value = price * self.point_paise
@@ -51,8 +67,8 @@ class Position(msgspec.Struct, array_like=True, gc=False):
             # What rounding leaves behind goes with the last unit, so a flat position's profit is exact.
             closed_cost = self.cost * closed // abs(self.quantity)
             self.cost -= closed_cost
-            if self.marked:
-                self.marked -= self.marked * closed // abs(self.quantity)
+            if self.marked or self.billed_parts:
+                self._give_up_billed(closed)
             self.realised += direction * (closed_cost - closed * unit_value)
         self.cost += (quantity - closed) * unit_value
         self.quantity += direction * quantity
@@ -75,17 +91,27 @@ class Position(msgspec.Struct, array_like=True, gc=False):
 
     def convert_to(self, target: "Position", quantity: int, *, is_overnight: bool) -> None:
         """As if that part had been traded in the other product all along."""
-        cost, marked = self.cost_of(quantity), self.marked and self.marked * quantity // self.quantity
-        self.marked -= marked
+        cost, moved = self.cost_of(quantity), self._give_up_billed(abs(quantity))
         self.carry(-quantity, cost)
         self._restate(quantity > 0, -abs(quantity), -cost, is_overnight)
+        held = (target.marked, target.billed_parts, target.billed_cost)
         if target.quantity * quantity < 0:
-            larger, its_marked = max((abs(target.quantity), target.marked), (abs(quantity), marked))
-            target.marked = its_marked * abs(target.quantity + quantity) // larger
+            larger, its = max((abs(target.quantity), held), (abs(quantity), moved))
+            both = [each * abs(target.quantity + quantity) // larger for each in its]
         else:
-            target.marked += marked
+            both = [one + other for one, other in zip(held, moved, strict=True)]
+        target.marked, target.billed_parts, target.billed_cost = both
         target.carry(quantity, cost)
         target._restate(quantity > 0, abs(quantity), cost, is_overnight)
+
+    def _give_up_billed(self, units: int) -> tuple[int, int, int]:
+        """Takes away, and returns, those units' share of what the ledger has taken."""
+        whole = abs(self.quantity) or 1
+        marked, parts, cost = (each * units // whole for each in (self.marked, self.billed_parts, self.billed_cost))
+        self.marked -= marked
+        self.billed_parts -= parts
+        self.billed_cost -= cost
+        return marked, parts, cost
 
     def _restate(self, is_long: bool, units: int, value: int, is_overnight: bool) -> None:
         if is_overnight:

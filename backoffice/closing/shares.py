@@ -9,12 +9,9 @@ from backoffice.closing.market import Listed, Market, Shortage
 from backoffice.figures import BilledTrade, Origin
 from ledger.balances import Holding
 from orders.records import Conversion
-from risk.carried import Lot, Short
+from risk.carried import CLOSE_OUT_PERCENT, Lot, Short
 from risk.positions import Position
 from risk.terms import CNC, MIS, MTF, Product
-
-# Of the close: the least that a short delivery is closed out at.
-CLOSE_OUT_PERCENT = 120
 
 
 @dataclass

@@ -15,7 +15,6 @@ from common import database
 from common.clock import SECOND_US, real_time_us
 from common.wire.feed import Quote
 from ledger.balances import Balances
-from ledger.selectors import balances_of
 from marketdata.contracts import Contract
 from marketdata.selectors import contracts_named
 from orders import history, selectors
@@ -102,7 +101,8 @@ def _fetch(wanted: Wanted, day: Day | None) -> Found:
         }
         terms = selectors.terms_of((names | listed.keys() | wanted.terms) - wanted.known, today)
         posted = selectors.posted_withdrawals(wanted.withdrawals)
-        balances, revisions = balances_of(wanted.balances), selectors.revisions(wanted.balances)
+        balances = selectors.balances_with_pay_ins(wanted.balances, day)
+        revisions = selectors.revisions(wanted.balances)
         fills = selectors.fills_of(orders)
         return Found(accounts.values(), restated, balances, revisions, fills, posted, listed, orders, terms, profiles)
 

@@ -87,5 +87,9 @@ def _pay_in(event: PaidIn) -> str:
         return "REFUSED"
     if is_new:
         narration = f"Funds added by {METHODS[event.method]} from {pay_in.bank_account}"
-        deposit(client_id=event.client_id, amount_paise=event.amount_paise, key=f"pay-in:{pay_in}", narration=narration)
+        entry = deposit(
+            client_id=event.client_id, amount_paise=event.amount_paise, key=f"pay-in:{pay_in}", narration=narration
+        )
+        pay_in.credited_on = entry.dated
+        pay_in.save(update_fields=["credited_on"])
     return "CREDITED"

@@ -128,7 +128,7 @@ def test_the_smaller_differences_from_kite_are_as_documented(market, trader):
     trader.data("POST", "/demo/bank/pay-in", data={"amount": 5})
     eventually(lambda: trader.available == 7_000_005)
     equity, commodity = trader.get("/user/margins").values()
-    assert [equity["available"][name] for name in ("opening_balance", "intraday_payin")] == [7_000_005, 0]
+    assert [equity["available"][name] for name in ("opening_balance", "intraday_payin")] == [7_000_000, 5]
     assert (commodity["enabled"], commodity["net"]) == (False, 0)
     market.close()
     trader.wait(trader.place(), "REJECTED", status_code="MARKET_CLOSED")

@@ -1,6 +1,7 @@
 import csv
 import json
 import time
+from datetime import timedelta
 
 import pytest
 from django.core.management import CommandError, call_command
@@ -8,6 +9,9 @@ from django.core.management import CommandError, call_command
 from accounts.models import Client
 from console.onboarding import open_account
 from ledger.selectors import balances_of
+from orders import selectors
+from orders.views import reader
+from risk import kite_format
 from risk.funds import bank_accounts, payouts, webhook
 from risk.models import Withdrawal
 
@@ -36,6 +40,19 @@ def tell(client, owner):
 
 def cash():
     return balances_of(["AB0001"])["AB0001"].cash_paise
+
+
+def test_a_pay_in_joins_the_opening_balance_only_on_the_next_day(tell):
+    def shown():
+        available = kite_format.funds(kite_format.Summary(portfolio.assets, portfolio.usage(), []), {})["equity"]
+        return [available["available"][name] for name in ("cash", "opening_balance", "intraday_payin")]
+
+    assert tell(PAY_IN) == tell(PAY_IN) == "CREDITED"
+    assert tell(PAY_IN | {"payment_id": "p2", "account_number": "999999999"}) == "REFUSED"
+    portfolio = reader.rebuild("AB0001")[1].portfolio
+    assert shown() == [1500, 1000, 500]
+    portfolio.begin_day(selectors.trading_date() + timedelta(days=1))
+    assert shown() == [1500, 1500, 0]
 
 
 def block(reference, paise, is_approved=True):

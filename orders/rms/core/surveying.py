@@ -8,7 +8,7 @@ from orders.commands import Exposure, Mark, Marks, Stock, Stocktake
 from orders.rms.core import sweeping
 from orders.rms.core.account import Account
 from orders.rms.core.books import Books
-from orders.rms.core.watch import funds_paise
+from orders.rms.core.watch import stake_paise
 from risk import money
 
 SLICE = 400
@@ -76,7 +76,7 @@ class Surveyor:
         return Mark(
             account.client_id,
             money.open_profit(portfolio.positions.values(), self._books.last_price),
-            max(0, funds_paise(account) + margins.realised_paise),
+            stake_paise(account),
             margins.blocked_paise - margins.paid_paise,
             margins.exposure_paise,
         )

@@ -127,7 +127,7 @@ class Watch:
         if (shortfall := -portfolio.available_paise - min(0, profit)) > 0:
             message = f"Margin is short by {rupees_text(shortfall)}. Add funds or reduce your positions."
             self._notify(account, today, "MARGIN_SHORTFALL", message)
-        loss, funds = -profit, max(0, funds_paise(account) + portfolio.margins.realised_paise)
+        loss, funds = -profit, stake_paise(account)
         if loss <= 0:
             return False
         lost = f"Open losses of {rupees_text(loss)} have reached {{}}% of your {rupees_text(funds)}."
@@ -172,6 +172,12 @@ def snapshot_times(day: date, count: int) -> list[int]:
     start_us = moment_us(day, session.open)
     part_us = (moment_us(day, session.close) - start_us) // (count or 1)
     return [start_us + int((part + chance.uniform(0.2, 1)) * part_us) for part in range(count)]
+
+
+def stake_paise(account: Account) -> int:
+    """What the account's open losses are measured against."""
+    portfolio = account.portfolio
+    return max(0, funds_paise(account) + portfolio.margins.realised_paise - portfolio.written_paise())
 
 
 def funds_paise(account: Account) -> int:
