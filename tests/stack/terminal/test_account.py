@@ -33,6 +33,31 @@ def test_a_withdrawal_and_a_pay_in(screen, trader):
     assert "100000.50" in download.value.path().read_text()
 
 
+def test_a_reload_during_a_withdrawal_is_one_withdrawal_whether_or_not_it_arrived(screen, trader):
+    page, held = screen.page, []
+    screen.open("funds")
+    for amount, arrives in ("60000", True), ("100", False):
+        page.route("**/funds/withdraw", lambda route: held.append(route))  # noqa: PLW0108 - Playwright cannot take a builtin
+        screen.click("Withdraw")
+        screen.fill(screen.dialog, Amount=amount)
+        screen.click("Withdraw", screen.dialog)
+        eventually(lambda: page.wait_for_timeout(10) or held)
+        route = held.pop()
+        if arrives:
+            route.fetch()
+        page.reload()
+        page.unroute_all(behavior="ignoreErrors")
+
+        screen.click("Withdraw")
+        expect(screen.dialog).to_contain_text("We do not know yet whether this went through.")
+        expect(screen.dialog.get_by_label("Amount", exact=True)).to_be_disabled()
+        with page.expect_request("**/funds/withdraw") as again:
+            screen.click("Send again")
+        expect(screen.dialog).to_be_hidden()
+        assert again.value.headers["idempotency-key"] == route.request.headers["idempotency-key"]
+    assert [each["amount"] for each in trader.get("/funds/withdrawals")] == [100, 60000]
+
+
 def test_markup_stays_text(screen, trader, market):
     market.reject_next(f"No {MARKUP}", client=trader.credentials.user_id)
     trader.wait(trader.place(tag=MARKUP), "REJECTED")

@@ -19,6 +19,11 @@ export class ApiError extends Error {
   get isInDoubt() {
     return this.code === "NO_ANSWER" || (this.status >= 500 && this.status !== 503);
   }
+
+  /** A 400 is about the request itself, so an earlier copy of it was refused too. A 403, 429 or 503 is only about now. */
+  provesRefusal(hasUnansweredCopy: boolean) {
+    return !this.isInDoubt && (!hasUnansweredCopy || this.status === 400);
+  }
 }
 
 export const messageOf = (error: unknown) =>

@@ -1,11 +1,11 @@
-import { useState } from "preact/hooks";
 import { type ApiError, api, newKey } from "../api/client";
 import { resource } from "../api/resource";
 import * as check from "../lib/checks";
 import { rupees } from "../lib/format";
 import { readNumber } from "../lib/numbers";
+import { stored } from "../lib/stored";
 import { reloadAccount, risk } from "../state/account";
-import { broker, isDemo } from "../state/session";
+import { broker, isDemo, me } from "../state/session";
 import { closeDialog, Dialog, FormDialog } from "../ui/Dialog";
 import { Choice, NumberField, SelectField } from "../ui/Fields";
 import { useForm } from "../ui/form";
@@ -28,6 +28,14 @@ export interface Withdrawal {
 }
 
 export const withdrawals = resource<Withdrawal[]>("/funds/withdrawals");
+
+interface Asked {
+  key: string;
+  values: { amount: string; bank_account: string };
+}
+
+/** Each client's withdrawal that was sent and not answered. It outlives a reload, as the order window's key does. */
+const unanswered = stored<Record<string, Asked | undefined>>("unanswered withdrawals", {}, sessionStorage);
 
 const METHODS = [
   ["upi", "UPI"],
@@ -85,24 +93,32 @@ function SimulatedPayIn() {
 }
 
 function Withdraw({ accounts }: { accounts: BankAccount[] }) {
-  const [key] = useState(newKey);
-  const [isInDoubt, setInDoubt] = useState(false);
+  const clientId = me.data.value?.user_id ?? "";
+  const earlier = unanswered.value[clientId];
+  const isInDoubt = earlier !== undefined;
+  const note = (asked?: Asked) => {
+    unanswered.value = { ...unanswered.value, [clientId]: asked };
+  };
   const most = risk.data.value?.withdrawable;
   const tooMuch = (amount: string) =>
     most !== undefined && readNumber(amount) > most ? `You can withdraw up to ${rupees(most)}.` : undefined;
   const form = useForm({
-    initial: { amount: "", bank_account: String(accounts[0]?.id) },
+    initial: earlier?.values ?? { amount: "", bank_account: String(accounts[0]?.id) },
     check: ({ amount }) => (isInDoubt ? {} : { amount: check.amount(amount) ?? tooMuch(amount) }),
-    async submit({ amount, bank_account }) {
-      await api.post("/funds/withdraw", { amount: readNumber(amount), bank_account }, key).catch((error: ApiError) => {
-        if (error.isInDoubt) setInDoubt(true);
+    async submit(values) {
+      const key = earlier?.key ?? newKey();
+      const amount = readNumber(values.amount);
+      note({ key, values });
+      await api.post("/funds/withdraw", { ...values, amount }, key).catch((error: ApiError) => {
+        if (error.provesRefusal(isInDoubt)) note(undefined);
         throw error;
       });
-      done(`Withdrawal of ${rupees(readNumber(amount))} requested`);
+      note(undefined);
+      done(`Withdrawal of ${rupees(amount)} requested`);
     },
   });
   return (
-    <FormDialog title="Withdraw" form={form} action={isInDoubt ? "Send again" : "Withdraw"}>
+    <FormDialog title="Withdraw" form={form} action={isInDoubt && !form.isBusy ? "Send again" : "Withdraw"}>
       <NumberField
         label="Amount"
         step={1000}
@@ -116,7 +132,7 @@ function Withdraw({ accounts }: { accounts: BankAccount[] }) {
         options={accounts.map((account) => [String(account.id), nameOf(account)])}
         {...form.bind("bank_account")}
       />
-      {isInDoubt && (
+      {isInDoubt && !form.isBusy && (
         <Notice tone="waiting">
           We do not know yet whether this went through. Sending it again from here is safe: it counts once.
         </Notice>

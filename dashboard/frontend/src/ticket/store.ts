@@ -43,9 +43,7 @@ export async function send({ key, instrument, purpose, isInDoubt }: Ticket, draf
     await (purpose.kind === "modify" ? modify(purpose.order, terms, key) : place(terms, key));
     amend(key, null);
   } catch (error) {
-    // A 400 is about the request itself, so an earlier copy of it was refused too. A 403, 429 or 503 is only about now.
-    const isSettled = error instanceof ApiError && !error.isInDoubt && (!isInDoubt || error.status === 400);
-    if (isSettled) amend(key, { isInDoubt: false });
+    if (error instanceof ApiError && error.provesRefusal(isInDoubt)) amend(key, { isInDoubt: false });
     throw error;
   }
 }
