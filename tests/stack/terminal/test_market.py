@@ -83,3 +83,15 @@ def test_one_click_enters_the_demo_and_its_panel_drives_the_market(visitor, mark
         visitor.click("Resume")
         eventually(lambda: market.status()["phases"]["NSE"] == "OPEN")
     expect(visitor.warnings).to_be_empty()
+
+
+def test_an_open_tab_forgets_its_orders_after_a_reset(screen, trader, market):
+    trader.rest(quantity=1)
+    order_id = trader.rest(quantity=2)
+    with screen.page.expect_response(f"**/orders/{order_id}"):
+        screen.open("orders")
+    expect(screen.rows("Orders")).to_have_count(2)
+    market.reset()
+    trader.rest(quantity=3)
+    expect(screen.rows("Orders")).to_contain_text(["0 / 3"])
+    expect(screen.rows("Orders")).to_have_count(1)

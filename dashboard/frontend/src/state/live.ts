@@ -7,8 +7,9 @@ import { funds, holdings, positions, reloadAccount, risk } from "./account";
 import { forgetInstruments } from "./instruments";
 import { connection, feedDelay, silences, status, tradingDate } from "./market";
 import { notifications, takeNotification } from "./notifications";
-import { book, takeUpdate, trades } from "./orders";
+import { book, takeUpdate, trades, wasReset } from "./orders";
 import { subscribeOn, takeQuotes } from "./quotes";
+import { isDemo } from "./session";
 
 const NEWS = new Set(["COMPLETE", "REJECTED"]);
 const POLL_MS = 2000;
@@ -86,6 +87,7 @@ export function goLive() {
     const isDue = ++polls % POLLS_PER_REFRESH === 0;
     if (isBlind || isDue || funds.error.value) reloadMoney();
     if (isDue) risk.reload();
+    if (isDemo) wasReset().then((isReset) => isReset && reloadEverything());
   }, POLL_MS);
 
   let today: string | undefined;
