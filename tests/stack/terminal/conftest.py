@@ -8,13 +8,15 @@ from tests.stack.support import Trader, succeed
 from tests.stack.terminal.screen import Screen
 
 OPEN_ACCOUNTS = """
+import secrets
 import msgspec
 from console.onboarding import open_account
 from ledger.balances import OpeningHolding
 from sandbox import bank
 holdings = [OpeningHolding("NSE", "INFY", 100, 14_000_000)]
+prefix = f"WB{secrets.token_hex(2).upper()}"  # pytest-xdist may come back to this package
 clients = [
-    open_account(client_id=f"WB{n}", name="Test Client", cash_paise=10_000_000, holdings=holdings,
+    open_account(client_id=f"{prefix}{n}", name="Test Client", cash_paise=10_000_000, holdings=holdings,
                  email=f"wb{n}@clients.example")
     for n in range(36)
 ]
