@@ -20,7 +20,7 @@ from sandbox.drill.scenes import Load, Scenes
 CLIENTS = 1000
 SHORT_CLIENTS, SHORT_LOAD = 100, Load(peak=90, budget_day=60, live_orders=500)
 # The open peaks at this share of the rate at which the API can answer its cheapest request, to suit the machine.
-PEAK_SHARE = 0.035
+PEAK_SHARE = 0.022
 
 
 def run(orders: int, report_path: Path, *, is_short: bool) -> bool:
