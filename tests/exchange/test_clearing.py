@@ -185,7 +185,9 @@ def test_two_settlements_that_fall_due_together_are_made_in_turn(new_exchange, f
     assert [row["SttldQty"] for row in exchange.clearing("Holdings_M1_*")[:-1]] == held
 
 
-def test_a_commodity_lot_is_known_by_its_symbol_even_if_the_listing_has_no_name(exchange, member, market):
+def test_a_commodity_lot_is_known_by_its_symbol_even_if_the_listing_has_no_name(new_exchange):
+    exchange = new_exchange().start()  # a listing would outlive the shared one's reset
+    member, market = exchange.member().log_on(), exchange.market
     named = {"exchange": "MCX", "symbol": "GOLDM27FEBFUT", "name": "", "instrument_type": "FUT", "segment": "MCX-FUT"}
     terms = {"token": 263, "tick": 100, "lot_size": 1, "expiry": "2027-02-05", "last_price": 13_000_000}
     market.load_instruments([named | terms])
