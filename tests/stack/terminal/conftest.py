@@ -17,7 +17,7 @@ holdings = [OpeningHolding("NSE", "INFY", 100, 14_000_000)]
 prefix = f"WB{secrets.token_hex(2).upper()}"  # pytest-xdist may come back to this package
 clients = [
     open_account(client_id=f"{prefix}{n}", name="Test Client", cash_paise=10_000_000, holdings=holdings,
-                 email=f"wb{n}@clients.example")
+                 email=f"{prefix.lower()}{n}@clients.example")
     for n in range(36)
 ]
 for client in clients:
