@@ -2,13 +2,8 @@
 
 import argparse
 import json
-import os
-import tempfile
-from pathlib import Path
 
-import django
-
-from sandbox.demo.background import environment_for, started
+from benchmarks.stack import demo_with_django
 
 
 def main(argv: list[str]) -> int:
@@ -17,11 +12,7 @@ def main(argv: list[str]) -> int:
     parser.add_argument("--gap", type=int, default=30_000, help="how many of them one trade crosses")
     parser.add_argument("--batches", type=int, default=200)
     options = parser.parse_args(argv)
-    with tempfile.TemporaryDirectory(prefix="kite-bench-") as folder, started(Path(folder), "--still") as stack:
-        environment = environment_for(stack.folder) | {"DJANGO_SETTINGS_MODULE": "kite.settings"}
-        os.environ.clear()
-        os.environ.update(environment)
-        django.setup()
+    with demo_with_django() as stack:
         from benchmarks import triggers_trial  # noqa: PLC0415 - needs Django to know the demo's servers
 
         summary = triggers_trial.measure(stack, options.thresholds, options.gap, options.batches)

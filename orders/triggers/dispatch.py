@@ -15,7 +15,7 @@ from common.venues import Phase
 from orders import services
 from orders.api import forms
 from orders.commands import Done, Enquiry, Situation
-from orders.numbering import PARTITIONS, partition_of
+from orders.numbering import PARTITIONS
 from orders.records import Actor
 from orders.rms import client
 from orders.rms.core.routing import Lane
@@ -34,10 +34,7 @@ TOO_LATE = "The market closed before this order could be placed."
 
 _TAKING_ORDERS = (Phase.OPEN, Phase.CLOSING_AUCTION)
 _PASSING = ("NOT_READY", "OVERLOADED", "RATE_LIMITED")
-_ASKERS = [
-    next(name for number in itertools.count() if partition_of(name := f"ENQUIRY{number}") == partition)
-    for partition in range(PARTITIONS)
-]
+_ENQUIRIES = [client.enquiry_for(partition) for partition in range(PARTITIONS)]
 
 _ORDERS = Counter("kite_trigger_orders", "Orders of fired triggers, by what became of them.", ["status"])
 
@@ -119,7 +116,7 @@ def _routes(situations: Mapping[int, Situation], test: Callable[[Situation, str]
 
 async def _situations() -> dict[int, Situation]:
     """Of the partitions that answer. One that is down delays only its own clients."""
-    asks = [asyncio.create_task(_situation(name)) for name in _ASKERS]
+    asks = [asyncio.create_task(_situation(enquiry)) for enquiry in _ENQUIRIES]
     try:
         await asyncio.wait(asks, return_when=asyncio.FIRST_COMPLETED)
         await asyncio.wait(asks, timeout=STRAGGLER_S)
@@ -129,9 +126,9 @@ async def _situations() -> dict[int, Situation]:
             ask.cancel()
 
 
-async def _situation(asker: str) -> Situation | None:
+async def _situation(enquiry: Enquiry) -> Situation | None:
     try:
-        return await client.ask(Enquiry(asker))
+        return await client.ask(enquiry)
     except ApiError:
         return None
 
