@@ -20,7 +20,7 @@ BEGIN
         END IF;
     END LOOP;
     GRANT kite_app TO kite_worker;
-    GRANT pg_read_all_stats TO kite_app;  -- to count the standbys
+    GRANT pg_read_all_stats TO kite_app, kite_trading;  -- to count the standbys, and see what is being written
 
     EXECUTE format('ALTER DATABASE %I OWNER TO kite_owner', current_database());
     EXECUTE format('REVOKE ALL ON DATABASE %I FROM PUBLIC', current_database());
