@@ -13,7 +13,12 @@ from kite import celery
 from sandbox.demo.background import KITE, environment_for
 
 DEPLOY = Path(__file__).parents[2] / "deploy"
-STRONG = {"KITE_SECRET_KEY": secrets.token_urlsafe(48), "KITE_ENCRYPTION_KEYS": Fernet.generate_key().decode()}
+STRONG = {
+    "KITE_SECRET_KEY": secrets.token_urlsafe(48),
+    "KITE_ENCRYPTION_KEYS": Fernet.generate_key().decode(),
+    "KITE_WEB_URL": "https://broker.example",
+    "KITE_TRUSTED_PROXIES": "127.0.0.1",
+}
 
 
 def run(command, folder, **variables):
