@@ -1,7 +1,8 @@
 """Kite's postbacks: an order's updates, posted to the app that placed it."""
 
 import hmac
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from concurrent.futures import Future
 from typing import Any
 
 import msgspec
@@ -11,8 +12,11 @@ from accounts.encryption import digest
 from accounts.models import App
 from common.outbox import delivery
 from common.outbox.models import Message
+from common.outbox.turns import Turn
 
 TOPIC = "postback"
+# For each of a worker's threads. Each takes a slot in the lock table that all of Postgres shares.
+APPS_AT_ONCE = 200
 
 
 def postback(order: Mapping[str, Any], *, user_id: str, app_id: int, api_secret: str) -> dict[str, Any]:
@@ -27,23 +31,30 @@ def postback(order: Mapping[str, Any], *, user_id: str, app_id: int, api_secret:
     }
 
 
-def send(message: Message) -> None:
+def _start(turns: Sequence[Turn]) -> list[Future[Turn]]:
     from common.outbox import http  # noqa: PLC0415 - slow to load, and only the worker sends
 
-    payload = message.payload
-    app = App.objects.filter(id=payload["app_id"]).exclude(postback_url="").first()
-    if app is None:
-        return  # it has stopped its postbacks since this one was queued
-    body = msgspec.json.encode(
-        postback(payload["order"], user_id=payload["user_id"], app_id=app.id, api_secret=app.api_secret)
-    )
-    headers = {
+    poster = http.poster(allow_loopback=settings.POSTBACK_ALLOW_LOOPBACK)
+    listening = App.objects.filter(id__in=[turn.stream for turn in turns]).exclude(postback_url="")
+    apps = {app_id: rest for app_id, *rest in listening.values_list("id", "postback_url", "api_secret")}
+
+    async def send(message: Message) -> None:
+        # Otherwise it has stopped its postbacks since this one was queued.
+        if app := apps.get(message.payload["app_id"]):
+            url, api_secret = app
+            await poster.post(url, *_signed(message, api_secret))
+
+    return [poster.start(turn.send_awaiting(send)) for turn in turns]
+
+
+def _signed(message: Message, api_secret: str) -> tuple[bytes, dict[str, str]]:
+    body = msgspec.json.encode(postback(**message.payload, api_secret=api_secret))
+    return body, {
         "Content-Type": "application/json",
         "X-Kite-Delivery": str(message.id),
         # Kite's own checksum covers neither the status nor the price.
-        "X-Kite-Signature": f"sha256={hmac.digest(app.api_secret.encode(), body, 'sha256').hex()}",
+        "X-Kite-Signature": f"sha256={hmac.digest(api_secret.encode(), body, 'sha256').hex()}",
     }
-    http.post(app.postback_url, body, headers, allow_loopback=settings.POSTBACK_ALLOW_LOOPBACK)
 
 
-delivery.register(TOPIC, send)
+delivery.register_courier(TOPIC, _start, streams_at_once=APPS_AT_ONCE)

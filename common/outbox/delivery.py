@@ -2,9 +2,13 @@
 
 import logging
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator, Mapping
+from concurrent.futures import Future, wait
+from contextlib import ExitStack, contextmanager
 from datetime import timedelta
+from functools import partial
+from typing import NamedTuple
 
 from django.db import connection
 from django.db.models import QuerySet
@@ -12,15 +16,16 @@ from django.db.models.functions import Now
 from django.utils import timezone
 
 from common.outbox.models import Message, State
+from common.outbox.turns import Courier, DeliveryError, Turn, one_by_one
+from common.postgres.locks import SessionLocks
 
 logger = logging.getLogger(__name__)
 
-BATCH = 100
-TURN_S = 0.5
-MAX_STREAMS_PER_SWEEP = 2000
-# A stream that fails, or takes longer than SLOW_S over a message, needs one of the slow lanes for its next turn.
-# That leaves the rest of a worker's threads to healthy streams.
-SLOW_S = 1
+MAX_STREAMS_PER_SWEEP = 4000
+RECORD_EVERY_S = 0.1
+# A stream's batches double while it takes them whole, so little is read that there is no time to send.
+FIRST_BATCH, MAX_BATCH = 8, 512
+# A task needs one of these for streams that last failed or were slow. That leaves a worker's other threads to the rest.
 SLOW_LANES = 4
 MAX_BACKOFF_S = 60
 GIVE_UP_AFTER = timedelta(hours=6)
@@ -42,29 +47,57 @@ _HEADS = """
     )
 """
 
-Handler = Callable[[Message], None]
-_handlers: dict[str, Handler] = {}
+# A troubled stream is tried with one message.
+_NEXT = """
+    SELECT next.* FROM unnest(%(streams)s::text[], %(sizes)s::int[]) AS asked (name, size),
+    LATERAL (
+        SELECT due_at, in_slow_lane FROM outbox_message
+        WHERE state = 'PENDING' AND topic = %(topic)s AND stream = name ORDER BY id LIMIT 1
+    ) AS head,
+    LATERAL (
+        SELECT id, topic, stream, payload, created_at, failures, in_slow_lane FROM outbox_message
+        WHERE state = 'PENDING' AND topic = %(topic)s AND stream = name
+        ORDER BY id LIMIT CASE WHEN head.in_slow_lane THEN 1 ELSE size END
+    ) AS next
+    WHERE head.due_at <= now() ORDER BY id
+"""
+_DELIVERED = "UPDATE outbox_message SET state = 'DELIVERED', finished_at = now() WHERE id = ANY(%s)"
 
 
-class DeliveryError(Exception):
-    """The receiver did not take the message."""
+class _Topic(NamedTuple):
+    courier: Courier
+    streams_at_once: int
 
 
-def register(topic: str, handler: Handler) -> None:
+_topics: dict[str, _Topic] = {}
+
+
+def register(topic: str, handler: Callable[[Message], None]) -> None:
     """A message is delivered once its handler returns. The handler must bound its own time."""
-    _handlers[topic] = handler
+    register_courier(topic, partial(one_by_one, handler), streams_at_once=1)
+
+
+def register_courier(topic: str, courier: Courier, *, streams_at_once: int) -> None:
+    _topics[topic] = _Topic(courier, streams_at_once)
 
 
 def backoff(failures: int) -> timedelta:
     return timedelta(seconds=min(2 ** (failures - 1), MAX_BACKOFF_S))
 
 
-def due_streams() -> list[tuple[str, str]]:
-    """The (topic, stream) pairs whose first message is due: healthy ones first, then the longest waiting."""
+def due_streams() -> dict[str, list[list[str]]]:
+    """Each topic's, in the groups that go together: healthy ones first, then the longest waiting."""
     query = "SELECT topic, stream FROM heads WHERE due_at <= now() ORDER BY in_slow_lane, due_at LIMIT %s"
+    due: dict[str, list[list[str]]] = {}
     with connection.cursor() as cursor:
         cursor.execute(_HEADS + query, [MAX_STREAMS_PER_SWEEP])
-        return list(cursor.fetchall())
+        for topic, stream in cursor.fetchall():
+            groups = due.setdefault(topic, [])
+            if groups and topic in _topics and len(groups[-1]) < _topics[topic].streams_at_once:
+                groups[-1].append(stream)
+            else:
+                groups.append([stream])
+    return due
 
 
 def lag_s() -> float:
@@ -75,19 +108,27 @@ def lag_s() -> float:
         return max(0.0, float(cursor.fetchone()[0] or 0))
 
 
-def take_turn(topic: str, stream: str) -> None:
-    """Deliver a stream's messages for a moment, unless another worker is at it."""
-    pending = Message.objects.filter(topic=topic, stream=stream, state=State.PENDING).order_by("id")
-    with _first_free_lock(f"outbox stream {topic} {stream}") as is_ours:
-        head = pending.first() if is_ours else None
-        if head is None or not pending.filter(id=head.id, due_at__lte=Now()).exists():
-            return
-        if not head.in_slow_lane:
-            _deliver(pending)
-            return
-        with _first_free_lock(*(f"outbox slow lane {lane}" for lane in range(SLOW_LANES))) as has_lane:
-            if has_lane:
-                _deliver(pending)
+def deliver(topic: str, streams: Collection[str], ends: float) -> None:
+    """Until `ends`, but for those that another worker has. Each is let go as it ends, and waits for no other."""
+    with ExitStack() as stack:
+        locks = stack.enter_context(SessionLocks(f"outbox stream {topic} "))
+        turns = _next_turns(topic, dict.fromkeys(locks.take(streams), FIRST_BATCH), ends)
+        healthy = [turn for turn in turns if not turn.messages[0].in_slow_lane]
+        if len(healthy) < len(turns) and not stack.enter_context(_slow_lane()):
+            turns = healthy
+        running: dict[Future[Turn], str] = {}
+        stack.callback(lambda: [future.cancel() for future in running])
+        while turns or running:
+            if turns:
+                running.update(zip(_topics[topic].courier(turns), (turn.stream for turn in turns), strict=True))
+            locks.keep_only(running.values())
+            done, _ = wait(running, RECORD_EVERY_S)
+            ended = [future.result() for future in done]
+            for future in done:
+                del running[future]
+            _record(ended)
+            sizes = {turn.stream: min(2 * turn.delivered, MAX_BATCH) for turn in ended if _may_have_more(turn)}
+            turns = _next_turns(topic, sizes, ends) if time.monotonic() < ends else []
 
 
 def prune() -> None:
@@ -97,30 +138,41 @@ def prune() -> None:
         pass
 
 
-def _deliver(pending: QuerySet[Message]) -> None:
-    turn_ends = time.monotonic() + TURN_S
-    while messages := list(pending[:BATCH]):
-        for message in messages:
-            started = time.monotonic()
-            try:
-                _handlers[message.topic](message)
-            except Exception as error:
-                _record_failure(message, error, pending)
-                return
-            ended = time.monotonic()
-            pending.filter(id=message.id).update(state=State.DELIVERED, finished_at=Now())
-            if ended - started > SLOW_S:
-                _move_to_slow_lane(pending)
-            if ended > turn_ends:
-                return
+def _next_turns(topic: str, sizes: Mapping[str, int], ends: float) -> list[Turn]:
+    if not sizes:
+        return []
+    by_stream = defaultdict(list)
+    for message in Message.objects.raw(_NEXT, {"topic": topic, "streams": list(sizes), "sizes": list(sizes.values())}):
+        by_stream[message.stream].append(message)
+    return [Turn(stream, messages, sizes[stream], ends) for stream, messages in by_stream.items()]
 
 
-def _record_failure(message: Message, error: Exception, pending: QuerySet[Message]) -> None:
+def _may_have_more(turn: Turn) -> bool:
+    return not turn.is_slow and turn.delivered == (1 if turn.messages[0].in_slow_lane else turn.size)
+
+
+def _record(turns: list[Turn]) -> None:
+    if delivered := [message.id for turn in turns for message in turn.messages[: turn.delivered]]:
+        with connection.cursor() as cursor:
+            cursor.execute(_DELIVERED, [delivered])
+    for turn in turns:
+        if turn.error:
+            _record_failure(turn.messages[turn.delivered], turn.error)
+        if turn.error or turn.is_slow:
+            Message.objects.filter(id__in=_pending(turn.messages[0]).values("id")[:1]).update(in_slow_lane=True)
+
+
+def _pending(message: Message) -> QuerySet[Message]:
+    """Those of its stream."""
+    return Message.objects.filter(topic=message.topic, stream=message.stream, state=State.PENDING).order_by("id")
+
+
+def _record_failure(message: Message, error: Exception) -> None:
     if not isinstance(error, DeliveryError):
         logger.error("The handler of %s failed", message, exc_info=error)
     elif not message.failures:
         logger.warning("Stream %s will retry %s: %s", message.stream, message, error)
-    failures = message.failures + 1
+    pending, failures = _pending(message), message.failures + 1
     # repr() escapes whatever a receiver may have put in the error that Postgres could not store.
     reason = repr(error)[:500]
     pending.filter(id=message.id).update(failures=failures, last_error=reason, due_at=Now() + backoff(failures))
@@ -128,23 +180,9 @@ def _record_failure(message: Message, error: Exception, pending: QuerySet[Messag
     if failures >= MIN_ATTEMPTS and message.created_at < stale:
         count = pending.filter(created_at__lt=stale).update(state=State.ABANDONED, last_error=reason, finished_at=Now())
         logger.error("Gave up on %d of stream %s's %s messages: %s", count, message.stream, message.topic, error)
-    _move_to_slow_lane(pending)
-
-
-def _move_to_slow_lane(pending: QuerySet[Message]) -> None:
-    Message.objects.filter(id__in=pending.values("id")[:1]).update(in_slow_lane=True)
 
 
 @contextmanager
-def _first_free_lock(*names: str) -> Iterator[bool]:
-    """Session locks hold no transaction open during a delivery, and Postgres frees them when a worker dies."""
-    with connection.cursor() as cursor:
-        for name in names:
-            cursor.execute("SELECT pg_try_advisory_lock(hashtextextended(%s, 0))", [name])
-            if cursor.fetchone()[0]:
-                try:
-                    yield True
-                finally:
-                    cursor.execute("SELECT pg_advisory_unlock(hashtextextended(%s, 0))", [name])
-                return
-    yield False
+def _slow_lane() -> Iterator[bool]:
+    with SessionLocks("outbox slow lane ") as locks:
+        yield any(locks.take([str(lane)]) for lane in range(SLOW_LANES))

@@ -1,49 +1,87 @@
-"""Posting to a URL that a client chose."""
+"""Posting to URLs that clients chose.
+
+requests-hardened vets each address. aiohttp sends, because the timeouts of `requests` start again with each byte
+received, so a receiver could hold on for as long as it liked.
+"""
 
 import asyncio
-from collections.abc import Mapping
+import atexit
+import errno
+import socket
+import threading
+from collections.abc import Coroutine, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from functools import cache
+from typing import Any, TypeVar
 
 import aiohttp
-from requests import RequestException
 from requests_hardened.ip_filter import InvalidIPAddress, filter_host  # type: ignore[import-untyped]
-from yarl import URL
 
-from common.outbox.delivery import DeliveryError
+from common.outbox.turns import DeliveryError
+
+Result = TypeVar("Result")
 
 TIMEOUT_S = 5
+# A connection is kept only if its answer ends, and the body often comes just after the headers.
+BODY_WAIT_S = 0.05
+LOOKUPS_AT_ONCE = 64
 
 
-def post(url: str, body: bytes, headers: Mapping[str, str], *, allow_loopback: bool) -> None:
-    """Raises DeliveryError unless a public address answers 2xx in time.
+class Poster:
+    """Keeps its connections, on an event loop of its own."""
 
-    requests-hardened vets the address. aiohttp sends, because the timeouts of `requests` start again with each
-    byte received, so a receiver could hold a thread for as long as it liked.
-    """
-    try:
-        target = URL(url)
-        address = filter_host(target.raw_host or "", target.port or 0, allow_loopback=allow_loopback)
-        status = asyncio.run(_send(target, address.strip("[]"), body, headers))
-    except InvalidIPAddress as error:
-        raise DeliveryError(f"The URL resolves to {error}, which is not a public address.") from None
-    except TimeoutError:
-        raise DeliveryError(f"No answer in {TIMEOUT_S} seconds.") from None
-    except (RequestException, aiohttp.ClientError, ValueError) as error:
-        raise DeliveryError(str(error)) from None
-    if not 200 <= status < 300:
-        raise DeliveryError(f"The answer was HTTP {status}.")
+    def __init__(self, *, allow_loopback: bool) -> None:
+        self._allow_loopback = allow_loopback
+        self._loop = asyncio.new_event_loop()
+        self._loop.set_default_executor(ThreadPoolExecutor(LOOKUPS_AT_ONCE, "lookups"))
+        threading.Thread(target=self._loop.run_forever, name="poster", daemon=True).start()
+        self._session = self.start(self._open()).result()
+        atexit.register(lambda: self.start(self._session.close()).result())
+
+    def start(self, posting: Coroutine[Any, Any, Result]) -> Future[Result]:
+        return asyncio.run_coroutine_threadsafe(posting, self._loop)
+
+    async def post(self, url: str, body: bytes, headers: Mapping[str, str]) -> None:
+        """Inside `start`. Raises DeliveryError unless a public address answers 2xx in time."""
+        try:
+            async with asyncio.timeout(TIMEOUT_S):
+                try:
+                    status = await self._send(url, body, headers)
+                except (aiohttp.ServerDisconnectedError, aiohttp.ClientOSError):
+                    # The receiver may have closed an idle connection just as we used it.
+                    status = await self._send(url, body, headers)
+        except TimeoutError:
+            raise DeliveryError(f"No answer in {TIMEOUT_S} seconds.") from None
+        except (aiohttp.ClientError, ValueError) as error:
+            raise DeliveryError(str(error)) from None
+        if not 200 <= status < 300:
+            raise DeliveryError(f"The answer was HTTP {status}.")
+
+    async def _send(self, url: str, body: bytes, headers: Mapping[str, str]) -> int:
+        async with self._session.post(url, data=body, headers=headers, allow_redirects=False) as response:
+            if not response.content.is_eof():
+                with suppress(TimeoutError, aiohttp.ClientError):
+                    await asyncio.wait_for(response.content.wait_eof(), BODY_WAIT_S)
+            return response.status
+
+    async def _open(self) -> aiohttp.ClientSession:
+        """It uses no proxy, and keeps no cookie, since apps may share a host."""
+        return aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0, socket_factory=self._socket_for),
+            cookie_jar=aiohttp.DummyCookieJar(),
+            timeout=aiohttp.ClientTimeout(),
+            auto_decompress=False,
+        )
+
+    def _socket_for(self, found: aiohttp.AddrInfoType) -> socket.socket:
+        """Every connection begins here, with the very address that it will go to."""
+        family, kind, protocol, _, (address, port, *_) = found
+        try:
+            filter_host(address, port, allow_loopback=self._allow_loopback)
+        except InvalidIPAddress:
+            raise OSError(errno.EACCES, f"{address} is not a public address") from None
+        return socket.socket(family, kind, protocol)
 
 
-async def _send(target: URL, address: str, body: bytes, headers: Mapping[str, str]) -> int:
-    """Connects to the very address that was vetted, through no proxy, and reads none of the answer's body."""
-    async with (
-        asyncio.timeout(TIMEOUT_S),
-        aiohttp.ClientSession(auto_decompress=False) as session,
-        session.post(
-            target.with_host(address),
-            data=body,
-            headers={**headers, "Host": target.host_port_subcomponent or ""},
-            server_hostname=target.raw_host if target.scheme == "https" else None,
-            allow_redirects=False,
-        ) as response,
-    ):
-        return response.status
+poster = cache(Poster)

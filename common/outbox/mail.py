@@ -7,8 +7,8 @@ from django.conf import settings
 from django.core.files.storage import default_storage
 from django.core.mail import EmailMessage
 
-from common.outbox import delivery
 from common.outbox.models import Message
+from common.outbox.turns import DeliveryError
 
 TOPIC = "mail"
 
@@ -30,4 +30,4 @@ def send(stored: Message) -> None:
     try:
         email.send()
     except OSError as error:
-        raise delivery.DeliveryError(str(error)) from error
+        raise DeliveryError(str(error)) from error

@@ -6,23 +6,23 @@ from celery import shared_task
 
 from common.outbox import delivery
 
-TASKS_PER_SWEEP = 8
+TASKS_PER_TOPIC = 8
 TASK_S = 0.9
 STALE_AFTER_S = 10
 
 
 @shared_task
 def sweep() -> None:
-    streams = delivery.due_streams()
-    for share in range(min(TASKS_PER_SWEEP, len(streams))):
-        deliver.apply_async((streams[share::TASKS_PER_SWEEP],), expires=STALE_AFTER_S)
+    for topic, groups in delivery.due_streams().items():
+        for share in range(min(TASKS_PER_TOPIC, len(groups))):
+            deliver.apply_async((topic, groups[share::TASKS_PER_TOPIC]), expires=STALE_AFTER_S)
 
 
 @shared_task
-def deliver(streams: list[tuple[str, str]]) -> None:
+def deliver(topic: str, groups: list[list[str]]) -> None:
     ends = time.monotonic() + TASK_S
-    for topic, stream in streams:
-        delivery.take_turn(topic, stream)
+    for streams in groups:
+        delivery.deliver(topic, streams, ends)
         if time.monotonic() > ends:
             return
 

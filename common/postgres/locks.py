@@ -1,5 +1,6 @@
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
+from typing import Self
 
 from django.db import connection, transaction
 
@@ -10,3 +11,34 @@ def one_at_a_time(name: str) -> Iterator[None]:
     with transaction.atomic(), connection.cursor() as cursor:
         cursor.execute("SELECT pg_advisory_xact_lock(hashtext(%s), 0)", [name])
         yield
+
+
+class SessionLocks:
+    """They hold no transaction open, and Postgres frees them when the process dies."""
+
+    def __init__(self, prefix: str) -> None:
+        self._prefix = prefix
+        self._held: set[str] = set()
+
+    def take(self, names: Collection[str]) -> list[str]:
+        """Those that were free."""
+        taken = self._call("pg_try_advisory_lock", names)
+        self._held.update(taken)
+        return taken
+
+    def keep_only(self, names: Iterable[str]) -> None:
+        if others := self._held.difference(names):
+            self._held -= others
+            self._call("pg_advisory_unlock", others)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.keep_only(())
+
+    def _call(self, function: str, names: Collection[str]) -> list[str]:
+        query = f"SELECT name FROM unnest(%s::text[]) name WHERE {function}(hashtextextended(%s || name, 0))"  # noqa: S608
+        with connection.cursor() as cursor:
+            cursor.execute(query, [list(names), self._prefix])
+            return [name for (name,) in cursor.fetchall()]

@@ -10,6 +10,7 @@ from accounts.selectors import broker
 from common.clock import timestamp_text, to_us
 from common.outbox import delivery, mail
 from common.outbox.models import Message
+from common.outbox.turns import DeliveryError
 from marketdata.ticker import account_messages
 from orders.notifications import preferences
 from orders.notifications.models import TOPIC, Notification
@@ -45,7 +46,7 @@ def send(message: Message) -> None:
                 text = {"type": "message", "data": f"{each.title}: {each.body}", "notification": as_json(each)}
                 account_messages.push_blocking(each.client_id, text)
     except RedisError as error:
-        raise delivery.DeliveryError(str(error)) from error
+        raise DeliveryError(str(error)) from error
 
 
 delivery.register(TOPIC, send)

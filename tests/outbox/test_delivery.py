@@ -1,3 +1,4 @@
+import math
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
@@ -6,27 +7,28 @@ import pytest
 from django.db import connection
 from django.db.models.functions import Now
 
-from common.outbox import delivery
-from common.outbox.delivery import DeliveryError, backoff, due_streams, take_turn
+from common.outbox import delivery, turns
+from common.outbox.delivery import backoff, due_streams
 from common.outbox.models import Message, State
+from common.outbox.turns import DeliveryError
+from tests.outbox.sweeping import sweep
 
 pytestmark = pytest.mark.django_db(transaction=True)
 
 
 @pytest.fixture
 def handle(monkeypatch):
-    monkeypatch.setattr(delivery, "TURN_S", 60)
-    monkeypatch.setattr(delivery, "SLOW_S", 60)
-    return lambda handler: monkeypatch.setitem(delivery._handlers, "test", handler)
+    monkeypatch.setattr(turns, "SLOW_S", 60)
+    monkeypatch.setattr(delivery, "_topics", {})
+    return lambda handler: delivery.register("test", handler)
 
 
 def queue(stream, *payloads, **columns):
     Message.objects.bulk_create(Message(topic="test", stream=stream, payload=each, **columns) for each in payloads)
 
 
-def sweep():
-    for topic, stream in due_streams():
-        take_turn(topic, stream)
+def take_turn(topic, stream):
+    delivery.deliver(topic, [stream], math.inf)
 
 
 def states():
@@ -46,17 +48,27 @@ def test_a_failure_holds_back_its_own_stream_and_no_other(handle, monkeypatch):
     sent = []
     handle(handler)
     monkeypatch.setattr(delivery, "backoff", lambda failures: timedelta(hours=1))
-    monkeypatch.setattr(delivery, "BATCH", 1)
+    monkeypatch.setattr(delivery, "FIRST_BATCH", 1)
     queue("a", "a1", "a2", "a3")
     queue("b", "b1")
     sweep()
     take_turn("test", "a")
-    assert (sorted(sent), due_streams()) == (["a1", "b1"], [])
+    assert (sorted(sent), due_streams()) == (["a1", "b1"], {})
 
     Message.objects.update(due_at=Now())
     sweep()
     assert sent[2:] == ["a2", "a3"]
     assert states() == [State.DELIVERED] * 4
+
+
+def test_a_long_stream_goes_whole_and_in_order_but_stops_when_the_time_is_up(handle):
+    sent = []
+    handle(lambda message: sent.append(message.payload))
+    queue("long", *range(100))
+    sweep(for_s=-1)
+    assert (sent, states().count(State.DELIVERED)) == ([0], 1)
+    sweep()
+    assert (sent, set(states())) == (list(range(100)), {State.DELIVERED})
 
 
 def test_backoff_doubles_up_to_a_minute():
@@ -80,12 +92,11 @@ def test_giving_up_takes_both_age_and_attempts(handle):
 
 def test_a_slow_success_sends_the_stream_to_the_slow_lane(handle, monkeypatch):
     handle(lambda message: None)
-    monkeypatch.setattr(delivery, "SLOW_S", -1)
-    monkeypatch.setattr(delivery, "TURN_S", -1)
+    monkeypatch.setattr(turns, "SLOW_S", -1)
     queue("slow", 1, 2)
     sweep()
     queue("healthy", 3)
-    assert due_streams() == [("test", "healthy"), ("test", "slow")]
+    assert due_streams() == {"test": [["healthy"], ["slow"]]}
 
 
 def test_a_stream_has_one_sender_and_troubled_streams_share_the_slow_lanes(handle, monkeypatch):

@@ -4,19 +4,23 @@ import json
 import os
 import subprocess
 import sys
+import threading
 import time
-from contextlib import ExitStack
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
 from urllib.parse import urlsplit
 
 import pytest
 from django.db import connection
 
 from accounts.models import App
-from common.outbox import delivery
+from accounts.services import create_app
+from common.outbox import http, turns
 from common.outbox.models import Message, State
 from console.onboarding import open_account
 from orders.postbacks import postback
-from tests.outbox.receiver import answer, never_finish
+from tests.outbox.receiver import answer, never_finish, receiving
+from tests.outbox.sweeping import sweep
 
 ORDER = {
     "order_id": "270104000000001",
@@ -88,7 +92,7 @@ def test_status(changes, status, unfilled):
 def test_a_postback_is_signed_twice(app, receiver, settings):
     settings.POSTBACK_ALLOW_LOOPBACK = True
     queue(app)
-    delivery.take_turn("postback", str(app.id))
+    sweep()
     [(headers, body)] = receiver.received
     checksum = hashlib.sha256(f"2701040000000012027-01-04 09:15:01{app.api_secret}".encode()).hexdigest()
     assert json.loads(body) == ORDER | {
@@ -101,14 +105,54 @@ def test_a_postback_is_signed_twice(app, receiver, settings):
     assert headers["Content-Type"] == "application/json"
 
 
+def test_many_apps_cost_no_more_queries_than_one(app, receiver, settings, monkeypatch, django_assert_max_num_queries):
+    settings.POSTBACK_ALLOW_LOOPBACK = True
+    monkeypatch.setattr("common.outbox.delivery.RECORD_EVERY_S", 60)
+    monkeypatch.setattr(turns, "SLOW_S", 60)
+    apps = [create_app(client=app.client, redirect_url=receiver.url, postback_url=receiver.url) for _ in range(4)]
+    for quantity in (1, 2, 3):
+        for each in apps:
+            queue(each, quantity=quantity)
+    with django_assert_max_num_queries(6):
+        sweep()
+    bodies = [json.loads(body) for _, body in receiver.received]
+    assert [[body["quantity"] for body in bodies if body["app_id"] == each.id] for each in apps] == [[1, 2, 3]] * 4
+    assert not Message.objects.filter(state=State.PENDING).exists()
+
+
+def test_an_app_that_hangs_holds_up_no_other(app, receiver, settings, monkeypatch):
+    def in_the_background():
+        with closing(connection):
+            sweep()
+
+    def has_been_sent(count):
+        sweep()
+        return len(receiver.received) == count
+
+    settings.POSTBACK_ALLOW_LOOPBACK, release = True, threading.Event()
+    monkeypatch.setattr(http, "TIMEOUT_S", 90)
+    with receiving() as hanging, ThreadPoolExecutor(1) as pool:
+        hanging.script = [lambda handler: release.wait(90) and answer(200)(handler)]
+        queue(create_app(client=app.client, redirect_url=receiver.url, postback_url=hanging.url))
+        queue(app)
+        first = pool.submit(in_the_background)
+        wait_until(lambda: hanging.received and Message.objects.filter(state=State.DELIVERED).exists())
+        queue(app, status="COMPLETE")
+        wait_until(lambda: has_been_sent(2))
+        release.set()
+        first.result()
+    assert len(hanging.received) == 1
+    assert not Message.objects.filter(state=State.PENDING).exists()
+
+
 def test_a_refused_address_stays_pending_until_postbacks_are_stopped(app, receiver):
     queue(app)
-    delivery.take_turn("postback", str(app.id))
+    sweep()
     message = Message.objects.get(state=State.PENDING)
     assert "not a public address" in message.last_error
     App.objects.update(postback_url="")
     Message.objects.update(due_at=message.created_at)
-    delivery.take_turn("postback", str(app.id))
+    sweep()
     assert (Message.objects.get().state, receiver.received) == (State.DELIVERED, [])
 
 

@@ -6,13 +6,13 @@ from django.utils import timezone
 from redis import RedisError
 
 from accounts.selectors import broker
-from common.outbox import delivery
 from common.outbox.models import Message
 from marketdata.ticker import account_messages
 from orders.models import Notice
 from orders.notifications import services, tasks
 from orders.notifications.models import Notification
 from orders.notifications.services import Category, Note, notify
+from tests.outbox.sweeping import sweep
 
 
 @pytest.fixture
@@ -25,8 +25,7 @@ def pushed(monkeypatch):
 def deliver():
     for _ in range(2):
         Message.objects.update(due_at="2000-01-01T00:00Z")
-        for stream in delivery.due_streams():
-            delivery.take_turn(*stream)
+        sweep()
 
 
 def note(title, category=Category.FUNDS, **others):

@@ -1,0 +1,61 @@
+"""A stream's turn: some of its messages, sent one at a time and oldest first, until one fails or the time is up."""
+
+import time
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from concurrent.futures import Future
+from dataclasses import dataclass
+
+from common.outbox.models import Message
+
+SLOW_S = 1
+
+
+class DeliveryError(Exception):
+    """The receiver did not take the message."""
+
+
+@dataclass
+class Turn:
+    stream: str
+    messages: list[Message]
+    size: int  # how many were asked for
+    ends: float  # by the monotonic clock. The first message goes however late it is
+    delivered: int = 0
+    error: Exception | None = None  # of the message after those delivered
+    is_slow: bool = False
+
+    def send(self, handler: Callable[[Message], None]) -> "Turn":
+        try:
+            for message in self._counted():
+                handler(message)
+        except Exception as error:
+            self.error = error
+        return self
+
+    async def send_awaiting(self, handler: Callable[[Message], Awaitable[None]]) -> "Turn":
+        try:
+            for message in self._counted():
+                await handler(message)
+        except Exception as error:
+            self.error = error
+        return self
+
+    def _counted(self) -> Iterator[Message]:
+        for message in self.messages:
+            started = time.monotonic()
+            yield message
+            self.delivered += 1
+            self.is_slow = time.monotonic() - started > SLOW_S
+            if self.is_slow or time.monotonic() > self.ends:
+                return
+
+
+# Starts the turns of several streams. It must bound the time of each.
+Courier = Callable[[Sequence[Turn]], list[Future[Turn]]]
+
+
+def one_by_one(handler: Callable[[Message], None], turns: Sequence[Turn]) -> list[Future[Turn]]:
+    futures = [Future[Turn]() for _ in turns]
+    for future, turn in zip(futures, turns, strict=True):
+        future.set_result(turn.send(handler))
+    return futures
