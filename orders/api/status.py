@@ -1,0 +1,62 @@
+"""The market's phase and time. Every open terminal asks every two seconds, and the RMS must not feel that."""
+
+import asyncio
+from functools import cache
+
+from accounts.authentication import login_of
+from common import degradation
+from common.buckets import Bucket
+from common.clock import SECOND_US, real_time_us, timestamp_text
+from common.errors import UnavailableError
+from common.web import envelope
+from common.web.hot import Request, Route
+from orders.numbering import partition_of
+from orders.rms import client
+
+# For each partition, in each process. Beyond this, callers share the latest answer.
+ENQUIRIES_PER_S, ENQUIRY_BURST = 5, 50
+# Callers that waited for a silent RMS would take up the room of the reads that can do without it.
+PATIENCE_US = SECOND_US
+
+
+class _Status:
+    def __init__(self, partition: int) -> None:
+        self._enquiry = client.enquiry_for(partition)
+        self._allowance = Bucket(ENQUIRIES_PER_S, ENQUIRY_BURST)
+        self._latest: asyncio.Task[bytes] | None = None
+        self._unanswered_since_us = 0
+
+    async def reply(self) -> bytes:
+        now_us = real_time_us()
+        if self._latest is None or (self._latest.done() and self._allowance.allows(now_us)):
+            self._unanswered_since_us = self._unanswered_since_us or now_us
+            self._latest = asyncio.create_task(self._ask())
+        elif 0 < self._unanswered_since_us < now_us - PATIENCE_US:
+            raise UnavailableError("RMS_UNAVAILABLE", "The order system cannot be reached.")
+        return await asyncio.shield(self._latest)
+
+    async def _ask(self) -> bytes:
+        situation = await client.ask(self._enquiry)
+        self._unanswered_since_us = 0
+        venues = {
+            venue: {"phase": phase, "reachable": venue in situation.reachable}
+            for venue, phase in situation.phases.items()
+        }
+        return envelope.success(
+            {
+                "market_time": timestamp_text(situation.market_us),
+                "trading_date": situation.trading_date,
+                "degradation": (await degradation.current()).name,
+                "venues": venues,
+            }
+        )
+
+
+_status_of = cache(_Status)
+
+
+async def market_status(request: Request) -> bytes:
+    return await _status_of(partition_of((await login_of(request)).client_id)).reply()
+
+
+ROUTES = [Route("GET", "/market/status", market_status)]
