@@ -58,7 +58,7 @@ def differences_now() -> list[str]:
             Withdrawal.objects.filter(requested_at__date=timezone.localdate()).values_list("client", flat=True)
         )
     theirs: Records = import_string(settings.VENUE_RECORDS)()
-    today = layout.Writer(day.trading_date)
+    today = layout.Day(day.trading_date)
     return [
         *found,
         *compare.hold_differences(orders, trades),
@@ -104,7 +104,6 @@ async def _differences_of(client_id: str) -> list[str]:
     found: list[str] = []
     rebuilt = await database.in_thread(reader.build, client_id)
     remembered = (await client.ask(Enquiry(client_id))).account
-    views = [await reader.whole_part(client_id, part) for part in layout.PARTS]
     if remembered is not None and remembered.seq > rebuilt.seq:
         return found  # it is trading
     if remembered is not None and (remembered.seq, remembered.available_paise) != (
@@ -115,7 +114,6 @@ async def _differences_of(client_id: str) -> list[str]:
             f"The RMS has {rupees_text(remembered.available_paise)} available for {client_id} at {remembered.seq}, "
             f"and its rows give {rupees_text(rebuilt.available_paise)} at {rebuilt.seq}."
         )
-    for part, view, fields in zip(layout.PARTS, views, rebuilt.parts, strict=True):
-        if view is not None and view != reader.as_hash(fields):
-            found.append(f"The {part} view of {client_id} at {rebuilt.seq} differs from the database.")
+    for part in await reader.parts_that_differ(client_id, rebuilt):
+        found.append(f"The {part} view of {client_id} at {rebuilt.seq} differs from the database.")
     return found

@@ -58,7 +58,7 @@ def _counting_us() -> float:
     router, batches = Machine(lambda token: None, None, {0: 0}, Limits()).router, []
     for event in selectors.events_of(orders):
         batches.append(Batch())
-        batches[-1].changes[event.client_id] = AccountChange(0, events=[event])
+        batches[-1].changes[event.client_id] = AccountChange(event.client_id, event.seq, events=[event])
 
     def count_all() -> None:
         for batch in batches:

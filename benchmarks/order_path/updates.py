@@ -26,11 +26,11 @@ class Updates(AsyncExitStack):
         self.count = await database.in_thread(_events_committed)
         messages = await self.enter_async_context(subscribed(account_messages.channel()))
 
-        decode, pack = msgspec.msgpack.Decoder(account_messages.AccountMessages).decode, msgspec.msgpack.encode
+        pack = msgspec.msgpack.encode
 
         async def count() -> None:
             async for message in messages:
-                self.count += sum(1 for _, seq, _ in decode(message) if seq)
+                self.count += sum([len(run.messages) for run in account_messages.decode(message) if run.seq > 0])
                 # Searching the packed orders leaves more of the two cores to the broker than reading them would.
                 self.rejected += message.count(pack(State.REJECTED)) + message.count(pack(State.NOT_PLACED))
                 self.filled += message.count(pack(State.COMPLETE))

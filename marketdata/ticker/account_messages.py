@@ -9,15 +9,22 @@ import msgspec
 from common import redis
 from common.errors import InputError
 
-# A client's id, the account's sequence number, and the message, which only the journal can read.
-AccountMessage = tuple[str, int, bytes]
-# What one publication holds, as MessagePack, in the order of delivery.
-AccountMessages = list[AccountMessage]
-
-# In place of a number, for a message that is in no journal and is JSON already.
+# In place of a number, for messages that are in no journal and are their text already.
 UNSEQUENCED = -1
+
+
+class Run(msgspec.Struct, array_like=True, gc=False):
+    """One account's messages, numbered one after another. A publication is a MessagePack list of these."""
+
+    client_id: str
+    seq: int  # of the last
+    messages: list[msgspec.Raw]  # which only the journal can read
+
+
 # Says that some messages may never have been published.
-CATCH_UP: AccountMessage = ("", 0, b"")
+CATCH_UP = Run("", 0, [])
+
+decode = msgspec.msgpack.Decoder(list[Run]).decode
 
 
 class Journal(Protocol):
@@ -39,8 +46,8 @@ def channel() -> str:
 
 def push_blocking(client_id: str, message: Mapping[str, Any]) -> None:
     """To the client's sockets that are open now, in every process. Raises `RedisError`."""
-    messages: AccountMessages = [(client_id, UNSEQUENCED, msgspec.json.encode(message))]
-    redis.blocking_client().publish(channel(), msgspec.msgpack.encode(messages))
+    run = client_id, UNSEQUENCED, [msgspec.json.encode(message).decode()]
+    redis.blocking_client().publish(channel(), msgspec.msgpack.encode([run]))
 
 
 def read_sequence(text: str) -> int:

@@ -10,14 +10,12 @@ from redis import RedisError
 
 from marketdata.subscription import RETRY_S, subscribed
 from marketdata.ticker import account_messages
-from marketdata.ticker.account_messages import CATCH_UP, UNSEQUENCED, Journal
+from marketdata.ticker.account_messages import CATCH_UP, UNSEQUENCED, Journal, Run
 from marketdata.ticker.outlet import Outlet
 
 logger = logging.getLogger(__name__)
 
 GATHER_S = 0.02
-
-_decode_messages = msgspec.msgpack.Decoder(account_messages.AccountMessages).decode
 
 
 @dataclass(slots=True)
@@ -90,18 +88,21 @@ class Relay:
         return await self._journal.sequences(joining)
 
     def _deliver(self, publication: bytes) -> None:
-        for client_id, seq, message in _decode_messages(publication):
-            if client_id == CATCH_UP[0]:
-                self._may_have_missed.set()
-            elif seq == UNSEQUENCED:
-                for outlet in self.followers.get(client_id, ()):
-                    outlet.send_text(message.decode())
-            elif followers := self.followers.get(client_id):
+        for run in account_messages.decode(publication):
+            if followers := self.followers.get(run.client_id):
                 for outlet, follower in followers.items():
-                    if follower.sent == seq - 1:
-                        follower.sent = seq
-                        outlet.send_text(self._journal.as_text(message))
-                    self._note(client_id, outlet, follower, seq)
+                    self._pass_on(run, outlet, follower)
+            elif run.client_id == CATCH_UP.client_id:
+                self._may_have_missed.set()
+
+    def _pass_on(self, run: Run, outlet: Outlet, follower: Follower) -> None:
+        for seq, message in enumerate(run.messages, run.seq + 1 - len(run.messages)):
+            if run.seq == UNSEQUENCED:
+                outlet.send_text(msgspec.msgpack.decode(message, type=str))
+            elif follower.sent == seq - 1:
+                follower.sent = seq
+                outlet.send_text(self._journal.as_text(bytes(message)))
+        self._note(run.client_id, outlet, follower, run.seq)
 
     def _note(self, client_id: str, outlet: Outlet, follower: Follower, latest: int) -> None:
         follower.latest = max(follower.latest, latest)

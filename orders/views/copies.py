@@ -1,6 +1,7 @@
 """What one process keeps of a view's parts, so that only what has changed is fetched and rendered again."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from datetime import date
 from functools import cached_property, lru_cache
 from operator import itemgetter
 from typing import Any
@@ -12,101 +13,164 @@ from common.wire.feed import Quote
 from ledger.balances import Balances
 from marketdata import prices
 from orders import kite_format
+from orders.records import Order, Trade
 from orders.views import layout
+from orders.views.layout import Entry
 from risk import kite_format as portfolio_format
 from risk.kite_format import Summary
 from risk.money import Assets, Usage
+from risk.portfolio import PositionKey
 from risk.positions import Position
 from risk.terms import CNC
-
-Hash = dict[bytes, bytes]
 
 _NO_ASSETS, _NO_USAGE = Assets(Balances(0, [])), Usage(0, 0, 0, 0)
 _json = msgspec.json.Encoder().encode
 _unpack_position = msgspec.msgpack.Decoder(Position).decode
-_unpack_assets = msgspec.msgpack.Decoder(Assets).decode
-_unpack_usage = msgspec.msgpack.Decoder(Usage).decode
+_unpack_trades = msgspec.msgpack.Decoder(list[Trade]).decode
+
+
+class _Event(msgspec.Struct, array_like=True, gc=False):
+    """The start of an `Order`."""
+
+    order_id: int
+
+
+_unpack_event = msgspec.msgpack.Decoder(_Event).decode
+
+
+class GapError(Exception):
+    """A change never reached the view."""
 
 
 class Copy:
-    """One part as it stood at `seq`, in the view that was built under `ticket`."""
+    """One part, as the first `length` entries of the view with `ticket` leave it."""
 
-    ticket = seq = b""
+    ticket = b""
+    length = 0
+    seq = -1
     size = 0  # about how many bytes of memory it can come to take
 
-    def take(self, fields: Hash) -> None:
-        """All of the part's fields at first, and later at least those that have changed."""
+    def follow(self, page: Iterable[bytes]) -> None:
+        seq, news = self.seq, []
+        for entry in map(layout.unpack_entry, page):
+            if entry.seq > seq:
+                if entry.assets is None and entry.seq - len(entry.events) != seq:
+                    raise GapError
+                seq = entry.seq
+                news.append(entry)
+        if news:
+            self._take(news)
+            self.seq = seq
+
+    def contents(self) -> object:
+        """Equal for any two copies of one part that agree."""
+        raise NotImplementedError
+
+    def _take(self, entries: list[Entry]) -> None:
         raise NotImplementedError
 
 
 class History(Copy):
-    """Of one order. It is not kept."""
-
-    def take(self, fields: Hash) -> None:
-        self.fields = fields
-
-
-class _Rows(Copy):
-    """Rows of JSON, in the order of their fields' names."""
-
     def __init__(self) -> None:
-        self.rows: Hash = {}
+        self._events: dict[int, list[bytes]] = {}
+
+    def of(self, order_id: int) -> list[Order]:
+        return [*map(layout.unpack_order, self._events.get(order_id, ()))]
+
+    def contents(self) -> object:
+        return self._events
+
+    def _take(self, entries: list[Entry]) -> None:
+        for entry in entries:
+            for event in entry.events:
+                self._events.setdefault(_unpack_event(event).order_id, []).append(bytes(event))
+                self.size += len(event) + 120
+
+
+class OrderBook(Copy):
+    def __init__(self) -> None:
+        self._rows: dict[int, bytes] = {}  # JSON, oldest first
+        self._tags: dict[int, str] = {}
         self._reply = b""
 
     def reply(self) -> bytes:
-        if not self._reply:
-            self._reply = envelope.success_of_rows(self.rows.values())
+        self._reply = self._reply or envelope.success_of_rows(self._rows.values())
         return self._reply
 
-    def _update(self, rows: Hash) -> None:
-        if not rows:
-            return
-        added = sorted(name for name in rows if name not in self.rows)
-        is_in_order = not added or added[0] > next(reversed(self.rows), b"")
-        self.size += sum(2 * len(rows[name]) + 300 for name in added)
-        self.rows.update(dict.fromkeys(added, b"") | rows)
+    def reply_for_tag(self, tag: str) -> bytes:
+        return envelope.success_of_rows([row for id_, row in self._rows.items() if self._tags.get(id_) == tag])
+
+    def contents(self) -> object:
+        return self.reply()
+
+    def _take(self, entries: list[Entry]) -> None:
+        latest = {_unpack_event(event).order_id: event for entry in entries for event in entry.events}
+        newest = next(reversed(self._rows), 0)
+        is_in_order = all(order_id > newest or order_id in self._rows for order_id in latest)
+        for order_id in sorted(latest):
+            order = layout.unpack_order(latest[order_id])
+            row = _json(kite_format.order(order))
+            self.size += 0 if order_id in self._rows else 2 * len(row) + 300
+            self._rows[order_id] = row
+            if order.tag:
+                self._tags[order_id] = order.tag
         if not is_in_order:
-            self.rows = dict(sorted(self.rows.items()))
+            self._rows = dict(sorted(self._rows.items()))
         self._reply = b""
 
 
-class OrderBook(_Rows):
+class TradeBook(Copy):
     def __init__(self) -> None:
-        super().__init__()
-        self._tags: dict[bytes, str] = {}
+        self._rows: list[bytes] = []  # JSON, oldest first
+        self._by_order: dict[int, list[bytes]] = {}
+        self._trading_date: date | None = None
+        self._reply = b""
 
-    def take(self, fields: Hash) -> None:
-        orders = {name: layout.unpack_order(packed) for name, packed in fields.items() if name}
-        self._update({name: _json(kite_format.order(order)) for name, order in orders.items()})
-        self._tags.update((name, order.tag) for name, order in orders.items() if order.tag)
-
-    def reply_for_tag(self, tag: str) -> bytes:
-        return envelope.success_of_rows([row for name, row in self.rows.items() if self._tags.get(name) == tag])
-
-
-class TradeBook(_Rows):
-    def take(self, fields: Hash) -> None:
-        new = fields.keys() - self.rows.keys() - {b""}  # a trade never changes
-        self._update({name: _json(kite_format.trade(layout.unpack_trade(fields[name]))) for name in new})
+    def reply(self) -> bytes:
+        self._reply = self._reply or envelope.success_of_rows(self._rows)
+        return self._reply
 
     def rows_of(self, order_id: int) -> list[bytes]:
-        ending = b":%d" % order_id
-        return [row for name, row in self.rows.items() if name.endswith(ending)]
+        return self._by_order.get(order_id, [])
+
+    def contents(self) -> object:
+        return self._rows
+
+    def _take(self, entries: list[Entry]) -> None:
+        self._trading_date = self._trading_date or entries[0].trading_date
+        for entry in entries:
+            for trade in _unpack_trades(entry.trades):
+                if trade.trade_date == self._trading_date:
+                    self._rows.append(row := _json(kite_format.trade(trade)))
+                    self._by_order.setdefault(trade.order_id, []).append(row)
+                    self.size += 2 * len(row) + 300
+                    self._reply = b""
 
 
 class Portfolio(Copy):
-    def take(self, fields: Hash) -> None:
-        self.now = Standing(fields)
-        self.size = 4000 + 4000 * len(self.now.summary.positions) + 8 * len(fields[layout.BALANCES])
+    def __init__(self) -> None:
+        self._assets = _NO_ASSETS
+        self._positions: dict[PositionKey, bytes] = {}
+
+    def contents(self) -> object:
+        return self._assets, self.now.summary.usage, self._positions
+
+    def _take(self, entries: list[Entry]) -> None:
+        self._assets = entries[0].assets or self._assets
+        self._positions.update((key, bytes(packed)) for entry in entries for key, packed in entry.positions.items())
+        self.now = Standing(self._assets, entries[-1].usage, [*self._positions.values()])
+        self.size = 4000 + 4000 * len(self._positions) + 600 * len(self._assets.balances.holdings)
+
+
+PARTS: dict[type[Copy], str] = {Portfolio: "portfolio", OrderBook: "orders", History: "history", TradeBook: "trades"}
 
 
 class Standing:
     """A portfolio at one moment, with the last replies that were made of it."""
 
-    def __init__(self, fields: Hash) -> None:
-        self._packed = [packed for name, packed in fields.items() if name.startswith(layout.POSITION_PREFIX)]
-        held = [*map(_unpack_position, self._packed)]
-        self.summary = Summary(_unpack_assets(fields[layout.BALANCES]), _unpack_usage(fields[layout.USAGE]), held)
+    def __init__(self, assets: Assets, usage: Usage, positions: list[bytes]) -> None:
+        self._packed = positions
+        self.summary = Summary(assets, usage, [*map(_unpack_position, positions)])
 
     @cached_property
     def positions(self) -> "Priced":

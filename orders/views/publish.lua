@@ -1,6 +1,6 @@
--- The RMS's side: renew the leases, apply one commit's changes, and pass its updates to the tickers.
-local generation, lease_ends_ms, channel, messages = ARGV[2], ARGV[3], ARGV[4], ARGV[5]
-local leased, stale, changes = unpack(cmsgpack.unpack(ARGV[6]))
+-- The RMS's side: renew the leases, add one commit's changes to the views that exist, and pass them to the tickers.
+local prefix, generation, lease_ends_ms, channel, messages = ARGV[1], ARGV[2], ARGV[3], ARGV[4], ARGV[5]
+local leased, stale, clients, changes = unpack(cmsgpack.unpack(ARGV[6]))
 local degradation, degradation_ms = ARGV[7], ARGV[8]
 
 if degradation ~= '' then
@@ -16,22 +16,11 @@ for _, partition in ipairs(leased) do
 end
 
 for _, client in ipairs(stale) do
-  drop(client)
+  redis.call('UNLINK', prefix .. client)
 end
 
-for _, change in ipairs(changes) do
-  local client, seq_before, seq, parts = unpack(change)
-  local view = redis.call('HMGET', key(client, 'portfolio'), 'generation', 'seq')
-  if view[1] == generation then
-    local at = tonumber(view[2]) or seq_before
-    if at == seq_before then
-      table.insert(parts[1], 'seq')
-      table.insert(parts[1], string.format('%d', seq))
-      write(client, parts)
-    elseif at < seq then
-      drop(client)
-    end
-  end
+for index = 1, #clients do
+  redis.call('RPUSHX', prefix .. clients[index], changes[index])
 end
 
 if messages ~= '' then

@@ -6,6 +6,7 @@ import time
 from collections.abc import Collection, Mapping
 from datetime import date
 
+import msgspec
 from redis import RedisError
 
 from common import degradation, redis
@@ -49,24 +50,24 @@ class Publisher:
         if not (renew or changes or stale):
             return
 
-        updates = []
+        day = layout.Day(trading_date)
+        # Whether an earlier day's order shows may have changed.
+        stale += [
+            event.client_id
+            for change in changes.values()
+            for event in change.events
+            if event.order_id <= day.id_before_first and not day.is_of_the_day(event)
+        ]
+        packed = [*map(layout.pack, changes.values())]
         # The tickers may have missed updates under the last generation.
-        messages = [account_messages.CATCH_UP] if self._must_renew else []
-        writer = layout.Writer(trading_date)
-        for client_id, change in changes.items():
-            events = [(event, layout.pack(event)) for event in change.events]
-            parts = writer.parts(change.usage, change.positions.values(), events, change.trades)
-            updates.append((client_id, change.seq_before, change.events[-1].seq, parts))
-            if not all(map(writer.is_of_the_day, change.events)):
-                stale.append(client_id)  # whether an earlier day's order shows may have changed
-            messages += [(client_id, event.seq, packed) for event, packed in events]
+        messages = [*([account_messages.CATCH_UP] if self._must_renew else []), *map(msgspec.Raw, packed)]
         # An absolute time, so that a script which Redis runs late cannot revive a lease that we have waited out.
         lease_ends_ms = real_time_us() // 1000 + layout.LEASE_MS
         if renew:
             self._renewed_at = time.monotonic()
         arguments = [layout.prefix(), self._generation, lease_ends_ms, account_messages.channel()]
         arguments += [layout.pack(messages) if messages else b""]
-        arguments += [layout.for_script((self._partitions if renew else [], stale, updates))]
+        arguments += [layout.for_script((self._partitions if renew else [], stale, [*changes], packed))]
         arguments += [degradation.key(level) if renew and level else "", degradation.ANNOUNCEMENT_MS]
         try:
             await self._script(args=arguments)  # type: ignore[arg-type]

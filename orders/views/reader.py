@@ -2,10 +2,12 @@
 
 import contextlib
 import secrets
-from collections.abc import Awaitable
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Collection
 from datetime import date
 from functools import cache, lru_cache
-from typing import Any, NamedTuple
+from operator import attrgetter
+from typing import Any, NamedTuple, TypeVar
 
 from redis import RedisError
 from redis.commands.core import AsyncScript
@@ -24,18 +26,21 @@ from risk.terms import Name
 
 MAX_KEPT_BYTES = 256 * 1024 * 1024
 
-Question = tuple[str, str, int]  # the client, the part, and for a history the order
+Part = TypeVar("Part", bound=copies.Copy)
+Question = tuple[str, Callable[[], copies.Copy]]  # the client, and the part
 Found = copies.Copy | bytes | None  # a current copy; a ticket to build the view with; or nothing to be trusted
 
-_COPIES = {
-    layout.PORTFOLIO: copies.Portfolio,
-    layout.ORDERS: copies.OrderBook,
-    layout.HISTORY: copies.History,
-    layout.TRADES: copies.TradeBook,
-}
 _NO_COPY = copies.Copy()
 _UNTRUSTED, _UNCHANGED = 0, 1
 _kept: Shelf[Question, copies.Copy] = Shelf(MAX_KEPT_BYTES)
+
+
+class Rebuilt(NamedTuple):
+    """An account as its rows give it."""
+
+    stored: StoredAccount
+    account: Account
+    trading_date: date | None
 
 
 class Built(NamedTuple):
@@ -43,15 +48,15 @@ class Built(NamedTuple):
 
     seq: int
     available_paise: int
-    parts: list[layout.Fields]
+    opening: bytes
 
 
 async def standing(client_id: str) -> copies.Standing:
-    now: copies.Standing = (await _read(client_id, layout.PORTFOLIO)).now
+    now = (await _read(client_id, copies.Portfolio)).now
     if now.summary.usage.revision == now.summary.assets.revision:
         return now
     # The RMS wrote to a view built after a posting that it had yet to hear of. It is about to drop that view.
-    return copies.Standing(as_hash((await database.in_reading_thread(build, client_id)).parts[0]))
+    return _copy_of(copies.Portfolio, [(await database.in_reading_thread(build, client_id)).opening]).now
 
 
 async def portfolio(client_id: str) -> Summary:
@@ -61,35 +66,39 @@ async def portfolio(client_id: str) -> Summary:
 
 def orders(client_id: str) -> Awaitable[copies.OrderBook]:
     """Today's, oldest first."""
-    return _read(client_id, layout.ORDERS)
+    return _read(client_id, copies.OrderBook)
 
 
 def trades(client_id: str) -> Awaitable[copies.TradeBook]:
-    return _read(client_id, layout.TRADES)
+    return _read(client_id, copies.TradeBook)
 
 
 async def history(client_id: str, order_id: int) -> list[Order]:
     """Empty unless it is one of this client's orders of today."""
-    fields = (await _read(client_id, layout.HISTORY, order_id)).fields
-    return [layout.unpack_order(event) for name, event in fields.items() if name.startswith(b"%d:" % order_id)]
+    return (await _read(client_id, copies.History)).of(order_id)
 
 
-async def _read(client_id: str, part: str, order_id: int = 0) -> Any:
+async def _read(client_id: str, part: type[Part]) -> Part:
     """Every read asks Redis, after it has arrived, whether the copy here is current."""
-    question = client_id, part, order_id
+    question = client_id, part
     try:
         found = (await _rounds.ask(question))[question]
     except RedisError:
         found = None
-    if isinstance(found, copies.Copy):
+    if isinstance(found, part):
         return found
 
-    built = await database.in_reading_thread(build, client_id, found.partition(b":")[0] if found else b"")
-    if found:
+    ticket = found if isinstance(found, bytes) else b""
+    built = await database.in_reading_thread(build, client_id, ticket.partition(b":")[0])
+    if ticket:
         with contextlib.suppress(RedisError):
-            await _run("install", client_id, found, built.seq, layout.for_script(built.parts))
-    copy = _COPIES[part]()
-    copy.take(as_hash(built.parts[layout.PARTS.index(part)]))
+            await _run("install", client_id, ticket, built.opening)
+    return _copy_of(part, [built.opening])
+
+
+def _copy_of(part: type[Part], entries: list[bytes]) -> Part:
+    copy = part()
+    copy.follow(entries)
     return copy
 
 
@@ -97,86 +106,103 @@ async def _fetch(questions: set[Question]) -> dict[Question, Found]:
     found: dict[Question, Found] = {}
     left = [(question, _kept.get(question, _NO_COPY)) for question in questions]
     while left:
-        asked = [
-            (client_id, partition_of(client_id), part, str(order_id), copy.ticket, copy.seq)
-            for (client_id, part, order_id), copy in left
-        ]
+        asked = [(client_id, partition_of(client_id), copy.ticket, copy.length) for (client_id, _), copy in left]
         answers = await _run("read", layout.for_script(asked), secrets.token_hex(8))
-        for (question, copy), answer in zip(left, answers, strict=False):
+        for (question, copy), answer in zip(left[: len(answers)], answers, strict=True):
             if answer == _UNCHANGED:
                 found[question] = copy
-            elif isinstance(answer, list):
-                found[question] = _brought_up(question, copy, *answer)
-            else:
+            elif not isinstance(answer, list):
                 found[question] = None if answer == _UNTRUSTED else answer
+            else:
+                *page, unread = answer
+                found[question] = newer = await _brought_up(question, copy, *page)
+                if newer is not None and unread:
+                    left.append((question, newer))
         del left[: len(answers)]
     return found
 
 
-def _brought_up(question: Question, copy: copies.Copy, ticket: bytes, seq: bytes, fields: layout.Fields) -> copies.Copy:
-    part = question[1]
-    # A view's rows only grow, unless Redis has gone back to an earlier state.
-    if ticket != copy.ticket or int(seq) < int(copy.seq):
-        copy = _COPIES[part]()
-    copy.take(as_hash(fields))
-    copy.ticket, copy.seq = ticket, seq
-    if part != layout.HISTORY:
-        _kept.put(question, copy, copy.size + 1000)
+async def _brought_up(
+    question: Question, copy: copies.Copy, ticket: bytes, start: int, page: list[bytes]
+) -> copies.Copy | None:
+    client_id, part = question
+    if ticket != copy.ticket:
+        copy = part()
+    try:
+        copy.follow(page)
+    except copies.GapError:
+        await redis.client().unlink(layout.prefix() + client_id)
+        return None
+    copy.ticket, copy.length = ticket, start + len(page)
+    _kept.put(question, copy, copy.size + 1000)
     return copy
 
 
 _rounds = Rounds(_fetch)
 
 
-async def whole_part(client_id: str, part: str) -> dict[bytes, bytes] | None:
-    """All that Redis would serve of one part, or None if it would serve nothing."""
-    name = f"{layout.prefix()}{client_id}:"
+async def parts_that_differ(client_id: str, built: Built) -> list[str]:
+    """Between Postgres and what Redis would serve, if it would serve anything, as of the same sequence number."""
     async with redis.client().pipeline() as pipeline:
         pipeline.get(f"{layout.prefix()}lease:{partition_of(client_id)}")
-        pipeline.hmget(name + layout.PORTFOLIO, ["generation", "balances"])
-        pipeline.hgetall(name + part)
-        lease, (generation, balances), fields = await pipeline.execute()
-    if not (lease and lease == generation and balances and b"" in fields):
-        return None
-    return {name: value for name, value in fields.items() if name not in layout.BOOKKEEPING}
+        pipeline.lrange(layout.prefix() + client_id, 0, -1)
+        lease, view = await pipeline.execute()
+    if not (lease and view and view[0].startswith(lease + b":") and view[1]):
+        return []
+    try:
+        pairs = [(_copy_of(part, view[1:]), _copy_of(part, [built.opening])) for part in copies.PARTS]
+    except copies.GapError:
+        return []
+    return [
+        copies.PARTS[type(theirs)]
+        for theirs, ours in pairs
+        if theirs.seq <= ours.seq and theirs.contents() != ours.contents()
+    ]
 
 
 def build(client_id: str, generation: bytes = b"") -> Built:
+    return build_all([client_id], generation)[client_id]
+
+
+def build_all(client_ids: Collection[str], generation: bytes = b"") -> dict[str, Built]:
+    built, events = {}, defaultdict[str, list[Order]](list)
     with selectors.snapshot():
-        stored, account, trading_date = rebuild(client_id, generation, with_finished=True)
-        writer = layout.Writer(trading_date)
-        events = selectors.events_of([*filter(writer.shows, stored.orders)])
-        is_closed = trading_date and trading_date == stored.carried.day
-        trades = selectors.trades_on(client_id, trading_date) if trading_date and is_closed else stored.trades
-    rebuilt = account.portfolio
-    packed = [(event, layout.pack(event)) for event in events]
-    parts = writer.parts(rebuilt.usage_in_detail(), rebuilt.positions.values(), packed, trades)
-    parts[0] += layout.BALANCES, layout.pack(rebuilt.assets)
-    return Built(stored.seq, rebuilt.available_paise, parts)
+        accounts = rebuild_all(client_ids, generation, with_finished=True).values()
+        shown = (order for stored, _, day in accounts for order in filter(layout.Day(day).shows, stored.orders))
+        for event in selectors.events_of([*shown]):
+            events[event.client_id].append(event)
+        for stored, account, day in accounts:
+            client_id, rebuilt = stored.client_id, account.portfolio
+            trades = selectors.trades_on(client_id, day) if day and day == stored.carried.day else stored.trades
+            trades = sorted(trades, key=attrgetter("seq", "trade_number", "order_id"))
+            whole = (client_id, stored.seq, events[client_id], trades, rebuilt.positions, rebuilt.usage_in_detail())
+            opening = layout.Opening(*whole, assets=rebuilt.assets, trading_date=day)
+            built[client_id] = Built(stored.seq, rebuilt.available_paise, layout.pack(opening))
+    return built
 
 
-def rebuild(
-    client_id: str, generation: bytes = b"", *, with_finished: bool = False
-) -> tuple[StoredAccount, Account, date | None]:
-    """The account as its rows give it, and the trading date. Call it inside a snapshot."""
-    day = selectors.day_of([partition_of(client_id)])
-    stored = selectors.stored_accounts([client_id], day, with_finished=with_finished)[client_id]
+def rebuild(client_id: str) -> Rebuilt:
+    return rebuild_all([client_id])[client_id]
+
+
+def rebuild_all(
+    client_ids: Collection[str], generation: bytes = b"", *, with_finished: bool = False
+) -> dict[str, Rebuilt]:
+    """Call it inside a snapshot."""
+    day = selectors.day_of({*map(partition_of, client_ids)})
+    accounts = selectors.stored_accounts(client_ids, day, with_finished=with_finished)
     today = selectors.date_of_rates(day)
     terms = _terms_of_generation(generation, today) if generation else {}
-    if missing := {name for name in selectors.names_in([stored]) if name not in terms}:
+    if missing := {name for name in selectors.names_in(accounts.values()) if name not in terms}:
         terms.update(selectors.terms_of(missing, today))
     trading_date = day.trading_date if day else None
-    return stored, Account(stored, terms, trading_date), trading_date
+    return {id_: Rebuilt(each, Account(each, terms, trading_date), trading_date) for id_, each in accounts.items()}
 
 
 @lru_cache(maxsize=PARTITIONS)
 def _terms_of_generation(generation: bytes, day: date) -> dict[Name, Terms]:
     """New rates start a new generation, so terms that were read in one serve all of its views."""
     return {}
-
-
-def as_hash(fields: layout.Fields) -> dict[bytes, bytes]:
-    return dict(zip(fields[::2], fields[1::2], strict=True))
 
 
 async def _run(name: str, *arguments: str | bytes | int) -> Any:

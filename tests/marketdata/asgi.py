@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import msgspec
 from channels.routing import ProtocolTypeRouter
 from django.conf import settings
 from django.core.asgi import get_asgi_application
@@ -28,10 +29,11 @@ class FileJournal:
         return {client_id: len(self._lines(client_id)) for client_id in client_ids}
 
     def as_text(self, message):
-        return message.decode()
+        return msgspec.json.encode(msgspec.msgpack.decode(message)).decode()
 
     async def messages_since(self, client_id, seq):
-        return list(enumerate(self._lines(client_id), 1))[seq : seq + 2]
+        messages = [msgspec.msgpack.encode(msgspec.json.decode(line)) for line in self._lines(client_id)]
+        return list(enumerate(messages, 1))[seq : seq + 2]
 
 
 application = ProtocolTypeRouter(

@@ -137,7 +137,7 @@ def journal(settings):
     def commit(client_id, numbers):
         with (settings.DATA_DIR / f"{client_id}.journal").open("a") as file:
             file.writelines(f'{{"₹": {number}}}\n' for number in numbers)
-        return [(client_id, number, f'{{"₹": {number}}}'.encode()) for number in numbers]
+        return [(client_id, numbers[-1], [{"₹": number} for number in numbers])]
 
     yield commit
     for path in settings.DATA_DIR.glob("*.journal"):

@@ -249,7 +249,9 @@ def test_verify_catches_each_kind_of_damage(stack, market, trader):
         assert "not the sum of its postings" in found
 
         succeed(stack, "verify")
-        server.hset(f"{namespace}:view:{client_id}:orders", trader.get("/orders")[0]["order_id"], "{}")
+        trader.get("/orders")
+        for index, entry in enumerate(server.lrange(view := f"{namespace}:view:{client_id}", 0, -1)):
+            server.lset(view, index, entry.replace(b"INFY", b"WIPR"))
         result = stack.command("verify")
         assert (result.returncode, "The orders view" in result.stdout) == (1, True)
 

@@ -175,15 +175,38 @@ def test_replies_have_the_keys_of_kites_samples(trader, other, shared):
 
 def test_reads_are_served_by_redis_and_kept_current_by_the_rms(stack, trader):
     assert trader.get("/orders") == []
-    order_id = trader.rest()
-    view = f"{setting(stack, 'KITE_NAMESPACE')}:view:{trader.credentials.user_id}:orders"
+    trader.rest()
+    view = f"{setting(stack, 'KITE_NAMESPACE')}:view:{trader.credentials.user_id}"
     with redis.Redis.from_url(setting(stack, "REDIS_URL")) as server:
-        server.hset(view, order_id, server.hget(view, order_id).replace(b"INFY", b"WIPR"))
+        server.lset(view, -1, server.lindex(view, -1).replace(b"INFY", b"WIPR"))
         # A process that has no copy of its own shows what Redis has.
         assert Trader(stack, trader.credentials, stack.demo.web).get("/orders")[0]["tradingsymbol"] == "WIPR"
         trader.rest()
         assert [order["tradingsymbol"] for order in trader.get("/orders")] == ["INFY", "INFY"]
-        server.delete(view.replace(":orders", ":portfolio"))
+        server.delete(view)
+
+
+def test_a_view_that_has_missed_a_change_is_dropped_rather_than_shown(stack, trader):
+    assert trader.get("/orders") == []
+    view = f"{setting(stack, 'KITE_NAMESPACE')}:view:{trader.credentials.user_id}"
+    placed = [trader.rest(), trader.rest()]
+    with redis.Redis.from_url(setting(stack, "REDIS_URL")) as server:
+        ticket = server.lindex(view, 0)
+        server.lrem(view, 1, server.lindex(view, 2))
+        book = Trader(stack, trader.credentials, stack.demo.web).get("/orders")
+        assert [(order["order_id"], order["status"]) for order in book] == [(each, "OPEN") for each in placed]
+        assert server.lindex(view, 0) != ticket
+
+
+def test_a_view_longer_than_a_page_is_read_whole_and_repeats_count_once(stack, trader):
+    assert trader.get("/orders") == []
+    view = f"{setting(stack, 'KITE_NAMESPACE')}:view:{trader.credentials.user_id}"
+    first = trader.rest()
+    with redis.Redis.from_url(setting(stack, "REDIS_URL")) as server:
+        server.rpush(view, *server.lrange(view, 2, -1) * 400)
+    second, elsewhere = trader.rest(), Trader(stack, trader.credentials, stack.demo.web)
+    assert [order["order_id"] for order in elsewhere.get("/orders")] == [first, second]
+    assert len(elsewhere.get(f"/orders/{first}")) == len(elsewhere.get(f"/orders/{second}")) == 4
 
 
 def test_each_process_keeps_its_copy_level_with_what_another_has_returned(stack, trader, other):
@@ -203,7 +226,7 @@ def test_each_process_keeps_its_copy_level_with_what_another_has_returned(stack,
     eventually(lambda: trader.get("/portfolio/positions")["net"][0]["last_price"] == 1403)
     kept = [[reader.get(path) for path in paths] for reader in readers]
     with redis.Redis.from_url(setting(stack, "REDIS_URL")) as server:
-        server.delete(f"{setting(stack, 'KITE_NAMESPACE')}:view:{trader.credentials.user_id}:portfolio")
+        server.delete(f"{setting(stack, 'KITE_NAMESPACE')}:view:{trader.credentials.user_id}")
     assert kept == [[trader.get(path) for path in paths]] * 2
 
 

@@ -34,10 +34,14 @@ class Day(msgspec.Struct, frozen=True):
     clock_offset_us: int  # market time less real time
 
 
-class AccountChange(msgspec.Struct, gc=False):
-    """Copies, because memory moves on while the batch is being committed."""
+class AccountChange(msgspec.Struct, array_like=True, gc=False):
+    """Copies, because memory moves on while the batch is being committed.
 
-    seq_before: int
+    It is packed once, for the account's view and for the tickers, which read only as far as `events`.
+    """
+
+    client_id: str
+    seq: int  # of the last event
     events: list[Order] = []  # the order as each event left it
     trades: list[Trade] = []
     positions: dict[PositionKey, Position] = {}
@@ -157,9 +161,9 @@ class Books:
 
         change = self.batch.changes.get(order.client_id)
         if change is None:
-            change = self.batch.changes[order.client_id] = AccountChange(account.seq)
-        account.seq += 1
-        order.seq, order.version, order.updated_us = account.seq, order.version + 1, self.market_us
+            change = self.batch.changes[order.client_id] = AccountChange(order.client_id, 0)
+        order.seq = change.seq = account.seq = account.seq + 1
+        order.version, order.updated_us = order.version + 1, self.market_us
         change.events.append(replace(order))
         self.batch.events += 1
         return change
