@@ -10,6 +10,9 @@ from django.db.models.functions import Now
 
 from common.triggers import REMOVAL, append_only, refuse
 
+# The rare events after which reconciliation keeps an eye on an order.
+IN_DOUBT = Q(event="UNANSWERED") | Q(state="NOT_PLACED") | Q(exchange_filled__gt=F("filled_quantity"))
+
 
 class OrderProgress(models.Model):
     """What an event can change. `orders.records.Order` explains the fields."""
@@ -105,6 +108,7 @@ class OrderEvent(OrderProgress):
     recorded_at = models.DateTimeField(db_default=Now())
 
     class Meta:
+        indexes = [models.Index(fields=["order_id"], condition=IN_DOUBT, name="event_in_doubt")]
         triggers = [append_only("The audit trail is never edited.")]
 
     def __str__(self) -> str:
@@ -123,6 +127,7 @@ class Fill(models.Model):
     order_id = models.BigIntegerField()
     quantity = models.IntegerField()
     price = models.BigIntegerField()
+    received_at = models.DateTimeField(db_default=Now(), db_index=True)
 
     class Meta:
         abstract = True
@@ -150,7 +155,6 @@ class DropCopy(Fill):
     """A fill as the exchange's drop-copy session told it. The gateway writes these, and reconciliation reads them."""
 
     message = models.TextField()  # as FIX
-    received_at = models.DateTimeField(db_default=Now())
 
     class Meta:
         triggers = [append_only("The drop copy is never edited.")]

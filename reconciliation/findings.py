@@ -1,12 +1,15 @@
-"""Today's differences between our rows and the exchange's word. Reading only: `intraday` acts on them."""
+"""Differences between some of today's rows and the exchange's word. Reading only: `intraday` acts on them."""
 
-from collections.abc import Collection, Iterable, Iterator
-from datetime import timedelta
+import re
+from collections.abc import Collection, Iterator
+from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
 import msgspec
-from django.db.models import Exists, F, OuterRef, Q
-from django.utils import timezone
+from django.conf import settings
+from django.db import connection
+from django.db.models import F, Q, QuerySet
+from django.db.models.functions import Now
 
 from common.clock import SECOND_US, real_time_us
 from common.wire import fix
@@ -25,86 +28,123 @@ GATEWAY_SILENCE = timedelta(seconds=2)
 
 _IDENTITY = ("trade_date", "exchange", "token", "trade_number", "side")
 _TERMS = ("client_id", "order_id", "quantity", "price")
+_FILL = re.compile(r"(\d{4}-\d\d-\d\d) (\w+) (\d+) (.+) (BUY|SELL)")
+_AWAITING = UNACKNOWLEDGED | CHANGE_PENDING
+# OFFSET keeps the planner to one look-up a row. Otherwise it may hash the whole day.
+_UNMATCHED = f"""
+    SELECT concat_ws(' ', {", ".join(_IDENTITY)}) FROM {{}} one
+    WHERE trade_date >= %s AND received_at BETWEEN %s AND %s AND NOT EXISTS (
+        SELECT FROM {{}} other WHERE {" AND ".join(f"other.{each} = one.{each}" for each in _IDENTITY)}
+        AND ({", ".join(_TERMS)}) IS NOT DISTINCT FROM ({", ".join(f"one.{each}" for each in _TERMS)}) OFFSET 0
+    )
+"""  # noqa: S608
+_ORDERS = """
+    SELECT order_id::text, state, quantity, price, exchange_filled, is_waiting FROM orders_order
+    WHERE order_id = ANY(string_to_array(%s, ',')::bigint[])
+"""
 
 
 class Finding(NamedTuple):
     kind: Kind
     subject: str
-    order_id: str
     client_id: str
     ours: Any
     theirs: Any
     remedy: Report | Recheck | None = None  # what may settle it, given to the RMS
+    is_certain: bool = True  # or else the answer may be on its way
 
 
-def among_trades(day: Day, scope: Q, drop_copy_lines: Collection[str]) -> Iterator[Finding]:
-    trades = models.Trade.objects.filter(trade_date__gte=day.open_since)
-    copies = models.DropCopy.objects.filter(trade_date__gte=day.open_since)
-    same = {name: OuterRef(name) for name in _IDENTITY + _TERMS}
+def unmatched_fills(day: Day, since: datetime, until: datetime, *, with_trades: bool) -> Iterator[str]:
+    """The subjects of the drop copies received then that no trade matches, and of the trades that no copy does."""
+    tables = "orders_dropcopy", "orders_trade"
+    with connection.cursor() as cursor:
+        for pair in (tables, tables[::-1]) if with_trades else (tables,):
+            cursor.execute(_UNMATCHED.format(*pair), [day.open_since, since, until])
+            yield from (subject for (subject,) in cursor.fetchall())
 
-    for copy in copies.filter(scope, ~Exists(trades.filter(**same))).values(*_IDENTITY, *_TERMS, "message"):
-        booked = trades.filter(**{name: copy[name] for name in _IDENTITY}).values(*_IDENTITY, *_TERMS).first()
+
+def is_a_fill(subject: str) -> bool:
+    return _FILL.fullmatch(subject) is not None
+
+
+def among_fills(subjects: Collection[str]) -> Iterator[Finding]:
+    if not subjects:
+        return
+    chosen = [found.groups() for found in map(_FILL.fullmatch, subjects) if found]
+    trades = {_subject(row): row for row in models.Trade.objects.filter(pk__in=chosen).values(*_IDENTITY, *_TERMS)}
+    for copy in models.DropCopy.objects.filter(pk__in=chosen).values(*_IDENTITY, *_TERMS, "message"):
+        booked = trades.pop(subject := _subject(copy), None)
         remedy = None if booked else messages.to_report("drop copy", fix.decode(copy["message"]))
         if remedy:
             remedy.is_correction = True
-        yield Finding(
-            Kind.TRADE_DIFFERS, _subject(copy), str(copy["order_id"]), copy["client_id"], booked, copy, remedy
-        )
-
-    level = models.Line.objects.filter(is_level=True, heartbeat_at__gt=timezone.now() - GATEWAY_SILENCE)
-    if drop_copy_lines and level.filter(name__in=drop_copy_lines).count() == len(drop_copy_lines):
-        copied = copies.filter(**{name: OuterRef(name) for name in _IDENTITY})
-        for trade in trades.filter(scope, ~Exists(copied)).values(*_IDENTITY, *_TERMS):
-            yield Finding(Kind.TRADE_DIFFERS, _subject(trade), str(trade["order_id"]), trade["client_id"], trade, None)
+        if not booked or any(booked[name] != copy[name] for name in _TERMS):
+            yield Finding(Kind.TRADE_DIFFERS, subject, copy["client_id"], booked, copy, remedy)
+    is_level = is_drop_copy_level()
+    for subject, trade in trades.items():
+        yield Finding(Kind.TRADE_DIFFERS, subject, trade["client_id"], trade, None, is_certain=is_level)
 
 
-def among_orders(day: Day, scope: Q, open_at_exchange: Collection[OrderRecord], *, since_us: int) -> Iterator[Finding]:
-    """An order that has changed here since the exchange was asked, at market time `since_us`, is left for next time."""
-    orders = models.Order.objects.filter(scope, order_id__gt=id_before_first(day.open_since))
-    theirs = {record.cl_ord_id: record for record in open_at_exchange}
-    live = orders.filter(state=State.OPEN).values_list("order_id", "quantity", "price", "exchange_filled", "is_waiting")
-    doubted = set()
-    for order_id, *terms in live.iterator(chunk_size=10_000):
-        record = theirs.get(str(order_id))
-        if record is not None and terms == [record.quantity, record.price, record.filled, record.is_waiting]:
-            del theirs[record.cl_ord_id]
-        else:
-            doubted.add(order_id)
-    doubted.update(our_ids(theirs))
+def is_drop_copy_level() -> bool:
+    names = [line["name"] for line in settings.FIX_LINES if line.get("is_drop_copy")]
+    level = models.Line.objects.filter(name__in=names, is_level=True, heartbeat_at__gt=Now() - GATEWAY_SILENCE)
+    return 0 < len(names) == level.count()
 
-    for order in selectors.orders_with_ids(doubted):
-        record = theirs.pop(str(order.order_id), None)
-        if order.updated_us < since_us and order.state not in UNACKNOWLEDGED | CHANGE_PENDING:
+
+def unmatched_orders(subjects: Collection[str], records: Collection[OrderRecord]) -> Iterator[str]:
+    """Those that are open on one side only, or on other terms. `records` are all that the exchange has of them."""
+    theirs = {each.cl_ord_id: each for each in records if each.status == "OPEN"}
+    with connection.cursor() as cursor:
+        cursor.execute(_ORDERS, [",".join(filter(_is_ours, subjects))])
+        for subject, state, *terms in cursor.fetchall():
+            record = theirs.pop(subject, None)
+            said = record and [record.quantity, record.price, record.filled, record.is_waiting]
+            if said != (terms if state == "OPEN" else None):
+                yield subject
+    yield from theirs
+
+
+def among_orders(subjects: Collection[str], records: Collection[OrderRecord], *, asked_us: int) -> Iterator[Finding]:
+    """The exchange was asked for the records at market time `asked_us`, and an order may have changed since."""
+    theirs = {each.cl_ord_id: each for each in records}
+    unmatched = set(unmatched_orders(subjects, records))
+    ours = {str(each.order_id): each for each in selectors.orders_with_ids([*map(int, filter(_is_ours, unmatched))])}
+    for subject in unmatched:
+        order, record = ours.get(subject), theirs.get(subject)
+        if order is not None:
+            is_still = order.updated_us < asked_us and order.state not in _AWAITING
             remedy = Recheck(order.client_id, order.order_id)
-            yield Finding(
-                Kind.ORDER_DIFFERS, str(order.order_id), str(order.order_id), order.client_id, order, record, remedy
-            )
-    for record in theirs.values():
-        yield Finding(Kind.ORDER_DIFFERS, record.cl_ord_id, record.cl_ord_id, record.client, None, record)
+            yield Finding(Kind.ORDER_DIFFERS, subject, order.client_id, order, record, remedy, is_still)
+        elif record is not None:
+            yield Finding(Kind.ORDER_DIFFERS, subject, record.client, None, record)
 
 
-def among_the_waiting(day: Day, scope: Q) -> Iterator[Finding]:
-    orders = models.Order.objects.filter(scope, order_id__gt=id_before_first(day.open_since))
-    unanswered = Q(state__in=UNACKNOWLEDGED | CHANGE_PENDING, requested_us__lt=real_time_us() - UNANSWERED_LIMIT_US)
-    for row in orders.filter(unanswered | Q(exchange_filled__gt=F("filled_quantity"))).values():
+def among_the_waiting(day: Day) -> Iterator[Finding]:
+    unanswered = Q(state__in=_AWAITING, requested_us__lt=real_time_us() - UNANSWERED_LIMIT_US)
+    for row in _ever_in_doubt(day).filter(unanswered | Q(exchange_filled__gt=F("filled_quantity"))).values():
         is_short = row["exchange_filled"] > row["filled_quantity"]
         kind, said = (Kind.FILL_AWAITED, {"filled": row["exchange_filled"]}) if is_short else (Kind.UNANSWERED, None)
-        yield Finding(kind, str(row["order_id"]), str(row["order_id"]), row["client_id"], row, said)
+        yield Finding(kind, str(row["order_id"]), row["client_id"], row, said)
 
 
 def denied_lately(day: Day) -> list[Recheck]:
     """Orders that the exchange said it never had. It may have been wrong, and then filled them in silence."""
     lately_us = real_time_us() + day.clock_offset_us - UNANSWERED_LIMIT_US
-    denied = models.Order.objects.filter(order_id__gt=id_before_first(day.open_since), state=State.NOT_PLACED)
-    return [Recheck(*row) for row in denied.filter(updated_us__gt=lately_us).values_list("client_id", "order_id")]
-
-
-def our_ids(cl_ord_ids: Iterable[str]) -> list[int]:
-    return [int(each) for each in cl_ord_ids if each.isdecimal() and len(each) < 19]
+    denied = _ever_in_doubt(day).filter(state=State.NOT_PLACED, updated_us__gt=lately_us)
+    return [Recheck(*row) for row in denied.values_list("client_id", "order_id")]
 
 
 def evidence(side: Any) -> Any:
     return msgspec.to_builtins(msgspec.structs.asdict(side) if isinstance(side, msgspec.Struct) else side)
+
+
+def _ever_in_doubt(day: Day) -> QuerySet[models.Order]:
+    events = models.OrderEvent.objects.filter(models.IN_DOUBT, order_id__gt=id_before_first(day.open_since))
+    # Listed, so that they are looked up by key whatever the planner takes their number to be.
+    return models.Order.objects.filter(pk__in=list(events.values_list("order_id", flat=True).distinct()))
+
+
+def _is_ours(cl_ord_id: str) -> bool:
+    return cl_ord_id.isascii() and cl_ord_id.isdecimal() and len(cl_ord_id) < 19
 
 
 def _subject(fill: Any) -> str:

@@ -157,3 +157,16 @@ class BankLine(models.Model):
 
     def __str__(self) -> str:
         return self.reference
+
+
+class Bookmark(models.Model):
+    """How far the minute's reconciliation has read. There is one row."""
+
+    trading_date = models.DateField(null=True)
+    venue = models.TextField(default="")  # the exchange's own bookmark
+    fills_since = models.DateTimeField(null=True)
+    swept_order_id = models.BigIntegerField(default=0)
+    doubts = models.JSONField(default=list)  # the subjects to look at again
+
+    def __str__(self) -> str:
+        return f"Reconciled until {self.fills_since}"

@@ -11,6 +11,7 @@ logger = logging.getLogger(__name__)
 @shared_task
 def reconcile() -> None:
     try:
-        intraday.reconcile()
+        if not intraday.is_running():
+            intraday.reconcile()
     except ApiError as error:
         logger.warning("Could not reconcile this minute: %s", error)

@@ -15,7 +15,7 @@ from backoffice.models import OpeningPosition
 from common.errors import UnavailableError
 from common.venues import CASH_VENUES
 from common.wire.auctions import AuctionRecord
-from common.wire.records import Records
+from common.wire.records import Changes, OrderRecord
 from ledger.models import Leg
 from marketdata.contracts import Listing
 from marketdata.loading import delist_expired, load_instruments
@@ -35,9 +35,16 @@ def market() -> Iterator[Market]:
         raise UnavailableError("EXCHANGE_UNAVAILABLE", str(error)) from None
 
 
-def records(*, open_only: bool = False) -> Records:
-    with market() as exchange:
-        return exchange.records(open_only=open_only)
+class Records:
+    """The `reconciliation.venue.Records` of the simulator."""
+
+    def changes(self, after: str) -> Changes:
+        with market() as exchange:
+            return exchange.changes(after)
+
+    def orders(self, cl_ord_ids: Iterable[str]) -> list[OrderRecord]:
+        with market() as exchange:
+            return exchange.orders(cl_ord_ids)
 
 
 def auctions() -> list[AuctionRecord]:

@@ -87,7 +87,8 @@ def _differences(replies: Sequence[bytes]) -> list[str]:
         selectors.records(Order, models.Order.objects.all()),
         selectors.records(Trade, models.Trade.objects.all()),
     )
-    theirs = venue.records()
+    with venue.market() as exchange:
+        theirs = exchange.records()
     found = [*compare.order_differences(orders, theirs.orders), *compare.trade_differences(trades, theirs.trades)]
     returned = set(map(order_id_in, replies))
     if len(returned) != len(replies):

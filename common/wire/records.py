@@ -32,3 +32,10 @@ class TradeRecord(msgspec.Struct, gc=False):
 class Records(msgspec.Struct):
     orders: list[OrderRecord]
     trades: list[TradeRecord]
+
+
+class Changes(Records):
+    """A page of the day's trades, and of the orders that have changed, each as it stands now."""
+
+    bookmark: str  # asks for the next page
+    is_last: bool

@@ -11,7 +11,7 @@ import msgspec
 import requests
 
 from common.wire.auctions import AuctionRecord
-from common.wire.records import Records
+from common.wire.records import Changes, OrderRecord, Records
 from sandbox.exchange import recordings
 from sandbox.exchange.errors import ExchangeError
 from sandbox.exchange.records import InstrumentRow
@@ -44,6 +44,14 @@ class Market:
     def records(self, member: str | None = None, *, open_only: bool = False) -> Records:
         query = {"member": member, "open_only": str(open_only).lower()}
         return msgspec.json.decode(self._call("GET", "/records", query), type=Records)
+
+    def changes(self, after: str = "", member: str | None = None) -> Changes:
+        query = {"member": member, "after": after}
+        return msgspec.json.decode(self._call("GET", "/records/changes", query), type=Changes)
+
+    def orders(self, cl_ord_ids: Iterable[str], member: str | None = None) -> list[OrderRecord]:
+        asked = {"member": member, "cl_ord_ids": list(cl_ord_ids)}
+        return msgspec.json.decode(self._call("POST", "/records/orders", asked), type=list[OrderRecord])
 
     def auctions(self) -> list[AuctionRecord]:
         return msgspec.json.decode(self._call("GET", "/auctions", {}), type=list[AuctionRecord])

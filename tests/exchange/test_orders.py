@@ -2,6 +2,7 @@
 
 import pytest
 
+from sandbox.exchange.control.views import PAGE
 from tests.exchange.harness import INFY, pick
 
 BUY, SELL = "1", "2"
@@ -219,3 +220,23 @@ def test_a_throttled_session_is_refused_but_can_still_ask(exchange, member):
     assert "2 requests a second" in refused[0]["58"]
     assert pick(reports[100:], 39) == pick(reports[:100], 39)
     member.rest()
+
+
+def test_the_days_changes_are_read_a_page_at_a_time_from_a_bookmark(member, market):
+    resting = member.rest(SELL, 5)
+    for _ in range(PAGE):
+        member.place(BUY, 1, "1400", client="C2")
+    member.drain()
+    first = market.changes()
+    second = market.changes(first.bookmark)
+    assert [(len(page.orders), page.is_last) for page in (first, second)] == [(PAGE, False), (1, True)]
+
+    market.fill(resting[11], 2)
+    news = market.changes(second.bookmark)
+    assert ([each.filled for each in news.orders], [each.quantity for each in news.trades]) == ([2], [2])
+    assert market.orders([resting[11], "never sent"]) == news.orders
+
+    market.next_day()
+    member.drain()
+    again = member.rest(SELL, 5)
+    assert [each.cl_ord_id for each in market.changes(news.bookmark).orders] == [again[11]]

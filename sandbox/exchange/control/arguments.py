@@ -32,6 +32,14 @@ class Records(Member):
     open_only: bool = False
 
 
+class Changes(Member):
+    after: Annotated[str, msgspec.Meta(pattern=r"^([0-9]{1,20}:[0-9]{1,12}:[0-9]{1,12})?$")] = ""
+
+
+class Orders(Member):
+    cl_ord_ids: Annotated[list[str], msgspec.Meta(max_length=MAX_ROWS)] = []
+
+
 class Named(Nothing):
     instrument: str
 

@@ -19,6 +19,8 @@ ROUTES = (
     Route("GET", "/status", views.status),
     Route("GET", "/instruments.csv", views.instruments_csv),
     Route("GET", "/records", views.records, arguments.Records),
+    Route("GET", "/records/changes", views.changes, arguments.Changes),
+    Route("POST", "/records/orders", views.orders, arguments.Orders),
     Route("GET", "/auctions", views.auctions),
     Route("GET", "/book", views.book, arguments.Named),
     Route("GET", "/files/var", views.var_file),

@@ -2,6 +2,7 @@
 
 import csv
 import io
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -10,20 +11,24 @@ from common.money import decimal_text
 from common.venues import VENUES, is_index, price_scale
 from common.wire.auctions import AuctionRecord
 from common.wire.fix import OrdStatus, Side
-from common.wire.records import OrderRecord, Records, TradeRecord
+from common.wire.records import Changes, OrderRecord, Records, TradeRecord
 from sandbox.exchange.books import describe_book
 from sandbox.exchange.clearing import files, rates, span
 from sandbox.exchange.control import arguments
 from sandbox.exchange.core import buy_in
 from sandbox.exchange.core.prices import previous_close
-from sandbox.exchange.core.state import PHASES, WHOLE_MARKET, WORKING, State
+from sandbox.exchange.core.state import PHASES, WHOLE_MARKET, WORKING, Fill, Order, State
 from sandbox.exchange.errors import ExchangeError
 from sandbox.exchange.service import Exchange
+
+# Nothing is matched while a page is made.
+PAGE = 1000
 
 _INSTRUMENT_COLUMNS = (
     "instrument_token,exchange_token,tradingsymbol,name,last_price,expiry,strike,tick_size,lot_size,"
     "instrument_type,segment,exchange"
 )
+_SIDES: dict[str, Any] = {Side.BUY: "BUY", Side.SELL: "SELL"}
 _STATUSES: dict[str, Any] = {
     OrdStatus.NEW: "OPEN",
     OrdStatus.PARTIALLY_FILLED: "OPEN",
@@ -85,6 +90,26 @@ def records(exchange: Exchange, asked: arguments.Records) -> Records:
     return member_records(exchange.state, member_code(exchange, asked.member), open_only=asked.open_only)
 
 
+def changes(exchange: Exchange, asked: arguments.Changes) -> Changes:
+    """A bookmark names its day by the day's first order. One of another day asks for the start of this one."""
+    today, member = exchange.state.today, member_code(exchange, asked.member)
+    first = today.changes[0] if today.changes else 0
+    _, changed, filled = map(int, (asked.after if asked.after.startswith(f"{first}:") else "0:0:0").split(":"))
+    ids, fills = today.changes[changed : changed + PAGE], today.fills[filled : filled + PAGE]
+    return Changes(
+        _order_records(map(today.by_id.__getitem__, dict.fromkeys(ids)), member),
+        _trade_records(fills, today.by_id, member),
+        f"{first}:{changed + len(ids)}:{filled + len(fills)}",
+        is_last=max(len(ids), len(fills)) < PAGE,
+    )
+
+
+def orders(exchange: Exchange, asked: arguments.Orders) -> list[OrderRecord]:
+    """Those of today and yesterday that it knows."""
+    member = member_code(exchange, asked.member)
+    return _order_records(filter(None, (exchange.state.find_order(member, each) for each in asked.cl_ord_ids)), member)
+
+
 def auctions(exchange: Exchange, _: arguments.Nothing) -> list[AuctionRecord]:
     running = buy_in.running(exchange.state).items()
     return [AuctionRecord(number, each.share.token, each.share.symbol, each.quantity) for number, each in running]
@@ -92,13 +117,19 @@ def auctions(exchange: Exchange, _: arguments.Nothing) -> list[AuctionRecord]:
 
 def member_records(state: State, member: str, *, open_only: bool = False) -> Records:
     today = state.today
-    orders = {
-        order.id: OrderRecord(
+    if open_only:
+        return Records(_order_records((each for each in today.by_id.values() if each.status in WORKING), member), [])
+    return Records(_order_records(today.by_id.values(), member), _trade_records(today.fills, today.by_id, member))
+
+
+def _order_records(chosen: Iterable[Order], member: str) -> list[OrderRecord]:
+    return [
+        OrderRecord(
             request.cl_ord_id,
             str(order.id),
             request.client,
             request.token,
-            "BUY" if request.side == Side.BUY else "SELL",
+            _SIDES[request.side],
             order.terms.quantity,
             order.terms.price,
             order.filled,
@@ -106,15 +137,19 @@ def member_records(state: State, member: str, *, open_only: bool = False) -> Rec
             order.received,
             order.waiting,
         )
-        for order in today.by_id.values()
-        if (not open_only or order.status in WORKING) and (request := order.request).member == member
-    }
-    trades = [
-        TradeRecord(str(fill.trade_number), of.cl_ord_id, of.client, of.token, of.side, fill.quantity, fill.price)
-        for fill in (() if open_only else today.fills)
-        if (of := orders.get(fill.order_id))
+        for order in chosen
+        if (request := order.request).member == member
     ]
-    return Records(list(orders.values()), trades)
+
+
+def _trade_records(fills: Iterable[Fill], by_id: dict[int, Order], member: str) -> list[TradeRecord]:
+    return [
+        TradeRecord(
+            str(fill.trade_number), of.cl_ord_id, of.client, of.token, _SIDES[of.side], fill.quantity, fill.price
+        )
+        for fill in fills
+        if (of := by_id[fill.order_id].request).member == member
+    ]
 
 
 def book(exchange: Exchange, asked: arguments.Named) -> dict[str, object]:

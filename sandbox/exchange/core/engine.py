@@ -82,6 +82,7 @@ class Engine:
     def report(self, order: Order, exec_type: str) -> Report:
         state = self.state
         state.last_exec_id += 1
+        state.today.changes.append(order.id)
         report = Report(state.seq, state.time_us, state.day, order.session, state.last_exec_id, exec_type, copy(order))
         self.outputs.append(report)
         return report

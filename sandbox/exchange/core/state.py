@@ -162,6 +162,7 @@ class Orders(msgspec.Struct, array_like=True):
     by_id: dict[int, Order] = {}
     chains: dict[str, int] = {}  # "member:ClOrdID", for every accepted request
     fills: list[Fill] = []
+    changes: list[int] = []  # the order of each report, in turn
 
 
 class Venue(msgspec.Struct, array_like=True):

@@ -1,0 +1,64 @@
+"""The exchange's records of the day, on disk and by client, so that a day of any size can be compared in pieces."""
+
+import sqlite3
+from collections.abc import Collection, Iterable, Iterator
+
+import msgspec
+
+from common.wire.records import OrderRecord, Records, TradeRecord
+
+CLIENTS_AT_ONCE = 500
+ORDERS_AT_ONCE = 10_000
+
+_TABLES = """
+    CREATE TABLE orders (client, id, record, PRIMARY KEY (client, id)) WITHOUT ROWID;
+    CREATE TABLE trades (client, record);
+    CREATE INDEX by_client ON trades (client);
+    CREATE TABLE clients (client, orders);
+"""
+_SIZES = """
+    SELECT client, max(size) FROM (
+        SELECT client, count(*) AS size FROM orders GROUP BY client UNION ALL SELECT client, orders FROM clients
+    ) GROUP BY client
+"""
+_encode = msgspec.msgpack.encode
+_decode_order = msgspec.msgpack.Decoder(OrderRecord).decode
+_decode_trade = msgspec.msgpack.Decoder(TradeRecord).decode
+
+
+class Spool:
+    def __init__(self) -> None:
+        self._file = sqlite3.connect("")  # a temporary one, gone when it is closed
+        self._file.executescript(_TABLES)
+
+    def close(self) -> None:
+        self._file.close()
+
+    def add(self, page: Records) -> None:
+        """A later record of an order replaces an earlier."""
+        orders = ((each.client, each.cl_ord_id, _encode(each)) for each in page.orders)
+        self._file.executemany("INSERT OR REPLACE INTO orders VALUES (?, ?, ?)", orders)
+        self._file.executemany("INSERT INTO trades VALUES (?, ?)", ((t.client, _encode(t)) for t in page.trades))
+
+    def add_clients(self, order_counts: Iterable[tuple[str, int]]) -> None:
+        """Ours, of whom the exchange may know nothing."""
+        self._file.executemany("INSERT INTO clients VALUES (?, ?)", order_counts)
+
+    def batches(self, only: Collection[str] | None) -> Iterator[list[str]]:
+        """Of clients."""
+        batch: list[str] = []
+        orders = 0
+        for client_id, count in self._file.execute(_SIZES):
+            if only is None or client_id in only:
+                batch.append(client_id)
+                orders += count
+            if len(batch) >= CLIENTS_AT_ONCE or orders >= ORDERS_AT_ONCE:
+                yield batch
+                batch, orders = [], 0
+        if batch:
+            yield batch
+
+    def records_of(self, client_id: str) -> Records:
+        orders = self._file.execute("SELECT record FROM orders WHERE client = ?", [client_id])
+        trades = self._file.execute("SELECT record FROM trades WHERE client = ?", [client_id])
+        return Records([_decode_order(each) for (each,) in orders], [_decode_trade(each) for (each,) in trades])
