@@ -42,6 +42,8 @@ def main(argv: list[str]) -> int:
                 REDIS_URL=running.redis_url,
                 KITE_RUN_DIR=name,
                 KITE_SECRET_KEY=secrets.token_urlsafe(50),
+                KITE_WEB_URL="https://broker.example",
+                KITE_TRUSTED_PROXIES="127.0.0.1",
                 KITE_ENCRYPTION_KEYS=Fernet.generate_key().decode(),
             )
             django.setup()

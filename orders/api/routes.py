@@ -2,22 +2,20 @@ from collections.abc import Awaitable
 from typing import Any
 
 from accounts.authentication import Login, login_of
-from common import database, degradation
-from common.clock import timestamp_text
+from common import database
 from common.errors import InputError
 from common.web import envelope
 from common.web.hot import Request, Route
 from marketdata import prices
 from marketdata.ticker.account_messages import read_sequence
 from orders import kite_format, services, updates
-from orders.api import asking, earlier, forms, holdings
+from orders.api import asking, earlier, forms, holdings, status
 from orders.commands import (
     NO_SUCH_ORDER,
     Action,
     Cancel,
     CancelAll,
     Done,
-    Enquiry,
     ExitAll,
     KillSwitch,
     Part,
@@ -25,7 +23,6 @@ from orders.commands import (
     Withdraw,
 )
 from orders.records import withdrawal_reference
-from orders.rms import client
 from orders.views import reader
 from risk.funds import bank_accounts
 
@@ -137,19 +134,6 @@ async def withdraw(request: Request) -> dict[str, str]:
     return {"reference": withdrawal_reference(login.client_id, done.order_id)}
 
 
-async def market_status(request: Request) -> Any:
-    situation = await client.ask(Enquiry((await login_of(request)).client_id))
-    return {
-        "market_time": timestamp_text(situation.market_us),
-        "trading_date": situation.trading_date,
-        "degradation": (await degradation.current()).name,
-        "venues": {
-            venue: {"phase": phase, "reachable": venue in situation.reachable}
-            for venue, phase in situation.phases.items()
-        },
-    }
-
-
 def _ask(request: Request, login: Login, form: forms.Form, action: Action) -> Awaitable[Done]:
     return services.submit(asking.request_for(request, login, form, action))
 
@@ -181,7 +165,7 @@ ROUTES = [
     Route("POST", "/user/kill-switch", kill_switch),
     Route("DELETE", "/user/kill-switch", kill_switch),
     Route("POST", "/funds/withdraw", withdraw),
-    Route("GET", "/market/status", market_status),
+    *status.ROUTES,
     *holdings.ROUTES,
     *earlier.ROUTES,
 ]
