@@ -7,7 +7,8 @@ from collections.abc import Container
 from sandbox.demo import DemoError
 
 # Below the range from which the kernel gives out ports, so that one stays free while its process restarts.
-_CANDIDATES = range(20_000, 32_000)
+_CANDIDATES = range(20_000, 26_000)
+_claims: list[socket.socket] = []
 
 
 def check_free(first: int, *, count: int) -> None:
@@ -19,15 +20,34 @@ def check_free(first: int, *, count: int) -> None:
 
 
 def pick(count: int, *, avoid: Container[int] = (), run: int = 1) -> list[int]:
-    """Ports that are free for both TCP and UDP, each the first of `run` free ones in a row."""
+    """Ports that are free for both TCP and UDP, each the first of `run` free ones in a row.
+
+    Nobody else picks them until this process ends.
+    """
     picked: list[int] = []
-    for first in random.sample(_CANDIDATES, len(_CANDIDATES)):
-        kinds = (socket.SOCK_STREAM, socket.SOCK_DGRAM)
-        if not any(port in avoid or _trouble_with(port, kind) for port in range(first, first + run) for kind in kinds):
+    firsts = range(_CANDIDATES.start, _CANDIDATES.stop - run + 1)
+    for first in random.sample(firsts, len(firsts)):
+        if all(port not in avoid and _is_free(port) and _claim(port) for port in range(first, first + run)):
             picked.append(first)
             if len(picked) == count:
                 return picked
     raise DemoError("There are no free ports on 127.0.0.1.")
+
+
+def _is_free(port: int) -> bool:
+    return not any(_trouble_with(port, kind) for kind in (socket.SOCK_STREAM, socket.SOCK_DGRAM))
+
+
+def _claim(port: int) -> bool:
+    """A port looks free until its server has started. So its picker holds a twin of it, above the candidates."""
+    twin = socket.socket(type=socket.SOCK_DGRAM)
+    try:
+        twin.bind(("127.0.0.1", port + len(_CANDIDATES)))
+    except OSError:
+        twin.close()
+        return False
+    _claims.append(twin)
+    return True
 
 
 def _trouble_with(port: int, kind: socket.SocketKind) -> str | None:
