@@ -1,4 +1,4 @@
-"""Chromium for tests. A module that needs it imports the `browser` fixture."""
+"""Chromium for tests."""
 
 import warnings
 from contextlib import ExitStack

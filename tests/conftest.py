@@ -1,7 +1,10 @@
 """Every test run gets a real Postgres and Redis, before Django reads its settings."""
 
+import fcntl
 import os
 import secrets
+import subprocess
+import sys
 import tempfile
 from contextlib import ExitStack
 from pathlib import Path
@@ -13,8 +16,25 @@ from django.db import connection
 from hypothesis import settings as hypothesis_settings
 
 from sandbox.demo import servers
+from tests.browser import browser  # noqa: F401 - a fixture
+from tests.stack.support import OFFICIAL
 
-SHARED = Path(__file__).resolve().parents[2] / "shared"
+TESTS = Path(__file__).resolve().parent
+SHARED = TESTS.parents[1] / "shared"
+# A worker takes a folder or one of these files whole, so that its demo starts once. The longest are handed out first.
+LONGEST = [
+    "stack",
+    "driven",
+    "driven/test_end_of_day.py",
+    "stack/terminal",
+    "conformance",
+    "hosts",
+    "stack/test_recovery.py",
+    "stack/test_back_office.py",
+    "stack/test_roles.py",
+    "exchange",
+    "marketdata",
+]
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis_settings.load_profile("seeded")
@@ -39,6 +59,20 @@ def pytest_configure(config):
         KITE_SANDBOX="1",
     )
     django.setup()
+
+
+def group_of(item):
+    path = item.path.resolve().relative_to(TESTS)
+    return str(path if str(path) in LONGEST else path.parent)
+
+
+def pytest_itemcollected(item):
+    item.add_marker(pytest.mark.xdist_group(group_of(item)))
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: LONGEST.index(group) if (group := group_of(item)) in LONGEST else len(LONGEST))
 
 
 @pytest.fixture(scope="session")
@@ -68,3 +102,17 @@ def shared():
         return SHARED / name
 
     return find
+
+
+@pytest.fixture(scope="session")
+def official_python():
+    """kiteconnect pins an autobahn that Daphne cannot use, so it has an environment of its own."""
+    folder, requirements = Path(sys.prefix) / "official-client", OFFICIAL / "requirements.txt"
+    python, stamp = folder / "bin" / "python", folder / "installed.txt"
+    with requirements.open() as wanted:
+        fcntl.flock(wanted, fcntl.LOCK_EX)  # against the other workers
+        if not stamp.exists() or stamp.read_text() != wanted.read():
+            subprocess.run([sys.executable, "-m", "venv", "--clear", folder], check=True)
+            subprocess.run([python, "-m", "pip", "install", "-q", "--no-deps", "-r", requirements], check=True)
+            stamp.write_text(requirements.read_text())
+    return python

@@ -1,29 +1,9 @@
 """The API as its users meet it, on a demo of its own, whose prices and days these tests disturb."""
 
-import msgspec
 import pytest
 
-from accounts.credentials import Credentials
 from sandbox.demo.background import started
-from sandbox.demo.market import DemoMarket
-from tests.stack.conftest import official_python  # noqa: F401
-from tests.stack.support import Trader, succeed
-
-OPEN_ACCOUNTS = """
-import msgspec
-from accounts.services import Details
-from console.onboarding import open_account
-from ledger.balances import OpeningHolding
-from sandbox import bank
-limits = {"may_renew": True, "algo_id": "TEST1", "orders_per_second": 1000, "order_burst": 1000}
-common = {"name": "Test Client", "cash_paise": 700_000_000, "limits": limits, "email": "client@example.com"}
-common |= {"holdings": [OpeningHolding("NSE", "INFY", 100, 14_000_000)], "redirect_url": "%s/demo/logged-in"}
-common["details"] = Details(demat_account="1200000000000001")
-opened = [open_account(client_id=f"CF{number}", **common) for number in range(32)]
-for each in opened:
-    bank.open_account(each.user_id)
-print(msgspec.json.encode(opened).decode())
-"""
+from tests.stack.support import open_accounts, reset_market
 
 
 @pytest.fixture(scope="package")
@@ -34,9 +14,12 @@ def stack(tmp_path_factory):
 
 @pytest.fixture(scope="package")
 def new_trader(stack):
-    printed = succeed(stack, "shell", "--no-imports", "-c", OPEN_ACCOUNTS % stack.demo.web)
-    unused = msgspec.json.decode(printed, type=list[Credentials])
-    return lambda: Trader(stack, unused.pop())
+    terms = {
+        "limits": {"may_renew": True, "algo_id": "TEST1", "orders_per_second": 1000, "order_burst": 1000},
+        "redirect_url": f"{stack.demo.web}/demo/logged-in",
+        "details": {"demat_account": "1200000000000001"},
+    }
+    return open_accounts(stack, "CF", 32, cash=7_000_000, with_password=True, has_bank=True, **terms).pop
 
 
 @pytest.fixture
@@ -46,7 +29,4 @@ def trader(new_trader):
 
 @pytest.fixture
 def market(stack):
-    """At its first 09:15, with no orders."""
-    market = DemoMarket(stack.demo)
-    market.reset()
-    return market
+    return reset_market(stack)

@@ -4,15 +4,9 @@ from functools import cache
 from urllib.parse import parse_qs, urlsplit
 
 import pyotp
-import requests
 
-from tests.stack.support import eventually
-
-
-def new_browser():
-    browser = requests.Session()
-    browser.trust_env = False
-    return browser
+from tests.stack.support import new_session
+from tests.support import eventually
 
 
 def proofs(account):
@@ -21,7 +15,7 @@ def proofs(account):
 
 def request_token(login_url, account):
     """What a person does with the login link."""
-    with new_browser() as browser:
+    with new_session() as browser:
         csrf = re.search(r'name="csrfmiddlewaretoken" value="(\w+)"', browser.get(login_url).text)[1]
         reply = browser.post(login_url, proofs(account) | {"csrfmiddlewaretoken": csrf}, allow_redirects=False)
     return parse_qs(urlsplit(reply.headers["Location"]).query)["request_token"][0]

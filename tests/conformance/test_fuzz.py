@@ -13,7 +13,8 @@ from schemathesis import GenerationMode
 from schemathesis.checks import CHECKS, load_all_checks
 from schemathesis.core.failures import FailureGroup
 
-from tests.conformance.support import new_browser, operations_of, proofs
+from tests.conformance.support import operations_of, proofs
+from tests.stack.support import new_session
 from tests.triggers.support import alert_form, gtt_form
 
 EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", "6"))
@@ -24,7 +25,7 @@ CONFORMANCE = ["status_code_conformance", "content_type_conformance", "response_
 
 @pytest.fixture
 def browser(stack, trader):
-    browser = new_browser()
+    browser = new_session()
     me = browser.post(f"{stack.demo.api}/auth/login", proofs(trader.credentials)).json()["data"]
     browser.headers["X-CSRF-Token"] = me["csrf_token"]
     return browser

@@ -26,10 +26,10 @@ USER_CASES = {
         "orders/forms: a_market_order_is_always_protected",
         "orders/forms: an_operator_can_insist_on_protection_as_kite_does",
     ],
-    10: ["stack/varieties: an_iceberg_shows_one_leg_at_a_time"],
+    10: ["driven/varieties: an_iceberg_shows_one_leg_at_a_time"],
     11: ["orders/requests: a_price_outside_the_band_is_rejected_with_the_band"],
-    12: ["stack/market: missed_updates_can_be_had_by_sequence_number"],
-    13: ["stack/market: an_after_market_order_is_pushed_waits_overnight_and_joins_the_pre_open"],
+    12: ["driven/market: missed_updates_can_be_had_by_sequence_number"],
+    13: ["driven/market: an_after_market_order_is_pushed_waits_overnight_and_joins_the_pre_open"],
     14: ["marketdata/ticker: snapshots_modes_changes_and_heartbeats"],
     15: [
         "accounts/login: a_token_dies_at_six_the_next_morning",
@@ -39,7 +39,7 @@ USER_CASES = {
     17: ["triggers/api: market_legs_with_no_protection_get_the_automatic_one"],
     18: ["conformance/user_cases: a_tick_carries_the_true_epoch_on_a_server_that_runs_in_utc"],
     19: ["conformance/user_cases: the_basket_margin_of_two_bought_puts_is_their_premiums"],
-    20: ["stack/end_of_day: five_days_with_a_holiday_an_expiry_a_split_and_a_break"],
+    20: ["driven/end_of_day: five_days_with_a_holiday_an_expiry_a_split_and_a_break"],
     21: [
         "stack/demo: a_restart_beside_another_demo_keeps_open_orders_working",
         "stack/recovery: kill_9_under_load_loses_no_order_and_sends_none_twice",
@@ -86,7 +86,7 @@ QUIRKS = {
     "Go: no parent on a cancel": ["conformance/quirks: a_cover_order_is_left_by_its_legs_id_alone"],
     "Go: blank extras, and whole decimals": [
         "triggers/api: the_go_and_java_clients_legs_are_read",
-        "stack/varieties: a_sale_without_a_ddpi_needs_the_clients_own_authorisation",
+        "driven/varieties: a_sale_without_a_ddpi_needs_the_clients_own_authorisation",
     ],
     "Go: a bare DELETE /alerts": USER_CASES[24],
     "Go: errors as text, and five packet lengths": [FRAMES],

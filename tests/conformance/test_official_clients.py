@@ -10,8 +10,8 @@ import msgspec
 from dashboard import bundle
 from tests.conformance.support import open_auction, request_token
 from tests.outbox.receiver import receiving
-from tests.stack.conftest import OFFICIAL
-from tests.stack.support import eventually, succeed
+from tests.stack.support import OFFICIAL, succeed
+from tests.support import eventually
 
 
 def run(command, stack, account, market, **favours):

@@ -10,7 +10,6 @@ from playwright.sync_api import expect
 
 from common.web.hot import HotRoutes
 from kite.routes import HOT_ROUTES
-from tests.browser import browser  # noqa: F401
 from tests.conformance.support import operations_of
 
 METHODS = ("GET", "POST", "PUT", "DELETE", "PATCH")
@@ -79,7 +78,7 @@ def test_each_route_needs_the_login_that_it_is_said_to(stack, trader, document):
             assert trader.call(method, path).json()["code"] == "TERMINAL_ONLY", name
 
 
-def test_the_page_places_its_example_order_with_nothing_from_elsewhere(stack, market, trader, browser):  # noqa: F811
+def test_the_page_places_its_example_order_with_nothing_from_elsewhere(stack, market, trader, browser):
     page, complaints, fetched = browser.new_page(), [], []
     page.on("console", lambda message: message.type == "error" and complaints.append(message.text))
     page.on("pageerror", lambda error: complaints.append(error.message))

@@ -6,9 +6,9 @@ from collections import defaultdict
 
 import pytest
 
-from sandbox.demo.market import DemoMarket
 from tests.conformance import tour
 from tests.outbox.receiver import receiving
+from tests.stack.support import reset_market
 
 # Each needs a link from an e-mail, a secret, a file or a day's end, or answers with a redirect.
 NOT_TOURED = {
@@ -34,9 +34,7 @@ ONLY_NULL = {"terminal_id", "authorised_date"}
 
 @pytest.fixture(scope="module")
 def toured(stack, new_trader):
-    market = DemoMarket(stack.demo)
-    market.reset()
-    ask = tour.Tour(new_trader(), market)
+    ask = tour.Tour(new_trader(), reset_market(stack))
     with receiving() as receiver:
         tour.terminal(ask, new_trader(), receiver)
     for stage in (tour.sessions, tour.orders, tour.portfolio, tour.market_data, tour.triggers, tour.exits):

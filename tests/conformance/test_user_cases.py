@@ -7,7 +7,8 @@ from datetime import UTC, datetime
 import pytest
 from websockets.exceptions import InvalidStatus
 
-from tests.stack.support import database, eventually, succeed
+from tests.stack.support import database, succeed
+from tests.support import eventually
 
 
 def test_yesterdays_token_is_refused_by_the_ticker_with_a_reason_and_a_fresh_one_works(stack, trader):

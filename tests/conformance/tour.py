@@ -6,8 +6,9 @@ from hashlib import sha256
 import jsonschema
 import pyotp
 
-from tests.conformance.support import new_browser, nifty_future, open_auction, operations_of, proofs, request_token
-from tests.stack.support import eventually
+from tests.conformance.support import nifty_future, open_auction, operations_of, proofs, request_token
+from tests.stack.support import new_session
+from tests.support import eventually
 from tests.triggers.support import alert_form, gtt_form
 
 INFY = {"exchange": "NSE", "tradingsymbol": "INFY"}
@@ -212,7 +213,7 @@ def next_day(ask, seller):
 
 def terminal(ask, trader, receiver):
     account = trader.credentials
-    api, ask.session = ask.session, new_browser()
+    api, ask.session = ask.session, new_session()
     ask("POST /demo/sign-in", user_id=ask("GET /demo/clients")[0]["user_id"])
     ask.session.headers["X-CSRF-Token"] = ask("GET /auth/me")["csrf_token"]
     ask("POST /auth/logout")

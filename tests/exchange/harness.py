@@ -8,7 +8,6 @@ import select
 import socket
 import subprocess
 import sys
-import time
 import zipfile
 from datetime import date
 from functools import cache
@@ -20,9 +19,11 @@ import quickfix
 from common.clock import real_time_us
 from common.wire import fix
 from common.wire.feed import Packet, RecoveryAnswer
+from sandbox.demo import ports
 from sandbox.exchange.client import ExchangeError, Market
 from sandbox.exchange.config import Config, Session
 from sandbox.exchange.fix.acceptor import dictionary_path
+from tests.support import eventually
 
 INFY = 408065
 MONDAY = date(2027, 1, 4)
@@ -30,19 +31,6 @@ PATIENCE_S = 30
 ROOT = Path(__file__).parents[2]
 
 _ids = itertools.count(1)
-
-
-def until(condition):
-    deadline = time.monotonic() + PATIENCE_S
-    while not (result := condition()):
-        assert time.monotonic() < deadline, "the condition never held"
-        time.sleep(0.01)
-    return result
-
-
-def free_ports(count):
-    with contextlib.ExitStack() as stack:
-        return [stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(count)]
 
 
 @cache
@@ -56,7 +44,7 @@ class Running:
         self.lines = [socket.socket(type=socket.SOCK_DGRAM) for _ in range(2)]
         for line in self.lines:
             line.bind(("127.0.0.1", 0))
-        fix_port, control_port, recovery_port = free_ports(3)
+        fix_port, control_port, recovery_port = ports.pick(3)
         self.config = Config(
             folder=str(folder),
             fix_port=fix_port,
@@ -88,7 +76,7 @@ class Running:
 
     def start(self):
         self.process = self.spawn()
-        until(self.answers)
+        eventually(self.answers)
         return self
 
     def answers(self):
@@ -114,7 +102,7 @@ class Running:
     def hang_up(self):
         while self._members:
             self._members.pop().close()
-        until(lambda: not self.market.status()["sessions"])
+        eventually(lambda: not self.market.status()["sessions"])
 
     def packets(self, line=0):
         """Those that have arrived on a feed line."""
@@ -171,7 +159,7 @@ class Member:
     def come_back(self):
         """Log on again without a reset, and return the reports that were missed."""
         missed_from = self.last_in + 1
-        until(lambda: (self.connect() or {}).get("35") == "A")
+        eventually(lambda: (self.connect() or {}).get("35") == "A")
         # Sequence numbers are made level first: this member never resends.
         self.send("4", {36: self.next_out + 1})
         self.send("2", {7: missed_from, 16: 0})

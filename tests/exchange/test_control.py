@@ -7,9 +7,11 @@ from decimal import Decimal
 import pytest
 import requests
 
+from sandbox.demo import ports
 from sandbox.exchange import recordings
 from sandbox.exchange.client import ExchangeError, Market
-from tests.exchange.harness import free_ports, pick, until
+from tests.exchange.harness import pick
+from tests.support import eventually
 
 TICKS = (
     "timestamp,ltp,volume\n2021-04-13 09:15:00,1432.0,100\n2021-04-13 09:15:01,1432.0,100\n"
@@ -31,7 +33,7 @@ def test_the_token_is_required(exchange):
         assert call(exchange, "POST", "/halt", token=token)[0] == 401
     assert exchange.market.status()["phases"]["NSE"] == "OPEN"
     with pytest.raises(ExchangeError, match="not answering"):
-        Market(f"http://127.0.0.1:{free_ports(1)[0]}", "token").status()
+        Market(f"http://127.0.0.1:{ports.pick(1)[0]}", "token").status()
 
 
 @pytest.mark.parametrize(
@@ -155,7 +157,7 @@ def test_recordings_trade_with_clients_and_options_follow(member, market, tmp_pa
     member.rest(price="1430")
     market.set_speed(20)
     market.replay({"NSE:INFY": tmp_path / "infy.csv", "NSE:NIFTY 50": tmp_path / "nifty.csv"})
-    until(lambda: not market.status()["prints_to_replay"])
+    eventually(lambda: not market.status()["prints_to_replay"])
     assert pick(member.drain(), 150, 31) == [("F", "1430.00")]
     infy = market.book("NSE:INFY")
     assert (infy["last_price"], infy["volume"], market.book("NSE:NIFTY 50")["last_price"]) == (1440.5, 160, 14_400)
@@ -168,7 +170,7 @@ def test_a_recorded_day(market, shared):
     paths = {name: shared(f"market-data/ticks/{stem}_20210413.csv.gz") for name, stem in names.items()}
     market.replay(paths)
     market.skip_to("18:00")
-    until(lambda: not market.status()["prints_to_replay"])
+    eventually(lambda: not market.status()["prints_to_replay"])
     for name, path in paths.items():
         assert market.book(name)["last_price"] == pytest.approx(float(recordings.read(path)[-1][1]), abs=0.051)
 

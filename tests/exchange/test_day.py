@@ -10,7 +10,8 @@ from common.hours import hours, is_trading_day, next_trading_day
 from sandbox.exchange import timetable
 from sandbox.exchange.client import ExchangeError
 from sandbox.exchange.core.state import Stage
-from tests.exchange.harness import INFY, MONDAY, pick, until
+from tests.exchange.harness import INFY, MONDAY, pick
+from tests.support import eventually
 
 BUY, SELL = "1", "2"
 
@@ -39,7 +40,7 @@ def test_pre_open_publishes_its_price_and_market_orders_go_first_and_keep_their_
     member.rest(SELL, 20, "1510", client="C2")
     member.place(t59=3)
     assert "auction takes no" in member.next()["58"]
-    until(
+    eventually(
         lambda: (
             (1510_00, 20, 20)
             in [
@@ -120,9 +121,9 @@ def test_the_close_is_the_auctions_price_or_else_the_last_half_hours_average(mem
 def test_a_still_market_never_closes_by_itself(market):
     market.skip_to("23:59:58")
     market.set_speed(3600)
-    until(lambda: market.status()["market_time"].endswith("23:59:59"))
+    eventually(lambda: market.status()["market_time"].endswith("23:59:59"))
     seq = market.status()["seq"]
-    status = until(lambda: (now := market.status())["seq"] > seq + 2 and now)
+    status = eventually(lambda: (now := market.status())["seq"] > seq + 2 and now)
     assert (status["market_time"], set(status["phases"].values())) == ("2027-01-04 23:59:59", {"OPEN"})
 
 
@@ -156,7 +157,7 @@ def test_a_lively_market_keeps_its_hours_and_goes_on_to_the_next_day(new_exchang
     member.place(price=None)
     assert "limit orders only" in member.next()["58"]
     member.rest(price=market.book("NSE:INFY")["upper_band"])
-    until(lambda: market.book("NSE:INFY")["indicative_price"])
+    eventually(lambda: market.book("NSE:INFY")["indicative_price"])
     market.skip_to("09:11")
     assert member.drain()[0]["150"] == "F"
     member.place(price=market.book("NSE:INFY")["previous_close"])
@@ -164,7 +165,7 @@ def test_a_lively_market_keeps_its_hours_and_goes_on_to_the_next_day(new_exchang
     market.skip_to("15:31")
     assert [market.book(f"NFO:NIFTY271{day}25000CE")["phase"] for day in ("05", "12")] == ["CLOSED", "OPEN"]
     market.set_speed(3600)
-    until(lambda: market.status()["trading_date"] > "2027-01-05")
+    eventually(lambda: market.status()["trading_date"] > "2027-01-05")
     member.drain()
     times = [status["341"] for status in member.statuses]
     assert times == sorted(times)

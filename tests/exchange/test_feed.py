@@ -1,5 +1,6 @@
 from common.wire.feed import Quote, Retransmit, Snapshot, Trade
-from tests.exchange.harness import INFY, until
+from tests.exchange.harness import INFY
+from tests.support import eventually
 
 
 def about_infy(packets):
@@ -9,7 +10,7 @@ def about_infy(packets):
 def settled(exchange):
     """Waits until the feed has nothing left to say but heartbeats, and returns one."""
     exchange.packets(0)
-    heartbeat = until(lambda: next((packet for packet in exchange.packets(0) if not packet.messages), None))
+    heartbeat = eventually(lambda: next((packet for packet in exchange.packets(0) if not packet.messages), None))
     exchange.packets(1)
     return heartbeat
 

@@ -10,7 +10,8 @@ import pytest
 from common.venues import SEGMENT_CODES, price_scale
 from common.wire.feed import Snapshot
 from sandbox.exchange.books import book_as_of
-from tests.exchange.harness import INFY, pick, until
+from tests.exchange.harness import INFY, pick
+from tests.support import eventually
 
 
 def row(token, symbol, **more):
@@ -135,7 +136,7 @@ def test_traders_keep_books_deep_and_prices_moving_and_come_on_demand(new_exchan
         assert (len(book["bids"]), len(book["asks"])) == (5, 5)
     first = {name: market.book(name)["last_price"] for name in ("NSE:INFY", "NSE:NIFTY 50", "MCX:GOLD27FEBFUT")}
     for name, price in first.items():
-        until(lambda name=name, price=price: market.book(name)["last_price"] != price)
+        eventually(lambda name=name, price=price: market.book(name)["last_price"] != price)
     market.load_instruments([row(501 * 256 + 1, "ACME")])
     assert market.book("NSE:ACME")["asks"] == []
     member.place(quantity=1, price=None, token=501 * 256 + 1)
@@ -144,7 +145,7 @@ def test_traders_keep_books_deep_and_prices_moving_and_come_on_demand(new_exchan
 
 def test_the_same_seed_gives_the_same_traders(new_exchange):
     def books(exchange):
-        until(lambda: exchange.market.status()["seq"] > 1200)
+        eventually(lambda: exchange.market.status()["seq"] > 1200)
         exchange.stop()
         seen = [book_as_of(exchange.folder, "NSE:INFY", seq) for seq in (600, 900, 1200)]
         return [(book["bids"], book["asks"], book["volume"]) for book in seen]

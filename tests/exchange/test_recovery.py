@@ -8,7 +8,8 @@ from common.wire.feed import Snapshot
 from sandbox.exchange import journal
 from sandbox.exchange.books import book_as_of
 from sandbox.exchange.client import ExchangeError
-from tests.exchange.harness import PATIENCE_S, pick, until
+from tests.exchange.harness import PATIENCE_S, pick
+from tests.support import eventually
 
 
 def test_a_restart_resumes_time_orders_and_sequences_and_repeats_nothing(new_exchange):
@@ -59,12 +60,12 @@ def test_a_standby_follows_and_takes_over(new_exchange):
     assert exchange.spawn().wait(PATIENCE_S) == 1
     assert "Another exchange is using" in exchange.log()
     standby = exchange.spawn("--standby")
-    until(lambda: "Following the journal" in exchange.log())
+    eventually(lambda: "Following the journal" in exchange.log())
     member = exchange.member().log_on()
     order = member.rest()
     exchange.kill()
     exchange.process = standby
-    until(exchange.answers)
+    eventually(exchange.answers)
     member.come_back()
     member.cancel(order)
     assert pick(member.drain(), 150) == [("4",)]

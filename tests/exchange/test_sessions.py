@@ -5,7 +5,8 @@ import socket
 import psutil
 import pytest
 
-from tests.exchange.harness import pick, until
+from tests.exchange.harness import pick
+from tests.support import eventually
 
 
 def test_every_socket_is_on_loopback(exchange, member):
@@ -34,7 +35,7 @@ def test_a_logon_is_followed_by_each_venues_status(member):
 def test_a_stranger_cannot_log_on_nor_wipe_the_sessions_reports(exchange, member, comp_id, attempt):
     order = member.rest()
     member.close()
-    until(lambda: not exchange.market.status()["sessions"])
+    eventually(lambda: not exchange.market.status()["sessions"])
     exchange.market.fill(order[11])
     assert exchange.member(comp_id).connect(reset=True, **attempt) is None
     assert pick(member.come_back(), 150, 43) == [("F", "Y")]

@@ -1,29 +1,9 @@
 import os
-import secrets
-import subprocess
-import sys
-from contextlib import contextmanager
-from pathlib import Path
-from urllib.parse import urlsplit
 
-import psycopg
 import pytest
 
 from sandbox.demo.background import started
-from tests.stack.support import open_accounts
-
-OFFICIAL = Path(__file__).parent / "official"
-
-
-@contextmanager
-def database_of_its_own():
-    server, name = os.environ["DATABASE_URL"], f"kite_test_{secrets.token_hex(4)}"
-    with psycopg.connect(server, autocommit=True) as connection:
-        connection.execute(f"CREATE DATABASE {name}")
-        try:
-            yield urlsplit(server)._replace(path=f"/{name}").geturl()
-        finally:
-            connection.execute(f"DROP DATABASE {name} WITH (FORCE)")
+from tests.stack.support import database_of_its_own, open_accounts
 
 
 @pytest.fixture(scope="package")
@@ -62,15 +42,3 @@ def trader(new_trader):
 @pytest.fixture
 def other(new_trader):
     return new_trader()
-
-
-@pytest.fixture(scope="session")
-def official_python():
-    """kiteconnect pins an autobahn that Daphne cannot use, so it has an environment of its own."""
-    folder, requirements = Path(sys.prefix) / "official-client", OFFICIAL / "requirements.txt"
-    python, stamp = folder / "bin" / "python", folder / "installed.txt"
-    if not stamp.exists() or stamp.read_text() != requirements.read_text():
-        subprocess.run([sys.executable, "-m", "venv", "--clear", folder], check=True)
-        subprocess.run([python, "-m", "pip", "install", "-q", "--no-deps", "-r", requirements], check=True)
-        stamp.write_text(requirements.read_text())
-    return python

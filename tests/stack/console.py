@@ -1,13 +1,10 @@
 """Signing in to a running demo's console."""
 
-import requests
-
-from tests.stack.support import setting
+from tests.stack.support import new_session, setting
 
 
 def staff_session(stack, name):
-    session = requests.Session()
-    session.trust_env = False
+    session = new_session()
     cookie = f"{setting(stack, 'KITE_NAMESPACE')}_csrf"
     session.get(stack.demo.console)
     form = {"name": name, "csrfmiddlewaretoken": session.cookies[cookie]}

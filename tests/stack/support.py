@@ -1,35 +1,41 @@
 """Talking to a running demo as its users do."""
 
 import json
+import os
+import secrets
+import signal
+import subprocess
 import time
-from urllib.parse import urlencode
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from urllib.parse import urlencode, urlsplit
 
 import msgspec
 import psycopg
+import requests
 from websockets.sync.client import connect
 
 from accounts.credentials import Credentials
+from sandbox.demo.market import DemoMarket
+from sandbox.exchange.client import Market
+from tests.support import eventually
 
+OFFICIAL = Path(__file__).parent / "official"
 OPEN_ACCOUNTS = """
 import msgspec
+from accounts.services import Details
 from console.onboarding import open_account
 from ledger.balances import OpeningHolding
-holdings = [OpeningHolding("NSE", "INFY", 100, 14_000_000)]
-print(msgspec.json.encode([
-    open_account(client_id=f"{prefix}{{n}}", name="Test Client", cash_paise={cash_paise}, holdings=holdings,
-                 with_password=False)
-    for n in range({count})
-]).decode())
+from sandbox import bank
+opened, holdings = [], [OpeningHolding("NSE", "INFY", 100, 14_000_000)]
+for terms in {accounts!r}:
+    has_bank, details = terms.pop("has_bank", False), Details(**terms.pop("details", dict()))
+    email = terms["client_id"].lower() + "@clients.example"
+    opened.append(open_account(name="Test Client", email=email, holdings=holdings, details=details, **terms))
+    if has_bank:
+        bank.open_account(terms["client_id"])
+print(msgspec.json.encode(opened).decode())
 """
-
-
-def eventually(probe, timeout_s=30):
-    """The first true value that `probe` returns."""
-    deadline = time.monotonic() + timeout_s
-    while not (value := probe()):
-        assert time.monotonic() < deadline, "it never came true"
-        time.sleep(0.02)
-    return value
 
 
 def succeed(stack, *arguments):
@@ -38,10 +44,71 @@ def succeed(stack, *arguments):
     return result.stdout
 
 
-def open_accounts(stack, prefix, count, cash=100_000):
-    script = OPEN_ACCOUNTS.format(prefix=prefix, count=count, cash_paise=cash * 100)
-    printed = succeed(stack, "shell", "--no-imports", "-c", script)
+def shell(stack, script):
+    return succeed(stack, "shell", "--no-imports", "-c", script)
+
+
+def open_accounts(stack, prefix, count, *special, cash=100_000, **terms):
+    """Each has 100 INFY. `terms` are those of `open_account`, and each of `special` is one more client's own."""
+    usual = {"cash_paise": cash * 100, "with_password": False} | terms
+    accounts = [usual | own for own in (*special, *({"client_id": f"{prefix}{number}"} for number in range(count)))]
+    printed = shell(stack, OPEN_ACCOUNTS.format(accounts=accounts))
     return [Trader(stack, each) for each in msgspec.json.decode(printed, type=list[Credentials])]
+
+
+def reset_market(stack):
+    """At its first 09:15, with no orders."""
+    market = DemoMarket(stack.demo)
+    market.reset()
+    return market
+
+
+def exchange_of(stack):
+    """Controls that do not wait for the broker to follow."""
+    return Market(stack.demo.market.url, stack.demo.market.token)
+
+
+def kill(stack, name):
+    """Returns once the demo has started another."""
+    os.kill(pid := stack.pid(name), signal.SIGKILL)
+    eventually(lambda: stack.pid(name) != pid)
+
+
+@contextmanager
+def frozen(pid):
+    os.kill(pid, signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        with suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGCONT)
+
+
+@contextmanager
+def running(stack, *arguments, **variables):
+    """A process of the test's own, beside the demo's."""
+    with subprocess.Popen([*stack.program, *arguments], env=stack.environment | variables) as process:
+        try:
+            yield process
+        finally:
+            process.terminate()
+
+
+@contextmanager
+def database_of_its_own():
+    server, name = os.environ["DATABASE_URL"], f"kite_test_{secrets.token_hex(4)}"
+    with psycopg.connect(server, autocommit=True) as connection:
+        connection.execute(f"CREATE DATABASE {name}")
+        try:
+            yield urlsplit(server)._replace(path=f"/{name}").geturl()
+        finally:
+            connection.execute(f"DROP DATABASE {name} WITH (FORCE)")
+
+
+def new_session():
+    session = requests.Session()
+    session.trust_env = False
+    return session
 
 
 def setting(stack, name):

@@ -8,7 +8,6 @@ from uuid import uuid4
 
 import pyotp
 import pytest
-import requests
 from django.urls import get_resolver
 
 from console.control.roles import AUDITOR, Role
@@ -16,7 +15,8 @@ from console.site import site
 from kite.routes import HOT_ROUTES
 from tests.stack.access_rules import EXAMPLES, RULES
 from tests.stack.console import staff_session
-from tests.stack.support import eventually, setting, succeed
+from tests.stack.support import new_session, setting, shell
+from tests.support import eventually
 
 METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE")
 STATED = {
@@ -78,11 +78,9 @@ def test_every_route_has_a_rule_and_every_rule_a_route(routes):
 def world(stack, trader, other):
     """`trader` owns one of each thing that a path can name, and `other` comes for them."""
     script = LOGINS.format(other=other.credentials.user_id, owner=trader.credentials.user_id)
-    read_only, cookie, reference, note_id = json.loads(succeed(stack, "shell", "--no-imports", "-c", script))
+    read_only, cookie, reference, note_id = json.loads(shell(stack, script))
     names = ["anonymous", "another client", "its terminal", "a read-only key"]
-    visitors = {name: requests.Session() for name in names}
-    for session in visitors.values():
-        session.trust_env = False
+    visitors = {name: new_session() for name in names}
     visitors["another client"].headers["Authorization"] = other.credentials.authorization
     visitors["a read-only key"].headers["Authorization"] = read_only
     terminal = visitors["its terminal"]
@@ -196,8 +194,7 @@ def test_each_route_keeps_its_rule(stack, routes, world, trader):
 def test_one_clients_password_does_not_authorise_anothers_holdings(stack, trader):
     request_id = trader.data("POST", "/portfolio/holdings/authorise")["request_id"]
     page = f"{stack.demo.web}/connect/portfolio/authorise/holdings/{trader.credentials.api_key}/{request_id}"
-    other, before, session = stack.demo.clients[-1], trader.get("/portfolio/holdings"), requests.Session()
-    session.trust_env = False
+    other, before, session = stack.demo.clients[-1], trader.get("/portfolio/holdings"), new_session()
     assert "INFY" in session.get(page).text
     proofs = {"user_id": other.user_id, "password": other.password, "totp": pyotp.TOTP(other.totp_secret).now()}
     token = {"csrfmiddlewaretoken": session.cookies.get(f"{setting(stack, 'KITE_NAMESPACE')}_csrf")}

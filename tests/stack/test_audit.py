@@ -1,7 +1,8 @@
 import json
 
 from sandbox.demo.market import DemoMarket
-from tests.stack.support import database, eventually, setting, succeed
+from tests.stack.support import database, setting, succeed
+from tests.support import eventually
 
 
 def test_an_orders_story_has_every_fix_message_as_it_crossed_the_line(stack, trader):

@@ -1,7 +1,5 @@
 """A book is imported, trades, breaks and settles, worked by staff in Chromium. It closes the market."""
 
-import os
-
 import msgspec
 import pytest
 from playwright.sync_api import expect
@@ -9,10 +7,10 @@ from playwright.sync_api import expect
 from accounts.credentials import Credentials
 from sandbox.demo.background import started
 from sandbox.demo.market import DemoMarket
-from tests.browser import browser  # noqa: F401
 from tests.office.support import TYPED_TOTALS, write
-from tests.stack.conftest import database_of_its_own
-from tests.stack.support import Trader, database, eventually, succeed
+from tests.stack.console import signed_in
+from tests.stack.support import Trader, database, shell
+from tests.support import eventually
 
 LOG_IN = """
 import msgspec
@@ -27,21 +25,17 @@ A_FUTURE = """
 
 
 @pytest.fixture
-def own_stack(tmp_path):
-    with database_of_its_own() as url:
-        servers = {"DATABASE_URL": url, "REDIS_URL": os.environ["REDIS_URL"]}
-        with started(tmp_path, "--still", variables=servers) as stack:
-            yield stack
+def stack(tmp_path):
+    with started(tmp_path, "--still") as stack:
+        yield stack
 
 
 class Member:
     def __init__(self, chromium, stack, name):
-        self.page, self._root = chromium.new_context().new_page(), f"{stack.demo.web}/admin/"
-        self.page.goto(stack.demo.console)
-        self.page.click(f"button[value='{name}']")
+        self.page = signed_in(chromium, stack, name)
 
     def open(self, path):
-        self.page.goto(self._root + path)
+        self.page.goto(f"/admin/{path}")
 
     def follow(self, text):
         self.page.get_by_role("link", name=text).first.click()
@@ -81,7 +75,7 @@ def import_book(stack, folder, clerk, checker):
     checker.approve("Import the book")
     checker.follow("Import of a book")
     checker.sees("Imported 2 clients, 3 holdings and 2 positions")
-    keys = msgspec.json.decode(succeed(stack, "shell", "--no-imports", "-c", LOG_IN))
+    keys = msgspec.json.decode(shell(stack, LOG_IN))
     trader = Trader(stack, Credentials("IM1", "", "", *keys))
     held = {each["tradingsymbol"]: each["quantity"] for each in trader.get("/portfolio/positions")["net"]}
     assert held[future] == -lot
@@ -97,8 +91,8 @@ def close_the_day(market, clerk):
     clerk.open("end-of-day/")
 
 
-def test_an_imported_client_trades_and_its_break_is_resolved_by_two(own_stack, browser, tmp_path):  # noqa: F811
-    stack, market = own_stack, DemoMarket(own_stack.demo)
+def test_an_imported_client_trades_and_its_break_is_resolved_by_two(stack, browser, tmp_path):
+    market = DemoMarket(stack.demo)
     clerk, checker = (Member(browser, stack, name) for name in ("demo.finance", "demo.admin1"))
     trader = import_book(stack, tmp_path, clerk, checker)
 

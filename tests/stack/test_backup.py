@@ -5,8 +5,7 @@ from pathlib import Path
 import psycopg
 
 from sandbox.demo import servers
-from tests.stack.conftest import database_of_its_own
-from tests.stack.support import database, setting
+from tests.stack.support import database, database_of_its_own, setting
 
 DEPLOY = Path(__file__).parents[2] / "deploy"
 TABLES = ("orders_order", "orders_orderevent", "orders_trade", "ledger_balance", "accounts_client")

@@ -6,9 +6,9 @@ from uuid import uuid4
 import pyotp
 from playwright.sync_api import expect
 
-from tests.browser import browser  # noqa: F401
 from tests.stack.console import signed_in, staff_session
-from tests.stack.support import database, eventually
+from tests.stack.support import database
+from tests.support import eventually
 
 
 def press(page, name):
@@ -19,7 +19,7 @@ def notice(page):
     return page.locator("#blocks .notice").first
 
 
-def test_raising_a_limit_takes_two_people(browser, stack, trader):  # noqa: F811
+def test_raising_a_limit_takes_two_people(browser, stack, trader):
     client_id = trader.credentials.user_id
     asker = signed_in(browser, stack, "demo.admin1")
     asker.goto(f"/admin/clients/{client_id}/")
@@ -46,7 +46,7 @@ def test_raising_a_limit_takes_two_people(browser, stack, trader):  # noqa: F811
     asker.close(), approver.close()
 
 
-def test_a_bulk_square_off_closes_what_it_can_and_names_what_it_missed(browser, stack, new_trader):  # noqa: F811
+def test_a_bulk_square_off_closes_what_it_can_and_names_what_it_missed(browser, stack, new_trader):
     closed, banned, late, maker = (new_trader() for _ in range(4))
     ids = [each.credentials.user_id for each in (closed, banned, late)]
     maker.rest("SELL", 2, 1500, product="MIS")
@@ -89,7 +89,7 @@ def test_a_bulk_square_off_closes_what_it_can_and_names_what_it_missed(browser, 
     page.close()
 
 
-def test_the_board_is_live_and_says_when_it_is_not(browser, stack):  # noqa: F811
+def test_the_board_is_live_and_says_when_it_is_not(browser, stack):
     page = signed_in(browser, stack, "demo.support")
     expect(page.locator(".tile", has_text="No lost or doubled order")).to_be_visible()
     page.wait_for_function("PLOTS.every((plot) => plot.chart.data.datasets[0]?.data.length)")

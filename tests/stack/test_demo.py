@@ -10,9 +10,11 @@ import psutil
 import pytest
 
 from common import procfile
+from sandbox.demo import ports
 from sandbox.demo.background import KITE, environment_for, started
 from sandbox.demo.market import DemoMarket
-from tests.stack.support import Trader, eventually, succeed
+from tests.stack.support import Trader, succeed
+from tests.support import eventually
 
 ROOT = Path(__file__).parents[2]
 
@@ -81,8 +83,15 @@ def test_a_port_in_use_gets_one_sentence(tmp_path):
     assert sentence == f"Port {port} cannot be used (address already in use); choose another with --port."
 
 
+def test_a_port_that_one_process_has_picked_is_not_picked_by_another():
+    (ours,) = ports.pick(1)
+    script = f"from sandbox.demo import ports; ports.pick(1, avoid=set(range(65536)) - {{{ours}}})"
+    result = subprocess.run([sys.executable, "-c", script], cwd=ROOT, capture_output=True, text=True, check=False)
+    assert "There are no free ports" in result.stderr
+
+
 def test_a_folder_in_use_gets_one_sentence_and_its_demo_is_unharmed(stack):
-    assert "already running" in refusal(stack.folder, "demo", "--port", "29999")
+    assert "already running" in refusal(stack.folder, "demo", "--port", str(ports.pick(1, run=3)[0]))
     assert (stack.folder / "demo.json").exists()
 
 

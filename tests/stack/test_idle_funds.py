@@ -1,4 +1,4 @@
-from tests.stack.support import succeed
+from tests.stack.support import shell
 
 # Dies once the RMS has blocked the money and before that is recorded, and then runs twice more.
 RETURN = """
@@ -29,7 +29,7 @@ print(Message.objects.filter(stream="idle@clients.example").count())
 def test_idle_money_is_withdrawn_once_through_the_rms_and_an_open_order_keeps_its_own(stack, trader):
     trader.rest(quantity=10, price=1400)
     free = trader.available
-    printed = succeed(stack, "shell", "--no-imports", "-c", RETURN.format(client=trader.credentials.user_id))
+    printed = shell(stack, RETURN.format(client=trader.credentials.user_id))
     state, first, second, letters = printed.splitlines()
     assert (state, first, letters) == ("ASKED", second, "1")
     assert [(each["amount"], each["status"]) for each in trader.get("/funds/withdrawals")] == [(free, "BLOCKED")]

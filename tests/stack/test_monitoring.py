@@ -5,7 +5,8 @@ from pathlib import Path
 import requests
 from prometheus_client.parser import text_string_to_metric_families
 
-from tests.stack.support import database, eventually, setting
+from tests.stack.support import database, setting
+from tests.support import eventually
 
 PROMETHEUS = Path(__file__).parents[2] / "deploy" / "prometheus"
 

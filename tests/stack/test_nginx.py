@@ -17,7 +17,8 @@ from websockets.sync.client import connect
 from common import conda
 from kite.routes import HOT_ROUTES
 from sandbox.demo import ports
-from tests.stack.support import Trader, eventually, order_updates
+from tests.stack.support import Trader, order_updates
+from tests.support import eventually
 
 CONFIG = Path(__file__).parents[2] / "deploy" / "nginx.conf"
 

@@ -4,8 +4,7 @@ from pathlib import Path
 
 from sandbox.demo.background import started
 from tests.marketdata.support import HEADER
-from tests.stack.conftest import OFFICIAL
-from tests.stack.support import succeed
+from tests.stack.support import OFFICIAL, succeed
 
 ROOT = Path(__file__).parents[2]
 DUMP = f'{HEADER}\n25600001,100000,R&D-BE,"R AND D",0,,0,0.01,1,EQ,NSE,NSE\n'

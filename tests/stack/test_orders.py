@@ -12,7 +12,8 @@ import psycopg
 import pytest
 import redis
 
-from tests.stack.support import Trader, database, eventually, order_updates, setting, succeed
+from tests.stack.support import Trader, database, order_updates, setting, succeed
+from tests.support import eventually
 
 
 def at_once(trader, count, action):

@@ -7,8 +7,8 @@ import signal
 import pytest
 
 from sandbox.demo.market import DemoMarket
-from sandbox.exchange.client import Market
-from tests.stack.support import eventually
+from tests.stack.support import exchange_of
+from tests.support import eventually
 
 SHARE = "NSE:WIPRO"
 
@@ -41,7 +41,7 @@ def test_history_leads_up_to_todays_trades_and_a_killed_feed_handler_loses_none(
     market.move_price(SHARE, close + 1)
     assert candles(trader, SHARE, "minute", today, today)["candles"][-1][4] == close + 1
     os.kill(stack.pid("feed"), signal.SIGKILL)
-    exchange = Market(stack.demo.market.url, stack.demo.market.token)
+    exchange = exchange_of(stack)
     for move in 3, -2, 2:
         exchange.move_price(SHARE, close + move)
     eventually(lambda: candles(trader, SHARE, "minute", today, today)["candles"][-1][4] == close + 2)

@@ -3,11 +3,10 @@
 import itertools
 import os
 import signal
-import subprocess
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 import pytest
 import redis
@@ -15,8 +14,9 @@ import requests
 
 from orders.numbering import PARTITIONS, partition_of
 from sandbox.demo.background import started
-from sandbox.exchange.client import Market
-from tests.stack.support import Trader, eventually, open_accounts, setting, succeed
+from sandbox.exchange.client import ExchangeError
+from tests.stack.support import Trader, exchange_of, frozen, kill, open_accounts, running, setting, succeed
+from tests.support import eventually
 
 
 @pytest.fixture(scope="module")
@@ -64,12 +64,12 @@ def load(traders):
 
 
 def trades_flow(stack):
-    market = Market(stack.demo.market.url, stack.demo.market.token)
+    market = exchange_of(stack)
 
     def trades():
         try:
             return len(market.records().trades)
-        except Exception:
+        except ExchangeError:
             return 0
 
     before = eventually(trades)
@@ -80,7 +80,7 @@ def check_nothing_is_lost_or_doubled(stack, traders, returned):
     settled = ("OPEN", "COMPLETE", "CANCELLED", "REJECTED")
     eventually(lambda: all(order["status"] in settled for trader in traders for order in trader.get("/orders")))
     succeed(stack, "verify")
-    at_exchange = Market(stack.demo.market.url, stack.demo.market.token).records().orders
+    at_exchange = exchange_of(stack).records().orders
     assert {order.received for order in at_exchange} == {1}
     statuses = {order.cl_ord_id: order.status for order in at_exchange}
     books = {trader: trader.get("/orders") for trader in traders}
@@ -96,8 +96,7 @@ def test_kill_9_under_load_loses_no_order_and_sends_none_twice(stack, traders, v
     with load(traders) as returned:
         for _ in range(3 if victim == "rms" else 1):
             trades_flow(stack)
-            os.kill(pid := stack.pid(victim), signal.SIGKILL)
-            eventually(lambda: stack.pid(victim) != pid)
+            kill(stack, victim)
         trades_flow(stack)
     check_nothing_is_lost_or_doubled(stack, traders, returned)
 
@@ -105,9 +104,8 @@ def test_kill_9_under_load_loses_no_order_and_sends_none_twice(stack, traders, v
 def test_a_frozen_rms_loses_its_partitions_and_does_no_harm_when_it_wakes(stack, traders):
     with load(traders) as returned:
         trades_flow(stack)
-        os.kill(stack.pid("rms"), signal.SIGSTOP)
-        reply = Trader(stack, stack.demo.clients[0]).try_place()
-        os.kill(stack.pid("rms"), signal.SIGCONT)
+        with frozen(stack.pid("rms")):
+            reply = Trader(stack, stack.demo.clients[0]).try_place()
         trades_flow(stack)
     assert (reply.status_code, reply.json()["code"]) == (504, "OUTCOME_UNKNOWN")
     check_nothing_is_lost_or_doubled(stack, traders, returned)
@@ -128,12 +126,9 @@ def test_an_id_that_was_returned_is_readable_at_once_while_redis_is_wiped_again_
 def test_a_redis_that_wakes_from_a_stall_serves_no_stale_view(stack):
     trader = Trader(stack, stack.demo.clients[3])
     assert trader.get("/orders") == []
-    os.kill(stack.pid("redis"), signal.SIGSTOP)
-    try:
-        time.sleep(1.5)
+    with frozen(stack.pid("redis")):
+        time.sleep(1.5)  # longer than the lease on a view
         order_id = trader.place()
-    finally:
-        os.kill(stack.pid("redis"), signal.SIGCONT)
     for _ in range(30):
         assert [order["order_id"] for order in trader.get("/orders")] == [order_id]
 
@@ -144,13 +139,10 @@ def test_an_rms_for_only_some_of_the_owners_partitions_refuses_to_start(stack):
 
 def test_a_stalled_exchange_leaves_the_order_visible_and_held_once(stack):
     trader = Trader(stack, stack.demo.clients[2])
-    os.kill(stack.pid("exchange"), signal.SIGSTOP)
-    try:
+    with frozen(stack.pid("exchange")):
         order_id = trader.place(idempotency_key="stalled")
         trader.wait(order_id, "OPEN PENDING", status_code="AWAITING_EXCHANGE")
         assert (trader.place(idempotency_key="stalled"), trader.available) == (order_id, 985_982.34)
-    finally:
-        os.kill(stack.pid("exchange"), signal.SIGCONT)
     eventually(lambda: trader.order(order_id)["status"] in ("OPEN", "REJECTED"))
     succeed(stack, "verify")
 
@@ -159,27 +151,19 @@ def test_losing_some_partitions_delays_only_their_clients(stack, traders):
     lost, kept = (next(t for t in traders if partition_of(t.credentials.user_id) % 2 == odd) for odd in (0, 1))
 
     def start_half(odd):
-        command = [*stack.program, "rms", "--partitions", *map(str, range(odd, PARTITIONS, 2))]
-        halves.append(subprocess.Popen(command, env=stack.environment))
+        return halves.enter_context(running(stack, "rms", "--partitions", *map(str, range(odd, PARTITIONS, 2))))
 
-    halves = []
-    stack.process.send_signal(signal.SIGSTOP)  # or it would restart the RMS that owns them all
-    try:
-        os.kill(stack.pid("rms"), signal.SIGKILL)
-        start_half(0)
+    # Or the demo would restart the RMS that owns them all.
+    with frozen(stack.process.pid), ExitStack() as halves:
+        os.kill(killed := stack.pid("rms"), signal.SIGKILL)
+        even_half = start_half(0)
         start_half(1)
         eventually(lambda: all(t.call("GET", "/market/status").json()["data"] for t in (lost, kept)))
         eventually(lambda: all(t.get("/market/status")["venues"] for t in (lost, kept)))
         resting = lost.rest("SELL", 1, 1400, "INFY", "MIS", exchange="BSE")
-        halves[0].kill()
+        even_half.kill()
         kept.wait(kept.place("BUY", 1, 1400, "INFY", "MIS", exchange="BSE"), "COMPLETE")
         assert lost.order(resting)["status"] == "OPEN"
         start_half(0)
         lost.wait(resting, "COMPLETE")
-    finally:
-        for half in halves:
-            half.terminate()
-            half.wait()
-        killed = stack.pid("rms")
-        stack.process.send_signal(signal.SIGCONT)
-        eventually(lambda: stack.pid("rms") != killed)
+    eventually(lambda: stack.pid("rms") != killed)

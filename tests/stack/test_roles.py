@@ -9,13 +9,13 @@ from pathlib import Path
 
 import psycopg
 import pytest
-import requests
 
 from common import procfile
 from sandbox.demo.background import started
 from sandbox.demo.children import Child, stop
-from tests.stack.conftest import database_of_its_own
-from tests.stack.support import Trader, eventually, succeed
+from sandbox.demo.launcher import is_ready
+from tests.stack.support import Trader, database_of_its_own, succeed
+from tests.support import eventually
 
 ROOT = Path(__file__).parents[2]
 ROLES = {"rms": "kite_trading", "gateway": "kite_trading", "worker": "kite_worker"}
@@ -54,14 +54,6 @@ def under_roles(stack, url):
         stack.process.wait()
 
 
-def can_trade(trader):
-    try:
-        status = trader.call("GET", "/market/status").json()["data"]
-    except requests.ConnectionError:
-        return False
-    return status and status["venues"].get("NSE") == {"phase": "OPEN", "reachable": True}
-
-
 def test_the_roles_are_enough_for_a_day_and_too_little_to_rewrite_it(tmp_path):
     with database_of_its_own() as url:
         apply_roles(url)
@@ -70,7 +62,7 @@ def test_the_roles_are_enough_for_a_day_and_too_little_to_rewrite_it(tmp_path):
             apply_roles(url)
             with under_roles(stack, url) as children:
                 buyer, seller = (Trader(stack, each) for each in stack.demo.clients[:2])
-                eventually(lambda: can_trade(buyer), 90)
+                eventually(lambda: is_ready(stack.demo), 90)
                 seller.rest("SELL", price=1500)
                 buyer.wait(buyer.place(price=1500), "COMPLETE")
                 buyer.rest(price=1400)

@@ -3,11 +3,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pyotp
 import pytest
-import requests
 from websockets.exceptions import ConnectionClosed
 from websockets.sync.client import connect
 
-from tests.stack.support import order_updates, succeed
+from tests.stack.support import new_session, order_updates, succeed
 
 
 def save(trader, *items):
@@ -20,8 +19,7 @@ def place(trader, basket, key):
 
 def test_a_terminal_trades_by_its_cookie_until_it_logs_out_everywhere(stack):
     account = json.loads(succeed(stack, "create_client", "WEB1", "--funds", "10000"))
-    browser, web = requests.Session(), stack.demo.web
-    browser.trust_env = False
+    browser, web = new_session(), stack.demo.web
     me = browser.post(f"{web}/auth/login", account | {"totp": pyotp.TOTP(account["totp_secret"]).now()}).json()["data"]
     browser.headers["X-CSRF-Token"] = me["csrf_token"]
     cookies = {"Cookie": "; ".join(map("=".join, browser.cookies.items()))}

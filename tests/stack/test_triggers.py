@@ -4,17 +4,15 @@ import json
 import os
 import random
 import signal
-import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
 
 import pytest
 import redis
 
 from sandbox.demo.market import DemoMarket
-from sandbox.exchange.client import Market
-from tests.stack.support import database, eventually, setting, succeed
+from tests.stack.support import database, exchange_of, frozen, kill, running, setting, succeed
+from tests.support import eventually
 from tests.triggers.support import alert_form, gtt_form
 
 INFY = "NSE:INFY"
@@ -45,21 +43,6 @@ def outcome(trader, path):
     return eventually(known)
 
 
-@contextmanager
-def frozen(stack, name):
-    os.kill(pid := stack.pid(name), signal.SIGSTOP)
-    try:
-        yield
-    finally:
-        with suppress(ProcessLookupError):
-            os.kill(pid, signal.SIGCONT)
-
-
-def kill(stack):
-    os.kill(pid := stack.pid("triggers"), signal.SIGKILL)
-    eventually(lambda: stack.pid("triggers") != pid)
-
-
 def test_a_spike_between_frames_places_the_orders_and_tells_the_socket(stack, market, trader):
     trader.data("PUT", "/notifications/preferences", data={"category": "fills", "socket": "true"})
     both, too_big = gtt(trader, 1490, 1510), gtt(trader, 1510, quantity=500)
@@ -67,8 +50,8 @@ def test_a_spike_between_frames_places_the_orders_and_tells_the_socket(stack, ma
     form = alert_form(">", nifty, {"quantity": 7}, lhs_exchange="INDICES", lhs_tradingsymbol="NIFTY 50")
     basket = trader.data("POST", "/alerts", data=form)["uuid"]
     with trader.socket() as socket:
-        with frozen(stack, "feed"):
-            move(Market(stack.demo.market.url, stack.demo.market.token), 1520, 1480, 1500)
+        with frozen(stack.pid("feed")):
+            move(exchange_of(stack), 1520, 1480, 1500)
         order_id = outcome(trader, both)["order_id"]
         assert trader.wait(order_id, "OPEN")["quantity"] == 2
         refused = outcome(trader, too_big)
@@ -89,16 +72,13 @@ def test_a_spike_between_frames_places_the_orders_and_tells_the_socket(stack, ma
 def test_a_standby_fires_what_was_crossed_while_the_owner_was_frozen_and_redis_lost_it(stack, market, trader):
     move(market, 1470, 1500)
     crossed, spared = gtt(trader, 1490), gtt(trader, 1475)
-    with frozen(stack, "triggers"):
+    with frozen(stack.pid("triggers")):
         move(market, 1485, 1500)
         made_after = gtt(trader, 1490)
         with redis.Redis.from_url(setting(stack, "REDIS_URL")) as store:
             store.delete(f"{setting(stack, 'KITE_NAMESPACE')}:quotes")
-        with subprocess.Popen([*stack.program, "triggers"], env=stack.environment) as standby:
-            try:
-                order_id = outcome(trader, crossed)["order_id"]
-            finally:
-                standby.terminate()
+        with running(stack, "triggers"):
+            order_id = outcome(trader, crossed)["order_id"]
     eventually(lambda: trader.call("GET", f"/quote/ltp?i={INFY}").json()["data"])
     marker = gtt(trader, 1510, quantity=3)
     market.move_price(INFY, 1510)
@@ -113,8 +93,8 @@ def test_a_standby_fires_what_was_crossed_while_the_owner_was_frozen_and_redis_l
 def test_a_spike_while_the_feed_handler_was_dead_is_recovered(stack, market, trader):
     move(market, 1470, 1500)
     path = gtt(trader, 1490)
-    with frozen(stack, "feed"):
-        move(Market(stack.demo.market.url, stack.demo.market.token), 1485, 1500)
+    with frozen(stack.pid("feed")):
+        move(exchange_of(stack), 1485, 1500)
         os.kill(stack.pid("feed"), signal.SIGKILL)
     assert outcome(trader, path)["status"] == "success"
 
@@ -128,7 +108,7 @@ def test_kill_9_with_orders_in_doubt_doubles_none_and_keeps_their_order(stack, m
         market.move_price(INFY, 1460)
         eventually(lambda: len(trader.get("/orders")) == len(values))
         assert trader.get(paths[0])["orders"][0]["result"]["order_result"]["status"] == "pending"
-        kill(stack)
+        kill(stack, "triggers")
     order_ids = {outcome(trader, path)["order_id"] for path in paths}
     orders = sorted(trader.get("/orders"), key=lambda order: order["order_id"])
     assert {order["order_id"] for order in orders} == order_ids

@@ -5,7 +5,7 @@ import re
 import pyotp
 from playwright.sync_api import expect
 
-from tests.stack.support import eventually
+from tests.support import eventually
 
 MARKUP = "<img src=x>"
 

@@ -2,7 +2,7 @@ import re
 
 from playwright.sync_api import expect
 
-from tests.stack.support import eventually
+from tests.support import eventually
 
 
 def test_a_frozen_feed_is_announced_with_its_time(screen, market):

@@ -2,7 +2,7 @@ import re
 
 from playwright.sync_api import expect
 
-from tests.stack.support import eventually
+from tests.support import eventually
 
 PLACING = "**/orders/regular"
 

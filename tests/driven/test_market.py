@@ -2,38 +2,23 @@
 
 import itertools
 import json
+import os
 import re
+import signal
 import subprocess
 import sys
+from contextlib import contextmanager
 from pathlib import Path
 
-import pytest
 import redis
 import requests
 
-from sandbox.demo.background import environment_for, started
-from sandbox.demo.market import DemoMarket
-from tests.stack.support import Trader, database, eventually, order_updates, setting, succeed
+from sandbox.demo.background import environment_for
+from sandbox.demo.launcher import is_ready
+from tests.stack.support import database, frozen, order_updates, running, setting, shell, succeed
+from tests.support import eventually
 
 ROOT = Path(__file__).parents[2]
-
-
-@pytest.fixture(scope="module")
-def stack(tmp_path_factory):
-    with started(tmp_path_factory.mktemp("demo"), "--still", variables={"KITE_FIX_RESET_AFTER_S": "4"}) as stack:
-        yield stack
-
-
-@pytest.fixture
-def market(stack):
-    market = DemoMarket(stack.demo)
-    market.reset()
-    return market
-
-
-@pytest.fixture
-def trader(stack, market):
-    return Trader(stack, stack.demo.clients[0])
 
 
 def events_of(stack, order_id):
@@ -147,15 +132,28 @@ def test_an_after_market_order_is_pushed_waits_overnight_and_joins_the_pre_open(
     succeed(stack, "verify")
 
 
+@contextmanager
+def gateway_with(stack, **variables):
+    with frozen(stack.process.pid):  # or it would restart its own
+        os.kill(stack.pid("gateway"), signal.SIGKILL)
+        eventually(lambda: not is_ready(stack.demo))
+        with running(stack, "gateway", **variables):
+            eventually(lambda: is_ready(stack.demo))
+            yield
+        eventually(lambda: not is_ready(stack.demo))
+    eventually(lambda: is_ready(stack.demo))
+
+
 def test_sequence_numbers_start_again_after_the_close(stack, market, trader):
-    trader.rest()
-    market.close()
-    with database(stack) as connection:
-        lowest = "SELECT bool_and(is_level AND reserved_sender_seq < 100010 AND NOT must_reset) FROM orders_line"
+    lowest = "SELECT bool_and(is_level AND reserved_sender_seq < 100010 AND NOT must_reset) FROM orders_line"
+    with gateway_with(stack, KITE_FIX_RESET_AFTER_S="1"), database(stack) as connection:
+        trader.rest()
+        assert connection.execute(lowest).fetchone() == (False,)
+        market.close()
         eventually(lambda: connection.execute(lowest).fetchone()[0])
-    market.next_day()
-    market.fill(order_id := trader.rest())
-    assert trader.order(order_id)["status"] == "COMPLETE"
+        market.next_day()
+        market.fill(order_id := trader.rest())
+        assert trader.order(order_id)["status"] == "COMPLETE"
 
 
 def test_an_order_on_a_line_that_stays_down_is_resolved_through_another(market, trader):
@@ -232,18 +230,18 @@ def test_verify_catches_each_kind_of_damage(stack, market, trader):
     market.fill(trader.rest(), 4)
     trader.rest()
     namespace, client_id = setting(stack, "KITE_NAMESPACE"), trader.credentials.user_id
-    once = ["shell", "--no-imports", "-c", "from reconciliation import verification as v; print(*v.differences_now())"]
+    once = "from reconciliation import verification as v; print(*v.differences_now())"
     with database(stack) as connection, redis.Redis.from_url(setting(stack, "REDIS_URL")) as server:
         connection.execute("SET session_replication_role = replica")  # past the triggers, as only a superuser can
         for expected, damage in DAMAGE.items():
             table = re.search(r"orders_\w+", damage)[0]
             connection.execute(f"CREATE TEMPORARY TABLE whole AS TABLE {table}; {damage}")
-            assert expected in succeed(stack, *once)
+            assert expected in shell(stack, once)
             connection.execute(f"DELETE FROM {table}; INSERT INTO {table} TABLE whole; DROP TABLE whole")
 
         cash = "UPDATE ledger_leg SET amount = amount + %s WHERE client_id = %s AND instrument_id IS NULL"
         connection.execute(cash, [1, client_id])
-        found = succeed(stack, *once)
+        found = shell(stack, once)
         connection.execute(cash, [-1, client_id])
         assert "out of balance by 1 in paise" in found
         assert "not the sum of its postings" in found

@@ -14,8 +14,8 @@ from pathlib import Path
 import pytest
 
 from sandbox.demo.background import started
-from sandbox.demo.market import DemoMarket
-from tests.stack.support import Trader, database, eventually, succeed
+from tests.stack.support import Trader, database, shell, succeed
+from tests.support import eventually
 
 THURSDAY, EXPIRY, WEDNESDAY, EX_DATE = (f"2027-01-{day}" for day in (21, 25, 27, 28))
 NIFTY, INFY_FUTURE, SBIN_FUTURE = "NIFTY27JANFUT", "INFY27FEBFUT", "SBIN27JANFUT"
@@ -29,6 +29,11 @@ terms = {"quantity": trade.quantity, "price": trade.price}
 fill = Fill(trade.trade_date, trade.trade_number, **terms)
 report = Report(News.FILL, "", trade.client_id, trade.order_id, 0, Standing.FILLED, **terms, filled=10, fill=fill)
 client.blocking(client.ask(report))
+"""
+# Out of the RMS's hearing, since only a trigger on the legs would tell it.
+LOSE_A_PAISA = """
+    SET session_replication_role = replica;
+    UPDATE ledger_balance SET amount = amount - 1 WHERE client_id = 'DM0001' AND instrument_id IS NULL
 """
 
 # Percentages: the exchange's charge, STT on a purchase and on a sale, and stamp duty.
@@ -111,13 +116,6 @@ def agree(*clients):
 def stack(tmp_path_factory):
     with started(tmp_path_factory.mktemp("demo"), "--still", "--first-day", THURSDAY) as stack:
         yield stack
-
-
-@pytest.fixture
-def market(stack):
-    market = DemoMarket(stack.demo)
-    market.reset()
-    return market
 
 
 @pytest.mark.timeout(600)
@@ -269,5 +267,39 @@ def test_a_fill_that_is_told_again_after_its_note_is_not_booked_again(stack, mar
     close(stack, market)
     available = client.available
     os.kill(stack.pid("rms"), signal.SIGKILL)
-    succeed(stack, "shell", "--no-imports", "-c", TELL_AGAIN)
+    shell(stack, TELL_AGAIN)
     assert (client.available, len(client.get("/trades"))) == (available, 1)
+
+
+def test_a_fill_that_only_the_trade_file_has_is_one_break_and_is_booked(stack, market, trader):
+    def open_breaks():
+        with database(stack) as connection:
+            return connection.execute("SELECT id, kind FROM reconciliation_break WHERE closed_at IS NULL").fetchall()
+
+    trader.data("POST", "/demo/bank/pay-in", data={"amount": 5000})
+    order_id = trader.rest("BUY", 10, 1500)
+    market.fault("fill_only_in_trade_file", times=1)
+    market.fill(order_id, 4)
+    market.close()
+    succeed(stack, "reconcile")
+    assert [kind for _, kind in open_breaks()] == ["FILL_AWAITED"]
+    assert "Open breaks: 1." in stack.command("eod").stderr
+    ((number, kind),) = open_breaks()
+    assert kind == "MISSING_TRADE"
+
+    succeed(stack, "breaks", "book", str(number), "--by", "Staff 1", "--reason", "The exchange confirms it.")
+    trader.wait(order_id, "CANCELLED", filled_quantity=4)
+    assert "(MISSING_TRADE): book by Staff 1" in succeed(stack, "audit", order_id)
+    market.next_day()
+    eventually(lambda: trader.get("/portfolio/holdings")[0]["t1_quantity"] == 4)
+    market.close()
+    succeed(stack, "eod")
+    assert "Volume 3" in succeed(stack, "audit", "--verify")
+
+    trader.place()  # so that the RMS has the account in memory
+    with database(stack) as connection:
+        connection.execute(LOSE_A_PAISA)
+    assert "1 differ" in succeed(stack, "check_rms")
+
+    market.reset()
+    assert (open_breaks(), [*stack.folder.glob("inbox/*"), *stack.folder.glob("archive/*")]) == ([], [])

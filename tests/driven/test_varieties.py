@@ -1,46 +1,26 @@
-"""Every variety of order through the whole stack. It has a demo of its own, whose prices, RMS and day it disturbs."""
+"""Every variety of order through the whole stack. Each test has a new client, so one reset serves them all."""
 
 import json
 import os
 import signal
 
-import msgspec
 import pyotp
 import pytest
-import requests
 
-from accounts.credentials import Credentials
-from sandbox.demo.background import started
-from sandbox.exchange.client import Market
-from tests.stack.support import Trader, database, eventually, succeed
+from tests.stack.support import database, exchange_of, new_session, open_accounts, reset_market
+from tests.support import eventually
 
-OPEN_ACCOUNTS = """
-import msgspec
-from accounts.services import Details
-from console.onboarding import open_account
-from ledger.balances import OpeningHolding
-special = {
-    "CAPPED": {"limits": {"orders_per_day": 2}},
-    "TAGGED": {"limits": {"tag_as_key": True, "algo_id": "ALGO7"}},
-    "NODDPI": {"details": Details(has_ddpi=False), "with_password": True},
-}
-common = {"name": "Test Client", "cash_paise": 700_000_000, "with_password": False}
-common["holdings"] = [OpeningHolding("NSE", "INFY", 100, 14_000_000)]
-ids = [*special, *(f"VA{number}" for number in range(12))]
-print(msgspec.json.encode([open_account(client_id=id_, **common | special.get(id_, {})) for id_ in ids]).decode())
-"""
-
-
-@pytest.fixture(scope="module")
-def stack(tmp_path_factory):
-    with started(tmp_path_factory.mktemp("demo"), "--still") as stack:
-        yield stack
+SPECIAL = [
+    {"client_id": "CAPPED", "limits": {"orders_per_day": 2}},
+    {"client_id": "TAGGED", "limits": {"tag_as_key": True, "algo_id": "ALGO7"}},
+    {"client_id": "NODDPI", "details": {"has_ddpi": False}, "with_password": True},
+]
 
 
 @pytest.fixture(scope="module")
 def traders(stack):
-    opened = msgspec.json.decode(succeed(stack, "shell", "--no-imports", "-c", OPEN_ACCOUNTS), type=list[Credentials])
-    return {each.user_id: Trader(stack, each) for each in opened}
+    reset_market(stack)
+    return {each.credentials.user_id: each for each in open_accounts(stack, "VA", 12, *SPECIAL, cash=7_000_000)}
 
 
 @pytest.fixture
@@ -51,7 +31,7 @@ def trader(traders):
 
 @pytest.fixture
 def market(stack):
-    return Market(stack.demo.market.url, stack.demo.market.token)
+    return exchange_of(stack)
 
 
 def place(trader, variety, *args, **kwargs):
@@ -160,8 +140,7 @@ def test_a_sale_without_a_ddpi_needs_the_clients_own_authorisation(stack, trader
     request_id = trader.data("POST", route, data={"isin": isin, "quantity": "50.000000"})["request_id"]
 
     url = f"{stack.demo.web}/connect/portfolio/authorise/holdings/{account.api_key}/{request_id}"
-    with requests.Session() as browser:
-        browser.trust_env = False
+    with new_session() as browser:
         assert "50 INFY" in browser.get(url).text
         form = {"user_id": account.user_id, "totp": pyotp.TOTP(account.totp_secret).now()}
         form["csrfmiddlewaretoken"] = next(each.value for each in browser.cookies if "csrf" in each.name)

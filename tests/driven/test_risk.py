@@ -2,35 +2,12 @@
 
 import csv
 import json
-import os
-import signal
 from datetime import date
 
-import pytest
-
-from sandbox.demo.background import started
-from sandbox.demo.market import DemoMarket
-from tests.stack.support import Trader, database, eventually, succeed
+from tests.stack.support import Trader, database, kill, succeed
+from tests.support import eventually
 
 INFY = {"exchange": "NSE", "tradingsymbol": "INFY"}
-
-
-@pytest.fixture(scope="module")
-def stack(tmp_path_factory):
-    with started(tmp_path_factory.mktemp("demo"), "--still") as stack:
-        yield stack
-
-
-@pytest.fixture
-def market(stack):
-    market = DemoMarket(stack.demo)
-    market.reset()
-    return market
-
-
-@pytest.fixture
-def trader(stack, market):
-    return Trader(stack, stack.demo.clients[0])
 
 
 def used(trader, *names):
@@ -42,11 +19,6 @@ def verdict(trader, *terms, **others):
     order_id = trader.place(*terms, **others)
     order = eventually(lambda: (order := trader.order(order_id))["status"] != "OPEN PENDING" and order)
     return order["status_code"] or order["status"]
-
-
-def kill_rms(stack):
-    os.kill(pid := stack.pid("rms"), signal.SIGKILL)
-    eventually(lambda: stack.pid("rms") != pid)
 
 
 def test_the_calculators_give_what_the_rms_then_blocks(stack, market, trader):
@@ -108,7 +80,7 @@ def test_money_comes_in_goes_out_and_bounces_back(stack, market, trader, tmp_pat
     assert trader.call("POST", "/funds/withdraw", data={"amount": 999_097.81}).json()["code"] == "INSUFFICIENT_FUNDS"
     form = {"amount": 999_000, "idempotency_key": "out"}
     asked = trader.data("POST", "/funds/withdraw", data=form)
-    kill_rms(stack)
+    kill(stack, "rms")
     assert trader.data("POST", "/funds/withdraw", data=form) == asked
     assert (trader.available, verdict(trader, quantity=1)) == (97.80, "INSUFFICIENT_FUNDS")
 
@@ -149,11 +121,11 @@ def test_a_conversion_to_mtf_a_pledge_and_a_nights_interest(stack, market, trade
 def test_a_new_owner_squares_off_a_silent_clients_loss_once(stack, market, trader):
     market.fill(trader.rest("BUY", 3000, 1500, product="MIS"))
     succeed(stack, "limit", "square_off_percent", "30", "--client", "DM0001")
-    kill_rms(stack)
+    kill(stack, "rms")
     market.move_price("NSE:INFY", 1380)
     order_id = eventually(lambda: [order for order in trader.get("/orders") if order["tag"]])[0]["order_id"]
     trader.wait(order_id, "OPEN", quantity=3000, transaction_type="SELL")
-    kill_rms(stack)
+    kill(stack, "rms")
     market.fill(order_id)
     assert (len(trader.get("/orders")), trader.get("/portfolio/positions")["net"][0]["quantity"]) == (2, 0)
     assert [notice["code"] for notice in trader.get("/user/risk")["notices"]].count("LOSS_SQUARE_OFF") == 1
