@@ -1,8 +1,10 @@
-"""No process serves with a missing or weak secret."""
+"""No process serves with a missing or weak secret, and no deployment with the addresses of a demo."""
 
 import base64
 import sys
 from collections.abc import Iterator
+from ipaddress import ip_network
+from urllib.parse import urlsplit
 
 from django.conf import settings
 
@@ -32,6 +34,29 @@ def _problems() -> Iterator[str]:
         yield f"KITE_ENCRYPTION_KEYS must be one or more random Fernet keys. Make one with: {_MAKE_FERNET}"
     if settings.PAYMENT_SECRET and _is_weak(settings.PAYMENT_SECRET, SHORTEST_PAYMENT_SECRET):
         yield f"KITE_PAYMENT_SECRET must be {SHORTEST_PAYMENT_SECRET} or more random characters, or not be set."
+    if not settings.SANDBOX and not _is_https_origin(settings.WEB_URL):
+        yield "KITE_WEB_URL must be where clients open the terminal, such as https://broker.example."
+    yield from _proxy_problems()
+
+
+def _is_https_origin(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+    except ValueError:
+        return False
+    return bool(parts.hostname) and url.removesuffix("/") == f"https://{parts.netloc}"
+
+
+def _proxy_problems() -> Iterator[str]:
+    """A deployment's HTTPS ends at a proxy. Unless that is trusted, every caller seems to have the proxy's address."""
+    if not settings.SANDBOX and not settings.TRUSTED_PROXIES:
+        yield "KITE_TRUSTED_PROXIES must give the address of the proxy in front, such as 127.0.0.1."
+    for text in settings.TRUSTED_PROXIES:
+        try:
+            if ip_network(text.strip()).prefixlen == 0:
+                yield f"KITE_TRUSTED_PROXIES holds {text}, which would let any caller choose its own address."
+        except ValueError:
+            yield f"KITE_TRUSTED_PROXIES holds {text!r}, which is not an address or a network such as 10.0.0.0/24."
 
 
 def _is_weak(secret: str, shortest: int) -> bool:
