@@ -103,7 +103,7 @@ export const api = {
 /** Saves a file. A plain link would leave the terminal for a page of JSON if the API refused. */
 export async function download(path: string, fields: Fields = {}) {
   const response = await fetch(withQuery(path, fields));
-  if (!response.ok) throw new Error((await response.json()).message);
+  if (!response.ok) throw new Error((await response.json().catch(() => ({}))).message ?? "The broker did not answer.");
   const link = document.createElement("a");
   link.href = URL.createObjectURL(await response.blob());
   link.download = /filename="(.+?)"/.exec(response.headers.get("Content-Disposition") ?? "")?.[1] ?? "";

@@ -4,7 +4,7 @@ import { api } from "../api/client";
 import { useLoad } from "../api/resource";
 import type { Basket, Margin, OrderTerms } from "../api/types";
 import { count, decimal, rupees } from "../lib/format";
-import { isMultiple, sum } from "../lib/numbers";
+import { digitsFor, sum } from "../lib/numbers";
 import { summary } from "../orders/rules";
 import { ORDER_TABS } from "../orders/tabs";
 import { TYPES } from "../ticket/draft";
@@ -24,8 +24,7 @@ import { baskets, changeItems } from "./store";
 
 type Item = OrderTerms & { index: number };
 
-const priceOf = ({ price, order_type }: Item) =>
-  price ? decimal(price, isMultiple(price, 0.01) ? 2 : 4) : TYPES[order_type];
+const priceOf = ({ price, order_type }: Item) => (price ? decimal(price, digitsFor(price)) : TYPES[order_type]);
 
 const columns = (basketId: number): Column<Item>[] => [
   {
@@ -83,8 +82,7 @@ function BasketCard({ basket }: { basket: Basket }) {
   const { id, name, items } = basket;
   const add = () =>
     pickInstrument("Add an order", (instrument) => openTicket(instrument, {}, { kind: "basket", basketId: id }));
-  const rename = (name: string) =>
-    api.put(`/baskets/${id}`, { name, items: JSON.stringify(items) }).then(baskets.reload);
+  const rename = (name: string) => api.put(`/baskets/${id}`, { name }).then(baskets.reload);
   const remove = () => api.delete(`/baskets/${id}`).then(baskets.reload);
   const menu = () => [
     { label: "Rename", act: () => askName("Rename basket", rename, name) },

@@ -1,4 +1,4 @@
-import { api } from "../api/client";
+import { type ApiError, api } from "../api/client";
 import type { Basket } from "../api/types";
 import { plural } from "../lib/format";
 import { stored } from "../lib/stored";
@@ -9,7 +9,7 @@ import { Notice } from "../ui/States";
 
 interface Outcome {
   order_id?: string;
-  error?: { code: string; message: string };
+  error?: { error_type: string; message: string };
 }
 
 /** The key of each basket that was sent and not fully answered. It outlives a reload, as the order window's does. */
@@ -23,15 +23,20 @@ export function place(basket: Basket) {
   confirm({
     title: `Place ${plural(basket.items.length, "order")}?`,
     detail: earlier
-      ? "We do not know what became of this basket when you last sent it. Sending it again is safe: each order counts once."
+      ? "Some of this basket may not have gone through when you last sent it. Sending it again is safe: each order counts once."
       : "Bought options go first. If one of them is refused, the other orders are not sent.",
     action: earlier ? "Send again" : "Place",
     look: "primary",
     async act(fresh) {
-      const key = earlier ?? fresh;
+      const sent = unanswered.peek()[basket.id];
+      const key = sent ?? fresh;
       note(key);
-      const outcomes = await api.post<Outcome[]>(`/baskets/${basket.id}/orders`, {}, key);
-      if (!outcomes.some(({ error }) => error?.code === "OUTCOME_UNKNOWN")) note(undefined);
+      const outcomes = await api.post<Outcome[]>(`/baskets/${basket.id}/orders`, {}, key).catch((error: ApiError) => {
+        if (error.provesRefusal(sent !== undefined)) note(undefined);
+        throw error;
+      });
+      // An order that was turned away for now may have been placed by an earlier copy of the request.
+      if (!outcomes.some(({ error }) => error?.error_type === "NetworkException")) note(undefined);
       showDialog(<Outcomes basket={basket} outcomes={outcomes} />);
     },
   });
@@ -48,7 +53,7 @@ function Outcomes({ basket, outcomes }: { basket: Basket; outcomes: Outcome[] })
             ? standing(order)
             : ({ tone: "waiting", sentence: "Placing your order." } as const);
           return (
-            <Notice key={index} tone={error ? "bad" : tone === "active" ? "plain" : tone}>
+            <Notice key={index} tone={error ? "bad" : tone}>
               <b>{item && summary(item)}.</b> {error?.message ?? sentence}
             </Notice>
           );

@@ -6,8 +6,8 @@ export const baskets = resource<Basket[]>("/baskets");
 
 /** Starts from the saved basket, which another tab may have changed. */
 export async function changeItems(id: number, change: (items: OrderTerms[]) => OrderTerms[]) {
-  const { name, items } = await api.get<Basket>(`/baskets/${id}`);
-  await api.put(`/baskets/${id}`, { name, items: JSON.stringify(change(items)) });
+  const { items } = await api.get<Basket>(`/baskets/${id}`);
+  await api.put(`/baskets/${id}`, { items: JSON.stringify(change(items)) });
   await baskets.reload();
 }
 

@@ -5,6 +5,9 @@ import { Resource } from "../api/resource";
 import { addDays, IST_OFFSET_S, wallText } from "../lib/time";
 import { afterTrade, type Candle, type CandleRow, candleOf, INTERVALS, type Interval, joined } from "./candles";
 
+const RETRY_MS = 3000;
+const pause = () => new Promise<undefined>((resume) => setTimeout(resume, RETRY_MS));
+
 /** One instrument's candles: the broker's, with each tick laid over the last until the broker's catch up. */
 export class History {
   readonly candles = signal<Candle[]>([]);
@@ -28,8 +31,8 @@ export class History {
     if (this.isLoadingEarlier || !this.candles.peek().length) return;
     this.isLoadingEarlier = true;
     const from = addDays(this.earliestDay, -INTERVALS[this.interval].days);
-    const count = await this.load(`${from} 00:00:00`, addDays(this.earliestDay, -1)).catch(() => 0);
-    this.earliestDay = from;
+    const count = await this.load(`${from} 00:00:00`, addDays(this.earliestDay, -1)).catch(pause);
+    if (count !== undefined) this.earliestDay = from;
     this.isLoadingEarlier = count === 0;
   }
 

@@ -1,7 +1,7 @@
 /** Each check returns what is wrong with a field, or nothing. */
 
 import { count, decimal } from "./format";
-import { isMultiple, readNumber, toNearest } from "./numbers";
+import { digitsFor, isMultiple, readNumber, toNearest } from "./numbers";
 
 export type Problem = string | undefined;
 
@@ -28,7 +28,7 @@ export function price(text: string, tick: number): Problem {
   if (!(value > 0)) return "Enter a price above 0.";
   if (value > MAX_PRICE) return `The most is ${count(MAX_PRICE)}.`;
   if (isMultiple(value, tick)) return undefined;
-  const digits = isMultiple(tick, 0.01) ? 2 : 4;
+  const digits = digitsFor(tick);
   return `Prices move in steps of ${decimal(tick, digits)}. The nearest is ${decimal(toNearest(value, tick) || tick, digits)}.`;
 }
 

@@ -21,3 +21,6 @@ export const toNearest = (value: number, step: number) =>
 
 export const sum = <T>(items: readonly T[], amount: (item: T) => number) =>
   toRupees(items.reduce((total, item) => total + toPoints(amount(item)), 0));
+
+/** Currency prices go beyond paise. */
+export const digitsFor = (price: number) => (isMultiple(price, 0.01) ? 2 : 4);

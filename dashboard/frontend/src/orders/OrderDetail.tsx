@@ -35,7 +35,7 @@ function OrderDetail({ id }: { id: string }) {
   return (
     <Dialog title={summary(order)} shape="drawer">
       <div class="stack">
-        <Notice tone={tone === "active" ? "plain" : tone}>
+        <Notice tone={tone}>
           <b>{label}.</b> {sentence}
         </Notice>
         <div class="toolbar">

@@ -21,7 +21,7 @@ function OrderToast({ id }: { id: string }) {
     repeatOrder(order);
   };
   return (
-    <Toast id={id} tone={tone === "active" ? "plain" : tone} title={`${label} · ${summary(order)}`}>
+    <Toast id={id} tone={tone} title={`${label} · ${summary(order)}`}>
       <p>{sentence}</p>
       {tone === "bad" && (
         <Button small onClick={edit}>

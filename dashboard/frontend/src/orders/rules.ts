@@ -3,6 +3,7 @@
 import { digitsOf } from "../api/packets";
 import type { Order, OrderType } from "../api/types";
 import { count, rupees, words } from "../lib/format";
+import type { Tone } from "../ui/Toasts";
 
 const FINAL = new Set(["COMPLETE", "CANCELLED", "REJECTED"]);
 const AT_REST = new Set(["OPEN", "TRIGGER PENDING", "AMO REQ RECEIVED"]);
@@ -29,7 +30,7 @@ export function merged(book: ReadonlyMap<string, Order>, updates: Order[]): Map<
 
 export interface Standing {
   label: string;
-  tone: "plain" | "active" | "waiting" | "good" | "bad";
+  tone: Tone;
   sentence: string;
 }
 
@@ -41,7 +42,7 @@ export function standing(order: Order): Standing {
   return { label, tone, sentence: message ? (isWholeStory ? message : `${sentence} ${message}`) : sentence };
 }
 
-function describe(order: Order): [string, Standing["tone"], string] {
+function describe(order: Order): [string, Tone, string] {
   const price = (value: number) => rupees(value, digitsOf(order.instrument_token));
   const { filled_quantity: filled, quantity } = order;
   const verb = order.transaction_type === "BUY" ? "Bought" : "Sold";

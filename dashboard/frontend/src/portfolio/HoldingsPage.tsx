@@ -4,6 +4,7 @@ import { count, decimal, NOTHING, percent, rupees } from "../lib/format";
 import { sum } from "../lib/numbers";
 import { instrumentMenu } from "../shell/commands";
 import { holdings } from "../state/account";
+import { useTicks } from "../state/quotes";
 import { me } from "../state/session";
 import { openTicket } from "../ticket/open";
 import { Button } from "../ui/Button";
@@ -16,7 +17,7 @@ import { type Column, Table } from "../ui/Table";
 import { Allocation } from "./Allocation";
 import { Auctions } from "./Auctions";
 import { authoriseSales, PledgeDialog } from "./actions";
-import { holdingDayProfit, holdingProfit, useTicks, worth } from "./live";
+import { holdingDayProfit, holdingProfit, worth } from "./live";
 import { LiveTotal } from "./PositionsPage";
 import { invested, sharesHeld, total } from "./sums";
 

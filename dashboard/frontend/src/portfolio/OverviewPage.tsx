@@ -4,13 +4,14 @@ import { Link } from "../lib/router";
 import { OrderTable } from "../orders/OrderTable";
 import { funds, holdings, positions } from "../state/account";
 import { book, openOrders } from "../state/orders";
+import { useTicks } from "../state/quotes";
 import { me } from "../state/session";
 import { Stat, Stats } from "../ui/Figures";
 import { Card, Page } from "../ui/Page";
 import { Empty, Loaded } from "../ui/States";
 import { Allocation } from "./Allocation";
 import { HoldingsValue } from "./HoldingsPage";
-import { holdingDayProfit, holdingProfit, profit, useTicks } from "./live";
+import { holdingDayProfit, holdingProfit, profit } from "./live";
 import { LiveTotal } from "./PositionsPage";
 import { PositionTable } from "./PositionTable";
 

@@ -3,6 +3,7 @@ import type { Position } from "../api/types";
 import { count } from "../lib/format";
 import { instrumentMenu } from "../shell/commands";
 import { instrumentNamed, nameOf } from "../state/instruments";
+import { useTicks } from "../state/quotes";
 import { isNarrow } from "../state/theme";
 import { Button } from "../ui/Button";
 import { showDialog } from "../ui/Dialog";
@@ -12,7 +13,7 @@ import { Empty } from "../ui/States";
 import { type Column, Table } from "../ui/Table";
 import { orToast } from "../ui/Toasts";
 import { addTo, ConvertDialog, exit } from "./actions";
-import { dayProfit, profit, useTicks } from "./live";
+import { dayProfit, profit } from "./live";
 import { canExit } from "./sums";
 
 async function convert(position: Position) {

@@ -1,7 +1,7 @@
 /** The sums at the latest tick. A component that calls one is redrawn when that price moves. */
 
-import type { Holding, Listing, Position } from "../api/types";
-import { lastPrice, quoteOf, useWatching } from "../state/quotes";
+import type { Holding, Position } from "../api/types";
+import { lastPrice, quoteOf } from "../state/quotes";
 import * as sums from "./sums";
 
 export const profit = (position: Position) => sums.profit(position, lastPrice(position));
@@ -14,5 +14,3 @@ export const holdingDayProfit = (holding: Holding) =>
     lastPrice(holding),
     quoteOf(holding.instrument_token).value?.close || holding.close_price,
   );
-
-export const useTicks = (rows: readonly Listing[] = []) => useWatching(rows.map((row) => row.instrument_token));

@@ -5,7 +5,7 @@ import type { ComponentChildren } from "preact";
 import { download } from "../api/client";
 import { useResource } from "../api/resource";
 import { count, decimal, NOTHING, rupees, signedRupees, words } from "../lib/format";
-import { isMultiple } from "../lib/numbers";
+import { digitsFor } from "../lib/numbers";
 import { dateOf, momentOf } from "../lib/time";
 import { Button } from "../ui/Button";
 import { Change, Stat, Stats } from "../ui/Figures";
@@ -33,7 +33,7 @@ const SAMPLE_ROWS = 200;
 function written(value: Row[string] | undefined, key: string, kind: Kind): string {
   if (value == null || value === "") return NOTHING;
   if (typeof value === "number")
-    return kind === "quantity" ? count(value) : decimal(value, kind === "money" || isMultiple(value, 0.01) ? 2 : 4);
+    return kind === "quantity" ? count(value) : decimal(value, kind === "money" ? 2 : digitsFor(value));
   if (kind === "date" || kind === "time") return kind === "date" ? dateOf(value) : momentOf(value);
   return CODES.has(key) ? (value === "fno" ? "F&O" : words(value)) : value;
 }

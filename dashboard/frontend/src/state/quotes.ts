@@ -70,6 +70,9 @@ export function useWatching(tokens: number[], mode: Mode = "quote") {
   }, [tokens.join(), mode]);
 }
 
+export const useTicks = (rows: readonly { instrument_token: number }[] = []) =>
+  useWatching(rows.map((row) => row.instrument_token));
+
 export function useQuote(token: number, mode: Mode = "quote"): Quote | undefined {
   useWatching([token], mode);
   return quoteOf(token).value;

@@ -25,9 +25,9 @@ const AS_BEFORE = "as before";
 
 export const createAlert = (listing: Listing) => showDialog(<AlertDialog listing={listing} />);
 
-/** The list leaves out an alert's orders, and a change must send them again. */
-export const editAlert = ({ uuid }: Alert) =>
-  orToast(api.get<Alert>(`/alerts/${uuid}`).then((alert) => showDialog(<AlertDialog alert={alert} />)));
+/** The list leaves out an alert's orders, and a change must send them again. The status stays the one that was shown. */
+export const editAlert = ({ uuid, status }: Alert) =>
+  orToast(api.get<Alert>(`/alerts/${uuid}`).then((alert) => showDialog(<AlertDialog alert={{ ...alert, status }} />)));
 
 const itemsOf = ({ items }: Basket) =>
   items.map(({ exchange, tradingsymbol, ...params }) => ({ type: "insert", exchange, tradingsymbol, params }));
@@ -64,6 +64,8 @@ function AlertDialog({ listing, alert }: { listing?: Listing; alert?: Alert }) {
         ...(left ?? alert),
         ...{ name, operator, rhs_constant: readNumber(price) || undefined },
         type: items ? "ato" : "simple",
+        // Without this the broker refuses a change to an alert that has just placed its orders, as it must.
+        status: alert && alert.status !== "enabled" ? "enabled" : undefined,
         basket: items && JSON.stringify({ items }),
       };
       await (alert ? api.put(`/alerts/${alert.uuid}`, fields) : api.post("/alerts", fields, key));

@@ -1,7 +1,7 @@
 import { BellRing, Plus } from "lucide-preact";
 import { api } from "../api/client";
 import { decimal, plural } from "../lib/format";
-import { isMultiple } from "../lib/numbers";
+import { digitsFor } from "../lib/numbers";
 import { ORDER_TABS } from "../orders/tabs";
 import { Button } from "../ui/Button";
 import { confirm } from "../ui/Dialog";
@@ -15,7 +15,7 @@ import { createAlert, editAlert, OPERATORS } from "./AlertDialog";
 import { type Alert, alerts, useCurrent } from "./store";
 
 function condition({ lhs_tradingsymbol, operator, rhs_tradingsymbol, rhs_constant }: Alert) {
-  const right = rhs_tradingsymbol || decimal(rhs_constant, isMultiple(rhs_constant, 0.01) ? 2 : 4);
+  const right = rhs_tradingsymbol || decimal(rhs_constant, digitsFor(rhs_constant));
   return `${lhs_tradingsymbol} ${OPERATORS[operator]} ${right}`;
 }
 

@@ -3,7 +3,7 @@ import { api } from "../api/client";
 import { count, words } from "../lib/format";
 import { dateOf } from "../lib/time";
 import { ORDER_TABS } from "../orders/tabs";
-import { useTicks } from "../portfolio/live";
+import { useTicks } from "../state/quotes";
 import { Button } from "../ui/Button";
 import { confirm, Dialog, showDialog } from "../ui/Dialog";
 import { Badge, Deal, Facts, LastPrice, priceText } from "../ui/Figures";

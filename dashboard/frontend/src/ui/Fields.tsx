@@ -1,7 +1,7 @@
 import type { ComponentChildren } from "preact";
 import { useId } from "preact/hooks";
 import { classes } from "../lib/lists";
-import { isMultiple, readNumber, toNearest } from "../lib/numbers";
+import { digitsFor, readNumber, toNearest } from "../lib/numbers";
 import type { Binding } from "./form";
 
 interface Labelled {
@@ -57,7 +57,7 @@ export function TextField({ label, hint, problem, onChange, onLeave, type = "tex
 
 /** Text, so that "1,00,000" can be typed and a scroll cannot change it. The up and down arrows move it by `step`. */
 export function NumberField({ step = 1, ...props }: TextProps & { step?: number }) {
-  const digits = Number.isInteger(step) ? 0 : isMultiple(step, 0.01) ? 2 : 4;
+  const digits = Number.isInteger(step) ? 0 : digitsFor(step);
   const onKeyDown = (event: KeyboardEvent) => {
     const direction = { ArrowUp: 1, ArrowDown: -1 }[event.key];
     if (!direction) return;

@@ -44,7 +44,7 @@ export const Deal = ({ side, of: named }: { side: Side; of: Named }) => (
   </span>
 );
 
-export const Badge = ({ tone, children }: { tone: Tone | "active"; children: ComponentChildren }) => (
+export const Badge = ({ tone, children }: { tone: Tone; children: ComponentChildren }) => (
   <span class={`badge ${tone}`}>{children}</span>
 );
 

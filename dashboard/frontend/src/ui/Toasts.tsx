@@ -5,8 +5,8 @@ import { useEffect, useState } from "preact/hooks";
 import { messageOf, newKey } from "../api/client";
 import { Button } from "./Button";
 
-export type Tone = "plain" | "good" | "waiting" | "bad";
-export const TONE_ICONS = { plain: Info, good: CircleCheck, waiting: Clock, bad: CircleAlert };
+export type Tone = "plain" | "active" | "good" | "waiting" | "bad";
+export const TONE_ICONS = { plain: Info, active: Info, good: CircleCheck, waiting: Clock, bad: CircleAlert };
 
 const MOST_SHOWN = 4;
 const LIFETIME_MS = 5000;
