@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 
 from django.conf import settings
+from django.contrib.postgres.aggregates import ArrayAgg
 from django.db.models import Q
 from django.utils.module_loading import import_string
 
@@ -111,8 +112,10 @@ def _find(instruments: Sequence[Instrument], lengths: list[int], first_s: int, l
     unsaved = forming.unsaved(listed)
     rows = Candle.objects.filter(instrument__in=instruments, minutes__in=lengths, start_s__range=(first_s, last_s))
     found: _Found = defaultdict(dict)
-    for row in rows.values_list("instrument", "minutes", *Bar.__struct_fields__):
-        found[row[:2]][row[2]] = Bar(*row[2:])
+    # By columns, which reads a year of minutes several times as fast.
+    arrays = {f"all_{name}": ArrayAgg(name) for name in Bar.__struct_fields__}
+    for instrument_id, length, *columns in rows.values_list("instrument", "minutes").annotate(**arrays):
+        found[instrument_id, length] = dict(zip(columns[0], map(Bar, *columns), strict=True))
     for token, newest in unsaved.items():
         for length, bar in newest:
             if length in lengths and first_s <= bar.start_s <= last_s:

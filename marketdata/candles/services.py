@@ -1,18 +1,23 @@
 """Changes to candles other than the feed's."""
 
-from datetime import date
+from datetime import date, timedelta
 from fractions import Fraction
 
+from django.conf import settings
 from django.db import transaction
-from django.db.models import F
+from django.db.models import F, Max
 from django.db.models.expressions import Combinable
 
-from common.clock import SECOND_US, midnight_us
+from common.clock import SECOND_US, ist_date, midnight_us
 from marketdata.candles import selectors, store
 from marketdata.candles.bars import DAY, Bar
 from marketdata.candles.models import Adjustment, Candle, Checkpoint, Gap, Source
 from marketdata.feed.arbiter import NOWHERE
 from marketdata.models import Instrument
+
+# Each look covers this much, so it costs no more as the years of expired contracts pile up.
+_EXPIRIES_LOOKED_AT = timedelta(days=30)
+_OPTIONS_PER_DELETE = 100
 
 
 @transaction.atomic
@@ -66,6 +71,19 @@ def import_bars(instrument: Instrument, minutes: int, bars: list[Bar]) -> None:
         gaps = Gap.objects.filter(instrument=instrument, since_s__gte=first_s, until_s__lt=last_s + 60)
         mended = [gap.id for gap in gaps if starts.issuperset(range(gap.since_s // 60 * 60, gap.until_s + 1, 60))]
         Gap.objects.filter(id__in=mended).delete()
+
+
+def prune() -> None:
+    """The feed's minutes of options that expired long ago: most of the table. Days and imported candles stay."""
+    market_us = Checkpoint.objects.aggregate(latest=Max("market_time_us"))["latest"] or 0
+    last = ist_date(market_us) - timedelta(days=settings.EXPIRED_OPTION_MINUTES_DAYS + 1)
+    expired = Instrument.objects.filter(
+        instrument_type__in=("CE", "PE"), expiry__range=(last - _EXPIRIES_LOOKED_AT, last)
+    )
+    ids = list(expired.values_list("id", flat=True))
+    for first in range(0, len(ids), _OPTIONS_PER_DELETE):
+        some = ids[first : first + _OPTIONS_PER_DELETE]
+        Candle.objects.filter(instrument__in=some, minutes=1, source=Source.FEED).delete()
 
 
 @transaction.atomic

@@ -9,13 +9,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from common import degradation, redis
-from common.clock import SECOND_US
+from common.clock import SECOND_US, midnight_us
 from common.tabular import FileError
 from marketdata.candles import services, store
 from marketdata.candles.bars import DAY, DAY_S, Bar, midnight_s, roll_up
 from marketdata.candles.files import read_candles
-from marketdata.candles.models import Candle, Gap, Source
+from marketdata.candles.models import Candle, Checkpoint, Gap, Source
 from marketdata.loading import delist_expired, load_instruments
+from marketdata.models import Instrument
 from sandbox.history import made_up
 from tests.marketdata.support import INFY, NOON_US, USDINR, write_dump
 
@@ -215,3 +216,18 @@ def test_made_up_history_ends_at_the_previous_close_and_its_minutes_make_its_day
 
     services.import_bars(instrument, DAY, days[:1])
     assert made_up(instrument, DAY, first_s, NOON_S) == []
+
+
+def test_only_the_feeds_minutes_of_long_expired_options_are_pruned(instruments):
+    def pruned_on(day):
+        Checkpoint.objects.update_or_create(engine=0, defaults={"market_time_us": midnight_us(day)})
+        services.prune()
+        return everything - set(Candle.objects.values_list("instrument__symbol", "minutes", "source"))
+
+    for each in Instrument.objects.all():
+        store.upsert([(each.id, length, Bar(DAY_ONE_S, 1, 1, 1, 1, 1, 0), 0) for length in (1, DAY)], Source.FEED)
+        store.upsert([(each.id, 1, Bar(NOON_S, 1, 1, 1, 1, 1, 0), 0)], Source.FILE)
+    everything = set(Candle.objects.values_list("instrument__symbol", "minutes", "source"))
+    assert pruned_on(date(2027, 1, 27)) == set()
+    assert pruned_on(date(2027, 1, 28)) == {("NIFTY26JAN25000CE", 1, Source.FEED)}
+    assert {symbol for symbol, *_ in pruned_on(date(2027, 2, 27))} == {"NIFTY26JAN25000CE", "USDINR26JAN90.125CE"}

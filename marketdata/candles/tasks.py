@@ -1,0 +1,8 @@
+from celery import shared_task
+
+from marketdata.candles import services
+
+
+@shared_task
+def prune() -> None:
+    services.prune()
