@@ -24,9 +24,10 @@ def installed(name: str, packages: Sequence[str], *, what: str) -> Path:
             cache.mkdir(parents=True, exist_ok=True)
             with (cache / "lock").open("w") as lock:
                 fcntl.flock(lock, fcntl.LOCK_EX)
-                print(f"Installing {what} from conda-forge into {prefix} (once)...", flush=True)
-                asyncio.run(_install(packages, prefix))
-                (prefix / ".complete").touch()
+                if not (prefix / ".complete").exists():  # another process may have had the lock
+                    print(f"Installing {what} from conda-forge into {prefix} (once)...", flush=True)
+                    asyncio.run(_install(packages, prefix))
+                    (prefix / ".complete").touch()
         except Exception as error:  # rattler's errors have no common base
             raise InstallError(f"Could not install {what} ({error})") from error
         finally:

@@ -1,1 +1,6 @@
 """Wiring only: settings, URLs, the ASGI application, the Celery application and the `kite` command."""
+
+import gc
+
+# Importing makes many objects and no garbage. Every process comes through here first.
+gc.set_threshold(50_000)

@@ -4,16 +4,25 @@ import os
 from typing import Any
 
 from celery import Celery
+from celery.beat import PersistentScheduler
 from celery.signals import beat_init, setup_logging, task_prerun, worker_init
 
 from common.database import drop_dead_connection
 from kite.safety import refuse_if_unsafe
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "kite.settings")
+# Django's checks import every view, which doubles the time to start. `kite check` runs them.
+os.environ.setdefault("CELERY_SKIP_CHECKS", "1")
 
 app = Celery("kite")
 app.config_from_object("django.conf:settings", namespace="CELERY")
 app.autodiscover_tasks()
+
+
+class Scheduler(PersistentScheduler):
+    def adjust(self, n: float, drift: float = 0) -> float:
+        """Celery's own wakes 10 ms early for each task, and spins until it is due."""
+        return n
 
 
 @setup_logging.connect

@@ -1,5 +1,7 @@
 """The `kite` command, which is also `manage.py`."""
 
+import atexit
+import gc
 import os
 import sys
 
@@ -25,6 +27,7 @@ NEED_NO_SERVERS = {
 
 def main() -> None:
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "kite.settings")
+    atexit.register(gc.freeze)  # or the last collection would go through all that was imported
     arguments = sys.argv[1:] or ["help"]
     if arguments[0] not in NEED_NO_SERVERS and "--help" not in arguments:
         refuse_if_unsafe()

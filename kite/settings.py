@@ -170,6 +170,7 @@ STORAGES = {
 ARCHIVE_URL = env.str("KITE_ARCHIVE_URL", "")
 ARCHIVE_DIR = Path(env.str("KITE_ARCHIVE_DIR", "") or FILES_DIR / "archive")
 DAYS_ONLINE = env.int("KITE_DAYS_ONLINE", 30)
+EXPIRED_OPTION_MINUTES_DAYS = env.int("KITE_EXPIRED_OPTION_MINUTES_DAYS", 365)
 CLEARED_VENUES = env.list("KITE_CLEARED_VENUES", default=list(VENUES))
 FILE_COLUMNS = env.json("KITE_FILE_COLUMNS", default={})
 INBOX_COURIER = "sandbox.courier.deliver" if SANDBOX and EXCHANGE_URL else ""
@@ -205,6 +206,7 @@ CELERY_BROKER_TRANSPORT_OPTIONS = {
 }
 CELERY_BROKER_CONNECTION_MAX_RETRIES = None
 CELERY_ACCEPT_CONTENT = CELERY_RESULT_ACCEPT_CONTENT = ["json"]
+CELERY_BEAT_SCHEDULER = "kite.celery:Scheduler"
 CELERY_TASK_IGNORE_RESULT = True
 CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
 # Otherwise each sweep would open a connection to Postgres.
@@ -214,6 +216,7 @@ _EVERY_S = {
     "common.outbox.tasks.sweep": 1,
     "common.outbox.tasks.prune": 600,
     "accounts.tasks.delete_expired": 600,
+    "marketdata.candles.tasks.prune": 3600,
     "console.tasks.expire": 300,
     "orders.tasks.forget_expired_keys": 600,
     "orders.baskets.tasks.forget_placements": 600,

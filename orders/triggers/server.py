@@ -9,7 +9,7 @@ from prometheus_client import Gauge
 from redis import RedisError
 
 from common.clock import midnight_us
-from common.ownership import Connection, keep_owning
+from common.ownership import HEARTBEAT_S, Connection, keep_owning
 from common.process import until_one_ends
 from common.wire.feed import Quote
 from marketdata import prices
@@ -21,6 +21,8 @@ from orders.triggers.store import PAGES_PER_READ, Store
 logger = logging.getLogger(__name__)
 
 POLL_S = 0.05
+# While the market is shut, the tape is looked at only as often as ownership needs.
+QUIET_AFTER_S = 60
 UPKEEP_S = 1.0
 FIRINGS_PER_COMMIT = 1000
 
@@ -44,12 +46,13 @@ async def _watch(store: Store, dispatcher: Dispatcher) -> None:
             dispatcher.has_work.set()
         if watcher.is_caught_up:
             _CAUGHT_UP.set_to_current_time()
-            await asyncio.sleep(POLL_S)
+            await asyncio.sleep(POLL_S if time.monotonic() < watcher.last_read_at + QUIET_AFTER_S else HEARTBEAT_S)
 
 
 class Watcher:
     def __init__(self, store: Store, book: Book, page: int) -> None:
         self.is_caught_up = False
+        self.last_read_at = time.monotonic()
         self._store = store
         self._book = book
         self._page = self._saved_page = page
@@ -71,6 +74,8 @@ class Watcher:
         """Returns whether anything was crossed. A page may be read twice after a crash, to no second effect."""
         unread = await self._store.pages(self._page)
         self.is_caught_up = len(unread) < PAGES_PER_READ
+        if unread:
+            self.last_read_at = time.monotonic()
         is_upkeep_due = time.monotonic() > self._kept_up_at + UPKEEP_S
         if not unread and not is_upkeep_due:
             return False
