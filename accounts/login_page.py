@@ -59,21 +59,25 @@ def login(request: HttpRequest) -> HttpResponse:
     if request.method not in ("GET", "HEAD", "POST"):
         return error_response(envelope.wrong_method(str(request.method)))
     if (request.encoding or "utf-8").lower() != "utf-8":
-        return _page(request, 400, error="The form must be sent as UTF-8.")
+        return show(request, 400, error="The form must be sent as UTF-8.")
     try:
         app, passed_back = _read_link(request.GET)
     except ApiError as error:
-        return _page(request, error.status, error=error.message)
-    page = {"destination": urlsplit(app.redirect_url).hostname, "read_only": app.read_only, "may_renew": app.may_renew}
+        return show(request, error.status, error=error.message)
+    page: dict[str, Any] = {
+        "destination": urlsplit(app.redirect_url).hostname,
+        "read_only": app.read_only,
+        "may_renew": app.may_renew,
+    }
     if request.method != "POST":
-        return _page(request, 200, form=SignInForm(), **page)
+        return show(request, 200, form=SignInForm(), **page)
     form = SignInForm(request.POST)
     if not form.is_valid():
-        return _page(request, 400, form=form, **page)
+        return show(request, 400, form=form, **page)
     try:
         sign_in(request, only=app.client, **form.cleaned_data)
     except ApiError as error:
-        return _page(request, error.status, form=form, error=error.message, **page)
+        return show(request, error.status, form=form, error=error.message, **page)
     ours = {"action": "login", "status": "success", "request_token": issue_request_token(app=app)}
     url = urlsplit(app.redirect_url)
     query = urlencode([*(pair for pair in passed_back if pair[0] not in ours), *ours.items()])
@@ -83,7 +87,7 @@ def login(request: HttpRequest) -> HttpResponse:
 
 
 def csrf_failure(request: HttpRequest, reason: str = "") -> HttpResponse:
-    return _page(request, 403, error="This form has expired, or cookies are off. Open the login link again.")
+    return show(request, 403, error="This form has expired, or cookies are off. Open the login link again.")
 
 
 def _read_link(query: QueryDict) -> tuple[App, list[tuple[str, str]]]:
@@ -100,10 +104,8 @@ def _read_link(query: QueryDict) -> tuple[App, list[tuple[str, str]]]:
     return app, passed_back
 
 
-def _page(request: HttpRequest, status: int, **context: Any) -> HttpResponse:
+def show(request: HttpRequest, status: int, template: str = "accounts/login.html", **context: Any) -> HttpResponse:
     firm = broker()
-    response = render(
-        request, "accounts/login.html", context | {"broker": firm.name, "has_logo": bool(firm.logo)}, status=status
-    )
+    response = render(request, template, context | {"broker": firm.name, "has_logo": bool(firm.logo)}, status=status)
     response.headers["Content-Security-Policy"] = POLICY
     return response

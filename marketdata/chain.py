@@ -37,13 +37,11 @@ class ChainInput(serializers.Serializer[None]):
 
 class UnderlyingsView(APIView):
     def get(self, request: Request) -> Response:
-        families = sorted((each for each in current_index().families.values() if each.series), key=Family.prominence)
+        families = sorted(
+            (each for each in current_index().families.values() if each.derivatives), key=Family.prominence
+        )
         return Response(
-            [
-                {"exchange": exchange, "name": family.name}
-                for family in families
-                for exchange in dict.fromkeys(series.exchange for series in family.series if series.is_option)
-            ]
+            [{"exchange": exchange, "name": family.name} for family in families for exchange in family.option_exchanges]
         )
 
 

@@ -5,10 +5,9 @@ from datetime import datetime
 from functools import lru_cache
 
 from django.db import connection
-from django.db.models import Max
 
 from common.venues import SEGMENT_CODES, price_scale
-from marketdata.models import Instrument
+from marketdata.selectors import listings_changed_at
 
 # The clients want a number in every numeric column. The quote mark keeps a spreadsheet from running a name.
 _COPY = """
@@ -28,7 +27,7 @@ _COPY = """
 
 def gzipped_csv(exchange: str) -> bytes:
     """The listed instruments of one exchange, or of all if it is blank."""
-    return _build(exchange, Instrument.objects.aggregate(latest=Max("changed_at"))["latest"])
+    return _build(exchange, listings_changed_at())
 
 
 @lru_cache(maxsize=16)

@@ -10,10 +10,10 @@ from msgspec.structs import astuple
 
 from marketdata import directory
 from marketdata.contracts import Listing
+from marketdata.dated import LOADED_CHANNEL
 from marketdata.instruments_file import read_listings
 from marketdata.isins import assign_isins
 from marketdata.models import Instrument
-from marketdata.selectors import LOADED_CHANNEL
 from marketdata.signals import instruments_loaded
 
 NAMES_SHOWN = 5

@@ -6,7 +6,6 @@ from datetime import datetime
 from functools import lru_cache
 from typing import Any
 
-from django.db.models import Max
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -18,7 +17,7 @@ from common.venues import price_scale
 from marketdata.contracts import Contract
 from marketdata.models import Instrument
 from marketdata.search_index import Index
-from marketdata.selectors import contracts_named
+from marketdata.selectors import contracts_named, listings_changed_at
 
 MAX_LOOKUPS = 500
 
@@ -49,7 +48,7 @@ class LookupView(APIView):
         return Response([describe(listed[name]) for name in names if name in listed])
 
 
-def describe(contract: Contract | Instrument) -> dict[str, Any]:
+def describe(contract: Contract) -> dict[str, Any]:
     """By the names of the instruments CSV."""
     scale = price_scale(contract.token)
     return {
@@ -67,7 +66,7 @@ def describe(contract: Contract | Instrument) -> dict[str, Any]:
 
 
 def current_index() -> Index:
-    as_of = Instrument.objects.aggregate(latest=Max("changed_at"))["latest"]
+    as_of = listings_changed_at()
     with _building:
         return _index(as_of)
 

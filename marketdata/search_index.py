@@ -8,8 +8,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from difflib import get_close_matches
+from functools import cached_property
 from itertools import chain, islice
-from operator import itemgetter
+from operator import attrgetter, itemgetter
 from typing import NamedTuple, TypeVar
 
 from common.money import decimal_text
@@ -54,18 +55,34 @@ class Series(NamedTuple):
     exchange: str
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(eq=False)
 class Family:
-    """A share, index or commodity: its own listings, and its derivatives by series and strike."""
+    """A share, index or commodity: its own listings, and its derivatives."""
 
     name: str
     listings: list[Contract] = field(default_factory=list)
-    series: dict[Series, dict[str, list[Contract]]] = field(default_factory=dict)
+    derivatives: list[Contract] = field(default_factory=list)
+
+    @cached_property
+    def series(self) -> dict[Series, dict[str, list[Contract]]]:
+        """By strike. NSE first, futures before options, near expiries first, and strikes from the middle outwards."""
+        found: dict[Series, dict[str, list[Contract]]] = {}
+        for contract in sorted(self.derivatives, key=attrgetter("strike", "symbol")):
+            series = Series(contract.instrument_type != "FUT", contract.expiry or date.max, contract.exchange)
+            strike = _trimmed(decimal_text(contract.strike, price_scale(contract.token)))
+            found.setdefault(series, {}).setdefault(strike, []).append(contract)
+        in_order = sorted(found, key=lambda each: (each.is_option, each.exchange != "NFO", each.expiry))
+        return {series: _from_the_middle(found[series]) for series in in_order}
+
+    @cached_property
+    def option_exchanges(self) -> list[str]:
+        exchanges = {each.exchange for each in self.derivatives if each.instrument_type != "FUT"}
+        return sorted(exchanges, key=lambda exchange: (exchange != "NFO", exchange))
 
     def prominence(self) -> tuple[bool, bool, int, str]:
         """Lowest first. Having derivatives is the best sign at hand that a share is widely traded."""
         is_an_index = bool(self.listings) and is_index(self.listings[0].token)
-        return not self.series, not is_an_index, len(self.name), self.name
+        return not self.derivatives, not is_an_index, len(self.name), self.name
 
 
 class Filter(NamedTuple):
@@ -103,14 +120,12 @@ class Index:
             if contract.instrument_type == "EQ" or contract.expiry is None:
                 family.listings.append(contract)
             else:
-                series = Series(contract.instrument_type != "FUT", contract.expiry, contract.exchange)
-                strike = _trimmed(decimal_text(contract.strike, price_scale(contract.token)))
-                family.series.setdefault(series, {}).setdefault(strike, []).append(contract)
+                family.derivatives.append(contract)
                 derivatives.append(
                     (contract.symbol if contract.symbol.isalnum() else _joined(contract.symbol), contract)
                 )
         for family in self.families.values():
-            _arrange(family)
+            family.listings.sort(key=lambda listing: (listing.exchange != "NSE", listing.exchange))
         self._derivatives = sorted(derivatives, key=itemgetter(0))
         # From here on a family is known by its place in this list, which is also its rank.
         self._ranked = sorted(self.families.values(), key=Family.prominence)
@@ -154,7 +169,7 @@ class Index:
         leading = _ranks(self._symbols, joined) | _ranks(self._names, joined)
         within = set.intersection(*(_ranks(self._words, word) for word in words))
         near = sorted(
-            (leading | within) - exact, key=lambda rank: (not self._ranked[rank].series, rank not in leading, rank)
+            (leading | within) - exact, key=lambda rank: (not self._ranked[rank].derivatives, rank not in leading, rank)
         )
         return [self._ranked[rank] for rank in sorted(exact)], [self._ranked[rank] for rank in near]
 
@@ -178,7 +193,7 @@ def _contracts(families: list[Family], wanted: Filter, *, in_full: bool) -> Iter
         yield from filter(wanted.allows, (listing for family in families for listing in _faces(family, families)))
         if not in_full:
             return
-    for family in islice((family for family in families if family.series), MAX_FAMILIES):
+    for family in islice((family for family in families if family.derivatives), MAX_FAMILIES):
         for series, strikes in family.series.items():
             if not wanted.months or series.expiry.month in wanted.months:
                 yield from filter(wanted.allows, _struck(series, strikes, wanted, loosely=in_full))
@@ -206,19 +221,15 @@ def _struck(series: Series, strikes: dict[str, list[Contract]], wanted: Filter, 
     return ()
 
 
-def _arrange(family: Family) -> None:
-    """NSE first, futures before options, near expiries first, and strikes from the middle outwards."""
-    family.listings.sort(key=lambda listing: (listing.exchange != "NSE", listing.exchange))
-    arranged = {}
-    for series in sorted(family.series, key=lambda each: (each.is_option, each.exchange != "NFO", each.expiry)):
-        strikes = sorted(family.series[series].items(), key=lambda item: item[1][0].strike)
-        outwards = sorted((abs(place - len(strikes) // 2), *item) for place, item in enumerate(strikes))
-        arranged[series] = {text: sorted(pair, key=lambda each: each.symbol) for _, text, pair in outwards}
-    family.series = arranged
+def _from_the_middle(strikes: dict[str, list[Contract]]) -> dict[str, list[Contract]]:
+    outwards = sorted((abs(place - len(strikes) // 2), text) for place, text in enumerate(strikes))
+    return {text: strikes[text] for _, text in outwards}
 
 
 def _words(text: str) -> list[str]:
     """M&M is one word, and so is 25,000."""
+    if text.isascii() and text.isalnum():
+        return [text.upper()]
     words = _WORD.findall(_JOINING.sub("", text.upper()))
     return [word for word in words if word not in _NOISE] or words
 

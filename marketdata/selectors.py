@@ -1,9 +1,9 @@
 """Reading the listed instruments."""
 
 from collections.abc import Collection
-from datetime import date, timedelta
+from datetime import date, datetime, timedelta
 
-from django.db.models import QuerySet
+from django.db.models import Max, QuerySet
 
 from common.hours import is_trading_day
 from marketdata.contracts import Contract
@@ -24,6 +24,16 @@ def contracts_named(names: Collection[tuple[str, str]]) -> dict[tuple[str, str],
 
 def contracts_with_tokens(tokens: Collection[int]) -> dict[int, Contract]:
     return {contract.token: contract for contract in _contracts(Instrument.objects.filter(token__in=tokens))}
+
+
+def contracts_with_ids(ids: Collection[int]) -> dict[int, Contract]:
+    rows = Instrument.objects.filter(id__in=ids, is_listed=True).values_list("id", *Contract.__struct_fields__)
+    return {row[0]: Contract(*row[1:]) for row in rows}
+
+
+def listings_changed_at() -> datetime | None:
+    latest: datetime | None = Instrument.objects.aggregate(latest=Max("changed_at"))["latest"]
+    return latest
 
 
 def trading_days(exchange: str, first: date, last: date) -> list[date]:

@@ -9,8 +9,8 @@ from rest_framework.views import APIView
 from accounts.authentication import login_in
 from accounts.validation import read
 from common.errors import InputError
-from marketdata.models import Instrument
 from marketdata.search import describe
+from marketdata.selectors import contracts_with_ids
 from marketdata.watchlists import services
 from marketdata.watchlists.models import Watchlist
 
@@ -78,7 +78,7 @@ def _one(watchlist: Watchlist) -> Response:
 
 def _shown(watchlists: Collection[Watchlist]) -> list[dict[str, Any]]:
     ids = {number for each in watchlists for number in each.instrument_ids}
-    listed = {each.pk: describe(each) for each in Instrument.objects.filter(id__in=ids, is_listed=True)}
+    listed = {number: describe(contract) for number, contract in contracts_with_ids(ids).items()}
     return [
         {"id": each.pk, "name": each.name, "items": [listed[n] for n in each.instrument_ids if n in listed]}
         for each in watchlists

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 from django.core.cache import cache
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
-from django.shortcuts import render
 from django.utils.crypto import get_random_string
 from django.views.decorators.cache import never_cache
 from rest_framework.request import Request
@@ -16,9 +15,8 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from accounts.authentication import caller_of, login_in
-from accounts.login_page import POLICY, SignInForm
+from accounts.login_page import SignInForm, show
 from accounts.models import Client
-from accounts.selectors import broker
 from accounts.signin import sign_in
 from common.errors import ApiError, InputError
 from common.web import hot
@@ -111,7 +109,4 @@ def _name(request_id: str) -> str:
 
 
 def _page(request: HttpRequest, status: int, heading: str, **context: Any) -> HttpResponse:
-    context |= {"heading": heading, "broker": broker().name}
-    response = render(request, "orders/authorise.html", context, status=status)
-    response.headers["Content-Security-Policy"] = POLICY
-    return response
+    return show(request, status, "orders/authorise.html", heading=heading, **context)

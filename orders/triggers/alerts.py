@@ -3,6 +3,7 @@
 from typing import Any
 
 import msgspec
+from django.db.models import Count
 
 from common.clock import timestamp_text
 from common.money import decimal_text
@@ -91,7 +92,13 @@ def _formula(instrument: Instrument) -> str:
     return f'{ATTRIBUTE}("{_exchange(instrument)}:{instrument.symbol}")'
 
 
-def write(alert: Trigger, *, with_basket: bool = True) -> dict[str, Any]:
+def write(alerts: list[Trigger], *, with_basket: bool = True) -> list[dict[str, Any]]:
+    firings = Firing.objects.filter(trigger__in=[alert.pk for alert in alerts])
+    counts = dict(firings.values_list("trigger").annotate(Count("id")))
+    return [_written(alert, counts.get(alert.pk, 0), with_basket) for alert in alerts]
+
+
+def _written(alert: Trigger, count: int, with_basket: bool) -> dict[str, Any]:
     other, (threshold, step) = alert.other, _THRESHOLDS[alert.operator]
     written = {
         "type": alert.kind,
@@ -109,7 +116,7 @@ def write(alert: Trigger, *, with_basket: bool = True) -> dict[str, Any]:
         "rhs_exchange": _exchange(other) if other else "",
         "rhs_tradingsymbol": other.symbol if other else "",
         "rhs_constant": 0 if other else (getattr(alert, threshold) - step) / price_scale(alert.token),
-        "alert_count": len(alert.firings.all()),
+        "alert_count": count,
         "created_at": timestamp_text(alert.created_us),
         "updated_at": timestamp_text(alert.updated_us),
     }

@@ -50,11 +50,11 @@ def _create(request: Request, read: Callable[[forms.Form], Terms]) -> Trigger:
 
 
 def _gtts(request: Request) -> QuerySet[Trigger]:
-    return services.of_client(login_in(request).client_id, GTTS).prefetch_related("instrument", "firings")
+    return services.of_client(login_in(request).client_id, GTTS).prefetch_related("instrument")
 
 
 def _alerts(request: Request) -> QuerySet[Trigger]:
-    return services.of_client(login_in(request).client_id, ALERTS).prefetch_related("instrument", "other", "firings")
+    return services.of_client(login_in(request).client_id, ALERTS).prefetch_related("instrument", "other")
 
 
 def _gtt_id(text: str) -> int:
@@ -81,7 +81,7 @@ class GttsView(APIView):
         ended = _gtts(request).exclude(status=Status.ACTIVE).filter(updated_us__gte=market_now_us() - LISTED_FOR_US)
         latest = ended.order_by("-updated_us", "-id").values("id")[:MAX_PAGE_SIZE]
         listed = _gtts(request).filter(Q(status=Status.ACTIVE) | Q(id__in=latest))
-        return Response([gtts.write(gtt) for gtt in listed.order_by("-id")])
+        return Response(gtts.write(list(listed.order_by("-id"))))
 
     def post(self, request: Request) -> Response:
         return Response({"trigger_id": _create(request, gtts.read).pk})
@@ -91,7 +91,7 @@ class GttView(APIView):
     def get(self, request: Request, gtt_id: str) -> Response:
         if (gtt := _gtts(request).filter(id=_gtt_id(gtt_id)).first()) is None:
             raise services.not_found("GTT")
-        return Response(gtts.write(gtt))
+        return Response(gtts.write([gtt])[0])
 
     def put(self, request: Request, gtt_id: str) -> Response:
         services.modify_gtt(login_in(request), _gtt_id(gtt_id), gtts.read(_body(request)))
@@ -109,10 +109,10 @@ class AlertsView(APIView):
         page = query.whole("page", 1, MAX_PAGE) if "page" in query else 1
         size = query.whole("page_size", 1, MAX_PAGE_SIZE) if "page_size" in query else MAX_PAGE_SIZE
         listed = _alerts(request).filter(wanted).order_by("-id")[(page - 1) * size : page * size]
-        return Response([alerts.write(alert) for alert in listed])
+        return Response(alerts.write(list(listed)))
 
     def post(self, request: Request) -> Response:
-        return Response(alerts.write(_create(request, alerts.read), with_basket=False))
+        return Response(alerts.write([_create(request, alerts.read)], with_basket=False)[0])
 
     def delete(self, request: Request) -> Response:
         # The Go client loses its query string, and that must never be read as "all".
@@ -124,7 +124,7 @@ class AlertsView(APIView):
 
 class AlertView(APIView):
     def get(self, request: Request, alert_id: str) -> Response:
-        return Response(alerts.write(_alert(request, alert_id)))
+        return Response(alerts.write([_alert(request, alert_id)])[0])
 
     def put(self, request: Request, alert_id: str) -> Response:
         form = _body(request)
@@ -133,7 +133,7 @@ class AlertView(APIView):
         alert = services.modify_alert(
             login_in(request), _alert_id(alert_id), alerts.read(form), enables="status" in form
         )
-        return Response(alerts.write(alert, with_basket=False))
+        return Response(alerts.write([alert], with_basket=False)[0])
 
 
 class AlertHistoryView(APIView):

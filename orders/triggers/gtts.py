@@ -13,7 +13,7 @@ from common.venues import price_scale
 from marketdata.models import Instrument
 from orders.api.forms import Form
 from orders.triggers import terms
-from orders.triggers.models import GTTS, Firing, Kind, Trigger
+from orders.triggers.models import GTTS, Firing, Kind, Status, Trigger
 from orders.triggers.terms import Terms, invalid
 
 LEAST_DISTANCE_BP = 25
@@ -97,9 +97,14 @@ def _legs(legs: Mapping[str, Mapping[str, Any]], instrument: Instrument) -> list
     return [order for order, _ in terms.orders(asked)]
 
 
-def write(gtt: Trigger) -> dict[str, Any]:
+def write(gtts: list[Trigger]) -> list[dict[str, Any]]:
+    ended = [gtt.pk for gtt in gtts if gtt.status != Status.ACTIVE]
+    fired = {(firing.trigger_id, firing.leg): firing for firing in Firing.objects.filter(trigger__in=ended)}
+    return [_written(gtt, fired) for gtt in gtts]
+
+
+def _written(gtt: Trigger, fired: Mapping[tuple[int, int], Firing]) -> dict[str, Any]:
     scale = price_scale(gtt.token)
-    fired = {firing.leg: firing for firing in gtt.firings.all()}
     return {
         "id": gtt.pk,
         "user_id": gtt.client_id,
@@ -118,7 +123,7 @@ def write(gtt: Trigger) -> dict[str, Any]:
         },
         "orders": [
             {name: order[name] for name in _READ if name in order}
-            | {"result": _result(gtt, fired[leg]) if leg in fired else None}
+            | {"result": _result(gtt, fired[gtt.pk, leg]) if (gtt.pk, leg) in fired else None}
             for leg, order in enumerate(gtt.orders)
         ],
         "meta": {"reason": gtt.reason} if gtt.reason else {},

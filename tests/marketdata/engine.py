@@ -5,7 +5,8 @@ import msgspec
 from common.wire import link
 from common.wire.feed import Packet, Quote, RecoveryRequest, Snapshot, Trade
 from marketdata.feed.handler import FeedHandler, bind
-from tests.marketdata.support import INFY, LEASE, NOON_US, free_port
+from sandbox.demo import ports
+from tests.marketdata.support import INFY, LEASE, NOON_US
 
 
 class Prints:
@@ -36,7 +37,7 @@ class Engine:
 
     def __init__(self):
         self.lines = []
-        self.address = f"127.0.0.1:{free_port()}"
+        self.address = f"127.0.0.1:{ports.pick(1)[0]}"
         self.run, self.sent, self.quotes, self.requests = 1, [], {}, []
         self.time_us, self.forgotten = NOON_US, 0
 

@@ -1,5 +1,4 @@
 import asyncio
-import socket
 import struct
 
 from common.clock import SECOND_US, real_time_us
@@ -52,11 +51,6 @@ async def eventually(condition):
     async with asyncio.timeout(30):
         while not (await result if asyncio.iscoroutine(result := condition()) else result):
             await asyncio.sleep(0.02)
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
 
 
 def split_frame(frame):

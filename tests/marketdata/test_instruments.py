@@ -12,9 +12,10 @@ from django.db import Error, connection
 from common.errors import UnavailableError
 from common.tabular import FileError
 from marketdata.contracts import Contract
+from marketdata.dated import LOADED_CHANNEL
 from marketdata.loading import Summary, load_instruments
 from marketdata.models import Instrument
-from marketdata.selectors import LOADED_CHANNEL, contracts_named
+from marketdata.selectors import contracts_named
 from marketdata.signals import instruments_loaded
 from tests.marketdata.support import HEADER, INFY, ROWS, USDINR, share, write_dump
 

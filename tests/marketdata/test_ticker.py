@@ -19,8 +19,9 @@ from common.clock import real_time_us
 from common.database import in_thread
 from marketdata.feed.publisher import Publisher
 from marketdata.ticker import account_messages
+from sandbox.demo import ports
 from sandbox.demo.children import Child, stop, wait_until
-from tests.marketdata.support import INFY, LEASE, NIFTY, NOON_US, eventually, free_port, publish, quote, split_frame
+from tests.marketdata.support import INFY, LEASE, NIFTY, NOON_US, eventually, publish, quote, split_frame
 
 pytestmark = pytest.mark.usefixtures("own_redis")
 
@@ -35,7 +36,7 @@ DELAYED = {
 
 @pytest.fixture(scope="module", params=["uvicorn", "daphne"])
 def server(request, django_db_setup, spare_redis, tmp_path_factory):
-    port = free_port()
+    port = ports.pick(1)[0]
     database = urlsplit(os.environ["DATABASE_URL"])._replace(path=f"/{connection.settings_dict['NAME']}").geturl()
     options = {
         "cwd": Path(__file__).parents[2],

@@ -5,7 +5,6 @@ import os
 import subprocess
 import sys
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from urllib.parse import urlsplit
@@ -21,6 +20,7 @@ from console.onboarding import open_account
 from orders.postbacks import postback
 from tests.outbox.receiver import answer, never_finish, receiving
 from tests.outbox.sweeping import sweep
+from tests.support import eventually
 
 ORDER = {
     "order_id": "270104000000001",
@@ -64,13 +64,6 @@ def queue(app, **changes):
     payload = json.dumps({"app_id": app.id, "user_id": "DC1", "order": ORDER | changes})
     sql = "INSERT INTO outbox_message (topic, stream, payload) VALUES ('postback', %s, %s)"
     connection.cursor().execute(sql, [str(app.id), payload])
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 90
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
 
 
 @pytest.mark.parametrize(
@@ -136,9 +129,9 @@ def test_an_app_that_hangs_holds_up_no_other(app, receiver, settings, monkeypatc
         queue(create_app(client=app.client, redirect_url=receiver.url, postback_url=hanging.url))
         queue(app)
         first = pool.submit(in_the_background)
-        wait_until(lambda: hanging.received and Message.objects.filter(state=State.DELIVERED).exists())
+        eventually(lambda: hanging.received and Message.objects.filter(state=State.DELIVERED).exists(), 90)
         queue(app, status="COMPLETE")
-        wait_until(lambda: has_been_sent(2))
+        eventually(lambda: has_been_sent(2), 90)
         release.set()
         first.result()
     assert len(hanging.received) == 1
@@ -161,10 +154,10 @@ def test_a_real_worker_delivers_in_order_through_a_kill_and_a_failure(app, recei
     queue(app)
     queue(app, status="COMPLETE", filled_quantity=10)
     beat, worker = celery("beat", "--schedule", tmp_path / "beat"), celery(*WORKER.split())
-    wait_until(lambda: receiver.received)
+    eventually(lambda: receiver.received, 90)
     worker.kill()
     worker = celery(*WORKER.split())
-    wait_until(lambda: not Message.objects.filter(state=State.PENDING).exists())
+    eventually(lambda: not Message.objects.filter(state=State.PENDING).exists(), 90)
 
     *firsts, last = [(headers["X-Kite-Delivery"], json.loads(body)["status"]) for headers, body in receiver.received]
     first_id, last_id = map(str, Message.objects.order_by("id").values_list("id", flat=True))
