@@ -55,6 +55,9 @@ class Inbox:
             yield path
         except FileError as error:
             raise InputError("FILE_REFUSED", f"{path.name} is refused. {error}") from None
+        self.note(path)
+
+    def note(self, path: Path) -> None:
         with path.open("rb") as file:
             self.digests[path.name] = hashlib.file_digest(file, "sha256").hexdigest()
 

@@ -49,7 +49,9 @@ def reconcile(day: date, progress: Progress = quietly) -> str:
             held = unposted.positions_at(day)
             positions.compare_positions(day, held, said, disputes)
             if said.owed.keys() & CASH_VENUES:
-                positions.compare_holdings(day, unposted.shares_at(day), said, disputes)
+                positions.compare_holdings(inbox, said, disputes)
+        elif said.owed.keys() & CASH_VENUES:
+            inbox.note(inbox.require(street.named("Holdings", day)))
         obligations.compare(day, said, disputes, held, unposted.marks())
         bank.compare(day, said.bank)
         balance = {"bank_paise": said.bank.closing_paise, "bank_from": said.bank.since, "bank_until": said.bank.until}

@@ -7,9 +7,9 @@ from datetime import date
 from django.db.models import Q
 
 from common.venues import CASH_VENUES
-from marketdata.models import Instrument
-from reconciliation import breaks, echoes
+from reconciliation import breaks, echoes, holdings
 from reconciliation.echoes import Disputes
+from reconciliation.inbox import Inbox
 from reconciliation.models import Break, Kind
 from reconciliation.street import PositionKey, Street
 
@@ -23,26 +23,15 @@ def compare_positions(day: date, ours: Mapping[PositionKey, int], street: Street
     _compare(Kind.POSITION, day, traded, street.positions, disputes, lambda key: key, examined)
 
 
-def compare_holdings(day: date, shares: Mapping[PositionKey, int], street: Street, disputes: Disputes) -> None:
-    """A share is one holding wherever it was bought, and goes by its symbol on NSE if it has one."""
-    listings = Instrument.objects.filter(segment__in=CASH_VENUES).exclude(isin="").order_by("is_listed", "exchange")
-    isins = {(exchange, symbol): isin for exchange, symbol, isin in listings.values_list("exchange", "symbol", "isin")}
-    symbols = {isin: symbol for (_, symbol), isin in isins.items()}
+def compare_holdings(inbox: Inbox, street: Street, disputes: Disputes) -> None:
+    names = holdings.Names()
 
     def holding(key: PositionKey) -> PositionKey:
         client_id, exchange, symbol = key
-        return (
-            (client_id, "", symbols.get(isins.get((exchange, symbol), ""), symbol)) if exchange in CASH_VENUES else key
-        )
+        return (client_id, "", names.of_listing(exchange, symbol)) if exchange in CASH_VENUES else key
 
-    ours, theirs = Counter[PositionKey](), Counter[PositionKey]()
-    for key, quantity in shares.items():
-        ours[holding(key)] += quantity
-    for short in street.shortages:
-        ours[holding((short.client_id, short.exchange, short.symbol))] -= max(short.quantity, 0)
-    for held in street.holdings:
-        theirs[held.client_id, "", symbols.get(held.isin, held.symbol)] += held.quantity
-    _compare(Kind.HOLDING, day, ours, theirs, disputes, holding, Q())
+    ours, theirs = holdings.differing(inbox, names, street.shortages)
+    _compare(Kind.HOLDING, inbox.day, ours, theirs, disputes, holding, Q())
 
 
 def differences(ours: Mapping[PositionKey, int], theirs: Mapping[PositionKey, int]) -> dict[PositionKey, int]:

@@ -1,4 +1,4 @@
-"""All that the street says of a day, but for its trades, which are too many to keep in memory."""
+"""All that the street says of a day, but for its trades and holdings, which are too many to keep in memory."""
 
 from dataclasses import dataclass, field
 from datetime import date
@@ -19,7 +19,6 @@ PositionKey = tuple[str, str, str]  # client, venue, symbol
 @dataclass
 class Street:
     bank: statements.BankStatement
-    holdings: list[statements.Held] = field(default_factory=list)
     shortages: list[Shortage] = field(default_factory=list)
     positions: dict[PositionKey, int] = field(default_factory=dict)
     owed: dict[str, statements.Owed] = field(default_factory=dict)  # by venue
@@ -45,8 +44,7 @@ def read(inbox: Inbox, venues: list[str]) -> Street:
     with inbox.reading(named("Bank", day)) as path:
         street = Street(statements.read_bank_statement(path, day))
     if set(venues).intersection(CASH_VENUES):
-        with inbox.reading(named("Holdings", day)) as path:
-            street.holdings = statements.read_holdings(path, day)
+        inbox.require(named("Holdings", day))
         with inbox.reading(named("Shortage", day)) as path:
             street.shortages = statements.read_shortages(path, day)
     for venue in venues:

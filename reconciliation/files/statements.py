@@ -37,6 +37,7 @@ class Owed(NamedTuple):
 
 
 class Held(NamedTuple):
+    line: int
     client_id: str
     isin: str
     symbol: str
@@ -105,15 +106,12 @@ def read_positions(path: Path, day: date) -> dict[tuple[str, str], int]:
     return positions
 
 
-def read_holdings(path: Path, day: date) -> list[Held]:
-    """Before the deliveries that the day's expiries will bring."""
-    holdings: dict[tuple[str, str], Held] = {}
+def read_holdings(path: Path, day: date) -> Iterator[Held]:
+    """Before the deliveries that the day's expiries will bring. The caller looks for repeated rows."""
     for row in _of_clients(path, "holdings", day):
         settled, pending, expiring = (cells.quantity(row, column) for column in ("SttldQty", "PdgQty", "XpryQty"))
         isin = row.text("ISIN") and row.code("ISIN")
-        held = Held(row.code("ClntId"), isin, row.code("Symbol"), settled + pending - expiring)
-        _add_once(holdings, (held.client_id, isin or held.symbol), held, row)
-    return list(holdings.values())
+        yield Held(row.line, row.code("ClntId"), isin, row.code("Symbol"), settled + pending - expiring)
 
 
 def read_shortages(path: Path, day: date) -> list[Shortage]:

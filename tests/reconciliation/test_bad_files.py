@@ -119,3 +119,10 @@ def test_a_real_bhavcopy_gives_an_expiring_option_the_final_price(shared):
     path = shared("market-data/index-only/BhavCopy_NSE_FO_0_0_0_20251104_F_0000.csv")
     close = udiff.read_bhavcopy(path, "NFO", date(2025, 11, 4))["NIFTY25N0425500CE"]
     assert (close.price, close.strike, close.option_type, close.is_delivered) == (2_559_765, 2_550_000, "CE", False)
+
+
+def test_a_holding_that_comes_twice_is_refused(inbox, texts):
+    name = next(name for name in texts if name.startswith("Holdings"))
+    heading, first, rest = texts[name].split("\n", 2)
+    deliver(inbox, {name: "\n".join([heading, first, first, rest])})
+    refused("Row 3 repeats an earlier row's INFY", name)

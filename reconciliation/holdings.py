@@ -1,0 +1,109 @@
+"""Our clients' shares against the depository's statement. Postgres does the matching, so memory does not grow."""
+
+from collections.abc import Iterable, Iterator
+from datetime import date
+from itertools import chain, islice
+
+from django.db import connection
+
+from common.tabular import FileError
+from common.venues import CASH_VENUES
+from marketdata.models import Instrument
+from orders.unposted import TRADES_IN_FORCE
+from reconciliation.files.statements import read_holdings
+from reconciliation.inbox import Inbox
+from reconciliation.models import Shortage
+from reconciliation.street import PositionKey, named
+from reconciliation.trades import MOST_DIFFERENCES
+from risk.models import Carry
+from risk.terms import Product
+
+ROWS_AT_ONCE = 10_000
+
+Shares = dict[PositionKey, int]
+Row = tuple[str, str, str, int]  # client, exchange, symbol and quantity
+
+_STAGE = """
+    CREATE TEMPORARY TABLE depository (line bigint, client_id text, isin text, symbol text, quantity bigint, name text);
+    CREATE TEMPORARY TABLE carried (client_id text, exchange text, symbol text, quantity bigint)
+"""
+_REPEATED = """
+    SELECT max(line), min(symbol) FROM depository
+    GROUP BY client_id, coalesce(nullif(isin, ''), symbol) HAVING count(*) > 1 LIMIT 1
+"""
+_DIFFERING = f"""
+    WITH ours (client_id, exchange, symbol, quantity) AS (
+        SELECT client_id, exchange, symbol, CASE side WHEN 'BUY' THEN quantity ELSE -quantity END
+        FROM {TRADES_IN_FORCE} trades WHERE trade_date = %(day)s AND exchange = ANY(%(venues)s)
+        UNION ALL
+        SELECT client_id COLLATE "default", exchange, symbol, amount
+        FROM ledger_balance JOIN marketdata_instrument listed ON listed.id = instrument_id
+        WHERE client_id IS NOT NULL AND amount <> 0
+        UNION ALL TABLE carried
+    )
+    SELECT client_id, name, sum(ours)::bigint, sum(theirs)::bigint FROM (
+        SELECT client_id, coalesce(name, symbol) AS name, quantity AS ours, 0 AS theirs FROM ours
+        LEFT JOIN unnest(%(exchanges)s::text[], %(symbols)s::text[], %(names)s::text[]) known (exchange, symbol, name)
+            USING (exchange, symbol)
+        UNION ALL SELECT client_id, name, 0, quantity FROM depository
+    ) sides GROUP BY 1, 2 HAVING sum(ours) <> sum(theirs) LIMIT {MOST_DIFFERENCES + 1}
+"""  # noqa: S608
+
+
+class Names:
+    """A share is one holding wherever it was bought, and goes by its symbol on NSE if it has one."""
+
+    def __init__(self) -> None:
+        rows = Instrument.objects.filter(segment__in=CASH_VENUES).exclude(isin="").order_by("is_listed", "exchange")
+        listings = list(rows.values_list("exchange", "symbol", "isin"))
+        self.by_isin = {isin: symbol for _, symbol, isin in listings}
+        self.by_listing = {(exchange, symbol): self.by_isin[isin] for exchange, symbol, isin in listings}
+
+    def of_listing(self, exchange: str, symbol: str) -> str:
+        return self.by_listing.get((exchange, symbol), symbol)
+
+
+def differing(inbox: Inbox, names: Names, shortages: Iterable[Shortage]) -> tuple[Shares, Shares]:
+    """Ours and theirs, delivered or not, where they are unequal. Call it in a transaction."""
+    day = inbox.day
+    with inbox.reading(named("Holdings", day)) as path, connection.cursor() as cursor:
+        cursor.execute(_STAGE)
+        with cursor.copy("COPY depository FROM STDIN") as copy:
+            for held in read_holdings(path, day):
+                copy.write_row((*held, names.by_isin.get(held.isin, held.symbol)))
+        undelivered = ((each.client_id, each.exchange, each.symbol, -max(each.quantity, 0)) for each in shortages)
+        rows = chain(undelivered, _outside_the_ledger(day))
+        # In turns, because the connection can fetch nothing during a COPY.
+        while some := list(islice(rows, ROWS_AT_ONCE)):
+            with cursor.copy("COPY carried FROM STDIN") as copy:
+                for row in some:
+                    copy.write_row(row)
+        cursor.execute("ANALYZE depository (client_id, name), carried")
+        cursor.execute(_REPEATED)
+        if repeated := cursor.fetchone():
+            raise FileError("Row {} repeats an earlier row's {}.".format(*repeated))
+        known = {
+            "exchanges": [exchange for exchange, _ in names.by_listing],
+            "symbols": [symbol for _, symbol in names.by_listing],
+            "names": list(names.by_listing.values()),
+        }
+        cursor.execute(_DIFFERING, {"day": day, "venues": list(CASH_VENUES), **known})
+        if cursor.rowcount > MOST_DIFFERENCES:
+            raise FileError(f"More than {MOST_DIFFERENCES:,} holdings differ from ours: is it our file, and all of it?")
+        found = {(client_id, "", name): sides for client_id, name, *sides in cursor.fetchall()}
+        cursor.execute("DROP TABLE depository, carried")
+    return {key: ours for key, (ours, _) in found.items()}, {key: theirs for key, (_, theirs) in found.items()}
+
+
+def _outside_the_ledger(day: date) -> Iterator[Row]:
+    """Shares on MTF, and those of notes held back. A short delivery counts until the day on which it is bought in."""
+    for carry in Carry.objects.filter(is_live=True).iterator():
+        state = carry.state
+        for lot in state.lots:
+            if lot.product is Product.MTF:
+                yield carry.client_id, lot.exchange, lot.symbol, lot.quantity
+        for held in state.unposted.holdings:
+            yield carry.client_id, held.exchange, held.symbol, held.quantity
+        for short in state.shorts:
+            if short.settles_on > day:
+                yield carry.client_id, short.exchange, short.symbol, -short.quantity
