@@ -7,6 +7,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import date
+from functools import lru_cache
 from pathlib import Path
 
 from django.conf import settings
@@ -51,11 +52,17 @@ def _deliver(day: date, source: Path) -> None:
     folder = inbox.folder_of(day)
     receipt = json.loads((folder / _RECEIPT).read_text()) if (folder / _RECEIPT).exists() else {}
     for path in [*files, *([statement] if statement.exists() else [])]:
-        content = path.read_bytes()
-        if receipt.get(path.name) != (checksum := zlib.crc32(content)):
-            _put(folder / path.name, content)
+        stat = path.stat()
+        if receipt.get(path.name) != (checksum := _checksum(path, stat.st_ino, stat.st_mtime_ns, stat.st_size)):
+            _put(folder / path.name, path.read_bytes())
             receipt[path.name] = checksum
             _put(folder / _RECEIPT, json.dumps(receipt).encode())
+
+
+@lru_cache
+def _checksum(path: Path, *_version: int) -> int:
+    """Kept, because a worker looks every few seconds, and a day's trade file may be gigabytes."""
+    return zlib.crc32(path.read_bytes())
 
 
 def _clearing() -> Path:
