@@ -2,15 +2,15 @@ from argparse import ArgumentParser
 from datetime import date
 from typing import Any
 
-from django.core.management import BaseCommand, CommandError
+from django.core.management import CommandError
 
 from backoffice import pipeline
 from backoffice.models import State
 from backoffice.steps import STEP_NAMED
-from common.errors import ApiError
+from common.commands import KiteCommand
 
 
-class StepCommand(BaseCommand):
+class StepCommand(KiteCommand):
     """Runs, in this process, the step that its module is named for."""
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
@@ -23,14 +23,11 @@ class StepCommand(BaseCommand):
         parser.add_argument("--date", dest="day", type=date.fromisoformat, metavar="YYYY-MM-DD", help=explained)
 
     def handle(self, *args: Any, day: date | None, **options: Any) -> str:
-        try:
-            with pipeline.in_turn() as runner:
-                days = pipeline.closed_days()
-                day = day or pipeline.next_day_for(self._step, days)
-                pipeline.check_turn(self._step, day, days)
-                result = runner.run_step(self._step, day)
-        except ApiError as error:
-            raise CommandError(error.message) from None
+        with pipeline.in_turn() as runner:
+            days = pipeline.closed_days()
+            day = day or pipeline.next_day_for(self._step, days)
+            pipeline.check_turn(self._step, day, days)
+            result = runner.run_step(self._step, day)
         if result.state == State.FAILED:
             raise CommandError(f"{day}: {result.summary}")
         return f"{day}: {result.summary}"

@@ -1,28 +1,31 @@
-"""What the account commands share."""
+"""What the staff's commands share."""
 
-from argparse import ArgumentParser
+import re
+from argparse import ArgumentParser, ArgumentTypeError
 from datetime import date
+from decimal import Decimal
 from typing import Any
 
 import msgspec
-from django.core.management import BaseCommand, CommandError
+from django.core.management import CommandError
 
 from accounts.models import App, Client
-from common.errors import ApiError
+from common.commands import KiteCommand
+from common.money import PAISE_PER_RUPEE
 from orders.selectors import trading_date
 
+# Commas only where Indian or Western grouping puts them, so that "1500,50" is never read as 150050.
+_RUPEES = re.compile(r"₹?((?:\d{1,13}|\d{1,3}(?:,\d{2,3}){0,4},\d{3})(?:\.\d{1,2})?)", re.ASCII)
 
-class JsonCommand(BaseCommand):
-    """Prints what `answer` returns as JSON, and a refusal as one sentence."""
+
+class JsonCommand(KiteCommand):
+    """Prints what `answer` returns as JSON."""
 
     def answer(self, **options: Any) -> object:
         raise NotImplementedError
 
     def handle(self, **options: Any) -> str:
-        try:
-            return msgspec.json.format(msgspec.json.encode(self.answer(**options))).decode()
-        except ApiError as error:
-            raise CommandError(error.message) from None
+        return msgspec.json.format(msgspec.json.encode(self.answer(**options))).decode()
 
 
 class DatedCommand(JsonCommand):
@@ -32,6 +35,20 @@ class DatedCommand(JsonCommand):
 
     def since(self, options: dict[str, Any]) -> date:
         return options["since"] or trading_date()
+
+
+def parse_rupees(text: str, name: str) -> int:
+    match = _RUPEES.fullmatch(text.strip())
+    if match is None:
+        raise CommandError(f"{name} must be rupees with at most two decimals, such as 1500.50, not {text!r}.")
+    return int(Decimal(match[1].replace(",", "")) * PAISE_PER_RUPEE)
+
+
+def share_name(text: str) -> tuple[str, str]:
+    exchange, colon, symbol = text.upper().partition(":")
+    if not colon:
+        raise ArgumentTypeError(f"{text!r} is not of the form NSE:INFY")
+    return exchange, symbol
 
 
 def find_client(user_id: str) -> Client:

@@ -12,6 +12,7 @@ from backoffice import pipeline
 from backoffice.models import StepRun
 from backoffice.steps import STEPS
 from console.backoffice.book import importing, storing
+from console.models import Entry as StaffLine
 from ledger.models import Balance, Book, Leg
 from ledger.selectors import balances_of
 from orders.models import Partition
@@ -42,6 +43,7 @@ def test_a_book_arrives_whole_and_only_once(tmp_path):
     assert Client.objects.count() == 2
     assert "Imported 2 clients, 3 holdings and 2 positions" in command(paths, *OPTIONS)
     assert "imported already" in command(paths, *OPTIONS)
+    assert StaffLine.objects.get().note.startswith("Imported 2 clients")
     connection.check_constraints()
 
     one, two = Client.objects.filter(pk__startswith="IM").order_by("pk")

@@ -140,7 +140,7 @@ def test_a_trade_booked_late_is_split_too(books):
         (("split", "0:2"), "must change"),
         (("bonus", "1/2"), "not a ratio"),
         (("dividend", "1500"), "below the share's price"),
-        (("dividend", "NaN"), "not rupees"),
+        (("dividend", "NaN"), "must be rupees"),
         (("split", "1:2", MONDAY), "is past"),
         (("split", "1:2", date(2027, 1, 26)), "is shut"),
         (("split", "1:2", date.max), "within a year"),

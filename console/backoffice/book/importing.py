@@ -5,13 +5,14 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from django.db import IntegrityError, connection, transaction
+from django.db import IntegrityError, transaction
 
 from backoffice import pipeline
 from backoffice.models import State, StepRun
 from backoffice.steps import STEPS
 from common.errors import InputError
 from common.money import grouped
+from common.postgres.locks import one_at_a_time
 from console.backoffice.book import storing
 from console.backoffice.book.contents import Contents, Totals
 from console.backoffice.book.reading import Progress, read_book
@@ -36,8 +37,7 @@ def check(paths: Mapping[str, Path], control: Totals | None, progress: Progress)
 def carry_out(paths: Mapping[str, Path], control: Totals, progress: Progress, *, by: str) -> Report:
     digest = _digest(paths)
     try:
-        with transaction.atomic(), connection.cursor() as cursor:
-            cursor.execute("SELECT pg_advisory_xact_lock(hashtext('import'), 0)")
+        with one_at_a_time("import"):
             if earlier := _earlier(digest):
                 return earlier
             check_timing()

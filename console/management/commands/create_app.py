@@ -1,8 +1,11 @@
 from argparse import ArgumentParser, BooleanOptionalAction
 from typing import Any
 
+from django.db import transaction
+
 from accounts import services
 from accounts.limits import KITE_LIMITS
+from console.control import log
 from console.management.base import JsonCommand, find_app, find_client
 from console.onboarding import DEFAULT_REDIRECT_URL
 
@@ -26,13 +29,17 @@ class Command(JsonCommand):
         for name, default in KITE_LIMITS.items():
             parser.add_argument(f"--{name.replace('_', '-')}", type=int, help=f"for a new app, {default} by default")
 
+    @transaction.atomic
     def answer(self, **options: Any) -> dict[str, Any]:
         client = find_client(options["user_id"])
         names = *services.CLIENTS_SETTINGS, *services.BROKERS_SETTINGS
         chosen = {name: options[name] for name in names if options[name] is not None}
         if options["api_key"] is None:
             app = services.create_app(client=client, **{"redirect_url": DEFAULT_REDIRECT_URL, **KITE_LIMITS, **chosen})
+            log.note_command(f"Make the app {app}", client.id, new=services.describe_app(app))
             return services.describe_app(app) | {"api_secret": app.api_secret}
         app = find_app(client, options["api_key"])
+        old = {name: getattr(app, name) for name in chosen}
         services.change_app(app, **chosen)
+        log.note_command(f"Change the app {app}", client.id, old=old, new=chosen)
         return services.describe_app(app)

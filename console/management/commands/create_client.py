@@ -1,29 +1,21 @@
 import re
 from argparse import ArgumentParser
-from decimal import Decimal
 from typing import Any
 
 from django.core.management import CommandError
+from django.db import transaction
 
 from accounts.credentials import Credentials
 from accounts.services import Details
-from common.money import PAISE_PER_RUPEE
+from common.money import rupees_text
 from common.venues import VENUES
-from console.management.base import JsonCommand
+from console.control import log
+from console.management.base import JsonCommand, parse_rupees
 from console.onboarding import DEFAULT_REDIRECT_URL, open_account
 from ledger.balances import OpeningHolding
 
-# Commas only where Indian or Western grouping puts them, so that "1500,50" is never read as 150050.
-_RUPEES = re.compile(r"₹?((?:\d{1,13}|\d{1,3}(?:,\d{2,3}){0,4},\d{3})(?:\.\d{1,2})?)", re.ASCII)
 _HOLDING = re.compile(r"([A-Z]+):([ -~]+):(\d{1,12})@(.+)", re.ASCII)
 _TEXT_DETAILS = ("phone", "pan", "address", "state", "demat_account")
-
-
-def parse_rupees(text: str, name: str) -> int:
-    match = _RUPEES.fullmatch(text.strip())
-    if match is None:
-        raise CommandError(f"{name} must be rupees with at most two decimals, such as 1500.50, not {text!r}.")
-    return int(Decimal(match[1].replace(",", "")) * PAISE_PER_RUPEE)
 
 
 def parse_holding(text: str) -> OpeningHolding:
@@ -54,9 +46,11 @@ class Command(JsonCommand):
         parser.add_argument("--redirect-url", default=DEFAULT_REDIRECT_URL, help="by default, %(default)s")
         parser.add_argument("--postback-url", default="")
 
+    @transaction.atomic
     def answer(self, **options: Any) -> Credentials:
         client_id = options["user_id"].upper()
-        return open_account(
+        cash_paise = parse_rupees(options["funds"], "--funds")
+        credentials = open_account(
             client_id=client_id,
             name=options["name"] or client_id,
             email=options["email"],
@@ -65,8 +59,11 @@ class Command(JsonCommand):
                 segments=options["segments"].upper().replace(",", " ").split(),
                 has_ddpi=not options["no_ddpi"],
             ),
-            cash_paise=parse_rupees(options["funds"], "--funds"),
+            cash_paise=cash_paise,
             holdings=[parse_holding(text) for text in options["holding"]],
             redirect_url=options["redirect_url"],
             postback_url=options["postback_url"],
         )
+        brought = {"Funds": rupees_text(cash_paise), "Holdings": options["holding"]}
+        log.note_command(f"Open the account {client_id}", client_id, new=brought)
+        return credentials

@@ -2,20 +2,21 @@ from datetime import date
 from pathlib import Path
 from typing import Any
 
-from django.core.management.base import BaseCommand, CommandError, CommandParser
+from django.core.management.base import CommandError, CommandParser
 
 from common import clock
-from common.errors import ApiError
+from common.commands import KiteCommand
 from common.hours import latest_trading_day
 from common.process import tune_garbage_collector
 from common.tabular import FileError
+from console.control import log
 from marketdata.loading import load_instruments
 from orders.numbering import PARTITIONS
 from orders.selectors import day_of
 from risk.loading import READERS, load_reference
 
 
-class Command(BaseCommand):
+class Command(KiteCommand):
     help = "Load a reference file, plain, gzipped or zipped. A file with any fault changes nothing."
 
     def add_arguments(self, parser: CommandParser) -> None:
@@ -42,8 +43,7 @@ class Command(BaseCommand):
                 summary = load_reference(kind, file, since or _trading_date(), progress=progress)
         except FileError as error:
             raise CommandError(f"Nothing was loaded from {file}. {error}") from None
-        except ApiError as error:
-            raise CommandError(error.message) from None
+        log.note_command(f"Load {kind}", new={"File": ascii(file.name)[1:-1], "Outcome": summary})
         self.stdout.write(summary)
 
 

@@ -2,14 +2,12 @@ import json
 from argparse import ArgumentParser
 from typing import Any
 
-from django.core.management.base import BaseCommand, CommandError
-
-from common.errors import ApiError
+from common.commands import KiteCommand
 from reconciliation.models import Action, Break
 from reconciliation.resolutions import actions_for, resolve
 
 
-class Command(BaseCommand):
+class Command(KiteCommand):
     help = "Lists the open breaks with both sides' evidence, or resolves one."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
@@ -28,10 +26,7 @@ class Command(BaseCommand):
         if action is None:
             return self._list(with_closed=options["all"])
         given = {name: options[name] for name in ("break_id", "by", "reason", "approved_by")}
-        try:
-            return f"{resolve(Action(action), product=options.get('product', ''), **given)}."
-        except ApiError as error:
-            raise CommandError(error.message) from None
+        return f"{resolve(Action(action), product=options.get('product', ''), **given)}."
 
     def _list(self, *, with_closed: bool) -> str:
         breaks = Break.objects.select_related("resolution").order_by("pk")

@@ -1,21 +1,18 @@
 from typing import Any
 
-from django.core.management.base import BaseCommand, CommandError
+from django.core.management.base import CommandError
 
-from common.errors import ApiError
+from common.commands import KiteCommand
 from reconciliation.verification import verify
 
 MOST_SHOWN = 100
 
 
-class Command(BaseCommand):
+class Command(KiteCommand):
     help = "Checks every invariant, against the exchange too. Exits with 0 only if all hold."
 
     def handle(self, *args: Any, **options: Any) -> str:
-        try:
-            differences = verify()
-        except ApiError as error:
-            raise CommandError(error.message) from None
+        differences = verify()
         for difference in differences[:MOST_SHOWN]:
             self.stdout.write(difference)
         if differences:

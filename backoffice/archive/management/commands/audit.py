@@ -5,16 +5,16 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-from django.core.management.base import BaseCommand, CommandError
+from django.core.management.base import CommandError
 
 from backoffice.archive import checking, extract
 from backoffice.archive.models import Volume
 from backoffice.archive.story import story
 from backoffice.archive.telling import tell
-from common.errors import ApiError
+from common.commands import KiteCommand
 
 
-class Command(BaseCommand):
+class Command(KiteCommand):
     help = "Tells an order's whole story, verifies the archive, or writes an extract for a regulator."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
@@ -27,15 +27,12 @@ class Command(BaseCommand):
         parser.add_argument("--output", type=Path, metavar="FILE", help="the extract's new ZIP file")
 
     def handle(self, *args: Any, **options: Any) -> str:
-        try:
-            if options["verify"]:
-                return self._verify(options["head"].strip().lower())
-            if options["extract"]:
-                first, last = options["extract"]
-                return _extract(first, last, options["output"] or Path(f"audit-{first}-{last}.zip"))
-            found = story(options["order_id"])
-        except ApiError as error:
-            raise CommandError(error.message) from None
+        if options["verify"]:
+            return self._verify(options["head"].strip().lower())
+        if options["extract"]:
+            first, last = options["extract"]
+            return _extract(first, last, options["output"] or Path(f"audit-{first}-{last}.zip"))
+        found = story(options["order_id"])
         if found is None:
             raise CommandError(f"There is no order {options['order_id']}, in Postgres or in the archive.")
         return msgspec.json.format(msgspec.json.encode(found)).decode() if options["json"] else "\n".join(tell(found))

@@ -1,18 +1,13 @@
 import math
 from typing import Any
 
-from django.core.management import BaseCommand, CommandError
-
 from backoffice.documents import issuing
-from common.errors import ApiError
+from common.commands import KiteCommand
 from common.money import grouped
 
 
-class Command(BaseCommand):
+class Command(KiteCommand):
     help = "Take a share of the contract notes that are waiting to be signed and mailed. Run one for each spare core."
 
     def handle(self, **options: Any) -> str:
-        try:
-            return f"Contract notes issued by this process: {grouped(issuing.issue_for(math.inf))}."
-        except ApiError as error:
-            raise CommandError(error.message) from None
+        return f"Contract notes issued by this process: {grouped(issuing.issue_for(math.inf))}."

@@ -3,16 +3,17 @@ from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
 
-from django.core.management import BaseCommand, CommandError
+from django.core.management import CommandError
 
-from common.errors import ApiError
+from common.commands import KiteCommand
 from common.process import tune_garbage_collector
 from console.backoffice.book import importing
 from console.backoffice.book.controls import ControlTotals
 from console.backoffice.book.reading import HEADINGS
+from console.control import log
 
 
-class Command(BaseCommand):
+class Command(KiteCommand):
     help = "Import clients with their balances, holdings and open positions. Files with any fault change nothing."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
@@ -35,14 +36,13 @@ class Command(BaseCommand):
             causes = (f"--{name.replace('_', '-')}: {errors[0]}" for name, errors in form.errors.items())
             raise CommandError(" ".join(causes))
         tune_garbage_collector()
-        try:
-            if dry_run:
-                report = importing.check(paths, form.totals() if form.data else None, progress)
-            else:
-                report = importing.carry_out(paths, form.totals(), progress, by=f"{getpass.getuser()} (command)")
-        except ApiError as error:
-            raise CommandError(error.message) from None
+        if dry_run:
+            report = importing.check(paths, form.totals() if form.data else None, progress)
+        else:
+            report = importing.carry_out(paths, form.totals(), progress, by=f"{getpass.getuser()} (command)")
         if report.faults:
             raise CommandError("\n".join([report.summary, *report.faults]))
+        if report.is_new and not dry_run:
+            log.note_command("Import a book", new=report.totals.described(), note=report.summary)
         totals = (f"{name}: {figure}" for name, figure in report.totals.described().items())
         self.stdout.write("\n".join([report.summary, *totals, *report.doubts]))

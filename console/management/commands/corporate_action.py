@@ -1,25 +1,20 @@
 import re
-from argparse import ArgumentParser, ArgumentTypeError
+from argparse import ArgumentParser
 from datetime import date
 from typing import Any
 
-from django.core.management import BaseCommand, CommandError
+from django.core.management import CommandError
+from django.db import transaction
 
 from backoffice.corporate import Kind, announce
-from common.errors import ApiError
+from common.commands import KiteCommand
+from console.control import log
+from console.management.base import parse_rupees, share_name
 
 _RATIO = re.compile(r"([0-9]{1,5}):([0-9]{1,5})")
-_RUPEES = re.compile(r"([0-9]{1,7})(?:\.([0-9]{1,2}))?")
 
 
-def share_name(text: str) -> tuple[str, str]:
-    exchange, colon, symbol = text.upper().partition(":")
-    if not colon:
-        raise ArgumentTypeError(f"{text!r} is not of the form NSE:INFY")
-    return exchange, symbol
-
-
-class Command(BaseCommand):
+class Command(KiteCommand):
     help = "Enters a split, a bonus or a dividend. The end of day before its ex-date applies it."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
@@ -28,20 +23,16 @@ class Command(BaseCommand):
         parser.add_argument("terms", help="a split: OLD:NEW shares. A bonus: GIVEN:HELD. A dividend: rupees a share")
         parser.add_argument("ex_date", type=date.fromisoformat, help="YYYY-MM-DD")
 
+    @transaction.atomic
     def handle(self, *args: Any, kind: str, share: tuple[str, str], terms: str, ex_date: date, **options: Any) -> str:
-        match = (_RUPEES if kind == Kind.DIVIDEND else _RATIO).fullmatch(terms)
-        if match is None:
-            raise CommandError(
-                f"{terms!r} is not {'rupees, such as 12.50' if kind == Kind.DIVIDEND else 'a ratio, such as 1:2'}."
-            )
         if kind == Kind.DIVIDEND:
-            figures = {"dividend_paise": int(match[1] + (match[2] or "").ljust(2, "0"))}
+            figures = {"dividend_paise": parse_rupees(terms, "A dividend")}
+        elif (match := _RATIO.fullmatch(terms)) is None:
+            raise CommandError(f"{terms!r} is not a ratio, such as 1:2.")
         else:
             first, second = map(int, match.groups())
             old, new = (first, second) if kind == Kind.SPLIT else (second, first + second)
             figures = {"old_shares": old, "new_shares": new}
-        try:
-            action = announce(exchange=share[0], symbol=share[1], ex_date=ex_date, kind=kind, **figures)
-        except ApiError as error:
-            raise CommandError(error.message) from None
+        action = announce(exchange=share[0], symbol=share[1], ex_date=ex_date, kind=kind, **figures)
+        log.note_command("Enter a corporate action", new={"Action": action.description})
         return f"{action.description}."

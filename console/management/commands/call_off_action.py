@@ -2,22 +2,23 @@ from argparse import ArgumentParser
 from datetime import date
 from typing import Any
 
-from django.core.management import BaseCommand, CommandError
+from django.db import transaction
 
 from backoffice.corporate import call_off
-from backoffice.management.commands.corporate_action import share_name
-from common.errors import ApiError
+from common.commands import KiteCommand
+from console.control import log
+from console.management.base import share_name
 
 
-class Command(BaseCommand):
+class Command(KiteCommand):
     help = "Takes back a split, a bonus or a dividend that has yet to be applied."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("share", type=share_name, help="such as NSE:INFY")
         parser.add_argument("ex_date", type=date.fromisoformat, help="YYYY-MM-DD")
 
+    @transaction.atomic
     def handle(self, *args: Any, share: tuple[str, str], ex_date: date, **options: Any) -> str:
-        try:
-            return f"Called off: {call_off(exchange=share[0], symbol=share[1], ex_date=ex_date)}."
-        except ApiError as error:
-            raise CommandError(error.message) from None
+        action = call_off(exchange=share[0], symbol=share[1], ex_date=ex_date)
+        log.note_command("Call off a corporate action", old={"Action": action})
+        return f"Called off: {action}."
