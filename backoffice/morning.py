@@ -7,21 +7,20 @@ from datetime import date, timedelta
 from django.conf import settings
 from django.db import connection
 from django.db.models import Exists, Max, OuterRef
-from django.db.models.functions import Now
 from redis import RedisError
 
 from backoffice import calendar
 from common.errors import InputError, UnavailableError
 from common.money import grouped
-from common.ownership import SILENCE_LIMIT_S
 from common.progress import Progress
 from common.tabular import FileError
 from marketdata import prices
-from orders import models, selectors, unposted
+from orders import selectors, unposted
 from orders.numbering import PARTITIONS
 from orders.rms import client
 from orders.views import reader
 from reconciliation.inbox import Inbox
+from reconciliation.selectors import level_lines
 from risk.loading import load_reference
 from risk.models import Carry, RiskArray, SpanUnderlying, VarRate
 
@@ -100,9 +99,7 @@ def _rate_faults(day: date) -> Iterator[str]:
 
 
 def _line_faults() -> Iterator[str]:
-    """A gateway that has died leaves its lines looking level."""
-    fresh = models.Line.objects.filter(is_level=True, heartbeat_at__gt=Now() - timedelta(seconds=SILENCE_LIMIT_S))
-    level = set(fresh.values_list("name", flat=True))
+    level = level_lines()
     yield from (f"Line {line['name']} is down." for line in settings.FIX_LINES if line["name"] not in level)
     if unowned := set(range(PARTITIONS)) - selectors.owners().keys():
         yield f"No RMS has taken partitions {sorted(unowned)}."

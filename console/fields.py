@@ -1,5 +1,6 @@
 """Form fields that several operations share."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from django import forms
@@ -20,3 +21,8 @@ class ClientField(forms.CharField):
         if client_id and client is None:
             raise ValidationError(f"There is no client {client_id}.")
         return client
+
+
+def same(values: Iterable[object]) -> list[tuple[str, str]]:
+    """Choices that are their own labels."""
+    return [(str(each), str(each)) for each in values]

@@ -2,14 +2,13 @@
 
 import re
 from collections.abc import Collection, Iterator
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import Any, NamedTuple
 
 import msgspec
 from django.conf import settings
 from django.db import connection
 from django.db.models import F, Q, QuerySet
-from django.db.models.functions import Now
 
 from common.clock import SECOND_US, real_time_us
 from common.wire import fix
@@ -21,10 +20,9 @@ from orders.numbering import id_before_first
 from orders.rms.core.books import Day
 from orders.states import CHANGE_PENDING, UNACKNOWLEDGED, State
 from reconciliation.models import Kind
+from reconciliation.selectors import level_lines
 
 UNANSWERED_LIMIT_US = 300 * SECOND_US
-# A gateway that has not committed for this long may be behind on the drop copy.
-GATEWAY_SILENCE = timedelta(seconds=2)
 
 _IDENTITY = ("trade_date", "exchange", "token", "trade_number", "side")
 _TERMS = ("client_id", "order_id", "quantity", "price")
@@ -85,9 +83,8 @@ def among_fills(subjects: Collection[str]) -> Iterator[Finding]:
 
 
 def is_drop_copy_level() -> bool:
-    names = [line["name"] for line in settings.FIX_LINES if line.get("is_drop_copy")]
-    level = models.Line.objects.filter(name__in=names, is_level=True, heartbeat_at__gt=Now() - GATEWAY_SILENCE)
-    return 0 < len(names) == level.count()
+    names = {line["name"] for line in settings.FIX_LINES if line.get("is_drop_copy")}
+    return bool(names) and names <= level_lines()
 
 
 def unmatched_orders(subjects: Collection[str], records: Collection[OrderRecord]) -> Iterator[str]:

@@ -1,19 +1,29 @@
-"""What the night's reconciliation has found, and what the files said."""
+"""What reconciliation has found, and what the street has said."""
 
 from collections.abc import Collection
-from datetime import date
+from datetime import date, timedelta
 from typing import NamedTuple
 
 from django.db.models import Q, QuerySet, Sum
+from django.db.models.functions import Now
 
+from orders.models import Line
 from reconciliation.models import TRADE_KINDS, Break, Kind, Night, Obligation, SettlementPrice, Shortage
 from risk.terms import Name
+
+GATEWAY_SILENCE = timedelta(seconds=2)
 
 
 class StreetBalances(NamedTuple):
     bank_paise: int
     clearing_paise: int  # yet to settle; positive if it is due to the broker
     files: dict[str, str]  # the SHA-256 of each, by name
+
+
+def level_lines() -> set[str]:
+    """A gateway that has died leaves its lines looking level, so only those lately heard of count."""
+    heard = Line.objects.filter(is_level=True, heartbeat_at__gt=Now() - GATEWAY_SILENCE)
+    return set(heard.values_list("name", flat=True))
 
 
 def held_back(day: date) -> set[str]:

@@ -105,8 +105,3 @@ class FilesField(forms.FileField):
         if len(data) > MOST_FILES:
             raise ValidationError(f"Choose at most {MOST_FILES} files at a time.")
         return [forms.FileField.clean(self, each) for each in data or [None]]
-
-
-def same(values: Any) -> list[tuple[str, str]]:
-    """Choices that are their own labels."""
-    return [(str(each), str(each)) for each in values]

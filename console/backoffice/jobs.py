@@ -19,6 +19,7 @@ from django.db.models.functions import Now
 from django.utils import timezone
 from django.utils.module_loading import import_string
 
+from backoffice.models import State
 from common.errors import ApiError, InputError
 from console.backoffice.fields import Upload
 from console.backoffice.models import Job
@@ -30,7 +31,7 @@ MOST_ATTEMPTS = 3
 KEEP_FILES = timedelta(days=3)
 RESEND_AFTER = timedelta(seconds=30)
 
-Kind, State = Job.Kind, Job.State
+Kind = Job.Kind
 Progress = Callable[[str], None]
 Paths = Mapping[str, Path]
 

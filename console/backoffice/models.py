@@ -2,6 +2,7 @@ from django.db import models
 from django.db.models import Q
 from django.db.models.functions import Now
 
+from backoffice.models import State
 from common.triggers import append_only
 
 
@@ -29,12 +30,6 @@ class Job(models.Model):
         INVITE = "invite", "Invitations"
         LOAD = "load", "Load of a reference file"
         VERIFY_ARCHIVE = "verify_archive", "Check of the archive"
-
-    class State(models.TextChoices):
-        WAITING = "WAITING"
-        RUNNING = "RUNNING"
-        DONE = "DONE"
-        FAILED = "FAILED"
 
     kind = models.TextField(choices=Kind)
     by = models.TextField()

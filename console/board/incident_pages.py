@@ -1,6 +1,5 @@
 """Incidents: the list, each one's page, its clients, its draft report, and recording that it was reported."""
 
-import csv
 from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
 from typing import Any
@@ -12,6 +11,7 @@ from django.shortcuts import get_object_or_404
 from django.utils import timezone
 
 from accounts.selectors import broker
+from backoffice.reports.api import attachment
 from common.clock import IST
 from common.errors import InputError
 from console.blocks import Block, Button, Cell, Facts, Notice, Page, Table, Text, Value, badge, link, url, when
@@ -175,16 +175,10 @@ def clients_file(request: StaffRequest, number: int) -> HttpResponse:
     """Ids are letters and digits, so a spreadsheet can take none for a formula."""
     incident = get_object_or_404(_opened(), pk=number)
     clients = incident.clients if incident.ended_at else affected.clients(incident.started_at, timezone.now())
-    response = _download("", f"incident-{number}-clients.csv", "text/csv")
-    csv.writer(response).writerows(zip(["client_id", *clients]))
-    return response
+    return attachment("\r\n".join(["client_id", *clients, ""]).encode(), f"incident-{number}-clients.csv", "text/csv")
 
 
 @site.page("incidents/<int:number>/report.txt", "incident-report", roles=ALL_STAFF)
 def report_file(request: StaffRequest, number: int) -> HttpResponse:
-    return _download(_report(get_object_or_404(_opened(), pk=number)), f"incident-{number}.txt", "text/plain")
-
-
-def _download(text: str, name: str, kind: str) -> HttpResponse:
-    headers = {"Content-Disposition": f'attachment; filename="{name}"'}
-    return HttpResponse(text, content_type=f"{kind}; charset=utf-8", headers=headers)
+    text = _report(get_object_or_404(_opened(), pk=number))
+    return attachment(text.encode(), f"incident-{number}.txt", "text/plain; charset=utf-8")

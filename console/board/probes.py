@@ -4,13 +4,11 @@ import asyncio
 import contextlib
 import time
 from collections import defaultdict
-from datetime import timedelta
 from typing import NamedTuple
 
 import aiohttp
 import msgspec
 from django.conf import settings
-from django.db.models.functions import Now
 from redis import RedisError
 
 from common import redis
@@ -24,9 +22,9 @@ from orders.gateway.relay import LineSettings
 from orders.numbering import PARTITIONS
 from orders.rms import client
 from reconciliation.models import Break
+from reconciliation.selectors import level_lines
 
 PATIENCE_S = SLOW_MS / 1000 * 0.95
-SILENT_GATEWAY = timedelta(seconds=2)
 
 _decode_samples = msgspec.json.Decoder(list[Sample]).decode
 
@@ -50,8 +48,7 @@ def stored() -> Stored:
     for number in range(PARTITIONS):
         row = partitions.get(number) or models.Partition(number)
         by_address[row.address].append(row)
-    beating = models.Line.objects.filter(is_level=True, heartbeat_at__gt=Now() - SILENT_GATEWAY)
-    level = set(beating.values_list("name", flat=True))
+    level = level_lines()
     return Stored(
         [Owner([row.number for row in rows], max(row.epoch for row in rows), None) for rows in by_address.values()],
         {line.name: Line(line.name in level, 0 if line.is_drop_copy else line.max_in_flight) for line in fix_lines()},

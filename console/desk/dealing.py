@@ -14,7 +14,7 @@ from console.control.operations import Operation, Plan, Result
 from console.control.roles import DEALER, RISK
 from console.desk import asking
 from console.desk.controls import venue_field
-from console.fields import ClientField
+from console.fields import ClientField, same
 from console.models import Action
 from orders import commands, services
 from orders.api import forms as order_forms
@@ -39,10 +39,6 @@ def _asker(action: Action) -> Asker:
     return lambda client_id, what: services.request(client_id, what, key=action.key, origin=origin)
 
 
-def _choices(*values: str) -> list[tuple[str, str]]:
-    return [(str(value), str(value)) for value in values]
-
-
 class PlaceOrder(Operation):
     name = "place-order"
     title = "Place an order"
@@ -53,14 +49,14 @@ class PlaceOrder(Operation):
     client = ClientField()
     exchange = venue_field(required=True)
     tradingsymbol = forms.CharField(label="Symbol", max_length=50)
-    transaction_type = forms.ChoiceField(label="Side", choices=_choices(*Side), widget=forms.RadioSelect)
+    transaction_type = forms.ChoiceField(label="Side", choices=same(Side), widget=forms.RadioSelect)
     quantity = forms.IntegerField(min_value=1)
-    product = forms.ChoiceField(choices=_choices(*Product))
-    order_type = forms.ChoiceField(choices=_choices("LIMIT", "MARKET", "SL", "SL-M"))
+    product = forms.ChoiceField(choices=same(Product))
+    order_type = forms.ChoiceField(choices=same(["LIMIT", "MARKET", "SL", "SL-M"]))
     price = forms.DecimalField(required=False, max_digits=14, decimal_places=4, help_text="For LIMIT and SL.")
     trigger_price = forms.DecimalField(required=False, max_digits=14, decimal_places=4, help_text="For SL and SL-M.")
-    validity = forms.ChoiceField(choices=_choices("DAY", "IOC"))
-    variety = forms.ChoiceField(choices=_choices("regular", "amo"))
+    validity = forms.ChoiceField(choices=same(["DAY", "IOC"]))
+    variety = forms.ChoiceField(choices=same(["regular", "amo"]))
     reason = forms.CharField(
         label="The client's instruction", max_length=500, help_text="How it came, such as the call's recording number."
     )
@@ -120,7 +116,7 @@ class Sweep(Operation):
     )
     exchange = venue_field()
     symbol = forms.CharField(required=False, max_length=50, help_text="Empty for every instrument.")
-    product = forms.ChoiceField(choices=[("", "Every product"), *_choices(*Product)], required=False)
+    product = forms.ChoiceField(choices=[("", "Every product"), *same(Product)], required=False)
 
     def clean_clients(self) -> list[str]:
         named = sorted(set(self.cleaned_data["clients"].upper().replace(",", " ").split()))

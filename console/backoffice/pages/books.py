@@ -5,6 +5,7 @@ from typing import Any
 from django import forms
 from django.http import Http404, HttpResponse
 
+from backoffice.models import State
 from backoffice.reports.api import attachment
 from common.errors import InputError
 from console.backoffice import jobs
@@ -71,7 +72,7 @@ class ImportBook(Operation):
         return handed_over(jobs.follow(self._dry_run(), Job.Kind.IMPORT_BOOK, by=by))
 
     def _dry_run(self) -> Job:
-        passed = Job.objects.filter(kind=Job.Kind.CHECK_BOOK, state=Job.State.DONE, has_files=True)
+        passed = Job.objects.filter(kind=Job.Kind.CHECK_BOOK, state=State.DONE, has_files=True)
         if (job := passed.filter(pk=self.cleaned_data["dry_run"]).first()) is None:
             raise InputError("NO_DRY_RUN", "That is not a dry run that passed and has yet to be imported.")
         return job

@@ -10,7 +10,6 @@ from django.shortcuts import get_object_or_404
 from common.errors import InputError
 from common.venues import price_scale
 from common.wire.fix import SOH
-from console.backoffice.fields import same
 from console.blocks import (
     Block,
     Button,
@@ -30,6 +29,7 @@ from console.blocks import (
 )
 from console.control.operations import Operation, Plan
 from console.control.roles import AUDITOR, FINANCE, RISK
+from console.fields import same
 from console.models import Action
 from console.records import Records
 from console.site import Menu, StaffRequest, site

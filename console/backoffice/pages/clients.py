@@ -14,11 +14,11 @@ from accounts.services import Details
 from accounts.validation import validate
 from common.errors import InputError
 from common.venues import CASH_VENUES, VENUES
-from console.backoffice.fields import CapitalsField, LineField, LinesField, same
+from console.backoffice.fields import CapitalsField, LineField, LinesField
 from console.blocks import Facts, client_link
 from console.control.operations import Operation, Plan, Result
 from console.control.roles import FINANCE, RISK, SUPPORT
-from console.fields import ClientField
+from console.fields import ClientField, same
 from console.models import Action
 from console.onboarding import plans, standing_of
 from ledger.models import STANDARD_PLAN, ClientPlan

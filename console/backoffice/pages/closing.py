@@ -15,11 +15,12 @@ from backoffice.steps import STEPS, Step
 from common.errors import InputError
 from common.money import grouped
 from common.venues import CASH_VENUES
-from console.backoffice.fields import CapitalsField, CountField, DayField, RupeesField, day_asked, same
+from console.backoffice.fields import CapitalsField, CountField, DayField, RupeesField, day_asked
 from console.backoffice.pages.jobs import state_badge
 from console.blocks import Block, Button, Cell, Facts, Notice, Page, Table, Value, badge, link, when
 from console.control.operations import Operation, Plan, Result
 from console.control.roles import ALL_STAFF, AUDITOR, FINANCE, RISK
+from console.fields import same
 from console.models import Action
 from console.records import Records
 from console.site import Menu, StaffRequest, site

@@ -9,10 +9,11 @@ from django.core.exceptions import ValidationError
 from backoffice.calendar import next_trading_day, settlement_day
 from common.errors import InputError
 from common.venues import VENUES
-from console.backoffice.fields import DayField, LineField, same
+from console.backoffice.fields import DayField, LineField
 from console.blocks import Page, Table, Value
 from console.control.operations import Operation, Plan
 from console.control.roles import ALL_STAFF, FINANCE, RISK
+from console.fields import same
 from console.models import Action
 from console.site import Menu, StaffRequest, site
 from marketdata.models import Holiday

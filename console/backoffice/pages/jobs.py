@@ -6,6 +6,7 @@ import msgspec
 from django.db.models import QuerySet
 from django.shortcuts import get_object_or_404
 
+from backoffice.models import State
 from console.backoffice.models import Job
 from console.blocks import Block, Button, Cell, Facts, Notice, Page, Tone, Value, badge, link, url, when
 from console.control.operations import Result
@@ -48,7 +49,7 @@ def job_page(request: StaffRequest, number: int) -> Page:
     job = get_object_or_404(Job, pk=number)
     files = {part.title(): f"{kept['name']} (SHA-256 {kept['sha256'][:12]})" for part, kept in job.files.items()}
     facts: dict[str, Value] = {"State": state_badge(job.state), "Asked by": f"{job.by}, {when(job.asked_at)}", **files}
-    can_import = job.kind == Job.Kind.CHECK_BOOK and job.state == Job.State.DONE and job.has_files
+    can_import = job.kind == Job.Kind.CHECK_BOOK and job.state == State.DONE and job.has_files
     onward = Button("Import this book", url("do-import-book", dry_run=job.pk), (FINANCE,)) if can_import else None
     blocks: list[Block] = [
         Notice(job.summary or "It is waiting for a worker.", TONES.get(job.state, "warn"), onward),

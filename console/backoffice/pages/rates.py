@@ -11,11 +11,11 @@ from django.core.exceptions import ValidationError
 from backoffice.calendar import next_trading_day
 from common.errors import InputError
 from common.venues import VENUES
-from console.backoffice.fields import CapitalsField, DayField, same
+from console.backoffice.fields import CapitalsField, DayField
 from console.blocks import Cell, Page, Table, Value, badge, link
 from console.control.operations import Operation, Plan
 from console.control.roles import ALL_STAFF, FINANCE, RISK
-from console.fields import ClientField
+from console.fields import ClientField, same
 from console.models import Action, Staff
 from console.onboarding import plans
 from console.site import Menu, StaffRequest, site
