@@ -41,7 +41,7 @@ class Limit(Dated):
 
     name = models.TextField(choices=[(name, name) for name in RiskLimits.__struct_fields__])
     client_id = models.TextField(blank=True, help_text="Empty for every client that has no row of its own.")
-    value = models.PositiveBigIntegerField()
+    value = models.PositiveBigIntegerField(null=True, blank=True, help_text="Empty once a client's own is removed.")
 
     class Meta(Dated.Meta):
         constraints = [

@@ -66,7 +66,8 @@ def profiles_of(client_ids: Collection[str], day: date) -> dict[str, Profile]:
     everyone = {"", *client_ids}
     limits: dict[str, dict[str, int]] = {"": {}}
     for limit in in_force(Limit, day, client_id__in=everyone):
-        limits.setdefault(limit.client_id, {})[limit.name] = limit.value
+        if limit.value is not None:
+            limits.setdefault(limit.client_id, {})[limit.name] = limit.value
     segments: dict[str, dict[str, Access]] = {"": {}}
     for row in in_force(Restriction, day, client_id__in=everyone, name=""):
         segments.setdefault(row.client_id, {})[row.exchange] = Access(row.access)

@@ -17,7 +17,7 @@ from console.desk import rules
 from console.fields import ClientField
 from console.models import Action
 from orders.selectors import trading_date
-from risk.limits import RiskLimits
+from risk.limits import CLIENT_LIMITS, RiskLimits
 from risk.terms import Access
 
 ACCESS = [
@@ -58,6 +58,28 @@ class SetLimit(Operation):
     @property
     def _client_id(self) -> str:
         return str(self.cleaned_data["client"] or "")
+
+
+class RemoveLimit(Operation):
+    name = "remove-limit"
+    title = "Remove a client's limit"
+    explanation = "The client then has everyone's. If that is higher, it needs a second person."
+    roles = (RISK,)
+
+    client = ClientField()
+    limit = forms.ChoiceField(choices=[(name, label(name)) for name in CLIENT_LIMITS])
+
+    def plan(self) -> Plan:
+        name, client_id, today = self.cleaned_data["limit"], self.cleaned_data["client"].id, trading_date()
+        rules.check_own_limit(name=name, client_id=client_id, day=today)
+        old, new = (getattr(rules.limits(whose, today), name) for whose in (client_id, ""))
+        summary, is_safe = f"Remove {label(name).lower()} of {client_id}", rules.only_tightens(name, old, new)
+        return Plan(summary, client_id, {label(name): old}, {label(name): new}, needs_approval=not is_safe)
+
+    def perform(self, action: Action) -> str:
+        data = self.cleaned_data
+        rules.remove_limit(name=data["limit"], client_id=data["client"].id, since=trading_date())
+        return _FOLLOWED
 
 
 class Restrict(Operation):

@@ -10,7 +10,7 @@ from common.money import PAISE_PER_RUPEE, rupees_text
 from console.blocks import Block, Button, Cell, Notice, Page, Table, Tile, Tiles, Tone, Value, badge, client_link, money
 from console.control.roles import AUDITOR, DEALER, RISK
 from console.desk import asking, rules
-from console.desk.controls import BlockClient, BlockInstrument, Halt, PinDegradation, SetLimit, label
+from console.desk.controls import BlockClient, BlockInstrument, Halt, PinDegradation, RemoveLimit, SetLimit, label
 from console.desk.dealing import CancelInBulk, SquareOff
 from console.records import Records
 from console.site import Menu, StaffRequest, site
@@ -124,7 +124,7 @@ class Limits(Records[Limit]):
         return Limit.objects.all()
 
     def buttons(self) -> Sequence[Button]:
-        return [SetLimit.button(), PinDegradation.button()]
+        return [SetLimit.button(), RemoveLimit.button(), PinDegradation.button()]
 
     def above(self) -> Sequence[Block]:
         rows, pinned = limit_rows(rules.limits("", trading_date()), RiskLimits.__struct_fields__), rules.pinned_level()
@@ -136,7 +136,8 @@ class Limits(Records[Limit]):
         ]
 
     def cells(self, row: Limit) -> Sequence[Value]:
-        return [client_link(row.client_id) or "Everyone", label(row.name), row.value, str(row.since)]
+        value = "Removed" if row.value is None else row.value
+        return [client_link(row.client_id) or "Everyone", label(row.name), value, str(row.since)]
 
 
 class Blocks(Records[Restriction]):

@@ -37,6 +37,19 @@ def set_limit(*, name: str, value: int, client_id: str, since: date) -> None:
     Limit.objects.update_or_create(name=name, client_id=client_id, since=since, defaults={"value": value})
 
 
+def check_own_limit(*, name: str, client_id: str, day: date) -> None:
+    if not client_id:
+        raise InputError("INVALID_FIELD", "Only a client's own limit can be removed. Name the client.")
+    if all(row.value is None for row in in_force(Limit, day, client_id=client_id, name=name)):
+        raise InputError("NO_OWN_LIMIT", f"{client_id} has no {name} of its own.")
+
+
+def remove_limit(*, name: str, client_id: str, since: date) -> None:
+    """From then on the client has everyone's, and follows it when it changes."""
+    check_own_limit(name=name, client_id=client_id, day=since)
+    Limit.objects.update_or_create(name=name, client_id=client_id, since=since, defaults={"value": None})
+
+
 def only_tightens(name: str, old: int, new: int) -> bool:
     """Whether the change allows nothing new, and cannot itself set off a square-off."""
     if name == "square_off_percent" or name.endswith("_cut_off_minutes"):

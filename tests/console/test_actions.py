@@ -10,6 +10,7 @@ from django.utils import timezone
 from django.utils.datastructures import MultiValueDict
 
 from accounts.models import App, User
+from accounts.services import create_client
 from common.errors import InputError, UnavailableError
 from console.control import actions, uploads
 from console.control.operations import OPERATIONS
@@ -180,6 +181,17 @@ def test_a_block_is_immediate_lifting_it_is_not_and_a_halt_holds_for_the_reopene
     assert not shut()
     do(asha, "halt", exchange="MCX", access="close-only")
     assert shut() == {"MCX": "close-only"}
+
+
+def test_removing_a_clients_lower_limit_needs_a_second_person(asha, bala):
+    create_client(client_id="AB0009", name="Test Client", password=None)
+    terms = {"client": "AB0009", "limit": "order_rupees"}
+    do(asha, "set-limit", value=5, **terms)
+    action = do(asha, "remove-limit", **terms)
+    assert rules.limits("AB0009", trading_date()).order_rupees == 5
+    step(bala, action, "approve")
+    assert rules.limits("AB0009", trading_date()).order_rupees == USUAL
+    assert "Removed" in asha.get("/admin/limits/").text
 
 
 def test_an_apps_limits(asha, bala):

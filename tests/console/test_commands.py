@@ -49,3 +49,18 @@ def test_each_command_that_changes_the_broker_is_in_the_staff_log_without_its_se
     assert entries[4]["new"] == {"own-funds:neft-1": "-₹1,250.50"}
     for secret in (opened["password"], opened["api_secret"], opened["access_token"], app["api_secret"]):
         assert secret not in str(entries)
+
+
+def test_a_client_whose_limit_is_removed_follows_everyones_from_that_date():
+    def in_force(*options):
+        return json.loads(run("limit", "--client", "DC1", *options))["order_rupees"]
+
+    run("create_client", "DC1")
+    tomorrow = f"--since={trading_date() + timedelta(days=1)}"
+    run("limit", "order_rupees", "5", "--client", "DC1")
+    run("limit", "order_rupees", "--remove", "--client", "DC1", tomorrow)
+    run("limit", "order_rupees", "70")
+    assert (in_force(), in_force(tomorrow)) == (5, 70)
+    for options, cause in ((["--client=DC1", tomorrow], "no order_rupees of its own"), ([], "Name the client")):
+        with pytest.raises(CommandError, match=cause):
+            run("limit", "order_rupees", "--remove", *options)

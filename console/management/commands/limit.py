@@ -1,6 +1,7 @@
 from argparse import ArgumentParser
 from typing import Any
 
+from django.core.management import CommandError
 from django.db import transaction
 
 from console.control import log
@@ -17,13 +18,21 @@ class Command(DatedCommand):
         parser.add_argument("name", nargs="?", choices=RiskLimits.__struct_fields__, metavar="name")
         parser.add_argument("value", nargs="?", type=int)
         parser.add_argument("--client", metavar="USER_ID")
+        parser.add_argument("--remove", action="store_true", help="give the client everyone's in place of its own")
 
     @transaction.atomic
     def answer(self, **options: Any) -> RiskLimits:
         name, value, since = options["name"], options["value"], self.since(options)
         client_id = find_client(options["client"]).id if options["client"] else ""
+        if options["remove"] and (value is not None or not name):
+            raise CommandError("--remove takes a limit's name, and no value.")
         if name:
             old = getattr(rules.limits(client_id, since), name)
-            rules.set_limit(name=name, value=value, client_id=client_id, since=since)
-            log.note_command(f"Set a limit from {since}", client_id, old={name: old}, new={name: value})
+            if options["remove"]:
+                rules.remove_limit(name=name, client_id=client_id, since=since)
+            else:
+                rules.set_limit(name=name, value=value, client_id=client_id, since=since)
+            summary = f"{'Remove' if options['remove'] else 'Set'} a limit from {since}"
+            new = getattr(rules.limits(client_id, since), name)
+            log.note_command(summary, client_id, old={name: old}, new={name: new})
         return rules.limits(client_id, since)
