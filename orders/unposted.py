@@ -12,13 +12,10 @@ from django.dispatch import Signal
 
 from common.errors import InputError
 from common.venues import CASH_VENUES
-from ledger.balances import Holding
-from ledger.models import Balance
 from ledger.services import announce_change
 from marketdata.models import Instrument
 from orders import models
 from orders.records import Trade
-from risk.carried import Lot
 from risk.models import Amendment, Carry, SettledDay
 from risk.terms import Name, Product, products_on
 
@@ -40,7 +37,7 @@ TRADES_IN_FORCE = f"""(
 )"""  # noqa: S608
 _NET = f"""
     SELECT client_id, exchange, symbol, sum(CASE side WHEN 'BUY' THEN quantity ELSE -quantity END)
-    FROM {TRADES_IN_FORCE} trades WHERE trade_date = %s AND (exchange = ANY(%s)) = %s GROUP BY 1, 2, 3
+    FROM {TRADES_IN_FORCE} trades WHERE trade_date = %s AND exchange <> ALL(%s) GROUP BY 1, 2, 3
 """  # noqa: S608
 _ABOVE_FLOORS = f"""
     SELECT {", ".join(Trade.__struct_fields__)} FROM unnest(%s::text[], %s::bigint[]) AS account (id, floor_seq)
@@ -114,7 +111,8 @@ def oldest_needed() -> date | None:
 
 def positions_at(day: date) -> dict[Key, int]:
     """In derivatives, at the close of the day that is to be settled next, and before its expiries."""
-    positions = _net(day, of_shares=False)
+    rows = _fetch(_NET, [day, list(CASH_VENUES)])
+    positions = Counter({(client_id, exchange, symbol): quantity for client_id, exchange, symbol, quantity in rows})
     for carry in _live():
         for lot in carry.state.lots:
             if lot.product is not Product.MTF:
@@ -125,25 +123,6 @@ def positions_at(day: date) -> dict[Key, int]:
 def marks() -> dict[Name, int]:
     """The price up to which each future that is held has been settled."""
     return {(lot.exchange, lot.symbol): lot.mark for carry in _live() for lot in carry.state.lots if lot.mark}
-
-
-def shares_at(day: date) -> dict[Key, int]:
-    """Delivered or not, by listing. A short delivery counts until the day on which it is bought in."""
-    shares = _net(day, of_shares=True)
-    held = Balance.objects.filter(client__isnull=False, instrument__isnull=False).exclude(amount=0)
-    for client_id, exchange, symbol, quantity in held.values_list(
-        "client", "instrument__exchange", "instrument__symbol", "amount"
-    ).iterator():
-        shares[client_id, exchange, symbol] += quantity
-    for carry in _live():
-        state = carry.state
-        elsewhere: list[Holding | Lot] = [lot for lot in state.lots if lot.product is Product.MTF]
-        for each in (*elsewhere, *state.unposted.holdings):
-            shares[carry.client_id, each.exchange, each.symbol] += each.quantity
-        for short in state.shorts:
-            if short.settles_on > day:
-                shares[carry.client_id, short.exchange, short.symbol] -= short.quantity
-    return {key: quantity for key, quantity in shares.items() if quantity}
 
 
 @transaction.atomic
@@ -181,11 +160,6 @@ def _as_trade(row: Mapping[str, Any]) -> Trade:
 
 def _live() -> Iterator[Carry]:
     return Carry.objects.filter(is_live=True).iterator()
-
-
-def _net(day: date, *, of_shares: bool) -> Counter[Key]:
-    rows = _fetch(_NET, [day, list(CASH_VENUES), of_shares])
-    return Counter({(client_id, exchange, symbol): quantity for client_id, exchange, symbol, quantity in rows})
 
 
 def _fetch(statement: str, parameters: list[Any]) -> list[Any]:

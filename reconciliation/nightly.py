@@ -1,27 +1,26 @@
 """The night's reconciliation. It only raises breaks: nothing here changes a trade or moves money."""
 
 import time
+from collections.abc import Iterator
 from datetime import date
-from functools import partial
 
 from django.conf import settings
 from django.db.models.functions import Now
 from django.utils.module_loading import import_string
 
-from common import database
 from common.progress import Progress, quietly
 from common.venues import CASH_VENUES, VENUES
 from ledger.models import Leg
-from orders import models, unposted
-from orders.commands import Enquiry
+from orders import models, selectors, unposted
 from orders.numbering import id_before_first
-from orders.rms import client
 from orders.views import reader
 from reconciliation import bank, breaks, obligations, positions, street, trades, verification
 from reconciliation.echoes import Disputes
 from reconciliation.inbox import Inbox
 from reconciliation.models import INTRADAY_KINDS, TRADE_KINDS, Break, Kind, Night, Obligation, SettlementPrice, Shortage
 from reconciliation.street import Street
+
+CLIENTS_AT_ONCE = 200
 
 
 def reconcile(day: date, progress: Progress = quietly) -> str:
@@ -96,13 +95,12 @@ def check_rms(day: date, progress: Progress = quietly) -> str:
     ordered = models.Order.objects.filter(order_id__gt=id_before_first(day)).values_list("client_id", flat=True)
     doubted = known.filter(closed_at=None).values_list("client_id", flat=True)
     clients = sorted({*posted.distinct(), *ordered.distinct(), *doubted})
-    look = partial(_funds_difference, day)
-    found = client.blocking(verification.for_each(clients, look))
+    found = list(_funds_differences(day, clients))
     # The RMS hears of a posting a moment after its commit.
     for _ in range(verification.PASSES):
         if found:
             time.sleep(verification.PAUSE_S)
-            found = client.blocking(verification.for_each([each.client_id for each in found], look))
+            found = list(_funds_differences(day, [each.client_id for each in found]))
     with breaks.one_at_a_time():
         breaks.record(found, known)
         obligations.compare_ledger(day)
@@ -110,16 +108,17 @@ def check_rms(day: date, progress: Progress = quietly) -> str:
     return f"Compared {len(clients):,} accounts, and {len(found):,} differ. {_open_breaks()}"
 
 
-async def _funds_difference(day: date, client_id: str) -> list[Break]:
+def _funds_differences(day: date, client_ids: list[str]) -> Iterator[Break]:
     """An account that is not in the RMS's memory will be read from the ledger, and one that is trading has moved on."""
-    remembered = (await client.ask(Enquiry(client_id))).account
-    if remembered is None:
-        return []
-    rebuilt = await database.in_thread(reader.build, client_id)
-    if remembered.seq != rebuilt.seq or remembered.available_paise == rebuilt.available_paise:
-        return []
-    sides = {"ours": {"ledger_paise": rebuilt.available_paise}, "theirs": {"rms_paise": remembered.available_paise}}
-    return [Break(kind=Kind.RMS, subject=client_id, client_id=client_id, day=day, **sides)]
+    for start in range(0, len(client_ids), CLIENTS_AT_ONCE):
+        in_memory = verification.remembered(client_ids[start : start + CLIENTS_AT_ONCE])
+        with selectors.snapshot():
+            accounts = reader.rebuild_all(in_memory)
+        for client_id, (stored, account, _) in accounts.items():
+            kept, paise = in_memory[client_id], account.portfolio.available_paise
+            if kept.seq == stored.seq and kept.available_paise != paise:
+                sides = {"ours": {"ledger_paise": paise}, "theirs": {"rms_paise": kept.available_paise}}
+                yield Break(kind=Kind.RMS, subject=client_id, client_id=client_id, day=day, **sides)
 
 
 def _open_breaks() -> str:

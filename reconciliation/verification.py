@@ -1,32 +1,27 @@
 """Checks every invariant, from Postgres, the exchange's own records, the RMS's memory and the views."""
 
 import asyncio
-import itertools
 import time
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import closing
 from typing import Any, NamedTuple, TypeVar
 
-from django.db.models import Count, F, QuerySet, Sum, TextField, Value
-from django.db.models.functions import Concat
+from django.db.models import Count, QuerySet, Value
 from django.utils import timezone
 
-from common import database
 from common.money import rupees_text
-from ledger.models import Balance, Leg
 from orders import models, selectors, unposted
-from orders.commands import Enquiry
+from orders.commands import AccountSummary, Enquiry
 from orders.numbering import PARTITIONS, id_before_first
 from orders.records import Order, Trade
 from orders.rms import client
 from orders.rms.core.books import Day
 from orders.views import layout, reader
-from reconciliation import compare, venue
+from reconciliation import books, compare, venue
 from reconciliation.spool import Spool
-from risk.models import Amendment, PayIn, Withdrawal
+from risk.models import Amendment, Withdrawal
 
-Found = TypeVar("Found")
 Row = TypeVar("Row", Order, Trade)
 
 PASSES = 4
@@ -54,9 +49,7 @@ def verify() -> list[str]:
 
 def differences_now(only: Collection[str] | None = None) -> Iterator[Difference]:
     if only is None or _THE_BOOKS in only:
-        with selectors.snapshot():
-            texts = [*_ledger_differences(), *_funds_differences()]
-        yield from (Difference(_THE_BOOKS, text) for text in texts)
+        yield from (Difference(_THE_BOOKS, text) for text in books.differences())
     if (day := selectors.day_of(range(PARTITIONS))) is None:
         return
     with closing(Spool()) as theirs:
@@ -66,7 +59,7 @@ def differences_now(only: Collection[str] | None = None) -> Iterator[Difference]
             theirs.add_clients(_order_counts(day))
         for client_ids in theirs.batches(only):
             yield from _trading_differences(day, client_ids, theirs)
-            yield from client.blocking(for_each(client_ids, _differences_of))
+            yield from _memory_differences(client_ids)
 
 
 def _order_counts(day: Day) -> Iterator[tuple[str, int]]:
@@ -109,59 +102,28 @@ def _by_client(rows: Iterable[Row]) -> defaultdict[str, list[Row]]:
     return grouped
 
 
-def _ledger_differences() -> Iterator[str]:
-    totals = Leg.objects.values_list("instrument__symbol").annotate(total=Sum("amount"))
-    for instrument, total in totals.exclude(total=0):
-        yield f"The ledger is out of balance by {total} in {instrument or 'paise'}."
-    posted = Leg.objects.exclude(client=None).values_list("client", "instrument").annotate(total=Sum("amount"))
-    kept = Balance.objects.exclude(client=None).exclude(amount=0).values_list("client", "instrument", "amount")
-    for client_id in _on_one_side(posted.exclude(total=0), kept):
-        yield f"The balance kept for {client_id} is not the sum of its postings."
+def remembered(client_ids: Collection[str]) -> dict[str, AccountSummary]:
+    """Those of them that an RMS has in memory."""
+
+    async def ask() -> dict[str, AccountSummary]:
+        situations = await asyncio.gather(*(client.ask(Enquiry(each)) for each in client_ids))
+        return {name: each.account for name, each in zip(client_ids, situations, strict=True) if each.account}
+
+    return client.blocking(ask())
 
 
-def _funds_differences() -> Iterator[str]:
-    """Every pay-in, withdrawal and bounce is in the ledger once, for its amount, and nothing else claims to be one."""
-    filed, paise = Withdrawal.objects.exclude(bank_file=None), F("amount_paise")
-    kinds: dict[str, tuple[QuerySet[Any], str, Any]] = {
-        "pay-in:": (PayIn.objects.exclude(bank_account=None), "payment_id", paise),
-        "withdrawal:": (filed, "reference", -paise),
-        "bounce:": (filed.filter(state=Withdrawal.State.BOUNCED), "reference", paise),
-    }
-    for prefix, (rows, name, amount) in kinds.items():
-        expected = rows.values_list(Concat(Value(prefix), name, output_field=TextField()), "client_id", amount)
-        legs = Leg.objects.exclude(client=None).filter(entry__key__startswith=prefix)
-        for key in _on_one_side(expected, legs.values_list("entry__key", "client", "amount")):
-            yield f"The ledger and the record of funds differ over {key}."
-
-
-def _on_one_side(one: QuerySet[Any, Any], other: QuerySet[Any, Any]) -> set[str]:
-    """The first column of the rows that only one of them has."""
-    return {row[0] for row in (*one.difference(other), *other.difference(one))}
-
-
-async def for_each(client_ids: Collection[str], look: Callable[[str], Awaitable[list[Found]]]) -> list[Found]:
-    found: list[Found] = []
-    remaining = iter(client_ids)
-    while some := list(itertools.islice(remaining, 16)):
-        found += itertools.chain(*await asyncio.gather(*map(look, some)))
-    return found
-
-
-async def _differences_of(client_id: str) -> list[Difference]:
+def _memory_differences(client_ids: Collection[str]) -> Iterator[Difference]:
     """The RMS and the view follow an account change by change. Both must equal a rebuild from its rows."""
-    found: list[str] = []
-    rebuilt = await database.in_thread(reader.build, client_id)
-    remembered = (await client.ask(Enquiry(client_id))).account
-    if remembered is not None and remembered.seq > rebuilt.seq:
-        return []  # it is trading
-    if remembered is not None and (remembered.seq, remembered.available_paise) != (
-        rebuilt.seq,
-        rebuilt.available_paise,
-    ):
-        found.append(
-            f"The RMS has {rupees_text(remembered.available_paise)} available for {client_id} at {remembered.seq}, "
-            f"and its rows give {rupees_text(rebuilt.available_paise)} at {rebuilt.seq}."
-        )
-    for part in await reader.parts_that_differ(client_id, rebuilt):
-        found.append(f"The {part} view of {client_id} at {rebuilt.seq} differs from the database.")
-    return [Difference(client_id, text) for text in found]
+    built, in_memory = reader.build_all(client_ids), remembered(client_ids)
+    for client_id, rebuilt in built.items():
+        kept = in_memory.get(client_id)
+        if kept is not None and kept.seq > rebuilt.seq:
+            continue  # it is trading
+        if kept is not None and (kept.seq, kept.available_paise) != (rebuilt.seq, rebuilt.available_paise):
+            yield Difference(
+                client_id,
+                f"The RMS has {rupees_text(kept.available_paise)} available for {client_id} at {kept.seq}, "
+                f"and its rows give {rupees_text(rebuilt.available_paise)} at {rebuilt.seq}.",
+            )
+        for part in client.blocking(reader.parts_that_differ(client_id, rebuilt)):
+            yield Difference(client_id, f"The {part} view of {client_id} at {rebuilt.seq} differs from the database.")
