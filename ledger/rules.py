@@ -37,13 +37,17 @@ def has_legs() -> pgtrigger.Trigger:
 
 
 def balanced() -> pgtrigger.Trigger:
-    """Only an entry's last leg adds them up, so the check costs no more than the entry."""
+    """Only an entry's last leg adds them up, so the check costs no more than the entry.
+
+    Grouped by the bare column, a young ledger would be read whole, through that column's index.
+    """
     return _at_commit(
         "balanced",
         """
         IF NEW.id = (SELECT id FROM ledger_leg WHERE entry_id = NEW.entry_id ORDER BY id DESC LIMIT 1) THEN
             IF EXISTS (
-                SELECT FROM ledger_leg WHERE entry_id = NEW.entry_id GROUP BY instrument_id HAVING sum(amount) <> 0
+                SELECT FROM ledger_leg WHERE entry_id = NEW.entry_id
+                GROUP BY coalesce(instrument_id, 0) HAVING sum(amount) <> 0
             ) THEN
                 RAISE check_violation USING MESSAGE = 'Entry ' || NEW.entry_id || ' does not balance.';
             END IF;

@@ -57,6 +57,7 @@ def post_all(drafts: Sequence[Draft]) -> dict[str, int]:
     """New entries in a few statements, with their ids by key. Give them in order of client."""
     for draft in drafts:
         _check(draft.postings)
+    plan_for_growth()
     with connection.cursor() as cursor:
         # Unset, it makes pgtrigger catch an error for each row, at a cost that grows with the checks deferred so far.
         cursor.execute("SELECT set_config('pgtrigger.ignore', '{}', true)")
@@ -69,6 +70,15 @@ def post_all(drafts: Sequence[Draft]) -> dict[str, int]:
             for posting in draft.postings:
                 copy.write_row((entry.pk, *posting))
     return {entry.key: entry.pk for entry in entries}
+
+
+def plan_for_growth() -> None:
+    """For the rest of a transaction that adds many rows.
+
+    The plans of triggers and foreign keys are made once, while the tables may still look small enough to scan.
+    """
+    with connection.cursor() as cursor:
+        cursor.execute("SET LOCAL enable_seqscan = off; SET LOCAL jit = off; DISCARD PLANS")
 
 
 def announce_change(client_ids: Collection[str]) -> None:

@@ -1,5 +1,6 @@
 import itertools
 from concurrent.futures import ThreadPoolExecutor
+from datetime import date
 
 import psycopg
 import pytest
@@ -14,7 +15,7 @@ from common.errors import InputError
 from ledger.balances import Balances, Holding, OpeningHolding
 from ledger.models import Balance, Book, Entry, Leg
 from ledger.selectors import POSTED_CHANNEL, balances_of
-from ledger.services import MAX_AMOUNT, Posting, deposit, post, post_opening_balances
+from ledger.services import MAX_AMOUNT, Draft, Posting, deposit, post, post_all, post_opening_balances
 from marketdata.models import Instrument
 
 pytestmark = pytest.mark.usefixtures("clients")
@@ -213,3 +214,14 @@ def test_running_balances_equal_the_sum_of_the_legs(moves):
     assert {client_id: cash(client_id) for client_id in expected} == expected
     assert totals(Balance) == totals(Leg)
     assert sum(total for *_, total in totals(Balance)) == 0
+
+
+def test_a_young_ledger_is_not_read_whole_for_each_entry_of_a_batch():
+    legs = [Posting(Book.CLIENT, 5, "DC1"), Posting(Book.BANK, -5)]
+    read = "SELECT sum(seq_tup_read + idx_tup_fetch) FROM pg_stat_xact_user_tables WHERE relname ~ '^ledger_'"
+    with transaction.atomic(), connection.cursor() as cursor:
+        cursor.execute("ANALYZE ledger_entry, ledger_leg, ledger_balance")
+        before = cursor.execute(read).fetchone()[0]
+        post_all([Draft(str(number), "A test", date(2027, 1, 4), legs) for number in range(300)])
+        connection.check_constraints()
+        assert cursor.execute(read).fetchone()[0] - before < 300 * 30

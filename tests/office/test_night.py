@@ -23,7 +23,7 @@ from tests.console.support import do, submit
 from tests.office.support import TYPED_TOTALS, texts, upload
 from tests.reconciliation import street
 from tests.reconciliation.street import DAY, DEALS
-from tests.stack.support import eventually
+from tests.support import eventually
 
 
 def worked():

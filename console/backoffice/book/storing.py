@@ -33,9 +33,7 @@ def bank_reference(number: int) -> str:
 
 
 def store(contents: Contents, number: int, today: date, progress: Progress) -> None:
-    with connection.cursor() as cursor:
-        # The plans of triggers and foreign keys are made once, while the tables may still look small enough to scan.
-        cursor.execute("SET LOCAL enable_seqscan = off; SET LOCAL jit = off; DISCARD PLANS")
+    services.plan_for_growth()
     holdings: defaultdict[str, list[Held]] = defaultdict(list)
     for held in contents.holdings:
         holdings[held.client_id].append(held)
