@@ -2,5 +2,7 @@
 
 import gc
 
+__version__ = "0.1.0"
+
 # Importing makes many objects and no garbage. Every process comes through here first.
 gc.set_threshold(50_000)

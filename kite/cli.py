@@ -7,6 +7,7 @@ import sys
 
 from django.core.management import execute_from_command_line
 
+from kite import __version__
 from kite.safety import refuse_if_unsafe
 
 NEED_NO_SERVERS = {
@@ -17,8 +18,6 @@ NEED_NO_SERVERS = {
     "help",
     "--help",
     "-h",
-    "version",
-    "--version",
     "check",
     "export_units",
     "makemigrations",
@@ -29,6 +28,9 @@ def main() -> None:
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "kite.settings")
     atexit.register(gc.freeze)  # or the last collection would go through all that was imported
     arguments = sys.argv[1:] or ["help"]
+    if arguments[0] in ("version", "--version"):
+        print(__version__)
+        return
     if arguments[0] not in NEED_NO_SERVERS and "--help" not in arguments:
         refuse_if_unsafe()
     execute_from_command_line(["kite", *arguments])

@@ -87,10 +87,7 @@ def roll_up(bars: Iterable[Bar], minutes: int, venue: str) -> list[Bar]:
             whole.start_s = start_of(bar.start_s, minutes, venue)
             ends_s = whole.start_s + minutes * 60
         else:
-            if bar.high > whole.high:
-                whole.high = bar.high
-            if bar.low < whole.low:
-                whole.low = bar.low
+            whole.high, whole.low = max(whole.high, bar.high), min(whole.low, bar.low)
             whole.close, whole.open_interest = bar.close, bar.open_interest
             whole.volume += bar.volume
     return rolled
