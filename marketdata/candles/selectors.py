@@ -1,10 +1,11 @@
 """Reading candles. Each span is of the candles' starts, and includes both ends."""
 
+import math
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 
 from django.conf import settings
-from django.contrib.postgres.aggregates import ArrayAgg
+from django.db import connection
 from django.db.models import Q
 from django.utils.module_loading import import_string
 
@@ -12,12 +13,31 @@ from common.clock import SECOND_US, ist_date, midnight_us
 from common.hours import is_trading_day
 from marketdata.candles import forming
 from marketdata.candles.bars import DAY, DAY_S, INTERVALS, Bar, midnight_s, roll_up, session_s, venue_of
-from marketdata.candles.models import Candle, Checkpoint, Gap
+from marketdata.candles.models import Checkpoint, Gap
 from marketdata.contracts import underlying_of
 from marketdata.feed.arbiter import NOWHERE
 from marketdata.models import Instrument
 
 _FOR_EVER_S = 2**40
+_SHORTEST_IN_BLOCKS = 15
+_SAVED = """
+    SELECT instrument_id, minutes, start_s, open, high, low, close, volume, open_interest FROM candles_candle
+    WHERE instrument_id = ANY(%(ids)s) AND minutes = ANY(%(lengths)s) AND start_s BETWEEN %(first_s)s AND %(last_s)s
+"""
+_OF_THE_BLOCK = "SELECT * FROM candles_candle WHERE instrument_id = block.instrument_id AND minutes = block.minutes"
+# A year of hours is 100,000 minutes, too many to add up here. Those that may yet be replaced are left apart.
+_SAVED_IN_BLOCKS = f"""
+    SELECT block.instrument_id, block.minutes, first_s, first.open, block.high, block.low, last.close, block.volume,
+        last.open_interest
+    FROM (
+        SELECT instrument_id, minutes, min(start_s) first_s, max(start_s) last_s, max(high) high, min(low) low,
+            sum(volume)::bigint volume
+        FROM ({_SAVED}) saved GROUP BY 1, 2,
+            CASE WHEN start_s < %(unsaved_s)s THEN (start_s - %(origin_s)s) / %(block_s)s ELSE start_s END
+    ) block,
+    LATERAL ({_OF_THE_BLOCK} AND start_s = first_s LIMIT 1) first,
+    LATERAL ({_OF_THE_BLOCK} AND start_s = last_s LIMIT 1) last
+"""  # noqa: S608 - only constants are formatted into it
 
 # By instrument's id and length in minutes, then by start.
 _Found = defaultdict[tuple[int, int], dict[int, Bar]]
@@ -98,24 +118,39 @@ def is_recording() -> bool:
 
 def _combined(instrument: Instrument, lengths: list[int], minutes: int, first_s: int, last_s: int) -> list[Bar]:
     """Where candles of several lengths cover one period, those that hold the most trades stand for it."""
+    venue = venue_of(instrument.token)
+    blocks = _blocks(venue, minutes, first_s, last_s) if _SHORTEST_IN_BLOCKS <= minutes < DAY else None
     best: dict[int, Bar] = {}
-    for (_, length), found in sorted(_find([instrument], lengths, first_s, last_s).items()):
+    for (_, length), found in sorted(_find([instrument], lengths, first_s, last_s, blocks).items()):
         ordered = _in_order(found)
-        for bar in ordered if length == minutes else roll_up(ordered, minutes, venue_of(instrument.token)):
+        for bar in ordered if length == minutes else roll_up(ordered, minutes, venue):
             if bar.volume >= best.get(bar.start_s, bar).volume:
                 best[bar.start_s] = bar
     return _in_order(best)
 
 
-def _find(instruments: Sequence[Instrument], lengths: list[int], first_s: int, last_s: int) -> _Found:
+def _blocks(venue: str, minutes: int, first_s: int, last_s: int) -> dict[str, int]:
+    """Even spans, none of which crosses from one candle of this length into the next."""
+    opens = [session_s(venue, day_s)[0] for day_s in range(midnight_s(first_s) - DAY_S, last_s + 1, DAY_S)]
+    return {"origin_s": opens[0], "block_s": math.gcd(minutes * 60, *(each - opens[0] for each in opens))}
+
+
+def _find(
+    instruments: Sequence[Instrument],
+    lengths: list[int],
+    first_s: int,
+    last_s: int,
+    blocks: dict[str, int] | None = None,
+) -> _Found:
     listed = {each.token: each.id for each in instruments if each.is_listed}
     unsaved = forming.unsaved(listed)
-    rows = Candle.objects.filter(instrument__in=instruments, minutes__in=lengths, start_s__range=(first_s, last_s))
+    asked = {"ids": [each.id for each in instruments], "lengths": lengths, "first_s": first_s, "last_s": last_s}
+    asked["unsaved_s"] = min((bar.start_s for newest in unsaved.values() for _, bar in newest), default=_FOR_EVER_S)
     found: _Found = defaultdict(dict)
-    # By columns, which reads a year of minutes several times as fast.
-    arrays = {f"all_{name}": ArrayAgg(name) for name in Bar.__struct_fields__}
-    for instrument_id, length, *columns in rows.values_list("instrument", "minutes").annotate(**arrays):
-        found[instrument_id, length] = dict(zip(columns[0], map(Bar, *columns), strict=True))
+    with connection.cursor() as cursor:
+        cursor.execute(_SAVED_IN_BLOCKS if blocks else _SAVED, asked | (blocks or {}))
+        for row in cursor.fetchall():
+            found[row[:2]][row[2]] = Bar(*row[2:])
     for token, newest in unsaved.items():
         for length, bar in newest:
             if length in lengths and first_s <= bar.start_s <= last_s:

@@ -2,6 +2,7 @@
 
 import json
 from datetime import date
+from random import Random
 
 import pytest
 from django.core.management import CommandError, call_command
@@ -11,8 +12,8 @@ from hypothesis import strategies as st
 from common import degradation, redis
 from common.clock import SECOND_US, midnight_us
 from common.tabular import FileError
-from marketdata.candles import services, store
-from marketdata.candles.bars import DAY, DAY_S, Bar, midnight_s, roll_up
+from marketdata.candles import forming, selectors, services, store
+from marketdata.candles.bars import DAY, DAY_S, INTERVALS, Bar, midnight_s, roll_up
 from marketdata.candles.files import read_candles
 from marketdata.candles.models import Candle, Checkpoint, Gap, Source
 from marketdata.loading import delist_expired, load_instruments
@@ -231,3 +232,16 @@ def test_only_the_feeds_minutes_of_long_expired_options_are_pruned(instruments):
     assert pruned_on(date(2027, 1, 27)) == set()
     assert pruned_on(date(2027, 1, 28)) == {("NIFTY26JAN25000CE", 1, Source.FEED)}
     assert {symbol for symbol, *_ in pruned_on(date(2027, 2, 27))} == {"NIFTY26JAN25000CE", "USDINR26JAN90.125CE"}
+
+
+@pytest.mark.parametrize(("symbol", "venue"), [("INFY", "NSE"), ("GOLDM26FEBFUT", "MCX")])
+def test_longer_candles_are_the_sums_of_their_minutes_saved_or_not(instruments, monkeypatch, symbol, venue):
+    instrument, chance = Instrument.objects.get(symbol=symbol), Random(1)
+    starts = sorted(chance.sample(range(DAY_ONE_S, DAY_ONE_S + 3 * DAY_S, 60), 2000))
+    minutes = [Bar(start_s, *(chance.randrange(1, 1000) for _ in range(6))) for start_s in starts]
+    stale = Bar(starts[-2], 1, 5000, 0, 1, 1, 1)
+    store.upsert([(instrument.id, 1, bar, 0) for bar in [*minutes[:-2], stale]], Source.FEED)
+    monkeypatch.setattr(forming, "unsaved", lambda tokens: {instrument.token: [(1, bar) for bar in minutes[-2:]]})
+    for length, _ in list(INTERVALS.values())[:-1]:
+        found = selectors.bars(instrument, length, DAY_ONE_S - DAY_S, DAY_ONE_S + 4 * DAY_S)
+        assert found == roll_up(minutes, length, venue)
