@@ -62,7 +62,7 @@ def _counting_us() -> float:
 
     def count_all() -> None:
         for batch in batches:
-            metrics.count(batch, router, 0.002)
+            metrics.count(metrics.tally(batch), router, 0.002)
 
     return _cpu_us(count_all, 20) / len(orders)
 

@@ -171,9 +171,15 @@ NO_ORDER_ID = "NONE"
 
 def encode(msg_type: str, fields: Mapping[str, object]) -> str:
     """Text for `quickfix.Message(text, False)`. The session adds its header, the length and the checksum."""
-    body = "".join([f"{tag}={value}{SOH}" for tag, value in fields.items()])
-    if body.count(SOH) != len(fields):
+    text = _template(msg_type, *fields) % tuple(fields.values())
+    if text.count(SOH) != len(fields) + 4:
         raise ValueError("A FIX value may not contain the field separator.")
+    return text
+
+
+@lru_cache(maxsize=256)
+def _template(msg_type: str, *tags: str) -> str:
+    body = "".join(f"{tag}=%s{SOH}" for tag in tags)
     return f"8={BEGIN_STRING}{SOH}9=0{SOH}35={msg_type}{SOH}{body}10=000{SOH}"
 
 
@@ -187,7 +193,7 @@ def decode(text: str) -> Fields:
 
 def join(fields: Fields) -> str:
     """The text that `decode` read."""
-    return "".join([f"{tag}={value}{SOH}" for tag, value in fields.items()])
+    return SOH.join([*map("=".join, fields.items()), ""])
 
 
 @lru_cache(maxsize=16_384)

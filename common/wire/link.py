@@ -65,6 +65,15 @@ class Link(asyncio.Protocol, Generic[Incoming]):
         if self._transport.get_write_buffer_size() > MAX_UNSENT_BYTES:
             self._drop("the peer has stopped reading")
 
+    def pause(self) -> None:
+        """Until `resume`, what the peer sends waits in the socket."""
+        if self._transport is not None and self.is_open:
+            self._transport.pause_reading()
+
+    def resume(self) -> None:
+        if self._transport is not None and self.is_open:
+            self._transport.resume_reading()
+
     def close(self) -> None:
         if self._transport is not None:
             self._transport.abort()

@@ -1,8 +1,10 @@
 """What the hot routes share: turning a client's HTTP call into a request to the RMS."""
 
 import re
+from functools import lru_cache
 
 from accounts.authentication import Login, caller_of
+from accounts.callers import Caller
 from common.web.hot import Request
 from orders import commands, services
 from orders.api import forms
@@ -13,11 +15,15 @@ _ORDER_ID = re.compile(r"\d{1,18}", re.ASCII)
 
 
 def request_for(request: Request, login: Login, form: forms.Form, action: Action) -> commands.Request:
-    key, caller = forms.key(form, request.header(b"idempotency-key")), caller_of(request)
+    key = forms.key(form, request.header(b"idempotency-key"))
     if login.tag_as_key and not key and isinstance(action, Place) and action.tag:
         key = f"tag:{action.tag}"
-    origin = services.origin(Actor.CLIENT, device=caller.device, address=caller.address)
-    return services.request_of(login, action, key=key, origin=origin)
+    return services.request_of(login, action, key=key, origin=_origin(caller_of(request)))
+
+
+@lru_cache(maxsize=65_536)
+def _origin(caller: Caller) -> commands.Origin:
+    return services.origin(Actor.CLIENT, device=caller.device, address=caller.address)
 
 
 def order_id(text: str) -> int:

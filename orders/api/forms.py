@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 from decimal import Decimal
+from functools import lru_cache
 from typing import TypeVar
 
 from django.conf import settings
@@ -44,9 +45,9 @@ _UNREADABLE = "\0"  # no field takes it
 
 class Form:
     def __init__(self, pairs: Iterable[tuple[str, str]]) -> None:
-        self._values: dict[str, str] = {}
-        for name, value in pairs:
-            if self._values.setdefault(name, value) != value:
+        self._values = dict(given := [*pairs])
+        for name, value in given if len(given) > len(self._values) else ():
+            if self._values[name] != value:
                 raise _invalid(name[:40], "is given twice, with different values")
 
     def __contains__(self, name: str) -> bool:
@@ -74,17 +75,10 @@ class Form:
 
     def number(self, name: str) -> Decimal:
         """0 if absent: some clients send 0 for a field that they do not mean to set."""
-        text = self._values.get(name, "0")
-        if not _NUMBER.fullmatch(text):
-            raise _invalid(name, "must be a number")
-        return Decimal(text)
+        return _number(name, self._values.get(name, "0"))
 
     def whole(self, name: str, least: int, most: int) -> int:
-        self.required(name)
-        number = self.number(name)
-        if not least <= number <= most or number % 1:
-            raise _invalid(name, f"must be a whole number from {least} to {most}")
-        return int(number)
+        return _whole(name, self.required(name), least, most)
 
     def is_set(self, name: str) -> bool:
         """Of a number."""
@@ -109,9 +103,11 @@ def order(fields: Mapping[str, object]) -> Place:
     A market order with no protection gets the automatic one whatever the settings: most clients cannot give any here.
     """
     form = Form(
-        (name, str(value) if isinstance(value, str | int | float | Decimal) else _UNREADABLE)
-        for name, value in fields.items()
-        if value is not None and value != ""
+        [
+            (name, str(value) if isinstance(value, str | int | float | Decimal) else _UNREADABLE)
+            for name, value in fields.items()
+            if value is not None and value != ""
+        ]
     )
     if not form.is_set("market_protection"):
         form.set("market_protection", str(AUTOMATIC))
@@ -241,6 +237,8 @@ def bank_account(form: Form) -> int | None:
 
 def key(form: Form, header: str) -> str:
     """The client's idempotency key, or an empty string."""
+    if not header and "idempotency_key" not in form:
+        return ""
     field = form.text("idempotency_key", MAX_KEY_LENGTH)
     if field and header and field != header:
         raise _invalid("idempotency_key", "differs from the `Idempotency-Key` header")
@@ -257,9 +255,27 @@ def _disclosed(form: Form) -> int | None:
     return form.whole("disclosed_quantity", 0, MAX_QUANTITY) if "disclosed_quantity" in form else None
 
 
+def _number(name: str, text: str) -> Decimal:
+    if not _NUMBER.fullmatch(text):
+        raise _invalid(name, "must be a number")
+    return Decimal(text)
+
+
+@lru_cache(maxsize=4096)
+def _whole(name: str, text: str, least: int, most: int) -> int:
+    number = _number(name, text)
+    if not least <= number <= most or number % 1:
+        raise _invalid(name, f"must be a whole number from {least} to {most}")
+    return int(number)
+
+
 def _price(form: Form, name: str) -> int:
-    form.required(name)
-    price = form.number(name)
+    return _points(name, form.required(name))
+
+
+@lru_cache(maxsize=16_384)
+def _points(name: str, text: str) -> int:
+    price = _number(name, text)
     if not 0 < price <= MAX_PRICE:
         raise _invalid(name, f"must be above 0 and at most {MAX_PRICE}")
     # Programs work prices out in binary floats, and 1500.1 + 0.1 arrives as 1500.1999999999998.

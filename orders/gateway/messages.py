@@ -1,6 +1,7 @@
 """Between the RMS's words and FIX."""
 
 from datetime import date
+from functools import lru_cache
 
 from common.clock import ist_date
 from common.money import decimal_text
@@ -22,6 +23,7 @@ _MSG_TYPES = {
     Verb.RECHECK: MsgType.ORDER_STATUS_REQUEST,
 }
 _SIDES = {Side.BUY: fix.Side.BUY, Side.SELL: fix.Side.SELL}
+_OUR_SIDES = {theirs: ours for ours, theirs in _SIDES.items()}
 _TIMES_IN_FORCE = {
     Validity.DAY: fix.TimeInForce.DAY,
     Validity.TTL: fix.TimeInForce.DAY,
@@ -35,6 +37,8 @@ _STANDINGS = {
     OrdStatus.EXPIRED: Standing.EXPIRED,
     OrdStatus.REJECTED: Standing.REJECTED,
 }
+
+_price = lru_cache(maxsize=16_384)(decimal_text)
 
 
 def to_fix(instruction: Instruction) -> str:
@@ -60,11 +64,11 @@ def to_fix(instruction: Instruction) -> str:
         fields[Tag.CL_ORD_ID], fields[Tag.ORIG_CL_ORD_ID] = f"{order_id}-{instruction.request}", order_id
     if verb is not Verb.CANCEL:
         fields[Tag.ORD_TYPE] = fix.OrdType.LIMIT
-        fields[Tag.PRICE] = decimal_text(instruction.price, price_scale(instruction.token))
+        fields[Tag.PRICE] = _price(instruction.price, price_scale(instruction.token))
         fields[Tag.TIME_IN_FORCE] = _TIMES_IN_FORCE[instruction.validity]
         if instruction.trigger:
             fields[Tag.ORD_TYPE] = fix.OrdType.STOP_LIMIT
-            fields[Tag.STOP_PX] = decimal_text(instruction.trigger, price_scale(instruction.token))
+            fields[Tag.STOP_PX] = _price(instruction.trigger, price_scale(instruction.token))
         if instruction.auction_number:
             fields[Tag.IOI_ID] = instruction.auction_number
         if instruction.disclosed:
@@ -78,7 +82,7 @@ def is_line_open(question: Instruction) -> str:
 
 
 def side(fields: Fields) -> Side:
-    return {fix.Side.BUY: Side.BUY, fix.Side.SELL: Side.SELL}[fields[Tag.SIDE]]
+    return _OUR_SIDES[fields[Tag.SIDE]]
 
 
 def to_report(line: str, fields: Fields) -> Report:

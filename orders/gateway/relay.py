@@ -9,7 +9,7 @@ import logging
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 from datetime import date
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 import msgspec
 
@@ -61,7 +61,7 @@ class Line:
         return LineStatus(line.name, venues, self.is_level, line.max_in_flight, line.throttle_per_s, line.group)
 
 
-class Unconfirmed(NamedTuple):
+class Unconfirmed(msgspec.Struct, gc=False):
     report: Report
     line: str
     seq: int
@@ -100,9 +100,9 @@ class Relay:
         """From now on an earlier owner's instructions are refused, so the new one's questions get final answers."""
         self._owners.update(dict.fromkeys(partitions, owner))
         owner.send((0, Attach()))
-        for number, (report, _, _, partition) in self._unconfirmed.items():
-            if partition in partitions:
-                owner.send((number, report))
+        for number, each in self._unconfirmed.items():
+            if each.partition in partitions:
+                owner.send((number, each.report))
         for status in [
             *(status for _, status in self._venues.values()),
             *(line.status for line in self.lines.values()),
@@ -172,8 +172,8 @@ class Relay:
     def positions(self) -> dict[str, int]:
         """For each line, the sequence number from which a successor must have the exchange replay."""
         positions = {name: line.next_seq for name, line in self.lines.items()}
-        for _, name, seq, _ in self._unconfirmed.values():
-            positions[name] = min(positions[name], seq)
+        for each in self._unconfirmed.values():
+            positions[each.line] = min(positions[each.line], each.seq)
         return positions
 
     def take_copies(self) -> list[Copy]:

@@ -15,6 +15,8 @@ from orders.gateway.store import Sequences
 from orders.gateway.tape import Tape
 
 LOGGED_ON, LOGGED_OUT = "logged on", "logged out"
+# Under load, messages gather for a moment. Otherwise the two threads would pass the interpreter's lock for each one.
+BUSY_INBOX, BUSY_GAP_S = 4, 0.005
 
 _SETTINGS = {
     "ConnectionType": "initiator",
@@ -82,9 +84,12 @@ class Sessions(quickfix.Application):  # type: ignore[misc]
             self._loop.call_soon_threadsafe(self._drain)
 
     def _drain(self) -> None:
-        self._is_waking = False
+        is_busy = len(self._inbox) > BUSY_INBOX
+        self._is_waking = is_busy
         while self._inbox:
             self._handle(*self._inbox.popleft())
+        if is_busy:
+            self._loop.call_later(BUSY_GAP_S, self._drain)
 
     def onCreate(self, session_id: Any) -> None:  # noqa: N802
         pass

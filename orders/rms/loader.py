@@ -3,13 +3,13 @@
 import asyncio
 from collections import deque
 from collections.abc import Callable, Collection, Set
-from copy import copy
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Generic, TypeVar
 
 import msgspec
 from django.conf import settings
+from msgspec.structs import replace
 
 from common import database
 from common.clock import SECOND_US, real_time_us
@@ -24,6 +24,7 @@ from orders.rms.core.account import StoredAccount
 from orders.rms.core.admission import Limits
 from orders.rms.core.books import Batch, Day
 from orders.rms.core.machine import Machine
+from orders.states import FINAL
 from risk.limits import Profile
 from risk.margin.terms import Terms
 from risk.selectors import profiles_of
@@ -62,6 +63,13 @@ class Found:
     orders: list[Order]
     terms: dict[Name, Terms]
     profiles: dict[str, Profile]
+
+
+class _Finished(msgspec.Struct, gc=False):
+    at_us: int
+    client_id: str
+    order_id: int
+    version: int
 
 
 def restore(partitions: Collection[int], quote: Callable[[int], Quote | None]) -> Machine:
@@ -126,7 +134,7 @@ class Loader(Generic[Sender]):
         self._posted: set[str] = set()
         self._commits = 0
         self._outdated: dict[str, int] = {}  # by a closing, each with the commit that must end before it is read again
-        self._finished: deque[tuple[int, Order]] = deque()
+        self._finished: deque[_Finished] = deque()
         self._catalogue_version = 0
         self._has_work = asyncio.Event()
         self._has_loaded = asyncio.Event()
@@ -177,24 +185,32 @@ class Loader(Generic[Sender]):
                 await self._has_loaded.wait()
                 await asyncio.sleep(HOLDERS_PAUSE_S)
 
-    def follow_commit(self, committed: Batch) -> None:
+    def note_finished(self, batch: Batch) -> None:
+        """Call it before the batch's `follow_commit`."""
+        now_us = self._books.now_us
+        self._finished += [
+            _Finished(now_us, event.client_id, event.order_id, event.version)
+            for change in batch.changes.values()
+            for event in change.events
+            if event.state in FINAL and event.is_finished
+        ]
+
+    def follow_commit(self) -> None:
         self._commits += 1
         if self._outdated:
             self._has_work.set()
-        self._forget_finished(committed)
+        self._forget_finished()
 
-    def _forget_finished(self, committed: Batch) -> None:
+    def _forget_finished(self) -> None:
         """So that memory follows what is live. They stay a moment, for the reports and retries that trail an order."""
         now_us = self._books.now_us
-        for change in committed.changes.values():
-            self._finished.extend((now_us, event) for event in change.events if event.is_finished)
-        while self._finished and now_us > self._finished[0][0] + KEEP_FINISHED_US:
-            event = self._finished.popleft()[1]
-            orders = self._books.accounts[event.client_id].orders
-            if event.client_id in self._parked:
-                self._finished.append((now_us, event))
-            elif (order := orders.get(event.order_id)) is not None and order.version == event.version:
-                del orders[event.order_id]
+        while self._finished and now_us > self._finished[0].at_us + KEEP_FINISHED_US:
+            finished = self._finished.popleft()
+            orders = self._books.accounts[finished.client_id].orders
+            if finished.client_id in self._parked:
+                self._finished.append(replace(finished, at_us=now_us))
+            elif (order := orders.get(finished.order_id)) is not None and order.version == finished.version:
+                del orders[finished.order_id]
 
     async def run(self) -> None:
         while True:
@@ -259,7 +275,7 @@ class Loader(Generic[Sender]):
             account = accounts.get(order.client_id)
             if account is not None and order.order_id not in account.orders and order.is_finished:
                 account.adopt(order, self._books.terms[order.exchange, order.symbol])
-                self._finished.append((self._books.now_us, copy(order)))
+                self._finished.append(_Finished(self._books.now_us, order.client_id, order.order_id, order.version))
 
     def _release(self, client_id: str, count: int) -> None:
         """The first `count` have had everything looked up for them; later ones may need another read."""

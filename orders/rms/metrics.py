@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import prometheus_client
 from prometheus_client.core import GaugeMetricFamily
@@ -56,20 +57,36 @@ _GAUGES = _Gauges()
 prometheus_client.REGISTRY.register(_GAUGES)
 
 
-def count(batch: Batch, router: Router, commit_s: float) -> None:
-    """Call once the batch is committed."""
-    now_us, placed = real_time_us(), 0
-    accepted, observe = Event.ACCEPTED, _ACKNOWLEDGEMENT.observe
+class Tally(NamedTuple):
+    """Of one batch."""
+
+    has_changes: bool
+    placed: int
+    accepted_us: list[int]  # when each of those orders had arrived
+    rejections: list[str]
+
+
+def tally(batch: Batch) -> Tally:
+    placed, accepted, accepted_us, rejections = 0, Event.ACCEPTED, [], []
     for change in batch.changes.values():
         for order in change.events:
             if order.version == 1:
                 placed += 1
             if order.event is accepted:
-                observe(now_us - order.requested_us)
+                accepted_us.append(order.requested_us)
             elif order.code and order.state in _REFUSED:
-                _REJECTIONS.labels(order.code).inc()
-    if batch.changes:
-        _ORDERS.inc(placed)
+                rejections.append(order.code)
+    return Tally(bool(batch.changes), placed, accepted_us, rejections)
+
+
+def count(committed: Tally, router: Router, commit_s: float) -> None:
+    now_us = real_time_us()
+    for requested_us in committed.accepted_us:
+        _ACKNOWLEDGEMENT.observe(now_us - requested_us)
+    for code in committed.rejections:
+        _REJECTIONS.labels(code).inc()
+    if committed.has_changes:
+        _ORDERS.inc(committed.placed)
         _COMMIT.observe(round(commit_s * SECOND_US))
     if now_us >= _GAUGES.taken_us + GAUGE_EVERY_US:
         _GAUGES.take(router, now_us)

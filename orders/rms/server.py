@@ -5,7 +5,6 @@ import contextlib
 import logging
 import time
 from collections.abc import Collection
-from datetime import date
 from typing import NamedTuple
 
 from common import database
@@ -17,15 +16,14 @@ from common.wire.link import Link
 from ledger.selectors import POSTED_CHANNEL
 from marketdata.prices import PriceBoard
 from marketdata.selectors import LOADED_CHANNEL
-from orders.commands import Answer, Attach, Command, Enquiry, ForAccount
+from orders.commands import Answer, Attach, Command, Enquiry, ForAccount, Instruction
 from orders.numbering import partition_of
 from orders.rms import metrics, transport
-from orders.rms.core.books import Batch
 from orders.rms.core.machine import Machine
 from orders.rms.loader import Loader, restore
-from orders.rms.store import Store
+from orders.rms.store import Rows, Store, rows_of
 from orders.rms.strain import Strain
-from orders.views.publisher import Publisher
+from orders.views.publisher import News, Publisher, news_of
 
 logger = logging.getLogger(__name__)
 
@@ -94,11 +92,17 @@ class Peer(Link[tuple[int, Command | Attach]]):
         self._server.forget(self)
 
 
-class Committed(NamedTuple):
-    batch: Batch
-    replies: list[tuple[Peer, int, Answer | None]]
-    stale_views: list[str]
-    trading_date: date | None
+Replies = list[tuple[Peer, int, Answer | None]]
+
+
+class Sealed(NamedTuple):
+    """All that is still needed of a batch. It is made in one go, while the batch is in the processor's cache."""
+
+    rows: Rows
+    instructions: list[Instruction]
+    tally: metrics.Tally
+    news: News
+    replies: Replies
 
 
 class Server:
@@ -109,13 +113,13 @@ class Server:
         self._store = store
         self._partitions = partitions
         self._gateway: Peer | None = None
-        self._replies: list[tuple[Peer, int, Answer | None]] = []
+        self._replies: Replies = []
         self._stale_views: list[str] = []
         self._has_work = asyncio.Event()
         self._has_work.set()
-        self._committed: asyncio.Queue[Committed] = asyncio.Queue(MAX_UNPUBLISHED)
+        self._committed: asyncio.Queue[tuple[News, Replies]] = asyncio.Queue(MAX_UNPUBLISHED)
         self._strain = Strain()
-        self._heartbeat_at = 0.0
+        self._heartbeat_at = self._read_at = 0.0
         self._pinned_level: Level | None = None
         self._fault: Exception | None = None
 
@@ -154,46 +158,63 @@ class Server:
             self._has_work.clear()
             if self._fault is not None:
                 raise self._fault
-            batch = self._machine.take_batch(real_time_us())
-            committed = Committed(batch, self._replies, self._stale_views, self._machine.books.trading_date)
-            self._replies, self._stale_views = [], []
-
-            started_at = time.monotonic()
-            await self._commit(batch, has_effects=bool(committed.replies or batch.instructions))
+            sealed = self._seal()
+            gathering = self._gather(len(sealed.replies))
+            await self._commit(sealed)
 
             if self._gateway is not None:
-                for instruction in batch.instructions:
+                for instruction in sealed.instructions:
                     self._gateway.send((0, instruction))
                 self._gateway.flush()
-            self.loader.follow_commit(batch)
-            await self._committed.put(committed)
-
-            gather_s = min(MAX_GATHER_S, GATHER_S_PER_COMMAND * len(committed.replies)) - (
-                time.monotonic() - started_at
-            )
-            if gather_s >= 0.001:
-                await asyncio.sleep(gather_s)
+            self.loader.follow_commit()
+            await self._committed.put((sealed.news, sealed.replies))
+            if gathering is not None:
+                await gathering.wait()
 
     async def publish_batches(self, publisher: Publisher) -> None:
         """Views first and replies after, so that what a client is told it can read at once."""
         while True:
-            batch, replies, stale_views, trading_date = await self._committed.get()
-            if batch.outdates_views:
-                publisher.start_generation()
-            level = self._strain.level if self._pinned_level is None else self._pinned_level
-            await publisher.publish(batch.changes, [*stale_views, *batch.adjusted], trading_date, level)
+            news, replies = await self._committed.get()
+            await publisher.publish(news, self._strain.level if self._pinned_level is None else self._pinned_level)
             for peer, number, answer in replies:
                 peer.send((number, answer))
 
-    async def _commit(self, batch: Batch, *, has_effects: bool) -> None:
+    def _seal(self) -> Sealed:
+        batch = self._machine.take_batch(real_time_us())
+        replies, stale_views, self._replies, self._stale_views = self._replies, self._stale_views, [], []
+        self.loader.note_finished(batch)
+        news = news_of(batch, stale_views, self._machine.books.trading_date)
+        return Sealed(rows_of(batch), batch.instructions, metrics.tally(batch), news, replies)
+
+    def _gather(self, commands: int) -> asyncio.Event | None:
+        """Leaves the next commands in their sockets for a moment. The event is set once they have been read."""
+        now = time.monotonic()
+        left_s = self._read_at + min(MAX_GATHER_S, GATHER_S_PER_COMMAND * commands) - now
+        self._read_at = now + max(0, left_s)
+        if left_s < 0.001:
+            return None
+        loop, peers, has_read = asyncio.get_running_loop(), [*self.peers], asyncio.Event()
+
+        def read() -> None:
+            for peer in peers:
+                peer.resume()
+            loop.call_soon(has_read.set)
+
+        for peer in peers:
+            peer.pause()
+        loop.call_later(left_s, read)
+        return has_read
+
+    async def _commit(self, sealed: Sealed) -> None:
         started_at = time.monotonic()
-        has_written = await self._store.commit(batch)
+        has_written = await self._store.commit(sealed.rows)
         # Even an answer that changes nothing is true only if we are still the owner.
+        has_effects = sealed.replies or sealed.instructions
         if (has_effects and not has_written) or started_at > self._heartbeat_at + HEARTBEAT_S:
             self._pinned_level, self._heartbeat_at = await self._store.heartbeat(), started_at
         now = time.monotonic()
         self._strain.observe(now - started_at, sum(self._machine.router.lane_depths()), now)
-        metrics.count(batch, self._machine.router, now - started_at)
+        metrics.count(sealed.tally, self._machine.router, now - started_at)
 
     async def keep_time(self, moved: set[int]) -> None:
         while True:

@@ -8,6 +8,7 @@ and none gets past the API or the gateway.
 from collections.abc import Collection
 from contextlib import nullcontext
 from datetime import date
+from typing import NamedTuple
 
 import msgspec
 from psycopg import sql
@@ -15,7 +16,7 @@ from psycopg import sql
 from common.degradation import Level
 from common.ownership import Connection
 from orders import kite_format, models
-from orders.records import Adjustment, Key, MarginSnapshot, Notice, Order, Trade, Withdrawal
+from orders.records import Adjustment, Key, MarginSnapshot, Notice, Order, Row, Trade, Withdrawal
 from orders.rms.core.books import Batch, Day
 from orders.states import Event, State
 
@@ -92,6 +93,31 @@ def _records(rows: Collection[Order | Trade | Key]) -> str:
     return f"({_json.encode_lines(rows).decode()[1:-2]})".replace("]\n[", ")\n(") if rows else ""
 
 
+class Rows(NamedTuple):
+    """A batch, ready for Postgres."""
+
+    day: Day | None
+    usual: dict[str, str] | None  # the parameters of its one statement
+    trade_dates: set[date]
+    rare: list[Row]
+
+
+def rows_of(batch: Batch) -> Rows:
+    if not (batch.changes or batch.keys or batch.rows):
+        return Rows(batch.day, None, set(), [])
+    events = [event for change in batch.changes.values() for event in change.events]
+    trades = [trade for change in batch.changes.values() for trade in change.trades]
+    postbacks = [
+        {"app_id": event.app_id, "user_id": event.client_id, "order": kite_format.order(event)}
+        for event in events
+        if event.wants_postbacks and (event.state in _POSTED_BACK or event.event in _FILL_EVENTS)
+        if event.event is not Event.STOP_CHANGED
+    ]
+    usual = {"events": _records(events), "trades": _records(trades), "keys": _records(batch.keys)}
+    usual["postbacks"] = _json.encode(postbacks).decode()
+    return Rows(batch.day, usual, {trade.trade_date for trade in trades}, batch.rows)
+
+
 class Store:
     def __init__(self, connection: Connection, partitions: Collection[int]) -> None:
         self._connection = connection
@@ -126,29 +152,19 @@ class Store:
         ((level,),) = await cursor.fetchall()
         return None if level is None else Level(level)
 
-    async def commit(self, batch: Batch) -> bool:
+    async def commit(self, rows: Rows) -> bool:
         """Returns whether it had any account's rows to write."""
         # The day goes first: an order must never be stored under a date that a successor would not know of.
-        if batch.day is not None:
-            await self.save_day(batch.day)
-        if not (batch.changes or batch.keys or batch.rows):
+        if rows.day is not None:
+            await self.save_day(rows.day)
+        if rows.usual is None:
             return False
-        events = [event for change in batch.changes.values() for event in change.events]
-        trades = [trade for change in batch.changes.values() for trade in change.trades]
-        for trade_date in {trade.trade_date for trade in trades}:
+        for trade_date in rows.trade_dates:
             await self._make_tables(trade_date)
-        postbacks = [
-            {"app_id": event.app_id, "user_id": event.client_id, "order": kite_format.order(event)}
-            for event in events
-            if event.wants_postbacks and (event.state in _POSTED_BACK or event.event in _FILL_EVENTS)
-            if event.event is not Event.STOP_CHANGED
-        ]
-        rows = {"events": _records(events), "trades": _records(trades), "keys": _records(batch.keys)}
-        rows["postbacks"] = _json.encode(postbacks).decode()
-        async with self._connection.transaction() if batch.rows else nullcontext():
-            await self._connection.execute(_COMMIT, rows, prepare=True)
+        async with self._connection.transaction() if rows.rare else nullcontext():
+            await self._connection.execute(_COMMIT, rows.usual, prepare=True)
             for kind, statement in _RARE_INSERTS.items():
-                if some := [row for row in batch.rows if isinstance(row, kind)]:
+                if some := [row for row in rows.rare if isinstance(row, kind)]:
                     await self._connection.execute(statement, [_json.encode(some).decode()])
         return True
 

@@ -1,14 +1,17 @@
 """Numbers every input, and makes it durable before any of its results leaves."""
 
+import time
+
 from sandbox.exchange import journal
 from sandbox.exchange.clock import MarketClock
 from sandbox.exchange.core.apply import apply
 from sandbox.exchange.core.engine import Engine
-from sandbox.exchange.core.inputs import Input
+from sandbox.exchange.core.inputs import Cancel, Input, NewOrder, Replace
 from sandbox.exchange.delivery import Delivery
 from sandbox.exchange.feed import Feed
 
 SNAPSHOT_INPUTS = 20_000
+QUIET_S = 10
 
 
 class Sequencer:
@@ -25,6 +28,7 @@ class Sequencer:
         self._feed = feed
         self._inputs: list[tuple[int, Input]] = []
         self._snapshot_seq = writer.snapshot_seq
+        self._asked_at = 0.0
         self.failure: BaseException | None = None
 
     def submit(self, given: Input, time_us: int | None = None) -> None:
@@ -55,12 +59,16 @@ class Sequencer:
             first_seq = state.seq - len(self._inputs) + 1
             sent_seq = min([first_seq, *(output.seq for output in self._delivery.held())]) - 1
             self._writer.append(journal.Batch(first_seq, sent_seq, self._inputs))
+            if any(isinstance(given, NewOrder | Replace | Cancel) for _, given in self._inputs):
+                self._asked_at = time.monotonic()
             self._inputs = []
         outputs, engine.outputs = engine.outputs, []
         self._delivery.deliver(outputs)
         # A snapshot costs as much as the state is large, so a larger state waits longer for one.
-        size = len(state.today.by_id) + len(state.yesterday.by_id) + len(state.instruments)
-        self.snapshot(max(SNAPSHOT_INPUTS, size))
+        orders = len(state.today.by_id) + len(state.yesterday.by_id)
+        # Matching waits for it, so one of many orders also waits until the members are quiet.
+        if orders < SNAPSHOT_INPUTS or time.monotonic() > self._asked_at + QUIET_S:
+            self.snapshot(max(SNAPSHOT_INPUTS, orders + len(state.instruments)))
 
     def snapshot(self, after_inputs: int) -> None:
         if self.state.seq - self._snapshot_seq >= after_inputs:

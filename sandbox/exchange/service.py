@@ -57,7 +57,7 @@ class Exchange:
         self.timetable = Timetable(self.sequencer, config, self.lister.list_own, self._venues_closed)
         self.desk = Desk(config.sessions, self.acceptor, self.sequencer, self.delivery, self.faults, self.provide, loop)
         self.failed: asyncio.Future[None] = loop.create_future()
-        self._stopped = False
+        self._stopped = self._is_busy = self._skips_flush = False
         self._announced_at = self._flaps_at = 0.0
 
         self.delivery.resend(reader.unsent)
@@ -76,7 +76,7 @@ class Exchange:
         tasks = [
             asyncio.create_task(self.acceptor.gate.serve(fix_listener)),
             asyncio.create_task(self._every(STEP_S, self._step)),
-            asyncio.create_task(self._every(FLUSH_S, self.feed.flush)),
+            asyncio.create_task(self._every(FLUSH_S, self._flush)),
         ]
         try:
             finished, _ = await asyncio.wait([self.failed, *tasks], return_when=asyncio.FIRST_COMPLETED)
@@ -111,9 +111,17 @@ class Exchange:
         except Exception as error:
             self.failed.set_exception(error)
 
+    def _flush(self) -> None:
+        """Under load only every other time, since a busy book is quoted afresh at each."""
+        self._skips_flush = self._is_busy and not self._skips_flush
+        self._is_busy = False
+        if not self._skips_flush:
+            self.feed.flush()
+
     def _received(self) -> None:
         if self.acceptor.inbox:
-            gap_s = BUSY_COMMIT_GAP_S if len(self.acceptor.inbox) > BUSY_INBOX else COMMIT_GAP_S
+            self._is_busy = len(self.acceptor.inbox) > BUSY_INBOX
+            gap_s = BUSY_COMMIT_GAP_S if self._is_busy else COMMIT_GAP_S
             self._guarded(self.take_requests)
             asyncio.get_running_loop().call_later(0 if len(self.acceptor.inbox) > MAX_BATCH else gap_s, self._received)
         else:

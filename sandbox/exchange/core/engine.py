@@ -1,9 +1,9 @@
 """The engine's state together with what it has to tell the world."""
 
-from copy import copy
 from datetime import date
 
 import msgspec
+from msgspec.structs import replace
 
 from common.venues import Phase
 from common.wire.feed import Trade
@@ -83,7 +83,9 @@ class Engine:
         state = self.state
         state.last_exec_id += 1
         state.today.changes.append(order.id)
-        report = Report(state.seq, state.time_us, state.day, order.session, state.last_exec_id, exec_type, copy(order))
+        report = Report(
+            state.seq, state.time_us, state.day, order.session, state.last_exec_id, exec_type, replace(order)
+        )
         self.outputs.append(report)
         return report
 
