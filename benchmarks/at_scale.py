@@ -16,24 +16,32 @@ import aiohttp
 import psutil
 from django.conf import settings
 
-from benchmarks import crowd, large
+from benchmarks import large
 from benchmarks.order_path import search
 from benchmarks.order_path.mixes import Mix
 from benchmarks.order_path.trial import Bench
 from common.errors import ApiError, UnavailableError
+from common.money import PAISE_PER_RUPEE
 from common.outbox import delivery
 from common.process import tune_garbage_collector
 from console.board import probes
 from marketdata.loading import load_instruments
-from orders import selectors
+from orders import selectors, services
+from orders.commands import BY_CLIENT, REQUEST_SCALE, Done, Place, Pricing
+from orders.models import Order
 from orders.numbering import partition_of
+from orders.records import Validity
 from orders.rms import client
-from sandbox import control, load, population, venue
+from orders.states import State
+from risk.terms import Product, Side
+from sandbox import control, population, venue
 from sandbox.demo.background import Stack
 
 TRADERS = 2000
 TRIALS = 4
 DAYS = 5
+ORDERS_EACH = 4  # of the accounts whose live orders are restored
+AT_ONCE = 200
 ON_THE_PATH = ("api", "rms", "gateway")
 LONG_PAUSE = "0.05"
 
@@ -64,7 +72,7 @@ async def measure(stack: Stack, options: Namespace) -> dict[str, Any]:
         return {"ratio": 0}
 
     await asyncio.to_thread(_next_day)
-    restart_s = await _restart(stack, mix, options.live)
+    restart_s = await _restart(stack, options.accounts, options.live)
     await asyncio.to_thread(_next_day)
     mix.forget()
     mix.requests = with_cancels
@@ -100,15 +108,25 @@ def _next_day() -> None:
             return
 
 
-async def _restart(stack: Stack, mix: Mix, live: int) -> float:
+async def _restart(stack: Stack, accounts: int, live: int) -> float:
     """From `kill -9` until a new process, with no standby's head start, answers for the partition."""
-    share = (await asyncio.to_thread(population.shares))[0]
-    traders = [each for each in mix.clients if partition_of(each.user_id) == 0]
-    resting = itertools.cycle([crowd.limit_order(each, share, "BUY", 1, share.price - share.tick) for each in traders])
-    generator, placed, rate = load.Load(stack.demo.api), 0, len(traders) * 9  # within each one's rate limit
-    while placed < live:
-        placed += len((await generator.at_rate(resting, rate, min(10, (live - placed) / rate) + 0.01)).latencies_s)
+    shares = await asyncio.to_thread(population.shares)
+    everyone = (each for each in map(large.client_id, range(1, accounts + 1)) if partition_of(each) == 0)
+    traders = itertools.cycle(itertools.islice(everyone, max(1, live // ORDERS_EACH)))
+
+    async def rest(number: int) -> bool:
+        share = shares[number % len(shares)]
+        limit = (share.price - 40 * share.tick) * REQUEST_SCALE // PAISE_PER_RUPEE
+        order = Place("NSE", share.symbol, Side.BUY, Product.MIS, Validity.DAY, 1, Pricing(limit))
+        outcome = await services.send(services.request(next(traders), order, key=str(number), origin=BY_CLIENT))
+        return isinstance(outcome, Done) and not outcome.parts
+
+    placed = 0
+    for first in range(0, live, AT_ONCE):
+        placed += sum(await asyncio.gather(*map(rest, range(first, min(live, first + AT_ONCE)))))
     await asyncio.to_thread(control.catch_up)
+    if (resting := await Order.objects.filter(state=State.OPEN).acount()) != live:
+        raise RuntimeError(f"Of {live:,} orders, {placed:,} were placed and {resting:,} rest.")
 
     killed_at = time.monotonic()
     os.kill(stack.pid("rms"), signal.SIGKILL)
@@ -117,7 +135,7 @@ async def _restart(stack: Stack, mix: Mix, live: int) -> float:
             await client.ask(client.enquiry_for(0))
         except ApiError:
             continue
-        print(f"With {placed:,} live orders, the RMS was back in {time.monotonic() - killed_at:.1f} s.", flush=True)
+        print(f"With {live:,} live orders, the RMS was back in {time.monotonic() - killed_at:.1f} s.", flush=True)
         return time.monotonic() - killed_at
 
 

@@ -38,16 +38,23 @@ _ROW_TYPES = [
 _PROGRESS = [field.name for field in models.OrderProgress._meta.fields]
 _COMMIT = (
     sql.SQL("""
-        WITH changes AS MATERIALIZED (
-            SELECT * FROM unnest(string_to_array(%(events)s, E'\\n')::pg_temp.order_row[])
+        WITH placed AS MATERIALIZED (
+            SELECT * FROM unnest(string_to_array(%(placed)s, E'\\n')::pg_temp.order_row[])
+        ), changed AS MATERIALIZED (
+            SELECT * FROM unnest(string_to_array(%(changed)s, E'\\n')::pg_temp.order_row[])
         ), events AS (
-            INSERT INTO orders_orderevent (order_id, {progress}) SELECT order_id, {progress} FROM changes
-        ), orders AS (
-            INSERT INTO orders_order ({order})
-            SELECT DISTINCT ON (order_id) {order} FROM changes ORDER BY order_id, version DESC
+            INSERT INTO orders_orderevent (order_id, {progress})
+            SELECT order_id, {progress} FROM placed UNION ALL SELECT order_id, {progress} FROM changed UNION ALL
+            SELECT order_id, {progress} FROM unnest(string_to_array(%(overtaken)s, E'\\n')::pg_temp.order_row[])
+        ), new_orders AS (
+            INSERT INTO orders_order ({order}) SELECT {order} FROM placed
+        ), old_orders AS (
+            -- An UPDATE could be planned as a scan, while the day's table is still empty.
+            INSERT INTO orders_order ({order}) SELECT {order} FROM changed
             ON CONFLICT (order_id) DO UPDATE SET ({progress}) = ({new_progress})
         ), sequences AS (
-            INSERT INTO orders_accountsequence (client_id, seq) SELECT client_id, max(seq) FROM changes GROUP BY 1
+            INSERT INTO orders_accountsequence (client_id, seq)
+            SELECT key, value::bigint FROM json_each_text(%(sequences)s::json)
             ON CONFLICT (client_id) DO UPDATE SET seq = excluded.seq
         ), trades AS (
             INSERT INTO orders_trade ({trade})
@@ -113,8 +120,16 @@ def rows_of(batch: Batch) -> Rows:
         if event.wants_postbacks and (event.state in _POSTED_BACK or event.event in _FILL_EVENTS)
         if event.event is not Event.STOP_CHANGED
     ]
-    usual = {"events": _records(events), "trades": _records(trades), "keys": _records(batch.keys)}
-    usual["postbacks"] = _json.encode(postbacks).decode()
+    latest = {event.order_id: event for event in events}
+    usual = {
+        "overtaken": _records([event for event in events if latest[event.order_id] is not event]),
+        "placed": _records([latest.pop(event.order_id) for event in events if event.version == 1]),
+        "changed": _records(latest.values()),
+        "sequences": _json.encode({client_id: change.seq for client_id, change in batch.changes.items()}).decode(),
+        "trades": _records(trades),
+        "keys": _records(batch.keys),
+        "postbacks": _json.encode(postbacks).decode(),
+    }
     return Rows(batch.day, usual, {trade.trade_date for trade in trades}, batch.rows)
 
 
