@@ -12,7 +12,7 @@ def balances_of(client_ids: Collection[str]) -> dict[str, Balances]:
     """One query, so that cash and holdings are of the same moment. Every id asked for has an entry."""
     balances = {client_id: Balances(0, []) for client_id in client_ids}
     instrument = ("instrument__exchange", "instrument__symbol", "instrument__token", "instrument__isin")
-    rows = Balance.objects.filter(book=Book.CLIENT, client__in=client_ids).exclude(amount=0).order_by(*instrument)
+    rows = Balance.objects.filter(book=Book.CLIENT, client__any=client_ids).exclude(amount=0).order_by(*instrument)
     for client_id, amount, cost_paise, exchange, symbol, token, isin in rows.values_list(
         "client_id", "amount", "cost_paise", *instrument
     ):

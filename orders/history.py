@@ -49,7 +49,7 @@ def events(client_id: str, order_id: int) -> list[Order]:
 
 def placed_on(day: date, client_ids: Collection[str]) -> dict[str, dict[int, int]]:
     """How many orders each client has itself placed through each app."""
-    orders = models.Order.objects.filter(client_id__in=client_ids, order_id__gt=id_before_first(day))
+    orders = models.Order.objects.filter(client_id__any=client_ids, order_id__gt=id_before_first(day))
     counts = orders.filter(placed_by=Actor.CLIENT).values_list("client_id", "app_id").annotate(count=Count("*"))
     placed: dict[str, dict[int, int]] = {}
     for client_id, app_id, count in counts:

@@ -100,7 +100,7 @@ def posted_withdrawals(references: Collection[str]) -> list[str]:
 def balances_with_pay_ins(client_ids: Collection[str], day: Day | None) -> dict[str, Balances]:
     """Those since the trading date began. Call it inside one snapshot."""
     balances = balances_of(client_ids)
-    credited = PayIn.objects.filter(client_id__in=client_ids, credited_on__gte=date_of_rates(day))
+    credited = PayIn.objects.filter(client_id__any=client_ids, credited_on__gte=date_of_rates(day))
     days = credited.values_list("client_id", "credited_on").annotate(Sum("amount_paise")).order_by("credited_on")
     for client_id, credited_on, paise in days:
         balances[client_id].pay_ins += ((credited_on, paise),)
@@ -116,7 +116,7 @@ def stored_accounts(client_ids: Collection[str], day: Day | None, *, with_finish
     }
     for client, seq in sequences(client_ids).items():
         accounts[client].seq = seq
-    blocked = Withdrawal.objects.filter(client__in=client_ids, state=Withdrawal.State.BLOCKED).order_by("reference")
+    blocked = Withdrawal.objects.filter(client__any=client_ids, state=Withdrawal.State.BLOCKED).order_by("reference")
     for client, reference, amount_paise in blocked.values_list("client", "reference", "amount_paise"):
         accounts[client].withdrawals[reference] = amount_paise
     carries = unposted.carries_of(client_ids)
@@ -137,7 +137,7 @@ def stored_accounts(client_ids: Collection[str], day: Day | None, *, with_finish
         Q(order_id__gt=id_before_first(day.trading_date))
         | Q(updated_us__gte=midnight_us(day.trading_date))
         | UNFINISHED,
-        client_id__in=traders,
+        client_id__any=traders,
         order_id__gt=id_before_first(day.open_since),
     )
     for order in records(Order, (orders if with_finished else orders.filter(UNFINISHED)).order_by("order_id")):
@@ -150,7 +150,7 @@ def stored_accounts(client_ids: Collection[str], day: Day | None, *, with_finish
 def adjustments_after(carries: Mapping[str, Carry]) -> dict[int, Adjustment]:
     """By id, oldest first."""
     floor = min((carry.last_adjustment for carry in carries.values()), default=0)
-    rows = models.Adjustment.objects.filter(client_id__in=carries, id__gt=floor).order_by("id")
+    rows = models.Adjustment.objects.filter(client_id__any=carries, id__gt=floor).order_by("id")
     return {
         row["id"]: msgspec.convert(row, Adjustment)
         for row in rows.values("id", *Adjustment.__struct_fields__)
@@ -170,30 +170,30 @@ def fills_of(orders: Iterable[Order]) -> list[tuple[str, TradeIdentity]]:
     if not (filled := [order for order in orders if order.filled_quantity]):
         return []
     ids, clients = [order.order_id for order in filled], {order.client_id for order in filled}
-    rows = models.Trade.objects.filter(client_id__in=clients, order_id__in=ids, trade_date__gte=date_of(min(ids)))
+    rows = models.Trade.objects.filter(client_id__any=clients, order_id__any=ids, trade_date__gte=date_of(min(ids)))
     return [(trade.client_id, trade.identity) for trade in records(Trade, rows)]
 
 
 def revisions(client_ids: Collection[str]) -> dict[str, int]:
-    return dict(Carry.objects.filter(pk__in=client_ids).values_list("pk", "revision"))
+    return dict(Carry.objects.filter(pk__any=client_ids).values_list("pk", "revision"))
 
 
 def keys_of(client_ids: Collection[str], now_us: int) -> list[Key]:
-    return records(Key, models.RequestKey.objects.filter(client_id__in=client_ids, expires_us__gt=now_us))
+    return records(Key, models.RequestKey.objects.filter(client_id__any=client_ids, expires_us__gt=now_us))
 
 
 def orders_with_ids(order_ids: Collection[int]) -> list[Order]:
-    return records(Order, models.Order.objects.filter(order_id__in=order_ids))
+    return records(Order, models.Order.objects.filter(order_id__any=order_ids))
 
 
 def events_of(orders: Collection[Order]) -> list[Order]:
     """Each order as every one of its events left it, in the order they happened."""
-    events = models.OrderEvent.objects.filter(order_id__in=[order.order_id for order in orders])
+    events = models.OrderEvent.objects.filter(order_id__any=[order.order_id for order in orders])
     return _as_orders(events.order_by("seq").values(), orders)
 
 
 def sequences(client_ids: Collection[str]) -> dict[str, int]:
-    return dict(models.AccountSequence.objects.filter(client_id__in=client_ids).values_list("client_id", "seq"))
+    return dict(models.AccountSequence.objects.filter(client_id__any=client_ids).values_list("client_id", "seq"))
 
 
 def events_since(client_id: str, seq: int, *, days: int, limit: int) -> list[Order]:

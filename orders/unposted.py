@@ -55,7 +55,7 @@ _LATE = """
 
 def carries_of(client_ids: Collection[str]) -> dict[str, Carry]:
     """Every id asked for has an entry."""
-    found = Carry.objects.in_bulk(client_ids)
+    found = {carry.pk: carry for carry in Carry.objects.filter(pk__any=client_ids)}
     return {client_id: found.get(client_id) or Carry(client_id=client_id) for client_id in client_ids}
 
 
@@ -72,7 +72,7 @@ def rows_of(carries: Mapping[str, Carry], until: date = date.max) -> list[Trade]
 
 def amendments_of(client_ids: Collection[str]) -> list[Trade]:
     """A void one has no quantity."""
-    rows = Amendment.objects.filter(client_id__in=client_ids).order_by("id").values(*_IDENTITY, *_TERMS)
+    rows = Amendment.objects.filter(client_id__any=client_ids).order_by("id").values(*_IDENTITY, *_TERMS)
     return [_as_trade(row) for row in rows]
 
 
@@ -89,7 +89,7 @@ def late_fills() -> dict[str, date]:
 
 def first_seqs_after(day: date, client_ids: Collection[str]) -> dict[str, int]:
     """Of those clients that have traded since."""
-    later = models.Trade.objects.filter(client_id__in=client_ids, trade_date__gt=day)
+    later = models.Trade.objects.filter(client_id__any=client_ids, trade_date__gt=day)
     return dict(later.values_list("client_id").annotate(Min("seq")))
 
 
@@ -151,7 +151,7 @@ def amend(trade: Trade, *, reason: str) -> None:
 def locked_carries(client_ids: Collection[str]) -> dict[str, Carry]:
     """Whoever changes what an account carries holds its row until it commits."""
     Carry.objects.bulk_create((Carry(client_id=each) for each in sorted(client_ids)), ignore_conflicts=True)
-    return {carry.pk: carry for carry in Carry.objects.filter(pk__in=client_ids).order_by("pk").select_for_update()}
+    return {carry.pk: carry for carry in Carry.objects.filter(pk__any=client_ids).order_by("pk").select_for_update()}
 
 
 def _as_trade(row: Mapping[str, Any]) -> Trade:

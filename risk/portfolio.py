@@ -66,10 +66,7 @@ class Portfolio:
     def usage_in_detail(self) -> Usage:
         usage = self.usage()
         usage.revision = self.assets.revision
-        for book in self.margins.derivatives:
-            parts = book.breakdown()
-            usage.span += parts.span
-            usage.premium += parts.option_premium
+        usage.span, usage.premium = self.margins.span_and_premium()
         return usage
 
     @property

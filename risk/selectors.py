@@ -65,16 +65,16 @@ def profiles_of(client_ids: Collection[str], day: date) -> dict[str, Profile]:
     """Under the empty id too, which has the limits of the broker and of a client with none of its own."""
     everyone = {"", *client_ids}
     limits: dict[str, dict[str, int]] = {"": {}}
-    for limit in in_force(Limit, day, client_id__in=everyone):
+    for limit in in_force(Limit, day, client_id__any=everyone):
         if limit.value is not None:
             limits.setdefault(limit.client_id, {})[limit.name] = limit.value
     segments: dict[str, dict[str, Access]] = {"": {}}
-    for row in in_force(Restriction, day, client_id__in=everyone, name=""):
+    for row in in_force(Restriction, day, client_id__any=everyone, name=""):
         segments.setdefault(row.client_id, {})[row.exchange] = Access(row.access)
 
     plans = plans_of(everyone, day)
     without_ddpi = set()
-    unusual = Client.objects.filter(Q(has_ddpi=False) | ~Q(segments__contains=list(VENUES)), pk__in=client_ids)
+    unusual = Client.objects.filter(Q(has_ddpi=False) | ~Q(segments__contains=list(VENUES)), pk__any=client_ids)
     for client_id, has_ddpi, chosen in unusual.values_list("pk", "has_ddpi", "segments"):
         unchosen = {venue: Access.CLOSE_ONLY for venue in VENUES if venue not in chosen}
         own = segments.setdefault(client_id, {})

@@ -3,6 +3,7 @@ from typing import Any
 from django.db.backends.postgresql import base
 from psycopg import IsolationLevel
 
+from common.postgres import lookups  # noqa: F401 - registers them
 from common.postgres.connections import Connection
 from common.wire.keepalive import PROBE_S, SILENCE_S
 

@@ -66,9 +66,9 @@ def plans_of(client_ids: Collection[str], day: date) -> dict[str, Plan]:
     standard = rates.get(STANDARD_PLAN, {})
     merged = {name: standard | own for name, own in rates.items()}
     plans = dict.fromkeys(client_ids, Plan(STANDARD_PLAN, standard))
-    for chosen in in_force(ClientPlan, day, client__in=client_ids):
+    for chosen in in_force(ClientPlan, day, client__any=client_ids):
         plans[chosen.client_id] = Plan(chosen.plan, merged.get(chosen.plan, standard))
-    for client_id in Client.objects.filter(pk__in=client_ids, state__iexact=broker().state).values_list(
+    for client_id in Client.objects.filter(pk__any=client_ids, state__iexact=broker().state).values_list(
         "pk", flat=True
     ):
         plans[client_id] = replace(plans[client_id], in_broker_state=True)

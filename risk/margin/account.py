@@ -36,11 +36,12 @@ class Margins:
     began with until `repriced`.
     """
 
-    __slots__ = ("blocked_paise", "books", "derivatives", "exposure_paise", "paid_paise", "realised_paise")
+    __slots__ = ("_moved", "_shown", "blocked_paise", "books", "exposure_paise", "paid_paise", "realised_paise")
 
     def __init__(self) -> None:
         self.books: dict[tuple[str, Product], Book] = {}
-        self.derivatives: tuple[Book, ...] = ()
+        self._moved: tuple[Derivatives, ...] = ()  # since `_shown` was brought up to date
+        self._shown = 0, 0
         self.blocked_paise = 0
         self.paid_paise = 0  # the part of that which is a price: delivery and option premium
         self.exposure_paise = 0  # of every leg that is not for delivery
@@ -135,6 +136,15 @@ class Margins:
         parts = (astuple(book.breakdown()) for book in self.books.values())
         return Breakdown(*map(sum, zip(*parts, strict=True)))
 
+    def span_and_premium(self) -> tuple[int, int]:
+        """Those two parts of the `breakdown`, at a cost that follows what has changed since the last call."""
+        for book in self._moved:
+            span, premium = book.span(), book.price()
+            self._shown = self._shown[0] + span - book.shown[0], self._shown[1] + premium - book.shown[1]
+            book.shown = span, premium
+        self._moved = ()
+        return self._shown
+
     def repriced(self, terms: Mapping[tuple[str, str], Terms], *, with_orders: bool = True) -> "Margins":
         """A copy under new terms, by exchange and symbol. A leg that has none there keeps its own."""
         copy = Margins()
@@ -169,8 +179,6 @@ class Margins:
     def _open(self, terms: Terms, product: Product) -> Book:
         book: Book = Derivatives(terms.risk.underlying) if terms.risk else Share(Leg.of(terms, product))
         self.books[terms.group, product] = book
-        if terms.risk:
-            self.derivatives += (book,)
         return book
 
     def _settle(self, book: Book) -> None:
@@ -183,3 +191,5 @@ class Margins:
         paid = book.price()
         self.paid_paise += paid - book.paid
         book.paid = paid
+        if type(book) is Derivatives and book not in self._moved:
+            self._moved += (book,)

@@ -97,11 +97,13 @@ class Derivatives:
         "blocked",
         "legs",
         "paid",
+        "shown",
     )
 
     def __init__(self, underlying: Underlying) -> None:
         self.legs: dict[str, DerivativeLeg] = {}
         self.blocked = self.paid = 0
+        self.shown = 0, 0  # its SPAN and premium, as the account last counted them
         self._underlying = underlying
         self._scans: dict[int, Sequence[int]] = {}  # by tier: each scenario's loss, less option value
         self._worst: dict[int, int] = {}
@@ -173,7 +175,7 @@ class Derivatives:
         leg.exposure = exposure
 
     def margin(self) -> int:
-        margin = self._span() + _paise(self._exposure + self._futures_exposure) + self._premium
+        margin = self.span() + _paise(self._exposure + self._futures_exposure) + self._premium
         return margin + _paise(self._additional) if self._additional else margin
 
     def price(self) -> int:
@@ -191,7 +193,7 @@ class Derivatives:
 
     def breakdown(self) -> Breakdown:
         return Breakdown(
-            span=self._span(),
+            span=self.span(),
             exposure=_paise(self._exposure + self._futures_exposure),
             additional=_paise(self._additional),
             option_premium=self._premium,
@@ -202,7 +204,7 @@ class Derivatives:
         scanning_risk = sum(self._worst.values()) + option_value
         return SpanParts(_paise(scanning_risk), _paise(self._calendar_charge()), _paise(option_value))
 
-    def _span(self) -> int:
+    def span(self) -> int:
         risk = sum(self._worst.values()) + self._calendar_charge()
         if risk < self._minimum:
             risk = self._minimum

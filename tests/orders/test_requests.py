@@ -2,11 +2,12 @@ from datetime import timedelta
 
 import pytest
 
+from common.clock import SECOND_US
 from common.venues import Phase
 from orders.commands import AUTOMATIC, Done, Pricing, Standing
 from orders.numbering import date_of
 from orders.states import State
-from tests.orders.desk import CALL, INFY, NIFTY, TODAY, USDINR, Desk
+from tests.orders.desk import CALL, CLIENT, INFY, NIFTY, TODAY, USDINR, Desk
 
 
 def test_two_orders_cannot_spend_the_same_rupee():
@@ -217,3 +218,17 @@ def test_a_new_day_numbers_orders_afresh_and_keeps_unposted_trades():
     desk.venue(Phase.OPEN, tomorrow)
     assert date_of(desk.place(quantity=1)) == tomorrow
     assert desk.available == 100_000 - 16_500
+
+
+def test_a_key_leaves_memory_when_it_expires_and_no_sooner():
+    desk = Desk()
+    first = desk.place(quantity=1, key="k")
+    keys = desk.machine.books.accounts[CLIENT].keys
+    desk.wait(59)
+    assert (desk.place(quantity=1, key="k"), [*keys]) == (first, ["k"])
+    desk.now_us += 2 * SECOND_US
+    second = desk.place(quantity=1, key="k")
+    desk.wait(1)
+    assert desk.place(quantity=1, key="k") == second != first
+    desk.wait(60)
+    assert not keys

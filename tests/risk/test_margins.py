@@ -77,6 +77,7 @@ def trade(rng, listed, product, steps):
             orders = [each for each in orders if each[2]]
             assert margins.blocked_paise <= before, "a fill or a cancel never needs more than was blocked"
         assert margins.blocked_paise == margins.breakdown().total == margins.repriced({}).blocked_paise
+        assert margins.span_and_premium() == (margins.breakdown().span, margins.breakdown().option_premium)
         yield margins, positions, orders
 
 

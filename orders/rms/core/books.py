@@ -1,5 +1,6 @@
 """Everything that the RMS knows, and the batch of changes that it has yet to commit."""
 
+from collections import defaultdict, deque
 from collections.abc import Callable
 from datetime import date
 
@@ -92,6 +93,7 @@ class Books:
         self.origin = BY_BROKER  # of whatever is being applied
         self.woken: dict[int, Order] = {}  # that `FollowUp` is to look at before the batch is taken
         self.batch = Batch()
+        self._keys_by_lifetime: defaultdict[int, deque[Key]] = defaultdict(deque)
 
     @property
     def trading_date(self) -> date | None:
@@ -123,6 +125,15 @@ class Books:
             key.parts = msgspec.json.encode(parts).decode()
         account.keys[name] = key
         self.batch.keys.append(key)
+        self._keys_by_lifetime[lifetime_s].append(key)
+
+    def forget_expired_keys(self) -> None:
+        """Those that were read from Postgres wait for the new day."""
+        for keys in self._keys_by_lifetime.values():
+            while keys and keys[0].expires_us <= self.now_us:
+                key = keys.popleft()
+                if (known := self.accounts[key.client_id].keys).get(key.key) is key:
+                    del known[key.key]
 
     def enrol(self, account: Account, order: Order) -> None:
         """Gives a new order its id. Record its first event next."""

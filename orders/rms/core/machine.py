@@ -131,6 +131,7 @@ class Machine:
         self._follow_up.tick()
         self.watch.tick()
         self._surveyor.tick()
+        self.books.forget_expired_keys()
 
     def take_batch(self, now_us: int) -> Batch:
         self.books.now_us, self.books.origin = now_us, commands.BY_BROKER
