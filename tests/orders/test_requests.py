@@ -222,13 +222,13 @@ def test_a_new_day_numbers_orders_afresh_and_keeps_unposted_trades():
 
 def test_a_key_leaves_memory_when_it_expires_and_no_sooner():
     desk = Desk()
-    first = desk.place(quantity=1, key="k")
+    first = desk.request(desk.ticket(quantity=1), key="k")
     keys = desk.machine.books.accounts[CLIENT].keys
     desk.wait(59)
-    assert (desk.place(quantity=1, key="k"), [*keys]) == (first, ["k"])
+    assert (desk.request(desk.ticket(quantity=1), key="k"), [*keys]) == (first, ["k"])
     desk.now_us += 2 * SECOND_US
-    second = desk.place(quantity=1, key="k")
+    second = desk.request(desk.ticket(quantity=1), key="k")
     desk.wait(1)
-    assert desk.place(quantity=1, key="k") == second != first
+    assert desk.request(desk.ticket(quantity=1), key="k") == second != first
     desk.wait(60)
     assert not keys

@@ -31,6 +31,7 @@ logger = logging.getLogger(__name__)
 
 # Below this, a change in the exchange's clock is the network's jitter.
 CLOCK_TOLERANCE_US = 100_000
+_ABOUT_ORDERS = (Report, Recheck)
 
 
 class Machine:
@@ -104,7 +105,7 @@ class Machine:
             books.origin = command.origin
             return self._requests.handle(command)
         books.origin = commands.BY_EXCHANGE
-        if isinstance(command, Report | Recheck):
+        if isinstance(command, _ABOUT_ORDERS):
             order = books.accounts[command.client_id].orders.get(command.order_id)
             if order is None:
                 logger.error("The exchange names an order that is not ours: %s", command)
