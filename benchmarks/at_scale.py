@@ -10,6 +10,7 @@ from collections import Counter
 from contextlib import suppress
 from datetime import timedelta
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 import aiohttp
@@ -18,7 +19,7 @@ from django.conf import settings
 
 from benchmarks import large
 from benchmarks.order_path import search
-from benchmarks.order_path.mixes import Mix
+from benchmarks.order_path.mixes import Mix, PostbackReceiver
 from benchmarks.order_path.trial import Bench
 from common.errors import ApiError, UnavailableError
 from common.money import PAISE_PER_RUPEE
@@ -38,7 +39,8 @@ from sandbox import control, population, venue
 from sandbox.demo.background import Stack
 
 TRADERS = 2000
-TRIALS = 4
+TRIALS = 5
+POSTBACKS_ONE_IN = 20  # apps
 DAYS = 5
 ORDERS_EACH = 4  # of the accounts whose live orders are restored
 AT_ONCE = 200
@@ -54,7 +56,8 @@ class Cumulative(Bench):
 
 
 async def measure(stack: Stack, options: Namespace) -> dict[str, Any]:
-    mix = await asyncio.to_thread(Mix, "cancels", stack.demo, TRADERS, "")
+    receiver = PostbackReceiver()
+    mix = await asyncio.to_thread(Mix, "cancels", stack.demo, TRADERS, await receiver.start(), POSTBACKS_ONE_IN)
     with_cancels, mix.requests = mix.requests, mix.plain
     bench = Cumulative(stack, mix)
     tune_garbage_collector()
@@ -141,16 +144,31 @@ async def _restart(stack: Stack, accounts: int, live: int) -> float:
 
 async def _soak(stack: Stack, bench: Bench, mix: Mix, rate: int, minutes: int) -> dict[str, Any]:
     """Whatever rests is cancelled, so that live orders explain none of the memory."""
-    pauses_before, rows = await _long_pauses(), []
+    pauses_before, p99s_ms, lags_s, failed = await _long_pauses(), [], [], 0
+    await bench.trial(rate, 5)
+    first_mb = _megabytes(stack)
     for _ in range(minutes):
         trial = await bench.trial(rate, 60)
         mix.placed.clear()
-        megabytes = {name: psutil.Process(stack.pid(name)).memory_info().rss // 2**20 for name in ON_THE_PATH}
-        lag_s = round(await asyncio.to_thread(delivery.lag_s), 1)
-        rows.append({"p99_ms": round(trial.result.percentile_ms(99)), "mb": megabytes, "outbox_lag_s": lag_s})
-        print(trial, megabytes, flush=True)
-    pauses = dict(await _long_pauses() - pauses_before)
-    return {"per_s": rate, "minutes": minutes, "first": rows[:1], "last": rows[-1:], "pauses_over_50_ms": pauses}
+        failed += trial.result.failed + trial.rejected
+        p99s_ms.append(round(trial.result.percentile_ms(99)))
+        lags_s.append(round(await asyncio.to_thread(delivery.lag_s), 1))
+        print(trial, _megabytes(stack), f"outbox {lags_s[-1]} s", flush=True)
+    sixth, last_mb = max(1, minutes // 6), _megabytes(stack)
+    return {
+        "per_s": rate,
+        "minutes": minutes,
+        "failed": failed,
+        "p99_ms": {"first": median(p99s_ms[:sixth]), "last": median(p99s_ms[-sixth:]), "worst": max(p99s_ms)},
+        "mb": {name: [first_mb[name], last_mb[name]] for name in ON_THE_PATH},
+        "rms_bytes_a_request": round((last_mb["rms"] - first_mb["rms"]) * 2**20 / (rate * 60 * minutes)),
+        "pauses_over_50_ms": {name: count - pauses_before[name] for name, count in (await _long_pauses()).items()},
+        "longest_outbox_lag_s": max(lags_s),
+    }
+
+
+def _megabytes(stack: Stack) -> dict[str, int]:
+    return {name: psutil.Process(stack.pid(name)).memory_info().rss // 2**20 for name in ON_THE_PATH}
 
 
 async def _long_pauses() -> Counter[str]:

@@ -18,13 +18,15 @@ UNLIMITED: dict[str, Any] = {
 }
 
 
-def open_accounts(demo: Demo, count: int, postback_url: str = "", **limits: Any) -> list[Credentials]:
+def open_accounts(
+    demo: Demo, count: int, postback_url: str = "", postbacks_one_in: int = 1, **limits: Any
+) -> list[Credentials]:
     clients = [
         open_account(
             client_id=f"LD{number:05}",
             name="Load Client",
             cash_paise=CASH_PAISE,
-            postback_url=postback_url,
+            postback_url="" if number % postbacks_one_in else postback_url,
             limits=LOAD_LIMITS | limits,
             with_password=False,
         )

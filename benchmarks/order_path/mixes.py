@@ -26,11 +26,11 @@ MIN_PREMIUM_PAISE = 5000
 class Mix:
     """Of each 17 orders, six trade with each other and the others rest in the book."""
 
-    def __init__(self, name: str, demo: Demo, accounts: int, postback_url: str) -> None:
+    def __init__(self, name: str, demo: Demo, accounts: int, postback_url: str, postbacks_one_in: int = 1) -> None:
         if name == "busy":
             self.clients = crowd.open_accounts(demo, 2, **crowd.UNLIMITED)  # one buys, and one sells
         else:
-            self.clients = crowd.open_accounts(demo, accounts, postback_url if name == "postbacks" else "")
+            self.clients = crowd.open_accounts(demo, accounts, postback_url, postbacks_one_in)
         self.placed: list[bytes] = []  # the replies
         self._name = name
         self._resting: dict[bytes, str] = {}  # whose each request is, if its order rests

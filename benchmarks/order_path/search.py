@@ -19,7 +19,9 @@ async def measure(stack: Stack, name: str, accounts: int, seconds: float, only_r
     await asyncio.to_thread(_require_durable_commits)
     print("Opening accounts...", flush=True)
     receiver = PostbackReceiver()
-    mix = await asyncio.to_thread(Mix, name, stack.demo, accounts, await receiver.start())
+    mix = await asyncio.to_thread(
+        Mix, name, stack.demo, accounts, await receiver.start() if name == "postbacks" else ""
+    )
     bench = Bench(stack, mix)
     tune_garbage_collector()
     authorizations = [client.authorization for client in mix.clients]

@@ -12,8 +12,9 @@ from django.db.models import Sum
 from common import database
 from marketdata.subscription import subscribed
 from marketdata.ticker import account_messages
-from orders.models import AccountSequence, Order
-from orders.states import FINAL, State
+from orders.models import AccountSequence
+from orders.rms import client
+from orders.states import State
 
 
 class Updates(AsyncExitStack):
@@ -44,7 +45,7 @@ class Updates(AsyncExitStack):
         for _ in range(100):
             await asyncio.sleep(0.1)
             is_quiet = time.perf_counter() > self.last_at + 0.2
-            if is_quiet and await database.in_thread(_is_settled, self.count):
+            if is_quiet and await _is_settled(self.count):
                 return self.last_at
         return math.inf
 
@@ -53,5 +54,6 @@ def _events_committed() -> int:
     return int(AccountSequence.objects.aggregate(events=Sum("seq"))["events"] or 0)
 
 
-def _is_settled(published: int) -> bool:
-    return published == _events_committed() and not Order.objects.exclude(state__in=[*FINAL, State.OPEN]).exists()
+async def _is_settled(published: int) -> bool:
+    is_waiting = any(each.in_flight or any(each.lane_depths) for each in await client.situations())
+    return not is_waiting and published == await database.in_thread(_events_committed)
