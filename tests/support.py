@@ -3,8 +3,10 @@ import time
 
 def eventually(probe, timeout_s=30):
     """The first true value that `probe` returns."""
-    deadline = time.monotonic() + timeout_s
+    began = time.monotonic()
     while not (value := probe()):
-        assert time.monotonic() < deadline, "it never came true"
-        time.sleep(0.02)
+        waited_s = time.monotonic() - began
+        assert waited_s < timeout_s, "it never came true"
+        # A long wait asks less often, and leaves the cores to what it is waiting for.
+        time.sleep(min(0.01 + waited_s / 10, 0.2))
     return value

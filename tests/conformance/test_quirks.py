@@ -41,8 +41,9 @@ def test_a_url_too_long_to_parse_is_refused_in_the_envelope(trader):
 
 
 def test_nothing_is_an_empty_list(trader):
-    for path in ("/orders", "/trades", "/gtt/triggers", "/alerts", "/history/trades"):
-        assert trader.get(path) in ([], {"trades": [], "next": None})
+    for path in ("/orders", "/trades", "/gtt/triggers", "/alerts"):
+        assert trader.get(path) == []
+    assert trader.get("/history/trades") == {"trades": [], "next": None}
     assert trader.get("/portfolio/positions") == {"net": [], "day": []}
 
 

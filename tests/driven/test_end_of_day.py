@@ -251,6 +251,7 @@ def test_days_are_caught_up_oldest_first_while_trading_and_a_worker_dies(stack, 
     client.cash -= first + second + charges(("delivery", first)) + charges(("delivery", second))
     assert (client.ledger_cash, client.available) == (client.cash, float(client.cash))
     assert client.order(waiting["order_id"])["status"] == "CANCELLED"
+    assert seen
     # Only the estimate of the charges, and the order in TCS, ever differed.
     assert all(-5 - client.last_price("NSE:TCS") * Decimal("1.01") < Decimal(each) - client.cash < 1 for each in seen)
 

@@ -271,7 +271,7 @@ def test_a_client_that_goes_too_fast_gets_429_with_retry_after(trader):
     replies = (trader.try_place(quantity=1) for _ in range(500))
     refused = next(reply for reply in replies if reply.status_code != 200)
     assert (refused.status_code, refused.json()["error_type"]) == (429, "NetworkException")
-    assert refused.headers["Retry-After"] in "123"
+    assert refused.headers["Retry-After"] in ("1", "2", "3")
     trader.cancel(trader.get("/orders")[0]["order_id"])
 
 

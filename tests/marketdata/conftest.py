@@ -1,5 +1,5 @@
 import asyncio
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from types import SimpleNamespace
 
 import pytest
@@ -56,12 +56,11 @@ def instruments(transactional_db, tmp_path):
 
 @pytest.fixture(scope="package")
 def spare_redis(tmp_path_factory):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.delenv("REDIS_URL")
-        running = servers.running(tmp_path_factory.mktemp("redis"))
-        spare = running.__enter__()
-    yield spare
-    running.__exit__(None, None, None)
+    with ExitStack() as stack:
+        with pytest.MonkeyPatch.context() as patch:
+            patch.delenv("REDIS_URL")
+            spare = stack.enter_context(servers.running(tmp_path_factory.mktemp("redis")))
+        yield spare
 
 
 @pytest.fixture
