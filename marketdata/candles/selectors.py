@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from typing import Any
 
 from django.conf import settings
 from django.db import connection
@@ -144,7 +145,8 @@ def _find(
 ) -> _Found:
     listed = {each.token: each.id for each in instruments if each.is_listed}
     unsaved = forming.unsaved(listed)
-    asked = {"ids": [each.id for each in instruments], "lengths": lengths, "first_s": first_s, "last_s": last_s}
+    asked: dict[str, Any] = {"ids": [each.id for each in instruments], "lengths": lengths}
+    asked |= {"first_s": first_s, "last_s": last_s}
     asked["unsaved_s"] = min((bar.start_s for newest in unsaved.values() for _, bar in newest), default=_FOR_EVER_S)
     found: _Found = defaultdict(dict)
     with connection.cursor() as cursor:
