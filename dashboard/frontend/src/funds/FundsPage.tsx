@@ -118,7 +118,7 @@ function Breakdown({ of: { available, utilised } }: { of: Funds }) {
 export function FundsPage() {
   useEffect(reloadAll, []);
   usePolling(funds, POLL_MS);
-  usePolling(risk, POLL_MS);
+  useEffect(() => void risk.reload(), [JSON.stringify(funds.data.value)]);
   usePolling(withdrawals, POLL_MS);
   const withdrawable = risk.data.value?.withdrawable;
   const actions = (

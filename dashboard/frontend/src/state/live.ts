@@ -14,21 +14,30 @@ import { isDemo } from "./session";
 const NEWS = new Set(["COMPLETE", "REJECTED"]);
 const POLL_MS = 2000;
 const POLLS_PER_REFRESH = 15;
+// It costs the broker far more than funds do. A rejection asks sooner, since a kill switch may be the cause.
+const POLLS_PER_RISK = 150;
 const SETTLING_MS = 150;
 
-let isReloadDue = false;
-
 function reloadMoney() {
-  isReloadDue = false;
   for (const each of [positions, holdings, funds]) each.reload();
   if (trades.data.peek()) trades.reload();
 }
 
-/** One order makes several updates within moments. */
-function reloadMoneySoon() {
-  if (!isReloadDue) setTimeout(reloadMoney, SETTLING_MS);
-  isReloadDue = true;
+/** Calls that come together have one effect: one order makes several updates within moments. */
+function soon(reload: () => unknown, waitMs: number) {
+  let isDue = false;
+  const run = () => {
+    isDue = false;
+    reload();
+  };
+  return () => {
+    if (!isDue) setTimeout(run, waitMs);
+    isDue = true;
+  };
 }
+
+const reloadMoneySoon = soon(reloadMoney, SETTLING_MS);
+const reloadRiskSoon = soon(risk.reload, POLL_MS);
 
 function take(message: Message) {
   if (message.type === "order") {
@@ -36,6 +45,7 @@ function take(message: Message) {
     const before = book.data.peek()?.get(order.order_id);
     takeUpdate(order);
     if (before && before.status !== order.status && NEWS.has(order.status)) follow(order.order_id);
+    if (order.status === "REJECTED") reloadRiskSoon();
     reloadMoneySoon();
   } else if (message.notification) {
     takeNotification(message.notification);
@@ -86,7 +96,7 @@ export function goLive() {
     if (isBlind || book.error.value) book.reload();
     const isDue = ++polls % POLLS_PER_REFRESH === 0;
     if (isBlind || isDue || funds.error.value) reloadMoney();
-    if (isDue) risk.reload();
+    if (polls % POLLS_PER_RISK === 0) risk.reload();
     if (isDemo) wasReset().then((isReset) => isReset && reloadEverything());
   }, POLL_MS);
 
