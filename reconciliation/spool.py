@@ -11,10 +11,14 @@ CLIENTS_AT_ONCE = 500
 ORDERS_AT_ONCE = 10_000
 
 _TABLES = """
-    CREATE TABLE orders (client, id, record, PRIMARY KEY (client, id)) WITHOUT ROWID;
+    CREATE TABLE orders (client, page, record);
     CREATE TABLE trades (client, record);
-    CREATE INDEX by_client ON trades (client);
     CREATE TABLE clients (client, orders);
+"""
+# Made last, by sorting: kept up row by row, they would cost a write to the disk for each.
+_INDEXES = """
+    CREATE INDEX orders_of ON orders (client, page, record);
+    CREATE INDEX trades_of ON trades (client, record);
 """
 _SIZES = """
     SELECT client, max(size) FROM (
@@ -34,11 +38,12 @@ class Spool:
     def close(self) -> None:
         self._file.close()
 
-    def add(self, page: Records) -> None:
-        """A later record of an order replaces an earlier."""
-        orders = ((each.client, each.cl_ord_id, _encode(each)) for each in page.orders)
-        self._file.executemany("INSERT OR REPLACE INTO orders VALUES (?, ?, ?)", orders)
-        self._file.executemany("INSERT INTO trades VALUES (?, ?)", ((t.client, _encode(t)) for t in page.trades))
+    def fill(self, pages: Iterable[Records]) -> None:
+        for number, page in enumerate(pages):
+            orders = ((each.client, number, _encode(each)) for each in page.orders)
+            self._file.executemany("INSERT INTO orders VALUES (?, ?, ?)", orders)
+            self._file.executemany("INSERT INTO trades VALUES (?, ?)", ((t.client, _encode(t)) for t in page.trades))
+        self._file.executescript(_INDEXES)
 
     def add_clients(self, order_counts: Iterable[tuple[str, int]]) -> None:
         """Ours, of whom the exchange may know nothing."""
@@ -59,6 +64,8 @@ class Spool:
             yield batch
 
     def records_of(self, client_id: str) -> Records:
-        orders = self._file.execute("SELECT record FROM orders WHERE client = ?", [client_id])
+        """A later record of an order replaces an earlier."""
+        orders = self._file.execute("SELECT record FROM orders WHERE client = ? ORDER BY page", [client_id])
         trades = self._file.execute("SELECT record FROM trades WHERE client = ?", [client_id])
-        return Records([_decode_order(each) for (each,) in orders], [_decode_trade(each) for (each,) in trades])
+        latest = {order.cl_ord_id: order for (each,) in orders for order in [_decode_order(each)]}
+        return Records(list(latest.values()), [_decode_trade(each) for (each,) in trades])

@@ -53,8 +53,7 @@ def differences_now(only: Collection[str] | None = None) -> Iterator[Difference]
     if (day := selectors.day_of(range(PARTITIONS))) is None:
         return
     with closing(Spool()) as theirs:
-        for page in venue.changes(""):
-            theirs.add(page)
+        theirs.fill(venue.changes(""))
         with selectors.snapshot():
             theirs.add_clients(_order_counts(day))
         for client_ids in theirs.batches(only):
