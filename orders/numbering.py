@@ -17,6 +17,7 @@ def partition_of(client_id: str) -> int:
     return zlib.crc32(client_id.encode()) % PARTITIONS
 
 
+@lru_cache(maxsize=256)
 def id_before_first(trading_date: date, partition: int = 0) -> int:
     return int(f"{trading_date:%y%m%d}") * IDS_PER_DAY + partition * SERIALS
 

@@ -1,6 +1,6 @@
 """Typed messages over a stream socket, and calls built on them.
 
-Whatever is sent during one turn of the event loop leaves as one frame: a 4-byte length, then a MessagePack array.
+What is sent in one turn of the event loop leaves together. A frame is a 4-byte length, then a MessagePack array.
 An address is a Unix socket's path or `host:port`.
 """
 
@@ -17,6 +17,7 @@ from common.wire.keepalive import keep_alive
 logger = logging.getLogger(__name__)
 
 MAX_FRAME_BYTES = 256 * 1024 * 1024
+MAX_FRAME_MESSAGES = 500
 MAX_UNSENT_BYTES = 256 * 1024 * 1024
 BUSY_CALLS = 16
 LINGER_S = 0.003
@@ -35,6 +36,7 @@ class Link(asyncio.Protocol, Generic[Incoming]):
         self._transport: asyncio.Transport | None = None
         self._received = bytearray()
         self._unsent: list[object] = []
+        self._is_paused = False
 
     def receive(self, message: Incoming) -> None:
         """Called for each message, in the order sent."""
@@ -60,19 +62,23 @@ class Link(asyncio.Protocol, Generic[Incoming]):
         messages, self._unsent = self._unsent, []
         if not messages or self._transport is None or self._transport.is_closing():
             return
-        frame = _encode(messages)
-        self._transport.write(len(frame).to_bytes(4) + frame)
+        for first in range(0, len(messages), MAX_FRAME_MESSAGES):
+            frame = _encode(messages[first : first + MAX_FRAME_MESSAGES])
+            self._transport.write(len(frame).to_bytes(4) + frame)
         if self._transport.get_write_buffer_size() > MAX_UNSENT_BYTES:
             self._drop("the peer has stopped reading")
 
     def pause(self) -> None:
-        """Until `resume`, what the peer sends waits in the socket."""
-        if self._transport is not None and self.is_open:
+        """Until `resume`, no further frame is received."""
+        if self._transport is not None and self.is_open and not self._is_paused:
+            self._is_paused = True
             self._transport.pause_reading()
 
     def resume(self) -> None:
-        if self._transport is not None and self.is_open:
+        if self._transport is not None and self.is_open and self._is_paused:
+            self._is_paused = False
             self._transport.resume_reading()
+            self.data_received(b"")
 
     def close(self) -> None:
         if self._transport is not None:
@@ -89,7 +95,7 @@ class Link(asyncio.Protocol, Generic[Incoming]):
     def data_received(self, data: bytes) -> None:
         received = self._received
         received += data
-        while len(received) >= 4 and self.is_open:
+        while len(received) >= 4 and self.is_open and not self._is_paused:
             end = 4 + int.from_bytes(received[:4])
             if end > MAX_FRAME_BYTES:
                 return self._drop("a frame is too large")

@@ -32,6 +32,8 @@ TICK_S = 0.05
 # for each command in the last batch, and an idle one does not wait at all.
 GATHER_S_PER_COMMAND = 0.0002
 MAX_GATHER_S = 0.02
+# Reports wait in the gateway beyond this. At the close the exchange sends one for every open order at once.
+MAX_BATCH = 1000
 MAX_UNPUBLISHED = 4  # batches
 
 
@@ -124,6 +126,8 @@ class Server:
         self._fault: Exception | None = None
 
     def receive(self, peer: Peer, number: int, command: Command | Attach) -> None:
+        if peer is self._gateway and len(self._replies) >= MAX_BATCH:
+            peer.pause()
         if isinstance(command, ForAccount):
             if self.loader.is_ready_for(command):
                 self._apply(command, (peer, number))
@@ -192,6 +196,8 @@ class Server:
         left_s = self._read_at + min(MAX_GATHER_S, GATHER_S_PER_COMMAND * commands) - now
         self._read_at = now + max(0, left_s)
         if left_s < 0.001:
+            if self._gateway is not None:
+                asyncio.get_running_loop().call_soon(self._gateway.resume)
             return None
         loop, peers, has_read = asyncio.get_running_loop(), [*self.peers], asyncio.Event()
 
