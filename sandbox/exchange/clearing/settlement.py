@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 
 from common.money import PAISE_PER_RUPEE, decimal_text
-from common.venues import price_scale
+from common.venues import CASH_VENUES, price_scale
 from common.wire.fix import Side
 from marketdata.instruments_file import multiplier_of
 from sandbox.exchange.clearing.udiff import Row
@@ -29,8 +29,11 @@ class _Traded:
     position: int = 0  # at the close
 
 
-def _short_of(state: State, member: str) -> list[depository.Shortage]:
-    return [short for short in depository.shortages(state) if short.owner.startswith(f"{member}:")]
+def _short_of(state: State, member: str, closes: Closes) -> Iterator[tuple[depository.Shortage, int, bool]]:
+    """Each with its price, and whether it is closed out."""
+    everyone = depository.shortages(state)
+    priced = depository.buy_ins(state, everyone, closes)
+    return ((short, *priced[short.share.token]) for short in everyone if short.owner.startswith(f"{member}:"))
 
 
 def _traded(state: State, venue: str, member: str, closes: Closes) -> dict[int, _Traded]:
@@ -49,8 +52,8 @@ def _traded(state: State, venue: str, member: str, closes: Closes) -> dict[int, 
             for token, position in positions.items():
                 if position:
                     totals[token].position += position
-    for short in _short_of(state, member):
-        totals[short.share.token].received -= short.quantity * depository.buy_in(state, short.share, closes)[0]
+    for short, price, _ in _short_of(state, member, closes) if venue in CASH_VENUES else ():
+        totals[short.share.token].received -= short.quantity * price
     listed = state.instruments
     return {token: total for token, total in totals.items() if token in listed and listed[token].venue == venue}
 
@@ -126,8 +129,7 @@ def holdings(state: State, member: str, closes: Closes) -> Iterator[Row]:
 def shortages(state: State, member: str, closes: Closes) -> Iterator[Row]:
     """What the member's clients failed to deliver today, and the price that they pay for it."""
     common: Row = {"BizDt": state.day, "Brkr": member}
-    for owner, share, quantity in _short_of(state, member):
-        price, is_closed_out = depository.buy_in(state, share, closes)
+    for (owner, share, quantity), price, is_closed_out in _short_of(state, member, closes):
         yield common | {
             "TradDt": state.previous_day,
             "Xchg": share.venue,

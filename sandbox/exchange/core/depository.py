@@ -1,5 +1,6 @@
 """Whose shares are where: settled, on their way, or sold and never delivered."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from datetime import date
 from typing import NamedTuple
@@ -67,19 +68,27 @@ def shortages(state: State) -> list[Shortage]:
     return [Shortage(owner, share, -quantity) for owner, share, quantity in shares if share is not None]
 
 
-def buy_in(state: State, share: Instrument, closes: prices.Closes) -> tuple[int, bool]:
-    """The average price of a share's shortages, and whether they are closed out.
+def buy_ins(state: State, short: Iterable[Shortage], closes: prices.Closes) -> dict[int, tuple[int, bool]]:
+    """By token, the average price of all of a share's shortages, and whether they are closed out.
 
     What the members did not sell in the auction comes from other sellers if the share traded today.
     """
-    board, price = state.boards.get(share.token), closes.price(share)
-    if is_untraded := board is None or not board.trades:
-        price = prices.to_tick(share, price * CLOSE_OUT_PERCENT / 100)
-    offers = [each for each in state.today.by_id.values() if each.terms.auction and each.request.token == share.token]
-    if not (bought := sum(offer.filled for offer in offers)):
-        return price, is_untraded
-    short = max(bought, sum(each.quantity for each in shortages(state) if each.share.token == share.token))
-    return divide_up(sum(offer.filled_value for offer in offers) + (short - bought) * price, short), False
+    wanted, bought, paid = Counter[int](), Counter[int](), Counter[int]()
+    for each in short:
+        wanted[each.share.token] += each.quantity
+    for offer in state.today.by_id.values() if wanted else ():
+        if offer.terms.auction:
+            bought[offer.request.token] += offer.filled
+            paid[offer.request.token] += offer.filled_value
+    found = {}
+    for token, quantity in wanted.items():
+        share, board = state.instruments[token], state.boards.get(token)
+        price, total = closes.price(share), max(quantity, bought[token])
+        if is_untraded := board is None or not board.trades:
+            price = prices.to_tick(share, price * CLOSE_OUT_PERCENT / 100)
+        average = divide_up(paid[token] + (total - bought[token]) * price, total)
+        found[token] = average, is_untraded and not bought[token]
+    return found
 
 
 def from_expiries(state: State, closes: prices.Closes) -> Shares:
