@@ -29,8 +29,9 @@ def quotes_if_any(tokens: Collection[int]) -> dict[int, Quote]:
 class RiskView(APIView):
     def get(self, request: Request) -> Response:
         client_id = client_of(request)
+        generation = reader.generation_blocking(client_id)
         with selectors.snapshot():
-            account, today = reader.rebuild(client_id)[1], selectors.trading_date()
+            account, today = reader.rebuild(client_id, generation).account, selectors.trading_date()
             profile = profiles_of([client_id], today)[client_id]
             notices = list(models.Notice.objects.filter(client_id=client_id, trading_date=today).order_by("at_us"))
             snapshots = list(models.MarginSnapshot.objects.filter(client_id=client_id, trading_date=today))

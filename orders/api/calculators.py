@@ -105,15 +105,17 @@ class TriggerRangeView(APIView):
 
 def _read(request: Request) -> tuple[Margins, list[Trial]]:
     orders, client_id = read_orders(request, Asked), client_of(request)
+    generation = reader.generation_blocking(client_id)
     with selectors.snapshot():
-        account, today = reader.rebuild(client_id)[1], selectors.trading_date()
+        account, today = reader.rebuild(client_id, generation).account, selectors.trading_date()
         contracts = contracts_named([(order.exchange, order.tradingsymbol) for order in orders])
-        found, plan = terms_or_unrated(contracts.values(), today), plans_of([client_id], today)[client_id]
+        found, plan = reader.terms_of(contracts, today, generation), plans_of([client_id], today)[client_id]
     quotes, trials = quotes_if_any({contract.token for contract in contracts.values()}), []
     for index, order in enumerate(orders):
-        name, terms = f"`tradingsymbol` {order.tradingsymbol}", found.get((order.exchange, order.tradingsymbol))
-        if terms is None:
+        name, listing = f"`tradingsymbol` {order.tradingsymbol}", (order.exchange, order.tradingsymbol)
+        if listing not in contracts:
             raise InputError("UNKNOWN_INSTRUMENT", f"{name} is not listed on {order.exchange}.")
+        terms = found[listing]
         token, product = terms.contract.token, Product.MIS if order.product == "CO" else Product(order.product)
         if is_index(token):
             raise InputError("NOT_TRADABLE", f"{name} cannot be traded.")

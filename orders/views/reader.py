@@ -3,11 +3,11 @@
 import contextlib
 import secrets
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Collection
+from collections.abc import Awaitable, Callable, Collection, Mapping
 from datetime import date
 from functools import cache, lru_cache
 from operator import attrgetter
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar, cast
 
 from redis import RedisError
 from redis.commands.core import AsyncScript
@@ -144,7 +144,7 @@ _rounds = Rounds(_fetch)
 async def parts_that_differ(client_id: str, built: Built) -> list[str]:
     """Between Postgres and what Redis would serve, if it would serve anything, as of the same sequence number."""
     async with redis.client().pipeline() as pipeline:
-        pipeline.get(f"{layout.prefix()}lease:{partition_of(client_id)}")
+        pipeline.get(_lease_key(client_id))
         pipeline.lrange(layout.prefix() + client_id, 0, -1)
         lease, view = await pipeline.execute()
     if not (lease and view and view[0].startswith(lease + b":") and view[1]):
@@ -181,8 +181,8 @@ def build_all(client_ids: Collection[str], generation: bytes = b"") -> dict[str,
     return built
 
 
-def rebuild(client_id: str) -> Rebuilt:
-    return rebuild_all([client_id])[client_id]
+def rebuild(client_id: str, generation: bytes = b"") -> Rebuilt:
+    return rebuild_all([client_id], generation)[client_id]
 
 
 def rebuild_all(
@@ -191,12 +191,28 @@ def rebuild_all(
     """Call it inside a snapshot."""
     day = selectors.day_of({*map(partition_of, client_ids)})
     accounts = selectors.stored_accounts(client_ids, day, with_finished=with_finished)
-    today = selectors.date_of_rates(day)
-    terms = _terms_of_generation(generation, today) if generation else {}
-    if missing := {name for name in selectors.names_in(accounts.values()) if name not in terms}:
-        terms.update(selectors.terms_of(missing, today))
+    terms = terms_of(selectors.names_in(accounts.values()), selectors.date_of_rates(day), generation)
     trading_date = day.trading_date if day else None
     return {id_: Rebuilt(each, Account(each, terms, trading_date), trading_date) for id_, each in accounts.items()}
+
+
+def generation_blocking(client_id: str) -> bytes:
+    """Empty if it is not known. Ask before the snapshot begins, so that no rates in that are older."""
+    with contextlib.suppress(RedisError):
+        return cast(bytes | None, redis.blocking_client().get(_lease_key(client_id))) or b""
+    return b""
+
+
+def terms_of(names: Collection[Name], day: date, generation: bytes) -> Mapping[Name, Terms]:
+    """Of those names, and perhaps of others."""
+    terms = _terms_of_generation(generation, day) if generation else {}
+    if missing := {name for name in names if name not in terms}:
+        terms.update(selectors.terms_of(missing, day))
+    return terms
+
+
+def _lease_key(client_id: str) -> str:
+    return f"{layout.prefix()}lease:{partition_of(client_id)}"
 
 
 @lru_cache(maxsize=PARTITIONS)
