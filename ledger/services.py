@@ -33,7 +33,7 @@ class Posting(NamedTuple):
 class Draft(NamedTuple):
     key: str
     narration: str
-    dated: date
+    dated: date | None  # by default, the market's date
     postings: Sequence[Posting]
 
 
@@ -62,7 +62,8 @@ def post_all(drafts: Sequence[Draft]) -> dict[str, int]:
         # Unset, it makes pgtrigger catch an error for each row, at a cost that grows with the checks deferred so far.
         cursor.execute("SELECT set_config('pgtrigger.ignore', '{}', true)")
     entries = Entry.objects.bulk_create(
-        Entry(key=each.key, narration=each.narration, dated=each.dated) for each in drafts
+        Entry(key=each.key, narration=each.narration, **({"dated": each.dated} if each.dated else {}))
+        for each in drafts
     )
     columns = ", ".join(Posting._fields)
     with connection.cursor() as cursor, cursor.copy(f"COPY ledger_leg (entry_id, {columns}) FROM STDIN") as copy:
@@ -94,13 +95,6 @@ def deposit(*, client_id: str, amount_paise: int, key: str, narration: str = "Fu
     if amount_paise <= 0:
         raise InputError("INVALID_AMOUNT", "A deposit must be more than zero.")
     return post(key=key, narration=narration, postings=_cash_in(client_id, amount_paise))
-
-
-def debit(*, client_id: str, amount_paise: int, to: Book, key: str, narration: str) -> Entry:
-    if amount_paise <= 0:
-        raise InputError("INVALID_AMOUNT", "A debit must be more than zero.")
-    postings = [Posting(Book.CLIENT, -amount_paise, client_id), Posting(to, amount_paise)]
-    return post(key=key, narration=narration, postings=postings)
 
 
 def post_opening_balances(

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from typing import TextIO
 
 from django.db import transaction
-from django.db.models import OuterRef, Q, Subquery, Sum
+from django.db.models import OuterRef, Q, Subquery, Sum, prefetch_related_objects
 from django.db.models.functions import Coalesce
 
 from common.errors import InputError
@@ -40,16 +40,18 @@ def make_bank_file() -> BankFile | None:
     if not due:
         return None
     bank_file = BankFile.objects.create()
-    for withdrawal in due:
-        services.debit(
-            client_id=withdrawal.client_id,
-            amount_paise=withdrawal.amount_paise,
-            to=Book.BANK,
-            key=f"withdrawal:{withdrawal.reference}",
-            narration=f"Withdrawal to {withdrawal.bank_account}",
-        )
+    prefetch_related_objects(due, "bank_account")
+    services.post_all([_payment(each) for each in due])
     Withdrawal.objects.filter(pk__in=[each.pk for each in due]).update(state=State.SENT, bank_file=bank_file)
     return bank_file
+
+
+def _payment(withdrawal: Withdrawal) -> services.Draft:
+    paise = withdrawal.amount_paise
+    postings = [services.Posting(Book.CLIENT, -paise, withdrawal.client_id), services.Posting(Book.BANK, paise)]
+    return services.Draft(
+        f"withdrawal:{withdrawal.reference}", f"Withdrawal to {withdrawal.bank_account}", None, postings
+    )
 
 
 def approve(references: Collection[str], *, by: str) -> int:

@@ -13,7 +13,7 @@ from common.errors import InputError
 from common.progress import quietly
 from ledger.models import Book
 from ledger.selectors import balances_of
-from ledger.services import debit, deposit
+from ledger.services import deposit
 from reconciliation import breaks, echoes, nightly, obligations, selectors
 from reconciliation.files.udiff import Close
 from reconciliation.models import Action, Break, Kind, Night, Resolution, SettlementPrice
@@ -34,6 +34,7 @@ from tests.reconciliation.street import (
     files,
     table,
 )
+from tests.settlement.books import debit
 
 STAFF = {"by": "Staff 1", "approved_by": "Staff 2", "reason": "The exchange confirms it."}
 

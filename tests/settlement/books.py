@@ -11,9 +11,9 @@ from backoffice import settlement
 from backoffice.models import ContractNote
 from common.clock import midnight_us
 from ledger.balances import OpeningHolding
-from ledger.models import Balance
+from ledger.models import Balance, Book
 from ledger.selectors import balances_of, statement
-from ledger.services import post_opening_balances
+from ledger.services import Posting, post, post_opening_balances
 from marketdata.models import Instrument
 from orders import models, selectors, unposted
 from orders.numbering import PARTITIONS, id_before_first
@@ -142,3 +142,8 @@ class Books:
         """Available and withdrawable, in rupees above the opening ten lakh."""
         portfolio = self.portfolio(client)
         return tuple((n - 10**8) / 100 for n in (portfolio.available_paise, portfolio.withdrawable_paise(lambda _: 0)))
+
+
+def debit(*, client_id, amount_paise, to, key, narration):
+    postings = [Posting(Book.CLIENT, -amount_paise, client_id), Posting(to, amount_paise)]
+    post(key=key, narration=narration, postings=postings)

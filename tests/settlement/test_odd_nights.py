@@ -12,7 +12,7 @@ from backoffice.reports.models import MarginStatement
 from common.errors import InputError
 from common.progress import quietly
 from ledger.models import Book
-from ledger.services import Posting, debit, post
+from ledger.services import Posting, post
 from marketdata.models import Holiday
 from orders.models import Order
 from orders.records import OWN_KEY_PREFIX
@@ -21,7 +21,7 @@ from reconciliation.resolutions import resolve
 from risk.funds import bank_accounts, payouts
 from risk.models import Withdrawal
 from tests.archive.test_archive import row
-from tests.settlement.books import CLIENT, FUTURE, MONDAY, OTHER, THURSDAY, TUESDAY, WEDNESDAY
+from tests.settlement.books import CLIENT, FUTURE, MONDAY, OTHER, THURSDAY, TUESDAY, WEDNESDAY, debit
 
 
 def shut(day, *venues):

@@ -8,7 +8,6 @@ from backoffice import selectors
 from backoffice.opening import Brought, load_positions
 from common.errors import InputError
 from ledger.models import Book
-from ledger.services import debit
 from marketdata.models import Instrument
 from orders import unposted
 from orders.records import Conversion, Pledging, Switching
@@ -27,6 +26,7 @@ from tests.settlement.books import (
     SHARE,
     THURSDAY,
     TUESDAY,
+    debit,
 )
 
 
