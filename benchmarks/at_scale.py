@@ -16,11 +16,13 @@ from typing import Any
 import aiohttp
 import psutil
 from django.conf import settings
+from django.db import connection
 
 from benchmarks import large
 from benchmarks.order_path import search
 from benchmarks.order_path.mixes import Mix, PostbackReceiver
 from benchmarks.order_path.trial import Bench
+from benchmarks.stack import cpu_seconds
 from common.errors import ApiError, UnavailableError
 from common.money import PAISE_PER_RUPEE
 from common.outbox import delivery
@@ -68,7 +70,11 @@ async def measure(stack: Stack, options: Namespace) -> dict[str, Any]:
     empty = await search.highest(bench, start, options.seconds, TRIALS)
     await asyncio.to_thread(control.reset)
     await asyncio.to_thread(_grow, options)
+    before = cpu_seconds(stack)
     await asyncio.to_thread(population.look_at_funds, stack.demo, mix.clients)
+    first_read_ms = (
+        sum(cpu_seconds(stack)[name] - before[name] for name in ("api", "postgres", "redis")) * 1e3 / TRADERS
+    )
     print("At scale:", flush=True)
     full = await search.highest(bench, start, options.seconds, TRIALS)
     if empty is None or full is None:
@@ -82,6 +88,7 @@ async def measure(stack: Stack, options: Namespace) -> dict[str, Any]:
     return {
         "empty_per_s": empty.rate,
         "at_scale_per_s": full.rate,
+        "first_read_cpu_ms": round(first_read_ms, 1),
         "restart_s": round(restart_s, 1),
         "soak": await _soak(stack, bench, mix, full.rate // 2, options.minutes),
         "ratio": round(full.rate / empty.rate, 2),
@@ -146,29 +153,33 @@ async def _soak(stack: Stack, bench: Bench, mix: Mix, rate: int, minutes: int) -
     """Whatever rests is cancelled, so that live orders explain none of the memory."""
     pauses_before, p99s_ms, lags_s, failed = await _long_pauses(), [], [], 0
     await bench.trial(rate, 5)
-    first_mb = _megabytes(stack)
+    first_mb = await asyncio.to_thread(_megabytes, stack)
     for _ in range(minutes):
         trial = await bench.trial(rate, 60)
         mix.placed.clear()
         failed += trial.result.failed + trial.rejected
         p99s_ms.append(round(trial.result.percentile_ms(99)))
         lags_s.append(round(await asyncio.to_thread(delivery.lag_s), 1))
-        print(trial, _megabytes(stack), f"outbox {lags_s[-1]} s", flush=True)
-    sixth, last_mb = max(1, minutes // 6), _megabytes(stack)
+        print(trial, last_mb := await asyncio.to_thread(_megabytes, stack), f"outbox {lags_s[-1]} s", flush=True)
+    sixth, requests = max(1, minutes // 6), rate * 60 * minutes
     return {
         "per_s": rate,
         "minutes": minutes,
         "failed": failed,
         "p99_ms": {"first": median(p99s_ms[:sixth]), "last": median(p99s_ms[-sixth:]), "worst": max(p99s_ms)},
-        "mb": {name: [first_mb[name], last_mb[name]] for name in ON_THE_PATH},
-        "rms_bytes_a_request": round((last_mb["rms"] - first_mb["rms"]) * 2**20 / (rate * 60 * minutes)),
+        "mb": {name: [first_mb[name], last_mb[name]] for name in first_mb},
+        "bytes_a_request": {name: (last_mb[name] - first_mb[name]) * 2**20 // requests for name in first_mb},
         "pauses_over_50_ms": {name: count - pauses_before[name] for name, count in (await _long_pauses()).items()},
         "longest_outbox_lag_s": max(lags_s),
     }
 
 
 def _megabytes(stack: Stack) -> dict[str, int]:
-    return {name: psutil.Process(stack.pid(name)).memory_info().rss // 2**20 for name in ON_THE_PATH}
+    sizes = {name: psutil.Process(stack.pid(name)).memory_info().rss for name in (*ON_THE_PATH, "redis")}
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT pg_database_size(current_database())")
+        (sizes["database"],) = cursor.fetchone()
+    return {name: size // 2**20 for name, size in sizes.items()}
 
 
 async def _long_pauses() -> Counter[str]:

@@ -1,6 +1,7 @@
 """Accounts and instruments for putting a running demo under load."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 from accounts.credentials import Credentials
@@ -10,6 +11,8 @@ from console.onboarding import open_account
 from marketdata.models import Instrument
 from marketdata.prices import latest_quotes_blocking
 from sandbox.demo.identity import Demo
+
+LOOKING_AT_ONCE = 64
 
 
 class Share(NamedTuple):
@@ -43,9 +46,16 @@ def open_accounts(demo: Demo, cash_paise: Sequence[int]) -> list[Credentials]:
 
 def look_at_funds(demo: Demo, clients: Sequence[Credentials]) -> None:
     """As clients do before they trade. The RMS then has a view to keep current for every one."""
-    with demo.session() as session:
-        for client in clients:
-            session.get(f"{demo.api}/user/margins", headers={"Authorization": client.authorization}).raise_for_status()
+
+    def look(some: Sequence[Credentials]) -> None:
+        with demo.session() as session:
+            for each in some:
+                session.get(
+                    f"{demo.api}/user/margins", headers={"Authorization": each.authorization}
+                ).raise_for_status()
+
+    with ThreadPoolExecutor(LOOKING_AT_ONCE) as threads:
+        list(threads.map(look, [clients[first::LOOKING_AT_ONCE] for first in range(LOOKING_AT_ONCE)]))
 
 
 def shares() -> list[Share]:

@@ -5,7 +5,7 @@ import secrets
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Collection, Mapping
 from datetime import date
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from operator import attrgetter
 from typing import Any, NamedTuple, TypeVar, cast
 
@@ -24,6 +24,7 @@ from risk.kite_format import Summary
 from risk.margin.terms import Terms
 from risk.terms import Name
 
+BUILT_AT_ONCE = 32
 MAX_KEPT_BYTES = 256 * 1024 * 1024
 
 Part = TypeVar("Part", bound=copies.Copy)
@@ -56,7 +57,7 @@ async def standing(client_id: str) -> copies.Standing:
     if now.summary.usage.revision == now.summary.assets.revision:
         return now
     # The RMS wrote to a view built after a posting that it had yet to hear of. It is about to drop that view.
-    return _copy_of(copies.Portfolio, [(await database.in_reading_thread(build, client_id)).opening]).now
+    return _copy_of(copies.Portfolio, [(await _from_postgres(client_id, b"")).opening]).now
 
 
 async def portfolio(client_id: str) -> Summary:
@@ -89,11 +90,31 @@ async def _read(client_id: str, part: type[Part]) -> Part:
         return found
 
     ticket = found if isinstance(found, bytes) else b""
-    built = await database.in_reading_thread(build, client_id, ticket.partition(b":")[0])
+    built = await _from_postgres(client_id, ticket.partition(b":")[0])
     if ticket:
         with contextlib.suppress(RedisError):
             await _run("install", client_id, ticket, built.opening)
     return _copy_of(part, [built.opening])
+
+
+async def _from_postgres(client_id: str, generation: bytes) -> Built:
+    """At the open, and after a takeover, every view is wanted at once. Many cost hardly more queries than one."""
+    question = client_id, generation
+    return (await _builders[partition_of(client_id) % len(_builders)].ask(question))[question]
+
+
+def _build_some(questions: set[tuple[str, bytes]]) -> dict[tuple[str, bytes], Built]:
+    found = {}
+    for generation in {generation for _, generation in questions}:
+        client_ids = [client_id for client_id, its in questions if its == generation]
+        for first in range(0, len(client_ids), BUILT_AT_ONCE):
+            for client_id, built in build_all(client_ids[first : first + BUILT_AT_ONCE], generation).items():
+                found[client_id, generation] = built
+    return found
+
+
+# Two, so that one very large account does not hold up all the others.
+_builders = [Rounds(partial(database.in_reading_thread, _build_some)) for _ in range(2)]
 
 
 def _copy_of(part: type[Part], entries: list[bytes]) -> Part:
