@@ -5,7 +5,7 @@ import secrets
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Collection, Mapping
 from datetime import date
-from functools import cache, lru_cache, partial
+from functools import cache, lru_cache
 from operator import attrgetter
 from typing import Any, NamedTuple, TypeVar, cast
 
@@ -30,6 +30,7 @@ MAX_KEPT_BYTES = 256 * 1024 * 1024
 Part = TypeVar("Part", bound=copies.Copy)
 Question = tuple[str, Callable[[], copies.Copy]]  # the client, and the part
 Found = copies.Copy | bytes | None  # a current copy; a ticket to build the view with; or nothing to be trusted
+Wanted = tuple[str, bytes]  # the client, and the generation
 
 _NO_COPY = copies.Copy()
 _UNTRUSTED, _UNCHANGED = 0, 1
@@ -103,7 +104,7 @@ async def _from_postgres(client_id: str, generation: bytes) -> Built:
     return (await _builders[partition_of(client_id) % len(_builders)].ask(question))[question]
 
 
-def _build_some(questions: set[tuple[str, bytes]]) -> dict[tuple[str, bytes], Built]:
+def _build_some(questions: set[Wanted]) -> dict[Wanted, Built]:
     found = {}
     for generation in {generation for _, generation in questions}:
         client_ids = [client_id for client_id, its in questions if its == generation]
@@ -114,7 +115,9 @@ def _build_some(questions: set[tuple[str, bytes]]) -> dict[tuple[str, bytes], Bu
 
 
 # Two, so that one very large account does not hold up all the others.
-_builders = [Rounds(partial(database.in_reading_thread, _build_some)) for _ in range(2)]
+_builders: list[Rounds[Wanted, dict[Wanted, Built]]] = [
+    Rounds(lambda questions: database.in_reading_thread(_build_some, questions)) for _ in range(2)
+]
 
 
 def _copy_of(part: type[Part], entries: list[bytes]) -> Part:
