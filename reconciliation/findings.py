@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 from django.conf import settings
-from django.db import connection
+from django.db import connection, transaction
 from django.db.models import F, Q, QuerySet
 
 from common.clock import SECOND_US, real_time_us
@@ -136,8 +136,12 @@ def evidence(side: Any) -> Any:
 
 def _ever_in_doubt(day: Day) -> QuerySet[models.Order]:
     events = models.OrderEvent.objects.filter(models.IN_DOUBT, order_id__gt=id_before_first(day.open_since))
-    # Listed, so that they are looked up by key whatever the planner takes their number to be.
-    return models.Order.objects.filter(pk__in=list(events.values_list("order_id", flat=True).distinct()))
+    # The planner takes a third of all events to be in doubt. It would scan them, and then the day's orders too.
+    with transaction.atomic(), connection.cursor() as cursor:
+        cursor.execute("SET LOCAL enable_seqscan = off; SET LOCAL jit = off")
+        cursor.execute("SET LOCAL max_parallel_workers_per_gather = 0")
+        doubted = set(events.values_list("order_id", flat=True))
+    return models.Order.objects.filter(pk__any=doubted)
 
 
 def _is_ours(cl_ord_id: str) -> bool:
