@@ -122,3 +122,12 @@ def test_expired_keys_are_forgotten_from_every_page_and_the_others_kept(monkeypa
     RequestKey.objects.bulk_create(row(RequestKey, key=str(n), expires_us=n % 2 * 2**62) for n in range(1000))
     forget_expired_keys()
     assert (RequestKey.objects.count(), RequestKey.objects.filter(expires_us=0).count()) == (500, 0)
+
+
+def test_doubted_orders_are_found_by_their_index_even_where_a_scan_looks_cheaper():
+    place(range(2000))
+    with connection.cursor() as cursor:
+        cursor.execute("ANALYZE orders_orderevent; SET LOCAL random_page_cost = 1000")
+        before = cursor.execute(ROWS_READ).fetchone()[0]
+        assert findings.denied_lately(TODAY) == []
+        assert cursor.execute(ROWS_READ).fetchone()[0] == before
