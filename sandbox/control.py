@@ -73,7 +73,8 @@ def await_prices(tokens: Iterable[int]) -> None:
 def _forget_trading(first_day: date) -> None:
     tables = ", ".join(model._meta.db_table for name in _FORGOTTEN for model in _models_of(name))
     with transaction.atomic(), pgtrigger.ignore(), connection.cursor() as cursor:
-        cursor.execute("LOCK orders_partition")
+        # In the order that the gateway's heartbeat takes them, or the two could deadlock.
+        cursor.execute("LOCK orders_dropcopy, orders_partition")
         # An RMS that loses its connection reloads, and waits at that lock.
         cursor.execute(
             "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity"

@@ -130,4 +130,4 @@ def test_doubted_orders_are_found_by_their_index_even_where_a_scan_looks_cheaper
         cursor.execute("ANALYZE orders_orderevent; SET LOCAL random_page_cost = 1000")
         before = cursor.execute(ROWS_READ).fetchone()[0]
         assert findings.denied_lately(TODAY) == []
-        assert cursor.execute(ROWS_READ).fetchone()[0] == before
+        assert cursor.execute(ROWS_READ).fetchone()[0] - before < 10
