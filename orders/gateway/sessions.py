@@ -84,12 +84,11 @@ class Sessions(quickfix.Application):  # type: ignore[misc]
             self._loop.call_soon_threadsafe(self._drain)
 
     def _drain(self) -> None:
-        is_busy = len(self._inbox) > BUSY_INBOX
-        self._is_waking = is_busy
+        is_busy = self._is_waking = len(self._inbox) > BUSY_INBOX
+        if is_busy:  # first, so that a handler that raises cannot leave the inbox with nothing to wake it
+            self._loop.call_later(BUSY_GAP_S, self._drain)
         while self._inbox:
             self._handle(*self._inbox.popleft())
-        if is_busy:
-            self._loop.call_later(BUSY_GAP_S, self._drain)
 
     def onCreate(self, session_id: Any) -> None:  # noqa: N802
         pass
