@@ -196,6 +196,9 @@ def join(fields: Fields) -> str:
     return SOH.join([*map("=".join, fields.items()), ""])
 
 
+price_text = lru_cache(maxsize=16_384)(money.decimal_text)
+
+
 @lru_cache(maxsize=16_384)
 def parse_price(text: str, scale: int) -> int:
     """Raises ValueError unless the text is a whole number of points."""

@@ -1,10 +1,8 @@
 """Between the RMS's words and FIX."""
 
 from datetime import date
-from functools import lru_cache
 
 from common.clock import ist_date
-from common.money import decimal_text
 from common.venues import Phase, price_scale
 from common.wire import fix
 from common.wire.fix import ExecType, Fields, MsgType, OrdStatus, Tag
@@ -38,8 +36,6 @@ _STANDINGS = {
     OrdStatus.REJECTED: Standing.REJECTED,
 }
 
-_price = lru_cache(maxsize=16_384)(decimal_text)
-
 
 def to_fix(instruction: Instruction) -> str:
     """Each request's ClOrdID is the order id and the request's number, so that a report needs no table to be read."""
@@ -64,11 +60,11 @@ def to_fix(instruction: Instruction) -> str:
         fields[Tag.CL_ORD_ID], fields[Tag.ORIG_CL_ORD_ID] = f"{order_id}-{instruction.request}", order_id
     if verb is not Verb.CANCEL:
         fields[Tag.ORD_TYPE] = fix.OrdType.LIMIT
-        fields[Tag.PRICE] = _price(instruction.price, price_scale(instruction.token))
+        fields[Tag.PRICE] = fix.price_text(instruction.price, price_scale(instruction.token))
         fields[Tag.TIME_IN_FORCE] = _TIMES_IN_FORCE[instruction.validity]
         if instruction.trigger:
             fields[Tag.ORD_TYPE] = fix.OrdType.STOP_LIMIT
-            fields[Tag.STOP_PX] = _price(instruction.trigger, price_scale(instruction.token))
+            fields[Tag.STOP_PX] = fix.price_text(instruction.trigger, price_scale(instruction.token))
         if instruction.auction_number:
             fields[Tag.IOI_ID] = instruction.auction_number
         if instruction.disclosed:

@@ -184,10 +184,6 @@ async def parts_that_differ(client_id: str, built: Built) -> list[str]:
     ]
 
 
-def build(client_id: str, generation: bytes = b"") -> Built:
-    return build_all([client_id], generation)[client_id]
-
-
 def build_all(client_ids: Collection[str], generation: bytes = b"") -> dict[str, Built]:
     built, events = {}, defaultdict[str, list[Order]](list)
     with selectors.snapshot():

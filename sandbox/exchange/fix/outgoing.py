@@ -5,7 +5,6 @@ from datetime import date
 from functools import lru_cache
 
 from common.hours import hours, moment_us
-from common.money import decimal_text
 from common.venues import Phase, price_scale
 from common.wire import fix
 from common.wire.fix import ExecType, Fields, MsgType, OrdStatus, Tag
@@ -31,7 +30,6 @@ _RESUMED = 3
 _RESTATED_BY_EXCHANGE = 8
 _AVERAGE_PRECISION = 10_000
 
-_price = lru_cache(maxsize=4096)(decimal_text)
 _timestamp = lru_cache(maxsize=16)(fix.timestamp)
 
 
@@ -47,7 +45,7 @@ def execution_report(report: Report, header: Fields | None = None, *, copy: bool
     average = order.filled and order.filled_value * _AVERAGE_PRECISION // order.filled
     fields: dict[str, object] = {
         Tag.ACCOUNT: request.client,
-        Tag.AVG_PX: _price(average, scale * _AVERAGE_PRECISION),
+        Tag.AVG_PX: fix.price_text(average, scale * _AVERAGE_PRECISION),
         Tag.CL_ORD_ID: order.cl_ord_id,
         Tag.CUM_QTY: order.filled,
         Tag.EXEC_ID: report.exec_id,
@@ -56,7 +54,7 @@ def execution_report(report: Report, header: Fields | None = None, *, copy: bool
         Tag.ORDER_QTY: terms.quantity,
         Tag.ORD_STATUS: order.status,
         Tag.ORD_TYPE: terms.order_type,
-        Tag.PRICE: _price(terms.price, scale),
+        Tag.PRICE: fix.price_text(terms.price, scale),
         Tag.SECURITY_ID: request.token,
         Tag.SIDE: request.side,
         Tag.SYMBOL: request.symbol or "[N/A]",
@@ -67,13 +65,13 @@ def execution_report(report: Report, header: Fields | None = None, *, copy: bool
         Tag.SECURITY_EXCHANGE: request.venue,
     }
     if report.trade_number:
-        fields[Tag.LAST_PX] = _price(report.fill_price, scale)
+        fields[Tag.LAST_PX] = fix.price_text(report.fill_price, scale)
         fields[Tag.LAST_QTY] = report.fill_quantity
         fields[Tag.SECONDARY_EXEC_ID] = report.trade_number
     if report.previous_id:
         fields[Tag.ORIG_CL_ORD_ID] = report.previous_id
     if terms.trigger:
-        fields[Tag.STOP_PX] = _price(terms.trigger, scale)
+        fields[Tag.STOP_PX] = fix.price_text(terms.trigger, scale)
         fields[Tag.WORKING_INDICATOR] = "N" if order.waiting else "Y"
     if terms.disclosed:
         fields[Tag.MAX_FLOOR] = terms.disclosed
