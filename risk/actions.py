@@ -1,0 +1,28 @@
+"""The corporate actions that the market has seen, and the end of day has yet to put in the books."""
+
+from datetime import date, timedelta
+
+from django.db.models import Q
+
+from marketdata.dated import in_force
+from marketdata.models import DayPrice, Instrument
+from risk.models import CorporateAction, SettledDay
+
+
+def pending_actions(day: date) -> dict[str, list[CorporateAction]]:
+    """By the share's symbol, oldest first: those that move prices, and whose ex-date is on or before `day`."""
+    settled = SettledDay.objects.filter(is_complete=True).values("day")
+    unsettled = Q(applied_on=None) | ~Q(applied_on__in=settled)
+    pending: dict[str, list[CorporateAction]] = {}
+    for action in CorporateAction.objects.filter(unsettled, since__lte=day).order_by("since"):
+        if action.has_moved_contracts if action.applied_on else action.rebase.moves_contracts(_last_close(action)):
+            pending.setdefault(action.symbol, []).append(action)
+    return pending
+
+
+def _last_close(action: CorporateAction) -> int:
+    """The latest that is known before the ex-date. With none it is 0, and any dividend counts as large."""
+    name = {"exchange": action.exchange, "symbol": action.symbol}
+    for price in in_force(DayPrice, action.since - timedelta(days=1), **name):
+        return price.close
+    return Instrument.objects.filter(**name).values_list("last_price", flat=True).first() or 0
