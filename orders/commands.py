@@ -1,7 +1,7 @@
 """What the RMS is told, and what it answers. Every change to an account is one of these commands."""
 
 from datetime import date
-from enum import IntEnum
+from enum import IntEnum, StrEnum
 from typing import Any
 
 import msgspec
@@ -9,7 +9,7 @@ import msgspec
 from accounts.limits import OrderLimits
 from common.venues import Phase
 from orders.records import Actor, Validity, Variety
-from risk.terms import Product, Side
+from risk.terms import Objection, Product, Side
 
 # The API does not know an instrument's scale, so a client's price travels at the finest one.
 REQUEST_SCALE = 10_000
@@ -48,6 +48,18 @@ class Place(Message):
     algo_id: str = ""
 
 
+class Exit(Message):
+    """An order that only closes a position, and takes the place of the stops and other exits that are in its way."""
+
+    place: Place
+
+
+class Basket(Message):
+    """Orders that are placed together. A sale of a derivative waits until the derivatives bought have filled."""
+
+    places: tuple[Place, ...]
+
+
 class Modify(Message):
     order_id: int
     quantity: int | None = None  # the new total, filled part included
@@ -68,6 +80,7 @@ class Scope(msgspec.Struct, array_like=True, frozen=True, gc=False):
     exchange: str = ""
     symbol: str = ""
     product: str = ""
+    tag: str = ""  # of an order; a position has it as far as today's orders with that tag have built it
 
     def covers(self, exchange: str, symbol: str, product: str) -> bool:
         return self.exchange in ("", exchange) and self.symbol in ("", symbol) and self.product in ("", product)
@@ -78,7 +91,7 @@ class CancelAll(Message):
 
 
 class ExitAll(Message):
-    """Closes what the account's open orders would not. `orders.services.exit_all` cancels those first."""
+    """Cancels the open orders and closes the positions, wherever an exit can be sent."""
 
     scope: Scope = Scope()
 
@@ -116,7 +129,8 @@ class KillSwitch(Message):
     is_on: bool
 
 
-Action = Place | Modify | Cancel | CancelAll | ExitAll | Convert | Pledge | Authorise | Withdraw | KillSwitch
+Adjust = Convert | Pledge | Authorise | Withdraw | KillSwitch
+Action = Place | Exit | Basket | Modify | Cancel | CancelAll | ExitAll | Adjust
 
 
 class Origin(msgspec.Struct, array_like=True, frozen=True, gc=False):
@@ -159,6 +173,8 @@ class Part(msgspec.Struct, array_like=True, gc=False):
     symbol: str = ""
     product: str = ""
     quantity: int = 0
+    number: int = 0  # which of a basket's orders it comes from, counted from 0
+    is_cancel: bool = False  # it is about cancelling the order, where a request both cancels and places
 
 
 class Done(Message):
@@ -230,6 +246,32 @@ class Report(Message):
     trigger: int = 0
     is_working: bool = False  # a stop that has been triggered
     disclosed: int = 0
+    token: int = 0  # these two are as the exchange names them, if it does
+    side: Side | None = None
+
+
+class Dispute(StrEnum):
+    """Why something that the exchange said about an account has not been booked."""
+
+    UNREADABLE = "UNREADABLE"  # a report that the gateway cannot read
+    TRADE_BUSTED = "TRADE_BUSTED"
+    TRADE_CORRECTED = "TRADE_CORRECTED"
+    UNKNOWN_ORDER = "UNKNOWN_ORDER"
+    MISMATCH = "MISMATCH"  # it does not fit its order
+    FAILED = "FAILED"  # it could not be applied or stored
+
+
+class Disputed(Message):
+    """From the gateway: a message that is not a plain report. It is kept, and the account can only close positions."""
+
+    client_id: str
+    order_id: int  # 0 if it names none that can be read
+    kind: Dispute
+    cause: str
+    message: str  # as FIX, with | between the fields and no control characters
+    token: int = 0  # these three name the trade that is busted or corrected. A bust's `fill` has a quantity of 0
+    side: Side | None = None
+    fill: Fill | None = None
 
 
 class Recheck(Message):
@@ -279,6 +321,19 @@ class Situation(Message):
     lane_depths: list[int]
     in_flight: int
     unknown: int
+    conditions: dict[str, str] = {}  # what keeps some or all accounts from opening positions: a sentence, by code
+
+
+class Appraise(Message):
+    """Answered with the account's `Appraisal`, from the ledger and the prices as they are now."""
+
+    client_id: str
+
+
+class Appraisal(Message):
+    spare_paise: int  # that could be withdrawn besides `withdrawals`; negative if not even those are covered
+    withdrawals: dict[str, int]  # that are blocked, by reference
+    close_only: Objection | None  # why no money can leave at all
 
 
 class Survey(Enquiry):
@@ -324,9 +379,9 @@ class Stock(Message):
     next_start: int  # 0 after the last slice
 
 
-ForAccount = Request | Report | Recheck
+ForAccount = Request | Report | Recheck | Disputed | Appraise
 Command = ForAccount | VenueStatus | LineStatus | Enquiry | Survey | Stocktake
-Answer = Outcome | Situation | Marks | Stock
+Answer = Outcome | Situation | Marks | Stock | Appraisal
 
 
 class Verb(IntEnum):
