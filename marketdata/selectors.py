@@ -1,6 +1,6 @@
 """Reading the listed instruments."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterable
 from datetime import date, datetime, timedelta
 
 from django.db.models import Max, QuerySet
@@ -10,7 +10,14 @@ from marketdata.contracts import Contract
 from marketdata.dated import LOADED_CHANNEL
 from marketdata.models import Holiday, Instrument
 
-__all__ = ["LOADED_CHANNEL", "contracts_named", "contracts_with_tokens", "trading_days"]
+__all__ = [
+    "LOADED_CHANNEL",
+    "contracts_named",
+    "contracts_with_tokens",
+    "last_trading_day",
+    "last_trading_days",
+    "trading_days",
+]
 
 
 def contracts_named(names: Collection[tuple[str, str]]) -> dict[tuple[str, str], Contract]:
@@ -38,10 +45,38 @@ def listings_changed_at() -> datetime | None:
 
 def trading_days(exchange: str, first: date, last: date) -> list[date]:
     """Those that neither the built-in calendar nor a loaded holiday closes all day."""
-    holidays = Holiday.objects.filter(exchange=exchange, since__range=(first, last))
-    opens = {holiday.since: holiday.morning_open or holiday.evening_open for holiday in holidays}
+    is_open = _calendar({exchange}, first, last)
     days = (first + timedelta(days=offset) for offset in range((last - first).days + 1))
-    return [day for day in days if day.weekday() < 5 and opens.get(day, is_trading_day(day, exchange))]
+    return [day for day in days if is_open(exchange, day)]
+
+
+def last_trading_day(exchange: str, expiry: date) -> date:
+    """The day on which a contract really expires: its listed expiry or, if that is a holiday, the trading day before.
+
+    A holiday can be declared after that day has closed. So a contract is due on any day that is not earlier than this.
+    """
+    return last_trading_days([(exchange, expiry)])[exchange, expiry]
+
+
+def last_trading_days(expiries: Iterable[tuple[str, date]]) -> dict[tuple[str, date], date]:
+    """`last_trading_day` of each exchange and listed expiry, in one query."""
+    if not (wanted := set(expiries)):
+        return {}
+    is_open = _calendar({exchange for exchange, _ in wanted}, date.min, max(expiry for _, expiry in wanted))
+    found = {}
+    for exchange, expiry in wanted:
+        day = expiry
+        while not is_open(exchange, day):
+            day -= timedelta(days=1)
+        found[exchange, expiry] = day
+    return found
+
+
+def _calendar(exchanges: Collection[str], first: date, last: date) -> Callable[[str, date], bool]:
+    """Says whether one of the exchanges has a session on a day in the range."""
+    holidays = Holiday.objects.filter(exchange__in=exchanges, since__range=(first, last))
+    opens = {(each.exchange, each.since): each.morning_open or each.evening_open for each in holidays}
+    return lambda exchange, day: day.weekday() < 5 and opens.get((exchange, day), is_trading_day(day, exchange))
 
 
 def _contracts(instruments: QuerySet[Instrument]) -> list[Contract]:
