@@ -26,9 +26,11 @@ __all__ = [
     "Login",
     "TerminalOnly",
     "caller_of",
+    "known_login",
     "login_in",
     "login_of",
     "login_of_socket",
+    "look_up_login",
     "on_revoked",
     "require_own_origin",
 ]
@@ -49,14 +51,23 @@ class ForbiddenError(ApiError):
 
 async def login_of(request: Request) -> Login:
     """For hot routes. Raises an ApiError, or `django.db.Error` if Postgres is away. The RMS limits the writes."""
-    proof = _proof(request)
-    login = _remembered(proof) or await _look_up(proof)
+    login: Login = request.login or known_login(request) or await look_up_login(request)
     scope = request.scope
     if scope["method"] in READS or scope["path"] in CALCULATORS:
         await _limiter.count(login, scope["path"])
     else:
         _permit_change(login, request)
     return login
+
+
+def known_login(request: Request) -> Login | None:
+    """Who is calling, if this process remembers. It checks no permission and counts against no limit."""
+    return _remembered(_proof(request))
+
+
+async def look_up_login(request: Request) -> Login:
+    """The same, from Postgres. Raises as `login_of` does."""
+    return await _look_up(_proof(request))
 
 
 async def login_of_socket(scope: Scope) -> Login:

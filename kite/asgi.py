@@ -13,6 +13,7 @@ refuse_if_unsafe()
 django_application = get_wsgi_application()
 
 from common.process import tune_garbage_collector  # noqa: E402 - these need the apps loaded
+from common.web.background import InBackground  # noqa: E402
 from common.web.envelope import MAX_BODY_BYTES  # noqa: E402
 from common.web.hot import HotRoutes, Receive, Scope, Send  # noqa: E402
 from common.web.wsgi import OnThreads, stated_length  # noqa: E402
@@ -22,7 +23,14 @@ from marketdata.ticker.consumer import TickerConsumer  # noqa: E402
 from orders.updates import Journal  # noqa: E402
 
 _django = OnThreads(django_application, capacity.DJANGO_THREADS)
-hot_routes = HotRoutes(HOT_ROUTES, _django, capacity.gate_for)
+_reports = OnThreads(InBackground(), capacity.REPORT_PROCESSES)
+
+
+def _to_django(scope: Scope, receive: Receive, send: Send) -> Awaitable[float]:
+    return (_reports if scope["path"].startswith(capacity.REPORTS) else _django)(scope, receive, send)
+
+
+hot_routes = HotRoutes(HOT_ROUTES, _to_django, capacity.gate_for)
 
 
 def _http(scope: Scope, receive: Receive, send: Send) -> Awaitable[None]:

@@ -1,18 +1,22 @@
-"""How much of one server process each kind of request may take."""
+"""How much of one server process each kind of request may take, and how much of that one client may."""
 
 from functools import lru_cache
 from ipaddress import ip_network
 
 from django.conf import settings
+from django.db import Error as DatabaseError
 
+from accounts.authentication import Login, known_login, look_up_login
 from accounts.callers import caller_of, parse_address
 from common.buckets import Bucket
 from common.clock import real_time_us
-from common.errors import UnavailableError
-from common.web.gates import Gate
+from common.errors import ApiError, UnavailableError
+from common.web.budgets import Budget
+from common.web.gates import Gate, Share
 from common.web.hot import Request
 
 CONSOLE = "/admin/"
+DEMO_CONTROLS = ("/demo/catch-up", "/demo/reset")
 PASSWORD_PATHS = {
     "/admin/enrol/",
     "/admin/login/",
@@ -25,35 +29,92 @@ PASSWORD_PATHS = {
     "/auth/totp",
 }
 PASSWORD_PAGES = "/connect/"  # an app's login, and the authorisation of a sale
+HEALTH = "/health/"  # the only hot routes that need no login
+REPORTS = "/reports/"
+# The hot routes that wait for one of `common.database`'s reading threads.
+READS_FROM_POSTGRES = ("/history/", "/orders/updates", "/portfolio/holdings/auctions")
+CHANGES_FROM_POSTGRES = ("/baskets/", "/funds/withdraw")
+BRAKES = frozenset(("/orders/cancel-all", "/portfolio/positions/exit-all", "/user/kill-switch"))
 
-_ORDERS = Gate("orders", running=20_000, waiting=0)
-_READS = Gate("reads", running=128, waiting=2000)
+# A client's own flood of orders must not keep out its cancels, nor a flood of either its brakes.
+_ORDERS = Gate("orders", running=20_000, waiting=0, share=Share(500, 0))
+_CANCELS = Gate("cancels", running=20_000, waiting=0, share=Share(500, 0))
+_BRAKES = Gate("requests to stop trading", running=20_000, waiting=0, share=Share(50, 0))
+_BASKETS = Gate("baskets and withdrawals", running=2000, waiting=500, share=Share(4, 32))
+_READS = Gate("reads", running=128, waiting=2000, share=Share(32, 200))
+_HISTORY = Gate("reads of history", running=4, waiting=2000, share=Share(1, 32), budget=Budget(share=0.25, burst_s=2))
+_PROBES = Gate("health checks", running=2, waiting=200, share=Share(1, 50))
+_LOOK_UPS = Gate("new tokens", running=20_000, waiting=0, share=Share(5000, 0))
 # Each of these has a thread and its connection to Postgres, and the RMS must never find those used up.
 # Checking a password is made to be expensive, so logins are limited in rate too.
 _LOGINS = Gate("logins", running=1, waiting=40, bucket=Bucket(settings.LOGINS_PER_S, burst=20))
-_OTHERS = Gate("requests", running=8, waiting=500)
+_CLIENTS = Gate("requests", running=8, waiting=500, share=Share(2, 40), budget=Budget(share=0.25, burst_s=2))
+_PUBLIC = Gate("requests", running=2, waiting=500, share=Share(1, 100), budget=Budget(share=0.25, burst_s=2))
 _STAFF = Gate("console requests", running=3, waiting=100)
 UPLOADS = Gate("uploads", running=1, waiting=4)
-DJANGO_THREADS = sum(gate.running for gate in (_LOGINS, _OTHERS, _STAFF, UPLOADS))
+DJANGO_THREADS = sum(gate.running for gate in (_LOGINS, _CLIENTS, _PUBLIC, _STAFF, UPLOADS))
+# Each of these has a process of low priority instead.
+_REPORTS = Gate("reports", running=2, waiting=100, share=Share(1, 6))
+REPORT_PROCESSES = _REPORTS.running
 
 
-def gate_for(request: Request, is_hot: bool) -> Gate:
-    method = request.scope["method"]
-    if is_hot:
-        return _READS if method == "GET" else _ORDERS
-    if method == "POST" and ((path := request.scope["path"]) in PASSWORD_PATHS or path.startswith(PASSWORD_PAGES)):
-        _take_share_of_logins(caller_of(request).address)
-        return _LOGINS
-    return _STAFF if request.scope["path"].startswith(CONSOLE) else _OTHERS
+async def gate_for(request: Request, is_hot: bool) -> tuple[Gate, str]:
+    """The gate, and whose share of it the request takes: its client's, or with no login its address's."""
+    method, path = request.scope["method"], request.scope["path"]
+    if not is_hot:
+        return await _gate_to_django(request, method, path)
+    if path.startswith(HEALTH):
+        return _PROBES, _site_of(request)
+    request.login = login = known_login(request) or await _look_up(request)
+    if method == "GET":
+        return _HISTORY if path.startswith(READS_FROM_POSTGRES) else _READS, login.client_id
+    if path in BRAKES:
+        return _BRAKES, login.client_id
+    if path.startswith(CHANGES_FROM_POSTGRES):
+        return _BASKETS, login.client_id
+    return _CANCELS if method == "DELETE" else _ORDERS, login.client_id
 
 
-def _take_share_of_logins(text: str) -> None:
-    """Otherwise a flood from one address could keep everyone from signing in. One IPv6 site holds a whole /48."""
+async def _gate_to_django(request: Request, method: str, path: str) -> tuple[Gate, str]:
+    if method == "POST" and (path in PASSWORD_PATHS or path.startswith(PASSWORD_PAGES)):
+        _take_share_of_logins(request)
+        return _LOGINS, _site_of(request)
+    if path.startswith(CONSOLE) or (settings.SANDBOX and path in DEMO_CONTROLS):
+        return _STAFF, _site_of(request)
+    try:
+        login = known_login(request) or await _look_up(request)
+    except (ApiError, DatabaseError):
+        if path.startswith(REPORTS):
+            raise
+        return _PUBLIC, _site_of(request)  # Django knows whether the route needs a login
+    return _REPORTS if path.startswith(REPORTS) else _CLIENTS, login.client_id
+
+
+async def _look_up(request: Request) -> Login:
+    """Until a token has been looked up, it could be anyone's or nobody's."""
+    await _LOOK_UPS.enter(site := _site_of(request))
+    try:
+        return await look_up_login(request)
+    finally:
+        _LOOK_UPS.leave(site)
+
+
+def _take_share_of_logins(request: Request) -> None:
+    """Otherwise a flood from one address could keep everyone from signing in."""
+    address = parse_address(caller_of(request).address)
+    if address is not None and not address.is_loopback and not _bucket_of(_site_of(request)).allows(real_time_us()):
+        raise UnavailableError("RATE_LIMITED", "Too many sign-in attempts from this address.", status=429)
+
+
+def _site_of(request: Request) -> str:
+    return _network_of(caller_of(request).address)
+
+
+@lru_cache(maxsize=65_536)
+def _network_of(text: str) -> str:
+    """One IPv6 site holds a whole /48."""
     address = parse_address(text)
-    if address is not None and not address.is_loopback:
-        site = ip_network((address, 32 if address.version == 4 else 48), strict=False)
-        if not _bucket_of(str(site)).allows(real_time_us()):
-            raise UnavailableError("RATE_LIMITED", "Too many sign-in attempts from this address.", status=429)
+    return str(ip_network((address, 32 if address.version == 4 else 48), strict=False)) if address else ""
 
 
 @lru_cache(maxsize=65_536)

@@ -35,8 +35,12 @@ def success_of_rows(rows: Iterable[bytes]) -> bytes:
     return b",".join(pieces)
 
 
+def count_error(status: int) -> None:
+    _ERRORS.labels(status).inc()
+
+
 def failure(error: ApiError) -> bytes:
-    _ERRORS.labels(error.status).inc()
+    count_error(error.status)
     return _encode(
         {
             "status": "error",

@@ -49,8 +49,13 @@ class Protocol(HttpToolsProtocol):
         """`routes` must be those that the application itself would answer."""
         return type(cls.__name__, (cls,), {"_routes": routes})
 
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self._lost = asyncio.Event()
+
     def connection_lost(self, exc: Exception | None) -> None:
         super().connection_lost(exc)
+        self._lost.set()
         if self._idle_timer is not None:
             self._idle_timer.cancel()
 
@@ -86,7 +91,7 @@ class Protocol(HttpToolsProtocol):
         scope: Any = self.scope
         scope["method"], scope["path"], found = known
         scope["query_string"] = query
-        self.cycle = _Direct(found, Request(scope, headers, b""))
+        self.cycle = _Direct(found, Request(scope, headers, b"", self._lost.wait))
         return None
 
     def on_body(self, body: bytes) -> None:

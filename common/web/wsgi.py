@@ -1,6 +1,7 @@
 """Django behind the ASGI application, as WSGI: its own ASGI handler changes thread at each middleware."""
 
 import string
+import time
 from typing import Any
 from urllib.parse import quote
 
@@ -12,27 +13,44 @@ from common.web.gates import Gate
 from common.web.hot import Receive, Scope, Send, refusal
 
 MAX_UPLOAD_BYTES = 256 * 1024 * 1024
+_CPU_S = "kite.cpu_s"
+_ANYONE = ""
 
 
 class OnThreads:
     """Each of `threads` keeps a connection to Postgres."""
 
     def __init__(self, application: Any, threads: int) -> None:
-        self._application: Any = WSGIMiddleware(application, workers=threads)
+        self._wsgi = application
+        self._application: Any = WSGIMiddleware(self._timed, workers=threads)
 
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> float:
+        """Returns the CPU seconds that its thread spent."""
         # WSGI would take X_Forwarded_For for X-Forwarded-For.
         headers = [(name, value) for name, value in scope["headers"] if b"_" not in name]
         query = quote(scope["query_string"], safe=string.punctuation).encode()
-        await self._application({**scope, "headers": headers, "query_string": query}, receive, send)
+        # Daphne takes a root path from a header, and Django would then route another path than the gates saw.
+        scope = {**scope, "headers": headers, "query_string": query, "root_path": ""}
+        await self._application(scope, receive, send)
+        return float(scope[_CPU_S])
+
+    def _timed(self, environ: Any, start_response: Any) -> Any:
+        started_s = time.thread_time()
+        try:
+            return self._wsgi(environ, start_response)
+        finally:
+            environ["asgi.scope"][_CPU_S] = time.thread_time() - started_s
 
     async def upload(self, gate: Gate, scope: Scope, receive: Receive, send: Send) -> None:
         """For a body too large to hold in memory. Django spools it to disk."""
         try:
             if stated_length(scope) > MAX_UPLOAD_BYTES:
                 raise envelope.body_too_large(MAX_UPLOAD_BYTES)
-            async with gate:
+            await gate.enter(_ANYONE)
+            try:
                 await self(scope, receive, send)
+            finally:
+                gate.leave(_ANYONE)
         except ApiError as error:
             for reply in refusal(error):
                 await send(reply)

@@ -17,6 +17,7 @@ from common.shelf import Shelf
 from common.web.gates import Gate
 from common.web.hot import HotRoutes, Request, Route
 from common.web.server import Protocol
+from tests.common.gates import always
 
 
 class Served:
@@ -24,7 +25,7 @@ class Served:
         self.bodies, self.through_asgi, self.may_answer = [], 0, asyncio.Event()
         self.may_answer.set()
         gate = Gate("tests", running=10, waiting=0)
-        self.routes = HotRoutes([Route("POST", "/x/{name}", self.echo)], None, lambda *_: gate)
+        self.routes = HotRoutes([Route("POST", "/x/{name}", self.echo)], None, always(gate))
 
     async def echo(self, request, name):
         self.bodies.append(request.body)

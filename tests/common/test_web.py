@@ -15,12 +15,13 @@ from common.web.gates import Gate
 from common.web.hot import HotRoutes, Request, Route
 from common.web.wsgi import OnThreads
 from kite.capacity import gate_for
+from tests.common.gates import always
 
 
 async def post(handler, *messages):
     gate = Gate("tests", running=1, waiting=0)
     scope = {"type": "http", "method": "POST", "path": "/x", "headers": [], "query_string": b""}
-    server = ApplicationCommunicator(HotRoutes([Route("POST", "/x", handler)], None, lambda *_: gate), scope)
+    server = ApplicationCommunicator(HotRoutes([Route("POST", "/x", handler)], None, always(gate)), scope)
     for message in messages:
         await server.send_input(message)
     return server
@@ -54,26 +55,6 @@ async def test_half_a_request_is_not_acted_on():
     assert calls == []
 
 
-async def test_a_gate_runs_some_queues_some_and_refuses_the_rest():
-    gate, inside, leave = Gate("logins", running=2, waiting=1), [], asyncio.Event()
-
-    async def enter(number):
-        async with gate:
-            inside.append(number)
-            await leave.wait()
-
-    tasks = [asyncio.create_task(enter(number)) for number in range(3)]
-    await asyncio.sleep(0)
-    with pytest.raises(UnavailableError, match="Too many logins"):
-        await enter(3)
-    assert inside == [0, 1]
-    tasks.pop().cancel()
-    leave.set()
-    await asyncio.gather(*tasks)
-    await asyncio.gather(*map(enter, range(4, 7)))
-    assert inside == [0, 1, 4, 5, 6]
-
-
 async def test_a_client_that_does_not_read_its_reply_holds_no_gate():
     async def django(scope, receive, send):
         await send({"type": "http.response.start"})
@@ -82,12 +63,12 @@ async def test_a_client_that_does_not_read_its_reply_holds_no_gate():
         return {"type": "http.request"}
 
     async def never_read(reply):
-        async with gate:
-            raise TimeoutError
+        await gate.enter("another")
+        raise TimeoutError
 
     gate = Gate("requests", running=1, waiting=0)
     with pytest.raises(TimeoutError):
-        await HotRoutes([], django, lambda *_: gate)({"method": "GET", "path": "/", "headers": []}, receive, never_read)
+        await HotRoutes([], django, always(gate))({"method": "GET", "path": "/", "headers": []}, receive, never_read)
 
 
 async def test_a_job_that_swallows_its_cancellation_is_still_ended():
@@ -103,24 +84,25 @@ async def test_a_job_that_swallows_its_cancellation_is_still_ended():
         await until_one_ends(stubborn(), failing())
 
 
-def test_a_flood_of_sign_ins_from_one_site_leaves_room_for_others(monkeypatch):
+async def gate_of_post(path, address="127.0.0.1"):
+    return (await gate_for(Request({"method": "POST", "path": path, "client": (address, 1)}, {}, b""), False))[0]
+
+
+async def test_a_flood_of_sign_ins_from_one_site_leaves_room_for_others(monkeypatch):
     def sign_in(address):
-        return gate_for(Request({"method": "POST", "path": "/auth/login", "client": (address, 1)}, {}, b""), False)
+        return gate_of_post("/auth/login", address)
 
     monkeypatch.setattr("kite.capacity.real_time_us", lambda: 10**15)
     for number in range(8):
-        sign_in(f"2001:db8:1:{number}::1")
+        await sign_in(f"2001:db8:1:{number}::1")
     with pytest.raises(UnavailableError, match="from this address"):
-        sign_in("2001:db8:1:ff::1")
-    assert sign_in("2001:db8:2::1") is sign_in("203.0.113.9")
+        await sign_in("2001:db8:1:ff::1")
+    assert await sign_in("2001:db8:2::1") is await sign_in("203.0.113.9")
 
 
 @pytest.mark.parametrize("path", ["/connect/login", "/connect/portfolio/authorise/holdings/key/request"])
-def test_a_page_that_checks_a_password_waits_among_the_sign_ins(path):
-    def gate(path):
-        return gate_for(Request({"method": "POST", "path": path, "client": ("127.0.0.1", 1)}, {}, b""), False)
-
-    assert gate(path) is gate("/auth/login")
+async def test_a_page_that_checks_a_password_waits_among_the_sign_ins(path):
+    assert await gate_of_post(path) is await gate_of_post("/auth/login")
 
 
 async def test_django_gets_a_chunked_body_whole_and_no_header_in_disguise():
@@ -130,7 +112,7 @@ async def test_django_gets_a_chunked_body_whole_and_no_header_in_disguise():
         return [json.dumps([body, environ["QUERY_STRING"], environ.get("HTTP_X_FORWARDED_FOR")]).encode()]
 
     scope = {"type": "http", "http_version": "1.1", "method": "POST", "path": "/x", "query_string": "q=₹%20".encode()}
-    routes = HotRoutes([], OnThreads(django, 1), lambda *_: Gate("tests", running=1, waiting=0))
+    routes = HotRoutes([], OnThreads(django, 1), always(Gate("tests", running=1, waiting=0)))
     server = ApplicationCommunicator(routes, scope | {"headers": [(b"x_forwarded_for", b"203.0.113.9")]})
     await server.send_input({"type": "http.request", "body": b"a=", "more_body": True})
     await server.send_input({"type": "http.request", "body": b"1"})

@@ -1,0 +1,24 @@
+"""How much time each caller may use."""
+
+from collections import OrderedDict
+
+MAX_REST_S = 4
+
+
+class Budget:
+    """Each caller may use `burst_s` at once, and then `share` of all the time that passes."""
+
+    def __init__(self, *, share: float, burst_s: float) -> None:
+        self._share = share
+        self._slack_s = burst_s / share
+        self._repaid_at: OrderedDict[str, float] = OrderedDict()  # the caller charged longest ago comes first
+
+    def charge(self, caller: str, used_s: float, now_s: float) -> float:
+        """Returns how long the caller must rest to be within its budget again. A debt past MAX_REST_S is forgiven."""
+        repaid_at = self._repaid_at
+        while repaid_at and next(iter(repaid_at.values())) <= now_s:
+            repaid_at.popitem(last=False)
+        owed_s = max(0.0, repaid_at.pop(caller, now_s) - now_s) + used_s / self._share
+        owed_s = min(owed_s, self._slack_s + MAX_REST_S)
+        repaid_at[caller] = now_s + owed_s
+        return max(0.0, owed_s - self._slack_s)
