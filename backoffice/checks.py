@@ -5,8 +5,9 @@ from typing import Any
 
 from django.db import transaction
 
-from backoffice import settlement
+from backoffice import final_prices, settlement
 from backoffice.archive.models import Drop
+from backoffice.models import SeriesClose
 from common.errors import InputError
 from common.progress import Progress
 from orders import unposted
@@ -23,20 +24,27 @@ def reconcile(day: date, progress: Progress) -> str:
         return "It is reconciled and settled, and its trades are in the archive alone."
     settlement.catch_up()
     if not unposted.is_settled(day):
-        return nightly.reconcile(day, progress)
+        return _take_files(day, progress)
     with transaction.atomic():
         prices, shortages = _settled_on(day)
-        summary = nightly.reconcile(day, progress)
+        summary = _take_files(day, progress)
         new_prices, new_shortages = _settled_on(day)
         if (prices, shortages) != (new_prices, new_shortages):
             settlement.restate_all(day, (client_id for client_id, *_ in shortages ^ new_shortages), progress)
     return summary
 
 
+def _take_files(day: date, progress: Progress) -> str:
+    summary = nightly.reconcile(day, progress)
+    final_prices.record(day)
+    return summary
+
+
 def _settled_on(day: date) -> tuple[set[tuple[Any, ...]], set[tuple[Any, ...]]]:
     terms = ("exchange", "symbol", "price")
     shortages = Shortage.objects.filter(day=day).values_list("client_id", *terms, "quantity", "is_closed_out")
-    return set(SettlementPrice.objects.filter(day=day).values_list(*terms)), set(shortages)
+    finals = SeriesClose.objects.filter(day=day, is_final=True).values_list("exchange", "underlying", "expiry", "price")
+    return {*SettlementPrice.objects.filter(day=day).values_list(*terms), *finals}, set(shortages)
 
 
 def replay_triggers(day: date, progress: Progress) -> str:

@@ -81,6 +81,22 @@ class OpeningPosition(models.Model):
         return f"{self.client_id} {self.quantity:+} {self.instrument}"
 
 
+class SeriesClose(models.Model):
+    """What a day's bhavcopy said of an underlying's future, or of its options, of one expiry that was near."""
+
+    pk = models.CompositePrimaryKey("underlying", "expiry", "exchange", "is_option", "day")
+    underlying = models.TextField()
+    expiry = models.DateField(help_text="As our instruments have it, if they have the contracts.")
+    exchange = models.TextField()
+    is_option = models.BooleanField()
+    day = models.DateField()
+    is_final = models.BooleanField(help_text="They expired on this day.")
+    price = models.BigIntegerField(help_text="In points: the future's, or the options' underlying's. 0 if not given.")
+
+    def __str__(self) -> str:
+        return f"{self.exchange}:{self.underlying} {self.expiry} on {self.day}"
+
+
 class State(models.TextChoices):
     WAITING = "WAITING"
     RUNNING = "RUNNING"

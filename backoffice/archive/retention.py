@@ -10,6 +10,7 @@ from backoffice.archive import checking, online
 from backoffice.archive.models import Drop, Volume
 from backoffice.archive.sealing import one_at_a_time
 from backoffice.archive.vault import ArchiveError, Vault, vault
+from backoffice.models import SeriesClose
 from common.progress import Progress, quietly
 from orders import unposted
 from orders.models import Order
@@ -31,7 +32,9 @@ def drop_old(day: date, progress: Progress = quietly) -> str:
         if cause := _still_needed(each) or _drop(store, each):
             kept.append(f" Kept {each}: {cause}.")
     # A correction can reach back only to a day that is still here, and needs the prices from there on.
-    SettlementPrice.objects.filter(day__lt=min([first_kept, *online.days()])).delete()
+    oldest = min([first_kept, *online.days()])
+    SettlementPrice.objects.filter(day__lt=oldest).delete()
+    SeriesClose.objects.filter(day__lt=oldest).delete()
     progress(len(old), len(old))
     return f"Dates dropped from Postgres: {len(old) - len(kept)}.{''.join(kept)}"
 

@@ -42,7 +42,7 @@ def settle(lots: Iterable[Lot], trades: Iterable[BilledTrade], market: Market) -
         listed, contract = market.listed[name], held.contract
         if not held.quantity:
             continue
-        if contract.expiry == market.day:
+        if listed.is_expiring:
             expiries += _expire(listed, held.quantity, market)
         else:
             mark = listed.settlement_price() if contract.instrument_type == "FUT" else 0

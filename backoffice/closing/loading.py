@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from backoffice import calendar
 from backoffice.closing.market import Action, Funding, Listed, Market, Shortage
+from backoffice.final_prices import final_prices
 from common.errors import InputError
 from common.venues import VENUES
 from ledger.charges.rates import Segment
@@ -74,8 +75,9 @@ class Night:
             for pk, isin, *fields in rows.values_list("pk", "isin", *Contract.__struct_fields__)
             if ((contract := Contract(*fields)).exchange, contract.symbol) in names
         ]
-        schedule = Schedule([contract for _, _, contract in found], self._day)
-        prices, listed = street.settlement_prices(self._day, names), {}
+        contracts = [contract for _, _, contract in found]
+        schedule, prices, listed = Schedule(contracts, self._day), street.settlement_prices(self._day, names), {}
+        finals = final_prices(self._day, contracts, prices)
         for pk, isin, contract in found:
             name, underlying = (contract.exchange, contract.symbol), underlying_of(contract)
             rates = {segment: schedule.levies(contract, segment) for segment in Segment}
@@ -84,7 +86,8 @@ class Night:
             is_on_stock = contract.exchange in CASH_VENUE_OF and underlying not in self._indices
             delivers = (CASH_VENUE_OF[contract.exchange], underlying) if is_on_stock else None
             is_shut = name not in prices and contract.exchange in self._shut
-            listed[name] = Listed(pk, contract, isin, self._day, rates, prices.get(name), delivers, is_shut)
+            price = finals.get(name, prices.get(name))
+            listed[name] = Listed(pk, contract, isin, self._day, rates, price, delivers, is_shut, name in finals)
         return listed
 
     def _read_funding(self, names: Collection[Name]) -> dict[Name, Funding]:

@@ -24,6 +24,7 @@ class Listed:
     price: int | None  # a share's close, or a derivative's settlement price. On its expiry day, the final price
     delivers: Name | None = None  # the share of a stock derivative
     is_shut: bool = False  # its venue had no session, though others did
+    is_expiring: bool = False  # at this close, whatever expiry it is listed with
 
     @property
     def name(self) -> Name:

@@ -14,6 +14,7 @@ from common.errors import InputError, UnavailableError
 from marketdata import prices
 from marketdata.contracts import underlying_of
 from marketdata.models import Instrument
+from marketdata.selectors import last_trading_days
 from orders import selectors
 from orders.numbering import partition_of
 from orders.records import Variety
@@ -176,9 +177,11 @@ def _last_prices(tokens: list[int]) -> tuple[dict[int, int], int]:
 
 def _expiry_us(instruments: list[Instrument], now_us: int, *, is_gtt: bool) -> int | None:
     ends = [now_us + GTT_LIFETIME_US] if is_gtt else []
+    last_days = last_trading_days((each.exchange, each.expiry) for each in instruments if each.expiry)
     for instrument in instruments:
         if instrument.expiry:
-            ends.append(midnight_us(instrument.expiry) + (86_400 - 1) * SECOND_US)
+            last_day = last_days[instrument.exchange, instrument.expiry]
+            ends.append(midnight_us(last_day) + (86_400 - 1) * SECOND_US)
             if ends[-1] <= now_us:
-                raise InputError("CONTRACT_EXPIRED", f"{instrument} expired on {instrument.expiry}.")
+                raise InputError("CONTRACT_EXPIRED", f"{instrument} expired on {last_day}.")
     return min(ends, default=None)

@@ -1,4 +1,5 @@
 import json
+from datetime import date
 
 import pytest
 from django.db import connection
@@ -11,7 +12,7 @@ from accounts.models import App
 from accounts.services import change_app, create_app, mint_token
 from common import redis
 from marketdata import prices
-from marketdata.models import Instrument
+from marketdata.models import Holiday, Instrument
 from orders.api import forms
 from orders.triggers import gtts, services, tasks, upkeep
 from orders.triggers.models import Trigger
@@ -256,3 +257,8 @@ def test_the_list_has_every_active_gtt_and_only_the_latest_finished_ones(desk, m
     for gtt in finished:
         desk.data("DELETE", gtt)
     assert [f"/gtt/triggers/{each['id']}" for each in desk.get("/gtt/triggers")] == [finished[2], finished[1], active]
+
+
+def test_a_gtt_ends_with_a_contract_whose_expiry_a_holiday_has_moved(desk):
+    Holiday.objects.bulk_create(Holiday(exchange="NFO", since=date(2026, 1, day)) for day in (26, 27))
+    assert desk.get(desk.gtt(90, **OPTION))["expires_at"] == "2026-01-23 23:59:59"
