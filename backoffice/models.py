@@ -81,6 +81,19 @@ class OpeningPosition(models.Model):
         return f"{self.client_id} {self.quantity:+} {self.instrument}"
 
 
+class Debit(models.Model):
+    """What a client owed the broker once a day was settled."""
+
+    pk = models.CompositePrimaryKey("day", "client_id")
+    day = models.DateField()
+    client_id = models.TextField(db_collation="C")
+    paise = models.PositiveBigIntegerField()
+    fresh_paise = models.PositiveBigIntegerField(help_text="The part beyond the night before's debit and its interest.")
+
+    def __str__(self) -> str:
+        return f"{self.client_id} on {self.day}"
+
+
 class SeriesClose(models.Model):
     """What a day's bhavcopy said of an underlying's future, or of its options, of one expiry that was near."""
 

@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from datetime import date, time, timedelta
 
-from django.db import connection, connections
+import psycopg
+from django.db import InterfaceError, OperationalError, connection, connections
 from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.models import Min, QuerySet
 from django.db.models.functions import Now
@@ -34,10 +35,19 @@ FIRST_BELL = time(9)
 PRE_OPEN_CHECK = time(8, 30)
 RETRY_AFTER = timedelta(minutes=5)
 PROGRESS_EVERY_S = 0.2
+POSTGRES_ERRORS = (OperationalError, InterfaceError, psycopg.OperationalError)
 _NOTHING_CLOSED = "No trading day has closed yet."
 _LOCK = "hashtext('end of day'), 0"
 
 States = dict[date, dict[str, StepRun]]
+
+
+def first_line(text: str) -> str:
+    return text.strip().partition("\n")[0]
+
+
+def postgres_failure(error: Exception) -> str:
+    return f"Postgres has failed: {' '.join(first_line(str(error)).split()).rstrip('.')}."
 
 
 class Runner:
@@ -60,7 +70,7 @@ class Runner:
         faults = []
         for each, step in self._with_woken(plan, days):
             if (result := self.run_step(step, each)).state == State.FAILED:
-                faults.append(f"{each} {step.title}: {result.summary}")
+                faults.append(f"{each} {step.title}: {first_line(result.summary)}")
                 if step.is_vital:
                     break
         if count := Break.objects.filter(closed_at=None).count():
@@ -74,6 +84,10 @@ class Runner:
             row.state, row.summary = State.DONE, step.run(day, self._progress_of(row))
         except ApiError as error:
             row.state, row.summary = State.FAILED, error.message
+        except POSTGRES_ERRORS as error:
+            if not connection.is_usable():
+                raise
+            row.state, row.summary = State.FAILED, postgres_failure(error)
         except Exception as error:
             logger.exception("%s of %s has failed", step.title, day)
             row.state, row.summary = State.FAILED, f"{type(error).__name__}: {error}"

@@ -16,12 +16,13 @@ class Step(NamedTuple):
     is_check: bool = False  # what it finds stays on record, and is not looked for again once a later day has closed
 
     def run(self, day: date, progress: Progress) -> str:
-        """Returns what it did, in a line, or raises `ApiError` with what does not hold."""
+        """Returns what it did, or raises `ApiError` with what does not hold. Any lines after the first are details."""
         return str(import_string(self.function)(day, progress))
 
 
 RECONCILE = Step("reconcile_day", "Reconcile", "backoffice.checks.reconcile", is_vital=True)
 SETTLE = Step("settle", "Bill and settle", "backoffice.settlement.settle", is_vital=True)
+LIST_DEBITS = Step("list_debits", "Clients in debit", "backoffice.debits.list_debits", is_check=True)
 RECORD_MARGINS = Step("record_margins", "Margin statements", "backoffice.reports.margins.record")
 ISSUE_NOTES = Step("issue_notes", "Sign and mail notes", "backoffice.documents.issuing.issue")
 PRE_OPEN = Step("pre_open", "Pre-open check", "backoffice.morning.check", is_check=True)
@@ -31,6 +32,7 @@ STEPS = (
     Step("check_triggers", "Replay triggers", "backoffice.checks.replay_triggers", is_check=True),
     SETTLE,
     Step("apply_actions", "Corporate actions", "backoffice.corporate.finish", is_vital=True),
+    LIST_DEBITS,
     RECORD_MARGINS,
     Step("prove_cover", "Prove clients' money", "backoffice.reports.cover.prove", is_check=True),
     ISSUE_NOTES,

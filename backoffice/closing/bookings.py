@@ -16,6 +16,7 @@ from ledger.services import Posting
 from risk.carried import Lot
 from risk.margin.terms import MILLION
 
+DEBIT_INTEREST = "debit-interest"
 NOTE = "note"
 
 
@@ -75,7 +76,7 @@ class Bookings(dict[str, Booking]):
     def debit_interest(self, cash_paise: int) -> None:
         if cash_paise < 0:
             nightly = (-cash_paise * (self._plan.brokerage[Service.DEBIT_INTEREST].rate or 0) + BILLION // 2) // BILLION
-            self._interest("debit-interest", "Debit interest", -cash_paise, nightly)
+            self._interest(DEBIT_INTEREST, "Debit interest", -cash_paise, nightly)
 
     def _interest(self, kind: str, what: str, owed_paise: int, nightly_paise: int) -> None:
         day, nights = self._market.day, self._market.nights

@@ -17,7 +17,7 @@ from backoffice.closing.loading import Nights
 from backoffice.closing.restating import Given, Restated, Stored, Workings, decode_workings, restate
 from backoffice.figures import BilledTrade, Origin, decode_day
 from backoffice.models import Closing, ContractNote, State, StepRun
-from backoffice.steps import ISSUE_NOTES, RECORD_MARGINS
+from backoffice.steps import ISSUE_NOTES, LIST_DEBITS, RECORD_MARGINS
 from common.postgres.locks import one_at_a_time
 from ledger.charges.rates import Plan
 from ledger.charges.selectors import plans_of
@@ -231,7 +231,8 @@ def _keep(results: Mapping[str, Restated], batch: _Batch) -> None:
     Closing.objects.bulk_create(
         closings, update_conflicts=True, update_fields=fields, unique_fields=["client_id", "day"]
     )
-    StepRun.objects.filter(name=RECORD_MARGINS.name, day=batch.through).update(state=State.WAITING)
+    outdated = StepRun.objects.filter(name__in=[LIST_DEBITS.name, RECORD_MARGINS.name], day=batch.through)
+    outdated.update(state=State.WAITING)
 
     later = unposted.first_seqs_after(batch.through, results)
     for client_id, carry in batch.carries.items():

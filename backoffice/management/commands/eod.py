@@ -4,22 +4,24 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from datetime import date
 from typing import Any
 
-from django.core.management import BaseCommand, CommandError
+from django.core.management import CommandError
 from django.db import connection
 from kombu.exceptions import OperationalError
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
 from backoffice import pipeline, tasks
+from backoffice.management.base import BackOfficeCommand
 from backoffice.models import Run, State, StepRun
 from backoffice.steps import STEP_NAMED
 
 POLL_S = 0.05
 RESEND_AFTER_S = 10
 RESENDS = 5
+TITLE_WIDTH = 33
 
 
-class Command(BaseCommand):
+class Command(BackOfficeCommand):
     help = "Closes every trading day that has ended, oldest first. Exits 0 only if all holds."
     requires_system_checks = []
 
@@ -54,9 +56,7 @@ class Command(BaseCommand):
                         progress.update(bar, description=_title(row), completed=row.done, total=row.total or None)
                     elif row.ended_at and (row.pk, row.ended_at) not in shown:
                         shown.add((row.pk, row.ended_at))
-                        console.print(
-                            f"{_title(row):<33} {'FAILED: ' if row.state == State.FAILED else ''}{row.summary}"
-                        )
+                        console.print(_outcome(row))
                 if local is not None:
                     if local.done():
                         local.result()
@@ -75,6 +75,11 @@ def _carry_out(run: Run) -> None:
         pipeline.carry_out(run)
     finally:
         connection.close()
+
+
+def _outcome(row: StepRun) -> str:
+    summary = row.summary.replace("\n", "\n" + " " * (TITLE_WIDTH + 1))
+    return f"{_title(row):<{TITLE_WIDTH}} {'FAILED: ' if row.state == State.FAILED else ''}{summary}"
 
 
 def _title(row: StepRun) -> str:

@@ -2,11 +2,11 @@ import math
 from typing import Any
 
 from backoffice.documents import issuing
-from common.commands import KiteCommand
+from backoffice.management.base import BackOfficeCommand
 from common.money import grouped
 
 
-class Command(KiteCommand):
+class Command(BackOfficeCommand):
     help = "Take a share of the contract notes that are waiting to be signed and mailed. Run one for each spare core."
 
     def handle(self, **options: Any) -> str:

@@ -2,15 +2,16 @@ from argparse import ArgumentParser
 from datetime import date
 from typing import Any
 
-from django.core.management import BaseCommand, CommandError
+from django.core.management import CommandError
 from django.db.models import Max
 
+from backoffice.management.base import BackOfficeCommand
 from backoffice.reports import formats, margins
 from backoffice.reports.models import MarginStatement
 from backoffice.reports.table import Period
 
 
-class Command(BaseCommand):
+class Command(BackOfficeCommand):
     help = "Print the clients who were short of margin, as CSV."
 
     def add_arguments(self, parser: ArgumentParser) -> None:

@@ -1,0 +1,5 @@
+from backoffice.management.base import StepCommand
+
+
+class Command(StepCommand):
+    pass
