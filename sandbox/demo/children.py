@@ -24,8 +24,10 @@ class Child:
     folder: Path
     options: dict[str, Any] = field(default_factory=dict)  # for Popen
     stop_signal: signal.Signals = signal.SIGTERM
+    before_start: Callable[[], None] | None = None
     process: subprocess.Popen[bytes] | None = None
     started_at: float = 0.0
+    has_pid_file: bool = False
 
     @property
     def log(self) -> Path:
@@ -40,6 +42,10 @@ class Child:
         return self.process is not None and self.process.poll() is None
 
     def start(self) -> None:
+        """Raises `OSError` if the disk is full. The process may have started even so."""
+        self.started_at, self.has_pid_file = time.monotonic(), False
+        if self.before_start:
+            self.before_start()
         for path in (self.log, self.pid_file):
             path.parent.mkdir(exist_ok=True)
         with self.log.open("ab") as log:
@@ -53,16 +59,28 @@ class Child:
                 preexec_fn=_stop_with_parent(self.stop_signal),  # noqa: PLW1509
                 **self.options,
             )
-        self.started_at = time.monotonic()
+        self._write_pid_file(self.process.pid)
+
+    def _write_pid_file(self, pid: int) -> None:
         unfinished = self.pid_file.with_suffix(".new")
-        unfinished.write_text(f"{self.process.pid}\n")
+        try:
+            unfinished.write_text(f"{pid}\n")
+        except OSError:
+            self.pid_file.unlink(missing_ok=True)  # its number may pass to another program
+            raise
         unfinished.replace(self.pid_file)
+        self.has_pid_file = True
 
     def revive(self) -> bool:
-        """Start it again if it has died, but not in a tight loop."""
-        if self.is_running or time.monotonic() < self.started_at + RESTART_PAUSE_S:
+        """Start it again if it has died, but not in a tight loop. After an `OSError`, a later call finishes the job."""
+        if time.monotonic() < self.started_at + RESTART_PAUSE_S:
             return False
-        self.start()
+        if self.process is None or not self.is_running:
+            self.start()
+        elif self.has_pid_file:
+            return False
+        else:
+            self._write_pid_file(self.process.pid)
         return True
 
     def check(self) -> None:

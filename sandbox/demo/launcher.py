@@ -2,14 +2,16 @@
 
 import fcntl
 import os
+import re
 import signal
 import subprocess
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import date
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -23,6 +25,7 @@ from sandbox.demo import DemoError, ports, servers
 from sandbox.demo.children import Child, stop, wait_until
 from sandbox.demo.identity import Accounts, Demo, MarketAccess, Secrets, secrets_of, write_private
 from sandbox.exchange import config
+from sandbox.exchange.fix.sequences import keep_sequences
 
 MEMBER = "KITE"
 LINES = {"KITE-A1": 0, "KITE-A2": 0, "KITE-B1": 1, "KITE-B2": 1}  # and their data centres
@@ -55,7 +58,9 @@ def run(options: Options) -> None:
             ports.check_free(options.port, count=3)
             _run(options, stack)
     except KeyboardInterrupt:
-        print("The demo has stopped. Its data is kept.")
+        _say("The demo has stopped. Its data is kept.")
+    except OSError as error:
+        raise DemoError(f"The demo in {folder} cannot run: {error.strerror or error}. Its data is kept.") from None
 
 
 def _run(options: Options, stack: ExitStack) -> None:
@@ -73,9 +78,8 @@ def _run(options: Options, stack: ExitStack) -> None:
     environment = os.environ | settings | {"PYTHONPATH": python_path, "PYTHONUNBUFFERED": "1"}
     popen = {"env": environment, "cwd": settings["KITE_RUN_DIR"]}
 
-    exchange = Child(
-        "exchange", [sys.executable, "-m", "sandbox.exchange", str(folder / "exchange.json")], folder, popen
-    )
+    serve = [sys.executable, "-m", "sandbox.exchange", str(folder / "exchange.json")]
+    exchange = Child("exchange", serve, folder, popen, before_start=partial(keep_sequences, folder / "exchange"))
     broker = [
         Child(name, command, folder, popen | {"env": environment | {"KITE_PROCESS": name}})
         for name, command in commands.items()
@@ -102,15 +106,32 @@ def _run(options: Options, stack: ExitStack) -> None:
     write_private(folder / "demo.json", demo)
     _welcome(demo, folder)
 
+    stuck: set[str] = set()
     while True:
         time.sleep(0.05)
         if _signals:  # Python drops an exception that is raised while it forks a child
             raise KeyboardInterrupt
         for child in children:
-            if child.revive():
-                print(f"Restarted {child.name}, which had stopped; see {child.log}.", flush=True)
+            _revive(child, stuck)
         if time.time() > accounts.tokens_expire_at:
             accounts = _renew_tokens(demo, folder, environment, exchange, accounts)
+
+
+def _revive(child: Child, stuck: set[str]) -> None:
+    """A full disk stops only the processes that need it, until there is room. `stuck` names those already reported."""
+    try:
+        if child.revive():
+            stuck.discard(child.name)
+            _say(f"Restarted {child.name}, which had stopped; see {child.log}.")
+    except OSError as error:
+        if child.name not in stuck:
+            stuck.add(child.name)
+            _say(f"The restart of {child.name} in {child.folder} has failed: {error.strerror}. The demo keeps trying.")
+
+
+def _say(text: str) -> None:
+    with suppress(OSError):  # our own output may be a file on that disk
+        os.write(sys.stdout.fileno(), os.fsencode(f"{text}\n"))
 
 
 def commands_of(*, standbys: bool) -> dict[str, list[str]]:
@@ -207,17 +228,26 @@ def prepare(folder: Path, environment: dict[str, str], exchange: Child) -> Accou
         finally:
             preparing.kill()
         if preparing.returncode:
-            raise DemoError(preparing.communicate()[1].strip().removeprefix("CommandError: "))
+            raise DemoError(_cause(preparing.communicate()[1], folder / "logs" / "prepare.log"))
     return msgspec.json.decode((folder / "accounts.json").read_bytes(), type=Accounts)
+
+
+def _cause(errors: str, log: Path) -> str:
+    """A refusal as it is. Of a traceback, only the exception, and the rest goes to the log if there is room."""
+    if not (exceptions := re.findall(r"^Traceback .*\n(?: .*\n)+(.+)", errors, re.MULTILINE)):
+        return errors.strip().removeprefix("CommandError: ")
+    with suppress(OSError):
+        log.write_text(errors)
+    return f"The demo's database could not be prepared ({exceptions[-1]}); see {log}."
 
 
 def _renew_tokens(demo: Demo, folder: Path, environment: dict[str, str], exchange: Child, old: Accounts) -> Accounts:
     try:
         accounts = prepare(folder, environment, exchange)
-    except DemoError as error:
-        print(f"The demo's tokens have expired, and could not be renewed yet: {error}", flush=True)
+        write_private(folder / "demo.json", msgspec.structs.replace(demo, clients=accounts.clients))
+    except (DemoError, OSError) as error:
+        _say(f"The demo's tokens have expired, and could not be renewed yet: {error}")
         return msgspec.structs.replace(old, tokens_expire_at=time.time() + 60)
-    write_private(folder / "demo.json", msgspec.structs.replace(demo, clients=accounts.clients))
     return accounts
 
 
@@ -236,7 +266,7 @@ def is_ready(demo: Demo) -> bool:
 
 def _welcome(demo: Demo, folder: Path) -> None:
     client = demo.clients[0]
-    print(
+    _say(
         f"""Kite is ready. Ctrl-C stops it.
 
   Terminal {demo.web}  (press "Enter the demo")
@@ -252,8 +282,7 @@ def _welcome(demo: Demo, folder: Path) -> None:
   API secret    {client.api_secret}
   Access token  {client.access_token}
 
-{folder / "demo.json"} has all {len(demo.clients)} clients, and the staff. Logs are in {folder / "logs"}.""",
-        flush=True,
+{folder / "demo.json"} has all {len(demo.clients)} clients, and the staff. Logs are in {folder / "logs"}."""
     )
 
 

@@ -76,6 +76,27 @@ def test_a_restart_beside_another_demo_keeps_open_orders_working(stack, tmp_path
         eventually(lambda: all(not child.is_running() or child.status() == "zombie" for child in children))
 
 
+def test_a_full_disk_does_not_stop_a_running_demo(stack):
+    def said():
+        return (stack.folder / "demo.log").read_text()
+
+    pid, unwritable = stack.pid("beat"), stack.folder / "pids" / "beat.new"
+    unwritable.symlink_to("/dev/full")
+    os.kill(pid, signal.SIGKILL)
+    eventually(lambda: "has failed: No space left on device. The demo keeps trying." in said())
+    unwritable.unlink()
+    eventually(lambda: "Restarted beat" in said().rpartition("keeps trying")[2])
+    assert psutil.Process(stack.pid("beat")).ppid() == stack.process.pid
+    assert (said().count("keeps trying"), "Traceback" in said()) == (1, False)
+
+
+@pytest.mark.parametrize("name", ["secrets.new", "pids/postgres.new", "accounts.new"])
+def test_a_disk_that_is_full_at_the_start_gets_one_sentence(tmp_path, name):
+    (tmp_path / "pids").mkdir()
+    (tmp_path / name).symlink_to("/dev/full")
+    assert "No space left on device" in refusal(tmp_path, "demo", "--still", "--port", str(ports.pick(1, run=3)[0]))
+
+
 def test_a_port_in_use_gets_one_sentence(tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]

@@ -45,6 +45,9 @@ def stack(released, tmp_path):
     """The old demo's folder and database, as that version left them when it stopped."""
     folder, backup = shutil.copytree(released / "demo", tmp_path / "demo"), released / "backup"
     subprocess.run(["tar", "--extract", "--file", backup / "files.tar", "--directory", folder], check=True)
+    # The FIX sessions were made on a date that is never today's.
+    for path in folder.glob("exchange/fix/*.session"):
+        path.write_text("20200101-10:00:00")
     with database_of_its_own() as url:
         pg_restore = servers.programs() / "pg_restore"
         subprocess.run([pg_restore, "-1", "--no-owner", "--dbname", url, backup / "database.dump"], check=True)
