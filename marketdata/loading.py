@@ -5,6 +5,7 @@ from datetime import date
 from pathlib import Path
 
 from django.db import connection, transaction
+from django.db.models import QuerySet
 from django.db.models.functions import Now
 from msgspec.structs import astuple
 
@@ -57,17 +58,24 @@ class Summary:
 def load_instruments(path: Path, *, announce: bool = True) -> Summary:
     """Adds and updates; an instrument that the file leaves out stays as it is. Raises `FileError`."""
     listings = read_listings(path)
-    summary = _store(listings)
-    directory.forget_everywhere()
+    summary = store_listings(listings)
     if announce:
         instruments_loaded.send(Instrument, rows=listings)
     return summary
 
 
+def store_listings(listings: list[Listing]) -> Summary:
+    summary = _store(listings)
+    directory.forget_everywhere()
+    return summary
+
+
 def delist_expired(since: date, today: date) -> None:
-    if Instrument.objects.filter(is_listed=True, expiry__gte=since, expiry__lt=today).update(
-        is_listed=False, changed_at=Now()
-    ):
+    delist(Instrument.objects.filter(expiry__gte=since, expiry__lt=today))
+
+
+def delist(instruments: QuerySet[Instrument]) -> None:
+    if instruments.filter(is_listed=True).update(is_listed=False, changed_at=Now()):
         with connection.cursor() as cursor:
             cursor.execute(f"NOTIFY {LOADED_CHANNEL}")
         directory.forget_everywhere()

@@ -54,6 +54,7 @@ def reset() -> None:
         # Otherwise the gateway could hand a new RMS a report, or a date, from before the reset.
         _await_reports()
         _forget_trading(first_day)
+        venue.restore_contracts()
     catch_up()
     _wait("the feed for its candles", is_recording)
 

@@ -1,6 +1,7 @@
 """What the broker would get from a real exchange as files, and gets from the simulator through its control API."""
 
 import tempfile
+import time
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
@@ -13,13 +14,15 @@ from django.core.cache import cache
 
 from backoffice.models import OpeningPosition
 from common.errors import UnavailableError
+from common.postgres.locks import SessionLocks
 from common.venues import CASH_VENUES
 from common.wire.auctions import AuctionRecord
 from common.wire.records import Changes, OrderRecord
 from ledger.models import Leg
 from marketdata.contracts import Listing
-from marketdata.loading import delist_expired, load_instruments
-from marketdata.models import Security
+from marketdata.instruments_file import read_listings
+from marketdata.loading import delist, delist_expired, store_listings
+from marketdata.models import Instrument, Security
 from sandbox.exchange.client import ExchangeError, Market
 from sandbox.exchange.demo.universe import ISINS
 from sandbox.exchange.records import InstrumentRow
@@ -54,18 +57,51 @@ def auctions() -> list[AuctionRecord]:
 
 def follow_listings() -> None:
     """Load the exchange's own instruments if they have changed, as they do with each day's closing prices."""
-    with market() as exchange:
+    with _turn_to_list(), market() as exchange:
         status = exchange.status()
         version = status["instruments_version"], status["trading_date"]
         if cache.get("instruments version") == (settings.EXCHANGE_URL, version):
             return
         _name_isins()
-        with tempfile.TemporaryDirectory() as folder:
-            path = Path(folder) / "instruments.csv"
-            path.write_text(exchange.instruments_csv())
-            load_instruments(path, announce=False)
+        store_listings(_listings_in(exchange.instruments_csv()))
         delist_expired(date.fromisoformat(status["first_day"]), date.fromisoformat(status["trading_date"]))
-    cache.set("instruments version", (settings.EXCHANGE_URL, version), None)
+        cache.set("instruments version", (settings.EXCHANGE_URL, version), None)
+
+
+def restore_contracts() -> None:
+    """After a reset, list the exchange's contracts and no others. Later days and corporate actions had changed them."""
+    with _turn_to_list(), market() as exchange:
+        rows = _listings_in(exchange.instruments_csv(with_loaded=True))
+        theirs = {(each.exchange, each.symbol): each for each in rows if each.expiry}
+        gone = []
+        for ours in Instrument.objects.filter(is_listed=True, expiry__isnull=False).exclude(exchange__in=CASH_VENUES):
+            if (listing := theirs.get(name := (ours.exchange, ours.symbol))) is None:
+                gone.append(ours.pk)
+            elif (ours.token, ours.lot_size) == (listing.token, listing.lot_size) and not _is_repriced(ours, listing):
+                del theirs[name]
+        delist(Instrument.objects.filter(pk__in=gone))
+        if theirs:
+            store_listings(list(theirs.values()))
+
+
+def _is_repriced(ours: Instrument, listing: Listing) -> bool:
+    return ours.last_price not in (0, listing.last_price)
+
+
+def _listings_in(text: str) -> list[Listing]:
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "instruments.csv"
+        path.write_text(text)
+        return read_listings(path)
+
+
+@contextmanager
+def _turn_to_list() -> Iterator[None]:
+    """Otherwise a worker could store, after a reset, the listings that it had fetched before."""
+    with SessionLocks("sandbox ") as locks:
+        while not locks.take(["listings"]):
+            time.sleep(0.02)
+        yield
 
 
 def _name_isins() -> None:

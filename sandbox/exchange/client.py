@@ -56,8 +56,8 @@ class Market:
     def auctions(self) -> list[AuctionRecord]:
         return msgspec.json.decode(self._call("GET", "/auctions", {}), type=list[AuctionRecord])
 
-    def instruments_csv(self) -> str:
-        return self._call("GET", "/instruments.csv", {}).decode()
+    def instruments_csv(self, *, with_loaded: bool = False) -> str:
+        return self._call("GET", "/instruments.csv", {"with_loaded": str(with_loaded).lower()}).decode()
 
     def file(self, kind: str) -> str:
         """Today's `var`, `bands` or `span` file."""

@@ -28,6 +28,10 @@ class Member(Nothing):
     member: str | None = None
 
 
+class Listings(Nothing):
+    with_loaded: bool = False
+
+
 class Records(Member):
     open_only: bool = False
 

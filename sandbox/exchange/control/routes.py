@@ -17,7 +17,7 @@ class Route(NamedTuple):
 
 ROUTES = (
     Route("GET", "/status", views.status),
-    Route("GET", "/instruments.csv", views.instruments_csv),
+    Route("GET", "/instruments.csv", views.instruments_csv, arguments.Listings),
     Route("GET", "/records", views.records, arguments.Records),
     Route("GET", "/records/changes", views.changes, arguments.Changes),
     Route("POST", "/records/orders", views.orders, arguments.Orders),

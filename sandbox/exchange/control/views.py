@@ -61,12 +61,12 @@ def status(exchange: Exchange, _: object = None) -> dict[str, object]:
     }
 
 
-def instruments_csv(exchange: Exchange, _: object) -> str:
+def instruments_csv(exchange: Exchange, asked: arguments.Listings) -> str:
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(_INSTRUMENT_COLUMNS.split(","))
     for each in exchange.state.instruments.values():
-        if each.own:
+        if each.own or asked.with_loaded:
             tick, lot_size = (0, 0) if is_index(each.token) else (each.tick, each.lot_size)
             close, strike, tick_size = (
                 decimal_text(points, price_scale(each.token)) for points in (each.previous_close, each.strike, tick)

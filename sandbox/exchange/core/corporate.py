@@ -1,5 +1,6 @@
 """Splits, bonuses and dividends, applied between the last close before the ex-date and its morning."""
 
+from copy import copy
 from datetime import date
 
 from common.corporate import Rebase
@@ -26,6 +27,8 @@ def _rebase_contracts(state: State, name: str, rebase: Rebase) -> None:
     # One option may take the name that another is giving up.
     for contract in contracts:
         del state.tokens[contract.key]
+        if not contract.own:
+            state.unadjusted.setdefault(contract.token, copy(contract))
     for contract in contracts:
         lot, tick = contract.lot_size, contract.tick
         for positions in state.positions.values():

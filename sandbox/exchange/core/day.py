@@ -113,10 +113,22 @@ def reset(engine: Engine, _: Reset) -> None:
         for contract in [each for each in state.instruments.values() if each.own and each.expiry]:
             state.boards.pop(contract.token, None)
             _delist(engine, contract)
+    _undo_actions(engine)
     state.day, state.speed, state.steps, state.yesterday = state.first_day, 1.0, 0, Orders()
     state.positions, state.holdings, state.unsettled, state.spots = {}, {}, [], dict(state.listed_spots)
     state.actions, state.lot_sizes = [], {}
     _start_afresh(engine)
+
+
+def _undo_actions(engine: Engine) -> None:
+    """Loaded contracts get back their names, strikes and lots."""
+    state, originals = engine.state, list(engine.state.unadjusted.values())
+    for contract in originals:
+        prices.set_previous_close(contract, contract.listed_price)
+        contract.open_interest = 0
+        state.boards.pop(contract.token, None)
+        _delist(engine, state.instruments[contract.token])
+    list_instruments(engine, ListInstruments(originals, {}))
 
 
 def _start_afresh(engine: Engine) -> None:
@@ -162,4 +174,5 @@ def _delist(engine: Engine, instrument: Instrument) -> None:
             positions.pop(token, None)
     del state.instruments[token], state.tokens[instrument.key]
     state.halts.pop(token, None)
+    state.unadjusted.pop(token, None)
     state.instruments_version += instrument.own

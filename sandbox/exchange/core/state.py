@@ -212,6 +212,7 @@ class State(msgspec.Struct):
     unsettled: list[Shares] = []  # each earlier day's deliveries, oldest first; several after a settlement holiday
     actions: list[CorporateAction] = []  # still to come
     lot_sizes: dict[str, int] = {}  # of the underlyings whose lots an action has changed
+    unadjusted: dict[int, Instrument] = {}  # by token: the loaded contracts that actions have changed, as they were
 
     def find(self, key: str) -> Instrument | None:
         return self.instruments.get(self.tokens.get(key, 0))
