@@ -35,7 +35,7 @@ def _still_open(day: date) -> list[Order]:
     known, tomorrow = selectors.day_of(range(PARTITIONS)), day + timedelta(days=1)
     ids = id_before_first(known.open_since if known else day), id_before_first(tomorrow)
     orders = models.Order.objects.filter(order_id__range=ids, updated_us__lt=midnight_us(tomorrow))
-    return selectors.records(Order, orders.exclude(state__in=[*FINAL, State.AMO_QUEUED]))
+    return selectors.records(Order, orders.exclude(state__in=[*FINAL, State.AMO_QUEUED, State.PLANNED]))
 
 
 async def _end(orders: Collection[Order]) -> None:

@@ -154,7 +154,7 @@ def _check_us(books: Books, orders: Sequence[Check]) -> float:
             if objection := (
                 checks.objection_from_market(books, order.exchange, order.price, quote)
                 or checks.objection_from_limits(books, account, terms, order, quote, is_exit=is_exit)
-                or account.try_hold(order, terms, order.quantity, order.worst_price, books.last_price)
+                or account.try_hold(order, terms, order.quantity, order.worst_price, books.prices)
             ):
                 raise RuntimeError(objection.message)
 
@@ -200,7 +200,7 @@ def _terms(market: Sequence[Listed]) -> list[Terms]:
     defaults = msgspec.toml.decode(files("risk").joinpath("defaults.toml").read_bytes())
     rules = Rules(**{name: Decimal(str(value)) for name, _, value in defaults["Rule"]["rows"]})
     spreads = tuple((near, far, micros(Decimal(SPREAD_CHARGE))) for near, far in SPREADS)
-    situation = Situation("index", Underlying(micros(Decimal(SPOT)), 0, spreads), 0, TODAY, 5, {}, Decimal(0))
+    situation = Situation("index", Underlying(micros(Decimal(SPOT)), 0, spreads), 0, TODAY, 5, {})
     terms = []
     for at, each in enumerate(market):
         contract = Contract(

@@ -5,6 +5,8 @@ from enum import StrEnum
 # An instrument token is the exchange's own token times 256, plus one of these.
 SEGMENT_CODES = {"NSE": 1, "NFO": 2, "CDS": 3, "BSE": 4, "BFO": 5, "BCD": 6, "MCX": 7, "INDICES": 9, "NCO": 12}
 CASH_VENUES = ("NSE", "BSE")
+# Where the shares of a stock derivative are listed and delivered.
+SHARE_VENUE_OF = {"NFO": "NSE", "BFO": "BSE"}
 VENUES = ("NSE", "BSE", "NFO", "BFO", "CDS", "MCX")
 
 _FINE_SEGMENTS = frozenset(SEGMENT_CODES[name] for name in ("CDS", "BCD", "NCO"))

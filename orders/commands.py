@@ -88,10 +88,11 @@ class Scope(msgspec.Struct, array_like=True, frozen=True, gc=False):
 
 class CancelAll(Message):
     scope: Scope = Scope()
+    is_before_exit: bool = False  # so it spares the stops, and every order where no exit could be sent
 
 
 class ExitAll(Message):
-    """Cancels the open orders and closes the positions, wherever an exit can be sent."""
+    """Closes the positions. `orders.services.exit_all` first cancels the orders that could add to them."""
 
     scope: Scope = Scope()
 

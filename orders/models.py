@@ -91,6 +91,7 @@ class Order(OrderProgress):
     legs = models.SmallIntegerField(db_default=0)
     leg_quantity = models.IntegerField(db_default=0)
     placed_by = models.TextField(db_default="")
+    plan_id = models.BigIntegerField(db_default=0)
 
     class Meta:
         indexes = [models.Index(fields=["client_id"], name="order_client")]
@@ -228,6 +229,17 @@ class MarginSnapshot(models.Model):
         return f"{self.client_id} {self.trading_date} {self.number}"
 
 
+class LastPrice(models.Model):
+    """The last price that an RMS saw of an instrument held on margin. It stands in while the feed has none."""
+
+    token = models.BigIntegerField(primary_key=True)
+    price = models.BigIntegerField()
+    quoted_us = models.BigIntegerField()
+
+    def __str__(self) -> str:
+        return f"{self.token} at {self.price}"
+
+
 class Partition(models.Model):
     """Who last took a partition, and where it listens. The advisory lock, not this row, is the ownership."""
 
@@ -237,6 +249,7 @@ class Partition(models.Model):
     trading_date = models.DateField(null=True)
     open_since = models.DateField(null=True)
     clock_offset_us = models.BigIntegerField(default=0)
+    closed_venues = models.TextField(db_default="", help_text="Those whose trading day is over, with spaces between.")
 
     class Meta:
         constraints = [

@@ -12,7 +12,7 @@ from risk.terms import Product, Side
 OWN_KEY_PREFIX = "rms:"
 # No client's key may begin with one of these, or it could take the place of an order that the broker is to send.
 RESERVED_KEY_PREFIXES = (OWN_KEY_PREFIX, "gtt:", "alert:", "staff:", "eod:")
-REQUESTED = "REQUESTED"  # as the reason for a cancel
+REQUESTED, SQUARE_OFF = "REQUESTED", "SQUARE_OFF"  # as the reason for a cancel
 
 
 class Variety(StrEnum):
@@ -121,7 +121,7 @@ class Order(msgspec.Struct, array_like=True, gc=False):
     leg: int = 0  # counted from 1 among an iceberg's legs, a cover order's stop legs, or an order's slices
     legs: int = 0  # these two are an iceberg's
     leg_quantity: int = 0
-    total_quantity: int = 0  # an iceberg's; or all that a stop leg has to cover
+    total_quantity: int = 0  # an iceberg's; all that a stop leg has to cover; or a planned order's, with its slices
     stop: int = 0  # a cover order's. On a stop leg it is the trigger wanted, and 0 means leave at once
 
     placed_by: str = ""
@@ -132,6 +132,7 @@ class Order(msgspec.Struct, array_like=True, gc=False):
     quote_last: int = 0
     quote_bid: int = 0
     quote_ask: int = 0
+    plan_id: int = 0  # the first of the orders that were planned together with it
 
     @property
     def status(self) -> str:
@@ -172,6 +173,8 @@ class Order(msgspec.Struct, array_like=True, gc=False):
         """Quantity and price. Until a modify is answered, either the old terms or the new may fill."""
         if self.state in FINAL:
             return max(0, self.exchange_filled - self.filled_quantity), self.worst_price
+        if self.plan_id and self.state is State.PLANNED:
+            return 0, self.worst_price
         quantity, price = self.quantity, self.worst_price
         if self.asked_quantity:
             quantity, price = max(quantity, self.asked_quantity), max(price, self.asked_worst_price)
@@ -296,4 +299,12 @@ class MarginSnapshot(msgspec.Struct, gc=False):
     funds_paise: int
 
 
-Row = Adjustment | Withdrawal | Notice | MarginSnapshot
+class LastPrice(msgspec.Struct, gc=False):
+    """Of an instrument that somebody holds on margin, kept so that a loss is not forgotten while the feed is away."""
+
+    token: int
+    price: int
+    quoted_us: int
+
+
+Row = Adjustment | Withdrawal | Notice | MarginSnapshot | LastPrice

@@ -11,6 +11,7 @@ from django.db import connection, transaction
 from django.db.models import Case, F, Max, Q, QuerySet, Sum, When
 
 from common.clock import ist_date, midnight_us, real_time_us
+from common.wire.feed import Quote
 from ledger.balances import Balances
 from ledger.selectors import balances_of
 from marketdata.contracts import Contract
@@ -21,6 +22,7 @@ from orders.records import Adjustment, Key, Order, Pledging, Trade, TradeIdentit
 from orders.rms.core.account import StoredAccount
 from orders.rms.core.books import Day
 from orders.states import FINAL
+from risk.actions import unbooked_actions
 from risk.margin.terms import Terms
 from risk.models import Amendment, Carry, PayIn, Withdrawal
 from risk.selectors import terms_or_unrated
@@ -28,6 +30,7 @@ from risk.terms import Name, Side
 
 Record = TypeVar("Record", Order, Trade, Key)
 
+_PRICES_LAST = timedelta(days=10)
 UNFINISHED = ~Q(state__in=FINAL) | Q(held_quantity__gt=0)
 
 
@@ -42,7 +45,7 @@ def snapshot() -> Iterator[None]:
 def day_of(partitions: Collection[int]) -> Day | None:
     rows = models.Partition.objects.filter(number__in=partitions)
     days = [
-        Day(row.trading_date, row.open_since, row.clock_offset_us)
+        Day(row.trading_date, row.open_since, row.clock_offset_us, tuple(row.closed_venues.split()))
         for row in rows
         if row.trading_date and row.open_since
     ]
@@ -114,6 +117,9 @@ def stored_accounts(client_ids: Collection[str], day: Day | None, *, with_finish
     accounts = {
         client: StoredAccount(client, balances) for client, balances in balances_with_pay_ins(client_ids, day).items()
     }
+    actions = unbooked_actions(day.trading_date) if day else []
+    for account in accounts.values():
+        account.actions = actions
     for client, seq in sequences(client_ids).items():
         accounts[client].seq = seq
     blocked = Withdrawal.objects.filter(client__any=client_ids, state=Withdrawal.State.BLOCKED).order_by("reference")
@@ -227,10 +233,26 @@ def names_in(accounts: Collection[StoredAccount]) -> set[Name]:
 
 
 def terms_of(names: Collection[Name], day: date) -> dict[Name, Terms]:
-    """Of delisted contracts too: a position outlives its listing."""
+    """Of delisted contracts too, since a position outlives its listing, and of what unbooked actions turn them into."""
+    contracts = _contracts(names)
+    for action in unbooked_actions(day) if contracts else ():
+        adjusted = (action.contract(each) for each in contracts.values() if action.touches(each, ""))
+        renamed = {(each.exchange, each.symbol): each for each in adjusted}
+        contracts = renamed | _contracts(renamed) | contracts
+    return terms_or_unrated(contracts.values(), day)
+
+
+def _contracts(names: Collection[Name]) -> dict[Name, Contract]:
     rows = Instrument.objects.filter(symbol__in={symbol for _, symbol in names})
-    contracts = [Contract(*row) for row in rows.values_list(*Contract.__struct_fields__)]
-    return terms_or_unrated([each for each in contracts if (each.exchange, each.symbol) in names], day)
+    contracts = (Contract(*row) for row in rows.values_list(*Contract.__struct_fields__))
+    return {name: each for each in contracts if (name := (each.exchange, each.symbol)) in names}
+
+
+def remembered_quotes(day: Day | None, tokens: Collection[int] | None = None) -> dict[int, Quote]:
+    """Of those tokens, or of all. An old one is left out, because its token may have passed to another contract."""
+    rows = models.LastPrice.objects.filter(quoted_us__gte=midnight_us(date_of_rates(day) - _PRICES_LAST))
+    chosen = rows if tokens is None else rows.filter(token__any=tokens)
+    return {row.token: Quote(row.token, row.quoted_us, 0, row.price) for row in chosen}
 
 
 def records(kind: type[Record], rows: QuerySet[Any]) -> list[Record]:

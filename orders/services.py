@@ -108,8 +108,8 @@ async def submit(request: Request) -> Done:
 
 
 async def exit_all(request: Request) -> tuple[Done, Done]:
-    """Cancels every order and then closes every position, for a request whose action is `ExitAll`. Returns both."""
-    cancelled = await submit(replace(request, action=CancelAll(cast(ExitAll, request.action).scope)))
+    """Cancels the orders and then closes the positions, for a request whose action is `ExitAll`. Returns both."""
+    cancelled = await submit(replace(request, action=CancelAll(cast(ExitAll, request.action).scope, True)))
     closing = replace(request, key=f"{request.key}/exit", received_us=real_time_us())
     try:
         # The RMS waits only so long for the cancels to be confirmed.
@@ -118,7 +118,11 @@ async def exit_all(request: Request) -> tuple[Done, Done]:
                 raise as_error(outcome)
     except (UnavailableError, client.OutcomeUnknownError):
         raise client.OutcomeUnknownError(request.key) from None  # half of it has been done
-    return cancelled, outcome
+    # A stop is spared at first, and then cancelled for its exit, or made into it.
+    dealt_with = {part.order_id for part in outcome.parts}
+    cancels = [part for part in cancelled.parts if not (part.code and part.order_id in dealt_with)]
+    cancels += [part for part in outcome.parts if part.is_cancel]
+    return Done(0, tuple(cancels)), Done(0, tuple(part for part in outcome.parts if not part.is_cancel))
 
 
 def as_error(refused: Refused) -> ApiError:

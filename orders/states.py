@@ -6,6 +6,7 @@ from enum import StrEnum
 class State(StrEnum):
     RECEIVED = "RECEIVED"
     AMO_QUEUED = "AMO_QUEUED"  # margin is held, and it waits for the market to open
+    PLANNED = "PLANNED"  # it holds nothing, and waits for the earlier steps of its plan
     VALIDATED = "VALIDATED"  # margin is held, and it waits for room on a line
     SENT = "SENT"  # committed before the bytes leave
     UNKNOWN = "UNKNOWN"  # sent, and unanswered for too long
@@ -22,7 +23,9 @@ class Event(StrEnum):
     """What happened to an order. Each is one audit row and one update to the client."""
 
     PLACED = "PLACED"
-    RELEASED = "RELEASED"  # an after-market order was checked again
+    RELEASED = "RELEASED"  # an after-market order, or a planned one whose turn has come, was checked again
+    DEFERRED = "DEFERRED"  # a planned order waits for another reason than it did
+    REDUCED = "REDUCED"  # a planned order, because an earlier step did not wholly fill
     ROUTED = "ROUTED"  # a request that had to wait has gone to a line
     EXPIRED_IN_QUEUE = "EXPIRED_IN_QUEUE"
     UNANSWERED = "UNANSWERED"
@@ -41,6 +44,7 @@ class Event(StrEnum):
 
 
 FINAL = frozenset({State.COMPLETE, State.CANCELLED, State.REJECTED, State.NOT_PLACED})
+UNSENT = frozenset({State.AMO_QUEUED, State.PLANNED, State.VALIDATED})
 UNACKNOWLEDGED = frozenset({State.SENT, State.UNKNOWN})
 CHANGE_PENDING = frozenset({State.MODIFY_PENDING, State.CANCEL_PENDING})
 
@@ -49,7 +53,8 @@ _ENDINGS = {State.COMPLETE, State.CANCELLED, State.REJECTED}
 
 # An event may also leave the state as it is: a part fill does, and so does a fill that arrives after the cancel.
 MOVES: dict[State, set[State]] = {
-    State.RECEIVED: {State.AMO_QUEUED, State.VALIDATED, State.SENT, State.REJECTED},
+    State.RECEIVED: {State.AMO_QUEUED, State.PLANNED, State.VALIDATED, State.SENT, State.REJECTED},
+    State.PLANNED: {State.VALIDATED, State.SENT, State.CANCELLED, State.REJECTED},
     State.AMO_QUEUED: {State.SENT, State.CANCELLED, State.REJECTED},
     State.VALIDATED: {State.SENT, State.CANCELLED, State.REJECTED},
     State.SENT: {State.UNKNOWN, State.OPEN, State.NOT_PLACED, *_ENDINGS},
@@ -67,6 +72,7 @@ MOVES: dict[State, set[State]] = {
 KITE_STATUS = {
     State.RECEIVED: "PUT ORDER REQ RECEIVED",
     State.AMO_QUEUED: "AMO REQ RECEIVED",
+    State.PLANNED: "VALIDATION PENDING",
     State.VALIDATED: "VALIDATION PENDING",
     State.SENT: "OPEN PENDING",
     State.UNKNOWN: "OPEN PENDING",

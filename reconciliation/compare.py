@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 
 from common.wire.records import OrderRecord, TradeRecord
 from orders.records import Order, Trade
-from orders.states import FINAL, KITE_STATUS, State
+from orders.states import FINAL, KITE_STATUS, UNSENT, State
 
 
 def order_differences(ours: Collection[Order], theirs: Collection[OrderRecord]) -> Iterator[str]:
@@ -13,7 +13,7 @@ def order_differences(ours: Collection[Order], theirs: Collection[OrderRecord]) 
     for order in ours:
         record = unmatched.pop(str(order.order_id), None)
         if record is None:
-            if order.exchange_order_id or order.state not in {*FINAL, State.AMO_QUEUED, State.VALIDATED}:
+            if order.exchange_order_id or order.state not in FINAL | UNSENT:
                 yield f"Order {order.order_id} is {order.state} here, and unknown to the exchange."
             continue
         if record.received > 1:

@@ -1,12 +1,17 @@
 """The corporate actions that the market has seen, and the end of day has yet to put in the books."""
 
 from datetime import date, timedelta
+from itertools import chain
 
 from django.db.models import Q
 
 from marketdata.dated import in_force
 from marketdata.models import DayPrice, Instrument
+from marketdata.selectors import trading_days
 from risk.models import CorporateAction, SettledDay
+from risk.unbooked_actions import UnbookedAction
+
+_LONGEST_BREAK = timedelta(days=30)
 
 
 def pending_actions(day: date) -> dict[str, list[CorporateAction]]:
@@ -18,6 +23,19 @@ def pending_actions(day: date) -> dict[str, list[CorporateAction]]:
         if action.has_moved_contracts if action.applied_on else action.rebase.moves_contracts(_last_close(action)):
             pending.setdefault(action.symbol, []).append(action)
     return pending
+
+
+def unbooked_actions(day: date) -> list[UnbookedAction]:
+    """The same, as accounts are adjusted for them."""
+    return [
+        UnbookedAction(each.symbol, each.isin, each.since, _eve(each), each.rebase, each.lot_sizes, each.description)
+        for each in sorted(chain(*pending_actions(day).values()), key=lambda each: each.since)
+    ]
+
+
+def _eve(action: CorporateAction) -> date:
+    before = action.since - timedelta(days=1)
+    return action.applied_on or trading_days(action.exchange, before - _LONGEST_BREAK, before)[-1]
 
 
 def _last_close(action: CorporateAction) -> int:

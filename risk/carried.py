@@ -23,6 +23,7 @@ class Lot(msgspec.Struct, frozen=True, gc=False):
     cost_paise: int  # at the prices traded
     mark: int = 0  # points: the price up to which the ledger has settled a future
     is_rebased: bool = False  # by a corporate action, so that the closed day's prices do not fit it
+    close: int = 0  # points: the closing price of anything but a future, in the units of `quantity`
 
 
 class Due(msgspec.Struct, frozen=True, gc=False):

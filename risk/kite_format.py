@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 from common.money import PAISE_PER_RUPEE, divide_up
 from common.wire.feed import Quote
 from ledger.balances import Holding
-from risk import money
+from risk import valuation
+from risk.last_prices import LastPrices
 from risk.margin.terms import MILLION
 from risk.money import Assets, Usage
 from risk.positions import Position
@@ -30,9 +31,9 @@ def _rupees(paise: int, per: int = 1) -> float:
 
 def funds(summary: Summary, quotes: Mapping[int, Quote]) -> dict[str, dict[str, Any]]:
     """One pool of money serves every segment, and shows under `equity`."""
-    assets, usage, held = summary
-    profit = money.open_profit(held, lambda token: quotes[token].last_price if token in quotes else 0)
-    net = money.free_margin(assets, usage, money.free_cash(assets, usage) + min(0, profit))
+    assets, booked, held = summary
+    valued = valuation.value(assets, booked, held, LastPrices(quotes.get))
+    usage, net, profit = valued.usage, valued.available, valued.open_profit
     cash, collateral = assets.balances.cash_paise - assets.unposted_paise, assets.collateral_paise
     sales = sum(map(_net_proceeds, _by_share(held, Product.CNC)))
     paid_in = sum(paise for day, paise in assets.balances.pay_ins if day >= (assets.day or day))
@@ -41,14 +42,14 @@ def funds(summary: Summary, quotes: Mapping[int, Quote]) -> dict[str, dict[str, 
     utilised = {
         "debits": cash + collateral - net,
         "span": usage.span,
-        "exposure": usage.blocked - usage.paid - usage.span,
+        "exposure": booked.blocked - booked.paid - usage.span,
         "option_premium": usage.premium,
-        "delivery": usage.paid - usage.premium + sales,
+        "delivery": booked.paid - usage.premium + sales + valued.delivery,
         "holding_sales": sales,
         "m2m_realised": usage.realised,
         "m2m_unrealised": profit,
         "payout": sum(assets.withdrawals.values()),
-        "stock_collateral": money.collateral_in_use(assets, usage),
+        "stock_collateral": valuation.collateral_in_use(assets, usage),
         "charges": usage.charges,
         "liquid_collateral": 0,
         "turnover": 0,

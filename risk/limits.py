@@ -11,7 +11,7 @@ from common.venues import VENUES, price_scale
 from common.wire.feed import Quote
 from ledger.charges.rates import Plan
 from risk.margin.terms import Terms
-from risk.terms import BUY, MTF, Access, Objection, Product, Side, objection_over
+from risk.terms import BUY, CNC, MTF, Access, Objection, Product, Side, objection_over
 
 CRORE = 10_000_000
 _BANNED, _CLOSE_ONLY = Access.BANNED, Access.CLOSE_ONLY
@@ -28,11 +28,13 @@ class RiskLimits(msgspec.Struct, frozen=True, gc=False):
     first_call_percent: int = 50
     second_call_percent: int = 70
     square_off_percent: int = 80
+    shortfall_grace_minutes: int = 15
 
     cash_cut_off_minutes: int = 5
     derivatives_cut_off_minutes: int = 5
     currency_cut_off_minutes: int = 15
     commodity_cut_off_minutes: int = 25
+    delivery_cut_off_minutes: int = 30
     broker_collateral_rupees: int = 0
     broker_alert_percent: int = 70
     broker_close_only_percent: int = 90
@@ -60,6 +62,11 @@ def cut_offs(limits: RiskLimits, day: date) -> dict[str, int]:
     return {venue: moment_us(day, hours(venue, day).close) - early * 60 * SECOND_US for venue, early in minutes.items()}
 
 
+def delivery_cut_off(limits: RiskLimits, day: date) -> int:
+    """The market time from which expiring stock contracts are closed, if their delivery is not funded."""
+    return moment_us(day, hours("NFO", day).close) - limits.delivery_cut_off_minutes * 60 * SECOND_US
+
+
 def objection_to_any(profile: Profile, terms: Terms, quantity: int) -> Objection | None:
     """What stops an exit too."""
     contract = terms.contract
@@ -76,7 +83,8 @@ def objection_to_any(profile: Profile, terms: Terms, quantity: int) -> Objection
 
 def objection_to_opening(profile: Profile, terms: Terms, product: Product) -> Objection | None:
     contract = terms.contract
-    if terms.refusal:
+    # A purchase for delivery is paid for in full, whatever the day's rate is.
+    if terms.refusal and not (product is CNC and terms.rates_date):
         return Objection("NO_RATES", terms.refusal)
     if terms.access is _CLOSE_ONLY:
         return Objection("INSTRUMENT_CLOSE_ONLY", f"Positions in {contract.symbol} can only be closed.")

@@ -290,7 +290,7 @@ class Withdrawal(models.Model):
     amount_paise = models.PositiveBigIntegerField()
     state = models.TextField(choices=State, db_default=State.BLOCKED)
     bank_file = models.ForeignKey(BankFile, models.PROTECT, null=True, related_name="withdrawals")
-    reason = models.TextField(db_default="", help_text="Why it bounced, or was cancelled.")
+    reason = models.TextField(db_default="", help_text="Why it bounced, was cancelled, or is held back.")
     requested_at = models.DateTimeField(db_default=Now(), db_index=True)
     approved_by = models.TextField(db_default="", help_text="No bank file takes it until then.")
 

@@ -1,15 +1,13 @@
-"""How much an account can spend. The RMS and the readers of its views work it out from the same figures."""
+"""What an account has, and what it has used. The RMS and the readers of its views value it from these figures."""
 
-from collections.abc import Callable, Iterable
 from datetime import date
 
 import msgspec
-from msgspec.structs import replace
 
 from ledger.balances import Balances
-from risk.margin.terms import MILLION
+from risk.delivery import Expiring, Need
 from risk.positions import Position
-from risk.terms import CNC, Name, Product
+from risk.terms import Name
 
 
 class Assets(msgspec.Struct, array_like=True, gc=False):
@@ -28,6 +26,7 @@ class Assets(msgspec.Struct, array_like=True, gc=False):
     authorised: dict[str, int] = {}  # for sale at the depository, by ISIN
     authorised_on: date | None = None
     day: date | None = None  # the trading date
+    doubts: dict[str, str] = {}  # by code: what is not known about the account, apart from its positions
 
 
 class Usage(msgspec.Struct, array_like=True, gc=False):
@@ -40,56 +39,5 @@ class Usage(msgspec.Struct, array_like=True, gc=False):
     span: int = 0  # these two are only for display
     premium: int = 0
     revision: int = 0  # of the assets that it goes with
-
-
-def collateral_in_use(assets: Assets, usage: Usage) -> int:
-    return min(assets.collateral_paise, (usage.blocked - usage.paid) * assets.collateral_share // MILLION)
-
-
-def free_cash(assets: Assets, usage: Usage) -> int:
-    """Before any open loss. A realised loss counts at once, but a profit cannot be used until it is settled."""
-    free = assets.balances.cash_paise - assets.locked_paise - usage.blocked - usage.charges
-    if usage.realised < 0:
-        free += usage.realised
-    if assets.withdrawals:
-        free -= sum(assets.withdrawals.values())
-    return free + collateral_in_use(assets, usage) if assets.collateral_paise else free
-
-
-def free_margin(assets: Assets, usage: Usage, cash: int) -> int:
-    """The most margin that so much free cash can carry, with collateral paying its share."""
-    if cash < 0:
-        return cash
-    unused, share = assets.collateral_paise - collateral_in_use(assets, usage), assets.collateral_share
-    return cash + (unused if share == MILLION else min(unused, cash * share // (MILLION - share)))
-
-
-def open_profit(positions: Iterable[Position], last_price: Callable[[int], int]) -> int:
-    """On the positions that are held on margin, with shares netted by ISIN. One with no price counts for nothing."""
-    total = 0
-    for position in _netted(positions):
-        price = last_price(position.contract.token)
-        value = position.quantity * price * position.point_paise
-        # Most positions are today's, and this is on the order path.
-        basis = position.basis() if position.marked or position.billed_parts else position.cost
-        if value < 0:
-            total += value + basis
-        # A bought option is paid for, and can cost no more.
-        elif value > basis or (price and not position.contract.strike):
-            total += value - basis
-    return total
-
-
-def _netted(positions: Iterable[Position]) -> list[Position]:
-    found = []
-    shares: dict[tuple[str, Product], Position] = {}
-    for position in positions:
-        if position.quantity and position.product is not CNC and not (position.is_unpriced or position.awaits_action):
-            if not position.isin:
-                found.append(position)
-            elif (twin := shares.setdefault((position.isin, position.product), position)) is not position:
-                smaller, larger = sorted((twin, position), key=lambda each: (abs(each.quantity), each.contract.token))
-                shares[position.isin, position.product] = both = replace(larger)
-                both.carry(smaller.quantity, smaller.cost)
-    found += shares.values()
-    return found
+    expiring: tuple[Expiring, ...] = ()
+    undelivered: Need | None = None  # for intraday shares that can no longer be closed

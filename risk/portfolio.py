@@ -1,22 +1,26 @@
 """An account's money: what the ledger holds, less what its unposted trades and open orders have taken."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from datetime import date
+
+from msgspec.structs import replace
 
 from common.money import PAISE_PER_RUPEE, grouped, rupees_text
 from common.venues import CASH_VENUES
 from ledger.balances import Balances
-from risk import money
-from risk.carried import CLOSE_OUT_PERCENT, Carried
+from risk import obligations, valuation
+from risk.carried import Carried
+from risk.last_prices import LastPrices
 from risk.margin.account import Margins
+from risk.margin.legs import Leg
 from risk.margin.terms import MILLION, Terms
 from risk.money import Assets, Usage
-from risk.positions import PARTS_PER_UNIT, Position
+from risk.positions import PARTS_PER_UNIT, Position, PositionKey
 from risk.terms import BUY, CNC, MIS, MTF, Name, Objection, Product, Side
+from risk.unbooked_actions import UnbookedAction
+from risk.valuation import Valuation
 
-PositionKey = tuple[str, str, Product]  # exchange, symbol, product
-LastPrice = Callable[[int], int]  # of a token; 0 if there is none
 _NOTHING_CARRIED = Carried()
 
 
@@ -26,7 +30,18 @@ class Portfolio:
     `margins` decides what is blocked, with shares netted by ISIN. `positions` are as the client sees them.
     """
 
-    __slots__ = ("_unpledged", "assets", "carried", "charges_paise", "margins", "positions")
+    __slots__ = (
+        "_actions",
+        "_left_overnight",
+        "_unpledged",
+        "assets",
+        "carried",
+        "charges_paise",
+        "closed_venues",
+        "is_unusual",
+        "margins",
+        "positions",
+    )
 
     def __init__(self, assets: Assets) -> None:
         self.assets = assets
@@ -34,6 +49,10 @@ class Portfolio:
         self.margins = Margins()
         self.positions: dict[PositionKey, Position] = {}
         self.charges_paise = 0  # estimated
+        self.closed_venues: Collection[str] = ()  # whose day is over
+        self.is_unusual = False  # it has met a contract that is near its delivery, or has no rates
+        self._actions: tuple[UnbookedAction, ...] = ()  # that it has been adjusted for
+        self._left_overnight: Collection[str] = ()  # the groups of intraday shares that an earlier day left open
         self._unpledged: Counter[str | Name] | None = None  # shares in the ledger, by ISIN and by listing
 
     def bring_forward(self, carried: Carried, terms: Mapping[Name, Terms], today: date | None) -> None:
@@ -45,6 +64,7 @@ class Portfolio:
             its = terms[lot.exchange, lot.symbol]
             position, unsettled = self.position(its, lot.product), lot.cost_paise
             position.carry(lot.quantity, lot.cost_paise)
+            position.close, position.is_rebased = lot.mark or lot.close, lot.is_rebased
             if lot.product is not MTF:
                 # The ledger has an option's premium, and a future's profit up to its mark.
                 unsettled = abs(lot.quantity) * lot.mark * its.point_paise
@@ -56,12 +76,34 @@ class Portfolio:
         for name, quantity in carried.pledged:
             self.pledge(name, quantity, terms)
         self.begin_day(today)
-        for lot in carried.lots if today == carried.day else ():
-            self.positions[lot.exchange, lot.symbol, lot.product].is_unpriced = lot.is_rebased or lot.mark > 0
 
-    def usage(self, margins: Margins | None = None) -> Usage:
-        margins = margins or self.margins
-        return Usage(margins.blocked_paise, margins.paid_paise, margins.realised_paise, self.charges_paise)
+    def copy(self, margins: Margins | None = None) -> "Portfolio":
+        """To try changes on. It takes `margins` in place of a copy of its own."""
+        copy = Portfolio(self.assets)
+        for name in self.__slots__:
+            setattr(copy, name, getattr(self, name))
+        copy.assets = replace(self.assets, pledged=dict(self.assets.pledged), doubts=dict(self.assets.doubts))
+        copy.positions = {key: replace(position) for key, position in self.positions.items()}
+        copy.margins = margins or self.margins.repriced({})
+        return copy
+
+    def once_closed(self, parts: Iterable[tuple[Terms, Product, int]] = ()) -> "Portfolio":
+        """A copy with no exits open, and with the margin of so much of each position freed. Losses stay as they are."""
+        copy = self.copy(self.margins.without_exits())
+        for terms, product, quantity in parts:
+            held = copy.margins.leg(terms, product).quantity
+            if product is not CNC:
+                copy.margins.remove(terms, product, max(-quantity, min(quantity, held)))
+        return copy
+
+    def usage(self) -> Usage:
+        margins = self.margins
+        usage = Usage(margins.blocked_paise, margins.paid_paise, margins.realised_paise, self.charges_paise)
+        if self.is_unusual:
+            usage.expiring = obligations.expiring(margins, self.positions, self._in_hand, self.closed_venues)
+        if (self.closed_venues or self._left_overnight) and (left := self._intraday_left_open()):
+            usage.undelivered = obligations.intraday_shares(left, self._in_hand)
+        return usage
 
     def usage_in_detail(self) -> Usage:
         usage = self.usage()
@@ -71,23 +113,38 @@ class Portfolio:
 
     @property
     def available_paise(self) -> int:
-        """Before any open loss."""
-        return money.free_cash(self.assets, self.usage())
+        """Before anything that depends on a price."""
+        margins = self.margins
+        usage = Usage(margins.blocked_paise, margins.paid_paise, margins.realised_paise, self.charges_paise)
+        return valuation.free_cash(self.assets, usage)
 
-    def open_loss_paise(self, last_price: LastPrice) -> int:
-        return max(0, -money.open_profit(self.positions.values(), last_price))
+    def value(self, prices: LastPrices) -> Valuation:
+        return valuation.value(self.assets, self.usage(), self.positions.values(), prices)
 
-    def written_paise(self) -> int:
-        """What carried short options are worth, beyond the bought ones. Cash has their premium, but it is owed."""
+    def tokens(self) -> set[int]:
+        """Those whose prices its valuation needs."""
+        held = {each.contract.token for each in self.positions.values() if each.quantity and each.product is not CNC}
+        if self.is_unusual:
+            held.update(leg.terms.delivery.token for leg in self.margins.legs() if leg.terms.delivery)
+        return held
+
+    def stake_paise(self) -> int:
+        """What its open losses are measured against. Cash has the premium of carried short options, but it is owed."""
         billed = (each for each in self.positions.values() if each.billed_parts)
-        return max(0, sum(each.billed_value() * (1 if each.quantity < 0 else -1) for each in billed))
+        written = max(0, sum(each.billed_value() * (1 if each.quantity < 0 else -1) for each in billed))
+        usage = replace(self.usage(), expiring=(), undelivered=None)
+        return max(0, valuation.backing(self.assets, usage) + usage.realised - written)
 
-    def withdrawable_paise(self, last_price: LastPrice) -> int:
-        """Only settled money: the proceeds of a sale can be traded with, but not taken out."""
+    def spare_paise(self, prices: LastPrices) -> int:
+        """The settled cash that is left once all that is open has been delivered. It may be below zero."""
+        usage = self.usage()
+        usage.undelivered = obligations.intraday_shares(self._intraday_shares(), self._in_hand)
         unsettled = self.margins.sale_credit_paise() + self._mtf_margin_freed() + self.assets.unsettled_paise
-        return max(
-            0, money.free_cash(self.assets, self._usage_if_delivered()) - self.open_loss_paise(last_price) - unsettled
-        )
+        return valuation.value(self.assets, usage, self.positions.values(), prices).cash_at_close - unsettled
+
+    def withdrawable_paise(self, prices: LastPrices) -> int:
+        """The proceeds of a sale can be traded with, but not taken out. Nothing leaves while anything is not known."""
+        return 0 if self.value(prices).close_only else max(0, self.spare_paise(prices))
 
     def closable(self, terms: Terms, product: Product, side: Side) -> int:
         """How much more can be traded on this side and only reduce what the client has, given its open orders."""
@@ -97,14 +154,7 @@ class Portfolio:
         return 0 if side is BUY else leg.closable(side) + self.unpledged(terms)
 
     def unpledged(self, terms: Terms) -> int:
-        if self._unpledged is None:
-            self._unpledged = Counter()
-            for holding in self.assets.balances.holdings:
-                name = (holding.exchange, holding.symbol)
-                self._unpledged.update(
-                    dict.fromkeys((name, holding.isin), holding.quantity - self.assets.pledged.get(name, 0))
-                )
-        return self._unpledged[terms.isin or terms.name]
+        return self._count_unpledged()[terms.isin or terms.name]
 
     def try_hold(
         self,
@@ -114,7 +164,7 @@ class Portfolio:
         quantity: int,
         price: int,
         charges: int,
-        last_price: LastPrice,
+        prices: LastPrices,
         replacing: tuple[int, int] | None = None,
     ) -> Objection | None:
         """Checks and blocks in one step. `charges` is what the order adds to them. A true exit needs no funds."""
@@ -123,27 +173,66 @@ class Portfolio:
             if quantity > free and not (replacing and quantity <= replacing[0]):
                 return lack_of_holdings(terms, quantity, free)
 
-        margins, assets, usage = self.margins, self.assets, self.usage()
-        available = money.free_cash(assets, usage)
+        if terms.delivery:
+            self.is_unusual = True
+        margins, assets, usage, before = self.margins, self.assets, self.usage(), None
+        cash = valuation.free_cash(assets, usage)
         # An account that could lose all of its exposure, and still pay for all of it and this order, is not marked.
-        if self.positions and available - charges < 2 * margins.exposure_paise + quantity * terms.notional(price):
-            available -= self.open_loss_paise(last_price)
-        spare = available - charges
-        if assets.collateral_paise and product is not CNC and not (side is BUY and terms.contract.strike):
-            spare = money.free_margin(assets, usage, spare)
-        required = margins.try_hold(terms, product, side, quantity, price, spare, replacing)
+        could_fall_short = self.positions and cash - charges < 2 * margins.exposure_paise + quantity * terms.notional(
+            price
+        )
+        if (
+            could_fall_short
+            or self.is_unusual
+            or prices.is_stale
+            or prices.unquoted
+            or assets.doubts
+            or usage.undelivered
+        ):
+            before = valuation.value(assets, usage, self.positions.values(), prices)
+            cash, usage = before.cash, before.usage
+        spare = (
+            spare_for(assets, usage, cash - charges, terms, product, side)
+            if assets.collateral_paise
+            else cash - charges
+        )
+        doubt = before and before.close_only
+        required = margins.try_hold(terms, product, side, quantity, price, -1 if doubt else spare, replacing)
         if required is not None:
-            return lack_of_funds(max(0, required), charges, spare + charges)
+            return close_only(doubt) if doubt else lack_of_funds(max(0, required), charges, spare + charges)
         self.charges_paise += charges
+        if before and self.is_unusual and (objection := self._objection_to_delivery(before, prices, charges)):
+            self.charges_paise -= charges
+            margins.hold(terms, product, side, -quantity, price)
+            if replacing:
+                margins.hold(terms, product, side, *replacing)
+            return objection
         return None
+
+    def _objection_to_delivery(self, before: Valuation, prices: LastPrices, charges: int) -> Objection | None:
+        """To an order that has just been held, if the account cannot meet the delivery that it may cause."""
+        after = self.value(prices)
+        if after.delivery <= before.delivery or (after.cash >= 0 and not before.close_only):
+            return None
+        if before.close_only:
+            return close_only(before.close_only)
+        objection = lack_of_funds(before.cash - after.cash - charges, charges, before.cash)
+        note = f" {rupees_text(after.delivery - before.delivery)} of that is for shares to be delivered at the expiry."
+        return replace(objection, message=objection.message + note)
 
     def position(self, terms: Terms, product: Product) -> Position:
         key = (terms.contract.exchange, terms.contract.symbol, product)
         position = self.positions.get(key)
         if position is None:
             position = self.positions[key] = Position(terms.contract, product, terms.point_paise)
-            _describe(position, terms)
+            self._describe(position, terms)
         return position
+
+    def hold(self, terms: Terms, product: Product, side: Side, quantity: int, price: int) -> None:
+        """With no check. A negative quantity releases what was held at that price."""
+        if terms.delivery:
+            self.is_unusual = True
+        self.margins.hold(terms, product, side, quantity, price)
 
     def convert(self, terms: Terms, old: Product, new: Product, quantity: int, *, is_overnight: bool) -> None:
         """Moves part of a position, negative if it is short, at its average cost."""
@@ -162,15 +251,45 @@ class Portfolio:
 
     def set_balances(self, balances: Balances) -> None:
         self.assets.balances, self._unpledged = self.carried.laid_over(balances), None
+        for action in self._actions:
+            self._adjust_holdings(action)
 
     def reprice(self, changed: Mapping[Name, Terms], terms: Mapping[Name, Terms]) -> None:
         """`terms` has every contract, with those that have `changed` among them."""
         if any(leg.terms.name in changed for leg in self.margins.legs()):
             self.margins = self.margins.repriced(terms)
-        for position in self.positions.values():
-            if new := changed.get((position.contract.exchange, position.contract.symbol)):
-                _describe(position, new)
+        self.is_unusual = any(leg.terms.delivery for leg in self.margins.legs())
+        for (exchange, symbol, _), position in self.positions.items():
+            self._describe(position, terms[exchange, symbol])
         self._value_collateral(terms)
+
+    def follow_action(self, action: UnbookedAction, terms: Mapping[Name, Terms]) -> None:
+        """Adjusts all that it has from before the ex-date, once, unless its books have taken the action already."""
+        is_known = any((each.symbol, each.ex_date) == (action.symbol, action.ex_date) for each in self._actions)
+        if is_known or (self.carried.day or date.min) >= action.eve:
+            return
+        self._actions += (action,)
+        self._adjust_holdings(action)
+        for name, quantity in self.assets.pledged.items():
+            if action.is_of(name[1], terms[name].isin):
+                self.assets.pledged[name] = action.rebase.shares(quantity)
+        self._value_collateral(terms)
+
+        # An option's new name may be another's old one, so all leave before any comes back.
+        legs = [
+            replace(leg) for leg in self.margins.legs() if leg.quantity and action.touches(leg.contract, leg.terms.isin)
+        ]
+        touched = [key for key, each in self.positions.items() if action.touches(each.contract, each.isin)]
+        for leg in legs:
+            self.margins.remove(leg.terms, leg.product, leg.quantity)
+            self._await(action)
+        for leg in legs:
+            new, its = action.position(leg), terms[leg.contract.exchange, action.contract(leg.contract).symbol]
+            self.margins.carry(its, leg.product, new.quantity, new.cost)
+        for position in [action.position(self.positions.pop(key)) for key in touched]:
+            its = terms[position.contract.exchange, action.contract(position.contract).symbol]
+            self.positions[*its.name, position.product] = position
+            self._describe(position, its)
 
     def begin_day(self, today: date | None) -> None:
         assets, carried = self.assets, self.carried
@@ -179,24 +298,56 @@ class Portfolio:
         assets.at_close = carried.at_close if today == carried.day else ()
         for position in self.positions.values():
             position.begin_day()
-            position.is_unpriced = False
+            position.is_settled = today == carried.day
+        self.note_overnight()
 
-    def _usage_if_delivered(self) -> Usage:
-        """Intraday shares that are left open become a purchase, a sale of holdings or a short delivery."""
-        usage = self.usage()
-        for leg in self.margins.legs():
-            if leg.product is not MIS or not leg.quantity or leg.contract.exchange not in CASH_VENUES:
-                continue
-            if leg.quantity > 0:
-                units, percent = leg.quantity, 100
-            else:
-                own = self.margins.books.get((leg.terms.group, CNC))
-                in_hand = self.unpledged(leg.terms) + (own.leg(leg.terms, CNC).quantity if own else 0)
-                units, percent = max(0, -leg.quantity - max(0, in_hand)), CLOSE_OUT_PERCENT
-            value = leg.cost * units // abs(leg.quantity)
-            usage.paid += value * percent // 100
-            usage.blocked += value * percent // 100 - value * leg.terms.rate_of(MIS) // MILLION
-        return usage
+    def note_overnight(self) -> None:
+        """Call it when every trade of the earlier days is booked, and none of today's."""
+        self._left_overnight = {leg.terms.group for leg in self._intraday_shares()}
+
+    def _intraday_shares(self) -> list[Leg]:
+        legs = self.margins.legs()
+        return [leg for leg in legs if leg.product is MIS and leg.quantity and leg.contract.exchange in CASH_VENUES]
+
+    def _intraday_left_open(self) -> list[Leg]:
+        closed, overnight = self.closed_venues, self._left_overnight
+        return [
+            leg for leg in self._intraday_shares() if leg.contract.exchange in closed or leg.terms.group in overnight
+        ]
+
+    def _in_hand(self, isin: str, name: Name) -> int:
+        """The shares that are neither pledged, sold nor on offer."""
+        own = self.margins.books.get((isin or ":".join(name), CNC))
+        return self._count_unpledged()[isin or name] + (own.legs[""].closable(Side.SELL) if own else 0)
+
+    def _count_unpledged(self) -> Counter[str | Name]:
+        if self._unpledged is None:
+            self._unpledged = Counter()
+            for holding in self.assets.balances.holdings:
+                name = (holding.exchange, holding.symbol)
+                self._unpledged.update(
+                    dict.fromkeys((name, holding.isin), holding.quantity - self.assets.pledged.get(name, 0))
+                )
+        return self._unpledged
+
+    def _adjust_holdings(self, action: UnbookedAction) -> None:
+        balances, self._unpledged = self.assets.balances, None
+        if (holdings := [*map(action.holding, balances.holdings)]) != balances.holdings:
+            self.assets.balances = replace(balances, holdings=holdings)
+            self._await(action)
+
+    def _await(self, action: UnbookedAction) -> None:
+        message = f"{action.description}, and the end of day has yet to book it."
+        self.assets.doubts["CORPORATE_ACTION_PENDING"] = message
+
+    def _describe(self, position: Position, terms: Terms) -> None:
+        position.contract, position.isin = terms.contract, terms.isin
+        position.span_value = terms.risk.option_value if terms.risk else 0
+        position.mtf_rate = terms.rate_of(MTF) if position.product is MTF else 0
+        position.lacks_rates, position.has_expired = bool(terms.refusal), terms.has_expired
+        position.is_doubtful = position.product is not CNC and (position.lacks_rates or position.has_expired)
+        position.is_delivered = terms.delivery is not None
+        self.is_unusual |= position.is_doubtful or position.is_delivered
 
     def _mtf_margin_freed(self) -> int:
         """By selling shares that were brought forward, whose proceeds have yet to come."""
@@ -211,13 +362,22 @@ class Portfolio:
         assets = self.assets
         assets.collateral_paise = sum(terms[name].collateral_paise(count) for name, count in assets.pledged.items())
         assets.collateral_share = min(MILLION, max((terms[n].collateral_share for n in assets.pledged), default=0))
+        assets.doubts.pop("NO_RATES", None)
+        for name in assets.pledged:
+            # With no rates at all a pledge counts for nothing, which is safe. An old haircut may be too small.
+            if terms[name].refusal and terms[name].rates_date:
+                assets.doubts["NO_RATES"] = f"{terms[name].refusal} What its pledge is worth is not known."
 
 
-def _describe(position: Position, terms: Terms) -> None:
-    position.contract, position.isin = terms.contract, terms.isin
-    position.awaits_action = terms.awaits_action
-    position.span_value = terms.risk.option_value if terms.risk else 0
-    position.mtf_rate = terms.rate_of(MTF) if position.product is MTF else 0
+def spare_for(assets: Assets, usage: Usage, cash: int, terms: Terms, product: Product, side: Side) -> int:
+    """The most that an order can block with so much free cash. Collateral pays nothing of a delivery or a premium."""
+    is_price = product is CNC or (side is BUY and terms.contract.strike > 0)
+    return cash if is_price else valuation.free_margin(assets, usage, cash)
+
+
+def close_only(doubt: Objection) -> Objection:
+    """What a client is told when it asks for more risk, or for money, while its account cannot be valued."""
+    return Objection(doubt.code, f"{doubt.message} For now this account can only close positions.")
 
 
 def lack_of_holdings(terms: Terms, required: int, available: int) -> Objection:

@@ -10,6 +10,8 @@ from risk.terms import BUY, Product, Side
 # Fine enough that a share of an average-cost position loses no paisa.
 PARTS_PER_UNIT = 10**9
 
+PositionKey = tuple[str, str, Product]  # exchange, symbol, product
+
 
 def paise_per_point(contract: Contract) -> int:
     return contract.multiplier * PAISE_PER_RUPEE // price_scale(contract.token)
@@ -35,11 +37,16 @@ class Position(msgspec.Struct, array_like=True, gc=False):
     isin: str = ""
     mtf_rate: int = 0  # the client's own part of an MTF position, per million
     marked: int = 0  # the profit on a future's quantity that the ledger has taken already
-    is_unpriced: bool = False  # its day is closed, and the last trade is no guide to its value
-    awaits_action: bool = False  # nor is it, until a corporate action has been applied
+    is_settled: bool = False  # the end of day has closed today, so it is valued at `close`
+    is_rebased: bool = False  # by a corporate action, so that earlier days' quotes do not fit it
     billed_parts: int = 0  # these two are the part of an option's quantity and cost whose premium is in the ledger
     billed_cost: int = 0
     span_value: int = 0  # of an option, in millionths of a rupee for one unit of quantity
+    close: int = 0  # points: the price at which its last day was closed, if it was carried
+    is_doubtful: bool = False  # either of the next two is set
+    lacks_rates: bool = False
+    has_expired: bool = False
+    is_delivered: bool = False  # at its expiry
 
     def billed_value(self) -> int:
         """What SPAN counts that part as worth."""
@@ -101,6 +108,7 @@ class Position(msgspec.Struct, array_like=True, gc=False):
         else:
             both = [one + other for one, other in zip(held, moved, strict=True)]
         target.marked, target.billed_parts, target.billed_cost = both
+        target.close, target.is_settled, target.is_rebased = self.close, self.is_settled, self.is_rebased
         target.carry(quantity, cost)
         target._restate(quantity > 0, abs(quantity), cost, is_overnight)
 

@@ -1,6 +1,6 @@
 """The rates of contracts that a corporate action has adjusted, until a SPAN file of its ex-date is in force."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from datetime import date
 from decimal import Decimal
 
@@ -9,11 +9,11 @@ from common.money import PAISE_PER_RUPEE
 from risk.models import CorporateAction, RiskArray, SettledDay, SpanUnderlying
 
 
-def applied(underlyings: Collection[str], day: date) -> list[CorporateAction]:
-    """Those that every account has been adjusted for by the end of that day, oldest first."""
+def in_effect(symbols: Collection[str], day: date, pending: Iterable[CorporateAction]) -> list[CorporateAction]:
+    """Those that every account has been adjusted for by the end of that day, in its books or in memory."""
     settled = SettledDay.objects.filter(is_complete=True, day__lte=day).values("day")
-    actions = CorporateAction.objects.filter(symbol__in=underlyings, has_moved_contracts=True, applied_on__in=settled)
-    return list(actions.order_by("since"))
+    booked = CorporateAction.objects.filter(symbol__in=symbols, has_moved_contracts=True, applied_on__in=settled)
+    return sorted([*booked, *pending], key=lambda action: action.since)
 
 
 def rebase_underlying(span: SpanUnderlying, rebase: Rebase) -> None:

@@ -1,9 +1,9 @@
 """Gathers a batch of contracts' terms from the dated rows, in a number of queries that does not grow with it."""
 
-from bisect import bisect_right
 from collections.abc import Collection
 from datetime import date, timedelta
 from decimal import Decimal
+from itertools import chain
 from typing import Protocol
 
 from django.conf import settings
@@ -19,20 +19,19 @@ from ledger.charges.selectors import Schedule, plans_of
 from marketdata.contracts import Contract, underlying_of
 from marketdata.dated import in_force
 from marketdata.models import DayPrice, FreezeLimit, Instrument, LotSize, PriceBand
-from marketdata.selectors import trading_days
 from risk import rebasing
+from risk.actions import pending_actions
+from risk.expiries import Expiries
 from risk.limits import Profile, RiskLimits
 from risk.margin.rules import DELIVERY_DAYS, Array, Rules, Situation, micros, per_million, risk_of
 from risk.margin.terms import MILLION, NoTerms, Terms, Underlying, unrated
 from risk.models import (
     CorporateAction,
     ExposureRate,
-    IndexUnderlying,
     Limit,
     Restriction,
     RiskArray,
     Rule,
-    SettledDay,
     SpanUnderlying,
     VarRate,
 )
@@ -47,7 +46,6 @@ _VENUES = {
     "NCO": ("NSE", "commodity"),
     "MCX": ("MCX", "commodity"),
 }
-_DELIVERY_HORIZON = timedelta(days=21)
 
 
 class _UnratedError(Exception):
@@ -102,19 +100,15 @@ def terms_or_unrated(contracts: Collection[Contract], trading_date: date) -> dic
     names = {name for contract in contracts for name in (contract.symbol, underlying_of(contract))}
     rows = in_force(Restriction, trading_date, client_id="", name__in=names)
     restricted = {(row.exchange, row.name): Access(row.access) for row in rows}
-    settled = SettledDay.objects.filter(is_complete=True).values("day")
-    begun = CorporateAction.objects.filter(symbol__in=names, since__lte=trading_date)
-    awaiting = set(begun.filter(Q(applied_on=None) | ~Q(applied_on__in=settled)).values_list("symbol", flat=True))
+    lacking = [each for each in contracts if isinstance(found[each.exchange, each.symbol], NoTerms)]
+    expiries = Expiries(lacking, trading_date)
     usable = {}
     for contract in contracts:
         name = (contract.exchange, contract.symbol)
         terms = found[name]
         access = restricted.get(name) or restricted.get((contract.exchange, underlying_of(contract)), Access.OPEN)
-        usable[name] = replace(
-            unrated(contract, terms.reason) if isinstance(terms, NoTerms) else terms,
-            access=access,
-            awaits_action=underlying_of(contract) in awaiting,
-        )
+        terms = expiries.added_to(unrated(contract, terms.reason), None) if isinstance(terms, NoTerms) else terms
+        usable[name] = replace(terms, access=access)
     return usable
 
 
@@ -129,13 +123,15 @@ def terms_for(contracts: Collection[Contract], trading_date: date) -> dict[tuple
     rules = Rules(**{name: values[name] for name in Rules.__struct_fields__})
     stand_in = import_string(settings.STAND_IN_RATES)(trading_date) if settings.STAND_IN_RATES else None
     shares = _Shares([each for each in contracts if each.exchange in CASH_VENUES], trading_date, rules, stand_in)
-    derivatives = _Derivatives([each for each in contracts if each.exchange in _VENUES], trading_date, rules, stand_in)
+    pending = [*chain(*pending_actions(trading_date).values())]
+    on_derivatives = [each for each in contracts if each.exchange in _VENUES]
+    derivatives = _Derivatives(on_derivatives, trading_date, rules, stand_in, pending)
     schedule = Schedule(contracts, trading_date)
     symbols = {contract.symbol for contract in contracts}
     prices = in_force(DayPrice, trading_date - timedelta(days=1), symbol__in=symbols)
     closes = {(price.exchange, price.symbol): price for price in prices}
     rebased = CorporateAction.objects.filter(symbol__in=symbols, has_moved_contracts=True).exclude(applied_on=None)
-    actions = list(rebased.order_by("since"))
+    actions = sorted({*rebased, *pending}, key=lambda action: action.since)
 
     found: dict[tuple[str, str], Terms | NoTerms] = {}
     for contract in contracts:
@@ -144,8 +140,8 @@ def terms_for(contracts: Collection[Contract], trading_date: date) -> dict[tuple
             if is_index(contract.token):
                 raise _UnratedError("is an index, and cannot be traded")
             terms = (shares if contract.exchange in CASH_VENUES else derivatives).terms(contract)
-            if terms.rates_date and 0 < rules.rates_last_days < (trading_date - terms.rates_date).days:
-                raise _UnratedError(f"has no margin rates later than {terms.rates_date}")
+            if terms.rates_date and are_stale(terms.rates_date, trading_date, rules.rates_last_days):
+                terms = replace(terms, refusal=f"{contract.symbol} has no margin rates later than {terms.rates_date}.")
             carried, intraday = (schedule.levies(contract, segment_of(contract, is_intraday=i)) for i in (False, True))
             if carried is None or intraday is None:
                 raise _UnratedError(f"has no charge rates for {trading_date}")
@@ -155,6 +151,11 @@ def terms_for(contracts: Collection[Contract], trading_date: date) -> dict[tuple
             close = _close_of(contract, closes.get(name), terms.previous_close, actions, trading_date)
             found[name] = replace(terms, previous_close=close, carried_levies=carried, intraday_levies=intraday)
     return found
+
+
+def are_stale(rates_date: date, trading_date: date, last_days: Decimal) -> bool:
+    """Only a sandbox, whose days come faster than any files, goes on with old rates when the rule gives no age."""
+    return (trading_date - rates_date).days > last_days and (last_days > 0 or not settings.SANDBOX)
 
 
 def _close_of(
@@ -210,7 +211,14 @@ class _Shares:
 
 
 class _Derivatives:
-    def __init__(self, contracts: list[Contract], day: date, rules: Rules, stand_in: StandIn | None) -> None:
+    def __init__(
+        self,
+        contracts: list[Contract],
+        day: date,
+        rules: Rules,
+        stand_in: StandIn | None,
+        pending: list[CorporateAction],
+    ) -> None:
         self._day, self._rules, self._stand_in = day, rules, stand_in
         names = {underlying_of(contract) for contract in contracts}
         spans = in_force(SpanUnderlying, day, underlying__in=names)
@@ -223,7 +231,7 @@ class _Derivatives:
         wanted = Q(expiry__in={each.expiry for each in contracts}, strike__in=set(map(_strike, contracts)))
         # An option on a future is valued against that future.
         wanted |= Q(kind="FUT", underlying__in={span.underlying for span in spans if span.price is None})
-        self._actions = rebasing.applied(names, day)
+        self._actions = rebasing.in_effect(names, day, pending)
         stale = [(span, each) for span in spans for each in self._actions if _predates(span, each)]
         wanted |= Q(underlying__in={span.underlying for span, _ in stale})
         ticks = {underlying_of(each): each.tick for each in contracts if each.strike}
@@ -240,23 +248,19 @@ class _Derivatives:
                 if array.kind == "FUT":
                     self._futures.setdefault(name, []).append(array)
 
-        self._indices = {row.underlying for row in in_force(IndexUnderlying, day, underlying__in=names)}
+        self._expiries = Expiries(contracts, day)
         self._exposure: dict[str, dict[bool, Decimal]] = {}
         for rate in in_force(ExposureRate, day, underlying__in=names):
             self._exposure.setdefault(rate.underlying, {})[rate.is_far] = rate.percent
-        self._var = {rate.symbol: rate.percent for rate in in_force(VarRate, day, symbol__in=names - self._indices)}
         self._freeze = {row.underlying: row.quantity for row in in_force(FreezeLimit, day, underlying__in=names)}
         self._lots = {(row.underlying, row.month): row.quantity for row in in_force(LotSize, day, underlying__in=names)}
-        self._days_ahead = {
-            venue: trading_days(venue, day + timedelta(days=1), day + _DELIVERY_HORIZON)
-            for venue in {contract.exchange for contract in contracts}
-        }
         self._underlyings: dict[tuple[str, str, Decimal, int], Underlying] = {}
 
     def terms(self, contract: Contract) -> Terms:
         (exchange, family), name, expiry = _VENUES[contract.exchange], underlying_of(contract), contract.expiry
+        days_left = self._expiries.days_left(contract)
         # The simulated exchange goes on trading the contracts of an old instruments file.
-        if expiry is None or (expiry < self._day and not self._stand_in):
+        if expiry is None or (days_left < 0 and not self._stand_in):
             raise _UnratedError("has expired")
         span = self._spans.get((exchange, name))
         loaded = self._arrays.get((exchange, name, expiry, contract.instrument_type, _strike(contract)))
@@ -273,18 +277,16 @@ class _Derivatives:
             raise _UnratedError(
                 f"is not in the SPAN file of {span.since}" if span else f"is in no SPAN file for {self._day}"
             )
-        days_left = max(bisect_right(self._days_ahead[contract.exchange], expiry), int(expiry > self._day))
         situation = Situation(
-            family or ("index" if name in self._indices else "stock"),
+            family or ("index" if name in self._expiries.indices else "stock"),
             underlying,
             next((at for at, (first, last) in enumerate(tiers) if first <= str(expiry) <= last), len(tiers)),
             self._day,
-            DELIVERY_DAYS + 1 if expiry < self._day else min(days_left, DELIVERY_DAYS + 1),
+            DELIVERY_DAYS + 1 if days_left < 0 else days_left,
             self._exposure.get(name, {}),
-            self._var.get(name, Decimal(100)),
         )
         lot_size = self._lots.get((name, expiry.replace(day=1))) if contract.exchange == "NFO" else None
-        return Terms(
+        terms = Terms(
             contract,
             group,
             since,
@@ -292,6 +294,7 @@ class _Derivatives:
             lot_size=lot_size or contract.lot_size,
             freeze_quantity=self._freeze.get(name, 0),
         )
+        return self._expiries.added_to(terms, self._rules)
 
     def _underlying(self, span: SpanUnderlying, array: RiskArray, multiplier: int) -> Underlying:
         """Shared between the contracts of a batch, because an index has over a hundred spreads."""

@@ -7,11 +7,11 @@ from msgspec.structs import replace
 
 from backoffice.closing.market import Action, Market, series_of
 from backoffice.figures import Rebasing
-from common.corporate import Rebase
 from common.money import grouped, rupees_text
 from ledger.balances import Holding
 from marketdata.contracts import Contract
 from risk.carried import Carried, Lot
+from risk.unbooked_actions import adjusted_close, adjusted_contract
 
 
 class Adjusted(NamedTuple):
@@ -19,12 +19,6 @@ class Adjusted(NamedTuple):
     changes: list[Holding]
     rebasings: list[Rebasing]
     news: list[str]  # sentences for the client; none if the action does not touch it
-
-
-def adjusted_contract(contract: Contract, rebase: Rebase, lot_size: int) -> Contract:
-    symbol = rebase.symbol(contract.symbol, contract.strike, contract.tick)
-    strike = contract.strike and rebase.price(contract.strike, contract.tick)
-    return replace(contract, symbol=symbol, strike=strike, lot_size=rebase.lot(lot_size))
 
 
 def adjust(action: Action, carried: Carried, holdings: Iterable[Holding], market: Market) -> Adjusted:
@@ -51,6 +45,9 @@ def adjust(action: Action, carried: Carried, holdings: Iterable[Holding], market
             f"The company will pay {amount} on your {grouped(total)} shares, less any tax, to your bank."
         )
     if rebase.old == rebase.new:
+        for at in funded if funded and rebase.moves_contracts(action.share.settlement_price()) else ():
+            close = adjusted_close(lots[at].close, action.share.contract, rebase)
+            lots[at] = replace(lots[at], is_rebased=True, close=close)
         return result._replace(carried=replace(carried, lots=tuple(lots)))
 
     if total:
@@ -61,7 +58,8 @@ def adjust(action: Action, carried: Carried, holdings: Iterable[Holding], market
                     replace(holding, quantity=change, cost_paise=0 if quantity else -holding.cost_paise)
                 )
         for at, quantity in zip(funded, quantities[len(held) :], strict=True):
-            lots[at] = replace(lots[at], quantity=quantity, is_rebased=True)
+            close = adjusted_close(lots[at].close, action.share.contract, rebase)
+            lots[at] = replace(lots[at], quantity=quantity, is_rebased=True, close=close)
 
     def count(of: str, quantity: int) -> int:
         return rebase.shares(quantity) if of == security else quantity
@@ -108,4 +106,5 @@ def _adjust_position(action: Action, lot: Lot, contract: Contract, result: Adjus
     )
     priced = f" at {rupees_text(mark)}" if mark else ""
     result.news.append(f"Your position of {lot.quantity} {lot.symbol} becomes {quantity} {symbol}{priced}.")
-    return Lot(lot.exchange, symbol, lot.product, quantity, lot.cost_paise - cut_paise, mark, is_rebased=True)
+    close = adjusted_close(lot.close, contract, rebase)
+    return Lot(lot.exchange, symbol, lot.product, quantity, lot.cost_paise - cut_paise, mark, True, close)

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
 from backoffice.closing import actions, derivatives, shares
 from backoffice.closing.billing import note_of
@@ -75,7 +76,7 @@ def close_day(
     changes = list(delivered.changes)
     carried = Carried(
         market.day,
-        (*contracts.lots, *delivered.lots),
+        tuple(_with_close(lot, market) for lot in (*contracts.lots, *delivered.lots)),
         _pledged(before, pledgings, with_changes(balances.holdings, changes)),
         [before.is_killed, *(change.is_on for change in changed if isinstance(change, Switching))][-1],
         tuple(dues),
@@ -103,6 +104,11 @@ def _in_order(activity: Activity) -> list[BilledTrade | Conversion]:
     numbered: list[tuple[int, BilledTrade | Conversion]] = [(trade.seq, trade) for trade in activity.trades]
     numbered += [(each.seq, each.change) for each in activity.adjustments if isinstance(each.change, Conversion)]
     return [event for _, event in sorted(numbered, key=lambda pair: pair[0])]
+
+
+def _with_close(lot: Lot, market: Market) -> Lot:
+    """So that the account can be valued overnight without the feed. A future has its mark for that."""
+    return lot if lot.mark else replace(lot, close=market.listed[lot.exchange, lot.symbol].price or lot.close)
 
 
 def _funded(lots: Iterable[Lot]) -> list[Lot]:

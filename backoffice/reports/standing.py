@@ -1,13 +1,16 @@
 """An account's funds and margin, worked out from its rows by the RMS's own rules."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from datetime import date
 from typing import NamedTuple
 
 from orders import selectors
 from orders.rms.core.account import Account, StoredAccount
-from risk import money
+from reconciliation.selectors import settlement_prices
+from risk.last_prices import LastPrices
 from risk.portfolio import Portfolio
+from risk.terms import Name
+from risk.valuation import collateral_in_use
 
 
 class Standing(NamedTuple):
@@ -23,13 +26,17 @@ class Standing(NamedTuple):
 
 def standings(accounts: Collection[StoredAccount], day: date) -> dict[str, Standing]:
     terms = selectors.terms_of(selectors.names_in(accounts), day)
-    return {each.client_id: _standing(Account(each, terms, day).portfolio) for each in accounts}
+    closes = settlement_prices(day, {each.delivery.share for each in terms.values() if each.delivery})
+    return {each.client_id: _standing(Account(each, terms, day).portfolio, closes) for each in accounts}
 
 
-def _standing(portfolio: Portfolio) -> Standing:
-    assets, usage, parts = portfolio.assets, portfolio.usage(), portfolio.margins.breakdown()
-    required = usage.blocked - usage.paid
-    cash = portfolio.available_paise + required - money.collateral_in_use(assets, usage)
-    # Positions have just been marked at the close, so there is no later price.
-    withdrawable = portfolio.withdrawable_paise(lambda token: 0)
-    return Standing(cash, assets.collateral_paise, required, parts.span, parts.exposure, withdrawable)
+def _standing(portfolio: Portfolio, closes: Mapping[Name, int]) -> Standing:
+    # Positions have just been marked at the close, so there is no later price but that of a share to be delivered.
+    prices, parts = LastPrices(lambda token: None), portfolio.margins.breakdown()
+    for leg in portfolio.margins.legs():
+        if delivery := leg.terms.delivery:
+            prices[delivery.token] = closes.get(delivery.share, 0)
+    valued = portfolio.value(prices)
+    cash = valued.cash + valued.margin - collateral_in_use(valued.assets, valued.usage)
+    withdrawable = portfolio.withdrawable_paise(prices)
+    return Standing(cash, valued.assets.collateral_paise, valued.margin, parts.span, parts.exposure, withdrawable)

@@ -39,6 +39,7 @@ class Quote(msgspec.Struct, array_like=True, tag=1, gc=False):
     indicative_quantity: int = 0
     imbalance: int = 0  # unmatched at the indicative price; positive when buyers are left
     is_flowing: bool = False  # in continuous trading, so that a silence is not explained by a halt or the close
+    is_halted: bool = False
 
 
 class Trade(msgspec.Struct, array_like=True, tag=2, gc=False):

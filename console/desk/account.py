@@ -16,14 +16,13 @@ from console.desk.dealing import CancelInBulk, SquareOff
 from console.desk.live import limit_rows
 from console.site import StaffRequest, site
 from ledger.balances import Holding
-from orders import models, selectors
-from orders.api.accounts import quotes_if_any
+from orders import models, selectors, valuing
 from orders.views import reader
-from risk import money as funds
 from risk.limits import CLIENT_LIMITS
-from risk.portfolio import Portfolio
+from risk.portfolio import Portfolio, close_only
 from risk.positions import Position
 from risk.selectors import profiles_of
+from risk.valuation import Valuation
 
 LATEST_ORDERS = 20
 MOST_OPEN_ORDERS = 100
@@ -43,13 +42,16 @@ def client_page(request: StaffRequest, client_id: str) -> Page:
         orders = [*own.filter(order_id__in=open_ids), *own.exclude(order_id__in=open_ids)[:LATEST_ORDERS]]
     portfolio, holdings = account.portfolio, account.portfolio.assets.balances.holdings
     positions = [each for _, each in sorted(portfolio.positions.items()) if each.quantity or each.bought or each.sold]
-    quotes = quotes_if_any({*(each.contract.token for each in positions), *(each.token for each in holdings)})
-    prices = {token: quote.last_price for token, quote in quotes.items()}
+    tokens = {*portfolio.tokens(), *(each.contract.token for each in positions), *(each.token for each in holdings)}
+    last_prices = valuing.last_prices(tokens)
+    prices = {token: price for token in tokens if (price := last_prices[token])}
+    valued = portfolio.value(last_prices)
 
     blocks: list[Block] = [
         *_warnings(client, is_killed=account.is_killed, segments=profile.segments),
+        *([Notice(close_only(valued.close_only).message, "bad")] if valued.close_only else []),
         *(Notice(f"{when(each.at_us)}: {each.message}") for each in notices),
-        Tiles(_funds(portfolio, prices)),
+        Tiles(_funds(portfolio, valued, portfolio.withdrawable_paise(last_prices))),
         Table("Positions", _POSITION_COLUMNS, [_position(each, prices) for each in positions]),
         Table("Open orders, and then the latest", ORDER_COLUMNS, list(map(order_cells, orders))),
         Table("Holdings", _HOLDING_COLUMNS, [_holding(each, portfolio, prices) for each in holdings], is_half=True),
@@ -82,18 +84,13 @@ def _warnings(client: Client, *, is_killed: bool, segments: Mapping[str, str]) -
         yield Notice(f"Trading is {access} on {venues}.", "bad")
 
 
-def _funds(portfolio: Portfolio, prices: Mapping[int, int]) -> list[Tile]:
-    def last_price(token: int) -> int:
-        return prices.get(token, 0)
-
-    assets, usage = portfolio.assets, portfolio.usage_in_detail()
-    profit = funds.open_profit(portfolio.positions.values(), last_price)
-    available = funds.free_margin(assets, usage, portfolio.available_paise + min(0, profit))
-    withdrawable = f"{rupees_text(portfolio.withdrawable_paise(last_price))} withdrawable"
+def _funds(portfolio: Portfolio, valued: Valuation, withdrawable_paise: int) -> list[Tile]:
+    assets, usage, profit, available = valued.assets, valued.usage, valued.open_profit, valued.available
+    withdrawable, span = f"{rupees_text(withdrawable_paise)} withdrawable", portfolio.margins.breakdown().span
     return [
         Tile("Available", rupees_text(available), withdrawable, "bad" if available < 0 else ""),
         Tile("Cash", rupees_text(assets.balances.cash_paise), f"and {rupees_text(assets.collateral_paise)} collateral"),
-        Tile("Margin", rupees_text(usage.blocked - usage.paid), f"{rupees_text(usage.span)} of it SPAN"),
+        Tile("Margin", rupees_text(valued.margin), f"{rupees_text(span)} of it SPAN"),
         Tile("Delivery and premium", rupees_text(usage.paid), f"and {rupees_text(usage.charges)} in charges"),
         Tile("Open P&L on margin", rupees_text(profit), f"{rupees_text(usage.realised)} realised", _tone(profit)),
         Tile("Exposure", rupees_text(portfolio.margins.exposure_paise)),
@@ -111,7 +108,7 @@ _APP_COLUMNS = ("Name", "API key", "Orders a second", "Algo id", "")
 
 def _position(position: Position, prices: Mapping[int, int]) -> list[Value]:
     contract = position.contract
-    last = 0 if position.is_unpriced or position.awaits_action else prices.get(contract.token, 0)
+    last = position.close if position.is_settled else prices.get(contract.token, 0)
     profit = position.quantity * last * position.point_paise + (
         position.cost if position.quantity < 0 else -position.cost
     )

@@ -18,7 +18,7 @@ from console.fields import ClientField, same
 from console.models import Action
 from orders import commands, services
 from orders.api import forms as order_forms
-from orders.commands import CancelAll, Done, ExitAll, Exposure, Part, Scope
+from orders.commands import CancelAll, ExitAll, Exposure, Part, Scope
 from orders.models import Order
 from orders.records import Actor
 from orders.rms import client
@@ -199,7 +199,7 @@ class Sweep(Operation):
         if not self.closes_positions:
             return list((await services.submit(ask(client_id, CancelAll(scope)))).parts)
         cancelled, exited = await services.exit_all(ask(client_id, ExitAll(scope)))
-        return [*_besides(cancelled, exited), *exited.parts]
+        return [*(part for part in cancelled.parts if part.code not in _SEEN_TO), *exited.parts]
 
 
 class CancelInBulk(Sweep):
@@ -221,12 +221,8 @@ class SquareOff(Sweep):
 
 
 _PART = ("Order", "Instrument", "Product", "Quantity")
-
-
-def _besides(cancelled: Done, exited: Done) -> list[Part]:
-    """A cover order's stop is spared by the cancelling, and then dealt with by the exit."""
-    dealt_with = {part.order_id for part in exited.parts}
-    return [part for part in cancelled.parts if part.order_id not in dealt_with]
+# Orders that exit-all leaves for the moment, because they close a position or guard one until its turn.
+_SEEN_TO = ("STOP_KEPT", "EXITING")
 
 
 def _describe(part: Part) -> list[Value]:

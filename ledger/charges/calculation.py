@@ -50,14 +50,10 @@ class Charges(msgspec.Struct, frozen=True):
 
 def order_charges(levies: Levies, plan: Plan, *, is_buy: bool, value_paise: int | Decimal) -> Charges:
     """For one executed order, however many fills it had. An option's value is its premium."""
-    rates = levies.buy if is_buy else levies.sell
     with localcontext(_EXACT):
-        brokerage = Decimal(_brokerage(plan.brokerage[levies.segment], value_paise)) / (BILLION * PAISE_PER_RUPEE)
-        tax, exchange, sebi, stamp = (
-            Decimal(value_paise * rate) / (BILLION * PAISE_PER_RUPEE)
-            for rate in (rates.tax, rates.exchange, rates.sebi, rates.stamp)
-        )
-        return Charges(brokerage, tax, exchange, sebi, stamp, *_gst(brokerage + exchange + sebi, rates.gst, plan))
+        lines = _lines(levies, plan, is_buy, value_paise)
+        brokerage, tax, exchange, sebi, stamp, gst = (Decimal(line) / (BILLION * PAISE_PER_RUPEE) for line in lines)
+        return Charges(brokerage, tax, exchange, sebi, stamp, *_split_gst(gst / BILLION, plan))
 
 
 def with_brokerage(charges: Charges, brokerage: Decimal, levies: Levies, plan: Plan) -> Charges:
@@ -79,10 +75,19 @@ def service_paise(service: Service, levies: Levies, plan: Plan) -> int:
 
 def estimate_paise(levies: Levies, plan: Plan, is_buy: bool, value_paise: int) -> int:
     """Never below the order's charges, however they are rounded, and at most ₹2.07 above. For the order check."""
+    brokerage, tax, exchange, sebi, stamp, gst = _lines(levies, plan, is_buy, value_paise)
+    return (
+        divide_up(int((brokerage + tax + exchange + sebi + stamp) * BILLION + gst), BILLION * BILLION) + ROUNDING_PAISE
+    )
+
+
+def _lines(levies: Levies, plan: Plan, is_buy: bool, value_paise: int | Decimal) -> tuple[int | Decimal, ...]:
+    """Brokerage, tax, the exchange's fee, SEBI's and stamp duty in billionths of a paisa, and GST in 10⁻¹⁸."""
     rates = levies.buy if is_buy else levies.sell
-    taxable = int(_brokerage(plan.brokerage[levies.segment], value_paise)) + value_paise * (rates.exchange + rates.sebi)
-    exact = taxable * (BILLION + rates.gst) + value_paise * (rates.tax + rates.stamp) * BILLION
-    return divide_up(exact, BILLION * BILLION) + ROUNDING_PAISE
+    brokerage = _brokerage(plan.brokerage[levies.segment], value_paise)
+    exchange, sebi = value_paise * rates.exchange, value_paise * rates.sebi
+    gst = (brokerage + exchange + sebi) * rates.gst
+    return brokerage, value_paise * rates.tax, exchange, sebi, value_paise * rates.stamp, gst
 
 
 def share_day_tax(
@@ -111,7 +116,10 @@ def _brokerage(brokerage: Brokerage, value_paise: int | Decimal) -> int | Decima
 
 
 def _gst(taxable: Decimal, rate: int, plan: Plan) -> tuple[Decimal, Decimal, Decimal]:
-    gst = taxable * rate / BILLION
+    return _split_gst(taxable * rate / BILLION, plan)
+
+
+def _split_gst(gst: Decimal, plan: Plan) -> tuple[Decimal, Decimal, Decimal]:
     return (gst / 2, gst / 2, _ZERO) if plan.in_broker_state else (_ZERO, _ZERO, gst)
 
 

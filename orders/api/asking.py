@@ -8,7 +8,7 @@ from accounts.callers import Caller
 from common.web.hot import Request
 from orders import commands, services
 from orders.api import forms
-from orders.commands import NO_SUCH_ORDER, Action, Place
+from orders.commands import NO_SUCH_ORDER, Action, Exit, Place
 from orders.records import Actor
 
 _ORDER_ID = re.compile(r"\d{1,18}", re.ASCII)
@@ -16,8 +16,9 @@ _ORDER_ID = re.compile(r"\d{1,18}", re.ASCII)
 
 def request_for(request: Request, login: Login, form: forms.Form, action: Action) -> commands.Request:
     key = forms.key(form, request.header(b"idempotency-key"))
-    if login.tag_as_key and not key and isinstance(action, Place) and action.tag:
-        key = f"tag:{action.tag}"
+    place = action.place if isinstance(action, Exit) else action
+    if login.tag_as_key and not key and isinstance(place, Place) and place.tag:
+        key = f"tag:{place.tag}"
     return services.request_of(login, action, key=key, origin=_origin(caller_of(request)))
 
 

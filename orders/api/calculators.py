@@ -4,7 +4,7 @@ from decimal import Decimal
 from typing import Annotated, Any, Literal, NamedTuple
 
 import msgspec
-from msgspec.structs import astuple
+from msgspec.structs import astuple, replace
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
@@ -16,19 +16,27 @@ from ledger.charges.calculation import Charges, order_charges
 from ledger.charges.kite_format import charges_json
 from ledger.charges.rates import Segment
 from ledger.charges.selectors import plans_of
+from marketdata.contracts import Contract
 from marketdata.selectors import contracts_named
-from orders import selectors
-from orders.api.accounts import quotes_if_any
+from orders import selectors, services, valuing
+from orders.api import forms
+from orders.commands import REQUEST_SCALE, Pricing
+from orders.rms.core import checks
+from orders.rms.core.account import Account
+from orders.rms.core.refusal import RefusalError
+from orders.rms.core.steps import Step, step_for
 from orders.rms.core.varieties import stop_range
 from orders.views import reader
 from risk.api import MAX_PRICE, MAX_QUANTITY, Word, read_orders
 from risk.funds.api import client_of
-from risk.margin.account import Margins
+from risk.last_prices import LastPrices
+from risk.limits import Profile
 from risk.margin.breakdown import Breakdown
 from risk.margin.terms import Terms
+from risk.portfolio import Portfolio, spare_for
 from risk.prices import within_loaded_band
 from risk.selectors import terms_or_unrated
-from risk.terms import Product, Side, products_on
+from risk.terms import Product, Side
 
 MAX_INSTRUMENTS = 500
 
@@ -42,6 +50,7 @@ class Asked(msgspec.Struct):
     order_type: Literal["MARKET", "LIMIT", "SL", "SL-M"] = "MARKET"
     price: Decimal | None = None
     trigger_price: Decimal | None = None
+    market_protection: Decimal | None = None
 
 
 class Trial(NamedTuple):
@@ -49,35 +58,47 @@ class Trial(NamedTuple):
     product: Product
     side: Side
     quantity: int
-    price: int
+    price: int  # that it is expected to fill at
+    worst_price: int  # that the RMS holds it at
     charges: Charges
+    blocked_charges: int  # paise
     segment: Segment
+
+
+class Needs(NamedTuple):
+    """What placing one order would block, and what the RMS would set that against."""
+
+    parts: Breakdown
+    required: int  # with its charges
+    available: int
 
 
 class OrderMarginsView(APIView):
     def post(self, request: Request) -> Response:
         """Each order by itself, on top of the account's positions and open orders."""
-        margins, trials = _read(request)
-        return Response([_row(trial, _needs(margins, trial), request) for trial in trials])
+        portfolio, prices, trials = _read(request)
+        return Response([_order_row(trial, _needs(portfolio, prices, trial), request) for trial in trials])
 
 
 class BasketMarginsView(APIView):
     def post(self, request: Request) -> Response:
         """`initial` is for placing the orders one by one, and `final` for when they have all filled."""
-        margins, trials = _read(request)
+        portfolio, prices, trials = _read(request)
         if request.query_params.get("consider_positions", "true").lower() in ("false", "0"):
-            margins = Margins()
-        needs = [_needs(margins, trial) for trial in trials]
-        before = margins.breakdown()
-        for trial in trials:
-            margins.book(trial.terms, trial.product, trial.side, trial.quantity, trial.price)
+            portfolio = Portfolio(portfolio.assets)
+        needs = [_needs(portfolio, prices, trial) for trial in trials]
+        before, available = _blocked(portfolio, prices), portfolio.value(prices).available
+        most = _fill_in_steps(portfolio, prices, trials) - before.total + sum(each.blocked_charges for each in trials)
+        initial = Breakdown(*map(sum, zip(*(astuple(each.parts) for each in needs), strict=True)))
         charges = Charges.sum(trial.charges.as_quoted() for trial in trials)
         return Response(
             {
-                "initial": _row(None, Breakdown(*map(sum, zip(*map(astuple, needs), strict=True))), request),
-                "final": _row(None, _increase(before, margins.breakdown()), request),
-                "orders": [_row(trial, parts, request) for trial, parts in zip(trials, needs, strict=True)],
+                "initial": _row(None, initial, request),
+                "final": _row(None, _increase(before, _blocked(portfolio, prices)), request),
+                "orders": [_order_row(trial, its, request) for trial, its in zip(trials, needs, strict=True)],
                 "charges": charges_json(charges, trials[0].segment if trials else Segment.DELIVERY),
+                "required": most / PAISE_PER_RUPEE,
+                "available": available / PAISE_PER_RUPEE,
             }
         )
 
@@ -92,10 +113,10 @@ class TriggerRangeView(APIView):
             raise InputError("INVALID_FIELD", f"`i` must name 1 to {MAX_INSTRUMENTS} instruments, as in i=NSE:INFY.")
         pairs = [name.partition(":")[::2] for name in names if name.isprintable()]
         tradable = [each for each in contracts_named(pairs).values() if not is_index(each.token)]
-        quotes, ranges = quotes_if_any([each.token for each in tradable]), {}
+        quote_of, ranges = valuing.last_prices([each.token for each in tradable]).live_quote, {}
         for name, terms in terms_or_unrated(tradable, selectors.trading_date()).items():
             token = terms.contract.token
-            if (quote := within_loaded_band(terms, quotes.get(token))) and quote.last_price:
+            if (quote := within_loaded_band(terms, quote_of(token))) and quote.last_price:
                 lower, upper = (
                     each / price_scale(token) for each in stop_range(terms.contract, Side(side.upper()), quote)
                 )
@@ -103,50 +124,92 @@ class TriggerRangeView(APIView):
         return Response(ranges)
 
 
-def _read(request: Request) -> tuple[Margins, list[Trial]]:
+def _read(request: Request) -> tuple[Portfolio, LastPrices, list[Trial]]:
     orders, client_id = read_orders(request, Asked), client_of(request)
     generation = reader.generation_blocking(client_id)
     with selectors.snapshot():
         account, today = reader.rebuild(client_id, generation).account, selectors.trading_date()
         contracts = contracts_named([(order.exchange, order.tradingsymbol) for order in orders])
-        found, plan = reader.terms_of(contracts, today, generation), plans_of([client_id], today)[client_id]
-    quotes, trials = quotes_if_any({contract.token for contract in contracts.values()}), []
+        found = reader.terms_of(contracts, today, generation)
+        account.profile = Profile(plans_of([client_id], today)[client_id])
+    shares = {delivery.token for name in contracts if (delivery := found[name].delivery)}
+    prices = valuing.last_prices({*account.portfolio.tokens(), *shares, *(each.token for each in contracts.values())})
+    trials = []
     for index, order in enumerate(orders):
-        name, listing = f"`tradingsymbol` {order.tradingsymbol}", (order.exchange, order.tradingsymbol)
-        if listing not in contracts:
-            raise InputError("UNKNOWN_INSTRUMENT", f"{name} is not listed on {order.exchange}.")
-        terms = found[listing]
-        token, product = terms.contract.token, Product.MIS if order.product == "CO" else Product(order.product)
-        if is_index(token):
-            raise InputError("NOT_TRADABLE", f"{name} cannot be traded.")
-        if product not in (allowed := products_on(order.exchange)):
-            raise InputError("INVALID_FIELD", f"`$[{index}].product` must be {' or '.join(allowed)}.")
-        if (levies := terms.levies(product)) is None or levies.segment not in plan.brokerage:
-            raise InputError("NO_RATES", terms.refusal or f"{name} has no charge rates for {today}.")
-        # A cover order's `trigger_price` is its stop, which needs no margin of its own.
-        prices = {"MARKET": None, "SL-M": order.trigger_price, "SL": order.price or order.trigger_price}
-        rupees = prices.get(order.order_type, order.price) or Decimal(0)
-        if not (rupees.is_finite() and 0 <= rupees <= MAX_PRICE):
-            raise InputError("INVALID_FIELD", f"`$[{index}].price` must be from 0 to {MAX_PRICE:,}.")
-        price = round(rupees * price_scale(token)) or (quotes[token].last_price if token in quotes else 0)
-        if not price:
-            raise InputError("NO_PRICE", f"{name} has no last price. Give a LIMIT order and its `price`.")
-        side, value = order.transaction_type, order.quantity * price * terms.point_paise
-        charges = order_charges(levies, plan, is_buy=side is Side.BUY, value_paise=value)
-        trials.append(Trial(terms, product, side, order.quantity, price, charges, levies.segment))
-    return account.portfolio.margins, trials
+        try:
+            terms = found[checks.tradable(contracts, order.exchange, order.tradingsymbol)]
+            trials.append(_trial(account, order, terms, prices, f"$[{index}]."))
+        except RefusalError as refusal:
+            raise services.as_error(refusal.outcome) from None
+    return account.portfolio, prices, trials
 
 
-def _needs(margins: Margins, trial: Trial) -> Breakdown:
-    terms, product, side, quantity, price, *_ = trial
-    before = margins.breakdown()
+def _trial(account: Account, order: Asked, terms: Terms, prices: LastPrices, path: str) -> Trial:
+    """Priced by the RMS's own rules. Unlike an order it may be off the lot, and its prices go to the nearest tick."""
+    contract, side, plan = terms.contract, order.transaction_type, account.profile.plan
+    product = Product.MIS if order.product == "CO" else Product(order.product)
+    checks.check_product(order.exchange, product, f"{path}product")
+    if (levies := terms.levies(product)) is None or levies.segment not in plan.brokerage:
+        raise InputError("NO_RATES", terms.refusal or f"`tradingsymbol` {contract.symbol} has no charge rates today.")
+    # A cover order's `trigger_price` is its stop, which needs no margin of its own.
+    trigger = _points(contract, order.trigger_price, f"{path}trigger_price") if order.order_type.startswith("SL") else 0
+    limit = _points(contract, order.price, f"{path}price") if order.order_type in ("LIMIT", "SL") else 0
+    limit = limit or (trigger if order.order_type == "SL" else 0)
+    pricing = Pricing(limit * REQUEST_SCALE // price_scale(contract.token))
+    if not limit:
+        pricing = forms.protection(order.market_protection or Decimal(0))
+    quote = within_loaded_band(terms, prices.live_quote(contract.token))
+    worst = checks.price_when_triggered(contract, side, pricing, trigger, quote).worst_price
+    price, unit = limit or trigger or prices[contract.token], order.quantity * terms.point_paise
+    charges = order_charges(levies, plan, is_buy=side is Side.BUY, value_paise=unit * price)
+    blocked = account.charges(terms, product, side, unit * worst)
+    return Trial(terms, product, side, order.quantity, price, worst, charges, blocked, levies.segment)
+
+
+def _points(contract: Contract, rupees: Decimal | None, field: str) -> int:
+    if rupees is not None and not (rupees.is_finite() and 0 <= rupees <= MAX_PRICE):
+        raise InputError("INVALID_FIELD", f"`{field}` must be from 0 to {MAX_PRICE:,}.")
+    return max(1, round(rupees * price_scale(contract.token) / contract.tick)) * contract.tick if rupees else 0
+
+
+def _needs(portfolio: Portfolio, prices: LastPrices, trial: Trial) -> Needs:
+    terms, product, side, quantity, _, price, *_ = trial
+    before, valued, charges = _blocked(portfolio, prices), portfolio.value(prices), trial.blocked_charges
     # With less than nothing to spare, only a true exit is held.
-    is_exit = margins.try_hold(terms, product, side, quantity, price, -1) is None
-    if not is_exit:
-        margins.hold(terms, product, side, quantity, price)
-    needs = Breakdown() if is_exit else _increase(before, margins.breakdown())
-    margins.hold(terms, product, side, -quantity, price)
-    return needs
+    if not (is_exit := portfolio.margins.try_hold(terms, product, side, quantity, price, -1) is None):
+        portfolio.hold(terms, product, side, quantity, price)
+    parts = _increase(before, _blocked(portfolio, prices))
+    portfolio.hold(terms, product, side, -quantity, price)
+    if is_exit:
+        parts = Breakdown(additional=max(0, parts.additional) if terms.delivery or product is Product.CNC else 0)
+    spare = spare_for(valued.assets, valued.usage, valued.cash - charges, terms, product, side)
+    return Needs(parts, parts.total + charges if parts.total or not is_exit else 0, spare + charges)
+
+
+def _fill_in_steps(portfolio: Portfolio, prices: LastPrices, trials: list[Trial]) -> int:
+    """Books the orders in the planner's order. Returns the most that is blocked on the way."""
+    most = _blocked(portfolio, prices).total
+    for step in Step:
+        together = [each for each in trials if step_for(each.terms.contract, each.side) is step]
+        for each in together:
+            portfolio.hold(each.terms, each.product, each.side, each.quantity, each.worst_price)
+        most = max(most, _blocked(portfolio, prices).total)
+        for each in together:
+            portfolio.hold(each.terms, each.product, each.side, -each.quantity, each.worst_price)
+            portfolio.margins.book(each.terms, each.product, each.side, each.quantity, each.price)
+    return most
+
+
+def _blocked(portfolio: Portfolio, prices: LastPrices) -> Breakdown:
+    parts = portfolio.margins.breakdown()
+    return replace(parts, additional=parts.additional + portfolio.value(prices).delivery)
+
+
+def _order_row(trial: Trial, needs: Needs, request: Request) -> dict[str, Any]:
+    row = _row(trial, needs.parts, request)
+    if request.query_params.get("mode") == "compact":
+        return row
+    return row | {"required": needs.required / PAISE_PER_RUPEE, "available": needs.available / PAISE_PER_RUPEE}
 
 
 def _increase(before: Breakdown, after: Breakdown) -> Breakdown:
@@ -169,7 +232,7 @@ def _row(trial: Trial | None, parts: Breakdown, request: Request) -> dict[str, A
         "bo": 0,
         "cash": 0,
     }
-    value = trial.quantity * trial.price * trial.terms.point_paise if trial else 0
+    value = trial.quantity * trial.worst_price * trial.terms.point_paise if trial else 0
     return {
         **row,
         **{name: paise / PAISE_PER_RUPEE for name, paise in amounts.items()},

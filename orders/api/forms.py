@@ -1,7 +1,7 @@
 """Kite's order forms, read strictly. Unknown parameters are ignored, since the official clients send some."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, KeysView, Mapping
 from decimal import Decimal
 from functools import lru_cache
 from typing import TypeVar
@@ -11,7 +11,7 @@ from django.conf import settings
 from common.errors import InputError
 from common.money import PAISE_PER_RUPEE, to_points
 from common.venues import VENUES
-from orders.commands import AUTOMATIC, REQUEST_SCALE, Convert, Modify, Place, Pledge, Pricing
+from orders.commands import AUTOMATIC, REQUEST_SCALE, Convert, Exit, Modify, Place, Pledge, Pricing, Scope
 from orders.records import RESERVED_KEY_PREFIXES, Validity, Variety
 from risk.terms import Product, Side
 
@@ -40,6 +40,7 @@ _ICEBERG_FIELDS = ("iceberg_legs", "iceberg_quantity")
 _OPTIONS = frozenset(
     ("trigger_price", "disclosed_quantity", "validity_ttl", "autoslice", "auction_number", "reduce_only", "algo_id")
 ).union(_ICEBERG_FIELDS)
+_FILTERS = ("tag", "product", "exchange", "tradingsymbol")
 _UNREADABLE = "\0"  # no field takes it
 
 
@@ -52,6 +53,9 @@ class Form:
 
     def __contains__(self, name: str) -> bool:
         return name in self._values
+
+    def names(self) -> KeysView[str]:
+        return self._values.keys()
 
     def set(self, name: str, value: str) -> None:
         self._values[name] = value
@@ -177,6 +181,30 @@ def _check_variety(place: Place, *, is_stop: bool) -> None:
         raise _invalid("transaction_type", "must be SELL in an auction, with `product` CNC")
 
 
+def as_exit(form: Form, place: Place) -> Place | Exit:
+    """With `replace_exits`, the order closes a position and takes the place of its stops."""
+    if not form.flag("replace_exits"):
+        return place
+    if place.variety is not Variety.REGULAR or place.trigger:
+        raise _invalid("replace_exits", "is only for LIMIT and MARKET orders of the variety regular")
+    place.reduce_only = True
+    return Exit(place)
+
+
+def scope(form: Form) -> Scope:
+    """A filter that was ignored would cancel or close everything, so no unknown or empty field is let pass."""
+    for name in form.names() - {*_FILTERS, "idempotency_key"}:
+        raise _invalid(name[:40], f"is not a filter. The filters are {', '.join(_FILTERS)}")
+    for name in filter(lambda name: name in form and not form.required(name).strip(), _FILTERS):
+        raise _invalid(name, "is empty. Leave it out to match everything")
+    return Scope(
+        form.choice("exchange", _EXCHANGES) if "exchange" in form else "",
+        form.text("tradingsymbol", MAX_SYMBOL_LENGTH),
+        form.choice("product", _PRODUCTS).value if "product" in form else "",
+        form.text("tag", MAX_TAG_LENGTH),
+    )
+
+
 def modify(order_id: int, form: Form) -> Modify:
     """A price of 0 is no price: the Java client sends 0 for what it does not mean to set."""
     change = Modify(order_id, _quantity(form) if "quantity" in form else None, disclosed=_disclosed(form))
@@ -295,9 +323,14 @@ def _market(form: Form) -> Pricing:
             "Market orders without market protection are not allowed via API. "
             "Please set `market_protection` or use a Limit order.",
         )
-    if percent in (0, AUTOMATIC):
+    return protection(percent)
+
+
+def protection(percent: Decimal) -> Pricing:
+    """A market order's, from its `market_protection`."""
+    if percent.is_finite() and percent in (0, AUTOMATIC):
         return Pricing(protection_bp=AUTOMATIC)
-    if not 0 < percent <= 100:
+    if not (percent.is_finite() and 0 < percent <= 100):
         raise _invalid("market_protection", "must be -1, or a percentage above 0 and at most 100")
     return Pricing(protection_bp=max(1, round(percent * 100)))
 

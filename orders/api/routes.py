@@ -8,7 +8,7 @@ from common.web import envelope
 from common.web.hot import Request, Route
 from marketdata import prices
 from marketdata.ticker.account_messages import read_sequence
-from orders import kite_format, services, updates
+from orders import kite_format, services, updates, valuing
 from orders.api import asking, earlier, forms, holdings, status
 from orders.commands import (
     NO_SUCH_ORDER,
@@ -29,7 +29,8 @@ from risk.funds import bank_accounts
 
 async def place_order(request: Request, variety: str) -> dict[str, Any]:
     login, form = await login_of(request), forms.Form(request.form())
-    done = await _ask(request, login, form, forms.place(form, forms.variety(variety)))
+    place = forms.place(form, forms.variety(variety))
+    done = await _ask(request, login, form, forms.as_exit(form, place) if "replace_exits" in form else place)
     if len(done.parts) > 1:
         return {"order_id": str(done.order_id), "children": [_slice(part) for part in done.parts[1:]]}
     return {"order_id": str(done.order_id)}
@@ -50,13 +51,13 @@ async def cancel_order(request: Request, variety: str, order_id: str) -> dict[st
 
 
 async def cancel_all(request: Request) -> Any:
-    login, form = await login_of(request), forms.Form(request.form())
-    return kite_format.sweep((await _ask(request, login, form, CancelAll())).parts)
+    login, form = await login_of(request), forms.Form(request.query() + request.form())
+    return kite_format.sweep((await _ask(request, login, form, CancelAll(forms.scope(form)))).parts)
 
 
 async def exit_all(request: Request) -> Any:
-    login, form = await login_of(request), forms.Form(request.form())
-    cancelled, exited = await services.exit_all(asking.request_for(request, login, form, ExitAll()))
+    login, form = await login_of(request), forms.Form(request.query() + request.form())
+    cancelled, exited = await services.exit_all(asking.request_for(request, login, form, ExitAll(forms.scope(form))))
     return {"cancelled": kite_format.sweep(cancelled.parts), "exited": kite_format.sweep(exited.parts)}
 
 
@@ -94,12 +95,12 @@ async def order_trades(request: Request, order_id: str) -> Any:
 
 async def positions(request: Request) -> Any:
     priced = (await reader.standing((await login_of(request)).client_id)).positions
-    return priced.reply(await holdings.packed_if_any(priced.tokens))
+    return priced.reply(await _quotes(priced.tokens))
 
 
 async def funds(request: Request, segment: str | None = None) -> Any:
     priced = (await reader.standing((await login_of(request)).client_id)).funds
-    packed = await holdings.packed_if_any(priced.tokens)
+    packed = await _quotes(priced.tokens)
     if segment is None:
         return priced.reply(packed)
     segments = priced.show(prices.unpacked(packed, priced.tokens))
@@ -132,6 +133,10 @@ async def withdraw(request: Request) -> dict[str, str]:
     account = await database.in_reading_thread(bank_accounts.verified, login.client_id, forms.bank_account(form))
     done = await _ask(request, login, form, Withdraw(amount_paise, account.pk))
     return {"reference": withdrawal_reference(login.client_id, done.order_id)}
+
+
+async def _quotes(tokens: frozenset[int]) -> prices.Packed:
+    return await valuing.with_remembered(await holdings.packed_if_any(tokens), tokens)
 
 
 def _ask(request: Request, login: Login, form: forms.Form, action: Action) -> Awaitable[Done]:

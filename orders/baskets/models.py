@@ -20,7 +20,6 @@ class Placement(models.Model):
     key = models.TextField()
     basket_id = models.BigIntegerField()
     items = models.JSONField()
-    is_hedged = models.BooleanField(default=False, help_text="Set before the first order that is not a hedge is sent.")
     created_at = models.DateTimeField(db_default=Now(), db_index=True)
 
     class Meta:

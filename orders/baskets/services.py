@@ -102,11 +102,5 @@ def placement_for(client_id: str, basket_id: int, key: str) -> Placement:
     return placement
 
 
-def settle_hedging(placement: Placement, *, hedges_stand: bool) -> bool:
-    """Whether the other orders go. Once they may have been sent, no retry says that they were not."""
-    row = Placement.objects.filter(pk=placement.pk)
-    return bool(row.update(is_hedged=True)) if hedges_stand else row.filter(is_hedged=True).exists()
-
-
 def forget_placements() -> None:
     Placement.objects.filter(created_at__lt=timezone.now() - timedelta(seconds=CLIENT_KEY_LIFETIME_S)).delete()

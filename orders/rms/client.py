@@ -18,7 +18,18 @@ from common import database
 from common.errors import ApiError, UnavailableError
 from common.wire.link import Caller
 from orders import selectors
-from orders.commands import Answer, Enquiry, ForAccount, Outcome, Recheck, Report, Request, Situation
+from orders.commands import (
+    Answer,
+    Appraisal,
+    Appraise,
+    Enquiry,
+    ForAccount,
+    Outcome,
+    Recheck,
+    Report,
+    Request,
+    Situation,
+)
 from orders.numbering import partition_of
 from orders.rms.transport import Dial
 
@@ -44,6 +55,8 @@ class OutcomeUnknownError(ApiError):
 async def ask(request: Request) -> Outcome: ...
 @overload
 async def ask(request: Enquiry) -> Situation: ...
+@overload
+async def ask(request: Appraise) -> Appraisal: ...
 @overload
 async def ask(request: Report | Recheck) -> None: ...
 async def ask(request: ForAccount | Enquiry) -> Any:

@@ -2,13 +2,14 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Callable, Collection, Set
+from collections.abc import Awaitable, Callable, Collection, Sequence, Set
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Generic, TypeVar
 
 import msgspec
 from django.conf import settings
+from django.utils.crypto import salted_hmac
 from msgspec.structs import replace
 
 from common import database
@@ -18,17 +19,19 @@ from ledger.balances import Balances
 from marketdata.contracts import Contract
 from marketdata.selectors import contracts_named
 from orders import history, selectors
-from orders.commands import Convert, ForAccount, Place, Pledge, Request
+from orders.commands import Basket, Convert, Exit, ForAccount, Place, Pledge, Request
 from orders.records import Order, TradeIdentity
 from orders.rms.core.account import StoredAccount
 from orders.rms.core.admission import Limits
-from orders.rms.core.books import Batch, Day
+from orders.rms.core.books import Batch, Day, Setup
 from orders.rms.core.machine import Machine
 from orders.states import FINAL
+from risk.actions import unbooked_actions
 from risk.limits import Profile
 from risk.margin.terms import Terms
 from risk.selectors import profiles_of
 from risk.terms import Name
+from risk.unbooked_actions import UnbookedAction
 
 Sender = TypeVar("Sender")
 
@@ -63,6 +66,11 @@ class Found:
     orders: list[Order]
     terms: dict[Name, Terms]
     profiles: dict[str, Profile]
+    actions: Sequence[UnbookedAction] = ()  # read along with all the terms
+
+
+Fetch = Callable[[Wanted, Day | None], Awaitable[Found]]
+FindHolders = Callable[[Collection[int]], Awaitable[list[str]]]
 
 
 class _Finished(msgspec.Struct, gc=False):
@@ -75,14 +83,15 @@ class _Finished(msgspec.Struct, gc=False):
 def restore(partitions: Collection[int], quote: Callable[[int], Quote | None]) -> Machine:
     """The state that the last owner committed, with every account that has an unfinished order."""
     day, limits = selectors.day_of(partitions), msgspec.convert(settings.ORDER_LIMITS, Limits)
-    if day is None:
-        return Machine(quote, None, dict.fromkeys(partitions, 0), limits)
-    machine = Machine(
-        quote, day, {partition: selectors.last_order_id(day, partition) for partition in partitions}, limits
-    )
-    found = _fetch(Wanted(accounts=set(selectors.clients_with_unfinished_orders(day, partitions)), profiles={""}), day)
-    machine.books.set_limits(found.profiles[""].limits)
-    machine.admit(found.accounts, found.terms)
+    last_ids = {partition: selectors.last_order_id(day, partition) if day else 0 for partition in partitions}
+    setup = Setup(salted_hmac("peak margin", "").digest(), needs_collateral=not settings.SANDBOX)
+    machine = Machine(quote, day, last_ids, limits, setup)
+    machine.books.prices.remembered = selectors.remembered_quotes(day)
+    if day is not None:
+        clients = set(selectors.clients_with_unfinished_orders(day, partitions))
+        found = _fetch(Wanted(accounts=clients, profiles={""}), day)
+        machine.books.set_limits(found.profiles[""].limits)
+        machine.admit(found.accounts, found.terms)
     return machine
 
 
@@ -92,10 +101,11 @@ def _fetch(wanted: Wanted, day: Day | None) -> Found:
         accounts = selectors.stored_accounts(wanted.accounts, day, with_finished=False)
         for key in selectors.keys_of(accounts.keys(), real_time_us()):
             accounts[key.client_id].keys.append(key)
-        for client_id, placed in history.placed_on(
-            today, [name for name, each in accounts.items() if each.seq]
-        ).items():
+        traders = [client_id for client_id, each in accounts.items() if each.seq]
+        for client_id, placed in history.placed_on(today, traders).items():
             accounts[client_id].placed_today = placed
+        for client_id, tagged in history.tagged_on(today, [each for each in traders if accounts[each].trades]).items():
+            accounts[client_id].tagged = tagged
         once_closed = (order for each in accounts.values() if each.carried.day for order in each.orders)
         for client_id, identity in selectors.fills_of(once_closed):
             accounts[client_id].booked.append(identity)
@@ -112,22 +122,44 @@ def _fetch(wanted: Wanted, day: Day | None) -> Found:
         balances = selectors.balances_with_pay_ins(wanted.balances, day)
         revisions = selectors.revisions(wanted.balances)
         fills = selectors.fills_of(orders)
-        return Found(accounts.values(), restated, balances, revisions, fills, posted, listed, orders, terms, profiles)
+        actions = unbooked_actions(today) if "" in wanted.profiles else []
+        found = (balances, revisions, fills, posted, listed, orders, terms, profiles, actions)
+        return Found(accounts.values(), restated, *found)
 
 
-def _subject_of(command: ForAccount) -> Name | int | None:
-    """The instrument or the order that must be in memory for it."""
+async def _from_postgres(wanted: Wanted, day: Day | None) -> Found:
+    return await database.in_thread(_fetch, wanted, day)
+
+
+async def _holders_in_postgres(partitions: Collection[int]) -> list[str]:
+    return await database.in_thread(selectors.clients_with_positions, partitions)
+
+
+def _subject_of(command: ForAccount) -> Name | list[Name] | int | None:
+    """The instrument, the instruments or the order that must be in memory for it."""
     subject = command.action if isinstance(command, Request) else command
     if isinstance(subject, _FOR_INSTRUMENTS):
         return subject.exchange, subject.symbol
+    if isinstance(subject, Exit):
+        return subject.place.exchange, subject.place.symbol
+    if isinstance(subject, Basket):
+        return [(place.exchange, place.symbol) for place in subject.places]
     return getattr(subject, "order_id", None)
 
 
 class Loader(Generic[Sender]):
     """Holds back a client's commands, in order, while anything that one of them needs is being read."""
 
-    def __init__(self, machine: Machine, apply: Callable[[ForAccount, Sender], None]) -> None:
+    def __init__(
+        self,
+        machine: Machine,
+        apply: Callable[[ForAccount, Sender], None],
+        fetch: Fetch = _from_postgres,
+        find_holders: FindHolders = _holders_in_postgres,
+    ) -> None:
         self._machine = machine
+        self._fetch = fetch
+        self._find_holders = find_holders
         self._books = machine.books
         self._apply = apply
         self._parked: dict[str, list[tuple[ForAccount, Sender]]] = {}
@@ -147,6 +179,8 @@ class Loader(Generic[Sender]):
         subject = _subject_of(command)
         if isinstance(subject, int):
             return subject in account.orders
+        if isinstance(subject, list):
+            return all(name in self._books.contracts for name in subject)
         return subject in self._books.contracts if subject else not self._books.awaits_rates
 
     def park(self, command: ForAccount, sender: Sender) -> None:
@@ -174,7 +208,7 @@ class Loader(Generic[Sender]):
 
     async def _load_holders(self, partitions: Collection[int]) -> None:
         """A position must be watched even if its client never calls. A few at a time, so that orders come first."""
-        holders = await database.in_thread(selectors.clients_with_positions, partitions)
+        holders = await self._find_holders(partitions)
         while holders:
             some, holders = holders[:HOLDERS_AT_ONCE], holders[HOLDERS_AT_ONCE:]
             if missing := [client_id for client_id in some if client_id not in self._books.accounts]:
@@ -218,14 +252,14 @@ class Loader(Generic[Sender]):
             self._has_work.clear()
             counts = {client_id: len(commands) for client_id, commands in self._parked.items()}
             wanted, version = self._wanted(), self._catalogue_version
-            found = await database.in_thread(_fetch, wanted, self._books.day)
+            found = await self._fetch(wanted, self._books.day)
             self._install(found)
             self._has_loaded.set()
             if version != self._catalogue_version:
                 self._has_work.set()
                 continue
             if self._books.awaits_rates:
-                self._machine.reprice(found.terms, found.profiles)
+                self._machine.reprice(found.terms, found.profiles, found.actions)
                 self._books.awaits_rates = False
             self._books.contracts.update(found.listed)
             for client_id, count in counts.items():
@@ -244,7 +278,7 @@ class Loader(Generic[Sender]):
                 if isinstance(subject, int):
                     wanted.orders.add(subject)
                 elif subject:
-                    wanted.listed.add(subject)
+                    wanted.listed.update(subject if isinstance(subject, list) else [subject])
         wanted.listed -= books.contracts.keys()
         for client_id in wanted.balances:
             wanted.withdrawals.update(books.accounts[client_id].portfolio.assets.withdrawals)

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import logging
 import time
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import NamedTuple
 
 from common import database
@@ -14,9 +14,10 @@ from common.ownership import HEARTBEAT_S, Connection, keep_owning
 from common.process import until_one_ends
 from common.wire.link import Link
 from ledger.selectors import POSTED_CHANNEL
+from marketdata.health import Health
 from marketdata.prices import PriceBoard
 from marketdata.selectors import LOADED_CHANNEL
-from orders.commands import Answer, Attach, Command, Enquiry, ForAccount, Instruction
+from orders.commands import Answer, Appraise, Attach, Command, Enquiry, ForAccount, Instruction
 from orders.numbering import partition_of
 from orders.rms import metrics, transport
 from orders.rms.core.machine import Machine
@@ -59,6 +60,7 @@ async def _serve(connection: Connection, partitions: frozenset[int], prices: Pri
         while not (await asyncio.wait([restoring], timeout=HEARTBEAT_S))[0]:
             await store.heartbeat()
         machine = restoring.result()
+        machine.follow_prices((), prices.health, real_time_us())
 
         server = Server(machine, store, partitions)
         stack.callback(server.close)
@@ -74,7 +76,7 @@ async def _serve(connection: Connection, partitions: frozenset[int], prices: Pri
             server.publish_batches(publisher),
             server.loader.run(),
             server.loader.follow_holders(partitions),
-            server.keep_time(moved),
+            server.keep_time(moved, lambda: prices.health),
             server.follow_notices(listener),
         )
 
@@ -107,10 +109,26 @@ class Sealed(NamedTuple):
     replies: Replies
 
 
+class Clock(NamedTuple):
+    real_time_us: Callable[[], int]
+    monotonic: Callable[[], float]
+
+
+_SYSTEM_CLOCK = Clock(real_time_us, time.monotonic)
+
+
 class Server:
-    def __init__(self, machine: Machine, store: Store, partitions: frozenset[int]) -> None:
+    def __init__(
+        self,
+        machine: Machine,
+        store: Store,
+        partitions: frozenset[int],
+        clock: Clock = _SYSTEM_CLOCK,
+        new_loader: Callable[..., Loader[tuple[Peer, int]]] = Loader,
+    ) -> None:
+        self._clock = clock
         self.peers: set[Peer] = set()
-        self.loader: Loader[tuple[Peer, int]] = Loader(machine, self._apply)
+        self.loader = new_loader(machine, self._apply)
         self._machine = machine
         self._store = store
         self._partitions = partitions
@@ -129,6 +147,9 @@ class Server:
         if peer is self._gateway and len(self._replies) >= MAX_BATCH:
             peer.pause()
         if isinstance(command, ForAccount):
+            if type(command) is Appraise:
+                # Money is about to leave, and word of the latest posting may still be on its way.
+                self.loader.refresh_balances(command.client_id)
             if self.loader.is_ready_for(command):
                 self._apply(command, (peer, number))
             elif partition_of(command.client_id) in self._partitions:
@@ -184,7 +205,7 @@ class Server:
                 peer.send((number, answer))
 
     def _seal(self) -> Sealed:
-        batch = self._machine.take_batch(real_time_us())
+        batch = self._machine.take_batch(self._clock.real_time_us())
         replies, stale_views, self._replies, self._stale_views = self._replies, self._stale_views, [], []
         self.loader.note_finished(batch)
         news = news_of(batch, stale_views, self._machine.books.trading_date)
@@ -192,7 +213,7 @@ class Server:
 
     def _gather(self, commands: int) -> asyncio.Event | None:
         """Leaves the next commands in their sockets for a moment. The event is set once they have been read."""
-        now = time.monotonic()
+        now = self._clock.monotonic()
         left_s = self._read_at + min(MAX_GATHER_S, GATHER_S_PER_COMMAND * commands) - now
         self._read_at = now + max(0, left_s)
         if left_s < 0.001:
@@ -212,22 +233,22 @@ class Server:
         return has_read
 
     async def _commit(self, sealed: Sealed) -> None:
-        started_at = time.monotonic()
+        started_at = self._clock.monotonic()
         has_written = await self._store.commit(sealed.rows)
         # Even an answer that changes nothing is true only if we are still the owner.
         has_effects = sealed.replies or sealed.instructions
         if (has_effects and not has_written) or started_at > self._heartbeat_at + HEARTBEAT_S:
             self._pinned_level, self._heartbeat_at = await self._store.heartbeat(), started_at
-        now = time.monotonic()
+        now = self._clock.monotonic()
         self._strain.observe(now - started_at, sum(self._machine.router.lane_depths()), now)
         metrics.count(sealed.tally, self._machine.router, now - started_at)
 
-    async def keep_time(self, moved: set[int]) -> None:
+    async def keep_time(self, moved: set[int], health: Callable[[], Health]) -> None:
         while True:
             await asyncio.sleep(TICK_S)
-            self._machine.watch.follow_prices(moved)
+            self._machine.follow_prices(moved, health(), self._clock.real_time_us())
             moved.clear()
-            self._machine.tick(real_time_us())
+            self._machine.tick(self._clock.real_time_us())
             self._has_work.set()
 
     async def follow_notices(self, listener: Connection) -> None:
@@ -243,7 +264,7 @@ class Server:
 
     def _apply(self, command: Command, sender: tuple[Peer, int]) -> None:
         try:
-            self._replies.append((*sender, self._machine.apply(command, real_time_us())))
+            self._replies.append((*sender, self._machine.apply(command, self._clock.real_time_us())))
         except Exception as fault:
             # Memory may be half changed, so none of it may be committed.
             self._fault = fault

@@ -16,7 +16,7 @@ from psycopg import sql
 from common.degradation import Level
 from common.ownership import Connection
 from orders import kite_format, models
-from orders.records import Adjustment, Key, MarginSnapshot, Notice, Order, Row, Trade, Withdrawal
+from orders.records import Adjustment, Key, LastPrice, MarginSnapshot, Notice, Order, Row, Trade, Withdrawal
 from orders.rms.core.books import Batch, Day
 from orders.states import Event, State
 
@@ -91,6 +91,12 @@ _RARE_INSERTS = {
     Withdrawal: _insert(Withdrawal, "risk_withdrawal"),
     Notice: _insert(Notice, "orders_notice", "ON CONFLICT DO NOTHING"),
     MarginSnapshot: _insert(MarginSnapshot, "orders_marginsnapshot", "ON CONFLICT DO NOTHING"),
+    # In order of token, so that two RMS processes cannot deadlock.
+    LastPrice: _insert(
+        LastPrice,
+        "orders_lastprice",
+        "ORDER BY token ON CONFLICT (token) DO UPDATE SET price = excluded.price, quoted_us = excluded.quoted_us",
+    ),
 }
 
 _json = msgspec.json.Encoder()
@@ -186,9 +192,9 @@ class Store:
     async def save_day(self, day: Day) -> None:
         await self._make_tables(day.trading_date)
         await self._connection.execute(
-            "UPDATE orders_partition SET trading_date = %s, open_since = %s, clock_offset_us = %s"
+            "UPDATE orders_partition SET trading_date = %s, open_since = %s, clock_offset_us = %s, closed_venues = %s"
             " WHERE number = ANY(%s)",
-            [day.trading_date, day.open_since, day.clock_offset_us, self._partitions],
+            [day.trading_date, day.open_since, day.clock_offset_us, " ".join(day.closed_venues), self._partitions],
         )
 
     async def _make_tables(self, day: date) -> None:

@@ -19,8 +19,7 @@ from orders.views.layout import Entry
 from risk import kite_format as portfolio_format
 from risk.kite_format import Summary
 from risk.money import Assets, Usage
-from risk.portfolio import PositionKey
-from risk.positions import Position
+from risk.positions import Position, PositionKey
 from risk.terms import CNC
 
 _NO_ASSETS, _NO_USAGE = Assets(Balances(0, [])), Usage(0, 0, 0, 0)
@@ -180,6 +179,7 @@ class Standing:
     def funds(self) -> "Priced":
         summary = self.summary
         on_margin = {each.contract.token for each in summary.positions if each.quantity and each.product is not CNC}
+        on_margin.update(each.token for each in summary.usage.expiring)
         return Priced(on_margin, lambda quotes: portfolio_format.funds(summary, quotes))
 
 

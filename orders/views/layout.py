@@ -12,7 +12,7 @@ from orders.numbering import id_before_first
 from orders.records import Order
 from orders.rms.core.books import AccountChange
 from risk.money import Assets, Usage
-from risk.portfolio import PositionKey
+from risk.positions import PositionKey
 
 LEASE_MS = 1000
 

@@ -1,18 +1,17 @@
 """A withdrawal from the bank file onwards. The RMS has blocked its money already."""
 
 import csv
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import TextIO
 
 from django.db import transaction
-from django.db.models import OuterRef, Q, Subquery, Sum, prefetch_related_objects
-from django.db.models.functions import Coalesce
+from django.db.models import Q, QuerySet, prefetch_related_objects
 
 from common.errors import InputError
 from common.money import PAISE_PER_RUPEE, decimal_text
 from ledger import services
-from ledger.models import Balance, Book
-from risk.models import BankFile, Carry, Withdrawal
+from ledger.models import Book
+from risk.models import BankFile, Withdrawal
 
 COLUMNS = ("Reference", "Beneficiary", "Account", "IFSC", "Amount")
 MAX_LINES = 5000
@@ -20,29 +19,37 @@ MAX_LINES = 5000
 State = Withdrawal.State
 
 
-@transaction.atomic
-def make_bank_file() -> BankFile | None:
-    """Posts each blocked withdrawal in the commit that ends its block, so the RMS sees both or neither.
+def waiting() -> dict[str, list[Withdrawal]]:
+    """Each client's, oldest first."""
+    found: dict[str, list[Withdrawal]] = {}
+    for withdrawal in _ready().order_by("client", "requested_at", "reference"):
+        found.setdefault(withdrawal.client_id, []).append(withdrawal)
+    return found
 
-    One that nobody has approved, or whose bank account has lost its verification, stays blocked. So do a
-    client's that add up to more than it has left, after a loss since they were asked for.
-    """
-    blocked = Withdrawal.objects.filter(state=State.BLOCKED).exclude(
-        Q(bank_account__verified_at=None) | Q(approved_by="")
-    )
-    cash = Balance.objects.filter(client=OuterRef("client"), instrument=None).values("amount")
-    held_back = Carry.objects.filter(pk=OuterRef("client"), unposted_paise__lt=0).values("unposted_paise")
-    left = Coalesce(Subquery(cash), 0) + Coalesce(Subquery(held_back), 0)
-    overdrawn = blocked.values("client").annotate(paise=Sum("amount_paise")).filter(paise__gt=left)
-    blocked = blocked.exclude(client__in=list(overdrawn.values_list("client", flat=True)))
+
+def _ready() -> QuerySet[Withdrawal]:
+    """One that nobody has approved, or whose bank account has lost its verification, stays blocked."""
+    return Withdrawal.objects.filter(state=State.BLOCKED).exclude(Q(bank_account__verified_at=None) | Q(approved_by=""))
+
+
+def note_held_back(reasons: Mapping[str, str]) -> None:
+    """By reference. The client and the staff see it beside the withdrawal."""
+    for reference, reason in reasons.items():
+        Withdrawal.objects.filter(reference=reference, state=State.BLOCKED).update(reason=f"Held back. {reason}")
+
+
+@transaction.atomic
+def pay(references: Collection[str]) -> BankFile | None:
+    """Posts each in the commit that ends its block, so the RMS sees both or neither. Ask the RMS first."""
+    blocked = _ready().filter(reference__in=references)
     # The ledger takes clients in order of id.
-    due = list(blocked.select_for_update(skip_locked=True, of=["self"]).order_by("client", "reference")[:MAX_LINES])
+    due = list(blocked.select_for_update(skip_locked=True, of=["self"]).order_by("client", "reference"))
     if not due:
         return None
     bank_file = BankFile.objects.create()
     prefetch_related_objects(due, "bank_account")
     services.post_all([_payment(each) for each in due])
-    Withdrawal.objects.filter(pk__in=[each.pk for each in due]).update(state=State.SENT, bank_file=bank_file)
+    Withdrawal.objects.filter(pk__in=[each.pk for each in due]).update(state=State.SENT, bank_file=bank_file, reason="")
     return bank_file
 
 

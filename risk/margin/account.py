@@ -1,6 +1,6 @@
 """One account's margin. A change costs the same however many other contracts the account has."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Protocol
 
 from msgspec.structs import astuple
@@ -109,7 +109,7 @@ class Margins:
     def convert(self, terms: Terms, old: Product, new: Product, quantity: int) -> None:
         """Moves part of a position, negative if it is short, at its average cost."""
         cost = self.leg(terms, old).cost_of(quantity)
-        self.carry(terms, old, -quantity, cost)
+        self.remove(terms, old, quantity)
         self.carry(terms, new, quantity, cost)
 
     def exposure_to(self, terms: Terms) -> int:
@@ -150,13 +150,35 @@ class Margins:
         copy = Margins()
         copy.realised_paise = self.realised_paise
         for leg in self.legs():
-            new = terms.get(leg.terms.name, leg.terms)
-            if leg.quantity:
-                copy.carry(new, leg.product, leg.quantity, leg.cost)
-            for side, prices in ((Side.BUY, leg.bids), (Side.SELL, leg.offers)) if with_orders else ():
-                for price, quantity in prices.items():
-                    copy.hold(new, leg.product, side, quantity, price)
+            copy._take(leg, terms.get(leg.terms.name, leg.terms), Side if with_orders else ())
         return copy
+
+    def only(self, legs: Iterable[Leg]) -> "Margins":
+        """A copy with only these of its legs."""
+        copy = Margins()
+        for leg in legs:
+            copy._take(leg, leg.terms, Side)
+        return copy
+
+    def without_exits(self) -> "Margins":
+        """A copy without the orders that only close a position on margin."""
+        copy = Margins()
+        copy.realised_paise = self.realised_paise
+        for leg in self.legs():
+            copy._take(leg, leg.terms, [side for side in Side if leg.product is CNC or leg.closable(side) < 0])
+        return copy
+
+    def _take(self, leg: Leg, terms: Terms, sides: Iterable[Side]) -> None:
+        """Adds another account's position, and its orders on those sides."""
+        if leg.quantity or leg.cost:
+            self.carry(terms, leg.product, leg.quantity, leg.cost)
+        for side in sides:
+            for price, quantity in (leg.bids if side is BUY else leg.offers).items():
+                self.hold(terms, leg.product, side, quantity, price)
+
+    def remove(self, terms: Terms, product: Product, quantity: int) -> None:
+        """Takes part of a position away, negative if it is short, at its average cost."""
+        self.carry(terms, product, -quantity, self.leg(terms, product).cost_of(quantity))
 
     def carry(self, terms: Terms, product: Product, quantity: int, cost_paise: int) -> None:
         """Takes in a position, negative if short, at a total cost. A long option blocks that cost as premium."""

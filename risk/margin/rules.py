@@ -71,7 +71,6 @@ class Situation(msgspec.Struct, frozen=True):
     trading_date: date
     trading_days_left: int  # counted up to DELIVERY_DAYS + 1
     exposure: Mapping[bool, Decimal]  # the underlying's own percentages, by whether they are for far options
-    var_percent: Decimal  # of a stock in the cash market
 
 
 def micros(rupees: Decimal) -> int:
@@ -87,7 +86,7 @@ def risk_of(contract: Contract, array: Array, situation: Situation, rules: Rules
     size = contract.multiplier / array.value_factor
     losses = tuple(micros(loss * size) for loss in array.losses)
     price, spot = micros(array.price * contract.multiplier), situation.underlying.price * contract.multiplier
-    strike = contract.strike * contract.multiplier * MILLION // price_scale(contract.token)
+    strike = _strike(contract)
     out_of_money = strike - spot if contract.instrument_type == "CE" else spot - strike
     value, option_value = (price, 0) if is_future else (spot, price)
     exposure = _part(value, _exposure_percent(contract, out_of_money, spot, situation, rules))
@@ -99,8 +98,6 @@ def risk_of(contract: Contract, array: Array, situation: Situation, rules: Rules
         short_additional = _delivery_top_up(value, max(0, -min(losses)) + option_value + exposure, rules)
         if is_future:
             long_additional = _delivery_top_up(value, max(0, *losses) + exposure, rules)
-    if family == "stock" and not is_future and out_of_money < 0:
-        long_additional = _part(strike, _delivery_percent(situation, rules))
 
     offsets = {"index": rules.index_expiry_day_offset, "stock": rules.stock_expiry_day_offset}
     return Risk(
@@ -143,12 +140,16 @@ def _delivery_top_up(value: int, margin: int, rules: Rules) -> int:
     return max(0, raised - margin)
 
 
-def _delivery_percent(situation: Situation, rules: Rules) -> Decimal:
+def delivery_margin(contract: Contract, days_left: int, var_percent: Decimal, rules: Rules) -> int:
+    """On one unit of a bought stock option that is in the money, so many trading days before its expiry."""
     of_var = (rules.delivery_2_days_of_var, rules.delivery_3_days_of_var, rules.delivery_4_days_of_var)
     by_days_left = (
         rules.delivery_expiry_day_of_value,
         rules.delivery_1_day_of_value,
-        *(share * situation.var_percent / 100 for share in of_var),
-        Decimal(0),
+        *(share * var_percent / 100 for share in of_var),
     )
-    return by_days_left[situation.trading_days_left]
+    return _part(_strike(contract), by_days_left[days_left])
+
+
+def _strike(contract: Contract) -> int:
+    return contract.strike * contract.multiplier * MILLION // price_scale(contract.token)

@@ -35,8 +35,18 @@ class Risk(msgspec.Struct, frozen=True, array_like=True, gc=False):
     tier: int  # EXPIRING_TIER also bars the contract from calendar spreads
     exposure: int  # of a future on either side, or of a short option
     spread_exposure: int  # of a future, as the far leg of a calendar spread
-    long_additional: int  # these two are expiry-day and delivery margins
+    long_additional: int  # these two are expiry-day margins
     short_additional: int
+
+
+class Delivery(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    """Of a stock future or option in its last days."""
+
+    share: Name
+    token: int  # these two are the share's; 0 and empty if it is not listed
+    isin: str
+    days_left: int  # trading days; -1 once it has expired
+    long_margin: int = 0  # on a bought option while it is in the money
 
 
 class Terms(msgspec.Struct, frozen=True, array_like=True, gc=False):
@@ -59,8 +69,9 @@ class Terms(msgspec.Struct, frozen=True, array_like=True, gc=False):
     mtf_interest: int = 0  # for each night
     collateral_share: int = 0  # the part of margin that pledged shares may pay
     access: Access = Access.OPEN
-    refusal: str = ""  # why it has no rates
-    awaits_action: bool = False  # its ex-date has begun, and the accounts have yet to be adjusted
+    refusal: str = ""  # why it has no rates, or none that are today's
+    delivery: Delivery | None = None
+    has_expired: bool = False
 
     name: Name = ("", "")  # these two follow from the contract
     point_paise: int = 0

@@ -1,13 +1,8 @@
 import json
-from unittest.mock import AsyncMock, Mock
 
 import pytest
 
-from common.web.hot import Request
-from orders.baskets import placing, services
-from orders.baskets.models import Placement
-from orders.commands import Done
-from orders.rms.client import OutcomeUnknownError
+from orders.baskets import services
 from tests.accounts.market import list_market
 from tests.accounts.support import Program, another_account
 
@@ -61,12 +56,3 @@ def test_bad_items_are_explained(program):
         assert response.status_code == 400
         assert cause in response.json()["message"]
     assert program.data("GET", "/baskets") == []
-
-
-async def test_an_order_in_doubt_is_that_items_error_and_the_rest_still_go(monkeypatch):
-    outcomes = [OutcomeUnknownError("key"), Done(7)]
-    monkeypatch.setattr(placing.services, "send", AsyncMock(side_effect=outcomes))
-    monkeypatch.setattr(placing.services, "request_of", Mock())
-    request = Request({"client": ("127.0.0.1", 1)}, {}, b"")
-    in_doubt, placed = await placing._Attempt(request, None, Placement(key="once", items=[ORDER, ORDER])).run()
-    assert (in_doubt.status, in_doubt.code, placed) == (504, "OUTCOME_UNKNOWN", Done(7))

@@ -12,6 +12,7 @@ from common.wire.feed import Quote
 from ledger.balances import Balances, Holding
 from ledger.charges.rates import Brokerage, Levies, Plan, Segment, SideRates
 from marketdata.contracts import Contract
+from marketdata.health import Health
 from orders.commands import (
     AUTOMATIC,
     Cancel,
@@ -29,7 +30,7 @@ from orders.commands import (
     Verb,
 )
 from orders.numbering import PARTITIONS, id_before_first
-from orders.records import Adjustment, Notice, Validity, Variety, Withdrawal
+from orders.records import Adjustment, LastPrice, Notice, Validity, Variety, Withdrawal
 from orders.rms.core.account import StoredAccount
 from orders.rms.core.admission import Limits
 from orders.rms.core.machine import Machine
@@ -95,6 +96,8 @@ class Desk:
             cash * 100, [Holding("NSE", "INFY", INFY.token, ISIN, infy, infy * 140_000)] * bool(infy)
         )
         self.quotes = {INFY.token: Quote(INFY.token, 0, 150_000, 150_000, 135_000, 165_000)}
+        for contract, price in ((ON_BSE, 150_000), (FUTURE, 2_500_000), (CALL, 10_000), (USDINR, 900_000)):
+            self.quotes[contract.token] = Quote(contract.token, 0, price, price)
         self.max_in_flight = max_in_flight
         self.limits = Limits(**{"client_burst": 1000} | limits)
         self.now_us = 1_799_034_300 * SECOND_US
@@ -110,6 +113,8 @@ class Desk:
         last_ids = dict.fromkeys(range(PARTITIONS), max([id_before_first(TODAY), *(o.order_id for o in orders)]))
         self.machine = Machine(self.quotes.get, self.day, last_ids, self.limits)
         self.machine.books.set_limits(self.profile.limits)
+        remembered = {row.token: Quote(row.token, row.quoted_us, 0, row.price) for row in self.rows_of(LastPrice)}
+        self.machine.books.prices.remembered = remembered
         self.machine.admit([self.stored()], self.terms)
         self.machine.books.contracts.update(CONTRACTS)
         self.line(True)
@@ -144,8 +149,8 @@ class Desk:
 
     def move(self, rupees, contract=INFY):
         price = round(rupees * 100)
-        self.quotes[contract.token] = Quote(contract.token, 0, price, price, last_trade_us=1)
-        self.machine.watch.follow_prices([contract.token])
+        self.quotes[contract.token] = Quote(contract.token, self.now_us, price, price, last_trade_us=1)
+        self.machine.follow_prices([contract.token], Health(heard_us=self.now_us), self.now_us)
         self.wait(0.3)
 
     def apply(self, command):

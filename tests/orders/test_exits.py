@@ -70,19 +70,20 @@ def outcomes(done):
     return [(part.symbol, part.product, part.quantity, part.code) for part in done.parts]
 
 
-def test_exit_all_closes_positions_short_ones_first_in_slices_and_leaves_holdings():
+def test_exit_all_closes_positions_in_slices_and_leaves_holdings():
     desk = Desk(cash=20_000_000, infy=100)
     desk.trade("BUY", 10)
     for quantity in (1755, 65):
         desk.trade("SELL", quantity, 25_000, "NRML", FUTURE)
     desk.move(25_000, FUTURE)
-    closes = [(FUTURE.symbol, "NRML", 1755, ""), (FUTURE.symbol, "NRML", 65, ""), ("INFY", "CNC", 10, "")]
+    closes = [("INFY", "CNC", 10, ""), (FUTURE.symbol, "NRML", 1755, ""), (FUTURE.symbol, "NRML", 65, "")]
     assert outcomes(desk.request(ExitAll())) == closes
-    assert [each.side for each in desk.sent[-3:]] == ["BUY", "BUY", "SELL"]
+    assert [each.side for each in desk.sent[-3:]] == ["SELL", "BUY", "BUY"]
 
 
 def test_exit_all_says_what_it_could_not_close():
     desk = Desk(cash=1_000_000)
+    del desk.quotes[FUTURE.token]
     desk.trade("BUY", 10, product="MIS")
     desk.trade("BUY", 65, 25_000, "NRML", FUTURE)
     desk.venue(Phase.HALTED)
@@ -93,12 +94,15 @@ def test_exit_all_says_what_it_could_not_close():
 def test_exit_all_waits_a_moment_for_cancels_and_never_sells_what_an_order_still_could():
     desk = Desk()
     desk.trade("BUY", 10, product="MIS")
-    desk.cancel(sell(desk, 4).order_id)
+    desk.cancel((target := sell(desk, 4)).order_id)
     request = Request(CLIENT, 1, False, "out", 60, desk.now_us, ExitAll())
     assert desk.apply(request).code == "ORDER_IN_TRANSIT"
     desk.wait(2)
-    assert outcomes(desk.apply(request)) == [("INFY", "MIS", 6, ""), ("INFY", "MIS", 4, "ORDERS_OPEN")]
+    (part,) = desk.apply(request).parts
+    assert (part.quantity, desk.order(part.order_id).code) == (10, "WAITING_FOR_CANCEL")
     assert outcomes(desk.apply(replace(request, key="again"))) == [("INFY", "MIS", 10, "ORDERS_OPEN")]
+    desk.fill(target.order_id, 4, 150_000)
+    assert (desk.order(part.order_id).state, desk.sent[-1].quantity) == (State.SENT, 6)
 
 
 def test_exit_all_closes_a_cover_position_by_its_own_leg():

@@ -19,6 +19,7 @@ from console.models import Action, Entry
 from console.records import Records
 from console.site import Menu, StaffRequest, site
 from orders.notifications.services import Category, Note, notify
+from orders.payouts import make_bank_file
 from risk.funds import payouts
 from risk.models import BankFile, Withdrawal
 
@@ -118,11 +119,18 @@ class MakeBankFile(Operation):
         return Plan("Make a bank file of the approved withdrawals")
 
     def perform(self, action: Action) -> Result:
-        if (bank_file := payouts.make_bank_file()) is None:
+        bank_file, held = make_bank_file()
+        rows = [[*_terms(each), why.message] for each, why in held[:PREVIEWED]]
+        note = f"The first {PREVIEWED}. The list of withdrawals gives every reason." if held[PREVIEWED:] else ""
+        held_back = [Table("Held back", (*_COLUMNS, "Why"), rows, note=note)] if held else []
+        if bank_file is None and held:
+            return Result(f"No file was made: all {grouped(len(held))} withdrawals were held back.", held_back)
+        if bank_file is None:
             raise InputError("NOTHING_WAITING", "No approved withdrawal to a verified account is waiting.")
         totals = bank_file.withdrawals.aggregate(count=Count("pk"), paise=Sum("amount_paise"))
         facts = {"Withdrawals": totals["count"], "Total": rupees_text(totals["paise"]), "File": _file(bank_file.pk)}
-        return Result(f"{bank_file} is ready. Give it to the bank once.", [Facts("", facts)])
+        others = f" {grouped(len(held))} withdrawals were held back." if held else ""
+        return Result(f"{bank_file} is ready. Give it to the bank once.{others}", [Facts("", facts), *held_back])
 
 
 def _file(number: int) -> Button:

@@ -8,6 +8,7 @@ from django.core.management import CommandError
 from common.money import PAISE_PER_RUPEE
 from console.control import log
 from console.management.base import JsonCommand
+from orders.payouts import make_bank_file
 from risk.funds import payouts
 from risk.models import BankFile
 
@@ -27,10 +28,22 @@ class Command(JsonCommand):
         except OSError as error:
             raise CommandError(f"Cannot make {path}: {error.strerror}.") from None
         with output:
-            bank_file = payouts.make_bank_file() if again is None else BankFile.objects.filter(pk=again).first()
+            bank_file, held = make_bank_file() if again is None else (BankFile.objects.filter(pk=again).first(), [])
             if bank_file is None:
                 path.unlink()
+                if held:
+                    lines = (f"{each.reference}: {why.code}: {why.message}" for each, why in held)
+                    raise CommandError("\n".join(["Every withdrawal that is waiting was held back.", *lines]))
                 raise CommandError("No withdrawal is waiting." if again is None else f"There is no bank file {again}.")
             log.note_command(f"Write {bank_file}")
             total = payouts.write_bank_file(bank_file, output) / PAISE_PER_RUPEE
-        return {"number": bank_file.pk, "withdrawals": bank_file.withdrawals.count(), "total": total}
+        held_back = [
+            {"reference": each.reference, "client": each.client_id, "code": why.code, "reason": why.message}
+            for each, why in held
+        ]
+        return {
+            "number": bank_file.pk,
+            "withdrawals": bank_file.withdrawals.count(),
+            "total": total,
+            "held_back": held_back,
+        }

@@ -2,14 +2,11 @@
 
 from datetime import date
 
-from msgspec.structs import replace
-
 from common.money import PAISE_PER_RUPEE, grouped, rupees_text
 from ledger.charges.calculation import service_paise
 from ledger.charges.rates import Service
-from orders.commands import Authorise, Convert, KillSwitch, Pledge, Withdraw
+from orders.commands import Adjust, Authorise, Convert, KillSwitch, Pledge, Withdraw
 from orders.records import (
-    OWN_KEY_PREFIX,
     Adjustment,
     Authorising,
     Change,
@@ -19,16 +16,14 @@ from orders.records import (
     Withdrawal,
     withdrawal_reference,
 )
-from orders.rms.core import checks, guards
-from orders.rms.core.account import Account
+from orders.rms.core import checks, guards, sweeping
+from orders.rms.core.account import Account, change_portfolio
 from orders.rms.core.books import Books
-from orders.rms.core.cancelling import cancel
 from orders.rms.core.refusal import RefusalError, refuse_if
 from orders.rms.core.routing import Router
-from risk import limits, money
+from risk import limits
 from risk.margin.terms import Terms
-from risk.money import Assets, Usage
-from risk.portfolio import Portfolio, lack_of_funds, lack_of_holdings
+from risk.portfolio import Portfolio, close_only, lack_of_funds, lack_of_holdings
 from risk.terms import Product, Side
 
 
@@ -38,9 +33,7 @@ class Adjustments:
         self._router = router
         self._last_withdrawal = 0
 
-    def handle(
-        self, account: Account, action: Convert | Pledge | Authorise | Withdraw | KillSwitch, today: date
-    ) -> int:
+    def handle(self, account: Account, action: Adjust, today: date) -> int:
         """Returns a withdrawal's number, and otherwise 0."""
         books, number = self._books, 0
         if isinstance(action, Withdraw):
@@ -50,9 +43,7 @@ class Adjustments:
             account.adjust(adjustment, books.terms, today)
             books.batch.rows.append(adjustment)
         if isinstance(action, KillSwitch) and action.is_on:
-            for order in account.orders.values():
-                if not (order.key.startswith(OWN_KEY_PREFIX) or order.is_protecting):
-                    cancel(books, self._router, order)
+            sweeping.kill(books, self._router, account)
         books.batch.adjusted.add(account.client_id)
         return number
 
@@ -93,13 +84,12 @@ class Adjustments:
         value = portfolio.margins.leg(terms, old).cost_of(quantity)
         old_charges, new_charges = (account.charges(terms, product, convert.side, value) for product in (old, new))
         charges = max(0, new_charges - old_charges)
-        trial = portfolio.margins.repriced({})
-        trial.convert(terms, old, new, quantity)
-        most = account.profile.limits
-        if trial.exposure_paise > portfolio.margins.exposure_paise:
-            refuse_if(limits.objection_to_size(most, 0, 0, trial.exposure_paise))
-        self._check_funds(portfolio, portfolio.assets, portfolio.usage(trial), charges)
-        return Conversion(convert.exchange, convert.symbol, old, new, quantity, convert.is_overnight, charges)
+        conversion = Conversion(convert.exchange, convert.symbol, old, new, quantity, convert.is_overnight, charges)
+        trial = self._tried(portfolio, conversion)
+        if trial.margins.exposure_paise > portfolio.margins.exposure_paise:
+            refuse_if(limits.objection_to_size(account.profile.limits, 0, 0, trial.margins.exposure_paise))
+        self._check_funds(portfolio, trial, adds_risk=new is Product.MIS or old is Product.CNC)
+        return conversion
 
     def _pledging(self, account: Account, terms: Terms, quantity: int) -> Pledging:
         """Only settled shares that are neither sold nor on offer."""
@@ -114,28 +104,39 @@ class Adjustments:
             cause = "a haircut of 100%" if terms.previous_close else "no closing price"
             raise RefusalError("NOT_PLEDGEABLE", terms.refusal or f"{terms.contract.symbol} has {cause}.")
         fee = service_paise(Service.PLEDGE, terms.carried_levies, account.profile.plan)
-        return Pledging(*terms.name, quantity, fee)
+        pledging, prices = Pledging(*terms.name, quantity, fee), self._books.prices
+        # The shares may be those that an expiring contract is to deliver.
+        if (trial := self._tried(portfolio, pledging)).value(prices).delivery > portfolio.value(prices).delivery:
+            self._check_funds(portfolio, trial)
+        return pledging
 
     def _release(self, account: Account, terms: Terms, quantity: int) -> Pledging:
         portfolio, assets = account.portfolio, account.portfolio.assets
         if quantity > (pledged := assets.pledged.get(terms.name, 0)):
             message = f"Only {grouped(pledged)} of {terms.contract.symbol} are pledged, not {grouped(quantity)}."
             raise RefusalError("INSUFFICIENT_HOLDINGS", message, {"required": quantity, "available": pledged})
-        lost = terms.collateral_paise(pledged) - terms.collateral_paise(pledged - quantity)
-        after = replace(assets, collateral_paise=assets.collateral_paise - lost)
-        self._check_funds(portfolio, after, portfolio.usage(), 0)
-        return Pledging(*terms.name, -quantity, 0)
+        release = Pledging(*terms.name, -quantity, 0)
+        self._check_funds(portfolio, self._tried(portfolio, release))
+        return release
 
-    def _check_funds(self, portfolio: Portfolio, assets_after: Assets, usage_after: Usage, charges: int) -> None:
+    def _tried(self, portfolio: Portfolio, change: Conversion | Pledging) -> Portfolio:
+        change_portfolio(trial := portfolio.copy(), change, self._books.terms)
+        return trial
+
+    def _check_funds(self, portfolio: Portfolio, trial: Portfolio, *, adds_risk: bool = False) -> None:
         """Whatever needs no more passes, even when the account is in deficit."""
-        required = portfolio.available_paise - money.free_cash(assets_after, usage_after)
-        available = portfolio.available_paise - portfolio.open_loss_paise(self._books.last_price)
-        if required + charges > max(0, available):
-            refuse_if(lack_of_funds(required, charges, available))
+        before, after = portfolio.value(self._books.prices), trial.value(self._books.prices)
+        required, charges = before.cash - after.cash, trial.charges_paise - portfolio.charges_paise
+        if before.close_only and (required > 0 or adds_risk):
+            refuse_if(close_only(before.close_only))
+        if required > max(0, before.cash):
+            refuse_if(lack_of_funds(required - charges, charges, before.cash))
 
     def _withdraw(self, account: Account, withdraw: Withdraw) -> int:
         books, amount = self._books, withdraw.amount_paise
-        if amount > (free := account.portfolio.withdrawable_paise(books.last_price)):
+        if doubt := account.portfolio.value(books.prices).close_only:
+            refuse_if(close_only(doubt))
+        if amount > (free := account.portfolio.withdrawable_paise(books.prices)):
             raise RefusalError(
                 "INSUFFICIENT_FUNDS",
                 f"Insufficient settled funds: needs {rupees_text(amount)}, withdrawable {rupees_text(free)}.",

@@ -1,4 +1,4 @@
-"""Which new orders and modifies are taken at all. Cancels, exits and retries of a known key never come here."""
+"""Which requests are taken at all. Exits and cancels have limits of their own, and a retry of a known key has none."""
 
 import msgspec
 
@@ -16,6 +16,10 @@ class Limits(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     client_per_s: float = 10  # these two are shared by all of a client's apps that have no algo id
     client_burst: float = 20
+    exits_per_s: float = 50  # beyond these four, a client's exits and cancels count as its ordinary requests
+    exit_burst: float = 100
+    cancels_per_s: float = 100
+    cancel_burst: float = 200
     overall_per_s: float = 20_000  # with a burst of one second's worth
     max_queued: int = 2000  # in one lane of one venue
     max_uncommitted: int = 10_000  # events waiting for Postgres
@@ -27,6 +31,25 @@ class Admission:
         self._books = books
         self._limits = limits
         self._overall = Bucket(limits.overall_per_s * share, limits.overall_per_s * share)
+
+    def takes_as_exit(self, account: Account, request: Request, orders: int = 1) -> bool:
+        """Whether it is within the client's limit on exits, which then spares it every other limit."""
+        limits = self._limits
+        bucket = account.exit_bucket = account.exit_bucket or Bucket(limits.exits_per_s, limits.exit_burst)
+        return self._takes(bucket, request, orders)
+
+    def takes_as_cancel(self, account: Account, request: Request) -> bool:
+        limits = self._limits
+        bucket = account.cancel_bucket = account.cancel_bucket or Bucket(limits.cancels_per_s, limits.cancel_burst)
+        return self._takes(bucket, request, 1)
+
+    def _takes(self, bucket: Bucket, request: Request, count: int) -> bool:
+        if not request.is_clients_own:
+            return True
+        if has_room := bucket.has_room(self._books.now_us):
+            for _ in range(count):
+                bucket.take(self._books.now_us)
+        return has_room
 
     def admit(self, account: Account, request: Request, queued: int, orders: int = 0) -> None:
         """`orders` is how many it would place. They pass together, and the requests after them wait the longer."""

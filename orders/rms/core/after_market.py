@@ -11,7 +11,6 @@ from orders.rms.core.books import Books
 from orders.rms.core.lines import Line
 from orders.rms.core.routing import Router
 from orders.states import Event, State
-from risk import prices
 
 # The day's prices and bands come by the feed, a moment after FIX has announced the day.
 SETTLING_US = SECOND_US
@@ -36,7 +35,7 @@ class AfterMarket:
                 self._starts_us.pop((venue, awaits_open), None)
 
     def release(self) -> None:
-        if self._books.awaits_rates:
+        if self._books.awaits_rates or self._books.halt:
             return
         now_us = self._books.now_us
         for (venue, awaits_open), starts_us in self._starts_us.items():
@@ -61,15 +60,15 @@ class AfterMarket:
         return line.in_flight < line.max_in_flight and line.throttle.has_room(now_us) and self._pace.has_room(now_us)
 
     def _release(self, order: Order, line: Line) -> None:
-        """Checked afresh, as if it had just been placed: prices, bands and funds have all moved overnight."""
         books = self._books
         account = books.accounts[order.client_id]
         terms = books.terms[order.exchange, order.symbol]
-        quote = prices.within_loaded_band(terms, books.quote(order.token))
+        if action := next((each for each in books.actions if each.outdates(terms, order.placed_us)), None):
+            message = f"Cancelled because its price and quantity were chosen before this: {action.description}."
+            books.record(order, Event.ENDED, State.CANCELLED, "CORPORATE_ACTION", message)
+            return
         account.set_hold(order, terms, 0, 0)
-        checks.price_again(terms.contract, order, quote)
-        is_exit = order.quantity <= account.portfolio.closable(terms, order.product, order.side)
-        if objection := checks.hold(books, account, terms, order, quote, is_exit=is_exit):
+        if objection := checks.hold_afresh(books, account, terms, order):
             books.record(order, Event.RELEASED, State.REJECTED, objection.code, objection.message)
         else:
             order.requested_us = books.now_us

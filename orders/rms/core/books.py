@@ -1,7 +1,7 @@
 """Everything that the RMS knows, and the batch of changes that it has yet to commit."""
 
 from collections import defaultdict, deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import date
 
 import msgspec
@@ -12,16 +12,17 @@ from common.venues import Phase
 from common.wire.feed import Quote
 from marketdata.contracts import Contract
 from orders.commands import BY_BROKER, Instruction, Part
-from orders.numbering import id_before_first, partition_of
+from orders.numbering import date_of, id_before_first, partition_of
 from orders.records import Key, Order, Row, Trade, Validity
 from orders.rms.core.account import Account
 from orders.states import FINAL, MOVES, Event, IllegalMoveError, State
-from risk.limits import RiskLimits, cut_offs
+from risk.last_prices import LastPrices
+from risk.limits import RiskLimits, cut_offs, delivery_cut_off
 from risk.margin.terms import Terms
 from risk.money import Usage
-from risk.portfolio import PositionKey
-from risk.positions import Position
-from risk.terms import Name
+from risk.positions import Position, PositionKey
+from risk.terms import Name, Objection
+from risk.unbooked_actions import UnbookedAction
 
 _INHERITED = (
     *("client_id", "app_id", "wants_postbacks", "algo_id", "tag", "variety", "exchange", "symbol", "token"),
@@ -33,6 +34,14 @@ class Day(msgspec.Struct, frozen=True):
     trading_date: date
     open_since: date  # no order older than this is unfinished
     clock_offset_us: int  # market time less real time
+    closed_venues: tuple[str, ...] = ()  # whose trading is over for the day
+
+
+class Setup(msgspec.Struct, frozen=True):
+    """What the deployment decides."""
+
+    secret: bytes = b""  # that keeps the moments of the peak-margin snapshots from being worked out
+    needs_collateral: bool = False  # no position is opened until the broker's own collateral is known
 
 
 class AccountChange(msgspec.Struct, array_like=True, gc=False):
@@ -62,18 +71,6 @@ class Batch(msgspec.Struct):
     outdates_views: bool = False  # by a new day, or new rates
 
 
-class LastPrices(dict[int, int]):
-    """By token, and 0 where there is none. Drop a token when its price moves."""
-
-    def __init__(self, quote: Callable[[int], Quote | None]) -> None:
-        self._quote = quote
-
-    def __missing__(self, token: int) -> int:
-        quote = self._quote(token)
-        price = self[token] = quote.last_price if quote else 0
-        return price
-
-
 class Books:
     def __init__(self, quote: Callable[[int], Quote | None], day: Day | None, last_ids: dict[int, int]) -> None:
         self.quote = quote
@@ -83,15 +80,17 @@ class Books:
         self.contracts: dict[Name, Contract] = {}  # the listed ones that have been asked for
         self.terms: dict[Name, Terms] = {}  # of those, and of all that any account has traded or pledged
         self.awaits_rates = False  # some terms are known to be out of date
-        self.last_prices = LastPrices(quote)
-        self.last_price = self.last_prices.__getitem__
+        self.actions: Sequence[UnbookedAction] = ()
+        self.prices = LastPrices(quote)
+        self.halt: Objection | None = None  # while there is one, orders can be cancelled and nothing else is done
         self.broker_used_paise = 0  # of its collateral at the clearing corporation
-        self.is_broker_close_only = False
+        self.broker_close_only: Objection | None = None
         self.set_limits(RiskLimits())
         self.phases: dict[str, Phase] = {}
         self.now_us = 0  # real time
         self.origin = BY_BROKER  # of whatever is being applied
         self.woken: dict[int, Order] = {}  # that `FollowUp` is to look at before the batch is taken
+        self.ended_steps: list[Order] = []  # of plans, that `Planner` is to look at before the batch is taken
         self.batch = Batch()
         self._keys_by_lifetime: defaultdict[int, deque[Key]] = defaultdict(deque)
 
@@ -107,6 +106,10 @@ class Books:
     def set_limits(self, limits: RiskLimits) -> None:
         self.limits = limits
         self.cut_offs = cut_offs(limits, self.day.trading_date) if self.day else {}
+        self.delivery_cut_off_us = delivery_cut_off(limits, self.day.trading_date) if self.day else 0
+
+    def is_of_an_earlier_day(self, order: Order) -> bool:
+        return self.day is not None and date_of(order.order_id) < self.day.trading_date
 
     def is_past_cut_off(self, venue: str) -> bool:
         return self.market_us >= self.cut_offs[venue]
@@ -126,6 +129,12 @@ class Books:
         account.keys[name] = key
         self.batch.keys.append(key)
         self._keys_by_lifetime[lifetime_s].append(key)
+
+    def remember_afresh(self, account: Account, name: str, lifetime_s: int, number: int) -> None:
+        """In place of what the key held. One statement cannot write a key twice."""
+        old = account.keys.get(name)
+        self.batch.keys = [key for key in self.batch.keys if key is not old]
+        self.remember(account, name, lifetime_s, order_id=number)
 
     def forget_expired_keys(self) -> None:
         """Those that were read from Postgres wait for the new day."""
@@ -169,6 +178,8 @@ class Books:
             account.set_hold(order, self.terms[order.exchange, order.symbol], quantity, price)
         if account.guards and order.is_finished:
             account.guards.pop(order.order_id, None)
+        if order.plan_id and order.is_finished and order.order_id in account.planned:
+            self.ended_steps.append(account.planned.pop(order.order_id))
 
         change = self.batch.changes.get(order.client_id)
         if change is None:
@@ -186,3 +197,4 @@ class Books:
         self.last_ids = {partition: id_before_first(day.trading_date, partition) for partition in self.last_ids}
         for account in self.accounts.values():
             account.begin_day(day.trading_date, self.now_us)
+            account.portfolio.closed_venues = day.closed_venues

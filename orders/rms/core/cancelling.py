@@ -1,18 +1,22 @@
 from orders.commands import NO_SUCH_ORDER
-from orders.records import OWN_KEY_PREFIX, REQUESTED, Order, Variety
+from orders.records import OWN_KEY_PREFIX, REQUESTED, SQUARE_OFF, Order, Variety
 from orders.rms.core.account import Account
 from orders.rms.core.books import Books
 from orders.rms.core.refusal import RefusalError
 from orders.rms.core.routing import Router
-from orders.states import FINAL, Event, State
+from orders.states import FINAL, UNSENT, Event, State
 
 SURFACED = "SURFACED"
 TTL_EXPIRED, COVER_CLOSED, BLOCKED_STOP = "TTL_EXPIRED", "COVER_CLOSED", "BLOCKED_STOP"
+KILL_SWITCH, REPLACED_BY_EXIT = "KILL_SWITCH", "REPLACED_BY_EXIT"
 # What the client is told. The broker tries these again until the order is over.
 OWN_REASONS = {
     TTL_EXPIRED: "Cancelled because its time to live ran out.",
     COVER_CLOSED: "Cancelled because the cover order's position is closed, or being closed.",
     BLOCKED_STOP: "Cancelled because it kept the stop of one of your cover orders from trading.",
+    KILL_SWITCH: "Cancelled because your kill switch was turned on.",
+    SQUARE_OFF: "Cancelled by the broker, which is squaring off.",
+    REPLACED_BY_EXIT: "Cancelled because an exit has taken its place.",
 }
 
 
@@ -30,7 +34,7 @@ def cancel(books: Books, router: Router, order: Order, reason: str = REQUESTED) 
     if reason in OWN_REASONS:
         order.cancel_reason, books.woken[order.order_id] = reason, order
     order.cancel_reason = order.cancel_reason or reason
-    if order.state in (State.VALIDATED, State.AMO_QUEUED):
+    if order.state in UNSENT:
         books.record(order, Event.CANCEL_ASKED, State.CANCELLED, *explanation(order))
     elif order.state is State.OPEN or (order.state is State.MODIFY_PENDING and not order.line):
         router.cancel(order)

@@ -1,5 +1,6 @@
 """The checks on an order's terms. A malformed order is refused; one that risk objects to is rejected."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from common.clock import timestamp_text
@@ -16,7 +17,8 @@ from orders.rms.core.refusal import RefusalError
 from orders.states import State
 from risk import limits, prices
 from risk.margin.terms import Terms
-from risk.terms import CNC, MIS, Objection, Product, Side, products_on
+from risk.terms import CNC, MIS, Name, Objection, Product, Side, products_on
+from risk.valuation import PRICES_STALE
 
 _AMO = Variety.AMO
 # As plain numbers, which are far quicker to combine.
@@ -31,12 +33,16 @@ class Priced(NamedTuple):
 
 
 def terms_of(books: Books, exchange: str, symbol: str) -> Terms:
-    contract = books.contracts.get((exchange, symbol))
+    return books.terms[tradable(books.contracts, exchange, symbol)]
+
+
+def tradable(listed: Mapping[Name, Contract], exchange: str, symbol: str) -> Name:
+    contract = listed.get(name := (exchange, symbol))
     if contract is None:
         raise RefusalError("UNKNOWN_INSTRUMENT", f"`tradingsymbol` {symbol} is not listed on {exchange}.")
     if is_index(contract.token) or not contract.tick or not contract.lot_size:
         raise RefusalError("NOT_TRADABLE", f"`tradingsymbol` {symbol} cannot be traded.")
-    return books.terms[exchange, symbol]
+    return name
 
 
 def check_product(exchange: str, product: Product, field: str = "product") -> None:
@@ -73,6 +79,11 @@ def price(contract: Contract, side: Side, pricing: Pricing, quote: Quote | None)
     return Priced(limit, prices.worst_price(side, max(limit, top_of_collar), quote), protection_bp)
 
 
+def price_when_triggered(contract: Contract, side: Side, pricing: Pricing, trigger: int, quote: Quote | None) -> Priced:
+    """With no trigger, as `price`."""
+    return price(contract, side, pricing, varieties.quote_at(contract.token, trigger, quote) if trigger else quote)
+
+
 def price_again(contract: Contract, order: Order, quote: Quote | None) -> None:
     """For an order that leaves some time after it was asked for. A market order's collar follows the market."""
     if order.is_waiting:
@@ -99,10 +110,32 @@ def hold(
             objection = prices.objection_to_price(order.trigger, quote)
         passed |= 0 if objection else MARKET
     if not (objection := objection or objection_from_limits(books, account, terms, order, quote, is_exit=is_exit)):
-        objection = account.try_hold(order, terms, order.quantity, order.worst_price, books.last_price)
+        objection = account.try_hold(order, terms, order.quantity, order.worst_price, books.prices)
         passed |= LIMITS if objection else LIMITS | FUNDS
     order.checks = passed
     return objection
+
+
+def quote_for(books: Books, terms: Terms, *, is_exit: bool = False) -> Quote | None:
+    """What an order is priced from. An exit may fall back on the last price that was remembered."""
+    quote = (books.prices.quote if is_exit else books.quote)(terms.contract.token)
+    return prices.within_loaded_band(terms, quote) if terms.band_percent else quote
+
+
+def hold_afresh(books: Books, account: Account, terms: Terms, order: Order) -> Objection | None:
+    """For an order that leaves some time after it was asked for: prices, bands, funds and consents have all moved."""
+    is_exit = order.quantity <= account.portfolio.closable(terms, order.product, order.side)
+    quote, order.checks = quote_for(books, terms, is_exit=is_exit), order.checks & RATE
+    price_again(terms.contract, order, quote)
+    objection = lack_of_authority(account, terms, order.product, order.side, order.quantity)
+    return objection or hold(books, account, terms, order, quote, is_exit=is_exit)
+
+
+def objection_to_exit(books: Books, account: Account, terms: Terms, order: Order) -> Objection | None:
+    """What would stop it even once the position's other orders were out of its way."""
+    quote = quote_for(books, terms, is_exit=True)
+    objection = None if order.protection_bp else prices.objection_to_price(order.price, quote)
+    return objection or _objection_to_any(account, terms, order, quote)
 
 
 def lack_of_authority(account: Account, terms: Terms, product: Product, side: Side, quantity: int) -> Objection | None:
@@ -132,12 +165,21 @@ def objection_from_market(books: Books, venue: str, limit: int, quote: Quote | N
 
 
 def objection_to_opening(
-    books: Books, account: Account, terms: Terms, product: Product, *, is_for_today: bool = True
+    books: Books,
+    account: Account,
+    terms: Terms,
+    product: Product,
+    *,
+    is_for_today: bool = True,
+    is_at_market: bool = False,
 ) -> Objection | None:
     if account.is_killed:
         return Objection("KILL_SWITCH", "Your kill switch is on, so positions can only be closed.")
-    if books.is_broker_close_only:
-        return Objection("BROKER_CLOSE_ONLY", "The broker can take no more risk for now. Positions can be closed.")
+    if books.broker_close_only:
+        return books.broker_close_only
+    # Only a limit order for delivery costs the same whatever the price has done.
+    if books.prices.is_stale and (product is not CNC or is_at_market):
+        return Objection(PRICES_STALE.code, f"{PRICES_STALE.message} Positions can be closed.")
     venue = terms.contract.exchange
     if product is MIS and is_for_today and books.is_past_cut_off(venue):
         time = timestamp_text(books.cut_offs[venue])[11:16]
@@ -150,17 +192,15 @@ def objection_from_limits(
 ) -> Objection | None:
     """For the order as it would be. What it holds already is not counted twice."""
     profile, product = account.profile, order.product
-    objection = limits.objection_to_any(profile, terms, order.quantity)
-    if not objection and quote is not None and not order.protection_bp:
-        if order.is_waiting:
-            quote = varieties.quote_at(order.token, order.trigger, quote)
-        objection = limits.objection_to_slip(profile.limits, terms, order.side, order.price, quote)
+    objection = _objection_to_any(account, terms, order, quote)
+    if not (objection or is_exit or order.reduce_only):
+        is_for_today = order.variety is not _AMO or books.phases.get(order.exchange, Phase.CLOSED) is not Phase.CLOSED
+        objection = objection_to_opening(
+            books, account, terms, product, is_for_today=is_for_today, is_at_market=order.protection_bp > 0
+        )
     if not objection and (account.guards or order.reduce_only or order.stop):
         objection = guards.objection_to_order(books, account, terms, order, is_exit=is_exit)
     if objection or is_exit:
-        return objection
-    is_for_today = order.variety is not _AMO or books.phases.get(order.exchange, Phase.CLOSED) is not Phase.CLOSED
-    if objection := objection_to_opening(books, account, terms, product, is_for_today=is_for_today):
         return objection
 
     margins = account.portfolio.margins
@@ -171,3 +211,12 @@ def objection_from_limits(
     return limits.objection_to_size(
         profile.limits, value, margins.exposure_to(terms) + extra, 0 if product is CNC else in_all
     )
+
+
+def _objection_to_any(account: Account, terms: Terms, order: Order, quote: Quote | None) -> Objection | None:
+    objection = limits.objection_to_any(account.profile, terms, order.quantity)
+    if objection or quote is None or order.protection_bp:
+        return objection
+    if order.is_waiting:
+        quote = varieties.quote_at(order.token, order.trigger, quote)
+    return limits.objection_to_slip(account.profile.limits, terms, order.side, order.price, quote)

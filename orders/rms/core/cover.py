@@ -16,7 +16,6 @@ from orders.rms.core.books import Books
 from orders.rms.core.cancelling import BLOCKED_STOP, COVER_CLOSED, cancel
 from orders.rms.core.routing import Lane, Router, pause_us
 from orders.states import FINAL, Event, State
-from risk import prices
 from risk.terms import BUY
 
 CHASE_EVERY_US = SECOND_US
@@ -70,7 +69,7 @@ class Covers:
             wanted = self._wanted(leg)
             is_due = wanted.quantity != leg.quantity or (leg.is_waiting and wanted.trigger != leg.trigger)
             if not (is_due or leg.is_waiting) and books.now_us >= leg.requested_us + CHASE_EVERY_US:
-                is_due = wanted.price != leg.price and leg.is_left_behind(books.last_price(leg.token))
+                is_due = wanted.price != leg.price and leg.is_left_behind(books.prices[leg.token])
             if is_due and may_modify and books.phases.get(leg.exchange) is Phase.OPEN:
                 self._router.modify(leg, wanted, books.now_us, Lane.EXIT)
             return is_due or not leg.is_waiting
@@ -115,7 +114,7 @@ class Covers:
     def _wanted(self, leg: Order) -> Order:
         """A protected market order, from the stop or from the last price if that is already beyond it."""
         terms = self._books.terms[leg.exchange, leg.symbol]
-        quote = prices.within_loaded_band(terms, self._books.quote(leg.token))
+        quote = checks.quote_for(self._books, terms, is_exit=True)
         wanted = replace(leg, quantity=leg.total_quantity, trigger=leg.stop if leg.is_waiting else 0)
         if wanted.trigger and quote is not None and quote.upper_band:
             wanted.trigger = min(max(wanted.trigger, quote.lower_band), quote.upper_band)

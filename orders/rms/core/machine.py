@@ -1,12 +1,13 @@
 """The RMS as a state machine: commands in, batches out."""
 
 import logging
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 
 from msgspec.structs import replace
 
 from common.wire.feed import Quote
 from ledger.balances import Balances
+from marketdata.health import Health
 from orders import commands
 from orders.commands import Answer, Command, Enquiry, LineStatus, Recheck, Report, Request, VenueStatus
 from orders.numbering import PARTITIONS, date_of
@@ -15,22 +16,32 @@ from orders.rms.core import reports
 from orders.rms.core.account import Account, StoredAccount
 from orders.rms.core.admission import Admission, Limits
 from orders.rms.core.after_market import AfterMarket
-from orders.rms.core.books import Batch, Books, Day
+from orders.rms.core.books import Batch, Books, Day, Setup
+from orders.rms.core.closes import closed_venues
+from orders.rms.core.exits import Exits
 from orders.rms.core.follow_up import FollowUp
+from orders.rms.core.margin_calls import SHORT_SINCE_KEY, MarginCalls
 from orders.rms.core.placing import Placing
+from orders.rms.core.planner import Planner
+from orders.rms.core.price_memory import PriceMemory
 from orders.rms.core.requests import Requests
 from orders.rms.core.routing import Router
+from orders.rms.core.square_off import SquareOffs
 from orders.rms.core.surveying import Surveyor
 from orders.rms.core.watch import Watch
 from orders.states import State
+from risk.last_prices import is_stale
 from risk.limits import Profile
 from risk.margin.terms import Terms
-from risk.terms import Name
+from risk.terms import CNC, Name
+from risk.unbooked_actions import UnbookedAction
+from risk.valuation import PRICES_STALE
 
 logger = logging.getLogger(__name__)
 
 # Below this, a change in the exchange's clock is the network's jitter.
 CLOCK_TOLERANCE_US = 100_000
+_SANDBOX = Setup()
 _ABOUT_ORDERS = (Report, Recheck)
 
 
@@ -38,51 +49,81 @@ class Machine:
     """The caller admits an account before it passes a command for it, and commits each batch before releasing it."""
 
     def __init__(
-        self, quote: Callable[[int], Quote | None], day: Day | None, last_ids: dict[int, int], limits: Limits
+        self,
+        quote: Callable[[int], Quote | None],
+        day: Day | None,
+        last_ids: dict[int, int],
+        limits: Limits,
+        setup: Setup = _SANDBOX,
     ) -> None:
         share = len(last_ids) / PARTITIONS
-        self.books = Books(quote, day, last_ids)
-        self.router = Router(self.books, share)
-        self._after_market = AfterMarket(self.books, self.router, limits.releases_per_s * share)
-        admission = Admission(self.books, limits, share)
-        placing = Placing(self.books, self.router, admission, self._after_market)
-        self._requests = Requests(self.books, self.router, admission, placing)
-        self._follow_up = FollowUp(self.books, self.router, placing)
-        self.watch = Watch(self.books, self.router, share)
-        self._surveyor = Surveyor(self.books)
+        self.books = books = Books(quote, day, last_ids)
+        self.router = router = Router(books, share)
+        self._after_market = AfterMarket(books, router, limits.releases_per_s * share)
+        admission = Admission(books, limits, share)
+        placing = Placing(books, router, admission, self._after_market)
+        self._planner = Planner(books, router, placing, self._end_grace)
+        self._requests = Requests(books, router, admission, placing, self._planner)
+        self._follow_up = FollowUp(books, router, placing)
+        square_offs = SquareOffs(books, router, Exits(books, router, placing, self._planner))
+        self._calls = MarginCalls(books, router, square_offs)
+        self.watch = Watch(books, square_offs, self._calls, share, setup)
+        self._price_memory = PriceMemory(books)
+        self._surveyor = Surveyor(books)
 
     def admit(self, accounts: Collection[StoredAccount], terms: Mapping[Name, Terms]) -> None:
         """Terms that are known already stay as they are: only `reprice` changes them, for all accounts at once."""
         books = self.books
         books.terms.update({name: each for name, each in terms.items() if name not in books.terms})
         for stored in accounts:
-            account = books.accounts[stored.client_id] = Account(stored, books.terms, books.trading_date)
-            self.watch.note(account)
+            books.actions = stored.actions
+            account = Account(stored, books.terms, books.trading_date, books.day.closed_venues if books.day else ())
+            books.accounts[stored.client_id] = account
+            self._note(account)
+            if SHORT_SINCE_KEY in account.keys:
+                self.watch.review_soon(account)
+        self.watch.follow_broker_collateral()
         unfinished = [order for stored in accounts for order in stored.orders if not order.is_finished]
         for order in sorted(unfinished, key=lambda order: order.requested_us):
             if order.state is State.AMO_QUEUED:
                 self._after_market.add(order)
+            elif order.state is State.PLANNED:
+                self._planner.resume(order)
             elif not (order.is_protecting and order.state is State.VALIDATED):
                 self.router.resume(order)
             if order.ttl_minutes or order.cancel_reason or order.is_protecting:
                 books.woken[order.order_id] = order
 
-    def reprice(self, terms: Mapping[Name, Terms], profiles: Mapping[str, Profile]) -> None:
+    def reprice(
+        self, terms: Mapping[Name, Terms], profiles: Mapping[str, Profile], actions: Sequence[UnbookedAction] = ()
+    ) -> None:
         """`profiles` has the broker's own limits under the empty id."""
         books = self.books
         changed = {name: each for name, each in terms.items() if books.terms.get(name, each) != each}
         books.terms.update(terms)
         books.set_limits(profiles[""].limits)
-        books.batch.outdates_views = True
+        books.batch.outdates_views, books.actions = True, actions
+        self._price_memory.held.clear()
         for account in books.accounts.values():
             account.profile = profiles.get(account.client_id, account.profile)
             if changed:
                 account.portfolio.reprice(changed, books.terms)
-            self.watch.note(account)
+            for action in actions:
+                account.portfolio.follow_action(action, books.terms)
+            self._note(account)
+        self.watch.follow_broker_collateral()
         # Copies that wait in the batch were made under the old terms.
         for client_id, change in books.batch.changes.items():
             positions = books.accounts[client_id].portfolio.positions
-            change.positions = {key: replace(positions[key]) for key in change.positions}
+            change.positions = {key: replace(positions[key]) for key in change.positions if key in positions}
+
+    def follow_prices(self, tokens: Collection[int], health: Health, now_us: int) -> None:
+        """`tokens` are those whose quotes have changed."""
+        books = self.books
+        books.now_us = now_us
+        books.prices.is_stale = is_stale(health, now_us, books.market_us)
+        self._price_memory.follow_prices(tokens)
+        self.watch.follow_prices(tokens)
 
     def take_posting(self, client_id: str, balances: Balances, posted_withdrawals: Collection[str]) -> None:
         """The ledger's new balances, and the blocks that they replace, in one step."""
@@ -95,7 +136,10 @@ class Machine:
     def restate(self, stored: StoredAccount) -> None:
         """The ledger's new balances and what is carried forward, for the trades that they replace, in one step."""
         books = self.books
-        books.accounts[stored.client_id].restate(stored, books.terms, books.trading_date)
+        account = books.accounts[stored.client_id]
+        account.restate(stored, books.terms, books.trading_date)
+        account.portfolio.closed_venues = books.day.closed_venues if books.day else ()
+        self._note(account)
         books.batch.adjusted.add(stored.client_id)
 
     def apply(self, command: Command, now_us: int) -> Answer | None:
@@ -113,6 +157,10 @@ class Machine:
                 self._take_report(order, command)
             else:
                 self.router.recheck(order)
+        elif isinstance(command, commands.Appraise):
+            return self._appraisal(books.accounts[command.client_id])
+        elif isinstance(command, commands.Disputed):
+            logger.error("The exchange said something that has not been booked: %s", command)
         elif isinstance(command, commands.Survey):
             return self._surveyor.marks()
         elif isinstance(command, commands.Stocktake):
@@ -130,7 +178,10 @@ class Machine:
         self.router.chase()
         self._after_market.release()
         self._follow_up.tick()
+        self._planner.tick()
+        self._follow_closes()
         self.watch.tick()
+        self._price_memory.tick()
         self._surveyor.tick()
         self.books.forget_expired_keys()
 
@@ -138,15 +189,60 @@ class Machine:
         self.books.now_us, self.books.origin = now_us, commands.BY_BROKER
         self._follow_up.attend()
         self.router.drain()
+        self._planner.attend()
+        # A plan's next step may cancel a stop, and what the router gave up may have ended a step.
+        self._follow_up.attend()
         batch, accounts = self.books.batch, self.books.accounts
         for client_id, change in batch.changes.items():
             change.usage = accounts[client_id].portfolio.usage_in_detail()
             self.watch.note(accounts[client_id])
+            for position in change.positions.values():
+                if position.product is not CNC and position.contract.token not in self._price_memory.held:
+                    self._note(accounts[client_id])
         for client_id in batch.adjusted:
-            self.watch.note(accounts[client_id])
+            self._note(accounts[client_id])
         self.watch.follow_broker_collateral()
         self.books.batch = Batch()
         return batch
+
+    def conditions(self) -> dict[str, str]:
+        """What keeps some or all accounts from opening positions: a sentence for the staff, by code."""
+        books, found = self.books, {}
+        if books.halt:
+            found[books.halt.code] = books.halt.message
+        if books.broker_close_only:
+            found[books.broker_close_only.code] = self.watch.collateral_alert
+        if books.prices.is_stale:
+            found[PRICES_STALE.code] = PRICES_STALE.message
+        elif unquoted := books.prices.unquoted & self._price_memory.held:
+            found["PRICE_UNKNOWN"] = f"Instruments that are held on margin and have no price: {len(unquoted):,}."
+        return found
+
+    def _note(self, account: Account) -> None:
+        self.watch.note(account)
+        self._price_memory.hold(account.portfolio.tokens())
+
+    def _end_grace(self, account: Account) -> None:
+        self._calls.end_grace(account)
+        self.watch.review_soon(account)
+
+    def _appraisal(self, account: Account) -> commands.Appraisal:
+        books, portfolio = self.books, account.portfolio
+        doubt = books.halt or portfolio.value(books.prices).close_only
+        return commands.Appraisal(portfolio.spare_paise(books.prices), dict(portfolio.assets.withdrawals), doubt)
+
+    def _follow_closes(self) -> None:
+        """From a venue's close, what its positions will deliver counts against funds."""
+        books = self.books
+        if books.day is None:
+            return
+        closed = closed_venues(books.day, books.phases, self.router.lines.reachable_venues(), books.market_us)
+        if closed != books.day.closed_venues:
+            books.day = books.batch.day = replace(books.day, closed_venues=closed)
+            books.batch.outdates_views = True
+            for account in books.accounts.values():
+                account.portfolio.closed_venues = closed
+                self.watch.note(account)
 
     def _take_report(self, order: Order, report: Report) -> None:
         before = replace(order) if order.variety in LINKED else None
@@ -166,6 +262,7 @@ class Machine:
             self.router.lane_depths(),
             in_flight=len(awaited),
             unknown=sum(order.state is State.UNKNOWN for order in awaited),
+            conditions=self.conditions(),
         )
 
     def _follow_venue(self, status: VenueStatus) -> None:
@@ -185,3 +282,4 @@ class Machine:
             books.begin_day(Day(status.trading_date, open_since, status.clock_offset_us))
         elif abs(status.clock_offset_us - books.day.clock_offset_us) > CLOCK_TOLERANCE_US:
             books.day = books.batch.day = replace(books.day, clock_offset_us=status.clock_offset_us)
+        self._follow_closes()

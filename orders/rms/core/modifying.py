@@ -29,7 +29,7 @@ class Modifying:
     def modify(self, account: Account, request: Request, modify: Modify) -> Order:
         books, order = self._books, live_order(account, modify.order_id, "modified")
         terms = books.terms[order.exchange, order.symbol]
-        quote = prices.within_loaded_band(terms, books.quote(order.token))
+        quote = checks.quote_for(books, terms)
         is_fixed = order.is_protecting or order.variety is Variety.AMO or modify.validity is Validity.TTL
         if is_fixed and modify.validity not in (None, order.validity):
             raise RefusalError("INVALID_FIELD", f"`validity` cannot be changed to {modify.validity} on this order.")
@@ -37,6 +37,10 @@ class Modifying:
             self._move_stop(account, request, order, modify, quote)
             return order
         is_with_us = order.state is State.AMO_QUEUED
+        if order.state is State.PLANNED:
+            raise RefusalError(
+                "ORDER_PLANNED", "Order cannot be modified while it waits its turn. It can be cancelled."
+            )
         if order.state is not State.OPEN and not is_with_us:
             raise RefusalError(IN_TRANSIT, "Order cannot be modified as it is being processed. Try later.")
         if order.modifications >= MAX_MODIFICATIONS:
@@ -44,6 +48,10 @@ class Modifying:
 
         wanted = _wanted(terms, order, modify, quote)
         asked = replace(order, asked_quantity=wanted.quantity, asked_worst_price=wanted.worst_price)
+        if order.plan_id and wanted.quantity < order.quantity and _has_followers(account, order):
+            raise RefusalError(
+                "ORDER_PLANNED", "Its quantity cannot be lowered while other orders wait for it to fill."
+            )
         held_quantity, held_price = (wanted if is_with_us else asked).hold_needed()
         extra = held_quantity - order.held_quantity
         # A change that adds no quantity is spared what an exit is, unless it adds to the value of an opening order.
@@ -58,7 +66,7 @@ class Modifying:
             checks.objection_from_limits(books, account, terms, wanted, None if is_with_us else quote, is_exit=is_exit)
         )
         self._admission.admit(account, request, self._router.queued(order.exchange, Lane.MODIFY))
-        refuse_if(account.try_hold(order, terms, held_quantity, held_price, books.last_price))
+        refuse_if(account.try_hold(order, terms, held_quantity, held_price, books.prices))
 
         order.checks = checks.ALL & ~checks.MARKET if is_with_us else checks.ALL
         if is_with_us:
@@ -85,6 +93,10 @@ class Modifying:
         leg.stop, leg.checks = stop, checks.TERMS | checks.RATE
         books.record(leg, Event.STOP_CHANGED, leg.state)
         books.woken[leg.order_id] = leg
+
+
+def _has_followers(account: Account, order: Order) -> bool:
+    return any(each.plan_id == order.plan_id and each.state is State.PLANNED for each in account.planned.values())
 
 
 def _wanted(terms: Terms, order: Order, modify: Modify, quote: Quote | None) -> Order:
@@ -120,8 +132,8 @@ def _wanted(terms: Terms, order: Order, modify: Modify, quote: Quote | None) -> 
             pricing = Pricing(protection_bp=order.protection_bp)
 
     if pricing is not None:
-        priced_at = varieties.quote_at(order.token, wanted.trigger, quote) if wanted.is_waiting else quote
-        wanted.price, wanted.worst_price, wanted.protection_bp = checks.price(contract, order.side, pricing, priced_at)
+        priced = checks.price_when_triggered(contract, order.side, pricing, wanted.trigger * wanted.is_waiting, quote)
+        wanted.price, wanted.worst_price, wanted.protection_bp = priced
     elif order.side is Side.SELL and wanted.is_waiting:
         wanted.worst_price = max(wanted.worst_price, wanted.trigger)
     if wanted.trigger and not wanted.protection_bp:

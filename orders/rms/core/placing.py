@@ -4,17 +4,16 @@ from msgspec.structs import replace
 
 from common.venues import Phase
 from common.wire.feed import Quote
-from orders.commands import Done, Part, Place, Request
+from orders.commands import Done, Exit, Part, Place, Request
 from orders.records import Order, Variety
-from orders.rms.core import checks, varieties
+from orders.rms.core import checks, making_way, varieties
 from orders.rms.core.account import Account
 from orders.rms.core.admission import Admission
 from orders.rms.core.after_market import AfterMarket
 from orders.rms.core.books import Books
 from orders.rms.core.refusal import RefusalError, refuse_if
-from orders.rms.core.routing import Lane, Router
+from orders.rms.core.routing import Lane, Router, exit_lane
 from orders.states import Event, State
-from risk import prices
 from risk.margin.terms import Terms
 from risk.terms import Objection
 
@@ -30,52 +29,59 @@ class Placing:
 
     def place(self, account: Account, request: Request, place: Place) -> Done:
         books = self._books
-        terms = checks.terms_of(books, place.exchange, place.symbol)
-        checks.check_product(place.exchange, place.product)
-        checks.check_lot(terms, place.quantity)
-        quote = books.quote(terms.contract.token)
-        if terms.band_percent:
-            quote = prices.within_loaded_band(terms, quote)
-        order = self.draft(request, place, terms, quote)
-        later = varieties.slices(terms, place.quantity)[1:] if place.autoslice else ()
-        if later:
-            order.quantity, order.leg = place.quantity - sum(later), 1
-        if order.disclosed:
-            varieties.check_disclosed(order)
-        if account.profile.needs_authorisation:
-            refuse_if(checks.lack_of_authority(account, terms, place.product, place.side, place.quantity))
-        template = replace(order) if later else order
-
-        count, closable = 1 + len(later), account.portfolio.closable(terms, place.product, place.side)
+        terms, quote, orders = self.drafts(account, request, place)
+        order, count = orders[0], len(orders)
+        closable = account.portfolio.closable(terms, place.product, place.side)
         lane = Lane.NEW if (is_clients_own := request.is_clients_own) else Lane.RELEASED
-        if place.quantity > closable:
+        is_spared = place.quantity <= closable and self._admission.takes_as_exit(account, request, count)
+        if not is_spared:
             self._admission.admit(account, request, self._router.queued(place.exchange, lane), count)
             order.checks = checks.RATE
-        is_exit = order.quantity <= closable
-        objection = checks.hold(books, account, terms, order, quote, is_exit=is_exit)
-        if objection and place.quantity <= closable:
+        objection = checks.hold(books, account, terms, order, quote, is_exit=order.quantity <= closable)
+        if objection and is_spared:
             self._admission.admit(account, request, self._router.queued(place.exchange, lane), count)
         if is_clients_own:
             account.count_placed(request.app_id, count)
 
-        self.enter(account, order, objection, Lane.EXIT if is_exit else lane)
-        if not (later or objection):
+        lane = exit_lane(order) if is_spared else lane
+        self.enter(account, order, objection, lane)
+        if count == 1 and not objection:
             return Done(order.order_id)
-        orders = [order]
-        for leg, quantity in enumerate(later, 2):
-            piece = replace(template, key="", quantity=quantity, parent_id=order.order_id, leg=leg)
-            piece.disclosed, piece.checks = min(piece.disclosed, quantity), order.checks & checks.RATE
-            self.check_and_enter(account, terms, piece, quote, lane)
-            orders.append(piece)
+        for piece in orders[1:]:
+            piece.parent_id, piece.checks = order.order_id, order.checks & checks.RATE
+            self.enter(account, piece, checks.hold_afresh(books, account, terms, piece), lane)
         return Done(order.order_id, tuple(Part(each.order_id, each.code, each.message) for each in orders))
+
+    def drafts(self, account: Account, request: Request, place: Place) -> tuple[Terms, Quote | None, list[Order]]:
+        """The order, or its slices, once its terms are found to be well formed."""
+        books = self._books
+        terms = checks.terms_of(books, place.exchange, place.symbol)
+        checks.check_product(place.exchange, place.product)
+        checks.check_lot(terms, place.quantity)
+        quote = checks.quote_for(books, terms)
+        if quote is None and place.quantity <= making_way.position_to_close(account, terms, place.product, place.side):
+            quote = checks.quote_for(books, terms, is_exit=True)
+        orders = [order := self.draft(request, place, terms, quote)]
+        if place.autoslice and (later := varieties.slices(terms, place.quantity)[1:]):
+            order.quantity, order.leg = place.quantity - sum(later), 1
+            for leg, quantity in enumerate(later, 2):
+                orders.append(
+                    replace(order, key="", quantity=quantity, leg=leg, disclosed=min(order.disclosed, quantity))
+                )
+        if order.disclosed:
+            varieties.check_disclosed(order)
+        if account.profile.needs_authorisation and not (place.reduce_only and type(request.action) is Exit):
+            refuse_if(checks.lack_of_authority(account, terms, place.product, place.side, place.quantity))
+        return terms, quote, orders
 
     def draft(self, request: Request, place: Place, terms: Terms, quote: Quote | None) -> Order:
         """The order as asked for, with no id yet."""
         contract = terms.contract
         trigger = checks.points(contract, place.trigger, "trigger_price") if place.trigger else 0
         is_stop = trigger > 0 and place.variety is not Variety.COVER
-        priced_at = varieties.quote_at(contract.token, trigger, quote) if is_stop else quote
-        limit, worst_price, protection_bp = checks.price(contract, place.side, place.pricing, priced_at)
+        limit, worst_price, protection_bp = checks.price_when_triggered(
+            contract, place.side, place.pricing, trigger if is_stop else 0, quote
+        )
         order = Order(
             0,
             request.client_id,
@@ -122,31 +128,31 @@ class Placing:
         else:
             order.auction_number = place.auction_number
 
-    def check_and_enter(self, account: Account, terms: Terms, order: Order, quote: Quote | None, lane: Lane) -> None:
-        is_exit = order.quantity <= account.portfolio.closable(terms, order.product, order.side)
-        objection = checks.lack_of_authority(account, terms, order.product, order.side, order.quantity)
-        objection = objection or checks.hold(self._books, account, terms, order, quote, is_exit=is_exit)
-        self.enter(account, order, objection, Lane.EXIT if is_exit else lane)
-
     def enter(self, account: Account, order: Order, objection: Objection | None, lane: Lane) -> None:
+        self._books.enrol(account, order)
+        self.route(order, objection, lane, Event.PLACED)
+
+    def route(self, order: Order, objection: Objection | None, lane: Lane, event: Event) -> None:
+        """Rejects an order that has been checked, queues it for the open, or sends it."""
         books = self._books
-        books.enrol(account, order)
         if objection:
-            books.record(order, Event.PLACED, State.REJECTED, objection.code, objection.message)
-        elif order.variety is _AMO:
-            books.record(order, Event.PLACED, State.AMO_QUEUED)
+            books.record(order, event, State.REJECTED, objection.code, objection.message)
+        elif order.variety is _AMO and event is Event.PLACED:
+            books.record(order, event, State.AMO_QUEUED)
             self._after_market.add(order)
         else:
-            self._router.submit(order, Event.PLACED, State.VALIDATED, lane)
+            self._router.submit(order, event, State.VALIDATED, lane)
 
     def next_leg(self, filled: Order) -> None:
         """Of an iceberg. It is checked like any order, and a leg that is rejected is the last."""
         books, terms = self._books, self._books.terms[filled.exchange, filled.symbol]
-        quote = prices.within_loaded_band(terms, books.quote(filled.token))
-        leg = books.offspring(filled)
+        account, leg = books.accounts[filled.client_id], books.offspring(filled)
         leg.legs, leg.leg_quantity, leg.total_quantity = filled.legs, filled.leg_quantity, filled.total_quantity
         leg.quantity = filled.remaining_quantity if leg.leg == leg.legs else leg.leg_quantity
         leg.validity, leg.ttl_minutes, leg.reduce_only = filled.validity, filled.ttl_minutes, filled.reduce_only
         leg.disclosed = filled.disclosed and varieties.fitted_disclosed(filled.disclosed, leg.quantity)
-        checks.price_again(terms.contract, leg, quote)
-        self.check_and_enter(books.accounts[leg.client_id], terms, leg, quote, Lane.RELEASED)
+        leg.plan_id = filled.plan_id
+        is_exit = leg.quantity <= account.portfolio.closable(terms, leg.product, leg.side)
+        self.enter(
+            account, leg, checks.hold_afresh(books, account, terms, leg), Lane.EXIT if is_exit else Lane.RELEASED
+        )

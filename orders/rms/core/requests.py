@@ -5,9 +5,11 @@ from hashlib import blake2b
 import msgspec
 
 from orders.commands import (
+    Basket,
     Cancel,
     CancelAll,
     Done,
+    Exit,
     ExitAll,
     KillSwitch,
     Modify,
@@ -23,9 +25,12 @@ from orders.rms.core.adjustments import Adjustments
 from orders.rms.core.admission import Admission
 from orders.rms.core.books import Books
 from orders.rms.core.cancelling import cancel, live_order
+from orders.rms.core.exits import Exits
 from orders.rms.core.modifying import Modifying
 from orders.rms.core.placing import Placing
-from orders.rms.core.refusal import RefusalError
+from orders.rms.core.planned_requests import PlannedRequests
+from orders.rms.core.planner import Planner
+from orders.rms.core.refusal import RefusalError, refuse_if
 from orders.rms.core.routing import Router
 
 _encode = msgspec.msgpack.Encoder().encode
@@ -33,11 +38,13 @@ _decode_parts = msgspec.json.Decoder(tuple[Part, ...]).decode
 
 
 class Requests:
-    def __init__(self, books: Books, router: Router, admission: Admission, placing: Placing) -> None:
+    def __init__(self, books: Books, router: Router, admission: Admission, placing: Placing, planner: Planner) -> None:
         self._books = books
         self._router = router
         self._admission = admission
         self._placing = placing
+        self._planned = PlannedRequests(books, router, admission, placing, planner)
+        self._exits = Exits(books, router, placing, planner)
         self._modifying = Modifying(books, router, admission)
         self._adjustments = Adjustments(books, router)
 
@@ -63,18 +70,31 @@ class Requests:
         books, action = self._books, request.action
         if books.day is None:
             raise RefusalError("NOT_READY", "The broker has not yet heard from the exchange. Nothing was changed.")
+        if books.halt and not isinstance(action, Cancel | CancelAll):
+            refuse_if(books.halt)
         if isinstance(action, Place):
             return self._placing.place(account, request, action)
         if isinstance(action, Modify):
             return Done(self._modifying.modify(account, request, action).order_id)
-        if isinstance(action, Cancel):
-            order = live_order(account, action.order_id, "cancelled")
-            cancel(books, self._router, order)
-            return Done(order.order_id)
-        if isinstance(action, CancelAll):
-            return sweeping.cancel_all(books, self._router, account, action.scope)
+        if isinstance(action, Cancel | CancelAll):
+            return self._cancel(account, request, action)
+        if isinstance(action, Basket):
+            return self._planned.basket(account, request, action)
+        if isinstance(action, Exit):
+            return self._planned.exit(account, request, action.place)
         if isinstance(action, ExitAll):
-            return sweeping.exit_all(books, self._router, self._placing, account, request, action.scope)
+            if not self._admission.takes_as_exit(account, request):
+                self._admission.admit(account, request, queued=0)
+            return sweeping.exit_all(books, self._exits, account, request, action.scope)
         if not (isinstance(action, KillSwitch) and action.is_on and not account.is_killed):
             self._admission.admit(account, request, queued=0)
         return Done(self._adjustments.handle(account, action, books.day.trading_date))
+
+    def _cancel(self, account: Account, request: Request, action: Cancel | CancelAll) -> Done:
+        if not self._admission.takes_as_cancel(account, request):
+            self._admission.admit(account, request, queued=0)
+        if isinstance(action, CancelAll):
+            return sweeping.cancel_all(self._books, self._router, account, action)
+        order = live_order(account, action.order_id, "cancelled")
+        cancel(self._books, self._router, order)
+        return Done(order.order_id)

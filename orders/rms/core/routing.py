@@ -7,9 +7,10 @@ from collections import defaultdict, deque
 from dataclasses import dataclass
 from enum import IntEnum
 
+from common.buckets import Bucket
 from common.clock import SECOND_US
 from orders.commands import Instruction, LineStatus, Verb
-from orders.records import Actor, Order
+from orders.records import OWN_KEY_PREFIX, SQUARE_OFF, Actor, Order
 from orders.rms.core.books import Books
 from orders.rms.core.lines import SLOW_ANSWER_US, Line, Lines
 from orders.states import CHANGE_PENDING, UNACKNOWLEDGED, Event, State
@@ -21,14 +22,17 @@ MAX_PAUSE_US = 30 * SECOND_US
 class Lane(IntEnum):
     """In the order served."""
 
-    CANCEL = 0
-    EXIT = 1
-    RELEASED = 2  # by a trigger, a dealer or the broker
-    MODIFY = 3
-    NEW = 4
+    BROKER = 0  # a square-off's orders and cancels
+    CANCEL = 1
+    EXIT = 2
+    RELEASED = 3  # by a trigger, a dealer or the broker
+    MODIFY = 4
+    NEW = 5
+    BULK = 6  # one client's cancels beyond its share, as when it cancels thousands of orders at once
 
 
-DEADLINES_S = {Lane.CANCEL: 10, Lane.EXIT: 5, Lane.RELEASED: 5, Lane.MODIFY: 3, Lane.NEW: 2}
+DEADLINES_S = dict(zip(Lane, (10, 10, 5, 5, 3, 2, 60), strict=True))
+CANCELS_PER_S, CANCEL_BURST = 100, 200  # one client's share of the cancels' lane
 _LANE_OF = {State.CANCEL_PENDING: Lane.CANCEL, State.MODIFY_PENDING: Lane.MODIFY, State.VALIDATED: Lane.NEW}
 _VERB_OF = {State.SENT: Verb.NEW, State.MODIFY_PENDING: Verb.REPLACE, State.CANCEL_PENDING: Verb.CANCEL}
 
@@ -43,6 +47,10 @@ class Awaited:
     sent_us: int  # 0 if an earlier owner sent it
     ask_at_us: int
     is_overdue: bool = False
+
+
+def exit_lane(order: Order) -> Lane:
+    return Lane.BROKER if order.placed_by.startswith((Actor.BROKER, Actor.DEALER)) else Lane.EXIT
 
 
 def pause_us(failures: int) -> int:
@@ -101,7 +109,14 @@ class Router:
     def cancel(self, order: Order, code: str = "", message: str = "") -> None:
         order.request += 1
         order.requested_us, order.cancel_wanted, order.checks = self._books.now_us, False, 0
-        self.submit(order, Event.CANCEL_ASKED, State.CANCEL_PENDING, Lane.CANCEL, code, message)
+        self.submit(order, Event.CANCEL_ASKED, State.CANCEL_PENDING, self._lane_to_cancel(order), code, message)
+
+    def _lane_to_cancel(self, order: Order) -> Lane:
+        if order.cancel_reason == SQUARE_OFF or order.key.startswith(OWN_KEY_PREFIX):
+            return Lane.BROKER
+        account = self._books.accounts[order.client_id]
+        share = account.cancel_share = account.cancel_share or Bucket(CANCELS_PER_S, CANCEL_BURST)
+        return Lane.CANCEL if share.allows(self._books.now_us) else Lane.BULK
 
     def settle(self, order: Order) -> None:
         """Its outstanding request has been answered."""
@@ -125,6 +140,8 @@ class Router:
         if order.state is State.VALIDATED or (order.state in CHANGE_PENDING and not order.line):
             is_released = order.state is State.VALIDATED and order.placed_by != Actor.CLIENT
             lane = Lane.RELEASED if is_released else _LANE_OF[order.state]
+            if order.key.startswith(OWN_KEY_PREFIX):
+                lane = Lane.BROKER
             self._queues[order.exchange][lane].append((order, order.request))
         elif order.state in UNACKNOWLEDGED or order.state in CHANGE_PENDING:
             self._await(Awaited(order, self.lines.named(order.line), sent_us=0, ask_at_us=0))

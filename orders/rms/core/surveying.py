@@ -8,8 +8,6 @@ from orders.commands import Exposure, Mark, Marks, Stock, Stocktake
 from orders.rms.core import sweeping
 from orders.rms.core.account import Account
 from orders.rms.core.books import Books
-from orders.rms.core.watch import stake_paise
-from risk import money
 
 SLICE = 400
 LEADERS = 20
@@ -72,11 +70,11 @@ class Surveyor:
         self._leaders = list({mark.client_id: mark for mark in losing + stretched}.values())
 
     def _mark(self, account: Account) -> Mark:
-        portfolio, margins = account.portfolio, account.portfolio.margins
+        portfolio, valued = account.portfolio, account.portfolio.value(self._books.prices)
         return Mark(
             account.client_id,
-            money.open_profit(portfolio.positions.values(), self._books.last_price),
-            stake_paise(account),
-            margins.blocked_paise - margins.paid_paise,
-            margins.exposure_paise,
+            valued.open_profit,
+            portfolio.stake_paise(),
+            valued.margin,
+            portfolio.margins.exposure_paise,
         )

@@ -1,89 +1,140 @@
-"""Cancel all, and exit all. Each answers with what it did and what it could not do."""
+"""Cancel all, exit all and the kill switch. Each of the first two answers with what it did and what it could not do."""
 
+import itertools
 from collections import Counter
 
 from msgspec.structs import replace
 
 from common.clock import SECOND_US
-from orders.commands import AUTOMATIC, Done, Part, Place, Pricing, Request, Scope
-from orders.records import OWN_KEY_PREFIX, Order, Validity
-from orders.rms.core import checks
+from orders.commands import CancelAll, Done, Part, Request, Scope
+from orders.records import OWN_KEY_PREFIX, Order
+from orders.rms.core import making_way, steps
 from orders.rms.core.account import Account
 from orders.rms.core.books import Books
-from orders.rms.core.cancelling import cancel
-from orders.rms.core.placing import Placing
-from orders.rms.core.refusal import IN_TRANSIT, RefusalError, refuse_if
-from orders.rms.core.routing import Lane, Router
+from orders.rms.core.cancelling import KILL_SWITCH, cancel
+from orders.rms.core.exits import Closing, Exits
+from orders.rms.core.refusal import IN_TRANSIT, RefusalError
+from orders.rms.core.routing import Router
 from orders.states import FINAL, State
-from risk import prices
-from risk.margin.terms import Terms
-from risk.positions import Position
-from risk.terms import CNC, MTF, Side
+from risk.positions import Position, PositionKey
+from risk.terms import CNC, MTF, Objection, Side
 
 TAG = "exit-all"
-# An order that is being cancelled can still fill, so what it would close cannot be closed by another until it ends.
+# An order that is being cancelled can still fill, and add to the position that is to be closed.
 PATIENCE_US = 2 * SECOND_US
+
+_SQUARING_OFF = Objection("SQUARING_OFF", "It is the broker's square-off.")
+_STOP_LEG = Objection("STOP_LEG", "It is a cover order's stop. Cancelling it closes the position.")
+_STOP_KEPT = Objection(
+    "STOP_KEPT", "It guards a position, and is cancelled only when that position's exit can be sent."
+)
+_LEAVING = Objection("EXITING", "It is closing a position at the market.")
+_UNTAGGED = Objection("TAG_UNKNOWN", "It was carried from an earlier day, and a tag names only today's trades.")
 
 
 def preview(account: Account, scope: Scope) -> tuple[list[Part], list[Part]]:
     """The orders that are open, and the positions."""
-    positions = [
-        Part(0, "", "", each.contract.exchange, each.contract.symbol, each.product, _shown(each))
-        for each in _positions(account, scope)
-        if _shown(each)
-    ]
+    positions = [Part(0, "", "", *key, quantity) for key, quantity in _positions(account, scope).items()]
     return list(map(_part, _live(account, scope))), positions
 
 
-def cancel_all(books: Books, router: Router, account: Account, scope: Scope) -> Done:
+def cancel_all(books: Books, router: Router, account: Account, asked: CancelAll) -> Done:
     parts = []
-    for order in _live(account, scope):
+    for order in _live(account, asked.scope):
         if order.key.startswith(OWN_KEY_PREFIX):
-            parts.append(_part(order, "SQUARING_OFF", "It is the broker's square-off."))
-        elif order.is_protecting:
-            parts.append(_part(order, "STOP_LEG", "It is a cover order's stop. Cancelling it closes the position."))
+            objection: Objection | None = _SQUARING_OFF
+        elif asked.is_before_exit:
+            objection = _objection_before_exit(books, router, account, order)
         else:
-            parts.append(_part(order))
+            objection = _STOP_LEG if order.is_protecting else None
+        parts.append(_part(order, objection))
+        if objection is None:
             cancel(books, router, order)
     return Done(0, tuple(parts))
 
 
-def exit_all(books: Books, router: Router, placing: Placing, account: Account, request: Request, scope: Scope) -> Done:
-    """By reduce-only market orders. Holdings are not positions, and stay."""
-    live = _live(account, scope)
-    is_cancelling = any(order.cancel_wanted or order.state is State.CANCEL_PENDING for order in live)
-    if is_cancelling and books.now_us < request.received_us + PATIENCE_US:
+def exit_all(books: Books, exits: Exits, account: Account, request: Request, scope: Scope) -> Done:
+    """Holdings are not positions, and stay."""
+    if any(map(_is_ending, _live(account, scope))) and books.now_us < request.received_us + PATIENCE_US:
         raise RefusalError(IN_TRANSIT, "Some orders are still being cancelled.")
 
-    margins, parts, seen_to = account.portfolio.margins, [], Counter[int]()
-    for order in live:
-        if order.is_protecting:
-            cancel(books, router, order)
-            parts.append(_part(order))
-            seen_to[id(margins.leg(books.terms[order.exchange, order.symbol], order.product))] += order.held_quantity
-    # Short positions go first, so that none is left without its hedge.
-    for position in sorted(_positions(account, scope), key=lambda position: position.quantity > 0):
-        terms = books.terms[position.contract.exchange, position.contract.symbol]
-        leg, shown = margins.leg(terms, position.product), _shown(position)
+    margins, closings, seen_to = account.portfolio.margins, [], Counter[int]()
+    for (exchange, symbol, product), shown in (wanted := _positions(account, scope)).items():
+        terms = books.terms[exchange, symbol]
+        leg = margins.leg(terms, product)
         # A share is one position on both exchanges together.
-        quantity = min(abs(shown), abs(leg.quantity) - seen_to[id(leg)]) if shown * leg.quantity > 0 else 0
-        if quantity > 0:
+        if shown * leg.quantity > 0 and (quantity := min(abs(shown), abs(leg.quantity) - seen_to[id(leg)])) > 0:
             seen_to[id(leg)] += quantity
-            side, pricing = Side.SELL if shown > 0 else Side.BUY, Pricing(protection_bp=AUTOMATIC)
-            place = Place(*terms.name, side, position.product, Validity.DAY, quantity, pricing, TAG, reduce_only=True)
-            _close(books, placing, account, replace(request, received_us=books.now_us), terms, place, parts)
+            closings.append(Closing(terms, product, Side.SELL if shown > 0 else Side.BUY, quantity))
+
+    standing = [order for order in account.orders.values() if order.state not in FINAL and not _is_ending(order)]
+    numbers, now = itertools.count(), replace(request, received_us=books.now_us)
+    parts = exits.close(account, now, closings, scope.tag or TAG, lambda: f"{request.key}/{next(numbers)}")
+    if request.is_clients_own:
+        account.count_placed(request.app_id, next(numbers))
+    exiting = {part.order_id for part in parts}
+    parts += [
+        replace(_part(each), is_cancel=True) for each in standing if _is_ending(each) and each.order_id not in exiting
+    ]
+    for key, position in account.portfolio.positions.items() if scope.tag else ():
+        if scope.covers(*key) and key not in wanted and position.carried_quantity and _shown(position):
+            parts.append(Part(0, _UNTAGGED.code, _UNTAGGED.message, *key, abs(position.quantity)))
     return Done(0, tuple(parts))
+
+
+def kill(books: Books, router: Router, account: Account) -> None:
+    """Cancels the open orders, but for exits at the market and as much of each stop as guards a position."""
+    stops: dict[tuple[int, Side], list[Order]] = {}
+    for order in [each for each in account.orders.values() if each.state not in FINAL]:
+        if making_way.guards_a_position(books, account, order):
+            leg = account.portfolio.margins.leg(books.terms[order.exchange, order.symbol], order.product)
+            stops.setdefault((id(leg), order.side), []).append(order)
+        elif not (steps.is_leaving(books, order) or order.is_protecting):
+            cancel(books, router, order, KILL_SWITCH)
+    for together in stops.values():
+        first = together[0]
+        terms = books.terms[first.exchange, first.symbol]
+        position = making_way.position_to_close(account, terms, first.product, first.side)
+        plain = [each for each in reversed(together) if not each.is_protecting]
+        making_way.trim(books, router, plain, sum(each.held_quantity for each in together) - position, KILL_SWITCH)
+
+
+def _objection_before_exit(books: Books, router: Router, account: Account, order: Order) -> Objection | None:
+    """Nothing is cancelled where no exit can be sent."""
+    terms = books.terms[order.exchange, order.symbol]
+    is_closing = making_way.position_to_close(account, terms, order.product, order.side) > 0
+    if objection := steps.objection_to_sending(books, router, terms, is_at_market=is_closing):
+        return Objection(objection.code, f"Left as it is, because no exit can be sent. {objection.message}")
+    if steps.is_leaving(books, order):
+        return _LEAVING
+    return _STOP_KEPT if making_way.guards_a_position(books, account, order) else None
+
+
+def _is_ending(order: Order) -> bool:
+    is_emptied = order.is_protecting and order.total_quantity <= order.filled_quantity
+    return order.cancel_wanted or order.state in (State.CANCEL_PENDING, State.CANCELLED) or is_emptied
 
 
 def _live(account: Account, scope: Scope) -> list[Order]:
-    orders = account.orders.values()
     return [
-        each for each in orders if each.state not in FINAL and scope.covers(each.exchange, each.symbol, each.product)
+        each
+        for each in account.orders.values()
+        if each.state not in FINAL and scope.covers(each.exchange, each.symbol, each.product)
+        if scope.tag in ("", each.tag)
     ]
 
 
-def _positions(account: Account, scope: Scope) -> list[Position]:
-    return [position for key, position in account.portfolio.positions.items() if scope.covers(*key)]
+def _positions(account: Account, scope: Scope) -> dict[PositionKey, int]:
+    """A short one is negative."""
+    found = {}
+    for key, position in account.portfolio.positions.items():
+        quantity = _shown(position) if scope.covers(*key) else 0
+        if scope.tag:
+            built = account.tagged.get((scope.tag, key), 0)
+            quantity = min(quantity, built, key=abs) if quantity * built > 0 else 0
+        if quantity:
+            found[key] = quantity
+    return found
 
 
 def _shown(position: Position) -> int:
@@ -91,26 +142,7 @@ def _shown(position: Position) -> int:
     return max(0, position.bought - position.sold) if position.product in (CNC, MTF) else position.quantity
 
 
-def _close(
-    books: Books, placing: Placing, account: Account, request: Request, terms: Terms, place: Place, parts: list[Part]
-) -> None:
-    left, quote = place.quantity, prices.within_loaded_band(terms, books.quote(terms.contract.token))
-    try:
-        while left:
-            free = account.portfolio.margins.leg(terms, place.product).closable(place.side)  # without the holdings
-            if free <= 0:
-                raise RefusalError("ORDERS_OPEN", "Orders that would close it are still open. Try again.")
-            order = placing.draft(request, place, terms, quote)
-            order.key, order.quantity = f"{request.key}/{len(parts)}", min(left, free, terms.largest_order or left)
-            refuse_if(checks.hold(books, account, terms, order, quote, is_exit=True))
-            placing.enter(account, order, None, Lane.EXIT)
-            if request.is_clients_own:
-                account.count_placed(request.app_id, 1)
-            parts.append(_part(order))
-            left -= order.quantity
-    except RefusalError as refusal:
-        parts.append(Part(0, refusal.outcome.code, refusal.outcome.message, *terms.name, place.product, left))
-
-
-def _part(order: Order, code: str = "", message: str = "") -> Part:
-    return Part(order.order_id, code, message, order.exchange, order.symbol, order.product, order.held_quantity)
+def _part(order: Order, objection: Objection | None = None) -> Part:
+    code, message = (objection.code, objection.message) if objection else ("", "")
+    left = order.quantity - order.filled_quantity
+    return Part(order.order_id, code, message, order.exchange, order.symbol, order.product, left)

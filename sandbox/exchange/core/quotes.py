@@ -12,6 +12,7 @@ DEPTH = 5
 def quote(state: State, instrument: Instrument) -> feed.Quote:
     close = instrument.previous_close
     made = feed.Quote(instrument.token, state.time_us, close, close, instrument.lower_band, instrument.upper_band)
+    made.is_halted = state.stage(instrument) is Stage.HALTED
     board = state.boards.get(instrument.token)
     if board is None:
         made.open_interest = made.open_interest_high = made.open_interest_low = instrument.open_interest

@@ -1,0 +1,104 @@
+"""Turns positions that are to be closed into plans of reduce-only orders at the market."""
+
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+from orders.commands import AUTOMATIC, Part, Place, Pricing, Request
+from orders.records import Order, Validity
+from orders.rms.core import checks, making_way, steps
+from orders.rms.core.account import Account
+from orders.rms.core.books import Books
+from orders.rms.core.cancelling import cancel
+from orders.rms.core.placing import Placing
+from orders.rms.core.planner import Planner
+from orders.rms.core.routing import Router
+from orders.states import FINAL
+from risk.margin.terms import Terms
+from risk.terms import Objection, Product, Side
+
+_HEDGE_KEPT = Objection("HEDGE_KEPT", "It may hedge another position, which cannot be closed now.")
+_UNDER_WAY = Objection("ORDERS_OPEN", "Orders at the market are closing it already.")
+
+
+class Closing(NamedTuple):
+    terms: Terms
+    product: Product
+    side: Side
+    quantity: int
+
+    def refused(self, objection: Objection, quantity: int = 0) -> Part:
+        return Part(0, objection.code, objection.message, *self.terms.name, self.product, quantity or self.quantity)
+
+
+class Exits:
+    def __init__(self, books: Books, router: Router, placing: Placing, planner: Planner) -> None:
+        self._books = books
+        self._router = router
+        self._placing = placing
+        self._planner = planner
+
+    def close(
+        self, account: Account, request: Request, closings: Iterable[Closing], tag: str, next_key: Callable[[], str]
+    ) -> list[Part]:
+        """One plan for each underlying. Returns its orders, and with a code what was left as it is."""
+        families: dict[str, list[Closing]] = {}
+        for closing in sorted(closings, key=lambda each: steps.step_for(each.terms.contract, each.side)):
+            families.setdefault(steps.family_of(closing.terms), []).append(closing)
+        return [part for family in families.values() for part in self._close(account, request, family, tag, next_key)]
+
+    def _close(
+        self, account: Account, request: Request, family: list[Closing], tag: str, next_key: Callable[[], str]
+    ) -> list[Part]:
+        books, parts, orders, stuck_at = self._books, list[Part](), list[Order](), max(steps.Step)
+        is_alone = len(family) == 1 or family[0].terms.contract.expiry is None
+        for closing in family:
+            step = steps.step_for(closing.terms.contract, closing.side)
+            if (
+                objection := _HEDGE_KEPT
+                if step > stuck_at
+                else steps.objection_to_sending(books, self._router, closing.terms)
+            ):
+                parts.append(closing.refused(objection))
+                stuck_at = min(step, stuck_at)
+            elif (quantity := self._left_for_new_orders(account, closing, parts, is_alone=is_alone)) > 0:
+                orders += self._slices(request, closing._replace(quantity=quantity), tag, next_key)
+        self._planner.start(account, orders)
+        return [*map(part_of, orders), *parts]
+
+    def _left_for_new_orders(self, account: Account, closing: Closing, parts: list[Part], *, is_alone: bool) -> int:
+        """A cover order's stop becomes the exit itself where nothing must go first, so it is never without one."""
+        books, (terms, product, side, quantity) = self._books, closing
+        others = [each for each in making_way.on_side(books, account, terms, product, side) if each.state not in FINAL]
+        free = making_way.position_to_close(account, terms, product, side)
+        leaving = [each for each in others if steps.is_leaving(books, each)]
+        # A sale of holdings is no exit from the day's position, unless exit-all made it.
+        free -= (under_way := sum(each.quantity - each.filled_quantity for each in leaving))
+        if product is Product.CNC:
+            free = min(free, quantity - under_way)
+        if quantity > max(0, free):
+            parts.append(closing.refused(_UNDER_WAY, quantity - max(0, free)))
+        is_whole, quantity = quantity >= free, min(quantity, free)
+        for leg in others if is_alone and is_whole else ():
+            if leg.is_protecting and leg not in leaving:
+                cancel(books, self._router, leg)
+                parts.append(part_of(leg, with_code=False))
+                quantity -= leg.held_quantity
+        return quantity
+
+    def _slices(self, request: Request, closing: Closing, tag: str, next_key: Callable[[], str]) -> list[Order]:
+        terms, product, side, total = closing
+        place = Place(*terms.name, side, product, Validity.DAY, total, Pricing(protection_bp=AUTOMATIC), tag)
+        quote, most, orders = checks.quote_for(self._books, terms, is_exit=True), terms.largest_order or total, []
+        for done in range(0, total, most):
+            order = self._placing.draft(request, place, terms, quote)
+            order.key, order.reduce_only = next_key(), True
+            order.quantity, order.total_quantity = min(most, total - done), total
+            orders.append(order)
+        return orders
+
+
+def part_of(order: Order, *, with_code: bool = True) -> Part:
+    """An order that is waiting or under way has no code."""
+    reason = (order.code, order.message) if with_code and order.state in FINAL else ("", "")
+    left = order.quantity - order.filled_quantity
+    return Part(order.order_id, *reason, order.exchange, order.symbol, order.product, left)

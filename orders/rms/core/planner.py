@@ -1,0 +1,206 @@
+"""Sends orders that belong together in a safe order: for square-offs, exits and baskets alike.
+
+A plan is its orders. Those whose turn has not come are PLANNED, and the commit that ends one step also cuts the later
+steps down to match. So a new owner finds a plan whole among the unfinished orders, and carries on.
+"""
+
+from collections.abc import Callable, Sequence
+from itertools import islice
+
+from common.money import divide_up, grouped
+from common.venues import Phase
+from orders.records import OWN_KEY_PREFIX, Order, Variety
+from orders.rms.core import checks, making_way, steps
+from orders.rms.core.account import Account
+from orders.rms.core.books import Books
+from orders.rms.core.placing import Placing
+from orders.rms.core.routing import Lane, Router, exit_lane
+from orders.states import Event, State
+from risk.margin.terms import Terms
+from risk.portfolio import close_only, lack_of_funds
+from risk.terms import BUY, Objection
+
+ACCOUNTS_PER_TICK = 200
+
+WAITS_FOR_EARLIER = Objection("WAITING_FOR_LEG", "It will be sent once the orders that must go first have filled.")
+WAITS_FOR_CANCEL = Objection("WAITING_FOR_CANCEL", "It will be sent once the orders in its way have been cancelled.")
+NOT_SENT = Objection("HEDGE_NOT_PLACED", "Not sent, because an order that had to go first did not fill.")
+_NOTHING_LEFT = Objection(
+    "POSITION_CLOSED", "Not sent, because other orders have closed the position, or are closing it."
+)
+_EXPIRED = Objection("EXPIRED", "Expired at the close.")
+
+
+class Planner:
+    def __init__(self, books: Books, router: Router, placing: Placing, on_unpaired: Callable[[Account], None]) -> None:
+        """`on_unpaired` is told of an account whose plan failed to close a future, which may have lost its pair."""
+        self._books = books
+        self._router = router
+        self._placing = placing
+        self._on_unpaired = on_unpaired
+        self._waiting: dict[str, None] = {}  # the clients that have a PLANNED order
+
+    def start(self, account: Account, orders: Sequence[Order]) -> None:
+        """Gives drafted orders their ids, and sends those that can go now. Each has its whole as `total_quantity`."""
+        books = self._books
+        in_turn, first_slice = sorted(orders, key=lambda order: steps.step_of(books, order)), 0
+        for order in in_turn:
+            books.enrol(account, order)
+            order.plan_id = in_turn[0].order_id
+            if order.leg and not order.legs:
+                first_slice = order.order_id if order.leg == 1 else first_slice
+                order.parent_id = 0 if order.leg == 1 else first_slice
+            account.add(order)
+        for order in in_turn:
+            if order.state is State.RECEIVED:
+                self._advance(account, order)
+                self._follow_endings()
+
+    def resume(self, order: Order) -> None:
+        self._waiting[order.client_id] = None
+
+    def attend(self) -> None:
+        """Call it before each batch is taken."""
+        self._follow_endings()
+        for client_id in self._waiting.keys() & self._books.batch.changes.keys() if self._waiting else ():
+            self._advance_all(client_id)
+
+    def tick(self) -> None:
+        for client_id in list(islice(self._waiting, ACCOUNTS_PER_TICK)):
+            self._advance_all(client_id)
+
+    def _advance_all(self, client_id: str) -> None:
+        if self._books.halt or self._books.awaits_rates:
+            return
+        account = self._books.accounts[client_id]
+        del self._waiting[client_id]
+        for order in list(account.planned.values()):
+            if order.state is State.PLANNED:
+                self._advance(account, order)
+                self._follow_endings()
+
+    def _advance(self, account: Account, order: Order) -> None:
+        """Sends the order if its turn has come, ends it if that never will, and otherwise leaves it PLANNED."""
+        books, terms = self._books, self._books.terms[order.exchange, order.symbol]
+        is_new, is_amo = order.state is State.RECEIVED, order.variety is Variety.AMO
+        is_closed = books.phases.get(order.exchange) is Phase.CLOSED
+        if not (is_new or is_amo) and (is_closed or books.is_of_an_earlier_day(order)):
+            self._end(order, _EXPIRED)
+        elif any(steps.waits_for(books, order, other) for other in account.planned.values()):
+            self._wait(order, WAITS_FOR_EARLIER)
+        elif is_new and (is_amo or not order.reduce_only):
+            self._send(account, order, terms)
+        elif is_closed:
+            self._end(order, _EXPIRED)
+        elif objection := steps.objection_to_sending(books, self._router, terms, is_at_market=order.protection_bp > 0):
+            self._wait(order, Objection(objection.code, f"{objection.message} This order waits."))
+        elif not order.reduce_only or self._is_clear(account, order, terms):
+            self._send(account, order, terms)
+
+    def _is_clear(self, account: Account, order: Order, terms: Terms) -> bool:
+        """Whether an exit has its position to itself. Nothing is cancelled for one that would then be rejected."""
+        books = self._books
+        if (left := making_way.left_to_close(books, account, order)) <= 0:
+            self._end(order, _NOTHING_LEFT, is_failure=False)
+            return False
+        if left < order.quantity:
+            order.total_quantity -= order.quantity - left
+            order.quantity = left
+        if order.quantity <= account.portfolio.closable(terms, order.product, order.side):
+            return True
+        if objection := self._objection_ahead(account, order, terms):
+            books.record(order, _event_for(order), State.REJECTED, objection.code, objection.message)
+        else:
+            making_way.make_way(books, self._router, account, order)
+            if order.quantity <= account.portfolio.closable(terms, order.product, order.side):
+                return True
+            self._wait(order, WAITS_FOR_CANCEL)
+        return False
+
+    def _objection_ahead(self, account: Account, order: Order, terms: Terms) -> Objection | None:
+        objection = None if _is_brokers(order) else checks.objection_to_exit(self._books, account, terms, order)
+        return objection or self._objection_to_outcome(account, order, terms)
+
+    def _send(self, account: Account, order: Order, terms: Terms) -> None:
+        books = self._books
+        is_exit = order.quantity <= account.portfolio.closable(terms, order.product, order.side)
+        if _is_brokers(order):
+            checks.price_again(terms.contract, order, checks.quote_for(books, terms, is_exit=True))
+            objection = None if order.side is BUY else self._objection_to_outcome(account, order, terms)
+        else:
+            objection = checks.hold_afresh(books, account, terms, order)
+            lacks_only_funds = objection and order.checks & (checks.LIMITS | checks.FUNDS) == checks.LIMITS
+            if lacks_only_funds and is_exit and terms.contract.expiry:
+                objection = objection if self._objection_to_outcome(account, order, terms) else None
+        if order.state is State.PLANNED:
+            order.requested_us = books.now_us
+        lane = exit_lane(order) if is_exit else Lane.NEW if order.state is State.RECEIVED else Lane.RELEASED
+        self._placing.route(order, objection, lane, _event_for(order))
+        if order.reduce_only and not objection:
+            making_way.cancel_stops_of_tag(books, self._router, account, order)
+
+    def _objection_to_outcome(self, account: Account, order: Order, terms: Terms) -> Objection | None:
+        """A leg of a spread needs no funds if the account needs no more once the rest of its plan has closed too."""
+        if terms.contract.expiry is None:
+            return None
+        books, portfolio = self._books, account.portfolio
+        later = [other for other in account.planned.values() if steps.will_follow(books, account, order, other)]
+        now = portfolio.once_closed().value(books.prices)
+        then = portfolio.once_closed(steps.closing(books, each) for each in (order, *later)).value(books.prices)
+        if then.cash >= now.cash or (then.cash >= 0 and not now.close_only):
+            return None
+        return close_only(now.close_only) if now.close_only else lack_of_funds(now.cash - then.cash, 0, now.cash)
+
+    def _wait(self, order: Order, reason: Objection) -> None:
+        self._waiting[order.client_id] = None
+        if order.state is State.RECEIVED or order.code != reason.code:
+            event = Event.PLACED if order.state is State.RECEIVED else Event.DEFERRED
+            self._books.record(order, event, State.PLANNED, reason.code, reason.message)
+
+    def _end(self, order: Order, reason: Objection, *, is_failure: bool = True) -> None:
+        books = self._books
+        if order.state is State.RECEIVED:
+            books.record(order, Event.PLACED, State.REJECTED, reason.code, reason.message)
+        else:
+            books.record(order, Event.ENDED, State.CANCELLED, reason.code, reason.message)
+        if not is_failure:
+            books.ended_steps.remove(order)
+
+    def _follow_endings(self) -> None:
+        books = self._books
+        while books.ended_steps:
+            ended = books.ended_steps.pop()
+            if unfilled := steps.unfilled(ended):
+                account = books.accounts[ended.client_id]
+                later = [other for other in account.planned.values() if steps.depends_on(books, other, ended)]
+                self._cut(later, unfilled, ended.total_quantity)
+                if steps.closes_a_future(books, account, ended):
+                    self._on_unpaired(account)
+
+    def _cut(self, later: list[Order], unfilled: int, whole: int) -> None:
+        """Each loses the same part of itself as an earlier step failed to fill, rounded up to a lot."""
+        books, owed = self._books, dict[tuple[object, ...], int]()
+        for order in reversed(later):
+            terms = books.terms[order.exchange, order.symbol]
+            lot, slices = terms.lot_size or terms.contract.lot_size, (terms.name, order.product, order.side)
+            if slices not in owed or order.total_quantity == order.quantity:
+                owed[slices] = divide_up(order.total_quantity * unfilled, whole * lot) * lot
+            cut = min(order.quantity, owed[slices])
+            owed[slices] -= cut
+            if cut == order.quantity or (cut and (order.legs or order.disclosed)):
+                self._end(order, NOT_SENT, is_failure=cut < order.quantity)
+                if steps.closes_a_future(books, books.accounts[order.client_id], order):
+                    self._on_unpaired(books.accounts[order.client_id])
+            elif cut:
+                order.quantity -= cut
+                if order.state is State.PLANNED:
+                    message = f"Cut by {grouped(cut)}, because an order that had to go first did not wholly fill."
+                    books.record(order, Event.REDUCED, State.PLANNED, order.code, message)
+
+
+def _is_brokers(order: Order) -> bool:
+    return order.key.startswith(OWN_KEY_PREFIX)
+
+
+def _event_for(order: Order) -> Event:
+    return Event.PLACED if order.state is State.RECEIVED else Event.RELEASED

@@ -1,0 +1,120 @@
+"""Which of a plan's orders goes before which, and when one can go at all."""
+
+from enum import IntEnum
+
+from common.venues import Phase
+from marketdata.contracts import Contract, underlying_of
+from orders.records import OWN_KEY_PREFIX, Order, Validity
+from orders.rms.core import checks
+from orders.rms.core.account import Account
+from orders.rms.core.books import Books
+from orders.rms.core.routing import Router
+from orders.states import State
+from risk.margin.terms import Terms
+from risk.terms import BUY, Objection, Product, Side
+
+
+class Step(IntEnum):
+    """In this order a short is bought back before its hedge is sold, and a hedge is bought before its short is sold."""
+
+    BUY_OPTIONS = 0
+    BUY_FUTURES = 1  # and any order in shares
+    SELL_FUTURES = 2
+    SELL_OPTIONS = 3
+
+
+def step_for(contract: Contract, side: Side) -> Step:
+    if contract.strike:
+        return Step.BUY_OPTIONS if side is BUY else Step.SELL_OPTIONS
+    return Step.SELL_FUTURES if contract.expiry and side is not BUY else Step.BUY_FUTURES
+
+
+def step_of(books: Books, order: Order) -> Step:
+    return step_for(books.terms[order.exchange, order.symbol].contract, order.side)
+
+
+def family_of(terms: Terms) -> str:
+    """The same for all the derivatives of one underlying on one venue, and for a share on either exchange."""
+    contract = terms.contract
+    return f"{contract.exchange}/{underlying_of(contract)}" if contract.expiry else terms.group
+
+
+def depends_on(books: Books, order: Order, other: Order) -> bool:
+    """Whether an unsent order is to go only as far as another of its plan fills."""
+    if order.plan_id != other.plan_id or order.state not in (State.RECEIVED, State.PLANNED):
+        return False
+    its_step = step_of(books, other)
+    return its_step < step_of(books, order) and (its_step is Step.BUY_OPTIONS or _are_family(books, order, other))
+
+
+def waits_for(books: Books, order: Order, other: Order) -> bool:
+    """An exit also waits for another plan's exits, since its position may be their hedge."""
+    if order.plan_id == other.plan_id:
+        return depends_on(books, order, other)
+    is_earlier = order.reduce_only and other.reduce_only and step_of(books, other) < step_of(books, order)
+    return is_earlier and _are_family(books, order, other)
+
+
+def will_follow(books: Books, account: Account, order: Order, other: Order) -> bool:
+    """Whether another order of its plan closes a position, and can be counted on to fill soon after it."""
+    if other is order or other.plan_id != order.plan_id or other.trigger or other.validity is Validity.IOC:
+        return False
+    terms, _, quantity = closing(books, other)
+    is_closing = abs(quantity) <= account.portfolio.margins.leg(terms, other.product).quantity * (-1) ** (
+        other.side is BUY
+    )
+    return is_closing and (other.protection_bp > 0 or not other.is_left_behind(books.prices[other.token]))
+
+
+def closing(books: Books, order: Order) -> tuple[Terms, Product, int]:
+    """The part of a position that an order has yet to close. It is negative if the position is short."""
+    left = order.quantity - order.filled_quantity
+    return books.terms[order.exchange, order.symbol], order.product, -left if order.side is BUY else left
+
+
+def closes_a_future(books: Books, account: Account, order: Order) -> bool:
+    """Whether it is a sale of a long future, which is the second step in closing a spread."""
+    terms = books.terms[order.exchange, order.symbol]
+    is_sale = step_for(terms.contract, order.side) is Step.SELL_FUTURES and order.plan_id != order.order_id
+    return is_sale and account.portfolio.margins.leg(terms, order.product).quantity > 0
+
+
+def unfilled(ended: Order) -> int:
+    """An iceberg's leg answers for the legs that will now not follow it."""
+    if ended.legs and not (ended.state is State.COMPLETE and ended.has_next_leg):
+        return ended.quantity - ended.filled_quantity + ended.remaining_quantity
+    return ended.quantity - ended.filled_quantity
+
+
+def is_leaving(books: Books, order: Order) -> bool:
+    """Whether it is closing a position at the market already, so that nothing is gained by replacing it."""
+    if order.key.startswith(OWN_KEY_PREFIX) or (order.is_protecting and not (order.stop and order.is_waiting)):
+        return True
+    is_planned_exit = order.plan_id > 0 and order.reduce_only and order.protection_bp > 0 and not order.trigger
+    return is_planned_exit and not order.cancel_reason and not is_left_behind(books, order)
+
+
+def is_left_behind(books: Books, order: Order) -> bool:
+    return order.state is State.OPEN and order.is_left_behind(books.prices[order.token])
+
+
+def objection_to_sending(books: Books, router: Router, terms: Terms, *, is_at_market: bool = True) -> Objection | None:
+    """Why the exchange could not take an order in this contract now."""
+    contract, quote = terms.contract, books.prices.quote(terms.contract.token)
+    venue, phase = contract.exchange, books.phases.get(contract.exchange)
+    if objection := checks.objection_from_market(books, venue, 0, None):
+        return objection
+    if quote and quote.is_halted:
+        return Objection("MARKET_HALTED", f"{venue} has halted trading in {contract.symbol}.")
+    if phase is Phase.BUFFER or (phase is Phase.PRE_OPEN and contract.strike):
+        return Objection("MARKET_CLOSED", f"{venue} takes no orders in {contract.symbol} until it opens.")
+    if venue not in router.lines.reachable_venues():
+        return Objection("NOT_SENT", f"No line to {venue} is up.")
+    if is_at_market and not (quote and quote.last_price):
+        return Objection("NO_PRICE", f"{contract.symbol} has no last price, which an order at the market needs.")
+    return None
+
+
+def _are_family(books: Books, order: Order, other: Order) -> bool:
+    one, two = books.terms[order.exchange, order.symbol], books.terms[other.exchange, other.symbol]
+    return one.contract.expiry is not None and family_of(one) == family_of(two)

@@ -1,0 +1,40 @@
+"""The prices that an account is valued at outside the RMS, by the same rules as inside it."""
+
+from collections.abc import Collection
+from contextlib import suppress
+
+import msgspec
+from redis import RedisError
+
+from common import database
+from common.clock import real_time_us
+from common.wire.feed import Quote
+from marketdata import prices
+from marketdata.health import Health
+from orders import selectors
+from orders.numbering import PARTITIONS
+from risk.last_prices import LastPrices, is_stale
+
+
+def last_prices(tokens: Collection[int]) -> LastPrices:
+    """Of those tokens alone. With Redis away they are the remembered ones, and stale."""
+    quotes, health = dict[int, Quote](), Health()
+    with suppress(RedisError):
+        quotes, health = prices.latest_quotes_blocking(tokens), prices.health_blocking()
+    day, now_us = selectors.day_of(range(PARTITIONS)), real_time_us()
+    market_us = now_us + (day.clock_offset_us if day else 0)
+    remembered = selectors.remembered_quotes(day, tokens)
+    return LastPrices(quotes.get, remembered, is_stale=is_stale(health, now_us, market_us))
+
+
+async def with_remembered(packed: prices.Packed, tokens: Collection[int]) -> prices.Packed:
+    """The feed's quotes, and for each token that it lacks the last price that the RMS saw."""
+    if all(map(packed.get, tokens)):
+        return packed
+    found = await database.in_reading_thread(_remembered, [token for token in tokens if not packed.get(token)])
+    return {token: packed.get(token) or found.get(token) for token in tokens}
+
+
+def _remembered(tokens: Collection[int]) -> dict[int, bytes]:
+    quotes = selectors.remembered_quotes(selectors.day_of(range(PARTITIONS)), tokens)
+    return {token: msgspec.msgpack.encode(quote) for token, quote in quotes.items()}

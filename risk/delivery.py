@@ -1,0 +1,106 @@
+"""What an account must pay for, or deliver, when its stock futures and options expire."""
+
+from collections.abc import Iterable
+from enum import IntEnum
+from typing import NamedTuple
+
+import msgspec
+
+from common.money import divide_up
+from risk.carried import CLOSE_OUT_PERCENT
+from risk.last_prices import LastPrices
+from risk.margin.terms import MICROS_PER_PAISA
+
+# On its last day, an option this close to the money is expected to be exercised.
+NEAR_MONEY_PERCENT = 5
+# An allowance for the brokerage and taxes on a delivery.
+CHARGES_PER_THOUSAND = 5
+_ANY_PRICE = (1, 10**12)
+
+
+class Stage(IntEnum):
+    COMING = 0  # in the days before the expiry
+    TODAY = 1
+    CLOSED = 2  # trading is over, and delivery is tonight
+    OVERDUE = 3  # a later day has begun, and the final price has not been booked
+
+
+class ExpiringLeg(NamedTuple):
+    """Whichever of its orders fill, its quantity stays between `low` and `high`."""
+
+    kind: str  # FUT, CE or PE
+    price: int  # paise: an option's strike, or what a future is valued at if its share has no price
+    low: int
+    high: int
+    long_margin: int  # millionths of a rupee, on each bought option that is in the money
+
+    def shares_at(self, final_price: int) -> tuple[int, int]:
+        """The fewest and the most shares that the account would receive. Those it must deliver are negative."""
+        if self.kind == "PE":
+            return (-self.high, -self.low) if final_price < self.price else (0, 0)
+        return (self.low, self.high) if self.kind == "FUT" or final_price > self.price else (0, 0)
+
+
+class Expiring(msgspec.Struct, array_like=True, frozen=True, gc=False):
+    """An account's contracts on one share that expire together."""
+
+    share: str  # its symbol
+    token: int  # the share's
+    stage: Stage
+    is_fresh: bool  # some of it was opened today, or could be by an open order
+    in_hand: int  # shares that the account is free to deliver
+    margin_paise: int  # that these contracts block already
+    legs: tuple[ExpiringLeg, ...]
+
+
+class Need(NamedTuple):
+    """Paise, on top of what is blocked already."""
+
+    blocked: int = 0
+    paid: int = 0  # the part that only cash can meet, which may include margin that was blocked already
+
+
+def needs(expiring: Expiring, prices: LastPrices) -> tuple[Need, Need]:
+    """What counts against funds now, and what will count from the close if the price stays near where it is."""
+    price, stage = prices[expiring.token], expiring.stage
+    margin = Need(_long_margin(expiring.legs, price))
+    if stage is Stage.COMING:
+        return margin, margin
+    at_close = _delivery(expiring, price, _final_prices(expiring, prices))
+    if stage is not Stage.TODAY:
+        return at_close, at_close
+    now = max(margin, _delivery(expiring, price, _ANY_PRICE)) if expiring.is_fresh else margin
+    return now, max(now, at_close)
+
+
+def _long_margin(legs: Iterable[ExpiringLeg], price: int) -> int:
+    """With no price, every bought option counts as in the money."""
+    in_the_money = (leg for leg in legs if leg.high > 0 and (not price or any(leg.shares_at(price))))
+    return divide_up(sum(leg.high * leg.long_margin for leg in in_the_money), MICROS_PER_PAISA)
+
+
+def _final_prices(expiring: Expiring, prices: LastPrices) -> tuple[int, int]:
+    """The lowest and the highest price at which the contracts may be settled."""
+    price, quote = prices[expiring.token], prices.live_quote(expiring.token)
+    if quote is None or not price or prices.is_stale or expiring.stage is Stage.OVERDUE:
+        return _ANY_PRICE
+    if expiring.stage is Stage.CLOSED and quote.low:
+        # The closing price is an average of trades or an auction's price, and so lies within the day's range.
+        return min(price, quote.low), max(price, quote.high)
+    reach = price * NEAR_MONEY_PERCENT // 100
+    return price - reach, price + reach
+
+
+def _delivery(expiring: Expiring, price: int, final_prices: tuple[int, int]) -> Need:
+    """The worst over that range: paying for shares received, or buying in those that cannot be delivered."""
+    legs, (lowest, highest) = expiring.legs, final_prices
+    unit_prices = [(price or leg.price) if leg.kind == "FUT" else leg.price for leg in legs]
+    beside_strikes = (leg.price + step for leg in legs for step in (-1, 1))
+    worst = 0
+    for final_price in {lowest, highest, *(each for each in beside_strikes if lowest < each < highest)}:
+        shares = [leg.shares_at(final_price) for leg in legs]
+        cost = sum(most * unit for (_, most), unit in zip(shares, unit_prices, strict=True))
+        missing = -sum(fewest for fewest, _ in shares) - expiring.in_hand
+        worst = max(worst, cost, missing * (price or max(unit_prices)) * CLOSE_OUT_PERCENT // 100)
+    worst += worst * CHARGES_PER_THOUSAND // 1000
+    return Need(worst - expiring.margin_paise, worst) if worst > expiring.margin_paise else Need()

@@ -1,0 +1,59 @@
+"""How near each derivative is to its last day, and which share it delivers."""
+
+from bisect import bisect_right
+from collections.abc import Collection
+from datetime import date, timedelta
+from decimal import Decimal
+
+from msgspec.structs import replace
+
+from common.venues import SHARE_VENUE_OF
+from marketdata.contracts import Contract, underlying_of
+from marketdata.dated import in_force
+from marketdata.models import Instrument
+from marketdata.selectors import last_trading_days, trading_days
+from risk.margin.rules import DELIVERY_DAYS, Rules, delivery_margin
+from risk.margin.terms import Delivery, Terms
+from risk.models import IndexUnderlying, VarRate
+
+_HORIZON = timedelta(days=21)
+
+
+class Expiries:
+    """Of a batch of contracts, read in a number of queries that does not grow with it."""
+
+    def __init__(self, contracts: Collection[Contract], day: date) -> None:
+        contracts = [each for each in contracts if each.expiry]
+        names, self._day = {*map(underlying_of, contracts)}, day
+        self.indices = {row.underlying for row in in_force(IndexUnderlying, day, underlying__in=names)}
+        self._last_days = last_trading_days({(each.exchange, each.expiry) for each in contracts if each.expiry})
+        venues = {each.exchange for each in contracts}
+        self._days_ahead = {venue: trading_days(venue, day + timedelta(days=1), day + _HORIZON) for venue in venues}
+        near = {underlying_of(each) for each in contracts if self._is_near_delivery(each)}
+        self._var = {rate.symbol: rate.percent for rate in in_force(VarRate, day, symbol__in=near)}
+        shares = Instrument.objects.filter(symbol__in=near, exchange__in=SHARE_VENUE_OF.values(), is_listed=True)
+        self._shares = {(row[0], row[1]): row[2:] for row in shares.values_list("exchange", "symbol", "token", "isin")}
+
+    def days_left(self, contract: Contract) -> int:
+        """In trading days, counted up to DELIVERY_DAYS + 1. It is 0 on its last day, and -1 after it."""
+        last = self._last_days[contract.exchange, contract.expiry] if contract.expiry else date.max
+        if last <= self._day:
+            return 0 if last == self._day else -1
+        return min(max(1, bisect_right(self._days_ahead[contract.exchange], last)), DELIVERY_DAYS + 1)
+
+    def added_to(self, terms: Terms, rules: Rules | None) -> Terms:
+        """With no rules there is no margin ahead of the delivery, which itself still counts."""
+        contract, delivery = terms.contract, None
+        if contract.expiry is None:
+            return terms
+        days_left = self.days_left(contract)
+        if self._is_near_delivery(contract):
+            share = SHARE_VENUE_OF[contract.exchange], underlying_of(contract)
+            var_percent = self._var.get(share[1], Decimal(100))
+            margin = delivery_margin(contract, max(0, days_left), var_percent, rules) if rules else 0
+            delivery = Delivery(share, *self._shares.get(share, (0, "")), days_left, margin)
+        return replace(terms, delivery=delivery, has_expired=days_left < 0)
+
+    def _is_near_delivery(self, contract: Contract) -> bool:
+        is_on_stock = contract.exchange in SHARE_VENUE_OF and underlying_of(contract) not in self.indices
+        return is_on_stock and self.days_left(contract) <= DELIVERY_DAYS

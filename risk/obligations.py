@@ -1,0 +1,70 @@
+"""Finds, among an account's positions and open orders, what may end in a delivery of shares."""
+
+from collections.abc import Callable, Collection, Iterable, Mapping
+
+from risk.carried import CLOSE_OUT_PERCENT
+from risk.delivery import Expiring, ExpiringLeg, Need, Stage
+from risk.margin.account import Margins
+from risk.margin.legs import Leg
+from risk.margin.terms import MILLION, Delivery
+from risk.positions import Position, PositionKey
+from risk.terms import MIS, Name
+
+InHand = Callable[[str, Name], int]  # the shares that are free to deliver, given their ISIN and a listing
+
+
+def expiring(
+    margins: Margins, positions: Mapping[PositionKey, Position], in_hand: InHand, closed_venues: Collection[str]
+) -> tuple[Expiring, ...]:
+    """Products and venues net, because the clearing corporation delivers one quantity of a share for each client."""
+    together: dict[tuple[Name, int], tuple[Delivery, list[Leg]]] = {}
+    for leg in margins.legs():
+        if (delivery := leg.terms.delivery) and (leg.quantity or leg.buying or leg.selling):
+            together.setdefault((delivery.share, delivery.days_left), (delivery, []))[1].append(leg)
+
+    found = []
+    for delivery, legs in together.values():
+        carried = [each.carried_quantity if (each := positions.get(_key(leg))) else 0 for leg in legs]
+        if delivery.days_left < 0 and not any(carried):
+            continue  # a simulated exchange goes on trading the contracts of an old instruments file
+        stage = _stage(delivery, legs[0].contract.exchange in closed_venues)
+        bounds = tuple(map(_bounds, legs))
+        is_fresh = any(
+            leg.high > max(0, its) or leg.low < min(0, its) for leg, its in zip(bounds, carried, strict=True)
+        )
+        alone = margins.only(legs) if stage else Margins()
+        shares = max(0, in_hand(delivery.isin, delivery.share))
+        margin_paise = alone.blocked_paise - alone.paid_paise
+        found.append(Expiring(delivery.share[1], delivery.token, stage, is_fresh, shares, margin_paise, bounds))
+    return tuple(found)
+
+
+def intraday_shares(legs: Iterable[Leg], in_hand: InHand) -> Need:
+    """What they need beyond their margin if left open, to become a purchase, a sale or a short delivery."""
+    blocked = paid = 0
+    for leg in legs:
+        if leg.quantity > 0:
+            units, percent = leg.quantity, 100
+        else:
+            units, percent = max(0, -leg.quantity - max(0, in_hand(leg.terms.isin, leg.terms.name))), CLOSE_OUT_PERCENT
+        worth = leg.cost * units // abs(leg.quantity)
+        paid += worth * percent // 100
+        blocked += worth * percent // 100 - worth * leg.terms.rate_of(MIS) // MILLION
+    return Need(blocked, paid)
+
+
+def _key(leg: Leg) -> PositionKey:
+    return *leg.terms.name, leg.product
+
+
+def _stage(delivery: Delivery, is_closed: bool) -> Stage:
+    if delivery.days_left:
+        return Stage.COMING if delivery.days_left > 0 else Stage.OVERDUE
+    return Stage.CLOSED if is_closed else Stage.TODAY
+
+
+def _bounds(leg: Leg) -> ExpiringLeg:
+    contract, delivery = leg.contract, leg.terms.delivery
+    price = contract.strike or max([leg.cost // (abs(leg.quantity) or 1), *leg.bids, *leg.offers])
+    low, high = leg.quantity - leg.selling, leg.quantity + leg.buying
+    return ExpiringLeg(contract.instrument_type, price, low, high, delivery.long_margin if delivery else 0)

@@ -1,0 +1,169 @@
+"""The one valuation of an account. Every check, calculator, statement and screen takes its figures from `value`."""
+
+from collections.abc import Iterable
+
+import msgspec
+from msgspec.structs import replace
+
+from common.clock import midnight_us
+from risk import delivery
+from risk.delivery import Need, Stage
+from risk.last_prices import STALE_AFTER_S, LastPrices
+from risk.margin.terms import MILLION
+from risk.money import Assets, Usage
+from risk.positions import Position
+from risk.terms import CNC, Objection, Product
+
+PRICES_STALE = Objection(
+    "PRICES_STALE", f"No prices have come from the exchange for {STALE_AFTER_S} seconds or more, so risk is not known."
+)
+
+
+class Valuation(msgspec.Struct, gc=False):
+    """In paise. With `close_only`, the figures rest on the last prices and rates that were known."""
+
+    assets: Assets
+    usage: Usage  # with `delivery` in it
+    open_profit: int  # on what is held on margin
+    delivery: int  # that expiring contracts, and intraday shares left open at the close, add to the margin
+    cash: int  # free to pay for shares or options. Below zero it is the account's shortfall
+    cash_at_close: int  # the same once tonight's deliveries have fallen due
+    close_only: Objection | None  # what could not be valued, if anything
+
+    @property
+    def available(self) -> int:
+        """Free for margin, of which pledged shares pay their part."""
+        return free_margin(self.assets, self.usage, self.cash)
+
+    @property
+    def margin(self) -> int:
+        return self.usage.blocked - self.usage.paid
+
+    @property
+    def funds(self) -> int:
+        """What stands behind the margin: cash and collateral, less all that has been spent or lost."""
+        return backing(self.assets, self.usage) + min(0, self.usage.realised) + min(0, self.open_profit)
+
+
+def value(assets: Assets, usage: Usage, positions: Iterable[Position], prices: LastPrices) -> Valuation:
+    profit, close_only = _mark(assets, positions, prices)
+    if assets.doubts:
+        close_only = Objection(*min(assets.doubts.items()))
+    loss = -profit if profit < 0 else 0
+    if not (usage.expiring or usage.undelivered):
+        cash = free_cash(assets, usage) - loss
+        return Valuation(assets, usage, profit, 0, cash, cash, close_only)
+
+    now = at_close = _with(usage, usage.undelivered or Need())
+    for expiring in usage.expiring:
+        first, then = delivery.needs(expiring, prices)
+        now, at_close = _with(now, first), _with(at_close, then)
+        if expiring.stage <= Stage.TODAY:
+            close_only = close_only or _lack_of_price(expiring.share, expiring.token, prices)
+    cash, cash_at_close = free_cash(assets, now) - loss, free_cash(assets, at_close) - loss
+    return Valuation(assets, now, profit, now.blocked - usage.blocked, cash, min(cash, cash_at_close), close_only)
+
+
+def free_cash(assets: Assets, usage: Usage) -> int:
+    """Before anything that depends on a price. A realised loss counts at once, and a profit only once it is settled."""
+    free = assets.balances.cash_paise - assets.locked_paise - usage.blocked - usage.charges
+    if usage.realised < 0:
+        free += usage.realised
+    if assets.withdrawals:
+        free -= sum(assets.withdrawals.values())
+    return free + collateral_in_use(assets, usage) if assets.collateral_paise else free
+
+
+def free_margin(assets: Assets, usage: Usage, cash: int) -> int:
+    """The most margin that so much free cash can carry, with collateral paying its share."""
+    if cash < 0:
+        return cash
+    unused, share = assets.collateral_paise - collateral_in_use(assets, usage), assets.collateral_share
+    return cash + (unused if share == MILLION else min(unused, cash * share // (MILLION - share)))
+
+
+def collateral_in_use(assets: Assets, usage: Usage) -> int:
+    return min(assets.collateral_paise, max(0, usage.blocked - usage.paid) * assets.collateral_share // MILLION)
+
+
+def backing(assets: Assets, usage: Usage) -> int:
+    """Cash and collateral, less purchases, premiums, charges and withdrawals."""
+    spent = usage.paid + usage.charges + sum(assets.withdrawals.values())
+    return assets.balances.cash_paise + assets.collateral_paise - spent
+
+
+def _with(usage: Usage, need: Need) -> Usage:
+    return replace(usage, blocked=usage.blocked + need.blocked, paid=usage.paid + need.paid)
+
+
+def _mark(assets: Assets, positions: Iterable[Position], prices: LastPrices) -> tuple[int, Objection | None]:
+    """The open profit on what is held on margin, and the first reason to doubt it."""
+    total, doubt, is_stale, unquoted = 0, None, prices.is_stale, prices.unquoted
+    for position in _on_margin(positions):
+        if position.is_settled or position.is_rebased:
+            price = _price_off_the_feed(position, assets, prices)
+            is_doubtful = True
+        else:
+            price = prices[position.contract.token] or position.close
+            is_doubtful = is_stale or position.is_doubtful or (bool(unquoted) and position.contract.token in unquoted)
+        if is_doubtful and doubt is None:
+            doubt = _doubt_about(position, price, prices)
+        worth = position.quantity * price * position.point_paise
+        # Most positions are today's, and this is on the order path.
+        basis = position.basis() if position.marked or position.billed_parts else position.cost
+        if worth < 0:
+            total += worth + basis
+        # A bought option is paid for, and can cost no more.
+        elif worth > basis or (price and not position.contract.strike):
+            total += worth - basis
+    return total, doubt
+
+
+def _price_off_the_feed(position: Position, assets: Assets, prices: LastPrices) -> int:
+    """A closed day's price is its close. After a corporate action, no quote from before the ex-date fits."""
+    if position.is_settled and (position.close or position.is_rebased):
+        return position.close
+    price, quote = prices[position.contract.token], prices.quote(position.contract.token)
+    is_of_today = quote is not None and assets.day is not None and quote.updated_us >= midnight_us(assets.day)
+    return price if price and (is_of_today or not position.is_rebased) else position.close
+
+
+def _doubt_about(position: Position, price: int, prices: LastPrices) -> Objection | None:
+    contract = position.contract
+    is_paid_for = position.quantity > 0 and contract.strike > 0
+    if position.has_expired and position.carried_quantity and (position.is_delivered or not is_paid_for):
+        return Objection("EXPIRY_NOT_SETTLED", f"{contract.symbol} has expired, and its settlement is not booked yet.")
+    if is_paid_for:
+        return None
+    if position.lacks_rates:
+        return Objection("NO_RATES", f"{contract.symbol} has no margin rates for today, so its margin is not known.")
+    if not price:
+        return _no_price(contract.symbol)
+    return None if position.is_settled and position.close else _lack_of_price(contract.symbol, contract.token, prices)
+
+
+def _lack_of_price(symbol: str, token: int, prices: LastPrices) -> Objection | None:
+    if prices.is_stale:
+        return PRICES_STALE
+    return _no_price(symbol) if token in prices.unquoted else None
+
+
+def _no_price(symbol: str) -> Objection:
+    return Objection("PRICE_UNKNOWN", f"{symbol} has no price, so the account's risk in it is not known.")
+
+
+def _on_margin(positions: Iterable[Position]) -> list[Position]:
+    """With shares netted by ISIN."""
+    found = []
+    shares: dict[tuple[str, Product], Position] = {}
+    for position in positions:
+        if position.quantity and position.product is not CNC:
+            if not position.isin:
+                found.append(position)
+            elif (twin := shares.setdefault((position.isin, position.product), position)) is not position:
+                smaller, larger = sorted((twin, position), key=lambda each: (abs(each.quantity), each.contract.token))
+                shares[position.isin, position.product] = both = replace(larger)
+                both.carry(smaller.quantity, smaller.cost)
+    if shares:
+        found += [each for each in shares.values() if each.quantity]
+    return found
