@@ -97,8 +97,7 @@ class BasketMarginsView(APIView):
                 "final": _row(None, _increase(before, _blocked(portfolio, prices)), request),
                 "orders": [_order_row(trial, its, request) for trial, its in zip(trials, needs, strict=True)],
                 "charges": charges_json(charges, trials[0].segment if trials else Segment.DELIVERY),
-                "required": most / PAISE_PER_RUPEE,
-                "available": available / PAISE_PER_RUPEE,
+                **_funds(most, available, request),
             }
         )
 
@@ -206,10 +205,14 @@ def _blocked(portfolio: Portfolio, prices: LastPrices) -> Breakdown:
 
 
 def _order_row(trial: Trial, needs: Needs, request: Request) -> dict[str, Any]:
-    row = _row(trial, needs.parts, request)
-    if request.query_params.get("mode") == "compact":
-        return row
-    return row | {"required": needs.required / PAISE_PER_RUPEE, "available": needs.available / PAISE_PER_RUPEE}
+    return _row(trial, needs.parts, request) | _funds(needs.required, needs.available, request)
+
+
+def _funds(required: int, available: int, request: Request) -> dict[str, float]:
+    """Only with `funds=true`, so that a reply otherwise has exactly Kite's keys."""
+    if request.query_params.get("funds", "").lower() not in ("true", "1"):
+        return {}
+    return {"required": required / PAISE_PER_RUPEE, "available": available / PAISE_PER_RUPEE}
 
 
 def _increase(before: Breakdown, after: Breakdown) -> Breakdown:
