@@ -92,8 +92,8 @@ class Portfolio:
         copy = self.copy(self.margins.without_exits())
         for terms, product, quantity in parts:
             held = copy.margins.leg(terms, product).quantity
-            if product is not CNC:
-                copy.margins.remove(terms, product, max(-quantity, min(quantity, held)))
+            if product is not CNC and quantity * held > 0:
+                copy.margins.remove(terms, product, min(quantity, held, key=abs))
         return copy
 
     def usage(self) -> Usage:

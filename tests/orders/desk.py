@@ -33,9 +33,12 @@ from orders.numbering import PARTITIONS, id_before_first
 from orders.records import Adjustment, LastPrice, Notice, Validity, Variety, Withdrawal
 from orders.rms.core.account import StoredAccount
 from orders.rms.core.admission import Limits
+from orders.rms.core.books import Setup
 from orders.rms.core.machine import Machine
+from orders.states import UNSENT
+from risk.carried import Carried
 from risk.limits import Profile, RiskLimits
-from risk.margin.terms import MILLION, Risk, Terms, Underlying, unrated
+from risk.margin.terms import MICROS_PER_PAISA, MILLION, Delivery, Risk, Terms, Underlying, unrated
 from risk.terms import Product, Side
 
 TODAY = date(2027, 1, 4)
@@ -46,7 +49,17 @@ CALL = Contract(2562, "NFO", "NIFTY27JAN25000CE", "NIFTY", "CE", "NFO-OPT", 5, 6
 USDINR = Contract(2563, "CDS", "USDINR27JANFUT", "USDINR", "FUT", "CDS-FUT", 25, 1, 1000, date(2027, 1, 27), 0)
 ON_BSE = Contract(128053508, "BSE", "INFY", "INFOSYS", "EQ", "BSE", 5, 1, 1, None, 0)
 FUTURE = Contract(2818, "NFO", "NIFTY27JANFUT", "NIFTY", "FUT", "NFO-FUT", 10, 65, 1, date(2027, 1, 25), 0)
-CONTRACTS = {(each.exchange, each.symbol): each for each in (INFY, ON_BSE, NIFTY, CALL, FUTURE, USDINR)}
+FAR_FUTURE = replace(FUTURE, token=3074, symbol="NIFTY27FEBFUT", expiry=date(2027, 2, 23))
+FAR_CALL = replace(CALL, token=3330, symbol="NIFTY27JAN25100CE", strike=2_510_000)
+PUT = replace(CALL, token=3586, symbol="NIFTY27JAN24900PE", instrument_type="PE", strike=2_490_000)
+FAR_PUT = replace(PUT, token=3842, symbol="NIFTY27JAN24800PE", strike=2_480_000)
+# These three expire today.
+STOCK_FUTURE = Contract(4098, "NFO", "INFY27JANFUT", "INFY", "FUT", "NFO-FUT", 10, 400, 1, TODAY, 0)
+STOCK_CALL = Contract(4354, "NFO", "INFY27JAN1520CE", "INFY", "CE", "NFO-OPT", 5, 400, 1, TODAY, 152_000)
+STOCK_PUT = replace(STOCK_CALL, token=4610, symbol="INFY27JAN1520PE", instrument_type="PE")
+RUPEES = {INFY: 1500, ON_BSE: 1500, FUTURE: 25_000, FAR_FUTURE: 25_000, USDINR: 9000, STOCK_FUTURE: 1500}
+RUPEES |= dict.fromkeys((CALL, FAR_CALL, PUT, FAR_PUT), 100) | {STOCK_CALL: 10, STOCK_PUT: 25}
+CONTRACTS = {(each.exchange, each.symbol): each for each in (NIFTY, *RUPEES)}
 ISIN = "INE009A01021"
 VENUES = ("NSE", "BSE", "NFO", "CDS")
 
@@ -77,7 +90,21 @@ def _derivative(contract, worst_loss, value, exposure):
     )
 
 
-_RATED = [_derivative(CALL, 90, 100, 500), _derivative(FUTURE, 2400, 0, 500), _derivative(USDINR, 1500, 0, 900)]
+def _expiring(contract, *figures):
+    """A bought option in the money needs half of its strike."""
+    delivery = Delivery(("NSE", "INFY"), INFY.token, ISIN, 0, contract.strike * MICROS_PER_PAISA // 2)
+    return replace(_derivative(contract, *figures), delivery=delivery, freeze_quantity=0)
+
+
+_RATED = [
+    *(_derivative(each, 90, 100, 500) for each in (CALL, FAR_CALL)),
+    *(_derivative(each, -90, 100, 500) for each in (PUT, FAR_PUT)),
+    *(_derivative(each, 2400, 0, 500) for each in (FUTURE, FAR_FUTURE)),
+    _derivative(USDINR, 1500, 0, 900),
+    _expiring(STOCK_FUTURE, 240, 0, 60),
+    _expiring(STOCK_CALL, 9, 10, 60),
+    _expiring(STOCK_PUT, -24, 25, 60),
+]
 TERMS = {terms.name: terms for terms in (_share(INFY), _share(ON_BSE), unrated(NIFTY), *_RATED)}
 
 
@@ -95,9 +122,9 @@ class Desk:
         self.balances = Balances(
             cash * 100, [Holding("NSE", "INFY", INFY.token, ISIN, infy, infy * 140_000)] * bool(infy)
         )
-        self.quotes = {INFY.token: Quote(INFY.token, 0, 150_000, 150_000, 135_000, 165_000)}
-        for contract, price in ((ON_BSE, 150_000), (FUTURE, 2_500_000), (CALL, 10_000), (USDINR, 900_000)):
-            self.quotes[contract.token] = Quote(contract.token, 0, price, price)
+        self.quotes = {each.token: Quote(each.token, 0, price * 100, price * 100) for each, price in RUPEES.items()}
+        self.quotes[INFY.token] = Quote(INFY.token, 0, 150_000, 150_000, 135_000, 165_000)
+        self.carried, self.actions, self.setup = Carried(), [], Setup()
         self.max_in_flight = max_in_flight
         self.limits = Limits(**{"client_burst": 1000} | limits)
         self.now_us = 1_799_034_300 * SECOND_US
@@ -111,7 +138,7 @@ class Desk:
         """A new owner, knowing only what was committed."""
         orders = self.events
         last_ids = dict.fromkeys(range(PARTITIONS), max([id_before_first(TODAY), *(o.order_id for o in orders)]))
-        self.machine = Machine(self.quotes.get, self.day, last_ids, self.limits)
+        self.machine = Machine(self.quotes.get, self.day, last_ids, self.limits, self.setup)
         self.machine.books.set_limits(self.profile.limits)
         remembered = {row.token: Quote(row.token, row.quoted_us, 0, row.price) for row in self.rows_of(LastPrice)}
         self.machine.books.prices.remembered = remembered
@@ -124,7 +151,9 @@ class Desk:
         seq, adjustments = self.events[-1].seq if self.events else 0, self.rows_of(Adjustment)
         blocked = {w.reference: w.amount_paise for w in self.rows_of(Withdrawal) if w.reference not in self.posted}
         rows = (orders, self.trades, self.keys, adjustments, blocked)
-        return StoredAccount(CLIENT, self.balances, seq, *rows, self.profile)
+        return StoredAccount(
+            CLIENT, self.balances, seq, *rows, self.profile, carried=self.carried, actions=self.actions
+        )
 
     def rows_of(self, kind):
         return [row for row in self.rows if isinstance(row, kind)]
@@ -139,7 +168,7 @@ class Desk:
             self.terms[name] = replace(self.terms[name], **changes)
         else:
             self.profile = Profile(self.profile.plan, RiskLimits(**changes), segments or {})
-        self.machine.reprice(self.terms, {"": self.profile, CLIENT: self.profile})
+        self.machine.reprice(self.terms, {"": self.profile, CLIENT: self.profile}, self.actions)
         self.commit()
 
     def post(self, paise, *withdrawals):
@@ -195,7 +224,7 @@ class Desk:
             Validity(more.pop("validity", "DAY")),
             quantity,
             pricing,
-            "",
+            more.pop("tag", ""),
             Variety(variety),
             **more,
         )
@@ -247,6 +276,33 @@ class Desk:
     def order(self, order_id):
         """As last committed."""
         return next(event for event in reversed(self.events) if event.order_id == order_id)
+
+    def live(self):
+        """The unfinished orders, oldest first."""
+        return [each for each in {event.order_id: event for event in self.events}.values() if not each.is_finished]
+
+    def at_exchange(self):
+        return [(each.side, each.symbol, each.quantity) for each in self.live() if each.state not in UNSENT]
+
+    def fill_all(self):
+        """Whatever is at the exchange now, at the last price."""
+        for order in [each for each in self.live() if each.state not in UNSENT]:
+            self.fill(order.order_id, order.quantity - order.filled_quantity, self.quotes[order.token].last_price)
+
+    def positions(self):
+        return {key[1]: each.quantity for key, each in self.portfolio.positions.items() if each.quantity}
+
+    def leave_free(self, rupees):
+        self.post(round(rupees * 100) - self.valued.cash)
+
+    def silence_feed(self, seconds):
+        heard_us = self.now_us
+        self.wait(seconds)
+        self.machine.follow_prices((), Health(heard_us=heard_us, market_time_us=heard_us), self.now_us)
+
+    @property
+    def valued(self):
+        return self.portfolio.value(self.machine.books.prices)
 
     def verbs(self):
         return [instruction.verb.name for instruction in self.sent]

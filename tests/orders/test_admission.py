@@ -4,7 +4,8 @@ from datetime import timedelta
 
 from common.degradation import Level
 from common.venues import Phase
-from orders.commands import AUTOMATIC, Done, Pricing, Standing, VenueStatus
+from orders.commands import AUTOMATIC, CancelAll, Done, Pricing, Standing, VenueStatus
+from orders.rms.core.routing import Lane
 from orders.rms.strain import Strain
 from orders.states import State
 from tests.orders.desk import CALL, INFY, TODAY, Desk
@@ -181,3 +182,30 @@ def test_strain_rises_at_once_and_falls_a_level_at_a_time():
     for _ in range(20):
         strain.observe(0.5, 0, now_s=20)
     assert strain.level is Level.NO_REPORTS
+
+
+def test_a_flood_of_exits_is_taken_only_up_to_the_clients_limits_on_exits_and_on_orders():
+    desk = Desk(infy=20_000, max_in_flight=10**6, client_burst=20)
+    answers = [desk.place("SELL", 1) for _ in range(500)]
+    assert ([isinstance(each, int) for each in answers].count(True), answers[-1].code) == (120, "RATE_LIMITED")
+    assert isinstance(desk.cancel(answers[0]), Done)
+    desk.wait(1)
+    assert [isinstance(desk.place("SELL", 1), int) for _ in range(100)].count(True) == 60
+
+
+def test_the_brokers_square_off_goes_ahead_of_waiting_exits():
+    desk = Desk(cash=40_000, infy=10, max_in_flight=1)
+    desk.trade("BUY", 100, 1500, "MIS")
+    first, second = desk.place("SELL", 1), desk.place("SELL", 1)
+    desk.move(1180)
+    desk.report(first)
+    assert (desk.sent[-1].quantity, desk.order(second).state) == (100, State.VALIDATED)
+
+
+def test_cancelling_thousands_of_orders_at_once_waits_behind_everyone_elses():
+    desk = Desk(cash=10**7, max_in_flight=1)
+    for _ in range(300):
+        desk.open(quantity=1)
+    desk.request(CancelAll())
+    depths = dict(zip(Lane, desk.machine.router.lane_depths(), strict=True))
+    assert (depths[Lane.CANCEL], depths[Lane.BULK]) == (199, 100)

@@ -58,6 +58,7 @@ def test_a_key_is_free_again_once_it_has_expired():
 )
 def test_a_malformed_order_creates_nothing(terms, code):
     desk = Desk()
+    del desk.quotes[CALL.token]
     assert desk.place(**terms).code == code
     assert (desk.events, desk.keys, desk.sent) == ([], [], [])
 

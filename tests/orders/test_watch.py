@@ -1,10 +1,14 @@
 """Marking to market, and what follows from it and from the clock."""
 
+from unittest.mock import Mock
+
 from common.venues import Phase
 from orders.commands import Standing
 from orders.records import MarginSnapshot
+from orders.rms.core.watch import snapshot_times
 from orders.states import State
-from tests.orders.desk import FUTURE, INFY, Desk
+from risk import valuation
+from tests.orders.desk import FUTURE, TODAY, Desk
 
 TO_CUT_OFF_S = (6 * 60 + 10) * 60
 
@@ -115,13 +119,19 @@ def test_an_intraday_order_for_tomorrow_is_taken_and_kept_after_the_cut_off():
     assert desk.order(order_id).state is State.AMO_QUEUED
 
 
-def test_a_price_is_read_only_for_accounts_that_its_move_could_hurt():
-    for cash, is_read in ((40_000, True), (10**6, False)):
+def test_an_account_is_valued_only_when_a_move_could_hurt_it(monkeypatch):
+    for cash, times in ((40_000, 1), (10**6, 0)):
         desk = Desk(cash=cash)
         desk.trade("BUY", 100, 1500, "MIS")
         desk.wait(1)
+        monkeypatch.setattr(valuation, "value", valued := Mock(wraps=valuation.value))
         desk.move(1499)
-        assert (INFY.token in desk.machine.books.last_prices) == is_read
+        assert valued.call_count == times
+
+
+def test_the_moments_of_the_snapshots_depend_on_the_brokers_secret():
+    ours, theirs = (snapshot_times(TODAY, 4, secret) for secret in (b"ours", b"theirs"))
+    assert (ours == snapshot_times(TODAY, 4, b"ours"), set(ours) & set(theirs)) == (True, set())
 
 
 def test_four_snapshots_a_day_record_the_margin_on_positions_without_open_orders():

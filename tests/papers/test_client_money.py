@@ -62,7 +62,7 @@ def test_what_is_owed_has_held_back_notes_and_unpaid_withdrawals_but_nothing_lat
     for reference in ("sent", "paid-after-the-statement"):
         terms = {"client_id": "AB1", "bank_account": account, "amount_paise": 10_000, "approved_by": "Demo Staff 1"}
         Withdrawal.objects.create(reference=reference, **terms)
-    payouts.make_bank_file()
+    payouts.pay(Withdrawal.objects.values_list("reference", flat=True))
     bank_says(1050)
     payouts.settle("paid-after-the-statement", has_bounced=False)
     post("AB1", 7000, TODAY, against=Book.BANK)

@@ -10,10 +10,12 @@ from accounts.models import Client
 from console.onboarding import open_account
 from ledger.selectors import balances_of
 from orders import selectors
+from orders.payouts import make_bank_file
 from orders.views import reader
 from risk import kite_format
-from risk.funds import bank_accounts, payouts, webhook
+from risk.funds import bank_accounts, webhook
 from risk.models import Withdrawal
+from tests.risk.appraising import without_rms
 
 IFSC, NUMBER = "TEST0000001", "123456789012"
 PAY_IN = {"event": "pay_in", "payment_id": "p1", "client_id": "AB0001", "amount_paise": 50_000, "method": "upi"}
@@ -21,7 +23,8 @@ PAY_IN |= {"ifsc": IFSC, "account_number": NUMBER}
 
 
 @pytest.fixture
-def owner(db):
+def owner(db, monkeypatch):
+    without_rms(monkeypatch)
     credentials = open_account(client_id="AB0001", name="Demo Client 1", cash_paise=100_000, with_password=False)
     bank_accounts.register(client_id="AB0001", ifsc=IFSC, number=NUMBER, is_verified=True)
     return {"Authorization": credentials.authorization}
@@ -132,7 +135,7 @@ def test_a_withdrawal_can_be_cancelled_by_its_owner_until_it_is_sent(client, own
     assert [cancel("W1", other), cancel("W%00")] == ["UNKNOWN_WITHDRAWAL"] * 2
     assert [cancel("W1"), cancel("W1")] == ["CANCELLED"] * 2
     block("W3", 40_000, is_approved=False)
-    payouts.make_bank_file()
+    make_bank_file()
     assert cancel("W3") == "CANCELLED"
     assert (cancel("W2"), cash()) == ("ALREADY_SENT", 80_000)
     assert tell({"event": "payout_bounced", "reference": "W1"}) == "UNKNOWN_WITHDRAWAL"

@@ -7,13 +7,19 @@ from decimal import Decimal
 import msgspec
 import pytest
 
+from common.wire.feed import Quote
+from ledger.balances import Balances
 from marketdata.contracts import Contract
 from marketdata.selectors import contracts_named
+from risk.carried import Carried, Lot
+from risk.last_prices import LastPrices
 from risk.loading import load_reference
 from risk.margin.account import Margins
 from risk.margin.breakdown import Breakdown
 from risk.margin.terms import NoTerms, Terms, unrated
 from risk.models import Rule
+from risk.money import Assets
+from risk.portfolio import Portfolio
 from risk.selectors import terms_for
 from risk.terms import Product, Side
 from tests.risk.rates import FILES, INSTRUMENTS, TODAY, list_instruments, load, terms
@@ -85,12 +91,6 @@ def test_listings_that_a_new_isin_joins_are_netted():
         ({"ACME26NOVFUT": 10}, TODAY, rupees(span=1_500, exposure=500)),
         ({"ACME26NOVFUT": 10}, EXPIRY, rupees(span=1_500, exposure=500, additional=1_000)),
         ({"ACME26NOV900CE": -10}, EXPIRY, rupees(span=2_400, exposure=500, additional=1_450)),
-        ({"ACME26NOV900CE": 10}, date(2026, 11, 13), rupees()),
-        ({"ACME26NOV900CE": 10}, date(2026, 11, 16), rupees(additional=112.5)),  # the 19th is a holiday
-        ({"ACME26NOV900CE": 10}, date(2026, 11, 17), rupees(additional=281.25)),
-        ({"ACME26NOV900CE": 10}, date(2026, 11, 18), rupees(additional=506.25)),
-        ({"ACME26NOV900CE": 10}, date(2026, 11, 20), rupees(additional=2_250)),
-        ({"ACME26NOV900CE": 10}, EXPIRY, rupees(additional=4_500)),
         ({"USDINR26NOVFUT": 2}, TODAY, rupees(span=3_000, exposure=1_800)),
         ({"GOLDM26DECFUT": -1}, TODAY, rupees(span=600, exposure=125)),
         ({"GOLDM26NOV1000CE": -1}, TODAY, rupees(span=600, exposure=125)),
@@ -99,6 +99,18 @@ def test_listings_that_a_new_isin_joins_are_netted():
 def test_derivatives(legs, day, expected):
     margins = holding(day, **legs)
     assert (margins.breakdown(), margins.blocked_paise) == (expected, expected.total)
+
+
+@pytest.mark.parametrize(
+    ("day", "needed"),
+    [(13, 0), (16, 112.5), (17, 281.25), (18, 506.25), (20, 2_250), (23, 4_500)],  # the 19th is a holiday
+)
+def test_a_bought_stock_option_needs_delivery_margin_while_the_live_price_has_it_in_the_money(day, needed):
+    portfolio, call = Portfolio(Assets(Balances(0, []))), terms("NFO:ACME26NOV900CE", date(2026, 11, day))
+    lot = Lot(*call.name, NRML, 10, 0)
+    portfolio.bring_forward(Carried(date(2026, 11, 12), (lot,)), {call.name: call}, date(2026, 11, day))
+    at = [LastPrices(lambda token, price=price: Quote(token, 0, 0, price)) for price in (90_005, 90_000, 0)]
+    assert [portfolio.value(prices).delivery / 100 for prices in at] == [needed, 0, needed]
 
 
 def test_an_option_buyer_blocks_the_premium_on_every_unit_of_the_lot():
@@ -130,8 +142,17 @@ def test_no_rates_means_no_terms():
     assert terms("NFO:NIFTY26NOV1300CE") == NoTerms("NIFTY26NOV1300CE is not in the SPAN file of 2026-11-09.")
     assert terms("NFO:NIFTY26NOVFUT", date(2026, 11, 6)) == NoTerms("NIFTY26NOVFUT is in no SPAN file for 2026-11-06.")
     assert terms("NFO:NIFTY26NOVFUT", date(2026, 11, 25)) == NoTerms("NIFTY26NOVFUT has expired.")
-    Rule.objects.create(name="rates_last_days", since=TODAY, value=2)
-    assert terms("NSE:ACME") == NoTerms("ACME has no margin rates later than 2026-11-06.")
+
+
+@pytest.mark.parametrize(
+    ("is_sandbox", "last_days", "is_stale"), [(False, 0, True), (False, 3, False), (True, 0, False), (True, 2, True)]
+)
+def test_a_broker_takes_only_the_days_own_rates_unless_it_names_an_age(settings, is_sandbox, last_days, is_stale):
+    settings.SANDBOX = is_sandbox
+    Rule.objects.create(name="rates_last_days", since=TODAY, value=last_days)
+    share = terms("NSE:ACME")
+    assert share.refusal == ("ACME has no margin rates later than 2026-11-06." if is_stale else "")
+    assert (share.intraday_rate, terms("NFO:NIFTY26NOVFUT").refusal) == (200_000, "")
 
 
 def test_a_rule_holds_from_its_date():
@@ -141,7 +162,7 @@ def test_a_rule_holds_from_its_date():
 
 def test_a_batch_takes_a_bounded_number_of_queries(django_assert_max_num_queries):
     contracts = contracts_named([(row.split(",")[-1], row.split(",")[2]) for row in INSTRUMENTS]).values()
-    with django_assert_max_num_queries(21):
+    with django_assert_max_num_queries(24):
         assert len(terms_for(contracts, TODAY)) == len(INSTRUMENTS)
 
 

@@ -10,6 +10,7 @@ from accounts.services import create_client
 from backoffice import settlement
 from backoffice.models import ContractNote
 from common.clock import midnight_us
+from common.wire.feed import Quote
 from ledger.balances import OpeningHolding
 from ledger.models import Balance, Book
 from ledger.selectors import balances_of, statement
@@ -20,6 +21,7 @@ from orders.numbering import PARTITIONS, id_before_first
 from orders.records import Trade
 from orders.views import reader
 from reconciliation.models import Break, Kind, SettlementPrice
+from risk.last_prices import LastPrices
 from risk.models import VarRate
 
 MONDAY, TUESDAY, WEDNESDAY, THURSDAY, FRIDAY = (date(2027, 1, 4) + timedelta(days=n) for n in range(5))
@@ -141,7 +143,16 @@ class Books:
     def funds(self, client=CLIENT):
         """Available and withdrawable, in rupees above the opening ten lakh."""
         portfolio = self.portfolio(client)
-        return tuple((n - 10**8) / 100 for n in (portfolio.available_paise, portfolio.withdrawable_paise(lambda _: 0)))
+        return tuple((n - 10**8) / 100 for n in (portfolio.available_paise, portfolio.spare_paise(all_at(0))))
+
+
+def all_at(rupees, quoted_on=FRIDAY):
+    """Every instrument has that price. At 0 none has any."""
+    return LastPrices(lambda token: Quote(token, midnight_us(quoted_on), 0, rupees * 100))
+
+
+def open_loss(portfolio, rupees, quoted_on=FRIDAY):
+    return max(0, -portfolio.value(all_at(rupees, quoted_on)).open_profit) / 100
 
 
 def debit(*, client_id, amount_paise, to, key, narration):

@@ -12,7 +12,7 @@ from orders import selectors
 from orders.notifications.models import Notification
 from orders.records import Pledging
 from risk.models import RiskArray, SpanUnderlying
-from tests.settlement.books import CALL, FUTURE, MONDAY, SHARE, THURSDAY, TUESDAY, WEDNESDAY
+from tests.settlement.books import CALL, FUTURE, MONDAY, SHARE, THURSDAY, TUESDAY, WEDNESDAY, open_loss
 
 
 def enter(kind, terms, ex_date=TUESDAY, share="NSE:INFY"):
@@ -34,7 +34,7 @@ def test_a_bonus_adjusts_holdings_pledges_and_contracts_and_pays_for_the_fractio
     assert books.lots() == {"INFY27JAN933.35CE": -600, FUTURE[1]: 600}
     portfolio = books.portfolio()
     assert (portfolio.assets.pledged, portfolio.assets.collateral_paise) == ({SHARE: 60}, collateral)
-    assert portfolio.open_loss_paise(lambda _: 150_000) == 0
+    assert open_loss(portfolio, 1) == 0
     listed = Instrument.objects.filter(is_listed=True, name="INFY", exchange="NFO").order_by("token")
     assert list(listed.values_list("symbol", "lot_size", "token")) == [
         (FUTURE[1], 600, 258),
@@ -76,14 +76,14 @@ def test_only_such_a_dividend_comes_off_the_previous_close_and_the_candles(books
     assert Candle.objects.values_list("close", "low", "volume").get() == (150_000, 1000, 1000)
 
 
-def test_a_split_that_has_yet_to_be_applied_is_not_taken_for_a_loss(books):
+def test_a_split_that_has_yet_to_be_applied_leaves_only_the_true_loss(books):
     enter("split", "1:2")
     books.trade(400, 1500, FUTURE)
     books.publish()
     books.begin(TUESDAY)
-    assert books.portfolio().open_loss_paise(lambda _: 74_000) == 0
+    assert open_loss(books.portfolio(), 740) == 8000
     books.settle(MONDAY)
-    assert books.portfolio().open_loss_paise(lambda _: 74_000) == 800_000
+    assert open_loss(books.portfolio(), 740) == 8000
 
 
 @pytest.mark.parametrize("is_made_up", [False, True])

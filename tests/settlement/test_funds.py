@@ -4,10 +4,9 @@ import pytest
 from msgspec.structs import replace
 
 from orders.records import Conversion
-from risk import money
 from risk.models import RiskArray, SpanUnderlying
 from risk.terms import Product
-from tests.settlement.books import CALL, MONDAY, THURSDAY, TUESDAY
+from tests.settlement.books import CALL, MONDAY, THURSDAY, TUESDAY, all_at
 
 
 def value_call_at(rupees, since):
@@ -25,7 +24,7 @@ def carry_call(books, quantity, overnight):
 
 
 def open_profit(portfolio, rupees):
-    return money.open_profit(portfolio.positions.values(), lambda _: rupees * 100) / 100
+    return portfolio.value(all_at(rupees)).open_profit / 100
 
 
 @pytest.mark.parametrize("overnight", [20, 100, 160])
@@ -35,9 +34,9 @@ def test_a_carried_short_option_takes_its_present_value_from_the_funds_once(book
     parts = portfolio.margins.breakdown()
     risk_paise = 400 * 1000 + parts.exposure + parts.additional
     for last in (overnight, overnight + 30):
-        available = portfolio.available_paise - portfolio.open_loss_paise(lambda _, last=last: last * 100)
+        available = portfolio.value(all_at(last)).cash
         assert available == portfolio.assets.balances.cash_paise - risk_paise - 400 * last * 100
-    assert portfolio.written_paise() == 400 * overnight * 100
+    assert portfolio.stake_paise() == portfolio.assets.balances.cash_paise - 400 * overnight * 100
 
 
 def test_a_carried_bought_option_offsets_only_what_it_has_gained_since_span_valued_it(books):

@@ -15,12 +15,14 @@ from ledger.models import Book
 from ledger.services import Posting, post
 from marketdata.models import Holiday
 from orders.models import Order
+from orders.payouts import make_bank_file
 from orders.records import OWN_KEY_PREFIX
 from reconciliation.models import Action, Break, Obligation, SettlementPrice
 from reconciliation.resolutions import resolve
-from risk.funds import bank_accounts, payouts
+from risk.funds import bank_accounts
 from risk.models import Withdrawal
 from tests.archive.test_archive import row
+from tests.risk.appraising import without_rms
 from tests.settlement.books import CLIENT, FUTURE, MONDAY, OTHER, THURSDAY, TUESDAY, WEDNESDAY, debit
 
 
@@ -152,14 +154,16 @@ def test_a_forced_square_off_is_charged_once_however_it_fills_and_a_clients_own_
 
 
 @pytest.mark.parametrize("is_held_back", [False, True])
-def test_a_withdrawal_is_not_paid_out_of_money_that_was_lost_after_it_was_asked_for(books, is_held_back):
+def test_a_withdrawal_is_not_paid_out_of_money_that_was_lost_after_it_was_asked_for(books, is_held_back, monkeypatch):
+    without_rms(monkeypatch)
     account = bank_accounts.register(client_id=CLIENT, ifsc="TEST0000001", number="123456789", is_verified=True)
     terms = {"client_id": CLIENT, "bank_account": account, "amount_paise": 44_000_000, "approved_by": "Staff 1"}
     Withdrawal.objects.bulk_create(Withdrawal(reference=reference, **terms) for reference in ("W1", "W2"))
     books.trade(400, 1500, FUTURE)
     if is_held_back:
         books.doubt()
+    books.trade(-400, 1100, FUTURE)
     books.close({FUTURE: 1100})
-    assert payouts.make_bank_file() is None
-    payouts.cancel("W2", reason="The money is no longer there.")
-    assert payouts.make_bank_file().withdrawals.get().reference == "W1"
+    bank_file, (held,) = make_bank_file()
+    assert (bank_file.withdrawals.get().reference, held.reason.code) == ("W1", "INSUFFICIENT_FUNDS")
+    assert Withdrawal.objects.get(reference="W2").reason.startswith("Held back. It is for ₹4,40,000, and only")

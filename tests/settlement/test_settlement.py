@@ -27,6 +27,7 @@ from tests.settlement.books import (
     THURSDAY,
     TUESDAY,
     debit,
+    open_loss,
 )
 
 
@@ -76,9 +77,9 @@ def test_an_option_is_paid_for_once(books):
 def test_a_carried_futures_loss_is_not_counted_again(books):
     books.trade(400, 1500, FUTURE)
     books.close({FUTURE: 1450})
-    assert [books.portfolio().open_loss_paise(lambda _, p=price: p) for price in (145_000, 144_000)] == [0, 400_000]
+    assert [open_loss(books.portfolio(), price) for price in (1450, 1440)] == [0, 4000]
     books.adjust(Conversion(*FUTURE, Product.NRML, Product.MIS, 400, True, 0))
-    assert books.portfolio().open_loss_paise(lambda _: 144_000) == 400_000
+    assert open_loss(books.portfolio(), 1440) == 4000
 
 
 @pytest.mark.parametrize(("quantity", "final", "net"), [(65, 25_100, 6490), (-65, 25_100, -6500), (65, 25_000, None)])

@@ -8,7 +8,7 @@ from orders.states import FINAL, UNSENT, Event, State
 
 SURFACED = "SURFACED"
 TTL_EXPIRED, COVER_CLOSED, BLOCKED_STOP = "TTL_EXPIRED", "COVER_CLOSED", "BLOCKED_STOP"
-KILL_SWITCH, REPLACED_BY_EXIT = "KILL_SWITCH", "REPLACED_BY_EXIT"
+KILL_SWITCH, REPLACED_BY_EXIT, PAIR_LOST = "KILL_SWITCH", "REPLACED_BY_EXIT", "PAIR_LOST"
 # What the client is told. The broker tries these again until the order is over.
 OWN_REASONS = {
     TTL_EXPIRED: "Cancelled because its time to live ran out.",
@@ -17,6 +17,7 @@ OWN_REASONS = {
     KILL_SWITCH: "Cancelled because your kill switch was turned on.",
     SQUARE_OFF: "Cancelled by the broker, which is squaring off.",
     REPLACED_BY_EXIT: "Cancelled because an exit has taken its place.",
+    PAIR_LOST: "Cancelled because the other leg of its spread is no longer to be closed, and would lack margin.",
 }
 
 

@@ -13,6 +13,7 @@ from orders.records import OWN_KEY_PREFIX, Order, Variety
 from orders.rms.core import checks, making_way, steps
 from orders.rms.core.account import Account
 from orders.rms.core.books import Books
+from orders.rms.core.cancelling import PAIR_LOST, cancel
 from orders.rms.core.placing import Placing
 from orders.rms.core.routing import Lane, Router, exit_lane
 from orders.states import Event, State
@@ -129,8 +130,7 @@ class Planner:
             objection = None if order.side is BUY else self._objection_to_outcome(account, order, terms)
         else:
             objection = checks.hold_afresh(books, account, terms, order)
-            lacks_only_funds = objection and order.checks & (checks.LIMITS | checks.FUNDS) == checks.LIMITS
-            if lacks_only_funds and is_exit and terms.contract.expiry:
+            if _lacks_only_funds(order) and is_exit and terms.contract.expiry:
                 objection = objection if self._objection_to_outcome(account, order, terms) else None
         if order.state is State.PLANNED:
             order.requested_us = books.now_us
@@ -174,8 +174,17 @@ class Planner:
                 account = books.accounts[ended.client_id]
                 later = [other for other in account.planned.values() if steps.depends_on(books, other, ended)]
                 self._cut(later, unfilled, ended.total_quantity)
+                self._withdraw_unfunded(account, ended.plan_id)
                 if steps.closes_a_future(books, account, ended):
                     self._on_unpaired(account)
+
+    def _withdraw_unfunded(self, account: Account, plan_id: int) -> None:
+        """Cancels an order that was spared its margin for the sake of a later step, which will now not follow."""
+        for order in list(account.planned.values()):
+            terms = self._books.terms[order.exchange, order.symbol]
+            is_spared = order.plan_id == plan_id and order.held_quantity and _lacks_only_funds(order)
+            if is_spared and self._objection_to_outcome(account, order, terms):
+                cancel(self._books, self._router, order, PAIR_LOST)
 
     def _cut(self, later: list[Order], unfilled: int, whole: int) -> None:
         """Each loses the same part of itself as an earlier step failed to fill, rounded up to a lot."""
@@ -200,6 +209,10 @@ class Planner:
 
 def _is_brokers(order: Order) -> bool:
     return order.key.startswith(OWN_KEY_PREFIX)
+
+
+def _lacks_only_funds(order: Order) -> bool:
+    return order.checks & (checks.LIMITS | checks.FUNDS) == checks.LIMITS
 
 
 def _event_for(order: Order) -> Event:
