@@ -1,7 +1,7 @@
 """The gateway's rules, free of sockets and QuickFIX.
 
-A report is kept, and delivered again to each new owner, until its partition confirms the commit. A line's stored
-position never passes an unconfirmed report, so the exchange replays to a new gateway whatever this one still held.
+A report or a dispute is kept, and delivered again to each new owner, until its partition confirms the commit. A line's
+stored position never passes one that is unconfirmed, so the exchange replays to a new gateway whatever this one held.
 """
 
 import itertools
@@ -13,15 +13,24 @@ from typing import Protocol
 
 import msgspec
 
-from common.venues import Phase
+from common.venues import SEGMENT_CODES, Phase
 from common.wire import fix
 from common.wire.fix import ExecType, Fields, MsgType, Tag
-from orders.commands import Attach, Instruction, LineStatus, News, Report, VenueStatus, Verb
+from orders.commands import Attach, Dispute, Disputed, Instruction, LineStatus, Report, VenueStatus, Verb
 from orders.gateway import messages
+from orders.gateway.recall import Recall
 from orders.numbering import partition_of
 from risk.terms import Side
 
 logger = logging.getLogger(__name__)
+
+_REPORTS = (MsgType.EXECUTION_REPORT, MsgType.ORDER_CANCEL_REJECT)
+_REJECTS = (MsgType.REJECT, MsgType.BUSINESS_REJECT)
+# These can be handed over ahead of a gap, so they say nothing of our position.
+_OUT_OF_SEQUENCE = (MsgType.LOGON, MsgType.LOGOUT, MsgType.RESEND_REQUEST, MsgType.SEQUENCE_RESET)
+_SENT_ABOUT_NO_ORDER = (*_OUT_OF_SEQUENCE, MsgType.HEARTBEAT, MsgType.TEST_REQUEST, MsgType.USER_REQUEST)
+_NAMING_AN_ORDER = (Tag.CL_ORD_ID, Tag.ORIG_CL_ORD_ID, Tag.ORDER_ID, Tag.EXEC_ID, Tag.SECONDARY_EXEC_ID)
+_VENUE_OF_SEGMENT = {code: venue for venue, code in SEGMENT_CODES.items()}
 
 
 class LineSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -62,7 +71,7 @@ class Line:
 
 
 class Unconfirmed(msgspec.Struct, gc=False):
-    report: Report
+    report: Report | Disputed
     line: str
     seq: int
     partition: int
@@ -94,6 +103,8 @@ class Relay:
         self._owners: dict[int, Owner] = {}  # by partition
         self._venues: dict[str, tuple[int, VenueStatus]] = {}
         self._copies: list[Copy] = []
+        self._recall = Recall()
+        self._clock_offset_us = 0
         self._has_seen_trading = False
 
     def attach(self, owner: Owner, partitions: Collection[int]) -> None:
@@ -123,6 +134,7 @@ class Relay:
         if instruction.verb is Verb.ASK and instruction.request_line != instruction.line:
             # The request left before this or never will. If its line is closed now, it can no longer arrive.
             self._transmit(instruction.line, messages.is_line_open(instruction))
+        self._recall.note_request(instruction)
         self._transmit(instruction.line, messages.to_fix(instruction))
 
     def logged_on(self, name: str) -> None:
@@ -144,29 +156,20 @@ class Relay:
 
     def receive(self, name: str, fields: Fields) -> None:
         line, msg_type = self.lines[name], fields[Tag.MSG_TYPE]
+        if msg_type in _OUT_OF_SEQUENCE:
+            return
         seq = int(fields[Tag.MSG_SEQ_NUM])
         try:
-            if msg_type in (MsgType.EXECUTION_REPORT, MsgType.ORDER_CANCEL_REJECT):
-                if line.settings.is_drop_copy:
-                    self._copy(fields)
-                else:
-                    self._deliver(line, messages.to_report(name, fields), seq)
-            elif msg_type == MsgType.USER_RESPONSE:
-                if fields[Tag.USER_STATUS] == fix.NOT_LOGGED_IN:
-                    line.vouched[fields[Tag.USER_REQUEST_ID]] = fields[Tag.USERNAME]
-            elif msg_type == MsgType.TRADING_SESSION_STATUS:
-                if fields.get(Tag.POSS_DUP_FLAG) != "Y":  # a fresh one follows every logon
-                    self._announce(*messages.to_venue_status(fields))
-            elif msg_type in (MsgType.REJECT, MsgType.BUSINESS_REJECT):
-                logger.error("%s rejected a message: %s", name, fields)
-            elif msg_type in (MsgType.LOGON, MsgType.LOGOUT, MsgType.RESEND_REQUEST, MsgType.SEQUENCE_RESET):
-                # These can be handed over ahead of a gap, so they say nothing of our position.
-                return
-            elif msg_type == MsgType.HEARTBEAT and line.challenge and fields.get(Tag.TEST_REQ_ID) == line.challenge:
-                line.challenge = ""
-                self._set_level(line, True)
+            if msg_type in _REPORTS:
+                fields = self._recall.completed(fields, self._clock_offset_us)
+                self._take_report(line, fields, seq)
+            elif msg_type in _REJECTS and fields.get(Tag.REF_MSG_TYPE) not in _SENT_ABOUT_NO_ORDER:
+                fields = self._recall.completed(fields, self._clock_offset_us)
+                self._deliver(line, messages.to_refusal(name, fields), seq)
+            else:
+                self._take_other(line, msg_type, fields)
         except (KeyError, ValueError) as error:
-            logger.error("%s sent a message that we cannot read (%r): %s", name, error, fields)
+            self._dispute(line, messages.to_dispute(fields, Dispute.UNREADABLE, messages.cause_of(error)), seq)
         line.next_seq = seq + 1
 
     def positions(self) -> dict[str, int]:
@@ -189,18 +192,65 @@ class Relay:
         is_drained = not self._unconfirmed and all(line.is_level for line in self.lines.values())
         return self._has_seen_trading and is_over and is_drained
 
-    def _copy(self, fields: Fields) -> None:
-        if fields.get(Tag.EXEC_TYPE) != ExecType.TRADE:
+    def _take_report(self, line: Line, fields: Fields, seq: int) -> None:
+        exec_type = fields.get(Tag.EXEC_TYPE)
+        if exec_type in messages.AMENDMENTS:
+            disputed = messages.to_amendment(fields, self._recall.amended_fill(fields))
+            if disputed.fill:  # a later bust or correction names this one
+                self._recall.note_fill(disputed.order_id, fields, disputed.fill)
+            self._dispute(line, disputed, seq)
             return
-        report = messages.to_report("", fields)
-        if fill := report.fill:
-            identity = (fill.trade_date, fields[Tag.SECURITY_EXCHANGE], int(fields[Tag.SECURITY_ID]), fill.trade_number)
-            terms = (report.client_id, report.order_id, fill.quantity, fill.price)
-            self._copies.append(Copy(*identity, messages.side(fields), *terms, fix.join(fields)))
+        is_answer = exec_type == ExecType.ORDER_STATUS
+        if is_answer and fields.get(Tag.TOT_NUM_REPORTS) == "0":  # a mass status request found no order
+            return
+        if line.settings.is_drop_copy and not messages.may_be_a_trade(fields):
+            return
+        report = messages.to_report(line.settings.name, fields)
+        if report.fill:
+            self._recall.note_fill(report.order_id, fields, report.fill)
+        if line.settings.is_drop_copy:
+            self._copy(fields, report)
+            return
+        if report.request:
+            self._recall.complete_terms(fields, report)
+        if is_answer:
+            question = f"{report.order_id}-{fields.get(Tag.ORD_STATUS_REQ_ID)}"
+            report.line = line.vouched.pop(question, report.line)
+        self._deliver(line, report, seq)
 
-    def _deliver(self, line: Line, report: Report, seq: int) -> None:
-        if report.news in (News.STATUS, News.NO_SUCH_ORDER):
-            report.line = line.vouched.pop(f"{report.order_id}-{report.question}", report.line)
+    def _take_other(self, line: Line, msg_type: str, fields: Fields) -> None:
+        if msg_type == MsgType.HEARTBEAT:
+            if line.challenge and fields.get(Tag.TEST_REQ_ID) == line.challenge:
+                line.challenge = ""
+                self._set_level(line, True)
+        elif msg_type == MsgType.USER_RESPONSE:
+            if fields.get(Tag.USER_STATUS) == fix.NOT_LOGGED_IN:
+                line.vouched[fields[Tag.USER_REQUEST_ID]] = fields[Tag.USERNAME]
+        elif msg_type == MsgType.TRADING_SESSION_STATUS:
+            if fields.get(Tag.POSS_DUP_FLAG) != "Y":  # a fresh one follows every logon
+                last = self._venues.get(fields[Tag.TRADING_SESSION_ID])
+                self._announce(*messages.to_venue_status(fields, last[1].trading_date if last else None))
+        elif msg_type in _REJECTS:
+            logger.error("%s rejected a message: %s", line.settings.name, fields)
+        elif any(tag in fields for tag in _NAMING_AN_ORDER):
+            raise ValueError(f"It is about an order, but MsgType {msg_type!r} is not one that the gateway acts on.")
+
+    def _copy(self, fields: Fields, report: Report) -> None:
+        token = report.token or messages.token_of(fields)
+        venue = fields.get(Tag.SECURITY_EXCHANGE)
+        if venue not in SEGMENT_CODES:
+            venue = _VENUE_OF_SEGMENT.get(token & 0xFF)
+        if not (fill := report.fill) or not report.side or not venue:
+            raise ValueError("It does not give the trade's side and venue.")
+        identity = (fill.trade_date, venue, token, fill.trade_number, report.side)
+        terms = (report.client_id, report.order_id, fill.quantity, fill.price)
+        self._copies.append(Copy(*identity, *terms, messages.storable(fields)))
+
+    def _dispute(self, line: Line, disputed: Disputed, seq: int) -> None:
+        logger.error("%s sent what cannot be booked. %s %s", line.settings.name, disputed.cause, disputed.message)
+        self._deliver(line, disputed, seq)
+
+    def _deliver(self, line: Line, report: Report | Disputed, seq: int) -> None:
         number, partition = next(self._numbers), partition_of(report.client_id)
         self._unconfirmed[number] = Unconfirmed(report, line.settings.name, seq, partition)
         if owner := self._owners.get(partition):
@@ -210,6 +260,7 @@ class Relay:
         # A line that is catching up replays what the others have already overtaken.
         if status.venue not in self._venues or sent_us >= self._venues[status.venue][0]:
             self._venues[status.venue] = sent_us, status
+            self._clock_offset_us = status.clock_offset_us
             self._has_seen_trading |= status.phase is not Phase.CLOSED
             self._broadcast(status)
 

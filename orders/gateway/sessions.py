@@ -3,13 +3,17 @@
 import asyncio
 from collections import deque
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cache
+from tempfile import NamedTemporaryFile
 from typing import Any
+from xml.etree import ElementTree as ET
 
 import quickfix
 
 from common.process import keep_thread_state
 from common.wire import fix
-from common.wire.fix import MsgType, Tag
+from common.wire.fix import SOH, MsgType, Tag
 from orders.gateway.relay import LineSettings
 from orders.gateway.store import Sequences
 from orders.gateway.tape import Tape
@@ -17,7 +21,9 @@ from orders.gateway.tape import Tape
 LOGGED_ON, LOGGED_OUT = "logged on", "logged out"
 # Under load, messages gather for a moment. Otherwise the two threads would pass the interpreter's lock for each one.
 BUSY_INBOX, BUSY_GAP_S = 4, 0.005
+MESSAGES_KEPT = 10_000  # of those sent on a line, for a reject that names one only by its sequence number
 
+_REF_SEQ_NUM = f"{SOH}{Tag.REF_SEQ_NUM}="
 _SETTINGS = {
     "ConnectionType": "initiator",
     # Answers every resend request with a gap fill. Otherwise QuickFIX would send old orders after a reconnect.
@@ -28,9 +34,62 @@ _SETTINGS = {
     "ReconnectInterval": "1",
     "LogonTimeout": "3",
     "CheckLatency": "N",
-    "UseDataDictionary": "N",
+    # Without a dictionary QuickFIX refuses every repeating group, and every data field that holds a separator.
+    "UseDataDictionary": "Y",
+    "AllowUnknownMsgFields": "Y",
+    "ValidateUserDefinedFields": "N",
+    "ValidateFieldsOutOfOrder": "N",
+    "ValidateFieldsHaveValues": "N",
     "SocketNodelay": "Y",
 }
+
+
+@dataclass(slots=True)
+class Arrival:
+    """The message that QuickFIX is working on, until it is taken. One thread reads every line."""
+
+    text: str = ""
+
+
+class MessageLog(quickfix.Log):  # type: ignore[misc]
+    """Sees one line's messages as they cross it. Nothing else is shown a message that QuickFIX goes on to refuse."""
+
+    def __init__(self, tape: Tape, arrived: Arrival) -> None:
+        super().__init__()
+        self._tape = tape
+        self._sent: deque[str] = deque(maxlen=MESSAGES_KEPT)
+        self._arrived = arrived
+
+    def sent_as(self, seq: str) -> fix.Fields:
+        """Empty if that message has been forgotten."""
+        wanted = f"{SOH}{Tag.MSG_SEQ_NUM}={seq.lstrip('0')}{SOH}"
+        return fix.decode(next((text for text in reversed(self._sent.copy()) if wanted in text), ""))
+
+    def onIncoming(self, text: str) -> None:  # noqa: N802
+        self._arrived.text = text
+
+    def onOutgoing(self, text: str) -> None:  # noqa: N802
+        self._sent.append(text)
+        self._tape.record(text, is_outgoing=True)
+
+    def onEvent(self, text: str = "") -> None:  # noqa: N802
+        pass
+
+    clear = backup = onEvent
+
+
+class MessageLogs(quickfix.LogFactory):  # type: ignore[misc]
+    def __init__(self, logs: Mapping[str, MessageLog]) -> None:
+        super().__init__()
+        self._logs = logs
+
+    def create(self, session_id: Any = None) -> Any:
+        log = quickfix.NullLog() if session_id is None else self._logs[_line(session_id)]
+        log.thisown = False  # the bindings take over an object that Python owns under a lock that they have freed
+        return log
+
+    def destroy(self, log: Any) -> None:
+        pass
 
 
 class Sessions(quickfix.Application):  # type: ignore[misc]
@@ -38,19 +97,25 @@ class Sessions(quickfix.Application):  # type: ignore[misc]
 
     def __init__(self, lines: list[LineSettings], handle: Callable[[str, str], None], tape: Tape) -> None:
         super().__init__()
-        self._tape = tape
         self._handle = handle
         self._loop = asyncio.get_running_loop()
         self._inbox: deque[tuple[str, str]] = deque()
         self._is_waking = False
         self._passwords = {line.name: line.password for line in lines}
+        self._arrived = Arrival()
+        self._logs = {line.name: MessageLog(tape, self._arrived) for line in lines}
+        self._log_factory = MessageLogs(self._logs)  # QuickFIX calls it as the initiator is freed
 
-        settings = quickfix.SessionSettings()
-        settings.set(_dictionary(_SETTINGS))
         ids = {line.name: quickfix.SessionID(fix.BEGIN_STRING, line.name, line.target) for line in lines}
-        for line in lines:
-            settings.set(ids[line.name], _dictionary({"SocketConnectHost": line.host, "SocketConnectPort": line.port}))
-        self._initiator = quickfix.SocketInitiator(self, quickfix.NullStoreFactory(), settings)
+        with NamedTemporaryFile(suffix=".xml") as layout:
+            layout.write(_message_layout())
+            layout.flush()
+            settings = quickfix.SessionSettings()
+            settings.set(_dictionary(_SETTINGS | {"DataDictionary": layout.name}))
+            for line in lines:
+                address = {"SocketConnectHost": line.host, "SocketConnectPort": line.port}
+                settings.set(ids[line.name], _dictionary(address))
+            self._initiator = quickfix.SocketInitiator(self, quickfix.NullStoreFactory(), settings, self._log_factory)
         self._sessions = {name: quickfix.Session.lookupSession(session_id) for name, session_id in ids.items()}
 
     def start(self, sequences: Mapping[str, Sequences]) -> None:
@@ -70,12 +135,31 @@ class Sessions(quickfix.Application):  # type: ignore[misc]
         self._inbox.clear()
 
     def transmit(self, line: str, text: str) -> None:
-        message = quickfix.Message(text, False)
-        if self._sessions[line].send(message):  # which fills in its header
-            self._tape.record(message.toString(), is_outgoing=True)
+        self._sessions[line].send(quickfix.Message(text, False))
 
     def next_sender_seq(self, line: str) -> int:
         return int(self._sessions[line].getExpectedSenderNum())
+
+    def _take(self, text: str) -> None:
+        if _REF_SEQ_NUM in text:
+            text += self._rejected_request(fix.decode(text))
+        self._enqueue("", text)  # the message names its line, which saves calls into C++
+
+    def _take_refused(self, line: str) -> None:
+        """QuickFIX is refusing what has just arrived. If it has used up its number, it will never be sent again."""
+        text, self._arrived.text = self._arrived.text, ""
+        fields = fix.decode(text)
+        last_seq = str(self._sessions[line].getExpectedTargetNum() - 1)
+        if fields.get(Tag.MSG_SEQ_NUM, "").lstrip("0") == last_seq and fields.get(Tag.TARGET_COMP_ID) == line:
+            self._take(text)
+
+    def _rejected_request(self, reject: fix.Fields) -> str:
+        """The fields that a reject leaves out when it names our message only by its sequence number."""
+        if (log := self._logs.get(reject.get(Tag.TARGET_COMP_ID, ""))) is None:
+            return ""
+        sent = log.sent_as(reject.get(Tag.REF_SEQ_NUM, ""))
+        names = {Tag.REF_MSG_TYPE: Tag.MSG_TYPE, Tag.BUSINESS_REJECT_REF_ID: Tag.CL_ORD_ID}
+        return fix.join({tag: sent[ours] for tag, ours in names.items() if ours in sent and tag not in reject})
 
     def _enqueue(self, line: str, text: str) -> None:
         self._inbox.append((line, text))
@@ -95,23 +179,49 @@ class Sessions(quickfix.Application):  # type: ignore[misc]
 
     def onLogon(self, session_id: Any) -> None:  # noqa: N802
         keep_thread_state()
-        self._enqueue(session_id.getSenderCompID().getValue(), LOGGED_ON)
+        self._enqueue(_line(session_id), LOGGED_ON)
 
     def onLogout(self, session_id: Any) -> None:  # noqa: N802
-        self._enqueue(session_id.getSenderCompID().getValue(), LOGGED_OUT)
+        self._enqueue(_line(session_id), LOGGED_OUT)
 
     def toAdmin(self, message: Any, session_id: Any) -> None:  # noqa: N802
-        if message.getHeader().getField(int(Tag.MSG_TYPE)) == MsgType.LOGON:
-            message.setField(int(Tag.PASSWORD), self._passwords[session_id.getSenderCompID().getValue()])
+        msg_type = message.getHeader().getField(int(Tag.MSG_TYPE))
+        if msg_type == MsgType.LOGON:
+            message.setField(int(Tag.PASSWORD), self._passwords[_line(session_id)])
+        elif msg_type == MsgType.REJECT:
+            self._take_refused(_line(session_id))
 
     def toApp(self, message: Any, session_id: Any) -> None:  # noqa: N802
         pass
 
     def fromApp(self, message: Any, session_id: Any) -> None:  # noqa: N802
-        # The message names its line, which saves three calls into C++.
-        self._enqueue("", message.toString())
+        # The first call after a message arrives is about that message. Any more are about those that waited behind it.
+        text, self._arrived.text = self._arrived.text, ""
+        self._take(text or message.toString())
 
     fromAdmin = fromApp  # noqa: N815
+
+
+def _line(session_id: Any) -> str:
+    return str(session_id.getSenderCompID().getValue())
+
+
+@cache
+def _message_layout() -> bytes:
+    """The standard dictionary's groups and data fields, without its rules for values.
+
+    QuickFIX would refuse a whole fill over a field that we never read, and its lists of values lack some that FIX 4.4
+    allows. `orders.gateway.messages` checks the fields that matter.
+    """
+    root = ET.parse(fix.dictionary_path()).getroot()  # noqa: S314
+    for element in root.iter():
+        if "required" in element.attrib:
+            element.set("required", "N")
+    for field in root.iterfind("fields/field"):
+        del field[:]
+        if field.get("type") != "DATA":
+            field.set("type", "STRING")
+    return bytes(ET.tostring(root))
 
 
 def _dictionary(values: Mapping[str, object]) -> Any:

@@ -10,8 +10,8 @@ from common.clock import real_time_us
 from common.ownership import Connection
 from orders.numbering import IDS_PER_DAY
 
-# ClOrdID, BusinessRejectRefID or UserRequestID. A Logon has none of them, so no password is ever kept.
-_ORDER_ID = re.compile(r"\x01(?:11|379|923)=([1-9][0-9]{15})[-\x01]")
+# ClOrdID, OrigClOrdID, BusinessRejectRefID or UserRequestID. A Logon has none, so no password is ever kept.
+_ORDER_ID = re.compile(r"\x01(?:11|41|379|923)=([1-9][0-9]{15})[-\x01]")
 _COPY_ESCAPES = str.maketrans({"\\": "\\\\", "\t": "\\t", "\n": "\\n", "\r": "\\r", "\0": "\\\\x00"})
 
 

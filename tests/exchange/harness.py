@@ -22,7 +22,6 @@ from common.wire.feed import Packet, RecoveryAnswer
 from sandbox.demo import ports
 from sandbox.exchange.client import ExchangeError, Market
 from sandbox.exchange.config import Config, Session
-from sandbox.exchange.fix.acceptor import dictionary_path
 from tests.support import eventually
 
 INFY = 408065
@@ -35,7 +34,7 @@ _ids = itertools.count(1)
 
 @cache
 def standard_dictionary():
-    return quickfix.DataDictionary(str(dictionary_path()))
+    return quickfix.DataDictionary(str(fix.dictionary_path()))
 
 
 class Running:

@@ -5,22 +5,15 @@ from datetime import date
 import pytest
 
 from common.wire import fix
-from orders.commands import Fill, Instruction, LineStatus, News, Report, Verb
+from orders.commands import Dispute, Disputed, Fill, Instruction, LineStatus, News, Report, Verb
 from orders.gateway import messages
 from orders.gateway.relay import Line, LineSettings, Relay
 from orders.numbering import partition_of
 from orders.records import Validity
 from risk.terms import Side
+from tests.gateway.venue import Owner
 
 ONE, OTHER = "AB0001", "AB0002"
-
-
-class Owner(list):
-    send = list.append
-    __hash__ = object.__hash__
-
-    def got(self, kind):
-        return [(number, message) for number, message in self if isinstance(message, kind)]
 
 
 def order(client=ONE, verb=Verb.NEW, request=0, symbol="INFY", request_line="A"):
@@ -104,10 +97,24 @@ def test_a_logon_ahead_of_a_gap_does_not_move_the_position(relay):
 
 
 @pytest.mark.parametrize("damage", [{"11": "theirs"}, {"39": "?"}, {"44": "NaN"}, {"38": "-1"}, {"60": "noon"}])
-def test_an_unreadable_report_is_logged_and_does_not_stop_the_line(relay, owner, damage, caplog):
+def test_an_unreadable_report_is_disputed_and_kept_like_any_other(relay, owner, damage):
     relay.receive("A", report(5, **damage))
-    assert (owner.got(Report), relay.positions()) == ([], {"A": 6})
-    assert "cannot read" in caplog.text
+    relay.receive("A", report(6))
+    relay.confirm(owner.got(Report)[0][0])
+    relay.attach(second := Owner(), {partition_of(ONE)})
+    ((number, disputed),) = second.got(Disputed)
+    assert (disputed.client_id, disputed.kind, relay.positions()) == (ONE, Dispute.UNREADABLE, {"A": 5})
+    assert owner.got(Disputed) == [(number, disputed)]
+    relay.confirm(number)
+    assert relay.positions() == {"A": 7}
+
+
+def test_a_dispute_that_names_no_account_waits_for_one_partition(relay, owner):
+    assert partition_of("") != partition_of(ONE)
+    relay.receive("A", {"35": "8", "34": "5"})
+    assert (owner.got(Disputed), relay.positions()) == ([], {"A": 5})
+    relay.attach(keeper := Owner(), {partition_of("")})
+    assert [(each.client_id, each.order_id) for _, each in keeper.got(Disputed)] == [("", 0)]
 
 
 @pytest.mark.parametrize(("user_status", "answers_for"), [("2", "B"), ("1", "A")])

@@ -5,7 +5,6 @@ import logging
 import time
 from collections import deque
 from collections.abc import Callable
-from importlib import metadata
 from pathlib import Path
 from typing import Any
 
@@ -24,11 +23,6 @@ logger = logging.getLogger(__name__)
 LOGGED_ON = ""  # in the inbox, in place of a message
 
 
-def dictionary_path() -> Path:
-    """The standard FIX 4.4 dictionary, which comes with QuickFIX."""
-    return next(Path(file.locate()) for file in metadata.files("quickfix") or () if file.name == "FIX44.xml")
-
-
 def _session_id(comp_id: str) -> Any:
     return quickfix.SessionID(fix.BEGIN_STRING, COMP_ID, comp_id)
 
@@ -42,7 +36,7 @@ def _settings(config: Config, port: int) -> Any:
         "NonStopSession": "Y",
         "FileStorePath": str(Path(config.folder) / "fix"),
         "UseDataDictionary": "Y",
-        "DataDictionary": str(dictionary_path()),
+        "DataDictionary": str(fix.dictionary_path()),
     }.items():
         defaults.setString(name, value)
     settings = quickfix.SessionSettings()

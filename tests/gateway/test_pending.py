@@ -1,0 +1,38 @@
+"""An exchange that acknowledges a request before it acts on it, through the relay and into the RMS."""
+
+import pytest
+from msgspec.structs import replace
+
+from orders.states import State
+from tests.gateway.venue import ACK, FILL, Edge, body
+from tests.orders.desk import Desk
+
+
+@pytest.mark.parametrize(
+    ("pending", "state", "answer", "ending"),
+    [
+        ("6", State.CANCEL_PENDING, "150=4 39=4", (State.CANCELLED, 10)),
+        ("E", State.MODIFY_PENDING, "150=5 39=1 38=20 151=16", (State.OPEN, 20)),
+    ],
+)
+def test_a_request_stays_pending_through_its_acknowledgement_a_fill_and_a_status(pending, state, answer, ending):
+    desk, edge = Desk(), Edge()
+    order_id = desk.open(price=1500.10)
+
+    def hear(base, changes):
+        desk.apply(replace(edge.one(body(base, f"11={order_id}-1 41={order_id} {changes}")), line="A"))
+        return desk.order(order_id)
+
+    if state is State.CANCEL_PENDING:
+        desk.cancel(order_id)
+    else:
+        desk.modify(order_id, quantity=20)
+    assert hear(ACK, f"150={pending} 39={pending}").state is state
+    for _ in range(2):
+        order = hear(FILL, f"39={pending}")
+        assert (order.state, order.quantity, order.filled_quantity, len(desk.trades)) == (state, 10, 4, 1)
+    assert hear(ACK, f"150=I 39={pending} 790=1 14=4 151=6").state is state
+    assert len(desk.sent) == 2
+
+    order = hear(ACK, f"14=4 {answer}")
+    assert (order.state, order.quantity, order.filled_quantity) == (*ending, 4)
