@@ -10,7 +10,6 @@ from msgspec.structs import asdict
 
 from backoffice import calendar
 from backoffice.closing.actions import adjusted_contract
-from backoffice.closing.loading import CASH_VENUE_OF
 from backoffice.closing.market import series_of
 from backoffice.signals import action_announced
 from common.clock import midnight_us
@@ -20,7 +19,7 @@ from common.progress import Progress
 from common.venues import CASH_VENUES, is_index
 from marketdata import directory
 from marketdata.candles import services as candles
-from marketdata.contracts import Contract, underlying_of
+from marketdata.families import derivatives_of, listings_of
 from marketdata.models import Instrument
 from marketdata.selectors import trading_days
 from orders import models, selectors, services, unposted
@@ -29,7 +28,7 @@ from orders.notifications.services import Category, Note, notify
 from orders.numbering import PARTITIONS, id_before_first
 from orders.records import Actor
 from orders.states import State
-from orders.triggers.upkeep import withdraw
+from orders.triggers import ex_dates
 from reconciliation.selectors import settlement_prices
 from risk.models import CorporateAction
 
@@ -61,7 +60,7 @@ def announce(
             )
         return known
     _check(action, share)
-    action.lot_sizes = {series_of(contract): contract.lot_size for contract in _contracts(_derivatives(action))}
+    action.lot_sizes = {series_of(each.contract): each.lot_size for each in _derivatives(action)}
     action.save()
     transaction.on_commit(partial(action_announced.send, CorporateAction, action=action))
     return action
@@ -119,6 +118,7 @@ def _check(action: CorporateAction, share: Instrument) -> None:
         raise InputError("NOT_A_TRADING_DAY", f"{action.exchange} is shut on {ex_date}, so it cannot be an ex-date.")
 
 
+@transaction.atomic
 def begin(day: date) -> None:
     """Fixes which actions follow this day's close, and relists their contracts unless the ex-date has come."""
     pending = CorporateAction.objects.filter(applied_on=None).select_for_update()
@@ -131,9 +131,11 @@ def begin(day: date) -> None:
             for later in pending.filter(symbol=action.symbol, since__gt=action.since):
                 later.lot_sizes |= {series: action.rebase.lot(size) for series, size in action.lot_sizes.items()}
                 later.save()
-            withdraw([each.pk for each in _affected(action)], f"{action.description}.")
+            ex_dates.end(action)
             if selectors.trading_date() < action.since:
                 _relist(action)
+        else:
+            ex_dates.release(action)
 
 
 def finish(day: date, progress: Progress) -> str:
@@ -142,11 +144,12 @@ def finish(day: date, progress: Progress) -> str:
         if action.has_moved_contracts:
             _adjust_candles(action, day)
             _cancel_waiting_orders(action)
+            ex_dates.end(action)  # again, for one that was being set as the action was applied
     return " ".join(f"{action.description}." for action in actions) or "None."
 
 
 def _adjust_candles(action: CorporateAction, day: date) -> None:
-    shares, ex_date, dividend = list(_listings(action)), action.since, action.dividend_paise
+    shares, ex_date, dividend = listings_of(action.symbol, action.isin), action.since, action.dividend_paise
     closes = settlement_prices(day, [(share.exchange, share.symbol) for share in shares])
     for share in shares:
         if not dividend:
@@ -160,7 +163,8 @@ def _relist(action: CorporateAction) -> None:
     rebase, old = action.rebase, [each for each in _derivatives(action) if each.is_listed]
     Instrument.objects.filter(pk__in=[each.pk for each in old]).update(is_listed=False, changed_at=Now())
     new = {}
-    for row, contract in zip(old, _contracts(old), strict=True):
+    for row in old:
+        contract = row.contract
         adjusted = adjusted_contract(contract, rebase, action.lot_sizes.get(series_of(contract), contract.lot_size))
         last_price = row.last_price and not row.strike and rebase.price(row.last_price, row.tick)
         new[adjusted.exchange, adjusted.symbol] = Instrument(**asdict(adjusted), last_price=int(last_price))
@@ -174,7 +178,7 @@ def _relist(action: CorporateAction) -> None:
 def _cancel_waiting_orders(action: CorporateAction) -> None:
     """After-market orders, whose prices and quantities were chosen before the action."""
     day = selectors.day_of(range(PARTITIONS))
-    names = {(each.exchange, each.symbol) for each in _affected(action)}
+    names = {(each.exchange, each.symbol) for each in ex_dates.rebased_by(action)}
     waiting = models.Order.objects.filter(
         order_id__gt=id_before_first(day.open_since) if day else 0,
         state=State.AMO_QUEUED,
@@ -191,21 +195,5 @@ def _cancel_waiting_orders(action: CorporateAction) -> None:
             services.send_blocking(services.request(order.client_id, Cancel(order.order_id), key=key, origin=origin))
 
 
-def _listings(action: CorporateAction) -> QuerySet[Instrument]:
-    same = Q(isin=action.isin) if action.isin else Q(exchange=action.exchange, symbol=action.symbol)
-    return Instrument.objects.filter(same, exchange__in=CASH_VENUES)
-
-
-def _affected(action: CorporateAction) -> list[Instrument]:
-    return [*_listings(action), *_derivatives(action)]
-
-
 def _derivatives(action: CorporateAction) -> list[Instrument]:
-    """Under their old names and their new, once both are known."""
-    rows = Instrument.objects.filter(exchange__in=CASH_VENUE_OF, symbol__startswith=action.symbol)
-    found = list(rows.filter(expiry__gte=action.since))
-    return [row for row, each in zip(found, _contracts(found), strict=True) if underlying_of(each) == action.symbol]
-
-
-def _contracts(rows: list[Instrument]) -> list[Contract]:
-    return [Contract(*(getattr(row, name) for name in Contract.__struct_fields__)) for row in rows]
+    return derivatives_of(action.symbol, action.since)

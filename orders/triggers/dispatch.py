@@ -9,6 +9,7 @@ from collections.abc import Callable, Mapping
 from django.conf import settings
 from prometheus_client import Counter
 
+from common import database
 from common.clock import SECOND_US, midnight_us
 from common.errors import ApiError, InputError
 from common.venues import Phase
@@ -19,7 +20,8 @@ from orders.numbering import PARTITIONS
 from orders.records import Actor
 from orders.rms import client
 from orders.rms.core.routing import Lane
-from orders.triggers.models import result, route
+from orders.triggers import ex_dates
+from orders.triggers.models import Firing, Trigger, result, route
 from orders.triggers.store import Store
 from orders.triggers.wording import Fired
 
@@ -60,6 +62,8 @@ class Dispatcher:
         if not (dates := [each.trading_date for each in situations.values() if each.trading_date]):
             return WAVE_S
         dawn_us, now_us = midnight_us(max(dates)), max(each.market_us for each in situations.values())
+        waiting = Trigger.objects.filter(id__in=Firing.objects.filter(results__isnull=True).values("trigger"))
+        await database.in_thread(ex_dates.hold, waiting, max(dates))
         await self._lapse(_routes(situations, _is_closed), dawn_us, now_us)
 
         per_s = settings.TRIGGER_ORDERS_PER_S

@@ -53,11 +53,12 @@ class Trigger(models.Model):
     app_id = models.BigIntegerField()
     kind = models.TextField(choices=Kind)
     status = models.TextField(choices=Status)
-    reason = models.TextField(db_default="", help_text="Why the broker ended it.")
+    reason = models.TextField(db_default="", help_text="Why the broker ended it or, while it is active, holds it.")
     version = models.IntegerField(help_text="Rises each time that it is armed. A version fires at most once.")
     created_us = models.BigIntegerField()
     updated_us = models.BigIntegerField()
     armed_us = models.BigIntegerField(help_text="Earlier prices do not count.")
+    set_on = models.DateField(null=True, help_text="The trading date on which the client last gave its terms.")
     expires_us = models.BigIntegerField(null=True)
 
     instrument = models.ForeignKey(Instrument, models.PROTECT, related_name="+")

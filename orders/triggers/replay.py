@@ -11,6 +11,7 @@ from common.money import rupees_text
 from common.venues import price_scale
 from marketdata.candles.bars import Bar
 from marketdata.candles.selectors import minute_bars
+from orders.triggers import ex_dates
 from orders.triggers.book import holds
 from orders.triggers.models import Firing, Status, Trigger
 
@@ -34,6 +35,7 @@ def missed(day: date) -> list[Miss]:
     since_us = midnight_us(day)
     until_us = since_us + DAY_US
     armed = Trigger.objects.filter(Q(status=Status.ACTIVE) | Q(updated_us__gte=since_us), armed_us__lt=until_us)
+    armed = armed.exclude(reason__in=ex_dates.reasons_around(day))
     fired_us = Firing.objects.filter(trigger=OuterRef("id"), version=OuterRef("version")).values("at_us")
     misses = []
     for instrument_id, token in armed.values_list("instrument", "token").distinct():

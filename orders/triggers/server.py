@@ -8,14 +8,17 @@ import time
 from prometheus_client import Gauge
 from redis import RedisError
 
-from common.clock import midnight_us
+from common import database
+from common.clock import ist_date, midnight_us
 from common.ownership import HEARTBEAT_S, Connection, keep_owning
 from common.process import until_one_ends
 from common.wire.feed import Quote
 from marketdata import prices
 from marketdata.tape import pages
+from orders.triggers import ex_dates
 from orders.triggers.book import Book, Crossing
 from orders.triggers.dispatch import Dispatcher
+from orders.triggers.models import Trigger
 from orders.triggers.store import PAGES_PER_READ, Store
 
 logger = logging.getLogger(__name__)
@@ -90,6 +93,9 @@ class Watcher:
         crossings = list(first.values())
         for start in range(0, len(crossings), FIRINGS_PER_COMMIT):
             some = crossings[start : start + FIRINGS_PER_COMMIT]
+            crossed = Trigger.objects.filter(id__in=[crossing.id for crossing in some])
+            # By the prices' own date, which may be ahead of the RMS's.
+            await database.in_thread(ex_dates.hold, crossed, ist_date(max(crossing.at_us for crossing in some)))
             await self._store.fire(some, await _quotes({crossing.token for crossing in some}))
 
         if is_upkeep_due:

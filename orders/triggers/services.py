@@ -2,9 +2,10 @@
 
 import uuid
 from collections.abc import Callable, Collection
+from datetime import date
 
 from django.db import connection, transaction
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from accounts.authentication import ForbiddenError, Login
 from accounts.models import App
@@ -136,7 +137,8 @@ def _arm(trigger: Trigger, login: Login, asked: Terms) -> None:
 
     watched = [each for each in (asked.instrument, asked.other) if each is not None]
     involved = [*watched, *Instrument.objects.filter(id__in=asked.basket)]
-    _refuse_on_eve_of_action(involved)
+    trigger.set_on = selectors.trading_date()
+    _refuse_on_eve_of_action(involved, trigger.set_on)
     seen, now_us = _last_prices([each.token for each in watched])
     for name, value in vars(asked).items():
         setattr(trigger, name, value)
@@ -156,14 +158,12 @@ def _arm(trigger: Trigger, login: Login, asked: Terms) -> None:
     trigger.save()
 
 
-def _refuse_on_eve_of_action(instruments: list[Instrument]) -> None:
+def _refuse_on_eve_of_action(instruments: list[Instrument], today: date) -> None:
     """The end of day has withdrawn their triggers. One set on today's prices would fire at the ex-date's open."""
-    names = {underlying_of(each.contract) for each in instruments}
-    for action in CorporateAction.objects.filter(symbol__in=names, applied_on__isnull=False):
-        if action.since > selectors.trading_date():
-            share = Instrument.objects.get(exchange=action.exchange, symbol=action.symbol)
-            if action.rebase.moves_contracts(share.last_price):
-                raise InputError("CORPORATE_ACTION", f"{action.description}. Set this on that day, at the new prices.")
+    symbols = {underlying_of(each.contract) for each in instruments}
+    on_them = Q(symbol__in=symbols) | Q(isin__in={each.isin for each in instruments} - {""})
+    if action := CorporateAction.objects.filter(on_them, has_moved_contracts=True, since__gt=today).first():
+        raise InputError("CORPORATE_ACTION", f"{action.description}. Set this on that day, at the new prices.")
 
 
 def _last_prices(tokens: list[int]) -> tuple[dict[int, int], int]:

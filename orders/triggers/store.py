@@ -48,7 +48,8 @@ _FIRE = f"""
         ) WITH ORDINALITY
     ), won AS (
         UPDATE triggers_trigger t SET status = 'triggered', updated_us = greatest(c.at_us, t.updated_us) FROM crossed c
-        WHERE t.id = c.id AND t.version = c.version AND t.status = 'active' AND c.at_us <= coalesce(expires_us, c.at_us)
+        WHERE t.id = c.id AND t.version = c.version AND t.status = 'active' AND t.reason = ''
+            AND c.at_us <= coalesce(expires_us, c.at_us)
             AND (SELECT is_listed AND token = t.token FROM marketdata_instrument WHERE id = t.instrument_id)
             AND (SELECT is_listed AND token = other_token FROM marketdata_instrument WHERE id = other_id) IS NOT false
         RETURNING c.*, kind, condition, instrument_id, orders, routes, (kind = 'two-leg' AND price >= above)::int AS leg

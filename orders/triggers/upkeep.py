@@ -21,24 +21,36 @@ KEEP_ENDED_US = 365 * 86_400 * SECOND_US
 TRIGGERS_PER_PRUNE = 5000
 
 
-def withdraw(instrument_ids: Collection[int], reason: str) -> int:
-    """Cancels the GTTs, and disables the alerts, that watch or trade these instruments. Returns how many."""
+def involving(instrument_ids: Collection[int]) -> Q:
+    """The triggers that watch or trade these instruments."""
     ids = list(instrument_ids)
-    involved = Trigger.objects.filter(Q(instrument__in=ids) | Q(other__in=ids) | Q(kind=Kind.ATO, basket__overlap=ids))
-    return _call_off(involved, reason)
+    return Q(instrument__in=ids) | Q(other__in=ids) | Q(kind=Kind.ATO, basket__overlap=ids)
 
 
 def withdraw_app(app: App, reason: str) -> None:
     """An app that may no longer trade leaves behind nothing that would. Its simple alerts only tell, and stay."""
-    _call_off(Trigger.objects.filter(client=app.client_id, app_id=app.pk).exclude(kind=Kind.SIMPLE), reason)
+    call_off(Trigger.objects.filter(client=app.client_id, app_id=app.pk).exclude(kind=Kind.SIMPLE), reason)
 
 
 @transaction.atomic
-def _call_off(involved: QuerySet[Trigger], reason: str) -> int:
+def call_off(involved: QuerySet[Trigger], reason: str) -> int:
+    """Cancels the GTTs and disables the alerts. Returns how many."""
+    return _end(recall(involved), Status.CANCELLED, reason)
+
+
+def recall(involved: QuerySet[Trigger]) -> QuerySet[Trigger]:
+    """Inside a transaction, calls back their orders that still wait. Returns those triggers, and the active ones."""
     unsent = Firing.objects.select_for_update(of=["self"]).filter(results__isnull=True, is_sent=False)
     recalled = dict(unsent.filter(trigger__in=involved).values_list("id", "trigger"))
     Firing.objects.filter(id__in=recalled).delete()
-    return _end(involved.filter(Q(status=Status.ACTIVE) | Q(id__in=recalled.values())), Status.CANCELLED, reason)
+    # By id, because `involved` may have chosen them by the firings that have just gone.
+    return involved.filter(status=Status.ACTIVE) | Trigger.objects.filter(id__in=recalled.values())
+
+
+def lock(triggers: QuerySet[Trigger]) -> list[wording.Subject]:
+    locked = triggers.select_for_update(of=["self"]).order_by("id")
+    rows = locked.values_list("id", "uuid", "client", "name", "condition")
+    return [wording.Subject(pk, str(uuid) if uuid else None, *rest) for pk, uuid, *rest in rows]
 
 
 def expire() -> None:
@@ -73,11 +85,7 @@ def prune_ended() -> None:
 
 @transaction.atomic
 def _end(triggers: QuerySet[Trigger], status: Status, reason: str) -> int:
-    rows = (
-        triggers.select_for_update(of=["self"]).order_by("id").values_list("id", "uuid", "client", "name", "condition")
-    )
-    ended = [wording.Subject(pk, str(uuid) if uuid else None, *rest) for pk, uuid, *rest in rows]
-    if ended:
+    if ended := lock(triggers):
         chosen = Trigger.objects.filter(id__in=[subject.trigger_id for subject in ended])
         chosen.update(status=status, reason=reason, updated_us=market_now_us())
         notify(wording.ended(subject, status, reason) for subject in ended)

@@ -75,3 +75,12 @@ def lapsed(fired: Fired) -> Note:
 def ended(subject: Subject, status: Status, reason: str) -> Note:
     word = "disabled" if subject.uuid else status.value
     return subject.note(word.upper(), word, f"{subject.condition} is no longer watched. {reason}")
+
+
+def held(subject: Subject, reason: str) -> Note:
+    return subject.note("HELD", "is on hold", f"{subject.condition} was set on the old prices. {reason}")
+
+
+def released(subject: Subject) -> Note:
+    body = f"The dividend is too small to change prices, so {subject.condition} is watched again."
+    return subject.note("RELEASED", "is no longer on hold", body)

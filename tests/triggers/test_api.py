@@ -201,7 +201,7 @@ def test_a_corporate_action_ends_whatever_watches_or_trades_the_instrument(desk)
     gtt, spared = desk.gtt(1450), desk.alert(**index)
     alerts = [desk.alert(), desk.alert(**index, **against("INFY")), desk.alert(">", 1, {}, **index)]
     infy = [Instrument.objects.get(symbol="INFY").pk]
-    assert [upkeep.withdraw(infy, "INFY splits."), upkeep.withdraw(infy, "INFY splits.")] == [4, 0]
+    assert [upkeep.call_off(Trigger.objects.filter(upkeep.involving(infy)), "INFY splits.") for _ in range(2)] == [4, 0]
     assert (desk.get(gtt)["status"], desk.get(spared)["status"]) == ("cancelled", "enabled")
     assert {(each["status"], each["disabled_reason"]) for each in map(desk.get, alerts)} == {
         ("disabled", "INFY splits.")
@@ -262,3 +262,22 @@ def test_the_list_has_every_active_gtt_and_only_the_latest_finished_ones(desk, m
 def test_a_gtt_ends_with_a_contract_whose_expiry_a_holiday_has_moved(desk):
     Holiday.objects.bulk_create(Holiday(exchange="NFO", since=date(2026, 1, day)) for day in (26, 27))
     assert desk.get(desk.gtt(90, **OPTION))["expires_at"] == "2026-01-23 23:59:59"
+
+
+@pytest.mark.parametrize(
+    ("wrong", "mended", "code"),
+    [
+        ({"order_type": "SL", "trigger_price": 1410}, {"price": 1410}, "INVALID_FIELD"),
+        ({"variety": "co", "product": "MIS", "trigger_price": 1400}, {"trigger_price": 1390}, "TRIGGER_ALREADY_MET"),
+        ({"variety": "iceberg", "quantity": 3, "iceberg_legs": 4}, {"iceberg_legs": 3}, "INVALID_FIELD"),
+        ({"quantity": 100, "disclosed_quantity": 9}, {"disclosed_quantity": 10}, "INVALID_FIELD"),
+        (
+            {"variety": "iceberg", "quantity": 100, "iceberg_legs": 5, "disclosed_quantity": 21},
+            {"disclosed_quantity": 2},
+            "INVALID_FIELD",
+        ),
+    ],
+)
+def test_an_alerts_order_that_the_rms_would_refuse_is_refused_when_it_is_set(desk, wrong, mended, code):
+    assert desk.refusal("POST", "/alerts", alert_form(">", 1510, wrong)) == (400, code)
+    assert desk.refusal("POST", "/alerts", alert_form(">", 1510, wrong | mended)) == (200, None)

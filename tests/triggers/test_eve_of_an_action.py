@@ -4,7 +4,6 @@ from datetime import timedelta
 
 import pytest
 
-from marketdata.models import Instrument
 from orders import selectors
 from risk.models import CorporateAction
 from tests.triggers.support import alert_form, gtt_form
@@ -25,12 +24,12 @@ SPLIT = {"kind": "split", "new_shares": 5}
 )
 def test_no_trigger_is_set_on_prices_that_are_about_to_be_rebased(desk, terms, days_ahead, is_applied, answer):
     today = selectors.trading_date()
-    Instrument.objects.filter(symbol="INFY").update(last_price=150_000)
     CorporateAction.objects.create(
         exchange="NSE",
         symbol="INFY",
         since=today + timedelta(days_ahead),
         applied_on=today if is_applied else None,
+        has_moved_contracts=is_applied and terms.get("dividend_paise") != 500,
         **terms,
     )
     assert desk.refusal("POST", "/gtt/triggers", gtt_form(1400)) == answer

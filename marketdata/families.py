@@ -1,0 +1,23 @@
+"""A share's listings and derivatives."""
+
+from datetime import date
+
+from django.db.models import Q
+
+from common.venues import CASH_VENUES
+from marketdata.contracts import underlying_of
+from marketdata.models import Instrument
+
+STOCK_DERIVATIVE_VENUES = ("NFO", "BFO")
+
+
+def listings_of(symbol: str, isin: str) -> list[Instrument]:
+    """On both exchanges. Where either side's ISIN is not known, the symbol decides."""
+    same = Q(isin=isin) | Q(symbol=symbol, isin="") if isin else Q(symbol=symbol)
+    return list(Instrument.objects.filter(same, exchange__in=CASH_VENUES))
+
+
+def derivatives_of(symbol: str, expiring_from: date) -> list[Instrument]:
+    """Listed or not, and so under both their old names and their new after a corporate action."""
+    rows = Instrument.objects.filter(exchange__in=STOCK_DERIVATIVE_VENUES, symbol__startswith=symbol)
+    return [row for row in rows.filter(expiry__gte=expiring_from) if underlying_of(row.contract) == symbol]
