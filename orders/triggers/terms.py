@@ -15,8 +15,8 @@ from marketdata.models import Instrument
 from orders import selectors
 from orders.api import forms
 from orders.commands import AUTOMATIC, REQUEST_SCALE, Place
-from orders.records import Variety
-from orders.rms.core import checks
+from orders.records import Order, Variety
+from orders.rms.core import checks, varieties
 from orders.rms.core.refusal import RefusalError
 from orders.services import as_error
 from orders.triggers.models import Kind
@@ -117,11 +117,27 @@ def orders(asked: Mapping[str, Mapping[str, object]]) -> list[tuple[dict[str, An
 
 
 def _check(place: Place, rules: ContractTerms) -> None:
+    """The RMS's own checks, less those that need the day's prices or the account."""
+    contract, quantity = rules.contract, place.quantity
     try:
         checks.check_product(place.exchange, place.product)
-        checks.check_lot(rules, place.quantity)
-        checks.points(rules.contract, place.pricing.limit, "price")
-        checks.points(rules.contract, place.trigger, "trigger_price")
+        checks.check_lot(rules, quantity)
+        limit = checks.points(contract, place.pricing.limit, "price")
+        trigger = checks.points(contract, place.trigger, "trigger_price")
+        if place.variety is Variety.COVER:
+            varieties.check_cover_stop(contract, place.side, trigger, limit, None)
+        elif trigger and limit:
+            varieties.check_stop_limit(place.side, limit, trigger)
+        if place.variety is Variety.ICEBERG:
+            quantity = varieties.leg_quantity(rules, quantity, place.legs, place.leg_quantity)
+        elif place.autoslice:
+            quantity = varieties.slices(rules, quantity)[0]
+        if place.disclosed:
+            names = contract.exchange, contract.symbol, contract.token
+            terms = place.side, place.product, place.validity, place.tag
+            first = Order(0, "", 0, False, "", place.variety, *names, *terms, 0, quantity, limit, limit, 0)
+            first.disclosed = place.disclosed
+            varieties.check_disclosed(first)
     except RefusalError as refusal:
         raise as_error(refusal.outcome) from None
 
