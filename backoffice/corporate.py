@@ -125,7 +125,7 @@ def begin(day: date) -> None:
     for action in pending.filter(since__lte=calendar.next_trading_day(day)):
         name = (action.exchange, action.symbol)
         action.has_moved_contracts = action.rebase.moves_contracts(settlement_prices(day, [name]).get(name, 0))
-        action.applied_on = day
+        action.applied_on, action.lot_sizes = day, _lots_before(action)
         action.save()
         if action.has_moved_contracts:
             for later in pending.filter(symbol=action.symbol, since__gt=action.since):
@@ -136,6 +136,15 @@ def begin(day: date) -> None:
                 _relist(action)
         else:
             ex_dates.release(action)
+
+
+def _lots_before(action: CorporateAction) -> dict[str, int]:
+    """With the series listed since it was entered. Once the ex-date has come, their lots may be the new ones."""
+    has_come = selectors.trading_date() >= action.since
+    old_of = {action.rebase.lot(size): size for size in action.lot_sizes.values()} if has_come else {}
+    listed = (each for each in _derivatives(action) if each.is_listed)
+    lots = {series_of(each.contract): old_of.get(each.lot_size, each.lot_size) for each in listed}
+    return lots | dict(action.lot_sizes)
 
 
 def finish(day: date, progress: Progress) -> str:

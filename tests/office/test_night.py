@@ -9,7 +9,8 @@ from django.utils import timezone
 from accounts import sealed_mail
 from accounts.models import Client
 from backoffice import pipeline
-from backoffice.models import StepRun
+from backoffice.models import Debit, StepRun
+from backoffice.steps import LIST_DEBITS
 from common.outbox.models import Message
 from console.backoffice import jobs
 from console.backoffice.models import Job
@@ -137,6 +138,13 @@ def test_a_step_whose_worker_has_gone_is_shown_as_interrupted(asker):
         assert "1 of 4 (25%)" in asker.get(url("end-of-day")).text
     eventually(lambda: "Interrupted" in asker.get(url("end-of-day")).text)
     assert asker.get(url("end-of-day", day="9999-01-01")).status_code == 400
+
+
+def test_the_page_names_each_client_in_debit(asker):
+    Debit.objects.create(day=DAY, client_id="AB0001", paise=500_00, fresh_paise=500_00)
+    with pipeline.in_turn() as runner:
+        runner.run_step(LIST_DEBITS, DAY)
+    assert "AB0001 owes ₹500 (NEW)." in asker.get(url("end-of-day")).text
 
 
 def test_an_abandoned_mail_is_listed_without_its_body_and_sent_again(asker):

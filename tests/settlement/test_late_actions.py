@@ -1,5 +1,7 @@
 """An end of day that runs after trading on the ex-date books what a punctual one would have."""
 
+from datetime import date
+
 import pytest
 from django.db import transaction
 
@@ -62,3 +64,16 @@ def test_a_late_end_of_day_books_the_same(books, terms):
         transaction.set_rollback(True)
     books.begin(MONDAY)
     assert two_days(books, *terms, is_late=True) == punctual
+
+
+def test_a_series_listed_after_the_action_was_entered_keeps_its_number_of_lots(books):
+    Instrument.objects.filter(exchange="NFO").update(lot_size=175)
+    enter("bonus", "1:3")
+    future = Instrument.objects.filter(symbol=FUTURE[1])
+    future.update(expiry=date(2027, 4, 27))
+    books.trade(175, 1500, FUTURE)
+    books.publish()
+    books.begin(TUESDAY)
+    future.update(lot_size=233)
+    books.settle(MONDAY)
+    assert books.lots() == {FUTURE[1]: 233}
