@@ -91,7 +91,9 @@ def final_prices(day: date, contracts: Collection[Contract], prices: Mapping[Nam
 def _loaded_price(contract: Contract, day: date) -> int | None:
     """For a contract whose last day was closed without a record of its series."""
     price = DayPrice.objects.filter(exchange=contract.exchange, symbol=contract.symbol, since=day).first()
-    return price and (price.settlement if contract.instrument_type == "FUT" else price.underlying)
+    if price is None:
+        return None
+    return price.settlement if contract.instrument_type == "FUT" else price.underlying
 
 
 def _series_of(close: SeriesClose) -> Series:

@@ -11,7 +11,6 @@ from django.db.models.functions import Now
 from msgspec.structs import asdict, replace
 
 from backoffice import calendar
-from backoffice.closing.actions import adjusted_contract
 from backoffice.closing.day import Activity
 from backoffice.closing.loading import Nights
 from backoffice.closing.restating import Given, Restated, Stored, Workings, decode_workings, restate
@@ -33,6 +32,7 @@ from orders.rms.core import square_off
 from reconciliation.selectors import unbilled
 from risk.models import Carry, SettledDay
 from risk.terms import Name
+from risk.unbooked_actions import adjusted_contract
 
 _encode = msgspec.json.Encoder().encode
 

@@ -15,12 +15,13 @@ from marketdata.models import Instrument
 from orders import selectors
 from orders.api import forms
 from orders.commands import AUTOMATIC, REQUEST_SCALE, Place
-from orders.records import Order, Variety
+from orders.records import Order, Validity, Variety
 from orders.rms.core import checks, varieties
 from orders.rms.core.refusal import RefusalError
 from orders.services import as_error
 from orders.triggers.models import Kind
 from risk.margin.terms import Terms as ContractTerms
+from risk.terms import Product, Side
 
 Shape = TypeVar("Shape")
 
@@ -134,8 +135,8 @@ def _check(place: Place, rules: ContractTerms) -> None:
             quantity = varieties.slices(rules, quantity)[0]
         if place.disclosed:
             names = contract.exchange, contract.symbol, contract.token
-            terms = place.side, place.product, place.validity, place.tag
-            first = Order(0, "", 0, False, "", place.variety, *names, *terms, 0, quantity, limit, limit, 0)
+            kind: tuple[Side, Product, Validity] = place.side, place.product, place.validity
+            first = Order(0, "", 0, False, "", place.variety, *names, *kind, "", 0, quantity, limit, limit, 0)
             first.disclosed = place.disclosed
             varieties.check_disclosed(first)
     except RefusalError as refusal:
