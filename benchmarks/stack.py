@@ -11,13 +11,17 @@ import django
 import psutil
 
 from sandbox.demo.background import Stack, environment_for, started
+from sandbox.demo.throttle import FAST_LINES
 
 
 @contextlib.contextmanager
 def demo_with_django(*arguments: str) -> Iterator[Stack]:
-    """Starts a demo, by default of a still market, and points this process's Django at it."""
+    """Starts a demo with fast lines, by default of a still market, and points this process's Django at it."""
     arguments = arguments or ("--still",)
-    with tempfile.TemporaryDirectory(prefix="kite-bench-") as folder, started(Path(folder), *arguments) as stack:
+    with (
+        tempfile.TemporaryDirectory(prefix="kite-bench-") as folder,
+        started(Path(folder), *arguments, variables=FAST_LINES) as stack,
+    ):
         environment = environment_for(stack.folder) | {"DJANGO_SETTINGS_MODULE": "kite.settings"}
         os.environ.clear()
         os.environ.update(environment)

@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 import tempfile
@@ -10,6 +11,7 @@ from django.core.management.base import BaseCommand
 
 from sandbox.demo import DemoError
 from sandbox.demo.background import KITE, started
+from sandbox.demo.throttle import FAST_LINES
 from sandbox.drill import run as one_host
 from sandbox.drill.hosts import run as two_hosts
 
@@ -53,8 +55,9 @@ def _start(folder: Path, report: Path, options: dict[str, Any]) -> int:
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     if options["hosts"] == 2:
         print("Starting two hosts...", flush=True)
+        os.environ.update(FAST_LINES)  # this process writes both hosts' settings
         return two_hosts.run_outside(folder, command)
     print("Starting a stack with standbys...", flush=True)
-    with started(folder, "--still", "--standbys") as stack:
+    with started(folder, "--still", "--standbys", variables=FAST_LINES) as stack:
         command += ["--inside", f"--orders={options['orders']}"]
         return subprocess.run(command, env=stack.environment, check=False).returncode
