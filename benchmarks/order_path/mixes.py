@@ -12,15 +12,11 @@ import msgspec
 
 from accounts.credentials import Credentials
 from benchmarks import crowd
-from marketdata.models import Instrument
-from marketdata.prices import latest_quotes_blocking
-from sandbox import load, population
+from sandbox import derivatives, load, population
 from sandbox.demo.identity import Demo
 from sandbox.population import Share
 
 FOLLOW_AFTER = 200  # resting orders, by when the exchange has usually acknowledged the first of them
-CONTRACTS = 25  # futures, and as many options
-MIN_PREMIUM_PAISE = 5000
 
 
 class Mix:
@@ -36,7 +32,9 @@ class Mix:
         self._resting: dict[bytes, str] = {}  # whose each request is, if its order rests
         self._to_follow: deque[tuple[str, bytes]] = deque()
         self.plain = itertools.cycle([*self._placements([(share, 0) for share in population.shares()])])
-        placements = itertools.cycle([*self._placements(_contracts())]) if name == "derivatives" else self.plain
+        placements = (
+            itertools.cycle([*self._placements(derivatives.contracts())]) if name == "derivatives" else self.plain
+        )
         self.requests = self._with_follow_ups(placements) if name in ("modifies", "cancels") else placements
 
     def note(self, request: bytes, reply: bytes) -> None:
@@ -82,17 +80,6 @@ class Mix:
 
 def order_id_in(reply: bytes) -> int:
     return int(msgspec.json.decode(reply)["data"]["order_id"])
-
-
-def _contracts() -> list[tuple[Share, int]]:
-    found = []
-    for segment in ("NFO-FUT", "NFO-OPT"):
-        listed = list(Instrument.objects.filter(segment=segment).order_by("symbol"))
-        prices = {token: quote.last_price for token, quote in latest_quotes_blocking([i.token for i in listed]).items()}
-        dear = [each for each in listed if prices.get(each.token, 0) >= MIN_PREMIUM_PAISE]
-        chosen = random.Random(1).sample(dear, min(CONTRACTS, len(dear)))
-        found += [(Share(each.symbol, each.token, prices[each.token], each.tick), each.lot_size) for each in chosen]
-    return found
 
 
 class PostbackReceiver:

@@ -22,13 +22,16 @@ MAX_CONNECTIONS = 10_000  # beyond these a tap waits, and the wait counts in its
 RETRYING_SHARE = 0.3
 PATIENCE_S = 120
 SILENT_SOCKET_S = 4
-# Of the other clients' orders, 2% are of each of these kinds.
-KINDS = ["stop", "co", "iceberg", *["plain"] * 47]
+CANCELLING_SHARE = MODIFYING_SHARE = 0.05
+# Of the other clients' orders, 2% are of each of the first three kinds, and 10% are for futures and options.
+KINDS = ["stop", "co", "iceberg", *["derivative"] * 5, *["plain"] * 42]
+IN_DOUBT = frozenset((0, 500, 504))
+FINAL = ("COMPLETE", "CANCELLED", "REJECTED")
 
 
 @dataclass(slots=True)
 class Tap:
-    """One placement or cancel, with all its retries."""
+    """One placement, modify or cancel, with all its retries."""
 
     client: Credentials
     key: str
@@ -39,27 +42,43 @@ class Tap:
     answered_at: float = 0
     variety: str = "regular"
     quantity: int = 1  # of all its legs
+    modifies: str = ""  # the order's id
+    codes: list[str] = field(default_factory=list)  # of the replies that were errors
+    lot: int = 1
+    is_derivative: bool = False
+    is_flood: bool = False
+
+    @property
+    def places(self) -> bool:
+        return not (self.cancels or self.modifies)
 
 
 @dataclass(slots=True)
 class Heard:
-    """When a client's socket first told of an order's acknowledgement, and of its cancellation."""
+    """When a client's socket first told of an order's acknowledgement, and of its end."""
 
     acknowledged_at: float = 0
-    cancelled_at: float = 0
+    ended_at: float = 0
 
 
 class Crowd:
     """Every tenth client is poor and only buys, so that any slip in blocking margin would overspend it."""
 
-    def __init__(self, fronts: list[Demo], clients: Sequence[Credentials], shares: Sequence[Share]) -> None:
+    def __init__(
+        self,
+        fronts: list[Demo],
+        clients: Sequence[Credentials],
+        shares: Sequence[Share],
+        contracts: Sequence[tuple[Share, int]],
+    ) -> None:
         self.taps: list[Tap] = []
         self.heard: dict[str, Heard] = {}
+        self.listeners: set[str] = set()  # the clients who hold a socket
         self.socket_faults = Counter[str]()
         self.is_retrying_eagerly = False
-        self.resting: deque[tuple[Credentials, str]] = deque()
+        self.resting: deque[Tap] = deque()
         self.fronts = fronts  # each request goes to any of these hosts, as through a load balancer
-        self._clients, self._shares = clients, shares
+        self._shares, self._contracts = shares, contracts
         self._chance = random.Random(1)
         self._turns = itertools.cycle(enumerate(clients))
         self._tasks: set[asyncio.Task[None]] = set()
@@ -81,10 +100,36 @@ class Crowd:
     async def finish(self) -> None:
         await asyncio.gather(*self._tasks)
 
+    def with_sockets(self, taps: Sequence[Tap]) -> list[Tap]:
+        return [tap for tap in taps if tap.client.user_id in self.listeners]
+
+    @contextlib.asynccontextmanager
+    async def flooding(self, client: Credentials, at_once: int) -> AsyncIterator[None]:
+        """The client sells one of its shares so many times at once, and again as soon as all are answered."""
+        form = self._form(self._shares[0], "SELL", product="CNC", validity="IOC")
+
+        async def flood() -> None:
+            while not is_over:
+                wave = [self._new_tap(client, time.monotonic(), is_flood=True) for _ in range(at_once)]
+                await asyncio.gather(
+                    *(self._ask(tap, "POST", "/orders/regular", form, is_persistent=False) for tap in wave)
+                )
+
+        is_over = False
+        waves = asyncio.create_task(flood())
+        try:
+            yield
+        finally:
+            is_over = True
+            await waves
+
+    def _new_tap(self, client: Credentials, due_at: float, **terms: Any) -> Tap:
+        self.taps.append(tap := Tap(client, f"tap-{len(self.taps)}", due_at, **terms))
+        return tap
+
     def _probe(self, client: Credentials) -> None:
         """An IOC order that misses."""
-        self.taps.append(tap := Tap(client, f"tap-{len(self.taps)}", time.monotonic()))
-        form = self._form(self._shares[0], validity="IOC")
+        tap, form = self._new_tap(client, time.monotonic()), self._form(self._shares[0], validity="IOC")
         self._start(self._ask(tap, "POST", "/orders/regular", form, is_persistent=False))
 
     async def until_acknowledged(self, probers: Sequence[Credentials]) -> None:
@@ -93,7 +138,7 @@ class Crowd:
         while not any(
             heard.acknowledged_at
             for tap in self.taps[first:]
-            if tap.client.user_id in names and not tap.cancels
+            if tap.client.user_id in names and tap.places
             for each in tap.order_ids
             if (heard := self.heard.get(each))
         ):
@@ -124,6 +169,7 @@ class Crowd:
 
     async def listen(self, client: Credentials, tokens: Sequence[int]) -> None:
         """Holds a ticker socket for ever, and checks that updates come once and in order across reconnects."""
+        self.listeners.add(client.user_id)
         seen, patience = 0, aiohttp.ClientWSTimeout(ws_receive=SILENT_SOCKET_S, ws_close=0.1)
         while True:
             query = {"api_key": client.api_key, "access_token": client.access_token, "since": str(seen)}
@@ -144,17 +190,18 @@ class Crowd:
         heard = self.heard.setdefault(order["order_id"], Heard())
         if order["exchange_order_id"]:
             heard.acknowledged_at = heard.acknowledged_at or now
-        if order["status"] == "CANCELLED":
-            heard.cancelled_at = now
+        if order["status"] in FINAL:
+            heard.ended_at = heard.ended_at or now
         return int(order["sequence"])
 
     async def _tap(self, due_at: float) -> None:
         chance, (number, client) = self._chance, next(self._turns)
-        tap = Tap(client, f"tap-{len(self.taps)}", due_at)
-        self.taps.append(tap)
-        is_persistent = number % 10 < 10 * RETRYING_SHARE
-        if self.resting and chance.random() < 0.05:
-            tap.client, tap.cancels = self.resting.popleft()
+        tap, is_persistent = self._new_tap(client, due_at), number % 10 < 10 * RETRYING_SHARE
+        if self.resting and chance.random() < MODIFYING_SHARE:
+            self._start(self._modify(chance.choice(self.resting), due_at, is_persistent=is_persistent))
+        if self.resting and chance.random() < CANCELLING_SHARE:
+            oldest = self.resting.popleft()
+            tap.client, tap.cancels = oldest.client, min(oldest.order_ids)
             await self._ask(tap, "DELETE", f"/orders/regular/{tap.cancels}", {}, is_persistent=is_persistent)
             return
 
@@ -170,13 +217,22 @@ class Crowd:
             ticks, rests, tap.variety, terms = 0, False, kind, {"trigger_price": _price(share, side, 35)}
         elif kind == "iceberg":
             ticks, rests, tap.variety, tap.quantity, terms = 0, False, kind, 3 * tap.quantity, {"iceberg_legs": 3}
+        elif kind == "derivative":
+            share, tap.lot = chance.choice(self._contracts)
+            tap.quantity, tap.is_derivative = tap.lot, True
+            terms |= {"exchange": "NFO", "product": "NRML"}
         path, form = f"/orders/{tap.variety}", self._form(share, side, ticks, quantity=tap.quantity, **terms)
         asking = [self._ask(tap, "POST", path, form, is_persistent=is_persistent)]
         if is_persistent and self.is_retrying_eagerly:
             asking.append(self._ask(tap, "POST", path, form, is_persistent=False))
         await (asyncio.gather(*asking) if asking[1:] else asking[0])
         if rests and tap.order_ids:
-            self.resting.append((client, min(tap.order_ids)))
+            self.resting.append(tap)
+
+    async def _modify(self, placed: Tap, due_at: float, *, is_persistent: bool) -> None:
+        order_id, quantity = min(placed.order_ids), placed.quantity + placed.lot * self._chance.randint(1, 3)
+        tap = self._new_tap(placed.client, due_at, modifies=order_id, quantity=quantity)
+        await self._ask(tap, "PUT", f"/orders/regular/{order_id}", {"quantity": quantity}, is_persistent=is_persistent)
 
     @staticmethod
     def _form(share: Share, side: str = "BUY", ticks: int = 30, **terms: object) -> dict[str, object]:
@@ -196,7 +252,9 @@ class Crowd:
             tap.statuses.append(status)
             if status == 200:
                 tap.order_ids.add(msgspec.json.decode(body)["data"]["order_id"])
-            is_in_doubt |= status in (0, 500, 504)
+            elif body.startswith(b"{"):
+                tap.codes.append(msgspec.json.decode(body)["code"])
+            is_in_doubt |= status in IN_DOUBT
             if status not in (0, 429, 500, 503, 504) or not (is_in_doubt or is_persistent):
                 tap.answered_at = tap.answered_at or time.monotonic()
                 return

@@ -2,35 +2,52 @@
 
 import asyncio
 import contextlib
-import itertools
 import json
 import time
 from collections import Counter
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from pathlib import Path
 
 import django.db
 from django.conf import settings
 
 from accounts.credentials import Credentials
+from accounts.limits import KITE_LIMITS
 from common.database import in_thread
 from common.errors import ApiError
 from common.process import tune_garbage_collector
+from console.onboarding import open_account
+from ledger.balances import OpeningHolding
 from orders.models import OrderEvent
 from orders.rms import client as rms
 from reconciliation import intraday, verification
-from sandbox import control, population
+from sandbox import control, derivatives, population
 from sandbox.demo.identity import Demo
 from sandbox.demo.launcher import MEMBER
-from sandbox.drill import report
+from sandbox.drill import report, verdicts
 from sandbox.drill.audit import Audit, audit
-from sandbox.drill.crowd import Crowd, is_poor
+from sandbox.drill.crowd import Crowd, Tap, is_poor
 from sandbox.drill.record import Record, Sample
 from sandbox.exchange import journal
 from sandbox.exchange.control.views import member_records
 
 SOCKETS = 200
 RICH_PAISE, POOR_PAISE = 10**11, 50_000_00
+FLOODERS_SHARES = 20_000
+
+
+def open_flooder() -> Credentials:
+    """It has a new app's limits, and many of the share that `Crowd.flooding` sells."""
+    share = population.shares()[0]
+    held = OpeningHolding("NSE", share.symbol, FLOODERS_SHARES, FLOODERS_SHARES * share.price)
+    return open_account(
+        client_id="FLOOD",
+        name="Load Client",
+        cash_paise=RICH_PAISE,
+        holdings=[held],
+        limits=KITE_LIMITS,
+        with_password=False,
+    )
 
 
 def open_accounts(demo: Demo, count: int, record: Record) -> list[Credentials]:
@@ -45,7 +62,7 @@ def open_accounts(demo: Demo, count: int, record: Record) -> list[Credentials]:
 async def gathered(fronts: list[Demo], clients: list[Credentials], record: Record) -> AsyncIterator[Crowd]:
     """A crowd with its sockets open, while the RMS's queues are sampled."""
     shares = await in_thread(population.shares)
-    crowd = Crowd(fronts, clients, shares)
+    crowd = Crowd(fronts, clients, shares, await in_thread(derivatives.contracts))
     async with crowd.http, asyncio.TaskGroup() as tasks:
         tokens = [share.token for share in shares[:10]]
         watchers = [tasks.create_task(crowd.listen(client, tokens)) for client in clients[:SOCKETS]]
@@ -55,22 +72,29 @@ async def gathered(fronts: list[Demo], clients: list[Credentials], record: Recor
             watcher.cancel()
 
 
-async def examine(crowd: Crowd, clients: list[Credentials], record: Record) -> Audit:
+async def examine(
+    crowd: Crowd, clients: list[Credentials], record: Record, in_flood: Sequence[Tap] | None = None
+) -> Audit:
+    """`in_flood` has the taps of the scene in which one client flooded, if there was one."""
     record.say("Reconciling, and reading every client's order book")
     await asyncio.to_thread(control.catch_up)
     breaks = (await asyncio.to_thread(intraday.reconcile)).breaks
     record.check("Reconciliation leaves no break", ", ".join(map(str, breaks[:3])) or "none", not breaks)
-    longest_s = _longest_spell_with_unknown_orders(record)
-    record.check("UNKNOWN orders resolve within 30 s", f"the longest spell was {longest_s:.0f} s", longest_s < 30)
     await _until_still()
-    books = {order["order_id"]: order for client in clients for order in await crowd.call(client, "/orders")}
+    record.check(*verdicts.unknown_orders_resolve(record.samples, record.sampled_since, time.monotonic()))
+    everyone = {client.user_id: client for client in (*clients, *(tap.client for tap in crowd.taps))}
+    books = {order["order_id"]: order for each in everyone.values() for order in await crowd.call(each, "/orders")}
     kinds = Counter("stop" if each["order_type"] == "SL" else each["variety"] for each in books.values())
     record.say(f"Orders and legs by kind: {dict(kinds)}")
 
     reader = journal.Reader(settings.DATA_DIR / "exchange")
     reader.catch_up()
-    theirs, names = member_records(reader.engine.state, MEMBER), {client.user_id for client in clients}
-    theirs.orders = [order for order in theirs.orders if order.client in names]
+    theirs = member_records(reader.engine.state, MEMBER)
+    theirs.orders = [order for order in theirs.orders if order.client in everyone]
+    record.check(*verdicts.every_kind_was_traded(crowd.taps, theirs))
+    record.check(*verdicts.prices_are_lacked_only_in_faults(crowd.taps, books, record.silences))
+    if in_flood is not None:
+        record.check_speed(*verdicts.a_flood_stops_only_its_sender(in_flood, books))
     poor = {client.user_id: POOR_PAISE for number, client in enumerate(clients) if is_poor(number)}
     return audit(crowd.taps, books, theirs, poor)
 
@@ -108,14 +132,9 @@ async def _until_still() -> None:
 
 
 async def _sample(record: Record) -> None:
+    record.sampled_since = time.monotonic()
     while True:
         with contextlib.suppress(ApiError, django.db.Error):
             counts = [(sum(each.lane_depths), each.in_flight, each.unknown) for each in await rms.situations()]
             record.samples.append(Sample(time.monotonic(), *map(sum, zip(*counts, strict=True))))
         await asyncio.sleep(0.25)
-
-
-def _longest_spell_with_unknown_orders(record: Record) -> float:
-    """No single order can have been UNKNOWN for longer."""
-    spells = [list(spell) for has_any, spell in itertools.groupby(record.samples, lambda s: s.unknown > 0) if has_any]
-    return max((spell[-1].at - spell[0].at for spell in spells), default=0)

@@ -1,9 +1,12 @@
 """What the drill saw, and its verdicts."""
 
+import contextlib
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
+
+PRICES_RETURN_S = 10
 
 
 class Check(NamedTuple):
@@ -26,6 +29,8 @@ class Record:
     checks: list[Check] = field(default_factory=list)
     faults: list[tuple[float, str]] = field(default_factory=list)
     samples: list[Sample] = field(default_factory=list)
+    sampled_since: float = 0
+    silences: list[tuple[float, float]] = field(default_factory=list)  # when the RMS may rightly lack prices
 
     def say(self, text: str) -> None:
         print(f"{time.monotonic() - self.started_at:4.0f} s  {text}", flush=True)
@@ -33,6 +38,13 @@ class Record:
     def fault(self, name: str) -> None:
         self.faults.append((time.monotonic(), name))
         self.say(f"fault {len(self.faults)}: {name}")
+
+    @contextlib.contextmanager
+    def silencing_prices(self, *, does: bool = True) -> Iterator[None]:
+        began_at = time.monotonic()
+        yield
+        if does:
+            self.silences.append((began_at, time.monotonic() + PRICES_RETURN_S))
 
     def check(self, what: str, measured: object, holds: object) -> None:
         self.checks.append(Check(what, str(measured), bool(holds)))

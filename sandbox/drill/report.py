@@ -18,17 +18,17 @@ Series = Mapping[str, Sequence[tuple[float, float]]]
 def write(path: Path, record: Record, taps: Sequence[Tap], summary: Mapping[str, object]) -> None:
     by_second: defaultdict[int, list[float]] = defaultdict(list)
     for tap in taps:
-        if tap.answered_at and not tap.cancels:
+        if tap.answered_at and tap.places and not tap.is_flood:
             by_second[int(tap.due_at)].append((tap.answered_at - tap.due_at) * 1000)
     seconds, samples = sorted(by_second.items()), record.samples
-    span_s = max(seconds[-1][0], samples[-1].at) - record.started_at
+    span_s = max([seconds[-1][0], *(sample.at for sample in samples)]) - record.started_at
 
     def x(at: float) -> int:
         return round((at - record.started_at) / span_s * WIDTH)
 
     def plot(title: str, series: Series, *, is_logarithmic: bool = False) -> dict[str, object]:
         scale = (lambda value: math.log10(max(value, 1))) if is_logarithmic else float
-        digits = math.ceil(math.log10(top := max(10, *(value for points in series.values() for _, value in points))))
+        digits = math.ceil(math.log10(top := max([10, *(value for points in series.values() for _, value in points)])))
         ticks = [10**power for power in range(digits + 1)] if is_logarithmic else [0, round(top / 2), round(top)]
 
         def y(value: float) -> int:

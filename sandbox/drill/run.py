@@ -18,7 +18,7 @@ from sandbox.drill.record import Record
 from sandbox.drill.scenes import Load, Scenes
 
 CLIENTS = 1000
-SHORT_CLIENTS, SHORT_LOAD = 100, Load(peak=90, budget_day=60, live_orders=500)
+SHORT_CLIENTS, SHORT_LOAD = 100, Load(peak=90, budget_day=60, live_orders=500, flood=1000)
 # The open peaks at this share of the rate at which the API can answer its cheapest request, to suit the machine.
 PEAK_SHARE = 0.022
 
@@ -28,25 +28,33 @@ def run(orders: int, report_path: Path, *, is_short: bool) -> bool:
     record, demo = Record(judges_speed=not is_short), Demo.read(settings.DATA_DIR)
     with ProcessPoolExecutor(1) as pool:
         pool.submit(int).result()  # forked now, while there is no thread or connection to inherit
+        flooder = proceedings.open_flooder()
         clients = proceedings.open_accounts(demo, SHORT_CLIENTS if is_short else CLIENTS, record)
         asked = SHORT_LOAD if is_short else Load(uvloop.run(_peak_rate(demo, clients)))
-        crowd, found = uvloop.run(_drill(demo, clients, record, pool, asked, 0 if is_short else orders))
+        crowd, found = uvloop.run(_drill(demo, clients, flooder, record, pool, asked, 0 if is_short else orders))
     proceedings.judge(crowd, found, record)
     return proceedings.conclude(crowd, found, record, report_path)
 
 
 async def _drill(
-    demo: Demo, clients: list[Credentials], record: Record, pool: Executor, asked: Load, orders: int
+    demo: Demo,
+    clients: list[Credentials],
+    flooder: Credentials,
+    record: Record,
+    pool: Executor,
+    asked: Load,
+    orders: int,
 ) -> tuple[Crowd, Audit]:
     async with proceedings.gathered([demo], clients, record) as crowd:
         scenes = Scenes(demo, crowd, clients, record, asked)
         await scenes.the_open(pool)
+        in_flood = await scenes.flood(flooder)
         await scenes.budget_day()
-        await scenes.misbehaving_exchange()
+        await scenes.misbehaving_exchange(flooder)
         await scenes.failovers()
         await scenes.crashes()
         await scenes.top_up(orders)
-        return crowd, await proceedings.examine(crowd, clients, record)
+        return crowd, await proceedings.examine(crowd, clients, record, in_flood)
 
 
 async def _peak_rate(demo: Demo, clients: list[Credentials]) -> float:

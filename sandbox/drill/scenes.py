@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+import math
 import signal
 import time
 from collections.abc import Sequence
@@ -14,7 +15,7 @@ from common.database import in_thread
 from marketdata import prices
 from sandbox.demo.identity import Demo
 from sandbox.demo.launcher import LINES
-from sandbox.drill import processes, storms
+from sandbox.drill import processes, storms, verdicts
 from sandbox.drill.crowd import LIVE_ORDERS, Crowd, Tap
 from sandbox.drill.record import Record, percentile
 from sandbox.exchange.client import Market
@@ -24,6 +25,9 @@ SLOWEST_ACK_S = 0.8
 BUDGET_DAY_CAPACITY = len(LINES) * 160 / SLOWEST_ACK_S
 FREEZE_S = 5
 CRASH_LIMIT_S, FREEZE_LIMIT_S = 3, 6
+CONFIRMATION_LIMIT_S = 15
+# Prices reach the RMS through the first three, and it starts afresh when it or Postgres does.
+PRICE_PATH = ("exchange", "feed", "redis", "rms", "postgres")
 
 REPORT_FAULTS: list[tuple[str, dict[str, Any]]] = [
     ("drop_before_order", {"times": 2}),
@@ -42,6 +46,7 @@ class Load(NamedTuple):
     peak: float  # these two are orders a second
     budget_day: float = BUDGET_DAY_CAPACITY * 4 / 3
     live_orders: float = LIVE_ORDERS * 0.99  # when the owners are hurt
+    flood: int = 4000  # exits at once
 
 
 class Scenes:
@@ -59,14 +64,23 @@ class Scenes:
         await crowd.finish()
         sent, answered = await storm
         await asyncio.sleep(1)
-        placing = percentile((tap.answered_at - tap.due_at for tap in taps if not tap.cancels), 99)
+        placing = percentile((tap.answered_at - tap.due_at for tap in taps if tap.places), 99)
         record.check_speed(
-            f"Placement p99 under 100 ms, during {answered} of {sent} reads", _ms(placing), placing < 0.1
+            f"Placement p99 under 100 ms, during {answered} of {sent} reads", verdicts.ms(placing), placing < 0.1
         )
-        shed = sum(not tap.order_ids for tap in taps if not tap.cancels)
+        shed = sum(not tap.order_ids for tap in taps if tap.places)
         record.check_speed("No order shed at the open", shed, not shed)
-        hearing = percentile(self._acknowledgements(taps), 99)
-        record.check_speed("Acknowledgement on the socket within 1 s at p99", _ms(hearing), hearing < 1)
+        hearing = percentile(verdicts.acknowledgement_waits(crowd.with_sockets(taps), crowd.heard), 99)
+        record.check_speed("Acknowledgement on the socket within 1 s at p99", verdicts.ms(hearing), hearing < 1)
+
+    async def flood(self, flooder: Credentials) -> list[Tap]:
+        """Returns everyone's taps."""
+        crowd, first = self._crowd, len(self._crowd.taps)
+        self._record.fault(f"one client sends {self._load.flood} exits at once, again and again")
+        async with crowd.flooding(flooder, self._load.flood):
+            await crowd.trade(lambda _: self._peak / 3, 8)
+        await crowd.finish()
+        return crowd.taps[first:]
 
     async def budget_day(self) -> None:
         crowd, record, demand = self._crowd, self._record, self._load.budget_day
@@ -83,19 +97,19 @@ class Scenes:
         await crowd.finish()
         await asyncio.sleep(2)
 
-        heard = [(tap, crowd.heard.get(tap.cancels)) for tap in taps if tap.cancels]
-        cancelling = percentile(
-            (each.cancelled_at - tap.due_at for tap, each in heard if each and each.cancelled_at > tap.due_at), 90
+        listened, deadline = crowd.with_sockets(taps), time.monotonic() + CONFIRMATION_LIMIT_S
+        while math.inf in (cancels := verdicts.cancel_waits(listened, crowd.heard)) and time.monotonic() < deadline:  # noqa: ASYNC110
+            await asyncio.sleep(0.25)
+        record.check(*verdicts.cancels_are_confirmed(cancels))
+        shed = sum(status in (429, 503) for tap in taps if tap.cancels for status in tap.statuses)
+        record.check_speed(
+            *verdicts.cancels_go_first(cancels, verdicts.acknowledgement_waits(listened, crowd.heard), shed)
         )
-        placing = percentile(self._acknowledgements(taps), 50)
-        shed = sum(status in (429, 503) for tap, _ in heard for status in tap.statuses)
-        measured = f"cancels take {_ms(cancelling)} at p90 and {shed} were shed; new orders take {_ms(placing)} at p50"
-        record.check_speed("Cancels go first", measured, cancelling < placing and not shed)
         growth = f"{before / 2**20:.0f} MB to {after / 2**20:.0f} MB in 20 s"
         record.check_speed("Memory of api, rms and gateway stays within 5%", growth, after < before * 1.05)
 
-    async def misbehaving_exchange(self) -> None:
-        async with self._crowd.trading(self._peak / 3):
+    async def misbehaving_exchange(self, flooder: Credentials) -> None:
+        async with self._crowd.trading(self._peak / 3), self._crowd.flooding(flooder, self._load.flood // 10):
             await self._inflict("flapping_line", 10, session=next(iter(LINES)), seconds=1, up_seconds=1.5)
             # A denied order frees margin that its late fill takes back, so this spares the poor clients.
             await self._inflict("unknown_then_fill", 5, client=self._clients[0].user_id, seconds=0.5)
@@ -107,27 +121,32 @@ class Scenes:
             while len(self._crowd.resting) < self._load.live_orders:  # noqa: ASYNC110
                 await asyncio.sleep(0.5)
             for name, is_frozen in itertools.product(procfile.WITH_STANDBYS, (False, True)):
-                await self._fail_over(name, is_frozen=is_frozen)
+                with self._record.silencing_prices(does=name in PRICE_PATH):
+                    await self._fail_over(name, is_frozen=is_frozen)
 
     async def crashes(self) -> None:
         others = [name for name in [*procfile.python_arguments(), "exchange"] if name not in procfile.WITH_STANDBYS]
         async with self._crowd.trading(self._peak / 3):
             for name in others:
                 self._record.fault(f"SIGSTOP {name}")
-                processes.send(pid := processes.pid(name), signal.SIGSTOP)
-                await asyncio.sleep(FREEZE_S if name == "exchange" else 2)
-                processes.send(pid, signal.SIGCONT)
-                await self._recover()
+                with self._record.silencing_prices(does=name in PRICE_PATH):
+                    processes.send(pid := processes.pid(name), signal.SIGSTOP)
+                    await asyncio.sleep(FREEZE_S if name == "exchange" else 2)
+                    processes.send(pid, signal.SIGCONT)
+                    await self._recover()
             for name in [*others, "redis", "postgres"]:
                 self._record.fault(f"kill -9 {name}")
-                processes.send(processes.pid(name), signal.SIGKILL)
-                await self._recover()
+                with self._record.silencing_prices(does=name in PRICE_PATH):
+                    processes.send(processes.pid(name), signal.SIGKILL)
+                    await self._recover()
             self._record.fault("Redis wiped")
-            await asyncio.to_thread(redis.blocking_client().flushall)
-            await self._recover()
+            with self._record.silencing_prices():
+                await asyncio.to_thread(redis.blocking_client().flushall)
+                await self._recover()
 
     async def top_up(self, orders: int) -> None:
-        while (missing := orders - sum(bool(tap.order_ids) and not tap.cancels for tap in self._crowd.taps)) > 0:
+        taps = self._crowd.taps
+        while (missing := orders - sum(bool(tap.order_ids) and tap.places and not tap.is_flood for tap in taps)) > 0:
             self._record.say(f"{missing} more orders")
             await self._crowd.trade(lambda _: self._peak, max(2, missing * 1.1 / self._peak))
             await self._crowd.finish()
@@ -163,10 +182,6 @@ class Scenes:
             await self._crowd.until_acknowledged(self._clients[:9])
         await asyncio.sleep(2)
 
-    def _acknowledgements(self, taps: Sequence[Tap]) -> list[float]:
-        heard = ((tap, self._crowd.heard.get(each)) for tap in taps if not tap.cancels for each in tap.order_ids)
-        return [each.acknowledged_at - tap.due_at for tap, each in heard if each and each.acknowledged_at]
-
     async def _memory(self) -> int:
         pids = [await in_thread(processes.pid, name) for name in ("api", "rms", "gateway")]
         return sum(map(processes.resident_bytes, pids))
@@ -174,7 +189,3 @@ class Scenes:
 
 async def _price_writer() -> str:
     return (await asyncio.to_thread(prices.position_blocking)).writer
-
-
-def _ms(seconds: float) -> str:
-    return f"{seconds * 1000:.0f} ms"

@@ -83,10 +83,11 @@ async def _drill(
         async with crowd.trading(size.orders_per_s):
             await scenes.split()
             await asyncio.sleep(2 * size.scene_s)
-            outage_s = await scenes.cut_and_promote()
-            await asyncio.sleep(size.scene_s)
-            await scenes.let_back(size.scene_s)
-            await scenes.move_partitions()
+            with record.silencing_prices():  # each of these starts an RMS afresh
+                outage_s = await scenes.cut_and_promote()
+                await asyncio.sleep(size.scene_s)
+                await scenes.let_back(size.scene_s)
+                await scenes.move_partitions()
             await asyncio.sleep(size.scene_s)
         await errands.finish()
         return crowd, await proceedings.examine(crowd, clients, record), outage_s
