@@ -32,6 +32,7 @@ ROWS = {
     "dashboard": Row("ms to an open order", "click_to_open_ms", "a program", "program_to_open_ms"),
     "admin": Row("ms for the compared pages", "ours_ms", "a stock ModelAdmin", "stock_ms"),
     "scale": Row("orders/s", "at_scale_per_s", "an empty database", "empty_per_s"),
+    "fairness": Row("ms at p99 beside two hogs", "loaded_p99_ms", "the same in quiet", "quiet_p99_ms"),
 }
 
 

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import cast
@@ -29,6 +29,7 @@ class Result:
     sent: int = 0
     seconds: float = 0
     latencies_s: list[float] = field(default_factory=list)  # of the replies that were 200
+    refusals: Counter[int] = field(default_factory=Counter)  # the other replies, by status
 
     @property
     def failed(self) -> int:
@@ -154,6 +155,8 @@ class Load:
             self._result.latencies_s.append(now - due_at)
             if self._on_reply is not None:
                 self._on_reply(request, body)
+        else:
+            self._result.refusals[status] += 1
         if self._refill is not None:
             self._submit(next(self._refill), now)
 
