@@ -5,7 +5,7 @@ from backoffice.reports.api import XLSX
 from kite.openapi import notation as n
 from kite.openapi import terms as t
 from kite.openapi.notation import BOOLEAN, INTEGER, NUMBER, TEXT, TRUE, array, each, note, nullable, operation, record
-from kite.openapi.trading import SWEEP, TERMS, VARIETY
+from kite.openapi.trading import FILTERED, FILTERS, PROTECTION, SWEEP, TERMS, VARIETY
 from risk.api import MAX_ORDERS
 from risk.funds.webhook import METHODS
 from risk.limits import CLIENT_LIMITS
@@ -41,8 +41,14 @@ PORTFOLIO = [
     operation("PUT /portfolio/positions", "Convert a position's product", TRUE, _CONVERSION, is_repeatable=True),
     operation(
         "POST /portfolio/positions/exit-all",
-        "Cancel every order and close every position",
+        "Cancel open orders and close positions",
         record(cancelled=SWEEP, exited=SWEEP),
+        FILTERS,
+        about=(
+            f"{FILTERED} Shorts are bought back before their hedges are sold, so an exit may be a waiting order. "
+            "Nothing is cancelled where no exit can be sent, and a stop stays until its exit's turn (STOP_KEPT). "
+            "Those orders are in `cancelled.not_done`, each with its reason."
+        ),
         is_repeatable=True,
     ),
     operation("GET /portfolio/holdings", "Holdings", array(n.named("Holding", record(_HOLDING)))),
@@ -74,16 +80,27 @@ _FUNDS = record(
     ),
 )
 _SEGMENTS = each("equity commodity", n.named("Funds", _FUNDS))
+_CLOSE_ONLY = (
+    "Why the account cannot be valued, and so can only close positions: PRICES_STALE, PRICE_UNKNOWN, NO_RATES, "
+    "CORPORATE_ACTION_PENDING or EXPIRY_NOT_SETTLED, for example."
+)
+_NOTICES = "Today's margin calls and square-offs, such as SHORTFALL_SQUARE_OFF, DELIVERY_UNFUNDED, DELIVERY_SQUARE_OFF."
 _RISK = record(
     each("withdrawable exposure peak_margin", NUMBER),
+    delivery_margin=note(NUMBER, "Blocked for the shares that expiring contracts or unclosed intraday trades deliver."),
+    close_only=note(nullable(record(t.REASON)), _CLOSE_ONLY),
     kill_switch=BOOLEAN,
     limits=record(dict.fromkeys(CLIENT_LIMITS, INTEGER)),
     restricted_segments=n.keyed(TEXT),
-    notices=array(record(each("code message", TEXT), timestamp=t.TIME)),
+    notices=note(array(record(t.REASON, timestamp=t.TIME)), _NOTICES),
 )
 _BANK_ACCOUNT = record(each("ifsc ending", TEXT), id=INTEGER, verified=BOOLEAN)
 _WITHDRAWAL = record(
-    each("reference status", TEXT), amount=NUMBER, bank_account=INTEGER, status_message=nullable(TEXT), timestamp=t.TIME
+    each("reference status", TEXT),
+    amount=NUMBER,
+    bank_account=INTEGER,
+    status_message=note(nullable(TEXT), "Why it ended unpaid or, while it is BLOCKED, why a bank file held it back."),
+    timestamp=t.TIME,
 )
 _LINE = record(each("debit credit balance", NUMBER), sequence=INTEGER, timestamp=t.TIME, date=n.DATE, narration=TEXT)
 _REFERENCE = {"reference": n.like(TEXT, "W2701040400000001AB1234")}
@@ -99,7 +116,13 @@ FUNDS = [
         "GET /user/margins/{segment}", "A segment's funds", _SEGMENTS["equity"], {"segment": n.choice(_SEGMENTS)}
     ),
     operation("GET /user/risk", "Limits, margin calls and what can be withdrawn", _RISK),
-    operation("POST /user/kill-switch", "Cancel open orders and refuse new positions", TRUE, is_repeatable=True),
+    operation(
+        "POST /user/kill-switch",
+        "Cancel open orders and refuse new positions",
+        TRUE,
+        about="Stops that guard a position stay, as do exits at the market. The rest end with the code KILL_SWITCH.",
+        is_repeatable=True,
+    ),
     operation("DELETE /user/kill-switch", "Turn the kill switch off", TRUE, is_repeatable=True),
     operation("GET /funds/bank-accounts", "Bank accounts", array(_BANK_ACCOUNT)),
     operation(
@@ -141,18 +164,39 @@ _CHARGES = n.named(
 )
 _DETAIL = each("span exposure option_premium additional var bo cash leverage", NUMBER)
 _DETAIL |= {"pnl": record(each("realised unrealised", NUMBER)), "charges": _CHARGES}
-_MARGIN = n.named("Margin", record(each("type tradingsymbol exchange", TEXT), n.optional(_DETAIL), total=NUMBER))
+_TOTAL = each("type tradingsymbol exchange", TEXT) | n.optional(_DETAIL) | {"total": NUMBER}
+_MARGIN = n.named("Margin", record(_TOTAL))
+_NEEDS = {
+    "required?": note(NUMBER, "What the RMS will block for this order, with its charges. A plain exit needs 0."),
+    "available?": note(NUMBER, "What the RMS sets that against. Collateral pays nothing of a delivery or a premium."),
+}
+_BASKET_NEEDS = {
+    "required?": note(NUMBER, "The most that is blocked while a basket's steps are placed, with the charges."),
+    "available?": note(NUMBER, "The funds that are free for it."),
+}
+_ORDER_MARGINS = array(n.named("OrderMargin", record(_TOTAL, _NEEDS)))
 _TRIED = TERMS | {"variety?": VARIETY, "order_type?": t.ORDER_TYPE}
-_TRIALS = array(n.named("Trial", record(_TRIED, each("price? trigger_price?", t.PRICE))), MAX_ORDERS)
-_MODE = {"mode?": note(n.words("compact"), "Leaves out all but the totals.")}
+_TRIAL = record(_TRIED, each("price? trigger_price?", t.PRICE), {"market_protection?": PROTECTION})
+_TRIALS = array(n.named("Trial", _TRIAL), MAX_ORDERS)
+_MODE = {
+    "mode?": note(n.words("compact"), "Leaves out all but the totals."),
+    "funds?": note(BOOLEAN, "Adds `required` and `available`."),
+}
 _CHARGED = each("exchange tradingsymbol transaction_type product variety order_type", TEXT)
 
 CALCULATORS = [
-    operation("POST /margins/orders", "The margin of each order by itself", array(_MARGIN), _MODE, body=_TRIALS),
+    operation(
+        "POST /margins/orders",
+        "The margin of each order by itself",
+        _ORDER_MARGINS,
+        _MODE,
+        about="As in the RMS, a market order is valued at the worst price that its protection allows.",
+        body=_TRIALS,
+    ),
     operation(
         "POST /margins/basket",
         "The margin of orders together",
-        record(initial=_MARGIN, final=_MARGIN, orders=array(_MARGIN), charges=_CHARGES),
+        record(each("initial final", _MARGIN), _BASKET_NEEDS, orders=_ORDER_MARGINS, charges=_CHARGES),
         _MODE | {"consider_positions?": BOOLEAN | {"default": True}},
         body=_TRIALS,
     ),

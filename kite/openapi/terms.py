@@ -30,6 +30,7 @@ INSTRUMENT = each("exchange tradingsymbol", TEXT) | {"instrument_token": TOKEN}
 PERIOD = each("from? to?", n.DATE)
 OHLC = n.named("Ohlc", note(record(each("open high low close", NUMBER)), "`close` is the previous day's."))
 
+REASON = each("code message", TEXT)
 FAILURE = {
     "message": TEXT,
     "error_type": like(TEXT, "InputException") | {"pattern": "^[A-Z][a-z]+Exception$"},

@@ -28,17 +28,25 @@ _PLACING = {
     "reduce_only?": note(BOOLEAN, "The order can never open or reverse a position."),
 }
 _SLICING = {"autoslice?": note(BOOLEAN, "Cuts a quantity above the freeze limit into at most 10 orders.")}
+_REPLACING = (
+    "For LIMIT and MARKET. The order is a reduce-only exit that cancels or shrinks the stops and other exits in its "
+    "way, but only once it can itself be sent. Until then it is a waiting order."
+)
 _ICEBERG = {"iceberg_legs": n.whole(2, forms.MAX_LEGS), "iceberg_quantity?": t.QUANTITY}
 _AUCTION = {"auction_number": n.like(DIGITS, "1")}
 ORDER_FORM = n.named("OrderForm", record(_PLACING, _SLICING, n.optional(_ICEBERG | _AUCTION | {"variety": VARIETY})))
 
+_WAITING = (
+    "A stable name for `status_message`. An order that is VALIDATION PENDING with a code, such as WAITING_FOR_LEG, "
+    "WAITING_FOR_CANCEL or MARKET_HALTED, is a waiting order: it holds no margin, and is checked when its turn comes."
+)
 ORDER_FIELDS = {
     **t.INSTRUMENT,
     **each("account_id placed_by", TEXT),
     "order_id": DIGITS,
     **each("exchange_order_id parent_order_id terminal_id status_message status_message_raw", nullable(TEXT)),
     "status": n.like(TEXT, "OPEN"),
-    "status_code": note(nullable(TEXT), "A stable name for `status_message`."),
+    "status_code": note(nullable(TEXT), _WAITING),
     "sequence": note(INTEGER, "Rises by one with each of the account's order updates."),
     "order_timestamp": t.TIME,
     **each("exchange_timestamp exchange_update_timestamp", nullable(t.TIME)),
@@ -76,11 +84,13 @@ _ID = {"order_id": n.like(DIGITS, "2701040400000001")}
 _SLICE = {"oneOf": [record(_ID), record(error=record(t.FAILURE, code=note(INTEGER, "An HTTP status.")))]}
 _PLACED = n.named("Placed", record(_ID, {"children?": note(array(_SLICE), "The slices after the first.")}))
 _SWEPT = each("exchange tradingsymbol product", TEXT) | {"order_id": nullable(DIGITS), "quantity": INTEGER}
-SWEEP = n.named("Sweep", record(done=array(record(_SWEPT)), not_done=array(record(_SWEPT, each("code message", TEXT)))))
+SWEEP = n.named("Sweep", record(done=array(record(_SWEPT)), not_done=array(record(_SWEPT, t.REASON))))
+FILTERS = n.optional(t.LISTING | {"product": t.PRODUCT, "tag": t.TAG | {"minLength": 1}})
+FILTERED = "Only what matches every filter is touched. Any other field is refused."
 _PAGING = t.PERIOD | {"tag?": t.TAG, "limit?": n.whole(1, earlier.MAX_PAGE), "after?": note(DIGITS, "A page's `next`.")}
 _STORED = "A 200 means that the order is stored, and it may yet be REJECTED. A 4xx creates nothing."
 _VARIETIES = {
-    Variety.REGULAR: ("Place an order", _SLICING),
+    Variety.REGULAR: ("Place an order", _SLICING | {"replace_exits?": note(BOOLEAN, _REPLACING)}),
     Variety.AMO: ("Place an after-market order", _SLICING),
     Variety.COVER: ("Place a cover order", {"product": n.words("MIS CO"), "trigger_price": note(t.PRICE, "The stop.")}),
     Variety.ICEBERG: ("Place an iceberg order", _ICEBERG),
@@ -98,10 +108,18 @@ ORDERS = [
         "Modify an order",
         record(_ID),
         _NAMED_ORDER | _PRICING | {"quantity?": note(t.QUANTITY, "The new total."), "order_type?": t.ORDER_TYPE},
+        about="A waiting order can be cancelled, but a change to it is refused with ORDER_PLANNED.",
         is_repeatable=True,
     ),
     operation("DELETE /orders/{variety}/{order_id}", "Cancel an order", record(_ID), _NAMED_ORDER, is_repeatable=True),
-    operation("POST /orders/cancel-all", "Cancel every order but stop legs", SWEEP, is_repeatable=True),
+    operation(
+        "POST /orders/cancel-all",
+        "Cancel open orders, but not cover orders' stops",
+        SWEEP,
+        FILTERS,
+        about=FILTERED,
+        is_repeatable=True,
+    ),
     operation("GET /orders", "Today's orders", _ORDERS, {"tag?": t.TAG}),
     operation("GET /orders/updates", "Order updates after a sequence number", _ORDERS, {"since": n.whole(0, 2**53)}),
     operation("GET /orders/{order_id}", "An order's states, oldest first", _ORDERS, _ID),
@@ -133,7 +151,11 @@ BASKETS = [
         "Place a basket's orders",
         array({"oneOf": [record(_ID), record(error=record(t.FAILURE))]}),
         _BASKET_ID,
-        about="Needs an idempotency key. Bought options go first, and the rest only if the exchange takes them all.",
+        about=(
+            "Needs an idempotency key. Each order gets its id at once. The steps are: buy options; buy futures, and "
+            "trade shares; sell futures; sell options. An order that must wait for an earlier step to fill is a "
+            "waiting order. If that step does not wholly fill, it is cut to match, or cancelled with HEDGE_NOT_PLACED."
+        ),
         is_repeatable=True,
     ),
 ]

@@ -134,8 +134,10 @@ def portfolio(ask):
     ask("GET /user/margins/{segment}", "margins_equity", segment="equity")
     ask("GET /user/margins/{segment}", "margin_commodity", segment="commodity")
     ask("POST /margins/orders", "order_margins", [ask.trader.form()])
-    ask("POST /margins/orders", None, [ask.trader.form()], mode="compact")
+    ask("POST /margins/orders", None, [ask.trader.form(order_type="MARKET", market_protection=2)], mode="compact")
     ask("POST /margins/basket", "basket_margins", [ask.trader.form(), ask.trader.form(product="MIS")])
+    for route in ("POST /margins/orders", "POST /margins/basket"):
+        assert "required" in json.dumps(ask(route, None, [ask.trader.form()], funds="true"))
     executed = INFY | {"transaction_type": "BUY", "product": "CNC", "quantity": 1, "average_price": 1500.5}
     ask("POST /charges/orders", "virtual_contract_note", [executed])
     ask("POST /demo/bank/pay-in", amount=500)
@@ -195,6 +197,16 @@ def triggers(ask):
 
 
 def exits(ask):
+    stop = ask.place("regular", "TRIGGER PENDING", "SELL", 6, 1440, product="MIS", order_type="SL", trigger_price=1445)
+    filters = INFY | {"product": "MIS"}
+    ask.market.halt()
+    eventually(lambda: ask("GET /market/status")["venues"]["NSE"]["phase"] == "HALTED")
+    left = ask("POST /portfolio/positions/exit-all", **filters)["cancelled"]["not_done"]
+    assert (stop, "MARKET_HALTED") in [(each["order_id"], each["code"]) for each in left]
+    ask.market.resume()
+    eventually(lambda: ask("GET /market/status")["venues"]["NSE"]["phase"] == "OPEN")
+    ask.place("regular", "OPEN", "SELL", 6, 1550, product="MIS", replace_exits=True)
+    ask("POST /orders/cancel-all", tag="tour", **filters)
     ask("POST /orders/cancel-all")
     ask("POST /portfolio/positions/exit-all")
     ask("POST /user/kill-switch")
