@@ -26,6 +26,7 @@ LONGEST = [
     "stack",
     "driven",
     "driven/test_end_of_day.py",
+    "driven/test_fail_closed.py",
     "stack/terminal",
     "conformance",
     "hosts",

@@ -84,7 +84,7 @@ class MarginCalls:
         if not has_position or valued.cash >= 0:
             self._set_short_since(account, 0)
             return False
-        exits = [each for each in account.planned.values() if steps.is_leaving(books, each)]
+        exits = [each for each in account.planned.values() if steps.will_soon_close(books, account, each)]
         is_fresh = any(books.now_us < each.requested_us + EXIT_TAKES_US for each in exits)
         closing = [steps.closing(books, each) for each in exits if is_fresh]
         if (shortfall := -account.portfolio.once_closed(closing).value(books.prices).cash) <= 0:

@@ -144,7 +144,8 @@ class Planner:
         if terms.contract.expiry is None:
             return None
         books, portfolio = self._books, account.portfolio
-        later = [other for other in account.planned.values() if steps.will_follow(books, account, order, other)]
+        others = (each for each in account.planned.values() if each.plan_id == order.plan_id and each is not order)
+        later = [each for each in others if steps.will_soon_close(books, account, each)]
         now = portfolio.once_closed().value(books.prices)
         then = portfolio.once_closed(steps.closing(books, each) for each in (order, *later)).value(books.prices)
         if then.cash >= now.cash or (then.cash >= 0 and not now.close_only):

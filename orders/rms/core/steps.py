@@ -4,12 +4,12 @@ from enum import IntEnum
 
 from common.venues import Phase
 from marketdata.contracts import Contract, underlying_of
-from orders.records import OWN_KEY_PREFIX, Order, Validity
+from orders.records import OWN_KEY_PREFIX, Order
 from orders.rms.core import checks
 from orders.rms.core.account import Account
 from orders.rms.core.books import Books
 from orders.rms.core.routing import Router
-from orders.states import State
+from orders.states import UNSENT, State
 from risk.margin.terms import Terms
 from risk.terms import BUY, Objection, Product, Side
 
@@ -55,15 +55,14 @@ def waits_for(books: Books, order: Order, other: Order) -> bool:
     return is_earlier and _are_family(books, order, other)
 
 
-def will_follow(books: Books, account: Account, order: Order, other: Order) -> bool:
-    """Whether another order of its plan closes a position, and can be counted on to fill soon after it."""
-    if other is order or other.plan_id != order.plan_id or other.trigger or other.validity is Validity.IOC:
+def will_soon_close(books: Books, account: Account, order: Order) -> bool:
+    """Whether a planned order closes a position, at a price that the market is at or beyond."""
+    terms, product, quantity = closing(books, order)
+    held = account.portfolio.margins.leg(terms, product).quantity
+    if order.trigger or order.cancel_reason or quantity * held <= 0 or abs(quantity) > abs(held):
         return False
-    terms, _, quantity = closing(books, other)
-    is_closing = abs(quantity) <= account.portfolio.margins.leg(terms, other.product).quantity * (-1) ** (
-        other.side is BUY
-    )
-    return is_closing and (other.protection_bp > 0 or not other.is_left_behind(books.prices[other.token]))
+    is_priced_later = order.protection_bp > 0 and order.state in UNSENT
+    return is_priced_later or not order.is_left_behind(books.prices[order.token])
 
 
 def closing(books: Books, order: Order) -> tuple[Terms, Product, int]:
