@@ -1,5 +1,6 @@
 from collections.abc import Awaitable
 from typing import Any
+from urllib.parse import parse_qsl
 
 from accounts.authentication import Login, login_of
 from common import database
@@ -51,12 +52,12 @@ async def cancel_order(request: Request, variety: str, order_id: str) -> dict[st
 
 
 async def cancel_all(request: Request) -> Any:
-    login, form = await login_of(request), forms.Form(request.query() + request.form())
+    login, form = await login_of(request), _with_blanks(request)
     return kite_format.sweep((await _ask(request, login, form, CancelAll(forms.scope(form)))).parts)
 
 
 async def exit_all(request: Request) -> Any:
-    login, form = await login_of(request), forms.Form(request.query() + request.form())
+    login, form = await login_of(request), _with_blanks(request)
     cancelled, exited = await services.exit_all(asking.request_for(request, login, form, ExitAll(forms.scope(form))))
     return {"cancelled": kite_format.sweep(cancelled.parts), "exited": kite_format.sweep(exited.parts)}
 
@@ -133,6 +134,13 @@ async def withdraw(request: Request) -> dict[str, str]:
     account = await database.in_reading_thread(bank_accounts.verified, login.client_id, forms.bank_account(form))
     done = await _ask(request, login, form, Withdraw(amount_paise, account.pk))
     return {"reference": withdrawal_reference(login.client_id, done.order_id)}
+
+
+def _with_blanks(request: Request) -> forms.Form:
+    """Elsewhere a blank field is an absent one. An absent filter matches everything, so a blank one must be seen."""
+    given = request.query() + request.form()
+    every = parse_qsl(b"&".join((request.scope["query_string"], request.body)).decode(), keep_blank_values=True)
+    return forms.Form([*given, *((name, value) for name, value in every if not value)])
 
 
 async def _quotes(tokens: frozenset[int]) -> prices.Packed:

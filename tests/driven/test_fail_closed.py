@@ -8,14 +8,14 @@ from sandbox.demo.background import started
 from tests.stack.support import Trader, exchange_of, kill, succeed
 from tests.support import eventually
 
-EXPIRY, EX_DATE = "2027-01-25", "2027-01-27"
+THURSDAY, EX_DATE = "2027-01-21", "2027-01-22"  # the contracts of January expire on Monday
 INFY, NEAR, FAR = "NSE:INFY", "NFO:NIFTY27FEBFUT", "NFO:NIFTY27MARFUT"
 ENDED = ("COMPLETE", "CANCELLED", "REJECTED")
 
 
 @pytest.fixture(scope="module")
 def stack(tmp_path_factory):
-    with started(tmp_path_factory.mktemp("demo"), "--still", "--first-day", EXPIRY) as stack:
+    with started(tmp_path_factory.mktemp("demo"), "--still", "--first-day", THURSDAY) as stack:
         yield stack
 
 
@@ -92,10 +92,12 @@ def bank_file(stack, path):
 
 
 def option(client, points, kind):
-    return f"NFO:NIFTY27FEB{int(client.last('NSE:NIFTY 50')) // 100 * 100 + points}{kind}"
+    return f"NFO:NIFTY27JAN{int(client.last('NSE:NIFTY 50')) // 100 * 100 + points}{kind}"
 
 
 def test_an_expiring_option_or_future_cannot_be_bought_or_withdrawn_against_without_its_delivery(stack, market, client):
+    for _ in range(2):
+        market.next_day()
     client.leave(100_000)
     funded = Client(stack, market, 1)
     funded.trade(400, "NFO:INFY27JANFUT")
@@ -206,7 +208,7 @@ def test_a_payout_is_held_back_by_a_loss_since_it_was_asked_for(stack, market, c
         [("DM0001", "INSUFFICIENT_FUNDS")],
     )
     (withdrawal,) = client.get("/funds/withdrawals")
-    assert (withdrawal["status"], withdrawal["reason"][:10]) == ("BLOCKED", "Held back.")
+    assert (withdrawal["status"], withdrawal["status_message"][:10]) == ("BLOCKED", "Held back.")
 
 
 def test_with_the_feed_away_a_loss_is_remembered_and_no_risk_is_added(stack, market, client, tmp_path):
@@ -232,9 +234,8 @@ def test_with_the_feed_away_a_loss_is_remembered_and_no_risk_is_added(stack, mar
 def test_a_small_dividend_changes_nothing_when_the_end_of_day_is_late(stack, market, client):
     succeed(stack, "corporate_action", "dividend", INFY, "1", EX_DATE)
     client.trade(800, future := "NFO:INFY27FEBFUT")
-    market.move_price(future, client.last(future) - 140)
     market.next_day()
-    market.move_price(future, price := client.last(future))
+    market.move_price(future, price := round(client.last(future) - 140))
     loss = 800 * (client.get("/portfolio/positions")["net"][0]["average_price"] - price)
     assert (loss > 100_000, client.risk["close_only"]) == (True, None)
     assert client.get("/user/margins/equity")["utilised"]["m2m_unrealised"] == pytest.approx(-loss)
@@ -245,7 +246,7 @@ def test_quantities_are_right_on_an_ex_date_whether_or_not_the_end_of_day_has_ru
     succeed(stack, "corporate_action", "split", INFY, ratio, EX_DATE)
     writer = Client(stack, market, 1)
     writer.trade(400, "NFO:INFY27FEBFUT")
-    writer.trade(-400, "NFO:INFY27FEB1500CE")
+    writer.trade(-400, "NFO:INFY27JAN1500CE")
     market.close()
     waiting = client.send(-100, INFY, "CNC", variety="amo", order_type="MARKET")["order_id"]
     before = writer.available
@@ -257,7 +258,7 @@ def test_quantities_are_right_on_an_ex_date_whether_or_not_the_end_of_day_has_ru
         *["CORPORATE_ACTION_PENDING"] * 2,
     ]
     client.trade(-held, INFY, "CNC")
-    positions = {"INFY27FEBFUT": 4 * held, f"INFY27FEB{150_000 // held}CE": -4 * held}
+    positions = {"INFY27FEBFUT": 4 * held, f"INFY27JAN{150_000 // held}CE": -4 * held}
     assert (writer.positions(), writer.notices()) == (positions, [])
     assert writer.available == pytest.approx(before, abs=30_000)
     succeed(stack, "verify")

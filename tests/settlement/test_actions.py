@@ -26,7 +26,7 @@ def test_a_bonus_adjusts_holdings_pledges_and_contracts_and_pays_for_the_fractio
     collateral = books.portfolio().assets.collateral_paise
     prices = dict.fromkeys(("open", "high", "low", "close"), 150_000) | {"volume": 10, "open_interest": 0}
     Candle.objects.create(instrument=Instrument.objects.get(exchange="BSE"), minutes=1, start_s=0, **prices)
-    books.publish()
+    books.publish({CALL: 120})
     for _ in range(2):
         books.settle()
         corporate.finish(MONDAY, None)
@@ -34,7 +34,7 @@ def test_a_bonus_adjusts_holdings_pledges_and_contracts_and_pays_for_the_fractio
     assert books.lots() == {"INFY27JAN933.35CE": -600, FUTURE[1]: 600}
     portfolio = books.portfolio()
     assert (portfolio.assets.pledged, portfolio.assets.collateral_paise) == ({SHARE: 60}, collateral)
-    assert open_loss(portfolio, 1) == 0
+    assert open_loss(portfolio, 1) == 600 * 80  # the calls at their adjusted close, since no SPAN file values them
     listed = Instrument.objects.filter(is_listed=True, name="INFY", exchange="NFO").order_by("token")
     assert list(listed.values_list("symbol", "lot_size", "token")) == [
         (FUTURE[1], 600, 258),
