@@ -14,7 +14,7 @@ def stack(tmp_path_factory):
 
 @pytest.fixture(scope="package")
 def unused_traders(stack):
-    return open_accounts(stack, "WB", 36, with_password=True, has_bank=True)
+    return open_accounts(stack, "WB", 48, with_password=True, has_bank=True)
 
 
 @pytest.fixture

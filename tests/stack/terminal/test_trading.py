@@ -105,7 +105,7 @@ def test_a_wrong_field_is_explained_and_nothing_is_sent(screen):
 def test_a_rejection_gives_its_numbers(screen):
     screen.open("orders")
     screen.draft(Quantity=100, Price=1400)
-    expect(screen.ticket).to_contain_text("You are short by ₹40,1")
+    expect(screen.ticket).to_contain_text(re.compile("Not enough funds. It needs ₹1,40,1.*₹1,00,000.00 is available"))
     screen.send()
     expect(screen.toasts).to_contain_text(re.compile("Rejected.*needs ₹1,40,000.*available ₹1,00,000"))
     screen.click("Change and try again")

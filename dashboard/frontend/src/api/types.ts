@@ -57,6 +57,7 @@ export interface OrderTerms extends Named {
   auction_number?: string;
   autoslice?: boolean;
   reduce_only?: boolean;
+  replace_exits?: boolean;
   tag?: string | null;
 }
 
@@ -140,6 +141,14 @@ export interface Risk {
   kill_switch: boolean;
   withdrawable: number;
   peak_margin: number;
+  delivery_margin: number;
+  close_only: { code: string; message: string } | null;
+}
+
+/** What the RMS will block, with the charges, and what it sets that against. */
+export interface Needs {
+  required: number;
+  available: number;
 }
 
 export interface Margin {

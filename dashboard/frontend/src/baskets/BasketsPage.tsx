@@ -1,17 +1,21 @@
 import { Pencil, Plus, ShoppingBasket, X } from "lucide-preact";
 import { useEffect } from "preact/hooks";
 import { api } from "../api/client";
-import { useLoad } from "../api/resource";
-import type { Basket, Margin, OrderTerms } from "../api/types";
-import { count, decimal, rupees } from "../lib/format";
-import { digitsFor, sum } from "../lib/numbers";
-import { summary } from "../orders/rules";
+import { useLoad, usePolling } from "../api/resource";
+import type { Basket, Margin, Needs, OrderTerms } from "../api/types";
+import { count, decimal, NOTHING, rupees } from "../lib/format";
+import { digitsFor } from "../lib/numbers";
+import { isShort, summary } from "../orders/rules";
 import { ORDER_TABS } from "../orders/tabs";
+import { funds } from "../state/account";
+import { nameOf } from "../state/instruments";
+import { useTicks } from "../state/quotes";
 import { TYPES } from "../ticket/draft";
+import { ESTIMATE_EVERY_MS, Shortfall } from "../ticket/Estimate";
 import { openTicket } from "../ticket/open";
 import { Button } from "../ui/Button";
 import { confirm } from "../ui/Dialog";
-import { Deal, Stat, Stats } from "../ui/Figures";
+import { Deal, LastPrice, Stat, Stats } from "../ui/Figures";
 import { MenuButton } from "../ui/Menu";
 import { askName } from "../ui/NameDialog";
 import { Card, Page } from "../ui/Page";
@@ -22,7 +26,9 @@ import { orToast } from "../ui/Toasts";
 import { place } from "./placing";
 import { baskets, changeItems } from "./store";
 
-type Item = OrderTerms & { index: number };
+type Quoted = { instrument_token: number; last_price: number };
+type Item = OrderTerms & { index: number; quoted?: Quoted };
+type BasketMargins = Needs & { initial: Margin; final: Margin; charges: Margin["charges"] };
 
 const priceOf = ({ price, order_type }: Item) => (price ? decimal(price, digitsFor(price)) : TYPES[order_type]);
 
@@ -35,12 +41,19 @@ const columns = (basketId: number): Column<Item>[] => [
   },
   { title: "Product", width: 80, spare: 2, cell: (item) => item.product },
   { title: "Quantity", width: 76, kind: "number", cell: (item) => count(item.quantity) },
-  { title: "Price", width: 110, kind: "number", spare: 1, cell: priceOf },
+  { title: "Your price", width: 110, kind: "number", spare: 1, cell: priceOf },
+  {
+    title: "Last",
+    width: 96,
+    kind: "number",
+    spare: 1,
+    cell: ({ quoted }) => (quoted ? <LastPrice of={quoted} /> : NOTHING),
+  },
   {
     title: "Actions",
     width: 72,
     kind: "actions",
-    cell: ({ index, ...item }) => (
+    cell: ({ index, quoted, ...item }) => (
       <>
         <Button
           small
@@ -60,26 +73,40 @@ const columns = (basketId: number): Column<Item>[] => [
 ];
 
 function BasketMargin({ items }: { items: OrderTerms[] }) {
-  const margins = useLoad(
-    () => api.calculate<{ initial: Margin; final: Margin; orders: Margin[] }>("/margins/basket", items),
-    items,
-  );
+  const margins = useLoad(() => api.calculate<BasketMargins>("/margins/basket?funds=true", items), items);
+  usePolling(margins, ESTIMATE_EVERY_MS);
+  useEffect(() => void (margins.data.peek() && margins.reload()), [funds.data.value?.net]);
   return (
     <Loaded from={margins}>
-      {({ initial, final, orders }) => (
-        <Stats>
-          <Stat label="Margin to place">{rupees(initial.total)}</Stat>
-          <Stat label="Hedged, once filled">{rupees(final.total)}</Stat>
-          <Stat label="Hedging saves">{rupees(Math.max(0, initial.total - final.total))}</Stat>
-          <Stat label="Charges">{rupees(sum(orders, ({ charges }) => charges.total))}</Stat>
-        </Stats>
+      {(found) => (
+        <>
+          <Stats>
+            <Stat label="Needed to place" note={`With charges of about ${rupees(found.charges.total)}`}>
+              {rupees(found.required)}
+            </Stat>
+            <Stat label="Available">{rupees(found.available)}</Stat>
+            <Stat label="Hedged, once filled">{rupees(found.final.total)}</Stat>
+            <Stat label="Without hedging">{rupees(found.initial.total)}</Stat>
+          </Stats>
+          {found.initial.total > 0 && isShort(found) && <Shortfall of={found} />}
+        </>
       )}
     </Loaded>
   );
 }
 
+/** The items, each with its instrument's token and a price to show until the first tick. */
+function useListings(items: OrderTerms[]): Item[] {
+  const names = items.map(nameOf);
+  const read = async () => (names.length ? api.get<Record<string, Quoted>>("/quote/ltp", { i: names }) : {});
+  const quoted: Record<string, Quoted> = useLoad(read, names).data.value ?? {};
+  useTicks(Object.values(quoted));
+  return items.map((item, index) => ({ ...item, index, quoted: quoted[nameOf(item)] }));
+}
+
 function BasketCard({ basket }: { basket: Basket }) {
   const { id, name, items } = basket;
+  const rows = useListings(items);
   const add = () =>
     pickInstrument("Add an order", (instrument) => openTicket(instrument, {}, { kind: "basket", basketId: id }));
   const rename = (name: string) => api.put(`/baskets/${id}`, { name }).then(baskets.reload);
@@ -113,7 +140,7 @@ function BasketCard({ basket }: { basket: Basket }) {
       <Table
         label={`Orders of basket ${id}`}
         columns={columns(id)}
-        rows={items.map((item, index) => ({ ...item, index }))}
+        rows={rows}
         empty={<Empty icon={ShoppingBasket} title="This basket is empty" />}
       />
       {items.length > 0 && <BasketMargin items={items} />}

@@ -2,7 +2,7 @@ import { type ApiError, api } from "../api/client";
 import type { Basket } from "../api/types";
 import { plural } from "../lib/format";
 import { stored } from "../lib/stored";
-import { standing, summary } from "../orders/rules";
+import { isWaiting, standing, summary } from "../orders/rules";
 import { book } from "../state/orders";
 import { confirm, Dialog, showDialog } from "../ui/Dialog";
 import { Notice } from "../ui/States";
@@ -24,7 +24,8 @@ export function place(basket: Basket) {
     title: `Place ${plural(basket.items.length, "order")}?`,
     detail: earlier
       ? "Some of this basket may not have gone through when you last sent it. Sending it again is safe: each order counts once."
-      : "Bought options go first. If one of them is refused, the other orders are not sent.",
+      : "Bought options go first, then bought futures and any shares, sold futures and sold options. " +
+        "A short waits until its hedge has filled, and is cut or cancelled if the hedge ends unfilled.",
     action: earlier ? "Send again" : "Place",
     look: "primary",
     async act(fresh) {
@@ -52,9 +53,10 @@ function Outcomes({ basket, outcomes }: { basket: Basket; outcomes: Outcome[] })
           const { tone, sentence } = order
             ? standing(order)
             : ({ tone: "waiting", sentence: "Placing your order." } as const);
+          const name = item && `${summary(item)}${order && isWaiting(order) ? " is waiting" : ""}`;
           return (
             <Notice key={index} tone={error ? "bad" : tone}>
-              <b>{item && summary(item)}.</b> {error?.message ?? sentence}
+              <b>{name}.</b> {error?.message ?? sentence}
             </Notice>
           );
         })}

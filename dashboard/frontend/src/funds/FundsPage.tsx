@@ -10,7 +10,7 @@ import { Button } from "../ui/Button";
 import { confirm, showDialog } from "../ui/Dialog";
 import { Badge, Change, Facts, Stat, Stats } from "../ui/Figures";
 import { Card, Page, type Tabs } from "../ui/Page";
-import { Empty, Loaded } from "../ui/States";
+import { Empty, Loaded, Notice } from "../ui/States";
 import { type Column, Table } from "../ui/Table";
 import { orToast } from "../ui/Toasts";
 import { type BankAccount, TransferDialog, type Withdrawal, withdrawals } from "./transfers";
@@ -28,6 +28,8 @@ const STATES: Record<string, ["waiting" | "good" | "bad", string, string]> = {
   PAID: ["good", "Paid", "The bank has paid it."],
   BOUNCED: ["bad", "Returned", "The money is back in your account."],
 };
+
+const isHeldBack = ({ status, status_message }: Withdrawal) => status === "BLOCKED" && status_message !== null;
 
 const reloadAll = () => {
   reloadAccount();
@@ -48,14 +50,19 @@ const COLUMNS: Column<Withdrawal>[] = [
   {
     title: "Status",
     width: 116,
-    cell: ({ status }) => <Badge tone={STATES[status]?.[0] ?? "plain"}>{STATES[status]?.[1] ?? words(status)}</Badge>,
+    cell(row) {
+      const [tone, label] = STATES[row.status] ?? (["plain", words(row.status)] as const);
+      return isHeldBack(row) ? <Badge tone="bad">Held back</Badge> : <Badge tone={tone}>{label}</Badge>;
+    },
   },
   {
     title: "What it means",
     width: 240,
     grows: true,
     spare: 2,
-    cell: (row) => <span class="muted">{`${STATES[row.status]?.[2] ?? ""} ${row.status_message ?? ""}`}</span>,
+    cell: (row) => (
+      <span class="muted">{`${STATES[row.status]?.[2] ?? ""} ${isHeldBack(row) ? "" : (row.status_message ?? "")}`}</span>
+    ),
   },
   { title: "Reference", width: 220, spare: 3, cell: (row) => row.reference },
   {
@@ -79,7 +86,7 @@ const transfer = (direction: "in" | "out") =>
   );
 
 function Breakdown({ of: { available, utilised } }: { of: Funds }) {
-  const peak = risk.data.value?.peak_margin;
+  const { peak_margin: peak, delivery_margin: delivery = 0 } = risk.data.value ?? {};
   return (
     <div class="columns">
       <Card title="What you have">
@@ -102,6 +109,7 @@ function Breakdown({ of: { available, utilised } }: { of: Funds }) {
         <Facts
           of={[
             ["Delivery purchases", rupees(utilised.delivery)],
+            delivery > 0 && ["Of which for deliveries that may fall due", rupees(delivery)],
             ["SPAN margin", rupees(utilised.span)],
             ["Exposure and intraday margin", rupees(utilised.exposure)],
             ["Option premium", rupees(utilised.option_premium)],
@@ -144,6 +152,12 @@ export function FundsPage() {
           </>
         )}
       </Loaded>
+      {withdrawals.data.value?.filter(isHeldBack).map(({ reference, amount, status_message }) => (
+        <Notice key={reference} tone="bad">
+          <b>Your withdrawal of {rupees(amount)} has not been paid.</b> {status_message} It stays set aside, and is
+          tried again at the next payment run.
+        </Notice>
+      ))}
       <Card title="Withdrawals">
         <Loaded from={withdrawals}>
           {(rows) => (

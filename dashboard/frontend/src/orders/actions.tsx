@@ -1,12 +1,12 @@
 import { api, newKey } from "../api/client";
-import type { Named, Order } from "../api/types";
-import { count, plural } from "../lib/format";
+import type { Order } from "../api/types";
+import { plural } from "../lib/format";
 import { openOrders } from "../state/orders";
-import { confirm, Dialog, showDialog } from "../ui/Dialog";
-import { Notice } from "../ui/States";
-import { orToast, toast } from "../ui/Toasts";
+import { confirm } from "../ui/Dialog";
+import { orToast } from "../ui/Toasts";
 import { follow } from "./OrderToast";
 import { isCoverStop } from "./rules";
+import { report, type Sweep } from "./sweeps";
 
 export function cancel(order: Order) {
   async function act(key: string) {
@@ -22,30 +22,6 @@ export function cancel(order: Order) {
   });
 }
 
-type Item = Named & { quantity: number };
-
-export interface Sweep {
-  done: Item[];
-  not_done: (Item & { message: string })[];
-}
-
-/** Says what a sweep did, and keeps on the screen whatever it could not do. */
-export function report(title: string, left: Sweep["not_done"]) {
-  if (!left.length) return toast(title);
-  showDialog(
-    <Dialog title={title}>
-      <div class="stack">
-        <p>These were left as they are:</p>
-        {left.map((item, index) => (
-          <Notice key={index} tone="bad">
-            <b>{`${count(item.quantity)} ${item.tradingsymbol}`}</b> {item.message}
-          </Notice>
-        ))}
-      </div>
-    </Dialog>,
-  );
-}
-
 export const cancelAll = () =>
   confirm({
     title: `Cancel ${plural(openOrders.value.length, "open order")}?`,
@@ -53,6 +29,6 @@ export const cancelAll = () =>
     action: "Cancel all",
     async act(key) {
       const { done, not_done } = await api.post<Sweep>("/orders/cancel-all", {}, key);
-      report(`Asked to cancel ${plural(done.length, "order")}`, not_done);
+      report(`Asked to cancel ${plural(done.length, "order")}`, [["Orders left open", not_done]]);
     },
   });

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import type { MarketStatus, Order } from "../api/types";
 import { marketWarnings } from "../shell/warnings";
-import { merged, standing } from "./rules";
+import { isShort, merged, standing } from "./rules";
 
 const order = (fields: Partial<Order>) =>
   ({
@@ -36,6 +36,19 @@ test("a sentence never hides a fill, or a change that failed", () => {
 test("a cancelled order with a fill still to come does not claim that nothing filled", () => {
   const awaited = order({ status: "CANCELLED", status_code: "FILL_AWAITED", status_message: "3 filled." });
   assert.doesNotMatch(standing(awaited).sentence, /nothing/);
+});
+
+test("an order that the broker keeps back says what it waits for", () => {
+  const pending = order({ status: "VALIDATION PENDING", status_code: null });
+  const waiting = standing({ ...pending, status_code: "WAITING_FOR_LEG", status_message: "It will be sent later." });
+  assert.deepEqual([waiting.label, waiting.sentence], ["Waiting", "It will be sent later."]);
+  assert.equal(standing(pending).label, "Placing");
+});
+
+test("funds are short by a paisa, and never for an exit", () => {
+  assert.equal(isShort({ required: 100.01, available: 100 }), true);
+  assert.equal(isShort({ required: 100, available: 100 }), false);
+  assert.equal(isShort({ required: 0, available: -5 }), false);
 });
 
 test("banners name what is wrong with the market, and only that", () => {

@@ -1,7 +1,7 @@
 /** What an order's state means, in the words that a client reads. */
 
 import { digitsOf } from "../api/packets";
-import type { Order, OrderType } from "../api/types";
+import type { Needs, Order, OrderType } from "../api/types";
 import { count, rupees, words } from "../lib/format";
 import type { Tone } from "../ui/Toasts";
 
@@ -12,6 +12,12 @@ export const isOpen = (order: Order) => !FINAL.has(order.status);
 export const canModify = (order: Order) => AT_REST.has(order.status);
 export const canCancel = (order: Order) => isOpen(order) && order.status !== "CANCEL PENDING";
 export const isCoverStop = (order: Order) => order.variety === "co" && order.parent_order_id !== null;
+/** A cover order's entry has a trigger price too: that of the stop which will follow it. */
+export const isStop = (order: Order) => (order.variety === "co" ? isCoverStop(order) : order.trigger_price > 0);
+/** The broker keeps it back until other orders have filled or been cancelled, or until its market can take it. */
+export const isWaiting = (order: Order) => order.status === "VALIDATION PENDING" && Boolean(order.status_code);
+/** An exit needs nothing, however little is available. */
+export const isShort = ({ required, available }: Needs) => required > 0 && required > available;
 
 /** The API shows a market order as the limit order that protects it. This is what was asked for. */
 export function typeAskedFor(order: Order): OrderType {
@@ -38,7 +44,7 @@ export function standing(order: Order): Standing {
   const [label, tone, sentence] = describe(order);
   const { status_message: message } = order;
   // The broker's own message has the cause and the numbers. Where it is the whole story, it stands alone.
-  const isWholeStory = order.status === "REJECTED" || order.status_code === "AWAITING_EXCHANGE";
+  const isWholeStory = order.status === "REJECTED" || order.status_code === "AWAITING_EXCHANGE" || isWaiting(order);
   return { label, tone, sentence: message ? (isWholeStory ? message : `${sentence} ${message}`) : sentence };
 }
 
@@ -51,7 +57,7 @@ function describe(order: Order): [string, Tone, string] {
   switch (order.status) {
     case "PUT ORDER REQ RECEIVED":
     case "VALIDATION PENDING":
-      return ["Placing", "waiting", "Placing your order."];
+      return isWaiting(order) ? ["Waiting", "active", "Not sent yet."] : ["Placing", "waiting", "Placing your order."];
     case "OPEN PENDING":
       return [
         order.status_code === "AWAITING_EXCHANGE" ? "Unconfirmed" : "Sent",
@@ -82,6 +88,13 @@ function describe(order: Order): [string, Tone, string] {
     default:
       return [words(order.status), "plain", ""];
   }
+}
+
+/** Such as "a stop for 10 at ₹1,440.00". */
+export function termsInWords(order: Order): string {
+  const [kind, price] = isStop(order) ? ["a stop", order.trigger_price] : ["an exit order", order.price];
+  const left = count(order.quantity - order.filled_quantity);
+  return `${kind} for ${left} at ${rupees(price, digitsOf(order.instrument_token))}`;
 }
 
 export const summary = (order: Pick<Order, "transaction_type" | "quantity" | "tradingsymbol">) =>

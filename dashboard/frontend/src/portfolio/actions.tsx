@@ -4,7 +4,7 @@ import type { Holding, Position } from "../api/types";
 import * as check from "../lib/checks";
 import { count, plural } from "../lib/format";
 import { readNumber } from "../lib/numbers";
-import { report, type Sweep } from "../orders/actions";
+import { report, type Sweep } from "../orders/sweeps";
 import { reloadAccount } from "../state/account";
 import { PRODUCTS, productsOf } from "../ticket/draft";
 import { openTicket } from "../ticket/open";
@@ -23,6 +23,7 @@ export const exit = (position: Position) =>
     product: position.product,
     order_type: "MARKET",
     reduce_only: true,
+    replace_exits: true,
     autoslice: true,
   });
 
@@ -33,7 +34,8 @@ export const exitAll = (positions: number) =>
   confirm({
     title: `Exit ${plural(positions, "position")}?`,
     detail:
-      "Open orders are cancelled first, and each position is then closed at the market price. Holdings are not sold.",
+      "Open orders are cancelled, and each position is closed at the market price, shorts before their hedges. " +
+      "A stop stays until its exit can be sent, and nothing is cancelled where no exit can be. Holdings are not sold.",
     action: "Exit all",
     async act(key) {
       const { cancelled, exited } = await api.post<Record<"cancelled" | "exited", Sweep>>(
@@ -41,7 +43,13 @@ export const exitAll = (positions: number) =>
         {},
         key,
       );
-      report(`Placed ${plural(exited.done.length, "exit order")}`, [...cancelled.not_done, ...exited.not_done]);
+      const isPlain = exited.done.length < 2 && ![cancelled.done, cancelled.not_done, exited.not_done].flat().length;
+      report(exited.done.length ? `Placed ${plural(exited.done.length, "exit order")}` : "No exit was placed", [
+        ["Positions left open", exited.not_done],
+        ["Orders left open", cancelled.not_done],
+        ["Exit orders", isPlain ? [] : exited.done],
+        ["Orders cancelled", cancelled.done],
+      ]);
     },
   });
 

@@ -24,7 +24,8 @@ function KillSwitch({ isOn }: { isOn: boolean }) {
     confirm({
       title: "Turn the kill switch on?",
       detail:
-        "Your open orders are cancelled, and only exits are accepted until you turn it off. Your positions stay open.",
+        "Your positions stay open, and so do the stops that guard them and any exit at the market. " +
+        "Every other open order is cancelled, and only exits are accepted until you turn it off.",
       action: "Turn on",
       act: (key) => api.post("/user/kill-switch", {}, key).then(risk.reload),
     });

@@ -21,6 +21,7 @@ const Banner = ({ title, children }: { title: string; children?: ComponentChildr
 export function Banners() {
   const isLost = connection.value === "lost";
   const known = status.error.value ? undefined : status.data.value;
+  const closeOnly = risk.data.value?.close_only;
   const [silence] = silences.value.values();
   return (
     <section aria-label="Warnings" aria-live="assertive">
@@ -45,6 +46,7 @@ export function Banners() {
             {detail}
           </Banner>
         ))}
+      {closeOnly && <Banner title="New positions and withdrawals are paused.">{closeOnly.message}</Banner>}
       {risk.data.value?.kill_switch && (
         <Banner title="Your kill switch is on.">
           Only exits are accepted. <Link to="settings">Settings</Link>

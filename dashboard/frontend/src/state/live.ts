@@ -2,6 +2,7 @@
 
 import { type Message, Ticker } from "../api/socket";
 import { follow } from "../orders/OrderToast";
+import { isWaiting } from "../orders/rules";
 import { watchlists } from "../watchlist/lists";
 import { funds, holdings, positions, reloadAccount, risk } from "./account";
 import { forgetInstruments } from "./instruments";
@@ -16,6 +17,7 @@ const POLL_MS = 2000;
 const POLLS_PER_REFRESH = 15;
 // It costs the broker far more than funds do. A rejection asks sooner, since a kill switch may be the cause.
 const POLLS_PER_RISK = 150;
+const POLLS_PER_RISK_IN_DOUBT = 3;
 const SETTLING_MS = 150;
 
 function reloadMoney() {
@@ -39,12 +41,19 @@ function soon(reload: () => unknown, waitMs: number) {
 const reloadMoneySoon = soon(reloadMoney, SETTLING_MS);
 const reloadRiskSoon = soon(risk.reload, POLL_MS);
 
+/** Whether the account is close-only, or is about to be for want of prices. */
+function isInDoubt() {
+  const lacksPrices = Boolean(feedDelay.peek()) || silences.peek().size > 0;
+  return Boolean(risk.data.peek()?.close_only) || (lacksPrices && positions.data.peek()?.some((each) => each.quantity));
+}
+
 function take(message: Message) {
   if (message.type === "order") {
     const order = message.data;
     const before = book.data.peek()?.get(order.order_id);
     takeUpdate(order);
-    if (before && before.status !== order.status && NEWS.has(order.status)) follow(order.order_id);
+    const wasDropped = before && isWaiting(before) && order.status === "CANCELLED";
+    if (wasDropped || (before && before.status !== order.status && NEWS.has(order.status))) follow(order.order_id);
     if (order.status === "REJECTED") reloadRiskSoon();
     reloadMoneySoon();
   } else if (message.notification) {
@@ -96,7 +105,7 @@ export function goLive() {
     if (isBlind || book.error.value) book.reload();
     const isDue = ++polls % POLLS_PER_REFRESH === 0;
     if (isBlind || isDue || funds.error.value) reloadMoney();
-    if (polls % POLLS_PER_RISK === 0) risk.reload();
+    if (polls % (isInDoubt() ? POLLS_PER_RISK_IN_DOUBT : POLLS_PER_RISK) === 0) risk.reload();
     if (isDemo) wasReset().then((isReset) => isReset && reloadEverything());
   }, POLL_MS);
 

@@ -1,22 +1,31 @@
 import { useEffect, useState } from "preact/hooks";
 import { api, messageOf } from "../api/client";
-import type { Margin, OrderTerms } from "../api/types";
+import { usePolling } from "../api/resource";
+import type { Margin, Needs, OrderTerms } from "../api/types";
 import { NOTHING, rupees } from "../lib/format";
-import { funds } from "../state/account";
+import { isShort } from "../orders/rules";
+import { funds, positions } from "../state/account";
+import { openOrders } from "../state/orders";
 import { Facts } from "../ui/Figures";
 import { Notice } from "../ui/States";
+import { exitsInTheWay, isOffset } from "./exits";
 
 const TYPING_PAUSE_MS = 150;
+/** What a market order needs moves with the price, and so does what is available. */
+export const ESTIMATE_EVERY_MS = 5000;
 
 /** The margin and charges of an order, worked out by the broker as it is typed. */
 export function Estimate({ terms }: { terms: OrderTerms | undefined }) {
-  const [answer, setAnswer] = useState<{ asked: string; margin?: Margin; failure?: string }>();
+  const [answer, setAnswer] = useState<{ asked: string; margin?: Margin & Needs; failure?: string }>();
+  const [round, setRound] = useState(0);
+  const [poll] = useState({ reload: () => setRound((last) => last + 1) });
+  usePolling(poll, ESTIMATE_EVERY_MS);
   const asked = JSON.stringify(terms);
   useEffect(() => {
     if (!terms) return;
     let isCurrent = true;
     const ask = async () => {
-      const result = await api.calculate<Margin[]>("/margins/orders", [terms]).then(
+      const result = await api.calculate<(Margin & Needs)[]>("/margins/orders?funds=true", [terms]).then(
         ([margin]) => ({ margin }),
         (error) => ({ failure: messageOf(error) }),
       );
@@ -27,12 +36,14 @@ export function Estimate({ terms }: { terms: OrderTerms | undefined }) {
       isCurrent = false;
       clearTimeout(timer);
     };
-  }, [asked]);
+  }, [asked, round, funds.data.value?.net]);
 
   const { margin, failure } = (terms && answer) || {};
-  const available = funds.data.value?.net;
-  const shortfall =
-    margin && margin.total > 0 && available !== undefined ? margin.total + margin.charges.total - available : 0;
+  // The calculator counts the orders that this one replaces as staying, and so takes it for a new position.
+  const replaces = terms?.replace_exits && exitsInTheWay(terms, openOrders.value).length > 0;
+  const lacks = margin && !replaces && isShort(margin);
+  const isLeveraged =
+    terms && margin && margin.leverage > 1 && !isOffset(terms, positions.data.value ?? [], openOrders.value);
   const figure = (label: string, value: number | undefined, tone?: string) => (
     <span class={tone}>
       <small>{label}</small> <b>{value === undefined ? NOTHING : rupees(value)}</b>
@@ -42,16 +53,23 @@ export function Estimate({ terms }: { terms: OrderTerms | undefined }) {
     <>
       <details class="estimate" aria-busy={Boolean(terms) && answer?.asked !== asked}>
         <summary>
-          {figure(margin && margin.leverage > 1 ? `Margin (${margin.leverage}×)` : "Margin", margin?.total)}
+          {!replaces && figure(isLeveraged ? `Margin (${margin.leverage}×)` : "Margin", margin?.total)}
           {figure("Charges", margin?.charges.total)}
-          {shortfall > 0 ? figure("You are short by", shortfall, "down") : figure("Available", available)}
+          {figure("Available", margin?.available, lacks ? "down" : undefined)}
         </summary>
         {margin && <Charges of={margin.charges} />}
       </details>
+      {lacks && <Shortfall of={margin} />}
       {failure && <Notice>No estimate: {failure}</Notice>}
     </>
   );
 }
+
+export const Shortfall = ({ of: { required, available } }: { of: Needs }) => (
+  <Notice tone="bad">
+    <b>Not enough funds.</b> It needs {rupees(required)} with charges, and {rupees(available)} is available.
+  </Notice>
+);
 
 const Charges = ({ of: charges }: { of: Margin["charges"] }) => (
   <Facts

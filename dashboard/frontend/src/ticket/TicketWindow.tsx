@@ -15,6 +15,7 @@ import { type Problems, useForm } from "../ui/form";
 import { Notice } from "../ui/States";
 import { type Draft, problems, termsOf } from "./draft";
 import { Estimate } from "./Estimate";
+import { Replacing } from "./Replacing";
 import { amend, send, type Ticket, ticket } from "./store";
 import { TicketFields } from "./TicketFields";
 
@@ -106,6 +107,7 @@ function TicketWindow({ open }: { open: Ticket }) {
         </header>
         <fieldset class="stack" disabled={isInDoubt && !isBusy} inert={isBusy && isInDoubt}>
           <TicketFields {...{ form, instrument, purpose }} />
+          {purpose.kind === "place" && !isInDoubt && <Replacing {...{ form, instrument }} />}
         </fieldset>
         <footer class="stack">
           {purpose.kind !== "modify" && <Estimate terms={form.isValid ? termsOf(draft, instrument) : undefined} />}

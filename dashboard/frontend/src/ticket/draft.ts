@@ -22,6 +22,7 @@ export interface Draft {
   tag: string;
   autoslice: boolean;
   reduceOnly: boolean;
+  replaceExits: boolean;
   auctionNumber?: string;
 }
 
@@ -83,6 +84,7 @@ export const uses = ({ type, variety, validity }: Draft, named: Named) => ({
   minutes: validity === "TTL",
   disclosed: isShare(named) && (variety === "regular" || variety === "amo"),
   autoslice: variety === "regular" || variety === "amo",
+  replaceExits: variety === "regular" && (type === "MARKET" || type === "LIMIT"),
 });
 
 export function draftOf(instrument: Instrument, terms: Partial<OrderTerms>): Draft {
@@ -104,6 +106,7 @@ export function draftOf(instrument: Instrument, terms: Partial<OrderTerms>): Dra
       tag: terms.tag ?? "",
       autoslice: terms.autoslice ?? false,
       reduceOnly: terms.reduce_only ?? false,
+      replaceExits: terms.replace_exits ?? false,
       auctionNumber: terms.auction_number,
     },
     instrument,
@@ -168,7 +171,7 @@ export function problems(
 
 export function termsOf(draft: Draft, instrument: Instrument): OrderTerms {
   const used = uses(draft, instrument);
-  const number = (name: Exclude<keyof typeof used, "autoslice">) =>
+  const number = (name: Exclude<keyof typeof used, "autoslice" | "replaceExits">) =>
     used[name] && draft[name] ? readNumber(draft[name]) : undefined;
   return {
     exchange: instrument.exchange,
@@ -189,6 +192,7 @@ export function termsOf(draft: Draft, instrument: Instrument): OrderTerms {
     auction_number: draft.variety === "auction" ? draft.auctionNumber : undefined,
     autoslice: (used.autoslice && draft.autoslice) || undefined,
     reduce_only: draft.reduceOnly || undefined,
+    replace_exits: (used.replaceExits && draft.reduceOnly && draft.replaceExits) || undefined,
     tag: draft.tag.trim() || undefined,
   };
 }
