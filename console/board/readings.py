@@ -54,6 +54,7 @@ class Reading(msgspec.Struct, kw_only=True, omit_defaults=True):
     owners: list[Owner] = []
     lines: dict[str, Line] = {}
     unreachable: list[str] = []  # venues
+    conditions: dict[str, str] = {}  # what keeps some or all accounts from opening positions: a sentence, by code
     is_unwatched: bool = False  # made up afterwards, for a time when nothing ran
 
 
@@ -116,6 +117,15 @@ def take_metrics(reading: Reading, scrapes: Mapping[str, Scrape | None], earlier
     for name, count in total("kite_in_flight").items():
         if name in reading.lines:
             reading.lines[name].in_flight = count
+
+
+def merged_conditions(sources: Iterable[Mapping[str, str]]) -> dict[str, str]:
+    """Each RMS speaks of its own accounts. A sentence that several of them give is kept once."""
+    sentences: dict[str, dict[str, None]] = {}
+    for source in sources:
+        for code, sentence in source.items():
+            sentences.setdefault(code, {})[sentence] = None
+    return {code: " ".join(each) for code, each in sorted(sentences.items())}
 
 
 def _times(cumulative: Mapping[str, int]) -> Times:
@@ -181,6 +191,10 @@ def happenings(before: Reading, now: Reading) -> Iterator[str]:
         yield "Prices are delayed" if now.price_age_s > STALE_PRICES_S else "Prices are fresh again"
     if now.order_breaks > before.order_breaks:
         yield "Reconciliation raised a break"
+    yield from (f"{code} began" for code in now.conditions if code not in before.conditions)
+    # A silent RMS tells of no conditions, which does not mean that they are over.
+    if all(owner.answer_ms is not None for owner in now.owners):
+        yield from (f"{code} ended" for code in before.conditions if code not in now.conditions)
     causes = [*stoppages(before), *slowdowns(before)]
     yield from (cause for cause in [*stoppages(now), *slowdowns(now)] if cause not in causes)
 

@@ -67,7 +67,9 @@ def above_plots(now: Reading | None, minutes: Sequence[Minute]) -> list[Block]:
     ]
     if now is None:
         return [Notice("The watch process has never recorded a reading. Start it, and the board fills.", "bad")]
-    return [_headline(now), *reports, Tiles(list(map(_verdict, _objectives(now, minutes)))), Tiles(_figures(now))]
+    conditions = [Notice(f"{code}: {sentence}", "bad") for code, sentence in now.conditions.items()]
+    verdicts = Tiles(list(map(_verdict, _objectives(now, minutes))))
+    return [_headline(now), *conditions, *reports, verdicts, Tiles(_figures(now))]
 
 
 def below_plots(now: Reading | None, minutes: Sequence[Minute], rejections: Counter[str]) -> list[Block]:
@@ -113,11 +115,13 @@ def _headline(now: Reading) -> Notice:
         since = when(datetime.fromtimestamp(now.at, IST))
         return Notice(f"The watch process has been silent for {silent_s:,} s. All of this is as at {since}.", "bad")
     stopped, slow = stoppages(now), slowdowns(now)
+    restricted = ["Some or all accounts cannot open positions"] if now.conditions else []
     if not now.is_open:
-        return Notice(". ".join(["The market is closed", *stopped]) + ".", "warn" if stopped else "quiet")
-    if stopped or slow:
-        causes = ". ".join([*stopped, *slow])
-        return Notice(f"Trading is {'stopped' if stopped else 'slow'}. {causes}.", "bad" if stopped else "warn")
+        causes = [*stopped, *restricted]
+        return Notice(". ".join(["The market is closed", *causes]) + ".", "warn" if causes else "quiet")
+    if causes := [*stopped, *restricted, *slow]:
+        state = "stopped" if stopped else "restricted" if restricted else "slow"
+        return Notice(f"Trading is {state}. {'. '.join(causes)}.", "warn" if state == "slow" else "bad")
     down = [name for name, role in now.processes.items() if role == DOWN]
     down += [f"line {name}" for name, line in now.lines.items() if not line.is_level]
     return Notice(f"Trading goes on without {', '.join(down)}.") if down else Notice("Trading is normal.", "good")

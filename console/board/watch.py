@@ -18,7 +18,9 @@ from common.clock import SECOND_US, ist_date
 from common.process import until_one_ends
 from common.venues import Phase
 from console.board import incidents, probes, record
-from console.board.readings import DOWN, UP, Reading, Scrape, slowdowns, stoppages, take_metrics
+from console.board.conditions import stored_conditions
+from console.board.readings import DOWN, UP, Reading, Scrape, merged_conditions, slowdowns, stoppages, take_metrics
+from orders import selectors
 from orders.commands import Situation
 
 logger = logging.getLogger(__name__)
@@ -26,6 +28,16 @@ logger = logging.getLogger(__name__)
 MAX_UNSAVED = 8 * 3600
 SAVED_AT_ONCE = 100
 LONGEST_GAP_S = 7 * 24 * 3600
+CONDITIONS_EVERY_S = 10
+# Each has a series from the start, and an alert rule of its own. Any other code gets its series when it first holds.
+USUAL_CONDITIONS = (
+    "PRICES_STALE",
+    "PRICE_UNKNOWN",
+    "NO_RATES",
+    "CORPORATE_ACTION_PENDING",
+    "EXPIRY_NOT_SETTLED",
+    "BROKER_CLOSE_ONLY",
+)
 TRADING = (Phase.PRE_OPEN, Phase.OPEN, Phase.CLOSING_AUCTION)
 
 _IS_OPEN = prometheus_client.Gauge("kite_market_is_open", "1 while some venue is trading.")
@@ -36,13 +48,14 @@ _PRICES = prometheus_client.Gauge("kite_prices_behind_seconds", "The worst delay
 _OUTBOX = prometheus_client.Gauge("kite_outbox_lag_seconds", "The longest wait of a healthy stream's next message.")
 _BREAKS = prometheus_client.Gauge("kite_open_breaks", "Differences from the street that nobody has resolved.")
 _LEVEL = prometheus_client.Gauge("kite_degradation_level", "0 when nothing is given up, and at most 4.")
+_CLOSE_ONLY = prometheus_client.Gauge("kite_close_only", "1 while accounts cannot open positions, by cause.", ["code"])
 _INCIDENTS = prometheus_client.Gauge("kite_unreported_incidents", "Incidents that the exchanges have not been told of.")
 
 
 async def run() -> None:
     watch = Watch()
     async with aiohttp.ClientSession() as session:
-        await until_one_ends(watch.follow_postgres(), watch.read_each_second(session))
+        await until_one_ends(watch.follow_postgres(), watch.follow_conditions(), watch.read_each_second(session))
 
 
 class Watch:
@@ -50,6 +63,8 @@ class Watch:
         self._venues = sorted({venue for line in probes.fix_lines() for venue in line.venues})
         self._stored = probes.Stored([], {}, 0, 0, 0)
         self._stored_at = 0.0
+        self._conditions: dict[str, str] = {}
+        self._codes = set(USUAL_CONDITIONS)
         self._scrapes: dict[str, Scrape] = {}
         self._unsaved: deque[Reading] = deque(maxlen=MAX_UNSAVED)
         self._has_read = asyncio.Event()
@@ -67,6 +82,16 @@ class Watch:
             await self._has_read.wait()
             self._has_read.clear()
 
+    async def follow_conditions(self) -> None:
+        """Apart from the rest, so that a slow look is not taken for Postgres being away."""
+        while True:
+            try:
+                day = await database.in_reading_thread(selectors.trading_date)
+                self._conditions = await database.in_reading_thread(stored_conditions, day, self._venues)
+            except django.db.Error as error:
+                logger.debug("Postgres is away: %s", error)
+            await asyncio.sleep(CONDITIONS_EVERY_S)
+
     async def read_each_second(self, session: aiohttp.ClientSession) -> None:
         last = int(time.time())
         while True:
@@ -74,7 +99,8 @@ class Watch:
             at = round(time.time())
             if at > last:
                 reading = await self._read(session, Reading(at=at, span_s=at - last))
-                _export(reading)
+                self._codes.update(reading.conditions)
+                _export(reading, self._codes)
                 self._unsaved.append(reading)
                 self._has_read.set()
             last = at
@@ -94,7 +120,9 @@ class Watch:
         reading.lines = {name: replace(line) for name, line in stored.lines.items()}
         reading.outbox_lag_s, reading.order_breaks = stored.outbox_lag_s, stored.order_breaks
         reading.degradation = level.name
-        self._read_venues(reading, [situation for _, situation in answers if situation])
+        situations = [situation for _, situation in answers if situation]
+        self._read_venues(reading, situations)
+        reading.conditions = merged_conditions([self._conditions, *(each.conditions for each in situations)])
 
         by_name = dict(zip(addresses, scrapes, strict=True))
         if is_redis_up and any(scrape and scrape.value("kite_is_feed_owner") for scrape in scrapes):
@@ -143,7 +171,9 @@ class Watch:
                 yield Reading(at=at, span_s=20, is_open=True, is_unwatched=True)
 
 
-def _export(reading: Reading) -> None:
+def _export(reading: Reading, codes: set[str]) -> None:
+    for code in codes:
+        _CLOSE_ONLY.labels(code).set(code in reading.conditions)
     _IS_OPEN.set(reading.is_open)
     _TROUBLE.labels("stopped").set(reading.is_open and bool(stoppages(reading)))
     _TROUBLE.labels("slow").set(reading.is_open and bool(slowdowns(reading)))

@@ -60,3 +60,65 @@ tests:
         exp_alerts:
           - exp_labels: { severity: warn, of: gateway }
             exp_annotations: { summary: "An owner of gateway has no standby." }
+
+  - name: each cause of close-only pages once, and a missing price only while the market is open
+    interval: 1m
+    input_series:
+      - { series: kite_market_is_open, values: 0 1 1 }
+      - { series: 'kite_close_only{code="PRICES_STALE"}', values: 0 1 1 }
+      - { series: 'kite_close_only{code="PRICE_UNKNOWN"}', values: 1 1 1 }
+      - { series: 'kite_close_only{code="NO_RATES"}', values: 0 1 1 }
+      - { series: 'kite_close_only{code="CORPORATE_ACTION_PENDING"}', values: 0 1 1 }
+      - { series: 'kite_close_only{code="EXPIRY_NOT_SETTLED"}', values: 0 1 1 }
+      - { series: 'kite_close_only{code="BROKER_CLOSE_ONLY"}', values: 0 1 1 }
+      - { series: 'kite_close_only{code="SOME_HALT"}', values: 0 1 1 }
+    alert_rule_test:
+      - { alertname: PricesStale, eval_time: 30s, exp_alerts: [] }
+      - alertname: PricesStale
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: { severity: page, code: PRICES_STALE }
+            exp_annotations:
+              summary: "The feed is silent, so accounts with positions on margin can only close them."
+      - { alertname: PriceUnknown, eval_time: 30s, exp_alerts: [] }
+      - alertname: PriceUnknown
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: { severity: page, code: PRICE_UNKNOWN }
+            exp_annotations:
+              summary: "An instrument that is held on margin has no price, so its holders can only close."
+      - { alertname: MarginRatesStale, eval_time: 30s, exp_alerts: [] }
+      - alertname: MarginRatesStale
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: { severity: page, code: NO_RATES }
+            exp_annotations:
+              summary: "Today's VaR or SPAN file is not loaded, so no position can be opened on its rates."
+      - { alertname: CorporateActionPending, eval_time: 30s, exp_alerts: [] }
+      - alertname: CorporateActionPending
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: { severity: page, code: CORPORATE_ACTION_PENDING }
+            exp_annotations:
+              summary: "An ex-date has come before the end of day booked it, so its holders can only close."
+      - { alertname: ExpiryNotSettled, eval_time: 30s, exp_alerts: [] }
+      - alertname: ExpiryNotSettled
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: { severity: page, code: EXPIRY_NOT_SETTLED }
+            exp_annotations:
+              summary: "An expiry day has passed and is not settled. Run its end of day."
+      - { alertname: BrokerCloseOnly, eval_time: 30s, exp_alerts: [] }
+      - alertname: BrokerCloseOnly
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: { severity: page, code: BROKER_CLOSE_ONLY }
+            exp_annotations:
+              summary: "The broker's collateral is used up or is not set, so clients can only close."
+      - { alertname: CloseOnly, eval_time: 30s, exp_alerts: [] }
+      - alertname: CloseOnly
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: { severity: page, code: SOME_HALT }
+            exp_annotations:
+              summary: "Accounts cannot open positions because of SOME_HALT. The board says more."

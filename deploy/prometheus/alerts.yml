@@ -33,6 +33,37 @@ groups:
         for: 10s
         labels: { severity: page }
         annotations: { summary: "Prices are more than 1.2 s old." }
+      - alert: PricesStale
+        expr: kite_close_only{code="PRICES_STALE"} == 1
+        labels: { severity: page }
+        annotations: { summary: "The feed is silent, so accounts with positions on margin can only close them." }
+      - alert: PriceUnknown
+        expr: kite_close_only{code="PRICE_UNKNOWN"} == 1 and on () kite_market_is_open == 1
+        for: 30s
+        labels: { severity: page }
+        annotations: { summary: "An instrument that is held on margin has no price, so its holders can only close." }
+      - alert: MarginRatesStale
+        expr: kite_close_only{code="NO_RATES"} == 1
+        labels: { severity: page }
+        annotations: { summary: "Today's VaR or SPAN file is not loaded, so no position can be opened on its rates." }
+      - alert: CorporateActionPending
+        expr: kite_close_only{code="CORPORATE_ACTION_PENDING"} == 1
+        labels: { severity: page }
+        annotations: { summary: "An ex-date has come before the end of day booked it, so its holders can only close." }
+      - alert: ExpiryNotSettled
+        expr: kite_close_only{code="EXPIRY_NOT_SETTLED"} == 1
+        labels: { severity: page }
+        annotations: { summary: "An expiry day has passed and is not settled. Run its end of day." }
+      - alert: BrokerCloseOnly
+        expr: kite_close_only{code="BROKER_CLOSE_ONLY"} == 1
+        labels: { severity: page }
+        annotations: { summary: "The broker's collateral is used up or is not set, so clients can only close." }
+      - alert: CloseOnly
+        expr: >-
+          kite_close_only{code!~"PRICES_STALE|PRICE_UNKNOWN|NO_RATES|CORPORATE_ACTION_PENDING|EXPIRY_NOT_SETTLED|BROKER_CLOSE_ONLY"}
+          == 1
+        labels: { severity: page }
+        annotations: { summary: "Accounts cannot open positions because of {{ $labels.code }}. The board says more." }
       - alert: ProcessDown
         expr: up{job="kite"} == 0
         for: 30s

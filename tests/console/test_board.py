@@ -1,4 +1,5 @@
-from datetime import datetime, timedelta
+import time
+from datetime import date, datetime, timedelta
 
 import pytest
 from hypothesis import given
@@ -6,11 +7,16 @@ from hypothesis import strategies as st
 
 from common.clock import IST
 from common.monitoring.latency import BOUNDS_US
-from console.board import objectives, record
+from console.board import objectives, record, view
+from console.board.conditions import stored_conditions
 from console.board.models import Incident, Minute, Second
-from console.board.readings import Line, Owner, Reading, Scrape, happenings, percentile, take_metrics
+from console.board.readings import Line, Owner, Reading, Scrape, happenings, merged_conditions, percentile, take_metrics
+from marketdata.models import Holiday, Instrument
+from risk.models import CorporateAction, Rule, SettledDay, SpanUnderlying, VarRate
 
 START = int(datetime(2027, 1, 4, 10, tzinfo=IST).timestamp())
+MONDAY, TUESDAY, WEDNESDAY = (date(2027, 1, day) for day in (4, 5, 6))
+VENUES = ["NSE", "NFO", "MCX"]
 UNDER_100_MS, OVER_100_MS = BOUNDS_US.index(100_000), BOUNDS_US.index(100_000) + 1
 
 
@@ -107,3 +113,91 @@ def test_availability_is_never_rounded_up_to_its_target():
         "99.989%; stopped for 2 s",
     )
     assert objectives.availability(open_s=0, stopped_s=0, period="today").is_met is None
+
+
+@pytest.mark.django_db
+@pytest.mark.parametrize(
+    ("state", "headline"),
+    [
+        ({}, "Trading is restricted. Some or all accounts cannot open positions."),
+        ({"is_open": False}, "The market is closed. Some or all accounts cannot open positions."),
+        (
+            {"unreachable": ["NSE"]},
+            "Trading is stopped. No line reaches NSE. Some or all accounts cannot open positions.",
+        ),
+    ],
+)
+def test_the_board_shows_any_condition_and_never_calls_it_normal(state, headline):
+    now = int(time.time()) + 60 - START
+    conditions = merged_conditions([{"HALT": "One."}, {"HALT": "One.", "NO_RATES": "Old."}, {"HALT": "Two."}])
+    notices = view.above_plots(second(now, conditions=conditions, **state), [])[:3]
+    assert [each.text for each in notices] == [headline, "HALT: One. Two.", "NO_RATES: Old."]
+    assert view.above_plots(second(now), [])[0].text == "Trading is normal."
+
+
+def test_a_condition_is_not_told_as_over_because_its_rms_fell_silent():
+    stale = second(1, conditions={"PRICES_STALE": "Silent."})
+    assert list(happenings(second(0), stale)) == ["PRICES_STALE began"]
+    assert list(happenings(stale, second(2))) == ["PRICES_STALE ended"]
+    assert "PRICES_STALE ended" not in list(happenings(stale, second(2, answers=False)))
+
+
+@pytest.fixture
+def listed(db, settings):
+    """A share, and a future that expires on Tuesday. MCX has a line and no instruments."""
+    settings.SANDBOX, settings.STAND_IN_RATES = False, ""
+    Instrument.objects.create(exchange="NSE", symbol="INFY", token=1, tick=5, lot_size=1)
+    Instrument.objects.create(exchange="NFO", symbol="INFYFUT", token=2, tick=5, lot_size=400, expiry=TUESDAY)
+
+
+def load_var(day):
+    VarRate.objects.create(since=day, symbol="INFY", percent=12)
+
+
+def test_missing_and_stale_rates_show_with_no_trade(listed):
+    assert stored_conditions(MONDAY, VENUES) == {
+        "NO_RATES": "No VaR file is loaded for 2027-01-04. No NSE SPAN file is loaded for 2027-01-04."
+    }
+    load_var(MONDAY)
+    SpanUnderlying.objects.create(since=MONDAY, exchange="NSE", underlying="INFY", short_minimum=0)
+    assert stored_conditions(MONDAY, VENUES) == {}
+
+    # Neither a file for another day nor the order of loading changes which is today's.
+    for day in (TUESDAY, WEDNESDAY, date(2025, 11, 6)):
+        load_var(day)
+    assert stored_conditions(TUESDAY, VENUES) == {
+        "NO_RATES": "The latest NSE SPAN file is of 2027-01-04, and the trading day is 2027-01-05."
+    }
+    assert stored_conditions(TUESDAY, ["NSE"]) == {}
+    Rule.objects.create(name="rates_last_days", since=MONDAY, value=1)
+    assert stored_conditions(TUESDAY, VENUES) == {}
+
+
+def test_a_sandbox_that_makes_up_its_rates_lacks_none(listed, settings):
+    settings.SANDBOX, settings.STAND_IN_RATES = True, "sandbox.rates.MadeUpRates"
+    load_var(date(2025, 11, 6))
+    assert stored_conditions(MONDAY, VENUES) == {}
+
+
+def test_an_ex_date_shows_until_a_finished_end_of_day_has_booked_it(db):
+    split = CorporateAction.objects.create(since=TUESDAY, exchange="NSE", symbol="INFY", kind="split", new_shares=5)
+    assert stored_conditions(MONDAY, []) == {}
+    assert "INFY has a split of 1 into 5" in stored_conditions(TUESDAY, [])["CORPORATE_ACTION_PENDING"]
+    split.applied_on, split.has_moved_contracts = MONDAY, True
+    split.save()
+    SettledDay.objects.create(day=MONDAY, is_complete=True)
+    assert stored_conditions(TUESDAY, []) == {}
+
+
+def test_an_expiry_shows_from_the_next_day_until_its_own_is_settled(listed):
+    def shown(day):
+        return stored_conditions(day, VENUES).get("EXPIRY_NOT_SETTLED")
+
+    SettledDay.objects.create(day=date(2027, 1, 1), is_complete=True)
+    assert shown(TUESDAY) is None
+    SettledDay.objects.create(day=TUESDAY)
+    assert shown(WEDNESDAY) == "Contracts expired on 2027-01-05, and that day is not settled."
+    Holiday.objects.create(exchange="NFO", since=TUESDAY, morning_open=False, evening_open=False)
+    assert "2027-01-04" in shown(WEDNESDAY)
+    SettledDay.objects.create(day=MONDAY, is_complete=True)
+    assert shown(WEDNESDAY) is None

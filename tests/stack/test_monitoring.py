@@ -5,10 +5,15 @@ from pathlib import Path
 import requests
 from prometheus_client.parser import text_string_to_metric_families
 
-from tests.stack.support import database, setting
+from tests.stack.support import database, exchange_of, setting, shell
 from tests.support import eventually
 
 PROMETHEUS = Path(__file__).parents[2] / "deploy" / "prometheus"
+SPLIT = """
+from orders.selectors import trading_date
+from risk.models import CorporateAction
+CorporateAction.objects.create(since=trading_date(), exchange="NSE", symbol="UNTRADED", kind="split", new_shares=5)
+"""
 
 
 def ports(stack):
@@ -46,6 +51,33 @@ def test_orders_reach_the_metrics_and_the_board(stack, trader):
     assert reading["is_open"]
     assert reading["processes"]["rms"] == "owner"
     assert [owner["partitions"] for owner in reading["owners"]] == [list(range(16))]
+
+
+def test_a_silent_feed_shows_as_close_only_until_it_ends(stack):
+    watch, market = ports(stack)["watch"], exchange_of(stack)
+
+    def holding():
+        return {name[1] for name, value in metrics(watch).items() if name[0] == "kite_close_only" and value}
+
+    eventually(lambda: ("kite_close_only", "PRICES_STALE") in metrics(watch) and not holding())
+    market.fault("frozen_feed")
+    try:
+        assert eventually(holding) == {"PRICES_STALE"}
+    finally:
+        market.clear_faults()
+    eventually(lambda: not holding())
+
+
+def test_an_unbooked_ex_date_reaches_the_board_with_nobody_trading(stack):
+    shell(stack, SPLIT)
+    with database(stack) as connection:
+        query = "SELECT reading->'conditions' FROM board_second ORDER BY at DESC"
+        try:
+            (conditions,) = eventually(lambda: (row := connection.execute(query).fetchone())[0] and row)
+        finally:
+            connection.execute("DELETE FROM risk_corporateaction WHERE symbol = 'UNTRADED'")
+        assert "UNTRADED has a split of 1 into 5" in conditions["CORPORATE_ACTION_PENDING"]
+        eventually(lambda: not connection.execute(query).fetchone()[0])
 
 
 def test_every_line_of_a_brokers_log_is_json(stack):
