@@ -178,24 +178,14 @@ class Portfolio:
         margins, assets, usage, before = self.margins, self.assets, self.usage(), None
         cash = valuation.free_cash(assets, usage)
         # An account that could lose all of its exposure, and still pay for all of it and this order, is not marked.
-        could_fall_short = self.positions and cash - charges < 2 * margins.exposure_paise + quantity * terms.notional(
-            price
-        )
-        if (
-            could_fall_short
-            or self.is_unusual
-            or prices.is_stale
-            or prices.unquoted
-            or assets.doubts
-            or usage.undelivered
-        ):
+        is_rich = not self.positions or cash - charges >= 2 * margins.exposure_paise + quantity * terms.notional(price)
+        is_known = not (prices.is_stale or prices.unquoted or assets.doubts)
+        if self.is_unusual or usage.undelivered or not (is_rich and is_known):
             before = valuation.value(assets, usage, self.positions.values(), prices)
             cash, usage = before.cash, before.usage
-        spare = (
-            spare_for(assets, usage, cash - charges, terms, product, side)
-            if assets.collateral_paise
-            else cash - charges
-        )
+        spare = cash - charges
+        if assets.collateral_paise:
+            spare = spare_for(assets, usage, spare, terms, product, side)
         doubt = before and before.close_only
         required = margins.try_hold(terms, product, side, quantity, price, -1 if doubt else spare, replacing)
         if required is not None:

@@ -7,7 +7,7 @@ from common.venues import price_scale
 from common.wire.feed import Quote
 from marketdata.contracts import Contract
 from risk.margin.terms import Terms
-from risk.terms import Objection, Side
+from risk.terms import BUY, Objection, Side
 
 BASIS_POINTS = 10_000
 AUTOMATIC_PROTECTION_BP = 300
@@ -40,7 +40,7 @@ def collar(contract: Contract, side: Side, quote: Quote, protection_bp: int) -> 
 
 def worst_price(side: Side, limit: int, quote: Quote | None) -> int:
     """The price at which margin is held. A sale can fill above its limit, and then needs more margin, not less."""
-    if side is Side.SELL and quote is not None:
+    if side is not BUY and quote is not None:
         return max(limit, quote.bids[0][0] if quote.bids else quote.last_price)
     return limit
 

@@ -115,8 +115,9 @@ class Margins:
     def exposure_to(self, terms: Terms) -> int:
         """In one contract, or one share on both exchanges, over all products."""
         exposure = 0
+        books, group = self.books, terms.group
         for product in products_on(terms.contract.exchange):
-            if book := self.books.get((terms.group, product)):
+            if book := books.get((group, product)):
                 exposure += book.leg(terms, product).exposure_paise()
         return exposure
 

@@ -4,7 +4,7 @@ from common.money import divide_up
 from risk.margin.breakdown import Breakdown
 from risk.margin.legs import Leg
 from risk.margin.terms import MILLION, Terms
-from risk.terms import Product, Side
+from risk.terms import BUY, Product, Side
 
 
 class Share:
@@ -40,7 +40,7 @@ class Share:
         return self.blocked if self.is_delivery else 0
 
     def is_exit(self, leg: Leg, side: Side, quantity: int, before: int) -> bool:
-        return side is Side.SELL if self.is_delivery else leg.closable(side) >= 0
+        return side is not BUY if self.is_delivery else leg.closable(side) >= 0
 
     def breakdown(self) -> Breakdown:
         return Breakdown(delivery=self.blocked) if self.is_delivery else Breakdown(var=self.blocked)

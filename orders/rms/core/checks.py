@@ -17,10 +17,10 @@ from orders.rms.core.refusal import RefusalError
 from orders.states import State
 from risk import limits, prices
 from risk.margin.terms import Terms
-from risk.terms import CNC, MIS, Name, Objection, Product, Side, products_on
+from risk.terms import BUY, CNC, MIS, Name, Objection, Product, Side, products_on
 from risk.valuation import PRICES_STALE
 
-_AMO = Variety.AMO
+_AMO, _CLOSED, _HALTED = Variety.AMO, Phase.CLOSED, Phase.HALTED
 # As plain numbers, which are far quicker to combine.
 TERMS, MARKET, LIMITS, FUNDS, RATE = map(int, Check)
 ALL = sum(map(int, Check))
@@ -140,7 +140,7 @@ def objection_to_exit(books: Books, account: Account, terms: Terms, order: Order
 
 def lack_of_authority(account: Account, terms: Terms, product: Product, side: Side, quantity: int) -> Objection | None:
     """For `quantity` more than is sold or on offer already. Shares bought today have not reached the depository."""
-    if not account.profile.needs_authorisation or product is not CNC or side is Side.BUY:
+    if not account.profile.needs_authorisation or product is not CNC or side is BUY:
         return None
     portfolio = account.portfolio
     free = max(0, portfolio.assets.authorised.get(terms.isin, 0) + portfolio.margins.leg(terms, CNC).closable(side))
@@ -157,9 +157,9 @@ def lack_of_authority(account: Account, terms: Terms, product: Product, side: Si
 
 def objection_from_market(books: Books, venue: str, limit: int, quote: Quote | None) -> Objection | None:
     phase = books.phases.get(venue)
-    if phase is Phase.CLOSED:
+    if phase is _CLOSED:
         return Objection("MARKET_CLOSED", f"{venue} is closed right now. Place an after-market order (AMO) instead.")
-    if phase is Phase.HALTED:
+    if phase is _HALTED:
         return Objection("MARKET_HALTED", f"{venue} has halted trading. Open orders can still be cancelled.")
     return prices.objection_to_price(limit, quote)
 

@@ -17,7 +17,7 @@ from orders.states import Event, State
 from risk.margin.terms import Terms
 from risk.terms import Objection
 
-_REGULAR, _AMO = Variety.REGULAR, Variety.AMO
+_REGULAR, _AMO, _PLACED, _VALIDATED, _NEW = Variety.REGULAR, Variety.AMO, Event.PLACED, State.VALIDATED, Lane.NEW
 
 
 class Placing:
@@ -32,7 +32,7 @@ class Placing:
         terms, quote, orders = self.drafts(account, request, place)
         order, count = orders[0], len(orders)
         closable = account.portfolio.closable(terms, place.product, place.side)
-        lane = Lane.NEW if (is_clients_own := request.is_clients_own) else Lane.RELEASED
+        lane = _NEW if (is_clients_own := request.is_clients_own) else Lane.RELEASED
         is_spared = place.quantity <= closable and self._admission.takes_as_exit(account, request, count)
         if not is_spared:
             self._admission.admit(account, request, self._router.queued(place.exchange, lane), count)
@@ -130,7 +130,7 @@ class Placing:
 
     def enter(self, account: Account, order: Order, objection: Objection | None, lane: Lane) -> None:
         self._books.enrol(account, order)
-        self.route(order, objection, lane, Event.PLACED)
+        self.route(order, objection, lane, _PLACED)
 
     def route(self, order: Order, objection: Objection | None, lane: Lane, event: Event) -> None:
         """Rejects an order that has been checked, queues it for the open, or sends it."""
@@ -141,7 +141,7 @@ class Placing:
             books.record(order, event, State.AMO_QUEUED)
             self._after_market.add(order)
         else:
-            self._router.submit(order, event, State.VALIDATED, lane)
+            self._router.submit(order, event, _VALIDATED, lane)
 
     def next_leg(self, filled: Order) -> None:
         """Of an iceberg. It is checked like any order, and a leg that is rejected is the last."""

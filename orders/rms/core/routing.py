@@ -33,6 +33,8 @@ class Lane(IntEnum):
 
 DEADLINES_S = dict(zip(Lane, (10, 10, 5, 5, 3, 2, 60), strict=True))
 CANCELS_PER_S, CANCEL_BURST = 100, 200  # one client's share of the cancels' lane
+# Looking a member up on its class is slow enough to show on the order path.
+_SENT, _VALIDATED, _RELEASED = State.SENT, State.VALIDATED, Lane.RELEASED
 _LANE_OF = {State.CANCEL_PENDING: Lane.CANCEL, State.MODIFY_PENDING: Lane.MODIFY, State.VALIDATED: Lane.NEW}
 _VERB_OF = {State.SENT: Verb.NEW, State.MODIFY_PENDING: Verb.REPLACE, State.CANCEL_PENDING: Verb.CANCEL}
 
@@ -93,7 +95,7 @@ class Router:
             order.quote_last = quote.last_price
             order.quote_bid = quote.bids[0][0] if quote.bids else 0
             order.quote_ask = quote.asks[0][0] if quote.asks else 0
-        self._books.record(order, event, State.SENT if state is State.VALIDATED else state, code, message)
+        self._books.record(order, event, _SENT if state is _VALIDATED else state, code, message)
         self._instruct(_VERB_OF[order.state], order, line)
         self._await(Awaited(order, line, now_us, now_us + ANSWER_TIMEOUT_US))
         line.throttle.take(now_us)
@@ -155,7 +157,7 @@ class Router:
     def drain(self) -> None:
         """Send what has been waiting, as far as there is room, and give up what has waited too long."""
         for venue, lanes in self._queues.items():
-            for lane, waiting in zip(Lane, lanes, strict=True):
+            for lane, waiting in zip(Lane, lanes, strict=True) if any(lanes) else ():
                 while waiting:
                     order, request = waiting[0]
                     if order.request != request or order.state not in _LANE_OF:
@@ -193,7 +195,7 @@ class Router:
             self._books.record(order, Event.UNANSWERED, order.state, "AWAITING_EXCHANGE", message)
 
     def line_for(self, venue: str, lane: Lane) -> Line | None:
-        return self.lines.with_room(venue, self._books.now_us, may_use_reserve=lane <= Lane.RELEASED)
+        return self.lines.with_room(venue, self._books.now_us, may_use_reserve=lane <= _RELEASED)
 
     def _is_late(self, order: Order, lane: Lane) -> bool:
         return self._books.now_us > order.requested_us + DEADLINES_S[lane] * SECOND_US
