@@ -58,6 +58,13 @@ BEGIN
         );
         IF each.name = 'orders_requestkey' THEN
             GRANT DELETE ON orders_requestkey TO kite_worker;
+        -- The RMS records these two, and only staff end them.
+        ELSIF each.name = 'orders_disputedreport' THEN
+            REVOKE UPDATE ON orders_disputedreport FROM kite_trading;
+            GRANT UPDATE (resolved_at) ON orders_disputedreport TO kite_app;
+        ELSIF each.name = 'orders_restore' THEN
+            REVOKE UPDATE ON orders_restore FROM kite_trading;
+            GRANT UPDATE (opened_at, opened_by) ON orders_restore TO kite_app;
         END IF;
     END LOOP;
 

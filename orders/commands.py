@@ -260,6 +260,7 @@ class Dispute(StrEnum):
     UNKNOWN_ORDER = "UNKNOWN_ORDER"
     MISMATCH = "MISMATCH"  # it does not fit its order
     FAILED = "FAILED"  # it could not be applied or stored
+    REQUEST_FAILED = "REQUEST_FAILED"  # the same, of a client's request
 
 
 class Disputed(Message):

@@ -240,6 +240,55 @@ class LastPrice(models.Model):
         return f"{self.token} at {self.price}"
 
 
+class DisputedReport(models.Model):
+    """A report that did not fit its order, or a report or request that failed. Resolving its break resolves it."""
+
+    digest = models.TextField(primary_key=True)
+    client_id = models.TextField(db_index=True)  # as the report names it, or if it names none, as its order does
+    order_id = models.BigIntegerField()
+    trading_date = models.DateField()
+    kind = models.TextField()
+    cause = models.TextField()
+    details = models.JSONField()
+    received_at = models.DateTimeField(db_default=Now())
+    resolved_at = models.DateTimeField(null=True)
+
+    class Meta:
+        triggers = [refuse("never_deleted", REMOVAL, "A disputed report is never deleted.")]
+
+    def __str__(self) -> str:
+        return self.cause
+
+
+class Restore(models.Model):
+    """A time when the database was found to be older than the broker's trading. The broker is halted until it opens."""
+
+    cause = models.TextField()
+    trading_date = models.DateField(null=True)  # that the backup had reached
+    found_at = models.DateTimeField(db_default=Now())
+    opened_at = models.DateTimeField(null=True)
+    opened_by = models.TextField(db_default="")
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(models.Value(1), condition=Q(opened_at=None), name="one_restore_at_a_time")
+        ]
+        triggers = [refuse("never_deleted", REMOVAL, "The record of a restore is never deleted.")]
+
+    def __str__(self) -> str:
+        return self.cause
+
+
+class DatabaseIdentity(models.Model):
+    """The database that these rows were last traded in. A dump carries it into a database that it does not fit."""
+
+    number = models.SmallIntegerField(primary_key=True)  # there is one row
+    identity = models.TextField()
+
+    def __str__(self) -> str:
+        return self.identity
+
+
 class Partition(models.Model):
     """Who last took a partition, and where it listens. The advisory lock, not this row, is the ownership."""
 

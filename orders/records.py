@@ -2,6 +2,7 @@
 
 from datetime import date
 from enum import IntFlag, StrEnum
+from typing import Any
 
 import msgspec
 
@@ -307,4 +308,16 @@ class LastPrice(msgspec.Struct, gc=False):
     quoted_us: int
 
 
-Row = Adjustment | Withdrawal | Notice | MarginSnapshot | LastPrice
+class DisputedReport(msgspec.Struct, gc=False):
+    """A report, or a request, that was kept and not applied."""
+
+    digest: str
+    client_id: str
+    order_id: int
+    trading_date: date
+    kind: str  # a `Dispute`
+    cause: str
+    details: dict[str, Any]
+
+
+Row = Adjustment | Withdrawal | Notice | MarginSnapshot | LastPrice | DisputedReport

@@ -19,6 +19,7 @@ from marketdata.models import Instrument
 from orders import models, unposted
 from orders.numbering import PARTITIONS, SERIALS, date_of, id_before_first, partition_of
 from orders.records import Adjustment, Key, Order, Pledging, Trade, TradeIdentity
+from orders.rms.core import disputes
 from orders.rms.core.account import StoredAccount
 from orders.rms.core.books import Day
 from orders.states import FINAL
@@ -125,6 +126,10 @@ def stored_accounts(client_ids: Collection[str], day: Day | None, *, with_finish
     blocked = Withdrawal.objects.filter(client__any=client_ids, state=Withdrawal.State.BLOCKED).order_by("reference")
     for client, reference, amount_paise in blocked.values_list("client", "reference", "amount_paise"):
         accounts[client].withdrawals[reference] = amount_paise
+    disputed = models.DisputedReport.objects.filter(client_id__any=client_ids, resolved_at=None)
+    for client, kind in disputed.values_list("client_id", "kind").distinct():
+        if disputes.closes_the_account(kind):
+            accounts[client].doubts[disputes.DISPUTED] = disputes.MESSAGE
     carries = unposted.carries_of(client_ids)
     for client, carry in carries.items():
         accounts[client].carried = carry.state
@@ -151,6 +156,15 @@ def stored_accounts(client_ids: Collection[str], day: Day | None, *, with_finish
     for trade in unposted.without_amended(unposted.rows_of({each: carries[each] for each in traders}), amendments):
         accounts[trade.client_id].trades.append(trade)
     return accounts
+
+
+def disputes_of(client_ids: Collection[str]) -> dict[str, dict[str, disputes.Kept]]:
+    """By client and digest, the resolved ones too."""
+    found: dict[str, dict[str, disputes.Kept]] = {}
+    rows = models.DisputedReport.objects.filter(client_id__any=client_ids)
+    for client_id, digest, kind, resolved_at in rows.values_list("client_id", "digest", "kind", "resolved_at"):
+        found.setdefault(client_id, {})[digest] = disputes.Kept(kind, resolved_at is None)
+    return found
 
 
 def adjustments_after(carries: Mapping[str, Carry]) -> dict[int, Adjustment]:

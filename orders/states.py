@@ -87,4 +87,4 @@ KITE_STATUS = {
 
 
 class IllegalMoveError(Exception):
-    """A bug. It stops the RMS before anything is committed."""
+    """A bug. Nothing of the command that caused it is committed."""

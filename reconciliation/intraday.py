@@ -20,7 +20,7 @@ from orders.commands import Recheck, Report
 from orders.numbering import PARTITIONS
 from orders.rms import client
 from orders.rms.core.books import Day
-from reconciliation import breaks, findings, rounds, venue
+from reconciliation import breaks, disputes, findings, rounds, venue
 from reconciliation.findings import Finding
 from reconciliation.models import INTRADAY_KINDS, Action, Bookmark, Break, Kind
 
@@ -48,6 +48,7 @@ def is_running() -> bool:
 def reconcile() -> Summary:
     """Looks at what is new and what was in doubt last time, and then again at what differs, to correct it."""
     with _alone():
+        disputes.raise_breaks()
         day = selectors.day_of(range(PARTITIONS))
         if day is None:
             return Summary(0, [])
@@ -122,6 +123,7 @@ def _apply(remedies: Collection[Report | Recheck]) -> None:
 
 def _raise(day: Day, lasting: Collection[Finding]) -> list[Break]:
     breaks.close_arrived()
+    disputes.raise_breaks()  # a correction is checked like any report
     open_breaks = Break.objects.filter(closed_at=None)
     for finding in lasting:
         details = {"ours": findings.evidence(finding.ours), "theirs": findings.evidence(finding.theirs)}

@@ -11,6 +11,11 @@ class Kind(models.TextChoices):
     FILL_AWAITED = "FILL_AWAITED", "The exchange counts a fill for which it has sent no trade"
     TRADE_DIFFERS = "TRADE_DIFFERS", "A trade and the drop copy disagree, or one of them is missing"
 
+    REPORT_DISPUTED = "REPORT_DISPUTED", "A report from the exchange has not been booked"
+    TRADE_BUSTED = "TRADE_BUSTED", "The exchange has cancelled a trade"
+    TRADE_CORRECTED = "TRADE_CORRECTED", "The exchange has corrected a trade"
+    REQUEST_FAILED = "REQUEST_FAILED", "The RMS could not carry out a request"
+
     MISSING_TRADE = "MISSING_TRADE", "A trade is in the trade file, and missing from our books"
     EXTRA_TRADE = "EXTRA_TRADE", "A trade is in our books, and not in the trade file"
     WRONG_CLIENT = "WRONG_CLIENT", "The trade file gives a trade to another client"
@@ -26,6 +31,7 @@ class Kind(models.TextChoices):
 
 
 INTRADAY_KINDS = (Kind.UNANSWERED, Kind.ORDER_DIFFERS, Kind.FILL_AWAITED, Kind.TRADE_DIFFERS)
+DISPUTE_KINDS = (Kind.REPORT_DISPUTED, Kind.TRADE_BUSTED, Kind.TRADE_CORRECTED, Kind.REQUEST_FAILED)
 TRADE_KINDS = (
     Kind.MISSING_TRADE,
     Kind.EXTRA_TRADE,
@@ -62,7 +68,7 @@ class Break(models.Model):
 class Action(models.TextChoices):
     BOOK = "book", "Book the missed trade, as of its date"
     VOID = "void", "Void the trade"
-    CORRECT = "correct", "Give the trade the file's terms"
+    CORRECT = "correct", "Give the trade the exchange's terms"
     MOVE = "move", "Move the trade to the file's client"
     ACCEPT = "accept", "Accept the difference, and change nothing"
 

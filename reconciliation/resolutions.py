@@ -15,8 +15,8 @@ from orders import models, unposted
 from orders.commands import Fill, News, Report, Standing
 from orders.records import Trade
 from orders.rms import client
-from reconciliation import breaks, trades
-from reconciliation.models import Action, Break, Kind, Resolution
+from reconciliation import breaks, disputes, trades
+from reconciliation.models import DISPUTE_KINDS, Action, Break, Kind, Resolution
 from reconciliation.trades import Terms
 from risk.terms import Product
 
@@ -28,12 +28,16 @@ _REMEDIES: dict[str, Action] = {
     Kind.WRONG_QUANTITY: Action.CORRECT,
     Kind.WRONG_PRICE: Action.CORRECT,
     Kind.WRONG_CONTRACT: Action.CORRECT,
+    Kind.TRADE_BUSTED: Action.VOID,
+    Kind.TRADE_CORRECTED: Action.CORRECT,
 }
 
 
 def actions_for(found: Break) -> list[Action]:
     if found.closed_at or found.kind == Kind.UNBILLED:
         return []
+    if found.kind in DISPUTE_KINDS and not disputes.names_a_trade(found):
+        return [Action.ACCEPT]
     return [*filter(None, [_REMEDIES.get(found.kind)]), Action.ACCEPT]
 
 
@@ -58,7 +62,10 @@ def resolve(
         if action == Action.ACCEPT:
             order_id = (found.ours or {}).get("order_id")
         else:
-            order_id = _follow_the_file(found, product, f"Break {break_id}: {reason}")
+            sides = disputes.sides_of(found) if found.kind in DISPUTE_KINDS else (found.day, *trades.sides_of(found))
+            order_id = _amend(*sides, product, f"Break {break_id}: {reason}")
+        if found.kind in DISPUTE_KINDS:
+            disputes.release(found)
         found.closed_at = timezone.now()
         found.save(update_fields=["closed_at"])
         who = {"by": by, "approved_by": approved_by, "reason": reason}
@@ -72,9 +79,8 @@ def _text(name: str, text: str) -> str:
     return text
 
 
-def _follow_the_file(found: Break, product: str, reason: str) -> int:
-    """Returns the id of the order that it was about, or 0."""
-    day, (ours, theirs) = found.day, trades.sides_of(found)
+def _amend(day: date, ours: Terms | None, theirs: Terms | None, product: str, reason: str) -> int:
+    """Gives our trade the exchange's terms. Returns the id of the order that it was about, or 0."""
     if ours is not None and not any(map(ours.agrees_with, trades.in_force(day, ours))):
         raise InputError("BREAK_STALE", f"The trade has changed since. Reconcile {day} again.", status=409)
     if theirs is not None and theirs.is_rejected:
@@ -140,6 +146,7 @@ def _give_to_the_rms(day: date, theirs: Terms, known: Terms) -> None:
         report = Report(News.FILL, "trade file", order.client_id, order.pk, order.exchange_request, Standing.LIVE)
         report.exchange_order_id, report.quantity, report.price = order.exchange_order_id, order.quantity, order.price
         report.filled, report.at_us, report.is_correction = filled, known.traded_us, True
+        report.token, report.side = theirs.token, theirs.side
         report.fill = Fill(day, theirs.trade_number, theirs.quantity, theirs.price)
         client.blocking(client.ask(report))
 

@@ -8,6 +8,7 @@ import msgspec
 from django.db import connection
 
 from common.tabular import FileError
+from common.venues import VENUES
 from orders.unposted import TRADES_IN_FORCE
 from reconciliation.files.statements import Owed
 from reconciliation.files.udiff import read_trades
@@ -63,6 +64,10 @@ _REPEATED = """
     GROUP BY token, ltrim(trade_number, '0'), side HAVING count(*) > 1 LIMIT 1
 """
 _OURS = f"SELECT * FROM {TRADES_IN_FORCE} trades WHERE trade_date = %s AND exchange = %s"  # noqa: S608
+_NUMBERED = f"""
+    SELECT row_to_json(ours) FROM {TRADES_IN_FORCE} ours
+    WHERE trade_date = %s AND exchange = ANY(%s) AND (token, trade_number, side) = (%s, %s, %s)
+"""  # noqa: S608
 _DIFFERING = f"""
     SELECT row_to_json(ours), row_to_json(street) FROM ({_OURS}) ours FULL JOIN street
     ON ours.token = street.token AND ours.side = street.side
@@ -154,9 +159,10 @@ def sides_of(found: Break) -> Sides:
 
 def in_force(day: date, like: Terms) -> list[Terms]:
     """What our books have now under a trade's identity."""
+    return [each for each in numbered(day, like.token, like.trade_number, like.side) if each.exchange == like.exchange]
+
+
+def numbered(day: date, token: int, trade_number: str, side: str) -> list[Terms]:
     with connection.cursor() as cursor:
-        cursor.execute(
-            f"SELECT row_to_json(ours) FROM ({_OURS}) ours WHERE (token, trade_number, side) = (%s, %s, %s)",  # noqa: S608
-            [day, like.exchange, like.token, like.trade_number, like.side.value],
-        )
+        cursor.execute(_NUMBERED, [day, list(VENUES), token, trade_number, str(side)])
         return [msgspec.convert(row, Terms) for (row,) in cursor.fetchall()]

@@ -22,6 +22,7 @@ from orders.commands import (
     Answer,
     Appraisal,
     Appraise,
+    Disputed,
     Enquiry,
     ForAccount,
     Outcome,
@@ -58,7 +59,7 @@ async def ask(request: Enquiry) -> Situation: ...
 @overload
 async def ask(request: Appraise) -> Appraisal: ...
 @overload
-async def ask(request: Report | Recheck) -> None: ...
+async def ask(request: Report | Recheck | Disputed) -> None: ...
 async def ask(request: ForAccount | Enquiry) -> Any:
     """Asking again is safe, because the request has a key. Once it may have arrived, we never say that it failed."""
     owners, partition = _owners(), partition_of(request.client_id)

@@ -19,11 +19,12 @@ from ledger.balances import Balances
 from marketdata.contracts import Contract
 from marketdata.selectors import contracts_named
 from orders import history, selectors
-from orders.commands import Basket, Convert, Exit, ForAccount, Place, Pledge, Request
+from orders.commands import Basket, Convert, Disputed, Exit, ForAccount, Place, Pledge, Request
 from orders.records import Order, TradeIdentity
 from orders.rms.core.account import StoredAccount
 from orders.rms.core.admission import Limits
 from orders.rms.core.books import Batch, Day, Setup
+from orders.rms.core.disputes import Kept
 from orders.rms.core.machine import Machine
 from orders.states import FINAL
 from risk.actions import unbooked_actions
@@ -67,6 +68,7 @@ class Found:
     terms: dict[Name, Terms]
     profiles: dict[str, Profile]
     actions: Sequence[UnbookedAction] = ()  # read along with all the terms
+    disputes: dict[str, dict[str, Kept]] = field(default_factory=dict)  # of `accounts`, `restated` and `balances`
 
 
 Fetch = Callable[[Wanted, Day | None], Awaitable[Found]]
@@ -92,6 +94,7 @@ def restore(partitions: Collection[int], quote: Callable[[int], Quote | None]) -
         found = _fetch(Wanted(accounts=clients, profiles={""}), day)
         machine.books.set_limits(found.profiles[""].limits)
         machine.admit(found.accounts, found.terms)
+        machine.disputes.follow(found.disputes)
     return machine
 
 
@@ -124,7 +127,8 @@ def _fetch(wanted: Wanted, day: Day | None) -> Found:
         fills = selectors.fills_of(orders)
         actions = unbooked_actions(today) if "" in wanted.profiles else []
         found = (balances, revisions, fills, posted, listed, orders, terms, profiles, actions)
-        return Found(accounts.values(), restated, *found)
+        disputes = selectors.disputes_of(wanted.accounts | wanted.restated | wanted.balances)
+        return Found(accounts.values(), restated, *found, disputes)
 
 
 async def _from_postgres(wanted: Wanted, day: Day | None) -> Found:
@@ -173,6 +177,8 @@ class Loader(Generic[Sender]):
         self.has_new_holders = asyncio.Event()  # of positions that did not come through this RMS
 
     def is_ready_for(self, command: ForAccount) -> bool:
+        if type(command) is Disputed:  # it may name no account at all
+            return True
         account = self._books.accounts.get(command.client_id)
         if account is None or command.client_id in self._parked:
             return False
@@ -294,6 +300,7 @@ class Loader(Generic[Sender]):
         for stored in found.restated:
             self._machine.restate(stored)
             del self._outdated[stored.client_id]
+        self._machine.disputes.follow(found.disputes)
         if len(found.restated) == HOLDERS_AT_ONCE:
             self._has_work.set()
         for client_id, balances in found.balances.items():

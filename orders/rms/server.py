@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection
 from typing import NamedTuple
 
 from common import database
-from common.clock import real_time_us
+from common.clock import ist_date, real_time_us
 from common.degradation import Level
 from common.ownership import HEARTBEAT_S, Connection, keep_owning
 from common.process import until_one_ends
@@ -17,10 +17,13 @@ from ledger.selectors import POSTED_CHANNEL
 from marketdata.health import Health
 from marketdata.prices import PriceBoard
 from marketdata.selectors import LOADED_CHANNEL
-from orders.commands import Answer, Appraise, Attach, Command, Enquiry, ForAccount, Instruction
+from orders.commands import Answer, Appraise, Attach, Command, Enquiry, ForAccount, Instruction, Recheck
 from orders.numbering import partition_of
 from orders.rms import metrics, transport
+from orders.rms.core.books import Batch
+from orders.rms.core.disputes import Disputable, digest, failure_row
 from orders.rms.core.machine import Machine
+from orders.rms.failures import Failure, ReloadError, UnstorableError, blame
 from orders.rms.loader import Loader, restore
 from orders.rms.store import Rows, Store, rows_of
 from orders.rms.strain import Strain
@@ -36,6 +39,8 @@ MAX_GATHER_S = 0.02
 # Reports wait in the gateway beyond this. At the close the exchange sends one for every open order at once.
 MAX_BATCH = 1000
 MAX_UNPUBLISHED = 4  # batches
+SUSPECT_FOR_S = 30  # by when the commands of a batch that failed have all come again
+_READ_ONLY = (Enquiry, Appraise, Recheck)
 
 
 async def run(partitions: Collection[int]) -> None:
@@ -43,14 +48,25 @@ async def run(partitions: Collection[int]) -> None:
     prices = PriceBoard(moved.update)
     names = [f"rms {partition}" for partition in partitions]
 
+    async def serve(connection: Connection) -> None:
+        """A reload keeps the lock, because a standby would not know the suspects."""
+        suspects = frozenset[str]()
+        while True:
+            try:
+                return await _serve(connection, frozenset(partitions), prices, moved, suspects)
+            except ReloadError as reload:
+                suspects = reload.suspects
+
     async def own() -> None:
         await prices.loaded.wait()
-        await keep_owning(names, lambda connection: _serve(connection, frozenset(partitions), prices, moved))
+        await keep_owning(names, serve)
 
     await until_one_ends(prices.follow(), own())
 
 
-async def _serve(connection: Connection, partitions: frozenset[int], prices: PriceBoard, moved: set[int]) -> None:
+async def _serve(
+    connection: Connection, partitions: frozenset[int], prices: PriceBoard, moved: set[int], suspects: frozenset[str]
+) -> None:
     """`moved` gathers the tokens whose quotes change."""
     store = Store(connection, partitions)
     async with await database.connect("rms listener") as listener, contextlib.AsyncExitStack() as stack:
@@ -62,7 +78,7 @@ async def _serve(connection: Connection, partitions: frozenset[int], prices: Pri
         machine = restoring.result()
         machine.follow_prices((), prices.health, real_time_us())
 
-        server = Server(machine, store, partitions)
+        server = Server(machine, store, partitions, suspects=suspects)
         stack.callback(server.close)
         address = await stack.enter_async_context(transport.listening(lambda: Peer(server)))
         # This commit waits for the synchronous standby, which then also has all that was loaded above.
@@ -107,6 +123,8 @@ class Sealed(NamedTuple):
     tally: metrics.Tally
     news: News
     replies: Replies
+    commands: list[Command]
+    is_alone: bool  # it is all the work of its one command
 
 
 class Clock(NamedTuple):
@@ -125,7 +143,9 @@ class Server:
         partitions: frozenset[int],
         clock: Clock = _SYSTEM_CLOCK,
         new_loader: Callable[..., Loader[tuple[Peer, int]]] = Loader,
+        suspects: frozenset[str] = frozenset(),
     ) -> None:
+        """Each of the `suspects` gets a batch of its own, to show which of them made a batch fail."""
         self._clock = clock
         self.peers: set[Peer] = set()
         self.loader = new_loader(machine, self._apply)
@@ -141,7 +161,10 @@ class Server:
         self._strain = Strain()
         self._heartbeat_at = self._read_at = 0.0
         self._pinned_level: Level | None = None
-        self._fault: Exception | None = None
+        self._commands: list[Command] = []
+        self._sealed: list[Sealed] = []
+        self._failure: Failure | None = None
+        self._suspects, self._suspect_until = suspects, clock.monotonic() + SUSPECT_FOR_S
 
     def receive(self, peer: Peer, number: int, command: Command | Attach) -> None:
         if peer is self._gateway and len(self._replies) >= MAX_BATCH:
@@ -178,23 +201,40 @@ class Server:
             peer.close()
 
     async def commit_batches(self) -> None:
+        """Raises `ReloadError` after a batch has failed. Whoever sent its commands sends them again."""
         while True:
             await self._has_work.wait()
             self._has_work.clear()
-            if self._fault is not None:
-                raise self._fault
-            sealed = self._seal()
-            gathering = self._gather(len(sealed.replies))
-            await self._commit(sealed)
-
-            if self._gateway is not None:
-                for instruction in sealed.instructions:
-                    self._gateway.send((0, instruction))
-                self._gateway.flush()
+            self._seal()
+            batches, self._sealed, failure = self._sealed, [], self._failure
+            gathering = self._gather(len(batches[-1].replies) if batches else 0)
+            for sealed in batches:
+                try:
+                    await self._commit(sealed)
+                except UnstorableError as error:
+                    self._failure = failure = Failure(error, sealed.commands, sealed.is_alone)
+                    break
+                if self._gateway is not None:
+                    for instruction in sealed.instructions:
+                        self._gateway.send((0, instruction))
+                    self._gateway.flush()
+                await self._committed.put((sealed.news, sealed.replies))
+            if failure is not None:
+                raise await self._set_aside(failure)
             self.loader.follow_commit()
-            await self._committed.put((sealed.news, sealed.replies))
             if gathering is not None:
                 await gathering.wait()
+
+    async def _set_aside(self, failure: Failure) -> Exception:
+        """Stores the commands that are to blame. Returns what to raise: the error itself, if no command can be."""
+        culprits, suspects = blame(failure)
+        if not (culprits or suspects):
+            return failure.error
+        logger.error("Reloading, with %d commands set aside", len(culprits), exc_info=failure.error)
+        day = self._machine.books.trading_date or ist_date(self._clock.real_time_us())
+        await self._store.commit(rows_of(Batch(rows=[failure_row(*each, day) for each in culprits])))
+        await asyncio.sleep(TICK_S)  # for the effects of the batches before it to leave
+        return ReloadError(self._suspects | suspects)
 
     async def publish_batches(self, publisher: Publisher) -> None:
         """Views first and replies after, so that what a client is told it can read at once."""
@@ -204,12 +244,20 @@ class Server:
             for peer, number, answer in replies:
                 peer.send((number, answer))
 
-    def _seal(self) -> Sealed:
-        batch = self._machine.take_batch(self._clock.real_time_us())
+    def _seal(self, *, is_alone: bool = False) -> None:
+        if self._failure is not None:
+            return
         replies, stale_views, self._replies, self._stale_views = self._replies, self._stale_views, [], []
-        self.loader.note_finished(batch)
-        news = news_of(batch, stale_views, self._machine.books.trading_date)
-        return Sealed(rows_of(batch), batch.instructions, metrics.tally(batch), news, replies)
+        commands, self._commands = self._commands, []
+        try:
+            batch = self._machine.take_batch(self._clock.real_time_us())
+            self.loader.note_finished(batch)
+            news = news_of(batch, stale_views, self._machine.books.trading_date)
+            rows, tally = rows_of(batch), metrics.tally(batch)
+        except Exception as error:
+            self._failure = Failure(error, commands, is_alone)
+        else:
+            self._sealed.append(Sealed(rows, batch.instructions, tally, news, replies, commands, is_alone))
 
     def _gather(self, commands: int) -> asyncio.Event | None:
         """Leaves the next commands in their sockets for a moment. The event is set once they have been read."""
@@ -246,6 +294,10 @@ class Server:
     async def keep_time(self, moved: set[int], health: Callable[[], Health]) -> None:
         while True:
             await asyncio.sleep(TICK_S)
+            if self._failure is not None:
+                continue
+            if self._suspects and self._clock.monotonic() > self._suspect_until:
+                self._suspects = frozenset()
             self._machine.follow_prices(moved, health(), self._clock.real_time_us())
             moved.clear()
             self._machine.tick(self._clock.real_time_us())
@@ -263,9 +315,21 @@ class Server:
                 self._has_work.set()
 
     def _apply(self, command: Command, sender: tuple[Peer, int]) -> None:
+        self._has_work.set()
+        is_suspect = self._suspects and isinstance(command, Disputable) and digest(command) in self._suspects
+        if is_suspect:
+            self._seal()
+        if self._failure is not None:
+            return
         try:
             self._replies.append((*sender, self._machine.apply(command, self._clock.real_time_us())))
-        except Exception as fault:
-            # Memory may be half changed, so none of it may be committed.
-            self._fault = fault
-        self._has_work.set()
+        except Exception as error:
+            if isinstance(command, _READ_ONLY):
+                logger.exception("Could not answer %s", command)
+            else:
+                # Memory may be half changed, so none of it may be committed.
+                self._failure = Failure(error, [command], is_alone=True)
+            return
+        self._commands.append(command)
+        if is_suspect:
+            self._seal(is_alone=True)

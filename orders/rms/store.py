@@ -11,13 +11,27 @@ from datetime import date
 from typing import NamedTuple
 
 import msgspec
+import psycopg
 from psycopg import sql
 
 from common.degradation import Level
 from common.ownership import Connection
+from ledger.selectors import POSTED_CHANNEL
 from orders import kite_format, models
-from orders.records import Adjustment, Key, LastPrice, MarginSnapshot, Notice, Order, Row, Trade, Withdrawal
+from orders.records import (
+    Adjustment,
+    DisputedReport,
+    Key,
+    LastPrice,
+    MarginSnapshot,
+    Notice,
+    Order,
+    Row,
+    Trade,
+    Withdrawal,
+)
 from orders.rms.core.books import Batch, Day
+from orders.rms.failures import UnstorableError
 from orders.states import Event, State
 
 # Kite posts back an order's arrival at the exchange, its changes there and its end, not the waits between.
@@ -97,7 +111,26 @@ _RARE_INSERTS = {
         "orders_lastprice",
         "ORDER BY token ON CONFLICT (token) DO UPDATE SET price = excluded.price, quoted_us = excluded.quoted_us",
     ),
+    # The account's owner may be another RMS, if only the order says whose it is. It reads the account again.
+    DisputedReport: sql.SQL("""
+        WITH given AS (
+            SELECT digest, coalesce(nullif(new.client_id, ''), named.client_id, '') AS client_id, order_id,
+                trading_date, kind, cause, details
+            FROM jsonb_populate_recordset(NULL::orders_disputedreport, %s::jsonb) new
+            LEFT JOIN orders_order named USING (order_id)
+        ), kept AS (
+            INSERT INTO orders_disputedreport (digest, client_id, order_id, trading_date, kind, cause, details)
+            SELECT * FROM given ON CONFLICT DO NOTHING
+        )
+        SELECT pg_notify({}, client_id) FROM given WHERE client_id <> ''
+    """).format(POSTED_CHANNEL),
 }
+_IDENTITY = ("exchange", "trade_date", "token", "trade_number", "side")
+_TAKEN = sql.SQL(
+    "SELECT {0} FROM jsonb_populate_recordset(NULL::orders_trade, %s::jsonb) JOIN orders_trade USING ({0})"
+).format(_columns(_IDENTITY))
+# Trying again cannot mend these.
+_REFUSALS = (psycopg.IntegrityError, psycopg.DataError, psycopg.errors.ProgramLimitExceeded)
 
 _json = msgspec.json.Encoder()
 
@@ -113,6 +146,7 @@ class Rows(NamedTuple):
     usual: dict[str, str] | None  # the parameters of its one statement
     trade_dates: set[date]
     rare: list[Row]
+    trades: Collection[Trade] = ()
 
 
 def rows_of(batch: Batch) -> Rows:
@@ -136,7 +170,7 @@ def rows_of(batch: Batch) -> Rows:
         "keys": _records(batch.keys),
         "postbacks": _json.encode(postbacks).decode(),
     }
-    return Rows(batch.day, usual, {trade.trade_date for trade in trades}, batch.rows)
+    return Rows(batch.day, usual, {trade.trade_date for trade in trades}, batch.rows, trades)
 
 
 class Store:
@@ -149,7 +183,7 @@ class Store:
         """Commit an epoch above every earlier owner's, with where to find us."""
         await self._connection.execute("SET plan_cache_mode = force_generic_plan")
         for name, record, table in _ROW_TYPES:
-            view = sql.SQL("CREATE TEMPORARY VIEW {} AS SELECT {} FROM {}")
+            view = sql.SQL("CREATE OR REPLACE TEMPORARY VIEW {} AS SELECT {} FROM {}")
             await self._connection.execute(
                 view.format(sql.Identifier(name), _columns(record.__struct_fields__), sql.Identifier(table))
             )
@@ -174,7 +208,18 @@ class Store:
         return None if level is None else Level(level)
 
     async def commit(self, rows: Rows) -> bool:
-        """Returns whether it had any account's rows to write."""
+        """Returns whether it had any account's rows to write. After `UnstorableError`, none of them is stored."""
+        try:
+            return await self._write(rows)
+        except psycopg.errors.UniqueViolation as error:
+            identities = [dict(zip(_IDENTITY, trade.identity, strict=True)) for trade in rows.trades]
+            cursor = await self._connection.execute(_TAKEN, [_json.encode(identities).decode()])
+            taken = set(await cursor.fetchall())
+            raise UnstorableError(str(error), [trade for trade in rows.trades if trade.identity in taken]) from error
+        except _REFUSALS as error:
+            raise UnstorableError(str(error)) from error
+
+    async def _write(self, rows: Rows) -> bool:
         # The day goes first: an order must never be stored under a date that a successor would not know of.
         if rows.day is not None:
             await self.save_day(rows.day)

@@ -12,7 +12,10 @@ from tests.orders.desk import CLIENT, FUTURE, ON_BSE, Desk
 
 
 def sell(desk, quantity, **more):
-    return desk.order(desk.open("SELL", quantity, product="MIS", **more))
+    order_id = desk.place("SELL", quantity, product="MIS", **more)
+    if desk.order(order_id).state is State.SENT:
+        desk.report(order_id)
+    return desk.order(order_id)
 
 
 def test_reduce_only_orders_share_the_position_with_all_other_orders():

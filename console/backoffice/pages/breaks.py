@@ -34,7 +34,7 @@ from console.models import Action
 from console.records import Records
 from console.site import Menu, StaffRequest, site
 from reconciliation import models
-from reconciliation.models import INTRADAY_KINDS, Break, Kind
+from reconciliation.models import DISPUTE_KINDS, INTRADAY_KINDS, Break, Kind
 from reconciliation.resolutions import actions_for, resolve
 from risk.terms import Product
 
@@ -48,7 +48,9 @@ _OTHER_SIDE: Mapping[str, str] = {
     Kind.HOLDING: "The depository",
     Kind.BANK: "The bank",
     Kind.RMS: "The RMS",
-} | dict.fromkeys(INTRADAY_KINDS, "The exchange")
+    **dict.fromkeys((*INTRADAY_KINDS, *DISPUTE_KINDS), "The exchange"),
+    Kind.REQUEST_FAILED: "The request",
+}
 # Postgres keeps JSON's keys in no useful order.
 _FIRST = ("client_id", "exchange", "symbol", "side", "quantity", "price", "trade_number", "order_id")
 _UNSHOWN = {"token", "seq"}
@@ -92,7 +94,7 @@ def _shown(side: Mapping[str, Any], name: str) -> Value:
         return link(value, "order", value) if value > 0 else ""
     if name.endswith("_paise"):
         return money(value).text
-    if name == "price" and "token" in side:
+    if name in ("price", "trade_price") and "token" in side:
         return money(value, price_scale(side["token"])).text
     return when(value) if name.endswith("_us") else number(value).text if "quantity" in name else str(value)
 

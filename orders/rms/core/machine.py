@@ -1,6 +1,5 @@
 """The RMS as a state machine: commands in, batches out."""
 
-import logging
 from collections.abc import Callable, Collection, Mapping, Sequence
 
 from msgspec.structs import replace
@@ -9,7 +8,7 @@ from common.wire.feed import Quote
 from ledger.balances import Balances
 from marketdata.health import Health
 from orders import commands
-from orders.commands import Answer, Command, Enquiry, LineStatus, Recheck, Report, Request, VenueStatus
+from orders.commands import Answer, Command, Dispute, Enquiry, LineStatus, Recheck, Report, Request, VenueStatus
 from orders.numbering import PARTITIONS, date_of
 from orders.records import LINKED, Order
 from orders.rms.core import reports
@@ -18,12 +17,14 @@ from orders.rms.core.admission import Admission, Limits
 from orders.rms.core.after_market import AfterMarket
 from orders.rms.core.books import Batch, Books, Day, Setup
 from orders.rms.core.closes import closed_venues
+from orders.rms.core.disputes import DISPUTED, REQUEST_FAILED, Disputes
 from orders.rms.core.exits import Exits
 from orders.rms.core.follow_up import FollowUp
 from orders.rms.core.margin_calls import SHORT_SINCE_KEY, MarginCalls
 from orders.rms.core.placing import Placing
 from orders.rms.core.planner import Planner
 from orders.rms.core.price_memory import PriceMemory
+from orders.rms.core.report_checks import denies_the_order, mismatch
 from orders.rms.core.requests import Requests
 from orders.rms.core.routing import Router
 from orders.rms.core.square_off import SquareOffs
@@ -37,12 +38,9 @@ from risk.terms import CNC, Name
 from risk.unbooked_actions import UnbookedAction
 from risk.valuation import PRICES_STALE
 
-logger = logging.getLogger(__name__)
-
 # Below this, a change in the exchange's clock is the network's jitter.
 CLOCK_TOLERANCE_US = 100_000
 _SANDBOX = Setup()
-_ABOUT_ORDERS = (Report, Recheck)
 
 
 class Machine:
@@ -70,6 +68,7 @@ class Machine:
         self.watch = Watch(books, square_offs, self._calls, share, setup)
         self._price_memory = PriceMemory(books)
         self._surveyor = Surveyor(books)
+        self.disputes = Disputes(books)
 
     def admit(self, accounts: Collection[StoredAccount], terms: Mapping[Name, Terms]) -> None:
         """Terms that are known already stay as they are: only `reprice` changes them, for all accounts at once."""
@@ -79,6 +78,7 @@ class Machine:
             books.actions = stored.actions
             account = Account(stored, books.terms, books.trading_date, books.day.closed_venues if books.day else ())
             books.accounts[stored.client_id] = account
+            self.disputes.mark(account)
             self._note(account)
             if SHORT_SINCE_KEY in account.keys:
                 self.watch.review_soon(account)
@@ -138,6 +138,7 @@ class Machine:
         books = self.books
         account = books.accounts[stored.client_id]
         account.restate(stored, books.terms, books.trading_date)
+        self.disputes.mark(account)
         account.portfolio.closed_venues = books.day.closed_venues if books.day else ()
         self._note(account)
         books.batch.adjusted.add(stored.client_id)
@@ -146,21 +147,21 @@ class Machine:
         books = self.books
         books.now_us = now_us
         if isinstance(command, Request):
+            if command.client_id in self.disputes.kept and self.disputes.has_failed(command):
+                return REQUEST_FAILED
             books.origin = command.origin
             return self._requests.handle(command)
         books.origin = commands.BY_EXCHANGE
-        if isinstance(command, _ABOUT_ORDERS):
-            order = books.accounts[command.client_id].orders.get(command.order_id)
-            if order is None:
-                logger.error("The exchange names an order that is not ours: %s", command)
-            elif isinstance(command, Report):
-                self._take_report(order, command)
-            else:
+        if isinstance(command, Report):
+            self._take_report(command)
+        elif isinstance(command, Recheck):
+            if order := books.accounts[command.client_id].orders.get(command.order_id):
                 self.router.recheck(order)
         elif isinstance(command, commands.Appraise):
             return self._appraisal(books.accounts[command.client_id])
         elif isinstance(command, commands.Disputed):
-            logger.error("The exchange said something that has not been booked: %s", command)
+            if not self.disputes.has_failed(command):
+                self.disputes.keep(command, command.kind, command.cause)
         elif isinstance(command, commands.Survey):
             return self._surveyor.marks()
         elif isinstance(command, commands.Stocktake):
@@ -212,6 +213,8 @@ class Machine:
             found[books.halt.code] = books.halt.message
         if books.broker_close_only:
             found[books.broker_close_only.code] = self.watch.collateral_alert
+        if disputed := self.disputes.accounts_held():
+            found[DISPUTED] = f"Accounts that can only close positions until a break is resolved: {disputed:,}."
         if books.prices.is_stale:
             found[PRICES_STALE.code] = PRICES_STALE.message
         elif unquoted := books.prices.unquoted & self._price_memory.held:
@@ -244,7 +247,20 @@ class Machine:
                 account.portfolio.closed_venues = closed
                 self.watch.note(account)
 
-    def _take_report(self, order: Order, report: Report) -> None:
+    def _take_report(self, report: Report) -> None:
+        books, disputes = self.books, self.disputes
+        if report.client_id in disputes.kept and disputes.has_failed(report):
+            return
+        account = books.accounts[report.client_id]
+        if (order := account.orders.get(report.order_id)) is None:
+            if not denies_the_order(report):
+                disputes.keep(report, Dispute.UNKNOWN_ORDER, f"{report.client_id} has no order {report.order_id}.")
+        elif cause := mismatch(order, report, account.trades, books.trading_date):
+            disputes.keep(report, Dispute.MISMATCH, cause)
+        else:
+            self._follow_report(order, report)
+
+    def _follow_report(self, order: Order, report: Report) -> None:
         before = replace(order) if order.variety in LINKED else None
         reports.handle(self.books, self.router, order, report)
         if before is not None:

@@ -3,6 +3,7 @@ from argparse import ArgumentParser
 from typing import Any
 
 from common.commands import KiteCommand
+from reconciliation import disputes
 from reconciliation.models import Action, Break
 from reconciliation.resolutions import actions_for, resolve
 
@@ -29,6 +30,7 @@ class Command(KiteCommand):
         return f"{resolve(Action(action), product=options.get('product', ''), **given)}."
 
     def _list(self, *, with_closed: bool) -> str:
+        disputes.raise_breaks()
         breaks = Break.objects.select_related("resolution").order_by("pk")
         for each in (breaks if with_closed else breaks.filter(closed_at=None)).iterator():
             self.stdout.write(f"Break {each.pk} ({each.kind}, {each.day}): {each}")
