@@ -86,7 +86,7 @@ _PLACED = n.named("Placed", record(_ID, {"children?": note(array(_SLICE), "The s
 _SWEPT = each("exchange tradingsymbol product", TEXT) | {"order_id": nullable(DIGITS), "quantity": INTEGER}
 SWEEP = n.named("Sweep", record(done=array(record(_SWEPT)), not_done=array(record(_SWEPT, t.REASON))))
 FILTERS = n.optional(t.LISTING | {"product": t.PRODUCT, "tag": t.TAG | {"minLength": 1}})
-FILTERED = "Only what matches every filter is touched. Any other field is refused."
+FILTERED = "Only what matches every filter is touched. An empty filter, or any other field, is refused."
 _PAGING = t.PERIOD | {"tag?": t.TAG, "limit?": n.whole(1, earlier.MAX_PAGE), "after?": note(DIGITS, "A page's `next`.")}
 _STORED = "A 200 means that the order is stored, and it may yet be REJECTED. A 4xx creates nothing."
 _VARIETIES = {

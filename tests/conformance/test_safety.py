@@ -52,7 +52,7 @@ def test_sweeps_take_the_documented_filters_and_no_other(market, trader):
         assert form["schema"]["properties"].keys() == others.keys()
         for name, value in others.items():
             assert order_id not in json.dumps(trader.data("POST", path, data={name: value}))
-        for wrong in ({"symbol": "TCS"}, {"tag": " "}):
+        for wrong in ({"symbol": "TCS"}, {"tag": ""}, {"tag": " "}):
             assert trader.call("POST", path, data=wrong).json()["code"] == "INVALID_FIELD"
     assert trader.order(order_id)["status"] == "OPEN"
     assert [each["order_id"] for each in trader.data("POST", SWEEPS[0], data={"tag": "one"})["done"]] == [order_id]
