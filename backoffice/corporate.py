@@ -9,7 +9,6 @@ from django.db.models.functions import Now
 from msgspec.structs import asdict
 
 from backoffice import calendar
-from backoffice.closing.market import series_of
 from backoffice.signals import action_announced
 from common.clock import midnight_us
 from common.errors import InputError
@@ -30,7 +29,7 @@ from orders.states import State
 from orders.triggers import ex_dates
 from reconciliation.selectors import settlement_prices
 from risk.models import CorporateAction
-from risk.unbooked_actions import adjusted_contract
+from risk.unbooked_actions import adjusted_contract, series_of
 
 Kind = CorporateAction.Kind
 

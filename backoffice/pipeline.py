@@ -7,8 +7,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from datetime import date, time, timedelta
 
-import psycopg
-from django.db import InterfaceError, OperationalError, connection, connections
+from django.db import connection, connections
 from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.models import Min, QuerySet
 from django.db.models.functions import Now
@@ -19,6 +18,7 @@ from backoffice.archive import online
 from backoffice.models import Run, State, StepRun
 from backoffice.steps import PRE_OPEN, SETTLE, STEPS, Step
 from common.clock import to_datetime
+from common.commands import POSTGRES_ERRORS, postgres_failure
 from common.errors import ApiError, InputError
 from common.hours import moment_us
 from common.progress import Progress
@@ -35,7 +35,6 @@ FIRST_BELL = time(9)
 PRE_OPEN_CHECK = time(8, 30)
 RETRY_AFTER = timedelta(minutes=5)
 PROGRESS_EVERY_S = 0.2
-POSTGRES_ERRORS = (OperationalError, InterfaceError, psycopg.OperationalError)
 _NOTHING_CLOSED = "No trading day has closed yet."
 _LOCK = "hashtext('end of day'), 0"
 
@@ -44,10 +43,6 @@ States = dict[date, dict[str, StepRun]]
 
 def first_line(text: str) -> str:
     return text.strip().partition("\n")[0]
-
-
-def postgres_failure(error: Exception) -> str:
-    return f"Postgres has failed: {' '.join(first_line(str(error)).split()).rstrip('.')}."
 
 
 class Runner:

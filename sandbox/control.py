@@ -24,7 +24,7 @@ PATIENCE_S = 20
 # What a reset empties: whole apps, and single models.
 _FORGOTTEN = """
     orders.Order orders.OrderEvent orders.Trade orders.DropCopy orders.RequestKey orders.Adjustment orders.Notice
-    orders.MarginSnapshot baskets.Placement notifications.Notification triggers tape
+    orders.MarginSnapshot orders.LastPrice baskets.Placement notifications.Notification triggers tape
     risk.PayIn risk.Withdrawal risk.BankFile risk.Carry risk.SettledDay risk.Amendment risk.CorporateAction
     reconciliation backoffice documents reports archive gateway
 """.split()  # noqa: SIM905
@@ -85,7 +85,7 @@ def _forget_trading(first_day: date) -> None:
         _forget_later_entries()
         Entry.objects.filter(dated__gt=first_day).update(dated=first_day)
         capital.pay_in(first_day)
-        models.Partition.objects.update(trading_date=None, open_since=None)
+        models.Partition.objects.update(trading_date=None, open_since=None, closed_venues="")
 
 
 def _models_of(name: str) -> Iterable[type[Model]]:

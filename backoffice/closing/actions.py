@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from backoffice.closing.market import Action, Market, series_of
+from backoffice.closing.market import Action, Market
 from backoffice.figures import Rebasing
 from common.money import grouped, rupees_text
 from ledger.balances import Holding
 from marketdata.contracts import Contract
 from risk.carried import Carried, Lot
-from risk.unbooked_actions import adjusted_close, adjusted_contract
+from risk.unbooked_actions import adjusted_close, adjusted_contract, series_of
 
 
 class Adjusted(NamedTuple):

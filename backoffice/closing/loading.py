@@ -10,7 +10,7 @@ from backoffice import calendar
 from backoffice.closing.market import Action, Funding, Listed, Market, Shortage
 from backoffice.final_prices import final_prices
 from common.errors import InputError
-from common.venues import VENUES
+from common.venues import SHARE_VENUE_OF, VENUES
 from ledger.charges.rates import Segment
 from ledger.charges.selectors import Schedule
 from marketdata.contracts import Contract, underlying_of
@@ -24,9 +24,6 @@ from risk.models import CorporateAction, IndexUnderlying
 from risk.terms import MTF, Name
 
 Value = TypeVar("Value")
-
-# Where the shares of a stock derivative are delivered.
-CASH_VENUE_OF = {"NFO": "NSE", "BFO": "BSE"}
 
 
 class ByName(dict[Name, Value]):
@@ -83,8 +80,8 @@ class Night:
             rates = {segment: schedule.levies(contract, segment) for segment in Segment}
             # Shares delivered for a derivative never pass through the cash market.
             rates[Segment.PHYSICAL] = schedule.levies(replace(contract, exchange=""), Segment.PHYSICAL)
-            is_on_stock = contract.exchange in CASH_VENUE_OF and underlying not in self._indices
-            delivers = (CASH_VENUE_OF[contract.exchange], underlying) if is_on_stock else None
+            is_on_stock = contract.exchange in SHARE_VENUE_OF and underlying not in self._indices
+            delivers = (SHARE_VENUE_OF[contract.exchange], underlying) if is_on_stock else None
             is_shut = name not in prices and contract.exchange in self._shut
             price = finals.get(name, prices.get(name))
             listed[name] = Listed(pk, contract, isin, self._day, rates, price, delivers, is_shut, name in finals)

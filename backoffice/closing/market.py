@@ -92,7 +92,3 @@ class Market:
     listed: Mapping[Name, Listed]
     funding: Mapping[Name, Funding]
     actions: Sequence[Action] = ()
-
-
-def series_of(contract: Contract) -> str:
-    return f"{contract.exchange} {contract.expiry}"

@@ -10,17 +10,7 @@ from backoffice.steps import STEP_NAMED
 from common.commands import KiteCommand
 
 
-class BackOfficeCommand(KiteCommand):
-    """Losing Postgres ends it with one sentence too."""
-
-    def execute(self, *args: Any, **options: Any) -> Any:
-        try:
-            return super().execute(*args, **options)
-        except pipeline.POSTGRES_ERRORS as error:
-            raise CommandError(f"{pipeline.postgres_failure(error)} Run this again once it is back.") from None
-
-
-class StepCommand(BackOfficeCommand):
+class StepCommand(KiteCommand):
     """Runs, in this process, the step that its module is named for."""
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:

@@ -1,7 +1,13 @@
 """Placing a basket, once. The RMS's planner decides which of its orders goes when."""
 
+import asyncio
 import re
+import time
+from collections.abc import Collection
+from contextlib import suppress
 from typing import Any
+
+import django.db
 
 from accounts.authentication import caller_of, login_of
 from accounts.encryption import digest
@@ -12,10 +18,17 @@ from orders import services
 from orders.api import forms
 from orders.baskets import services as baskets
 from orders.commands import Basket, Part, Refused
-from orders.records import Actor
+from orders.records import Actor, Order, Validity
 from orders.rms.client import OutcomeUnknownError
 from orders.rms.core.planner import NOT_SENT
+from orders.states import UNACKNOWLEDGED, State
+from orders.views import reader
 
+# For the exchange's answers. The official clients give up after 7 s.
+PATIENCE_S = 3
+POLL_S = 0.025
+
+_IN_TRANSIT = UNACKNOWLEDGED | {State.VALIDATED}
 _ID = re.compile(r"[0-9]{1,18}")
 _UNKNOWN = "We do not know yet what was placed. Check the order book, or send the basket again with the same key."
 
@@ -32,20 +45,42 @@ async def place_basket(request: Request, basket_id: str) -> list[dict[str, Any]]
     origin = services.origin(Actor.CLIENT, **caller_of(request)._asdict())
     try:
         done = await services.submit(
-            services.request_of(login, basket, key=f"basket:{digest(key)[:32]}:0", origin=origin)
+            services.request_of(login, basket, key=f"basket:{digest(key)[:32]}:all", origin=origin)
         )
     except OutcomeUnknownError:
         raise UnavailableError("OUTCOME_UNKNOWN", _UNKNOWN, status=504) from None
     except ApiError as error:
         return [_failed(error)] * len(basket.places)
     firsts = {part.number: part for part in reversed(done.parts)}
+    await _await_answers(login.client_id, firsts.values())
     return [_shown(firsts[number]) for number in range(len(basket.places))]
+
+
+async def _await_answers(client_id: str, parts: Collection[Part]) -> None:
+    """Gives each part the code of its order, once the exchange has answered for those that were sent."""
+    deadline, placed = time.monotonic() + PATIENCE_S, [part for part in parts if part.order_id]
+    with suppress(ApiError, django.db.Error):  # the orders stand, so their ids must reach the client
+        while True:
+            histories = [await reader.history(client_id, part.order_id) for part in placed]
+            orders = [max(events, key=lambda event: event.version) for events in histories if events]
+            is_waiting = any(order.state is State.PLANNED for order in orders)
+            if not (is_waiting and any(map(_is_undecided, orders)) and time.monotonic() < deadline):
+                break
+            await asyncio.sleep(POLL_S)
+        codes = {order.order_id: order.code for order in orders}
+        for part in placed:
+            part.code = codes.get(part.order_id, part.code)
+
+
+def _is_undecided(order: Order) -> bool:
+    """An IOC order is open for a moment before it fills or lapses."""
+    return order.state in _IN_TRANSIT or (order.validity is Validity.IOC and order.state is State.OPEN)
 
 
 def _shown(part: Part) -> dict[str, Any]:
     if part.order_id and part.code != NOT_SENT.code:
         return {"order_id": str(part.order_id)}
-    return _failed(services.as_error(Refused(part.code, part.message)))
+    return _failed(services.as_error(Refused(part.code, NOT_SENT.message if part.order_id else part.message)))
 
 
 def _failed(error: ApiError) -> dict[str, Any]:

@@ -4,7 +4,8 @@ import asyncio
 import contextlib
 import itertools
 import time
-from collections.abc import Callable, Mapping
+from collections import ChainMap
+from collections.abc import Callable, Mapping, Sequence
 
 from django.conf import settings
 from prometheus_client import Counter
@@ -12,10 +13,10 @@ from prometheus_client import Counter
 from common import database
 from common.clock import SECOND_US, midnight_us
 from common.errors import ApiError, InputError
-from common.venues import Phase
+from common.venues import CASH_VENUES, Phase
 from orders import services
 from orders.api import forms
-from orders.commands import Done, Enquiry, Situation
+from orders.commands import Basket, Done, Enquiry, Situation
 from orders.numbering import PARTITIONS
 from orders.records import Actor
 from orders.rms import client
@@ -70,16 +71,13 @@ class Dispatcher:
         wave = await self._store.claim(
             _routes(situations, _has_room), dawn_us=dawn_us, orders=round(per_s * WAVE_S) or 1
         )
-        sends = {
-            key: _send(fired, key, order) for fired in wave for key, order in zip(fired.keys, fired.orders, strict=True)
-        }
-        if not sends:
+        if not (count := sum(len(fired.orders) for fired in wave)):
             return WAVE_S
-        refusals = dict(zip(sends, await asyncio.gather(*sends.values()), strict=True))
+        refusals = dict(ChainMap(*await asyncio.gather(*map(_send_all, wave))))
         known = {key: result("failed", reason=reason) for key, reason in refusals.items() if reason}
         known |= await self._store.placed(wave)
         await self._record([fired for fired in wave if known.keys() >= set(fired.keys)], known)
-        return len(sends) / per_s if len(known) == len(sends) else WAVE_S
+        return count / per_s if len(known) == count else WAVE_S
 
     async def _lapse(self, closed: list[str], dawn_us: int, now_us: int) -> None:
         """An order is not kept overnight, to be placed at a price that may have long gone."""
@@ -137,13 +135,23 @@ async def _situation(enquiry: Enquiry) -> Situation | None:
         return None
 
 
-async def _send(fired: Fired, key: str, order: Mapping[str, object]) -> str:
-    """Returns why the order was refused for good, if it was."""
+async def _send_all(fired: Fired) -> dict[str, str]:
+    """Returns why each order was refused for good, if it was. Derivatives go as a basket, so hedges fill first."""
+    keys = fired.keys
+    if len(keys) == 1 or all(order["exchange"] in CASH_VENUES for order in fired.orders):
+        sends = (_send(fired, key, [order]) for key, order in zip(keys, fired.orders, strict=True))
+        return {key: reason for key, (reason,) in zip(keys, await asyncio.gather(*sends), strict=True)}
+    reasons = await _send(fired, f"{keys[0].rpartition(':')[0]}:all", fired.orders)
+    return dict(zip(keys, reasons, strict=True))
+
+
+async def _send(fired: Fired, key: str, orders: Sequence[Mapping[str, object]]) -> list[str]:
     try:
+        places = tuple(map(forms.order, orders))
         outcome = await services.send(
             services.request(
                 fired.client_id,
-                forms.order(order),
+                Basket(places) if len(places) > 1 else places[0],
                 key=key,
                 origin=services.origin(
                     Actor.TRIGGER, f"alert {fired.uuid}" if fired.uuid else f"gtt {fired.trigger_id}"
@@ -155,7 +163,10 @@ async def _send(fired: Fired, key: str, order: Mapping[str, object]) -> str:
             )
         )
     except InputError as error:
-        return error.message
+        return [error.message] * len(orders)
     except ApiError:
-        return ""
-    return "" if isinstance(outcome, Done) or outcome.code in _PASSING else outcome.message
+        return [""] * len(orders)
+    if not isinstance(outcome, Done):
+        return ["" if outcome.code in _PASSING else outcome.message] * len(orders)
+    refused = {part.number: part.message for part in outcome.parts if not part.order_id}
+    return [refused.get(number, "") for number in range(len(orders))]

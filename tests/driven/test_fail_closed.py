@@ -62,7 +62,8 @@ class Client(Trader):
         """What is at the exchange, once nothing is on its way there."""
         orders = eventually(lambda: all(o["status"] != "OPEN PENDING" for o in self.working()) and self.at_exchange())
         for order in orders:
-            self.market.fill(order["order_id"], price=self.last(f"{order['exchange']}:{order['tradingsymbol']}"))
+            last = self.last(f"{order['exchange']}:{order['tradingsymbol']}")
+            self.market.fill(order["order_id"], price=last if "mktp" in order.get("tags", ()) else None)
         return sorted((each["transaction_type"], each["tradingsymbol"]) for each in orders)
 
     def at_exchange(self):
@@ -149,6 +150,21 @@ def test_a_baskets_short_waits_for_its_hedge_to_fill(client):
     client.wait(placed[0]["order_id"], "VALIDATION PENDING", status_code="WAITING_FOR_LEG")
     assert [client.fill_next(), client.fill_next()] == [[("BUY", hedge[4:])], [("SELL", short[4:])]]
     assert client.data("POST", path, headers={"Idempotency-Key": "spread"}) == placed
+
+
+def test_an_alerts_short_waits_for_its_hedge_too(market, client):
+    short, hedge = option(client, 200, "CE"), option(client, 300, "CE")
+    items = []
+    for terms in (client.terms(-65, short), client.terms(65, hedge)):
+        named = {"type": "insert", "exchange": terms.pop("exchange"), "tradingsymbol": terms.pop("tradingsymbol")}
+        items.append(named | {"params": terms | {"variety": "regular"}})
+    alert = {"name": "Spread", "type": "ato", "lhs_exchange": "NSE", "lhs_tradingsymbol": "INFY", "operator": ">="}
+    alert |= {"lhs_attribute": "LastTradedPrice", "rhs_type": "constant", "rhs_constant": 1505}
+    uuid = client.data("POST", "/alerts", data=alert | {"basket": json.dumps({"name": "Legs", "items": items})})["uuid"]
+    market.move_price(INFY, 1510)
+    assert [client.fill_next(), client.fill_next()] == [[("BUY", hedge[4:])], [("SELL", short[4:])]]
+    (fired,) = eventually(lambda: [each for each in client.get(f"/alerts/{uuid}/history") if each["order_meta"]])
+    assert json.dumps(fired["order_meta"]).count("success") == 2
 
 
 def test_a_stop_stays_through_a_halt_and_the_kill_switch_and_gives_way_to_an_exit(market, client):

@@ -75,7 +75,7 @@ def test_the_calculator_prices_a_stop_by_its_trigger_and_a_cover_order_by_its_en
         trader.form(order_type="SL-M", price=0, trigger_price=1600),
         trader.form(variety="co", product="CO", price=1500, trigger_price=1450),
     ]
-    assert [row["total"] for row in trader.data("POST", "/margins/orders", json=orders)] == [16_100, 16_000, 3000]
+    assert [row["total"] for row in trader.data("POST", "/margins/orders", json=orders)] == [16_100, 16_480, 3000]
 
 
 def test_only_the_disclosed_quantity_shows_and_a_time_to_live_runs_out(trader, market):

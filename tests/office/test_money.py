@@ -12,6 +12,7 @@ from reconciliation.models import BankLine, Night
 from risk.funds import bank_accounts
 from risk.models import Withdrawal
 from tests.console.support import do, step, submit
+from tests.risk.appraising import without_rms
 
 ONE, CASH = "AB0001", 10_00_000_00
 REFUND = {"debit": "INCOME", "credit": "CLIENT", "credit_client": ONE, "amount": "1,250.50", "narration": "A refund"}
@@ -77,7 +78,8 @@ def test_the_broker_takes_out_no_more_than_its_proven_surplus(asker, approved):
     assert "Covered" in asker.get(url("clients-money")).text
 
 
-def test_only_the_withdrawals_that_were_seen_and_approved_are_paid(asker, approver):
+def test_only_the_withdrawals_that_were_seen_and_approved_are_paid(asker, approver, monkeypatch):
+    without_rms(monkeypatch)
     withdraw("W1", 100_00)
     withdraw("W2", 200_00)
     action = do(asker, "approve-withdrawals")

@@ -61,10 +61,11 @@ def test_hedges_go_first_and_nothing_follows_one_that_fails(trader):
     for key, failing in (("a", hedge | {"price": 0.01}), ("b", hedge | {"validity": "IOC"})):
         held_back, _ = place(trader, save(trader, share, failing), key)
         assert held_back["error"]["code"] == "HEDGE_NOT_PLACED"
-    assert "INFY" not in [order["tradingsymbol"] for order in trader.get("/orders")]
+    shares = [order for order in trader.get("/orders") if order["tradingsymbol"] == "INFY"]
+    assert [(order["status"], order["exchange_order_id"]) for order in shares] == [("CANCELLED", None)]
 
     basket = save(trader, share, hedge)
     second, first = placed = place(trader, basket, "c")
     assert [order["order_id"] for order in trader.get("/orders")[-2:]] == [first["order_id"], second["order_id"]]
+    assert (trader.order(second["order_id"])["status_code"], place(trader, basket, "c")) == ("WAITING_FOR_LEG", placed)
     trader.cancel_all()
-    assert place(trader, basket, "c") == placed

@@ -11,9 +11,9 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
 from backoffice import pipeline, tasks
-from backoffice.management.base import BackOfficeCommand
 from backoffice.models import Run, State, StepRun
 from backoffice.steps import STEP_NAMED
+from common.commands import KiteCommand
 
 POLL_S = 0.05
 RESEND_AFTER_S = 10
@@ -21,7 +21,7 @@ RESENDS = 5
 TITLE_WIDTH = 33
 
 
-class Command(BackOfficeCommand):
+class Command(KiteCommand):
     help = "Closes every trading day that has ended, oldest first. Exits 0 only if all holds."
     requires_system_checks = []
 

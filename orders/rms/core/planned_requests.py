@@ -41,10 +41,14 @@ class PlannedRequests:
         return Done(orders[0].order_id, tuple(map(part_of, orders)))
 
     def basket(self, account: Account, request: Request, basket: Basket) -> Done:
-        """Each part has the number of its item. An item that is malformed makes no order."""
+        """Each part has the number of its item, and so has its key. An item that is malformed makes no order."""
         drafted: dict[int, list[Order]] = {}
+        stem = request.key.rpartition(":")[0]
         parts, is_exit, lacks_a_hedge = [], True, False
         for number, place in enumerate(basket.places):
+            if placed := account.keys.get(f"{stem}:{number}"):
+                parts.append(Part(placed.order_id, number=number))
+                continue
             try:
                 terms, drafted[number] = self._drafts(account, request, place)
                 is_exit &= place.quantity <= account.portfolio.closable(terms, place.product, place.side)
@@ -63,8 +67,10 @@ class PlannedRequests:
         if orders:
             self._admit(account, request, orders, is_exit=is_exit)
             for number, its in drafted.items():
-                its[0].key = f"{request.key.rpartition(':')[0]}:{number}"
+                its[0].key = f"{stem}:{number}"
             self._planner.start(account, orders)
+            for first, *_ in drafted.values():
+                self._books.remember(account, first.key, request.key_lifetime_s, order_id=first.order_id)
         parts += [replace(part_of(order), number=number) for number, its in drafted.items() for order in its]
         return Done(0, tuple(parts))
 

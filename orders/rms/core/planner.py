@@ -9,7 +9,7 @@ from itertools import islice
 
 from common.money import divide_up, grouped
 from common.venues import Phase
-from orders.records import OWN_KEY_PREFIX, Order, Variety
+from orders.records import OWN_KEY_PREFIX, Actor, Order, Variety
 from orders.rms.core import checks, making_way, steps
 from orders.rms.core.account import Account
 from orders.rms.core.books import Books
@@ -134,7 +134,8 @@ class Planner:
                 objection = objection if self._objection_to_outcome(account, order, terms) else None
         if order.state is State.PLANNED:
             order.requested_us = books.now_us
-        lane = exit_lane(order) if is_exit else Lane.NEW if order.state is State.RECEIVED else Lane.RELEASED
+        is_clients_tap = order.state is State.RECEIVED and order.placed_by == Actor.CLIENT
+        lane = exit_lane(order) if is_exit else Lane.NEW if is_clients_tap else Lane.RELEASED
         self._placing.route(order, objection, lane, _event_for(order))
         if order.reduce_only and not objection:
             making_way.cancel_stops_of_tag(books, self._router, account, order)

@@ -11,10 +11,10 @@ from backoffice.archive import checking, extract
 from backoffice.archive.models import Volume
 from backoffice.archive.story import story
 from backoffice.archive.telling import tell
-from backoffice.management.base import BackOfficeCommand
+from common.commands import KiteCommand
 
 
-class Command(BackOfficeCommand):
+class Command(KiteCommand):
     help = "Tells an order's whole story, verifies the archive, or writes an extract for a regulator."
 
     def add_arguments(self, parser: ArgumentParser) -> None:

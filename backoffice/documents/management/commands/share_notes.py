@@ -2,11 +2,11 @@ import math
 from typing import Any
 
 from backoffice.documents import issuing
-from backoffice.management.base import BackOfficeCommand
+from common.commands import KiteCommand
 from common.money import grouped
 
 
-class Command(BackOfficeCommand):
+class Command(KiteCommand):
     help = "Take a share of the contract notes that are waiting to be signed and mailed. Run one for each spare core."
 
     def handle(self, **options: Any) -> str:

@@ -5,13 +5,13 @@ from typing import Any
 from django.core.management import CommandError
 from django.db.models import Max
 
-from backoffice.management.base import BackOfficeCommand
 from backoffice.reports import formats, margins
 from backoffice.reports.models import MarginStatement
 from backoffice.reports.table import Period
+from common.commands import KiteCommand
 
 
-class Command(BackOfficeCommand):
+class Command(KiteCommand):
     help = "Print the clients who were short of margin, as CSV."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
