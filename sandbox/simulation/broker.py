@@ -1,195 +1,230 @@
-"""The real RMS core and gateway rules, each in a pretended process that can crash."""
+"""The real RMS server and gateway rules, each in a pretended process that can crash."""
 
-from collections.abc import Callable
-from copy import copy
-from dataclasses import dataclass, field
+import asyncio
+import itertools
+from collections.abc import AsyncIterator, Callable, Collection
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple, NoReturn
 
-from common.wire.feed import Quote
+from psycopg import Notify
+
 from common.wire.fix import Fields, Tag
-from ledger.balances import Balances, Holding
-from ledger.charges.rates import Brokerage, Levies, Plan, Segment, SideRates
-from orders.commands import Attach, Command, Instruction
-from orders.gateway.relay import Copy, Line, LineSettings, Relay
-from orders.numbering import PARTITIONS, id_before_first, partition_of
-from orders.records import Key, Order, Trade
-from orders.rms.core.account import StoredAccount
+from common.wire.link import Caller, Link
+from marketdata.health import Health
+from orders.commands import Answer, Instruction
+from orders.gateway.relay import Line, LineSettings, Relay
+from orders.numbering import PARTITIONS
 from orders.rms.core.admission import Limits
 from orders.rms.core.books import Batch, Day
 from orders.rms.core.machine import Machine
-from risk.limits import Profile
-from risk.margin.terms import MILLION, Terms
-from sandbox.simulation.timeline import DAY, Pipe, Timeline
-from sandbox.simulation.venue import BAND, DROP_COPY, HUNG_UP, LINES, PRICE, SHARE, Connection, Venue
+from orders.rms.failures import Failure
+from orders.rms.loader import Found, Loader, Wanted
+from orders.rms.server import TICK_S, Clock, Peer, Server
+from orders.rms.store import Rows
+from risk.margin.terms import Terms
+from risk.terms import Name
+from sandbox.simulation.database import Database
+from sandbox.simulation.feed import Feed
+from sandbox.simulation.timeline import HUNG_UP, Socket, Timeline
+from sandbox.simulation.venue import DROP_COPY, LINES, VENUES, Connection, Venue
 
-CLIENTS = ("AB0001", "AB0002", "AB0003")
-CASH_PAISE = 60 * PRICE
-HOLDING = 30
-CONTRACTS = {(SHARE.exchange, SHARE.symbol): SHARE}
-_LEVIES = Levies(Segment.DELIVERY, *[SideRates(1_000_000, 30_700, 1_000, 150_000, 180_000_000)] * 2)
-_TERMS = Terms(
-    SHARE, "INFY", intraday_rate=200_000, sale_credit=MILLION, carried_levies=_LEVIES, intraday_levies=_LEVIES
-)
-TERMS = {_TERMS.name: _TERMS}
-PROFILE = Profile(Plan("standard", {Segment.DELIVERY: Brokerage(300_000, 2_000)}))
-QUOTE = Quote(SHARE.token, 0, PRICE, PRICE, *BAND)
-
-Reply = Callable[[Any], object]
+_ALL = frozenset(range(PARTITIONS))
 
 
-@dataclass
-class Database:
-    """What has been committed. It has no constraints, so that only the code under test can keep it right."""
+class Taken(NamedTuple):
+    """A batch, and when and under what the RMS decided on it."""
 
-    day: Day | None = None
-    orders: dict[int, Order] = field(default_factory=dict)
-    events: list[Order] = field(default_factory=list)
-    trades: list[Trade] = field(default_factory=list)
-    keys: list[Key] = field(default_factory=list)
-    copies: list[Copy] = field(default_factory=list)
-    positions: dict[str, int] = field(default_factory=dict)
-    owner: "Rms | None" = None
+    batch: Batch
+    since_us: int
+    until_us: int
+    day: Day | None
+    terms: dict[Name, Terms] | None  # None while it knows them to be out of date
 
-    def commit(self, batch: Batch) -> None:
-        self.day = batch.day or self.day
-        self.keys += batch.keys
-        for change in batch.changes.values():
-            self.orders.update((event.order_id, event) for event in change.events)
-            self.events += change.events
-            self.trades += change.trades
 
-    def account(self, client_id: str) -> StoredAccount:
-        holding = Holding(SHARE.exchange, SHARE.symbol, SHARE.token, "", HOLDING, HOLDING * PRICE)
-        orders = [copy(order) for order in self.orders.values() if order.client_id == client_id]
-        trades = [trade for trade in self.trades if trade.client_id == client_id]
-        keys = [key for key in self.keys if key.client_id == client_id]
-        seq = max((order.seq for order in orders), default=0)
-        return StoredAccount(client_id, Balances(CASH_PAISE, [holding]), seq, orders, trades, keys, profile=PROFILE)
+class _Peer(Peer):
+    """Hashed by its number, so that a set of them has the same order in every run."""
+
+    def __init__(self, server: Server, number: int) -> None:
+        self._number = number
+        super().__init__(server)
+
+    def __hash__(self) -> int:
+        return self._number
+
+
+class _Server(Server):
+    async def _set_aside(self, failure: Failure) -> Exception:
+        """Nothing that the simulation sends should make a batch fail, so that ends the seed."""
+        return failure.error
 
 
 class Rms:
-    """Applies, commits and releases as `orders.rms.server` does."""
+    """Runs `Server`, and stands in for its `Store`, its `Publisher` and the connection that it listens on."""
 
-    def __init__(self, timeline: Timeline, database: Database, on_commit: Callable[[Batch], object]) -> None:
-        self.is_alive = True
-        self.gateway: Pipe | None = None
-        self._timeline, self._database, self._on_commit = timeline, database, on_commit
-        self._replies: list[tuple[Reply, Any]] = []
-        self._is_committing = False
+    def __init__(
+        self, timeline: Timeline, database: Database, feed: Feed, on_commit: Callable[[Taken], object]
+    ) -> None:
+        self.is_alive = self.is_owner = True
+        self.before_commit: Callable[[Batch], object] = lambda batch: None
+        self._timeline, self._database, self._feed, self._on_commit = timeline, database, feed, on_commit
         self._frozen_until = 0.0
-        last_ids = {partition: id_before_first(DAY, partition) for partition in range(PARTITIONS)}
-        for order in database.orders.values():
-            last_ids[partition_of(order.client_id)] = max(order.order_id, last_ids[partition_of(order.client_id)])
-        self.machine = Machine({SHARE.token: QUOTE}.get, database.day, last_ids, Limits())
-        self.machine.books.contracts.update(CONTRACTS)
-        self.machine.admit([database.account(client_id) for client_id in CLIENTS], TERMS)
-        database.owner = self
-        timeline.every(0.25, self._tick, lambda: self.is_alive)
+        self._sockets: list[Socket] = []
+        self._numbers = itertools.count()
+        self._notices = asyncio.Queue[Notify]()
+        self._moved: set[int] = set()
+        database.notify = self._notify
 
-    def receive(self, command: Command, reply: Reply) -> None:
-        if self.is_alive:
-            self._replies.append((reply, self.machine.apply(command, self._timeline.now_us)))
-            self._begin_commit()
+        self.machine = machine = self._restore()
+        self._taken = Taken(Batch(), timeline.now_us, timeline.now_us, None, None)
+        self._take_batch, machine.take_batch = machine.take_batch, self._take  # type: ignore[method-assign]
+        stand_in: Any = self
+        new_loader = partial(Loader, fetch=self._fetch, find_holders=self._find_holders)
+        self.server = server = _Server(
+            machine, stand_in, _ALL, Clock(lambda: timeline.now_us, timeline.time), new_loader
+        )
+        timeline.spawn(server.commit_batches())
+        timeline.spawn(server.publish_batches(stand_in))
+        jobs = server.loader.run(), server.loader.follow_holders(_ALL), server.follow_notices(stand_in)
+        self._jobs = [timeline.spawn(job) for job in (*jobs, server.keep_time(self._moved, self._read_prices))]
+        self.api = Caller[Any](Answer | None)
+        self.accept(self.api)
 
-    def attach(self, gateway: Pipe | None) -> None:
-        self.gateway = gateway
-        self.machine.router.lines.lose_all()
+    def accept(self, link: Link[Any]) -> None:
+        self._sockets.append(Socket.join(self._timeline, link, _Peer(self.server, next(self._numbers))))
 
     def stop(self, *, frozen_s: float = 0) -> None:
         """A commit in progress may still go through. A frozen owner releases it when it wakes, and a dead one never."""
         self.is_alive = False
         self._frozen_until = frozen_s and self._timeline.time() + frozen_s
+        for job in self._jobs:
+            job.cancel()
+        for each in self._sockets:
+            each.incoming.is_open = False
+        self._timeline.call_later(frozen_s and frozen_s + TICK_S, self._hang_up)
 
-    def _tick(self) -> None:
-        self.machine.tick(self._timeline.now_us)
-        self._begin_commit()
+    async def commit(self, rows: Rows) -> bool:
+        if not self.is_alive:
+            await _for_ever()
+        taken = self._taken
+        if rows.day is None and rows.usual is None:
+            return False
+        self.before_commit(taken.batch)
+        await asyncio.sleep(self._timeline.delay())
+        if not self.is_owner or (not self.is_alive and self._timeline.chance.random() < 0.3):
+            await _for_ever()
+        self._on_commit(taken)
+        if not self.is_alive:
+            await (asyncio.sleep(self._frozen_until - self._timeline.time()) if self._frozen_until else _for_ever())
+        return rows.usual is not None
 
-    def _begin_commit(self) -> None:
-        if not self._is_committing:
-            batch, replies, self._replies = self.machine.take_batch(self._timeline.now_us), self._replies, []
-            if replies or batch.changes or batch.instructions:
-                self._is_committing = True
-                self.start_commit(batch, replies)
+    async def heartbeat(self) -> None:
+        if not self.is_owner:
+            await _for_ever()
 
-    def start_commit(self, batch: Batch, replies: list[tuple[Reply, Any]]) -> None:
-        self._timeline.call_later(self._timeline.delay(), self._end_commit, batch, replies)
+    async def publish(self, *_: object) -> None:
+        """Nothing reads the views."""
 
-    def _end_commit(self, batch: Batch, replies: list[tuple[Reply, Any]]) -> None:
-        if self._database.owner is not self or (not self.is_alive and self._timeline.chance.random() < 0.3):
-            return
-        self._database.commit(batch)
-        self._on_commit(batch)
-        if self.is_alive:
-            self.release(batch, replies)
-            self._is_committing = False
-            self._begin_commit()
-        elif self._frozen_until:
-            self._timeline.call_at(max(self._frozen_until, self._timeline.time()), self.release, batch, replies)
+    async def notifies(self) -> AsyncIterator[Notify]:
+        while True:
+            yield await self._notices.get()
 
-    def release(self, batch: Batch, replies: list[tuple[Reply, Any]]) -> None:
-        if self.gateway is not None:
-            for instruction in batch.instructions:
-                self.gateway.send(instruction)
-        for reply, answer in replies:
-            reply(answer)
+    def _restore(self) -> Machine:
+        """As `orders.rms.loader.restore`."""
+        database, now_us = self._database, self._timeline.now_us
+        self._feed.write()
+        machine = Machine(self._feed.quotes.get, database.day, database.last_ids(), Limits())
+        machine.books.prices.remembered = database.remembered_quotes()
+        found = database.read(Wanted(accounts=database.with_unfinished_orders()), database.day, now_us)
+        machine.admit(found.accounts, found.terms)
+        machine.follow_prices((), self._feed.health, now_us)
+        return machine
+
+    def _take(self, now_us: int) -> Batch:
+        batch, books = self._take_batch(now_us), self.machine.books
+        terms = dict(books.terms) if batch.changes and not books.awaits_rates else None
+        self._taken = Taken(batch, self._taken.until_us, now_us, books.day, terms)
+        return batch
+
+    def _read_prices(self) -> Health:
+        self._moved.update(self._feed.write())
+        return self._feed.health
+
+    async def _fetch(self, wanted: Wanted, day: Day | None) -> Found:
+        await asyncio.sleep(self._timeline.delay())
+        found = self._database.read(wanted, day, self._timeline.now_us)
+        await asyncio.sleep(self._timeline.delay())
+        return found
+
+    async def _find_holders(self, _: Collection[int]) -> list[str]:
+        await asyncio.sleep(self._timeline.delay())
+        return self._database.holders()
+
+    def _notify(self, channel: str, payload: str) -> None:
+        delay_s = self._timeline.chance.uniform(0, TICK_S / 2)
+        self._timeline.call_later(delay_s, self._notices.put_nowait, Notify(channel, payload, 0))
+
+    def _hang_up(self) -> None:
+        for each in self._sockets:
+            each.abort()
+
+
+async def _for_ever() -> NoReturn:
+    """In place of the error that would end the process."""
+    while True:
+        await asyncio.Event().wait()
+
+
+class _OwnerLink(Link[tuple[int, Instruction | Answer | None]]):
+    def __init__(self, relay: Relay) -> None:
+        super().__init__(tuple[int, Instruction | Answer | None])
+        self._relay = relay
+
+    def receive(self, message: tuple[int, Instruction | Answer | None]) -> None:
+        if isinstance(message[1], Instruction):
+            self._relay.instruct(self, message[1])
+        else:
+            self._relay.confirm(message[0])
 
 
 class Gateway:
     """Follows the owner and keeps its positions as `orders.gateway.server` does."""
 
-    def __init__(self, timeline: Timeline, database: Database, venue: Venue, run: int) -> None:
+    def __init__(
+        self, timeline: Timeline, database: Database, venue: Venue, owner: Callable[[], Rms], run: int
+    ) -> None:
         self.is_alive = True
-        self._timeline, self._database, self._venue = timeline, database, venue
-        settings = [LineSettings(name, "", "", 0, "", ("NSE",), 3, group=group) for name, group in LINES.items()]
-        settings.append(LineSettings(DROP_COPY, "", "", 0, "", ("NSE",), is_drop_copy=True))
+        self._timeline, self._database, self._venue, self._owner = timeline, database, venue, owner
+        settings = [LineSettings(name, "", "", 0, "", VENUES, 3, group=group) for name, group in LINES.items()]
+        settings.append(LineSettings(DROP_COPY, "", "", 0, "", VENUES, is_drop_copy=True))
         self._expected = {line.name: database.positions.get(line.name, 1) for line in settings}
         self._relay = Relay([Line(line, self._expected[line.name]) for line in settings], self._transmit, str(run))
         self._connections: dict[str, Connection] = {}
-        self._rms: Rms | None = None
-        self._pipes: tuple[Pipe, ...] = ()
+        self._links: list[_OwnerLink] = []
         timeline.every(0.25, self._heartbeat, lambda: self.is_alive)
+        self._rms: Rms | None = None
 
     def crash(self) -> None:
         """What it had already written still arrives."""
         self.is_alive = False
         for connection in self._connections.values():
             connection.up.send(HUNG_UP)
-        if self._pipes:
-            self._pipes[0].send(HUNG_UP)
+        for link in self._links:
+            link.close()
 
     def _heartbeat(self) -> None:
-        database = self._database
+        database, rms = self._database, self._owner()
         database.positions = self._relay.positions()
         database.copies += self._relay.take_copies()
-        if database.owner is not None and database.owner is not self._rms:
-            self._attach(database.owner)
+        if rms.is_alive and (rms is not self._rms or not self._links[-1].is_open):
+            self._rms = rms
+            self._links.append(link := _OwnerLink(self._relay))
+            rms.accept(link)
+            self._relay.attach(link, _ALL)
         self._relay.challenge_lines()
         for name, expected in self._expected.items():
             if name not in self._connections and (new := self._venue.log_on(name, expected, partial(self._read, name))):
                 self._connections[name] = new
                 self._relay.logged_on(name)
-
-    def _attach(self, rms: Rms) -> None:
-        def to_rms(message: tuple[int, Any] | None) -> None:
-            if message is None:
-                if rms.gateway is back:
-                    rms.attach(None)
-            elif isinstance(message[1], Attach):
-                if self.is_alive:
-                    rms.attach(back)
-            elif message[0] or rms.gateway is back:
-                rms.receive(message[1], lambda _: back.send(message[0]))
-
-        def from_rms(message: Instruction | int) -> None:
-            if self.is_alive and isinstance(message, int):
-                self._relay.confirm(message)
-            elif self.is_alive and isinstance(message, Instruction):
-                self._relay.instruct(out, message)
-
-        self._rms = rms
-        self._pipes = out, back = Pipe(self._timeline, to_rms), Pipe(self._timeline, from_rms)
-        self._relay.attach(out, range(PARTITIONS))
 
     def _transmit(self, name: str, text: str) -> None:
         connection = self._connections.get(name)

@@ -1,7 +1,7 @@
 """What each variety of order promises."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Mapping
 
 from common.wire import fix
 from orders.records import Order, Variety
@@ -9,6 +9,7 @@ from orders.states import FINAL, State
 from risk.terms import Product
 from sandbox.exchange.core import state as exchange
 from sandbox.simulation import require
+from sandbox.simulation.oracle.facts import Account
 from sandbox.simulation.venue import MEMBER
 
 
@@ -22,35 +23,54 @@ def check_legs(orders: Collection[Order], *, exchange_has_lied: bool) -> None:
             require(sum(leg.quantity for leg in legs) <= first.total_quantity, "An iceberg is larger than was asked.")
         elif first.is_cover_entry and not exchange_has_lied:
             legs = _children(first, orders)
-            covered = sum(_filled(leg) if leg.state in FINAL else leg.total_quantity for leg in legs)
-            require(covered == first.filled_quantity, f"Of {first.order_id}, {covered} have a stop, not all filled.")
+            covered = sum(_filled(leg) if leg.state in FINAL else max(leg.total_quantity, _filled(leg)) for leg in legs)
+            is_expired = any(leg.code == "EXPIRED" for leg in legs)
+            bare, excused = first.filled_quantity - covered, _taken_over(first, orders)
+            require(
+                bare >= 0 and (is_expired or bare <= excused),
+                f"Of {first.order_id}, {covered} have a stop, not all filled.",
+            )
 
 
-def check_at_rest(orders: dict[int, Order], state: exchange.State, *, exchange_has_lied: bool) -> None:
-    for order in orders.values():
+def unkept(orders: Collection[Order], state: exchange.State) -> Iterator[str]:
+    """What must have come right once all is quiet."""
+    for order in orders:
         there = state.find_order(MEMBER, str(order.order_id))
-        if order.state is State.OPEN and there is not None:
-            is_same = (order.trigger, order.is_waiting) == (there.terms.trigger, there.waiting)
-            require(is_same and order.disclosed == there.terms.disclosed, f"Order {order.order_id} differs there.")
-            is_awaited = order.exchange_filled >= order.quantity
-            require(is_awaited or not order.ttl_minutes, f"Order {order.order_id} has outlived its time.")
-            if order.is_protecting:
-                require(there.terms.quantity == order.total_quantity, f"The stop {order.order_id} is too small.")
-                require(not there.waiting or there.terms.trigger == order.stop, f"The stop {order.order_id} is astray.")
-    if not exchange_has_lied:
-        _check_only_reduced(orders, state)
+        if order.state is not State.OPEN or there is None:
+            continue
+        terms = there.terms
+        if (order.trigger, order.is_waiting, order.disclosed) != (terms.trigger, there.waiting, terms.disclosed):
+            yield f"Order {order.order_id} differs there."
+        if order.ttl_minutes and order.exchange_filled < order.quantity:
+            yield f"Order {order.order_id} has outlived its time."
+        if order.is_protecting and terms.quantity != order.total_quantity:
+            yield f"The stop {order.order_id} is too small."
+        if order.is_protecting and there.waiting and terms.trigger != order.stop:
+            yield f"The stop {order.order_id} is astray."
 
 
-def _check_only_reduced(orders: dict[int, Order], state: exchange.State) -> None:
-    """In the order in which the exchange made the trades."""
-    positions = Counter[tuple[str, Product]]()
+def check_only_reduced(orders: dict[int, Order], state: exchange.State, mornings: Mapping[str, Account]) -> None:
+    """For those clients, in the order in which the exchange made the day's trades."""
+    positions = Counter[tuple[str, int, str]]()
+    for client_id, account in mornings.items():
+        positions.update({(client_id, *slot): each.quantity for slot, each in account.positions.items()})
     for fill in state.today.fills:
         request = state.today.by_id[fill.order_id].request
         order, sign = orders[int(request.cl_ord_id)], 1 if request.side == fix.Side.BUY else -1
-        positions[order.client_id, order.product] += sign * fill.quantity
-        has_opened = positions[order.client_id, order.product] * sign > 0
+        positions[key := (order.client_id, order.token, str(order.product))] += sign * fill.quantity
         is_promised = order.reduce_only and order.product is not Product.CNC  # which has holdings to sell as well
-        require(not (is_promised and has_opened), f"The reduce-only order {order.order_id} opened a position.")
+        is_broken = is_promised and order.client_id in mornings and positions[key] * sign > 0
+        require(not is_broken, f"The reduce-only order {order.order_id} opened a position.")
+
+
+def _taken_over(entry: Order, orders: Collection[Order]) -> int:
+    """The most by which the planner may have shrunk a cover order's stop: the exits planned for its position since."""
+    return sum(
+        max(order.quantity, order.total_quantity)
+        for order in orders
+        if order.plan_id and order.reduce_only and order.updated_us >= entry.placed_us
+        if (order.token, order.product) == (entry.token, entry.product) and order.side is not entry.side
+    )
 
 
 def _children(first: Order, orders: Collection[Order]) -> list[Order]:

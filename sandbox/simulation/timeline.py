@@ -1,51 +1,53 @@
-"""Time, chance and wires."""
+"""An event loop on virtual time, the seed's random numbers, and connections that deliver late."""
 
-import heapq
-import itertools
+import asyncio
 import random
-from collections.abc import Callable
-from dataclasses import dataclass
-from datetime import date, time
+import selectors
+import socket
+from collections import deque
+from collections.abc import Callable, Coroutine
+from types import SimpleNamespace
 from typing import Any
 
 from common.clock import SECOND_US
-from common.hours import moment_us
+from common.wire.link import Link
 
-DAY = date(2027, 1, 4)
-_START_US = moment_us(DAY, time(9, 15))
-
-
-@dataclass(slots=True)
-class Timer:
-    action: Callable[..., object] | None
-    arguments: tuple[Any, ...]
-
-    def cancel(self) -> None:
-        self.action = None
+HUNG_UP = None  # down a pipe, in place of a message
 
 
-class Timeline:
-    """Has the `time` and `call_later` of an event loop."""
+class _Waiting(selectors.SelectSelector):
+    """Moves the clock on instead of waiting."""
 
-    def __init__(self, seed: int) -> None:
+    now_s = 0.0
+
+    def select(self, timeout: float | None = None) -> list[tuple[selectors.SelectorKey, int]]:
+        if timeout is None:
+            raise RuntimeError("The simulation waits for something that nothing will bring about.")
+        self.now_s += timeout
+        return []
+
+
+class Timeline(asyncio.SelectorEventLoop):
+    """`time` is the monotonic clock. `now_us` is the wall clock, which also leaps over hours that are not played."""
+
+    def __init__(self, seed: int, start_us: int) -> None:
+        self._waiting = _Waiting()
+        super().__init__(self._waiting)
         self.chance = random.Random(seed)
-        self._now_s = 0.0
-        self._timers: list[tuple[float, int, Timer]] = []
-        self._numbers = itertools.count()
+        self._epoch_us = start_us
+        self._tasks: dict[asyncio.Task[Any], None] = {}
+        self._failure: BaseException | None = None
+        self.set_exception_handler(lambda _, context: self._fail(context.get("exception")))
 
     def time(self) -> float:
-        return self._now_s
+        return self._waiting.now_s
 
     @property
     def now_us(self) -> int:
-        return _START_US + int(self._now_s * SECOND_US)
+        return self._epoch_us + int(self._waiting.now_s * SECOND_US)
 
-    def call_later(self, delay: float, callback: Callable[..., object], *args: Any) -> Timer:
-        return self.call_at(self._now_s + delay, callback, *args)
-
-    def call_at(self, when: float, callback: Callable[..., object], *args: Any) -> Timer:
-        heapq.heappush(self._timers, (when, next(self._numbers), timer := Timer(callback, args)))
-        return timer
+    def leap_to(self, moment_us: int) -> None:
+        self._epoch_us += max(0, moment_us - self.now_us)
 
     def every(self, seconds: float, action: Callable[[], object], is_alive: Callable[[], bool]) -> None:
         def repeat() -> None:
@@ -53,18 +55,41 @@ class Timeline:
                 action()
                 self.call_later(seconds, repeat)
 
-        self.call_later(0, repeat)
+        self.call_soon(repeat)
 
     def delay(self) -> float:
         """Mostly a few milliseconds, and now and then long enough to cause a timeout."""
         return self.chance.expovariate(1.2 if self.chance.random() < 0.02 else 200)
 
-    def run_until(self, end_s: float) -> None:
-        while self._timers and self._timers[0][0] <= end_s:
-            self._now_s, _, timer = heapq.heappop(self._timers)
-            if timer.action is not None:
-                timer.action(*timer.arguments)
-        self._now_s = end_s
+    def spawn(self, job: Coroutine[Any, Any, object]) -> asyncio.Task[object]:
+        """Runs it in the background. If it raises, so does `play`."""
+        task = self.create_task(job)
+        self._tasks[task] = None
+        task.add_done_callback(self._forget)
+        return task
+
+    def play(self, story: Coroutine[Any, Any, object]) -> None:
+        """Runs until the story ends or anything fails, and then closes the loop."""
+        self.spawn(story).add_done_callback(lambda _: self.stop())
+        self.run_forever()
+        failure = self._failure
+        while self._tasks:
+            for task in list(self._tasks):
+                task.cancel()
+            self.call_soon(self.stop)
+            self.run_forever()
+        self.close()
+        if failure is not None:
+            raise failure
+
+    def _forget(self, task: asyncio.Task[object]) -> None:
+        del self._tasks[task]
+        if not task.cancelled() and task.exception():
+            self._fail(task.exception())
+
+    def _fail(self, error: BaseException | None) -> None:
+        self._failure = self._failure or error or RuntimeError("The event loop reported a fault.")
+        self.stop()
 
 
 class Pipe:
@@ -74,12 +99,60 @@ class Pipe:
         self.is_open = True
         self._timeline = timeline
         self._deliver = deliver
+        self._on_the_way: deque[object] = deque()
         self._clear_at = 0.0
 
     def send(self, message: object) -> None:
         self._clear_at = max(self._clear_at, self._timeline.time() + self._timeline.delay())
-        self._timeline.call_at(self._clear_at, self._arrive, message)
+        self._on_the_way.append(message)
+        self._timeline.call_at(self._clear_at, self._arrive)
 
-    def _arrive(self, message: object) -> None:
+    def _arrive(self) -> None:
+        message = self._on_the_way.popleft()
         if self.is_open:
             self._deliver(message)
+
+
+class Socket(asyncio.Transport):
+    """One end of a pretended Unix socket. What was written before it was closed still arrives."""
+
+    def __init__(self, timeline: Timeline, link: Link[Any]) -> None:
+        super().__init__({"socket": SimpleNamespace(family=socket.AF_UNIX)})
+        self.incoming = self._outgoing = Pipe(timeline, self._read)
+        self._timeline, self._link, self._is_closing = timeline, link, False
+
+    @classmethod
+    def join(cls, timeline: Timeline, near: Link[Any], far: Link[Any]) -> "Socket":
+        """Connects two links, and returns the far one's end."""
+        one, other = cls(timeline, near), cls(timeline, far)
+        one._outgoing, other._outgoing = other.incoming, one.incoming
+        near.connection_made(one)
+        far.connection_made(other)
+        return other
+
+    def write(self, data: bytes | bytearray | memoryview) -> None:
+        self._outgoing.send(data)
+
+    def abort(self) -> None:
+        if not self._is_closing:
+            self._is_closing, self.incoming.is_open = True, False
+            self._outgoing.send(HUNG_UP)
+            self._timeline.call_soon(self._link.connection_lost, None)
+
+    def is_closing(self) -> bool:
+        return self._is_closing
+
+    def get_write_buffer_size(self) -> int:
+        return 0
+
+    def pause_reading(self) -> None:
+        """A paused link keeps what it is given, and so does the rest itself."""
+
+    def resume_reading(self) -> None:
+        """As `pause_reading`."""
+
+    def _read(self, data: bytes | None) -> None:
+        if data is HUNG_UP:
+            self.abort()
+        else:
+            self._link.data_received(data)

@@ -5,25 +5,21 @@ from typing import Any
 
 from common.wire import fix
 from common.wire.fix import Fields, MsgType, Tag
-from marketdata.contracts import Contract
 from sandbox.exchange.config import Session
 from sandbox.exchange.core import inputs
 from sandbox.exchange.core.apply import apply
 from sandbox.exchange.core.engine import Engine
-from sandbox.exchange.core.state import Instrument, Stage, State
+from sandbox.exchange.core.state import State
 from sandbox.exchange.delivery import Delivery
 from sandbox.exchange.faults import Faults, Kind
 from sandbox.exchange.fix.acceptor import LOGGED_ON
 from sandbox.exchange.fix.desk import Desk
-from sandbox.simulation.timeline import DAY, Pipe, Timeline
+from sandbox.simulation.timeline import HUNG_UP, Pipe, Timeline
 
-SHARE = Contract(408065, "NSE", "INFY", "INFOSYS", "EQ", "NSE", 10, 1, 1, None, 0)
-PRICE = 150_000
-BAND = (135_000, 165_000)
+VENUES = ("NSE", "NFO")
 LINES = {"A1": 0, "A2": 0, "B1": 1}
 DROP_COPY = "COPY"
 MEMBER = "KITE"
-HUNG_UP = None  # down a pipe, in place of a message
 
 
 class Connection:
@@ -51,14 +47,9 @@ class Venue:
         sessions = list(self._sessions.values())
         self.delivery = Delivery(stand_in, sessions, self.faults, timeline)
         self.desk = Desk(sessions, stand_in, stand_in, self.delivery, self.faults, lambda _: None, timeline)
-
-        share = Instrument(SHARE.token, "NSE", SHARE.symbol, SHARE.name, "EQ", "NSE", SHARE.tick, 1, band_percent=10)
-        share.listed_price = share.previous_close = PRICE
-        share.lower_band, share.upper_band, share.freeze_quantity = *BAND, 100_000
+        self.on_order: Callable[[Fields], object] = lambda fields: None  # as a new one arrives
+        self.on_commit: Callable[[], object] = lambda: None
         self.submit(inputs.Start(0, still=True))
-        self.submit(inputs.NewDay(DAY))
-        self.submit(inputs.ListInstruments([share], {}))
-        self.submit(inputs.SetStage("NSE", Stage.OPEN))
         timeline.every(0.5, self._step, lambda: True)
 
     def submit(self, given: inputs.Input) -> None:
@@ -67,6 +58,7 @@ class Venue:
     def commit(self) -> None:
         outputs, self.engine.outputs = self.engine.outputs, []
         self.delivery.deliver(outputs)
+        self.on_commit()
 
     def log_on(self, line: str, expected_seq: int, deliver: Callable[[Fields | None], object]) -> Connection | None:
         if line in self._connections or self.timeline.time() < self._down_until.get(line, 0):
@@ -87,10 +79,12 @@ class Venue:
         if fields[Tag.MSG_TYPE] == MsgType.TEST_REQUEST:
             self.send(line, fix.encode(MsgType.HEARTBEAT, {Tag.TEST_REQ_ID: fields[Tag.TEST_REQ_ID]}))
             return
-        if fields[Tag.MSG_TYPE] == MsgType.NEW_ORDER and (fault := self.faults.drops_line(fields[Tag.ACCOUNT], line)):
-            self.take_down(line, fault.seconds)
-            if fault.kind is Kind.DROP_BEFORE_ORDER:
-                return
+        if fields[Tag.MSG_TYPE] == MsgType.NEW_ORDER:
+            self.on_order(fields)
+            if fault := self.faults.drops_line(fields[Tag.ACCOUNT], line):
+                self.take_down(line, fault.seconds)
+                if fault.kind is Kind.DROP_BEFORE_ORDER:
+                    return
         self.desk.handle(self._sessions[line], text)
         self.commit()
 

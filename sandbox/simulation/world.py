@@ -1,174 +1,308 @@
-"""One seed's story: a spell of trading through crashes and faults, and then calm in which all must come right."""
+"""One seed's story: some days of trading, and then a storm of faults, after which all must come right."""
 
-import itertools
+import asyncio
 from collections import Counter
+from collections.abc import Callable
+from dataclasses import replace
+from datetime import date, time
 from functools import partial
+from random import Random
 from typing import Any
 
-from common.wire import fix
-from common.wire.fix import MsgType, Tag
-from orders.commands import Cancel, Done, Recheck, Request
-from orders.gateway import messages
-from orders.states import FINAL, Event, State
-from sandbox.exchange.control.views import member_records
-from sandbox.exchange.core.inputs import FillOrder
-from sandbox.exchange.faults import LINE_FAULTS, Fault, Kind
-from sandbox.simulation import require, tickets
-from sandbox.simulation.broker import CLIENTS, Database, Gateway, Rms
+from common.clock import SECOND_US
+from common.hours import moment_us
+from ledger.balances import Holding
+from orders import payouts
+from orders.commands import Appraise, Cancel, Enquiry
+from orders.states import FINAL
+from sandbox.exchange.faults import Kind
+from sandbox.simulation import require
+from sandbox.simulation.back_office import BackOffice
+from sandbox.simulation.broker import Taken
+from sandbox.simulation.clients import Clients
+from sandbox.simulation.database import Client, Closing, Database
+from sandbox.simulation.feed import Feed
+from sandbox.simulation.floor import Floor
 from sandbox.simulation.invariants import Invariants
+from sandbox.simulation.market import SHARES, SPOTS, STOCK, Market
+from sandbox.simulation.oracle.facts import Truth
+from sandbox.simulation.oracle.judge import Oracle
+from sandbox.simulation.plot import CLIENTS, Plot
+from sandbox.simulation.rates import isin_of
+from sandbox.simulation.reconciler import reconcile
+from sandbox.simulation.tickets import Tickets
 from sandbox.simulation.timeline import Timeline
-from sandbox.simulation.venue import DROP_COPY, LINES, MEMBER, Connection, Venue
+from sandbox.simulation.troubles import ORDER_FAULTS, PASSING_FAULTS, Troubles
+from sandbox.simulation.venue import VENUES, Venue
 
-TRADING_S = 10
-TAPS = 45
-CALM_S = 5  # in each round of reconciliation
-ROUNDS = 6
-RETRIES = 4
-TTL_S = 60  # the shortest time to live. Few seeds have any, because the calm must outlast it
-
-# The feed's faults are left out: orders do not wait for prices.
-ORDER_FAULTS = [kind for kind in Kind if kind not in (Kind.PACKET_LOSS, Kind.FROZEN_FEED)]
-_TIMED = (Kind.SLOW_ACK, Kind.REORDER_REPORTS, Kind.FILL_BEFORE_ACK, Kind.UNKNOWN_THEN_FILL, *LINE_FAULTS)
-
-
-class WatchedVenue(Venue):
-    invariants: Invariants
-
-    def receive(self, line: str, connection: Connection, text: str | None) -> None:
-        if text is not None and (fields := fix.decode(text))[Tag.MSG_TYPE] == MsgType.NEW_ORDER:
-            require(Tag.ACCOUNT in fields and Tag.COMPLIANCE_ID in fields, "An order has no client or no algo id.")
-            self.invariants.order_arrives(int(fields[Tag.CL_ORD_ID]))
-        super().receive(line, connection, text)
+STORM_S, STORM_TAPS = 8, 40
+PATIENCE_S = 90  # for things to come right
+LAKH_PAISE = 10**7
 
 
 class World:
-    def __init__(self, seed: int, rms_kind: type[Rms] = Rms) -> None:
-        self.timeline = timeline = Timeline(seed)
-        self.database = Database()
-        self.venue = WatchedVenue(timeline, seed)
-        self.invariants = self.venue.invariants = Invariants(self.database, self.venue)
+    def __init__(self, seed: int, **changes: Any) -> None:
+        """`changes` replace parts of the seed's `Plot`."""
+        self.plot = plot = replace(Plot.drawn(Random(f"plot {seed}")), **changes)
+        self.timeline = timeline = Timeline(seed, moment_us(plot.days[0], time(9)))
         self._chance = timeline.chance
-        self._new_rms = partial(rms_kind, timeline, self.database, self.invariants.committed)
-        self._has_ttl = self._chance.random() < 0.1
-        self._numbers = itertools.count(1)
-        self._faults: set[Kind] = set()
-        self._cancelled: set[int] = set()
-        self.rms = self._new_rms()
-        self.gateway = Gateway(timeline, self.database, self.venue, 0)
+        self.market = market = Market(plot.days[0], plot.action)
+        self.database = database = Database({client_id: self._new_client() for client_id in CLIENTS})
+        self.venue = Venue(timeline, seed)
+        self.floor = Floor(self.venue, market, self._observe)
+        self.feed = Feed(self.venue)
+        self.office = BackOffice(database, market)
+        self.oracle = Oracle()
+        self.invariants = Invariants(database, self.venue)
+        self.clients = Clients(timeline, market, lambda: self.troubles.rms, self.invariants)
+        self._tickets = Tickets(self._chance, market)
+        self._closed: frozenset[str] = frozenset()  # the venues whose close the RMS has had time to hear of
+        self._covered = Counter[str]()
+        self._is_paying = False
 
     def play(self) -> Counter[str]:
-        """Raises `ViolationError`. Returns how often each event and fault happened, to show what the seed covered."""
-        chance, timeline = self._chance, self.timeline
-        troubles = [self._crash_rms, self._freeze_rms, self._crash_gateway, self._crash_exchange, self._drop_line]
-        for action, count in [(self._tap, TAPS), (self._fill, 14), (self._fault, chance.randint(0, 4))]:
-            for _ in range(count):
-                timeline.call_at(chance.uniform(0.5, TRADING_S), action)
-        for trouble in chance.choices(troubles, k=chance.randint(0, 5)):
-            timeline.call_at(chance.uniform(0.5, TRADING_S), trouble)
-        timeline.run_until(TRADING_S)
-        self.venue.faults.active.clear()
+        """Raises `ViolationError`. Returns how often each thing happened, to show what the seed covered."""
+        self.timeline.play(self._story())
+        covered = self._covered + self.troubles.happened + self.oracle.judged + self.clients.answers
+        covered.update(event.event for event in self.database.events)
+        covered.update(each for order in self.database.orders.values() for each in (order.state, order.code) if each)
+        covered.update(notice.code for notice in self.database.notices)
+        return covered
 
-        for round_number in range(1, ROUNDS + 1):
-            timeline.run_until(TRADING_S + TTL_S * self._has_ttl + round_number * CALM_S)
-            if not self._reconcile() and round_number > 2:
-                break
-        self.invariants.at_rest(Kind.FILL_ONLY_IN_TRADE_FILE in self._faults)
-        self._check_cancels_were_honoured()
-        return Counter([*(event.event for event in self.database.events), *self._faults, *self._outcomes()])
+    def _new_client(self) -> Client:
+        counts = {share: self._chance.choice([0, 30, 100, 400]) for share in SHARES.values()}
+        holdings = [
+            Holding(share.exchange, share.symbol, share.token, isin_of(share), count, count * SPOTS[share.symbol])
+            for share, count in counts.items()
+            if count
+        ]
+        return Client(Closing(self._chance.choice([1, 3, 7, 15]) * LAKH_PAISE, holdings))
 
-    def _outcomes(self) -> list[str]:
-        return [each for order in self.database.orders.values() for each in (order.state, order.code)]
+    async def _story(self) -> None:
+        self.office.load_files()
+        self._observe()
+        self.troubles = Troubles(self.venue, self.database, self.feed, self._commit)
+        for day in self.plot.days:
+            await self._morning(day)
+            if day != self.plot.days[-1]:
+                await self._afternoon()
+                await self._evening()
+        if self.plot.has_storm:
+            await self._storm()
 
-    def _tap(self) -> None:
+    async def _morning(self, day: date) -> None:
         chance = self._chance
-        client_id = chance.choice(CLIENTS)
-        own = [order for order in self.database.orders.values() if order.client_id == client_id]
-        action = tickets.action(chance, [order for order in own if order.state not in FINAL], with_ttl=self._has_ttl)
-        request = Request(client_id, 1, False, f"k{next(self._numbers)}", 3600, self.timeline.now_us, action)
-        answers: list[Any] = []
-        # The second is a double tap, and the others are retries after silence.
-        for wait_s in [0, *([0.01] if chance.random() < 0.2 else []), *range(1, RETRIES + 1)]:
-            self.timeline.call_later(wait_s, self._submit, request, answers, wait_s < 1)
+        self.timeline.leap_to(moment_us(day, time(9, 15)))
+        if day != self.market.day:
+            self._closed = frozenset()
+            self.floor.begin_day(day)
+            self.office.load_files()
+            self._observe()
+        self.invariants.begin_day(
+            {each: self.oracle.account(each) for each in CLIENTS}, is_late=bool(self.office.unclosed)
+        )
+        self.floor.open()
+        for name in SPOTS:
+            self.floor.move(name, chance.gauss(0, 0.03))
+        await self._until(
+            "the RMS heard of the day", lambda: bool(self.database.day and self.database.day.trading_date == day)
+        )
+        if len(self.plot.days) > 1:
+            await self._trade(2.5, taps=14)
+        if day in self.plot.outages:
+            await self._outage()
+        if self.office.unclosed and chance.random() < 0.6:
+            self.timeline.leap_to(moment_us(day, time(12)))
+            self.timeline.call_later(chance.uniform(0, 0.5), self._close_days)
+            await self._trade(1, taps=5)
 
-    def _submit(self, request: Request, answers: list[Any], is_impatient: bool) -> None:
-        def reply(answer: Any) -> None:
-            answers.append(answer)
-            if isinstance(answer, Done) and answer.order_id:
-                self.invariants.replied(request.client_id, request.key, answer.order_id)
-                if isinstance(request.action, Cancel):
-                    self._cancelled.add(answer.order_id)
+    async def _outage(self) -> None:
+        """The feed falls silent while prices move, and perhaps Redis and the RMS restart with nothing."""
+        chance = self._chance
+        self.feed.is_up = False
+        self.oracle.feed_fell_silent(self.feed.health.heard_us)
+        await self._trade(0.6, taps=3)
+        self.timeline.leap_to(self.timeline.now_us + chance.choice([9, 12, 1200]) * SECOND_US)
+        self.floor.move(chance.choice(self.plot.interests), chance.gauss(0, 0.06))
+        if is_restarted := chance.random() < 0.5:
+            self.troubles.crash_rms()
+            self.feed.wipe()
+        self._covered["outage across a restart" if is_restarted else "outage"] += 1
+        await self._trade(2, taps=8)
+        self.feed.is_up = True
+        self.oracle.feed_came_back(self.timeline.now_us)
 
-        if is_impatient or not answers:
-            self.rms.receive(request, reply)
+    async def _afternoon(self) -> None:
+        """Through the cut-offs for deliveries (15:15) and for intraday positions (15:25 and 15:40), to the closes."""
+        for moment, seconds, taps in [(time(14, 55), 1, 6), (time(15, 16), 1, 3), (time(15, 26), 0.7, 2)]:
+            self.timeline.leap_to(moment_us(self.market.day, moment))
+            await self._trade(seconds, taps=taps)
+        await self._close("NSE", time(15, 40))
+        await self._trade(0.7, taps=2)
+        self.venue.faults.active.clear()
+        await self._close("NFO", time(15, 45))
+        await self._come_to_rest()
+        self.office.note_close()
 
-    def _fill(self) -> None:
-        if working := [order for order in self.venue.state.today.by_id.values() if order.leaves and not order.waiting]:
-            order = self._chance.choice(working)
-            self.venue.submit(FillOrder(order.id, self._chance.randint(1, order.leaves), order.terms.price))
-            self.venue.commit()
+    async def _close(self, venue: str, moment: time) -> None:
+        for name in SPOTS if venue == "NFO" else ():
+            self.floor.move(name, 0)
+        self.timeline.leap_to(moment_us(self.market.day, moment))
+        self.floor.close(venue)
+        await self._until(
+            f"the RMS heard {venue} close", lambda: bool(self.database.day and venue in self.database.day.closed_venues)
+        )
+        self._closed |= {venue}
+        self._observe()
 
-    def _fault(self) -> None:
-        kind = self._chance.choice(ORDER_FAULTS)
-        fault = Fault(kind, probability=self._chance.choice([0.1, 0.5]))
-        if kind in _TIMED:
-            fault.seconds = self._chance.choice([0.1, 0.8, 3.0])
-        self.venue.faults.switch_on(fault)
-        self._faults.add(kind)
-        self.invariants.exchange_has_lied |= kind is Kind.UNKNOWN_THEN_FILL
+    async def _evening(self) -> None:
+        await self._trade(0.6, taps=4)
+        if self.market.day in self.plot.late:
+            self._covered["late end of day"] += 1
+        else:
+            self.timeline.leap_to(moment_us(self.market.day, time(19)))
+            self.timeline.call_later(self._chance.uniform(0, 0.3), self._close_days)
+            await self._trade(0.8, taps=5)
+        await self._until("the clients were answered", lambda: not (self.clients.busy or self._is_paying))
 
-    def _crash_rms(self, frozen_s: float = 0) -> None:
-        if self.rms.is_alive:
-            self.rms.stop(frozen_s=frozen_s)
-            self.timeline.call_later(self._chance.choice([0.05, 0.5, 2.5]), self._restart_rms)
+    def _close_days(self) -> None:
+        was_moved = self.market.moved_contracts
+        self.office.close_days()
+        self._observe()
+        if (action := self.market.moved_contracts) and not was_moved:
+            self._covered["corporate action"] += 1
+            for order in self.database.orders.values():
+                if order.state not in FINAL and action.touches(self.market.contracts[order.token]):
+                    self.clients.tap(order.client_id, Cancel(order.order_id))
 
-    def _freeze_rms(self) -> None:
-        self._crash_rms(frozen_s=self._chance.uniform(0.5, 5))
+    async def _trade(self, seconds: float, *, taps: int) -> None:
+        """Clients act, prices move, money comes and goes, and now and then something breaks."""
+        chance, is_open = self._chance, len(self.floor.closed) < len(VENUES)
+        self._scatter(self._tap, taps, seconds)
+        self._scatter(self._pay_out, chance.random() < 0.5, seconds)
+        self._scatter(self._pay_in, chance.random() < 0.2, seconds)
+        self._scatter(self.troubles.strike, chance.random() < 0.08, seconds)
+        if is_open:
+            self._scatter(self._move, round(seconds * 1.5), seconds)
+            self._scatter(self.floor.fill, taps // 2, seconds)
+            self._scatter(partial(self.troubles.switch_on, PASSING_FAULTS), chance.random() < 0.05, seconds)
+        await asyncio.sleep(seconds)
 
-    def _restart_rms(self) -> None:
-        self.rms = self._new_rms()
+    async def _storm(self) -> None:
+        chance, troubles = self._chance, self.troubles
+        self._tickets.with_ttl, self.floor.is_liquid = chance.random() < 0.3, False
+        self.floor.move(STOCK, 0)
+        self._scatter(partial(self._tap, is_small=True), STORM_TAPS, STORM_S)
+        self._scatter(self.floor.fill, 14, STORM_S)
+        self._scatter(self._switch_on_any_fault, chance.randint(0, 4), STORM_S)
+        self._scatter(troubles.strike, chance.randint(0, 5), STORM_S)
+        await asyncio.sleep(STORM_S)
+        self.venue.faults.active.clear()
+        await self._until("the clients were answered", lambda: not self.clients.busy)
+        if self._tickets.with_ttl:
+            await self._settle()
+            self.timeline.leap_to(self.timeline.now_us + 61 * SECOND_US)
+        await self._come_to_rest()
 
-    def _crash_gateway(self) -> None:
-        if self.gateway.is_alive:
-            self.gateway.crash()
-            self.timeline.call_later(self._chance.choice([0.05, 0.5, 2.5]), self._restart_gateway)
+    def _switch_on_any_fault(self) -> None:
+        self.troubles.switch_on(ORDER_FAULTS)
+        self.invariants.exchange_has_lied |= Kind.UNKNOWN_THEN_FILL in self.troubles.happened
+        self.invariants.fills_may_be_withheld |= Kind.FILL_ONLY_IN_TRADE_FILE in self.troubles.happened
 
-    def _restart_gateway(self) -> None:
-        self.gateway = Gateway(self.timeline, self.database, self.venue, next(self._numbers))
+    async def _come_to_rest(self) -> None:
+        await self._settle()
+        self.invariants.at_rest()
 
-    def _crash_exchange(self) -> None:
-        self.venue.crash(self._chance.uniform(0.2, 3))
+    async def _settle(self) -> None:
+        """Reconciles until all is quiet and right, or until it is clear that something is stuck."""
+        events, deadline_s = self.database.events, self.timeline.time() + PATIENCE_S
+        while self.timeline.time() < deadline_s:
+            seen = len(events)
+            is_unsettled = reconcile(
+                self.database, self.venue, lambda each: self.timeline.spawn(self.clients.ask(each))
+            )
+            await asyncio.sleep(0.3)
+            if not is_unsettled and await self._is_level() and seen == len(events) and not self.invariants.unrest():
+                return
 
-    def _drop_line(self) -> None:
-        self.venue.take_down(self._chance.choice([*LINES, DROP_COPY]), self._chance.uniform(0, 8))
+    async def _is_level(self) -> bool:
+        situation = await self.clients.ask(Enquiry(CLIENTS[0]))
+        return bool(situation and situation.reachable and not situation.in_flight)
 
-    def _reconcile(self) -> bool:
-        """What `reconciliation.intraday` sends. Returns whether anything is still to be settled."""
-        booked = {(trade.trade_number, trade.side) for trade in self.database.trades}
-        missed = [each for each in self.database.copies if (each.trade_number, each.side) not in booked]
-        for each in missed:
-            report = messages.to_report("drop copy", fix.decode(each.message))
-            report.is_correction = True
-            self.rms.receive(report, lambda _: None)
+    async def _until(self, what: str, has_happened: Callable[[], bool]) -> None:
+        deadline_s = self.timeline.time() + PATIENCE_S
+        while not has_happened():
+            require(self.timeline.time() < deadline_s, f"It never came about that {what}.")
+            await asyncio.sleep(0.05)
 
-        theirs = member_records(self.venue.state, MEMBER, open_only=True).orders
-        there = {int(each.cl_ord_id): (each.quantity, each.price, each.filled, each.is_waiting) for each in theirs}
-        is_unsettled = bool(missed or self.venue.delivery.unacknowledged)
-        for order in self.database.orders.values():
-            terms = (order.quantity, order.price, order.exchange_filled, order.is_waiting)
-            here = terms if order.state is State.OPEN else None
-            if order.state is not State.OPEN and order.state not in FINAL:
-                is_unsettled = True
-            elif here != there.get(order.order_id):
-                self.rms.receive(Recheck(order.client_id, order.order_id), lambda _: None)
-                is_unsettled = True
-            elif order.state is State.NOT_PLACED:
-                self.rms.receive(Recheck(order.client_id, order.order_id), lambda _: None)
-        return is_unsettled
+    def _scatter(self, action: Callable[[], object], count: int, seconds: float) -> None:
+        for _ in range(count):
+            self.timeline.call_later(self._chance.uniform(0, seconds), action)
 
-    def _check_cancels_were_honoured(self) -> None:
-        excuses = (Event.REQUEST_FAILED, Event.EXPIRED_IN_QUEUE)
-        told = {event.order_id for event in self.database.events if event.event in excuses}
-        for order_id in self._cancelled - told:
-            order = self.database.orders[order_id]
-            is_leaving = order.is_protecting and not (order.stop or order.is_waiting)
-            require(order.state in FINAL or is_leaving, f"The cancel of {order_id} was silently dropped.")
+    def _tap(self, *, is_small: bool = False) -> None:
+        chance, number = self._chance, self._chance.randrange(len(CLIENTS))
+        client_id = CLIENTS[number]
+        live = [order for order in self.database.clients[client_id].orders.values() if order.state not in FINAL]
+        if is_small:
+            self.clients.tap(client_id, self._tickets.small(live))
+        else:
+            name = self.plot.interests[number] if chance.random() < 0.85 else chance.choice(list(SPOTS))
+            is_closed = len(self.floor.closed) == len(VENUES)
+            self.clients.tap(
+                client_id, self._tickets.large(name, self.oracle.account(client_id), live, is_closed=is_closed)
+            )
+
+    def _move(self) -> None:
+        chance = self._chance
+        self.floor.move(chance.choice(self.plot.interests), chance.gauss(0, 0.06 if chance.random() < 0.2 else 0.01))
+
+    def _pay_in(self) -> None:
+        client_id, paise = self._chance.choice(CLIENTS), self._chance.choice([1, 4]) * LAKH_PAISE
+        self.office.transfer(client_id, paise)
+        self.oracle.paid_in(client_id, paise)
+
+    def _pay_out(self) -> None:
+        if not self._is_paying:
+            self._is_paying = True
+            self.timeline.spawn(self._make_bank_file())
+
+    async def _make_bank_file(self) -> None:
+        """As `orders.payouts.make_bank_file`."""
+        for client_id, client in self.database.clients.items():
+            amounts, asked_us, bookmark = (
+                dict(client.withdrawals),
+                self.timeline.now_us,
+                self.oracle.bookmark(client_id),
+            )
+            if amounts and (appraisal := await self.clients.ask(Appraise(client_id))):
+                held_back = payouts.held_back(amounts, appraisal)
+                self._covered["payout held back"] += len(held_back)
+                for reference, paise in amounts.items():
+                    if reference not in held_back:
+                        self.oracle.paid_out(client_id, paise, bookmark, (asked_us, self.timeline.now_us))
+                        self.office.transfer(client_id, -paise, reference)
+        self._is_paying = False
+
+    def _commit(self, taken: Taken) -> None:
+        self.database.commit(taken.batch)
+        self.oracle.committed(taken.batch, taken.since_us, taken.until_us)
+        self.invariants.committed(taken)
+
+    def _observe(self) -> None:
+        market = self.market
+        self.oracle.observe(
+            Truth(
+                self.timeline.now_us,
+                market.day,
+                self._closed,
+                dict(market.contracts),
+                {symbol: each.token for (_, symbol), each in market.known.items()},
+                market.days_to_expiry,
+                dict(market.prices),
+                dict(market.closes),
+                market.final_spots,
+                market.file,
+                market.moved_contracts,
+                {client_id: client.closing for client_id, client in self.database.clients.items()},
+            )
+        )

@@ -9,21 +9,30 @@ from orders.rms.core.account import Account
 from orders.rms.core.cancelling import OWN_REASONS
 from orders.rms.core.cover import Covers
 from orders.rms.core.routing import Router
+from orders.rms.server import Server
 from orders.states import Event, State
 from sandbox.simulation import ViolationError
-from sandbox.simulation.broker import Rms
-from sandbox.simulation.world import ORDER_FAULTS, World
+from sandbox.simulation.plot import FIRST_DAYS
+from sandbox.simulation.troubles import ORDER_FAULTS
+from sandbox.simulation.world import World
 
-SEEDS = range(300)
+WHOLE_SEEDS, STORMS = range(40), range(40, 100)
 
 
-def play_all(rms_kind=Rms):
-    return sum((World(seed, rms_kind).play() for seed in SEEDS), Counter())
+def play_storms(seeds=range(400)):
+    """Only the last morning, which is where most of the exchange's faults are."""
+    only_that_day = {"days": FIRST_DAYS[:1], "outages": frozenset(), "action": None}
+    return sum((World(seed, **only_that_day).play() for seed in seeds), Counter())
 
 
 def test_the_invariants_hold_through_every_fault_and_kind_of_event():
-    covered = play_all()
-    assert {*ORDER_FAULTS, *Event, State.NOT_PLACED, *OWN_REASONS} - covered.keys() == {Event.RELEASED}
+    covered = sum((World(seed).play() for seed in WHOLE_SEEDS), play_storms(STORMS))
+    wanted = {*ORDER_FAULTS, *Event, State.NOT_PLACED, *OWN_REASONS}
+    wanted |= {"Basket", "Exit", "ExitAll", "Convert", "Pledge", "KillSwitch", "Withdraw"}
+    wanted |= {"corporate action", "late end of day", "outage", "outage across a restart", "payout held back"}
+    wanted |= {"PRICES_STALE", "CORPORATE_ACTION_PENDING", "DELIVERY_UNFUNDED", "SHORTFALL_SQUARE_OFF"}
+    wanted |= {f"judged {each}" for each in ("order", "exit", "conversion", "pledging", "withdrawal", "payout")}
+    assert wanted - covered.keys() <= {"PAIR_LOST"}
 
 
 def test_a_seed_replays_exactly():
@@ -32,15 +41,17 @@ def test_a_seed_replays_exactly():
     assert first.database.events == second.database.events != []
 
 
-def test_it_catches_sending_before_sent_is_committed():
-    class Hasty(Rms):
-        def start_commit(self, batch, replies):
-            self.release(batch, [])
-            batch.instructions.clear()
-            super().start_commit(batch, replies)
+def test_it_catches_sending_before_sent_is_committed(monkeypatch):
+    commit = Server._commit
 
+    async def send_first(server, sealed):
+        while sealed.instructions and server._gateway:
+            server._gateway.send((0, sealed.instructions.pop(0)))
+        await commit(server, sealed)
+
+    monkeypatch.setattr(Server, "_commit", send_first)
     with pytest.raises(ViolationError, match="before SENT was committed"):
-        play_all(Hasty)
+        play_storms()
 
 
 def test_it_catches_resending_an_unknown_order(monkeypatch):
@@ -51,7 +62,7 @@ def test_it_catches_resending_an_unknown_order(monkeypatch):
 
     monkeypatch.setattr(Router, "_instruct", resend)
     with pytest.raises(ViolationError, match="sent twice"):
-        play_all()
+        play_storms()
 
 
 def test_it_catches_booking_a_fill_twice(monkeypatch):
@@ -62,8 +73,8 @@ def test_it_catches_booking_a_fill_twice(monkeypatch):
         account.trades.clear()
 
     monkeypatch.setattr(Account, "fill", book_and_forget)
-    with pytest.raises(ViolationError, match=r"booked twice|overfilled"):
-        play_all()
+    with pytest.raises(ViolationError, match=r"booked twice|overfilled|Its fills would come to"):
+        play_storms()
 
 
 def test_it_catches_a_gateway_that_obeys_an_earlier_owner(monkeypatch):
@@ -74,16 +85,16 @@ def test_it_catches_a_gateway_that_obeys_an_earlier_owner(monkeypatch):
 
     monkeypatch.setattr(Relay, "instruct", obey_anyone)
     with pytest.raises(ViolationError, match=r"told that it was over|NOT_PLACED, yet"):
-        play_all()
+        play_storms()
 
 
 def test_it_catches_a_stop_leg_that_is_not_replaced(monkeypatch):
     monkeypatch.setattr(Covers, "follow_leg", lambda *_: None)
     with pytest.raises(ViolationError, match=r"have a stop, not all filled|too small|astray"):
-        play_all()
+        play_storms()
 
 
 def test_it_catches_an_order_taking_the_position_from_under_a_reduce_only_one(monkeypatch):
     monkeypatch.setattr(guards, "objection_to_excess", lambda *_: None)
     with pytest.raises(ViolationError, match="opened a position"):
-        play_all()
+        play_storms()

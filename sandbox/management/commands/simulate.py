@@ -1,5 +1,6 @@
 import logging
 import multiprocessing
+import traceback
 from argparse import ArgumentParser
 from collections import Counter
 from typing import Any
@@ -12,18 +13,18 @@ from sandbox.simulation.world import World
 
 
 class Command(BaseCommand):
-    help = "Plays seeded days of crashes and faults through the RMS core, the gateway's rules and the exchange."
+    help = "Plays seeded days of trading, crashes and faults through the RMS, the gateway's rules and the exchange."
     requires_system_checks = []
 
     def add_arguments(self, parser: ArgumentParser) -> None:
-        parser.add_argument("--seeds", type=int, default=10_000, help="how many to play")
+        parser.add_argument("--seeds", type=int, default=2000, help="how many to play")
         parser.add_argument("--first", type=int, default=0, help="the first seed")
 
     def handle(self, *args: Any, seeds: int, first: int, **options: Any) -> str:
-        logging.disable(logging.INFO)
+        logging.disable(logging.ERROR)  # the faults are meant
         covered, failures = Counter[str](), 0
         with multiprocessing.Pool() as pool:
-            results = pool.imap(_play, range(first, first + seeds), chunksize=20)
+            results = pool.imap(_play, range(first, first + seeds), chunksize=5)
             for result in track(results, "Simulating", total=seeds):
                 if isinstance(result, str):
                     failures += 1
@@ -41,6 +42,5 @@ def _play(seed: int) -> Counter[str] | str:
         return World(seed).play()
     except ViolationError as violation:
         return f"Seed {seed}: {violation}"
-    except Exception as error:
-        error.add_note(f"Seed {seed}")
-        raise
+    except Exception:
+        return f"Seed {seed}: {traceback.format_exc()}"

@@ -1,0 +1,111 @@
+"""What the oracle knows: the market as it really is, and what each client has. Amounts and prices are paise."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from datetime import date
+from typing import NamedTuple
+
+from marketdata.contracts import Contract
+from orders.records import Adjustment, Conversion, Pledging, Trade
+from sandbox.simulation.database import Closing
+from sandbox.simulation.market import Action, RiskFile
+
+Slot = tuple[int, str]  # a token, and a product
+
+
+class Truth(NamedTuple):
+    """At one moment. The tables are by token."""
+
+    since_us: int
+    day: date
+    closed: frozenset[str]  # the venues whose day is over
+    contracts: Mapping[int, Contract]
+    tokens: Mapping[str, int]  # by symbol, old ones included
+    days_left: Mapping[int, int]
+    prices: Mapping[int, int]
+    closes: Mapping[int, int]
+    final_spots: Mapping[str, int]
+    file: RiskFile
+    action: Action | None  # that has changed the units of prices and quantities
+    closings: Mapping[str, Closing]  # by client
+
+
+@dataclass(slots=True)
+class Position:
+    quantity: int = 0  # negative when short
+    cost: float = 0  # of that quantity, at its average price
+
+    def add(self, quantity: int, price: float) -> None:
+        closed = min(abs(quantity), abs(self.quantity)) if quantity * self.quantity < 0 else 0
+        self.cost += (abs(quantity) - closed) * price - (closed and self.cost * closed / abs(self.quantity))
+        self.quantity += quantity
+
+
+@dataclass
+class Account:
+    """`cash` is as if every trade had been paid for in full, even a future. So a position is worth its whole value."""
+
+    cash: float
+    holdings: Counter[int] = field(default_factory=Counter)
+    pledged: Counter[int] = field(default_factory=Counter)
+    owed: Counter[int] = field(default_factory=Counter)  # shares that it failed to deliver
+    positions: dict[Slot, Position] = field(default_factory=dict)
+    overnight: Counter[int] = field(default_factory=Counter)  # its derivatives as the day began
+
+    def position(self, token: int, product: str) -> Position:
+        return self.positions.setdefault((token, str(product)), Position())
+
+
+def account_of(closing: Closing, rows: Iterable[Trade | Adjustment], truth: Truth) -> Account:
+    """From the last end of day, and the trades and adjustments since. Pay-ins and payouts are left out."""
+    account, carried, tokens = Account(closing.cash_paise), closing.carried, truth.tokens
+    account.holdings.update({each.token: each.quantity for each in closing.holdings})
+    account.pledged.update({tokens[symbol]: quantity for (_, symbol), quantity in carried.pledged})
+    for short in carried.shorts:
+        account.owed[tokens[short.symbol]] += short.quantity
+    for lot in carried.lots:
+        account.position(tokens[lot.symbol], lot.product).add(lot.quantity, lot.cost_paise / abs(lot.quantity))
+        account.cash -= lot.cost_paise if lot.product == "MTF" else lot.quantity * lot.mark
+
+    dated = [(row.trade_date if isinstance(row, Trade) else row.trading_date, row) for row in rows]
+    action = truth.action if truth.action and (carried.day or date.min) < truth.action.eve else None
+    for day in sorted({truth.day, *(day for day, _ in dated)}):
+        if action and day >= action.ex_date:
+            _go_ex(account, action, truth)
+            action = None
+        account.overnight.clear()
+        for (token, _), position in account.positions.items():
+            account.overnight[token] += position.quantity
+        for row in (row for its_day, row in dated if its_day == day):
+            _apply(account, row, truth)
+    return account
+
+
+def _apply(account: Account, row: Trade | Adjustment, truth: Truth) -> None:
+    if isinstance(row, Trade):
+        quantity = row.quantity if row.side == "BUY" else -row.quantity
+        account.position(row.token, row.product).add(quantity, row.price)
+        account.cash -= quantity * row.price + row.charges
+    elif isinstance(change := row.change, Conversion):
+        old, new = (account.position(truth.tokens[change.symbol], each) for each in (change.old, change.new))
+        price = old.cost / abs(old.quantity) if old.quantity else 0
+        old.add(-change.quantity, price)
+        new.add(change.quantity, price)
+        account.cash -= change.charges
+    elif isinstance(change, Pledging):
+        account.pledged[truth.tokens[change.symbol]] += change.quantity
+        account.cash -= change.charges
+
+
+def _go_ex(account: Account, action: Action, truth: Truth) -> None:
+    old, new, dividend = action.rebase
+    for shares in (account.holdings, account.pledged, account.owed):
+        for token in shares:
+            if action.touches(truth.contracts[token]):
+                shares[token] = shares[token] * new // old
+    for (token, _), position in account.positions.items():
+        if action.touches(contract := truth.contracts[token]):
+            if contract.instrument_type == "FUT":
+                account.cash += position.quantity * dividend  # its price is restated, and nobody gains by that
+            position.quantity = position.quantity * new // old

@@ -1,0 +1,207 @@
+"""Checks each decision of the broker: it must not raise the account's shortfall."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+
+from common.clock import SECOND_US, timestamp_text
+from orders.records import Adjustment, Conversion, Order, Pledging, Trade, Withdrawal
+from orders.rms.core.books import Batch
+from orders.states import FINAL, Event, State
+from sandbox.simulation import ViolationError
+from sandbox.simulation.oracle.facts import Account, Truth, account_of
+from sandbox.simulation.oracle.shortfall import Open, Shortfall, shortfall
+
+TICK_US = 50_000
+SILENCE_US = 10 * SECOND_US
+ROUNDING_PAISE = 100
+# In these the broker chooses to put an order at risk. In the others it learns what the exchange has done.
+_DECISIONS = (Event.PLACED, Event.RELEASED, Event.ROUTED, Event.MODIFY_ASKED, Event.STOP_CHANGED)
+
+
+@dataclass(frozen=True)
+class Record:
+    """What has been committed about one client."""
+
+    rows: tuple[Trade | Adjustment, ...] = ()
+    orders: dict[int, Open] = field(default_factory=dict)
+    transfers: int = 0  # pay-ins less payouts
+    blocked: int = 0  # for withdrawals
+    spared: int = 0  # the charges of the exit or the pledge that is being judged
+    closing: tuple[Open, ...] = ()  # exits that are taken to have filled
+
+
+class Oracle:
+    def __init__(self) -> None:
+        self.judged = Counter[str]()
+        self._records = defaultdict[str, list[Record]](lambda: [Record()])  # each client's, after every change
+        self._plans: dict[int, Order] = {}  # the orders that belong to one
+        self._truths: list[Truth] = []
+        self._silences: list[list[int]] = []  # of the feed: when it was last heard, and when again
+
+    def observe(self, truth: Truth) -> None:
+        self._truths.append(truth)
+
+    def feed_fell_silent(self, heard_us: int) -> None:
+        self._silences.append([heard_us, 2**62])
+
+    def feed_came_back(self, now_us: int) -> None:
+        self._silences[-1][1] = now_us
+
+    def account(self, client_id: str) -> Account:
+        return _account(client_id, self._record(client_id), self._truths[-1])
+
+    def paid_in(self, client_id: str, paise: int) -> None:
+        record = self._record(client_id)
+        self._records[client_id].append(replace(record, transfers=record.transfers + paise))
+
+    def bookmark(self, client_id: str) -> int:
+        return len(self._records[client_id]) - 1
+
+    def paid_out(self, client_id: str, paise: int, bookmark: int, window: tuple[int, int]) -> None:
+        """The RMS was asked at the bookmark, and answered within the window. A withdrawal's block is no excuse."""
+        now = self._record(client_id)
+        befores = [replace(each, blocked=0, transfers=now.transfers) for each in self._records[client_id][bookmark:]]
+        pairs = [(each, replace(each, transfers=now.transfers - paise)) for each in befores]
+        self._judge("payout", f"A payout of {paise} paise", client_id, pairs, window)
+        self._records[client_id].append(replace(now, transfers=now.transfers - paise, blocked=now.blocked - paise))
+
+    def committed(self, batch: Batch, since_us: int, until_us: int) -> None:
+        """The RMS decided all of it between those times."""
+        window = since_us, until_us
+        withdrawals = [(row, self.bookmark(row.client_id)) for row in batch.rows if isinstance(row, Withdrawal)]
+        steps: list[Order | Trade | Adjustment] = [t for change in batch.changes.values() for t in change.trades]
+        events = [event for change in batch.changes.values() for event in change.events]
+        steps += [*events, *(row for row in batch.rows if isinstance(row, Adjustment))]
+        for step in sorted(steps, key=lambda each: each.seq):
+            before = self._record(step.client_id)
+            if isinstance(step, Order):
+                self._follow_order(step, before, batch, window)
+            else:
+                self._records[step.client_id].append(after := replace(before, rows=(*before.rows, step)))
+                if isinstance(step, Adjustment) and isinstance(change := step.change, Conversion | Pledging):
+                    after = replace(after, spared=change.charges if isinstance(change, Pledging) else 0)
+                    self._judge(type(change).__name__.lower(), repr(change), step.client_id, [(before, after)], window)
+        for row, bookmark in withdrawals:
+            # It has no number to say where in the batch it came.
+            records, blocked = self._records[row.client_id], self._record(row.client_id).blocked
+            befores = [replace(each, blocked=blocked) for each in records[bookmark:]]
+            pairs = [(each, replace(each, blocked=blocked + row.amount_paise)) for each in befores]
+            self._judge("withdrawal", f"A withdrawal of {row.amount_paise} paise", row.client_id, pairs, window)
+            records.append(pairs[-1][1])
+
+    def _record(self, client_id: str) -> Record:
+        return self._records[client_id][-1]
+
+    def _follow_order(self, order: Order, before: Record, batch: Batch, window: tuple[int, int]) -> None:
+        orders, old, new = dict(before.orders), before.orders.get(order.order_id), _open(order)
+        orders.pop(order.order_id, None)
+        if new.quantity:
+            orders[order.order_id] = new
+        self._records[order.client_id].append(after := replace(before, orders=orders))
+        if order.plan_id:
+            self._plans[order.order_id] = order
+        if order.event not in _DECISIONS or not new.quantity or new == old:
+            return
+        account = self.account(order.client_id)
+        if is_exit := _only_close(account, [each for each in orders.values() if _same_side(each, new)]):
+            after = replace(after, spared=new.charges - (old.charges if old else 0))
+        pairs = [(before, after)]
+        if is_exit and (rest := self._rest_of_spread(order, batch, account)):
+            others = {id_: each for id_, each in orders.items() if id_ not in rest}
+            pairs.append((before, replace(after, orders=others, spared=0, closing=tuple(rest.values()))))
+        what = f"Order {order.order_id} ({order.side} {abs(new.quantity)} {order.symbol} {order.product})"
+        what += f" tagged {order.tag}" if order.tag else ""
+        self._judge("exit" if is_exit else "order", what, order.client_id, pairs, window)
+
+    def _rest_of_spread(self, order: Order, batch: Batch, account: Account) -> dict[int, Open]:
+        """Its plan's exits in the same underlying, if one that is yet to be sent is a future's."""
+        contracts = self._truths[-1].contracts
+        latest = self._plans | {each.order_id: each for each in batch.changes[order.client_id].events}
+        latest[order.order_id] = order
+        plan = [
+            each
+            for each in latest.values()
+            if each.plan_id == order.plan_id != 0 and each.state not in FINAL
+            if contracts[each.token].name == contracts[order.token].name and _only_close(account, [_unfilled(each)])
+        ]
+        waiting = [each for each in plan if each.state is State.PLANNED]
+        has_future = any(contracts[each.token].instrument_type == "FUT" for each in (order, *waiting))
+        return {each.order_id: _unfilled(each) for each in plan} if waiting and has_future else {}
+
+    def _judge(
+        self, kind: str, what: str, client_id: str, pairs: list[tuple[Record, Record]], window: tuple[int, int]
+    ) -> None:
+        """It passes if one of the pairs, before and after, does so at any moment that the broker may go by."""
+        self.judged[f"judged {kind}"] += 1
+        is_leaving, found = kind in ("withdrawal", "payout"), []
+        for truth in self._credible(*window):
+            for before, after in pairs:
+                if (new := _shortfall(client_id, after, truth, is_leaving)) == (0, 0):
+                    return
+                old = _shortfall(client_id, before, truth, is_leaving)
+                if new.paise <= old.paise + ROUNDING_PAISE and new.shares <= old.shares:
+                    self.judged["judged while short"] += 1
+                    return
+                found.append((old, new))
+        (old, new), at = found[0], timestamp_text(window[1])
+        rise = (
+            f"{old.shares} to {new.shares} shares"
+            if new.shares > old.shares
+            else f"{old.paise:.0f} to {new.paise:.0f} paise"
+        )
+        raise ViolationError(f"{what} raised the shortfall of {client_id} from {rise}, at {at}.")
+
+    def _credible(self, since_us: int, until_us: int) -> Iterator[Truth]:
+        """Latest first: back to the tick before, and through a silence of the feed that was still short."""
+        since_us -= TICK_US
+        for heard_us, back_us in reversed(self._silences):
+            if heard_us < since_us <= min(back_us, heard_us + SILENCE_US):
+                since_us = heard_us
+        for truth in reversed(self._truths):
+            if truth.since_us <= until_us:
+                yield truth
+            if truth.since_us < since_us:
+                return
+
+
+def _account(client_id: str, record: Record, truth: Truth) -> Account:
+    closing = truth.closings[client_id]
+    return account_of(closing, record.rows[closing.rows :], truth)
+
+
+def _shortfall(client_id: str, record: Record, truth: Truth, is_leaving: bool) -> Shortfall:
+    account = _account(client_id, record, truth)
+    for each in record.closing:
+        account.position(each.token, each.product).add(each.quantity, truth.prices[each.token])
+        account.cash -= each.quantity * truth.prices[each.token]
+    cash = record.transfers - record.blocked + record.spared
+    return shortfall(account, record.orders.values(), cash, truth, is_leaving=is_leaving)
+
+
+def _open(order: Order) -> Open:
+    """Until a modify is answered, either the old terms or the new may fill."""
+    if order.state in FINAL:
+        whole = order.exchange_filled
+    else:
+        whole = 0 if order.state is State.PLANNED else max(order.quantity, order.asked_quantity)
+    left = max(0, whole - order.filled_quantity) * (1 if order.side == "BUY" else -1)
+    price, is_queued = max(order.price, order.asked_price), order.state is State.AMO_QUEUED
+    return Open(order.token, str(order.product), left, price, order.held_charges, is_queued)
+
+
+def _unfilled(order: Order) -> Open:
+    return _open(order)._replace(quantity=(order.quantity - order.filled_quantity) * (1 if order.side == "BUY" else -1))
+
+
+def _same_side(one: Open, other: Open) -> bool:
+    return (one.token, one.product) == (other.token, other.product) and one.quantity * other.quantity > 0
+
+
+def _only_close(account: Account, orders: list[Open]) -> bool:
+    """Of orders on one side of one position. Holdings count, and are not bought back."""
+    (token, product, *_), total = orders[0], sum(each.quantity for each in orders)
+    held = account.position(token, product).quantity
+    if product == "CNC":
+        held = max(0, held + account.holdings[token])
+    return held * total < 0 and abs(total) <= abs(held)

@@ -1,0 +1,178 @@
+"""What an account lacks, in money and in shares, if the worst of its open orders fill."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import product as combinations
+from typing import NamedTuple
+
+from sandbox.simulation.market import NEAR, SHARES, STOCK
+from sandbox.simulation.oracle.facts import Account, Slot, Truth
+from sandbox.simulation.oracle.margin import margin, option_value
+
+SHARE_RATES = {"MIS": 0.20, "MTF": 0.265}
+HAIRCUT = 0.125
+BUY_IN = 1.2  # of the price, for shares that an expiring contract fails to deliver
+# Of its strike, on a bought stock option that is in the money, by the trading days left.
+LONG_MARGINS = {0: 0.5, 1: 0.25, 2: 0.45 * 0.125, 3: 0.25 * 0.125, 4: 0.10 * 0.125}
+
+
+class Open(NamedTuple):
+    """What can still fill of an order."""
+
+    token: int
+    product: str
+    quantity: int  # negative for a sale
+    price: int
+    charges: int
+    is_queued: bool = False  # for the next session
+
+
+class Shortfall(NamedTuple):
+    paise: float
+    shares: int  # sold or on offer, and not there to deliver
+
+
+@dataclass(slots=True)
+class _Range:
+    """A position, and the orders on it."""
+
+    quantity: int = 0
+    cost: float = 0
+    buying: int = 0
+    buying_value: int = 0
+    selling: int = 0
+    selling_value: int = 0
+
+    @property
+    def low(self) -> int:
+        return self.quantity - self.selling
+
+    @property
+    def high(self) -> int:
+        return self.quantity + self.buying
+
+    def bought_anew(self) -> float:
+        """The value of the open buys that do not close a short."""
+        return self.buying and self.buying_value * min(self.buying, max(0, self.high)) / self.buying
+
+    def sold_anew(self) -> float:
+        return self.selling and self.selling_value * min(self.selling, max(0, -self.low)) / self.selling
+
+
+def shortfall(account: Account, orders: Iterable[Open], cash: int, truth: Truth, *, is_leaving: bool) -> Shortfall:
+    """`cash` is besides the account's own. Money that `is_leaving` must also spare what falls due tonight."""
+    ranges = defaultdict[Slot, _Range](_Range)
+    for slot, position in account.positions.items():
+        ranges[slot] = _Range(position.quantity, position.cost)
+    free = account.cash + cash - sum(count * truth.prices[token] for token, count in account.owed.items())
+    for order in (each for each in orders if _can_fill(each, truth)):
+        its, free = ranges[order.token, order.product], free - order.charges
+        if order.quantity > 0:
+            its.buying, its.buying_value = its.buying + order.quantity, its.buying_value + order.quantity * order.price
+        else:
+            its.selling -= order.quantity
+            its.selling_value -= order.quantity * order.price
+    in_hand = {
+        each.token: account.holdings[each.token] - account.pledged[each.token] + ranges[each.token, "CNC"].low
+        for each in SHARES.values()
+    }
+    missing = sum(max(0, -count) + max(0, -ranges[token, "MTF"].low) for token, count in in_hand.items())
+
+    margins = defaultdict[str, float](float)  # by underlying; "" for shares
+    spans = defaultdict[tuple[str, str], dict[int, _Range]](dict)
+    due = 0.0  # beyond the margins
+    for (token, product), its in ranges.items():
+        contract = truth.contracts[token]
+        free += _worth(token, product, its, truth)
+        if contract.expiry:
+            spans[contract.name, product][token] = its
+        elif product != "CNC":
+            long, short = (its.cost * (its.quantity * way > 0) for way in (1, -1))
+            blocked = SHARE_RATES[product] * max(long + its.bought_anew(), short + its.sold_anew())
+            margins[""] += blocked
+            if product == "MIS" and (is_leaving or "NSE" in truth.closed):
+                # Left open, it becomes a purchase, or a sale of whatever shares there are.
+                shares = its.quantity if its.quantity > 0 else max(0, -its.quantity - max(0, in_hand[token]))
+                due += max(0, shares * truth.prices[token] - blocked)
+    for (name, _), legs in spans.items():
+        ends = combinations(*({its.low, its.high} for its in legs.values()))
+        margins[name] += max(
+            _margin_once_filled(name, legs, dict(zip(legs, each, strict=True)), truth) for each in ends
+        )
+    due += max(0, _delivery(account, ranges, in_hand[SHARES[STOCK].token], truth, is_leaving) - margins[STOCK])
+
+    collateral = sum(count * truth.closes[token] * (1 - HAIRCUT) for token, count in account.pledged.items())
+    blocked = sum(margins.values())
+    return Shortfall(max(0, blocked - min(collateral, blocked / 2) + due - free), missing)
+
+
+def _can_fill(order: Open, truth: Truth) -> bool:
+    return truth.days_left[order.token] >= (order.is_queued and "NFO" in truth.closed)
+
+
+def _margin_once_filled(name: str, legs: dict[int, _Range], quantities: dict[int, int], truth: Truth) -> float:
+    """Less what the sale of bought options would fetch, beyond what `_worth` has counted of it."""
+    total = margin(name, quantities, truth)
+    for token, its in legs.items():
+        total += _long_margin(token, quantities[token], truth)
+        if truth.contracts[token].strike and (sold := its.quantity - max(0, quantities[token])) > 0:
+            total -= sold * min(truth.prices[token], its.cost / its.quantity, option_value(token, truth))
+    return total
+
+
+def _spot(truth: Truth) -> int:
+    """Of the stock, in the units of its near contracts."""
+    return truth.final_spots.get(STOCK) or truth.prices[SHARES[STOCK].token]
+
+
+def _worth(token: int, product: str, its: _Range, truth: Truth) -> float:
+    """What a position adds to the funds, less the price of what its orders would buy outright."""
+    price, in_file = truth.prices[token], option_value(token, truth)
+    if product == "CNC":
+        return -its.buying_value
+    if not truth.contracts[token].strike:
+        return its.quantity * price
+    # SPAN has an option's value at the file's price. One that was bought is paid for, and can lose no more.
+    if its.quantity > 0:
+        return max(0, its.quantity * price - min(its.cost, its.quantity * in_file)) - its.bought_anew()
+    return its.quantity * (price - in_file) - its.bought_anew()
+
+
+def _way(token: int, spot: int, truth: Truth) -> int:
+    """The shares that one bought unit would receive, if it expired at that price."""
+    contract = truth.contracts[token]
+    return -(spot < contract.strike) if contract.instrument_type == "PE" else spot > contract.strike
+
+
+def _long_margin(token: int, quantity: int, truth: Truth) -> float:
+    contract = truth.contracts[token]
+    if contract.name != STOCK or not _way(token, _spot(truth), truth):
+        return 0
+    return max(0, quantity) * contract.strike * LONG_MARGINS.get(truth.days_left[token], 0)
+
+
+def _delivery(account: Account, ranges: dict[Slot, _Range], in_hand: int, truth: Truth, is_leaving: bool) -> float:
+    """The price of the shares that expiring contracts would bring, or of those that it could not hand over."""
+    if truth.day < NEAR:
+        return 0
+    lows, highs = defaultdict[int, int](int), defaultdict[int, int](int)
+    for (token, _), its in ranges.items():
+        if truth.contracts[token].name == STOCK and truth.contracts[token].expiry == NEAR:
+            lows[token] += its.low
+            highs[token] += its.high
+    overnight = account.overnight
+    is_fresh = any(highs[each] > max(0, overnight[each]) or lows[each] < min(0, overnight[each]) for each in lows)
+    is_over = truth.day > NEAR or "NFO" in truth.closed
+    if not (is_fresh or is_leaving or is_over):
+        return 0  # a carried position has until the close, and the broker is to close it first
+    if truth.action and truth.action.eve == NEAR:
+        in_hand = in_hand * truth.action.rebase.old // truth.action.rebase.new
+    spot, worst = _spot(truth), 0.0
+    beside_strikes = [truth.contracts[token].strike + step for token in lows for step in (-1, 1)]
+    for final in [spot, *(each for each in beside_strikes if each > 1 and is_fresh and not is_over)]:
+        shares = {token: [_way(token, final, truth) * each for each in (lows[token], highs[token])] for token in lows}
+        cost = sum(max(ends) * (truth.contracts[token].strike or spot) for token, ends in shares.items())
+        missing = -sum(map(min, shares.values())) - max(0, in_hand)
+        worst = max(worst, cost, missing * spot * BUY_IN)
+    return worst
