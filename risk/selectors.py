@@ -38,7 +38,7 @@ from risk.models import (
 from risk.terms import Access, Name
 
 # The exchange as a SPAN file names it, and the family of contracts if they are not on equities.
-_VENUES = {
+SPAN_VENUES = {
     "NFO": ("NSE", ""),
     "BFO": ("BSE", ""),
     "CDS": ("NSE", "currency"),
@@ -124,7 +124,7 @@ def terms_for(contracts: Collection[Contract], trading_date: date) -> dict[tuple
     stand_in = import_string(settings.STAND_IN_RATES)(trading_date) if settings.STAND_IN_RATES else None
     shares = _Shares([each for each in contracts if each.exchange in CASH_VENUES], trading_date, rules, stand_in)
     pending = [*chain(*pending_actions(trading_date).values())]
-    on_derivatives = [each for each in contracts if each.exchange in _VENUES]
+    on_derivatives = [each for each in contracts if each.exchange in SPAN_VENUES]
     derivatives = _Derivatives(on_derivatives, trading_date, rules, stand_in, pending)
     schedule = Schedule(contracts, trading_date)
     symbols = {contract.symbol for contract in contracts}
@@ -257,7 +257,7 @@ class _Derivatives:
         self._underlyings: dict[tuple[str, str, Decimal, int], Underlying] = {}
 
     def terms(self, contract: Contract) -> Terms:
-        (exchange, family), name, expiry = _VENUES[contract.exchange], underlying_of(contract), contract.expiry
+        (exchange, family), name, expiry = SPAN_VENUES[contract.exchange], underlying_of(contract), contract.expiry
         days_left = self._expiries.days_left(contract)
         # The simulated exchange goes on trading the contracts of an old instruments file.
         if expiry is None or (days_left < 0 and not self._stand_in):

@@ -16,8 +16,7 @@ from marketdata.selectors import last_trading_days, trading_days
 from orders.models import Order
 from risk.actions import pending_actions
 from risk.models import Rule, SettledDay, SpanUnderlying, VarRate
-from risk.selectors import _VENUES as SPAN_VENUES
-from risk.selectors import are_stale
+from risk.selectors import SPAN_VENUES, are_stale
 
 MOST_NAMED = 5
 _DAY = timedelta(days=1)

@@ -171,12 +171,14 @@ _NEEDS = {
     "available?": note(NUMBER, "What the RMS sets that against. Collateral pays nothing of a delivery or a premium."),
 }
 _BASKET_NEEDS = {
-    "required?": note(NUMBER, "The most that is blocked while a basket's steps are placed, with the charges."),
-    "available?": note(NUMBER, "The funds that are free for it."),
+    "required?": note(NUMBER, "The most free cash that is taken while a basket's steps are placed, with the charges."),
+    "available?": note(NUMBER, "The free cash."),
 }
 _ORDER_MARGINS = array(n.named("OrderMargin", record(_TOTAL, _NEEDS)))
 _TRIED = TERMS | {"variety?": VARIETY, "order_type?": t.ORDER_TYPE}
-_TRIAL = record(_TRIED, each("price? trigger_price?", t.PRICE), {"market_protection?": PROTECTION})
+_TRIAL = record(
+    _TRIED, each("price? trigger_price?", t.PRICE), {"market_protection?": PROTECTION, "replace_exits?": BOOLEAN}
+)
 _TRIALS = array(n.named("Trial", _TRIAL), MAX_ORDERS)
 _MODE = {
     "mode?": note(n.words("compact"), "Leaves out all but the totals."),

@@ -32,7 +32,7 @@ from risk.funds.api import client_of
 from risk.last_prices import LastPrices
 from risk.limits import Profile
 from risk.margin.breakdown import Breakdown
-from risk.margin.terms import Terms
+from risk.margin.terms import MILLION, Terms
 from risk.portfolio import Portfolio, spare_for
 from risk.prices import within_loaded_band
 from risk.selectors import terms_or_unrated
@@ -51,6 +51,7 @@ class Asked(msgspec.Struct):
     price: Decimal | None = None
     trigger_price: Decimal | None = None
     market_protection: Decimal | None = None
+    replace_exits: bool = False
 
 
 class Trial(NamedTuple):
@@ -63,6 +64,7 @@ class Trial(NamedTuple):
     charges: Charges
     blocked_charges: int  # paise
     segment: Segment
+    replaces_exits: bool
 
 
 class Needs(NamedTuple):
@@ -87,8 +89,8 @@ class BasketMarginsView(APIView):
         if request.query_params.get("consider_positions", "true").lower() in ("false", "0"):
             portfolio = Portfolio(portfolio.assets)
         needs = [_needs(portfolio, prices, trial) for trial in trials]
-        before, available = _blocked(portfolio, prices), portfolio.value(prices).available
-        most = _fill_in_steps(portfolio, prices, trials) - before.total + sum(each.blocked_charges for each in trials)
+        before, available = _blocked(portfolio, prices), portfolio.value(prices).cash
+        required = _fill_in_steps(portfolio, prices, trials)
         initial = Breakdown(*map(sum, zip(*(astuple(each.parts) for each in needs), strict=True)))
         charges = Charges.sum(trial.charges.as_quoted() for trial in trials)
         return Response(
@@ -97,7 +99,7 @@ class BasketMarginsView(APIView):
                 "final": _row(None, _increase(before, _blocked(portfolio, prices)), request),
                 "orders": [_order_row(trial, its, request) for trial, its in zip(trials, needs, strict=True)],
                 "charges": charges_json(charges, trials[0].segment if trials else Segment.DELIVERY),
-                **_funds(most, available, request),
+                **_funds(required, available, request),
             }
         )
 
@@ -162,7 +164,9 @@ def _trial(account: Account, order: Asked, terms: Terms, prices: LastPrices, pat
     price, unit = limit or trigger or prices[contract.token], order.quantity * terms.point_paise
     charges = order_charges(levies, plan, is_buy=side is Side.BUY, value_paise=unit * price)
     blocked = account.charges(terms, product, side, unit * worst)
-    return Trial(terms, product, side, order.quantity, price, worst, charges, blocked, levies.segment)
+    return Trial(
+        terms, product, side, order.quantity, price, worst, charges, blocked, levies.segment, order.replace_exits
+    )
 
 
 def _points(contract: Contract, rupees: Decimal | None, field: str) -> int:
@@ -173,6 +177,7 @@ def _points(contract: Contract, rupees: Decimal | None, field: str) -> int:
 
 def _needs(portfolio: Portfolio, prices: LastPrices, trial: Trial) -> Needs:
     terms, product, side, quantity, _, price, *_ = trial
+    portfolio = portfolio.once_closed() if trial.replaces_exits else portfolio
     before, valued, charges = _blocked(portfolio, prices), portfolio.value(prices), trial.blocked_charges
     # With less than nothing to spare, only a true exit is held.
     if not (is_exit := portfolio.margins.try_hold(terms, product, side, quantity, price, -1) is None):
@@ -186,17 +191,21 @@ def _needs(portfolio: Portfolio, prices: LastPrices, trial: Trial) -> Needs:
 
 
 def _fill_in_steps(portfolio: Portfolio, prices: LastPrices, trials: list[Trial]) -> int:
-    """Books the orders in the planner's order. Returns the most that is blocked on the way."""
-    most = _blocked(portfolio, prices).total
+    """Books the orders in the planner's order. Returns the most free cash that they take on the way."""
+    cash, most, only_closes = portfolio.value(prices).cash, 0, True
     for step in Step:
         together = [each for each in trials if step_for(each.terms.contract, each.side) is step]
         for each in together:
+            only_closes &= each.quantity <= portfolio.closable(each.terms, each.product, each.side)
             portfolio.hold(each.terms, each.product, each.side, each.quantity, each.worst_price)
-        most = max(most, _blocked(portfolio, prices).total)
+            portfolio.charges_paise += each.blocked_charges
+        most = max(most, cash - portfolio.value(prices).cash)
         for each in together:
             portfolio.hold(each.terms, each.product, each.side, -each.quantity, each.worst_price)
             portfolio.margins.book(each.terms, each.product, each.side, each.quantity, each.price)
-    return most
+            portfolio.position(each.terms, each.product).book(each.side, each.quantity, each.price)
+    portfolio.charges_paise -= sum(each.blocked_charges for each in trials)
+    return 0 if only_closes and portfolio.value(prices).cash >= cash else most
 
 
 def _blocked(portfolio: Portfolio, prices: LastPrices) -> Breakdown:
@@ -235,11 +244,12 @@ def _row(trial: Trial | None, parts: Breakdown, request: Request) -> dict[str, A
         "bo": 0,
         "cash": 0,
     }
-    value = trial.quantity * trial.worst_price * trial.terms.point_paise if trial else 0
     return {
         **row,
         **{name: paise / PAISE_PER_RUPEE for name, paise in amounts.items()},
         "pnl": {"realised": 0, "unrealised": 0},
-        "leverage": round(value / parts.var, 2) if parts.var > 0 else int(trial is not None),
+        "leverage": round(MILLION / trial.terms.rate_of(trial.product), 2)
+        if trial and parts.var > 0
+        else int(bool(trial)),
         "charges": charges_json(trial.charges, trial.segment) if trial else charges_json(Charges(), Segment.DELIVERY),
     }

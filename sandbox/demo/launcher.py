@@ -24,13 +24,13 @@ from common.venues import VENUES
 from sandbox.demo import DemoError, ports, servers
 from sandbox.demo.children import Child, stop, wait_until
 from sandbox.demo.identity import Accounts, Demo, MarketAccess, Secrets, secrets_of, write_private
+from sandbox.demo.throttle import throttle_per_s
 from sandbox.exchange import config
 from sandbox.exchange.fix.sequences import keep_sequences
 
 MEMBER = "KITE"
 LINES = {"KITE-A1": 0, "KITE-A2": 0, "KITE-B1": 1, "KITE-B2": 1}  # and their data centres
 DROP_COPY = "KITE-COPY"
-THROTTLE_PER_S = 10_000
 EXCHANGE_PORTS = 5
 
 _signals: list[int] = []
@@ -176,7 +176,7 @@ def exchange_config_of(options: Options, secrets: Secrets, free_ports: list[int]
         recovery_port=recovery,
         feed_lines=[f"127.0.0.1:{feed_a}", f"127.0.0.1:{feed_b}"],
         sessions=[
-            config.Session(name, secrets.fix_password, MEMBER, name == DROP_COPY, THROTTLE_PER_S, fills_only=True)
+            config.Session(name, secrets.fix_password, MEMBER, name == DROP_COPY, throttle_per_s(), fills_only=True)
             for name in [*LINES, DROP_COPY]
         ],
         still=options.still,
@@ -190,7 +190,7 @@ def settings_of(
     options: Options, secrets: Secrets, exchange: config.Config, running: servers.Servers, run_folder: Path
 ) -> dict[str, str]:
     line = {"target": config.COMP_ID, "host": "127.0.0.1", "port": exchange.fix_port, "venues": VENUES}
-    line |= {"password": secrets.fix_password, "throttle_per_s": THROTTLE_PER_S}
+    line |= {"password": secrets.fix_password, "throttle_per_s": throttle_per_s()}
     lines = [line | {"name": name, "group": group} for name, group in LINES.items()]
     lines.append(line | {"name": DROP_COPY, "is_drop_copy": True})
     return {

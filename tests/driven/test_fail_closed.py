@@ -213,6 +213,20 @@ def test_what_the_calculator_says_is_what_the_rms_blocks(client, quantity, name,
     assert product != "CNC" or row["total"] == 101_970
 
 
+def test_the_basket_calculator_approves_what_the_planner_takes(client):
+    def tried(*orders):
+        found = client.data("POST", "/margins/basket", params={"funds": "true"}, json=orders)
+        return found["required"], found["available"]
+
+    client.trade(65, NEAR)
+    client.trade(-65, FAR)
+    client.data("POST", "/portfolio/pledges", data={"exchange": "NSE", "tradingsymbol": "INFY", "quantity": 100})
+    client.leave(100_000)
+    assert tried(client.terms(-65, NEAR), client.terms(65, FAR)) == (0, 100_000)
+    required, available = tried(*[client.terms(40, INFY, "CNC", 1400)] * 2)
+    assert (required > 112_000, available) == (True, 100_000)
+
+
 def test_a_payout_is_held_back_by_a_loss_since_it_was_asked_for(stack, market, client, tmp_path):
     other = Client(stack, market, 1)
     client.trade(130, NEAR)
