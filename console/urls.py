@@ -14,6 +14,7 @@ _PAGES = (
     "desk.clients",
     "backoffice.pages.closing",
     "backoffice.pages.breaks",
+    "backoffice.pages.restore",
     "backoffice.pages.uploads",
     "backoffice.pages.withdrawals",
     "backoffice.pages.ledger",

@@ -14,5 +14,10 @@ mkdir -p -- "$KITE_FILES_DIR"
 [ -z "$(ls -A -- "$KITE_FILES_DIR")" ] || fail "$KITE_FILES_DIR is not empty."
 
 pg_restore --single-transaction --no-owner --dbname="$DATABASE_URL" "$folder/database.dump"
+# The RMS reads this, and starts halted. It is no row of a table, since an older version's backup may lack the table.
+psql -Xq --set=ON_ERROR_STOP=1 --dbname="$DATABASE_URL" <<'SQL'
+SELECT format('COMMENT ON DATABASE %I IS %L', current_database(), 'Restored at ' || now()) \gexec
+SQL
 psql -Xq --command=ANALYZE --dbname="$DATABASE_URL"
 tar --extract --file="$folder/files.tar" --directory="$KITE_FILES_DIR"
+echo "Restored. The broker will start halted: \`kite restore\` shows what it needs in order to open."

@@ -283,6 +283,27 @@ class Recheck(Message):
     order_id: int
 
 
+class Adoption(msgspec.Struct, array_like=True, gc=False):
+    """What the exchange's record does not say of an order that a restore has lost."""
+
+    exchange: str
+    symbol: str
+    product: Product
+    origin: Origin
+    is_to_cancel: bool = False
+
+
+class Recover(Message):
+    """After a restore: one order as the exchange's records have it. Answered with an `Outcome`, and safe to repeat."""
+
+    client_id: str
+    order_id: int
+    report: Report | None  # its state, with its token and side; None if the exchange has no such order
+    fills: tuple[Fill, ...] = ()
+    adoption: Adoption | None = None  # if we have no such order
+    is_waiting: bool = False  # for its trigger
+
+
 class VenueStatus(Message):
     venue: str
     phase: Phase
@@ -381,7 +402,7 @@ class Stock(Message):
     next_start: int  # 0 after the last slice
 
 
-ForAccount = Request | Report | Recheck | Disputed | Appraise
+ForAccount = Request | Report | Recheck | Disputed | Appraise | Recover
 Command = ForAccount | VenueStatus | LineStatus | Enquiry | Survey | Stocktake
 Answer = Outcome | Situation | Marks | Stock | Appraisal
 

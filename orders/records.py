@@ -320,4 +320,11 @@ class DisputedReport(msgspec.Struct, gc=False):
     details: dict[str, Any]
 
 
-Row = Adjustment | Withdrawal | Notice | MarginSnapshot | LastPrice | DisputedReport
+class Restore(msgspec.Struct, gc=False):
+    """The finding that the database is older than the broker's trading."""
+
+    cause: str
+    trading_date: date | None  # that the database had reached
+
+
+Row = Adjustment | Withdrawal | Notice | MarginSnapshot | LastPrice | DisputedReport | Restore

@@ -22,6 +22,7 @@ from orders.records import Adjustment, Key, Order, Pledging, Trade, TradeIdentit
 from orders.rms.core import disputes
 from orders.rms.core.account import StoredAccount
 from orders.rms.core.books import Day
+from orders.rms.core.restoring import Restores
 from orders.states import FINAL
 from risk.actions import unbooked_actions
 from risk.margin.terms import Terms
@@ -156,6 +157,11 @@ def stored_accounts(client_ids: Collection[str], day: Day | None, *, with_finish
     for trade in unposted.without_amended(unposted.rows_of({each: carries[each] for each in traders}), amendments):
         accounts[trade.client_id].trades.append(trade)
     return accounts
+
+
+def restores() -> Restores:
+    ends = list(models.Restore.objects.values_list("opened_at", flat=True))
+    return Restores(is_halted=None in ends, opened=sum(each is not None for each in ends))
 
 
 def disputes_of(client_ids: Collection[str]) -> dict[str, dict[str, disputes.Kept]]:

@@ -41,6 +41,7 @@ class Event(StrEnum):
     ENDED = "ENDED"
     CORRECTED = "CORRECTED"  # reconciliation found something that the exchange's reports had not told us
     SURFACED = "SURFACED"  # found at the exchange after all
+    RECOVERED = "RECOVERED"  # it was sent after the backup that has been restored
 
 
 FINAL = frozenset({State.COMPLETE, State.CANCELLED, State.REJECTED, State.NOT_PLACED})

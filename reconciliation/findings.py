@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import msgspec
 from django.conf import settings
 from django.db import connection, transaction
-from django.db.models import F, Q, QuerySet
+from django.db.models import F, Max, Q, QuerySet
 
 from common.clock import SECOND_US, real_time_us
 from common.wire import fix
@@ -78,6 +78,10 @@ def among_fills(subjects: Collection[str]) -> Iterator[Finding]:
         if not booked or any(booked[name] != copy[name] for name in _TERMS):
             yield Finding(Kind.TRADE_DIFFERS, subject, copy["client_id"], booked, copy, remedy)
     is_level = is_drop_copy_level()
+    # A restore can lose copies for good. The trades up to then were compared with the exchange's records instead.
+    if trades and (opened_at := models.Restore.objects.aggregate(last=Max("opened_at"))["last"]):
+        for compared in models.Trade.objects.filter(pk__in=chosen, received_at__lte=opened_at).values(*_IDENTITY):
+            trades.pop(_subject(compared), None)
     for subject, trade in trades.items():
         yield Finding(Kind.TRADE_DIFFERS, subject, trade["client_id"], trade, None, is_certain=is_level)
 

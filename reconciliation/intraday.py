@@ -20,7 +20,7 @@ from orders.commands import Recheck, Report
 from orders.numbering import PARTITIONS
 from orders.rms import client
 from orders.rms.core.books import Day
-from reconciliation import breaks, disputes, findings, rounds, venue
+from reconciliation import breaks, disputes, findings, restores, rounds, venue
 from reconciliation.findings import Finding
 from reconciliation.models import INTRADAY_KINDS, Action, Bookmark, Break, Kind
 
@@ -49,6 +49,10 @@ def reconcile() -> Summary:
     """Looks at what is new and what was in doubt last time, and then again at what differs, to correct it."""
     with _alone():
         disputes.raise_breaks()
+        if restores.in_hand():
+            # Every difference is the restore's, and is worked there.
+            restores.learn()
+            return Summary(0, list(Break.objects.filter(closed_at=None).order_by("pk")))
         day = selectors.day_of(range(PARTITIONS))
         if day is None:
             return Summary(0, [])

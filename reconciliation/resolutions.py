@@ -15,6 +15,7 @@ from orders import models, unposted
 from orders.commands import Fill, News, Report, Standing
 from orders.records import Trade
 from orders.rms import client
+from orders.selectors import trading_date
 from reconciliation import breaks, disputes, trades
 from reconciliation.models import DISPUTE_KINDS, Action, Break, Kind, Resolution
 from reconciliation.trades import Terms
@@ -59,6 +60,8 @@ def resolve(
         if action not in (allowed := actions_for(found)):
             how = f"takes {' or '.join(allowed)}, not {action}" if allowed else "closes by itself, once it is mended"
             raise InputError("WRONG_ACTION", f"Break {break_id} {how}. {found}.")
+        if action == Action.BOOK and found.day == trading_date() and models.Restore.objects.filter(opened_at=None):
+            raise InputError("RESTORE_PENDING", "Adopt its order first: see `kite restore`.", status=409)
         if action == Action.ACCEPT:
             order_id = (found.ours or {}).get("order_id")
         else:

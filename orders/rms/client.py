@@ -27,6 +27,7 @@ from orders.commands import (
     ForAccount,
     Outcome,
     Recheck,
+    Recover,
     Report,
     Request,
     Situation,
@@ -53,7 +54,7 @@ class OutcomeUnknownError(ApiError):
 
 
 @overload
-async def ask(request: Request) -> Outcome: ...
+async def ask(request: Request | Recover) -> Outcome: ...
 @overload
 async def ask(request: Enquiry) -> Situation: ...
 @overload

@@ -19,13 +19,14 @@ from ledger.balances import Balances
 from marketdata.contracts import Contract
 from marketdata.selectors import contracts_named
 from orders import history, selectors
-from orders.commands import Basket, Convert, Disputed, Exit, ForAccount, Place, Pledge, Request
+from orders.commands import Basket, Convert, Disputed, Exit, ForAccount, Place, Pledge, Recover, Request
 from orders.records import Order, TradeIdentity
 from orders.rms.core.account import StoredAccount
 from orders.rms.core.admission import Limits
 from orders.rms.core.books import Batch, Day, Setup
 from orders.rms.core.disputes import Kept
 from orders.rms.core.machine import Machine
+from orders.rms.core.restoring import Restores
 from orders.states import FINAL
 from risk.actions import unbooked_actions
 from risk.limits import Profile
@@ -69,6 +70,7 @@ class Found:
     profiles: dict[str, Profile]
     actions: Sequence[UnbookedAction] = ()  # read along with all the terms
     disputes: dict[str, dict[str, Kept]] = field(default_factory=dict)  # of `accounts`, `restated` and `balances`
+    restores: Restores | None = None  # read along with all the terms
 
 
 Fetch = Callable[[Wanted, Day | None], Awaitable[Found]]
@@ -89,6 +91,7 @@ def restore(partitions: Collection[int], quote: Callable[[int], Quote | None]) -
     setup = Setup(salted_hmac("peak margin", "").digest(), needs_collateral=not settings.SANDBOX)
     machine = Machine(quote, day, last_ids, limits, setup)
     machine.books.prices.remembered = selectors.remembered_quotes(day)
+    machine.restoring.follow(selectors.restores())
     if day is not None:
         clients = set(selectors.clients_with_unfinished_orders(day, partitions))
         found = _fetch(Wanted(accounts=clients, profiles={""}), day)
@@ -128,7 +131,9 @@ def _fetch(wanted: Wanted, day: Day | None) -> Found:
         actions = unbooked_actions(today) if "" in wanted.profiles else []
         found = (balances, revisions, fills, posted, listed, orders, terms, profiles, actions)
         disputes = selectors.disputes_of(wanted.accounts | wanted.restated | wanted.balances)
-        return Found(accounts.values(), restated, *found, disputes)
+        return Found(
+            accounts.values(), restated, *found, disputes, selectors.restores() if "" in wanted.profiles else None
+        )
 
 
 async def _from_postgres(wanted: Wanted, day: Day | None) -> Found:
@@ -180,7 +185,7 @@ class Loader(Generic[Sender]):
         if type(command) is Disputed:  # it may name no account at all
             return True
         account = self._books.accounts.get(command.client_id)
-        if account is None or command.client_id in self._parked:
+        if account is None or command.client_id in self._parked or type(command) is Recover:
             return False
         subject = _subject_of(command)
         if isinstance(subject, int):
@@ -267,6 +272,8 @@ class Loader(Generic[Sender]):
             if self._books.awaits_rates:
                 self._machine.reprice(found.terms, found.profiles, found.actions)
                 self._books.awaits_rates = False
+                if found.restores:
+                    self._machine.restoring.follow(found.restores)
             self._books.contracts.update(found.listed)
             for client_id, count in counts.items():
                 if client_id not in self._outdated:
@@ -283,13 +290,15 @@ class Loader(Generic[Sender]):
                 subject = _subject_of(command)
                 if isinstance(subject, int):
                     wanted.orders.add(subject)
+                    if isinstance(command, Recover) and command.adoption:
+                        wanted.terms.add((command.adoption.exchange, command.adoption.symbol))
                 elif subject:
                     wanted.listed.update(subject if isinstance(subject, list) else [subject])
         wanted.listed -= books.contracts.keys()
         for client_id in wanted.balances:
             wanted.withdrawals.update(books.accounts[client_id].portfolio.assets.withdrawals)
         if books.awaits_rates:
-            wanted.terms, wanted.profiles = set(books.terms), {"", *books.accounts}
+            wanted.terms, wanted.profiles = {*wanted.terms, *books.terms}, {"", *books.accounts}
         else:
             wanted.known = books.terms.keys()  # only this task adds to them, and it waits for the read
         return wanted

@@ -17,7 +17,7 @@ from ledger.selectors import POSTED_CHANNEL
 from marketdata.health import Health
 from marketdata.prices import PriceBoard
 from marketdata.selectors import LOADED_CHANNEL
-from orders.commands import Answer, Appraise, Attach, Command, Enquiry, ForAccount, Instruction, Recheck
+from orders.commands import Answer, Appraise, Attach, Command, Enquiry, ForAccount, Instruction, Recheck, Report
 from orders.numbering import partition_of
 from orders.rms import metrics, transport
 from orders.rms.core.books import Batch
@@ -72,6 +72,7 @@ async def _serve(
     async with await database.connect("rms listener") as listener, contextlib.AsyncExitStack() as stack:
         # Listening before loading, so that no posting falls between the two.
         await listener.execute(f"LISTEN {POSTED_CHANNEL}; LISTEN {LOADED_CHANNEL}")
+        await store.notice_restore()
         restoring = asyncio.ensure_future(database.in_thread(restore, partitions, prices.get))
         while not (await asyncio.wait([restoring], timeout=HEARTBEAT_S))[0]:
             await store.heartbeat()
@@ -147,6 +148,7 @@ class Server:
     ) -> None:
         """Each of the `suspects` gets a batch of its own, to show which of them made a batch fail."""
         self._clock = clock
+        machine.restoring.start_ids(clock.real_time_us())
         self.peers: set[Peer] = set()
         self.loader = new_loader(machine, self._apply)
         self._machine = machine
@@ -170,7 +172,11 @@ class Server:
         if peer is self._gateway and len(self._replies) >= MAX_BATCH:
             peer.pause()
         if isinstance(command, ForAccount):
-            if type(command) is Appraise:
+            if type(command) is Report:
+                # Before it waits for its account, since the line's status does not wait.
+                if command.line not in self._machine.restoring.caught_up and peer is self._gateway:
+                    self._machine.restoring.examine(command)
+            elif type(command) is Appraise:
                 # Money is about to leave, and word of the latest posting may still be on its way.
                 self.loader.refresh_balances(command.client_id)
             if self.loader.is_ready_for(command):

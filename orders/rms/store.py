@@ -17,7 +17,8 @@ from psycopg import sql
 from common.degradation import Level
 from common.ownership import Connection
 from ledger.selectors import POSTED_CHANNEL
-from orders import kite_format, models
+from orders import kite_format, models, restores
+from orders.numbering import date_of
 from orders.records import (
     Adjustment,
     DisputedReport,
@@ -26,6 +27,7 @@ from orders.records import (
     MarginSnapshot,
     Notice,
     Order,
+    Restore,
     Row,
     Trade,
     Withdrawal,
@@ -111,6 +113,7 @@ _RARE_INSERTS = {
         "orders_lastprice",
         "ORDER BY token ON CONFLICT (token) DO UPDATE SET price = excluded.price, quoted_us = excluded.quoted_us",
     ),
+    Restore: restores.HALT,
     # The account's owner may be another RMS, if only the order says whose it is. It reads the account again.
     DisputedReport: sql.SQL("""
         WITH given AS (
@@ -170,7 +173,10 @@ def rows_of(batch: Batch) -> Rows:
         "keys": _records(batch.keys),
         "postbacks": _json.encode(postbacks).decode(),
     }
-    return Rows(batch.day, usual, {trade.trade_date for trade in trades}, batch.rows, trades)
+    dates = {trade.trade_date for trade in trades}
+    if batch.day:  # an order that is adopted after a restore may be of a date that has no tables yet
+        dates.update(date_of(event.order_id) for event in events if event.version == 1)
+    return Rows(batch.day, usual, dates, batch.rows, trades)
 
 
 class Store:
@@ -179,8 +185,15 @@ class Store:
         self._partitions = list(partitions)
         self._days_with_tables: set[date] = set()
 
+    async def notice_restore(self) -> None:
+        """Call it before anything is loaded."""
+        await restores.check_identity(self._connection)
+
     async def take_over(self, address: str) -> int:
-        """Commit an epoch above every earlier owner's, with where to find us."""
+        """Commit an epoch above every earlier owner's, with where to find us.
+
+        It follows the clock, so that Redis's views from after a backup are not taken for those of the restored broker.
+        """
         await self._connection.execute("SET plan_cache_mode = force_generic_plan")
         for name, record, table in _ROW_TYPES:
             view = sql.SQL("CREATE OR REPLACE TEMPORARY VIEW {} AS SELECT {} FROM {}")
@@ -193,7 +206,8 @@ class Store:
             cursor = await self._connection.execute(
                 """
                 INSERT INTO orders_partition (number, address, epoch, clock_offset_us)
-                SELECT unnest(%s::smallint[]), %s, (SELECT coalesce(max(epoch), 0) + 1 FROM orders_partition), 0
+                SELECT unnest(%s::smallint[]), %s,
+                    (SELECT greatest(max(epoch) + 1, extract(epoch FROM now())::bigint / 8) FROM orders_partition), 0
                 ON CONFLICT (number) DO UPDATE SET address = excluded.address, epoch = excluded.epoch RETURNING epoch
                 """,
                 [self._partitions, address],

@@ -75,12 +75,19 @@ def test_the_roles_are_enough_for_a_day_and_too_little_to_rewrite_it(tmp_path):
                 assert buyer.get("/portfolio/holdings")[0]["quantity"] == 110
                 assert [child.name for child in children if "permission denied" in child.log.read_text()] == []
 
+        with psycopg.connect(as_role(url, "kite_app")) as connection:
+            connection.execute("UPDATE orders_disputedreport SET resolved_at = now()")
+            connection.execute("UPDATE orders_restore SET opened_at = now(), opened_by = 'Staff 1'")
         for role, statement in [
             ("kite_app", "INSERT INTO orders_order DEFAULT VALUES"),
             ("kite_worker", "DELETE FROM ledger_leg"),
             ("kite_trading", "UPDATE orders_trade SET price = 1"),
             ("kite_trading", "INSERT INTO ledger_entry DEFAULT VALUES"),
             ("kite_app", "SELECT archive_drop_day('2027-01-01')"),
+            ("kite_trading", "UPDATE orders_disputedreport SET resolved_at = now()"),
+            ("kite_trading", "UPDATE orders_restore SET opened_at = now()"),
+            ("kite_app", "UPDATE orders_disputedreport SET cause = ''"),
+            ("kite_app", "DELETE FROM orders_databaseidentity"),
             ("kite_app", "TRUNCATE outbox_message"),
             ("kite_reader", "DELETE FROM outbox_message"),
         ]:

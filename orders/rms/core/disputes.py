@@ -10,7 +10,7 @@ import msgspec
 
 from common.clock import ist_date
 from common.wire.fix import Tag
-from orders.commands import Cancel, Dispute, Disputed, Refused, Report, Request
+from orders.commands import Cancel, Dispute, Disputed, Recover, Refused, Report, Request
 from orders.records import DisputedReport
 from orders.rms.core.account import Account
 from orders.rms.core.books import Books
@@ -32,7 +32,7 @@ _LONGEST_ID, _LONGEST_TEXT = 128, 20_000
 _ENVELOPE = frozenset({"8", "9", "10", "34", "43", "49", "52", "56", "97", "122", "797"})
 _FAILURES = (Dispute.FAILED, Dispute.REQUEST_FAILED)
 
-Disputable = Report | Disputed | Request
+Disputable = Report | Disputed | Request | Recover
 
 
 class Kept(NamedTuple):
@@ -45,7 +45,9 @@ def digest(command: Disputable) -> str:
     facts: tuple[object, ...]
     if isinstance(command, Request):
         return f"{_action_of(command)}-{_hash((command.client_id, command.action))}"
-    if isinstance(command, Report):
+    if isinstance(command, Recover):
+        facts = command.report, command.fills, command.adoption and command.adoption.product
+    elif isinstance(command, Report):
         facts = command.token, command.side, command.fill
         if not command.fill:
             facts += command.request, command.standing, command.quantity, command.price, command.filled

@@ -8,8 +8,19 @@ from common.wire.feed import Quote
 from ledger.balances import Balances
 from marketdata.health import Health
 from orders import commands
-from orders.commands import Answer, Command, Dispute, Enquiry, LineStatus, Recheck, Report, Request, VenueStatus
-from orders.numbering import PARTITIONS, date_of
+from orders.commands import (
+    Answer,
+    Command,
+    Dispute,
+    Enquiry,
+    LineStatus,
+    Recheck,
+    Recover,
+    Report,
+    Request,
+    VenueStatus,
+)
+from orders.numbering import PARTITIONS, date_of, is_id_of
 from orders.records import LINKED, Order
 from orders.rms.core import reports
 from orders.rms.core.account import Account, StoredAccount
@@ -24,8 +35,10 @@ from orders.rms.core.margin_calls import SHORT_SINCE_KEY, MarginCalls
 from orders.rms.core.placing import Placing
 from orders.rms.core.planner import Planner
 from orders.rms.core.price_memory import PriceMemory
+from orders.rms.core.recovering import Recovery
 from orders.rms.core.report_checks import denies_the_order, mismatch
 from orders.rms.core.requests import Requests
+from orders.rms.core.restoring import Restoring
 from orders.rms.core.routing import Router
 from orders.rms.core.square_off import SquareOffs
 from orders.rms.core.surveying import Surveyor
@@ -69,6 +82,8 @@ class Machine:
         self._price_memory = PriceMemory(books)
         self._surveyor = Surveyor(books)
         self.disputes = Disputes(books)
+        self.restoring = Restoring(books)
+        self._recovery = Recovery(books, router)
 
     def admit(self, accounts: Collection[StoredAccount], terms: Mapping[Name, Terms]) -> None:
         """Terms that are known already stay as they are: only `reprice` changes them, for all accounts at once."""
@@ -154,6 +169,11 @@ class Machine:
         books.origin = commands.BY_EXCHANGE
         if isinstance(command, Report):
             self._take_report(command)
+        elif isinstance(command, Recover):
+            if not self.restoring.is_halted:
+                return commands.Refused("NOT_RESTORED", "The broker is not waiting to open after a restore.")
+            self.restoring.drop_queued()
+            return REQUEST_FAILED if self.disputes.has_failed(command) else self._recovery.recover(command)
         elif isinstance(command, Recheck):
             if order := books.accounts[command.client_id].orders.get(command.order_id):
                 self.router.recheck(order)
@@ -170,6 +190,8 @@ class Machine:
             return self._situation(command.client_id)
         elif isinstance(command, LineStatus):
             self.router.update_line(command)
+            if command.is_level:
+                self.restoring.caught_up.add(command.name)
         else:
             self._follow_venue(command)
         return None
@@ -188,11 +210,16 @@ class Machine:
 
     def take_batch(self, now_us: int) -> Batch:
         self.books.now_us, self.books.origin = now_us, commands.BY_BROKER
-        self._follow_up.attend()
-        self.router.drain()
-        self._planner.attend()
-        # A plan's next step may cancel a stop, and what the router gave up may have ended a step.
-        self._follow_up.attend()
+        if self.books.halt:
+            # Only cancels go. Stop legs and plans stay woken until the broker opens.
+            self.restoring.drop_queued()
+            self.router.drain()
+        else:
+            self._follow_up.attend()
+            self.router.drain()
+            self._planner.attend()
+            # A plan's next step may cancel a stop, and what the router gave up may have ended a step.
+            self._follow_up.attend()
         batch, accounts = self.books.batch, self.books.accounts
         for client_id, change in batch.changes.items():
             change.usage = accounts[client_id].portfolio.usage_in_detail()
@@ -252,9 +279,15 @@ class Machine:
         if report.client_id in disputes.kept and disputes.has_failed(report):
             return
         account = books.accounts[report.client_id]
+        is_halted = self.restoring.is_halted
         if (order := account.orders.get(report.order_id)) is None:
-            if not denies_the_order(report):
+            # After a restore, such an order is learnt whole from the exchange's records.
+            if not (denies_the_order(report) or (is_halted and is_id_of(report.order_id, report.client_id))):
                 disputes.keep(report, Dispute.UNKNOWN_ORDER, f"{report.client_id} has no order {report.order_id}.")
+        elif is_halted:
+            self.restoring.drop_queued()
+            if cause := self._recovery.take_report(order, report):
+                disputes.keep(report, Dispute.MISMATCH, cause)
         elif cause := mismatch(order, report, account.trades, books.trading_date):
             disputes.keep(report, Dispute.MISMATCH, cause)
         else:
@@ -296,6 +329,7 @@ class Machine:
             ]
             open_since = date_of(min(unfinished)) if unfinished else status.trading_date
             books.begin_day(Day(status.trading_date, open_since, status.clock_offset_us))
+            self.restoring.start_ids(books.now_us)
         elif abs(status.clock_offset_us - books.day.clock_offset_us) > CLOCK_TOLERANCE_US:
             books.day = books.batch.day = replace(books.day, clock_offset_us=status.clock_offset_us)
         self._follow_closes()
