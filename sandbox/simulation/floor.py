@@ -14,7 +14,7 @@ SHARE_DAY_MOVE = 0.14
 
 class Floor:
     def __init__(self, venue: Venue, market: Market, on_change: Callable[[], object]) -> None:
-        self.closed = set(VENUES)  # for the rest of the day
+        self.closed: set[str] = set()  # the venues whose day is over
         self.is_liquid = True  # the other traders mostly quote
         self._venue, self._market, self._on_change = venue, market, on_change
         self._chance, self._trades = venue.timeline.chance, 0
@@ -29,6 +29,7 @@ class Floor:
         """Every close is the last price of the day before, and not an average."""
         venue, market = self._venue, self._market
         market.begin_day(day)
+        self.closed.clear()
         if (action := market.moved_contracts) and action.ex_date == day:
             venue.submit(inputs.SetActions([CorporateAction(STOCK, day, action.rebase)]))
         venue.submit(inputs.NewDay(day))
@@ -36,7 +37,6 @@ class Floor:
             venue.submit(inputs.Rebase(contract.token, market.prices[contract.token]))
 
     def open(self) -> None:
-        self.closed = set()
         for name in VENUES:
             self._venue.submit(inputs.SetStage(name, Stage.OPEN))
         self._venue.commit()

@@ -26,7 +26,7 @@ from sandbox.simulation.floor import Floor
 from sandbox.simulation.invariants import Invariants
 from sandbox.simulation.market import SHARES, SPOTS, STOCK, Market
 from sandbox.simulation.oracle.facts import Truth
-from sandbox.simulation.oracle.judge import Oracle
+from sandbox.simulation.oracle.judge import SILENCE_US, Oracle
 from sandbox.simulation.plot import CLIENTS, Plot
 from sandbox.simulation.rates import isin_of
 from sandbox.simulation.reconciler import reconcile
@@ -56,7 +56,6 @@ class World:
         self.invariants = Invariants(database, self.venue)
         self.clients = Clients(timeline, market, lambda: self.troubles.rms, self.invariants)
         self._tickets = Tickets(self._chance, market)
-        self._closed: frozenset[str] = frozenset()  # the venues whose close the RMS has had time to hear of
         self._covered = Counter[str]()
         self._is_paying = False
 
@@ -94,7 +93,6 @@ class World:
         chance = self._chance
         self.timeline.leap_to(moment_us(day, time(9, 15)))
         if day != self.market.day:
-            self._closed = frozenset()
             self.floor.begin_day(day)
             self.office.load_files()
             self._observe()
@@ -120,7 +118,7 @@ class World:
         """The feed falls silent while prices move, and perhaps Redis and the RMS restart with nothing."""
         chance = self._chance
         self.feed.is_up = False
-        self.oracle.feed_fell_silent(self.feed.health.heard_us)
+        silence = self.oracle.excuse(self.feed.health.heard_us, SILENCE_US)
         await self._trade(0.6, taps=3)
         self.timeline.leap_to(self.timeline.now_us + chance.choice([9, 12, 1200]) * SECOND_US)
         self.floor.move(chance.choice(self.plot.interests), chance.gauss(0, 0.06))
@@ -130,7 +128,7 @@ class World:
         self._covered["outage across a restart" if is_restarted else "outage"] += 1
         await self._trade(2, taps=8)
         self.feed.is_up = True
-        self.oracle.feed_came_back(self.timeline.now_us)
+        silence.end(self.timeline.now_us)
 
     async def _afternoon(self) -> None:
         """Through the cut-offs for deliveries (15:15) and for intraday positions (15:25 and 15:40), to the closes."""
@@ -149,11 +147,12 @@ class World:
             self.floor.move(name, 0)
         self.timeline.leap_to(moment_us(self.market.day, moment))
         self.floor.close(venue)
+        self._observe()
+        on_its_way = self.oracle.excuse(self.timeline.now_us, PATIENCE_S * SECOND_US)
         await self._until(
             f"the RMS heard {venue} close", lambda: bool(self.database.day and venue in self.database.day.closed_venues)
         )
-        self._closed |= {venue}
-        self._observe()
+        on_its_way.end(self.timeline.now_us)
 
     async def _evening(self) -> None:
         await self._trade(0.6, taps=4)
@@ -294,7 +293,7 @@ class World:
             Truth(
                 self.timeline.now_us,
                 market.day,
-                self._closed,
+                frozenset(self.floor.closed),
                 dict(market.contracts),
                 {symbol: each.token for (_, symbol), each in market.known.items()},
                 market.days_to_expiry,

@@ -9,6 +9,7 @@ from orders.records import Adjustment, Conversion, Order, Pledging, Trade, Withd
 from orders.rms.core.books import Batch
 from orders.states import FINAL, Event, State
 from sandbox.simulation import ViolationError
+from sandbox.simulation.market import STOCK
 from sandbox.simulation.oracle.facts import Account, Truth, account_of
 from sandbox.simulation.oracle.shortfall import Open, Shortfall, shortfall
 
@@ -31,22 +32,32 @@ class Record:
     closing: tuple[Open, ...] = ()  # exits that are taken to have filled
 
 
+@dataclass
+class Gap:
+    """A time in which the RMS cannot know what has happened since it began."""
+
+    since_us: int
+    until_us: int
+
+    def end(self, now_us: int) -> None:
+        self.until_us = min(self.until_us, now_us)
+
+
 class Oracle:
     def __init__(self) -> None:
         self.judged = Counter[str]()
         self._records = defaultdict[str, list[Record]](lambda: [Record()])  # each client's, after every change
         self._plans: dict[int, Order] = {}  # the orders that belong to one
         self._truths: list[Truth] = []
-        self._silences: list[list[int]] = []  # of the feed: when it was last heard, and when again
+        self._gaps: list[Gap] = []
 
     def observe(self, truth: Truth) -> None:
         self._truths.append(truth)
 
-    def feed_fell_silent(self, heard_us: int) -> None:
-        self._silences.append([heard_us, 2**62])
-
-    def feed_came_back(self, now_us: int) -> None:
-        self._silences[-1][1] = now_us
+    def excuse(self, since_us: int, longest_us: int) -> Gap:
+        """Call its `end` once the news has arrived."""
+        self._gaps.append(gap := Gap(since_us, since_us + longest_us))
+        return gap
 
     def account(self, client_id: str) -> Account:
         return _account(client_id, self._record(client_id), self._truths[-1])
@@ -115,8 +126,12 @@ class Oracle:
         self._judge("exit" if is_exit else "order", what, order.client_id, pairs, window)
 
     def _rest_of_spread(self, order: Order, batch: Batch, account: Account) -> dict[int, Open]:
-        """Its plan's exits in the same underlying, if one that is yet to be sent is a future's."""
-        contracts = self._truths[-1].contracts
+        """Its plan's exits in the same underlying, if some must wait for it and no order of them would be safe.
+
+        That is so of a spread with a future in it, and of one whose deliveries tonight cancel out.
+        """
+        truth = self._truths[-1]
+        contracts = truth.contracts
         latest = self._plans | {each.order_id: each for each in batch.changes[order.client_id].events}
         latest[order.order_id] = order
         plan = [
@@ -127,7 +142,8 @@ class Oracle:
         ]
         waiting = [each for each in plan if each.state is State.PLANNED]
         has_future = any(contracts[each.token].instrument_type == "FUT" for each in (order, *waiting))
-        return {each.order_id: _unfilled(each) for each in plan} if waiting and has_future else {}
+        delivers = contracts[order.token].name == STOCK and truth.days_left[order.token] == 0 and order.side == "BUY"
+        return {each.order_id: _unfilled(each) for each in plan} if waiting and (has_future or delivers) else {}
 
     def _judge(
         self, kind: str, what: str, client_id: str, pairs: list[tuple[Record, Record]], window: tuple[int, int]
@@ -153,11 +169,11 @@ class Oracle:
         raise ViolationError(f"{what} raised the shortfall of {client_id} from {rise}, at {at}.")
 
     def _credible(self, since_us: int, until_us: int) -> Iterator[Truth]:
-        """Latest first: back to the tick before, and through a silence of the feed that was still short."""
+        """Latest first: back to the tick before, and to the start of a gap that had not ended."""
         since_us -= TICK_US
-        for heard_us, back_us in reversed(self._silences):
-            if heard_us < since_us <= min(back_us, heard_us + SILENCE_US):
-                since_us = heard_us
+        for gap in reversed(self._gaps):
+            if gap.since_us < since_us <= gap.until_us:
+                since_us = gap.since_us
         for truth in reversed(self._truths):
             if truth.since_us <= until_us:
                 yield truth
