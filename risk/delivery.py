@@ -51,6 +51,7 @@ class Expiring(msgspec.Struct, array_like=True, frozen=True, gc=False):
     in_hand: int  # shares that the account is free to deliver
     margin_paise: int  # that these contracts block already
     legs: tuple[ExpiringLeg, ...]
+    is_rebased: bool = False  # by tonight's end of day, so that the share's quote is in other units than the strikes
 
 
 class Need(NamedTuple):
@@ -62,7 +63,7 @@ class Need(NamedTuple):
 
 def needs(expiring: Expiring, prices: LastPrices) -> tuple[Need, Need]:
     """What counts against funds now, and what will count from the close if the price stays near where it is."""
-    price, stage = prices[expiring.token], expiring.stage
+    price, stage = 0 if expiring.is_rebased else prices[expiring.token], expiring.stage
     margin = Need(_long_margin(expiring.legs, price))
     if stage is Stage.COMING:
         return margin, margin

@@ -24,18 +24,21 @@ def expiring(
 
     found = []
     for delivery, legs in together.values():
-        carried = [each.carried_quantity if (each := positions.get(_key(leg))) else 0 for leg in legs]
+        held = [positions.get(_key(leg)) for leg in legs]
+        carried = [each.carried_quantity if each else 0 for each in held]
         if delivery.days_left < 0 and not any(carried):
             continue  # a simulated exchange goes on trading the contracts of an old instruments file
         stage = _stage(delivery, legs[0].contract.exchange in closed_venues)
-        bounds = tuple(map(_bounds, legs))
+        bounds = tuple(_bounds(leg, stage) for leg in legs)
         is_fresh = any(
             leg.high > max(0, its) or leg.low < min(0, its) for leg, its in zip(bounds, carried, strict=True)
         )
         alone = margins.only(legs) if stage else Margins()
         shares = max(0, in_hand(delivery.isin, delivery.share))
         margin_paise = alone.blocked_paise - alone.paid_paise
-        found.append(Expiring(delivery.share[1], delivery.token, stage, is_fresh, shares, margin_paise, bounds))
+        is_rebased = any(each and each.is_rebased and each.is_settled for each in held)
+        facts = stage, is_fresh, shares, margin_paise, bounds, is_rebased
+        found.append(Expiring(delivery.share[1], delivery.token, *facts))
     return tuple(found)
 
 
@@ -63,8 +66,10 @@ def _stage(delivery: Delivery, is_closed: bool) -> Stage:
     return Stage.CLOSED if is_closed else Stage.TODAY
 
 
-def _bounds(leg: Leg) -> ExpiringLeg:
+def _bounds(leg: Leg, stage: Stage) -> ExpiringLeg:
     contract, delivery = leg.contract, leg.terms.delivery
     price = contract.strike or max([leg.cost // (abs(leg.quantity) or 1), *leg.bids, *leg.offers])
     low, high = leg.quantity - leg.selling, leg.quantity + leg.buying
+    if leg.product is MIS and stage is Stage.TODAY:
+        low, high = min(0, low), max(0, high)  # the cut-off will close it, so it offsets no other delivery
     return ExpiringLeg(contract.instrument_type, price, low, high, delivery.long_margin if delivery else 0)

@@ -187,6 +187,10 @@ class Portfolio:
         if assets.collateral_paise:
             spare = spare_for(assets, usage, spare, terms, product, side)
         doubt = before and before.close_only
+        # A dearer price may need no more margin, and still costs more in charges.
+        is_dearer = replacing and quantity == replacing[0] and charges > 0
+        if is_dearer and spare < 0 and self.closable(terms, product, side) < 0:
+            return lack_of_funds(0, charges, spare + charges)
         required = margins.try_hold(terms, product, side, quantity, price, -1 if doubt else spare, replacing)
         if required is not None:
             return close_only(doubt) if doubt else lack_of_funds(max(0, required), charges, spare + charges)
@@ -293,6 +297,12 @@ class Portfolio:
 
     def note_overnight(self) -> None:
         """Call it when every trade of the earlier days is booked, and none of today's."""
+        # A late end of day will carry these as NRML, and an exit that was still MIS would then open a position.
+        for leg in [each for each in self.margins.legs() if each.product is MIS and each.contract.expiry]:
+            if leg.quantity:
+                self.convert(leg.terms, MIS, Product.NRML, leg.quantity, is_overnight=True)
+                for product in (MIS, Product.NRML):
+                    self.position(leg.terms, product).begin_day()
         self._left_overnight = {leg.terms.group for leg in self._intraday_shares()}
 
     def _intraday_shares(self) -> list[Leg]:

@@ -1,11 +1,12 @@
 """The one valuation of an account. Every check, calculator, statement and screen takes its figures from `value`."""
 
 from collections.abc import Iterable
+from datetime import date
 
 import msgspec
 from msgspec.structs import replace
 
-from common.clock import midnight_us
+from common.clock import ist_date, midnight_us
 from risk import delivery
 from risk.delivery import Need, Stage
 from risk.last_prices import STALE_AFTER_S, LastPrices
@@ -107,7 +108,7 @@ def _mark(assets: Assets, positions: Iterable[Position], prices: LastPrices) -> 
             price = prices[position.contract.token] or position.close
             is_doubtful = is_stale or position.is_doubtful or (bool(unquoted) and position.contract.token in unquoted)
         if is_doubtful and doubt is None:
-            doubt = _doubt_about(position, price, prices)
+            doubt = _doubt_about(position, price, prices, assets.day)
         worth = position.quantity * price * position.point_paise
         # Most positions are today's, and this is on the order path.
         basis = position.basis() if position.marked or position.billed_parts else position.cost
@@ -128,7 +129,7 @@ def _price_off_the_feed(position: Position, assets: Assets, prices: LastPrices) 
     return price if price and (is_of_today or not position.is_rebased) else position.close
 
 
-def _doubt_about(position: Position, price: int, prices: LastPrices) -> Objection | None:
+def _doubt_about(position: Position, price: int, prices: LastPrices, day: date | None) -> Objection | None:
     contract = position.contract
     is_paid_for = position.quantity > 0 and contract.strike > 0
     if position.has_expired and position.carried_quantity and (position.is_delivered or not is_paid_for):
@@ -139,7 +140,13 @@ def _doubt_about(position: Position, price: int, prices: LastPrices) -> Objectio
         return Objection("NO_RATES", f"{contract.symbol} has no margin rates for today, so its margin is not known.")
     if not price:
         return _no_price(contract.symbol)
-    return None if position.is_settled and position.close else _lack_of_price(contract.symbol, contract.token, prices)
+    if not (position.is_settled and position.close):
+        return _lack_of_price(contract.symbol, contract.token, prices)
+    # The order lines announce a new day. If they are down, only the feed shows that the close is out of date.
+    quote = prices.live_quote(contract.token)
+    if quote and quote.last_trade_us and day and ist_date(quote.last_trade_us) > day:
+        return Objection("NO_RATES", f"{contract.symbol} is trading on a new day, which the broker has yet to begin.")
+    return None
 
 
 def _lack_of_price(symbol: str, token: int, prices: LastPrices) -> Objection | None:

@@ -37,7 +37,9 @@ class Share:
         return divide_up(max(leg.most_long(), short) * self.rate, MILLION)
 
     def price(self) -> int:
-        return self.blocked if self.is_delivery else 0
+        if self.is_delivery:
+            return self.blocked
+        return self.only.most_long() if self.only.contract.strike else 0  # a premium, even with no rates
 
     def is_exit(self, leg: Leg, side: Side, quantity: int, before: int) -> bool:
         return side is not BUY if self.is_delivery else leg.closable(side) >= 0

@@ -119,7 +119,7 @@ class MarginCalls:
             <= 0
         ]
         freed: dict[str, int] = {}
-        for book in margins.books.values():
+        for book in list(margins.books.values()):  # looking a leg up may open another
             held = [leg for leg in book.legs.values() if leg.quantity and leg.product is not CNC]
             if any(self._square_offs.where_to_close(account, leg) for leg in held):
                 family = steps.family_of(held[0].terms)

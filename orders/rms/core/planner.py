@@ -63,7 +63,7 @@ class Planner:
     def attend(self) -> None:
         """Call it before each batch is taken."""
         self._follow_endings()
-        for client_id in self._waiting.keys() & self._books.batch.changes.keys() if self._waiting else ():
+        for client_id in sorted(self._waiting.keys() & self._books.batch.changes.keys()) if self._waiting else ():
             self._advance_all(client_id)
 
     def tick(self) -> None:

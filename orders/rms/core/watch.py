@@ -99,7 +99,8 @@ class Watch:
             self._due.update(dict.fromkeys(self._squaring))
             while self._moved:
                 self._due.update(dict.fromkeys(self._holders[self._moved.pop()]))
-        for client_id in list(itertools.islice(self._due, REVIEWS_PER_TICK)):
+        # Sorted, because sets fill it, and the same inputs must give the same orders in every process.
+        for client_id in sorted(itertools.islice(self._due, REVIEWS_PER_TICK)):
             del self._due[client_id]
             self._review(books.accounts[client_id], books.day.trading_date)
         self._take_snapshots(books.day.trading_date)

@@ -51,7 +51,7 @@ class Account:
     pledged: Counter[int] = field(default_factory=Counter)
     owed: Counter[int] = field(default_factory=Counter)  # shares that it failed to deliver
     positions: dict[Slot, Position] = field(default_factory=dict)
-    overnight: Counter[int] = field(default_factory=Counter)  # its derivatives as the day began
+    overnight: Counter[Slot] = field(default_factory=Counter)  # its positions as the day began
 
     def position(self, token: int, product: str) -> Position:
         return self.positions.setdefault((token, str(product)), Position())
@@ -74,9 +74,10 @@ def account_of(closing: Closing, rows: Iterable[Trade | Adjustment], truth: Trut
         if action and day >= action.ex_date:
             _go_ex(account, action, truth)
             action = None
-        account.overnight.clear()
-        for (token, _), position in account.positions.items():
-            account.overnight[token] += position.quantity
+        for (token, product), position in list(account.positions.items()):
+            if product == "MIS" and truth.contracts[token].expiry and position.quantity:
+                _convert(account, token, "MIS", "NRML", position.quantity)  # what is left open is carried
+        account.overnight = Counter({slot: each.quantity for slot, each in account.positions.items()})
         for row in (row for its_day, row in dated if its_day == day):
             _apply(account, row, truth)
     return account
@@ -88,14 +89,20 @@ def _apply(account: Account, row: Trade | Adjustment, truth: Truth) -> None:
         account.position(row.token, row.product).add(quantity, row.price)
         account.cash -= quantity * row.price + row.charges
     elif isinstance(change := row.change, Conversion):
-        old, new = (account.position(truth.tokens[change.symbol], each) for each in (change.old, change.new))
-        price = old.cost / abs(old.quantity) if old.quantity else 0
-        old.add(-change.quantity, price)
-        new.add(change.quantity, price)
+        _convert(account, truth.tokens[change.symbol], change.old, change.new, change.quantity)
+        for product, way in ((change.old, -1), (change.new, 1)) if change.is_overnight else ():
+            account.overnight[truth.tokens[change.symbol], str(product)] += way * change.quantity
         account.cash -= change.charges
     elif isinstance(change, Pledging):
         account.pledged[truth.tokens[change.symbol]] += change.quantity
         account.cash -= change.charges
+
+
+def _convert(account: Account, token: int, old: str, new: str, quantity: int) -> None:
+    source = account.position(token, old)
+    price = source.cost / abs(source.quantity) if source.quantity else 0
+    source.add(-quantity, price)
+    account.position(token, new).add(quantity, price)
 
 
 def _go_ex(account: Account, action: Action, truth: Truth) -> None:

@@ -114,23 +114,23 @@ class Oracle:
             self._plans[order.order_id] = order
         if order.event not in _DECISIONS or not new.quantity or new == old:
             return
-        account = self.account(order.client_id)
+        truth = next(self._credible(*window))
+        account = _account(order.client_id, after, truth)
         if is_exit := _only_close(account, [each for each in orders.values() if _same_side(each, new)]):
-            after = replace(after, spared=new.charges - (old.charges if old else 0))
+            after = replace(after, spared=max(0, new.charges - (old.charges if old else 0)))
         pairs = [(before, after)]
-        if is_exit and (rest := self._rest_of_spread(order, batch, account)):
+        if is_exit and (rest := self._rest_of_spread(order, batch, account, truth)):
             others = {id_: each for id_, each in orders.items() if id_ not in rest}
             pairs.append((before, replace(after, orders=others, spared=0, closing=tuple(rest.values()))))
         what = f"Order {order.order_id} ({order.side} {abs(new.quantity)} {order.symbol} {order.product})"
         what += f" tagged {order.tag}" if order.tag else ""
         self._judge("exit" if is_exit else "order", what, order.client_id, pairs, window)
 
-    def _rest_of_spread(self, order: Order, batch: Batch, account: Account) -> dict[int, Open]:
+    def _rest_of_spread(self, order: Order, batch: Batch, account: Account, truth: Truth) -> dict[int, Open]:
         """Its plan's exits in the same underlying, if some must wait for it and no order of them would be safe.
 
         That is so of a spread with a future in it, and of one whose deliveries tonight cancel out.
         """
-        truth = self._truths[-1]
         contracts = truth.contracts
         latest = self._plans | {each.order_id: each for each in batch.changes[order.client_id].events}
         latest[order.order_id] = order

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import product as combinations
 from typing import NamedTuple
 
+from marketdata.contracts import Contract
 from sandbox.simulation.market import NEAR, SHARES, STOCK
 from sandbox.simulation.oracle.facts import Account, Slot, Truth
 from sandbox.simulation.oracle.margin import margin, option_value
@@ -79,32 +80,43 @@ def shortfall(account: Account, orders: Iterable[Open], cash: int, truth: Truth,
     }
     missing = sum(max(0, -count) + max(0, -ranges[token, "MTF"].low) for token, count in in_hand.items())
 
-    margins = defaultdict[str, float](float)  # by underlying; "" for shares
-    spans = defaultdict[tuple[str, str], dict[int, _Range]](dict)
-    due = 0.0  # beyond the margins
+    margins, due = 0.0, 0.0  # collateral can pay part of the first, and none of the second
     for (token, product), its in ranges.items():
-        contract = truth.contracts[token]
         free += _worth(token, product, its, truth)
-        if contract.expiry:
-            spans[contract.name, product][token] = its
-        elif product != "CNC":
-            long, short = (its.cost * (its.quantity * way > 0) for way in (1, -1))
-            blocked = SHARE_RATES[product] * max(long + its.bought_anew(), short + its.sold_anew())
-            margins[""] += blocked
+        if product != "CNC" and not truth.contracts[token].expiry:
+            shares = 0
             if product == "MIS" and (is_leaving or "NSE" in truth.closed):
                 # Left open, it becomes a purchase, or a sale of whatever shares there are.
                 shares = its.quantity if its.quantity > 0 else max(0, -its.quantity - max(0, in_hand[token]))
-                due += max(0, shares * truth.prices[token] - blocked)
-    for (name, _), legs in spans.items():
-        ends = combinations(*({its.low, its.high} for its in legs.values()))
-        margins[name] += max(
-            _margin_once_filled(name, legs, dict(zip(legs, each, strict=True)), truth) for each in ends
-        )
-    due += max(0, _delivery(account, ranges, in_hand[SHARES[STOCK].token], truth, is_leaving) - margins[STOCK])
+            long, short = (its.cost * (its.quantity * way > 0) for way in (1, -1))
+            value = max(long + its.bought_anew(), short + its.sold_anew())
+            margins += SHARE_RATES[product] * (value - (shares and its.cost * shares / abs(its.quantity)))
+            due += shares * truth.prices[token]
+    contracts = {slot: its for slot, its in ranges.items() if truth.contracts[slot[0]].expiry}
+    margins += _worst_margin(contracts, truth)
+    if truth.day >= NEAR:
+        expiring = {slot: its for slot, its in contracts.items() if _delivers(truth.contracts[slot[0]])}
+        delivery = _delivery(account, expiring, in_hand[SHARES[STOCK].token], truth, is_leaving)
+        if delivery > (blocked := _worst_margin(expiring, truth)):
+            margins, due = margins - blocked, due + delivery
 
     collateral = sum(count * truth.closes[token] * (1 - HAIRCUT) for token, count in account.pledged.items())
-    blocked = sum(margins.values())
-    return Shortfall(max(0, blocked - min(collateral, blocked / 2) + due - free), missing)
+    return Shortfall(max(0, margins - min(collateral, max(0, margins) / 2) + due - free), missing)
+
+
+def _delivers(contract: Contract) -> bool:
+    return contract.name == STOCK and contract.expiry == NEAR
+
+
+def _worst_margin(ranges: dict[Slot, _Range], truth: Truth) -> float:
+    """Each underlying and product by itself, with every position at one end of its range or the other."""
+    books, total = defaultdict[tuple[str, str], dict[int, _Range]](dict), 0.0
+    for (token, product), its in ranges.items():
+        books[truth.contracts[token].name, product][token] = its
+    for (name, _), legs in books.items():
+        ends = combinations(*({its.low, its.high} for its in legs.values()))
+        total += max(_margin_once_filled(name, legs, dict(zip(legs, each, strict=True)), truth) for each in ends)
+    return total
 
 
 def _can_fill(order: Open, truth: Truth) -> bool:
@@ -154,16 +166,15 @@ def _long_margin(token: int, quantity: int, truth: Truth) -> float:
 
 def _delivery(account: Account, ranges: dict[Slot, _Range], in_hand: int, truth: Truth, is_leaving: bool) -> float:
     """The price of the shares that expiring contracts would bring, or of those that it could not hand over."""
-    if truth.day < NEAR:
-        return 0
+    is_over, overnight = truth.day > NEAR or "NFO" in truth.closed, account.overnight
     lows, highs = defaultdict[int, int](int), defaultdict[int, int](int)
-    for (token, _), its in ranges.items():
-        if truth.contracts[token].name == STOCK and truth.contracts[token].expiry == NEAR:
-            lows[token] += its.low
-            highs[token] += its.high
-    overnight = account.overnight
-    is_fresh = any(highs[each] > max(0, overnight[each]) or lows[each] < min(0, overnight[each]) for each in lows)
-    is_over = truth.day > NEAR or "NFO" in truth.closed
+    for (token, product), its in ranges.items():
+        may_go = [0] if product == "MIS" and not is_over else []  # at the cut-off
+        lows[token] += min([its.low, *may_go])
+        highs[token] += max([its.high, *may_go])
+    is_fresh = any(
+        its.high > max(0, overnight[slot]) or its.low < min(0, overnight[slot]) for slot, its in ranges.items()
+    )
     if not (is_fresh or is_leaving or is_over):
         return 0  # a carried position has until the close, and the broker is to close it first
     if truth.action and truth.action.eve == NEAR:
