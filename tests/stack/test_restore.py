@@ -12,6 +12,7 @@ from playwright.sync_api import expect
 
 from sandbox.demo import servers
 from sandbox.demo.background import started
+from sandbox.demo.launcher import is_ready
 from sandbox.demo.market import DemoMarket
 from tests.stack.console import signed_in
 from tests.stack.support import Trader, database_of_its_own, kill, succeed
@@ -210,4 +211,19 @@ def test_a_day_that_the_backup_lacks_is_booked_from_its_files_before_the_broker_
         succeed(stack, "eod")
         open_broker(stack, trader)
         eventually(lambda: trader.get("/portfolio/holdings") == holdings)
+        check_it_agrees(stack, market)
+
+
+def test_a_broker_whose_numbers_the_exchange_has_passed_halts_and_logs_on_again(tmp_path, new_database):
+    with broker(tmp_path, url := new_database()) as (stack, trader, _):
+        kill(stack, "gateway")  # each gateway starts a block of numbers higher
+        eventually(lambda: is_ready(stack.demo))
+        assert not is_halted(trader)
+    with psycopg.connect(url) as connection:
+        connection.execute("UPDATE orders_line SET reserved_sender_seq = 2")
+    with broker(tmp_path, url) as (stack, trader, market):
+        assert is_halted(trader)
+        assert "sequence numbers" in succeed(stack, "restore")
+        open_broker(stack, trader)
+        market.fill(trader.rest())
         check_it_agrees(stack, market)
