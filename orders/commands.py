@@ -345,6 +345,7 @@ class Situation(Message):
     in_flight: int
     unknown: int
     conditions: dict[str, str] = {}  # what keeps some or all accounts from opening positions: a sentence, by code
+    close_only: Objection | None = None  # what every client is told, while that is so of all accounts
 
 
 class Appraise(Message):

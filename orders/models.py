@@ -298,7 +298,7 @@ class Partition(models.Model):
     trading_date = models.DateField(null=True)
     open_since = models.DateField(null=True)
     clock_offset_us = models.BigIntegerField(default=0)
-    closed_venues = models.TextField(db_default="", help_text="Those whose trading day is over, with spaces between.")
+    closed_today = models.TextField(db_default="", help_text="Venues and the funding window, with spaces between.")
 
     class Meta:
         constraints = [

@@ -47,7 +47,7 @@ def snapshot() -> Iterator[None]:
 def day_of(partitions: Collection[int]) -> Day | None:
     rows = models.Partition.objects.filter(number__in=partitions)
     days = [
-        Day(row.trading_date, row.open_since, row.clock_offset_us, tuple(row.closed_venues.split()))
+        Day(row.trading_date, row.open_since, row.clock_offset_us, tuple(row.closed_today.split()))
         for row in rows
         if row.trading_date and row.open_since
     ]
@@ -254,11 +254,16 @@ def names_in(accounts: Collection[StoredAccount]) -> set[Name]:
 
 def terms_of(names: Collection[Name], day: date) -> dict[Name, Terms]:
     """Of delisted contracts too, since a position outlives its listing, and of what unbooked actions turn them into."""
-    contracts = _contracts(names)
-    for action in unbooked_actions(day) if contracts else ():
-        adjusted = (action.contract(each) for each in contracts.values() if action.touches(each, ""))
-        renamed = {(each.exchange, each.symbol): each for each in adjusted}
-        contracts = renamed | _contracts(renamed) | contracts
+    contracts = found = _contracts(names)
+    actions = unbooked_actions(day) if contracts else []
+    # An option's new name may be another's old one. Callers keep all that they get, so that one is followed too.
+    while found and actions:
+        renamed = dict(found)
+        for action in actions:
+            adjusted = [action.contract(each) for each in renamed.values() if action.touches(each, "")]
+            renamed = {(each.exchange, each.symbol): each for each in adjusted} | renamed
+        found = _contracts(renamed.keys() - contracts.keys())
+        contracts = renamed | contracts | found
     return terms_or_unrated(contracts.values(), day)
 
 

@@ -1,11 +1,9 @@
 """Opening the broker after a restore: learn the exchange's records, adopt or cancel the orphans, and compare."""
 
 import asyncio
-from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import closing
 from datetime import date, timedelta
-from typing import NamedTuple
 
 from django.conf import settings
 from django.db import connection, transaction
@@ -14,64 +12,23 @@ from django.db.models.functions import Now
 
 from accounts.models import Client
 from common.errors import InputError, UnavailableError
-from common.wire.records import OrderRecord, TradeRecord
-from marketdata.contracts import Contract
 from marketdata.models import Instrument
 from marketdata.selectors import LOADED_CHANNEL, contracts_with_tokens, trading_days
 from orders import models, selectors, services, unposted
-from orders.commands import BY_BROKER, Adoption, Fill, News, Origin, Outcome, Recover, Refused, Report, Standing
-from orders.numbering import PARTITIONS, id_before_first, is_id_of
+from orders.commands import Outcome, Recover, Refused
+from orders.numbering import PARTITIONS, id_before_first
 from orders.records import Actor, Order, Trade
 from orders.rms import client
 from orders.rms.core.books import Day
-from orders.rms.core.recovering import FIRST_NEW_REQUEST
-from orders.states import UNSENT, State
 from orders.triggers import upkeep
 from orders.triggers.models import Kind, Trigger
-from reconciliation import compare, venue
+from reconciliation import venue
 from reconciliation.models import TRADE_KINDS, Break, Night
+from reconciliation.orphans import Comparison, Orphan, OurRecords, adopting, compare_orders, issued_by_rms
 from reconciliation.spool import Spool
-from risk.terms import Product, Side, products_on
+from risk.terms import Product, products_on
 
 AT_ONCE = 200
-_STANDINGS = {
-    "OPEN": Standing.LIVE,
-    "COMPLETE": Standing.FILLED,
-    "CANCELLED": Standing.CANCELLED,
-    "REJECTED": Standing.REJECTED,
-}
-
-
-class Orphan(NamedTuple):
-    """An order of ours that only the exchange knows."""
-
-    record: OrderRecord
-    trades: list[TradeRecord]
-    contract: Contract | None  # None if the instrument is not loaded
-
-    @property
-    def instrument(self) -> str:
-        return f"{self.contract.exchange}:{self.contract.symbol}" if self.contract else f"token {self.record.token}"
-
-    @property
-    def matters(self) -> bool:
-        """Whether it has moved any money, or still can."""
-        return self.record.status == "OPEN" or self.record.filled > 0
-
-    def __str__(self) -> str:
-        record = self.record
-        terms = f"{record.side} {record.quantity} {self.instrument}"
-        return f"{record.cl_ord_id} of {record.client}: {terms}, {record.status}, {record.filled} filled"
-
-
-class Comparison(NamedTuple):
-    orphans: list[Orphan]
-    lessons: list[Recover]  # that the RMS can be given with no choice to make
-    differences: list[str]  # besides the orphans
-
-    @property
-    def obstacles(self) -> list[str]:
-        return [*(f"Order {each} is to be adopted or cancelled." for each in self.orphans), *self.differences]
 
 
 def in_hand() -> models.Restore | None:
@@ -98,7 +55,10 @@ def comparison() -> Comparison:
         ours = models.Order.objects.filter(_in_play(day)).values_list("client_id", flat=True).distinct()
         spool.add_clients((client_id, 0) for client_id in ours.iterator())
         for client_ids in spool.batches(None):
-            _compare(day, client_ids, spool, found)
+            more = _compare(day, client_ids, spool)
+            found.orphans.extend(more.orphans)
+            found.lessons.extend(more.lessons)
+            found.differences.extend(more.differences)
     return found
 
 
@@ -123,9 +83,8 @@ def adoptions(orphans: Iterable[Orphan], *, product: str, is_to_cancel: bool, by
         products = products_on(orphan.contract.exchange)
         if product not in products and (product or orphan.record.filled or not is_to_cancel):
             raise InputError("INVALID_FIELD", f"Order {orphan}. Its `product` must be {' or '.join(products)}.")
-        adoption = _adoption(orphan.contract, origin, Product(product) if product else None)
-        adoption.is_to_cancel = is_to_cancel
-        commands.append(_recover(orphan.record, orphan.trades, today, adoption))
+        its = Product(product) if product else None
+        commands.append(adopting(orphan, orphan.contract, today, origin, its, cancels=is_to_cancel))
     return commands
 
 
@@ -182,66 +141,21 @@ def _in_play(day: Day) -> Q:
     )
 
 
-def _compare(day: Day, client_ids: Collection[str], spool: Spool, found: Comparison) -> None:
+def _compare(day: Day, client_ids: Collection[str], spool: Spool) -> Comparison:
     today, theirs = day.trading_date, [spool.records_of(each) for each in client_ids]
-    # An order that a dealer's own terminal sent is none of the RMS's, and becomes a break once the broker is open.
-    records = {int(record.cl_ord_id): record for each in theirs for record in each.orders if _is_ours(record)}
-    fills: defaultdict[str, list[TradeRecord]] = defaultdict(list)
-    for fill in (fill for each in theirs for fill in each.trades):
-        fills[fill.cl_ord_id].append(fill)
+    records = issued_by_rms(record for each in theirs for record in each.orders)
     rows = models.Order.objects.filter(_in_play(day), client_id__any=client_ids)
     orders = {each.order_id: each for each in selectors.records(Order, rows)}
     orders |= {each.order_id: each for each in selectors.orders_with_ids(records.keys() - orders.keys())}
     trades = selectors.records(Trade, models.Trade.objects.filter(client_id__any=client_ids, trade_date=today))
     amended = [each for each in unposted.amendments_of(client_ids) if each.trade_date == today]
-    booked: defaultdict[int, list[Trade]] = defaultdict(list)
-    for trade in [*unposted.without_amended(trades, amended), *(each for each in amended if each.quantity)]:
-        booked[trade.order_id].append(trade)
-
-    for order in orders.values():
-        record, its_fills = records.pop(order.order_id, None), fills[str(order.order_id)]
-        if record is None and order.order_id < id_before_first(today):
-            # The exchange is asked how it ended, and its day's file has its trades.
-            is_live = order.state not in UNSENT and not order.is_finished and order.exchange_filled < order.quantity
-            differences = [f"Order {order.order_id} of an earlier day is still {order.state} here."] * is_live
-        else:
-            differences = [
-                *compare.order_differences([order], [record] if record else []),
-                *compare.trade_differences(booked[order.order_id], its_fills),
-            ]
-        if order.state in UNSENT and not (order.is_protecting or differences):
-            differences.append(f"Order {order.order_id} is still waiting to be sent.")
-        found.differences.extend(differences)
-        if differences or (record and order.state is State.OPEN and order.request < FIRST_NEW_REQUEST):
-            lesson = _recover(record, its_fills, today) if record else Recover(order.client_id, order.order_id, None)
-            found.lessons.append(lesson)
-
-    contracts = contracts_with_tokens({each.token for each in records.values()})
-    clients = set(Client.objects.filter(pk__in=client_ids).values_list("pk", flat=True))
-    for record in records.values():
-        orphan = Orphan(record, fills[record.cl_ord_id], contracts.get(record.token))
-        if orphan.matters:
-            found.orphans.append(orphan)
-        elif orphan.contract and record.client in clients:
-            found.lessons.append(_recover(record, [], today, _adoption(orphan.contract, BY_BROKER, None)))
-
-
-def _is_ours(record: OrderRecord) -> bool:
-    name = record.cl_ord_id
-    return name.isascii() and name.isdecimal() and len(name) < 19 and is_id_of(int(name), record.client)
-
-
-def _adoption(contract: Contract, origin: Origin, product: Product | None) -> Adoption:
-    return Adoption(contract.exchange, contract.symbol, product or products_on(contract.exchange)[0], origin)
-
-
-def _recover(record: OrderRecord, trades: list[TradeRecord], today: date, adoption: Adoption | None = None) -> Recover:
-    order_id = int(record.cl_ord_id)
-    terms = (record.order_id, record.quantity, record.price, record.filled)
-    report = Report(News.UPDATE, "", record.client, order_id, 0, _STANDINGS[record.status], *terms)
-    report.token, report.side = record.token, Side(record.side)
-    fills = tuple(Fill(today, each.trade_number, each.quantity, each.price) for each in trades)
-    return Recover(record.client, order_id, report, fills, adoption, record.is_waiting)
+    ours = OurRecords(
+        set(Client.objects.filter(pk__in=client_ids).values_list("pk", flat=True)),
+        orders.values(),
+        [*unposted.without_amended(trades, amended), *(each for each in amended if each.quantity)],
+        contracts_with_tokens({each.token for each in records.values()}),
+    )
+    return compare_orders(today, ours, records, (fill for each in theirs for fill in each.trades))
 
 
 def _ask(commands: list[Recover]) -> list[Outcome]:

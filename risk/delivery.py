@@ -52,6 +52,7 @@ class Expiring(msgspec.Struct, array_like=True, frozen=True, gc=False):
     margin_paise: int  # that these contracts block already
     legs: tuple[ExpiringLeg, ...]
     is_rebased: bool = False  # by tonight's end of day, so that the share's quote is in other units than the strikes
+    is_cut_off: bool = False  # the day's delivery cut-off has passed
 
 
 class Need(NamedTuple):
@@ -71,7 +72,8 @@ def needs(expiring: Expiring, prices: LastPrices) -> tuple[Need, Need]:
     if stage is not Stage.TODAY:
         return at_close, at_close
     now = max(margin, _delivery(expiring, price, _ANY_PRICE)) if expiring.is_fresh else margin
-    return now, max(now, at_close)
+    at_close = max(now, at_close)
+    return at_close if expiring.is_cut_off else now, at_close
 
 
 def _long_margin(legs: Iterable[ExpiringLeg], price: int) -> int:

@@ -10,11 +10,14 @@ from risk.margin.terms import MILLION, Delivery
 from risk.positions import Position, PositionKey
 from risk.terms import MIS, Name
 
+# Closes at the delivery cut-off. Until then a carried position's delivery need not be paid for.
+FUNDING_WINDOW = "FUNDING"
+
 InHand = Callable[[str, Name], int]  # the shares that are free to deliver, given their ISIN and a listing
 
 
 def expiring(
-    margins: Margins, positions: Mapping[PositionKey, Position], in_hand: InHand, closed_venues: Collection[str]
+    margins: Margins, positions: Mapping[PositionKey, Position], in_hand: InHand, closed_today: Collection[str]
 ) -> tuple[Expiring, ...]:
     """Products and venues net, because the clearing corporation delivers one quantity of a share for each client."""
     together: dict[tuple[Name, int], tuple[Delivery, list[Leg]]] = {}
@@ -28,7 +31,7 @@ def expiring(
         carried = [each.carried_quantity if each else 0 for each in held]
         if delivery.days_left < 0 and not any(carried):
             continue  # a simulated exchange goes on trading the contracts of an old instruments file
-        stage = _stage(delivery, legs[0].contract.exchange in closed_venues)
+        stage = _stage(delivery, legs[0].contract.exchange in closed_today)
         bounds = tuple(_bounds(leg, stage) for leg in legs)
         is_fresh = any(
             leg.high > max(0, its) or leg.low < min(0, its) for leg, its in zip(bounds, carried, strict=True)
@@ -37,7 +40,7 @@ def expiring(
         shares = max(0, in_hand(delivery.isin, delivery.share))
         margin_paise = alone.blocked_paise - alone.paid_paise
         is_rebased = any(each and each.is_rebased and each.is_settled for each in held)
-        facts = stage, is_fresh, shares, margin_paise, bounds, is_rebased
+        facts = stage, is_fresh, shares, margin_paise, bounds, is_rebased, FUNDING_WINDOW in closed_today
         found.append(Expiring(delivery.share[1], delivery.token, *facts))
     return tuple(found)
 

@@ -37,7 +37,7 @@ class Portfolio:
         "assets",
         "carried",
         "charges_paise",
-        "closed_venues",
+        "closed_today",
         "is_unusual",
         "margins",
         "positions",
@@ -49,7 +49,7 @@ class Portfolio:
         self.margins = Margins()
         self.positions: dict[PositionKey, Position] = {}
         self.charges_paise = 0  # estimated
-        self.closed_venues: Collection[str] = ()  # whose day is over
+        self.closed_today: Collection[str] = ()  # venues, and perhaps `obligations.FUNDING_WINDOW`
         self.is_unusual = False  # it has met a contract that is near its delivery, or has no rates
         self._actions: tuple[UnbookedAction, ...] = ()  # that it has been adjusted for
         self._left_overnight: Collection[str] = ()  # the groups of intraday shares that an earlier day left open
@@ -96,12 +96,16 @@ class Portfolio:
                 copy.margins.remove(terms, product, min(quantity, held, key=abs))
         return copy
 
+    def may_deliver(self) -> bool:
+        """Whether its usage can depend on what has closed for the day."""
+        return self.is_unusual or bool(self.positions and self._intraday_shares())
+
     def usage(self) -> Usage:
         margins = self.margins
         usage = Usage(margins.blocked_paise, margins.paid_paise, margins.realised_paise, self.charges_paise)
         if self.is_unusual:
-            usage.expiring = obligations.expiring(margins, self.positions, self._in_hand, self.closed_venues)
-        if (self.closed_venues or self._left_overnight) and (left := self._intraday_left_open()):
+            usage.expiring = obligations.expiring(margins, self.positions, self._in_hand, self.closed_today)
+        if (self.closed_today or self._left_overnight) and (left := self._intraday_left_open()):
             usage.undelivered = obligations.intraday_shares(left, self._in_hand)
         return usage
 
@@ -310,7 +314,7 @@ class Portfolio:
         return [leg for leg in legs if leg.product is MIS and leg.quantity and leg.contract.exchange in CASH_VENUES]
 
     def _intraday_left_open(self) -> list[Leg]:
-        closed, overnight = self.closed_venues, self._left_overnight
+        closed, overnight = self.closed_today, self._left_overnight
         return [
             leg for leg in self._intraday_shares() if leg.contract.exchange in closed or leg.terms.group in overnight
         ]

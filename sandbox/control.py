@@ -85,7 +85,7 @@ def _forget_trading(first_day: date) -> None:
         _forget_later_entries()
         Entry.objects.filter(dated__gt=first_day).update(dated=first_day)
         capital.pay_in(first_day)
-        models.Partition.objects.update(trading_date=None, open_since=None, closed_venues="")
+        models.Partition.objects.update(trading_date=None, open_since=None, closed_today="")
 
 
 def _models_of(name: str) -> Iterable[type[Model]]:

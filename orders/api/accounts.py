@@ -1,18 +1,34 @@
 """Where an account stands with risk, from its rows."""
 
+import asyncio
+from contextlib import suppress
+
 import msgspec
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from common.clock import timestamp_text
+from common.errors import ApiError
 from common.money import PAISE_PER_RUPEE
 from orders import models, selectors, valuing
+from orders.commands import Enquiry
+from orders.rms import client
 from orders.views import reader
 from risk.funds.api import client_of
 from risk.limits import CLIENT_LIMITS
 from risk.portfolio import close_only
 from risk.selectors import profiles_of
+from risk.terms import Objection
+
+# The rest of the answer comes from Postgres, and is worth having while the RMS is away.
+PATIENCE_S = 0.5
+
+
+async def _everyones_doubt(client_id: str) -> Objection | None:
+    with suppress(TimeoutError, ApiError):
+        return (await asyncio.wait_for(client.ask(Enquiry(client_id)), PATIENCE_S)).close_only
+    return None
 
 
 class RiskView(APIView):
@@ -27,7 +43,7 @@ class RiskView(APIView):
         portfolio, limits = account.portfolio, msgspec.structs.asdict(profile.limits)
         prices = valuing.last_prices(portfolio.tokens())
         valued, withdrawable = portfolio.value(prices), portfolio.withdrawable_paise(prices)
-        doubt = valued.close_only and close_only(valued.close_only)
+        doubt = client.blocking(_everyones_doubt(client_id)) or (valued.close_only and close_only(valued.close_only))
         return Response(
             {
                 "kill_switch": account.is_killed,

@@ -24,7 +24,7 @@ class Migration(migrations.Migration):
         ),
         migrations.AddField(
             model_name="partition",
-            name="closed_venues",
-            field=models.TextField(db_default="", help_text="Those whose trading day is over, with spaces between."),
+            name="closed_today",
+            field=models.TextField(db_default="", help_text="Venues and the funding window, with spaces between."),
         ),
     ]

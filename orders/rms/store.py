@@ -251,9 +251,9 @@ class Store:
     async def save_day(self, day: Day) -> None:
         await self._make_tables(day.trading_date)
         await self._connection.execute(
-            "UPDATE orders_partition SET trading_date = %s, open_since = %s, clock_offset_us = %s, closed_venues = %s"
+            "UPDATE orders_partition SET trading_date = %s, open_since = %s, clock_offset_us = %s, closed_today = %s"
             " WHERE number = ANY(%s)",
-            [day.trading_date, day.open_since, day.clock_offset_us, " ".join(day.closed_venues), self._partitions],
+            [day.trading_date, day.open_since, day.clock_offset_us, " ".join(day.closed_today), self._partitions],
         )
 
     async def _make_tables(self, day: date) -> None:

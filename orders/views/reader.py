@@ -213,7 +213,7 @@ def rebuild_all(
     accounts = selectors.stored_accounts(client_ids, day, with_finished=with_finished)
     terms = terms_of(selectors.names_in(accounts.values()), selectors.date_of_rates(day), generation)
     trading_date = day.trading_date if day else None
-    closed = day.closed_venues if day else ()
+    closed = day.closed_today if day else ()
     return {
         id_: Rebuilt(each, Account(each, terms, trading_date, closed), trading_date) for id_, each in accounts.items()
     }

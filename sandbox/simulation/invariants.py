@@ -134,7 +134,7 @@ class Invariants:
         if not (taken.terms and day and change.usage and change.usage.revision == stored.carried.revision):
             return
         terms = self._database.terms | taken.terms
-        rebuilt = Account(stored, terms, day.trading_date, day.closed_venues).portfolio
+        rebuilt = Account(stored, terms, day.trading_date, day.closed_today).portfolio
         usage = rebuilt.usage_in_detail()
         usage.expiring, found = _sorted(usage.expiring), change.usage
         found.expiring = _sorted(found.expiring)

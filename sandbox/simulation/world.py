@@ -150,7 +150,7 @@ class World:
         self._observe()
         on_its_way = self.oracle.excuse(self.timeline.now_us, PATIENCE_S * SECOND_US)
         await self._until(
-            f"the RMS heard {venue} close", lambda: bool(self.database.day and venue in self.database.day.closed_venues)
+            f"the RMS heard {venue} close", lambda: bool(self.database.day and venue in self.database.day.closed_today)
         )
         on_its_way.end(self.timeline.now_us)
 

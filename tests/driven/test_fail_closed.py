@@ -310,3 +310,13 @@ def test_on_the_eve_of_a_split_a_funded_positions_loss_cannot_be_withdrawn(stack
     assert client.withdraw() is None
     market.next_day()
     assert client.available == pytest.approx(0, abs=1)
+
+
+def test_a_client_is_told_when_the_whole_broker_is_close_only(stack, client):
+    client.trade(65, NEAR)
+    succeed(stack, "limit", "broker_collateral_rupees", "1000")
+    try:
+        assert eventually(lambda: client.risk["close_only"])["code"] == "BROKER_CLOSE_ONLY"
+    finally:
+        succeed(stack, "limit", "broker_collateral_rupees", "0")
+    eventually(lambda: client.risk["close_only"] is None)

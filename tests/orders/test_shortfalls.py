@@ -89,6 +89,18 @@ def test_a_carried_option_that_is_funded_or_far_from_the_money_is_left_alone(cas
     assert (desk.live(), desk.notices()) == ([], [])
 
 
+def test_from_the_cut_off_the_cash_for_a_delivery_cannot_be_spent():
+    """There may be no time left to close the option."""
+    desk = carrying(STOCK_CALL, 400, cash=620_000)
+    desk.move(1500)
+    assert desk.valued.cash == 620_000_00
+    desk.wait(TO_DELIVERY_CUT_OFF_S)
+    for _ in range(2):
+        assert desk.valued.cash == (620_000 - 611_040) * 100
+        assert desk.order(desk.place("BUY", 10, 1500)).code == "INSUFFICIENT_FUNDS"
+        desk.restart()
+
+
 def test_from_the_close_a_delivery_counts_against_funds_until_it_is_booked():
     desk = carrying(STOCK_FUTURE, 800, cash=1_300_000, mark=1500)
     assert desk.valued.cash == (1_300_000 - 240_000) * 100

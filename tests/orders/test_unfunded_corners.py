@@ -9,7 +9,7 @@ from orders.commands import Pledge
 from risk.carried import Carried, Lot
 from risk.margin.terms import unrated
 from risk.terms import Product
-from tests.orders.desk import CALL, FUTURE, INFY, STOCK_FUTURE, STOCK_PUT, TODAY, Desk
+from tests.orders.desk import CALL, FUTURE, STOCK_FUTURE, STOCK_PUT, TODAY, Desk
 from tests.orders.test_shortfalls import opened
 from tests.orders.test_unknowns import TOMORROW, withdraw
 

@@ -86,6 +86,17 @@ def test_a_split_that_has_yet_to_be_applied_leaves_only_the_true_loss(books):
     assert open_loss(books.portfolio(), 740) == 8000
 
 
+def test_terms_cover_the_new_name_of_an_option_whose_old_name_another_has_taken(books):
+    """A reader that has kept them may next meet an account that held the second option."""
+    second = Instrument.objects.get(symbol=CALL[1])
+    second.pk, second.token, second.symbol, second.strike = None, 9986, "INFY27JAN1360CE", 136_000
+    second.save()
+    enter("dividend", "40")
+    assert {symbol for _, symbol in selectors.terms_of({CALL}, TUESDAY)} == {
+        f"INFY27JAN{strike}CE" for strike in (1400, 1360, 1320)
+    }
+
+
 @pytest.mark.parametrize("is_made_up", [False, True])
 @pytest.mark.parametrize("action", [("split", "1:5"), ("split", "2:1"), ("dividend", "40"), ("dividend", "5")])
 def test_adjusted_contracts_need_the_same_margin_until_their_own_rates_come(books, settings, action, is_made_up):

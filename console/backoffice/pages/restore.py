@@ -15,7 +15,7 @@ from console.site import Menu, StaffRequest, site
 from orders.commands import Recover
 from orders.models import Restore
 from reconciliation import restores
-from reconciliation.restores import Orphan
+from reconciliation.orphans import Orphan
 from risk.terms import Product
 
 WORKERS = (RISK, DEALER)

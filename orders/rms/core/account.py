@@ -69,7 +69,7 @@ class Account:
         stored: StoredAccount,
         terms: Mapping[Name, Terms],
         trading_date: date | None,
-        closed_venues: Collection[str] = (),
+        closed_today: Collection[str] = (),
     ) -> None:
         self.client_id = stored.client_id
         self.seq = stored.seq
@@ -88,7 +88,7 @@ class Account:
         self.planned: dict[int, Order] = {}  # its unfinished orders that belong to a plan
         self.tagged = dict(stored.tagged)
         self.restate(stored, terms, trading_date)
-        self.portfolio.closed_venues = closed_venues
+        self.portfolio.closed_today = closed_today
 
     def restate(self, stored: StoredAccount, terms: Mapping[Name, Terms], trading_date: date | None) -> None:
         """Its money afresh from its rows, which must include every trade in memory. Its orders stay as they are."""

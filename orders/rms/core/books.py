@@ -34,7 +34,7 @@ class Day(msgspec.Struct, frozen=True):
     trading_date: date
     open_since: date  # no order older than this is unfinished
     clock_offset_us: int  # market time less real time
-    closed_venues: tuple[str, ...] = ()  # whose trading is over for the day
+    closed_today: tuple[str, ...] = ()  # the venues whose trading is over, and perhaps `FUNDING_WINDOW`
 
 
 class Setup(msgspec.Struct, frozen=True):
@@ -197,4 +197,4 @@ class Books:
         self.last_ids = {partition: id_before_first(day.trading_date, partition) for partition in self.last_ids}
         for account in self.accounts.values():
             account.begin_day(day.trading_date, self.now_us)
-            account.portfolio.closed_venues = day.closed_venues
+            account.portfolio.closed_today = day.closed_today

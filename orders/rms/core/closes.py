@@ -1,26 +1,29 @@
-"""Which of the venues that deliver shares have finished trading for the day."""
+"""What has closed for the day, of the venues that deliver shares and the time to fund a delivery."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from datetime import date
 from functools import lru_cache
 
 from common.hours import hours, moment_us
 from common.venues import CASH_VENUES, SHARE_VENUE_OF, Phase
-from orders.rms.core.books import Day
+from orders.rms.core.books import Books, Day
+from risk.obligations import FUNDING_WINDOW
 
 _VENUES = (*CASH_VENUES, *SHARE_VENUE_OF)
 
 
-def closed_venues(day: Day, phases: Mapping[str, Phase], reachable: Collection[str], market_us: int) -> tuple[str, ...]:
-    """By the exchange's own word, and by the clock while it cannot be heard."""
+def closed_today(books: Books, day: Day, reachable: Collection[str]) -> tuple[str, ...]:
+    """A venue closes by the exchange's own word, and by the clock while it cannot be heard."""
+    market_us = books.market_us
 
     def is_closed(venue: str) -> bool:
         opens_us, closes_us = _session(venue, day.trading_date)
-        if venue in reachable and venue in phases:
-            return phases[venue] is Phase.CLOSED and market_us >= opens_us
-        return venue in day.closed_venues or market_us >= closes_us
+        if venue in reachable and venue in books.phases:
+            return books.phases[venue] is Phase.CLOSED and market_us >= opens_us
+        return venue in day.closed_today or market_us >= closes_us
 
-    return tuple(filter(is_closed, _VENUES))
+    venues = tuple(filter(is_closed, _VENUES))
+    return (FUNDING_WINDOW, *venues) if market_us >= books.delivery_cut_off_us else venues
 
 
 @lru_cache(maxsize=64)

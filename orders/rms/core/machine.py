@@ -27,7 +27,7 @@ from orders.rms.core.account import Account, StoredAccount
 from orders.rms.core.admission import Admission, Limits
 from orders.rms.core.after_market import AfterMarket
 from orders.rms.core.books import Batch, Books, Day, Setup
-from orders.rms.core.closes import closed_venues
+from orders.rms.core.closes import closed_today
 from orders.rms.core.disputes import DISPUTED, REQUEST_FAILED, Disputes
 from orders.rms.core.exits import Exits
 from orders.rms.core.follow_up import FollowUp
@@ -91,7 +91,7 @@ class Machine:
         books.terms.update({name: each for name, each in terms.items() if name not in books.terms})
         for stored in accounts:
             books.actions = stored.actions
-            account = Account(stored, books.terms, books.trading_date, books.day.closed_venues if books.day else ())
+            account = Account(stored, books.terms, books.trading_date, books.day.closed_today if books.day else ())
             books.accounts[stored.client_id] = account
             self.disputes.mark(account)
             self._note(account)
@@ -154,7 +154,7 @@ class Machine:
         account = books.accounts[stored.client_id]
         account.restate(stored, books.terms, books.trading_date)
         self.disputes.mark(account)
-        account.portfolio.closed_venues = books.day.closed_venues if books.day else ()
+        account.portfolio.closed_today = books.day.closed_today if books.day else ()
         self._note(account)
         books.batch.adjusted.add(stored.client_id)
 
@@ -262,17 +262,17 @@ class Machine:
         return commands.Appraisal(portfolio.spare_paise(books.prices), dict(portfolio.assets.withdrawals), doubt)
 
     def _follow_closes(self) -> None:
-        """From a venue's close, what its positions will deliver counts against funds."""
+        """From the delivery cut-off, and from a venue's close, more of what is to be delivered counts against funds."""
         books = self.books
         if books.day is None:
             return
-        closed = closed_venues(books.day, books.phases, self.router.lines.reachable_venues(), books.market_us)
-        if closed != books.day.closed_venues:
-            books.day = books.batch.day = replace(books.day, closed_venues=closed)
-            books.batch.outdates_views = True
+        closed = closed_today(books, books.day, self.router.lines.reachable_venues())
+        if closed != books.day.closed_today:
+            books.day = books.batch.day = replace(books.day, closed_today=closed)
             for account in books.accounts.values():
-                account.portfolio.closed_venues = closed
-                self.watch.note(account)
+                account.portfolio.closed_today = closed
+                if account.portfolio.may_deliver():
+                    books.batch.adjusted.add(account.client_id)
 
     def _take_report(self, report: Report) -> None:
         books, disputes = self.books, self.disputes
@@ -312,6 +312,7 @@ class Machine:
             in_flight=len(awaited),
             unknown=sum(order.state is State.UNKNOWN for order in awaited),
             conditions=self.conditions(),
+            close_only=books.halt or books.broker_close_only,
         )
 
     def _follow_venue(self, status: VenueStatus) -> None:

@@ -8,7 +8,7 @@ import { funds, positions } from "../state/account";
 import { openOrders } from "../state/orders";
 import { Facts } from "../ui/Figures";
 import { Notice } from "../ui/States";
-import { exitsInTheWay, isOffset } from "./exits";
+import { isOffset } from "./exits";
 
 const TYPING_PAUSE_MS = 150;
 /** What a market order needs moves with the price, and so does what is available. */
@@ -39,9 +39,7 @@ export function Estimate({ terms }: { terms: OrderTerms | undefined }) {
   }, [asked, round, funds.data.value?.net]);
 
   const { margin, failure } = (terms && answer) || {};
-  // The calculator counts the orders that this one replaces as staying, and so takes it for a new position.
-  const replaces = terms?.replace_exits && exitsInTheWay(terms, openOrders.value).length > 0;
-  const lacks = margin && !replaces && isShort(margin);
+  const lacks = margin && isShort(margin);
   const isLeveraged =
     terms && margin && margin.leverage > 1 && !isOffset(terms, positions.data.value ?? [], openOrders.value);
   const figure = (label: string, value: number | undefined, tone?: string) => (
@@ -53,7 +51,7 @@ export function Estimate({ terms }: { terms: OrderTerms | undefined }) {
     <>
       <details class="estimate" aria-busy={Boolean(terms) && answer?.asked !== asked}>
         <summary>
-          {!replaces && figure(isLeveraged ? `Margin (${margin.leverage}×)` : "Margin", margin?.total)}
+          {figure(isLeveraged ? `Margin (${margin.leverage}×)` : "Margin", margin?.total)}
           {figure("Charges", margin?.charges.total)}
           {figure("Available", margin?.available, lacks ? "down" : undefined)}
         </summary>

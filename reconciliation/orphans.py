@@ -1,0 +1,136 @@
+"""Compares a restored broker's orders with the exchange's records, and words the commands that bring them into line."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping
+from datetime import date
+from typing import NamedTuple
+
+from common.wire.records import OrderRecord, TradeRecord
+from marketdata.contracts import Contract
+from orders.commands import BY_BROKER, Adoption, Fill, News, Origin, Recover, Report, Standing
+from orders.numbering import id_before_first, is_id_of
+from orders.records import Order, Trade
+from orders.rms.core.recovering import FIRST_NEW_REQUEST
+from orders.states import UNSENT, State
+from reconciliation import compare
+from risk.terms import Product, Side, products_on
+
+_STANDINGS = {
+    "OPEN": Standing.LIVE,
+    "COMPLETE": Standing.FILLED,
+    "CANCELLED": Standing.CANCELLED,
+    "REJECTED": Standing.REJECTED,
+}
+
+
+class Orphan(NamedTuple):
+    """An order of ours that only the exchange knows."""
+
+    record: OrderRecord
+    trades: list[TradeRecord]
+    contract: Contract | None  # None if the instrument is not loaded
+
+    @property
+    def instrument(self) -> str:
+        return f"{self.contract.exchange}:{self.contract.symbol}" if self.contract else f"token {self.record.token}"
+
+    @property
+    def matters(self) -> bool:
+        """Whether it has moved any money, or still can."""
+        return self.record.status == "OPEN" or self.record.filled > 0
+
+    def __str__(self) -> str:
+        record = self.record
+        terms = f"{record.side} {record.quantity} {self.instrument}"
+        return f"{record.cl_ord_id} of {record.client}: {terms}, {record.status}, {record.filled} filled"
+
+
+class Comparison(NamedTuple):
+    orphans: list[Orphan]
+    lessons: list[Recover]  # that the RMS can be given with no choice to make
+    differences: list[str]  # besides the orphans
+
+    @property
+    def obstacles(self) -> list[str]:
+        return [*(f"Order {each} is to be adopted or cancelled." for each in self.orphans), *self.differences]
+
+
+class OurRecords(NamedTuple):
+    """Of some clients."""
+
+    clients: Collection[str]  # those of them that the broker knows
+    orders: Iterable[Order]  # today's, the unfinished, and any other that the exchange names
+    trades: Iterable[Trade]  # today's
+    contracts: Mapping[int, Contract]  # that the exchange names, by token
+
+
+def issued_by_rms(records: Iterable[OrderRecord]) -> dict[int, OrderRecord]:
+    """By id. An order that a dealer's own terminal sent is left out, and becomes a break once the broker is open."""
+    return {int(record.cl_ord_id): record for record in records if _is_ours(record)}
+
+
+def compare_orders(
+    today: date, ours: OurRecords, their_orders: Mapping[int, OrderRecord], their_trades: Iterable[TradeRecord]
+) -> Comparison:
+    found, records = Comparison([], [], []), dict(their_orders)
+    fills: defaultdict[str, list[TradeRecord]] = defaultdict(list)
+    for fill in their_trades:
+        fills[fill.cl_ord_id].append(fill)
+    booked: defaultdict[int, list[Trade]] = defaultdict(list)
+    for trade in ours.trades:
+        booked[trade.order_id].append(trade)
+
+    for order in ours.orders:
+        record, its_fills = records.pop(order.order_id, None), fills[str(order.order_id)]
+        if record is None and order.order_id < id_before_first(today):
+            # The exchange is asked how it ended, and its day's file has its trades.
+            is_live = order.state not in UNSENT and not order.is_finished and order.exchange_filled < order.quantity
+            differences = [f"Order {order.order_id} of an earlier day is still {order.state} here."] * is_live
+        else:
+            differences = [
+                *compare.order_differences([order], [record] if record else []),
+                *compare.trade_differences(booked[order.order_id], its_fills),
+            ]
+        if order.state in UNSENT and not (order.is_protecting or differences):
+            differences.append(f"Order {order.order_id} is still waiting to be sent.")
+        found.differences.extend(differences)
+        if differences or (record and order.state is State.OPEN and order.request < FIRST_NEW_REQUEST):
+            lesson = _recover(record, its_fills, today) if record else Recover(order.client_id, order.order_id, None)
+            found.lessons.append(lesson)
+
+    for record in records.values():
+        orphan = Orphan(record, fills[record.cl_ord_id], ours.contracts.get(record.token))
+        if orphan.matters:
+            found.orphans.append(orphan)
+        elif orphan.contract and record.client in ours.clients:
+            found.lessons.append(adopting(orphan, orphan.contract, today, BY_BROKER))
+    return found
+
+
+def adopting(
+    orphan: Orphan,
+    contract: Contract,
+    today: date,
+    origin: Origin,
+    product: Product | None = None,
+    *,
+    cancels: bool = False,
+) -> Recover:
+    """With no product it takes the venue's first."""
+    adoption = Adoption(contract.exchange, contract.symbol, product or products_on(contract.exchange)[0], origin)
+    adoption.is_to_cancel = cancels
+    return _recover(orphan.record, orphan.trades, today, adoption)
+
+
+def _is_ours(record: OrderRecord) -> bool:
+    name = record.cl_ord_id
+    return name.isascii() and name.isdecimal() and len(name) < 19 and is_id_of(int(name), record.client)
+
+
+def _recover(record: OrderRecord, trades: list[TradeRecord], today: date, adoption: Adoption | None = None) -> Recover:
+    order_id = int(record.cl_ord_id)
+    terms = (record.order_id, record.quantity, record.price, record.filled)
+    report = Report(News.UPDATE, "", record.client, order_id, 0, _STANDINGS[record.status], *terms)
+    report.token, report.side = record.token, Side(record.side)
+    fills = tuple(Fill(today, each.trade_number, each.quantity, each.price) for each in trades)
+    return Recover(record.client, order_id, report, fills, adoption, record.is_waiting)
