@@ -1,6 +1,7 @@
 """The RMS's loop, when applying a command raises after it has changed memory."""
 
 import asyncio
+import time
 from contextlib import suppress
 
 import pytest
@@ -12,7 +13,7 @@ from orders.rms.core import reports
 from orders.rms.core.disputes import Kept
 from orders.rms.core.placing import Placing
 from orders.rms.failures import ReloadError
-from orders.rms.server import Peer, Server
+from orders.rms.server import Clock, Peer, Server
 from orders.states import State
 from tests.orders.desk import CLIENT, Desk
 from tests.orders.test_report_checks import fill_of
@@ -34,7 +35,8 @@ def serve(desk, commands, suspects=frozenset()):
     """Returns what was committed, and the suspects if the server asked for a reload."""
 
     async def run():
-        server = Server(desk.machine, store, frozenset(range(PARTITIONS)), suspects=suspects)
+        clock = Clock(lambda: desk.now_us, time.monotonic)
+        server = Server(desk.machine, store, frozenset(range(PARTITIONS)), clock, suspects=suspects)
         peer = Peer(server)
         for number, command in enumerate(commands, 1):
             server.receive(peer, number, command)
