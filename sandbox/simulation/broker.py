@@ -134,6 +134,7 @@ class Rms:
         self._feed.write()
         machine = Machine(self._feed.quotes.get, database.day, database.last_ids(), Limits())
         machine.books.prices.remembered = database.remembered_quotes()
+        machine.restoring.follow(database.restores)
         found = database.read(Wanted(accounts=database.with_unfinished_orders()), database.day, now_us)
         machine.admit(found.accounts, found.terms)
         machine.follow_prices((), self._feed.health, now_us)

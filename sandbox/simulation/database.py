@@ -5,18 +5,20 @@ from collections.abc import Callable, Collection
 from copy import copy
 from dataclasses import dataclass, field
 from datetime import date
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from msgspec.structs import replace
 
 from common.clock import midnight_us
 from common.wire.feed import Quote
 from ledger.balances import Balances, Holding
+from marketdata.selectors import LOADED_CHANNEL
 from orders.gateway.relay import Copy
 from orders.numbering import PARTITIONS, date_of, id_before_first, partition_of
-from orders.records import Adjustment, Key, LastPrice, Notice, Order, Trade, Variety, Withdrawal
+from orders.records import Adjustment, Key, LastPrice, Notice, Order, Restore, Trade, Variety, Withdrawal
 from orders.rms.core.account import StoredAccount
 from orders.rms.core.books import Batch, Day
+from orders.rms.core.restoring import Restores
 from orders.rms.loader import Found, Wanted
 from orders.selectors import names_in
 from risk.carried import Carried
@@ -25,6 +27,10 @@ from risk.positions import PositionKey
 from risk.terms import BUY, Name
 from risk.unbooked_actions import UnbookedAction
 from sandbox.simulation.rates import PROFILE
+
+Holder = TypeVar("Holder")
+
+_NEVER_RESTORED = Restores(is_halted=False, opened=0)
 
 
 class Closing(NamedTuple):
@@ -70,6 +76,7 @@ class Database:
     last_prices: dict[int, LastPrice] = field(default_factory=dict)
     copies: list[Copy] = field(default_factory=list)
     positions: dict[str, int] = field(default_factory=dict)  # of the gateway, on each line
+    restores: Restores = _NEVER_RESTORED
 
     def __post_init__(self) -> None:
         self.notify: Callable[[str, str], object] = lambda channel, payload: None
@@ -96,6 +103,29 @@ class Database:
                 self.last_prices[row.token] = row
             elif isinstance(row, Notice):
                 self.notices.append(row)
+            elif isinstance(row, Restore):
+                self.halt()
+
+    def backup(self) -> "Database":
+        """Rows are never changed in place, so it copies only what holds them."""
+        backup = _with_own_containers(self)
+        backup.clients = {client_id: _with_own_containers(client) for client_id, client in self.clients.items()}
+        return backup
+
+    def restore(self, backup: "Database") -> None:
+        """Staff post the pay-ins and payouts that it lacks, from the bank's statement."""
+        for client_id, client in backup.clients.items():
+            client.transfers_paise = self.clients[client_id].transfers_paise
+            client.withdrawals = {name: paise for name, paise in client.withdrawals.items() if name not in self.paid}
+        backup.paid = self.paid
+        vars(self).update(vars(backup))
+
+    def halt(self) -> None:
+        self.restores = self.restores._replace(is_halted=True)
+
+    def open(self) -> None:
+        self.restores = Restores(is_halted=False, opened=self.restores.opened + 1)
+        self.notify(LOADED_CHANNEL, "")
 
     def last_ids(self) -> dict[int, int]:
         if self.day is None:
@@ -142,10 +172,8 @@ class Database:
         listed = {name: self.terms[name].contract for name in sorted(wanted.listed & self.listed)}
         names = names_in([*accounts, *restated]) | {(order.exchange, order.symbol) for order in orders}
         names = (names | listed.keys() | wanted.terms) - wanted.known
-        for action in self.actions(day):
-            contracts = [self.terms[name].contract for name in names]
-            renamed = [action.contract(each) for each in contracts if action.touches(each, "")]
-            names |= {(each.exchange, each.symbol) for each in renamed} & self.terms.keys()
+        if self.actions(day):
+            names = set(self.terms)  # among them the new names of its contracts
         return Found(
             accounts,
             restated,
@@ -158,6 +186,7 @@ class Database:
             {name: self.terms[name] for name in sorted(names)},
             dict.fromkeys(sorted(wanted.accounts | wanted.profiles), PROFILE),
             self.actions(day) if "" in wanted.profiles else [],
+            restores=self.restores if "" in wanted.profiles else None,
         )
 
     def _for_admission(self, client_id: str, day: Day | None, now_us: int) -> StoredAccount:
@@ -172,6 +201,12 @@ class Database:
     def _fills_of(self, orders: Collection[Order]) -> list[Trade]:
         ids = {order.order_id for order in orders if order.filled_quantity}
         return [trade for trade in self.trades if trade.order_id in ids] if ids else []
+
+
+def _with_own_containers(original: Holder) -> Holder:
+    twin = copy(original)
+    vars(twin).update({name: copy(each) for name, each in vars(twin).items() if isinstance(each, dict | list | set)})
+    return twin
 
 
 def _tagged(orders: Collection[Order], day: date) -> dict[tuple[str, PositionKey], int]:

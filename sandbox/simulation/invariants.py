@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from common.wire import fix
 from common.wire.fix import Fields, Tag
+from orders.commands import Verb
 from orders.numbering import date_of
 from orders.records import Adjustment, Conversion, DisputedReport, Order
 from orders.rms.core.account import Account
@@ -36,11 +37,30 @@ class Invariants:
         self._keys: dict[tuple[str, str], int] = {}
         self._mornings: Mapping[str, facts.Account] = {}
         self._is_late = False
+        self._issued: set[int] = set()  # every order id, even those that a restore has lost
+        self._restored: set[int] = set()  # the orders that were made before the latest restore
+        self._is_catching_up = False  # with the exchange, after a restore
         venue.on_order = self._order_arrives
 
     def begin_day(self, accounts: Mapping[str, facts.Account], *, is_late: bool) -> None:
         """`is_late` says that the last end of day has yet to run."""
         self._mornings, self._is_late = accounts, is_late
+
+    def restored(self, lost: Database) -> None:
+        """Call it once the backup is in place. `lost` is the database that it replaces."""
+        database, self._is_catching_up = self._database, True
+        self._seqs = Counter({client_id: client.seq for client_id, client in database.clients.items()})
+        self._booked = {(trade.trade_number, int(trade.exchange_order_id)) for trade in database.trades}
+        self._keys, self._restored = {}, set(self._issued)
+        self.cancelled.clear()
+        self._mornings = {
+            client_id: each
+            for client_id, each in self._mornings.items()
+            if not any(isinstance(row, Adjustment) for row in lost.clients[client_id].unposted)
+        }
+
+    def caught_up(self) -> None:
+        self._is_catching_up = False
 
     def replied(self, client_id: str, key: str, order_id: int) -> None:
         require(order_id in self._database.orders, f"Order {order_id} was returned before it was committed.")
@@ -49,6 +69,9 @@ class Invariants:
     def committed(self, taken: Taken) -> None:
         disputed = [row.cause for row in taken.batch.rows if isinstance(row, DisputedReport)]
         require(not disputed, f"A true report was disputed: {disputed}")
+        if self._database.restores.is_halted:
+            sent = [each for each in taken.batch.instructions if each.verb is Verb.NEW]
+            require(not sent, f"A halted broker sent {sent}.")
         for client_id, change in taken.batch.changes.items():
             fills = (*self._state.yesterday.fills, *self._state.today.fills) if change.trades else ()
             made = {(str(fill.trade_number), fill.order_id): fill for fill in fills}
@@ -58,15 +81,22 @@ class Invariants:
                 self._booked.add(identity)
                 fill = made.get(identity)
                 require(fill and (fill.quantity, fill.price) == (trade.quantity, trade.price), "A fill was invented.")
+                there = self._state.find_order(MEMBER, str(trade.order_id))
+                require(there is None or there.id == identity[1], f"Trade {trade.trade_number} is another order's.")
             for event in change.events:
                 self._seqs[client_id] += 1
                 require(event.seq == self._seqs[client_id], f"The updates of {client_id} skip or repeat a number.")
-                self._check_against_exchange(event)
+                if event.version == 1 and event.event is not Event.RECOVERED:
+                    require(event.order_id not in self._issued, f"The id {event.order_id} was given out twice.")
+                    self._issued.add(event.order_id)
+                if not self._is_catching_up:
+                    self._check_against_exchange(event)
             self._check_against_rows(change, taken)
-            if any(event.product is Product.CNC for event in change.events):
+            if not self._is_catching_up and any(event.product is Product.CNC for event in change.events):
                 self._check_not_overspent(client_id)
-            own = self._database.clients[client_id].orders
-            promises.check_legs(own.values(), exchange_has_lied=self.exchange_has_lied)
+            own = self._database.clients[client_id].orders.values()
+            linked = [order for order in own if (order.parent_id or order.order_id) not in self._restored]
+            promises.check_legs(linked, exchange_has_lied=self.exchange_has_lied)
 
     def at_rest(self) -> None:
         found = self.unrest()

@@ -21,6 +21,7 @@ class Plot:
     late: frozenset[date]  # the days whose end of day runs only once the next has begun
     outages: frozenset[date]  # the days on which the feed falls silent
     interests: tuple[str, ...]  # the underlying that each client mostly trades
+    restores: frozenset[date] = frozenset()  # the days on which the database is lost, and restored from a backup
     has_storm: bool = True
 
     @classmethod
@@ -34,4 +35,5 @@ class Plot:
             frozenset(day for day in days if chance.random() < 0.3),
             frozenset(day for day in days if chance.random() < 0.3),
             tuple(chance.choices([STOCK, INDEX, OTHER], [5, 3, 1], k=len(CLIENTS))),
+            frozenset(day for day in days if chance.random() < 0.15),
         )

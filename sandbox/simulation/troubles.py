@@ -25,6 +25,7 @@ class Troubles:
         self._timeline, self._chance = venue.timeline, venue.timeline.chance
         self._venue, self._database, self._feed, self._on_commit = venue, database, feed, on_commit
         self._runs = itertools.count()
+        self._is_down = False
         self.rms = Rms(self._timeline, database, feed, on_commit)
         self._start_gateway()
 
@@ -47,6 +48,17 @@ class Troubles:
             self.rms.stop(frozen_s=frozen_s)
             self._timeline.call_later(self._chance.choice(_RESTARTS_S), self._start_rms)
 
+    def lose_the_site(self) -> None:
+        """Nothing restarts until `start_again`."""
+        self._is_down = True
+        self.crash_rms()
+        self._crash_gateway()
+
+    def start_again(self) -> None:
+        self._is_down = False
+        self._start_rms()
+        self._start_gateway()
+
     def _freeze_rms(self) -> None:
         """At the worst moment: as it commits something that it is then to send."""
 
@@ -58,7 +70,8 @@ class Troubles:
 
     def _start_rms(self) -> None:
         self.rms.is_owner = False
-        self.rms = Rms(self._timeline, self._database, self._feed, self._on_commit)
+        if not self._is_down:
+            self.rms = Rms(self._timeline, self._database, self._feed, self._on_commit)
 
     def _crash_gateway(self) -> None:
         if self.gateway.is_alive:
@@ -66,7 +79,8 @@ class Troubles:
             self._timeline.call_later(self._chance.choice(_RESTARTS_S), self._start_gateway)
 
     def _start_gateway(self) -> None:
-        self.gateway = Gateway(self._timeline, self._database, self._venue, lambda: self.rms, next(self._runs))
+        if not self._is_down:
+            self.gateway = Gateway(self._timeline, self._database, self._venue, lambda: self.rms, next(self._runs))
 
     def _crash_exchange(self) -> None:
         self._venue.crash(self._chance.uniform(0.2, 3))

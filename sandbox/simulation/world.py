@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from datetime import date, time
 from functools import partial
@@ -14,9 +14,10 @@ from common.hours import moment_us
 from ledger.balances import Holding
 from orders import payouts
 from orders.commands import Appraise, Cancel, Enquiry
+from orders.records import Order
 from orders.states import FINAL
 from sandbox.exchange.faults import Kind
-from sandbox.simulation import require
+from sandbox.simulation import require, restores
 from sandbox.simulation.back_office import BackOffice
 from sandbox.simulation.broker import Taken
 from sandbox.simulation.clients import Clients
@@ -36,6 +37,7 @@ from sandbox.simulation.troubles import ORDER_FAULTS, PASSING_FAULTS, Troubles
 from sandbox.simulation.venue import VENUES, Venue
 
 STORM_S, STORM_TAPS = 8, 40
+DOWN_S = 10  # before a restore: longer than any process takes to restart
 PATIENCE_S = 90  # for things to come right
 LAKH_PAISE = 10**7
 
@@ -107,12 +109,55 @@ class World:
         )
         if len(self.plot.days) > 1:
             await self._trade(2.5, taps=14)
+        if day in self.plot.restores:
+            await self._restore()
         if day in self.plot.outages:
             await self._outage()
         if self.office.unclosed and chance.random() < 0.6:
             self.timeline.leap_to(moment_us(day, time(12)))
             self.timeline.call_later(chance.uniform(0, 0.5), self._close_days)
             await self._trade(1, taps=5)
+
+    async def _restore(self) -> None:
+        """The database is lost, and the broker starts again from a backup that lacks the last of the trading."""
+        database, bookmarks = self.database, {each: self.oracle.bookmark(each) for each in CLIENTS}
+        backup = database.backup()
+        await self._trade(1.5, taps=9)
+        self.troubles.lose_the_site()
+        self._scatter(self.floor.fill, 3, DOWN_S)
+        await asyncio.sleep(DOWN_S)
+        await self._until("the clients gave up", lambda: not (self.clients.busy or self._is_paying))
+
+        lost = database.backup()
+        database.restore(backup)
+        # A dump says that it is one. A disk's snapshot does not, and the broker must find out from the exchange.
+        if is_dump := self._chance.random() < 0.5:
+            database.halt()
+        for client_id, client in database.clients.items():
+            self.oracle.restored(client_id, bookmarks[client_id], sum(client.withdrawals.values()))
+        self.invariants.restored(lost)
+        self.troubles.start_again()
+        await self._trade(1, taps=4)
+        await self._agree_with_exchange(lost.orders)
+        self._covered["restore from a dump" if is_dump else "restore from a snapshot"] += 1
+        await self._trade(1, taps=6)
+
+    async def _agree_with_exchange(self, lost: Mapping[int, Order]) -> None:
+        database, deadline_s = self.database, self.timeline.time() + PATIENCE_S
+        while True:
+            await asyncio.sleep(0.3)
+            is_level, found = await self._is_level(), restores.compare(database, self.venue)
+            # A snapshot that lacks nothing that the exchange knows of causes no halt.
+            is_halted = database.restores.is_halted
+            if is_level and not (found.orphans or (is_halted and (found.differences or found.lessons))):
+                break
+            require(self.timeline.time() < deadline_s, f"The restored broker never agreed: {found.obstacles}")
+            if is_level and is_halted:
+                for command in [*found.lessons, *restores.adoptions(found, lost, self.venue, self._chance)]:
+                    await self.clients.ask(command)
+        self.invariants.caught_up()
+        if is_halted:
+            database.open()
 
     async def _outage(self) -> None:
         """The feed falls silent while prices move, and perhaps Redis and the RMS restart with nothing."""

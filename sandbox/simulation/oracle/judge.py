@@ -69,6 +69,12 @@ class Oracle:
     def bookmark(self, client_id: str) -> int:
         return len(self._records[client_id]) - 1
 
+    def restored(self, client_id: str, bookmark: int, blocked: int) -> None:
+        """The broker has lost all that it did for the client after the bookmark, but for the transfers."""
+        records = self._records[client_id]
+        records.append(replace(records[bookmark], transfers=records[-1].transfers, blocked=blocked))
+        self._plans = {id_: each for id_, each in self._plans.items() if each.client_id != client_id}
+
     def paid_out(self, client_id: str, paise: int, bookmark: int, window: tuple[int, int]) -> None:
         """The RMS was asked at the bookmark, and answered within the window. A withdrawal's block is no excuse."""
         now = self._record(client_id)
