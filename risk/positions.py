@@ -48,6 +48,11 @@ class Position(msgspec.Struct, array_like=True, gc=False):
     has_expired: bool = False
     is_delivered: bool = False  # at its expiry
 
+    @property
+    def awaits_settlement(self) -> bool:
+        """It expired on an earlier day, whose end has yet to be booked."""
+        return self.has_expired and self.carried_quantity != 0
+
     def billed_value(self) -> int:
         """What SPAN counts that part as worth."""
         return self.billed_parts * self.span_value * PAISE_PER_RUPEE // (PARTS_PER_UNIT * 10**6)

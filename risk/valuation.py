@@ -93,6 +93,10 @@ def backing(assets: Assets, usage: Usage) -> int:
     return assets.balances.cash_paise + assets.collateral_paise - spent
 
 
+def expiry_not_settled(symbol: str) -> Objection:
+    return Objection("EXPIRY_NOT_SETTLED", f"{symbol} has expired, and its settlement is not booked yet.")
+
+
 def _with(usage: Usage, need: Need) -> Usage:
     return replace(usage, blocked=usage.blocked + need.blocked, paid=usage.paid + need.paid)
 
@@ -132,8 +136,8 @@ def _price_off_the_feed(position: Position, assets: Assets, prices: LastPrices) 
 def _doubt_about(position: Position, price: int, prices: LastPrices, day: date | None) -> Objection | None:
     contract = position.contract
     is_paid_for = position.quantity > 0 and contract.strike > 0
-    if position.has_expired and position.carried_quantity and (position.is_delivered or not is_paid_for):
-        return Objection("EXPIRY_NOT_SETTLED", f"{contract.symbol} has expired, and its settlement is not booked yet.")
+    if position.awaits_settlement and (position.is_delivered or not is_paid_for):
+        return expiry_not_settled(contract.symbol)
     if is_paid_for:
         return None
     if position.lacks_rates:

@@ -7,11 +7,11 @@ from msgspec.structs import replace
 
 from common.venues import Phase
 from common.wire.feed import Quote
-from orders.commands import Pledge, Standing
+from orders.commands import ExitAll, Pledge, Standing
 from orders.states import State
 from risk.carried import Carried, Lot
 from risk.terms import Product
-from tests.orders.desk import FUTURE, INFY, STOCK_CALL, STOCK_FUTURE, STOCK_PUT, TODAY, USDINR, Desk
+from tests.orders.desk import CALL, FUTURE, INFY, STOCK_CALL, STOCK_FUTURE, STOCK_PUT, TODAY, USDINR, Desk
 from tests.orders.test_unknowns import TOMORROW, verdict, withdraw
 
 TO_DELIVERY_CUT_OFF_S = 6 * 3600
@@ -130,6 +130,22 @@ def test_intraday_shares_left_open_count_as_a_purchase_from_the_close():
     opened(desk, TOMORROW)
     desk.restart()
     assert desk.valued.cash == 10_000_00
+
+
+def test_a_contract_that_has_expired_is_not_sent_to_the_exchange_and_holds_up_no_other_exit():
+    desk = carrying(CALL, -65, cash=10**6)
+    desk.trade("BUY", 65, 25_000, "NRML", FUTURE)
+    desk.configure(CALL, has_expired=True)
+    assert sorted(part.code for part in desk.request(ExitAll()).parts) == ["", "EXPIRY_NOT_SETTLED"]
+    assert desk.at_exchange() == [("SELL", FUTURE.symbol, 65)]
+
+
+def test_a_square_off_leaves_out_a_contract_that_has_expired():
+    desk = carrying(CALL, 65, cash=10**6)
+    desk.trade("BUY", 65, 25_000, "NRML", FUTURE)
+    desk.configure(CALL, has_expired=True)
+    desk.move(12_000, FUTURE)
+    assert [(each.side, each.symbol) for each in desk.live()] == [("SELL", FUTURE.symbol)]
 
 
 def short_of_margin():

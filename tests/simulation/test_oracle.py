@@ -18,7 +18,14 @@ from sandbox.simulation.market import INDEX, STOCK, Action
 from sandbox.simulation.world import World
 
 EXPIRY, EVE, EX_DATE = date(2027, 1, 25), date(2027, 1, 27), date(2027, 1, 28)
-PLAIN = {"days": (EVE, EX_DATE), "action": None, "late": frozenset(), "outages": frozenset(), "has_storm": False}
+PLAIN = {
+    "days": (EVE, EX_DATE),
+    "action": None,
+    "late": frozenset(),
+    "outages": frozenset(),
+    "restores": frozenset(),
+    "has_storm": False,
+}
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ import pytest
 
 from orders.commands import Verb
 from orders.gateway.relay import Relay
-from orders.rms.core import guards
+from orders.rms.core import guards, restoring
 from orders.rms.core.account import Account
 from orders.rms.core.cancelling import OWN_REASONS
 from orders.rms.core.cover import Covers
@@ -21,7 +21,7 @@ WHOLE_SEEDS, STORMS = range(40), range(40, 100)
 
 def play_storms(seeds=range(400)):
     """Only the last morning, which is where most of the exchange's faults are."""
-    only_that_day = {"days": FIRST_DAYS[:1], "outages": frozenset(), "action": None}
+    only_that_day = {"days": FIRST_DAYS[:1], "outages": frozenset(), "restores": frozenset(), "action": None}
     return sum((World(seed, **only_that_day).play() for seed in seeds), Counter())
 
 
@@ -30,6 +30,7 @@ def test_the_invariants_hold_through_every_fault_and_kind_of_event():
     wanted = {*ORDER_FAULTS, *Event, State.NOT_PLACED, *OWN_REASONS}
     wanted |= {"Basket", "Exit", "ExitAll", "Convert", "Pledge", "KillSwitch", "Withdraw"}
     wanted |= {"corporate action", "late end of day", "outage", "outage across a restart", "payout held back"}
+    wanted |= {"restore from a dump", "restore from a snapshot", "RESTORING"}
     wanted |= {"PRICES_STALE", "CORPORATE_ACTION_PENDING", "DELIVERY_UNFUNDED", "SHORTFALL_SQUARE_OFF"}
     wanted |= {f"judged {each}" for each in ("order", "exit", "conversion", "pledging", "withdrawal", "payout")}
     assert wanted - covered.keys() <= {"PAIR_LOST"}
@@ -98,3 +99,21 @@ def test_it_catches_an_order_taking_the_position_from_under_a_reduce_only_one(mo
     monkeypatch.setattr(guards, "objection_to_excess", lambda *_: None)
     with pytest.raises(ViolationError, match="opened a position"):
         play_storms()
+
+
+def play_restores():
+    days = FIRST_DAYS[:1]
+    for seed in range(100):
+        World(seed, days=days, restores=frozenset(days), outages=frozenset(), action=None, has_storm=False).play()
+
+
+def test_it_catches_an_order_id_that_is_given_out_again_after_a_restore(monkeypatch):
+    monkeypatch.setattr(restoring, "last_id_by_clock", lambda day, partition, last_id, now_us: last_id)
+    with pytest.raises(ViolationError, match="given out twice"):
+        play_restores()
+
+
+def test_it_catches_a_restored_broker_that_does_not_notice(monkeypatch):
+    monkeypatch.setattr(restoring.Restoring, "examine", lambda *_: None)
+    with pytest.raises(ViolationError, match=r"was disputed|never agreed"):
+        play_restores()

@@ -15,6 +15,7 @@ from orders.rms.core.routing import Router
 from orders.states import FINAL
 from risk.margin.terms import Terms
 from risk.terms import Objection, Product, Side
+from risk.valuation import expiry_not_settled
 
 _HEDGE_KEPT = Objection("HEDGE_KEPT", "It may hedge another position, which cannot be closed now.")
 _UNDER_WAY = Objection("ORDERS_OPEN", "Orders at the market are closing it already.")
@@ -41,10 +42,16 @@ class Exits:
         self, account: Account, request: Request, closings: Iterable[Closing], tag: str, next_key: Callable[[], str]
     ) -> list[Part]:
         """One plan for each underlying. Returns its orders, and with a code what was left as it is."""
-        families: dict[str, list[Closing]] = {}
+        families, parts = dict[str, list[Closing]](), []
         for closing in sorted(closings, key=lambda each: steps.step_for(each.terms.contract, each.side)):
-            families.setdefault(steps.family_of(closing.terms), []).append(closing)
-        return [part for family in families.values() for part in self._close(account, request, family, tag, next_key)]
+            position = account.portfolio.positions.get((*closing.terms.name, closing.product))
+            if position and position.awaits_settlement:
+                parts.append(closing.refused(expiry_not_settled(position.contract.symbol)))
+            else:
+                families.setdefault(steps.family_of(closing.terms), []).append(closing)
+        for family in families.values():
+            parts += self._close(account, request, family, tag, next_key)
+        return parts
 
     def _close(
         self, account: Account, request: Request, family: list[Closing], tag: str, next_key: Callable[[], str]

@@ -65,6 +65,7 @@ class SquareOffs:
             terms: position.quantity * leg.quantity
             for (exchange, symbol, product), position in portfolio.positions.items()
             if product is leg.product
+            and not position.awaits_settlement
             and books.phases.get(exchange) is Phase.OPEN
             and portfolio.margins.leg(terms := books.terms[exchange, symbol], product) is leg
             and not steps.objection_to_sending(books, self._router, terms)
