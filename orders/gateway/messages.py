@@ -189,8 +189,8 @@ def to_report(line: str, fields: Fields) -> Report:
     if Tag.TEXT in fields or Tag.ENCODED_TEXT in fields:
         report.text = _text(fields)
     report.token, report.side = token_named(fields), _side(fields)
-    if is_refusal or (request and exec_type == ExecType.REJECTED and status != OrdStatus.REJECTED):
-        report.news = News.REQUEST_REFUSED  # an order that stands is not what was rejected
+    if is_refusal or (request and exec_type == ExecType.REJECTED):
+        report.news = News.REQUEST_REFUSED  # if OrdStatus says that the order is over, the RMS asks how it ended
         return report
 
     if exec_type == ExecType.ORDER_STATUS:
@@ -202,7 +202,7 @@ def to_report(line: str, fields: Fields) -> Report:
             return report
     report.at_us = _market_us(fields)
     if status == OrdStatus.REJECTED and exec_type != ExecType.TRADE:
-        report.filled = _count(fields.get(Tag.CUM_QTY, "0"))
+        report.request, report.filled = 0, _count(fields.get(Tag.CUM_QTY, "0"))
         return report
 
     scale = price_scale(report.token or token_of(fields))

@@ -36,3 +36,14 @@ def test_a_request_stays_pending_through_its_acknowledgement_a_fill_and_a_status
 
     order = hear(ACK, f"14=4 {answer}")
     assert (order.state, order.quantity, order.filled_quantity) == (*ending, 4)
+
+
+@pytest.mark.parametrize("exec_type", ["8", "I", "0"])
+def test_a_rejection_that_names_a_modify_gives_the_order_no_terms(exec_type):
+    desk, edge = Desk(), Edge()
+    desk.modify(order_id := desk.open(price=1500.10), quantity=20)
+    desk.apply(replace(edge.one(body(ACK, f"11={order_id}-1 41={order_id} 150={exec_type} 39=8")), line="A"))
+    order = desk.order(order_id)
+    assert (order.quantity, order.price) == (10, 150_010)
+    # An exchange may mean only that the modify is rejected, so the margin stays until it says that of the order.
+    assert order.state is (State.MODIFY_PENDING if exec_type == "8" else State.REJECTED)

@@ -33,6 +33,7 @@ def kinds(desk):
         ({"token": ON_BSE.token}, "It is for instrument"),
         ({"quantity": 12}, "a quantity of 12"),
         ({"quantity": 12, "request": 1}, "a quantity of 12"),
+        ({"price": 190_000, "request": 7}, "answers request 7"),
         ({"size": 11, "filled": 10}, "would come to 11"),
         ({"filled": 11}, "counts 11 filled"),
         ({"points": 0}, "No trade can be"),

@@ -40,9 +40,11 @@ class Recovery:
             return cause
         is_lost = not (denies_the_order(report) or was_sent(order))
         has_new_terms = report.quantity > 0 and (is_lost or report.request > order.exchange_request)
-        believed = replace(order, line=LINE, quantity=report.quantity, asked_quantity=0) if has_new_terms else order
-        if is_lost:
-            believed = replace(believed, line=LINE)
+        believed = replace(order, request=max(order.request, report.request))
+        if is_lost or has_new_terms:
+            believed.line = LINE
+        if has_new_terms:
+            believed.quantity, believed.asked_quantity = report.quantity, 0
         if cause := mismatch(believed, report, books.accounts[order.client_id].trades, books.trading_date):
             return cause
 

@@ -51,6 +51,9 @@ def mismatch(order: Order, report: Report, booked: Set[TradeIdentity], today: da
             quantity = report.quantity or max(quantity, order.asked_quantity)
     if report.quantity != quantity and report.quantity and report.request >= order.exchange_request:
         return f"It gives a quantity of {report.quantity}, and the order's is {quantity}."
+    # An order that was adopted after a restore, and is over, has lost count of its requests.
+    if report.request > order.request and order.state not in FINAL:
+        return f"It answers request {report.request}, and the order's latest is {order.request}."
     if report.filled > quantity:
         return f"It counts {report.filled} filled, and the order is for {quantity}."
     return _wrong_fill(order, report.fill, quantity, booked, today) if report.fill else ""
