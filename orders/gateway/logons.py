@@ -2,8 +2,6 @@
 
 from collections import Counter
 
-from common.wire.fix import Fields, Tag
-
 # The words that the FIX session protocol recommends for such a Logout.
 _TOO_LOW = "msgseqnum too low"
 REFUSALS = 2
@@ -13,9 +11,10 @@ class RefusedLogons:
     def __init__(self) -> None:
         self._refusals = Counter[str]()
 
-    def note_logout(self, logout: Fields, *, is_ours: bool) -> None:
-        if _TOO_LOW in logout.get(Tag.TEXT, "").lower():
-            self._refusals[logout[Tag.SENDER_COMP_ID if is_ours else Tag.TARGET_COMP_ID]] += 1
+    def note_logout(self, line: str, text: str) -> None:
+        """Whichever side sent it."""
+        if _TOO_LOW in text.lower():
+            self._refusals[line] += 1
 
     def note_logon(self, line: str) -> None:
         self._refusals.pop(line, None)

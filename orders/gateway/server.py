@@ -19,7 +19,6 @@ from common.wire.link import Link
 from orders import restores
 from orders.commands import Instruction
 from orders.gateway import store
-from orders.gateway.logons import RefusedLogons
 from orders.gateway.relay import Line, LineSettings, Relay
 from orders.gateway.sessions import LOGGED_ON, LOGGED_OUT, Sessions
 from orders.gateway.tape import Tape
@@ -28,25 +27,11 @@ from orders.rms.transport import Dial
 logger = logging.getLogger(__name__)
 
 COMMIT_LIMIT_S = 5
-_LOGOUT = f"{fix.SOH}{fix.Tag.MSG_TYPE}={fix.MsgType.LOGOUT}{fix.SOH}"
-
-
-class WatchedTape(Tape):
-    """QuickFIX shows nothing else the Logout with which it refuses the exchange's Logon."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.refused = RefusedLogons()
-
-    def record(self, text: str, *, is_outgoing: bool) -> None:
-        super().record(text, is_outgoing=is_outgoing)
-        if _LOGOUT in text:
-            self.refused.note_logout(fix.decode(text), is_ours=is_outgoing)
 
 
 async def run() -> None:
     lines = msgspec.convert(settings.FIX_LINES, list[LineSettings])
-    tape = WatchedTape()
+    tape = Tape()
     try:
         await keep_owning(["gateway"], lambda connection: _serve(connection, lines, tape), first=tape.store)
     finally:
@@ -63,7 +48,7 @@ async def _store_the_rest(tape: Tape) -> None:
         logger.error("Stopping with %d FIX messages that could not be stored: %r", len(tape), error)
 
 
-async def _serve(connection: Connection, lines: list[LineSettings], tape: WatchedTape) -> None:
+async def _serve(connection: Connection, lines: list[LineSettings], tape: Tape) -> None:
     """Returns when the sessions must start again, to reset their sequence numbers."""
     sequences = {line.name: await store.reserve(connection, line.name) for line in lines}
     with contextlib.closing(Gateway(lines, sequences, tape)) as gateway:
@@ -101,9 +86,8 @@ class OwnerLink(Link[tuple[int, Instruction | None]]):
 
 
 class Gateway:
-    def __init__(self, lines: list[LineSettings], sequences: dict[str, store.Sequences], tape: WatchedTape) -> None:
+    def __init__(self, lines: list[LineSettings], sequences: dict[str, store.Sequences], tape: Tape) -> None:
         self._tape = tape
-        self._refused = tape.refused = RefusedLogons()
         self._drop_copies = {line.name for line in lines if line.is_drop_copy}
         self._sessions = Sessions(lines, self._handle, tape)
         self._relay = Relay(
@@ -126,7 +110,7 @@ class Gateway:
         for name in [name for name in self._resetting if relay.lines[name].is_level]:
             self._sessions.stop_resetting(name)
             self._resetting.remove(name)
-        if lost := self._refused.out_of_step():
+        if lost := self._sessions.refused_logons.out_of_step():
             # Starting the numbers again gives up the exchange's replay, so the broker must learn its records instead.
             cause = f"The exchange's sequence numbers on {', '.join(sorted(lost))} do not follow from the stored ones."
             await restores.halt(connection, cause)
@@ -158,7 +142,6 @@ class Gateway:
 
     def _handle(self, line: str, text: str) -> None:
         if text is LOGGED_ON:
-            self._refused.note_logon(line)
             self._relay.logged_on(line)
         elif text is LOGGED_OUT:
             self._relay.logged_out(line)

@@ -14,6 +14,7 @@ import quickfix
 from common.process import keep_thread_state
 from common.wire import fix
 from common.wire.fix import SOH, MsgType, Tag
+from orders.gateway.logons import RefusedLogons
 from orders.gateway.relay import LineSettings
 from orders.gateway.store import Sequences
 from orders.gateway.tape import Tape
@@ -97,6 +98,7 @@ class Sessions(quickfix.Application):  # type: ignore[misc]
 
     def __init__(self, lines: list[LineSettings], handle: Callable[[str, str], None], tape: Tape) -> None:
         super().__init__()
+        self.refused_logons = RefusedLogons()
         self._handle = handle
         self._loop = asyncio.get_running_loop()
         self._inbox: deque[tuple[str, str]] = deque()
@@ -179,17 +181,20 @@ class Sessions(quickfix.Application):  # type: ignore[misc]
 
     def onLogon(self, session_id: Any) -> None:  # noqa: N802
         keep_thread_state()
+        self.refused_logons.note_logon(_line(session_id))
         self._enqueue(_line(session_id), LOGGED_ON)
 
     def onLogout(self, session_id: Any) -> None:  # noqa: N802
         self._enqueue(_line(session_id), LOGGED_OUT)
 
     def toAdmin(self, message: Any, session_id: Any) -> None:  # noqa: N802
-        msg_type = message.getHeader().getField(int(Tag.MSG_TYPE))
+        msg_type = _type_of(message)
         if msg_type == MsgType.LOGON:
             message.setField(int(Tag.PASSWORD), self._passwords[_line(session_id)])
         elif msg_type == MsgType.REJECT:
             self._take_refused(_line(session_id))
+        elif msg_type == MsgType.LOGOUT:
+            self.refused_logons.note_logout(_line(session_id), message.toString())
 
     def toApp(self, message: Any, session_id: Any) -> None:  # noqa: N802
         pass
@@ -199,7 +204,14 @@ class Sessions(quickfix.Application):  # type: ignore[misc]
         text, self._arrived.text = self._arrived.text, ""
         self._take(text or message.toString())
 
-    fromAdmin = fromApp  # noqa: N815
+    def fromAdmin(self, message: Any, session_id: Any) -> None:  # noqa: N802
+        if _type_of(message) == MsgType.LOGOUT:
+            self.refused_logons.note_logout(_line(session_id), message.toString())
+        self.fromApp(message, session_id)
+
+
+def _type_of(message: Any) -> str:
+    return str(message.getHeader().getField(int(Tag.MSG_TYPE)))
 
 
 def _line(session_id: Any) -> str:

@@ -121,3 +121,20 @@ async def test_a_reject_that_gives_only_a_sequence_number_reaches_its_order(venu
     assert (order.order_id, order.standing, order.text) == (ORDER, Standing.REJECTED, "No such tag")
     assert (unknown.kind, unknown.client_id, unknown.order_id) == (Dispute.UNREADABLE, "", 0)
     assert len(gateway.tape) == 4
+
+
+@pytest.mark.parametrize("is_ours", [True, False])
+async def test_a_line_is_out_of_step_once_either_side_has_twice_refused_the_others_number(is_ours):
+    async def refuse(reader, writer):
+        await reader.readuntil(b"\x0110=")
+        too_low = framed("5", 9, body({"58": "MsgSeqNum too low, expecting 900 but received 1"}))
+        writer.write(framed("A", 1, b"98=0\x01108=1\x01") if is_ours else too_low)
+        await reader.read()
+        writer.close()
+
+    async with await asyncio.start_server(refuse, "127.0.0.1", 0) as server:
+        gateway = Gateway(server.sockets[0].getsockname()[1], expected_seq=9)
+        try:
+            await until(lambda: gateway.sessions.refused_logons.out_of_step() == {"OURS"})
+        finally:
+            gateway.sessions.close()

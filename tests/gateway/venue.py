@@ -92,13 +92,13 @@ class Edge:
 class Gateway:
     """The real sessions and relay, connected to a port on loopback."""
 
-    def __init__(self, port, name="OURS"):
+    def __init__(self, port, name="OURS", expected_seq=1):
         line = LineSettings(name, "THEIRS", "127.0.0.1", port, "secret", ("NSE",))
         self.tape, self.owner, self.line = Tape(), Owner(), Line(line, 1)
         self.sessions = Sessions([line], self._handle, self.tape)
         self.relay = Relay([self.line], self.sessions.transmit, "run")
         self.relay.attach(self.owner, range(PARTITIONS))
-        self.sessions.start({name: Sequences(1, 1, False)})
+        self.sessions.start({name: Sequences(1, expected_seq, False)})
 
     def _handle(self, line, text):
         if text is LOGGED_ON:

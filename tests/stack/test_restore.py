@@ -49,7 +49,7 @@ def restore_by_hand(folder, url):
 
 def is_halted(trader):
     reply = trader.try_place(quantity=1, price=1400)
-    assert reply.status_code == 200 or "restored from a backup" in reply.text, reply.text
+    assert reply.status_code == 200 or (reply.status_code, reply.json()["code"]) == (503, "RESTORING"), reply.text
     return reply.status_code != 200
 
 
@@ -204,7 +204,8 @@ def test_a_day_that_the_backup_lacks_is_booked_from_its_files_before_the_broker_
     restore_by_hand(tmp_path, url := new_database())
     with broker(tmp_path, url) as (stack, trader, market):
         assert "Run its end of day" in stack.command("restore", "open", *BY).stderr
-        assert "Open breaks: 2" in stack.command("eod").stdout
+        # The exchange's replay books the fill of the order that the backup has, so only the orphan's is missing.
+        assert "Open breaks: 1." in stack.command("eod").stderr
         assert "missing from our books" in stack.command("restore", "open", *BY).stderr
         for number in re.findall(r"Break (\d+) \(MISSING_TRADE", succeed(stack, "breaks")):
             succeed(stack, "breaks", "book", number, *BY, "--reason", "It was lost in the restore")
@@ -224,6 +225,8 @@ def test_a_broker_whose_numbers_the_exchange_has_passed_halts_and_logs_on_again(
     with broker(tmp_path, url) as (stack, trader, market):
         assert is_halted(trader)
         assert "sequence numbers" in succeed(stack, "restore")
+        with psycopg.connect(url, autocommit=True) as connection:  # the drop copy too
+            eventually(lambda: connection.execute("SELECT bool_and(is_level) FROM orders_line").fetchone()[0])
         open_broker(stack, trader)
         market.fill(trader.rest())
         check_it_agrees(stack, market)
