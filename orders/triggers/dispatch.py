@@ -20,6 +20,7 @@ from orders.commands import Basket, Done, Enquiry, Situation
 from orders.numbering import PARTITIONS
 from orders.records import Actor
 from orders.rms import client
+from orders.rms.core.restoring import HALT
 from orders.rms.core.routing import Lane
 from orders.triggers import ex_dates
 from orders.triggers.models import Firing, Trigger, result, route
@@ -68,9 +69,9 @@ class Dispatcher:
         await self._lapse(_routes(situations, _is_closed), dawn_us, now_us)
 
         per_s = settings.TRIGGER_ORDERS_PER_S
-        wave = await self._store.claim(
-            _routes(situations, _has_room), dawn_us=dawn_us, orders=round(per_s * WAVE_S) or 1
-        )
+        # A restored broker refuses an order for good, which is right only for one that may be at the exchange already.
+        routes, halted = _routes(situations, _has_room), _routes(situations, _is_restoring)
+        wave = await self._store.claim(routes, halted=halted, dawn_us=dawn_us, orders=round(per_s * WAVE_S) or 1)
         if not (count := sum(len(fired.orders) for fired in wave)):
             return WAVE_S
         refusals = dict(ChainMap(*await asyncio.gather(*map(_send_all, wave))))
@@ -99,6 +100,10 @@ class Dispatcher:
 
 def _is_closed(situation: Situation, venue: str) -> bool:
     return situation.phases.get(venue) is Phase.CLOSED
+
+
+def _is_restoring(situation: Situation, venue: str) -> bool:
+    return HALT.code in situation.conditions
 
 
 def _has_room(situation: Situation, venue: str) -> bool:

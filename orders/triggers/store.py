@@ -66,7 +66,9 @@ _FIRE = f"""
 _CLAIM = f"""
     WITH first AS (
         SELECT id, jsonb_array_length(orders) AS size FROM triggers_firing
-        WHERE results IS NULL AND routes <@ %(routes)s AND at_us >= %(dawn_us)s ORDER BY id LIMIT %(orders)s
+        WHERE results IS NULL AND routes <@ %(routes)s AND at_us >= %(dawn_us)s
+            AND (is_sent OR NOT routes && %(halted)s)
+        ORDER BY id LIMIT %(orders)s
     ), wave AS (
         SELECT id FROM (SELECT id, sum(size) OVER (ORDER BY id) - size AS ahead FROM first) counted
         WHERE ahead < %(orders)s
@@ -179,9 +181,15 @@ class Store:
     async def has_pending(self) -> bool:
         return bool(await self._alone("SELECT id FROM triggers_firing WHERE results IS NULL ORDER BY id LIMIT 1"))
 
-    async def claim(self, routes: Collection[str], *, dawn_us: int, orders: int) -> list[Fired]:
-        """Today's first firings that need only these routes. From now on, a client cannot call them back."""
-        return _fired(await self._alone(_CLAIM, {"routes": list(routes), "dawn_us": dawn_us, "orders": orders}))
+    async def claim(
+        self, routes: Collection[str], *, halted: Collection[str], dawn_us: int, orders: int
+    ) -> list[Fired]:
+        """Today's first firings that need only these routes. From now on, a client cannot call them back.
+
+        On the `halted` routes, it takes only those that have been claimed before.
+        """
+        parameters = {"routes": list(routes), "halted": list(halted), "dawn_us": dawn_us, "orders": orders}
+        return _fired(await self._alone(_CLAIM, parameters))
 
     async def overdue(self, routes: Collection[str], *, before_us: int, dawn_us: int, limit: int) -> list[Fired]:
         """Firings that have waited for one of these routes since before then, or for anything since an earlier day."""

@@ -49,9 +49,10 @@ class Process:
     def read(self):
         self.run(self.watcher.read_on())
 
-    def wave(self, phase=Phase.OPEN, queued=0):
+    def wave(self, phase=Phase.OPEN, queued=0, conditions=()):
         now_us = self.desk.now_us
         situation = Situation(now_us, ist_date(now_us), {"NSE": phase}, {"NSE"}, None, [0, 0, queued, 0, 0], 0, 0)
+        situation.conditions = dict.fromkeys(conditions, "")
         self.run(Dispatcher(self.store).send_wave(dict.fromkeys(range(PARTITIONS), situation)))
 
     async def send(self, request):
@@ -129,6 +130,20 @@ def test_orders_wait_out_a_halt_and_a_queue_and_then_go_paced_in_the_order_cross
     desk.data("DELETE", recalled)
     for expected in ([1480, 1470], [1480, 1470, 1460], [1480, 1470, 1460]):
         process.wave()
+        assert [request.action.quantity for request in process.sent] == expected
+
+
+def test_orders_wait_for_a_restored_broker_to_open_unless_they_may_have_gone_before(desk, process):
+    desk.gtt(1490, quantity=1)
+    process.trade(1490)
+    process.read()
+    process.answers = [OutcomeUnknownError("key"), Refused("RESTORING", "Halted.")]
+    process.wave()
+    desk.gtt(1450, quantity=2)
+    process.trade(1450)
+    process.read()
+    for conditions, expected in ((["RESTORING"], [1, 1]), (["RESTORING"], [1, 1]), ([], [1, 1, 2])):
+        process.wave(conditions=conditions)
         assert [request.action.quantity for request in process.sent] == expected
 
 
