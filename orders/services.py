@@ -33,13 +33,20 @@ class HoldingError(InputError):
     error_type = "HoldingException"
 
 
+class OrderError(ApiError):
+    error_type = "OrderException"
+
+
 _ERRORS: dict[str, tuple[type[ApiError], int]] = {
     "KEY_REUSED": (InputError, 422),
     "ORDER_NOT_FOUND": (InputError, 404),
     "INSUFFICIENT_FUNDS": (MarginError, 400),
     "INSUFFICIENT_HOLDINGS": (HoldingError, 400),
     "NEEDS_AUTHORISATION": (InputError, 428),
+    "REPORT_DISPUTED": (OrderError, 409),
+    "REQUEST_FAILED": (OrderError, 503),
     "NOT_READY": (UnavailableError, 503),
+    "RESTORING": (UnavailableError, 503),
     "OVERLOADED": (UnavailableError, 503),
     "RATE_LIMITED": (UnavailableError, 429),
     "DAILY_ORDER_LIMIT": (UnavailableError, 429),
@@ -116,7 +123,9 @@ async def exit_all(request: Request) -> tuple[Done, Done]:
         while isinstance(outcome := await send(closing), Refused):
             if outcome.code != IN_TRANSIT:
                 raise as_error(outcome)
-    except (UnavailableError, client.OutcomeUnknownError):
+    except (UnavailableError, client.OutcomeUnknownError) as error:
+        if isinstance(error, UnavailableError) and all(part.code for part in cancelled.parts):
+            raise
         raise client.OutcomeUnknownError(request.key) from None  # half of it has been done
     # A stop is spared at first, and then cancelled for its exit, or made into it.
     dealt_with = {part.order_id for part in outcome.parts}

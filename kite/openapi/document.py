@@ -17,8 +17,9 @@ Press **Authorize** and enter `token API_KEY:ACCESS_TOKEN` to try a route. An or
 Prices and money are rupees. A list in a query or a form is a repeated key. Unknown parameters are ignored, and replies
 may gain keys."""
 _REFUSED = """The request changed nothing. 400: bad input, or too little margin. 403: no login, or no permission.
-404: no such thing. 413: over 64 KB. 415: the wrong `Content-Type`. 422: an idempotency key was used for another
-request. 428: the sale needs authorisation. 429: a rate limit."""
+404: no such thing. 409: the state of the account or the thing forbids it for now. 413: over 64 KB. 415: the wrong
+`Content-Type`. 422: an idempotency key was used for another request. 428: the sale needs authorisation. 429: a rate
+limit."""
 _FAILED = """503: unavailable for a moment, and nothing changed. 504: the outcome is unknown, so send the request again
 under the same idempotency key. 500: a fault of ours."""
 _KEY = "For seven days, the same request under the same key gets the first answer and has no further effect."
