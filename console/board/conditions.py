@@ -13,7 +13,10 @@ from common.venues import CASH_VENUES
 from marketdata.dated import in_force
 from marketdata.models import Instrument
 from marketdata.selectors import last_trading_days, trading_days
-from orders.models import Order
+from orders.commands import Dispute
+from orders.models import DisputedReport, Order, Restore
+from orders.rms.core.disputes import DISPUTED
+from orders.rms.core.restoring import HALT
 from risk.actions import pending_actions
 from risk.models import Rule, SettledDay, SpanUnderlying, VarRate
 from risk.selectors import SPAN_VENUES, are_stale
@@ -30,6 +33,8 @@ def stored_conditions(day: date, venues: Collection[str]) -> dict[str, str]:
         "NO_RATES": " ".join(_rate_faults(day, venues)),
         "CORPORATE_ACTION_PENDING": _unbooked_actions(day),
         "EXPIRY_NOT_SETTLED": _unsettled_expiry(day, venues),
+        HALT.code: HALT.message if Restore.objects.filter(opened_at=None).exists() else "",
+        DISPUTED: _disputed_accounts(),
     }
     return {code: sentence for code, sentence in found.items() if sentence}
 
@@ -60,6 +65,14 @@ def _unbooked_actions(day: date) -> str:
     named = "; ".join(each.description for each in actions[:MOST_NAMED])
     more = f"; and {len(actions) - MOST_NAMED:,} more" if len(actions) > MOST_NAMED else ""
     return named and f"The end of day has yet to book a corporate action: {named}{more}."
+
+
+def _disputed_accounts() -> str:
+    """The RMS counts only the accounts that it has in memory."""
+    holding = DisputedReport.objects.filter(resolved_at=None).exclude(kind=Dispute.REQUEST_FAILED).exclude(client_id="")
+    client_ids = sorted(holding.values_list("client_id", flat=True).distinct())
+    more = f", and {len(client_ids) - MOST_NAMED:,} more" if len(client_ids) > MOST_NAMED else ""
+    return f"Reports are in dispute for {', '.join(client_ids[:MOST_NAMED])}{more}." if client_ids else ""
 
 
 def _unsettled_expiry(day: date, venues: Collection[str]) -> str:

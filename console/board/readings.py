@@ -148,6 +148,8 @@ def stoppages(reading: Reading) -> list[str]:
     causes += [f"No {kind} process is answering" for kind in ("api", "web") if _is_all_down(reading, kind)]
     if reading.unreachable:
         causes.append(f"No line reaches {', '.join(reading.unreachable)}")
+    if "RESTORING" in reading.conditions:
+        causes.append("The broker is halted after a restore")
     return causes
 
 

@@ -71,6 +71,8 @@ tests:
       - { series: 'kite_close_only{code="CORPORATE_ACTION_PENDING"}', values: 0 1 1 }
       - { series: 'kite_close_only{code="EXPIRY_NOT_SETTLED"}', values: 0 1 1 }
       - { series: 'kite_close_only{code="BROKER_CLOSE_ONLY"}', values: 0 1 1 }
+      - { series: 'kite_close_only{code="RESTORING"}', values: 0 1 1 }
+      - { series: 'kite_close_only{code="REPORT_DISPUTED"}', values: 0 1 1 }
       - { series: 'kite_close_only{code="SOME_HALT"}', values: 0 1 1 }
     alert_rule_test:
       - { alertname: PricesStale, eval_time: 30s, exp_alerts: [] }
@@ -115,6 +117,20 @@ tests:
           - exp_labels: { severity: page, code: BROKER_CLOSE_ONLY }
             exp_annotations:
               summary: "The broker's collateral is used up or is not set, so clients can only close."
+      - { alertname: RestoreHalt, eval_time: 30s, exp_alerts: [] }
+      - alertname: RestoreHalt
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: { severity: page, code: RESTORING }
+            exp_annotations:
+              summary: "The broker is halted after a restore, and takes only cancels. Run kite restore."
+      - { alertname: ReportDisputed, eval_time: 30s, exp_alerts: [] }
+      - alertname: ReportDisputed
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: { severity: page, code: REPORT_DISPUTED }
+            exp_annotations:
+              summary: "A report was not booked, so its account can only close until the break is resolved."
       - { alertname: CloseOnly, eval_time: 30s, exp_alerts: [] }
       - alertname: CloseOnly
         eval_time: 2m

@@ -58,9 +58,17 @@ groups:
         expr: kite_close_only{code="BROKER_CLOSE_ONLY"} == 1
         labels: { severity: page }
         annotations: { summary: "The broker's collateral is used up or is not set, so clients can only close." }
+      - alert: RestoreHalt
+        expr: kite_close_only{code="RESTORING"} == 1
+        labels: { severity: page }
+        annotations: { summary: "The broker is halted after a restore, and takes only cancels. Run kite restore." }
+      - alert: ReportDisputed
+        expr: kite_close_only{code="REPORT_DISPUTED"} == 1
+        labels: { severity: page }
+        annotations: { summary: "A report was not booked, so its account can only close until the break is resolved." }
       - alert: CloseOnly
         expr: >-
-          kite_close_only{code!~"PRICES_STALE|PRICE_UNKNOWN|NO_RATES|CORPORATE_ACTION_PENDING|EXPIRY_NOT_SETTLED|BROKER_CLOSE_ONLY"}
+          kite_close_only{code!~"PRICES_STALE|PRICE_UNKNOWN|NO_RATES|CORPORATE_ACTION_PENDING|EXPIRY_NOT_SETTLED|BROKER_CLOSE_ONLY|RESTORING|REPORT_DISPUTED"}
           == 1
         labels: { severity: page }
         annotations: { summary: "Accounts cannot open positions because of {{ $labels.code }}. The board says more." }

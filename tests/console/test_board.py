@@ -2,6 +2,7 @@ import time
 from datetime import date, datetime, timedelta
 
 import pytest
+from django.utils import timezone
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -12,6 +13,7 @@ from console.board.conditions import stored_conditions
 from console.board.models import Incident, Minute, Second
 from console.board.readings import Line, Owner, Reading, Scrape, happenings, merged_conditions, percentile, take_metrics
 from marketdata.models import Holiday, Instrument
+from orders.models import DisputedReport, Restore
 from risk.models import CorporateAction, Rule, SettledDay, SpanUnderlying, VarRate
 
 START = int(datetime(2027, 1, 4, 10, tzinfo=IST).timestamp())
@@ -201,3 +203,21 @@ def test_an_expiry_shows_from_the_next_day_until_its_own_is_settled(listed):
     assert "2027-01-04" in shown(WEDNESDAY)
     SettledDay.objects.create(day=MONDAY, is_complete=True)
     assert shown(WEDNESDAY) is None
+
+
+def test_a_restore_stops_trading_until_the_broker_is_opened(db):
+    Restore.objects.create(cause="A backup.")
+    halted = second(int(time.time()) + 60 - START, conditions=stored_conditions(MONDAY, []))
+    assert view.above_plots(halted, [])[0].text.startswith("Trading is stopped. The broker is halted after a restore.")
+    Restore.objects.update(opened_at=timezone.now())
+    assert stored_conditions(MONDAY, []) == {}
+
+
+def test_a_dispute_shows_until_it_is_resolved_though_no_rms_has_its_account(db):
+    kept = [("A1", "MISMATCH"), ("A1", "FAILED"), ("B2", "REQUEST_FAILED"), ("", "UNREADABLE"), ("C3", "TRADE_BUSTED")]
+    for number, (client_id, kind) in enumerate(kept):
+        row = {"client_id": client_id, "kind": kind, "order_id": 0, "trading_date": MONDAY, "details": {}}
+        DisputedReport.objects.create(digest=str(number), **row)
+    assert stored_conditions(MONDAY, []) == {"REPORT_DISPUTED": "Reports are in dispute for A1, C3."}
+    DisputedReport.objects.update(resolved_at=timezone.now())
+    assert stored_conditions(MONDAY, []) == {}
