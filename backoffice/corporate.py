@@ -24,7 +24,7 @@ from orders import models, selectors, services, unposted
 from orders.commands import Cancel
 from orders.notifications.services import Category, Note, notify
 from orders.numbering import PARTITIONS, id_before_first
-from orders.records import Actor
+from orders.records import Actor, Variety
 from orders.states import State
 from orders.triggers import ex_dates
 from reconciliation.selectors import settlement_prices
@@ -189,7 +189,8 @@ def _cancel_waiting_orders(action: CorporateAction) -> None:
     names = {(each.exchange, each.symbol) for each in ex_dates.rebased_by(action)}
     waiting = models.Order.objects.filter(
         order_id__gt=id_before_first(day.open_since) if day else 0,
-        state=State.AMO_QUEUED,
+        variety=Variety.AMO,
+        state__in=[State.AMO_QUEUED, State.PLANNED],
         symbol__in={symbol for _, symbol in names},
         placed_us__lt=midnight_us(action.since),
     )

@@ -141,6 +141,11 @@ class Order(msgspec.Struct, array_like=True, gc=False):
         return "TRIGGER PENDING" if self.is_waiting and self.state is State.OPEN else KITE_STATUS[self.state]
 
     @property
+    def is_square_off(self) -> bool:
+        """Whether the RMS placed it of its own accord."""
+        return self.key.startswith(OWN_KEY_PREFIX)
+
+    @property
     def is_cover_entry(self) -> bool:
         return self.stop > 0 and not self.parent_id
 

@@ -28,14 +28,11 @@ def expiring(
     found = []
     for delivery, legs in together.values():
         held = [positions.get(_key(leg)) for leg in legs]
-        carried = [each.carried_quantity if each else 0 for each in held]
-        if delivery.days_left < 0 and not any(carried):
+        if delivery.days_left < 0 and not any(each and each.carried_quantity for each in held):
             continue  # a simulated exchange goes on trading the contracts of an old instruments file
         stage = _stage(delivery, legs[0].contract.exchange in closed_today)
         bounds = tuple(_bounds(leg, stage) for leg in legs)
-        is_fresh = any(
-            leg.high > max(0, its) or leg.low < min(0, its) for leg, its in zip(bounds, carried, strict=True)
-        )
+        is_fresh = any(map(_is_fresh, bounds, held))
         alone = margins.only(legs) if stage else Margins()
         shares = max(0, in_hand(delivery.isin, delivery.share))
         margin_paise = alone.blocked_paise - alone.paid_paise
@@ -61,6 +58,14 @@ def intraday_shares(legs: Iterable[Leg], in_hand: InHand) -> Need:
 
 def _key(leg: Leg) -> PositionKey:
     return *leg.terms.name, leg.product
+
+
+def _is_fresh(leg: ExpiringLeg, position: Position | None) -> bool:
+    """Whether it can be more than what is left of the position that was carried into the day."""
+    if position is None:
+        return bool(leg.high or leg.low)
+    carried = position.carried_quantity
+    return leg.high > max(0, carried - position.sold) or leg.low < min(0, carried + position.bought)
 
 
 def _stage(delivery: Delivery, is_closed: bool) -> Stage:

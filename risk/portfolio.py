@@ -1,7 +1,7 @@
 """An account's money: what the ledger holds, less what its unposted trades and open orders have taken."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 from datetime import date
 
 from msgspec.structs import replace
@@ -21,6 +21,8 @@ from risk.terms import BUY, CNC, MIS, MTF, Name, Objection, Product, Side
 from risk.unbooked_actions import UnbookedAction
 from risk.valuation import Valuation
 
+# An account with so many times its exposure in free cash could lose all of that, and still pay for all of it.
+LOSS_COVER = 2
 _NOTHING_CARRIED = Carried()
 
 
@@ -87,14 +89,17 @@ class Portfolio:
         copy.margins = margins or self.margins.repriced({})
         return copy
 
-    def once_closed(self, parts: Iterable[tuple[Terms, Product, int]] = ()) -> "Portfolio":
-        """A copy with no exits open, and with the margin of so much of each position freed. Losses stay as they are."""
-        copy = self.copy(self.margins.without_exits())
-        for terms, product, quantity in parts:
-            held = copy.margins.leg(terms, product).quantity
-            if product is not CNC and quantity * held > 0:
-                copy.margins.remove(terms, product, min(quantity, held, key=abs))
-        return copy
+    def close(self, terms: Terms, product: Product, quantity: int, price: int) -> None:
+        """On a copy: frees the margin of so much of a position, negative if it is short. Open losses stay."""
+        margins, leg = self.margins, self.margins.leg(terms, product)
+        if product is CNC:
+            margins.hold(terms, product, Side.SELL, max(0, quantity), price)
+        elif quantity * leg.quantity > 0:
+            quantity = min(quantity, leg.quantity, key=abs)
+            if terms.contract.strike and quantity > 0:
+                # A bought option gives back what it fetches, and not the premium that it blocked.
+                margins.realised_paise -= max(0, leg.cost_of(quantity) - quantity * price * terms.point_paise)
+            margins.remove(terms, product, quantity)
 
     def may_deliver(self) -> bool:
         """Whether its usage can depend on what has closed for the day."""
@@ -121,6 +126,11 @@ class Portfolio:
         margins = self.margins
         usage = Usage(margins.blocked_paise, margins.paid_paise, margins.realised_paise, self.charges_paise)
         return valuation.free_cash(self.assets, usage)
+
+    @property
+    def is_at_risk(self) -> bool:
+        """Whether any loss could leave it short."""
+        return self.available_paise < LOSS_COVER * self.margins.exposure_paise
 
     def value(self, prices: LastPrices) -> Valuation:
         return valuation.value(self.assets, self.usage(), self.positions.values(), prices)
@@ -181,8 +191,11 @@ class Portfolio:
             self.is_unusual = True
         margins, assets, usage, before = self.margins, self.assets, self.usage(), None
         cash = valuation.free_cash(assets, usage)
-        # An account that could lose all of its exposure, and still pay for all of it and this order, is not marked.
-        is_rich = not self.positions or cash - charges >= 2 * margins.exposure_paise + quantity * terms.notional(price)
+        # Only an account that this order leaves at risk need be marked to market.
+        is_rich = (
+            not self.positions
+            or cash - charges - quantity * terms.notional(price) >= LOSS_COVER * margins.exposure_paise
+        )
         is_known = not (prices.is_stale or prices.unquoted or assets.doubts)
         if self.is_unusual or usage.undelivered or not (is_rich and is_known):
             before = valuation.value(assets, usage, self.positions.values(), prices)

@@ -1,5 +1,6 @@
 """Kite Connect's margin calculators. They try orders on a copy of the account, with the RMS's own engine and rates."""
 
+from collections import Counter, defaultdict
 from decimal import Decimal
 from typing import Annotated, Any, Literal, NamedTuple
 
@@ -24,7 +25,7 @@ from orders.commands import REQUEST_SCALE, Pricing
 from orders.rms.core import checks
 from orders.rms.core.account import Account
 from orders.rms.core.refusal import RefusalError
-from orders.rms.core.steps import Step, step_for
+from orders.rms.core.steps import Step, family_of, step_for
 from orders.rms.core.varieties import stop_range
 from orders.views import reader
 from risk.api import MAX_PRICE, MAX_QUANTITY, Word, read_orders
@@ -177,26 +178,55 @@ def _points(contract: Contract, rupees: Decimal | None, field: str) -> int:
 
 def _needs(portfolio: Portfolio, prices: LastPrices, trial: Trial) -> Needs:
     terms, product, side, quantity, _, price, *_ = trial
-    portfolio = portfolio.once_closed() if trial.replaces_exits else portfolio
+    portfolio = _without_orders_in_its_way(portfolio, trial) if trial.replaces_exits else portfolio
     before, valued, charges = _blocked(portfolio, prices), portfolio.value(prices), trial.blocked_charges
     # With less than nothing to spare, only a true exit is held.
     if not (is_exit := portfolio.margins.try_hold(terms, product, side, quantity, price, -1) is None):
         portfolio.hold(terms, product, side, quantity, price)
-    parts = _increase(before, _blocked(portfolio, prices))
+    parts, after = _increase(before, _blocked(portfolio, prices)), portfolio.value(prices)
     portfolio.hold(terms, product, side, -quantity, price)
     if is_exit:
         parts = Breakdown(additional=max(0, parts.additional) if terms.delivery or product is Product.CNC else 0)
+    if after.delivery > valued.delivery:  # which only cash can pay for
+        return Needs(parts, valued.cash - after.cash + charges, valued.cash)
     spare = spare_for(valued.assets, valued.usage, valued.cash - charges, terms, product, side)
     return Needs(parts, parts.total + charges if parts.total or not is_exit else 0, spare + charges)
 
 
+def _without_orders_in_its_way(portfolio: Portfolio, trial: Trial) -> Portfolio:
+    terms, product, side, quantity, *_ = trial
+    copy, excess = portfolio.copy(), quantity - portfolio.closable(terms, product, side)
+    leg = portfolio.margins.leg(terms, product)
+    for price, held in (leg.bids if side is Side.BUY else leg.offers).items():
+        if (cut := min(held, excess)) > 0:
+            copy.hold(terms, product, side, -cut, price)
+            excess -= cut
+    return copy
+
+
 def _fill_in_steps(portfolio: Portfolio, prices: LastPrices, trials: list[Trial]) -> int:
-    """Books the orders in the planner's order. Returns the most free cash that they take on the way."""
-    cash, most, only_closes = portfolio.value(prices).cash, 0, True
-    for step in Step:
+    """Books the orders as the planner would send them. Returns the most free cash that they can take on the way."""
+    cash, asked = portfolio.value(prices).cash, Counter[object]()
+    only_closes, families = True, defaultdict[str, list[Trial]](list)
+    for each in trials:
+        asked[position := (each.terms.isin or each.terms.name, each.product, each.side)] += each.quantity
+        only_closes &= asked[position] <= portfolio.closable(each.terms, each.product, each.side)
+        is_first = step_for(each.terms.contract, each.side) is Step.BUY_OPTIONS
+        families["" if is_first else family_of(each.terms)].append(each)
+    first = _most_taken(portfolio, prices, families.pop("", []))
+    taken = cash - portfolio.value(prices).cash
+    # No underlying waits for another, so each may be at its worst at once.
+    most = max(first, taken + sum(_most_taken(portfolio, prices, each) for each in families.values()))
+    portfolio.charges_paise -= sum(each.blocked_charges for each in trials)
+    return 0 if only_closes and portfolio.value(prices).cash >= cash else most
+
+
+def _most_taken(portfolio: Portfolio, prices: LastPrices, trials: list[Trial]) -> int:
+    """Books the orders a step at a time. Returns the most free cash that they took."""
+    cash, most = portfolio.value(prices).cash, 0
+    for step in sorted({step_for(each.terms.contract, each.side) for each in trials}):
         together = [each for each in trials if step_for(each.terms.contract, each.side) is step]
         for each in together:
-            only_closes &= each.quantity <= portfolio.closable(each.terms, each.product, each.side)
             portfolio.hold(each.terms, each.product, each.side, each.quantity, each.worst_price)
             portfolio.charges_paise += each.blocked_charges
         most = max(most, cash - portfolio.value(prices).cash)
@@ -204,8 +234,7 @@ def _fill_in_steps(portfolio: Portfolio, prices: LastPrices, trials: list[Trial]
             portfolio.hold(each.terms, each.product, each.side, -each.quantity, each.worst_price)
             portfolio.margins.book(each.terms, each.product, each.side, each.quantity, each.price)
             portfolio.position(each.terms, each.product).book(each.side, each.quantity, each.price)
-    portfolio.charges_paise -= sum(each.blocked_charges for each in trials)
-    return 0 if only_closes and portfolio.value(prices).cash >= cash else most
+    return most
 
 
 def _blocked(portfolio: Portfolio, prices: LastPrices) -> Breakdown:

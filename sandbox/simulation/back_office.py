@@ -11,7 +11,7 @@ from common.hours import next_trading_day
 from ledger.selectors import POSTED_CHANNEL
 from marketdata.contracts import Contract
 from marketdata.selectors import LOADED_CHANNEL
-from orders.records import OWN_KEY_PREFIX, Adjustment, Trade
+from orders.records import Adjustment, Trade
 from risk.carried import with_changes
 from risk.margin.terms import MILLION
 from risk.terms import MTF
@@ -87,7 +87,7 @@ class BackOffice:
         old = client.closing
         trades = [row for row in client.unposted if isinstance(row, Trade) and row.trade_date <= night.day]
         adjustments = [row for row in client.unposted if isinstance(row, Adjustment) and row.trading_date <= night.day]
-        forced = {t.order_id: t for t in trades if client.orders[t.order_id].key.startswith(OWN_KEY_PREFIX)}
+        forced = {t.order_id: t for t in trades if client.orders[t.order_id].is_square_off}
         # What the client failed to deliver is bought in at the next close.
         shortages = [
             closing.Shortage(name, -short.quantity, night.listed[name].settlement_price(), False)

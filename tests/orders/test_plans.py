@@ -305,3 +305,13 @@ def test_no_short_is_ever_without_its_hedge_however_the_orders_fill(lots, moves,
         for short, hedge in hedges.items():
             selling = sum(each.held_quantity for each in desk.live() if each.symbol == hedge.symbol)
             assert 0 <= -held.get(short.symbol, 0) <= held.get(hedge.symbol, 0) - selling
+
+
+def test_an_after_market_order_is_cancelled_before_a_position_is_closed_for_its_sake():
+    desk = holding({FUTURE: 65}, free=10**6)
+    desk.venue(Phase.CLOSED)
+    desk.place(variety="amo")
+    desk.leave_free(0)
+    desk.move(24_990, FUTURE)
+    desk.wait(16 * 60)
+    assert desk.at_exchange() == []

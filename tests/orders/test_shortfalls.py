@@ -209,3 +209,20 @@ def test_money_that_is_asked_for_and_not_paid_yet_saves_a_position():
     desk.move(24_990, FUTURE)
     desk.wait(3600)
     assert (desk.notices(), desk.live()) == (["MARGIN_SHORTFALL"], [])
+
+
+def test_a_shortfall_that_a_carried_options_delivery_margin_causes_closes_that_option():
+    desk = carrying(STOCK_CALL, 400, cash=20_000)
+    desk.configure(STOCK_CALL, delivery=replace(desk.terms["NFO", STOCK_CALL.symbol].delivery, days_left=1))
+    desk.move(1400)
+    desk.trade("BUY", 1, 90, "NRML", USDINR)
+    desk.move(9000, USDINR)
+    desk.move(1530)
+    desk.wait(16 * 60)
+    assert desk.at_exchange() == [("SELL", STOCK_CALL.symbol, 400)], desk.valued.cash
+
+
+def test_what_is_bought_again_on_the_expiry_day_is_fresh():
+    desk = carrying(STOCK_CALL, 8000, cash=100_000)
+    desk.trade("SELL", 8000, 10, "NRML", STOCK_CALL)
+    assert verdict(desk, "BUY", 8000, 10, "NRML", STOCK_CALL) == "INSUFFICIENT_FUNDS"

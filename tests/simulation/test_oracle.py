@@ -9,8 +9,7 @@ import pytest
 
 from common.corporate import Rebase
 from orders import payouts
-from orders.rms.core import steps
-from orders.rms.core.planner import Planner
+from orders.rms.core import plan_funds, steps
 from risk import delivery, valuation
 from risk.portfolio import Portfolio
 from sandbox.simulation import ViolationError, oracle
@@ -61,16 +60,11 @@ def test_it_catches_a_delivery_that_is_not_funded(monkeypatch, finds, decision):
 
 
 def test_it_catches_a_square_off_that_sells_the_hedge_along_with_the_short(monkeypatch, finds):
-    waits_for, objection = steps.waits_for, Planner._objection_to_outcome
+    def unless_the_brokers(function):
+        return lambda books, account, order: None if order.is_square_off else function(books, account, order)
 
-    def waits_unless_the_brokers(books, order, other):
-        return order.tag != "square-off" and waits_for(books, order, other)
-
-    def objects_unless_the_brokers(planner, account, order, terms):
-        return None if order.tag == "square-off" else objection(planner, account, order, terms)
-
-    monkeypatch.setattr(steps, "waits_for", waits_unless_the_brokers)
-    monkeypatch.setattr(Planner, "_objection_to_outcome", objects_unless_the_brokers)
+    monkeypatch.setattr(steps, "must_wait", unless_the_brokers(steps.must_wait))
+    monkeypatch.setattr(plan_funds, "objection", unless_the_brokers(plan_funds.objection))
     assert finds(r"SELL \d+ \w+[CP]E.*square-off.* raised the shortfall", interests=(STOCK, STOCK, INDEX))
 
 

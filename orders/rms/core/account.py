@@ -56,7 +56,7 @@ class Account:
         "keys",
         "orders",
         "placed_today",
-        "planned",
+        "plans",
         "portfolio",
         "profile",
         "seq",
@@ -85,7 +85,7 @@ class Account:
         self.trades: set[TradeIdentity] = set()
         self.orders = {order.order_id: order for order in stored.orders}
         self.guards: dict[int, Order] = {}  # its unfinished reduce-only and cover orders
-        self.planned: dict[int, Order] = {}  # its unfinished orders that belong to a plan
+        self.plans: dict[int, dict[int, Order]] = {}  # their unfinished orders, by plan and by id
         self.tagged = dict(stored.tagged)
         self.restate(stored, terms, trading_date)
         self.portfolio.closed_today = closed_today
@@ -125,7 +125,23 @@ class Account:
         if (order.reduce_only or order.stop) and not order.is_finished:
             self.guards[order.order_id] = order
         if order.plan_id and not order.is_finished:
-            self.planned[order.order_id] = order
+            self.plans.setdefault(order.plan_id, {})[order.order_id] = order
+
+    def plan_of(self, order: Order) -> Collection[Order]:
+        """The unfinished orders of its plan, earlier steps first."""
+        return self.plans.get(order.plan_id, {}).values()
+
+    def planned(self) -> list[Order]:
+        """The unfinished orders of all its plans."""
+        return [order for plan in self.plans.values() for order in plan.values()]
+
+    def leave_plan(self, order: Order) -> bool:
+        """Returns whether the order was still in it."""
+        plan = self.plans.get(order.plan_id, {})
+        was_in = plan.pop(order.order_id, None) is not None
+        if was_in and not plan:
+            del self.plans[order.plan_id]
+        return was_in
 
     def count_placed(self, app_id: int, orders: int) -> None:
         self.placed_today[app_id] = self.placed_today.get(app_id, 0) + orders

@@ -4,6 +4,7 @@ from collections import defaultdict, deque
 
 from common.buckets import Bucket
 from common.clock import SECOND_US
+from common.hours import hours, moment_us
 from common.venues import Phase
 from orders.records import Order
 from orders.rms.core import checks
@@ -11,9 +12,25 @@ from orders.rms.core.books import Books
 from orders.rms.core.lines import Line
 from orders.rms.core.routing import Router
 from orders.states import Event, State
+from risk.terms import Objection
 
 # The day's prices and bands come by the feed, a moment after FIX has announced the day.
 SETTLING_US = SECOND_US
+
+
+def outdating_action(books: Books, order: Order) -> Objection | None:
+    """Why it must not go, if a corporate action has changed the units of its price and quantity."""
+    for action in books.actions:
+        if action.outdates(books.terms[order.exchange, order.symbol], order.placed_us):
+            message = f"Cancelled because its price and quantity were chosen before this: {action.description}."
+            return Objection("CORPORATE_ACTION", message)
+    return None
+
+
+def has_had_its_session(books: Books, order: Order) -> bool:
+    """Whether its venue has opened since it was placed."""
+    day = books.trading_date
+    return day is not None and order.placed_us < moment_us(day, hours(order.exchange, day).open) <= books.market_us
 
 
 class AfterMarket:
@@ -63,9 +80,8 @@ class AfterMarket:
         books = self._books
         account = books.accounts[order.client_id]
         terms = books.terms[order.exchange, order.symbol]
-        if action := next((each for each in books.actions if each.outdates(terms, order.placed_us)), None):
-            message = f"Cancelled because its price and quantity were chosen before this: {action.description}."
-            books.record(order, Event.ENDED, State.CANCELLED, "CORPORATE_ACTION", message)
+        if action := outdating_action(books, order):
+            books.record(order, Event.ENDED, State.CANCELLED, action.code, action.message)
             return
         account.set_hold(order, terms, 0, 0)
         if objection := checks.hold_afresh(books, account, terms, order):

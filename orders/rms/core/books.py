@@ -178,8 +178,8 @@ class Books:
             account.set_hold(order, self.terms[order.exchange, order.symbol], quantity, price)
         if account.guards and order.is_finished:
             account.guards.pop(order.order_id, None)
-        if order.plan_id and order.is_finished and order.order_id in account.planned:
-            self.ended_steps.append(account.planned.pop(order.order_id))
+        if order.plan_id and order.is_finished and account.leave_plan(order):
+            self.ended_steps.append(order)
 
         change = self.batch.changes.get(order.client_id)
         if change is None:

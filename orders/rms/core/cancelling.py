@@ -1,5 +1,5 @@
 from orders.commands import NO_SUCH_ORDER
-from orders.records import OWN_KEY_PREFIX, REQUESTED, SQUARE_OFF, Order, Variety
+from orders.records import REQUESTED, SQUARE_OFF, Order, Variety
 from orders.rms.core.account import Account
 from orders.rms.core.books import Books
 from orders.rms.core.refusal import RefusalError
@@ -62,6 +62,6 @@ def live_order(account: Account, order_id: int, done_to_it: str) -> Order:
         order = next(legs, order)
     if order.state in FINAL:
         raise RefusalError("ORDER_CLOSED", f"Order cannot be {done_to_it} as it is {order.status}.")
-    if order.key.startswith(OWN_KEY_PREFIX):
+    if order.is_square_off:
         raise RefusalError("SQUARING_OFF", f"Order cannot be {done_to_it} as it is the broker's square-off.")
     return order

@@ -131,10 +131,11 @@ def hold_afresh(books: Books, account: Account, terms: Terms, order: Order) -> O
     return objection or hold(books, account, terms, order, quote, is_exit=is_exit)
 
 
-def objection_to_exit(books: Books, account: Account, terms: Terms, order: Order) -> Objection | None:
-    """What would stop it even once the position's other orders were out of its way."""
+def objection_to_exit(books: Books, account: Account, terms: Terms, order: Order, displaced: int) -> Objection | None:
+    """What would stop it even once that much of the position's other orders was out of its way."""
     quote = quote_for(books, terms, is_exit=True)
     objection = None if order.protection_bp else prices.objection_to_price(order.price, quote)
+    objection = objection or lack_of_authority(account, terms, order.product, order.side, order.quantity - displaced)
     return objection or _objection_to_any(account, terms, order, quote)
 
 

@@ -43,28 +43,35 @@ class Exits:
     ) -> list[Part]:
         """One plan for each underlying. Returns its orders, and with a code what was left as it is."""
         families, parts = dict[str, list[Closing]](), []
-        for closing in sorted(closings, key=lambda each: steps.step_for(each.terms.contract, each.side)):
+        in_turn = sorted(closings, key=lambda each: steps.step_for(each.terms.contract, each.side))
+        for closing in in_turn:
             position = account.portfolio.positions.get((*closing.terms.name, closing.product))
             if position and position.awaits_settlement:
                 parts.append(closing.refused(expiry_not_settled(position.contract.symbol)))
             else:
-                families.setdefault(steps.family_of(closing.terms), []).append(closing)
+                families.setdefault(self._family_of(closing, in_turn), []).append(closing)
         for family in families.values():
             parts += self._close(account, request, family, tag, next_key)
         return parts
+
+    def _family_of(self, closing: Closing, closings: list[Closing]) -> str:
+        """Shares that may be covering tonight's delivery go with its contracts, if they can be sold at all."""
+        terms = closing.terms
+        if closing.product is Product.CNC and not steps.objection_to_sending(self._books, self._router, terms):
+            terms = next((each.terms for each in closings if steps.delivers_today(each.terms, terms)), terms)
+        return steps.family_of(terms)
 
     def _close(
         self, account: Account, request: Request, family: list[Closing], tag: str, next_key: Callable[[], str]
     ) -> list[Part]:
         books, parts, orders, stuck_at = self._books, list[Part](), list[Order](), max(steps.Step)
-        is_alone = len(family) == 1 or family[0].terms.contract.expiry is None
+        is_alone = len(family) == 1 or not any(each.terms.contract.expiry for each in family)
         for closing in family:
             step = steps.step_for(closing.terms.contract, closing.side)
-            if (
-                objection := _HEDGE_KEPT
-                if step > stuck_at
-                else steps.objection_to_sending(books, self._router, closing.terms)
-            ):
+            objection = (
+                _HEDGE_KEPT if step > stuck_at else steps.objection_to_sending(books, self._router, closing.terms)
+            )
+            if objection:
                 parts.append(closing.refused(objection))
                 stuck_at = min(step, stuck_at)
             elif (quantity := self._left_for_new_orders(account, closing, parts, is_alone=is_alone)) > 0:

@@ -1,5 +1,7 @@
 """Takes stops and other exits out of the way of a position that is being closed, and no more of them than it must."""
 
+from collections.abc import Iterator
+
 from msgspec.structs import replace
 
 from orders.records import SQUARE_OFF, Order, Variety
@@ -47,24 +49,22 @@ def left_to_close(books: Books, account: Account, exit_: Order) -> int:
 
 
 def make_way(books: Books, router: Router, account: Account, exit_: Order) -> None:
-    """Asks for whatever changes are not on their way yet. The exit's own tag gives way first, and stops last."""
-    terms = books.terms[exit_.exchange, exit_.symbol]
-    others = [each for each in on_side(books, account, terms, exit_.product, exit_.side) if each.held_quantity]
-    room = position_to_close(account, terms, exit_.product, exit_.side) - exit_.quantity
-    movable = [each for each in others if _can_give_way(books, each, exit_)]
-    movable.sort(key=lambda each: (each.tag != exit_.tag, each.trigger > 0, -each.order_id))
+    """Asks for whatever changes are not on their way yet."""
     reason = SQUARE_OFF if exit_lane(exit_) is Lane.BROKER else REPLACED_BY_EXIT
-    trim(books, router, movable, sum(map(_will_hold, others)) - room, reason)
+    trim(books, router, *_in_the_way(books, account, exit_, exit_.quantity), reason)
+
+
+def displaced(books: Books, account: Account, exit_: Order, quantity: int) -> list[tuple[Order, int]]:
+    """How much each order will release once it has made way for an exit of that quantity."""
+    movable, excess = _in_the_way(books, account, exit_, quantity)
+    cuts = {order.order_id: cut for order, cut in _cuts(movable, excess)}
+    return [(each, each.held_quantity - _will_hold(each) + cuts.get(each.order_id, 0)) for each in movable]
 
 
 def trim(books: Books, router: Router, orders: list[Order], excess: int, reason: str) -> None:
     """Takes so much off those orders, first to last. One that is only partly in excess is modified if it can be."""
-    for order in orders:
-        if excess <= 0:
-            return
-        if (cut := min(excess, _will_hold(order))) > 0:
-            excess -= cut
-            _reduce(books, router, order, cut, reason)
+    for order, cut in _cuts(orders, excess):
+        _reduce(books, router, order, cut, reason)
 
 
 def cancel_stops_of_tag(books: Books, router: Router, account: Account, exit_: Order) -> None:
@@ -74,6 +74,23 @@ def cancel_stops_of_tag(books: Books, router: Router, account: Account, exit_: O
         others = on_side(books, account, books.terms[exit_.exchange, exit_.symbol], exit_.product, exit_.side)
         stops = [each for each in others if each.tag == exit_.tag and each.is_waiting and each is not exit_]
         trim(books, router, stops, sum(map(_will_hold, stops)), REPLACED_BY_EXIT)
+
+
+def _in_the_way(books: Books, account: Account, exit_: Order, quantity: int) -> tuple[list[Order], int]:
+    """The orders that can give way, and by how much they must. The exit's own tag goes first, and stops last."""
+    terms = books.terms[exit_.exchange, exit_.symbol]
+    others = [each for each in on_side(books, account, terms, exit_.product, exit_.side) if each.held_quantity]
+    room = position_to_close(account, terms, exit_.product, exit_.side) - quantity
+    movable = [each for each in others if _can_give_way(books, each, exit_)]
+    movable.sort(key=lambda each: (each.tag != exit_.tag, each.trigger > 0, -each.order_id))
+    return movable, sum(map(_will_hold, others)) - room
+
+
+def _cuts(orders: list[Order], excess: int) -> Iterator[tuple[Order, int]]:
+    for order in orders:
+        if (cut := min(excess, _will_hold(order))) > 0:
+            excess -= cut
+            yield order, cut
 
 
 def _can_give_way(books: Books, order: Order, exit_: Order) -> bool:

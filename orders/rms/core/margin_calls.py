@@ -1,5 +1,6 @@
 """What the broker does about one account's risk: the notices that it gives, and the positions that it closes."""
 
+from collections import Counter
 from collections.abc import Iterable
 from datetime import date
 from typing import TypeVar
@@ -7,13 +8,13 @@ from typing import TypeVar
 from common.clock import SECOND_US, timestamp_text
 from common.money import rupees_text
 from orders.records import OWN_KEY_PREFIX, SQUARE_OFF, Notice
-from orders.rms.core import making_way, steps
+from orders.rms.core import making_way, plan_funds, steps
 from orders.rms.core.account import Account
 from orders.rms.core.books import Books
 from orders.rms.core.cancelling import cancel
 from orders.rms.core.routing import Router
 from orders.rms.core.square_off import DELIVERY, KEY_LIFETIME_S, LOSS, SHORTFALL, SquareOffs, is_under_way
-from orders.states import FINAL, State
+from orders.states import FINAL
 from risk import delivery
 from risk.delivery import Stage
 from risk.margin.legs import Leg
@@ -84,10 +85,11 @@ class MarginCalls:
         if not has_position or valued.cash >= 0:
             self._set_short_since(account, 0)
             return False
-        exits = [each for each in account.planned.values() if steps.will_soon_close(books, account, each)]
-        is_fresh = any(books.now_us < each.requested_us + EXIT_TAKES_US for each in exits)
-        closing = [steps.closing(books, each) for each in exits if is_fresh]
-        if (shortfall := -account.portfolio.once_closed(closing).value(books.prices).cash) <= 0:
+        planned, trial = account.planned(), account.portfolio.copy(account.portfolio.margins.without_exits())
+        exits = [each for each in planned if steps.will_soon_close(books, account, each)]
+        if is_fresh := any(books.now_us < each.requested_us + EXIT_TAKES_US for each in exits):
+            plan_funds.close(books, trial, exits)
+        if (shortfall := -trial.value(books.prices).cash) <= 0:
             if not is_fresh:
                 self._set_short_since(account, 0)
             return is_fresh
@@ -99,31 +101,32 @@ class MarginCalls:
             self._set_short_since(account, 0)
             return False
         self._set_short_since(account, since_us := _short_since(account) or books.market_us)
-        planned = account.planned.values()
-        is_stranded = any(steps.closes_a_future(books, account, o) and steps.is_left_behind(books, o) for o in planned)
+        is_stranded = any(plan_funds.is_relied_on(account, o) and steps.is_left_behind(books, o) for o in planned)
         is_overdue = is_stranded or books.market_us >= since_us + minutes * 60 * SECOND_US
         if is_overdue and _is_certain(account, valued):
-            self._make_good(account, today, shortfall)
+            self._make_good(account, today, valued, shortfall)
         return True
 
-    def _make_good(self, account: Account, today: date, shortfall: int) -> None:
+    def _make_good(self, account: Account, today: date, valued: Valuation, shortfall: int) -> None:
         """Cancels the orders that would open positions, and then closes the underlyings that free the most margin."""
         books, margins = self._books, account.portfolio.margins
         opening = [
             order
             for order in account.orders.values()
-            if order.held_quantity and order.state not in FINAL and order.state is not State.AMO_QUEUED
+            if order.held_quantity and order.state not in FINAL
             if making_way.position_to_close(
                 account, books.terms[order.exchange, order.symbol], order.product, order.side
             )
             <= 0
         ]
-        freed: dict[str, int] = {}
+        freed, deliveries = Counter[str](), Counter[str]()
+        for expiring in valued.usage.expiring:
+            deliveries[expiring.share] += delivery.needs(expiring, books.prices)[0].blocked
         for book in list(margins.books.values()):  # looking a leg up may open another
             held = [leg for leg in book.legs.values() if leg.quantity and leg.product is not CNC]
             if any(self._square_offs.where_to_close(account, leg) for leg in held):
-                family = steps.family_of(held[0].terms)
-                freed[family] = freed.get(family, 0) + book.blocked
+                shares = {leg.terms.delivery.share[1] for leg in held if leg.terms.delivery}
+                freed[steps.family_of(held[0].terms)] += book.blocked + sum(deliveries.pop(each, 0) for each in shares)
         chosen = _enough(freed.items(), shortfall)
         if opening or chosen:
             message = f"Margin is still short by {rupees_text(shortfall)}, so orders and positions are being closed."

@@ -96,7 +96,7 @@ class Modifying:
 
 
 def _has_followers(account: Account, order: Order) -> bool:
-    return any(each.plan_id == order.plan_id and each.state is State.PLANNED for each in account.planned.values())
+    return any(each.state is State.PLANNED for each in account.plan_of(order))
 
 
 def _wanted(terms: Terms, order: Order, modify: Modify, quote: Quote | None) -> Order:

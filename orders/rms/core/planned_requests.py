@@ -1,5 +1,7 @@
 """A client's basket, and its exit from a position that has other orders on it. Both go through the planner."""
 
+from collections import Counter
+
 from msgspec.structs import replace
 
 from common.money import grouped
@@ -15,8 +17,12 @@ from orders.rms.core.placing import Placing
 from orders.rms.core.planner import NOT_SENT, Planner
 from orders.rms.core.refusal import RefusalError, refuse_if
 from orders.rms.core.routing import Lane, Router
+from orders.states import State
 from risk.margin.terms import Terms
 from risk.terms import Side
+
+# Each is looked at on every tick.
+MAX_WAITING = 200
 
 
 class PlannedRequests:
@@ -42,16 +48,20 @@ class PlannedRequests:
 
     def basket(self, account: Account, request: Request, basket: Basket) -> Done:
         """Each part has the number of its item, and so has its key. An item that is malformed makes no order."""
+        if sum(order.state is State.PLANNED for order in account.planned()) >= MAX_WAITING:
+            message = f"{MAX_WAITING} of your orders are waiting for others to fill. Cancel some first."
+            raise RefusalError("TOO_MANY_WAITING", message)
         drafted: dict[int, list[Order]] = {}
         stem = request.key.rpartition(":")[0]
-        parts, is_exit, lacks_a_hedge = [], True, False
+        parts, asked, is_exit, lacks_a_hedge = [], Counter[object](), True, False
         for number, place in enumerate(basket.places):
             if placed := account.keys.get(f"{stem}:{number}"):
                 parts.append(Part(placed.order_id, number=number))
                 continue
             try:
                 terms, drafted[number] = self._drafts(account, request, place)
-                is_exit &= place.quantity <= account.portfolio.closable(terms, place.product, place.side)
+                asked[position := (terms.isin or terms.name, place.product, place.side)] += place.quantity
+                is_exit &= asked[position] <= account.portfolio.closable(terms, place.product, place.side)
                 self._check_guards(account, terms, drafted[number][0], place)
             except RefusalError as refusal:
                 drafted.pop(number, None)

@@ -9,8 +9,8 @@ from itertools import islice
 
 from common.money import divide_up, grouped
 from common.venues import Phase
-from orders.records import OWN_KEY_PREFIX, Actor, Order, Variety
-from orders.rms.core import checks, making_way, steps
+from orders.records import Actor, Order, Variety
+from orders.rms.core import after_market, checks, making_way, plan_funds, steps
 from orders.rms.core.account import Account
 from orders.rms.core.books import Books
 from orders.rms.core.cancelling import PAIR_LOST, cancel
@@ -18,13 +18,13 @@ from orders.rms.core.placing import Placing
 from orders.rms.core.routing import Lane, Router, exit_lane
 from orders.states import Event, State
 from risk.margin.terms import Terms
-from risk.portfolio import close_only, lack_of_funds
-from risk.terms import BUY, Objection
+from risk.terms import Objection
 
-ACCOUNTS_PER_TICK = 200
+ORDERS_PER_TICK = 1000
 
 WAITS_FOR_EARLIER = Objection("WAITING_FOR_LEG", "It will be sent once the orders that must go first have filled.")
 WAITS_FOR_CANCEL = Objection("WAITING_FOR_CANCEL", "It will be sent once the orders in its way have been cancelled.")
+_WAITS_FOR_OPEN = Objection("MARKET_CLOSED", "It will be sent once its exchange opens.")
 NOT_SENT = Objection("HEDGE_NOT_PLACED", "Not sent, because an order that had to go first did not fill.")
 _NOTHING_LEFT = Objection(
     "POSITION_CLOSED", "Not sent, because other orders have closed the position, or are closing it."
@@ -34,7 +34,7 @@ _EXPIRED = Objection("EXPIRED", "Expired at the close.")
 
 class Planner:
     def __init__(self, books: Books, router: Router, placing: Placing, on_unpaired: Callable[[Account], None]) -> None:
-        """`on_unpaired` is told of an account whose plan failed to close a future, which may have lost its pair."""
+        """`on_unpaired` is told of an account whose plan has closed one leg of a spread, and cannot close another."""
         self._books = books
         self._router = router
         self._placing = placing
@@ -67,18 +67,25 @@ class Planner:
             self._advance_all(client_id)
 
     def tick(self) -> None:
-        for client_id in list(islice(self._waiting, ACCOUNTS_PER_TICK)):
-            self._advance_all(client_id)
+        """Gives the next accounts their turn, for whatever has changed outside them."""
+        budget = ORDERS_PER_TICK
+        for client_id in list(islice(self._waiting, ORDERS_PER_TICK)):
+            if budget > 0:
+                budget -= self._advance_all(client_id)
 
-    def _advance_all(self, client_id: str) -> None:
+    def _advance_all(self, client_id: str) -> int:
+        """Returns how many orders it looked at."""
+        # A step that has just failed must cut the later ones before they can be taken for free to go.
+        self._follow_endings()
         if self._books.halt or self._books.awaits_rates:
-            return
+            return 0
         account = self._books.accounts[client_id]
         del self._waiting[client_id]
-        for order in list(account.planned.values()):
+        for order in (planned := account.planned()):
             if order.state is State.PLANNED:
                 self._advance(account, order)
                 self._follow_endings()
+        return len(planned)
 
     def _advance(self, account: Account, order: Order) -> None:
         """Sends the order if its turn has come, ends it if that never will, and otherwise leaves it PLANNED."""
@@ -87,10 +94,14 @@ class Planner:
         is_closed = books.phases.get(order.exchange) is Phase.CLOSED
         if not (is_new or is_amo) and (is_closed or books.is_of_an_earlier_day(order)):
             self._end(order, _EXPIRED)
-        elif any(steps.waits_for(books, order, other) for other in account.planned.values()):
+        elif is_amo and (action := after_market.outdating_action(books, order)):
+            self._end(order, action)
+        elif steps.must_wait(books, account, order):
             self._wait(order, WAITS_FOR_EARLIER)
         elif is_new and (is_amo or not order.reduce_only):
             self._send(account, order, terms)
+        elif is_closed and is_amo and not after_market.has_had_its_session(books, order):
+            self._wait(order, _WAITS_FOR_OPEN)
         elif is_closed:
             self._end(order, _EXPIRED)
         elif objection := steps.objection_to_sending(books, self._router, terms, is_at_market=order.protection_bp > 0):
@@ -119,19 +130,25 @@ class Planner:
         return False
 
     def _objection_ahead(self, account: Account, order: Order, terms: Terms) -> Objection | None:
-        objection = None if _is_brokers(order) else checks.objection_to_exit(self._books, account, terms, order)
-        return objection or self._objection_to_outcome(account, order, terms)
+        books, objection = self._books, None
+        if not order.is_square_off:
+            displaced = sum(quantity for _, quantity in making_way.displaced(books, account, order, order.quantity))
+            objection = checks.objection_to_exit(books, account, terms, order, displaced)
+        return objection or plan_funds.objection(books, account, order)
 
     def _send(self, account: Account, order: Order, terms: Terms) -> None:
         books = self._books
         is_exit = order.quantity <= account.portfolio.closable(terms, order.product, order.side)
-        if _is_brokers(order):
+        if order.is_square_off:
             checks.price_again(terms.contract, order, checks.quote_for(books, terms, is_exit=True))
-            objection = None if order.side is BUY else self._objection_to_outcome(account, order, terms)
+            objection = account.try_hold(order, terms, order.quantity, order.worst_price, books.prices)
+            lacks_only_funds = objection is not None
         else:
             objection = checks.hold_afresh(books, account, terms, order)
-            if _lacks_only_funds(order) and is_exit and terms.contract.expiry:
-                objection = objection if self._objection_to_outcome(account, order, terms) else None
+            lacks_only_funds = order.checks & (checks.LIMITS | checks.FUNDS) == checks.LIMITS
+        if lacks_only_funds and is_exit and not plan_funds.objection(books, account, order):
+            objection = None
+            plan_funds.spare(books, account, order)
         if order.state is State.PLANNED:
             order.requested_us = books.now_us
         is_clients_tap = order.state is State.RECEIVED and order.placed_by == Actor.CLIENT
@@ -139,19 +156,6 @@ class Planner:
         self._placing.route(order, objection, lane, _event_for(order))
         if order.reduce_only and not objection:
             making_way.cancel_stops_of_tag(books, self._router, account, order)
-
-    def _objection_to_outcome(self, account: Account, order: Order, terms: Terms) -> Objection | None:
-        """A leg of a spread needs no funds if the account needs no more once the rest of its plan has closed too."""
-        if terms.contract.expiry is None:
-            return None
-        books, portfolio = self._books, account.portfolio
-        others = (each for each in account.planned.values() if each.plan_id == order.plan_id and each is not order)
-        later = [each for each in others if steps.will_soon_close(books, account, each)]
-        now = portfolio.once_closed().value(books.prices)
-        then = portfolio.once_closed(steps.closing(books, each) for each in (order, *later)).value(books.prices)
-        if then.cash >= now.cash or (then.cash >= 0 and not now.close_only):
-            return None
-        return close_only(now.close_only) if now.close_only else lack_of_funds(now.cash - then.cash, 0, now.cash)
 
     def _wait(self, order: Order, reason: Objection) -> None:
         self._waiting[order.client_id] = None
@@ -172,20 +176,22 @@ class Planner:
         books = self._books
         while books.ended_steps:
             ended = books.ended_steps.pop()
+            account = books.accounts[ended.client_id]
+            plan_funds.note_ending(books, account, ended)
             if unfilled := steps.unfilled(ended):
-                account = books.accounts[ended.client_id]
-                later = [other for other in account.planned.values() if steps.depends_on(books, other, ended)]
+                later = [other for other in account.plan_of(ended) if steps.depends_on(books, other, ended)]
                 self._cut(later, unfilled, ended.total_quantity)
-                self._withdraw_unfunded(account, ended.plan_id)
-                if steps.closes_a_future(books, account, ended):
-                    self._on_unpaired(account)
+                self._withdraw_unfunded(account, ended)
+            # The later steps follow a spared order's part fill, cut down to match.
+            has_failed = ended.cancel_reason == PAIR_LOST or (unfilled and not plan_funds.is_spared(account, ended))
+            if has_failed and plan_funds.is_relied_on(account, ended):
+                self._on_unpaired(account)
 
-    def _withdraw_unfunded(self, account: Account, plan_id: int) -> None:
-        """Cancels an order that was spared its margin for the sake of a later step, which will now not follow."""
-        for order in list(account.planned.values()):
-            terms = self._books.terms[order.exchange, order.symbol]
-            is_spared = order.plan_id == plan_id and order.held_quantity and _lacks_only_funds(order)
-            if is_spared and self._objection_to_outcome(account, order, terms):
+    def _withdraw_unfunded(self, account: Account, ended: Order) -> None:
+        """Cancels an order that was spared its margin for the sake of another step, which will now not follow."""
+        for order in list(account.plan_of(ended)):
+            is_live = plan_funds.is_spared(account, order) and order.held_quantity
+            if is_live and plan_funds.objection(self._books, account, order):
                 cancel(self._books, self._router, order, PAIR_LOST)
 
     def _cut(self, later: list[Order], unfilled: int, whole: int) -> None:
@@ -200,21 +206,13 @@ class Planner:
             owed[slices] -= cut
             if cut == order.quantity or (cut and (order.legs or order.disclosed)):
                 self._end(order, NOT_SENT, is_failure=cut < order.quantity)
-                if steps.closes_a_future(books, books.accounts[order.client_id], order):
+                if plan_funds.is_relied_on(books.accounts[order.client_id], order):
                     self._on_unpaired(books.accounts[order.client_id])
             elif cut:
                 order.quantity -= cut
                 if order.state is State.PLANNED:
                     message = f"Cut by {grouped(cut)}, because an order that had to go first did not wholly fill."
                     books.record(order, Event.REDUCED, State.PLANNED, order.code, message)
-
-
-def _is_brokers(order: Order) -> bool:
-    return order.key.startswith(OWN_KEY_PREFIX)
-
-
-def _lacks_only_funds(order: Order) -> bool:
-    return order.checks & (checks.LIMITS | checks.FUNDS) == checks.LIMITS
 
 
 def _event_for(order: Order) -> Event:

@@ -10,7 +10,7 @@ from enum import IntEnum
 from common.buckets import Bucket
 from common.clock import SECOND_US
 from orders.commands import Instruction, LineStatus, Verb
-from orders.records import OWN_KEY_PREFIX, SQUARE_OFF, Actor, Order
+from orders.records import SQUARE_OFF, Actor, Order
 from orders.rms.core.books import Books
 from orders.rms.core.lines import SLOW_ANSWER_US, Line, Lines
 from orders.states import CHANGE_PENDING, UNACKNOWLEDGED, Event, State
@@ -114,7 +114,7 @@ class Router:
         self.submit(order, Event.CANCEL_ASKED, State.CANCEL_PENDING, self._lane_to_cancel(order), code, message)
 
     def _lane_to_cancel(self, order: Order) -> Lane:
-        if order.cancel_reason == SQUARE_OFF or order.key.startswith(OWN_KEY_PREFIX):
+        if order.cancel_reason == SQUARE_OFF or order.is_square_off:
             return Lane.BROKER
         account = self._books.accounts[order.client_id]
         share = account.cancel_share = account.cancel_share or Bucket(CANCELS_PER_S, CANCEL_BURST)
@@ -142,7 +142,7 @@ class Router:
         if order.state is State.VALIDATED or (order.state in CHANGE_PENDING and not order.line):
             is_released = order.state is State.VALIDATED and order.placed_by != Actor.CLIENT
             lane = Lane.RELEASED if is_released else _LANE_OF[order.state]
-            if order.key.startswith(OWN_KEY_PREFIX):
+            if order.is_square_off:
                 lane = Lane.BROKER
             self._queues[order.exchange][lane].append((order, order.request))
         elif order.state in UNACKNOWLEDGED or order.state in CHANGE_PENDING:

@@ -52,7 +52,7 @@ class SquareOffs:
 
     def chase(self, account: Account) -> bool:
         """Cancels the broker's orders that the price has left behind. Returns whether it has any unfinished."""
-        own = [order for order in account.planned.values() if order.key.startswith(OWN_KEY_PREFIX)]
+        own = [order for order in account.planned() if order.is_square_off]
         for order in own:
             if order.exchange_filled < order.quantity and steps.is_left_behind(self._books, order):
                 cancel(self._books, self._router, order)
@@ -108,7 +108,7 @@ class SquareOffs:
 def is_under_way(account: Account, cause: str, today: date) -> bool:
     """Its orders are seen through, even if the cause has passed."""
     prefix = _key_prefix(today, cause)
-    return any(order.key.startswith(prefix) for order in account.planned.values())
+    return any(order.key.startswith(prefix) for order in account.planned())
 
 
 def _key_prefix(today: date | None, cause: str) -> str:

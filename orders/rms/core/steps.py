@@ -4,7 +4,7 @@ from enum import IntEnum
 
 from common.venues import Phase
 from marketdata.contracts import Contract, underlying_of
-from orders.records import OWN_KEY_PREFIX, Order
+from orders.records import Order
 from orders.rms.core import checks
 from orders.rms.core.account import Account
 from orders.rms.core.books import Books
@@ -47,12 +47,28 @@ def depends_on(books: Books, order: Order, other: Order) -> bool:
     return its_step < step_of(books, order) and (its_step is Step.BUY_OPTIONS or _are_family(books, order, other))
 
 
-def waits_for(books: Books, order: Order, other: Order) -> bool:
-    """An exit also waits for another plan's exits, since its position may be their hedge."""
-    if order.plan_id == other.plan_id:
-        return depends_on(books, order, other)
-    is_earlier = order.reduce_only and other.reduce_only and step_of(books, other) < step_of(books, order)
-    return is_earlier and _are_family(books, order, other)
+def must_wait(books: Books, account: Account, order: Order) -> bool:
+    """For an earlier step of its plan. An exit also waits for other plans' exits, since it may be their hedge."""
+    if any(depends_on(books, order, other) for other in account.plan_of(order)):
+        return True
+    return order.reduce_only and any(
+        is_leaving(books, other) or (other.state not in UNSENT and will_soon_close(books, account, other))
+        for other in account.guards.values()
+        if other.plan_id not in (0, order.plan_id) and other.reduce_only and other.product is order.product
+        if step_of(books, other) < step_of(books, order) and _are_family(books, order, other)
+    )
+
+
+def offset(books: Books, order: Order, other: Order) -> bool:
+    """Whether their positions can lower each other's margin or delivery."""
+    one, two = books.terms[order.exchange, order.symbol], books.terms[other.exchange, other.symbol]
+    return _are_family(books, order, other) or delivers_today(one, two) or delivers_today(two, one)
+
+
+def delivers_today(derivative: Terms, share: Terms) -> bool:
+    if (delivery := derivative.delivery) is None or delivery.days_left or share.contract.expiry:
+        return False
+    return share.isin == delivery.isin if share.isin else share.name == delivery.share
 
 
 def will_soon_close(books: Books, account: Account, order: Order) -> bool:
@@ -71,13 +87,6 @@ def closing(books: Books, order: Order) -> tuple[Terms, Product, int]:
     return books.terms[order.exchange, order.symbol], order.product, -left if order.side is BUY else left
 
 
-def closes_a_future(books: Books, account: Account, order: Order) -> bool:
-    """Whether it is a sale of a long future, which is the second step in closing a spread."""
-    terms = books.terms[order.exchange, order.symbol]
-    is_sale = step_for(terms.contract, order.side) is Step.SELL_FUTURES and order.plan_id != order.order_id
-    return is_sale and account.portfolio.margins.leg(terms, order.product).quantity > 0
-
-
 def unfilled(ended: Order) -> int:
     """An iceberg's leg answers for the legs that will now not follow it."""
     if ended.legs and not (ended.state is State.COMPLETE and ended.has_next_leg):
@@ -87,10 +96,13 @@ def unfilled(ended: Order) -> int:
 
 def is_leaving(books: Books, order: Order) -> bool:
     """Whether it is closing a position at the market already, so that nothing is gained by replacing it."""
-    if order.key.startswith(OWN_KEY_PREFIX) or (order.is_protecting and not (order.stop and order.is_waiting)):
+    if order.is_square_off or (order.is_protecting and not (order.stop and order.is_waiting)):
         return True
-    is_planned_exit = order.plan_id > 0 and order.reduce_only and order.protection_bp > 0 and not order.trigger
-    return is_planned_exit and not order.cancel_reason and not is_left_behind(books, order)
+    if not (order.plan_id and _exits_at_market(books, order)):
+        return False
+    # One that waits behind any other kind of order may wait all day.
+    plan = books.accounts[order.client_id].plan_of(order) if order.state is State.PLANNED else ()
+    return all(_exits_at_market(books, each) for each in plan)
 
 
 def is_left_behind(books: Books, order: Order) -> bool:
@@ -112,6 +124,11 @@ def objection_to_sending(books: Books, router: Router, terms: Terms, *, is_at_ma
     if is_at_market and not (quote and quote.last_price):
         return Objection("NO_PRICE", f"{contract.symbol} has no last price, which an order at the market needs.")
     return None
+
+
+def _exits_at_market(books: Books, order: Order) -> bool:
+    is_at_market = order.reduce_only and order.protection_bp > 0 and not order.trigger
+    return is_at_market and not order.cancel_reason and not is_left_behind(books, order)
 
 
 def _are_family(books: Books, order: Order, other: Order) -> bool:

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from common.clock import SECOND_US
 from orders.commands import CancelAll, Done, Part, Request, Scope
-from orders.records import OWN_KEY_PREFIX, Order
+from orders.records import Order
 from orders.rms.core import making_way, steps
 from orders.rms.core.account import Account
 from orders.rms.core.books import Books
@@ -41,7 +41,7 @@ def preview(account: Account, scope: Scope) -> tuple[list[Part], list[Part]]:
 def cancel_all(books: Books, router: Router, account: Account, asked: CancelAll) -> Done:
     parts = []
     for order in _live(account, asked.scope):
-        if order.key.startswith(OWN_KEY_PREFIX):
+        if order.is_square_off:
             objection: Objection | None = _SQUARING_OFF
         elif asked.is_before_exit:
             objection = _objection_before_exit(books, router, account, order)

@@ -56,7 +56,7 @@ class Watch:
         counted = blocked if blocked > 0 else 0
         self._books.broker_used_paise += counted - account.counted_paise
         account.counted_paise = counted
-        if exposure and (self._cut_off or portfolio.available_paise < 2 * exposure):
+        if exposure and (self._cut_off or portfolio.is_at_risk):
             self._due[account.client_id] = None
 
     def review_soon(self, account: Account) -> None:
@@ -107,7 +107,7 @@ class Watch:
 
     def _review(self, account: Account, today: date) -> None:
         portfolio, client_id = account.portfolio, account.client_id
-        is_at_risk = portfolio.available_paise < 2 * portfolio.margins.exposure_paise
+        is_at_risk = portfolio.is_at_risk
         self._watch_prices(client_id, portfolio.tokens() if is_at_risk else set())
         is_busy = self._calls.review(account, today, is_at_risk=is_at_risk)
         if self._cut_off and self._square_offs.square_off(account, CUT_OFF, self._is_cut_off):
