@@ -154,4 +154,6 @@ def test_reports_are_made_by_a_process_of_low_priority_that_is_replaced_if_it_di
         for worker in serving.children():
             os.kill(worker.pid, signal.SIGKILL)
         assert outcome(asked) == (503, "SERVICE_UNAVAILABLE")
+    # An idle one that is still dying would be given the next request.
+    eventually(lambda: all(worker.status() == psutil.STATUS_ZOMBIE for worker in serving.children()))
     assert send("/reports/margins.xlsx", token).getresponse().read().startswith(b"PK")
