@@ -33,7 +33,7 @@ def test_every_link_leads_to_a_file_and_a_heading():
 
 
 def test_the_readme_lists_every_page():
-    assert {target for target, _ in links(README) if target.suffix == ".md"} == PAGES
+    assert {target for target, _ in links(README) if target.suffix == ".md"} == {*PAGES, ROOT / "CHANGELOG.md"}
 
 
 def test_the_settings_page_has_every_variable_and_no_other():

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from common.clock import SECOND_US, midnight_us
 from common.venues import Phase
-from orders.commands import BY_BROKER, Adoption, Appraise, Done, Fill, News, Recover, Report, Standing
+from orders.commands import BY_BROKER, Adoption, Appraise, CancelAll, Done, Fill, News, Recover, Report, Scope, Standing
 from orders.numbering import SERIALS, date_of, id_before_first, is_id_of, last_id_by_clock, partition_of
 from orders.records import DisputedReport, Restore
 from orders.rms.core.restoring import Restores
@@ -179,3 +179,10 @@ def test_only_a_report_on_a_request_that_the_books_lack_gives_a_restore_away():
     assert desk.machine.books.halt is None
     desk.machine.restoring.examine(replace(report, order_id=known + 1))
     assert (desk.place().code, len(desk.rows_of(Restore))) == ("RESTORING", 1)
+
+
+def test_exit_all_cancels_nothing_while_no_exit_can_follow():
+    desk = Desk()
+    desk.open()
+    assert restored(desk).request(CancelAll(Scope(), True)).code == "RESTORING"
+    assert desk.sent == []

@@ -70,7 +70,7 @@ class Requests:
         books, action = self._books, request.action
         if books.day is None:
             raise RefusalError("NOT_READY", "The broker has not yet heard from the exchange. Nothing was changed.")
-        if books.halt and not isinstance(action, Cancel | CancelAll):
+        if books.halt and not (type(action) is Cancel or (type(action) is CancelAll and not action.is_before_exit)):
             refuse_if(books.halt)
         if isinstance(action, Place):
             return self._placing.place(account, request, action)

@@ -69,7 +69,7 @@ def test_exit_cuts_a_stop_and_then_replaces_it(screen, trader, market):
     screen.open("positions")
     screen.click("Exit ITC")
     expect(screen.ticket).to_contain_text("has a stop for 50 at ₹405.00. Once this exit can be sent, that is cancelled")
-    expect(screen.ticket.locator(".estimate summary")).to_have_text(re.compile(r"^Charges ₹[\d.]+Available ₹"))
+    expect(screen.ticket.locator(".estimate summary")).to_have_text(re.compile(r"^Margin ₹0.00Charges "))
     screen.fill(screen.ticket, Quantity=20)
     screen.send()
     trader.wait(stop, "TRIGGER PENDING", quantity=30)
