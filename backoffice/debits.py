@@ -5,7 +5,7 @@ from collections.abc import Collection
 from datetime import date
 
 from django.db import transaction
-from django.db.models import Q, Subquery
+from django.db.models import F, Max, Q, Subquery
 
 from backoffice.closing.bookings import DEBIT_INTEREST
 from backoffice.closing.restating import decode_workings
@@ -13,7 +13,7 @@ from backoffice.models import Closing, Debit
 from common.errors import ApiError
 from common.money import grouped, rupees_text
 from common.progress import Progress
-from ledger.models import Balance, Book
+from ledger.models import Balance, Book, Leg
 from orders import selectors, unposted
 from risk.models import Carry, SettledDay
 
@@ -46,8 +46,9 @@ def _record(day: date) -> None:
     owed = _owed()
     last_night = SettledDay.objects.filter(day__lt=day).order_by("-day").values("day")[:1]
     before = dict(Debit.objects.filter(day=Subquery(last_night)).values_list("client_id", "paise"))
-    interest = _interest(day, owed.keys() & before.keys())
-    expected = Counter(before) + Counter(interest)
+    brought = _brought(day, owed.keys() - before.keys())
+    interest = _interest(day, owed.keys() & (before.keys() | brought.keys()))
+    expected = Counter(before) + Counter(interest) + Counter(brought)
     with transaction.atomic():
         Debit.objects.filter(day=day).delete()
         Debit.objects.bulk_create(
@@ -63,6 +64,14 @@ def _owed() -> dict[str, int]:
         balances = Balance.objects.filter(Q(amount__lt=0) | Q(client__in=list(cash)), book=Book.CLIENT, instrument=None)
         cash.update(dict(balances.values_list("client_id", "amount")))
     return dict(-cash)
+
+
+def _brought(day: date, client_ids: Collection[str]) -> dict[str, int]:
+    """The debits that clients came with from another system, if this is the first night since."""
+    last = SettledDay.objects.filter(day__lt=day).aggregate(day=Max("day"))["day"] or date.min
+    entries = {"entry__key__in": [f"opening:{each}" for each in client_ids], "entry__dated__gte": last}
+    legs = Leg.objects.filter(book=Book.CLIENT, instrument=None, amount__lt=0, **entries)
+    return dict(legs.values_list("client_id", -F("amount")))
 
 
 def _interest(day: date, client_ids: Collection[str]) -> dict[str, int]:

@@ -7,6 +7,7 @@ from datetime import date
 
 import pgtrigger
 from django.apps import apps
+from django.conf import settings
 from django.db import connection, transaction
 from django.db.models import Model, Sum
 
@@ -24,7 +25,8 @@ PATIENCE_S = 20
 # What a reset empties: whole apps, and single models.
 _FORGOTTEN = """
     orders.Order orders.OrderEvent orders.Trade orders.DropCopy orders.RequestKey orders.Adjustment orders.Notice
-    orders.MarginSnapshot orders.LastPrice baskets.Placement notifications.Notification triggers tape
+    orders.MarginSnapshot orders.LastPrice orders.DisputedReport baskets.Placement notifications.Notification
+    triggers tape
     risk.PayIn risk.Withdrawal risk.BankFile risk.Carry risk.SettledDay risk.Amendment risk.CorporateAction
     reconciliation backoffice documents reports archive gateway
 """.split()  # noqa: SIM905
@@ -52,6 +54,7 @@ def reset() -> None:
             candles.forget_since(first_day)
         venue.lodge_opening_holdings()
         # Otherwise the gateway could hand a new RMS a report, or a date, from before the reset.
+        _await_lines()
         _await_reports()
         _forget_trading(first_day)
         venue.restore_contracts()
@@ -103,6 +106,13 @@ def _forget_later_entries() -> None:
             Balance(book=book, client_id=client_id, instrument_id=instrument_id, amount=amount, cost_paise=cost)
             for book, client_id, instrument_id, amount, cost in totals
         )
+
+
+def _await_lines() -> None:
+    """A line that a fault has kept down still has reports to replay."""
+    names = {line["name"] for line in settings.FIX_LINES}
+    with venue.market() as exchange:
+        _wait("its lines back", lambda: names <= exchange.status()["next_seqs"].keys())
 
 
 def _await_reports() -> None:

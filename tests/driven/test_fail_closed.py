@@ -5,6 +5,7 @@ import json
 import pytest
 
 from sandbox.demo.background import started
+from sandbox.demo.launcher import is_ready
 from tests.stack.support import Trader, exchange_of, kill, succeed
 from tests.support import eventually
 
@@ -190,6 +191,7 @@ def test_cancel_all_and_exit_all_keep_to_their_filters_and_refuse_any_other(stac
             assert client.call("POST", path, data=wrong).json()["code"] == "INVALID_FIELD"
         assert "order_id" not in client.call("POST", path, params={"product": "NRML"}).text
     kill(stack, "rms")
+    eventually(lambda: is_ready(stack.demo))
     client.data("POST", "/portfolio/positions/exit-all", data={"tag": "one"})
     left = [(each["tag"], each["transaction_type"], each["quantity"]) for each in client.working()]
     assert left == [("two", "BUY", 1), ("one", "SELL", 10)]

@@ -164,6 +164,10 @@ def test_an_order_on_a_line_that_stays_down_is_resolved_through_another(market, 
     trader.cancel(order_id)
     trader.wait(order_id, "CANCELLED")
     assert (trader.available, len(market.records().orders)) == (1_000_000, 1)
+    market.reset()
+    eventually(lambda: len(market.status()["next_seqs"]) == 5)
+    assert trader.order(trader.rest())["status"] == "OPEN"
+    assert trader.get("/user/risk")["close_only"] is None
 
 
 def test_an_order_that_was_denied_and_then_fills_is_booked(market, trader):

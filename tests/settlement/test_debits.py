@@ -1,13 +1,14 @@
 import pytest
 from django.core.management import CommandError, call_command
 
+from accounts.services import create_client
 from backoffice import debits, pipeline
 from backoffice.models import State, StepRun
 from backoffice.steps import LIST_DEBITS, SETTLE, STEPS
 from common.errors import ApiError
 from common.progress import quietly
 from ledger.models import Book
-from ledger.services import deposit
+from ledger.services import Posting, deposit, post
 from tests.settlement.books import CLIENT, MONDAY, OTHER, TUESDAY, debit
 
 pytestmark = pytest.mark.django_db(transaction=True)
@@ -41,6 +42,14 @@ def test_a_debit_fails_the_night_when_it_is_new_or_deeper_and_is_listed_every_ni
     holds, lines = tonight(books)
     assert (holds, lines[1]) == (False, "AB0002 owes ₹2,504.75 (DEEPER by ₹500).")
     assert debits.list_debits(MONDAY, quietly) == "None is on record."
+
+
+def test_a_debit_that_a_client_brought_is_listed_and_is_not_new(books):
+    create_client(client_id=OTHER, name="Demo Client 2", password=None)
+    legs = [Posting(Book.CLIENT, -500_00, OTHER), Posting(Book.BANK, 500_00)]
+    post(key=f"opening:{OTHER}", narration="Opening balance", postings=legs, dated=MONDAY)
+    holds, lines = tonight(books)
+    assert (holds, lines[1]) == (True, "AB0002 owes ₹500.25.")
 
 
 def test_a_day_that_a_break_holds_back_counts_and_a_payment_clears_it(books):

@@ -18,9 +18,7 @@ from orders.rms.core.books import Books
 logger = logging.getLogger(__name__)
 
 DISPUTED = "REPORT_DISPUTED"
-MESSAGE = (
-    "The broker is checking a report from the exchange about this account. Until then it can only close positions."
-)
+MESSAGE = "The broker is checking a report from the exchange about this account."
 REQUEST_FAILED = Refused(
     "REQUEST_FAILED", "The broker could not carry this out, and is looking into it. Nothing changed."
 )
