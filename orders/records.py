@@ -164,6 +164,12 @@ class Order(msgspec.Struct, array_like=True, gc=False):
         """Of an iceberg, after this leg."""
         return self.total_quantity - (self.leg - 1) * self.leg_quantity - self.quantity
 
+    def crosses(self, other: "Order") -> bool:
+        """Whether it is a live order that the other would trade with."""
+        if self.token != other.token or self.side is other.side or self.is_waiting or self.state in FINAL:
+            return False
+        return self.price >= other.price if self.side is Side.BUY else self.price <= other.price
+
     def is_left_behind(self, last_price: int) -> bool:
         return last_price > self.price if self.side is Side.BUY else 0 < last_price < self.price
 

@@ -28,6 +28,7 @@ class Stage(IntEnum):
 class ExpiringLeg(NamedTuple):
     """Whichever of its orders fill, its quantity stays between `low` and `high`."""
 
+    token: int
     kind: str  # FUT, CE or PE
     price: int  # paise: an option's strike, or what a future is valued at if its share has no price
     low: int
@@ -68,12 +69,21 @@ def needs(expiring: Expiring, prices: LastPrices) -> tuple[Need, Need]:
     margin = Need(_long_margin(expiring.legs, price))
     if stage is Stage.COMING:
         return margin, margin
-    at_close = _delivery(expiring, price, _final_prices(expiring, prices))
+    at_close = _delivery(expiring, prices, price, _final_prices(expiring, prices))
     if stage is not Stage.TODAY:
         return at_close, at_close
-    now = max(margin, _delivery(expiring, price, _ANY_PRICE)) if expiring.is_fresh else margin
+    now = max(margin, _delivery(expiring, prices, price, _ANY_PRICE)) if expiring.is_fresh else margin
     at_close = max(now, at_close)
     return at_close if expiring.is_cut_off else now, at_close
+
+
+def buy_in(worth: int) -> int:
+    """What is held against shares of that worth which cannot be delivered."""
+    return worth * CLOSE_OUT_PERCENT // 100
+
+
+def charges_allowance(worth: int) -> int:
+    return worth * CHARGES_PER_THOUSAND // 1000
 
 
 def _long_margin(legs: Iterable[ExpiringLeg], price: int) -> int:
@@ -94,16 +104,22 @@ def _final_prices(expiring: Expiring, prices: LastPrices) -> tuple[int, int]:
     return price - reach, price + reach
 
 
-def _delivery(expiring: Expiring, price: int, final_prices: tuple[int, int]) -> Need:
+def _delivery(expiring: Expiring, prices: LastPrices, price: int, final_prices: tuple[int, int]) -> Need:
     """The worst over that range: paying for shares received, or buying in those that cannot be delivered."""
     legs, (lowest, highest) = expiring.legs, final_prices
-    unit_prices = [(price or leg.price) if leg.kind == "FUT" else leg.price for leg in legs]
+    unit_prices = [_future_price(leg, prices, price) if leg.kind == "FUT" else leg.price for leg in legs]
     beside_strikes = (leg.price + step for leg in legs for step in (-1, 1))
     worst = 0
     for final_price in {lowest, highest, *(each for each in beside_strikes if lowest < each < highest)}:
         shares = [leg.shares_at(final_price) for leg in legs]
         cost = sum(most * unit for (_, most), unit in zip(shares, unit_prices, strict=True))
         missing = -sum(fewest for fewest, _ in shares) - expiring.in_hand
-        worst = max(worst, cost, missing * (price or max(unit_prices)) * CLOSE_OUT_PERCENT // 100)
-    worst += worst * CHARGES_PER_THOUSAND // 1000
+        worst = max(worst, cost, buy_in(missing * (price or max(unit_prices))))
+    worst += charges_allowance(worst)
     return Need(worst - expiring.margin_paise, worst) if worst > expiring.margin_paise else Need()
+
+
+def _future_price(leg: ExpiringLeg, prices: LastPrices, share_price: int) -> int:
+    """It is settled at the share's price, so whatever it trades above that is a loss still to come."""
+    quote = prices.quote(leg.token)
+    return max(share_price or leg.price, quote.last_price if quote else 0)

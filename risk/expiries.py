@@ -7,6 +7,7 @@ from decimal import Decimal
 
 from msgspec.structs import replace
 
+from common.hours import hours, moment_us
 from common.venues import SHARE_VENUE_OF
 from marketdata.contracts import Contract, underlying_of
 from marketdata.dated import in_force
@@ -52,7 +53,9 @@ class Expiries:
             var_percent = self._var.get(share[1], Decimal(100))
             margin = delivery_margin(contract, max(0, days_left), var_percent, rules) if rules else 0
             delivery = Delivery(share, *self._shares.get(share, (0, "")), days_left, margin)
-        return replace(terms, delivery=delivery, has_expired=days_left < 0)
+        early = None if delivery or days_left else hours(contract.exchange, self._day).expiring_close
+        stops_us = moment_us(self._day, early) if early else 0
+        return replace(terms, delivery=delivery, has_expired=days_left < 0, stops_trading_us=stops_us)
 
     def _is_near_delivery(self, contract: Contract) -> bool:
         is_on_stock = contract.exchange in SHARE_VENUE_OF and underlying_of(contract) not in self.indices

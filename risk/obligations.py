@@ -2,8 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Mapping
 
-from risk.carried import CLOSE_OUT_PERCENT
-from risk.delivery import Expiring, ExpiringLeg, Need, Stage
+from risk.delivery import Expiring, ExpiringLeg, Need, Stage, buy_in, charges_allowance
 from risk.margin.account import Margins
 from risk.margin.legs import Leg
 from risk.margin.terms import MILLION, Delivery
@@ -46,14 +45,16 @@ def intraday_shares(legs: Iterable[Leg], in_hand: InHand) -> Need:
     """What they need beyond their margin if left open, to become a purchase, a sale or a short delivery."""
     blocked = paid = 0
     for leg in legs:
-        if leg.quantity > 0:
-            units, percent = leg.quantity, 100
-        else:
-            units, percent = max(0, -leg.quantity - max(0, in_hand(leg.terms.isin, leg.terms.name))), CLOSE_OUT_PERCENT
+        units = leg.quantity if leg.quantity > 0 else undeliverable(leg, in_hand(leg.terms.isin, leg.terms.name))
         worth = leg.cost * units // abs(leg.quantity)
-        paid += worth * percent // 100
-        blocked += worth * percent // 100 - worth * leg.terms.rate_of(MIS) // MILLION
+        due = (worth if leg.quantity > 0 else buy_in(worth)) + charges_allowance(worth)
+        paid += due
+        blocked += due - worth * leg.terms.rate_of(MIS) // MILLION
     return Need(blocked, paid)
+
+
+def undeliverable(leg: Leg, in_hand: int) -> int:
+    return max(0, -leg.quantity - max(0, in_hand))
 
 
 def _key(leg: Leg) -> PositionKey:
@@ -80,4 +81,6 @@ def _bounds(leg: Leg, stage: Stage) -> ExpiringLeg:
     low, high = leg.quantity - leg.selling, leg.quantity + leg.buying
     if leg.product is MIS and stage is Stage.TODAY:
         low, high = min(0, low), max(0, high)  # the cut-off will close it, so it offsets no other delivery
-    return ExpiringLeg(contract.instrument_type, price, low, high, delivery.long_margin if delivery else 0)
+    return ExpiringLeg(
+        contract.token, contract.instrument_type, price, low, high, delivery.long_margin if delivery else 0
+    )

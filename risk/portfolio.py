@@ -11,6 +11,7 @@ from common.venues import CASH_VENUES
 from ledger.balances import Balances
 from risk import obligations, valuation
 from risk.carried import Carried
+from risk.delivery import Need, buy_in, charges_allowance
 from risk.last_prices import LastPrices
 from risk.margin.account import Margins
 from risk.margin.legs import Leg
@@ -34,7 +35,7 @@ class Portfolio:
 
     __slots__ = (
         "_actions",
-        "_left_overnight",
+        "_due_overnight",
         "_unpledged",
         "assets",
         "carried",
@@ -54,7 +55,7 @@ class Portfolio:
         self.closed_today: Collection[str] = ()  # venues, and perhaps `obligations.FUNDING_WINDOW`
         self.is_unusual = False  # it has met a contract that is near its delivery, or has no rates
         self._actions: tuple[UnbookedAction, ...] = ()  # that it has been adjusted for
-        self._left_overnight: Collection[str] = ()  # the groups of intraday shares that an earlier day left open
+        self._due_overnight = 0  # for intraday shares that earlier days left open, beyond what `margins` blocks
         self._unpledged: Counter[str | Name] | None = None  # shares in the ledger, by ISIN and by listing
 
     def bring_forward(self, carried: Carried, terms: Mapping[Name, Terms], today: date | None) -> None:
@@ -77,7 +78,7 @@ class Portfolio:
             self.margins.carry(its, lot.product, lot.quantity, unsettled)
         for name, quantity in carried.pledged:
             self.pledge(name, quantity, terms)
-        self.begin_day(today)
+        self.begin_day(today, terms)
 
     def copy(self, margins: Margins | None = None) -> "Portfolio":
         """To try changes on. It takes `margins` in place of a copy of its own."""
@@ -110,8 +111,9 @@ class Portfolio:
         usage = Usage(margins.blocked_paise, margins.paid_paise, margins.realised_paise, self.charges_paise)
         if self.is_unusual:
             usage.expiring = obligations.expiring(margins, self.positions, self._in_hand, self.closed_today)
-        if (self.closed_today or self._left_overnight) and (left := self._intraday_left_open()):
-            usage.undelivered = obligations.intraday_shares(left, self._in_hand)
+        if self.closed_today or self._due_overnight:
+            left = [leg for leg in self._intraday_shares() if leg.contract.exchange in self.closed_today]
+            usage.undelivered = self._undelivered(left)
         return usage
 
     def usage_in_detail(self) -> Usage:
@@ -135,6 +137,11 @@ class Portfolio:
     def value(self, prices: LastPrices) -> Valuation:
         return valuation.value(self.assets, self.usage(), self.positions.values(), prices)
 
+    def doubt(self, prices: LastPrices) -> Objection | None:
+        """Why it can only close positions, if that is so."""
+        is_known = not (prices.is_stale or prices.unquoted or self.assets.doubts or self.is_unusual)
+        return None if is_known else self.value(prices).close_only
+
     def tokens(self) -> set[int]:
         """Those whose prices its valuation needs."""
         held = {each.contract.token for each in self.positions.values() if each.quantity and each.product is not CNC}
@@ -152,7 +159,7 @@ class Portfolio:
     def spare_paise(self, prices: LastPrices) -> int:
         """The settled cash that is left once all that is open has been delivered. It may be below zero."""
         usage = self.usage()
-        usage.undelivered = obligations.intraday_shares(self._intraday_shares(), self._in_hand)
+        usage.undelivered = self._undelivered(self._intraday_shares())
         unsettled = self.margins.sale_credit_paise() + self._mtf_margin_freed() + self.assets.unsettled_paise
         return valuation.value(self.assets, usage, self.positions.values(), prices).cash_at_close - unsettled
 
@@ -302,7 +309,7 @@ class Portfolio:
             self.positions[*its.name, position.product] = position
             self._describe(position, its)
 
-    def begin_day(self, today: date | None) -> None:
+    def begin_day(self, today: date | None, terms: Mapping[Name, Terms]) -> None:
         assets, carried = self.assets, self.carried
         assets.locked_paise, assets.unsettled_paise = carried.withheld(today)
         assets.day = today
@@ -310,27 +317,39 @@ class Portfolio:
         for position in self.positions.values():
             position.begin_day()
             position.is_settled = today == carried.day
-        self.note_overnight()
+        self.note_overnight(terms)
 
-    def note_overnight(self) -> None:
-        """Call it when every trade of the earlier days is booked, and none of today's."""
-        # A late end of day will carry these as NRML, and an exit that was still MIS would then open a position.
-        for leg in [each for each in self.margins.legs() if each.product is MIS and each.contract.expiry]:
-            if leg.quantity:
-                self.convert(leg.terms, MIS, Product.NRML, leg.quantity, is_overnight=True)
-                for product in (MIS, Product.NRML):
-                    self.position(leg.terms, product).begin_day()
-        self._left_overnight = {leg.terms.group for leg in self._intraday_shares()}
+    def note_overnight(self, terms_of: Mapping[Name, Terms]) -> None:
+        """Carries intraday positions as a late end of day will, so that no trade of today can seem to close them.
+
+        Call it when every trade of the earlier days is booked, and none of today's.
+        """
+        for leg in [replace(each) for each in self.margins.legs() if each.product is MIS and each.quantity]:
+            terms, carried = leg.terms, leg.quantity
+            if not terms.contract.expiry:
+                own = self.margins.leg(terms, CNC).quantity
+                missing = obligations.undeliverable(leg, self.unpledged(terms) + own)
+                self._due_overnight += buy_in(leg.cost_of(-missing)) + charges_allowance(leg.cost)
+                self.margins.remove(terms, MIS, -missing)
+                carried += missing
+            self.margins.convert(terms, MIS, Product.NRML if terms.contract.expiry else CNC, carried)
+        for (exchange, symbol, product), position in list(self.positions.items()):
+            if product is MIS and position.quantity:
+                new = Product.NRML if position.contract.expiry else CNC
+                target = self.position(terms_of[exchange, symbol], new)
+                position.convert_to(target, position.quantity, is_overnight=True)
+                position.begin_day()
+                target.begin_day()
+
+    def _undelivered(self, intraday_shares: list[Leg]) -> Need | None:
+        if not (intraday_shares or self._due_overnight):
+            return None
+        today = obligations.intraday_shares(intraday_shares, self._in_hand)
+        return Need(today.blocked + self._due_overnight, today.paid + self._due_overnight)
 
     def _intraday_shares(self) -> list[Leg]:
         legs = self.margins.legs()
         return [leg for leg in legs if leg.product is MIS and leg.quantity and leg.contract.exchange in CASH_VENUES]
-
-    def _intraday_left_open(self) -> list[Leg]:
-        closed, overnight = self.closed_today, self._left_overnight
-        return [
-            leg for leg in self._intraday_shares() if leg.contract.exchange in closed or leg.terms.group in overnight
-        ]
 
     def _in_hand(self, isin: str, name: Name) -> int:
         """The shares that are neither pledged, sold nor on offer."""

@@ -270,7 +270,7 @@ class _Derivatives:
             group, since, tiers = f"{contract.exchange}/{name}", span.since, span.tiers
         elif self._stand_in:
             # Arrays from two sources are never mixed, so these offset only each other.
-            ahead = (each.rebase for each in self._actions if each.symbol == name and each.since > self._day)
+            ahead = (each.rebase for each in self._actions if each.symbol == name and each.since >= self._day)
             array, underlying = self._stand_in.array(contract, next(ahead, Rebase()))
             group, since, tiers = f"{contract.exchange}/{name}/made up", self._day, []
         else:

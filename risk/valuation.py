@@ -10,10 +10,10 @@ from common.clock import ist_date, midnight_us
 from risk import delivery
 from risk.delivery import Need, Stage
 from risk.last_prices import STALE_AFTER_S, LastPrices
-from risk.margin.terms import MILLION
+from risk.margin.terms import MICROS_PER_PAISA, MILLION
 from risk.money import Assets, Usage
 from risk.positions import Position
-from risk.terms import CNC, Objection, Product
+from risk.terms import CNC, MTF, Objection, Product
 
 PRICES_STALE = Objection(
     "PRICES_STALE", f"No prices have come from the exchange for {STALE_AFTER_S} seconds or more, so risk is not known."
@@ -26,6 +26,7 @@ class Valuation(msgspec.Struct, gc=False):
     assets: Assets
     usage: Usage  # with `delivery` in it
     open_profit: int  # on what is held on margin
+    open_loss: int  # the part that counts against funds: not every profit can be set against every loss
     delivery: int  # that expiring contracts, and intraday shares left open at the close, add to the margin
     cash: int  # free to pay for shares or options. Below zero it is the account's shortfall
     cash_at_close: int  # the same once tonight's deliveries have fallen due
@@ -43,17 +44,25 @@ class Valuation(msgspec.Struct, gc=False):
     @property
     def funds(self) -> int:
         """What stands behind the margin: cash and collateral, less all that has been spent or lost."""
-        return backing(self.assets, self.usage) + min(0, self.usage.realised) + min(0, self.open_profit)
+        return backing(self.assets, self.usage) + min(0, self.usage.realised) - self.open_loss
+
+
+class _Options(msgspec.Struct, gc=False):
+    """One underlying's, in one product. Once hedged they can lose no more than they have `moved`."""
+
+    profit: int = 0
+    moved: int = 0  # their worth now, less what SPAN has counted of it
+    is_hedged: bool = False
+    is_rated: bool = True
 
 
 def value(assets: Assets, usage: Usage, positions: Iterable[Position], prices: LastPrices) -> Valuation:
-    profit, close_only = _mark(assets, positions, prices)
+    profit, loss, close_only = _mark(assets, positions, prices)
     if assets.doubts:
         close_only = Objection(*min(assets.doubts.items()))
-    loss = -profit if profit < 0 else 0
     if not (usage.expiring or usage.undelivered):
         cash = free_cash(assets, usage) - loss
-        return Valuation(assets, usage, profit, 0, cash, cash, close_only)
+        return Valuation(assets, usage, profit, loss, 0, cash, cash, close_only)
 
     now = at_close = _with(usage, usage.undelivered or Need())
     for expiring in usage.expiring:
@@ -62,7 +71,7 @@ def value(assets: Assets, usage: Usage, positions: Iterable[Position], prices: L
         if expiring.stage <= Stage.TODAY:
             close_only = close_only or _lack_of_price(expiring.share, expiring.token, prices)
     cash, cash_at_close = free_cash(assets, now) - loss, free_cash(assets, at_close) - loss
-    return Valuation(assets, now, profit, now.blocked - usage.blocked, cash, min(cash, cash_at_close), close_only)
+    return Valuation(assets, now, profit, loss, now.blocked - usage.blocked, cash, min(cash, cash_at_close), close_only)
 
 
 def free_cash(assets: Assets, usage: Usage) -> int:
@@ -101,9 +110,13 @@ def _with(usage: Usage, need: Need) -> Usage:
     return replace(usage, blocked=usage.blocked + need.blocked, paid=usage.paid + need.paid)
 
 
-def _mark(assets: Assets, positions: Iterable[Position], prices: LastPrices) -> tuple[int, Objection | None]:
-    """The open profit on what is held on margin, and the first reason to doubt it."""
-    total, doubt, is_stale, unquoted = 0, None, prices.is_stale, prices.unquoted
+def _mark(assets: Assets, positions: Iterable[Position], prices: LastPrices) -> tuple[int, int, Objection | None]:
+    """The open profit on what is held on margin, the loss that counts against funds, and the first reason for doubt.
+
+    Futures and intraday shares are settled in cash tonight. A profit on options or MTF is not, and pays nothing else.
+    """
+    in_cash, on_mtf, doubt, is_stale, unquoted = 0, 0, None, prices.is_stale, prices.unquoted
+    options: dict[tuple[str, Product], _Options] = {}
     for position in _on_margin(positions):
         if position.is_settled or position.is_rebased:
             price = _price_off_the_feed(position, assets, prices)
@@ -116,12 +129,32 @@ def _mark(assets: Assets, positions: Iterable[Position], prices: LastPrices) -> 
         worth = position.quantity * price * position.point_paise
         # Most positions are today's, and this is on the order path.
         basis = position.basis() if position.marked or position.billed_parts else position.cost
-        if worth < 0:
-            total += worth + basis
-        # A bought option is paid for, and can cost no more.
-        elif worth > basis or (price and not position.contract.strike):
-            total += worth - basis
-    return total, doubt
+        contract = position.contract
+        if contract.strike:
+            if (book := options.get(key := (contract.name, position.product))) is None:
+                book = options[key] = _Options()
+            book.moved += worth - position.quantity * position.span_value // MICROS_PER_PAISA
+            book.is_rated = book.is_rated and not position.lacks_rates
+            if position.quantity < 0:
+                book.profit += worth + basis if price else 0
+            else:
+                book.is_hedged = True
+                book.profit += worth - basis if worth > basis else 0  # it is paid for, and can cost no more
+        elif price:
+            profit = worth + basis if worth < 0 else worth - basis
+            if position.product is MTF:
+                on_mtf += profit
+            else:
+                in_cash += profit
+    total, counted = in_cash + on_mtf, in_cash + (on_mtf if on_mtf < 0 else 0)
+    for book in options.values():
+        profit = book.profit
+        if profit < 0:
+            if book.is_hedged and book.is_rated:
+                profit = max(profit, min(0, book.moved))
+            counted += profit
+        total += profit
+    return total, -counted if counted < 0 else 0, doubt
 
 
 def _price_off_the_feed(position: Position, assets: Assets, prices: LastPrices) -> int:

@@ -48,18 +48,27 @@ def catch_up() -> None:
 def reset() -> None:
     """Each client is back at its opening balances. Rates, limits and bank accounts are left alone."""
     with courier.resetting():
+        _reset_both()
         with venue.market() as exchange:
-            exchange.reset()
-            first_day = date.fromisoformat(exchange.status()["trading_date"])
-            candles.forget_since(first_day)
-        venue.lodge_opening_holdings()
-        # Otherwise the gateway could hand a new RMS a report, or a date, from before the reset.
-        _await_lines()
-        _await_reports()
-        _forget_trading(first_day)
+            has_strays = bool(exchange.records().orders)
+        if has_strays:
+            # The broker squared off old positions at the new exchange. Now that it has none, it cannot again.
+            _reset_both()
         venue.restore_contracts()
     catch_up()
     _wait("the feed for its candles", is_recording)
+
+
+def _reset_both() -> None:
+    with venue.market() as exchange:
+        exchange.reset()
+        first_day = date.fromisoformat(exchange.status()["trading_date"])
+        candles.forget_since(first_day)
+    venue.lodge_opening_holdings()
+    # Otherwise the gateway could hand a new RMS a report, or a date, from before the reset.
+    _await_lines()
+    _await_reports()
+    _forget_trading(first_day)
 
 
 def await_prices(tokens: Iterable[int]) -> None:

@@ -43,7 +43,7 @@ class MadeUpRates:
         return TRADE_FOR_TRADE_PERCENT if contract.symbol.endswith("-BE") else SHARE_PERCENT
 
     def array(self, contract: Contract, ahead: Rebase) -> tuple[Array, Underlying]:
-        """`ahead` has adjusted the contract, and has yet to reach its share's price."""
+        """`ahead` has adjusted the contract, and may not have reached its share's price yet."""
         venue, name = key = contract.exchange, underlying_of(contract)
         price_scan, volatility_scan, spread = _BY_VENUE.get(venue, _INDEX if name in prices.INDEX_KEYS else _STOCK)
         if key not in self._underlyings:
@@ -73,7 +73,8 @@ def _underlying(contract: Contract, name: str, spread: float, ahead: Rebase) -> 
     rows = list(family.values_list("expiry", "strike", "last_price"))
     hints = [price for _, strike, price in rows if price and not strike] or [strike for _, strike, _ in rows if strike]
     if own:
-        spot = ahead.price(own.last_price, 1) / price_scale(own.token)
+        either, hint = (ahead.price(own.last_price, 1), own.last_price), statistics.median_low(hints or [0])
+        spot = min(either, key=lambda each: abs(each - hint) if hint else 0) / price_scale(own.token)
     else:
         spot = statistics.median_low(hints) / price_scale(contract.token) if hints else UNKNOWN_SPOT
     expiries = sorted({expiry for expiry, _, _ in rows if expiry})[:MAX_EXPIRIES]

@@ -201,6 +201,7 @@ class Loader(Generic[Sender]):
     def refresh_balances(self, client_id: str) -> None:
         if client_id in self._books.accounts or client_id in self._parked:
             self._posted.add(client_id)
+            self._books.awaiting_ledger.add(client_id)
             self._parked.setdefault(client_id, [])
             self._has_work.set()
 
@@ -330,6 +331,7 @@ class Loader(Generic[Sender]):
     def _release(self, client_id: str, count: int) -> None:
         """The first `count` have had everything looked up for them; later ones may need another read."""
         was_posted_to = client_id in self._posted
+        self._books.awaiting_ledger.discard(client_id)
         for index, (command, sender) in enumerate(self._parked.pop(client_id)):
             if index < count or (not was_posted_to and self.is_ready_for(command)):
                 self._apply(command, sender)

@@ -105,7 +105,7 @@ def risk_of(contract: Contract, array: Array, situation: Situation, rules: Rules
         losses,
         option_value,
         round(array.delta * size * MILLION),
-        EXPIRING_TIER if is_expiring and not offsets.get(family, 1) else situation.tier,
+        EXPIRING_TIER if is_expiring and not offsets.get(family) else situation.tier,
         exposure,
         math.ceil(exposure / max(Decimal(1), rules.spread_exposure_divisor)) if is_future else 0,
         long_additional,

@@ -72,6 +72,7 @@ class Terms(msgspec.Struct, frozen=True, array_like=True, gc=False):
     refusal: str = ""  # why it has no rates, or none that are today's
     delivery: Delivery | None = None
     has_expired: bool = False
+    stops_trading_us: int = 0  # market time, if today is its last day and it stops before its venue closes
 
     name: Name = ("", "")  # these two follow from the contract
     point_paise: int = 0

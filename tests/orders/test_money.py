@@ -176,7 +176,9 @@ class Trading(RuleBasedStateMachine):
     @rule(contract=st.sampled_from([CALL, FUTURE]), is_new_day=st.booleans())
     def upset(self, contract, is_new_day):
         self.desk.configure(contract, previous_close=self.desk.now_us + len(self.desk.events))
-        if is_new_day:
+        # Intraday shares that are left open become a delivery, which nobody has promised to fund.
+        is_flat = not any(key[2] is Product.MIS and each.isin for key, each in self.desk.portfolio.positions.items())
+        if is_new_day and is_flat:
             self.desk.venue(Phase.OPEN, self.desk.day.trading_date + timedelta(days=1))
 
     @invariant()

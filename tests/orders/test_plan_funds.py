@@ -3,6 +3,7 @@
 import pytest
 from msgspec.structs import replace
 
+from common.venues import Phase
 from orders.commands import Basket, Exit
 from orders.states import State
 from risk.margin.account import Margins
@@ -18,7 +19,7 @@ from tests.orders.desk import (
 )
 from tests.orders.test_plans import CALENDAR, CALL_SPREAD, TO_DERIVATIVES_CUT_OFF_S, basket, exit_all, holding
 from tests.orders.test_shortfalls import opened
-from tests.orders.test_unknowns import verdict
+from tests.orders.test_unknowns import TOMORROW, verdict
 
 
 def send(desk, *tickets, key="b"):
@@ -124,3 +125,25 @@ def test_closing_a_wide_position_costs_no_more_than_its_legs(monkeypatch):
         return len(calls)
 
     assert copied_legs(100) <= 12 * max(20, copied_legs(10))
+
+
+def test_a_spreads_second_leg_that_rests_at_the_last_price_is_given_seconds_and_not_minutes():
+    desk = holding(CALENDAR)
+    first, second = basket(desk, ("BUY", 65, FAR_FUTURE, None), ("SELL", 65, FUTURE, None))
+    desk.fill(first, 65, 25_000_00)
+    desk.report(second)
+    desk.wait(1)
+    assert desk.notices() == []
+    desk.wait(5)
+    assert (desk.notices()[-1], desk.order(second).cancel_reason) == ("SHORTFALL_SQUARE_OFF", "SQUARE_OFF")
+
+
+def test_an_after_market_basket_closes_a_spread_with_no_funds():
+    desk = holding(CALENDAR)
+    desk.venue(Phase.CLOSED, name="NFO")
+    legs = (("BUY", FAR_FUTURE), ("SELL", FUTURE))
+    send(desk, *(desk.ticket(side, 65, MARKET, "NRML", each, "amo") for side, each in legs))
+    opened(desk, TOMORROW).wait(2)
+    for _ in legs:
+        desk.fill_all()
+    assert desk.positions() == {}

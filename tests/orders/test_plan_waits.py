@@ -159,3 +159,29 @@ def test_a_stop_that_would_reverse_a_position_does_not_keep_it_from_being_closed
         desk.wait(TO_DERIVATIVES_CUT_OFF_S if by == "cut-off" else 16 * 60)
     desk.wait(120)
     assert desk.order(stop).state is State.CANCEL_PENDING, {each.code for each in desk.events}
+
+
+def test_the_clients_own_bid_cannot_keep_cancelling_a_square_off_as_a_self_trade():
+    desk = opened(Desk())
+    desk.trade("BUY", 100, 1500, "MIS")
+    blocker, far_away = desk.open("BUY", 1, 1500), desk.open("BUY", 1, 1360)
+    desk.wait(TO_DERIVATIVES_CUT_OFF_S - 600)
+    assert [each.state for each in desk.live()] == [State.CANCEL_PENDING, State.OPEN, State.PLANNED]
+    assert desk.order(desk.place("BUY", 1, 1500)).code == desk.modify(far_away, price=1500).code == "SQUARING_OFF"
+    desk.report(blocker, Standing.CANCELLED, request=1)
+    assert desk.at_exchange() == [("BUY", "INFY", 1), ("SELL", "INFY", 100)]
+
+
+def test_a_contract_that_has_stopped_trading_on_its_last_day_holds_up_no_other_exit():
+    desk = holding({CALL: -65, FUTURE: 65}, free=10**6)
+    desk.configure(CALL, stops_trading_us=desk.now_us)
+    assert exit_all(desk)[1] == ["EXPIRY_NOT_SETTLED", ""]
+    assert desk.at_exchange() == [("SELL", FUTURE.symbol, 65)]
+
+
+def test_exit_all_by_tag_twice_leaves_the_other_tags_position():
+    desk = opened(Desk())
+    for tag, quantity in (("one", 10), ("two", 7)):
+        desk.trade("BUY", quantity, 1500, "MIS", tag=tag)
+    assert [exit_all(desk, tag="one")[1] for _ in range(2)] == [[""], ["ORDERS_OPEN"]]
+    assert desk.at_exchange() == [("SELL", "INFY", 10)]

@@ -126,10 +126,22 @@ def test_intraday_shares_left_open_count_as_a_purchase_from_the_close():
     desk = Desk(cash=160_000)
     desk.trade("BUY", 100, 1500, "MIS")
     desk.venue(Phase.CLOSED)
-    assert desk.valued.cash == 10_000_00
+    assert desk.valued.cash == 9250_00
     opened(desk, TOMORROW)
+    assert desk.valued.cash == 9250_00
     desk.restart()
-    assert desk.valued.cash == 10_000_00
+    assert desk.valued.cash == 9250_00
+
+
+@pytest.mark.parametrize(("first", "second", "due"), [("BUY", "SELL", 150_750), ("SELL", "BUY", 180_750)])
+def test_yesterdays_intraday_shares_are_a_delivery_that_no_trade_today_can_undo(first, second, due):
+    """The end of day is late, and will book each day by itself."""
+    desk = Desk(cash=10**6)
+    desk.trade(first, 100, 1500, "MIS")
+    opened(desk, TOMORROW).trade(second, 100, 1500, "MIS")
+    for _ in range(2):
+        assert desk.valued.cash == (10**6 - due - 30_000) * 100
+        desk.restart()
 
 
 def test_a_contract_that_has_expired_is_not_sent_to_the_exchange_and_holds_up_no_other_exit():

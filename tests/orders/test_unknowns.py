@@ -195,3 +195,17 @@ def test_a_payout_is_held_back_by_what_has_been_lost_since_it_was_asked_for():
         second: "It is for ₹60,000, and only ₹5,000 can be withdrawn now.",
         third: "It is for ₹10,000, and only ₹5,000 can be withdrawn now.",
     }
+
+
+@pytest.mark.parametrize("doubt", ["PRICES_STALE", "PRICE_UNKNOWN"])
+def test_a_resting_order_that_would_open_a_position_cannot_be_moved_towards_the_market(doubt):
+    desk = Desk(cash=10**7)
+    desk.trade("BUY", 100, 1500, "MIS")
+    sale, purchase = (desk.open(side, 65, price, "NRML", FUTURE) for side, price in (("SELL", 26_000), ("BUY", 24_000)))
+    if doubt == "PRICES_STALE":
+        desk.silence_feed(11)
+    else:
+        del desk.quotes[INFY.token]
+        desk.restart()
+    assert desk.modify(sale, price=25_000).code == doubt
+    assert desk.modify(purchase, price=23_900).order_id == purchase

@@ -54,7 +54,7 @@ def test_a_pay_in_joins_the_opening_balance_only_on_the_next_day(tell):
     assert tell(PAY_IN | {"payment_id": "p2", "account_number": "999999999"}) == "REFUSED"
     portfolio = reader.rebuild("AB0001")[1].portfolio
     assert shown() == [1500, 1000, 500]
-    portfolio.begin_day(selectors.trading_date() + timedelta(days=1))
+    portfolio.begin_day(selectors.trading_date() + timedelta(days=1), {})
     assert shown() == [1500, 1500, 0]
 
 

@@ -8,7 +8,7 @@ from common.wire.feed import Quote
 from risk import kite_format, prices
 from risk.positions import Position
 from risk.terms import Product, Side
-from tests.orders.desk import INFY, ON_BSE, TODAY, USDINR, Desk
+from tests.orders.desk import FUTURE, INFY, ON_BSE, TODAY, USDINR, Desk
 
 QUOTES = {INFY.token: Quote(INFY.token, 0, previous_close=150_000, last_price=151_000)}
 trades = st.lists(st.tuples(st.sampled_from(Side), st.integers(1, 50), st.integers(1, 200_000)), max_size=12)
@@ -55,11 +55,14 @@ def test_the_proceeds_of_holdings_can_be_used_the_same_day_on_either_exchange():
 
 
 def test_a_carried_position_shows_in_net_but_not_in_day():
-    desk = desk_after("MIS", ("BUY", 10, 1400))
+    desk, quotes = Desk(cash=10**7), {FUTURE.token: Quote(FUTURE.token, 0, 150_000, 151_000)}
+    desk.configure(FUTURE, lot_size=1)
+    desk.move(1400, FUTURE)
+    desk.trade("BUY", 10, 1400, "NRML", FUTURE)
     next_day(desk)
-    assert shown(desk, kite_format.positions)["day"] == []
-    desk.trade("SELL", 4, 1505, "MIS")
-    (net,), (day,) = shown(desk, kite_format.positions).values()
+    assert shown(desk, kite_format.positions, quotes)["day"] == []
+    desk.trade("SELL", 4, 1505, "NRML", FUTURE)
+    (net,), (day,) = shown(desk, kite_format.positions, quotes).values()
     assert (net["quantity"], net["overnight_quantity"], net["average_price"]) == (6, 10, 1400)
     assert (net["pnl"], net["realised"], net["m2m"]) == (4 * 105 + 6 * 110, 4 * 105, 4 * 5 + 6 * 10)
     assert (day["quantity"], day["pnl"], day["realised"]) == (-4, -20, 0)

@@ -115,7 +115,7 @@ class Account:
 
     def _reach(self, day: date, stored: StoredAccount, terms: Mapping[Name, Terms]) -> None:
         """What the start of that day does to the rows replayed so far."""
-        self.portfolio.note_overnight()
+        self.portfolio.note_overnight(terms)
         for action in stored.actions:
             if action.ex_date <= day:
                 self.portfolio.follow_action(action, terms)
@@ -209,7 +209,7 @@ class Account:
             return 0
         return estimate_paise(levies, plan, side is BUY, value_paise)
 
-    def begin_day(self, trading_date: date, now_us: int) -> None:
+    def begin_day(self, trading_date: date, now_us: int, terms: Mapping[Name, Terms]) -> None:
         first = id_before_first(trading_date)
         self.orders = {id_: order for id_, order in self.orders.items() if id_ > first or not order.is_finished}
         self.keys = {name: key for name, key in self.keys.items() if key.expires_us > now_us}
@@ -218,7 +218,7 @@ class Account:
         self.portfolio.assets.authorised, self.portfolio.assets.authorised_on = {}, None
         oldest = min(map(date_of, self.orders), default=trading_date)
         self.trades = {identity for identity in self.trades if identity[1] >= oldest}
-        self.portfolio.begin_day(trading_date)
+        self.portfolio.begin_day(trading_date, terms)
 
     def _extra_charges(self, order: Order, terms: Terms, points_before: int, points: int) -> int:
         """Brokerage is for the order, so each part of it pays only what it adds."""

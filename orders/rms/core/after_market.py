@@ -7,7 +7,7 @@ from common.clock import SECOND_US
 from common.hours import hours, moment_us
 from common.venues import Phase
 from orders.records import Order
-from orders.rms.core import checks
+from orders.rms.core import plan_funds
 from orders.rms.core.books import Books
 from orders.rms.core.lines import Line
 from orders.rms.core.routing import Router
@@ -84,7 +84,7 @@ class AfterMarket:
             books.record(order, Event.ENDED, State.CANCELLED, action.code, action.message)
             return
         account.set_hold(order, terms, 0, 0)
-        if objection := checks.hold_afresh(books, account, terms, order):
+        if objection := plan_funds.hold(books, account, terms, order):
             books.record(order, Event.RELEASED, State.REJECTED, objection.code, objection.message)
         else:
             order.requested_us = books.now_us

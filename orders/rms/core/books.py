@@ -80,6 +80,7 @@ class Books:
         self.contracts: dict[Name, Contract] = {}  # the listed ones that have been asked for
         self.terms: dict[Name, Terms] = {}  # of those, and of all that any account has traded or pledged
         self.awaits_rates = False  # some terms are known to be out of date
+        self.awaiting_ledger: set[str] = set()  # accounts that have had a posting, and are being read again
         self.actions: Sequence[UnbookedAction] = ()
         self.prices = LastPrices(quote)
         self.halt: Objection | None = None  # while there is one, orders can be cancelled and nothing else is done
@@ -196,5 +197,5 @@ class Books:
         self.set_limits(self.limits)
         self.last_ids = {partition: id_before_first(day.trading_date, partition) for partition in self.last_ids}
         for account in self.accounts.values():
-            account.begin_day(day.trading_date, self.now_us)
+            account.begin_day(day.trading_date, self.now_us, self.terms)
             account.portfolio.closed_today = day.closed_today

@@ -11,7 +11,7 @@ from common.clock import SECOND_US, ist_date
 from common.venues import Phase
 from orders.commands import AUTOMATIC, Pricing
 from orders.records import Order
-from orders.rms.core import checks, varieties
+from orders.rms.core import checks, making_way, varieties
 from orders.rms.core.books import Books
 from orders.rms.core.cancelling import BLOCKED_STOP, COVER_CLOSED, cancel
 from orders.rms.core.routing import Lane, Router, pause_us
@@ -137,11 +137,8 @@ class Covers:
 
     def _clear_the_way(self, leg: Order) -> None:
         """An exchange cancels an order that would trade with its owner's, and would do so to each new leg."""
-        for other in self._books.accounts[leg.client_id].orders.values():
-            crosses = other.price <= leg.price if leg.side is BUY else other.price >= leg.price
-            is_against = other.token == leg.token and other.side is not leg.side
-            if is_against and crosses and not (other.is_waiting or other.is_protecting):
-                cancel(self._books, self._router, other, BLOCKED_STOP)
+        for other in making_way.crossing(self._books.accounts[leg.client_id], leg):
+            cancel(self._books, self._router, other, BLOCKED_STOP)
 
     def _live_leg(self, order: Order) -> Order | None:
         entry_id, guards = order.parent_id or order.order_id, self._books.accounts[order.client_id].guards.values()

@@ -45,9 +45,8 @@ class Exits:
         families, parts = dict[str, list[Closing]](), []
         in_turn = sorted(closings, key=lambda each: steps.step_for(each.terms.contract, each.side))
         for closing in in_turn:
-            position = account.portfolio.positions.get((*closing.terms.name, closing.product))
-            if position and position.awaits_settlement:
-                parts.append(closing.refused(expiry_not_settled(position.contract.symbol)))
+            if steps.is_left_to_settle(self._books, account, closing.terms, closing.product):
+                parts.append(closing.refused(expiry_not_settled(closing.terms.contract.symbol)))
             else:
                 families.setdefault(self._family_of(closing, in_turn), []).append(closing)
         for family in families.values():
@@ -74,24 +73,27 @@ class Exits:
             if objection:
                 parts.append(closing.refused(objection))
                 stuck_at = min(step, stuck_at)
-            elif (quantity := self._left_for_new_orders(account, closing, parts, is_alone=is_alone)) > 0:
+            elif (quantity := self._left_for_new_orders(account, closing, tag, parts, is_alone=is_alone)) > 0:
                 orders += self._slices(request, closing._replace(quantity=quantity), tag, next_key)
         self._planner.start(account, orders)
         return [*map(part_of, orders), *parts]
 
-    def _left_for_new_orders(self, account: Account, closing: Closing, parts: list[Part], *, is_alone: bool) -> int:
+    def _left_for_new_orders(
+        self, account: Account, closing: Closing, tag: str, parts: list[Part], *, is_alone: bool
+    ) -> int:
         """A cover order's stop becomes the exit itself where nothing must go first, so it is never without one."""
         books, (terms, product, side, quantity) = self._books, closing
         others = [each for each in making_way.on_side(books, account, terms, product, side) if each.state not in FINAL]
         free = making_way.position_to_close(account, terms, product, side)
         leaving = [each for each in others if steps.is_leaving(books, each)]
-        # A sale of holdings is no exit from the day's position, unless exit-all made it.
-        free -= (under_way := sum(each.quantity - each.filled_quantity for each in leaving))
-        if product is Product.CNC:
-            free = min(free, quantity - under_way)
+        free -= sum(each.quantity - each.filled_quantity for each in leaving)
+        # Only part of the position is to be closed if it is a tag's, or is today's purchases beside holdings.
+        own = (each for each in leaving if each.tag == tag or product is Product.CNC)
+        free_of_part = quantity - sum(each.quantity - each.filled_quantity for each in own)
+        is_whole, free = quantity >= free, min(free, free_of_part)
         if quantity > max(0, free):
             parts.append(closing.refused(_UNDER_WAY, quantity - max(0, free)))
-        is_whole, quantity = quantity >= free, min(quantity, free)
+        quantity = min(quantity, free)
         for leg in others if is_alone and is_whole else ():
             if leg.is_protecting and leg not in leaving:
                 cancel(books, self._router, leg)

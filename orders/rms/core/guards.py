@@ -20,6 +20,8 @@ def objection_to_order(
     if order.is_cover_entry and portfolio.closable(terms, product, opposite(order.side)) < 0:
         message = f"A cover order cannot be placed against an opposite {product} position or order in {order.symbol}."
         return Objection("COVER_OPPOSED", message)
+    if any(each.is_square_off and each.crosses(order) for each in account.guards.values()):
+        return Objection("SQUARING_OFF", f"It would trade with the broker's square-off of {order.symbol}.")
     if is_exit:
         return None
     if order.reduce_only:

@@ -40,6 +40,11 @@ def guards_a_position(books: Books, account: Account, order: Order) -> bool:
     return is_stop and order.state not in FINAL and position_to_close(account, terms, order.product, order.side) > 0
 
 
+def crossing(account: Account, order: Order) -> list[Order]:
+    """The account's own orders that it would trade with. An exchange cancels it in place of such a trade."""
+    return [each for each in account.orders.values() if each.crosses(order) and not each.is_protecting]
+
+
 def left_to_close(books: Books, account: Account, exit_: Order) -> int:
     """Of an exit's position, apart from what is certain to be closed by orders that it may not displace."""
     terms = books.terms[exit_.exchange, exit_.symbol]

@@ -7,14 +7,14 @@ from typing import TypeVar
 
 from common.clock import SECOND_US, timestamp_text
 from common.money import rupees_text
-from orders.records import OWN_KEY_PREFIX, SQUARE_OFF, Notice
+from orders.records import OWN_KEY_PREFIX, SQUARE_OFF, Notice, Order
 from orders.rms.core import making_way, plan_funds, steps
 from orders.rms.core.account import Account
 from orders.rms.core.books import Books
 from orders.rms.core.cancelling import cancel
 from orders.rms.core.routing import Router
 from orders.rms.core.square_off import DELIVERY, KEY_LIFETIME_S, LOSS, SHORTFALL, SquareOffs, is_under_way
-from orders.states import FINAL
+from orders.states import FINAL, State
 from risk import delivery
 from risk.delivery import Stage
 from risk.margin.legs import Leg
@@ -101,11 +101,15 @@ class MarginCalls:
             self._set_short_since(account, 0)
             return False
         self._set_short_since(account, since_us := _short_since(account) or books.market_us)
-        is_stranded = any(plan_funds.is_relied_on(account, o) and steps.is_left_behind(books, o) for o in planned)
+        is_stranded = any(plan_funds.is_relied_on(account, each) and self._is_resting(each) for each in planned)
         is_overdue = is_stranded or books.market_us >= since_us + minutes * 60 * SECOND_US
         if is_overdue and _is_certain(account, valued):
             self._make_good(account, today, valued, shortfall)
         return True
+
+    def _is_resting(self, order: Order) -> bool:
+        is_slow = order.state is State.OPEN and self._books.now_us >= order.requested_us + EXIT_TAKES_US
+        return is_slow or steps.is_left_behind(self._books, order)
 
     def _make_good(self, account: Account, today: date, valued: Valuation, shortfall: int) -> None:
         """Cancels the orders that would open positions, and then closes the underlyings that free the most margin."""

@@ -15,6 +15,7 @@ from orders.rms.core.routing import Lane, Router
 from orders.states import Event, State
 from risk import prices
 from risk.margin.terms import Terms
+from risk.portfolio import close_only
 from risk.terms import Product, Side
 
 MAX_MODIFICATIONS = 25
@@ -54,10 +55,11 @@ class Modifying:
             )
         held_quantity, held_price = (wanted if is_with_us else asked).hold_needed()
         extra = held_quantity - order.held_quantity
-        # A change that adds no quantity is spared what an exit is, unless it adds to the value of an opening order.
+        # A change to an opening order is spared what an exit is, if it makes it no larger and no likelier to fill.
         closable = account.portfolio.closable(terms, order.product, order.side)
         is_sale_or_cover = order.side is Side.SELL or order.product is not Product.CNC
-        is_exit = (is_sale_or_cover and extra <= closable) or (extra <= 0 and held_price <= order.held_price)
+        is_milder = extra <= 0 and held_price <= order.held_price and not _is_keener(wanted, order)
+        is_exit = (is_sale_or_cover and extra <= closable) or is_milder
         refuse_if(checks.lack_of_authority(account, terms, order.product, order.side, extra))
         if not is_with_us:
             refuse_if(checks.objection_from_market(books, order.exchange, wanted.price, quote))
@@ -65,6 +67,8 @@ class Modifying:
         refuse_if(
             checks.objection_from_limits(books, account, terms, wanted, None if is_with_us else quote, is_exit=is_exit)
         )
+        if not is_exit and (doubt := account.portfolio.doubt(books.prices)):
+            refuse_if(close_only(doubt))
         self._admission.admit(account, request, self._router.queued(order.exchange, Lane.MODIFY))
         refuse_if(account.try_hold(order, terms, held_quantity, held_price, books.prices))
 
@@ -93,6 +97,12 @@ class Modifying:
         leg.stop, leg.checks = stop, checks.TERMS | checks.RATE
         books.record(leg, Event.STOP_CHANGED, leg.state)
         books.woken[leg.order_id] = leg
+
+
+def _is_keener(wanted: Order, order: Order) -> bool:
+    way = 1 if order.side is Side.BUY else -1
+    is_sooner = order.is_waiting and (not wanted.trigger or way * wanted.trigger < way * order.trigger)
+    return is_sooner or way * wanted.price > way * order.price
 
 
 def _has_followers(account: Account, order: Order) -> bool:

@@ -4,14 +4,31 @@ from collections import Counter
 from collections.abc import Iterable
 
 from orders.records import OWN_KEY_PREFIX, Order
-from orders.rms.core import making_way, steps
+from orders.rms.core import checks, making_way, steps
 from orders.rms.core.account import Account
 from orders.rms.core.books import Books
+from risk.margin.terms import Terms
 from risk.portfolio import Portfolio, close_only, lack_of_funds
 from risk.terms import Objection
 
 _SPARED, _RELIED_ON = f"{OWN_KEY_PREFIX}spared:", f"{OWN_KEY_PREFIX}relied-on:"
 _KEY_LIFETIME_S = 24 * 3600
+
+
+def hold(books: Books, account: Account, terms: Terms, order: Order) -> Objection | None:
+    """Checks an order that leaves after it was asked for, and holds its margin unless it is spared that."""
+    is_exit = order.quantity <= account.portfolio.closable(terms, order.product, order.side)
+    if order.is_square_off:
+        refusal = account.try_hold(order, terms, order.quantity, order.worst_price, books.prices)
+        lacks_only_funds = refusal is not None
+    else:
+        refusal = checks.hold_afresh(books, account, terms, order)
+        lacks_only_funds = order.checks & (checks.LIMITS | checks.FUNDS) == checks.LIMITS
+    if not (lacks_only_funds and is_exit and order.plan_id) or objection(books, account, order):
+        return refusal
+    # A key commits with the order, and so survives a restart.
+    books.remember_afresh(account, f"{_SPARED}{order.order_id}", _KEY_LIFETIME_S, order.order_id)
+    return None
 
 
 def objection(books: Books, account: Account, order: Order) -> Objection | None:
@@ -33,11 +50,6 @@ def close(books: Books, trial: Portfolio, orders: Iterable[Order]) -> None:
     """Changes a copy of a portfolio as if those orders had filled at the last price."""
     for order in orders:
         trial.close(*steps.closing(books, order), books.prices[order.token])
-
-
-def spare(books: Books, account: Account, order: Order) -> None:
-    """Records that the order goes without funds. These records are keys, which commit with it and survive a restart."""
-    books.remember(account, f"{_SPARED}{order.order_id}", _KEY_LIFETIME_S)
 
 
 def is_spared(account: Account, order: Order) -> bool:

@@ -9,7 +9,7 @@ from itertools import islice
 
 from common.money import divide_up, grouped
 from common.venues import Phase
-from orders.records import Actor, Order, Variety
+from orders.records import SQUARE_OFF, Actor, Order, Variety
 from orders.rms.core import after_market, checks, making_way, plan_funds, steps
 from orders.rms.core.account import Account
 from orders.rms.core.books import Books
@@ -106,8 +106,20 @@ class Planner:
             self._end(order, _EXPIRED)
         elif objection := steps.objection_to_sending(books, self._router, terms, is_at_market=order.protection_bp > 0):
             self._wait(order, Objection(objection.code, f"{objection.message} This order waits."))
+        elif order.is_square_off and self._meets_own_orders(account, order, terms):
+            self._wait(order, WAITS_FOR_CANCEL)
         elif not order.reduce_only or self._is_clear(account, order, terms):
             self._send(account, order, terms)
+
+    def _meets_own_orders(self, account: Account, order: Order, terms: Terms) -> bool:
+        """Cancels the client's orders that would have the exchange cancel a square-off as a self-trade."""
+        books = self._books
+        checks.price_again(terms.contract, order, checks.quote_for(books, terms, is_exit=True))
+        sent = (each for each in making_way.crossing(account, order) if each.held_quantity)
+        crossing = [each for each in sent if each.state is not State.AMO_QUEUED and not steps.is_leaving(books, each)]
+        for each in crossing:
+            cancel(books, self._router, each, SQUARE_OFF)
+        return not all(each.is_finished for each in crossing)
 
     def _is_clear(self, account: Account, order: Order, terms: Terms) -> bool:
         """Whether an exit has its position to itself. Nothing is cancelled for one that would then be rejected."""
@@ -139,16 +151,7 @@ class Planner:
     def _send(self, account: Account, order: Order, terms: Terms) -> None:
         books = self._books
         is_exit = order.quantity <= account.portfolio.closable(terms, order.product, order.side)
-        if order.is_square_off:
-            checks.price_again(terms.contract, order, checks.quote_for(books, terms, is_exit=True))
-            objection = account.try_hold(order, terms, order.quantity, order.worst_price, books.prices)
-            lacks_only_funds = objection is not None
-        else:
-            objection = checks.hold_afresh(books, account, terms, order)
-            lacks_only_funds = order.checks & (checks.LIMITS | checks.FUNDS) == checks.LIMITS
-        if lacks_only_funds and is_exit and not plan_funds.objection(books, account, order):
-            objection = None
-            plan_funds.spare(books, account, order)
+        objection = plan_funds.hold(books, account, terms, order)
         if order.state is State.PLANNED:
             order.requested_us = books.now_us
         is_clients_tap = order.state is State.RECEIVED and order.placed_by == Actor.CLIENT

@@ -65,10 +65,10 @@ class SquareOffs:
             terms: position.quantity * leg.quantity
             for (exchange, symbol, product), position in portfolio.positions.items()
             if product is leg.product
-            and not position.awaits_settlement
             and books.phases.get(exchange) is Phase.OPEN
             and portfolio.margins.leg(terms := books.terms[exchange, symbol], product) is leg
             and not steps.objection_to_sending(books, self._router, terms)
+            and not steps.is_left_to_settle(books, account, terms, product)
         }
         return max(listings, key=listings.__getitem__, default=None)
 

@@ -109,6 +109,12 @@ def is_left_behind(books: Books, order: Order) -> bool:
     return order.state is State.OPEN and order.is_left_behind(books.prices[order.token])
 
 
+def is_left_to_settle(books: Books, account: Account, terms: Terms, product: Product) -> bool:
+    """Whether the position's contract has expired, so that no order can close it."""
+    position = account.portfolio.positions.get((*terms.name, product))
+    return 0 < terms.stops_trading_us <= books.market_us or bool(position and position.awaits_settlement)
+
+
 def objection_to_sending(books: Books, router: Router, terms: Terms, *, is_at_market: bool = True) -> Objection | None:
     """Why the exchange could not take an order in this contract now."""
     contract, quote = terms.contract, books.prices.quote(terms.contract.token)

@@ -102,7 +102,10 @@ class Watch:
         # Sorted, because sets fill it, and the same inputs must give the same orders in every process.
         for client_id in sorted(itertools.islice(self._due, REVIEWS_PER_TICK)):
             del self._due[client_id]
-            self._review(books.accounts[client_id], books.day.trading_date)
+            if client_id in books.awaiting_ledger:
+                self._squaring.add(client_id)  # its positions may not fit the latest terms, so come back
+            else:
+                self._review(books.accounts[client_id], books.day.trading_date)
         self._take_snapshots(books.day.trading_date)
 
     def _review(self, account: Account, today: date) -> None:

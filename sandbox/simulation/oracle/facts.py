@@ -71,16 +71,28 @@ def account_of(closing: Closing, rows: Iterable[Trade | Adjustment], truth: Trut
     dated = [(row.trade_date if isinstance(row, Trade) else row.trading_date, row) for row in rows]
     action = truth.action if truth.action and (carried.day or date.min) < truth.action.eve else None
     for day in sorted({truth.day, *(day for day, _ in dated)}):
+        for (token, product), position in list(account.positions.items()):
+            if product == "MIS" and position.quantity:
+                _carry_overnight(account, token, position.quantity, truth)
         if action and day >= action.ex_date:
             _go_ex(account, action, truth)
             action = None
-        for (token, product), position in list(account.positions.items()):
-            if product == "MIS" and truth.contracts[token].expiry and position.quantity:
-                _convert(account, token, "MIS", "NRML", position.quantity)  # what is left open is carried
         account.overnight = Counter({slot: each.quantity for slot, each in account.positions.items()})
         for row in (row for its_day, row in dated if its_day == day):
             _apply(account, row, truth)
     return account
+
+
+def _carry_overnight(account: Account, token: int, quantity: int, truth: Truth) -> None:
+    """A derivative is carried. Shares are delivered, and those that are not there are owed."""
+    if truth.contracts[token].expiry:
+        _convert(account, token, "MIS", "NRML", quantity)
+        return
+    in_hand = account.holdings[token] - account.pledged[token] + account.position(token, "CNC").quantity
+    owed = max(0, -quantity - max(0, in_hand))
+    account.owed[token] += owed
+    account.position(token, "MIS").add(owed, 0)
+    _convert(account, token, "MIS", "CNC", quantity + owed)
 
 
 def _apply(account: Account, row: Trade | Adjustment, truth: Truth) -> None:
