@@ -52,7 +52,7 @@ class Expiring(msgspec.Struct, array_like=True, frozen=True, gc=False):
     in_hand: int  # shares that the account is free to deliver
     margin_paise: int  # that these contracts block already
     legs: tuple[ExpiringLeg, ...]
-    is_rebased: bool = False  # by tonight's end of day, so that the share's quote is in other units than the strikes
+    is_rebased: bool = False  # as `Delivery` has it
     is_cut_off: bool = False  # the day's delivery cut-off has passed
 
 
@@ -69,7 +69,7 @@ def needs(expiring: Expiring, prices: LastPrices) -> tuple[Need, Need]:
     margin = Need(_long_margin(expiring.legs, price))
     if stage is Stage.COMING:
         return margin, margin
-    at_close = _delivery(expiring, prices, price, _final_prices(expiring, prices))
+    at_close = max(margin, _delivery(expiring, prices, price, _final_prices(expiring, prices)))
     if stage is not Stage.TODAY:
         return at_close, at_close
     now = max(margin, _delivery(expiring, prices, price, _ANY_PRICE)) if expiring.is_fresh else margin

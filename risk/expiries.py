@@ -42,7 +42,7 @@ class Expiries:
             return 0 if last == self._day else -1
         return min(max(1, bisect_right(self._days_ahead[contract.exchange], last)), DELIVERY_DAYS + 1)
 
-    def added_to(self, terms: Terms, rules: Rules | None) -> Terms:
+    def added_to(self, terms: Terms, rules: Rules | None, *, is_rebased: bool = False) -> Terms:
         """With no rules there is no margin ahead of the delivery, which itself still counts."""
         contract, delivery = terms.contract, None
         if contract.expiry is None:
@@ -52,7 +52,7 @@ class Expiries:
             share = SHARE_VENUE_OF[contract.exchange], underlying_of(contract)
             var_percent = self._var.get(share[1], Decimal(100))
             margin = delivery_margin(contract, max(0, days_left), var_percent, rules) if rules else 0
-            delivery = Delivery(share, *self._shares.get(share, (0, "")), days_left, margin)
+            delivery = Delivery(share, *self._shares.get(share, (0, "")), days_left, margin, is_rebased)
         early = None if delivery or days_left else hours(contract.exchange, self._day).expiring_close
         stops_us = moment_us(self._day, early) if early else 0
         return replace(terms, delivery=delivery, has_expired=days_left < 0, stops_trading_us=stops_us)

@@ -35,8 +35,7 @@ def expiring(
         alone = margins.only(legs) if stage else Margins()
         shares = max(0, in_hand(delivery.isin, delivery.share))
         margin_paise = alone.blocked_paise - alone.paid_paise
-        is_rebased = any(each and each.is_rebased and each.is_settled for each in held)
-        facts = stage, is_fresh, shares, margin_paise, bounds, is_rebased, FUNDING_WINDOW in closed_today
+        facts = stage, is_fresh, shares, margin_paise, bounds, delivery.is_rebased, FUNDING_WINDOW in closed_today
         found.append(Expiring(delivery.share[1], delivery.token, *facts))
     return tuple(found)
 

@@ -219,7 +219,8 @@ class Portfolio:
         if required is not None:
             return close_only(doubt) if doubt else lack_of_funds(max(0, required), charges, spare + charges)
         self.charges_paise += charges
-        if before and self.is_unusual and (objection := self._objection_to_delivery(before, prices, charges)):
+        may_deliver = self.is_unusual or usage.undelivered
+        if before and may_deliver and (objection := self._objection_to_delivery(before, prices, charges)):
             self.charges_paise -= charges
             margins.hold(terms, product, side, -quantity, price)
             if replacing:
@@ -235,7 +236,7 @@ class Portfolio:
         if before.close_only:
             return close_only(before.close_only)
         objection = lack_of_funds(before.cash - after.cash - charges, charges, before.cash)
-        note = f" {rupees_text(after.delivery - before.delivery)} of that is for shares to be delivered at the expiry."
+        note = f" {rupees_text(after.delivery - before.delivery)} of that is for shares to be delivered."
         return replace(objection, message=objection.message + note)
 
     def position(self, terms: Terms, product: Product) -> Position:

@@ -294,7 +294,8 @@ class _Derivatives:
             lot_size=lot_size or contract.lot_size,
             freeze_quantity=self._freeze.get(name, 0),
         )
-        return self._expiries.added_to(terms, self._rules)
+        is_rebased = any(each.symbol == name and each.since > self._day for each in self._actions)
+        return self._expiries.added_to(terms, self._rules, is_rebased=is_rebased)
 
     def _underlying(self, span: SpanUnderlying, array: RiskArray, multiplier: int) -> Underlying:
         """Shared between the contracts of a batch, because an index has over a hundred spreads."""

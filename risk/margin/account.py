@@ -74,7 +74,7 @@ class Margins:
         if required <= spare_paise or (required <= 0 and extra <= 0) or book.is_exit(leg, side, extra, before):
             book.blocked += required
             self.blocked_paise += required
-            if product is CNC or terms.risk:
+            if product is CNC or terms.contract.expiry:
                 self._count_price(book)
             if product is not CNC:
                 released = replacing[0] * terms.notional(replacing[1]) if replacing else 0

@@ -47,6 +47,7 @@ class Delivery(msgspec.Struct, frozen=True, array_like=True, gc=False):
     isin: str
     days_left: int  # trading days; -1 once it has expired
     long_margin: int = 0  # on a bought option while it is in the money
+    is_rebased: bool = False  # by tonight's end of day, so that the share's quote is in other units than the strike
 
 
 class Terms(msgspec.Struct, frozen=True, array_like=True, gc=False):

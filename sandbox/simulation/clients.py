@@ -47,7 +47,12 @@ class Clients:
             if isinstance(action, KillSwitch):
                 await asyncio.sleep(self._timeline.chance.uniform(0, 1))
                 await self._send(client_id, KillSwitch(is_on=False))
-            if isinstance(action, Withdraw) and isinstance(outcome, Refused) and outcome.numbers:
+            if (
+                isinstance(action, Withdraw)
+                and isinstance(outcome, Refused)
+                and outcome.code in _LACKS
+                and outcome.numbers
+            ):
                 paise = round(outcome.numbers["available"] * 100) // self._timeline.chance.choice([1, 1, 3])
                 if paise:
                     await self._send(client_id, Withdraw(paise, action.bank_account_id))

@@ -186,3 +186,17 @@ def test_exit_all_cancels_nothing_while_no_exit_can_follow():
     desk.open()
     assert restored(desk).request(CancelAll(Scope(), True)).code == "RESTORING"
     assert desk.sent == []
+
+
+def test_a_stop_leg_that_a_replayed_fill_called_for_before_the_halt_is_not_sent():
+    """The broker that was lost had sent one, which is now an orphan."""
+    desk = Desk()
+    entry = desk.open("BUY", 10, 1500, "MIS", variety="co", trigger=1450)
+    desk.restart()
+    desk.machine.restoring.start_ids(desk.now_us + 60 * SECOND_US)
+    desk.line(False)
+    desk.fill(entry, 10, 1500_00)
+    desk.machine.restoring.follow(Restores(is_halted=True, opened=0))
+    desk.line(True)
+    reopen(desk)
+    assert ([leg.code for leg in desk.children(entry)], desk.notices()) == (["RESTORED"], ["RESTORED"])

@@ -10,7 +10,7 @@ from risk.carried import Carried, Lot
 from risk.margin.terms import unrated
 from risk.terms import Product
 from tests.orders.desk import CALL, FUTURE, STOCK_FUTURE, STOCK_PUT, TODAY, Desk
-from tests.orders.test_shortfalls import opened
+from tests.orders.test_shortfalls import carrying, opened
 from tests.orders.test_unknowns import TOMORROW, withdraw
 
 
@@ -39,7 +39,7 @@ def test_on_the_eve_of_a_split_the_shares_old_price_takes_no_put_out_of_the_mone
     """A put at 1,520 has become one at 304, and the share's last price is still 1,500."""
     desk, name = Desk(cash=10**6), ("NFO", STOCK_PUT.symbol)
     terms = desk.terms[name]
-    delivery = replace(terms.delivery, days_left=1, long_margin=76 * 10**6)
+    delivery = replace(terms.delivery, days_left=1, long_margin=76 * 10**6, is_rebased=True)
     desk.terms[name] = replace(terms, contract=replace(STOCK_PUT, strike=304_00), delivery=delivery)
     desk.carried = Carried(TODAY, (Lot(*name, Product.NRML, 2000, 10_000_00, 0, True, 5_00),))
     desk.restart()
@@ -86,3 +86,16 @@ def test_no_money_leaves_on_yesterdays_close_once_the_feed_shows_a_new_day_that_
     desk.wait(24 * 3600)
     desk.quotes[FUTURE.token] = Quote(FUTURE.token, desk.now_us, 25_000_00, 23_000_00, last_trade_us=desk.now_us)
     assert withdraw(desk, 1) == "NO_RATES"
+
+
+def test_a_bought_options_delivery_margin_stays_after_the_close_even_if_its_delivery_is_covered():
+    desk = carrying(STOCK_PUT, 400, cash=10**6, infy=400)
+    desk.venue(Phase.CLOSED, name="NFO")
+    assert desk.valued.delivery == 304_000_00
+
+
+def test_holdings_that_must_meet_an_intraday_short_tonight_cannot_be_offered_for_tomorrow():
+    desk = Desk(cash=40_000, infy=100)
+    desk.trade("SELL", 100, 1500, "MIS")
+    desk.venue(Phase.CLOSED)
+    assert desk.order(desk.place("SELL", 100, variety="amo")).code == "INSUFFICIENT_FUNDS"

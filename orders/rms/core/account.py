@@ -194,7 +194,7 @@ class Account:
         portfolio, filled, charges = self.portfolio, order.filled_points, 0
         kept = quantity if price == order.held_price else 0
         if order.held_quantity != kept:
-            portfolio.margins.hold(terms, order.product, order.side, kept - order.held_quantity, order.held_price)
+            portfolio.hold(terms, order.product, order.side, kept - order.held_quantity, order.held_price)
         if quantity != kept:
             portfolio.hold(terms, order.product, order.side, quantity, price)
         if quantity:

@@ -8,13 +8,13 @@ from msgspec.structs import replace
 
 from orders.commands import Adoption, Done, News, Outcome, Recover, Refused, Report
 from orders.numbering import date_of, is_id_of, partition_of
-from orders.records import LINKED, Notice, Order, Validity, Variety
+from orders.records import LINKED, Order, Validity, Variety
 from orders.rms.core import reports
 from orders.rms.core.account import Account
 from orders.rms.core.books import Books
 from orders.rms.core.cancelling import cancel
 from orders.rms.core.report_checks import denies_the_order, mismatch, was_sent, wrong_contract
-from orders.rms.core.restoring import write_off
+from orders.rms.core.restoring import warn_of_lost_legs, write_off
 from orders.rms.core.routing import Router
 from orders.states import CHANGE_PENDING, FINAL, UNSENT, Event, State
 from risk.terms import products_on
@@ -22,10 +22,6 @@ from risk.terms import products_on
 # An open order's requests are numbered on from here, above any that were lost.
 FIRST_NEW_REQUEST = 1000
 LINE = "records"
-_UNLINKED = (
-    "The broker was restored from a backup, and cover and iceberg orders that traded meanwhile get no further legs. "
-    "Check that each position has the stop that it should."
-)
 
 
 class Recovery:
@@ -59,7 +55,7 @@ class Recovery:
             order.trigger, order.is_waiting = report.trigger, not report.is_working
             books.record(order, Event.CORRECTED, order.state, order.code, order.message)
         if order.variety in LINKED and order.filled_quantity > filled:
-            self._warn(order)
+            warn_of_lost_legs(books, order)
         return ""
 
     def recover(self, command: Recover) -> Outcome:
@@ -161,10 +157,3 @@ class Recovery:
             order.cancel_wanted |= order.state is State.CANCEL_PENDING
             self._router.settle(order)
             self._books.record(order, Event.CORRECTED, State.OPEN)
-
-    def _warn(self, order: Order) -> None:
-        books = self._books
-        if books.day is not None:
-            books.batch.rows.append(
-                Notice(order.client_id, books.day.trading_date, "RESTORED", _UNLINKED, books.market_us)
-            )

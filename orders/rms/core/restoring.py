@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from orders.commands import BY_BROKER, Report
 from orders.numbering import date_of, is_id_of, last_id_by_clock, partition_of
-from orders.records import Order, Restore
+from orders.records import Notice, Order, Restore
 from orders.rms.core.books import Books
 from orders.rms.core.report_checks import denies_the_order, was_sent
 from orders.states import CHANGE_PENDING, Event, State
@@ -31,6 +31,15 @@ def write_off(books: Books, order: Order) -> None:
     """Ends an order that the backup has as unsent. Its client may have cancelled it since, so it must not go."""
     message = "Cancelled because the broker was restored from a backup. Place it again if you still want it."
     books.record(order, Event.ENDED, State.CANCELLED, "RESTORED", message)
+
+
+def warn_of_lost_legs(books: Books, order: Order) -> None:
+    message = (
+        "The broker was restored from a backup, and cover and iceberg orders that traded meanwhile get no further "
+        "legs. Check that each position has the stop that it should."
+    )
+    if books.day is not None:
+        books.batch.rows.append(Notice(order.client_id, books.day.trading_date, "RESTORED", message, books.market_us))
 
 
 class Restoring:
@@ -77,6 +86,10 @@ class Restoring:
         for order in [order for account in books.accounts.values() for order in account.orders.values()]:
             if order.state is State.VALIDATED and not order.is_protecting:
                 write_off(books, order)
+            elif order.state is State.VALIDATED and self._is_own(order.order_id, partition_of(order.client_id)):
+                # A replayed fill called for this stop leg, and the lost broker may have sent one already.
+                write_off(books, order)
+                warn_of_lost_legs(books, order)
             elif order.state in CHANGE_PENDING and not order.line:
                 code = "CANCEL_FAILED" if order.state is State.CANCEL_PENDING else "MODIFY_FAILED"
                 order.forget_failed_cancel()
@@ -99,5 +112,9 @@ class Restoring:
         partition = partition_of(report.client_id)
         if order_id <= self._stored_ids.get(partition, order_id):
             return False
+        return not self._is_own(order_id, partition)
+
+    def _is_own(self, order_id: int, partition: int) -> bool:
+        """Whether this owner gave out the id."""
         starts = (each[partition] for each in self._starts if date_of(each[partition]) == date_of(order_id))
-        return not any(start < order_id <= self._books.last_ids[partition] for start in starts)
+        return any(start < order_id <= self._books.last_ids[partition] for start in starts)

@@ -4,14 +4,14 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
-from common.clock import SECOND_US, timestamp_text
+from common.clock import SECOND_US, ist_date, timestamp_text
 from orders.records import Adjustment, Conversion, Order, Pledging, Trade, Withdrawal
 from orders.rms.core.books import Batch
 from orders.states import FINAL, Event, State
 from sandbox.simulation import ViolationError
 from sandbox.simulation.market import STOCK
 from sandbox.simulation.oracle.facts import Account, Truth, account_of
-from sandbox.simulation.oracle.shortfall import Open, Shortfall, shortfall
+from sandbox.simulation.oracle.shortfall import Open, Shortfall, can_fill, shortfall
 
 TICK_US = 50_000
 SILENCE_US = 10 * SECOND_US
@@ -122,7 +122,8 @@ class Oracle:
             return
         truth = next(self._credible(*window))
         account = _account(order.client_id, after, truth)
-        if is_exit := _only_close(account, [each for each in orders.values() if _same_side(each, new)]):
+        beside = [each for each in orders.values() if each is new or (_same_side(each, new) and can_fill(each, truth))]
+        if is_exit := _only_close(account, beside):
             after = replace(after, spared=max(0, new.charges - (old.charges if old else 0)))
         pairs = [(before, after)]
         if is_exit and (rest := self._rest_of_spread(order, batch, account, truth)):
@@ -209,7 +210,7 @@ def _open(order: Order) -> Open:
         whole = 0 if order.state is State.PLANNED else max(order.quantity, order.asked_quantity)
     left = max(0, whole - order.filled_quantity) * (1 if order.side == "BUY" else -1)
     price, is_queued = max(order.price, order.asked_price), order.state is State.AMO_QUEUED
-    return Open(order.token, str(order.product), left, price, order.held_charges, is_queued)
+    return Open(order.token, str(order.product), left, price, order.held_charges, is_queued, ist_date(order.placed_us))
 
 
 def _unfilled(order: Order) -> Open:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
+from datetime import date
 from itertools import product as combinations
 from typing import NamedTuple
 
@@ -27,6 +28,7 @@ class Open(NamedTuple):
     price: int
     charges: int
     is_queued: bool = False  # for the next session
+    placed_on: date = date.max
 
 
 class Shortfall(NamedTuple):
@@ -67,7 +69,7 @@ def shortfall(account: Account, orders: Iterable[Open], cash: int, truth: Truth,
     for slot, position in account.positions.items():
         ranges[slot] = _Range(position.quantity, position.cost)
     free = account.cash + cash - sum(count * truth.prices[token] for token, count in account.owed.items())
-    for order in (each for each in orders if _can_fill(each, truth)):
+    for order in (each for each in orders if can_fill(each, truth)):
         its, free = ranges[order.token, order.product], free - order.charges
         if order.quantity > 0:
             its.buying, its.buying_value = its.buying + order.quantity, its.buying_value + order.quantity * order.price
@@ -119,7 +121,10 @@ def _worst_margin(ranges: dict[Slot, _Range], truth: Truth) -> float:
     return total
 
 
-def _can_fill(order: Open, truth: Truth) -> bool:
+def can_fill(order: Open, truth: Truth) -> bool:
+    action = truth.action
+    if action and order.placed_on < action.ex_date <= truth.day and action.touches(truth.contracts[order.token]):
+        return False  # its price and quantity are in the old units
     return truth.days_left[order.token] >= (order.is_queued and "NFO" in truth.closed)
 
 
