@@ -1,6 +1,7 @@
 """The one ASGI application. `web`, `api` and `ticker` all run it, and each can serve every route."""
 
 import os
+import time
 from collections.abc import Awaitable
 
 from channels.routing import ProtocolTypeRouter
@@ -23,7 +24,7 @@ from marketdata.ticker.consumer import TickerConsumer  # noqa: E402
 from orders.updates import Journal  # noqa: E402
 
 _django = OnThreads(django_application, capacity.DJANGO_THREADS)
-_reports = OnThreads(InBackground(), capacity.REPORT_PROCESSES)
+_reports = OnThreads(InBackground(), capacity.REPORT_PROCESSES, time.monotonic)  # its threads only wait
 
 
 def _to_django(scope: Scope, receive: Receive, send: Send) -> Awaitable[float]:

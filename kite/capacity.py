@@ -54,7 +54,7 @@ _STAFF = Gate("console requests", running=3, waiting=100)
 UPLOADS = Gate("uploads", running=1, waiting=4)
 DJANGO_THREADS = sum(gate.running for gate in (_LOGINS, _CLIENTS, _PUBLIC, _STAFF, UPLOADS))
 # Each of these has a process of low priority instead.
-_REPORTS = Gate("reports", running=2, waiting=100, share=Share(1, 6))
+_REPORTS = Gate("reports", running=2, waiting=100, share=Share(1, 6), budget=Budget(share=0.25, burst_s=2))
 REPORT_PROCESSES = _REPORTS.running
 
 

@@ -2,6 +2,7 @@
 
 import string
 import time
+from collections.abc import Callable
 from typing import Any
 from urllib.parse import quote
 
@@ -20,12 +21,14 @@ _ANYONE = ""
 class OnThreads:
     """Each of `threads` keeps a connection to Postgres."""
 
-    def __init__(self, application: Any, threads: int) -> None:
+    def __init__(self, application: Any, threads: int, clock: Callable[[], float] = time.thread_time) -> None:
+        """`clock` measures what a request costs."""
         self._wsgi = application
+        self._clock = clock
         self._application: Any = WSGIMiddleware(self._timed, workers=threads)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> float:
-        """Returns the CPU seconds that its thread spent."""
+        """Returns the seconds that it cost."""
         # WSGI would take X_Forwarded_For for X-Forwarded-For.
         headers = [(name, value) for name, value in scope["headers"] if b"_" not in name]
         query = quote(scope["query_string"], safe=string.punctuation).encode()
@@ -35,11 +38,11 @@ class OnThreads:
         return float(scope[_CPU_S])
 
     def _timed(self, environ: Any, start_response: Any) -> Any:
-        started_s = time.thread_time()
+        started_s = self._clock()
         try:
             return self._wsgi(environ, start_response)
         finally:
-            environ["asgi.scope"][_CPU_S] = time.thread_time() - started_s
+            environ["asgi.scope"][_CPU_S] = self._clock() - started_s
 
     async def upload(self, gate: Gate, scope: Scope, receive: Receive, send: Send) -> None:
         """For a body too large to hold in memory. Django spools it to disk."""

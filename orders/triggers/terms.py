@@ -20,6 +20,7 @@ from orders.rms.core import checks, varieties
 from orders.rms.core.refusal import RefusalError
 from orders.services import as_error
 from orders.triggers.models import Kind
+from orders.views import reader
 from risk.margin.terms import Terms as ContractTerms
 from risk.terms import Product, Side
 
@@ -105,7 +106,7 @@ def orders(asked: Mapping[str, Mapping[str, object]]) -> list[tuple[dict[str, An
     candidates = Instrument.objects.filter(symbol__in={place.symbol for place in places.values()}, is_listed=True)
     listed = {(each.exchange, each.symbol): each for each in candidates}
     names = {(place.exchange, place.symbol) for place in places.values()}
-    rules, checked = selectors.terms_of(names, selectors.trading_date()), []
+    rules, checked = reader.terms_of(names, selectors.trading_date(), reader.generation_blocking()), []
     for where, place in places.items():
         with within(where):
             if (traded := listed.get(name := (place.exchange, place.symbol))) is None:

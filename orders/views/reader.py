@@ -219,8 +219,11 @@ def rebuild_all(
     }
 
 
-def generation_blocking(client_id: str) -> bytes:
-    """Empty if it is not known. Ask before the snapshot begins, so that no rates in that are older."""
+def generation_blocking(client_id: str = "") -> bytes:
+    """Empty if it is not known. Ask before the snapshot begins, so that no rates in that are older.
+
+    For terms alone any partition's will do.
+    """
     with contextlib.suppress(RedisError):
         return cast(bytes | None, redis.blocking_client().get(_lease_key(client_id))) or b""
     return b""
