@@ -127,6 +127,8 @@ class HotRoutes:
             reply = error.status, envelope.failure(error)
             if started_ns:
                 _REFUSALS.labels(error.code).inc()
+            # Its traceback holds this frame. A flood of such cycles would have the collector pause every request.
+            del error
         if started_ns and not 400 <= reply[0] < 500:
             _PLACEMENT.observe((time.perf_counter_ns() - started_ns) // 1000)
         if reply[0] == 429 and caller is not None:

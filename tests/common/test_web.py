@@ -1,7 +1,9 @@
 import asyncio
 import contextlib
+import gc
 import json
 from io import StringIO
+from types import SimpleNamespace
 
 import pytest
 from asgiref.testing import ApplicationCommunicator
@@ -9,7 +11,7 @@ from django.core.management import call_command
 from django.test import Client
 
 from common.buckets import Bucket
-from common.errors import UnavailableError
+from common.errors import InputError, UnavailableError
 from common.process import until_one_ends
 from common.web.gates import Gate
 from common.web.hot import HotRoutes, Request, Route
@@ -69,6 +71,17 @@ async def test_a_client_that_does_not_read_its_reply_holds_no_gate():
     gate = Gate("requests", running=1, waiting=0)
     with pytest.raises(TimeoutError):
         await HotRoutes([], django, always(gate))({"method": "GET", "path": "/", "headers": []}, receive, never_read)
+
+
+async def test_a_refusal_leaves_nothing_for_the_garbage_collector_whose_pauses_would_delay_everyone():
+    async def refusing(request):
+        raise InputError("NO", "No.")
+
+    routes = HotRoutes([Route("POST", "/x", refusing)], None, always(Gate("tests", running=1, waiting=0)))
+    gc.collect()
+    for _ in range(100):
+        assert (await routes.answer(routes.find("POST", "/x"), SimpleNamespace(header=lambda name: "")))[0] == 400
+    assert gc.collect() < 100
 
 
 async def test_a_job_that_swallows_its_cancellation_is_still_ended():
