@@ -19,13 +19,14 @@ from accounts.login_cache import LoginCache
 from accounts.logins import Login
 from accounts.read_limits import ReadLimiter
 from common.errors import ApiError
-from common.web.hot import Request, Scope
+from common.http.hot import Request, Scope
 
 __all__ = [
     "AccessTokenAuthentication",
     "Login",
     "TerminalOnly",
     "caller_of",
+    "client_of",
     "known_login",
     "login_in",
     "login_of",
@@ -169,3 +170,8 @@ def _cache() -> LoginCache:
 
         _caches[loop] = cache, loop.create_task(run(), context=contextvars.Context())
     return _caches[loop][0]
+
+
+def client_of(request: DrfRequest) -> str:
+    """Returns the id of the client that a DRF request is logged in as."""
+    return cast(Login, request.auth).client_id

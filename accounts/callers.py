@@ -7,7 +7,7 @@ from typing import NamedTuple
 from django.conf import settings
 from django.http import HttpRequest
 
-from common.web.hot import Request
+from common.http.hot import Request
 
 MAX_DEVICE_LENGTH = 200
 MAX_FORWARDED_BYTES = 512

@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 from accounts import logins
 from accounts.logins import Credential, Login
-from common.database import in_thread
+from common.db.aio import in_thread
 from common.errors import UnavailableError
 
 logger = logging.getLogger(__name__)

@@ -15,8 +15,8 @@ from accounts.selectors import broker
 from accounts.services import issue_request_token
 from accounts.signin import sign_in
 from common.errors import ApiError, InputError
-from common.web import envelope
-from common.web.drf import error_response
+from common.http import envelope
+from common.http.drf import error_response
 
 MAX_REDIRECT_PARAMS_BYTES = 2000
 POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src 'self' data:; base-uri 'none'; frame-ancestors 'none'"

@@ -12,7 +12,8 @@ from django_otp.oath import TOTP
 
 from accounts.encryption import EncryptedField
 from accounts.limits import KITE_LIMITS, MAX_UNREGISTERED_PER_S
-from common.venues import VENUES
+from accounts.segments import VENUES
+from common.db.triggers import append_only
 
 CLIENT_ID_PATTERN = r"\A[A-Z0-9]{1,12}\Z"
 MAX_URL_LENGTH = 1000
@@ -261,3 +262,30 @@ class Guesses(models.Model):
 
     def __str__(self) -> str:
         return self.key
+
+
+class StaffLogEntry(models.Model):
+    """A line of the staff log."""
+
+    at = models.DateTimeField(db_default=Now())
+    by = models.TextField()
+    address = models.TextField(blank=True)
+    event = models.TextField()
+    summary = models.TextField(blank=True)
+    subject = models.TextField(blank=True)
+    old = models.JSONField(default=dict)
+    new = models.JSONField(default=dict)
+    note = models.TextField(blank=True)
+    action_id = models.UUIDField(null=True, db_index=True, help_text="Of the console's action, if it is about one.")
+
+    class Meta:
+        db_table = "console_entry"
+        verbose_name_plural = "entries"
+        indexes = [
+            models.Index(name="entry_by", fields=["by", "id"]),
+            models.Index(name="entry_subject", fields=["subject", "id"]),
+        ]
+        triggers = [append_only("The staff log is never edited.")]
+
+    def __str__(self) -> str:
+        return f"{self.by}: {self.event}"

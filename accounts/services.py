@@ -31,10 +31,10 @@ from accounts.models import (
     User,
 )
 from accounts.second_factor import new_secret
+from accounts.segments import VENUES
 from accounts.validation import invalid, validate
 from common.clock import IST
 from common.errors import InputError, TokenError
-from common.venues import VENUES
 
 MAX_APPS = 20
 MAX_STATIC_IPS = 20
@@ -270,3 +270,6 @@ def _unexpired(kind: type[AppToken], api_key: str, token: str) -> QuerySet[AppTo
 
 def _stale(code: str) -> TokenError:
     return TokenError(code, "Token is invalid or has expired.")
+
+
+DEFAULT_REDIRECT_URL = "http://127.0.0.1/"

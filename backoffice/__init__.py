@@ -1,1 +1,1 @@
-"""The end of the day: contract notes, settlement, corporate actions, reports and the archive."""
+"""The end of day's steps, reports, the audit archive, and opening or importing clients' accounts."""

@@ -5,15 +5,14 @@ from typing import Any
 
 from django.db import transaction
 
-from backoffice import final_prices, settlement
+from backoffice import billing
 from backoffice.archive.models import Drop
-from backoffice.models import SeriesClose
 from common.errors import InputError
 from common.progress import Progress
 from orders import unposted
-from orders.triggers import replay
-from reconciliation import nightly
-from reconciliation.models import SettlementPrice, Shortage
+from reconciliation import nightly, series_closes
+from settlement.models import SeriesClose, SettlementPrice, Shortage
+from triggers import replay
 
 MISSES_SHOWN = 5
 
@@ -22,7 +21,7 @@ def reconcile(day: date, progress: Progress) -> str:
     """If corrected files change what a day was settled on, it is worked out again in the commit that keeps them."""
     if Drop.objects.filter(volume__day=day).exists():
         return "It is reconciled and settled, and its trades are in the archive alone."
-    settlement.catch_up()
+    billing.catch_up()
     if not unposted.is_settled(day):
         return _take_files(day, progress)
     with transaction.atomic():
@@ -30,13 +29,13 @@ def reconcile(day: date, progress: Progress) -> str:
         summary = _take_files(day, progress)
         new_prices, new_shortages = _settled_on(day)
         if (prices, shortages) != (new_prices, new_shortages):
-            settlement.restate_all(day, (client_id for client_id, *_ in shortages ^ new_shortages), progress)
+            billing.restate_all(day, (client_id for client_id, *_ in shortages ^ new_shortages), progress)
     return summary
 
 
 def _take_files(day: date, progress: Progress) -> str:
     summary = nightly.reconcile(day, progress)
-    final_prices.record(day)
+    series_closes.record(day)
     return summary
 
 

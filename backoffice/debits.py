@@ -7,15 +7,16 @@ from datetime import date
 from django.db import transaction
 from django.db.models import F, Max, Q, Subquery
 
-from backoffice.closing.bookings import DEBIT_INTEREST
-from backoffice.closing.restating import decode_workings
-from backoffice.models import Closing, Debit
+from backoffice.models import Debit
 from common.errors import ApiError
 from common.money import grouped, rupees_text
 from common.progress import Progress
 from ledger.models import Balance, Book, Leg
 from orders import selectors, unposted
 from risk.models import Carry, SettledDay
+from settlement.closing.bookings import DEBIT_INTEREST
+from settlement.closing.restating import decode_workings
+from settlement.models import Closing
 
 
 def list_debits(day: date, progress: Progress) -> str:

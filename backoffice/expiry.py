@@ -8,12 +8,11 @@ from common.clock import midnight_us
 from common.errors import UnavailableError
 from common.money import grouped
 from common.progress import Progress
-from orders import models, selectors
-from orders.commands import News, Report, Standing
-from orders.numbering import PARTITIONS, id_before_first
-from orders.records import Order
-from orders.rms import client
-from orders.states import FINAL, State
+from orders import client, models, selectors
+from orders.model.commands import News, Report, Standing
+from orders.model.numbering import PARTITIONS, id_before_first
+from orders.model.records import Order
+from orders.model.states import FINAL, State
 
 AT_ONCE = 500
 

@@ -9,20 +9,19 @@ from django.db import connection
 from django.db.models import Exists, Max, OuterRef
 from redis import RedisError
 
-from backoffice import calendar
 from common.errors import InputError, UnavailableError
 from common.money import grouped
 from common.progress import Progress
 from common.tabular import FileError
-from marketdata import prices
-from orders import selectors, unposted
-from orders.numbering import PARTITIONS
-from orders.rms import client
-from orders.views import reader
+from marketdata import prices, venue
+from orders import client, selectors, unposted
+from orders.cache import reader
+from orders.model.numbering import PARTITIONS
 from reconciliation.inbox import Inbox
 from reconciliation.selectors import level_lines
 from risk.loading import load_reference
 from risk.models import Carry, RiskArray, SpanUnderlying, VarRate
+from settlement import calendar
 
 KEEP_SPAN = timedelta(days=14)
 NEED_STANDBYS = ("rms", "gateway")
@@ -35,7 +34,7 @@ def load_next_day(day: date, progress: Progress) -> str:
     """The RMS takes these in as they commit, and turns to them when the exchange begins the day."""
     tomorrow = calendar.next_trading_day(day)
     _prune_span(day - KEEP_SPAN)
-    if settings.STAND_IN_RATES:
+    if venue.current().stand_in_rates(day):
         return f"The sandbox works out its own rates for {tomorrow}, from the closing prices."
     wanted = [("bhavcopy", f"BhavCopy_{segment}_*_{day:%Y%m%d}_F_*") for segment in _SEGMENTS]
     if _is_latest(day):
@@ -48,7 +47,7 @@ def load_next_day(day: date, progress: Progress) -> str:
         # The day's later files may have been loaded since.
         if kind not in _RATES or not _RATES[kind].objects.filter(since=tomorrow).exists():
             try:
-                load_reference(kind, path, tomorrow, announce=False)
+                load_reference(kind, path, tomorrow)
             except FileError as error:
                 raise InputError("FILE_REFUSED", f"{path.name} is refused. {error}") from None
     return f"Loaded {len(files)} files of prices and rates for {tomorrow}."
@@ -59,7 +58,8 @@ def check(day: date, progress: Progress) -> str:
     if not _is_latest(day):
         return "A later day has closed since."
     tomorrow, has_begun = calendar.next_trading_day(day), selectors.trading_date() > day
-    faults = [*(() if settings.STAND_IN_RATES else _rate_faults(tomorrow)), *(_line_faults() if has_begun else ())]
+    has_stand_in = venue.current().stand_in_rates(tomorrow) is not None
+    faults = [*(() if has_stand_in else _rate_faults(tomorrow)), *(_line_faults() if has_begun else ())]
     lacking = [f"The {job} has no standby." for job in NEED_STANDBYS if not _has_standby(job)]
     if not settings.SANDBOX:
         faults += lacking
@@ -100,7 +100,7 @@ def _rate_faults(day: date) -> Iterator[str]:
 
 def _line_faults() -> Iterator[str]:
     level = level_lines()
-    yield from (f"Line {line['name']} is down." for line in settings.FIX_LINES if line["name"] not in level)
+    yield from (f"Line {line.name} is down." for line in venue.current().order_lines() if line.name not in level)
     if unowned := set(range(PARTITIONS)) - selectors.owners().keys():
         yield f"No RMS has taken partitions {sorted(unowned)}."
 

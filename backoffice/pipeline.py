@@ -13,20 +13,20 @@ from django.db.models import Min, QuerySet
 from django.db.models.functions import Now
 from django.utils import timezone
 
-from backoffice import settlement
+from backoffice import billing
 from backoffice.archive import online
-from backoffice.models import Run, State, StepRun
 from backoffice.steps import PRE_OPEN, SETTLE, STEPS, Step
 from common.clock import to_datetime
 from common.commands import POSTGRES_ERRORS, postgres_failure
 from common.errors import ApiError, InputError
-from common.hours import moment_us
 from common.progress import Progress
-from common.venues import Phase
+from marketdata.hours import moment_us
 from marketdata.selectors import trading_days
-from orders.commands import Situation
-from orders.rms import client
+from marketdata.venues import Phase
+from orders import client
+from orders.model.commands import Situation
 from reconciliation.models import Break
+from settlement.models import Run, State, StepRun
 
 logger = logging.getLogger(__name__)
 
@@ -182,7 +182,7 @@ def is_due() -> bool:
             return True
         if step.is_vital:
             return False
-    return bool(settlement.released())
+    return bool(billing.released())
 
 
 def _wake_pre_open_check(days: list[date]) -> None:

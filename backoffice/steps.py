@@ -6,6 +6,7 @@ from typing import NamedTuple
 from django.utils.module_loading import import_string
 
 from common.progress import Progress
+from settlement import models
 
 
 class Step(NamedTuple):
@@ -21,17 +22,17 @@ class Step(NamedTuple):
 
 
 RECONCILE = Step("reconcile_day", "Reconcile", "backoffice.checks.reconcile", is_vital=True)
-SETTLE = Step("settle", "Bill and settle", "backoffice.settlement.settle", is_vital=True)
-LIST_DEBITS = Step("list_debits", "Clients in debit", "backoffice.debits.list_debits", is_check=True)
-RECORD_MARGINS = Step("record_margins", "Margin statements", "backoffice.reports.margins.record")
-ISSUE_NOTES = Step("issue_notes", "Sign and mail notes", "backoffice.documents.issuing.issue")
+SETTLE = Step("settle", "Bill and settle", "backoffice.billing.settle", is_vital=True)
+LIST_DEBITS = Step(models.LIST_DEBITS, "Clients in debit", "backoffice.debits.list_debits", is_check=True)
+RECORD_MARGINS = Step(models.RECORD_MARGINS, "Margin statements", "backoffice.reports.margins.record")
+ISSUE_NOTES = Step(models.ISSUE_NOTES, "Sign and mail notes", "settlement.documents.issuing.issue")
 PRE_OPEN = Step("pre_open", "Pre-open check", "backoffice.morning.check", is_check=True)
 STEPS = (
     Step("expire_orders", "Expire orders", "backoffice.expiry.expire", is_vital=True),
     RECONCILE,
     Step("check_triggers", "Replay triggers", "backoffice.checks.replay_triggers", is_check=True),
     SETTLE,
-    Step("apply_actions", "Corporate actions", "backoffice.corporate.finish", is_vital=True),
+    Step("apply_actions", "Corporate actions", "settlement.corporate.finish", is_vital=True),
     LIST_DEBITS,
     RECORD_MARGINS,
     Step("prove_cover", "Prove clients' money", "backoffice.reports.cover.prove", is_check=True),

@@ -4,11 +4,10 @@ from datetime import date
 from celery import shared_task
 from django.conf import settings
 from django.db import transaction
-from django.utils.module_loading import import_string
 
 from backoffice import pipeline
-from backoffice.models import Run
 from common.errors import UnavailableError
+from settlement.models import Run
 
 
 def start(day: date | None = None) -> Run:
@@ -19,8 +18,9 @@ def start(day: date | None = None) -> Run:
 
 
 def send(run: Run) -> None:
-    # Only workers import the Celery application by themselves, because it slows every other process's start.
-    import_string("kite.celery.app").send_task(carry_out.name, [run.pk], retry=False)
+    from common.task_queue import app  # noqa: PLC0415 - slow to import
+
+    app.send_task(carry_out.name, [run.pk], retry=False)
 
 
 @shared_task

@@ -27,15 +27,14 @@ from common.errors import ApiError, UnavailableError
 from common.money import PAISE_PER_RUPEE
 from common.outbox import delivery
 from common.process import tune_garbage_collector
-from console.board import probes
 from marketdata.loading import load_instruments
-from orders import selectors, services
-from orders.commands import BY_CLIENT, REQUEST_SCALE, Done, Place, Pricing
+from ops import probes
+from orders import client, selectors, services
+from orders.model.commands import BY_CLIENT, REQUEST_SCALE, Done, Place, Pricing
+from orders.model.numbering import partition_of
+from orders.model.records import Validity
+from orders.model.states import State
 from orders.models import Order
-from orders.numbering import partition_of
-from orders.records import Validity
-from orders.rms import client
-from orders.states import State
 from risk.terms import Product, Side
 from sandbox import control, population, venue
 from sandbox.demo.background import Stack

@@ -4,7 +4,7 @@ from typing import Any
 
 from accounts.credentials import Credentials
 from accounts.limits import LOAD_LIMITS
-from console.onboarding import open_account
+from backoffice.onboarding import open_account
 from sandbox import load, population
 from sandbox.demo.identity import Demo
 from sandbox.population import Share

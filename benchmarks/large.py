@@ -13,10 +13,10 @@ from django.db.models import NOT_PROVIDED, Model
 
 from accounts.models import Client, User
 from common.clock import midnight_us
-from common.venues import VENUES
 from ledger.models import Balance, Entry, Leg
+from marketdata.venues import VENUES
+from orders.model.numbering import id_before_first
 from orders.models import Order, Trade
-from orders.numbering import id_before_first
 
 CASH_PAISE = 1_00_000_00
 ORDERS_A_TRADE = 5

@@ -64,7 +64,7 @@ def _reconcile(folder: Path, database: dict[str, Any]) -> tuple[float, int, int]
     from reconciliation import models, nightly  # noqa: PLC0415 - once Django is set up
 
     connection.settings_dict.update(database)
-    with override_settings(INBOX_DIR=folder, INBOX_COURIER="", CLEARED_VENUES=["NSE"]):
+    with override_settings(INBOX_DIR=folder, EXCHANGE_URL="", CLEARED_VENUES=["NSE"]):
         started = time.perf_counter()
         nightly.reconcile(DAY)
         seconds = time.perf_counter() - started

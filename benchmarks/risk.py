@@ -20,18 +20,19 @@ from typing import Any, NamedTuple
 import msgspec
 
 from common.process import tune_garbage_collector
-from common.wire.feed import Quote
 from ledger.balances import Balances
 from ledger.charges.rates import Brokerage, Levies, Plan, Segment, SideRates
 from marketdata.contracts import Contract
-from orders.records import Order, Validity, Variety
-from orders.rms.core import checks
-from orders.rms.core.account import Account, StoredAccount
-from orders.rms.core.books import Books, Day
+from marketdata.feed.packets import Quote
+from marketdata.span import Underlying
+from orders.model.account import Account, StoredAccount
+from orders.model.records import Day, Order, Validity, Variety
 from risk.limits import Profile
 from risk.margin.rules import Rules, Situation, micros, risk_of
-from risk.margin.terms import Terms, Underlying
+from risk.margin.terms import Terms
 from risk.terms import Product, Side
+from rms.engine import checks
+from rms.engine.books import Books
 
 TODAY = date(2026, 11, 9)
 EXPIRIES = (date(2026, 11, 17), date(2026, 11, 23), date(2026, 12, 29))

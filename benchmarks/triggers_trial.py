@@ -17,22 +17,22 @@ import psutil
 from django.db import connection, transaction
 from django.db.models import Q
 
-from common import database
-from console.onboarding import open_account
+from backoffice.onboarding import open_account
+from common.db import aio
 from marketdata.models import Instrument
 from marketdata.tape import pages
 from marketdata.tape.models import Page
+from orders.model.numbering import partition_of
 from orders.models import Order
-from orders.numbering import partition_of
-from orders.triggers import terms
-from orders.triggers.clock import market_now_us
-from orders.triggers.models import Firing, Status, Trigger, route
-from orders.triggers.server import Watcher
-from orders.triggers.services import MAX_ACTIVE
-from orders.triggers.store import Store
 from sandbox.demo.background import Stack
 from sandbox.demo.children import wait_until
 from sandbox.demo.market import DemoMarket
+from triggers import terms
+from triggers.clock import market_now_us
+from triggers.models import Firing, Status, Trigger, route
+from triggers.server import Watcher
+from triggers.services import MAX_ACTIVE
+from triggers.store import Store
 
 MOVING = 200  # instruments in a batch
 QUIET_PRICE = 100_000  # what they trade near. Their thresholds lie further off
@@ -149,7 +149,7 @@ def _race(tokens: list[int], batches: int) -> dict[str, float]:
     chance, now_us, ours_s, stock_s = random.Random(1), market_now_us(), 0.0, 0.0
     moving = min(MOVING, len(tokens))
     with asyncio.Runner() as runner:
-        own = runner.run(database.connect("benchmark"))
+        own = runner.run(aio.connect("benchmark"))
         watcher = runner.run(Watcher.load(Store(own)))
         runner.run(watcher.read_on())
         for _ in range(batches):

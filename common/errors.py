@@ -1,4 +1,4 @@
-"""Refusals that a client may be shown. `common.web.envelope` turns them into Kite's error reply."""
+"""Refusals that a client may be shown. `common.http.envelope` turns them into Kite's error reply."""
 
 from typing import Any
 

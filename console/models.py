@@ -8,8 +8,8 @@ from django.db.models.functions import Now
 from django.urls import reverse
 
 from accounts.encryption import EncryptedField
-from accounts.models import User
-from common.triggers import REMOVAL, append_only, refuse
+from accounts.models import StaffLogEntry, User
+from common.db.triggers import REMOVAL, refuse
 from console.control.roles import Role, Roles
 
 STAFF_NAME_PATTERN = r"\A[a-z][a-z0-9._-]{1,29}\Z"
@@ -133,28 +133,7 @@ class Action(models.Model):
     def expires_at(self) -> datetime:
         return self.changed_at + (REQUEST_LIFE if self.state == self.State.PENDING else PREVIEW_LIFE)
 
-
-class Entry(models.Model):
-    """A line of the staff log."""
-
-    at = models.DateTimeField(db_default=Now())
-    by = models.TextField()
-    address = models.TextField(blank=True)
-    event = models.TextField()
-    summary = models.TextField(blank=True)
-    subject = models.TextField(blank=True)
-    old = models.JSONField(default=dict)
-    new = models.JSONField(default=dict)
-    note = models.TextField(blank=True)
-    action = models.ForeignKey(Action, models.PROTECT, null=True, related_name="entries")
-
-    class Meta:
-        verbose_name_plural = "entries"
-        indexes = [
-            models.Index(name="entry_by", fields=["by", "id"]),
-            models.Index(name="entry_subject", fields=["subject", "id"]),
-        ]
-        triggers = [append_only("The staff log is never edited.")]
-
-    def __str__(self) -> str:
-        return f"{self.by}: {self.event}"
+    @property
+    def entries(self) -> models.QuerySet[StaffLogEntry]:
+        """Its lines in the staff log."""
+        return StaffLogEntry.objects.filter(action_id=self.pk)

@@ -7,21 +7,21 @@ from collections.abc import Awaitable
 from channels.routing import ProtocolTypeRouter
 from django.core.wsgi import get_wsgi_application
 
-from kite.safety import refuse_if_unsafe
+from ops.safety import refuse_if_unsafe
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "kite.settings")
 refuse_if_unsafe()
 django_application = get_wsgi_application()
 
+from common.http.background import InBackground  # noqa: E402
+from common.http.envelope import MAX_BODY_BYTES  # noqa: E402
+from common.http.hot import HotRoutes, Receive, Scope, Send  # noqa: E402
+from common.http.wsgi import OnThreads, stated_length  # noqa: E402
 from common.process import tune_garbage_collector  # noqa: E402 - these need the apps loaded
-from common.web.background import InBackground  # noqa: E402
-from common.web.envelope import MAX_BODY_BYTES  # noqa: E402
-from common.web.hot import HotRoutes, Receive, Scope, Send  # noqa: E402
-from common.web.wsgi import OnThreads, stated_length  # noqa: E402
 from kite import capacity  # noqa: E402
 from kite.routes import HOT_ROUTES  # noqa: E402
-from marketdata.ticker.consumer import TickerConsumer  # noqa: E402
-from orders.updates import Journal  # noqa: E402
+from streaming.consumer import TickerConsumer  # noqa: E402
+from streaming.journal import Journal  # noqa: E402
 
 _django = OnThreads(django_application, capacity.DJANGO_THREADS)
 _reports = OnThreads(InBackground(), capacity.REPORT_PROCESSES, time.monotonic)  # its threads only wait

@@ -11,9 +11,9 @@ from accounts.callers import caller_of, parse_address
 from common.buckets import Bucket
 from common.clock import real_time_us
 from common.errors import ApiError, UnavailableError
-from common.web.budgets import Budget
-from common.web.gates import Gate, Share
-from common.web.hot import Request
+from common.http.budgets import Budget
+from common.http.gates import Gate, Share
+from common.http.hot import Request
 
 CONSOLE = "/admin/"
 DEMO_CONTROLS = ("/demo/catch-up", "/demo/reset")
@@ -31,7 +31,7 @@ PASSWORD_PATHS = {
 PASSWORD_PAGES = "/connect/"  # an app's login, and the authorisation of a sale
 HEALTH = "/health/"  # the only hot routes that need no login
 REPORTS = "/reports/"
-# The hot routes that wait for one of `common.database`'s reading threads.
+# The hot routes that wait for one of `common.db.aio`'s reading threads.
 READS_FROM_POSTGRES = ("/history/", "/orders/updates", "/portfolio/holdings/auctions")
 CHANGES_FROM_POSTGRES = ("/baskets/", "/funds/withdraw")
 BRAKES = frozenset(("/orders/cancel-all", "/portfolio/positions/exit-all", "/user/kill-switch"))

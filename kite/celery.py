@@ -3,20 +3,18 @@
 import os
 from typing import Any
 
-from celery import Celery
 from celery.beat import PersistentScheduler
 from celery.signals import beat_init, setup_logging, task_prerun, worker_init
 
-from common.database import drop_dead_connection
-from kite.safety import refuse_if_unsafe
+from common import task_queue
+from common.db.aio import drop_dead_connection
+from ops.safety import refuse_if_unsafe
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "kite.settings")
 # Django's checks import every view, which doubles the time to start. `kite check` runs them.
 os.environ.setdefault("CELERY_SKIP_CHECKS", "1")
 
-app = Celery("kite")
-app.config_from_object("django.conf:settings", namespace="CELERY")
-app.autodiscover_tasks()
+app = task_queue.app
 
 
 class Scheduler(PersistentScheduler):

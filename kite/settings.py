@@ -9,8 +9,8 @@ import django_stubs_ext
 import environ
 import platformdirs
 
-from common.venues import VENUES
-from common.wire import keepalive
+from common.ipc import keepalive
+from marketdata.venues import VENUES
 
 django_stubs_ext.monkeypatch()
 env = environ.Env()
@@ -45,13 +45,9 @@ FEED_LINES = env.list("KITE_FEED_LINES", default=[])
 FEED_RECOVERY = env.list("KITE_FEED_RECOVERY", default=[])
 TICKER_FLUSH_S = env.float("KITE_TICKER_FLUSH_S", 0.25)
 TICKER_ADMISSIONS_PER_S = env.float("KITE_TICKER_ADMISSIONS_PER_S", 500)
-VENUE_RECORDS = env.str("KITE_VENUE_RECORDS", "sandbox.venue.Records")
-VENUE_AUCTIONS = env.str("KITE_VENUE_AUCTIONS", "sandbox.venue.auctions")
+VENUE = env.str("KITE_VENUE", "") or "sandbox.adapter.SimulatedVenue"
 EXCHANGE_URL = env.str("KITE_EXCHANGE_URL", "")
 EXCHANGE_TOKEN = env.str("KITE_EXCHANGE_TOKEN", "")
-# Beside a simulated exchange, a contract that no loaded file covers gets made-up rates. Anywhere else it is refused.
-STAND_IN_RATES = "sandbox.rates.MadeUpRates" if SANDBOX and EXCHANGE_URL else ""
-STAND_IN_HISTORY = "sandbox.history.made_up" if SANDBOX and EXCHANGE_URL else ""
 PAYMENT_SECRET = env.str(
     "KITE_PAYMENT_SECRET", sha256(f"payments {SECRET_KEY}".encode()).hexdigest() if SANDBOX else ""
 )
@@ -95,19 +91,22 @@ INSTALLED_APPS = [
     "risk",
     "orders",
     "orders.gateway",
-    "orders.notifications",
-    "orders.triggers",
     "orders.baskets",
+    "notifications",
+    "funds",
+    "triggers",
+    "settlement",
+    "settlement.documents",
     "reconciliation",
     "backoffice",
-    "backoffice.documents",
     "backoffice.reports",
     "backoffice.archive",
+    "ops",
     "console",
-    "console.backoffice",
-    "console.board",
+    "console.jobs",
     "dashboard",
     "drf_spectacular_sidecar",
+    "kite",
     "kite.openapi",
     *(["sandbox"] if SANDBOX else []),
 ]
@@ -149,7 +148,7 @@ TEMPLATES = [
 ]
 
 DATABASES = {"default": env.db_url_config(env.str("DATABASE_URL", "") or "postgresql:///kite")}
-DATABASES["default"] |= {"ENGINE": "common.postgres", "CONN_MAX_AGE": None, "CONN_HEALTH_CHECKS": True}
+DATABASES["default"] |= {"ENGINE": "common.db", "CONN_MAX_AGE": None, "CONN_HEALTH_CHECKS": True}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 REDIS_URL = env.str("REDIS_URL", "") or "redis://127.0.0.1"
 CACHES: dict[str, dict[str, object]] = {
@@ -173,7 +172,6 @@ DAYS_ONLINE = env.int("KITE_DAYS_ONLINE", 30)
 EXPIRED_OPTION_MINUTES_DAYS = env.int("KITE_EXPIRED_OPTION_MINUTES_DAYS", 365)
 CLEARED_VENUES = env.list("KITE_CLEARED_VENUES", default=list(VENUES))
 FILE_COLUMNS = env.json("KITE_FILE_COLUMNS", default={})
-INBOX_COURIER = "sandbox.courier.deliver" if SANDBOX and EXCHANGE_URL else ""
 NOTE_CERTIFICATE = env.str("KITE_NOTE_CERTIFICATE", "")
 NOTE_CERTIFICATE_PASSWORD = env.str("KITE_NOTE_CERTIFICATE_PASSWORD", "")
 NOTE_FONTS = env.str("KITE_NOTE_FONTS", "")
@@ -191,10 +189,10 @@ USE_I18N = False
 
 REST_FRAMEWORK = {
     "DEFAULT_AUTHENTICATION_CLASSES": ["accounts.authentication.AccessTokenAuthentication"],
-    "DEFAULT_RENDERER_CLASSES": ["common.web.drf.EnvelopeRenderer"],
+    "DEFAULT_RENDERER_CLASSES": ["common.http.drf.EnvelopeRenderer"],
     "DEFAULT_PARSER_CLASSES": ["rest_framework.parsers.FormParser"],
-    "DEFAULT_CONTENT_NEGOTIATION_CLASS": "common.web.drf.IgnoreAccept",
-    "EXCEPTION_HANDLER": "common.web.drf.handle_exception",
+    "DEFAULT_CONTENT_NEGOTIATION_CLASS": "common.http.drf.IgnoreAccept",
+    "EXCEPTION_HANDLER": "common.http.drf.handle_exception",
 }
 
 CELERY_BROKER_URL = REDIS_URL.replace("unix://", "redis+socket://", 1)

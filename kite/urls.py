@@ -6,13 +6,11 @@ _APPS = (
     "marketdata.candles",
     "marketdata.watchlists",
     "marketdata",
-    "risk",
+    "funds",
     "orders",
-    "orders.triggers",
-    "orders.notifications",
+    "triggers",
+    "notifications",
     "orders.baskets",
-    "backoffice",
-    "backoffice.documents",
     "backoffice.reports",
     "console",
     "dashboard",
@@ -23,7 +21,7 @@ urlpatterns = [path("", include(f"{app}.urls")) for app in _APPS]
 if settings.SANDBOX:
     urlpatterns.append(path("demo/", include("sandbox.urls")))
 
-handler400 = "common.web.drf.bad_request"
-handler403 = "common.web.drf.forbidden"
-handler404 = "common.web.drf.not_found"
-handler500 = "common.web.drf.server_error"
+handler400 = "common.http.drf.bad_request"
+handler403 = "common.http.drf.forbidden"
+handler404 = "common.http.drf.not_found"
+handler500 = "common.http.drf.server_error"

@@ -2,7 +2,7 @@
 
 import pgtrigger
 
-from common import triggers
+from common.db import triggers
 
 POSTED_CHANNEL = "ledger_posted"
 

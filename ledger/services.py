@@ -9,11 +9,11 @@ from django.db import connection, transaction
 
 from common.errors import InputError
 from common.money import grouped
-from common.venues import CASH_VENUES, is_index
 from ledger.balances import OpeningHolding
 from ledger.models import Book, Entry, Leg
 from ledger.rules import POSTED_CHANNEL
 from marketdata.models import Instrument
+from marketdata.venues import CASH_VENUES, is_index
 
 # Ten lakh crore rupees. Thousands of such legs still fit a 64-bit balance.
 MAX_AMOUNT = 10**15

@@ -6,18 +6,18 @@ from functools import lru_cache
 from typing import Any
 
 import msgspec
+from cachetools import FIFOCache
 
 from accounts.authentication import login_of
 from common.clock import real_time_us, timestamp_text
 from common.errors import InputError, UnavailableError
-from common.shelf import Shelf
-from common.venues import is_index, price_scale
-from common.web import envelope
-from common.web.hot import Request, Route
-from common.wire.feed import Level, Quote
+from common.http import envelope
+from common.http.hot import Request, Route
 from marketdata import prices
 from marketdata.depth import five_levels
 from marketdata.directory import Directory
+from marketdata.feed.packets import Level, Quote
+from marketdata.venues import is_index, price_scale
 
 Json = dict[str, Any]
 Describe = Callable[[Quote, int], Json]
@@ -83,7 +83,8 @@ def _rendered(describe: Describe, packed: bytes) -> msgspec.Raw:
 class _Query:
     """Programs ask for the same instruments again and again. This is what they named, and their last reply."""
 
-    def __init__(self, directory: Directory, named: dict[str, int]) -> None:
+    def __init__(self, directory: Directory, named: dict[str, int], text_length: int) -> None:
+        self.size = 1000 + text_length + 2000 * len(named)  # in bytes, with its reply
         self.edition, self.expires_at = directory.edition, directory.expires_at
         self.named = named
         self.tokens = frozenset(named.values())
@@ -95,7 +96,7 @@ class _Quotes:
     """One of the three routes. Each request looks at Redis, so a reply is never older than the feed handler's."""
 
     _directory = Directory(None)
-    _queries: Shelf[tuple[Describe, bytes], _Query] = Shelf(MAX_KEPT_BYTES)
+    _queries: FIFOCache[tuple[Describe, bytes], _Query] = FIFOCache(MAX_KEPT_BYTES, lambda query: query.size)
 
     def __init__(self, describe: Describe, limit: int) -> None:
         self._describe = describe
@@ -131,8 +132,8 @@ class _Quotes:
         if self._directory.is_worn:
             _Quotes._directory = Directory(self._directory.edition)
         directory, text = self._directory, request.scope["query_string"]
-        query = _Query(directory, await directory.tokens(names))
-        self._queries.put((self._describe, text), query, 1000 + len(text) + 2000 * len(query.named))
+        query = _Query(directory, await directory.tokens(names), len(text))
+        self._queries[self._describe, text] = query
         return query
 
 

@@ -13,14 +13,14 @@ from rest_framework.views import APIView
 from accounts.validation import invalid, read
 from common.clock import SECOND_US, timestamp_text
 from common.errors import InputError
-from common.hours import hours, moment_us
-from common.venues import VENUES, is_index, price_scale
-from common.wire.feed import Quote
 from marketdata.contracts import Contract
+from marketdata.feed.packets import Quote
 from marketdata.greeks import DAYS_A_YEAR, Greeks, Option
+from marketdata.hours import hours, moment_us
 from marketdata.prices import latest_quotes_blocking
 from marketdata.search import current_index
 from marketdata.search_index import Family, Series
+from marketdata.venues import VENUES, is_index, price_scale
 
 RATE_PERCENT = Decimal("6.5")
 YEAR_US = DAYS_A_YEAR * 86_400 * SECOND_US

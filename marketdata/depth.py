@@ -1,6 +1,6 @@
 """Kite shows five levels of each side of a book, however many there are."""
 
-from common.wire.feed import Level
+from marketdata.feed.packets import Level
 
 _EMPTY: tuple[Level, ...] = ((0, 0, 0),) * 5
 

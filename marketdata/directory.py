@@ -8,7 +8,7 @@ from collections.abc import Collection
 from redis import RedisError
 
 from common import redis
-from common.database import in_thread
+from common.db.aio import in_thread
 from marketdata.prices import edition_key
 from marketdata.selectors import contracts_named, contracts_with_tokens
 

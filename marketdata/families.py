@@ -4,9 +4,9 @@ from datetime import date
 
 from django.db.models import Q
 
-from common.venues import CASH_VENUES
 from marketdata.contracts import underlying_of
 from marketdata.models import Instrument
+from marketdata.venues import CASH_VENUES
 
 STOCK_DERIVATIVE_VENUES = ("NFO", "BFO")
 

@@ -5,7 +5,7 @@ from datetime import time
 import msgspec
 
 from common.clock import SECOND_US, ist_date
-from common.hours import hours, is_trading_day, moment_us, next_trading_day
+from marketdata.hours import hours, is_trading_day, moment_us, next_trading_day
 
 SILENCE_US = 3 * SECOND_US
 

@@ -6,8 +6,8 @@ from functools import lru_cache
 
 from django.db import connection
 
-from common.venues import SEGMENT_CODES, price_scale
 from marketdata.selectors import listings_changed_at
+from marketdata.venues import SEGMENT_CODES, price_scale
 
 # The clients want a number in every numeric column. The quote mark keeps a spreadsheet from running a name.
 _COPY = """

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from common.money import to_points
 from common.tabular import CONTROL, FileError, Row, read_rows
-from common.venues import SEGMENT_CODES, price_scale
 from marketdata.contracts import MAX_TOKEN, Listing
+from marketdata.venues import SEGMENT_CODES, price_scale
 
 HEADINGS = (
     *("instrument_token", "exchange_token", "tradingsymbol", "name", "last_price", "expiry"),

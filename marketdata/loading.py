@@ -9,13 +9,12 @@ from django.db.models import QuerySet
 from django.db.models.functions import Now
 from msgspec.structs import astuple
 
-from marketdata import directory
+from marketdata import directory, venue
 from marketdata.contracts import Listing
 from marketdata.dated import LOADED_CHANNEL
 from marketdata.instruments_file import read_listings
 from marketdata.isins import assign_isins
 from marketdata.models import Instrument
-from marketdata.signals import instruments_loaded
 
 NAMES_SHOWN = 5
 
@@ -60,7 +59,7 @@ def load_instruments(path: Path, *, announce: bool = True) -> Summary:
     listings = read_listings(path)
     summary = store_listings(listings)
     if announce:
-        instruments_loaded.send(Instrument, rows=listings)
+        venue.current().list_instruments(listings)
     return summary
 
 

@@ -11,7 +11,7 @@ from redis import RedisError
 
 from common import redis
 from common.rounds import Rounds
-from common.wire.feed import Quote
+from marketdata.feed.packets import Quote
 from marketdata.health import Health
 from marketdata.subscription import RETRY_S, patient_client, subscribed
 

@@ -11,7 +11,6 @@ from common.tabular import FileError
 from marketdata.dated import Dated
 from marketdata.isins import assign_isins
 from marketdata.models import Security
-from marketdata.signals import reference_loaded
 
 Values = dict[str, Any]
 Progress = Callable[[str], None]
@@ -49,7 +48,7 @@ class Batch:
             self._progress(f"Read {len(self.rows):,} rows")
 
 
-def store(kind: str, batches: Sequence[Batch], *, announce: bool = True) -> str:
+def store(kind: str, batches: Sequence[Batch]) -> str:
     """Returns a summary of the first batch, which is what the file is about. Raises `FileError`."""
     main = batches[0]
     if not main.rows:
@@ -58,9 +57,6 @@ def store(kind: str, batches: Sequence[Batch], *, announce: bool = True) -> str:
         (added, updated), *_ = [_store(batch) for batch in batches if batch.rows]
         if any(batch.model is Security and batch.rows for batch in batches):
             assign_isins()
-    if announce:
-        changed = [main.rows[key] for key in (*added, *updated)]
-        reference_loaded.send(main.model, kind=kind, rows=list(main.rows.values()), changed=changed)
     days: list[date] = sorted({key[-1] for key in main.rows})
     dated = f"{days[0]} to {days[-1]}" if days[1:] else days[0]
     return (

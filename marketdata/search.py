@@ -13,11 +13,11 @@ from rest_framework.views import APIView
 
 from accounts.validation import read
 from common.errors import InputError
-from common.venues import price_scale
 from marketdata.contracts import Contract
 from marketdata.models import Instrument
 from marketdata.search_index import Index
 from marketdata.selectors import contracts_named, listings_changed_at
+from marketdata.venues import price_scale
 
 MAX_LOOKUPS = 500
 

@@ -14,8 +14,8 @@ from operator import attrgetter, itemgetter
 from typing import NamedTuple, TypeVar
 
 from common.money import decimal_text
-from common.venues import SEGMENT_CODES, is_index, price_scale
 from marketdata.contracts import Contract, underlying_of
+from marketdata.venues import SEGMENT_CODES, is_index, price_scale
 
 Found = TypeVar("Found")
 Terms = list[tuple[str, set[int]]]  # sorted, each with the ranks of the families that have it

@@ -5,9 +5,9 @@ from datetime import date, datetime, timedelta
 
 from django.db.models import Max, QuerySet
 
-from common.hours import is_trading_day
 from marketdata.contracts import Contract
 from marketdata.dated import LOADED_CHANNEL
+from marketdata.hours import is_trading_day
 from marketdata.models import Holiday, Instrument
 
 __all__ = [

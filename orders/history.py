@@ -8,8 +8,8 @@ from django.db.models import Case, Count, F, Q, Sum, When
 
 from common.clock import midnight_us
 from orders import models, selectors
-from orders.numbering import id_before_first
-from orders.records import Actor, Order, Trade, Variety
+from orders.model.numbering import id_before_first
+from orders.model.records import Actor, Order, Trade, Variety
 from risk.positions import PositionKey
 from risk.terms import Product, Side
 

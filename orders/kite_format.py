@@ -5,10 +5,10 @@ from typing import Any
 
 from common.clock import timestamp_text
 from common.money import PAISE_PER_RUPEE
-from common.venues import price_scale
-from orders.commands import Part
-from orders.records import LINKED, Actor, Order, Trade, Validity
-from orders.states import FINAL, Event, State
+from marketdata.venues import price_scale
+from orders.model.commands import Part
+from orders.model.records import LINKED, Actor, Order, Trade, Validity
+from orders.model.states import FINAL, Event, State
 
 _DEALER = f"{Actor.DEALER} "
 # One event here can be several rows of Kite's order history.

@@ -1,4 +1,4 @@
-"""The RMS's journal. Only the RMS writes accounts' rows, in `orders.rms.store`.
+"""The RMS's journal. Only the RMS writes accounts' rows, in `rms.store`.
 
 Orders, events and trades are partitioned by trading date. They carry the client's id without a foreign key, whose
 check would cost a row lock on each insert and tie an account's rows to one database.
@@ -8,14 +8,14 @@ from django.db import models
 from django.db.models import F, Q
 from django.db.models.functions import Now
 
-from common.triggers import REMOVAL, append_only, refuse
+from common.db.triggers import REMOVAL, append_only, refuse
 
 # The rare events after which reconciliation keeps an eye on an order.
 IN_DOUBT = Q(event="UNANSWERED") | Q(state="NOT_PLACED") | Q(exchange_filled__gt=F("filled_quantity"))
 
 
 class OrderProgress(models.Model):
-    """What an event can change. `orders.records.Order` explains the fields."""
+    """What an event can change. `orders.model.records.Order` explains the fields."""
 
     quantity = models.IntegerField()
     price = models.BigIntegerField()

@@ -5,9 +5,9 @@ import logging
 import msgspec
 from psycopg import sql
 
-from common.ownership import Connection
+from common.db.ownership import Connection
 from marketdata.selectors import LOADED_CHANNEL
-from orders.records import Restore
+from orders.model.records import Restore
 
 logger = logging.getLogger(__name__)
 

@@ -11,22 +11,21 @@ from django.db import connection, transaction
 from django.db.models import Case, F, Max, Q, QuerySet, Sum, When
 
 from common.clock import ist_date, midnight_us, real_time_us
-from common.wire.feed import Quote
 from ledger.balances import Balances
+from ledger.models import PayIn, Withdrawal
 from ledger.selectors import balances_of
 from marketdata.contracts import Contract
+from marketdata.feed.packets import Quote
 from marketdata.models import Instrument
 from orders import models, unposted
-from orders.numbering import PARTITIONS, SERIALS, date_of, id_before_first, partition_of
-from orders.records import Adjustment, Key, Order, Pledging, Trade, TradeIdentity
-from orders.rms.core import disputes
-from orders.rms.core.account import StoredAccount
-from orders.rms.core.books import Day
-from orders.rms.core.restoring import Restores
-from orders.states import FINAL
+from orders.model.account import StoredAccount
+from orders.model.disputed import DISPUTED, MESSAGE, Kept, closes_the_account
+from orders.model.numbering import PARTITIONS, SERIALS, date_of, id_before_first, partition_of
+from orders.model.records import Adjustment, Day, Key, Order, Pledging, Restores, Trade, TradeIdentity
+from orders.model.states import FINAL
 from risk.actions import unbooked_actions
 from risk.margin.terms import Terms
-from risk.models import Amendment, Carry, PayIn, Withdrawal
+from risk.models import Amendment, Carry
 from risk.selectors import terms_or_unrated
 from risk.terms import Name, Side
 
@@ -129,8 +128,8 @@ def stored_accounts(client_ids: Collection[str], day: Day | None, *, with_finish
         accounts[client].withdrawals[reference] = amount_paise
     disputed = models.DisputedReport.objects.filter(client_id__any=client_ids, resolved_at=None)
     for client, kind in disputed.values_list("client_id", "kind").distinct():
-        if disputes.closes_the_account(kind):
-            accounts[client].doubts[disputes.DISPUTED] = disputes.MESSAGE
+        if closes_the_account(kind):
+            accounts[client].doubts[DISPUTED] = MESSAGE
     carries = unposted.carries_of(client_ids)
     for client, carry in carries.items():
         accounts[client].carried = carry.state
@@ -164,12 +163,12 @@ def restores() -> Restores:
     return Restores(is_halted=None in ends, opened=sum(each is not None for each in ends))
 
 
-def disputes_of(client_ids: Collection[str]) -> dict[str, dict[str, disputes.Kept]]:
+def disputes_of(client_ids: Collection[str]) -> dict[str, dict[str, Kept]]:
     """By client and digest, the resolved ones too."""
-    found: dict[str, dict[str, disputes.Kept]] = {}
+    found: dict[str, dict[str, Kept]] = {}
     rows = models.DisputedReport.objects.filter(client_id__any=client_ids)
     for client_id, digest, kind, resolved_at in rows.values_list("client_id", "digest", "kind", "resolved_at"):
-        found.setdefault(client_id, {})[digest] = disputes.Kept(kind, resolved_at is None)
+        found.setdefault(client_id, {})[digest] = Kept(kind, resolved_at is None)
     return found
 
 

@@ -10,10 +10,10 @@ from msgspec.structs import replace
 from accounts.authentication import Login
 from common.clock import real_time_us
 from common.errors import ApiError, InputError, UnavailableError
-from orders.commands import Action, CancelAll, Done, ExitAll, Origin, Outcome, Refused, Request
-from orders.records import Actor
-from orders.rms import client
-from orders.rms.core.refusal import IN_TRANSIT
+from orders import client
+from orders.model.commands import Action, CancelAll, Done, ExitAll, Origin, Outcome, Refused, Request
+from orders.model.records import Actor
+from orders.model.refusal import IN_TRANSIT
 
 CLIENT_KEY_LIFETIME_S = 7 * 24 * 3600
 OWN_KEY_LIFETIME_S = 3600

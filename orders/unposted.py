@@ -6,32 +6,25 @@ from datetime import date
 from typing import Any
 
 import msgspec
-from django.db import connection, transaction
+from django.db import connection
 from django.db.models import Max, Min
-from django.dispatch import Signal
 
-from common.errors import InputError
-from common.venues import CASH_VENUES
-from ledger.services import announce_change
-from marketdata.models import Instrument
+from marketdata.venues import CASH_VENUES
 from orders import models
-from orders.records import Trade
+from orders.model.records import Trade
 from risk.models import Amendment, Carry, SettledDay
-from risk.terms import Name, Product, products_on
+from risk.terms import Name, Product
 
 Key = tuple[str, str, str]  # client, exchange and symbol
 
-# Sent with `client_id` and `day`, inside the transaction that amends a trade of a day that is closed.
-closed_day_amended = Signal()
-
-_IDENTITY = ("client_id", "trade_date", "exchange", "token", "trade_number", "side")
-_TERMS = ("order_id", "exchange_order_id", "symbol", "product", "quantity", "price", "traded_us", "placed_us", "seq")
-_COLUMNS = ", ".join(('client_id COLLATE "default" AS client_id', *_IDENTITY[1:], *_TERMS))
+IDENTITY = ("client_id", "trade_date", "exchange", "token", "trade_number", "side")
+TERMS = ("order_id", "exchange_order_id", "symbol", "product", "quantity", "price", "traded_us", "placed_us", "seq")
+_COLUMNS = ", ".join(('client_id COLLATE "default" AS client_id', *IDENTITY[1:], *TERMS))
 
 # Only the constants above are formatted into these statements.
 TRADES_IN_FORCE = f"""(
     SELECT {_COLUMNS} FROM orders_trade trade WHERE NOT EXISTS (
-        SELECT FROM risk_amendment amended WHERE {" AND ".join(f"amended.{each} = trade.{each}" for each in _IDENTITY)}
+        SELECT FROM risk_amendment amended WHERE {" AND ".join(f"amended.{each} = trade.{each}" for each in IDENTITY)}
     )
     UNION ALL SELECT {_COLUMNS} FROM risk_amendment WHERE quantity > 0
 )"""  # noqa: S608
@@ -72,7 +65,7 @@ def rows_of(carries: Mapping[str, Carry], until: date = date.max) -> list[Trade]
 
 def amendments_of(client_ids: Collection[str]) -> list[Trade]:
     """A void one has no quantity."""
-    rows = Amendment.objects.filter(client_id__any=client_ids).order_by("id").values(*_IDENTITY, *_TERMS)
+    rows = Amendment.objects.filter(client_id__any=client_ids).order_by("id").values(*IDENTITY, *TERMS)
     return [_as_trade(row) for row in rows]
 
 
@@ -123,29 +116,6 @@ def positions_at(day: date) -> dict[Key, int]:
 def marks() -> dict[Name, int]:
     """The price up to which each future that is held has been settled."""
     return {(lot.exchange, lot.symbol): lot.mark for carry in _live() for lot in carry.state.lots if lot.mark}
-
-
-@transaction.atomic
-def amend(trade: Trade, *, reason: str) -> None:
-    """From now on the client's trade of this identity has these terms. With no quantity, it is void."""
-    if not Instrument.objects.filter(exchange=trade.exchange, symbol=trade.symbol).exists():
-        raise InputError("UNKNOWN_INSTRUMENT", f"There is no instrument {trade.exchange}:{trade.symbol}.")
-    if trade.product not in products_on(trade.exchange):
-        raise InputError("INVALID_FIELD", f"{trade.product} is not a product on {trade.exchange}.")
-    if trade.quantity < 0 or trade.price <= 0:
-        raise InputError("INVALID_AMOUNT", "A trade needs a price above zero and a quantity not below it.")
-    (carry,) = locked_carries([trade.client_id]).values()
-    identity = {name: getattr(trade, name) for name in _IDENTITY}
-    terms = {name: getattr(trade, name) for name in _TERMS} | {"reason": reason}
-    terms["seq"] = (
-        trade.seq or models.AccountSequence.objects.filter(pk=carry.pk).aggregate(n=Max("seq", default=0))["n"]
-    )
-    Amendment.objects.update_or_create(terms, **identity)
-    carry.revision += 1
-    carry.save(update_fields=["revision"])
-    announce_change([trade.client_id, ""])
-    if is_settled(trade.trade_date):
-        closed_day_amended.send(Amendment, client_id=trade.client_id, day=trade.trade_date)
 
 
 def locked_carries(client_ids: Collection[str]) -> dict[str, Carry]:

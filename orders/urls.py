@@ -1,8 +1,8 @@
 from django.urls import path
 
+from ledger.charges.api import OrderChargesView
 from orders import selectors
 from orders.api import accounts, authorisation, calculators
-from risk.api import OrderChargesView
 
 _AUTHORISE = "connect/portfolio/authorise/holdings/<slug:api_key>/<slug:request_id>"
 

@@ -6,13 +6,13 @@ from contextlib import suppress
 import msgspec
 from redis import RedisError
 
-from common import database
 from common.clock import real_time_us
-from common.wire.feed import Quote
+from common.db import aio
 from marketdata import prices
+from marketdata.feed.packets import Quote
 from marketdata.health import Health
 from orders import selectors
-from orders.numbering import PARTITIONS
+from orders.model.numbering import PARTITIONS
 from risk.last_prices import LastPrices, is_stale
 
 
@@ -31,7 +31,7 @@ async def with_remembered(packed: prices.Packed, tokens: Collection[int]) -> pri
     """The feed's quotes, and for each token that it lacks the last price that the RMS saw."""
     if all(map(packed.get, tokens)):
         return packed
-    found = await database.in_reading_thread(_remembered, [token for token in tokens if not packed.get(token)])
+    found = await aio.in_reading_thread(_remembered, [token for token in tokens if not packed.get(token)])
     return {token: packed.get(token) or found.get(token) for token in tokens}
 
 

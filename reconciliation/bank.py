@@ -5,11 +5,10 @@ from datetime import date, datetime
 
 from django.db.models import Max, Q, Sum
 
-from ledger.models import Book, Leg
+from ledger.models import Book, Leg, Withdrawal
 from reconciliation import breaks
 from reconciliation.files.statements import BankStatement
 from reconciliation.models import BankLine, Break, Kind, Night, Obligation
-from risk.models import Withdrawal
 
 # These are posted at one time and reach the bank at another.
 _CLEARING, _PAYOUTS = Q(entry__key__startswith="clearing:"), Q(entry__key__regex="^(withdrawal|bounce):")

@@ -6,9 +6,8 @@ from typing import Any
 from django.db.models import F, QuerySet, Sum, TextField, Value
 from django.db.models.functions import Concat
 
-from ledger.models import Balance, Leg
+from ledger.models import Balance, Leg, PayIn, Withdrawal
 from orders.selectors import snapshot
-from risk.models import PayIn, Withdrawal
 
 
 def differences() -> list[str]:

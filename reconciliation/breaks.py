@@ -8,7 +8,7 @@ from django.db import connection
 from django.db.models import Q, QuerySet
 from django.db.models.functions import Now
 
-from common.postgres import locks
+from common.db import locks
 from orders.models import Order
 from reconciliation.models import TRADE_KINDS, Action, Break, Kind
 

@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Collection, Iterator
 
-from common.wire.records import OrderRecord, TradeRecord
-from orders.records import Order, Trade
-from orders.states import FINAL, KITE_STATUS, UNSENT, State
+from marketdata.venue_records import OrderRecord, TradeRecord
+from orders.model.records import Order, Trade
+from orders.model.states import FINAL, KITE_STATUS, UNSENT, State
 
 
 def order_differences(ours: Collection[Order], theirs: Collection[OrderRecord]) -> Iterator[str]:

@@ -9,7 +9,7 @@ from django.db.models.functions import Now
 
 from common.errors import InputError
 from ledger.services import announce_change
-from orders.commands import Dispute
+from orders.model.commands import Dispute
 from orders.models import DisputedReport, Order
 from reconciliation import trades
 from reconciliation.models import DISPUTE_KINDS, Break, Kind

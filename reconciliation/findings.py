@@ -6,19 +6,18 @@ from datetime import datetime
 from typing import Any, NamedTuple
 
 import msgspec
-from django.conf import settings
 from django.db import connection, transaction
 from django.db.models import F, Max, Q, QuerySet
 
 from common.clock import SECOND_US, real_time_us
-from common.wire import fix
-from common.wire.records import OrderRecord
+from marketdata import venue
+from marketdata.venue_records import OrderRecord
 from orders import models, selectors
-from orders.commands import Recheck, Report
-from orders.gateway import messages
-from orders.numbering import id_before_first
-from orders.rms.core.books import Day
-from orders.states import CHANGE_PENDING, UNACKNOWLEDGED, State
+from orders.gateway import fix, messages
+from orders.model.commands import Recheck, Report
+from orders.model.numbering import id_before_first
+from orders.model.records import Day
+from orders.model.states import CHANGE_PENDING, UNACKNOWLEDGED, State
 from reconciliation.models import Kind
 from reconciliation.selectors import level_lines
 
@@ -87,7 +86,7 @@ def among_fills(subjects: Collection[str]) -> Iterator[Finding]:
 
 
 def is_drop_copy_level() -> bool:
-    names = {line["name"] for line in settings.FIX_LINES if line.get("is_drop_copy")}
+    names = {line.name for line in venue.current().order_lines() if line.is_drop_copy}
     return bool(names) and names <= level_lines()
 
 

@@ -7,16 +7,16 @@ from itertools import chain, islice
 from django.db import connection
 
 from common.tabular import FileError
-from common.venues import CASH_VENUES
 from marketdata.models import Instrument
+from marketdata.venues import CASH_VENUES
 from orders.unposted import TRADES_IN_FORCE
 from reconciliation.files.statements import read_holdings
 from reconciliation.inbox import Inbox
-from reconciliation.models import Shortage
 from reconciliation.street import PositionKey, named
 from reconciliation.trades import MOST_DIFFERENCES
 from risk.models import Carry
 from risk.terms import Product
+from settlement.models import Shortage
 
 ROWS_AT_ONCE = 10_000
 

@@ -15,12 +15,12 @@ from django.db import connection
 from django.db.models.functions import Now
 
 from common.clock import real_time_us
-from orders import selectors
-from orders.commands import Recheck, Report
-from orders.numbering import PARTITIONS
-from orders.rms import client
-from orders.rms.core.books import Day
-from reconciliation import breaks, disputes, findings, restores, rounds, venue
+from marketdata import venue
+from orders import client, selectors
+from orders.model.commands import Recheck, Report
+from orders.model.numbering import PARTITIONS
+from orders.model.records import Day
+from reconciliation import breaks, disputes, findings, restores, rounds
 from reconciliation.findings import Finding
 from reconciliation.models import INTRADAY_KINDS, Action, Bookmark, Break, Kind
 
@@ -111,7 +111,7 @@ def _find(day: Day, subjects: Collection[str]) -> Findings:
         found += findings.among_fills([each for each in page if findings.is_a_fill(each)])
         if orders := [each for each in page if not findings.is_a_fill(each)]:
             asked_us = real_time_us() + day.clock_offset_us
-            found += findings.among_orders(orders, venue.records().orders(orders), asked_us=asked_us)
+            found += findings.among_orders(orders, venue.current().orders(orders), asked_us=asked_us)
     named = {(finding.kind, finding.subject): finding for finding in found}
     accepted = Break.objects.filter(resolution__action=Action.ACCEPT, subject__in=[each.subject for each in found])
     known = {*breaks.superseded(named), *accepted.values_list("kind", "subject")}

@@ -2,7 +2,7 @@ from django.db import models
 from django.db.models import Q
 from django.db.models.functions import Now
 
-from common.triggers import REMOVAL, append_only, refuse
+from common.db.triggers import REMOVAL, append_only, refuse
 
 
 class Kind(models.TextChoices):
@@ -122,35 +122,6 @@ class Obligation(models.Model):
     def reference(self) -> str:
         """On the bank statement, and as the key of the ledger's entry."""
         return f"clearing:{self.venue}:{self.trade_date}"
-
-
-class SettlementPrice(models.Model):
-    """From the bhavcopy, in points. For an option on its expiry day, it is the underlying's final price."""
-
-    pk = models.CompositePrimaryKey("day", "symbol", "exchange")
-    day = models.DateField()
-    exchange = models.TextField()
-    symbol = models.TextField()
-    price = models.BigIntegerField()
-
-    def __str__(self) -> str:
-        return f"{self.exchange}:{self.symbol} on {self.day}"
-
-
-class Shortage(models.Model):
-    """Shares that were due on `day` and were not delivered, and the price in points at which that was settled."""
-
-    day = models.DateField(db_index=True)
-    trade_date = models.DateField()
-    client_id = models.TextField()
-    exchange = models.TextField()
-    symbol = models.TextField()
-    quantity = models.BigIntegerField()  # negative if our client failed to deliver, and pays; else it is paid
-    price = models.BigIntegerField()
-    is_closed_out = models.BooleanField()  # otherwise bought in by auction
-
-    def __str__(self) -> str:
-        return f"{self.client_id} {self.quantity:+} {self.symbol}"
 
 
 class BankLine(models.Model):

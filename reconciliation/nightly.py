@@ -4,29 +4,28 @@ import time
 from collections.abc import Iterator
 from datetime import date
 
-from django.conf import settings
 from django.db.models.functions import Now
-from django.utils.module_loading import import_string
 
 from common.progress import Progress, quietly
-from common.venues import CASH_VENUES, VENUES
 from ledger.models import Leg
+from marketdata.venue import current as current_venue
+from marketdata.venues import CASH_VENUES, VENUES
 from orders import models, selectors, unposted
-from orders.numbering import id_before_first
-from orders.views import reader
+from orders.cache import reader
+from orders.model.numbering import id_before_first
 from reconciliation import bank, breaks, obligations, positions, street, trades, verification
 from reconciliation.echoes import Disputes
 from reconciliation.inbox import Inbox
-from reconciliation.models import INTRADAY_KINDS, TRADE_KINDS, Break, Kind, Night, Obligation, SettlementPrice, Shortage
+from reconciliation.models import INTRADAY_KINDS, TRADE_KINDS, Break, Kind, Night, Obligation
 from reconciliation.street import Street
+from settlement.models import SettlementPrice, Shortage
 
 CLIENTS_AT_ONCE = 200
 
 
 def reconcile(day: date, progress: Progress = quietly) -> str:
     """One transaction, so a file that is refused leaves nothing behind. It can be run again, on corrected files too."""
-    if settings.INBOX_COURIER:
-        import_string(settings.INBOX_COURIER)(day)
+    current_venue().fetch_files(day)
     inbox = Inbox(day)
     if unposted.is_settled(day) and Night.objects.filter(day=day).exists() and inbox.is_cleared():
         return f"It is reconciled and settled, and its files have left the inbox. {_open_breaks()}"

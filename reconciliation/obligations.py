@@ -10,9 +10,9 @@ from django.db import connection
 from django.db.models import Sum
 
 from common.money import PAISE_PER_RUPEE
-from common.venues import CASH_VENUES, SEGMENT_CODES, price_scale
 from ledger.models import Balance, Book
 from marketdata.models import Instrument
+from marketdata.venues import CASH_VENUES, SEGMENT_CODES, price_scale
 from orders.unposted import TRADES_IN_FORCE, last_settled
 from reconciliation import breaks, echoes, positions, selectors
 from reconciliation.echoes import Disputes

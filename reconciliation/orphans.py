@@ -5,15 +5,15 @@ from collections.abc import Collection, Iterable, Mapping
 from datetime import date
 from typing import NamedTuple
 
-from common.wire.records import OrderRecord, TradeRecord
 from marketdata.contracts import Contract
-from orders.commands import BY_BROKER, Adoption, Fill, News, Origin, Recover, Report, Standing
-from orders.numbering import id_before_first, is_id_of
-from orders.records import Order, Trade
-from orders.rms.core.recovering import FIRST_NEW_REQUEST
-from orders.states import UNSENT, State
+from marketdata.venue_records import OrderRecord, TradeRecord
+from orders.model.commands import BY_BROKER, Adoption, Fill, News, Origin, Recover, Report, Standing
+from orders.model.numbering import id_before_first, is_id_of
+from orders.model.records import Order, Trade
+from orders.model.states import UNSENT, State
 from reconciliation import compare
 from risk.terms import Product, Side, products_on
+from rms.engine.recovering import FIRST_NEW_REQUEST
 
 _STANDINGS = {
     "OPEN": Standing.LIVE,

@@ -6,7 +6,7 @@ from datetime import date
 
 from django.db.models import Q
 
-from common.venues import CASH_VENUES
+from marketdata.venues import CASH_VENUES
 from reconciliation import breaks, echoes, holdings
 from reconciliation.echoes import Disputes
 from reconciliation.inbox import Inbox

@@ -9,14 +9,13 @@ from django.utils import timezone
 from accounts.models import Client
 from common.clock import IST, to_us
 from common.errors import InputError
-from common.venues import CASH_VENUES
 from marketdata.models import Instrument
-from orders import models, unposted
-from orders.commands import Fill, News, Report, Standing
-from orders.records import Trade
-from orders.rms import client
+from marketdata.venues import CASH_VENUES
+from orders import client, models
+from orders.model.commands import Fill, News, Report, Standing
+from orders.model.records import Trade
 from orders.selectors import trading_date
-from reconciliation import breaks, disputes, trades
+from reconciliation import breaks, corrections, disputes, trades
 from reconciliation.models import DISPUTE_KINDS, Action, Break, Kind, Resolution
 from reconciliation.trades import Terms
 from risk.terms import Product
@@ -89,14 +88,14 @@ def _amend(day: date, ours: Terms | None, theirs: Terms | None, product: str, re
     if theirs is not None and theirs.is_rejected:
         theirs = None
     if ours is not None and (theirs is None or _whose(ours) != _whose(theirs)):
-        unposted.amend(_trade(day, ours, ours, quantity=0), reason=reason)
+        corrections.amend(_trade(day, ours, ours, quantity=0), reason=reason)
     if theirs is not None:
         known = _place_for(theirs, ours, day, product)
         if ours is None and known.order_id:
             _give_to_the_rms(day, theirs, known)
         # Even if the RMS has it by now: an amendment is what works a settled day out again, in this commit.
         known = next(filter(theirs.agrees_with, trades.in_force(day, known)), known)
-        unposted.amend(_trade(day, theirs, known, quantity=theirs.quantity), reason=reason)
+        corrections.amend(_trade(day, theirs, known, quantity=theirs.quantity), reason=reason)
         return ours.order_id if ours else known.order_id
     return ours.order_id if ours else 0
 

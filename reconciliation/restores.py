@@ -12,21 +12,19 @@ from django.db.models.functions import Now
 
 from accounts.models import Client
 from common.errors import InputError, UnavailableError
+from marketdata import venue
 from marketdata.models import Instrument
 from marketdata.selectors import LOADED_CHANNEL, contracts_with_tokens, trading_days
-from orders import models, selectors, services, unposted
-from orders.commands import Outcome, Recover, Refused
-from orders.numbering import PARTITIONS, id_before_first
-from orders.records import Actor, Order, Trade
-from orders.rms import client
-from orders.rms.core.books import Day
-from orders.triggers import upkeep
-from orders.triggers.models import Kind, Trigger
-from reconciliation import venue
+from orders import client, models, selectors, services, unposted
+from orders.model.commands import Outcome, Recover, Refused
+from orders.model.numbering import PARTITIONS, id_before_first
+from orders.model.records import Actor, Day, Order, Trade
 from reconciliation.models import TRADE_KINDS, Break, Night
 from reconciliation.orphans import Comparison, Orphan, OurRecords, adopting, compare_orders, issued_by_rms
 from reconciliation.spool import Spool
 from risk.terms import Product, products_on
+from triggers import upkeep
+from triggers.models import Kind, Trigger
 
 AT_ONCE = 200
 
@@ -51,7 +49,7 @@ def comparison() -> Comparison:
     restore, day = _halted()
     found = Comparison([], [], [*_days_unreconciled(restore.trading_date, day.trading_date)])
     with closing(Spool()) as spool:
-        spool.fill(venue.changes(""))
+        spool.fill(venue.current().all_changes(""))
         ours = models.Order.objects.filter(_in_play(day)).values_list("client_id", flat=True).distinct()
         spool.add_clients((client_id, 0) for client_id in ours.iterator())
         for client_ids in spool.batches(None):
@@ -113,7 +111,7 @@ def _halted() -> tuple[models.Restore, Day]:
     """Only once each RMS has a line to every venue, and so knows the trading date and has had the replay."""
     if (restore := in_hand()) is None:
         raise InputError("NOT_RESTORED", "The broker is not waiting to open after a restore.", status=409)
-    venues = {each for line in settings.FIX_LINES if not line.get("is_drop_copy") for each in line["venues"]}
+    venues = {each for line in venue.current().order_lines() if not line.is_drop_copy for each in line.venues}
     situations = client.blocking(client.situations())
     missing = sorted({name for each in situations for name in venues - each.reachable})
     day = selectors.day_of(range(PARTITIONS))

@@ -10,11 +10,12 @@ from itertools import chain
 
 from django.db import connection
 
+from marketdata import venue
 from orders import models
-from orders.numbering import id_before_first
-from orders.rms.core.books import Day
-from orders.states import State
-from reconciliation import findings, venue
+from orders.model.numbering import id_before_first
+from orders.model.records import Day
+from orders.model.states import State
+from reconciliation import findings
 from reconciliation.models import Bookmark
 
 PAGE = 1000
@@ -66,7 +67,7 @@ def _left_over(day: Day, bookmark: Bookmark) -> Iterator[Iterator[str]]:
 
 
 def _changed(bookmark: Bookmark) -> Iterator[Iterator[str]]:
-    for page in venue.changes(bookmark.venue):
+    for page in venue.current().all_changes(bookmark.venue):
         yield findings.unmatched_orders([each.cl_ord_id for each in page.orders], page.orders)
         bookmark.venue = page.bookmark
 
@@ -76,7 +77,7 @@ def _swept(day: Day, bookmark: Bookmark) -> Iterator[Iterator[str]]:
     for _ in range(SWEPT_PAGES):
         later = models.Order.objects.filter(pk__gt=max(bookmark.swept_order_id, id_before_first(day.open_since)))
         ids = [str(each) for each in later.order_by("pk").values_list("pk", flat=True)[:PAGE]]
-        yield findings.unmatched_orders(ids, venue.records().orders(ids))
+        yield findings.unmatched_orders(ids, venue.current().orders(ids))
         bookmark.swept_order_id = int(ids[-1]) if len(ids) == PAGE else 0
         if not bookmark.swept_order_id:
             return

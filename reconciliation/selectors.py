@@ -1,6 +1,5 @@
 """What reconciliation has found, and what the street has said."""
 
-from collections.abc import Collection
 from datetime import date, timedelta
 from typing import NamedTuple
 
@@ -8,8 +7,7 @@ from django.db.models import Q, QuerySet, Sum
 from django.db.models.functions import Now
 
 from orders.models import Line
-from reconciliation.models import TRADE_KINDS, Break, Kind, Night, Obligation, SettlementPrice, Shortage
-from risk.terms import Name
+from reconciliation.models import TRADE_KINDS, Break, Kind, Night, Obligation
 
 GATEWAY_SILENCE = timedelta(seconds=2)
 
@@ -50,14 +48,3 @@ def street_balances(day: date) -> StreetBalances | None:
 def obligations_due(day: date) -> list[Obligation]:
     """By that day's end, however long ago."""
     return list(Obligation.objects.filter(settles_on__lte=day).order_by("trade_date", "venue"))
-
-
-def settlement_prices(day: date, names: Collection[Name]) -> dict[Name, int]:
-    """In points, for those of `names` that the day's bhavcopies have."""
-    wanted = set(names)
-    rows = SettlementPrice.objects.filter(day=day, symbol__in={symbol for _, symbol in wanted})
-    return {name: row.price for row in rows if (name := (row.exchange, row.symbol)) in wanted}
-
-
-def shortages(day: date) -> list[Shortage]:
-    return list(Shortage.objects.filter(day=day).order_by("client_id", "symbol", "pk"))

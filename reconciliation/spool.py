@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator
 
 import msgspec
 
-from common.wire.records import OrderRecord, Records, TradeRecord
+from marketdata.venue_records import OrderRecord, Records, TradeRecord
 
 CLIENTS_AT_ONCE = 500
 ORDERS_AT_ONCE = 10_000

@@ -6,12 +6,12 @@ from datetime import date
 from django.conf import settings
 
 from common.tabular import FileError
-from common.venues import CASH_VENUES
 from marketdata.selectors import trading_days
+from marketdata.venues import CASH_VENUES
 from reconciliation.files import statements, udiff
 from reconciliation.files.cells import SEGMENTS
 from reconciliation.inbox import Inbox
-from reconciliation.models import Shortage
+from settlement.models import Shortage
 
 PositionKey = tuple[str, str, str]  # client, venue, symbol
 

@@ -8,7 +8,7 @@ import msgspec
 from django.db import connection
 
 from common.tabular import FileError
-from common.venues import VENUES
+from marketdata.venues import VENUES
 from orders.unposted import TRADES_IN_FORCE
 from reconciliation.files.statements import Owed
 from reconciliation.files.udiff import read_trades

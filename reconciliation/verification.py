@@ -11,16 +11,16 @@ from django.db.models import Count, QuerySet, Value
 from django.utils import timezone
 
 from common.money import rupees_text
-from orders import models, selectors, unposted
-from orders.commands import AccountSummary, Enquiry
-from orders.numbering import PARTITIONS, id_before_first
-from orders.records import Order, Trade
-from orders.rms import client
-from orders.rms.core.books import Day
-from orders.views import layout, reader
-from reconciliation import books, compare, venue
+from ledger.models import Withdrawal
+from marketdata import venue
+from orders import client, models, selectors, unposted
+from orders.cache import layout, reader
+from orders.model.commands import AccountSummary, Enquiry
+from orders.model.numbering import PARTITIONS, id_before_first
+from orders.model.records import Day, Order, Trade
+from reconciliation import books, compare
 from reconciliation.spool import Spool
-from risk.models import Amendment, Withdrawal
+from risk.models import Amendment
 
 Row = TypeVar("Row", Order, Trade)
 
@@ -53,7 +53,7 @@ def differences_now(only: Collection[str] | None = None) -> Iterator[Difference]
     if (day := selectors.day_of(range(PARTITIONS))) is None:
         return
     with closing(Spool()) as theirs:
-        theirs.fill(venue.changes(""))
+        theirs.fill(venue.current().all_changes(""))
         with selectors.snapshot():
             theirs.add_clients(_order_counts(day))
         for client_ids in theirs.batches(only):

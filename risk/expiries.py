@@ -7,12 +7,12 @@ from decimal import Decimal
 
 from msgspec.structs import replace
 
-from common.hours import hours, moment_us
-from common.venues import SHARE_VENUE_OF
 from marketdata.contracts import Contract, underlying_of
 from marketdata.dated import in_force
+from marketdata.hours import hours, moment_us
 from marketdata.models import Instrument
 from marketdata.selectors import last_trading_days, trading_days
+from marketdata.venues import SHARE_VENUE_OF
 from risk.margin.rules import DELIVERY_DAYS, Rules, delivery_margin
 from risk.margin.terms import Delivery, Terms
 from risk.models import IndexUnderlying, VarRate

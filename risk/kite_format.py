@@ -4,8 +4,8 @@ from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
 from common.money import PAISE_PER_RUPEE, divide_up
-from common.wire.feed import Quote
 from ledger.balances import Holding
+from marketdata.feed.packets import Quote
 from risk import valuation
 from risk.last_prices import LastPrices
 from risk.margin.terms import MILLION

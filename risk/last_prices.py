@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Mapping
 
 from common.clock import SECOND_US
-from common.wire.feed import Quote
+from marketdata.feed.packets import Quote
 from marketdata.health import Health
 
 # The feed's silence, not an instrument's: a live feed sends four heartbeats a second.

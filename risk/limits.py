@@ -5,11 +5,11 @@ from datetime import date
 import msgspec
 
 from common.clock import SECOND_US
-from common.hours import hours, moment_us
 from common.money import PAISE_PER_RUPEE, grouped, rupees_text
-from common.venues import VENUES, price_scale
-from common.wire.feed import Quote
 from ledger.charges.rates import Plan
+from marketdata.feed.packets import Quote
+from marketdata.hours import hours, moment_us
+from marketdata.venues import VENUES, price_scale
 from risk.margin.terms import Terms
 from risk.terms import BUY, CNC, MTF, Access, Objection, Product, Side, objection_over
 

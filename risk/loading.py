@@ -20,10 +20,8 @@ READERS: dict[str, Callable[[Path, date, Progress], list[Batch]]] = {
 }
 
 
-def load_reference(
-    kind: str, path: Path, since: date, *, progress: Progress = lambda _: None, announce: bool = True
-) -> str:
+def load_reference(kind: str, path: Path, since: date, *, progress: Progress = lambda _: None) -> str:
     """Takes all of a file or raises `FileError`, and returns a summary. `since` dates a file that has no date."""
     batches = READERS[kind](path, since, progress)
     progress(f"Storing {len(batches[0].rows):,} rows")
-    return store(kind, batches, announce=announce)
+    return store(kind, batches)

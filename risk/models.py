@@ -6,12 +6,9 @@ import msgspec
 from django.contrib.postgres.fields import ArrayField
 from django.db import models
 from django.db.models import Q
-from django.db.models.functions import Now
 
-from accounts.encryption import EncryptedField
-from accounts.models import Client
-from common.corporate import Rebase
 from common.money import rupees_text
+from marketdata.corporate_actions import Rebase
 from marketdata.dated import Dated, key, within
 from risk.carried import Carried
 from risk.limits import RiskLimits
@@ -238,75 +235,3 @@ class Amendment(models.Model):
 
     def __str__(self) -> str:
         return f"{self.exchange} {self.trade_number} of {self.client_id}"
-
-
-class BankAccount(models.Model):
-    """Money moves only from and to one that is verified as the client's own."""
-
-    client = models.ForeignKey(Client, models.PROTECT, related_name="bank_accounts")
-    ifsc = models.CharField("IFSC", max_length=11)
-    number = EncryptedField()
-    verified_at = models.DateTimeField(null=True, blank=True)
-
-    def __str__(self) -> str:
-        return f"{self.ifsc} ending {self.number[-4:]}"
-
-
-class PayIn(models.Model):
-    """A payment as the provider reported it. One that was refused is the provider's to send back."""
-
-    payment_id = models.TextField(primary_key=True)
-    client_id = models.TextField(db_index=True)
-    amount_paise = models.PositiveBigIntegerField()
-    method = models.TextField()
-    bank_account = models.ForeignKey(BankAccount, models.PROTECT, null=True, help_text="Empty if it was refused.")
-    received_at = models.DateTimeField(db_default=Now())
-    credited_on = models.DateField(null=True, help_text="The date of its ledger entry.")
-
-    def __str__(self) -> str:
-        return self.payment_id
-
-
-class BankFile(models.Model):
-    made_at = models.DateTimeField(db_default=Now())
-
-    def __str__(self) -> str:
-        return f"Bank file {self.pk}"
-
-
-class Withdrawal(models.Model):
-    """The RMS adds the row as it blocks the money. The block lasts until a bank file puts it in the ledger."""
-
-    class State(models.TextChoices):
-        BLOCKED = "BLOCKED"
-        SENT = "SENT"
-        PAID = "PAID"
-        BOUNCED = "BOUNCED"
-        CANCELLED = "CANCELLED"
-
-    reference = models.TextField(primary_key=True)
-    client = models.ForeignKey(Client, models.PROTECT, related_name="+")
-    bank_account = models.ForeignKey(BankAccount, models.PROTECT, db_index=False)
-    amount_paise = models.PositiveBigIntegerField()
-    state = models.TextField(choices=State, db_default=State.BLOCKED)
-    bank_file = models.ForeignKey(BankFile, models.PROTECT, null=True, related_name="withdrawals")
-    reason = models.TextField(db_default="", help_text="Why it bounced, was cancelled, or is held back.")
-    requested_at = models.DateTimeField(db_default=Now(), db_index=True)
-    approved_by = models.TextField(db_default="", help_text="No bank file takes it until then.")
-
-    class Meta:
-        indexes = [
-            models.Index(
-                name="withdrawal_open", fields=["state", "requested_at"], condition=Q(state__in=["BLOCKED", "SENT"])
-            )
-        ]
-        constraints = [
-            models.CheckConstraint(
-                name="withdrawal_leaves_by_a_file",
-                condition=Q(state__in=["BLOCKED", "CANCELLED"], bank_file=None)
-                | Q(state__in=["SENT", "PAID", "BOUNCED"], bank_file__isnull=False),
-            )
-        ]
-
-    def __str__(self) -> str:
-        return self.reference

@@ -7,8 +7,8 @@ from datetime import date
 from msgspec.structs import replace
 
 from common.money import PAISE_PER_RUPEE, grouped, rupees_text
-from common.venues import CASH_VENUES
 from ledger.balances import Balances
+from marketdata.venues import CASH_VENUES
 from risk import obligations, valuation
 from risk.carried import Carried
 from risk.delivery import Need, buy_in, charges_allowance

@@ -3,8 +3,8 @@
 import msgspec
 
 from common.money import PAISE_PER_RUPEE
-from common.venues import price_scale
 from marketdata.contracts import Contract
+from marketdata.venues import price_scale
 from risk.terms import BUY, Product, Side
 
 # Fine enough that a share of an average-cost position loses no paisa.

@@ -3,9 +3,9 @@
 from msgspec.structs import replace
 
 from common.money import divide_up, rupees_text
-from common.venues import price_scale
-from common.wire.feed import Quote
 from marketdata.contracts import Contract
+from marketdata.feed.packets import Quote
+from marketdata.venues import price_scale
 from risk.margin.terms import Terms
 from risk.terms import BUY, Objection, Side
 

@@ -4,8 +4,8 @@ from collections.abc import Collection, Iterable
 from datetime import date
 from decimal import Decimal
 
-from common.corporate import Rebase
 from common.money import PAISE_PER_RUPEE
+from marketdata.corporate_actions import Rebase
 from risk.models import CorporateAction, RiskArray, SettledDay, SpanUnderlying
 
 

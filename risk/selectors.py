@@ -4,27 +4,27 @@ from collections.abc import Collection
 from datetime import date, timedelta
 from decimal import Decimal
 from itertools import chain
-from typing import Protocol
 
 from django.conf import settings
 from django.db.models import Q
-from django.utils.module_loading import import_string
 from msgspec.structs import replace
 
 from accounts.models import Client
-from common.corporate import Rebase
-from common.venues import CASH_VENUES, VENUES, is_index, price_scale
 from ledger.charges.rates import segment_of
 from ledger.charges.selectors import Schedule, plans_of
+from marketdata import venue
 from marketdata.contracts import Contract, underlying_of
+from marketdata.corporate_actions import Rebase
 from marketdata.dated import in_force
 from marketdata.models import DayPrice, FreezeLimit, Instrument, LotSize, PriceBand
+from marketdata.span import Array, StandIn, Underlying
+from marketdata.venues import CASH_VENUES, VENUES, is_index, price_scale
 from risk import rebasing
 from risk.actions import pending_actions
 from risk.expiries import Expiries
 from risk.limits import Profile, RiskLimits
-from risk.margin.rules import DELIVERY_DAYS, Array, Rules, Situation, micros, per_million, risk_of
-from risk.margin.terms import MILLION, NoTerms, Terms, Underlying, unrated
+from risk.margin.rules import DELIVERY_DAYS, Rules, Situation, micros, per_million, risk_of
+from risk.margin.terms import MILLION, NoTerms, Terms, unrated
 from risk.models import (
     CorporateAction,
     ExposureRate,
@@ -50,13 +50,6 @@ SPAN_VENUES = {
 
 class _UnratedError(Exception):
     """Its message completes a sentence that begins with the symbol."""
-
-
-class StandIn(Protocol):
-    """Makes up the rates that no file has given. Only a sandbox has one."""
-
-    def var_percent(self, contract: Contract) -> Decimal: ...
-    def array(self, contract: Contract, ahead: Rebase) -> tuple[Array, Underlying]: ...
 
 
 def profiles_of(client_ids: Collection[str], day: date) -> dict[str, Profile]:
@@ -121,7 +114,7 @@ def terms_for(contracts: Collection[Contract], trading_date: date) -> dict[tuple
         refusal = NoTerms(f"The margin rule {missing[0]} has no value for {trading_date}.")
         return {(contract.exchange, contract.symbol): refusal for contract in contracts}
     rules = Rules(**{name: values[name] for name in Rules.__struct_fields__})
-    stand_in = import_string(settings.STAND_IN_RATES)(trading_date) if settings.STAND_IN_RATES else None
+    stand_in = venue.current().stand_in_rates(trading_date)
     shares = _Shares([each for each in contracts if each.exchange in CASH_VENUES], trading_date, rules, stand_in)
     pending = [*chain(*pending_actions(trading_date).values())]
     on_derivatives = [each for each in contracts if each.exchange in SPAN_VENUES]

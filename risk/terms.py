@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 
 from common.money import PAISE_PER_RUPEE, rupees_text
-from common.venues import CASH_VENUES
+from marketdata.venues import CASH_VENUES
 
 Name = tuple[str, str]  # exchange and symbol
 

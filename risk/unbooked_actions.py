@@ -9,10 +9,10 @@ import msgspec
 from msgspec.structs import replace
 
 from common.clock import midnight_us
-from common.corporate import Rebase
-from common.venues import CASH_VENUES, SHARE_VENUE_OF
 from ledger.balances import Holding
 from marketdata.contracts import Contract, underlying_of
+from marketdata.corporate_actions import Rebase
+from marketdata.venues import CASH_VENUES, SHARE_VENUE_OF
 from risk.margin.terms import Terms
 from risk.positions import Position
 

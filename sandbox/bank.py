@@ -8,7 +8,7 @@ import msgspec
 
 from common.clock import SECOND_US, real_time_us
 from common.tabular import read_rows
-from risk.funds import bank_accounts, payouts, webhook
+from funds import bank_accounts, payouts, webhook
 
 IFSC = "DEMO0000001"
 

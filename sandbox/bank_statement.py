@@ -11,9 +11,8 @@ from django.utils import timezone
 
 from common.clock import IST
 from common.money import PAISE_PER_RUPEE, decimal_text
-from ledger.models import Book, Leg
+from ledger.models import Book, Leg, PayIn, Withdrawal
 from orders import selectors
-from risk.models import PayIn, Withdrawal
 from sandbox.exchange.clearing.rates import csv_text
 
 COLUMNS = ("Date", "Time", "Reference", "Amount", "Balance")

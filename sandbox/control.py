@@ -17,8 +17,7 @@ from ledger.models import Balance, Entry, Leg
 from marketdata import prices
 from marketdata.candles import services as candles
 from marketdata.candles.selectors import is_recording
-from orders import models
-from orders.rms import client
+from orders import client, models
 from sandbox import capital, courier, venue
 
 PATIENCE_S = 20
@@ -26,9 +25,9 @@ PATIENCE_S = 20
 _FORGOTTEN = """
     orders.Order orders.OrderEvent orders.Trade orders.DropCopy orders.RequestKey orders.Adjustment orders.Notice
     orders.MarginSnapshot orders.LastPrice orders.DisputedReport baskets.Placement notifications.Notification
-    triggers tape
-    risk.PayIn risk.Withdrawal risk.BankFile risk.Carry risk.SettledDay risk.Amendment risk.CorporateAction
-    reconciliation backoffice documents reports archive gateway
+    triggers tape ledger.PayIn ledger.Withdrawal ledger.BankFile
+    risk.Carry risk.SettledDay risk.Amendment risk.CorporateAction
+    reconciliation settlement backoffice.Debit documents reports archive gateway
 """.split()  # noqa: SIM905
 
 

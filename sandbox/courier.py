@@ -13,7 +13,7 @@ from pathlib import Path
 from django.conf import settings
 
 from common.errors import InputError
-from common.venues import VENUES
+from marketdata.venues import VENUES
 from reconciliation import inbox
 from sandbox import bank_statement
 

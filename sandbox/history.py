@@ -10,12 +10,12 @@ from random import Random
 from typing import NamedTuple
 
 from common.clock import SECOND_US, ist_date
-from common.hours import is_trading_day
-from common.venues import is_index
 from marketdata import prices
 from marketdata.candles.bars import DAY, DAY_S, Bar, midnight_s, roll_up, session_s, venue_of
 from marketdata.candles.models import Candle, Source
+from marketdata.hours import is_trading_day
 from marketdata.models import Instrument
+from marketdata.venues import is_index
 
 DAYS = 2000
 OPTION_DAYS = 60

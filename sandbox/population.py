@@ -7,7 +7,7 @@ from typing import NamedTuple
 from accounts.credentials import Credentials
 from accounts.limits import LOAD_LIMITS
 from accounts.services import Details
-from console.onboarding import open_account
+from backoffice.onboarding import open_account
 from marketdata.models import Instrument
 from marketdata.prices import latest_quotes_blocking
 from sandbox.demo.identity import Demo

@@ -9,13 +9,13 @@ from decimal import Decimal
 from itertools import combinations
 from typing import NamedTuple
 
-from common.corporate import Rebase
-from common.hours import moment_us
-from common.venues import price_scale
 from marketdata.contracts import Contract, underlying_of
+from marketdata.corporate_actions import Rebase
+from marketdata.hours import moment_us
 from marketdata.models import Instrument
+from marketdata.span import Underlying
+from marketdata.venues import price_scale
 from risk.margin.rules import micros
-from risk.margin.terms import Underlying
 from sandbox.exchange.core import prices, state
 
 SHARE_PERCENT, TRADE_FOR_TRADE_PERCENT = Decimal("12.5"), Decimal(100)

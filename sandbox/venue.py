@@ -7,25 +7,22 @@ from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from datetime import date
 from pathlib import Path
-from typing import Any
 
 from django.conf import settings
 from django.core.cache import cache
 
-from backoffice.models import OpeningPosition
+from common.db.locks import SessionLocks
 from common.errors import UnavailableError
-from common.postgres.locks import SessionLocks
-from common.venues import CASH_VENUES
-from common.wire.auctions import AuctionRecord
-from common.wire.records import Changes, OrderRecord
 from ledger.models import Leg
 from marketdata.contracts import Listing
 from marketdata.instruments_file import read_listings
 from marketdata.loading import delist, delist_expired, store_listings
 from marketdata.models import Instrument, Security
+from marketdata.venues import CASH_VENUES
 from sandbox.exchange.client import ExchangeError, Market
 from sandbox.exchange.demo.universe import ISINS
 from sandbox.exchange.records import InstrumentRow
+from settlement.models import OpeningPosition
 
 _LONG_AGO = date(2000, 1, 1)
 
@@ -36,23 +33,6 @@ def market() -> Iterator[Market]:
         yield Market(settings.EXCHANGE_URL, settings.EXCHANGE_TOKEN)
     except ExchangeError as error:
         raise UnavailableError("EXCHANGE_UNAVAILABLE", str(error)) from None
-
-
-class Records:
-    """The `reconciliation.venue.Records` of the simulator."""
-
-    def changes(self, after: str) -> Changes:
-        with market() as exchange:
-            return exchange.changes(after)
-
-    def orders(self, cl_ord_ids: Iterable[str]) -> list[OrderRecord]:
-        with market() as exchange:
-            return exchange.orders(cl_ord_ids)
-
-
-def auctions() -> list[AuctionRecord]:
-    with market() as exchange:
-        return exchange.auctions()
 
 
 def follow_listings() -> None:
@@ -111,13 +91,12 @@ def _name_isins() -> None:
         Security.objects.bulk_create(named, ignore_conflicts=True)
 
 
-def list_at_exchange(rows: Iterable[Listing], **_: Any) -> None:
+def list_at_exchange(rows: Iterable[Listing]) -> None:
     """Make what a user has loaded tradable."""
-    if settings.EXCHANGE_URL:
-        with market() as exchange:
-            exchange.load_instruments(
-                {name: getattr(row, name) for name in InstrumentRow.__struct_fields__} for row in rows
-            )
+    with market() as exchange:
+        exchange.load_instruments(
+            {name: getattr(row, name) for name in InstrumentRow.__struct_fields__} for row in rows
+        )
 
 
 def lodge_opening_holdings(client_ids: Collection[str] | None = None) -> None:
@@ -138,11 +117,3 @@ def lodge_opening_holdings(client_ids: Collection[str] | None = None) -> None:
     if held:
         with market() as exchange:
             exchange.bring_forward((*key, quantity) for key, quantity in held.items())
-
-
-def announce_action(action: Any, **_: Any) -> None:
-    """A real exchange would have told us of the corporate action. The simulator is told by us."""
-    if settings.EXCHANGE_URL:
-        with market() as exchange:
-            terms = action.old_shares, action.new_shares, action.dividend_paise
-            exchange.corporate_action(f"{action.exchange}:{action.symbol}", action.since, *terms)

@@ -7,9 +7,9 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
+from accounts.authentication import client_of
 from common.errors import TokenError
 from orders.api import forms
-from risk.funds.api import client_of
 from sandbox import bank
 
 

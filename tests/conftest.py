@@ -33,7 +33,8 @@ LONGEST = [
     "stack/test_recovery.py",
     "stack/test_back_office.py",
     "stack/test_roles.py",
-    "exchange",
+    "sandbox/exchange",
+    "streaming",
     "marketdata",
 ]
 

@@ -10,8 +10,8 @@ from backoffice.archive import online, records, volumes
 from backoffice.archive.models import Volume
 from backoffice.archive.sealing import one_at_a_time
 from backoffice.archive.vault import ArchiveError, Vault, vault
-from backoffice.models import StepRun
 from common.progress import Progress, quietly
+from settlement.models import StepRun
 
 MOST_A_DAY = 1000
 

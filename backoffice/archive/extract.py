@@ -20,7 +20,7 @@ from backoffice.archive.story import records_of
 from backoffice.archive.vault import Vault, vault
 from common.clock import midnight_us
 from common.errors import InputError
-from orders.numbering import date_of, id_before_first
+from orders.model.numbering import date_of, id_before_first
 
 
 def write(first: date, last: date, output: IO[bytes]) -> Counter[str]:

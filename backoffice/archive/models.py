@@ -1,7 +1,7 @@
 from django.db import models
 from django.db.models.functions import Now
 
-from common.triggers import append_only
+from common.db.triggers import append_only
 
 
 class Volume(models.Model):

@@ -10,13 +10,13 @@ from backoffice.archive import checking, online
 from backoffice.archive.models import Drop, Volume
 from backoffice.archive.sealing import one_at_a_time
 from backoffice.archive.vault import ArchiveError, Vault, vault
-from backoffice.models import SeriesClose
 from common.progress import Progress, quietly
 from orders import unposted
+from orders.model.numbering import IDS_PER_DAY, id_before_first
 from orders.models import Order
-from orders.numbering import IDS_PER_DAY, id_before_first
 from orders.selectors import UNFINISHED
-from reconciliation.models import Break, SettlementPrice
+from reconciliation.models import Break
+from settlement.models import SeriesClose, SettlementPrice
 
 # A drop needs its parent table to itself for an instant, and orders queue behind it while it waits.
 LOCK_WAIT_MS = 250

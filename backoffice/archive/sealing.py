@@ -7,7 +7,7 @@ from datetime import date
 from backoffice.archive import online, records, volumes
 from backoffice.archive.models import Volume
 from backoffice.archive.vault import ArchiveError, Vault, vault
-from common.postgres import locks
+from common.db import locks
 from common.progress import Progress, quietly
 
 

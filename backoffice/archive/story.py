@@ -12,9 +12,9 @@ from backoffice.archive.models import Volume
 from backoffice.archive.records import Record
 from backoffice.archive.vault import Vault, vault
 from common.clock import ist_date
-from common.wire import fix
-from common.wire.fix import MsgType, Tag
-from orders.numbering import IDS_PER_DAY, date_of
+from orders.gateway import fix
+from orders.gateway.fix import MsgType, Tag
+from orders.model.numbering import IDS_PER_DAY, date_of
 
 Row = dict[str, Any]
 _REQUESTS = (MsgType.NEW_ORDER, MsgType.REPLACE, MsgType.CANCEL)

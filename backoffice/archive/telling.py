@@ -6,9 +6,9 @@ from datetime import datetime
 from backoffice.archive.story import Row, Story
 from common.clock import IST, to_datetime
 from common.money import decimal_text
-from common.venues import price_scale
-from common.wire.fix import SOH
-from orders.records import Check
+from marketdata.venues import price_scale
+from orders.gateway.fix import SOH
+from orders.model.records import Check
 
 
 def tell(story: Story) -> Iterator[str]:

@@ -5,9 +5,9 @@ from typing import Any
 from django.core.management import CommandError
 
 from backoffice import pipeline
-from backoffice.models import State
 from backoffice.steps import STEP_NAMED
 from common.commands import KiteCommand
+from settlement.models import State
 
 
 class StepCommand(KiteCommand):

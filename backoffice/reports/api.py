@@ -11,12 +11,12 @@ from rest_framework.views import APIView
 
 from accounts.authentication import login_in
 from accounts.models import Client
-from backoffice.calendar import financial_year
 from backoffice.reports import formats, pnl, statements
 from backoffice.reports.table import Period, Report
 from common import degradation
 from common.errors import InputError, UnavailableError
 from orders.selectors import snapshot, trading_date
+from settlement.calendar import financial_year
 
 MAX_DAYS = 366
 YEARS = range(2000, 2100)

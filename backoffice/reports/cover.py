@@ -22,12 +22,11 @@ from common.errors import ApiError, InputError
 from common.money import rupees_text
 from common.progress import Progress
 from ledger import services
-from ledger.models import Book, Entry
+from ledger.models import Book, Entry, Withdrawal
 from ledger.services import Posting
 from orders.selectors import snapshot
 from reconciliation.models import BankLine, Night
 from reconciliation.selectors import street_balances
-from risk.models import Withdrawal
 
 # Balances, less what came later: after the statement's end if it went through the bank, and otherwise after the day.
 _BALANCES = """

@@ -10,9 +10,9 @@ from datetime import date
 from enum import StrEnum
 from typing import NamedTuple
 
-from backoffice.figures import BilledTrade, Day, Origin, Rebasing
-from common.hours import next_trading_day
-from common.venues import CASH_VENUES
+from marketdata.hours import next_trading_day
+from marketdata.venues import CASH_VENUES
+from settlement.figures import BilledTrade, Day, Origin, Rebasing
 
 
 class Category(StrEnum):

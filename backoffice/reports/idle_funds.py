@@ -13,7 +13,6 @@ from django.db import transaction
 from django.db.models import Exists, OuterRef, Sum
 
 from accounts.selectors import broker
-from backoffice.models import ContractNote
 from backoffice.reports.models import IdleReturn
 from backoffice.reports.standing import Standing, standings
 from common.errors import ApiError
@@ -21,14 +20,13 @@ from common.money import divide_up, grouped, rupees_text
 from common.outbox import mail
 from common.outbox.models import Message
 from common.progress import Progress
-from ledger.models import Balance, Leg
+from ledger.models import Balance, BankAccount, Leg
 from marketdata.selectors import trading_days
-from orders import selectors, services
-from orders.commands import Done, Outcome, Withdraw
-from orders.numbering import PARTITIONS
-from orders.records import Actor, withdrawal_reference
-from orders.rms import client
-from risk.models import BankAccount
+from orders import client, selectors, services
+from orders.model.commands import Done, Outcome, Withdraw
+from orders.model.numbering import PARTITIONS
+from orders.model.records import Actor, withdrawal_reference
+from settlement.models import ContractNote
 
 FRIDAY = 4
 QUARTER_STARTS = (1, 4, 7, 10)

@@ -9,8 +9,6 @@ from django.db import transaction
 from django.db.models import Sum
 from msgspec.structs import replace
 
-from backoffice.closing.restating import CLOSING_KEY, decode_workings
-from backoffice.models import Closing
 from backoffice.reports.models import MarginStatement
 from backoffice.reports.standing import Standing, standings
 from backoffice.reports.table import Column, Kind, Period, Report
@@ -20,8 +18,10 @@ from ledger.models import Leg
 from ledger.selectors import balances_of
 from marketdata.selectors import trading_days
 from orders import selectors, unposted
+from orders.model.account import StoredAccount
 from orders.models import MarginSnapshot
-from orders.rms.core.account import StoredAccount
+from settlement.closing.restating import CLOSING_KEY, decode_workings
+from settlement.models import Closing
 
 BATCH = 500
 LONGEST_BREAK = timedelta(days=10)

@@ -82,7 +82,7 @@ class IdleReturn(models.Model):
     state = models.TextField(choices=State, default=State.DUE)
     amount_paise = models.PositiveBigIntegerField(default=0)
     retained_paise = models.PositiveBigIntegerField(default=0)
-    bank_account = models.ForeignKey("risk.BankAccount", models.PROTECT, null=True, db_index=False, related_name="+")
+    bank_account = models.ForeignKey("ledger.BankAccount", models.PROTECT, null=True, db_index=False, related_name="+")
     reference = models.TextField(blank=True, help_text="The withdrawal's.")
 
     class Meta:

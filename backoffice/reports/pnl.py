@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 from datetime import date
 from typing import Any, NamedTuple
 
-from backoffice.models import OpeningPosition
 from backoffice.reports.fifo import Category, Lot, Lots, Match, Security
 from backoffice.reports.table import Column, Kind, Period, Report, Total, within_limit
-from backoffice.selectors import history
 from ledger.models import Leg
+from settlement.models import OpeningPosition
+from settlement.selectors import history
 
 MATCH_COLUMNS = (
     Column("category", "Category", Kind.TEXT),

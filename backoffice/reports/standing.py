@@ -5,12 +5,12 @@ from datetime import date
 from typing import NamedTuple
 
 from orders import selectors
-from orders.rms.core.account import Account, StoredAccount
-from reconciliation.selectors import settlement_prices
+from orders.model.account import Account, StoredAccount
 from risk.last_prices import LastPrices
 from risk.portfolio import Portfolio
 from risk.terms import Name
 from risk.valuation import collateral_in_use
+from settlement.selectors import settlement_prices
 
 
 class Standing(NamedTuple):

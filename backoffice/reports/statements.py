@@ -10,20 +10,19 @@ from typing import Any
 from django.db import connection
 from django.db.models import Case, DateField, F, Min, Q, Sum, Value, When
 
-from backoffice.figures import Origin
 from backoffice.reports.models import MarginStatement
 from backoffice.reports.table import MAX_ROWS, Column, Kind, Period, Report, Total, within_limit
-from backoffice.selectors import history
-from common.corporate import Rebase
 from common.money import PAISE_PER_RUPEE, decimal_text
-from common.venues import price_scale
 from ledger.balances import Holding
 from ledger.models import Leg
+from marketdata.corporate_actions import Rebase
+from marketdata.venues import price_scale
 from orders import selectors
+from orders.cache import reader
 from orders.unposted import TRADES_IN_FORCE
-from orders.views import reader
-from reconciliation.selectors import settlement_prices
 from risk.terms import Name
+from settlement.figures import Origin
+from settlement.selectors import history, settlement_prices
 
 AVERAGE_STEP = Decimal("0.0001")
 

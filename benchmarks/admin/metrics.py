@@ -13,13 +13,14 @@ from django.conf import settings
 
 from benchmarks.order_path.mixes import Mix
 from benchmarks.order_path.trial import Bench
-from common.web import hot
+from common.http import hot
 from orders import models, selectors
-from orders.records import Order
-from orders.rms import metrics
-from orders.rms.core.admission import Limits
-from orders.rms.core.books import AccountChange, Batch
-from orders.rms.core.machine import Machine
+from orders.model.account import AccountChange
+from orders.model.records import Order
+from rms import metrics
+from rms.engine.admission import Limits
+from rms.engine.books import Batch
+from rms.engine.machine import Machine
 from sandbox.demo.background import Stack
 
 ON_THE_PATH = ("api", "rms", "gateway")

@@ -14,10 +14,10 @@ from typing import Any
 import django
 from django.db import connection, transaction
 
-from backoffice.documents import issuing
-from backoffice.documents.models import NoteDocument
 from benchmarks.eod import samples
 from common.outbox.models import Message
+from settlement.documents import issuing
+from settlement.documents.models import NoteDocument
 
 
 def measure(notes: int, trades: int) -> dict[str, Any]:

@@ -9,12 +9,12 @@ import msgspec
 from django.db.models import Max
 
 from accounts.models import Client, User
-from backoffice.figures import Billed, BilledTrade, Line, Note, Origin, Part
-from backoffice.models import ContractNote
 from common.clock import SECOND_US
-from common.hours import moment_us
+from marketdata.hours import moment_us
 from risk.terms import Product, Side
 from sandbox.population import made_up_details
+from settlement.figures import Billed, BilledTrade, Line, Note, Origin, Part
+from settlement.models import ContractNote
 
 DAY = date(2026, 11, 16)
 SHARES = [("NSE", f"SHARE{number}", f"INE{number:03}X01010", 1, "EQ", Product.CNC) for number in range(1, 41)]

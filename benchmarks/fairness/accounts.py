@@ -3,9 +3,9 @@
 import msgspec
 
 from accounts.limits import KITE_LIMITS, LOAD_LIMITS
+from backoffice.onboarding import open_account
 from benchmarks import crowd
 from benchmarks.fairness.clients import SHARE, SHARES_HELD, Cast
-from console.onboarding import open_account
 from ledger.balances import OpeningHolding
 
 

@@ -11,7 +11,7 @@ from benchmarks.order_path.mixes import Mix, order_id_in
 from benchmarks.order_path.updates import Updates
 from benchmarks.stack import cpu_seconds
 from orders import models, selectors
-from orders.records import Order, Trade
+from orders.model.records import Order, Trade
 from reconciliation import compare
 from sandbox import control, load, population, venue
 from sandbox.demo.background import Stack

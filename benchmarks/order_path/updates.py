@@ -9,12 +9,12 @@ from typing import Self
 import msgspec
 from django.db.models import Sum
 
-from common import database
+from common.db import aio
 from marketdata.subscription import subscribed
-from marketdata.ticker import account_messages
+from orders import client
+from orders.cache import account_messages
+from orders.model.states import State
 from orders.models import AccountSequence
-from orders.rms import client
-from orders.states import State
 
 
 class Updates(AsyncExitStack):
@@ -24,7 +24,7 @@ class Updates(AsyncExitStack):
     last_at = 0.0
 
     async def __aenter__(self) -> Self:
-        self.count = await database.in_thread(_events_committed)
+        self.count = await aio.in_thread(_events_committed)
         messages = await self.enter_async_context(subscribed(account_messages.channel()))
 
         pack = msgspec.msgpack.encode
@@ -56,4 +56,4 @@ def _events_committed() -> int:
 
 async def _is_settled(published: int) -> bool:
     is_waiting = any(each.in_flight or any(each.lane_depths) for each in await client.situations())
-    return not is_waiting and published == await database.in_thread(_events_committed)
+    return not is_waiting and published == await aio.in_thread(_events_committed)

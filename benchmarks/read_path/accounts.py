@@ -8,8 +8,8 @@ from typing import NamedTuple
 from accounts.credentials import Credentials
 from benchmarks import crowd
 from benchmarks.order_path.updates import Updates
+from orders.model.states import State
 from orders.models import Order
-from orders.states import State
 from sandbox import load
 from sandbox.population import Share
 

@@ -11,7 +11,7 @@ from accounts.callers import Caller
 from accounts.limits import LOAD_LIMITS
 from accounts.models import Client
 from accounts.services import mint_terminal_token
-from console.onboarding import open_account
+from backoffice.onboarding import open_account
 from marketdata.models import Instrument
 from sandbox.demo.identity import Demo
 

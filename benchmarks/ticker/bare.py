@@ -9,7 +9,7 @@ import uvloop
 from websockets.frames import Frame, Opcode
 
 from benchmarks.ticker.market import CHANGING, PACKET_BYTES, PER_SOCKET
-from marketdata.ticker import packets
+from streaming import packets
 
 _transports: set[asyncio.Transport] = set()
 

@@ -13,7 +13,7 @@ from channels.layers import get_channel_layer
 from django.conf import settings
 
 from benchmarks.ticker.market import PACKET_BYTES, keep_changing
-from marketdata.ticker import packets
+from streaming import packets
 
 _LAYER = "channels_redis.core.RedisChannelLayer"
 

@@ -9,8 +9,8 @@ from random import Random
 import msgspec
 
 from common.clock import real_time_us
-from common.wire import link
-from common.wire.feed import HEARTBEAT_S, Packet, Quote, RecoveryRequest, Retransmit, Trade
+from common.ipc import link
+from marketdata.feed.packets import HEARTBEAT_S, Packet, Quote, RecoveryRequest, Retransmit, Trade
 from sandbox.exchange.feed import QUOTES_PER_PACKET
 
 TOKENS = [number * 256 + 1 for number in range(1, 2001)]

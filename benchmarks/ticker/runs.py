@@ -19,11 +19,11 @@ from benchmarks.ticker import clients, market
 from benchmarks.ticker.clients import Client, Received, count_kite_packets, count_nats_packets, request
 from common import redis
 from marketdata import prices
-from marketdata.ticker.admission import SOCKETS_PER_KEY
-from marketdata.ticker.outlet import MAX_BEHIND_S, Close
 from sandbox.demo import ports
 from sandbox.demo.background import KITE
 from sandbox.demo.children import Child, stop, wait_until
+from streaming.admission import SOCKETS_PER_KEY
+from streaming.outlet import MAX_BEHIND_S, Close
 
 # Channels groups cannot keep up with many more.
 CHANNELS_SOCKETS = 50

@@ -4,10 +4,11 @@ from django.conf import settings
 from django.db import Error, connection
 from redis import RedisError
 
-from common import database, redis
+from common import redis
+from common.db import aio
 from common.errors import UnavailableError
+from common.http.hot import Request, Route
 from common.monitoring import pulse
-from common.web.hot import Request, Route
 
 # Every other process carries on without Redis.
 NEED_ONLY_REDIS = ("feed", "beat")
@@ -37,7 +38,7 @@ async def live(request: Request) -> bool:
 
 
 async def ready(request: Request) -> bool:
-    await database.in_reading_thread(check_ready)
+    await aio.in_reading_thread(check_ready)
     return True
 
 

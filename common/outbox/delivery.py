@@ -15,9 +15,9 @@ from django.db.models import QuerySet
 from django.db.models.functions import Now
 from django.utils import timezone
 
+from common.db.locks import SessionLocks
 from common.outbox.models import Message, State
 from common.outbox.turns import Courier, DeliveryError, Turn, one_by_one
-from common.postgres.locks import SessionLocks
 
 logger = logging.getLogger(__name__)
 

@@ -1,1 +1,1 @@
-"""The open-bell board: a reading of the whole broker each second, its objectives and its incidents."""
+"""The pages of the board and of incidents. `ops` takes the readings that they show."""

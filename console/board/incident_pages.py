@@ -15,13 +15,13 @@ from backoffice.reports.api import attachment
 from common.clock import IST
 from common.errors import InputError
 from console.blocks import Block, Button, Cell, Facts, Notice, Page, Table, Text, Value, badge, link, url, when
-from console.board import affected
-from console.board.models import Incident
 from console.control.operations import Operation, Plan
 from console.control.roles import ALL_STAFF, RISK
 from console.models import Action
 from console.records import Records
 from console.site import Menu, StaffRequest, site
+from ops import affected
+from ops.models import Incident
 
 REPORT = """\
 Report of a technical glitch (draft)

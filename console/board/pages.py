@@ -9,10 +9,11 @@ from django.http import JsonResponse
 from django.template.loader import render_to_string
 
 from console.blocks import Page
-from console.board import record, view
-from console.board.models import Second
+from console.board import view
 from console.control.roles import ALL_STAFF
 from console.site import Menu, StaffRequest, site
+from ops import record
+from ops.models import Second
 
 WINDOWS_S = {"2 min": 120, "10 min": 600, "1 hour": record.KEEP_S}
 # A long window is fetched in several answers, so that none holds up the console's other pages.

@@ -10,10 +10,10 @@ from django.db.models import Sum
 from common.clock import IST
 from common.money import grouped
 from console.blocks import Block, Cell, Notice, Table, Tile, Tiles, Tone, Value, badge, link, when
-from console.board import incidents, objectives
-from console.board.models import Minute
-from console.board.objectives import PLACEMENT_P99_MS, Objective
-from console.board.readings import (
+from ops import incidents, objectives
+from ops.models import Minute
+from ops.objectives import PLACEMENT_P99_MS, Objective
+from ops.readings import (
     DOWN,
     STALE_PRICES_S,
     STANDBY,
@@ -24,7 +24,7 @@ from console.board.readings import (
     slowdowns,
     stoppages,
 )
-from console.board.record import times_of
+from ops.record import times_of
 
 SILENT_AFTER_S = 4
 AVAILABILITY_DAYS = 30

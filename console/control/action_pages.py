@@ -14,13 +14,14 @@ from django.http import Http404, HttpResponse, HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect
 from django.utils.datastructures import MultiValueDict
 
+from accounts.models import StaffLogEntry
 from backoffice.reports.api import attachment
 from common.errors import ApiError, InputError
 from console.blocks import Block, Cell, Facts, Notice, Page, Table, Tone, Value, badge, link, when
 from console.control import actions, log
 from console.control.operations import OPERATIONS, Operation
 from console.control.roles import ALL_STAFF, AUDITOR, FINANCE, RISK
-from console.models import Action, Entry, Staff
+from console.models import Action, Staff
 from console.records import Records
 from console.site import Menu, StaffRequest, site
 
@@ -206,7 +207,7 @@ def approvals(request: StaffRequest) -> Page:
     return Page("Approvals", blocks, refresh_s=5)
 
 
-class StaffLog(Records[Entry]):
+class StaffLog(Records[StaffLogEntry]):
     name = "log"
     roles = (AUDITOR, RISK, FINANCE)
     menu = Menu("Control", "Staff log", "history")
@@ -215,10 +216,10 @@ class StaffLog(Records[Entry]):
     search_hint = "A member's name, or a client's id"
     tabs = {"Everything": Q(), "Actions": ~Q(summary=""), "Sign-ins": Q(summary="")}
 
-    def rows(self) -> QuerySet[Entry]:
-        return Entry.objects.all()
+    def rows(self) -> QuerySet[StaffLogEntry]:
+        return StaffLogEntry.objects.all()
 
-    def cells(self, row: Entry) -> Sequence[Value]:
+    def cells(self, row: StaffLogEntry) -> Sequence[Value]:
         what = link(row.summary, "action", row.action_id) if row.action_id else row.summary
         return [when(row.at), row.by, row.address, badge(row.event), what, _brief(row.old), _brief(row.new), row.note]
 

@@ -20,7 +20,7 @@ from console.control import log, uploads
 from console.control.log import Hand
 from console.control.operations import OPERATIONS, Operation, Plan, Result
 from console.models import Action
-from orders.rms.client import OutcomeUnknownError
+from orders.client import OutcomeUnknownError
 
 State = Action.State
 OPEN = (State.DRAFT, State.PENDING, State.RUNNING)

@@ -2,7 +2,8 @@
 
 from typing import Any, NamedTuple
 
-from console.models import Action, Entry, Staff
+from accounts.models import StaffLogEntry
+from console.models import Action, Staff
 
 
 class Hand(NamedTuple):
@@ -13,12 +14,12 @@ class Hand(NamedTuple):
 
 
 def note(hand: Hand, event: str, **fields: Any) -> None:
-    Entry.objects.create(by=hand.member.name, address=hand.address, event=event, **fields)
+    StaffLogEntry.objects.create(by=hand.member.name, address=hand.address, event=event, **fields)
 
 
 def note_step(hand: Hand | None, event: str, action: Action, remark: str = "") -> None:
     """With no hand, it is the system's doing."""
-    Entry.objects.create(
+    StaffLogEntry.objects.create(
         by=hand.member.name if hand else "(system)",
         address=hand.address if hand else "",
         event=event,
@@ -27,10 +28,5 @@ def note_step(hand: Hand | None, event: str, action: Action, remark: str = "") -
         old=action.old,
         new=action.new,
         note=remark,
-        action=action,
+        action_id=action.pk,
     )
-
-
-def note_command(summary: str, subject: str = "", **values: Any) -> None:
-    """`values` are the `old` and the `new`. Whoever has the server's shell needs no second person, but is seen."""
-    Entry.objects.create(by="(command line)", event="done", summary=summary, subject=subject, **values)

@@ -6,7 +6,6 @@ from django.shortcuts import get_object_or_404
 
 from accounts.models import App, Client
 from common.money import rupees_text
-from common.venues import price_scale
 from console.blocks import Block, Button, Facts, Notice, Page, Table, Tile, Tiles, Tone, Value, money, url, when
 from console.control.operations import OPERATIONS
 from console.control.roles import ALL_STAFF
@@ -16,8 +15,9 @@ from console.desk.dealing import CancelInBulk, SquareOff
 from console.desk.live import limit_rows
 from console.site import StaffRequest, site
 from ledger.balances import Holding
+from marketdata.venues import price_scale
 from orders import models, selectors, valuing
-from orders.views import reader
+from orders.cache import reader
 from risk.limits import CLIENT_LIMITS
 from risk.portfolio import Portfolio, close_only
 from risk.positions import Position

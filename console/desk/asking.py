@@ -6,9 +6,8 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 from common.errors import ApiError
 from console.blocks import Notice
-from orders import selectors
-from orders.commands import Enquiry, Exposure, Marks, Scope, Stocktake, Survey
-from orders.rms import client
+from orders import client, selectors
+from orders.model.commands import Enquiry, Exposure, Marks, Scope, Stocktake, Survey
 
 PATIENCE_S = 2
 

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 
 from django.db.models import QuerySet
 
-from common.venues import price_scale
 from console.blocks import Tone, Value, badge, client_link, link, money, when
 from console.control.roles import ALL_STAFF
 from console.desk.dealing import CancelOrder
 from console.records import Records
 from console.site import Menu
+from marketdata.venues import price_scale
+from orders.model.states import FINAL, State
 from orders.models import Order, Trade
-from orders.states import FINAL, State
 
 ORDER_COLUMNS = ("Placed", "Order", "Instrument", "Side", "Product", "Filled", "Of", "Price", "State", "By", "Note", "")
 _TONES: dict[str, Tone] = {

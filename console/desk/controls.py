@@ -10,12 +10,12 @@ from accounts.limits import KITE_LIMITS
 from accounts.models import App
 from common.degradation import Level
 from common.errors import InputError
-from common.venues import VENUES
 from console.control.operations import Operation, Plan
 from console.control.roles import RISK
-from console.desk import rules
 from console.fields import ClientField
 from console.models import Action
+from marketdata.venues import VENUES
+from orders import controls
 from orders.selectors import trading_date
 from risk.limits import CLIENT_LIMITS, RiskLimits
 from risk.terms import Access
@@ -44,15 +44,15 @@ class SetLimit(Operation):
 
     def plan(self) -> Plan:
         name, value = self.cleaned_data["limit"], self.cleaned_data["value"]
-        rules.check_limit(name=name, value=value, client_id=self._client_id)
-        old = getattr(rules.limits(self._client_id, trading_date()), name)
+        controls.check_limit(name=name, value=value, client_id=self._client_id)
+        old = getattr(controls.limits(self._client_id, trading_date()), name)
         summary = f"Set {label(name).lower()} for {self._client_id or 'everyone'}"
-        is_safe = rules.only_tightens(name, old, value)
+        is_safe = controls.only_tightens(name, old, value)
         return Plan(summary, self._client_id, {label(name): old}, {label(name): value}, needs_approval=not is_safe)
 
     def perform(self, action: Action) -> str:
         data = self.cleaned_data
-        rules.set_limit(name=data["limit"], value=data["value"], client_id=self._client_id, since=trading_date())
+        controls.set_limit(name=data["limit"], value=data["value"], client_id=self._client_id, since=trading_date())
         return _FOLLOWED
 
     @property
@@ -71,14 +71,14 @@ class RemoveLimit(Operation):
 
     def plan(self) -> Plan:
         name, client_id, today = self.cleaned_data["limit"], self.cleaned_data["client"].id, trading_date()
-        rules.check_own_limit(name=name, client_id=client_id, day=today)
-        old, new = (getattr(rules.limits(whose, today), name) for whose in (client_id, ""))
-        summary, is_safe = f"Remove {label(name).lower()} of {client_id}", rules.only_tightens(name, old, new)
+        controls.check_own_limit(name=name, client_id=client_id, day=today)
+        old, new = (getattr(controls.limits(whose, today), name) for whose in (client_id, ""))
+        summary, is_safe = f"Remove {label(name).lower()} of {client_id}", controls.only_tightens(name, old, new)
         return Plan(summary, client_id, {label(name): old}, {label(name): new}, needs_approval=not is_safe)
 
     def perform(self, action: Action) -> str:
         data = self.cleaned_data
-        rules.remove_limit(name=data["limit"], client_id=data["client"].id, since=trading_date())
+        controls.remove_limit(name=data["limit"], client_id=data["client"].id, since=trading_date())
         return _FOLLOWED
 
 
@@ -95,19 +95,19 @@ class Restrict(Operation):
     def plan(self) -> Plan:
         (client_id, name), access = self.subject(), self.cleaned_data["access"]
         for venue in self._venues:
-            rules.check_subject(exchange=venue, name=name, client_id=client_id)
-        present = rules.access_by_venue(name=name, client_id=client_id, day=trading_date())
+            controls.check_subject(exchange=venue, name=name, client_id=client_id)
+        present = controls.access_by_venue(name=name, client_id=client_id, day=trading_date())
         old = {venue: present[venue] for venue in self._venues}
-        old |= rules.looser_contracts(exchange=self._venues[0], underlying=name, access=access, day=trading_date())
+        old |= controls.looser_contracts(exchange=self._venues[0], underlying=name, access=access, day=trading_date())
         new = dict.fromkeys(old, access)
         where = self.cleaned_data["exchange"] or "every venue"
         summary = f"Make {client_id or name or 'trading'} {access} on {where}"
-        return Plan(summary, client_id, old, new, any(rules.loosens(each, access) for each in old.values()))
+        return Plan(summary, client_id, old, new, any(controls.loosens(each, access) for each in old.values()))
 
     def perform(self, action: Action) -> str:
         (client_id, name), today = self.subject(), trading_date()
         for venue in self._venues:
-            rules.restrict(
+            controls.restrict(
                 exchange=venue, name=name, client_id=client_id, access=self.cleaned_data["access"], since=today
             )
         return _FOLLOWED
@@ -173,10 +173,10 @@ class PinDegradation(Operation):
     )
 
     def plan(self) -> Plan:
-        return Plan(self.title, old={"Level": rules.pinned_name()}, new={"Level": self.cleaned_data["level"]})
+        return Plan(self.title, old={"Level": controls.pinned_name()}, new={"Level": self.cleaned_data["level"]})
 
     def perform(self, action: Action) -> str:
-        rules.pin_level(Level.__members__.get(self.cleaned_data["level"]))
+        controls.pin_level(Level.__members__.get(self.cleaned_data["level"]))
         return "The RMS follows it within a second."
 
 

@@ -16,12 +16,12 @@ from console.desk import asking
 from console.desk.controls import venue_field
 from console.fields import ClientField, same
 from console.models import Action
-from orders import commands, services
+from orders import client, services
 from orders.api import forms as order_forms
-from orders.commands import CancelAll, ExitAll, Exposure, Part, Scope
+from orders.model import commands
+from orders.model.commands import CancelAll, ExitAll, Exposure, Part, Scope
+from orders.model.records import Actor
 from orders.models import Order
-from orders.records import Actor
-from orders.rms import client
 from risk.terms import Product, Side
 
 MAX_SHOWN = 200

@@ -9,13 +9,14 @@ from common.clock import SECOND_US
 from common.money import PAISE_PER_RUPEE, rupees_text
 from console.blocks import Block, Button, Cell, Notice, Page, Table, Tile, Tiles, Tone, Value, badge, client_link, money
 from console.control.roles import AUDITOR, DEALER, RISK
-from console.desk import asking, rules
+from console.desk import asking
 from console.desk.controls import BlockClient, BlockInstrument, Halt, PinDegradation, RemoveLimit, SetLimit, label
 from console.desk.dealing import CancelInBulk, SquareOff
 from console.records import Records
 from console.site import Menu, StaffRequest, site
 from marketdata.dated import in_force
-from orders.commands import Mark, Marks
+from orders import controls
+from orders.model.commands import Mark, Marks
 from orders.selectors import trading_date
 from risk.limits import RiskLimits
 from risk.models import Limit, Restriction
@@ -31,7 +32,7 @@ NOTABLE_ROUND_S = 5
 @site.page("risk/", "risk", roles=READERS, menu=Menu("Risk desk", "Losses and margin", "trending_down"))
 def live(request: StaffRequest) -> Page:
     today, heard = trading_date(), asking.marks()
-    limits, marks = rules.limits("", today), [mark for answer in heard.answers for mark in answer.leaders]
+    limits, marks = controls.limits("", today), [mark for answer in heard.answers for mark in answer.leaders]
     losing = sorted((mark for mark in marks if mark.profit_paise < 0), key=lambda mark: mark.profit_paise)
     stretched = sorted(marks, key=lambda mark: (-mark.margin_percent, -mark.margin_paise))
     halts = [
@@ -127,7 +128,10 @@ class Limits(Records[Limit]):
         return [SetLimit.button(), RemoveLimit.button(), PinDegradation.button()]
 
     def above(self) -> Sequence[Block]:
-        rows, pinned = limit_rows(rules.limits("", trading_date()), RiskLimits.__struct_fields__), rules.pinned_level()
+        rows, pinned = (
+            limit_rows(controls.limits("", trading_date()), RiskLimits.__struct_fields__),
+            controls.pinned_level(),
+        )
         half, columns = len(rows) // 2, ("Limit", "In force", "")
         return [
             *([] if pinned is None else [Notice(f"The degradation level is pinned at {label(pinned.name).lower()}.")]),

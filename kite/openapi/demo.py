@@ -1,10 +1,10 @@
 """The routes that exist only in a sandbox."""
 
+from funds.webhook import METHODS
 from kite.openapi import notation as n
 from kite.openapi import terms as t
 from kite.openapi.access import ME, public, terminal
 from kite.openapi.notation import TEXT, TRUE, array, each, like, operation, record
-from risk.funds.webhook import METHODS
 from sandbox.panel import CONTROLS, FAULTS
 
 _MARKET = record(market_time=TEXT, phases=n.keyed(TEXT), faults=array(TEXT))

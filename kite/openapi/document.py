@@ -5,10 +5,10 @@ from typing import Any
 from django.conf import settings
 
 from accounts.authentication import cookie_name
+from funds.webhook import SIGNATURE_HEADER
 from kite.openapi import access, market, portfolio, terms, trading, triggers
 from kite.openapi import notation as n
 from orders.api.forms import MAX_KEY_LENGTH
-from risk.funds.webhook import SIGNATURE_HEADER
 
 _ABOUT = """Kite Connect v3 without mutual funds, and additions to it. [The document itself](/openapi.json).
 

@@ -2,12 +2,12 @@
 
 from backoffice.reports.api import REPORTS as REPORT_NAMES
 from backoffice.reports.api import XLSX
+from funds.webhook import METHODS
 from kite.openapi import notation as n
 from kite.openapi import terms as t
 from kite.openapi.notation import BOOLEAN, INTEGER, NUMBER, TEXT, TRUE, array, each, note, nullable, operation, record
 from kite.openapi.trading import FILTERED, FILTERS, PROTECTION, SWEEP, TERMS, VARIETY
-from risk.api import MAX_ORDERS
-from risk.funds.webhook import METHODS
+from ledger.charges.api import MAX_ORDERS
 from risk.limits import CLIENT_LIMITS
 
 _POSITION = record(

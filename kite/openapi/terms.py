@@ -1,8 +1,8 @@
 """The schemas that several parts of the API share."""
 
-from common.venues import VENUES
 from kite.openapi import notation as n
 from kite.openapi.notation import INTEGER, NUMBER, TEXT, each, like, note, nullable, record
+from marketdata.venues import VENUES
 from orders.api import forms
 from risk.terms import Product, Side
 

@@ -5,7 +5,7 @@ from kite.openapi import terms as t
 from kite.openapi.notation import BOOLEAN, DIGITS, INTEGER, NUMBER, TEXT, array, each, note, nullable, operation, record
 from orders.api import earlier, forms
 from orders.baskets.services import MAX_ITEMS
-from orders.records import Validity, Variety
+from orders.model.records import Validity, Variety
 
 VARIETY, VALIDITY = n.choice(Variety), n.choice(Validity.__members__)
 PROTECTION = note(NUMBER | {"minimum": -1, "maximum": 100}, "For MARKET and SL-M: a percentage. 0 or -1 is automatic.")

@@ -4,9 +4,9 @@ from kite.openapi import notation as n
 from kite.openapi import terms as t
 from kite.openapi.notation import BOOLEAN, INTEGER, NUMBER, TEXT, array, each, like, note, nullable, operation, record
 from kite.openapi.trading import ORDER_EXAMPLE, ORDER_FORM, PROTECTION, TERMS
-from orders.notifications.models import Category
-from orders.triggers import alerts, api, models
-from orders.triggers.book import COMPARISONS
+from notifications.models import Category
+from triggers import alerts, api, models
+from triggers.book import COMPARISONS
 
 _STAMPS = {"user_id": TEXT} | each("created_at updated_at", t.TIME)
 _OUTCOME = {"status": n.words("pending success failed")} | each("order_id rejection_reason", TEXT)

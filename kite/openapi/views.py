@@ -3,7 +3,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from rest_framework.views import APIView
 
-from common.web import envelope
+from common.http import envelope
 from kite.openapi.document import document
 
 POLICY = "; ".join(

@@ -9,12 +9,12 @@ from msgspec.structs import replace
 from accounts.models import Client
 from accounts.selectors import broker
 from common.money import PAISE_PER_RUPEE
-from common.venues import CASH_VENUES
 from ledger.charges.rates import BILLION, Brokerage, Levies, Plan, Segment, SideRates
 from ledger.models import STANDARD_PLAN, BrokerageRate, ChargeGroup, ClientPlan, Levy
 from marketdata.contracts import Contract, underlying_of
 from marketdata.dated import in_force
 from marketdata.models import DayPrice, Instrument
+from marketdata.venues import CASH_VENUES
 
 FUND_ISIN_PREFIX = "INF"
 FUND_GROUP = "ETF"

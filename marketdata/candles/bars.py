@@ -9,8 +9,8 @@ from typing import NamedTuple
 import msgspec
 
 from common.clock import SECOND_US, ist_date
-from common.hours import hours, moment_us
-from common.venues import SEGMENT_CODES
+from marketdata.hours import hours, moment_us
+from marketdata.venues import SEGMENT_CODES
 
 DAY = 24 * 60  # a day candle's length, in minutes
 DAY_S = DAY * 60

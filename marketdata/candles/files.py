@@ -12,8 +12,8 @@ from typing import Any
 
 from common.clock import IST, SECOND_US, timestamp_text, to_us
 from common.tabular import FileError, Row, opened, read_date, read_rows
-from common.venues import price_scale
 from marketdata.candles.bars import DAY, INTERVALS, Bar, midnight_s, session_s, start_of, venue_of
+from marketdata.venues import price_scale
 
 MAX_NUMBER = 10**14
 

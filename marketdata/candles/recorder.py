@@ -11,14 +11,14 @@ from collections.abc import Callable
 import django.db
 import msgspec
 
-from common.database import in_thread
+from common.db.aio import in_thread
 from common.process import until_one_ends
-from common.wire.feed import Packet
 from marketdata.candles import store
 from marketdata.candles.forming import Forming
 from marketdata.candles.models import Checkpoint
 from marketdata.candles.tally import Tally
 from marketdata.feed.arbiter import NOWHERE, Arbiter
+from marketdata.feed.packets import Packet
 from marketdata.feed.stream import GRACE_S, Stream
 
 logger = logging.getLogger(__name__)

@@ -5,18 +5,17 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from django.conf import settings
 from django.db import connection
 from django.db.models import Q
-from django.utils.module_loading import import_string
 
 from common.clock import SECOND_US, ist_date, midnight_us
-from common.hours import is_trading_day
+from marketdata import venue
 from marketdata.candles import forming
 from marketdata.candles.bars import DAY, DAY_S, INTERVALS, Bar, midnight_s, roll_up, session_s, venue_of
 from marketdata.candles.models import Checkpoint, Gap
 from marketdata.contracts import underlying_of
 from marketdata.feed.arbiter import NOWHERE
+from marketdata.hours import is_trading_day
 from marketdata.models import Instrument
 
 _FOR_EVER_S = 2**40
@@ -57,9 +56,7 @@ def bars(instrument: Instrument, minutes: int, first_s: int, last_s: int) -> lis
     """Oldest first, with the one that is forming."""
     lengths = [DAY] if minutes == DAY else [each for each, _ in INTERVALS.values() if not minutes % each]
     real = _combined(instrument, lengths, minutes, first_s, last_s + minutes * 60)
-    made_up: list[Bar] = []
-    if settings.STAND_IN_HISTORY:
-        made_up = import_string(settings.STAND_IN_HISTORY)(instrument, minutes, first_s, last_s)
+    made_up = venue.current().past_candles(instrument, minutes, first_s, last_s)
     return [bar for bar in (*made_up, *real) if first_s <= bar.start_s <= last_s]
 
 

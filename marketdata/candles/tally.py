@@ -12,10 +12,10 @@ from typing import NamedTuple
 import msgspec
 
 from common.clock import SECOND_US
-from common.venues import is_index
-from common.wire.feed import Packet, Quote
 from marketdata.candles.bars import DAY, Bar, midnight_s, minute_of, session_s, venue_of
 from marketdata.feed.arbiter import Place
+from marketdata.feed.packets import Packet, Quote
+from marketdata.venues import is_index
 
 # Long enough for the broker to load a contract that the exchange has just listed.
 UNKNOWN_KEPT_S = 600

@@ -16,10 +16,10 @@ from common import degradation, redis
 from common.clock import IST, SECOND_US, ist_date, to_us
 from common.degradation import Level
 from common.errors import InputError
-from common.venues import price_scale
 from marketdata.candles import selectors
 from marketdata.candles.bars import DAY, DAY_S, INTERVALS, Bar, midnight_s
 from marketdata.models import Instrument
+from marketdata.venues import price_scale
 
 CACHED_S = 60
 

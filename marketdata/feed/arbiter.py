@@ -1,7 +1,7 @@
 """Putting one engine's packets in order, whichever line or repair brings them. No I/O."""
 
 from common.clock import SECOND_US
-from common.wire.feed import Packet, RecoveryRequest, Retransmit, Snapshot
+from marketdata.feed.packets import Packet, RecoveryRequest, Retransmit, Snapshot
 
 MAX_HELD_PACKETS = 20_000
 MAX_RETRANSMIT_PACKETS = 2_000

@@ -13,12 +13,12 @@ from prometheus_client import Gauge
 from redis import RedisError
 
 from common.clock import SECOND_US, real_time_us
+from common.ipc import link
 from common.process import until_one_ends
-from common.wire import link
-from common.wire.feed import Packet
 from marketdata.candles.recorder import Recorder
 from marketdata.feed.arbiter import Arbiter
 from marketdata.feed.lease import Lease, ReplacedError
+from marketdata.feed.packets import Packet
 from marketdata.feed.publisher import Publisher
 from marketdata.feed.silence import SilenceWatch
 from marketdata.feed.stream import Stream

@@ -9,9 +9,9 @@ import msgspec
 from redis import RedisError
 
 from common import redis
-from common.wire.feed import Packet, Quote
 from marketdata.candles import forming
 from marketdata.feed.lease import Lease
+from marketdata.feed.packets import Packet, Quote
 from marketdata.health import Health
 from marketdata.prices import COMPLETE_FIELD, HEALTH_FIELD, POSITION_FIELD, Batch, Position, batches_channel, quotes_key
 

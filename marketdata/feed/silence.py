@@ -2,7 +2,7 @@
 
 from collections import OrderedDict
 
-from common.wire.feed import Packet, Quote
+from marketdata.feed.packets import Packet, Quote
 
 # Busy is a quote in each of this many seconds running.
 BUSY_S = 20

@@ -8,9 +8,9 @@ from collections.abc import Callable
 
 from prometheus_client import Counter
 
-from common.wire import link
-from common.wire.feed import Packet, RecoveryAnswer, RecoveryRequest
+from common.ipc import link
 from marketdata.feed.arbiter import Arbiter
+from marketdata.feed.packets import Packet, RecoveryAnswer, RecoveryRequest
 
 logger = logging.getLogger(__name__)
 

@@ -5,11 +5,11 @@ from decimal import Decimal
 from pathlib import Path
 
 from common.tabular import Row, read_rows
-from common.venues import CASH_VENUES, SEGMENT_CODES, price_scale
 from marketdata.instruments_file import read_points
 from marketdata.isins import nse_symbol, read_isin, read_series
 from marketdata.models import DayPrice, Security
 from marketdata.reference import Batch, Progress
+from marketdata.venues import CASH_VENUES, SEGMENT_CODES, price_scale
 
 _PRICES = {
     "open": "OpnPric",

@@ -7,11 +7,11 @@ from collections import defaultdict, deque
 
 import psycopg
 
-from common import database
 from common.clock import ist_date, midnight_us
-from common.venues import is_index
-from common.wire.feed import Packet, Quote
+from common.db import aio
+from marketdata.feed.packets import Packet, Quote
 from marketdata.tape import pages
+from marketdata.venues import is_index
 
 logger = logging.getLogger(__name__)
 
@@ -82,7 +82,7 @@ class Recorder:
         is_failing = False
         while True:
             try:
-                async with await database.connect("tape") as connection:
+                async with await aio.connect("tape") as connection:
                     while True:
                         self._turn_page()
                         while some := list(itertools.islice(self._unwritten, _PAGES_PER_WRITE)):

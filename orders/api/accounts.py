@@ -8,14 +8,13 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
+from accounts.authentication import client_of
 from common.clock import timestamp_text
 from common.errors import ApiError
 from common.money import PAISE_PER_RUPEE
-from orders import models, selectors, valuing
-from orders.commands import Enquiry
-from orders.rms import client
-from orders.views import reader
-from risk.funds.api import client_of
+from orders import client, models, selectors, valuing
+from orders.cache import reader
+from orders.model.commands import Enquiry
 from risk.limits import CLIENT_LIMITS
 from risk.portfolio import close_only
 from risk.selectors import profiles_of

@@ -5,11 +5,12 @@ from functools import lru_cache
 
 from accounts.authentication import Login, caller_of
 from accounts.callers import Caller
-from common.web.hot import Request
-from orders import commands, services
+from common.http.hot import Request
+from orders import services
 from orders.api import forms
-from orders.commands import NO_SUCH_ORDER, Action, Exit, Place
-from orders.records import Actor
+from orders.model import commands
+from orders.model.commands import NO_SUCH_ORDER, Action, Exit, Place
+from orders.model.records import Actor
 
 _ORDER_ID = re.compile(r"\d{1,18}", re.ASCII)
 

@@ -19,12 +19,12 @@ from accounts.login_page import SignInForm, show
 from accounts.models import Client
 from accounts.signin import sign_in
 from common.errors import ApiError, InputError
-from common.web import hot
+from common.http import hot
 from ledger.selectors import balances_of
 from orders import services
 from orders.api import forms
-from orders.commands import Authorise, Refused
-from orders.records import Actor
+from orders.model.commands import Authorise, Refused
+from orders.model.records import Actor
 
 LIFETIME_S = 15 * 60
 ID_LENGTH = 32

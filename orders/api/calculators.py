@@ -10,26 +10,26 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
+from accounts.authentication import client_of
 from common.errors import InputError
 from common.money import PAISE_PER_RUPEE
-from common.venues import is_index, price_scale
+from ledger.charges.api import MAX_PRICE, MAX_QUANTITY, Word, read_orders
 from ledger.charges.calculation import Charges, order_charges
 from ledger.charges.kite_format import charges_json
 from ledger.charges.rates import Segment
 from ledger.charges.selectors import plans_of
 from marketdata.contracts import Contract
 from marketdata.selectors import contracts_named
+from marketdata.venues import is_index, price_scale
 from orders import selectors, services, valuing
 from orders.api import forms
-from orders.commands import REQUEST_SCALE, Pricing
-from orders.rms.core import checks
-from orders.rms.core.account import Account
-from orders.rms.core.refusal import RefusalError
-from orders.rms.core.steps import Step, family_of, step_for
-from orders.rms.core.varieties import stop_range
-from orders.views import reader
-from risk.api import MAX_PRICE, MAX_QUANTITY, Word, read_orders
-from risk.funds.api import client_of
+from orders.cache import reader
+from orders.model.account import Account
+from orders.model.commands import REQUEST_SCALE, Pricing
+from orders.model.plan_steps import Step, family_of, step_for
+from orders.model.pricing import check_product, price_when_triggered, tradable
+from orders.model.refusal import RefusalError
+from orders.model.varieties import stop_range
 from risk.last_prices import LastPrices
 from risk.limits import Profile
 from risk.margin.breakdown import Breakdown
@@ -139,7 +139,7 @@ def _read(request: Request) -> tuple[Portfolio, LastPrices, list[Trial]]:
     trials = []
     for index, order in enumerate(orders):
         try:
-            terms = found[checks.tradable(contracts, order.exchange, order.tradingsymbol)]
+            terms = found[tradable(contracts, order.exchange, order.tradingsymbol)]
             trials.append(_trial(account, order, terms, prices, f"$[{index}]."))
         except RefusalError as refusal:
             raise services.as_error(refusal.outcome) from None
@@ -150,7 +150,7 @@ def _trial(account: Account, order: Asked, terms: Terms, prices: LastPrices, pat
     """Priced by the RMS's own rules. Unlike an order it may be off the lot, and its prices go to the nearest tick."""
     contract, side, plan = terms.contract, order.transaction_type, account.profile.plan
     product = Product.MIS if order.product == "CO" else Product(order.product)
-    checks.check_product(order.exchange, product, f"{path}product")
+    check_product(order.exchange, product, f"{path}product")
     if (levies := terms.levies(product)) is None or levies.segment not in plan.brokerage:
         raise InputError("NO_RATES", terms.refusal or f"`tradingsymbol` {contract.symbol} has no charge rates today.")
     # A cover order's `trigger_price` is its stop, which needs no margin of its own.
@@ -161,7 +161,7 @@ def _trial(account: Account, order: Asked, terms: Terms, prices: LastPrices, pat
     if not limit:
         pricing = forms.protection(order.market_protection or Decimal(0))
     quote = within_loaded_band(terms, prices.live_quote(contract.token))
-    worst = checks.price_when_triggered(contract, side, pricing, trigger, quote).worst_price
+    worst = price_when_triggered(contract, side, pricing, trigger, quote).worst_price
     price, unit = limit or trigger or prices[contract.token], order.quantity * terms.point_paise
     charges = order_charges(levies, plan, is_buy=side is Side.BUY, value_paise=unit * price)
     blocked = account.charges(terms, product, side, unit * worst)

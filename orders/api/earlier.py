@@ -5,12 +5,12 @@ from datetime import date
 from typing import Any
 
 from accounts.authentication import login_of
-from common import database
+from common.db import aio
 from common.errors import InputError
-from common.web.hot import Request, Route
+from common.http.hot import Request, Route
 from orders import history, kite_format, services
 from orders.api import asking, forms
-from orders.commands import NO_SUCH_ORDER
+from orders.model.commands import NO_SUCH_ORDER
 
 PAGE, MAX_PAGE = 100, 1000
 MAX_CURSOR = 10**18
@@ -20,7 +20,7 @@ FIRST_DAY, LAST_DAY = date(2000, 1, 1), date(2098, 12, 31)
 
 async def orders(request: Request) -> dict[str, Any]:
     search = await _search(request)
-    found = await database.in_reading_thread(history.orders, search)
+    found = await aio.in_reading_thread(history.orders, search)
     page = found[: search.limit]
     following = str(page[-1].order_id) if found[search.limit :] else None
     return {"orders": [kite_format.order(order) for order in page], "next": following}
@@ -28,7 +28,7 @@ async def orders(request: Request) -> dict[str, Any]:
 
 async def trades(request: Request) -> dict[str, Any]:
     search = await _search(request)
-    found = await database.in_reading_thread(history.trades, search)
+    found = await aio.in_reading_thread(history.trades, search)
     page = found[: search.limit]
     following = str(page[-1].seq) if found[search.limit :] else None
     return {"trades": [kite_format.trade(trade) for trade in page], "next": following}
@@ -36,7 +36,7 @@ async def trades(request: Request) -> dict[str, Any]:
 
 async def order_history(request: Request, order_id: str) -> Any:
     client_id = (await login_of(request)).client_id
-    events = await database.in_reading_thread(history.events, client_id, asking.order_id(order_id))
+    events = await aio.in_reading_thread(history.events, client_id, asking.order_id(order_id))
     if not events:
         raise services.as_error(NO_SUCH_ORDER)
     return kite_format.history(events)

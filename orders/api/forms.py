@@ -10,9 +10,9 @@ from django.conf import settings
 
 from common.errors import InputError
 from common.money import PAISE_PER_RUPEE, to_points
-from common.venues import VENUES
-from orders.commands import AUTOMATIC, REQUEST_SCALE, Convert, Exit, Modify, Place, Pledge, Pricing, Scope
-from orders.records import RESERVED_KEY_PREFIXES, Validity, Variety
+from marketdata.venues import VENUES
+from orders.model.commands import AUTOMATIC, REQUEST_SCALE, Convert, Exit, Modify, Place, Pledge, Pricing, Scope
+from orders.model.records import RESERVED_KEY_PREFIXES, Validity, Variety
 from risk.terms import Product, Side
 
 Choice = TypeVar("Choice")

@@ -3,19 +3,17 @@
 from collections.abc import Collection
 from typing import Any
 
-from django.conf import settings
 from django.core.cache import cache
-from django.utils.module_loading import import_string
 from redis import RedisError
 
 from accounts.authentication import login_of
-from common import database
-from common.web.hot import Request, Route
-from common.wire.auctions import VENUE, AuctionRecord
-from common.wire.feed import Quote
-from marketdata import prices
+from common.db import aio
+from common.http.hot import Request, Route
+from marketdata import prices, venue
+from marketdata.feed.packets import Quote
+from marketdata.venue_records import AUCTION_VENUE, AuctionRecord
 from orders import kite_format
-from orders.views import reader
+from orders.cache import reader
 from risk import kite_format as portfolio_format
 
 AUCTIONS_FRESH_S = 1
@@ -41,16 +39,16 @@ async def summary(request: Request) -> dict[str, float]:
 async def auctions(request: Request) -> list[dict[str, Any]]:
     """The running auctions in shares that the client holds."""
     held = await holdings(request)
-    running = {each.symbol: each for each in await database.in_reading_thread(_running_auctions)} if held else {}
+    running = {each.symbol: each for each in await aio.in_reading_thread(_running_auctions)} if held else {}
     return [
-        row | {"exchange": VENUE, "instrument_token": auction.token, "auction_number": str(auction.number)}
+        row | {"exchange": AUCTION_VENUE, "instrument_token": auction.token, "auction_number": str(auction.number)}
         for row in held
         if row["quantity"] and (auction := running.get(row["tradingsymbol"]))
     ]
 
 
 def _running_auctions() -> list[AuctionRecord]:
-    return cache.get_or_set("running auctions", import_string(settings.VENUE_AUCTIONS), AUCTIONS_FRESH_S) or []
+    return cache.get_or_set("running auctions", venue.current().auctions, AUCTIONS_FRESH_S) or []
 
 
 async def packed_if_any(tokens: frozenset[int]) -> prices.Packed:

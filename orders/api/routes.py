@@ -3,15 +3,15 @@ from typing import Any
 from urllib.parse import parse_qsl
 
 from accounts.authentication import Login, login_of
-from common import database
 from common.errors import InputError
-from common.web import envelope
-from common.web.hot import Request, Route
+from common.http import envelope
+from common.http.hot import Request, Route
 from marketdata import prices
-from marketdata.ticker.account_messages import read_sequence
 from orders import kite_format, services, updates, valuing
 from orders.api import asking, earlier, forms, holdings, status
-from orders.commands import (
+from orders.cache import reader
+from orders.cache.account_messages import read_sequence
+from orders.model.commands import (
     NO_SUCH_ORDER,
     Action,
     Cancel,
@@ -21,11 +21,7 @@ from orders.commands import (
     KillSwitch,
     Part,
     Refused,
-    Withdraw,
 )
-from orders.records import withdrawal_reference
-from orders.views import reader
-from risk.funds import bank_accounts
 
 
 async def place_order(request: Request, variety: str) -> dict[str, Any]:
@@ -128,14 +124,6 @@ async def kill_switch(request: Request) -> bool:
     return True
 
 
-async def withdraw(request: Request) -> dict[str, str]:
-    login, form = await login_of(request), forms.Form(request.form())
-    amount_paise = forms.amount_paise(form)
-    account = await database.in_reading_thread(bank_accounts.verified, login.client_id, forms.bank_account(form))
-    done = await _ask(request, login, form, Withdraw(amount_paise, account.pk))
-    return {"reference": withdrawal_reference(login.client_id, done.order_id)}
-
-
 def _with_blanks(request: Request) -> forms.Form:
     """Elsewhere a blank field is an absent one. An absent filter matches everything, so a blank one must be seen."""
     given = request.query() + request.form()
@@ -177,7 +165,6 @@ ROUTES = [
     Route("DELETE", "/portfolio/pledges", pledge),
     Route("POST", "/user/kill-switch", kill_switch),
     Route("DELETE", "/user/kill-switch", kill_switch),
-    Route("POST", "/funds/withdraw", withdraw),
     *status.ROUTES,
     *holdings.ROUTES,
     *earlier.ROUTES,

@@ -8,10 +8,10 @@ from common import degradation
 from common.buckets import Bucket
 from common.clock import SECOND_US, real_time_us, timestamp_text
 from common.errors import UnavailableError
-from common.web import envelope
-from common.web.hot import Request, Route
-from orders.numbering import partition_of
-from orders.rms import client
+from common.http import envelope
+from common.http.hot import Request, Route
+from orders import client
+from orders.model.numbering import partition_of
 
 # For each partition, in each process. Beyond this, callers share the latest answer.
 ENQUIRIES_PER_S, ENQUIRY_BURST = 5, 50

@@ -11,18 +11,18 @@ import django.db
 
 from accounts.authentication import caller_of, login_of
 from accounts.encryption import digest
-from common.database import in_reading_thread
+from common.db.aio import in_reading_thread
 from common.errors import ApiError, InputError, UnavailableError
-from common.web.hot import Request, Route
+from common.http.hot import Request, Route
 from orders import services
 from orders.api import forms
 from orders.baskets import services as baskets
-from orders.commands import Basket, Part, Refused
-from orders.records import Actor, Order, Validity
-from orders.rms.client import OutcomeUnknownError
-from orders.rms.core.planner import NOT_SENT
-from orders.states import UNACKNOWLEDGED, State
-from orders.views import reader
+from orders.cache import reader
+from orders.client import OutcomeUnknownError
+from orders.model.commands import Basket, Part, Refused
+from orders.model.plan_steps import NOT_SENT
+from orders.model.records import Actor, Order, Validity
+from orders.model.states import UNACKNOWLEDGED, State
 
 # For the exchange's answers. The official clients give up after 7 s.
 PATIENCE_S = 3

@@ -6,11 +6,11 @@ from datetime import date
 from functools import lru_cache
 
 from common.clock import ist_date
-from common.venues import Phase, price_scale
-from common.wire import fix
-from common.wire.fix import SOH, ExecType, Fields, MsgType, OrdStatus, Tag
-from orders.commands import Dispute, Disputed, Fill, Instruction, News, Report, Standing, VenueStatus, Verb
-from orders.records import Validity
+from marketdata.venues import Phase, price_scale
+from orders.gateway import fix
+from orders.gateway.fix import SOH, ExecType, Fields, MsgType, OrdStatus, Tag
+from orders.model.commands import Dispute, Disputed, Fill, Instruction, News, Report, Standing, VenueStatus, Verb
+from orders.model.records import Validity
 from risk.terms import Side
 
 RECHECK = "recheck"  # as OrdStatusReqID, where a question otherwise has the number of its request

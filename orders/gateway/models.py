@@ -1,6 +1,6 @@
 from django.db import models
 
-from common.triggers import append_only
+from common.db.triggers import append_only
 
 
 class FixMessage(models.Model):

@@ -3,12 +3,11 @@
 import contextlib
 from collections import OrderedDict
 
-from common.venues import price_scale
-from common.wire import fix
-from common.wire.fix import Fields, OrdType, Tag
-from orders.commands import Fill, Instruction, News, Report, Standing
-from orders.gateway import messages
+from marketdata.venues import price_scale
+from orders.gateway import fix, messages
+from orders.gateway.fix import Fields, OrdType, Tag
 from orders.gateway.messages import Supplied
+from orders.model.commands import Fill, Instruction, News, Report, Standing
 
 KEPT = 50_000  # of each
 

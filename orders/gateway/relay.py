@@ -13,13 +13,13 @@ from typing import Protocol
 
 import msgspec
 
-from common.venues import SEGMENT_CODES, Phase
-from common.wire import fix
-from common.wire.fix import ExecType, Fields, MsgType, Tag
-from orders.commands import Attach, Dispute, Disputed, Instruction, LineStatus, Report, VenueStatus, Verb
-from orders.gateway import messages
+from marketdata.venue_records import LineSettings
+from marketdata.venues import SEGMENT_CODES, Phase
+from orders.gateway import fix, messages
+from orders.gateway.fix import ExecType, Fields, MsgType, Tag
 from orders.gateway.recall import Recall
-from orders.numbering import partition_of
+from orders.model.commands import Attach, Dispute, Disputed, Instruction, LineStatus, Report, VenueStatus, Verb
+from orders.model.numbering import partition_of
 from risk.terms import Side
 
 logger = logging.getLogger(__name__)
@@ -31,21 +31,6 @@ _OUT_OF_SEQUENCE = (MsgType.LOGON, MsgType.LOGOUT, MsgType.RESEND_REQUEST, MsgTy
 _SENT_ABOUT_NO_ORDER = (*_OUT_OF_SEQUENCE, MsgType.HEARTBEAT, MsgType.TEST_REQUEST, MsgType.USER_REQUEST)
 _NAMING_AN_ORDER = (Tag.CL_ORD_ID, Tag.ORIG_CL_ORD_ID, Tag.ORDER_ID, Tag.EXEC_ID, Tag.SECONDARY_EXEC_ID)
 _VENUE_OF_SEGMENT = {code: venue for venue, code in SEGMENT_CODES.items()}
-
-
-class LineSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """One entry of KITE_FIX_LINES."""
-
-    name: str  # our CompID
-    target: str
-    host: str
-    port: int
-    password: str
-    venues: tuple[str, ...]
-    max_in_flight: int = 200
-    throttle_per_s: int = 1000
-    group: int = 0  # its data centre; the lowest is preferred
-    is_drop_copy: bool = False
 
 
 class Owner(Protocol):

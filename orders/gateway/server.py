@@ -7,22 +7,22 @@ import secrets
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 
-import msgspec
 import psycopg
 from django.conf import settings
 
-from common import database
 from common.clock import SECOND_US, real_time_us
-from common.ownership import HEARTBEAT_S, SILENCE_LIMIT_S, Connection, keep_owning
-from common.wire import fix
-from common.wire.link import Link
+from common.db import aio
+from common.db.ownership import HEARTBEAT_S, SILENCE_LIMIT_S, Connection, keep_owning
+from common.ipc.link import Link
+from marketdata import venue
+from marketdata.venue_records import LineSettings
 from orders import restores
-from orders.commands import Instruction
-from orders.gateway import store
-from orders.gateway.relay import Line, LineSettings, Relay
+from orders.gateway import fix, store
+from orders.gateway.relay import Line, Relay
 from orders.gateway.sessions import LOGGED_ON, LOGGED_OUT, Sessions
 from orders.gateway.tape import Tape
-from orders.rms.transport import Dial
+from orders.model.commands import Instruction
+from orders.transport import Dial
 
 logger = logging.getLogger(__name__)
 
@@ -30,7 +30,7 @@ COMMIT_LIMIT_S = 5
 
 
 async def run() -> None:
-    lines = msgspec.convert(settings.FIX_LINES, list[LineSettings])
+    lines = venue.current().order_lines()
     tape = Tape()
     try:
         await keep_owning(["gateway"], lambda connection: _serve(connection, lines, tape), first=tape.store)
@@ -42,7 +42,7 @@ async def run() -> None:
 
 async def _store_the_rest(tape: Tape) -> None:
     try:
-        async with asyncio.timeout(SILENCE_LIMIT_S), await database.connect("gateway stopping") as connection:
+        async with asyncio.timeout(SILENCE_LIMIT_S), await aio.connect("gateway stopping") as connection:
             await tape.store(connection)
     except (psycopg.OperationalError, TimeoutError) as error:
         logger.error("Stopping with %d FIX messages that could not be stored: %r", len(tape), error)

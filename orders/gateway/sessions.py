@@ -12,10 +12,10 @@ from xml.etree import ElementTree as ET
 import quickfix
 
 from common.process import keep_thread_state
-from common.wire import fix
-from common.wire.fix import SOH, MsgType, Tag
+from marketdata.venue_records import LineSettings
+from orders.gateway import fix
+from orders.gateway.fix import SOH, MsgType, Tag
 from orders.gateway.logons import RefusedLogons
-from orders.gateway.relay import LineSettings
 from orders.gateway.store import Sequences
 from orders.gateway.tape import Tape
 

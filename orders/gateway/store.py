@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from common.ownership import Connection
+from common.db.ownership import Connection
 from orders.gateway.relay import Copy
 
 # More than a line can send before its next heartbeat either commits or ends the session.

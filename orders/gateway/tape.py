@@ -7,8 +7,8 @@ left in a killed gateway's last quarter second is not: its order's SENT event, c
 import re
 
 from common.clock import real_time_us
-from common.ownership import Connection
-from orders.numbering import IDS_PER_DAY
+from common.db.ownership import Connection
+from orders.model.numbering import IDS_PER_DAY
 
 # ClOrdID, OrigClOrdID, BusinessRejectRefID or UserRequestID. A Logon has none, so no password is ever kept.
 _ORDER_ID = re.compile(r"\x01(?:11|41|379|923)=([1-9][0-9]{15})[-\x01]")

@@ -5,8 +5,8 @@ from datetime import date
 
 from common.money import PAISE_PER_RUPEE, to_points
 from common.tabular import FileError, Row
-from common.venues import CASH_VENUES, SEGMENT_CODES, price_scale
 from marketdata.isins import nse_symbol
+from marketdata.venues import CASH_VENUES, SEGMENT_CODES, price_scale
 
 # As file names give each venue: its exchange, and its segment.
 SEGMENTS = {"NSE": "NSE_CM", "BSE": "BSE_CM", "NFO": "NSE_FO", "BFO": "BSE_FO", "CDS": "NSE_CD", "MCX": "MCX*_CO"}

@@ -14,7 +14,7 @@ from common.money import rupees_text
 from common.tabular import FileError, Row, read_date, read_rows
 from reconciliation.files import cells
 from reconciliation.files.udiff import LARGEST
-from reconciliation.models import Shortage
+from settlement.models import Shortage
 
 Key = TypeVar("Key")
 Value = TypeVar("Value")

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from common.tabular import FileError, Row, Size, read_rows
-from common.venues import SEGMENT_CODES
 from marketdata.contracts import MAX_TOKEN
 from marketdata.models import Instrument
+from marketdata.venues import SEGMENT_CODES
 from reconciliation.files import cells
 from risk.terms import Side
 

@@ -11,9 +11,10 @@ from functools import lru_cache
 from itertools import combinations
 from typing import NamedTuple
 
+from marketdata.span import Underlying
 from risk.margin.breakdown import Breakdown
 from risk.margin.legs import Leg
-from risk.margin.terms import EXPIRING_TIER, MICROS_PER_PAISA, MILLION, SCENARIOS, Risk, Terms, Underlying
+from risk.margin.terms import EXPIRING_TIER, MICROS_PER_PAISA, MILLION, SCENARIOS, Risk, Terms
 from risk.terms import BUY, Product, Side
 
 _HALF_PAISA = MICROS_PER_PAISA // 2

@@ -1,16 +1,16 @@
 """Turns the rules in force, and a contract's row of the SPAN file, into its `Risk`."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from datetime import date
 from decimal import Decimal
-from typing import Protocol
 
 import msgspec
 
-from common.venues import price_scale
 from marketdata.contracts import Contract
-from risk.margin.terms import EXPIRING_TIER, MILLION, Risk, Underlying
+from marketdata.span import Array, Underlying
+from marketdata.venues import price_scale
+from risk.margin.terms import EXPIRING_TIER, MILLION, Risk
 
 DELIVERY_DAYS = 4
 
@@ -47,19 +47,6 @@ class Rules(msgspec.Struct, frozen=True):
     delivery_expiry_day_of_value: Decimal
     delivery_cap_of_value: Decimal
     delivery_cap_of_margin: Decimal
-
-
-class Array(Protocol):
-    """A contract as the SPAN file has it, in rupees."""
-
-    @property
-    def price(self) -> Decimal: ...
-    @property
-    def delta(self) -> Decimal: ...
-    @property
-    def value_factor(self) -> Decimal: ...
-    @property
-    def losses(self) -> Sequence[Decimal]: ...
 
 
 class Situation(msgspec.Struct, frozen=True):

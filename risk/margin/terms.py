@@ -10,6 +10,7 @@ from msgspec.structs import force_setattr
 
 from ledger.charges.rates import Levies
 from marketdata.contracts import Contract
+from marketdata.span import Underlying
 from risk.positions import paise_per_point
 from risk.terms import MIS, MTF, Access, Name, Product
 
@@ -17,12 +18,6 @@ MILLION = 1_000_000
 MICROS_PER_PAISA = 10_000
 SCENARIOS = 16
 EXPIRING_TIER = -1
-
-
-class Underlying(msgspec.Struct, frozen=True, array_like=True, gc=False):
-    price: int  # for one unit of the price, not of quantity
-    short_minimum: int
-    spreads: tuple[tuple[date, date, int], ...]  # by priority: two expiries, and the charge for a whole delta
 
 
 class Risk(msgspec.Struct, frozen=True, array_like=True, gc=False):

@@ -19,8 +19,8 @@ import msgspec
 import requests
 
 import sandbox
-from common import procfile
-from common.venues import VENUES
+from marketdata.venues import VENUES
+from ops import procfile
 from sandbox.demo import DemoError, ports, servers
 from sandbox.demo.children import Child, stop, wait_until
 from sandbox.demo.identity import Accounts, Demo, MarketAccess, Secrets, secrets_of, write_private

@@ -2,7 +2,7 @@
 
 import os
 
-from orders.gateway.relay import LineSettings
+from marketdata.venue_records import LineSettings
 from sandbox.demo import DemoError
 
 VARIABLE = "KITE_DEMO_THROTTLE_PER_S"

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from common.wire.records import OrderRecord, Records
+from marketdata.venue_records import OrderRecord, Records
 from sandbox.drill.crowd import IN_DOUBT, Tap
 
 logger = logging.getLogger(__name__)

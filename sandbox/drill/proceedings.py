@@ -13,13 +13,13 @@ from django.conf import settings
 
 from accounts.credentials import Credentials
 from accounts.limits import KITE_LIMITS
-from common.database import in_thread
+from backoffice.onboarding import open_account
+from common.db.aio import in_thread
 from common.errors import ApiError
 from common.process import tune_garbage_collector
-from console.onboarding import open_account
 from ledger.balances import OpeningHolding
+from orders import client as rms
 from orders.models import OrderEvent
-from orders.rms import client as rms
 from reconciliation import intraday, verification
 from sandbox import control, derivatives, population
 from sandbox.demo.identity import Demo

@@ -7,8 +7,9 @@ from pathlib import Path
 from django.conf import settings
 from django.db import connection
 
-from common import procfile, redis
+from common import redis
 from marketdata.feed import lease
+from ops import procfile
 
 
 def pid(name: str) -> int:

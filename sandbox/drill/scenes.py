@@ -10,9 +10,10 @@ from concurrent.futures import Executor
 from typing import Any, NamedTuple
 
 from accounts.credentials import Credentials
-from common import procfile, redis
-from common.database import in_thread
+from common import redis
+from common.db.aio import in_thread
 from marketdata import prices
+from ops import procfile
 from sandbox.demo.identity import Demo
 from sandbox.demo.launcher import LINES
 from sandbox.drill import processes, storms, verdicts

@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from common.wire.records import Records
+from marketdata.venue_records import Records
 from sandbox.drill.crowd import Heard, Tap
 from sandbox.drill.record import Check, Sample, percentile
 

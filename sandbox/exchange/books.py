@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from common.clock import timestamp_text
-from common.venues import price_scale
+from marketdata.venues import price_scale
 from sandbox.exchange import journal
 from sandbox.exchange.control import arguments
 from sandbox.exchange.core.book import MARKET_BUY, Book

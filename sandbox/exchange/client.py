@@ -10,8 +10,7 @@ from typing import Any
 import msgspec
 import requests
 
-from common.wire.auctions import AuctionRecord
-from common.wire.records import Changes, OrderRecord, Records
+from marketdata.venue_records import AuctionRecord, Changes, OrderRecord, Records
 from sandbox.exchange import recordings
 from sandbox.exchange.errors import ExchangeError
 from sandbox.exchange.records import InstrumentRow

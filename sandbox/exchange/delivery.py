@@ -3,7 +3,7 @@
 from functools import partial
 from typing import NamedTuple
 
-from common.wire.fix import ExecType, Tag
+from orders.gateway.fix import ExecType, Tag
 from sandbox.exchange.config import Session
 from sandbox.exchange.core.engine import CancelReject, InstrumentStatus, Output, Report, VenueStatus
 from sandbox.exchange.faults import Fault, Faults, Kind, Timer, Timers

@@ -8,8 +8,8 @@ from itertools import islice
 
 import msgspec
 
-from common.wire import link
-from common.wire.feed import HEARTBEAT_S, Packet, Quote, RecoveryRequest, Retransmit, Trade
+from common.ipc import link
+from marketdata.feed.packets import HEARTBEAT_S, Packet, Quote, RecoveryRequest, Retransmit, Trade
 from sandbox.exchange.clock import MarketClock
 from sandbox.exchange.core.engine import Engine
 from sandbox.exchange.core.quotes import quote

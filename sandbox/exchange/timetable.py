@@ -6,8 +6,8 @@ from datetime import date, time
 from random import Random
 
 from common.clock import ist_date
-from common.hours import Auction, hours, is_trading_day, latest_trading_day, moment_us, next_trading_day
-from common.venues import VENUES
+from marketdata.hours import Auction, hours, is_trading_day, latest_trading_day, moment_us, next_trading_day
+from marketdata.venues import VENUES
 from sandbox.exchange.config import Config
 from sandbox.exchange.core.inputs import NewDay, Reset, SetStage, Tick
 from sandbox.exchange.core.state import Stage

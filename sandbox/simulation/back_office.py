@@ -4,14 +4,11 @@ from datetime import date
 
 from msgspec.structs import replace
 
-from backoffice.closing import market as closing
-from backoffice.closing.day import Activity, close_day
-from backoffice.figures import BilledTrade, Origin
-from common.hours import next_trading_day
 from ledger.selectors import POSTED_CHANNEL
 from marketdata.contracts import Contract
+from marketdata.hours import next_trading_day
 from marketdata.selectors import LOADED_CHANNEL
-from orders.records import Adjustment, Trade
+from orders.model.records import Adjustment, Trade
 from risk.carried import with_changes
 from risk.margin.terms import MILLION
 from risk.terms import MTF
@@ -19,6 +16,9 @@ from risk.unbooked_actions import UnbookedAction, series_of
 from sandbox.simulation.database import Client, Closing, Database
 from sandbox.simulation.market import LISTING, SHARES, STOCK, Market
 from sandbox.simulation.rates import LEVIES, PROFILE, isin_of, terms_in
+from settlement.closing import market as closing
+from settlement.closing.day import Activity, close_day
+from settlement.figures import BilledTrade, Origin
 
 _LOT_SIZES = {series_of(each): each.lot_size for each in LISTING if each.expiry and each.name == STOCK}
 _DESCRIPTION = f"{STOCK} has a corporate action"

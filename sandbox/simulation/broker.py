@@ -8,21 +8,23 @@ from typing import Any, NamedTuple, NoReturn
 
 from psycopg import Notify
 
-from common.wire.fix import Fields, Tag
-from common.wire.link import Caller, Link
+from common.ipc.link import Caller, Link
 from marketdata.health import Health
-from orders.commands import Answer, Instruction
-from orders.gateway.relay import Line, LineSettings, Relay
-from orders.numbering import PARTITIONS
-from orders.rms.core.admission import Limits
-from orders.rms.core.books import Batch, Day
-from orders.rms.core.machine import Machine
-from orders.rms.failures import Failure
-from orders.rms.loader import Found, Loader, Wanted
-from orders.rms.server import TICK_S, Clock, Peer, Server
-from orders.rms.store import Rows
+from marketdata.venue_records import LineSettings
+from orders.gateway.fix import Fields, Tag
+from orders.gateway.relay import Line, Relay
+from orders.model.commands import Answer, Instruction
+from orders.model.numbering import PARTITIONS
+from orders.model.records import Day
 from risk.margin.terms import Terms
 from risk.terms import Name
+from rms.engine.admission import Limits
+from rms.engine.books import Batch
+from rms.engine.machine import Machine
+from rms.failures import Failure
+from rms.loader import Found, Loader, Wanted
+from rms.server import TICK_S, Clock, Peer, Server
+from rms.store import Rows
 from sandbox.simulation.database import Database
 from sandbox.simulation.feed import Feed
 from sandbox.simulation.timeline import HUNG_UP, Socket, Timeline
@@ -129,7 +131,7 @@ class Rms:
             yield await self._notices.get()
 
     def _restore(self) -> Machine:
-        """As `orders.rms.loader.restore`."""
+        """As `rms.loader.restore`."""
         database, now_us = self._database, self._timeline.now_us
         self._feed.write()
         machine = Machine(self._feed.quotes.get, database.day, database.last_ids(), Limits())

@@ -7,8 +7,19 @@ from collections.abc import Callable
 from copy import deepcopy
 from typing import Any
 
-from orders.commands import Action, Cancel, CancelAll, Done, ExitAll, KillSwitch, Outcome, Refused, Request, Withdraw
-from orders.rms.core.refusal import IN_TRANSIT
+from orders.model.commands import (
+    Action,
+    Cancel,
+    CancelAll,
+    Done,
+    ExitAll,
+    KillSwitch,
+    Outcome,
+    Refused,
+    Request,
+    Withdraw,
+)
+from orders.model.refusal import IN_TRANSIT
 from orders.services import CLIENT_KEY_LIFETIME_S
 from sandbox.simulation.broker import Rms
 from sandbox.simulation.invariants import Invariants

@@ -10,22 +10,33 @@ from typing import NamedTuple, TypeVar
 from msgspec.structs import replace
 
 from common.clock import midnight_us
-from common.wire.feed import Quote
 from ledger.balances import Balances, Holding
+from marketdata.feed.packets import Quote
 from marketdata.selectors import LOADED_CHANNEL
 from orders.gateway.relay import Copy
-from orders.numbering import PARTITIONS, date_of, id_before_first, partition_of
-from orders.records import Adjustment, Key, LastPrice, Notice, Order, Restore, Trade, Variety, Withdrawal
-from orders.rms.core.account import StoredAccount
-from orders.rms.core.books import Batch, Day
-from orders.rms.core.restoring import Restores
-from orders.rms.loader import Found, Wanted
+from orders.model.account import StoredAccount
+from orders.model.numbering import PARTITIONS, date_of, id_before_first, partition_of
+from orders.model.records import (
+    Adjustment,
+    Day,
+    Key,
+    LastPrice,
+    Notice,
+    Order,
+    Restore,
+    Restores,
+    Trade,
+    Variety,
+    Withdrawal,
+)
 from orders.selectors import names_in
 from risk.carried import Carried
 from risk.margin.terms import Terms
 from risk.positions import PositionKey
 from risk.terms import BUY, Name
 from risk.unbooked_actions import UnbookedAction
+from rms.engine.books import Batch
+from rms.loader import Found, Wanted
 from sandbox.simulation.rates import PROFILE
 
 Holder = TypeVar("Holder")

@@ -1,6 +1,6 @@
 """The feed handler and Redis, as the RMS's `PriceBoard` sees them."""
 
-from common.wire.feed import Quote
+from marketdata.feed.packets import Quote
 from marketdata.health import Health
 from sandbox.exchange.core import quotes
 from sandbox.exchange.core.state import Stage

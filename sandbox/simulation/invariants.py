@@ -5,14 +5,13 @@ from collections.abc import Iterator, Mapping
 
 from msgspec.structs import replace
 
-from common.wire import fix
-from common.wire.fix import Fields, Tag
-from orders.commands import Verb
-from orders.numbering import date_of
-from orders.records import Adjustment, Conversion, DisputedReport, Order
-from orders.rms.core.account import Account
-from orders.rms.core.books import AccountChange
-from orders.states import FINAL, KITE_STATUS, Event, State
+from orders.gateway import fix
+from orders.gateway.fix import Fields, Tag
+from orders.model.account import Account, AccountChange
+from orders.model.commands import Verb
+from orders.model.numbering import date_of
+from orders.model.records import Adjustment, Conversion, DisputedReport, Order
+from orders.model.states import FINAL, KITE_STATUS, Event, State
 from reconciliation import compare
 from risk.delivery import Expiring
 from risk.terms import Product, Side

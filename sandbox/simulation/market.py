@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from common.corporate import Rebase
-from common.hours import moment_us, next_trading_day
 from marketdata.contracts import Contract
+from marketdata.corporate_actions import Rebase
+from marketdata.hours import moment_us, next_trading_day
+from marketdata.span import Underlying
 from risk.margin.rules import micros
-from risk.margin.terms import Underlying
 from risk.terms import Name
 from sandbox.exchange.core import prices
 from sandbox.exchange.core.state import Instrument

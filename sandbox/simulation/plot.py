@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from datetime import date
 from random import Random
 
-from common.corporate import Rebase
-from common.hours import next_trading_day
+from marketdata.corporate_actions import Rebase
+from marketdata.hours import next_trading_day
 from sandbox.simulation.market import INDEX, OTHER, STOCK, Action
 
 CLIENTS = ("AB0001", "AB0002", "AB0003")

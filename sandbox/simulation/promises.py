@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 
-from common.wire import fix
-from orders.records import Order, Variety
-from orders.states import FINAL, State
+from orders.gateway import fix
+from orders.model.records import Order, Variety
+from orders.model.states import FINAL, State
 from risk.terms import Product
 from sandbox.exchange.core import state as exchange
 from sandbox.simulation import require

@@ -2,10 +2,9 @@
 
 from collections.abc import Callable
 
-from common.wire import fix
-from orders.commands import Recheck
-from orders.gateway import messages
-from orders.states import FINAL, State
+from orders.gateway import fix, messages
+from orders.model.commands import Recheck
+from orders.model.states import FINAL, State
 from sandbox.exchange.control.views import member_records
 from sandbox.simulation.database import Database
 from sandbox.simulation.venue import MEMBER, Venue

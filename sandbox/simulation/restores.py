@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from random import Random
 
-from orders.commands import BY_BROKER, Recover
-from orders.numbering import date_of
-from orders.records import Order
+from orders.model.commands import BY_BROKER, Recover
+from orders.model.numbering import date_of
+from orders.model.records import Order
 from reconciliation import orphans
 from sandbox.exchange.control.views import member_records
 from sandbox.simulation.database import Database

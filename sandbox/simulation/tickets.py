@@ -3,9 +3,9 @@
 from random import Random
 
 from marketdata.contracts import Contract
-from orders import commands
-from orders.commands import AUTOMATIC, Action, Basket, Cancel, Convert, Modify, Place, Pricing, Scope
-from orders.records import Order, Validity, Variety
+from orders.model import commands
+from orders.model.commands import AUTOMATIC, Action, Basket, Cancel, Convert, Modify, Place, Pricing, Scope
+from orders.model.records import Order, Validity, Variety
 from risk.terms import Product, Side
 from sandbox.simulation.market import SHARES, STOCK, Market
 from sandbox.simulation.oracle.facts import Account

@@ -10,7 +10,7 @@ from types import SimpleNamespace
 from typing import Any
 
 from common.clock import SECOND_US
-from common.wire.link import Link
+from common.ipc.link import Link
 
 HUNG_UP = None  # down a pipe, in place of a message
 

@@ -4,7 +4,7 @@ import itertools
 from collections import Counter
 from collections.abc import Callable, Sequence
 
-from orders.rms.core.books import Batch
+from rms.engine.books import Batch
 from sandbox.exchange.faults import LINE_FAULTS, Fault, Kind
 from sandbox.simulation.broker import Gateway, Rms, Taken
 from sandbox.simulation.database import Database

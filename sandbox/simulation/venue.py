@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
-from common.wire import fix
-from common.wire.fix import Fields, MsgType, Tag
+from orders.gateway import fix
+from orders.gateway.fix import Fields, MsgType, Tag
 from sandbox.exchange.config import Session
 from sandbox.exchange.core import inputs
 from sandbox.exchange.core.apply import apply

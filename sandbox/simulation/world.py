@@ -10,12 +10,12 @@ from random import Random
 from typing import Any
 
 from common.clock import SECOND_US
-from common.hours import moment_us
+from funds import bank_files
 from ledger.balances import Holding
-from orders import payouts
-from orders.commands import Appraise, Cancel, Enquiry
-from orders.records import Order
-from orders.states import FINAL
+from marketdata.hours import moment_us
+from orders.model.commands import Appraise, Cancel, Enquiry
+from orders.model.records import Order
+from orders.model.states import FINAL
 from sandbox.exchange.faults import Kind
 from sandbox.simulation import require, restores
 from sandbox.simulation.back_office import BackOffice
@@ -311,7 +311,7 @@ class World:
             self.timeline.spawn(self._make_bank_file())
 
     async def _make_bank_file(self) -> None:
-        """As `orders.payouts.make_bank_file`."""
+        """As `funds.bank_files.make_bank_file`."""
         for client_id, client in self.database.clients.items():
             amounts, asked_us, bookmark = (
                 dict(client.withdrawals),
@@ -319,7 +319,7 @@ class World:
                 self.oracle.bookmark(client_id),
             )
             if amounts and (appraisal := await self.clients.ask(Appraise(client_id))):
-                held_back = payouts.held_back(amounts, appraisal)
+                held_back = bank_files.held_back(amounts, appraisal)
                 self._covered["payout held back"] += len(held_back)
                 for reference, paise in amounts.items():
                     if reference not in held_back:

@@ -4,7 +4,7 @@ import pytest
 
 @pytest.fixture
 def account(db, settings):
-    from console.onboarding import open_account
+    from backoffice.onboarding import open_account
 
     settings.PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
     return open_account(

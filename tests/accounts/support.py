@@ -4,8 +4,8 @@ import pyotp
 from django.test import Client
 
 from accounts.models import Authenticator
-from common.web.hot import Request
-from console.onboarding import open_account
+from backoffice.onboarding import open_account
+from common.http.hot import Request
 
 JUNK = ["\0", "a\0b", "é" * 20, "x" * 5000, "१२३४५६", "' OR 1=1 --", ""]
 

@@ -8,10 +8,10 @@ from django.utils import timezone
 from accounts import authentication, login_cache, logins, services
 from accounts.authentication import login_of, on_revoked
 from accounts.models import AccessToken, App, User
-from common import database
-from common.database import in_thread
+from backoffice.onboarding import open_account
+from common.db import aio
+from common.db.aio import in_thread
 from common.errors import TokenError
-from console.onboarding import open_account
 from tests.accounts.support import hot_request
 
 
@@ -132,7 +132,7 @@ async def test_a_token_revoked_before_it_is_watched_is_reported(account):
 async def test_a_revocation_that_commits_after_a_later_one_is_seen(account):
     other = await in_thread(new_account, 2)
     first, second = revocation_of(await log_in(account)), revocation_of(await log_in(other))
-    async with await database.connect("test") as slow, slow.transaction():
+    async with await aio.connect("test") as slow, slow.transaction():
         await slow.execute("DELETE FROM accounts_accesstoken WHERE client_id = 'DC1'")
         await revoke(other)
         await wait(second)

@@ -9,7 +9,7 @@ from pytest import approx  # noqa: PT013
 
 from common import redis
 from common.clock import IST, to_us
-from common.wire.feed import Quote
+from marketdata.feed.packets import Quote
 from marketdata.greeks import Option
 from marketdata.prices import quotes_key
 from tests.accounts.market import list_market

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from accounts import logins
 from accounts.limits import KITE_LIMITS, OrderLimits, ReadLimits
 from accounts.models import App, Client
+from backoffice.management.commands.create_client import parse_rupees
 from common.money import decimal_text, rupees_text
-from console.management.commands.create_client import parse_rupees
 from ledger.balances import Balances, Holding
 from ledger.selectors import balances_of
 from marketdata.models import Instrument

@@ -16,10 +16,10 @@ from django.test import Client as Browser
 
 from accounts import guesses, services
 from accounts.models import AccessToken, App, Authenticator, Guesses, RequestToken, User
+from backoffice.onboarding import open_account
 from common.clock import IST
 from common.errors import TokenError
-from console.onboarding import open_account
-from risk.models import BankAccount
+from ledger.models import BankAccount
 from sandbox.population import made_up_details
 from tests.accounts.support import JUNK, Caller, Program, another_account
 

@@ -13,7 +13,7 @@ from accounts.logins import Credential, Login
 from accounts.models import App
 from accounts.read_limits import ReadLimiter
 from common import redis
-from common.database import in_thread
+from common.db.aio import in_thread
 from common.errors import ApiError
 from tests.accounts.support import Program, hot_request
 

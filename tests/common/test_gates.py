@@ -10,11 +10,11 @@ import pytest
 from asgiref.testing import ApplicationCommunicator
 
 from common.errors import ApiError, UnavailableError
-from common.web import hot
-from common.web.budgets import MAX_REST_S, Budget
-from common.web.gates import Gate, Share
-from common.web.hot import HotRoutes, Route
-from common.web.wsgi import OnThreads
+from common.http import hot
+from common.http.budgets import MAX_REST_S, Budget
+from common.http.gates import Gate, Share
+from common.http.hot import HotRoutes, Route
+from common.http.wsgi import OnThreads
 from tests.common.gates import always
 
 

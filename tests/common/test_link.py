@@ -1,6 +1,6 @@
 import asyncio
 
-from common.wire import link
+from common.ipc import link
 
 
 class Reader(link.Link):

@@ -1,6 +1,6 @@
 import pytest
 
-from kite.safety import refuse_if_unsafe
+from ops.safety import refuse_if_unsafe
 
 
 @pytest.fixture

@@ -12,11 +12,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from common.errors import InputError
+from common.http.gates import Gate
+from common.http.hot import HotRoutes, Request, Route
+from common.http.server import Protocol
 from common.rounds import Rounds
-from common.shelf import Shelf
-from common.web.gates import Gate
-from common.web.hot import HotRoutes, Request, Route
-from common.web.server import Protocol
 from tests.common.gates import always
 
 
@@ -156,12 +155,3 @@ async def test_a_question_never_joins_a_round_that_has_begun():
     with pytest.raises(ConnectionError):
         await ask("fail")
     assert await ask("a") == 4
-
-
-def test_a_shelf_keeps_the_newest_that_fit():
-    shelf = Shelf(10)
-    for key, size in [("a", 4), ("b", 4), ("a", 5), ("c", 3)]:
-        shelf.put(key, size, size)
-    assert [*map(shelf.get, "abc")] == [5, None, 3]
-    shelf.put("d", 11, 11)
-    assert [*map(shelf.get, "acd")] == [None] * 3

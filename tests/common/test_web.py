@@ -12,10 +12,10 @@ from django.test import Client
 
 from common.buckets import Bucket
 from common.errors import InputError, UnavailableError
+from common.http.gates import Gate
+from common.http.hot import HotRoutes, Request, Route
+from common.http.wsgi import OnThreads
 from common.process import until_one_ends
-from common.web.gates import Gate
-from common.web.hot import HotRoutes, Request, Route
-from common.web.wsgi import OnThreads
 from kite.capacity import gate_for
 from tests.common.gates import always
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from orders.rms import client
+from orders import client
 
 TESTS = Path(__file__).parents[1]
 
@@ -20,17 +20,17 @@ USER_CASES = {
     4: ["stack/orders: bad_requests_get_the_envelope_and_create_nothing"],
     5: ["conformance/user_cases: a_rejection_for_funds_names_both_amounts_and_blocks_nothing"],
     6: ["stack/orders: a_modify_or_cancel_straight_after_the_reply_takes_effect_in_order"],
-    7: ["orders/requests: the_26th_modify_is_refused_and_the_order_can_still_be_cancelled"],
-    8: ["orders/callers: with_the_days_orders_used_up_a_client_can_still_modify_cancel_and_exit"],
+    7: ["rms/requests: the_26th_modify_is_refused_and_the_order_can_still_be_cancelled"],
+    8: ["rms/callers: with_the_days_orders_used_up_a_client_can_still_modify_cancel_and_exit"],
     9: [
         "orders/forms: a_market_order_is_always_protected",
         "orders/forms: an_operator_can_insist_on_protection_as_kite_does",
     ],
     10: ["driven/varieties: an_iceberg_shows_one_leg_at_a_time"],
-    11: ["orders/requests: a_price_outside_the_band_is_rejected_with_the_band"],
+    11: ["rms/requests: a_price_outside_the_band_is_rejected_with_the_band"],
     12: ["driven/market: missed_updates_can_be_had_by_sequence_number"],
     13: ["driven/market: an_after_market_order_is_pushed_waits_overnight_and_joins_the_pre_open"],
-    14: ["marketdata/ticker: snapshots_modes_changes_and_heartbeats"],
+    14: ["streaming/ticker: snapshots_modes_changes_and_heartbeats"],
     15: [
         "accounts/login: a_token_dies_at_six_the_next_morning",
         "conformance/user_cases: yesterdays_token_is_refused_by_the_ticker_with_a_reason_and_a_fresh_one_works",
@@ -45,7 +45,7 @@ USER_CASES = {
         "stack/recovery: kill_9_under_load_loses_no_order_and_sends_none_twice",
     ],
     22: [
-        "orders/requests: two_orders_cannot_spend_the_same_rupee",
+        "rms/requests: two_orders_cannot_spend_the_same_rupee",
         "stack/orders: of_two_concurrent_orders_that_cannot_both_be_afforded_one_is_rejected_with_both_numbers",
     ],
     23: [
@@ -78,7 +78,7 @@ QUIRKS = {
     "JS: exactly text/csv": [CSV],
     "JS: tokens as text, and no blank line": [FRAMES, JAVASCRIPT],
     "JS: null as a blank or as text": [EXTRAS, JAVASCRIPT],
-    "JS, Go: heartbeats": [FRAMES, "marketdata/outlet: a_heartbeat_fills_each_idle_second"],
+    "JS, Go: heartbeats": [FRAMES, "streaming/outlet: a_heartbeat_fills_each_idle_second"],
     "Go: errors by status": [ENVELOPE],
     "Go: integers": [SCHEMAS],
     "Go: floats, ids, meta and tags": [SCHEMAS],
@@ -97,7 +97,7 @@ QUIRKS = {
     "Java: twelve columns": [CSV],
     "Java: a heartbeat of zero": [FRAMES],
     "Java: pings": [FRAMES],
-    "Java, JS: signed fields": [SCHEMAS, "marketdata/packets: a_value_too_large_for_the_clients_is_clamped"],
+    "Java, JS: signed fields": [SCHEMAS, "streaming/packets: a_value_too_large_for_the_clients_is_clamped"],
 }
 
 

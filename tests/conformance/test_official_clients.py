@@ -8,8 +8,8 @@ import tempfile
 import msgspec
 
 from dashboard import bundle
+from tests.common.outbox.receiver import receiving
 from tests.conformance.support import open_auction, request_token
-from tests.outbox.receiver import receiving
 from tests.stack.support import OFFICIAL, succeed
 from tests.support import eventually
 

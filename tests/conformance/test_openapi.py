@@ -8,7 +8,7 @@ import pytest
 from django.urls import URLResolver, get_resolver, resolve
 from playwright.sync_api import expect
 
-from common.web.hot import HotRoutes
+from common.http.hot import HotRoutes
 from kite.routes import HOT_ROUTES
 from tests.conformance.support import operations_of
 

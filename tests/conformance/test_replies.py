@@ -6,8 +6,8 @@ from collections import defaultdict
 
 import pytest
 
+from tests.common.outbox.receiver import receiving
 from tests.conformance import tour
-from tests.outbox.receiver import receiving
 from tests.stack.support import reset_market
 
 # Each needs a link from an e-mail, a secret, a file or a day's end, or answers with a redirect.
@@ -84,7 +84,7 @@ def test_the_comparison_sees_a_wrong_type_and_a_missing_key(ours, count):
 
 
 def test_replies_have_the_keys_and_types_of_every_sample(toured, shared):
-    # The ticker's samples are packets, which tests/marketdata/test_packets.py compares byte for byte.
+    # The ticker's samples are packets, which tests/streaming/test_packets.py compares byte for byte.
     files = [each for each in shared("reference/kite-samples").iterdir() if not each.name.startswith(("ticker", "SOU"))]
     assert {file.stem for file in files} == toured.samples.keys()
     found = []

@@ -9,18 +9,17 @@ from django.db import IntegrityError, connection, transaction
 from django.utils import timezone
 from django.utils.datastructures import MultiValueDict
 
-from accounts.models import App, User
+from accounts.models import App, StaffLogEntry, User
 from accounts.services import create_client
+from backoffice.onboarding import open_account
 from common.errors import InputError, UnavailableError
 from console.control import actions, uploads
 from console.control.operations import OPERATIONS
 from console.control.roles import AUDITOR, DEALER, FINANCE, RISK, SUPPORT
-from console.desk import rules
-from console.models import Action, Entry, Staff
-from console.onboarding import open_account
-from orders.commands import Done
-from orders.rms import client
-from orders.rms.client import OutcomeUnknownError
+from console.models import Action, Staff
+from orders import client, controls
+from orders.client import OutcomeUnknownError
+from orders.model.commands import Done
 from orders.selectors import trading_date
 from risk.selectors import profiles_of
 from tests.console.support import action_of, do, hire, sign_in, step, submit
@@ -45,7 +44,7 @@ def ask_to_raise(browser, **fields):
 
 
 def limit():
-    return rules.limits("", trading_date()).order_rupees
+    return controls.limits("", trading_date()).order_rupees
 
 
 def refused(browser, action, name):
@@ -127,7 +126,7 @@ def test_postgres_guards_the_log_and_the_request(asha):
     done, waiting = do(asha, "set-limit", limit="order_rupees", value=5), ask_to_raise(asha)
     request = Action.objects.filter(pk=waiting.pk)
     for tamper in (
-        lambda: Entry.objects.update(note=""),
+        lambda: StaffLogEntry.objects.update(note=""),
         lambda: connection.cursor().execute("DELETE FROM console_entry"),
         lambda: connection.cursor().execute("DELETE FROM console_action"),
         lambda: Action.objects.filter(pk=done.pk).update(state="DRAFT"),
@@ -188,9 +187,9 @@ def test_removing_a_clients_lower_limit_needs_a_second_person(asha, bala):
     terms = {"client": "AB0009", "limit": "order_rupees"}
     do(asha, "set-limit", value=5, **terms)
     action = do(asha, "remove-limit", **terms)
-    assert rules.limits("AB0009", trading_date()).order_rupees == 5
+    assert controls.limits("AB0009", trading_date()).order_rupees == 5
     step(bala, action, "approve")
-    assert rules.limits("AB0009", trading_date()).order_rupees == USUAL
+    assert controls.limits("AB0009", trading_date()).order_rupees == USUAL
     assert "Removed" in asha.get("/admin/limits/").text
 
 
@@ -205,9 +204,9 @@ def test_an_apps_limits(asha, bala):
 
 def test_the_degradation_level_is_pinned_and_freed(asha):
     assert do(asha, "pin-degradation", level="NORMAL").old == {"Level": "AUTO"}
-    assert rules.pinned_level() == 0
+    assert controls.pinned_level() == 0
     assert do(asha, "pin-degradation", level="AUTO").old == {"Level": "NORMAL"}
-    assert rules.pinned_level() is None
+    assert controls.pinned_level() is None
 
 
 @pytest.mark.parametrize("junk", ["\0", "9" * 30, "NaN", "9999-12-31 23:59:59"])

@@ -8,11 +8,12 @@ from hypothesis import strategies as st
 
 from common.clock import IST
 from common.monitoring.latency import BOUNDS_US
-from console.board import objectives, record, view
-from console.board.conditions import stored_conditions
-from console.board.models import Incident, Minute, Second
-from console.board.readings import Line, Owner, Reading, Scrape, happenings, merged_conditions, percentile, take_metrics
+from console.board import view
 from marketdata.models import Holiday, Instrument
+from ops import objectives, record
+from ops.conditions import stored_conditions
+from ops.models import Incident, Minute, Second
+from ops.readings import Line, Owner, Reading, Scrape, happenings, merged_conditions, percentile, take_metrics
 from orders.models import DisputedReport, Restore
 from risk.models import CorporateAction, Rule, SettledDay, SpanUnderlying, VarRate
 
@@ -147,7 +148,7 @@ def test_a_condition_is_not_told_as_over_because_its_rms_fell_silent():
 @pytest.fixture
 def listed(db, settings):
     """A share, and a future that expires on Tuesday. MCX has a line and no instruments."""
-    settings.SANDBOX, settings.STAND_IN_RATES = False, ""
+    settings.SANDBOX = False
     Instrument.objects.create(exchange="NSE", symbol="INFY", token=1, tick=5, lot_size=1)
     Instrument.objects.create(exchange="NFO", symbol="INFYFUT", token=2, tick=5, lot_size=400, expiry=TUESDAY)
 
@@ -176,7 +177,7 @@ def test_missing_and_stale_rates_show_with_no_trade(listed):
 
 
 def test_a_sandbox_that_makes_up_its_rates_lacks_none(listed, settings):
-    settings.SANDBOX, settings.STAND_IN_RATES = True, "sandbox.rates.MadeUpRates"
+    settings.SANDBOX, settings.VENUE = True, "tests.venues.WithMadeUpRates"
     load_var(date(2025, 11, 6))
     assert stored_conditions(MONDAY, VENUES) == {}
 

@@ -5,10 +5,10 @@ from io import StringIO
 import pytest
 from django.core.management import CommandError, call_command
 
-from backoffice.calendar import next_trading_day
-from console.models import Entry
+from accounts.models import StaffLogEntry
 from marketdata.models import Instrument
 from orders.selectors import trading_date
+from settlement.calendar import next_trading_day
 
 pytestmark = pytest.mark.django_db
 
@@ -34,7 +34,7 @@ def test_each_command_that_changes_the_broker_is_in_the_staff_log_without_its_se
     with pytest.raises(CommandError, match="DC1 is taken"):
         run("create_client", "DC1")
 
-    entries = list(Entry.objects.order_by("id").values())
+    entries = list(StaffLogEntry.objects.order_by("id").values())
     assert [each["summary"].split()[0] for each in entries] == [
         "Open",
         "Make",

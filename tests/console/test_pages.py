@@ -10,11 +10,11 @@ from django.utils import timezone
 from accounts.services import Details, create_client
 from console import records, urls
 from console.blocks import url, when
-from console.board import record
-from console.board.models import Incident
-from console.board.readings import DOWN, Owner, Reading
 from console.control import sessions
 from console.control.roles import RISK, SUPPORT
+from ops import record
+from ops.models import Incident
+from ops.readings import DOWN, Owner, Reading
 from orders.models import Trade
 from tests.console.support import do, sign_in, submit
 

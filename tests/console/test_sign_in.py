@@ -9,11 +9,10 @@ from django.core.management import CommandError, call_command
 from django.test import Client
 
 from accounts.guesses import MAX_GUESSES
-from accounts.models import User
+from accounts.models import StaffLogEntry, User
+from backoffice.onboarding import open_account
 from console.control import sessions
 from console.control.roles import RISK, SUPPORT
-from console.models import Entry
-from console.onboarding import open_account
 from tests.console.support import do, sign_in
 
 pytestmark = pytest.mark.django_db
@@ -60,7 +59,7 @@ def test_both_factors_are_needed_and_each_code_works_once(first):
     assert attempt(Client(), code).status_code == 403
     assert attempt(Client(), codes[0], query="?next=/admin/log/").url == "/admin/log/"
     assert attempt(Client(), codes[0]).status_code == 403
-    assert Entry.objects.filter(event="signed in").count() == 2
+    assert StaffLogEntry.objects.filter(event="signed in").count() == 2
     browser.post("/admin/logout/")
     assert not is_in(browser)
 

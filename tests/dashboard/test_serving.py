@@ -55,7 +55,7 @@ def test_the_bundle_is_built_again_only_when_its_sources_change(tmp_path, monkey
 
 @pytest.fixture
 def demo(db, settings, tmp_path):
-    from console.onboarding import open_account
+    from backoffice.onboarding import open_account
 
     own, _ = (open_account(client_id=name, name="Demo Client", cash_paise=0) for name in ("DM1", "RE1"))
     settings.DATA_DIR, settings.EXCHANGE_TOKEN = tmp_path, "token"

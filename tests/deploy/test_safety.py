@@ -11,8 +11,8 @@ import pytest
 from cryptography.fernet import Fernet
 from django.core.management import CommandError, call_command
 
-from console import units
 from kite import celery
+from ops import units
 from sandbox.demo.background import KITE, environment_for
 
 DEPLOY = Path(__file__).parents[2] / "deploy"

@@ -21,9 +21,9 @@ THURSDAY, EXPIRY, WEDNESDAY, EX_DATE = (f"2027-01-{day}" for day in (21, 25, 27,
 NIFTY, INFY_FUTURE, SBIN_FUTURE = "NIFTY27JANFUT", "INFY27FEBFUT", "SBIN27JANFUT"
 DP_CHARGE = Decimal("15.34")
 TELL_AGAIN = """
-from orders.commands import Fill, News, Report, Standing
+from orders.model.commands import Fill, News, Report, Standing
 from orders.models import Trade
-from orders.rms import client
+from rms import client
 trade = Trade.objects.get()
 terms = {"quantity": trade.quantity, "price": trade.price}
 fill = Fill(trade.trade_date, trade.trade_number, **terms)

@@ -8,7 +8,7 @@ import psycopg
 import pytest
 from psycopg.conninfo import conninfo_to_dict
 
-from common.postgres.connections import AsyncConnection, Connection
+from common.db.connections import AsyncConnection, Connection
 from sandbox.demo import servers
 from sandbox.demo.children import stop, wait_until
 

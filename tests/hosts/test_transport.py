@@ -10,9 +10,9 @@ import msgspec
 import pytest
 import uvloop
 
-from common.wire import tls
-from common.wire.link import Caller, Link, host_and_port
-from orders.rms.transport import Dial, listening
+from common.ipc import tls
+from common.ipc.link import Caller, Link, host_and_port
+from orders.transport import Dial, listening
 
 FRAME = len(body := msgspec.msgpack.encode([(1, "buy")])).to_bytes(4) + body
 

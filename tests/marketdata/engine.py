@@ -2,9 +2,9 @@ import socket
 
 import msgspec
 
-from common.wire import link
-from common.wire.feed import Packet, Quote, RecoveryRequest, Snapshot, Trade
+from common.ipc import link
 from marketdata.feed.handler import FeedHandler, bind
+from marketdata.feed.packets import Packet, Quote, RecoveryRequest, Snapshot, Trade
 from sandbox.demo import ports
 from tests.marketdata.support import INFY, LEASE, NOON_US
 

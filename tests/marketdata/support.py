@@ -2,8 +2,8 @@ import asyncio
 import struct
 
 from common.clock import SECOND_US, real_time_us
-from common.wire.feed import Packet, Quote
 from marketdata.feed.lease import Lease
+from marketdata.feed.packets import Packet, Quote
 from marketdata.health import Health
 from marketdata.instruments_file import HEADINGS
 

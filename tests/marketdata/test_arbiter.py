@@ -3,9 +3,9 @@ from itertools import pairwise
 from hypothesis import given
 from hypothesis import strategies as st
 
-from common.wire.feed import Packet, Retransmit, Snapshot
 from marketdata.feed import arbiter as arbiter_module
 from marketdata.feed.arbiter import Arbiter
+from marketdata.feed.packets import Packet, Retransmit, Snapshot
 from tests.marketdata.support import quote
 
 

@@ -16,7 +16,7 @@ from marketdata.dated import LOADED_CHANNEL
 from marketdata.loading import Summary, load_instruments
 from marketdata.models import Instrument
 from marketdata.selectors import contracts_named
-from marketdata.signals import instruments_loaded
+from sandbox.adapter import SimulatedVenue
 from tests.marketdata.support import HEADER, INFY, ROWS, USDINR, share, write_dump
 
 pytestmark = pytest.mark.django_db
@@ -29,9 +29,8 @@ def load(tmp_path):
 
 @pytest.fixture
 def receivers(monkeypatch):
-    """Leaves the signal to the test's own receivers."""
-    monkeypatch.setattr(instruments_loaded, "receivers", [])
-    return lambda receiver: instruments_loaded.connect(receiver, weak=False)
+    """Has the venue call the test's own function when it is told of a load."""
+    return lambda receiver: monkeypatch.setattr(SimulatedVenue, "list_instruments", staticmethod(receiver))
 
 
 def listed():

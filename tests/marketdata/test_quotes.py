@@ -3,8 +3,8 @@ import json
 import pytest
 from asgiref.testing import ApplicationCommunicator
 
-from common.database import in_thread
-from common.web.hot import HotRoutes
+from common.db.aio import in_thread
+from common.http.hot import HotRoutes
 from kite.capacity import gate_for
 from marketdata import api, directory
 from marketdata.feed.publisher import Publisher

@@ -6,9 +6,10 @@ from datetime import date
 
 import pytest
 
-from common import database, redis
+from common import redis
 from common.clock import SECOND_US
-from common.database import in_thread
+from common.db import aio
+from common.db.aio import in_thread
 from marketdata import prices
 from marketdata.candles import recorder, selectors, services, store
 from marketdata.candles.bars import DAY, Bar, midnight_s
@@ -99,7 +100,7 @@ async def test_prices_flow_while_postgres_is_stuck_and_candles_follow_when_it_dr
     async with market.handled():
         market.trade(10, 1, 0)
         await market.until(saved_seq, 1)
-        async with await database.connect("test") as other, other.transaction():
+        async with await aio.connect("test") as other, other.transaction():
             await other.execute("LOCK candles_checkpoint")
             market.trade(11, 2, 1)
             await market.until(lambda: prices.latest_quotes_blocking([INFY])[INFY].volume, 3)

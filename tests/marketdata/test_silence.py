@@ -3,10 +3,10 @@ from datetime import date, time
 import pytest
 
 from common.clock import SECOND_US
-from common.hours import moment_us
-from common.wire.feed import Packet, Quote
+from marketdata.feed.packets import Packet, Quote
 from marketdata.feed.silence import SilenceWatch
 from marketdata.health import Health
+from marketdata.hours import moment_us
 
 FRIDAY = date(2026, 1, 2)
 

@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from common.clock import SECOND_US
-from common.wire.feed import Packet, Quote
 from marketdata.candles.bars import DAY, DAY_S, INTERVALS, Bar, roll_up, start_of
 from marketdata.candles.tally import Missed, Tally
+from marketdata.feed.packets import Packet, Quote
 from tests.marketdata.engine import Prints
 from tests.marketdata.support import INFY, NIFTY, NOON_US
 

@@ -1,17 +1,17 @@
 """The calculators approve what the RMS takes, and nothing else."""
 
 from orders.api import calculators
-from orders.commands import Pledge
+from orders.model.commands import Pledge
 from risk.terms import Product, Side
-from tests.orders.desk import (
+from tests.rms.desk import (
     FUTURE,
     INFY,
     STOCK_FUTURE,
     Desk,
 )
-from tests.orders.test_plan_funds import send
-from tests.orders.test_shortfalls import opened
-from tests.orders.test_unknowns import verdict
+from tests.rms.test_plan_funds import send
+from tests.rms.test_shortfalls import opened
+from tests.rms.test_unknowns import verdict
 
 
 def trial(desk, side, quantity, rupees, product, contract):

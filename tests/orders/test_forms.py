@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from common.errors import InputError
 from orders.api import forms
-from orders.commands import AUTOMATIC, Modify, Pricing
+from orders.model.commands import AUTOMATIC, Modify, Pricing
 
 GOOD = {
     "exchange": "NSE",

@@ -8,7 +8,8 @@ from common.tabular import FileError
 from marketdata.models import Instrument
 from reconciliation import nightly
 from reconciliation.files import udiff
-from reconciliation.models import BankLine, Break, Night, Obligation, SettlementPrice
+from reconciliation.models import BankLine, Break, Night, Obligation
+from settlement.models import SettlementPrice
 from tests.reconciliation.street import DAY, DEALS, ONE, book, deliver, files
 
 MCX_SAMPLE = "market-data/Trade_MCXCCL_CO_0_TM_99999_20231207_F_0000.csv"

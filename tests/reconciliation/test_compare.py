@@ -1,6 +1,6 @@
-from common.wire.records import OrderRecord
+from marketdata.venue_records import OrderRecord
 from reconciliation import compare
-from tests.orders.desk import CLIENT, INFY, Desk
+from tests.rms.desk import CLIENT, INFY, Desk
 
 
 def test_an_order_that_reached_the_exchange_twice_is_found():

@@ -7,8 +7,7 @@ from hypothesis import strategies as st
 
 from backoffice import checks
 from backoffice.archive import retention, sealing
-from backoffice.models import ContractNote
-from backoffice.settlement import settle
+from backoffice.billing import settle
 from common.errors import InputError
 from common.progress import quietly
 from ledger.models import Book
@@ -16,10 +15,12 @@ from ledger.selectors import balances_of
 from ledger.services import deposit
 from reconciliation import breaks, echoes, nightly, obligations, selectors
 from reconciliation.files.udiff import Close
-from reconciliation.models import Action, Break, Kind, Night, Resolution, SettlementPrice
+from reconciliation.models import Action, Break, Kind, Night, Resolution
 from reconciliation.obligations import worth
 from reconciliation.resolutions import actions_for, resolve
 from sandbox.exchange.clearing import settlement
+from settlement.models import ContractNote, SettlementPrice
+from settlement.selectors import settlement_prices
 from tests.reconciliation.street import (
     DAY,
     DEALS,
@@ -79,7 +80,7 @@ def test_a_clean_day_has_no_break_and_keeps_what_settlement_needs(inbox):
         ("clearing:NSE:2027-01-04", -1_347_500),
     ]
     assert selectors.street_balances(DAY)[:2] == (200_000_000, -1_347_500)
-    assert selectors.settlement_prices(DAY, [("NFO", FUTURE), ("BFO", FUTURE)]) == {("NFO", FUTURE): 2_510_000}
+    assert settlement_prices(DAY, [("NFO", FUTURE), ("BFO", FUTURE)]) == {("NFO", FUTURE): 2_510_000}
 
 
 @pytest.mark.parametrize(("kind", "action", "clients", "theirs"), [*planted(0), *planted(2)])

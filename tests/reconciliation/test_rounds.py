@@ -6,22 +6,24 @@ import pytest
 from django.db import connection
 from django.utils import timezone
 
-from common.wire.records import Changes, OrderRecord
+from marketdata.venue_records import Changes, OrderRecord
+from orders.model.numbering import id_before_first
+from orders.model.records import Day
 from orders.models import DropCopy, Line, Order, OrderEvent, RequestKey, Trade
-from orders.numbering import id_before_first
-from orders.rms.core.books import Day
 from orders.tasks import forget_expired_keys
 from reconciliation import findings, rounds
 from reconciliation.models import Bookmark, Kind
-from tests.archive.test_archive import row
+from sandbox.adapter import SimulatedVenue
+from tests.backoffice.archive.test_archive import row
 from tests.reconciliation.street import DAY
+from tests.venues import LINE
 
 TODAY, FIRST = Day(DAY, DAY, 0), id_before_first(DAY) + 1
 TERMS = {"client_id": "AB0001", "quantity": 10, "price": 500}
 ROWS_READ = "SELECT sum(seq_tup_read + idx_tup_fetch) FROM pg_stat_xact_user_tables WHERE relname ~ '^orders_.*_2027'"
 
 
-class Exchange:
+class Exchange(SimulatedVenue):
     log: list[OrderRecord]
 
     def changes(self, after):
@@ -33,7 +35,7 @@ class Exchange:
 
 @pytest.fixture(autouse=True)
 def exchange(db, settings, monkeypatch):
-    settings.VENUE_RECORDS, settings.FIX_LINES = f"{__name__}.Exchange", [{"name": "COPY", "is_drop_copy": True}]
+    settings.VENUE, settings.FIX_LINES = f"{__name__}.Exchange", [LINE | {"name": "COPY", "is_drop_copy": True}]
     monkeypatch.setattr(Exchange, "log", [], raising=False)
     monkeypatch.setattr(rounds, "PAGE", 10)
     monkeypatch.setattr(rounds, "BUSY_SHARE", 1)

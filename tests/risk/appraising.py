@@ -1,14 +1,16 @@
 """Answers for the RMS, from an account's rows, where a test has no RMS running."""
 
-from orders import payouts
-from orders.commands import Appraisal
-from orders.views import reader
+from funds import bank_files
+from orders.cache import reader
+from orders.model.commands import Appraisal
 from risk.last_prices import LastPrices
 
 
 def without_rms(monkeypatch):
-    monkeypatch.setattr(payouts, "_appraise", lambda client_ids: client_ids)
-    monkeypatch.setattr(payouts.client, "blocking", lambda client_ids: {each: appraisal(each) for each in client_ids})
+    monkeypatch.setattr(bank_files, "_appraise", lambda client_ids: client_ids)
+    monkeypatch.setattr(
+        bank_files.client, "blocking", lambda client_ids: {each: appraisal(each) for each in client_ids}
+    )
 
 
 def appraisal(client_id):

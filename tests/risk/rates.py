@@ -111,7 +111,7 @@ def load(folder, kind, content=None, since=TODAY, **options):
     content = FILES[kind] if content is None else content
     path = folder / "file"
     path.write_bytes(content.encode() if isinstance(content, str) else content)
-    return load_reference(kind, path, since, **{"announce": False} | options)
+    return load_reference(kind, path, since, **options)
 
 
 def list_instruments(folder, rows=INSTRUMENTS):

@@ -15,18 +15,12 @@ from common.tabular import FileError
 from marketdata.dated import LOADED_CHANNEL, Dated
 from marketdata.models import FreezeLimit, Instrument, LotSize
 from marketdata.selectors import trading_days
-from marketdata.signals import reference_loaded
 from risk.loading import load_reference
 from risk.models import RiskArray, Rule, VarRate
 from tests.risk.rates import FILES, TODAY, list_instruments, load
 
 pytestmark = pytest.mark.django_db
 TABLES = [kind for kind in FILES if kind != "span"]
-
-
-@pytest.fixture(autouse=True)
-def _no_receivers(monkeypatch):
-    monkeypatch.setattr(reference_loaded, "receivers", [])
 
 
 def everything():
@@ -146,14 +140,13 @@ def test_the_holiday_master_closes_whole_days_and_single_sessions(tmp_path):
 
 
 def test_the_command_dates_a_file_and_says_what_changed(tmp_path):
-    heard, path, out, err = [], tmp_path / "freeze.csv", io.StringIO(), io.StringIO()
-    reference_loaded.connect(lambda kind, changed, **_: heard.append((kind, changed)), weak=False)
+    path, out, err = tmp_path / "freeze.csv", io.StringIO(), io.StringIO()
     load(tmp_path, "freeze")
     path.write_text(FILES["freeze"].replace("1300", "650"))
     call_command("load", "freeze", path, "--since", str(TODAY), stdout=out, stderr=err)
     assert out.getvalue() == "2 freeze limits dated 2026-11-09: 0 added, 1 updated, 1 unchanged.\n"
     assert "Storing 2 rows" in err.getvalue()
-    assert heard == [("freeze", [{"underlying": "NIFTY", "since": TODAY, "quantity": 650}])]
+
     with pytest.raises(CommandError, match=r"Nothing was loaded .* right kind"):
         call_command("load", "var", path, stderr=err)
 

@@ -12,7 +12,7 @@ NAMES = [f"{cells[-1]}:{cells[2]}" for cells in (row.split(",") for row in INSTR
 
 @pytest.fixture
 def sandbox(db, settings, tmp_path):
-    settings.STAND_IN_RATES = "sandbox.rates.MadeUpRates"
+    settings.VENUE = "tests.venues.WithMadeUpRates"
     list_instruments(tmp_path)
 
 
@@ -27,7 +27,7 @@ def test_loaded_rates_win_and_never_offset_made_up_ones(sandbox, settings, tmp_p
     for kind in ("var", "span"):
         load(tmp_path, kind)
     mixed = {name: terms(name) for name in NAMES}
-    settings.STAND_IN_RATES = ""
+    settings.VENUE = "sandbox.adapter.SimulatedVenue"
     for name in NAMES:
         assert mixed[name] == (made_up[name] if isinstance(terms(name), NoTerms) else terms(name))
     assert mixed["NSE:RISKY-BE"].intraday_rate == 275_500

@@ -10,8 +10,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from marketdata.contracts import Contract
+from marketdata.span import Underlying
 from risk.margin.account import Margins
-from risk.margin.terms import EXPIRING_TIER, Risk, Terms, Underlying
+from risk.margin.terms import EXPIRING_TIER, Risk, Terms
 from risk.terms import Product, Side
 from tests.risk.oracle import derivatives_margin
 

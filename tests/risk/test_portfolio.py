@@ -3,12 +3,12 @@ from datetime import timedelta
 from hypothesis import given
 from hypothesis import strategies as st
 
-from common.venues import Phase
-from common.wire.feed import Quote
+from marketdata.feed.packets import Quote
+from marketdata.venues import Phase
 from risk import kite_format, prices
 from risk.positions import Position
 from risk.terms import Product, Side
-from tests.orders.desk import FUTURE, INFY, ON_BSE, TODAY, USDINR, Desk
+from tests.rms.desk import FUTURE, INFY, ON_BSE, TODAY, USDINR, Desk
 
 QUOTES = {INFY.token: Quote(INFY.token, 0, previous_close=150_000, last_price=151_000)}
 trades = st.lists(st.tuples(st.sampled_from(Side), st.integers(1, 50), st.integers(1, 200_000)), max_size=12)

@@ -7,9 +7,9 @@ from decimal import Decimal
 import msgspec
 import pytest
 
-from common.wire.feed import Quote
 from ledger.balances import Balances
 from marketdata.contracts import Contract
+from marketdata.feed.packets import Quote
 from marketdata.selectors import contracts_named
 from risk.carried import Carried, Lot
 from risk.last_prices import LastPrices
@@ -167,7 +167,7 @@ def test_a_batch_takes_a_bounded_number_of_queries(django_assert_max_num_queries
 
 
 def test_the_recorded_span_figures(shared):
-    load_reference("span", shared("market-data/nsccl.20261109.i1.trim.spn"), TODAY, announce=False)
+    load_reference("span", shared("market-data/nsccl.20261109.i1.trim.spn"), TODAY)
     rows = list(csv.DictReader(shared("market-data/span_expected_20261109.csv").read_text().splitlines()))
     assert len(rows) == 6
     for row in rows:

@@ -7,22 +7,23 @@ import msgspec
 from django.db import connection
 
 from accounts.services import create_client
-from backoffice import settlement
-from backoffice.models import ContractNote
+from backoffice import billing
 from common.clock import midnight_us
-from common.wire.feed import Quote
 from ledger.balances import OpeningHolding
 from ledger.models import Balance, Book
 from ledger.selectors import balances_of, statement
 from ledger.services import Posting, post, post_opening_balances
+from marketdata.feed.packets import Quote
 from marketdata.models import Instrument
-from orders import models, selectors, unposted
-from orders.numbering import PARTITIONS, id_before_first
-from orders.records import Trade
-from orders.views import reader
-from reconciliation.models import Break, Kind, SettlementPrice
+from orders import models, selectors
+from orders.cache import reader
+from orders.model.numbering import PARTITIONS, id_before_first
+from orders.model.records import Trade
+from reconciliation import corrections
+from reconciliation.models import Break, Kind
 from risk.last_prices import LastPrices
 from risk.models import VarRate
+from settlement.models import ContractNote, SettlementPrice
 
 MONDAY, TUESDAY, WEDNESDAY, THURSDAY, FRIDAY = (date(2027, 1, 4) + timedelta(days=n) for n in range(5))
 CLIENT, OTHER = "AB0001", "AB0002"
@@ -96,7 +97,7 @@ class Books:
         models.Adjustment.objects.create(client_id=CLIENT, trading_date=self.day, seq=seq, change=change)
 
     def amend(self, trade, **changes):
-        unposted.amend(msgspec.structs.replace(trade, **changes), reason="The trade file says so.")
+        corrections.amend(msgspec.structs.replace(trade, **changes), reason="The trade file says so.")
 
     def doubt(self, client=CLIENT):
         return Break.objects.create(kind=Kind.MISSING_TRADE, subject=client, client_id=client, day=self.day)
@@ -108,7 +109,7 @@ class Books:
         )
 
     def settle(self, day=None, progress=lambda done, total: None):
-        return settlement.settle(day or self.day, progress)
+        return billing.settle(day or self.day, progress)
 
     def close(self, prices=None):
         """And begins the next day."""

@@ -3,15 +3,15 @@ from datetime import date
 import pytest
 from django.core.management import CommandError, call_command
 
-from backoffice import corporate
-from common.corporate import Rebase
 from marketdata.candles.models import Candle
 from marketdata.candles.services import forget_since
+from marketdata.corporate_actions import Rebase
 from marketdata.models import Instrument
+from notifications.models import Notification
 from orders import selectors
-from orders.notifications.models import Notification
-from orders.records import Pledging
+from orders.model.records import Pledging
 from risk.models import RiskArray, SpanUnderlying
+from settlement import corporate
 from tests.settlement.books import CALL, FUTURE, MONDAY, SHARE, THURSDAY, TUESDAY, WEDNESDAY, open_loss
 
 
@@ -101,7 +101,7 @@ def test_terms_cover_the_new_name_of_an_option_whose_old_name_another_has_taken(
 @pytest.mark.parametrize("action", [("split", "1:5"), ("split", "2:1"), ("dividend", "40"), ("dividend", "5")])
 def test_adjusted_contracts_need_the_same_margin_until_their_own_rates_come(books, settings, action, is_made_up):
     if is_made_up:
-        settings.STAND_IN_RATES = "sandbox.rates.MadeUpRates"
+        settings.VENUE = "tests.venues.WithMadeUpRates"
     else:
         named = {"exchange": "NSE", "underlying": "INFY", "since": MONDAY}
         SpanUnderlying.objects.create(price=1500, short_minimum=5, **named)

@@ -3,12 +3,12 @@ from django.core.management import CommandError, call_command
 
 from accounts.services import create_client
 from backoffice import debits, pipeline
-from backoffice.models import State, StepRun
 from backoffice.steps import LIST_DEBITS, SETTLE, STEPS
 from common.errors import ApiError
 from common.progress import quietly
 from ledger.models import Book
 from ledger.services import Posting, deposit, post
+from settlement.models import State, StepRun
 from tests.settlement.books import CLIENT, MONDAY, OTHER, TUESDAY, debit
 
 pytestmark = pytest.mark.django_db(transaction=True)

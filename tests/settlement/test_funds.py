@@ -3,7 +3,7 @@
 import pytest
 from msgspec.structs import replace
 
-from orders.records import Conversion
+from orders.model.records import Conversion
 from risk.models import RiskArray, SpanUnderlying
 from risk.terms import Product
 from tests.settlement.books import CALL, MONDAY, THURSDAY, TUESDAY, all_at

@@ -5,12 +5,12 @@ from datetime import date
 import pytest
 from django.db import transaction
 
-from backoffice import corporate
 from marketdata.candles.models import Candle
 from marketdata.models import Instrument
-from orders.records import Pledging
+from orders.model.records import Pledging
 from reconciliation.models import Break
 from risk.models import CorporateAction
+from settlement import corporate
 from tests.settlement.books import CALL, FUTURE, MONDAY, ON_BSE, SHARE, TUESDAY
 from tests.settlement.test_actions import enter
 

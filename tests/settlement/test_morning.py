@@ -5,13 +5,14 @@ from django.utils import timezone
 
 from backoffice import morning, pipeline
 from backoffice.archive import online
-from backoffice.models import State, StepRun
 from backoffice.steps import STEPS
 from common.errors import ApiError
-from common.hours import moment_us
-from orders.commands import Situation
+from marketdata.hours import moment_us
+from orders.model.commands import Situation
 from risk.models import SpanUnderlying, VarRate
+from settlement.models import State, StepRun
 from tests.settlement.books import ISIN, MONDAY, TUESDAY
+from tests.venues import LINE
 
 VAR_FILE = f"10,05012027,0.00,01,0000001\n20,INFY,EQ,{ISIN},20.00,0.00,20.00,3.50,0.00,23.50\n"
 
@@ -28,7 +29,7 @@ def run(step):
 
 
 def test_the_next_days_rates_are_loaded_and_checked(inbox, settings):
-    settings.SANDBOX, settings.FIX_LINES = False, [{"name": "A"}]
+    settings.SANDBOX, settings.FIX_LINES = False, [LINE | {"name": "A"}]
     with pytest.raises(ApiError) as refusal:
         run(morning.check)
     for fault in ("`var` file is of 2027-01-04", "Line A is down", "The rms has no standby", "all the quotes"):

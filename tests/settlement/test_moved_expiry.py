@@ -4,10 +4,11 @@ from datetime import date
 
 import pytest
 
-from backoffice import final_prices
 from marketdata.models import DayPrice
-from reconciliation.models import Break, SettlementPrice
+from reconciliation import series_closes
+from reconciliation.models import Break
 from sandbox.exchange.clearing.udiff import BHAVCOPY_COLUMNS
+from settlement.models import SettlementPrice
 from tests.reconciliation.street import table
 from tests.settlement.books import CALL, FRIDAY, FUTURE, INDEX_CALL, PUT, THURSDAY, WEDNESDAY
 from tests.settlement.test_odd_nights import shut
@@ -44,7 +45,7 @@ def close(books, folder, prices, expiry, *, rename=lambda symbol: symbol, column
     ]
     path = folder / f"BhavCopy_NSE_FO_0_0_0_{books.day:%Y%m%d}_F_0000.csv"
     path.write_text(table(BHAVCOPY_COLUMNS, rows, books.day))
-    final_prices.record(books.day)
+    series_closes.record(books.day)
     SettlementPrice.objects.bulk_create(
         SettlementPrice(day=books.day, exchange="NFO", symbol=row["FinInstrmNm"], price=row["SttlmPric"] * 100)
         for row in rows

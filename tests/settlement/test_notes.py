@@ -6,10 +6,11 @@ import pytest
 from django.db import IntegrityError, connection, transaction
 from django.test.utils import CaptureQueriesContext
 
-from backoffice import calendar, settlement
-from backoffice.figures import Billed
-from backoffice.models import ContractNote
+from backoffice import billing
 from ledger.models import Book, BrokerageRate, Entry
+from settlement import calendar
+from settlement.figures import Billed
+from settlement.models import ContractNote
 from tests.settlement.books import CLIENT, FUTURE, MONDAY, ON_BSE, OTHER, TUESDAY
 
 
@@ -49,7 +50,7 @@ def test_a_future_is_marked_from_its_trade_price_and_then_from_each_close(books)
 
 
 def test_a_run_that_dies_midway_is_resumed_with_no_gap_and_no_repeat(books, monkeypatch):
-    monkeypatch.setattr(settlement, "CLIENTS_PER_COMMIT", 1)
+    monkeypatch.setattr(billing, "CLIENTS_PER_COMMIT", 1)
     books.open_account(OTHER)
     books.write(books.fill(10, 1500), books.fill(10, 1500, client=OTHER))
     books.publish()

@@ -5,23 +5,22 @@ from datetime import date
 import pytest
 from django.db.models.functions import Now
 
-from backoffice import settlement
-from backoffice.models import State, StepRun
+from backoffice import billing
 from backoffice.reports import margins
 from backoffice.reports.models import MarginStatement
 from common.errors import InputError
 from common.progress import quietly
-from ledger.models import Book
+from funds import bank_accounts
+from funds.bank_files import make_bank_file
+from ledger.models import Book, Withdrawal
 from ledger.services import Posting, post
 from marketdata.models import Holiday
+from orders.model.records import OWN_KEY_PREFIX
 from orders.models import Order
-from orders.payouts import make_bank_file
-from orders.records import OWN_KEY_PREFIX
-from reconciliation.models import Action, Break, Obligation, SettlementPrice
+from reconciliation.models import Action, Break, Obligation
 from reconciliation.resolutions import resolve
-from risk.funds import bank_accounts
-from risk.models import Withdrawal
-from tests.archive.test_archive import row
+from settlement.models import SettlementPrice, State, StepRun
+from tests.backoffice.archive.test_archive import row
 from tests.risk.appraising import without_rms
 from tests.settlement.books import CLIENT, FUTURE, MONDAY, OTHER, THURSDAY, TUESDAY, WEDNESDAY, debit
 
@@ -73,7 +72,7 @@ def test_a_client_who_cannot_be_closed_holds_up_nobody_and_misses_no_day(books):
 
 
 def test_a_fault_that_many_clients_share_stops_the_step_and_posts_nothing(books, monkeypatch):
-    monkeypatch.setattr(settlement, "MOST_UNBILLED", 1)
+    monkeypatch.setattr(billing, "MOST_UNBILLED", 1)
     books.open_account(OTHER)
     books.write(books.fill(400, 1500, FUTURE), books.fill(400, 1500, FUTURE, client=OTHER))
     with pytest.raises(InputError, match="No bhavcopy of 2027-01-04 gives a price for NFO:INFY27JANFUT"):

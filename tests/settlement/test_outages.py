@@ -8,7 +8,7 @@ import pytest
 from django.core.management import CommandError, call_command
 from django.db import connection
 
-from backoffice import pipeline, settlement
+from backoffice import billing, pipeline
 from tests.settlement.books import MONDAY
 
 
@@ -31,7 +31,7 @@ def test_or_that_it_has_gone_in_the_middle_of_a_step(books, monkeypatch, caplog,
     monkeypatch.setattr(pipeline, "closed_days", lambda: [MONDAY])
     monkeypatch.setattr(pipeline, "STEPS", [pipeline.SETTLE])
     with monkeypatch.context() as patched:
-        patched.setattr(settlement, "_settle_with_clearing", lose_the_connection)
+        patched.setattr(billing, "_settle_with_clearing", lose_the_connection)
         with pytest.raises(CommandError, match=r"\APostgres has failed: terminating.*\Z"):
             call_command(*command.split())
     assert not [record for record in caplog.records if record.exc_info]

@@ -7,10 +7,10 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from backoffice import selectors
-from backoffice.corporate import announce
 from ledger.models import Book
 from reconciliation.models import Break
+from settlement import selectors
+from settlement.corporate import announce
 from tests.settlement.books import CLIENT, FRIDAY, MONDAY, NAMES, OTHER, THURSDAY, WEDNESDAY
 
 fills = st.tuples(

@@ -4,16 +4,17 @@ import pytest
 from django.db import connection
 from django.db.models.functions import Now
 
-from backoffice import selectors
-from backoffice.opening import Brought, load_positions
 from common.errors import InputError
 from ledger.models import Book
 from marketdata.models import Instrument
 from orders import unposted
-from orders.records import Conversion, Pledging, Switching
-from orders.views import reader
-from reconciliation.models import Break, Shortage
+from orders.cache import reader
+from orders.model.records import Conversion, Pledging, Switching
+from reconciliation.models import Break
 from risk.terms import Product
+from settlement import selectors
+from settlement.models import Shortage
+from settlement.opening import Brought, load_positions
 from tests.settlement.books import (
     CALL,
     CLIENT,

@@ -24,7 +24,7 @@ OFFICIAL = Path(__file__).parent / "official"
 OPEN_ACCOUNTS = """
 import msgspec
 from accounts.services import Details
-from console.onboarding import open_account
+from backoffice.onboarding import open_account
 from ledger.balances import OpeningHolding
 from sandbox import bank
 opened, holdings = [], [OpeningHolding("NSE", "INFY", 100, 14_000_000)]

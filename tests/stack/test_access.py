@@ -31,7 +31,7 @@ from django.core.files.storage import default_storage
 from django.db import transaction
 from accounts import services
 from accounts.models import AccessToken, Client
-from backoffice.documents.models import NoteDocument
+from settlement.documents.models import NoteDocument
 from benchmarks.eod import samples
 from sandbox import bank
 other, owner = Client.objects.get(id="{other}"), Client.objects.get(id="{owner}")

@@ -9,7 +9,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from common import procfile
+from ops import procfile
 from sandbox.demo import ports
 from sandbox.demo.background import KITE, environment_for, started
 from sandbox.demo.market import DemoMarket

@@ -14,8 +14,8 @@ from tests.support import eventually
 TELL = """
 import asyncio
 from orders import selectors
-from orders.commands import *
-from orders.rms import client
+from orders.model.commands import *
+from rms import client
 day, token, BUY = selectors.trading_date(), 408065, Side.BUY
 def fill(client_id, order_id, number, side=BUY):
     terms = dict(fill=Fill(day, number, 4, 140_000), token=token, side=side)

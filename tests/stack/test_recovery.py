@@ -12,7 +12,7 @@ import pytest
 import redis
 import requests
 
-from orders.numbering import PARTITIONS, partition_of
+from orders.model.numbering import PARTITIONS, partition_of
 from sandbox.demo.background import started
 from sandbox.exchange.client import ExchangeError
 from tests.stack.support import Trader, exchange_of, frozen, kill, open_accounts, running, setting, succeed

@@ -10,7 +10,7 @@ from pathlib import Path
 import psycopg
 import pytest
 
-from common import procfile
+from ops import procfile
 from sandbox.demo.background import started
 from sandbox.demo.children import Child, stop
 from sandbox.demo.launcher import is_ready

@@ -3,8 +3,8 @@ from urllib.parse import urlencode
 
 import msgspec
 
+from backoffice.onboarding import open_account
 from common import redis
-from console.onboarding import open_account
 from marketdata import prices
 from marketdata.health import Health
 from marketdata.loading import load_instruments

@@ -14,10 +14,10 @@ from common import redis
 from marketdata import prices
 from marketdata.models import Holiday, Instrument
 from orders.api import forms
-from orders.triggers import gtts, services, tasks, upkeep
-from orders.triggers.models import Trigger
 from tests.marketdata.support import INFY
 from tests.triggers.support import against, alert_form, gtt_form
+from triggers import gtts, services, tasks, upkeep
+from triggers.models import Trigger
 
 DAY_US = 86_400_000_000
 OPTION = {"symbol": "NIFTY26JAN25000CE", "exchange": "NFO", "product": "NRML", "quantity": 65, "last_price": 100}
@@ -252,7 +252,7 @@ def test_a_baskets_size_costs_no_queries(desk):
 
 
 def test_the_list_has_every_active_gtt_and_only_the_latest_finished_ones(desk, monkeypatch):
-    monkeypatch.setattr("orders.triggers.api.MAX_PAGE_SIZE", 2)
+    monkeypatch.setattr("triggers.api.MAX_PAGE_SIZE", 2)
     active, *finished = (desk.gtt(1400) for _ in range(4))
     for gtt in finished:
         desk.data("DELETE", gtt)

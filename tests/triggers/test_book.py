@@ -2,11 +2,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from common.clock import ist_date, midnight_us
-from common.wire.feed import Packet, Quote, Trade
+from marketdata.feed.packets import Packet, Quote, Trade
 from marketdata.tape import pages
 from marketdata.tape.recorder import Recorder
-from orders.triggers.book import COMPARISONS, Book, Crossing, Watch
 from tests.marketdata.support import INFY, NIFTY, NOON_US, USDINR
+from triggers.book import COMPARISONS, Book, Crossing, Watch
 
 TOKENS = (INFY, NIFTY, 519937)
 prices, tokens = st.integers(1, 12), st.sampled_from(TOKENS)

@@ -4,20 +4,20 @@ from datetime import timedelta
 
 import pytest
 
-from backoffice import corporate
 from common.clock import SECOND_US
-from common.venues import Phase
 from marketdata.candles.bars import Bar
 from marketdata.loading import load_instruments
 from marketdata.models import Instrument
+from marketdata.venues import Phase
 from orders.models import Partition
-from orders.triggers import replay, tasks
-from orders.triggers.models import Firing
-from reconciliation.models import SettlementPrice
 from risk.models import CorporateAction
+from settlement import corporate
+from settlement.models import SettlementPrice
 from tests.marketdata.support import INFY, NIFTY, write_dump
 from tests.triggers.support import against, alert_form, gtt_form
 from tests.triggers.test_firing import DAY_US, TODAY, process, statuses  # noqa: F401 - a fixture
+from triggers import replay, tasks
+from triggers.models import Firing
 
 pytestmark = pytest.mark.django_db(transaction=True)
 # ruff: noqa: F811

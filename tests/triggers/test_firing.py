@@ -7,24 +7,24 @@ from datetime import timedelta
 import pytest
 from django.core.management import CommandError, call_command
 
-from common import database
 from common.clock import SECOND_US, ist_date
-from common.venues import Phase
+from common.db import aio
 from marketdata.candles.bars import Bar
 from marketdata.tape import pages
 from marketdata.tape.models import Page
+from marketdata.venues import Phase
 from orders import services
-from orders.commands import Refused, Situation
+from orders.client import OutcomeUnknownError
+from orders.model.commands import Refused, Situation
+from orders.model.numbering import PARTITIONS
 from orders.models import Partition
-from orders.numbering import PARTITIONS
-from orders.rms.client import OutcomeUnknownError
-from orders.triggers import replay
-from orders.triggers.dispatch import Dispatcher
-from orders.triggers.models import Firing, Progress
-from orders.triggers.server import Watcher
-from orders.triggers.store import Store
 from tests.marketdata.support import INFY, NIFTY, NOON_US
 from tests.triggers.support import against, alert_form, gtt_form
+from triggers import replay
+from triggers.dispatch import Dispatcher
+from triggers.models import Firing, Progress
+from triggers.server import Watcher
+from triggers.store import Store
 
 pytestmark = pytest.mark.django_db(transaction=True)
 
@@ -66,7 +66,7 @@ class Process:
 @pytest.fixture
 def process(desk, monkeypatch):
     with asyncio.Runner() as runner:
-        connection = runner.run(database.connect("test"))
+        connection = runner.run(aio.connect("test"))
         process = Process(desk, runner, connection)
         monkeypatch.setattr(services, "send", process.send)
         yield process
@@ -84,8 +84,8 @@ def test_only_prices_after_its_latest_edit_fire_a_trigger_and_only_once(desk, pr
     fire = process.store.fire
 
     async def lose_a_race(*arguments):
-        await database.in_thread(desk.data, "PUT", edited, gtt_form(1445))
-        await database.in_thread(desk.data, "DELETE", deleted)
+        await aio.in_thread(desk.data, "PUT", edited, gtt_form(1445))
+        await aio.in_thread(desk.data, "DELETE", deleted)
         await fire(*arguments)
 
     with monkeypatch.context() as patch:

@@ -7,12 +7,12 @@ from redis import RedisError
 
 from accounts.selectors import broker
 from common.outbox.models import Message
-from marketdata.ticker import account_messages
+from notifications import services, tasks
+from notifications.models import Notification
+from notifications.services import Category, Note, notify
+from orders.cache import account_messages
 from orders.models import Notice
-from orders.notifications import services, tasks
-from orders.notifications.models import Notification
-from orders.notifications.services import Category, Note, notify
-from tests.outbox.sweeping import sweep
+from tests.common.outbox.sweeping import sweep
 
 
 @pytest.fixture

@@ -11,9 +11,9 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
 from backoffice import pipeline, tasks
-from backoffice.models import Run, State, StepRun
 from backoffice.steps import STEP_NAMED
 from common.commands import KiteCommand
+from settlement.models import Run, State, StepRun
 
 POLL_S = 0.05
 RESEND_AFTER_S = 10

@@ -4,9 +4,10 @@ from typing import Any
 from django.core.management import CommandError
 from django.db import transaction
 
-from console.control import log, staff
+from accounts import staff_log
+from common.commands import JsonCommand
+from console.control import staff
 from console.control.roles import Role
-from console.management.base import JsonCommand
 from console.models import Staff
 
 
@@ -34,5 +35,5 @@ class Command(JsonCommand):
             details = {"full_name": options["full_name"], "email": options["email"]}
             member = staff.create(name=name, roles=set(roles), is_superuser=is_superuser, **details)
         summary = f"Reset the sign-in of {name}" if options["reset"] else f"Add {name} to the staff"
-        log.note_command(summary, name, new={"Roles": member.titles})
+        staff_log.note_command(summary, name, new={"Roles": member.titles})
         return {"name": name, "link": staff.invite(member)}

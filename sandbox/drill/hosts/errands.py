@@ -8,12 +8,12 @@ from collections.abc import Sequence
 from typing import Any
 
 from accounts.credentials import Credentials
-from common.database import in_thread
-from console.board.models import Second
+from common.db.aio import in_thread
 from ledger import services as ledger
-from orders.commands import Enquiry
-from orders.numbering import partition_of
-from orders.rms import client as rms
+from ops.models import Second
+from orders import client as rms
+from orders.model.commands import Enquiry
+from orders.model.numbering import partition_of
 from sandbox import control, population
 from sandbox.demo.background import KITE
 from sandbox.drill.crowd import Crowd

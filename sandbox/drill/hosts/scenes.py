@@ -9,9 +9,9 @@ from collections.abc import Callable, Sequence
 import aiohttp
 
 from accounts.credentials import Credentials
-from common.database import in_thread
+from common.db.aio import in_thread
 from orders import selectors
-from orders.numbering import PARTITIONS, partition_of
+from orders.model.numbering import PARTITIONS, partition_of
 from sandbox.demo import DemoError
 from sandbox.demo.children import stop
 from sandbox.drill.crowd import Crowd, is_poor

@@ -8,8 +8,8 @@ from collections.abc import Iterable
 from itertools import chain
 from pathlib import Path
 
-from common.hours import next_trading_day
-from common.venues import CASH_VENUES, is_index
+from marketdata.hours import next_trading_day
+from marketdata.venues import CASH_VENUES, is_index
 from sandbox.exchange.clearing import rates, settlement, span, udiff
 from sandbox.exchange.core.prices import Closes
 from sandbox.exchange.core.state import State

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from datetime import date
 
 from common.money import decimal_text
-from common.venues import is_index
+from marketdata.venues import is_index
 from sandbox.exchange.core.state import Instrument, State
 from sandbox.exchange.demo.universe import ISINS
 

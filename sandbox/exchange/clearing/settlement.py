@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from fractions import Fraction
 
 from common.money import PAISE_PER_RUPEE, decimal_text
-from common.venues import CASH_VENUES, price_scale
-from common.wire.fix import Side
 from marketdata.instruments_file import multiplier_of
+from marketdata.venues import CASH_VENUES, price_scale
+from orders.gateway.fix import Side
 from sandbox.exchange.clearing.udiff import Row
 from sandbox.exchange.core import depository
 from sandbox.exchange.core.prices import Closes, delivered_share

@@ -5,8 +5,8 @@ from datetime import date, time
 from itertools import combinations, groupby
 from xml.sax.saxutils import escape
 
-from common.hours import moment_us
-from common.venues import price_scale
+from marketdata.hours import moment_us
+from marketdata.venues import price_scale
 from sandbox.exchange.core import prices
 from sandbox.exchange.core.state import Instrument, State
 

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from common.clock import timestamp_text
 from common.money import decimal_text
-from common.venues import CASH_VENUES, price_scale
-from common.wire.fix import Side
 from marketdata.instruments_file import multiplier_of
+from marketdata.venues import CASH_VENUES, price_scale
+from orders.gateway.fix import Side
 from sandbox.exchange.clearing.rates import symbol_and_series
 from sandbox.exchange.core.prices import INDEX_KEYS, Closes
 from sandbox.exchange.core.state import Instrument, State

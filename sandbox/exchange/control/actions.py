@@ -4,11 +4,11 @@ from datetime import date, timedelta
 from pathlib import Path
 
 from common.clock import IST, SECOND_US, timestamp_text, to_us
-from common.corporate import Rebase
-from common.hours import hours, is_trading_day, moment_us
 from common.money import decimal_text
-from common.venues import CASH_VENUES, VENUES, is_index, price_scale
-from common.wire.fix import Side
+from marketdata.corporate_actions import Rebase
+from marketdata.hours import hours, is_trading_day, moment_us
+from marketdata.venues import CASH_VENUES, VENUES, is_index, price_scale
+from orders.gateway.fix import Side
 from sandbox.exchange.clearing import files
 from sandbox.exchange.control import arguments
 from sandbox.exchange.control.views import member_code, status

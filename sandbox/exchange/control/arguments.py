@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 import msgspec
 
 from common import money
-from common.venues import price_scale
+from marketdata.venues import price_scale
 from sandbox.exchange.core.state import Instrument, State
 from sandbox.exchange.errors import ExchangeError
 from sandbox.exchange.faults import Kind

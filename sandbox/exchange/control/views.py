@@ -8,10 +8,9 @@ from typing import Any
 
 from common.clock import timestamp_text
 from common.money import decimal_text
-from common.venues import VENUES, is_index, price_scale
-from common.wire.auctions import AuctionRecord
-from common.wire.fix import OrdStatus, Side
-from common.wire.records import Changes, OrderRecord, Records, TradeRecord
+from marketdata.venue_records import AuctionRecord, Changes, OrderRecord, Records, TradeRecord
+from marketdata.venues import VENUES, is_index, price_scale
+from orders.gateway.fix import OrdStatus, Side
 from sandbox.exchange.books import describe_book
 from sandbox.exchange.clearing import files, rates, span
 from sandbox.exchange.control import arguments

@@ -8,9 +8,9 @@ from collections import Counter
 from typing import NamedTuple
 
 from common.money import decimal_text
-from common.venues import price_scale
-from common.wire.auctions import VENUE
-from common.wire.fix import OrdStatus, OrdType, Side
+from marketdata.venue_records import AUCTION_VENUE
+from marketdata.venues import price_scale
+from orders.gateway.fix import OrdStatus, OrdType, Side
 from sandbox.exchange.core import depository, matching
 from sandbox.exchange.core.engine import Engine
 from sandbox.exchange.core.state import Instrument, Order, State
@@ -27,9 +27,9 @@ class Auction(NamedTuple):
 
 def running(state: State) -> dict[int, Auction]:
     """By number."""
-    if state.venues[VENUE].done:
+    if state.venues[AUCTION_VENUE].done:
         return {}
-    short = [each for each in depository.shortages(state) if each.share.venue == VENUE]
+    short = [each for each in depository.shortages(state) if each.share.venue == AUCTION_VENUE]
     wanted = Counter[int]()
     for each in short:
         wanted[each.share.token] += each.quantity

@@ -3,8 +3,8 @@
 from copy import copy
 from datetime import date
 
-from common.corporate import Rebase
-from common.venues import CASH_VENUES
+from marketdata.corporate_actions import Rebase
+from marketdata.venues import CASH_VENUES
 from sandbox.exchange.core import prices
 from sandbox.exchange.core.state import State
 

@@ -3,9 +3,9 @@
 from copy import copy
 from datetime import date
 
-from common.venues import VENUES, is_index
-from common.wire import auctions
-from common.wire.fix import OrdStatus
+from marketdata.venue_records import AUCTION_VENUE
+from marketdata.venues import VENUES, is_index
+from orders.gateway.fix import OrdStatus
 from sandbox.exchange.core import buy_in, corporate, depository, matching, prices, simulated
 from sandbox.exchange.core.engine import Engine
 from sandbox.exchange.core.inputs import Halt, ListInstruments, NewDay, Reopen, Reset, SetStage, Tick
@@ -36,7 +36,7 @@ def set_stage(engine: Engine, change: SetStage) -> None:
             if state.stage(instrument) in CLOSING_CALLS:
                 matching.hold_auction(engine, instrument, closing=True)
             matching.clear(engine, instrument, EXPIRED, OrdStatus.EXPIRED)
-        if change.venue == auctions.VENUE:
+        if change.venue == AUCTION_VENUE:
             buy_in.conclude(engine)
     ended = change.stage is Stage.CLOSED or change.stage in CLOSING_CALLS
     venue.continuous_ended_us = (venue.continuous_ended_us or state.time_us) if ended else 0

@@ -5,12 +5,12 @@ from collections.abc import Iterable, Iterator
 from datetime import date
 from typing import NamedTuple
 
-from common.hours import is_trading_day, next_trading_day
 from common.money import divide_up
-from common.venues import CASH_VENUES
-from common.wire.fix import Side
-from sandbox.exchange.core import prices, simulated
-from sandbox.exchange.core.state import Instrument, Shares, State
+from marketdata.hours import is_trading_day, next_trading_day
+from marketdata.venues import CASH_VENUES
+from orders.gateway.fix import Side
+from sandbox.exchange.core import prices
+from sandbox.exchange.core.state import MAKER, TAKER, Instrument, Shares, State
 
 CLOSE_OUT_PERCENT = 120
 # The days on which shares trade but nothing settles are those on which the currency market is shut.
@@ -95,7 +95,7 @@ def from_expiries(state: State, closes: prices.Closes) -> Shares:
     return _net(
         (owner, *delivery)
         for owner, positions in state.positions.items()
-        if owner not in (simulated.MAKER, simulated.TAKER)
+        if owner not in (MAKER, TAKER)
         for token, position in positions.items()
         if (delivery := prices.delivered_share(state, state.instruments[token], position, closes))[1]
     )

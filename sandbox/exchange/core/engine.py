@@ -5,8 +5,8 @@ from datetime import date
 import msgspec
 from msgspec.structs import replace
 
-from common.venues import Phase
-from common.wire.feed import Trade
+from marketdata.feed.packets import Trade
+from marketdata.venues import Phase
 from sandbox.exchange.core.state import PHASES, Board, Instrument, Order, Request, State
 
 

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from common.clock import SECOND_US
-from common.wire.feed import Trade
-from common.wire.fix import ExecType, OrdStatus, OrdType, Side
+from marketdata.feed.packets import Trade
+from orders.gateway.fix import ExecType, OrdStatus, OrdType, Side
 from sandbox.exchange.core import auction
 from sandbox.exchange.core.book import MARKET_BUY, MARKET_SELL, Match
 from sandbox.exchange.core.engine import Engine

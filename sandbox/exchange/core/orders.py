@@ -5,8 +5,8 @@ from copy import copy
 from msgspec.structs import replace
 
 from common.money import decimal_text
-from common.venues import is_index, price_scale
-from common.wire.fix import CxlRejReason, ExecType, OrdRejReason, OrdStatus, OrdType, Side
+from marketdata.venues import is_index, price_scale
+from orders.gateway.fix import CxlRejReason, ExecType, OrdRejReason, OrdStatus, OrdType, Side
 from sandbox.exchange.core import buy_in, matching
 from sandbox.exchange.core.engine import CancelReject, Engine
 from sandbox.exchange.core.inputs import Cancel, NewOrder, Replace

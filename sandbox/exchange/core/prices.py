@@ -6,8 +6,8 @@ from datetime import date, time
 from functools import lru_cache, partial
 
 from common.clock import SECOND_US
-from common.hours import moment_us
-from common.venues import is_index, price_scale
+from marketdata.hours import moment_us
+from marketdata.venues import is_index, price_scale
 from sandbox.exchange.core.state import SPOT_SCALE, Instrument, State
 
 AVERAGE_MINUTES = 30

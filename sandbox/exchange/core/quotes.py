@@ -1,6 +1,6 @@
 """An instrument's public state, as the feed sends it."""
 
-from common.wire import feed
+from marketdata.feed import packets
 from sandbox.exchange.core import auction
 from sandbox.exchange.core.book import MARKET_BUY, Book
 from sandbox.exchange.core.prices import to_tick
@@ -9,9 +9,9 @@ from sandbox.exchange.core.state import CALLS, Instrument, Stage, State
 DEPTH = 5
 
 
-def quote(state: State, instrument: Instrument) -> feed.Quote:
+def quote(state: State, instrument: Instrument) -> packets.Quote:
     close = instrument.previous_close
-    made = feed.Quote(instrument.token, state.time_us, close, close, instrument.lower_band, instrument.upper_band)
+    made = packets.Quote(instrument.token, state.time_us, close, close, instrument.lower_band, instrument.upper_band)
     made.is_halted = state.stage(instrument) is Stage.HALTED
     board = state.boards.get(instrument.token)
     if board is None:
@@ -33,7 +33,7 @@ def quote(state: State, instrument: Instrument) -> feed.Quote:
     return made
 
 
-def _depth(book: Book, buy: bool) -> tuple[tuple[feed.Level, ...], int]:
+def _depth(book: Book, buy: bool) -> tuple[tuple[packets.Level, ...], int]:
     """An auction's market orders show as a level with no price."""
     levels = list(book.levels(buy))
     best = [(level.price % MARKET_BUY, level.shown, level.count) for level in levels[:DEPTH]]

@@ -1,16 +1,13 @@
 """What the simulated traders do to a book. Their orders belong to no member and cause no reports."""
 
-from common.venues import is_index
-from common.wire.fix import Side
+from marketdata.venues import is_index
+from orders.gateway.fix import Side
 from sandbox.exchange.core import matching, prices
 from sandbox.exchange.core.engine import Engine
 from sandbox.exchange.core.inputs import FillOrder, MovePrice, Quotation, Rebase
 from sandbox.exchange.core.orders import MAX_ORDER_VALUE
-from sandbox.exchange.core.state import TRADING, Board, Instrument, Stage
+from sandbox.exchange.core.state import MAKER, TAKER, TRADING, Board, Instrument, Stage
 
-# A member's code cannot be empty, so these are nobody's clients.
-MAKER = ":maker"
-TAKER = ":taker"
 _EVERYTHING = 2**62
 
 

@@ -6,10 +6,13 @@ from typing import Any
 
 import msgspec
 
-from common.corporate import Rebase
-from common.venues import VENUES, Phase
-from common.wire.fix import OrdStatus
+from marketdata.corporate_actions import Rebase
+from marketdata.venues import VENUES, Phase
+from orders.gateway.fix import OrdStatus
 from sandbox.exchange.core.book import Book, Row
+
+# The simulated traders. A member's code cannot be empty, so these are nobody's clients.
+MAKER, TAKER = ":maker", ":taker"
 
 WHOLE_MARKET = 0  # in place of a token
 SPOT_SCALE = 10_000

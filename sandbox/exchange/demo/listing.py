@@ -4,7 +4,7 @@ import statistics
 import zlib
 from collections import defaultdict
 
-from common.venues import CASH_VENUES, is_index, price_scale
+from marketdata.venues import CASH_VENUES, is_index, price_scale
 from sandbox.exchange.config import Config, engine_of
 from sandbox.exchange.core import prices
 from sandbox.exchange.core.inputs import ListInstruments, Rebase

@@ -4,7 +4,7 @@ from collections import deque
 from typing import NamedTuple
 
 from common.clock import SECOND_US, ist_date
-from common.venues import is_index
+from marketdata.venues import is_index
 from sandbox.exchange.core import prices
 from sandbox.exchange.core.state import Instrument, Stage
 from sandbox.exchange.demo.listing import Lister

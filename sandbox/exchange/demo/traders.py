@@ -3,7 +3,7 @@
 import math
 from random import Random
 
-from common.venues import is_index, price_scale
+from marketdata.venues import is_index, price_scale
 from sandbox.exchange.core import prices
 from sandbox.exchange.core.inputs import MovePrice, MoveSpot, Quotation, Rebase
 from sandbox.exchange.core.quotes import DEPTH

@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import msgspec
 
-from common.hours import latest_trading_day
-from common.venues import SEGMENT_CODES, price_scale
+from marketdata.hours import latest_trading_day
+from marketdata.venues import SEGMENT_CODES, price_scale
 from sandbox.exchange.core.state import Instrument
 
 

@@ -11,8 +11,8 @@ from typing import Any
 import quickfix
 
 from common.process import keep_thread_state
-from common.wire import fix
-from common.wire.fix import MsgType, Tag
+from orders.gateway import fix
+from orders.gateway.fix import MsgType, Tag
 from sandbox.exchange.config import COMP_ID, LOOPBACK, Config, Session
 from sandbox.exchange.errors import ExchangeError
 from sandbox.exchange.faults import Faults, Kind

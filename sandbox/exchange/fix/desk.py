@@ -5,9 +5,9 @@ from copy import copy
 
 from common.buckets import Bucket
 from common.clock import SECOND_US
-from common.venues import VENUES
-from common.wire import fix
-from common.wire.fix import CxlRejReason, ExecType, Fields, MsgType, OrdStatus, Tag
+from marketdata.venues import VENUES
+from orders.gateway import fix
+from orders.gateway.fix import CxlRejReason, ExecType, Fields, MsgType, OrdStatus, Tag
 from sandbox.exchange.config import Session
 from sandbox.exchange.core.engine import CancelReject, Report
 from sandbox.exchange.core.inputs import Cancel, FillOrder, NewOrder, Replace

@@ -15,8 +15,8 @@ import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from common.wire import fix
-from common.wire.fix import MsgType, Tag
+from orders.gateway import fix
+from orders.gateway.fix import MsgType, Tag
 from sandbox.exchange.config import LOOPBACK, Session
 
 logger = logging.getLogger(__name__)

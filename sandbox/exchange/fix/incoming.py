@@ -2,9 +2,9 @@
 
 from functools import lru_cache
 
-from common.venues import price_scale
-from common.wire import fix
-from common.wire.fix import Fields, MsgType, OrdType, Side, Tag, TimeInForce
+from marketdata.venues import price_scale
+from orders.gateway import fix
+from orders.gateway.fix import Fields, MsgType, OrdType, Side, Tag, TimeInForce
 from sandbox.exchange.config import Session
 from sandbox.exchange.core.inputs import Cancel, NewOrder, Replace
 from sandbox.exchange.core.state import Request, Terms

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from datetime import date
 from functools import lru_cache
 
-from common.hours import hours, moment_us
-from common.venues import Phase, price_scale
-from common.wire import fix
-from common.wire.fix import ExecType, Fields, MsgType, OrdStatus, Tag
+from marketdata.hours import hours, moment_us
+from marketdata.venues import Phase, price_scale
+from orders.gateway import fix
+from orders.gateway.fix import ExecType, Fields, MsgType, OrdStatus, Tag
 from sandbox.exchange.core.engine import CancelReject, InstrumentStatus, Report, VenueStatus
 
 _SESSION_STATUS = {

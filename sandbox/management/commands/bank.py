@@ -4,8 +4,8 @@ from typing import Any
 
 from django.core.management import CommandError
 
+from common.commands import JsonCommand
 from common.tabular import FileError
-from console.management.base import JsonCommand
 from sandbox import bank
 
 

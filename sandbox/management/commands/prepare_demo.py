@@ -12,9 +12,9 @@ from redis import RedisError
 from accounts import logins, services
 from accounts.credentials import Credentials
 from accounts.models import App, Client
+from backoffice.onboarding import open_account
 from common import redis
 from common.errors import ApiError, TokenError
-from console.onboarding import open_account
 from ledger.balances import OpeningHolding
 from sandbox import bank, capital, population, staff, venue
 from sandbox.demo.identity import Accounts, write_private

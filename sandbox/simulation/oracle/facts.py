@@ -7,7 +7,7 @@ from datetime import date
 from typing import NamedTuple
 
 from marketdata.contracts import Contract
-from orders.records import Adjustment, Conversion, Pledging, Trade
+from orders.model.records import Adjustment, Conversion, Pledging, Trade
 from sandbox.simulation.database import Closing
 from sandbox.simulation.market import Action, RiskFile
 

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 from common.clock import SECOND_US, ist_date, timestamp_text
-from orders.records import Adjustment, Conversion, Order, Pledging, Trade, Withdrawal
-from orders.rms.core.books import Batch
-from orders.states import FINAL, Event, State
+from orders.model.records import Adjustment, Conversion, Order, Pledging, Trade, Withdrawal
+from orders.model.states import FINAL, Event, State
+from rms.engine.books import Batch
 from sandbox.simulation import ViolationError
 from sandbox.simulation.market import STOCK
 from sandbox.simulation.oracle.facts import Account, Truth, account_of

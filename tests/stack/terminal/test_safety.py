@@ -12,7 +12,7 @@ from tests.support import eventually
 # The RMS waits for ten seconds of silence, and the page then has to ask.
 FEED_SILENCE_MS = 60_000
 HOLD_BACK = """
-from risk.funds import payouts
+from funds import payouts
 payouts.note_held_back({{{reference!r}: "It is for ₹25,000.00, and only ₹900.00 can be withdrawn now."}})
 """
 

@@ -16,7 +16,8 @@ import { Notice } from "../ui/States";
 import { type Draft, problems, termsOf } from "./draft";
 import { Estimate } from "./Estimate";
 import { Replacing } from "./Replacing";
-import { amend, send, type Ticket, ticket } from "./store";
+import { send } from "./send";
+import { amend, type Ticket, ticket } from "./store";
 import { TicketFields } from "./TicketFields";
 
 type Bands = Record<string, { lower_circuit_limit: number; upper_circuit_limit: number }>;

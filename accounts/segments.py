@@ -1,0 +1,3 @@
+"""The exchanges and segments that a client can be enabled for."""
+
+VENUES = ("NSE", "BSE", "NFO", "BFO", "CDS", "MCX")

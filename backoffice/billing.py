@@ -1,0 +1,158 @@
+"""Finds the clients that a day touches, and closes them in batches."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from datetime import date
+from itertools import islice
+
+from django.db import InterfaceError, OperationalError, transaction
+from django.db.models import Min, Q
+
+from backoffice.steps import RECONCILE
+from common.errors import ApiError
+from common.money import grouped
+from common.progress import Progress, quietly
+from ledger import services
+from ledger.models import Balance, Book, Entry, Leg
+from ledger.services import Posting
+from orders import models, unposted
+from reconciliation import corrections
+from reconciliation import selectors as street
+from reconciliation.models import Break, Kind
+from risk.models import Amendment, Carry, CorporateAction, SettledDay
+from settlement import corporate, selectors
+from settlement.closing.loading import Nights
+from settlement.models import Closing, ContractNote, State, StepRun
+
+logger = logging.getLogger(__name__)
+
+CLIENTS_PER_COMMIT = 200
+# More than this, and the fault is the night's rather than theirs.
+MOST_UNBILLED = 100
+
+
+def settle(day: date, progress: Progress) -> str:
+    """Once a day is complete, running it again only takes in late fills, and posts what breaks had held back."""
+    with transaction.atomic():
+        settled, is_new = SettledDay.objects.get_or_create(day=day)
+        if is_new:
+            corporate.begin(day)
+    active = {} if settled.is_complete else dict.fromkeys(_active(day), day)
+    _close(_earliest(active, _late_fills(), released(), _unbilled()), progress)
+    _settle_with_clearing(day)
+    if not settled.is_complete:
+        with transaction.atomic():
+            SettledDay.objects.filter(day=day).update(is_complete=True)
+            for action in CorporateAction.objects.filter(applied_on=day):
+                action.save()  # so that the RMS reads its contracts' terms again
+
+    notes = ContractNote.objects.filter(trade_date=day, superseded_by=None).count()
+    held = Closing.objects.filter(day=day, is_posted=False).count()
+    remarks = {"held back by breaks": held, "could not be closed": street.unbilled().count()}
+    said = (f"; {grouped(count)} clients {what}" for what, count in remarks.items() if count)
+    return f"{grouped(notes)} contract notes{''.join(said)}."
+
+
+def catch_up() -> None:
+    """Before a day is reconciled, whatever earlier days still lack."""
+    _close(_earliest(_late_fills(), _unbilled()), quietly)
+
+
+def restate_all(day: date, also: Iterable[str], progress: Progress) -> None:
+    """Everyone whose day was closed. A note that comes out the same stands."""
+    closed = Closing.objects.filter(day=day).values_list("client_id", flat=True)
+    _close(dict.fromkeys([*closed, *also], day), progress)
+
+
+def released() -> dict[str, date]:
+    """The clients that were held back by breaks since resolved."""
+    unposted_days = Closing.objects.filter(is_posted=False).exclude(client_id__in=_unbilled())
+    waiting = dict(unposted_days.values_list("client_id").annotate(Min("day")))
+    held = {day: street.held_back(day) for day in set(waiting.values())}
+    return {client_id: day for client_id, day in waiting.items() if client_id not in held[day]}
+
+
+def _late_fills() -> dict[str, date]:
+    """One on the last day settled has that day reconciled again, since its files may have changed too."""
+    since = unposted.late_fills()
+    if (last := unposted.last_settled()) and last in since.values():
+        StepRun.objects.filter(day=last, name=RECONCILE.name, state=State.DONE).update(state=State.WAITING)
+    return since
+
+
+def _unbilled() -> dict[str, date]:
+    return dict(street.unbilled().values_list("client_id", "day"))
+
+
+def _earliest(*each_since: Mapping[str, date]) -> dict[str, date]:
+    return dict(sorted((pair for since in each_since for pair in since.items()), reverse=True))
+
+
+def _active(day: date) -> set[str]:
+    actions = CorporateAction.objects.filter(applied_on=day)
+    affected = Q(instrument__isin__in=actions.exclude(isin="").values("isin"))
+    affected |= Q(instrument__symbol__in=actions.values("symbol"))
+    balances = Balance.objects.filter(book=Book.CLIENT).filter(Q(affected, amount__gt=0) | Q(amount__lt=0))
+    last = SettledDay.objects.filter(day__lt=day).order_by("day").last()
+    sources = (
+        models.Trade.objects.filter(trade_date=day),
+        Amendment.objects.filter(trade_date=day),
+        models.Adjustment.objects.filter(trading_date__range=(last.day if last else date.min, day)),
+        Carry.objects.filter(is_live=True),
+        balances,
+    )
+    clients = {each.client_id for each in selectors.shortages(day)}
+    for rows in sources:
+        clients.update(rows.values_list("client_id", flat=True).distinct())
+    return clients.difference(Carry.objects.filter(day__gte=day).values_list("client_id", flat=True))
+
+
+def _close(since: Mapping[str, date], progress: Progress) -> None:
+    nights, remaining, done, failures = corrections.nights(), iter(sorted(since.items())), 0, 0
+    while some := dict(islice(remaining, CLIENTS_PER_COMMIT)):
+        for client_id, error in _faults_in_closing(some, nights):
+            if (failures := failures + 1) > MOST_UNBILLED:
+                raise error
+            _leave_unbilled(client_id, some[client_id], error)
+        done += len(some)
+        progress(done, len(since))
+
+
+def _faults_in_closing(since: Mapping[str, date], nights: Nights) -> Iterator[tuple[str, Exception]]:
+    """A batch that fails is closed client by client, so that one's fault holds up no other."""
+    try:
+        corrections.close_accounts(since, nights)
+    except (OperationalError, InterfaceError):
+        raise
+    except Exception as error:
+        if len(since) == 1:
+            yield min(since), error
+        else:
+            for client_id, day in since.items():
+                yield from _faults_in_closing({client_id: day}, nights)
+
+
+def _leave_unbilled(client_id: str, day: date, error: Exception) -> None:
+    """Its trades go on counting in the RMS, and every run tries it again."""
+    logger.error("%s cannot be closed from %s", client_id, day, exc_info=error)
+    cause = error.message if isinstance(error, ApiError) else f"{type(error).__name__}: {error}"
+    found = {"client_id": client_id, "day": min(day, _unbilled().get(client_id, day)), "ours": {"cause": cause}}
+    Break.objects.update_or_create(found, kind=Kind.UNBILLED, subject=client_id, closed_at=None)
+
+
+def _settle_with_clearing(day: date) -> None:
+    """Each obligation file's total. One that has changed since it was posted gets an entry for the difference."""
+    posted: defaultdict[str, list[int]] = defaultdict(list)
+    keys = Entry.objects.filter(key__startswith="clearing:")
+    for key, paise in Leg.objects.filter(entry__in=keys, book=Book.CLEARING).values_list("entry__key", "amount"):
+        posted[key.partition("/")[0]].append(paise)
+    for due in street.obligations_due(day):
+        earlier = posted[due.reference]
+        if paise := due.amount_paise - sum(earlier):
+            services.post(
+                key=f"{due.reference}/{len(earlier)}" if earlier else due.reference,
+                narration=f"Settlement of {due.venue} for {due.trade_date}{', corrected' if earlier else ''}",
+                postings=[Posting(Book.CLEARING, paise), Posting(Book.BANK, -paise)],
+                dated=day,
+            )

@@ -1,0 +1,1 @@
+"""Importing a book of clients from another system."""

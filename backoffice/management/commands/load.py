@@ -1,0 +1,52 @@
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+from django.core.management.base import CommandError, CommandParser
+
+from accounts import staff_log
+from common import clock
+from common.commands import KiteCommand
+from common.process import tune_garbage_collector
+from common.tabular import FileError
+from marketdata.hours import latest_trading_day
+from marketdata.loading import load_instruments
+from orders.model.numbering import PARTITIONS
+from orders.selectors import day_of
+from risk.loading import READERS, load_reference
+
+
+class Command(KiteCommand):
+    help = "Load a reference file, plain, gzipped or zipped. A file with any fault changes nothing."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("kind", choices=["instruments", *READERS])
+        parser.add_argument("file", type=Path)
+        parser.add_argument(
+            "--since",
+            type=date.fromisoformat,
+            metavar="YYYY-MM-DD",
+            help="when a file that has no date of its own takes effect; by default, the current trading date",
+        )
+
+    def handle(self, *args: Any, kind: str, file: Path, since: date | None, verbosity: int, **options: Any) -> None:
+        def progress(step: str) -> None:
+            if verbosity:
+                self.stderr.write(f"{step}...", style_func=str)
+
+        tune_garbage_collector()
+        progress(f"Reading {file}")
+        try:
+            if kind == "instruments":
+                summary = str(load_instruments(file))
+            else:
+                summary = load_reference(kind, file, since or _trading_date(), progress=progress)
+        except FileError as error:
+            raise CommandError(f"Nothing was loaded from {file}. {error}") from None
+        staff_log.note_command(f"Load {kind}", new={"File": ascii(file.name)[1:-1], "Outcome": summary})
+        self.stdout.write(summary)
+
+
+def _trading_date() -> date:
+    day = day_of(range(PARTITIONS))
+    return day.trading_date if day else latest_trading_day(clock.ist_date(clock.real_time_us()))

@@ -1,0 +1,102 @@
+"""A WSGI application that has its requests answered by processes of low priority.
+
+A thread that is making a workbook holds Python's lock, and every other request in its process waits for that each time
+it wakes. In another process, the same work gets only the CPU that orders leave.
+"""
+
+import importlib
+import os
+import pickle
+import subprocess
+import sys
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from io import BytesIO
+from typing import Any
+
+from django.conf import settings
+from django.core.wsgi import get_wsgi_application
+
+from common.errors import UnavailableError
+from common.http import envelope
+
+NICENESS = 10
+
+_Environ = dict[str, Any]
+_Reply = tuple[str, list[tuple[str, str]], bytes]
+_Worker = subprocess.Popen[bytes]
+
+
+class InBackground:
+    """Each thread that calls it at once gets a process, which is started on first need and ends with this one."""
+
+    def __init__(self) -> None:
+        self._idle: list[_Worker] = []
+
+    def __call__(self, environ: _Environ, start_response: Callable[..., object]) -> Iterable[bytes]:
+        texts = {name: value for name, value in environ.items() if isinstance(value, str)}
+        request, worker = pickle.dumps((texts, environ["wsgi.input"].read())), self._worker()
+        try:
+            status, headers, body = _ask(worker, request)
+        except (OSError, EOFError, pickle.UnpicklingError):
+            _end(worker)
+            raise UnavailableError("SERVICE_UNAVAILABLE", "The work was cut short. Try again.") from None
+        self._idle.append(worker)
+        if (code := int(status[:3])) >= 400:
+            envelope.count_error(code)  # nobody collects the worker's own metrics
+        start_response(status, headers)
+        return [body]
+
+    def _worker(self) -> _Worker:
+        with suppress(IndexError):
+            while (worker := self._idle.pop()).poll() is not None:
+                _end(worker)
+            return worker
+        return subprocess.Popen(
+            [sys.executable, "-P", "-m", __name__, settings.PROCESS],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
+            process_group=0,  # Ctrl-C is for the server, which may still be finishing a request
+        )
+
+
+def _ask(worker: Any, request: bytes) -> _Reply:
+    worker.stdin.write(request)
+    worker.stdin.flush()
+    reply: _Reply = pickle.load(worker.stdout)  # noqa: S301 - from our own child
+    return reply
+
+
+def _end(worker: _Worker) -> None:
+    worker.kill()
+    worker.communicate()
+
+
+def _answer(application: Any, texts: _Environ, body: bytes) -> _Reply:
+    head: list[Any] = []
+    response = application(texts | {"wsgi.input": BytesIO(body)}, lambda *given: head.extend(given))
+    try:
+        return head[0], head[1], b"".join(response)
+    finally:
+        response.close()
+
+
+def _work(server_name: str) -> None:
+    """Until the server closes our input, which it does however it ends."""
+    replies = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # a stray print must not land among the replies
+    if server_name:  # our lines go to the server's log, and must be of its kind
+        log: Any = settings.LOGGING
+        log["formatters"]["json"]["process"], log["handlers"]["stderr"]["formatter"] = server_name, "json"
+    application = get_wsgi_application()
+    importlib.import_module(settings.ROOT_URLCONF)
+    os.nice(NICENESS)  # only now, or on a busy host the first request would wait many seconds for the imports
+    with suppress(EOFError, BrokenPipeError), replies:
+        while True:
+            pickle.dump(_answer(application, *pickle.load(sys.stdin.buffer)), replies)  # noqa: S301 - from our parent
+            replies.flush()
+
+
+if __name__ == "__main__":
+    _work(sys.argv[1])

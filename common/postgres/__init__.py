@@ -1,1 +1,0 @@
-"""Django's Postgres backend, for a Postgres that may vanish, and be replaced by its synchronous standby."""

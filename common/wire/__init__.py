@@ -1,1 +1,0 @@
-"""What crosses between processes. No Django here: the exchange and the RMS core import it."""

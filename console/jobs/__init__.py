@@ -1,0 +1,1 @@
+"""Work that is too long for a page, done by a worker."""

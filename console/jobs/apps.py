@@ -1,0 +1,6 @@
+from django.apps import AppConfig
+
+
+class JobsConfig(AppConfig):
+    name = "console.jobs"
+    label = "office"  # its migrations and tables have this name

@@ -1,0 +1,11 @@
+from django.urls import path
+
+from funds import api
+
+urlpatterns = [
+    path("funds/webhook", api.WebhookView.as_view()),
+    path("funds/bank-accounts", api.BankAccountsView.as_view()),
+    path("funds/withdrawals", api.WithdrawalsView.as_view()),
+    path("funds/withdrawals/<str:reference>", api.WithdrawalView.as_view()),
+    path("funds/statement", api.StatementView.as_view()),
+]

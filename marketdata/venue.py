@@ -1,0 +1,88 @@
+"""The one interface between the broker and the exchanges that it trades on.
+
+To add a venue, subclass `Venue` and name the class in `KITE_VENUE`. `sandbox.adapter.SimulatedVenue` is an example.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterable, Iterator
+from datetime import date
+from typing import NamedTuple
+
+import msgspec
+from django.conf import settings
+from django.utils.module_loading import import_string
+
+from marketdata.candles.bars import Bar
+from marketdata.contracts import Listing
+from marketdata.corporate_actions import Rebase
+from marketdata.models import Instrument
+from marketdata.span import StandIn
+from marketdata.venue_records import AuctionRecord, Changes, LineSettings, OrderRecord
+
+
+class FeedAddresses(NamedTuple):
+    """Each is `host:port`."""
+
+    lines: list[str]  # where the feed's UDP packets arrive
+    recovery: list[str]  # where each engine retransmits gaps and gives snapshots, by TCP
+
+
+class Venue(ABC):
+    """A venue's orders, feed, records and files. An instance is made for each use, so it should be cheap to make."""
+
+    def order_lines(self) -> list[LineSettings]:
+        """Returns the FIX sessions that the gateway is to keep."""
+        return msgspec.convert(settings.FIX_LINES, list[LineSettings])
+
+    def feed_addresses(self) -> FeedAddresses:
+        return FeedAddresses(settings.FEED_LINES, settings.FEED_RECOVERY)
+
+    @abstractmethod
+    def changes(self, after: str) -> Changes:
+        """Returns the page of today's orders and trades after a bookmark.
+
+        An empty bookmark, or an earlier day's, asks for the day's first page.
+        """
+
+    @abstractmethod
+    def orders(self, cl_ord_ids: Iterable[str]) -> list[OrderRecord]:
+        """Returns the exchange's record of each of these orders that it knows."""
+
+    @abstractmethod
+    def auctions(self) -> list[AuctionRecord]:
+        """Returns the buy-in auctions that are running."""
+
+    def all_changes(self, after: str) -> Iterator[Changes]:
+        """Yields every page from a bookmark up to the present."""
+        while not (page := self.changes(after)).is_last:
+            yield page
+            after = page.bookmark
+        yield page
+
+    def fetch_files(self, day: date) -> None:  # noqa: B027 - by default, staff put them there
+        """Puts the day's clearing files in the inbox, just before they are reconciled."""
+
+    # Only a simulated venue needs the rest. A real one publishes its rates and history, and knows its own listings.
+
+    def stand_in_rates(self, day: date) -> StandIn | None:
+        """Returns made-up rates for contracts that no loaded file covers. With None, such a contract is refused."""
+        return None
+
+    def past_candles(self, instrument: Instrument, minutes: int, first_s: int, last_s: int) -> list[Bar]:
+        """Returns made-up candles from before the first that was recorded."""
+        return []
+
+    def list_instruments(self, listings: Collection[Listing]) -> None:  # noqa: B027
+        """Is told of the instruments in a file, once its load has committed."""
+
+    def announce_action(self, exchange: str, symbol: str, ex_date: date, rebase: Rebase) -> None:  # noqa: B027
+        """Is told of a corporate action once it has committed. A `Rebase` that changes nothing calls one off."""
+
+    def lodge_holdings(self, client_ids: Collection[str]) -> None:  # noqa: B027
+        """Is told of clients who have brought shares or positions, once their accounts have committed."""
+
+
+def current() -> Venue:
+    """Returns the venue that `KITE_VENUE` names."""
+    venue: Venue = import_string(settings.VENUE)()
+    return venue

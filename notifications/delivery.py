@@ -1,0 +1,52 @@
+"""From the outbox to clients' sockets and mailboxes."""
+
+from typing import Any
+
+from django.db import transaction
+from redis import RedisError
+
+from accounts.models import Client
+from accounts.selectors import broker
+from common.clock import timestamp_text, to_us
+from common.outbox import delivery, mail
+from common.outbox.models import Message
+from common.outbox.turns import DeliveryError
+from notifications import preferences
+from notifications.models import TOPIC, Notification
+from orders.cache import account_messages
+
+
+def as_json(notification: Notification) -> dict[str, Any]:
+    return {name: getattr(notification, name) for name in ("id", "category", "code", "title", "body", "data")} | {
+        "created_at": timestamp_text(to_us(notification.created_at)),
+        "read": notification.is_read,
+    }
+
+
+def send(message: Message) -> None:
+    """If it runs again, a socket may get a notification twice. A mail is queued only once."""
+    stored = Notification.objects.filter(id__in=message.payload)
+    notifications = list(stored.order_by("id"))
+    client_ids = {each.client_id for each in notifications}
+    wanted = preferences.of_clients(client_ids)
+    addresses = dict(Client.objects.filter(id__in=client_ids).values_list("id", "user__email"))
+    firm = broker()
+    with transaction.atomic():
+        Message.objects.bulk_create(
+            mail.message(
+                to=addresses[each.client_id], subject=each.title, body=f"{each.body}\n\n{firm.name}\n{firm.email}\n"
+            )
+            for each in notifications
+            if each.awaits_mail and wanted[each.client_id][each.category].email and addresses.get(each.client_id)
+        )
+        stored.filter(awaits_mail=True).update(awaits_mail=False)
+    try:
+        for each in notifications:
+            if wanted[each.client_id][each.category].socket:
+                text = {"type": "message", "data": f"{each.title}: {each.body}", "notification": as_json(each)}
+                account_messages.push_blocking(each.client_id, text)
+    except RedisError as error:
+        raise DeliveryError(str(error)) from error
+
+
+delivery.register(TOPIC, send)

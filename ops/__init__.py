@@ -1,0 +1,1 @@
+"""Running the broker: the `watch` process, incidents, the checks before start-up, and systemd units."""

@@ -1,0 +1,24 @@
+"""The clients whom an incident may have harmed."""
+
+from datetime import datetime
+
+from django.db.models import Max, Min, Q
+
+from common.clock import ist_date, midnight_us, to_us
+from orders.model.numbering import id_before_first
+from orders.model.states import FINAL
+from orders.models import Order, Partition
+from risk.models import Carry
+
+
+def clients(start: datetime, end: datetime) -> list[str]:
+    """Those with an order waiting or placed meanwhile, and those exposed by a fill of the day or a carried position."""
+    market = Partition.objects.aggregate(offset_us=Max("clock_offset_us", default=0), since=Min("open_since"))
+    start_us, end_us = to_us(start) + market["offset_us"], to_us(end) + market["offset_us"]
+    # An after-market order has the id of an earlier date.
+    first = min(day := ist_date(start_us), market["since"] or day)
+    orders = Order.objects.filter(order_id__gt=id_before_first(first), placed_us__lte=end_us)
+    filled = Q(filled_quantity__gt=0, updated_us__gte=midnight_us(day))
+    at_stake = orders.filter(~Q(state__in=FINAL) | Q(updated_us__gte=start_us) | filled)
+    carrying = Carry.objects.filter(is_live=True).values_list("client_id", flat=True)
+    return sorted({*at_stake.values_list("client_id", flat=True).distinct(), *carrying})

@@ -1,0 +1,43 @@
+"""How order updates and notifications reach the tickers through Redis."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import msgspec
+
+from common import redis
+from common.errors import InputError
+
+# In place of a number, for messages that are in no journal and are their text already.
+UNSEQUENCED = -1
+
+
+class Run(msgspec.Struct, array_like=True, gc=False):
+    """One account's messages, numbered one after another. A publication is a MessagePack list of these."""
+
+    client_id: str
+    seq: int  # of the last
+    messages: list[msgspec.Raw]  # which only the journal can read
+
+
+# Says that some messages may never have been published.
+CATCH_UP = Run("", 0, [])
+
+decode = msgspec.msgpack.Decoder(list[Run]).decode
+
+
+def channel() -> str:
+    return redis.key("account-messages")
+
+
+def push_blocking(client_id: str, message: Mapping[str, Any]) -> None:
+    """To the client's sockets that are open now, in every process. Raises `RedisError`."""
+    run = client_id, UNSEQUENCED, [msgspec.json.encode(message).decode()]
+    redis.blocking_client().publish(channel(), msgspec.msgpack.encode([run]))
+
+
+def read_sequence(text: str) -> int:
+    if not re.fullmatch(r"[0-9]{1,18}", text):
+        raise InputError("INVALID_FIELD", "`since` must be the `sequence` of an order update, or 0.")
+    return int(text)

@@ -1,0 +1,71 @@
+"""What the entries of an account's view hold."""
+
+from datetime import date
+from importlib.resources import files
+
+import msgpack
+import msgspec
+
+from common import redis
+from common.clock import midnight_us
+from orders.model.account import AccountChange
+from orders.model.numbering import id_before_first
+from orders.model.records import Order
+from risk.money import Assets, Usage
+from risk.positions import PositionKey
+
+LEASE_MS = 1000
+
+
+class Opening(AccountChange, kw_only=True):
+    """The first entry: the whole day so far, as one change."""
+
+    assets: Assets
+    trading_date: date | None
+
+
+class Entry(msgspec.Struct, array_like=True, gc=False):
+    """An `AccountChange` or an `Opening` as it is read back. Each kind of copy unpacks only what it shows."""
+
+    client_id: str
+    seq: int
+    events: list[msgspec.Raw]
+    trades: msgspec.Raw
+    positions: dict[PositionKey, msgspec.Raw]
+    usage: Usage
+    assets: Assets | None = None
+    trading_date: date | None = None
+
+
+pack = msgspec.msgpack.Encoder().encode
+unpack_entry = msgspec.msgpack.Decoder(Entry).decode
+unpack_order = msgspec.msgpack.Decoder(Order).decode
+
+
+def prefix() -> str:
+    return redis.key("view:")
+
+
+def script(name: str) -> str:
+    return (files(__package__) / f"{name}.lua").read_text()
+
+
+def for_script(value: object) -> bytes:
+    """The MessagePack inside Redis predates the binary type, which is all that msgspec writes for bytes."""
+    return bytes(msgpack.packb(value, use_bin_type=False))
+
+
+class Day:
+    """Which orders one trading date shows."""
+
+    def __init__(self, trading_date: date | None) -> None:
+        self.id_before_first = id_before_first(trading_date) if trading_date else 0
+        self._starts_us = midnight_us(trading_date) if trading_date else 0
+
+    def is_of_the_day(self, order: Order) -> bool:
+        return order.order_id > self.id_before_first or order.is_after_market_for(self._starts_us)
+
+    def shows(self, order: Order) -> bool:
+        """An earlier day's order shows too while it is unfinished, and if it ends today other than by expiring."""
+        has_news = order.updated_us >= self._starts_us and order.code != "EXPIRED"
+        return self.is_of_the_day(order) or not order.is_finished or has_news

@@ -1,0 +1,259 @@
+"""The API's side of the views. Whatever Redis cannot answer, Postgres does, through the same layout."""
+
+import contextlib
+import secrets
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Collection, Mapping
+from datetime import date
+from functools import cache, lru_cache
+from operator import attrgetter
+from typing import Any, NamedTuple, TypeVar, cast
+
+from cachetools import FIFOCache
+from redis import RedisError
+from redis.commands.core import AsyncScript
+
+from common import redis
+from common.db import aio
+from common.rounds import Rounds
+from orders import selectors
+from orders.cache import copies, layout
+from orders.model.account import Account, StoredAccount
+from orders.model.numbering import PARTITIONS, partition_of
+from orders.model.records import Order
+from risk.kite_format import Summary
+from risk.margin.terms import Terms
+from risk.terms import Name
+
+BUILT_AT_ONCE = 32
+MAX_KEPT_BYTES = 256 * 1024 * 1024
+
+Part = TypeVar("Part", bound=copies.Copy)
+Question = tuple[str, Callable[[], copies.Copy]]  # the client, and the part
+Found = copies.Copy | bytes | None  # a current copy; a ticket to build the view with; or nothing to be trusted
+Wanted = tuple[str, bytes]  # the client, and the generation
+
+_NO_COPY = copies.Copy()
+_UNTRUSTED, _UNCHANGED = 0, 1
+_kept: FIFOCache[Question, copies.Copy] = FIFOCache(MAX_KEPT_BYTES, lambda copy: copy.size + 1000)
+
+
+class Rebuilt(NamedTuple):
+    """An account as its rows give it."""
+
+    stored: StoredAccount
+    account: Account
+    trading_date: date | None
+
+
+class Built(NamedTuple):
+    """An account's whole view, from Postgres."""
+
+    seq: int
+    available_paise: int
+    opening: bytes
+
+
+async def standing(client_id: str) -> copies.Standing:
+    now = (await _read(client_id, copies.Portfolio)).now
+    if now.summary.usage.revision == now.summary.assets.revision:
+        return now
+    # The RMS wrote to a view built after a posting that it had yet to hear of. It is about to drop that view.
+    return _copy_of(copies.Portfolio, [(await _from_postgres(client_id, b"")).opening]).now
+
+
+async def portfolio(client_id: str) -> Summary:
+    """Other requests share it, so it must not be changed."""
+    return (await standing(client_id)).summary
+
+
+def orders(client_id: str) -> Awaitable[copies.OrderBook]:
+    """Today's, oldest first."""
+    return _read(client_id, copies.OrderBook)
+
+
+def trades(client_id: str) -> Awaitable[copies.TradeBook]:
+    return _read(client_id, copies.TradeBook)
+
+
+async def history(client_id: str, order_id: int) -> list[Order]:
+    """Empty unless it is one of this client's orders of today."""
+    return (await _read(client_id, copies.History)).of(order_id)
+
+
+async def _read(client_id: str, part: type[Part]) -> Part:
+    """Every read asks Redis, after it has arrived, whether the copy here is current."""
+    question = client_id, part
+    try:
+        found = (await _rounds.ask(question))[question]
+    except RedisError:
+        found = None
+    if isinstance(found, part):
+        return found
+
+    ticket = found if isinstance(found, bytes) else b""
+    built = await _from_postgres(client_id, ticket.partition(b":")[0])
+    if ticket:
+        with contextlib.suppress(RedisError):
+            await _run("install", client_id, ticket, built.opening)
+    return _copy_of(part, [built.opening])
+
+
+async def _from_postgres(client_id: str, generation: bytes) -> Built:
+    """At the open, and after a takeover, every view is wanted at once. Many cost hardly more queries than one."""
+    question = client_id, generation
+    return (await _builders[partition_of(client_id) % len(_builders)].ask(question))[question]
+
+
+def _build_some(questions: set[Wanted]) -> dict[Wanted, Built]:
+    found = {}
+    for generation in {generation for _, generation in questions}:
+        client_ids = [client_id for client_id, its in questions if its == generation]
+        for first in range(0, len(client_ids), BUILT_AT_ONCE):
+            for client_id, built in build_all(client_ids[first : first + BUILT_AT_ONCE], generation).items():
+                found[client_id, generation] = built
+    return found
+
+
+# Two, so that one very large account does not hold up all the others.
+_builders: list[Rounds[Wanted, dict[Wanted, Built]]] = [
+    Rounds(lambda questions: aio.in_reading_thread(_build_some, questions)) for _ in range(2)
+]
+
+
+def _copy_of(part: type[Part], entries: list[bytes]) -> Part:
+    copy = part()
+    copy.follow(entries)
+    return copy
+
+
+async def _fetch(questions: set[Question]) -> dict[Question, Found]:
+    found: dict[Question, Found] = {}
+    left = [(question, _kept.get(question, _NO_COPY)) for question in questions]
+    while left:
+        asked = [(client_id, partition_of(client_id), copy.ticket, copy.length) for (client_id, _), copy in left]
+        answers = await _run("read", layout.for_script(asked), secrets.token_hex(8))
+        for (question, copy), answer in zip(left[: len(answers)], answers, strict=True):
+            if answer == _UNCHANGED:
+                found[question] = copy
+            elif not isinstance(answer, list):
+                found[question] = None if answer == _UNTRUSTED else answer
+            else:
+                *page, unread = answer
+                found[question] = newer = await _brought_up(question, copy, *page)
+                if newer is not None and unread:
+                    left.append((question, newer))
+        del left[: len(answers)]
+    return found
+
+
+async def _brought_up(
+    question: Question, copy: copies.Copy, ticket: bytes, start: int, page: list[bytes]
+) -> copies.Copy | None:
+    client_id, part = question
+    if ticket != copy.ticket:
+        copy = part()
+    try:
+        copy.follow(page)
+    except copies.GapError:
+        await redis.client().unlink(layout.prefix() + client_id)
+        return None
+    copy.ticket, copy.length = ticket, start + len(page)
+    _kept.pop(question, None)
+    with contextlib.suppress(ValueError):  # it is larger than the whole cache
+        _kept[question] = copy
+    return copy
+
+
+_rounds = Rounds(_fetch)
+
+
+async def parts_that_differ(client_id: str, built: Built) -> list[str]:
+    """Between Postgres and what Redis would serve, if it would serve anything, as of the same sequence number."""
+    async with redis.client().pipeline() as pipeline:
+        pipeline.get(_lease_key(client_id))
+        pipeline.lrange(layout.prefix() + client_id, 0, -1)
+        lease, view = await pipeline.execute()
+    if not (lease and view and view[0].startswith(lease + b":") and view[1]):
+        return []
+    try:
+        pairs = [(_copy_of(part, view[1:]), _copy_of(part, [built.opening])) for part in copies.PARTS]
+    except copies.GapError:
+        return []
+    return [
+        copies.PARTS[type(theirs)]
+        for theirs, ours in pairs
+        if theirs.seq <= ours.seq and theirs.contents() != ours.contents()
+    ]
+
+
+def build_all(client_ids: Collection[str], generation: bytes = b"") -> dict[str, Built]:
+    built, events = {}, defaultdict[str, list[Order]](list)
+    with selectors.snapshot():
+        accounts = rebuild_all(client_ids, generation, with_finished=True).values()
+        shown = (order for stored, _, day in accounts for order in filter(layout.Day(day).shows, stored.orders))
+        for event in selectors.events_of([*shown]):
+            events[event.client_id].append(event)
+        for stored, account, day in accounts:
+            client_id, rebuilt = stored.client_id, account.portfolio
+            trades = selectors.trades_on(client_id, day) if day and day == stored.carried.day else stored.trades
+            trades = sorted(trades, key=attrgetter("seq", "trade_number", "order_id"))
+            whole = (client_id, stored.seq, events[client_id], trades, rebuilt.positions, rebuilt.usage_in_detail())
+            opening = layout.Opening(*whole, assets=rebuilt.assets, trading_date=day)
+            built[client_id] = Built(stored.seq, rebuilt.available_paise, layout.pack(opening))
+    return built
+
+
+def rebuild(client_id: str, generation: bytes = b"") -> Rebuilt:
+    return rebuild_all([client_id], generation)[client_id]
+
+
+def rebuild_all(
+    client_ids: Collection[str], generation: bytes = b"", *, with_finished: bool = False
+) -> dict[str, Rebuilt]:
+    """Call it inside a snapshot."""
+    day = selectors.day_of({*map(partition_of, client_ids)})
+    accounts = selectors.stored_accounts(client_ids, day, with_finished=with_finished)
+    terms = terms_of(selectors.names_in(accounts.values()), selectors.date_of_rates(day), generation)
+    trading_date = day.trading_date if day else None
+    closed = day.closed_today if day else ()
+    return {
+        id_: Rebuilt(each, Account(each, terms, trading_date, closed), trading_date) for id_, each in accounts.items()
+    }
+
+
+def generation_blocking(client_id: str = "") -> bytes:
+    """Empty if it is not known. Ask before the snapshot begins, so that no rates in that are older.
+
+    For terms alone any partition's will do.
+    """
+    with contextlib.suppress(RedisError):
+        return cast(bytes | None, redis.blocking_client().get(_lease_key(client_id))) or b""
+    return b""
+
+
+def terms_of(names: Collection[Name], day: date, generation: bytes) -> Mapping[Name, Terms]:
+    """Of those names, and perhaps of others."""
+    terms = _terms_of_generation(generation, day) if generation else {}
+    if missing := {name for name in names if name not in terms}:
+        terms.update(selectors.terms_of(missing, day))
+    return terms
+
+
+def _lease_key(client_id: str) -> str:
+    return f"{layout.prefix()}lease:{partition_of(client_id)}"
+
+
+@lru_cache(maxsize=PARTITIONS)
+def _terms_of_generation(generation: bytes, day: date) -> dict[Name, Terms]:
+    """New rates start a new generation, so terms that were read in one serve all of its views."""
+    return {}
+
+
+async def _run(name: str, *arguments: str | bytes | int) -> Any:
+    return await _script(name)(args=[layout.prefix(), *arguments], client=redis.client())
+
+
+@cache
+def _script(name: str) -> AsyncScript:
+    return redis.client().register_script(layout.script(name))

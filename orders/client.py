@@ -1,0 +1,171 @@
+"""Takes a client's request to the RMS that owns the account, and finds the new owner when that one goes."""
+
+import asyncio
+import contextlib
+import itertools
+import os
+import threading
+import time
+from collections import deque
+from collections.abc import Coroutine
+from functools import cache
+from typing import Any, TypeVar, overload
+from weakref import WeakKeyDictionary
+
+import django.db
+
+from common.db import aio
+from common.errors import ApiError, UnavailableError
+from common.ipc.link import Caller
+from orders import selectors
+from orders.model.commands import (
+    Answer,
+    Appraisal,
+    Appraise,
+    Disputed,
+    Enquiry,
+    ForAccount,
+    Outcome,
+    Recheck,
+    Recover,
+    Report,
+    Request,
+    Situation,
+)
+from orders.model.numbering import partition_of
+from orders.transport import Dial
+
+Result = TypeVar("Result")
+
+# The official clients give up after 7 s.
+ANSWER_TIMEOUT_S = 5.5
+RETRY_S = 0.1
+PATIENCE_S = 0.25
+
+
+class OutcomeUnknownError(ApiError):
+    status = 504
+    error_type = "NetworkException"
+
+    def __init__(self, key: str) -> None:
+        advice = f"Check the order book, or send it again with `idempotency_key` {key}."
+        message = f"We do not know yet whether this took effect. {advice}"
+        super().__init__("OUTCOME_UNKNOWN", message, data={"idempotency_key": key})
+
+
+@overload
+async def ask(request: Request | Recover) -> Outcome: ...
+@overload
+async def ask(request: Enquiry) -> Situation: ...
+@overload
+async def ask(request: Appraise) -> Appraisal: ...
+@overload
+async def ask(request: Report | Recheck | Disputed) -> None: ...
+async def ask(request: ForAccount | Enquiry) -> Any:
+    """Asking again is safe, because the request has a key. Once it may have arrived, we never say that it failed."""
+    owners, partition = _owners(), partition_of(request.client_id)
+    deadline, may_have_arrived = time.monotonic() + ANSWER_TIMEOUT_S, False
+    try:
+        if link := owners.link_to(partition):
+            may_have_arrived = True
+            try:
+                return await link.call(request)  # `Owners` times this out
+            except ConnectionError:
+                pass
+        async with asyncio.timeout(deadline - time.monotonic()):
+            while True:
+                while not (link := owners.link_to(partition)):
+                    await owners.next_look()
+                may_have_arrived = True
+                with contextlib.suppress(ConnectionError):
+                    return await link.call(request)
+    except TimeoutError:
+        if not may_have_arrived or not isinstance(request, Request):
+            raise UnavailableError(
+                "RMS_UNAVAILABLE", "The order system cannot be reached. This request changed nothing."
+            ) from None
+        raise OutcomeUnknownError(request.key) from None
+
+
+def enquiry_for(partition: int) -> Enquiry:
+    names = (f"ENQUIRY{number}" for number in itertools.count())
+    return Enquiry(next(name for name in names if partition_of(name) == partition))
+
+
+async def situations() -> list[Situation]:
+    """One from each RMS process, or an error: none of them can speak for another's partitions."""
+    owners = await aio.in_thread(selectors.owners)
+    wanted = {address: partition for partition, address in owners.items()}.values() or [0]
+    return [await ask(enquiry_for(partition)) for partition in wanted]
+
+
+class Owners:
+    """A link to each partition's owner. Postgres is asked who that is only when a link is missing or silent."""
+
+    def __init__(self) -> None:
+        self._links: dict[int, Caller[Any]] = {}
+        self._by_address: dict[str, Dial[Caller[Any]]] = {}
+        self._looking: asyncio.Task[None] | None = None
+        self._looked_at = 0.0
+        self._watching = asyncio.create_task(self._watch())
+
+    def link_to(self, partition: int) -> Caller[Any] | None:
+        link = self._links.get(partition)
+        return link if link is not None and link.is_open else None
+
+    def next_look(self) -> asyncio.Future[None]:
+        if self._looking is None or self._looking.done():
+            self._looking = asyncio.create_task(self._look())
+        return asyncio.shield(self._looking)
+
+    async def _look(self) -> None:
+        await asyncio.sleep(self._looked_at + RETRY_S - time.monotonic())
+        self._looked_at = time.monotonic()
+        try:
+            addresses = await aio.in_thread(selectors.owners)
+        except django.db.Error:
+            return
+        for address in self._by_address.keys() - addresses.values():
+            self._by_address.pop(address).close()
+        for address in set(addresses.values()):
+            if address not in self._by_address or self._by_address[address].is_over:
+                self._by_address[address] = Dial(address, Caller(Answer | None))
+        self._links = {partition: self._by_address[address].link for partition, address in addresses.items()}
+        if opening := [dial.opening for dial in self._by_address.values()]:
+            await asyncio.wait(opening, timeout=RETRY_S)
+
+    async def _watch(self) -> None:
+        """A frozen owner keeps its socket open, so only silence shows that a standby may have taken over."""
+        marks: deque[dict[Caller[Any], int]] = deque([{}], maxlen=round(ANSWER_TIMEOUT_S / PATIENCE_S))
+        while True:
+            await asyncio.sleep(PATIENCE_S)
+            if any(0 < link.oldest_call <= calls for link, calls in marks[-1].items()):
+                self.next_look()
+            if len(marks) == marks.maxlen:
+                for link, calls in marks[0].items():
+                    link.time_out(calls)
+            marks.append({dial.link: dial.link.calls for dial in self._by_address.values()})
+
+
+_by_loop: WeakKeyDictionary[asyncio.AbstractEventLoop, Owners] = WeakKeyDictionary()
+
+
+def _owners() -> Owners:
+    loop = asyncio.get_running_loop()
+    owners = _by_loop.get(loop)
+    if owners is None:
+        owners = _by_loop[loop] = Owners()
+    return owners
+
+
+def blocking(asking: Coroutine[Any, Any, Result]) -> Result:
+    """For code with no event loop. All of a process's callers share one loop, and so its links."""
+    return asyncio.run_coroutine_threadsafe(asking, _loop_of(os.getpid())).result()
+
+
+@cache
+def _loop_of(process_id: int) -> asyncio.AbstractEventLoop:
+    """By process, because a forked worker has none of its parent's threads."""
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, name="rms client", daemon=True).start()
+    return loop

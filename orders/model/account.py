@@ -1,0 +1,262 @@
+"""One account in memory, and how it is rebuilt from its rows."""
+
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from datetime import date
+
+import msgspec
+
+from common.buckets import Bucket
+from ledger.balances import Balances
+from ledger.charges.calculation import estimate_paise
+from ledger.charges.rates import Plan
+from orders.model.allowance import Allowance
+from orders.model.numbering import date_of, id_before_first
+from orders.model.records import Adjustment, Authorising, Conversion, Key, Order, Pledging, Trade, TradeIdentity
+from risk.carried import Carried
+from risk.last_prices import LastPrices
+from risk.limits import Profile
+from risk.margin.terms import Terms
+from risk.money import Assets, Usage
+from risk.portfolio import Portfolio
+from risk.positions import Position, PositionKey
+from risk.terms import BUY, Name, Objection, Product, Side
+from risk.unbooked_actions import UnbookedAction
+
+
+class StoredAccount(msgspec.Struct):
+    client_id: str
+    balances: Balances
+    seq: int = 0
+    orders: list[Order] = []  # all that are unfinished, and perhaps others
+    trades: list[Trade] = []  # all that the ledger has yet to take
+    keys: list[Key] = []
+    adjustments: list[Adjustment] = []  # oldest first
+    withdrawals: dict[str, int] = {}  # that are still blocked
+    profile: Profile = Profile(Plan("", {}))  # only the RMS needs the client's own
+    placed_today: dict[int, int] = {}  # by the client itself, through each app
+    carried: Carried = Carried()  # in place of every earlier trade and adjustment
+    booked: list[TradeIdentity] = []  # not among `trades`, and never to be booked again
+    tagged: dict[tuple[str, PositionKey], int] = {}  # the net quantity that today's orders have filled under each tag
+    actions: Sequence[UnbookedAction] = ()  # everyone's
+    doubts: dict[str, str] = {}  # by code: why it can only close positions, whatever it holds
+
+
+class Account:
+    __slots__ = (
+        "allowances",
+        "bucket",
+        "cancel_bucket",
+        "cancel_share",
+        "client_id",
+        "counted_paise",
+        "exit_bucket",
+        "guards",
+        "is_killed",
+        "keys",
+        "orders",
+        "placed_today",
+        "plans",
+        "portfolio",
+        "profile",
+        "seq",
+        "tagged",
+        "trades",
+    )
+
+    def __init__(
+        self,
+        stored: StoredAccount,
+        terms: Mapping[Name, Terms],
+        trading_date: date | None,
+        closed_today: Collection[str] = (),
+    ) -> None:
+        self.client_id = stored.client_id
+        self.seq = stored.seq
+        self.profile = stored.profile
+        self.bucket: Bucket | None = None
+        self.exit_bucket: Bucket | None = None
+        self.cancel_bucket: Bucket | None = None
+        self.cancel_share: Bucket | None = None  # of the cancels' lane
+        self.allowances: dict[int, Allowance] = {}  # by app
+        self.placed_today = dict(stored.placed_today)
+        self.counted_paise = 0  # against the broker's collateral
+        self.keys = {key.key: key for key in stored.keys}
+        self.trades: set[TradeIdentity] = set()
+        self.orders = {order.order_id: order for order in stored.orders}
+        self.guards: dict[int, Order] = {}  # its unfinished reduce-only and cover orders
+        self.plans: dict[int, dict[int, Order]] = {}  # their unfinished orders, by plan and by id
+        self.tagged = dict(stored.tagged)
+        self.restate(stored, terms, trading_date)
+        self.portfolio.closed_today = closed_today
+
+    def restate(self, stored: StoredAccount, terms: Mapping[Name, Terms], trading_date: date | None) -> None:
+        """Its money afresh from its rows, which must include every trade in memory. Its orders stay as they are."""
+        self.is_killed = stored.carried.is_killed
+        self.trades.update(stored.booked)
+        self.portfolio = Portfolio(Assets(stored.balances, dict(stored.withdrawals), doubts=dict(stored.doubts)))
+        self.portfolio.bring_forward(stored.carried, terms, trading_date)
+
+        # The sort is stable, so an adjustment follows the trade that has its number.
+        rows: list[Trade | Adjustment] = sorted([*stored.trades, *stored.adjustments], key=lambda row: row.seq)
+        day = None
+        for row in rows:
+            its_day = row.trade_date if isinstance(row, Trade) else row.trading_date
+            if day is None or its_day > day:
+                self._reach(day := its_day, stored, terms)
+            if isinstance(row, Trade):
+                self._book(terms[row.exchange, row.symbol], row, trading_date)
+            else:
+                self.adjust(row, terms, trading_date)
+        if trading_date and (day is None or trading_date > day):
+            self._reach(trading_date, stored, terms)
+        for order in self.orders.values():
+            self.adopt(order, terms[order.exchange, order.symbol])
+
+    def _reach(self, day: date, stored: StoredAccount, terms: Mapping[Name, Terms]) -> None:
+        """What the start of that day does to the rows replayed so far."""
+        self.portfolio.note_overnight(terms)
+        for action in stored.actions:
+            if action.ex_date <= day:
+                self.portfolio.follow_action(action, terms)
+
+    def add(self, order: Order) -> None:
+        self.orders[order.order_id] = order
+        if (order.reduce_only or order.stop) and not order.is_finished:
+            self.guards[order.order_id] = order
+        if order.plan_id and not order.is_finished:
+            self.plans.setdefault(order.plan_id, {})[order.order_id] = order
+
+    def plan_of(self, order: Order) -> Collection[Order]:
+        """The unfinished orders of its plan, earlier steps first."""
+        return self.plans.get(order.plan_id, {}).values()
+
+    def planned(self) -> list[Order]:
+        """The unfinished orders of all its plans."""
+        return [order for plan in self.plans.values() for order in plan.values()]
+
+    def leave_plan(self, order: Order) -> bool:
+        """Returns whether the order was still in it."""
+        plan = self.plans.get(order.plan_id, {})
+        was_in = plan.pop(order.order_id, None) is not None
+        if was_in and not plan:
+            del self.plans[order.plan_id]
+        return was_in
+
+    def count_placed(self, app_id: int, orders: int) -> None:
+        self.placed_today[app_id] = self.placed_today.get(app_id, 0) + orders
+
+    def adopt(self, order: Order, terms: Terms) -> None:
+        self.add(order)
+        if order.held_quantity:
+            self.portfolio.hold(terms, order.product, order.side, order.held_quantity, order.held_price)
+            self.portfolio.charges_paise += order.held_charges
+
+    def adjust(self, adjustment: Adjustment, terms: Mapping[Name, Terms], trading_date: date | None) -> None:
+        change, portfolio = adjustment.change, self.portfolio
+        if isinstance(change, Conversion | Pledging):
+            change_portfolio(portfolio, change, terms)
+            if isinstance(change, Conversion) and adjustment.trading_date != trading_date:
+                for product in (change.old, change.new):
+                    portfolio.position(terms[change.exchange, change.symbol], product).begin_day()
+        elif isinstance(change, Authorising):
+            if adjustment.trading_date == trading_date:
+                assets = portfolio.assets
+                assets.authorised = dict(Counter(assets.authorised) + Counter(change.quantities))
+                assets.authorised_on = trading_date
+        else:
+            self.is_killed = change.is_on
+
+    def fill(self, order: Order, terms: Terms, trade: Trade, trading_date: date | None) -> None:
+        before = order.filled_points
+        order.filled_quantity += trade.quantity
+        order.filled_points += trade.quantity * trade.price
+        trade.charges = self._extra_charges(order, terms, before, order.filled_points)
+        self._book(terms, trade, trading_date)
+        if order.tag:
+            key = order.tag, (order.exchange, order.symbol, order.product)
+            self.tagged[key] = self.tagged.get(key, 0) + (trade.quantity if trade.side is BUY else -trade.quantity)
+
+    def try_hold(self, order: Order, terms: Terms, quantity: int, price: int, prices: LastPrices) -> Objection | None:
+        """Checks and blocks, in place of whatever the order holds now."""
+        filled = order.filled_points
+        charges = self._extra_charges(order, terms, filled, filled + quantity * price)
+        held = (order.held_quantity, order.held_price) if order.held_quantity else None
+        objection = self.portfolio.try_hold(
+            terms, order.product, order.side, quantity, price, charges - order.held_charges, prices, held
+        )
+        if objection is None:
+            order.held_quantity, order.held_price, order.held_charges = quantity, price, charges
+        return objection
+
+    def set_hold(self, order: Order, terms: Terms, quantity: int, price: int) -> None:
+        """With no check."""
+        portfolio, filled, charges = self.portfolio, order.filled_points, 0
+        kept = quantity if price == order.held_price else 0
+        if order.held_quantity != kept:
+            portfolio.hold(terms, order.product, order.side, kept - order.held_quantity, order.held_price)
+        if quantity != kept:
+            portfolio.hold(terms, order.product, order.side, quantity, price)
+        if quantity:
+            charges = self._extra_charges(order, terms, filled, filled + quantity * price)
+        portfolio.charges_paise += charges - order.held_charges
+        order.held_quantity, order.held_price, order.held_charges = quantity, price, charges
+
+    def charges(self, terms: Terms, product: Product, side: Side, value_paise: int) -> int:
+        """An estimate, for one order."""
+        levies, plan = terms.levies(product), self.profile.plan
+        if levies is None or not value_paise or levies.segment not in plan.brokerage:
+            return 0
+        return estimate_paise(levies, plan, side is BUY, value_paise)
+
+    def begin_day(self, trading_date: date, now_us: int, terms: Mapping[Name, Terms]) -> None:
+        first = id_before_first(trading_date)
+        self.orders = {id_: order for id_, order in self.orders.items() if id_ > first or not order.is_finished}
+        self.keys = {name: key for name, key in self.keys.items() if key.expires_us > now_us}
+        self.placed_today.clear()
+        self.tagged.clear()
+        self.portfolio.assets.authorised, self.portfolio.assets.authorised_on = {}, None
+        oldest = min(map(date_of, self.orders), default=trading_date)
+        self.trades = {identity for identity in self.trades if identity[1] >= oldest}
+        self.portfolio.begin_day(trading_date, terms)
+
+    def _extra_charges(self, order: Order, terms: Terms, points_before: int, points: int) -> int:
+        """Brokerage is for the order, so each part of it pays only what it adds."""
+        charges = self.charges(terms, order.product, order.side, points * terms.point_paise)
+        if points_before:
+            charges -= self.charges(terms, order.product, order.side, points_before * terms.point_paise)
+        return charges
+
+    def _book(self, terms: Terms, trade: Trade, trading_date: date | None) -> None:
+        position = self.portfolio.position(terms, trade.product)
+        # An earlier day's fill that arrives after today's counts as today's, so as not to restate the opening figures.
+        is_carried = trade.trade_date != trading_date and not (position.bought or position.sold)
+        self.trades.add(trade.identity)
+        self.portfolio.margins.book(terms, trade.product, trade.side, trade.quantity, trade.price)
+        self.portfolio.charges_paise += trade.charges
+        position.book(trade.side, trade.quantity, trade.price)
+        if is_carried:
+            position.begin_day()
+
+
+def change_portfolio(portfolio: Portfolio, change: Conversion | Pledging, terms: Mapping[Name, Terms]) -> None:
+    name = change.exchange, change.symbol
+    if isinstance(change, Conversion):
+        portfolio.convert(terms[name], change.old, change.new, change.quantity, is_overnight=change.is_overnight)
+    else:
+        portfolio.pledge(name, change.quantity, terms)
+    portfolio.charges_paise += change.charges
+
+
+class AccountChange(msgspec.Struct, array_like=True, gc=False):
+    """Copies, because memory moves on while the batch is being committed.
+
+    It is packed once, for the account's view and for the tickers, which read only as far as `events`.
+    """
+
+    client_id: str
+    seq: int  # of the last event
+    events: list[Order] = []  # the order as each event left it
+    trades: list[Trade] = []
+    positions: dict[PositionKey, Position] = {}
+    usage: Usage | None = None  # as the batch leaves it

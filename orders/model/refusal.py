@@ -1,0 +1,16 @@
+from orders.model.commands import Refused
+from risk.terms import Objection
+
+IN_TRANSIT = "ORDER_IN_TRANSIT"  # worth asking again in a moment
+
+
+class RefusalError(Exception):
+    """Raised before anything has changed."""
+
+    def __init__(self, code: str, message: str, numbers: dict[str, object] | None = None) -> None:
+        self.outcome = Refused(code, message, numbers)
+
+
+def refuse_if(objection: Objection | None) -> None:
+    if objection:
+        raise RefusalError(objection.code, objection.message, objection.numbers)

@@ -1,0 +1,97 @@
+"""The checks and sums that stop, cover, iceberg and sliced orders need, and a plain order does not."""
+
+from msgspec.structs import replace
+
+from common.money import divide_up, grouped, rupees_text
+from marketdata.contracts import Contract
+from marketdata.feed.packets import Quote
+from marketdata.venues import CASH_VENUES, price_scale
+from orders.model.records import Order, Validity
+from orders.model.refusal import RefusalError, refuse_if
+from risk import prices
+from risk.margin.terms import Terms
+from risk.terms import BUY, Side
+
+MAX_SLICES = 10
+LEAST_DISCLOSED_PERCENT = 10
+
+
+def opposite(side: Side) -> Side:
+    return Side.SELL if side is BUY else BUY
+
+
+def quote_at(token: int, price: int, quote: Quote | None) -> Quote:
+    """The market as it will be when it reaches a trigger: a stop order is priced and judged from there."""
+    return replace(quote, last_price=price, bids=()) if quote else Quote(token, 0, price, price)
+
+
+def check_trigger(contract: Contract, side: Side, trigger: int, quote: Quote | None) -> None:
+    """A trigger that the price has already reached is a mistake, for it would make an ordinary order at once."""
+    if quote is not None and quote.last_price:
+        _check_beyond(contract, side, trigger, quote.last_price, "the last price")
+
+
+def check_stop_limit(side: Side, limit: int, trigger: int) -> None:
+    if limit < trigger if side is BUY else limit > trigger:
+        way = "below" if side is BUY else "above"
+        raise RefusalError("INVALID_FIELD", f"`price` must not be {way} `trigger_price` on a stop-loss {side}.")
+
+
+def check_cover_stop(contract: Contract, side: Side, stop: int, limit: int, quote: Quote | None) -> None:
+    """`side` and `limit` are the entry's, with no limit for a market order."""
+    if limit:
+        _check_beyond(contract, opposite(side), stop, limit, "the order's price")
+    check_trigger(contract, opposite(side), stop, quote)
+    refuse_if(prices.objection_to_price(stop, quote))
+
+
+def stop_range(contract: Contract, side: Side, quote: Quote) -> tuple[int, int]:
+    """The stops that a cover order at market may have. With no band, that is up to twice the price."""
+    if side is BUY:
+        return quote.lower_band or contract.tick, quote.last_price - contract.tick
+    return quote.last_price + contract.tick, quote.upper_band or 2 * quote.last_price
+
+
+def _check_beyond(contract: Contract, side: Side, trigger: int, price: int, name: str) -> None:
+    if trigger <= price if side is BUY else trigger >= price:
+        scale, way = price_scale(contract.token), "above" if side is BUY else "below"
+        raise RefusalError(
+            "TRIGGER_ALREADY_MET",
+            f"`trigger_price` {rupees_text(trigger, scale)} must be {way} {name}, {rupees_text(price, scale)}.",
+            {"trigger_price": trigger / scale, "price": price / scale},
+        )
+
+
+def check_disclosed(order: Order) -> None:
+    quantity, disclosed = order.quantity, order.disclosed
+    if order.exchange not in CASH_VENUES or order.validity is Validity.IOC:
+        raise RefusalError("INVALID_FIELD", "`disclosed_quantity` is only for shares, and not with `validity` IOC.")
+    if not (least := divide_up(quantity * LEAST_DISCLOSED_PERCENT, 100)) <= disclosed <= quantity:
+        raise RefusalError("INVALID_FIELD", f"`disclosed_quantity` must be from {least} to {quantity}.")
+
+
+def fitted_disclosed(disclosed: int, quantity: int) -> int:
+    """For an iceberg's last leg, which may be larger or smaller than the others."""
+    return min(max(disclosed, divide_up(quantity * LEAST_DISCLOSED_PERCENT, 100)), quantity)
+
+
+def leg_quantity(terms: Terms, total: int, legs: int, given: int) -> int:
+    """Of each of an iceberg's legs but the last, which takes what is left."""
+    lot = terms.lot_size or terms.contract.lot_size
+    even = total // lot // legs * lot
+    if not even:
+        raise RefusalError("INVALID_FIELD", f"`iceberg_legs` must be at most {total // lot}, the number of lots.")
+    if given % lot:
+        raise RefusalError("OFF_LOT", f"`iceberg_quantity` must be a multiple of the lot size, {lot}.")
+    if given and (given < even or given * (legs - 1) >= total):
+        message = f"`iceberg_quantity` {given} does not divide {total} into {legs} legs. {even} would."
+        raise RefusalError("INVALID_FIELD", message)
+    return given or even
+
+
+def slices(terms: Terms, quantity: int) -> list[int]:
+    most = terms.largest_order or quantity
+    if quantity > most * MAX_SLICES:
+        message = f"`quantity` may be at most {grouped(most * MAX_SLICES)}: {MAX_SLICES} slices of {grouped(most)}."
+        raise RefusalError("TOO_MANY_SLICES", message, {"quantity": quantity, "limit": most * MAX_SLICES})
+    return [min(most, quantity - done) for done in range(0, quantity, most)]

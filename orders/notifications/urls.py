@@ -1,9 +1,0 @@
-from django.urls import path
-
-from orders.notifications import api
-
-urlpatterns = [
-    path("notifications", api.NotificationsView.as_view()),
-    path("notifications/read", api.ReadView.as_view()),
-    path("notifications/preferences", api.PreferencesView.as_view()),
-]

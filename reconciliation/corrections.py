@@ -1,0 +1,38 @@
+"""Closes accounts and amends trades, taking account of the breaks that are open."""
+
+from collections.abc import Mapping
+from datetime import date
+
+from django.db import transaction
+from django.db.models.functions import Now
+
+from orders import unposted
+from orders.model.records import Trade
+from reconciliation import selectors
+from settlement import amendments
+from settlement.closing import books
+from settlement.closing.loading import Nights
+
+
+def nights() -> Nights:
+    """Returns the days' facts for `close_accounts`, in which a client with an open break is held back."""
+    return Nights(selectors.held_back)
+
+
+@transaction.atomic
+def close_accounts(since: Mapping[str, date], days: Nights) -> None:
+    """Closes each client's days from the date given, or from an earlier one that could not be billed."""
+    unposted.locked_carries(since)
+    unbilled, earliest = selectors.unbilled().filter(client_id__in=since), dict(since)
+    for client_id, day in unbilled.values_list("client_id", "day"):
+        earliest[client_id] = min(earliest[client_id], day)
+    books.close_accounts(earliest, days)
+    unbilled.update(closed_at=Now())
+
+
+@transaction.atomic
+def amend(trade: Trade, *, reason: str) -> None:
+    """Gives the client's trade of this identity these terms, and bills its day again if that is settled."""
+    amendments.amend(trade, reason=reason)
+    if unposted.is_settled(trade.trade_date):
+        close_accounts({trade.client_id: trade.trade_date}, nights())

@@ -1,0 +1,1 @@
+"""The risk management system: the one process that checks, blocks and records an account's orders."""

@@ -1,0 +1,82 @@
+"""Which requests are taken at all. Exits and cancels have limits of their own, and a retry of a known key has none."""
+
+import msgspec
+
+from accounts.limits import OrderLimits
+from common.buckets import Bucket
+from orders.model.account import Account
+from orders.model.allowance import Allowance
+from orders.model.commands import Request
+from orders.model.refusal import RefusalError
+from rms.engine.books import Books
+
+
+class Limits(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """KITE_ORDER_LIMITS."""
+
+    client_per_s: float = 10  # these two are shared by all of a client's apps that have no algo id
+    client_burst: float = 20
+    exits_per_s: float = 50  # beyond these four, a client's exits and cancels count as its ordinary requests
+    exit_burst: float = 100
+    cancels_per_s: float = 100
+    cancel_burst: float = 200
+    overall_per_s: float = 20_000  # with a burst of one second's worth
+    max_queued: int = 2000  # in one lane of one venue
+    max_uncommitted: int = 10_000  # events waiting for Postgres
+    releases_per_s: float = 1000  # of after-market orders
+
+
+class Admission:
+    def __init__(self, books: Books, limits: Limits, share: float) -> None:
+        self._books = books
+        self._limits = limits
+        self._overall = Bucket(limits.overall_per_s * share, limits.overall_per_s * share)
+
+    def takes_as_exit(self, account: Account, request: Request, orders: int = 1) -> bool:
+        """Whether it is within the client's limit on exits, which then spares it every other limit."""
+        limits = self._limits
+        bucket = account.exit_bucket = account.exit_bucket or Bucket(limits.exits_per_s, limits.exit_burst)
+        return self._takes(bucket, request, orders)
+
+    def takes_as_cancel(self, account: Account, request: Request) -> bool:
+        limits = self._limits
+        bucket = account.cancel_bucket = account.cancel_bucket or Bucket(limits.cancels_per_s, limits.cancel_burst)
+        return self._takes(bucket, request, 1)
+
+    def _takes(self, bucket: Bucket, request: Request, count: int) -> bool:
+        if not request.is_clients_own:
+            return True
+        if has_room := bucket.has_room(self._books.now_us):
+            for _ in range(count):
+                bucket.take(self._books.now_us)
+        return has_room
+
+    def admit(self, account: Account, request: Request, queued: int, orders: int = 0) -> None:
+        """`orders` is how many it would place. They pass together, and the requests after them wait the longer."""
+        limits, now_us, client, allowance = self._limits, self._books.now_us, None, None
+        if request.is_clients_own:
+            if not request.algo_id:
+                client = account.bucket = account.bucket or Bucket(limits.client_per_s, limits.client_burst)
+                if not client.has_room(now_us):
+                    raise RefusalError("RATE_LIMITED", "Too many requests", {"per_second": limits.client_per_s})
+            if request.limits is not None:
+                allowance = _allowance(account, request.app_id, request.limits)
+                allowance.check(now_us, orders, account.placed_today.get(request.app_id, 0))
+        is_backed_up = queued >= limits.max_queued or self._books.batch.events >= limits.max_uncommitted
+        if is_backed_up or not self._overall.has_room(now_us):
+            raise RefusalError("OVERLOADED", "The order system is at capacity. This request changed nothing.")
+        for _ in range(orders or 1):
+            self._overall.take(now_us)
+            if client is not None:
+                client.take(now_us)
+            if allowance is not None:
+                allowance.bucket.take(now_us)
+                if orders:
+                    allowance.placed_us.append(now_us)
+
+
+def _allowance(account: Account, app_id: int, limits: OrderLimits) -> Allowance:
+    allowance = account.allowances.get(app_id)
+    if allowance is None or allowance.limits != limits:
+        allowance = account.allowances[app_id] = Allowance(limits, allowance.placed_us if allowance else [])
+    return allowance

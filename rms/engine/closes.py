@@ -1,0 +1,34 @@
+"""What has closed for the day, of the venues that deliver shares and the time to fund a delivery."""
+
+from collections.abc import Collection
+from datetime import date
+from functools import lru_cache
+
+from marketdata.hours import hours, moment_us
+from marketdata.venues import CASH_VENUES, SHARE_VENUE_OF, Phase
+from orders.model.records import Day
+from risk.obligations import FUNDING_WINDOW
+from rms.engine.books import Books
+
+_VENUES = (*CASH_VENUES, *SHARE_VENUE_OF)
+
+
+def closed_today(books: Books, day: Day, reachable: Collection[str]) -> tuple[str, ...]:
+    """A venue closes by the exchange's own word, and by the clock while it cannot be heard."""
+    market_us = books.market_us
+
+    def is_closed(venue: str) -> bool:
+        opens_us, closes_us = _session(venue, day.trading_date)
+        if venue in reachable and venue in books.phases:
+            return books.phases[venue] is Phase.CLOSED and market_us >= opens_us
+        return venue in day.closed_today or market_us >= closes_us
+
+    venues = tuple(filter(is_closed, _VENUES))
+    return (FUNDING_WINDOW, *venues) if market_us >= books.delivery_cut_off_us else venues
+
+
+@lru_cache(maxsize=64)
+def _session(venue: str, day: date) -> tuple[int, int]:
+    session = hours(venue, day)
+    end = session.closing_auction.latest_stop if session.closing_auction else session.close
+    return moment_us(day, session.open), moment_us(day, end)

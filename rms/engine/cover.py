@@ -1,0 +1,147 @@
+"""A cover order's stop leg.
+
+What it has to cover is written on the leg in the commit that books each fill of the entry, and a leg that ends short of
+that hands the rest to a new leg in the commit that ends it. So the duty is always on an unfinished order, which any
+new owner of the account finds, and `steer` brings the order at the exchange into line with it.
+"""
+
+from msgspec.structs import replace
+
+from common.clock import SECOND_US, ist_date
+from marketdata.venues import Phase
+from orders.model import pricing, varieties
+from orders.model.commands import AUTOMATIC, Pricing
+from orders.model.records import Order
+from orders.model.states import FINAL, Event, State
+from risk.terms import BUY
+from rms.engine import checks, making_way
+from rms.engine.books import Books
+from rms.engine.cancelling import BLOCKED_STOP, COVER_CLOSED, cancel
+from rms.engine.routing import Lane, Router, pause_us
+
+CHASE_EVERY_US = SECOND_US
+
+
+class Covers:
+    def __init__(self, books: Books, router: Router) -> None:
+        self._books = books
+        self._router = router
+
+    def follow_entry(self, entry: Order, before: Order) -> None:
+        filled, leg = entry.filled_quantity - before.filled_quantity, self._live_leg(entry)
+        if leg is None:
+            if filled:
+                self._add_leg(entry, filled, 0 if entry.cancel_reason == COVER_CLOSED else entry.stop)
+        elif filled or entry.stop != before.stop:
+            if leg.stop and entry.stop != before.stop:
+                leg.stop = entry.stop
+            self._resize(leg, filled)
+
+    def follow_leg(self, leg: Order, before: Order) -> None:
+        if before.state is State.NOT_PLACED or not before.is_protecting:
+            # Its duty had passed on when the exchange denied having it.
+            if (filled := leg.filled_quantity - before.filled_quantity) and (successor := self._live_leg(leg)):
+                self._resize(successor, -filled)
+            return
+        if leg.state not in FINAL:
+            self._books.woken[leg.order_id] = leg
+        elif before.state not in FINAL and leg.code != "EXPIRED":
+            self._close_entry_if_leaving(leg)
+            if (left := leg.total_quantity - max(leg.filled_quantity, leg.exchange_filled)) > 0:
+                pause = 0 if leg.state is State.COMPLETE else pause_us(leg.leg)
+                self._add_leg(leg, left, leg.stop if leg.is_waiting else 0, pause)
+                if leg.state is State.CANCELLED and not leg.is_waiting:
+                    self._clear_the_way(leg)
+
+    def steer(self, leg: Order, *, may_modify: bool) -> bool:
+        """Takes the leg one step towards what it should be. Returns whether to come back without further news."""
+        books, filled = self._books, max(leg.filled_quantity, leg.exchange_filled)
+        self._close_entry_if_leaving(leg)
+        if leg.total_quantity <= filled < leg.quantity:
+            cancel(books, self._router, leg, COVER_CLOSED)
+        elif leg.state is State.VALIDATED:
+            self._send(leg, Event.ROUTED)
+        elif leg.state is State.OPEN and filled >= leg.quantity:
+            # It is spent, and only its trades are awaited. What it has not covered cannot wait for them.
+            if (left := leg.total_quantity - filled) > 0:
+                self._resize(leg, -left)
+                self._add_leg(leg, left, 0)
+        elif leg.state is State.OPEN:
+            wanted = self._wanted(leg)
+            is_due = wanted.quantity != leg.quantity or (leg.is_waiting and wanted.trigger != leg.trigger)
+            if not (is_due or leg.is_waiting) and books.now_us >= leg.requested_us + CHASE_EVERY_US:
+                is_due = wanted.price != leg.price and leg.is_left_behind(books.prices[leg.token])
+            if is_due and may_modify and books.phases.get(leg.exchange) is Phase.OPEN:
+                self._router.modify(leg, wanted, books.now_us, Lane.EXIT)
+            return is_due or not leg.is_waiting
+        return True
+
+    def _add_leg(self, parent: Order, quantity: int, stop: int, pause: int = 0) -> None:
+        """It only closes a position, so it needs no checks."""
+        books = self._books
+        leg = books.offspring(parent)
+        if parent.is_cover_entry:
+            leg.side = varieties.opposite(parent.side)
+        leg.quantity = leg.total_quantity = quantity
+        leg.stop, leg.is_waiting, leg.reduce_only = stop, stop > 0, True
+        leg.requested_us += pause
+        self._take_terms(leg)
+        books.enrol(books.accounts[leg.client_id], leg)
+        books.woken[leg.order_id] = leg
+        if not self._send(leg, Event.PLACED):
+            message = "It will go to the exchange as soon as the exchange can take it."
+            books.record(leg, Event.PLACED, State.VALIDATED, "STOP_WAITING", message)
+
+    def _send(self, leg: Order, event: Event) -> bool:
+        """A stop leg waits for its line for as long as the day lasts."""
+        books, phase = self._books, self._books.phases.get(leg.exchange)
+        if phase is Phase.CLOSED or ist_date(leg.placed_us) < ist_date(books.market_us):
+            if leg.state is State.VALIDATED:
+                books.record(leg, Event.ENDED, State.CANCELLED, "EXPIRED", "Expired at the close.")
+            return False
+        line = self._router.line_for(leg.exchange, Lane.EXIT)
+        if line is None or phase is not Phase.OPEN or books.now_us < leg.requested_us:
+            return False
+        self._take_terms(leg)
+        leg.requested_us = books.now_us
+        self._router.send(leg, event, State.SENT, line)
+        return True
+
+    def _take_terms(self, leg: Order) -> None:
+        wanted = self._wanted(leg)
+        leg.quantity, leg.trigger, leg.is_waiting = wanted.quantity, wanted.trigger, wanted.trigger > 0
+        leg.price, leg.worst_price, leg.protection_bp = wanted.price, wanted.worst_price, wanted.protection_bp
+
+    def _wanted(self, leg: Order) -> Order:
+        """A protected market order, from the stop or from the last price if that is already beyond it."""
+        terms = self._books.terms[leg.exchange, leg.symbol]
+        quote = checks.quote_for(self._books, terms, is_exit=True)
+        wanted = replace(leg, quantity=leg.total_quantity, trigger=leg.stop if leg.is_waiting else 0)
+        if wanted.trigger and quote is not None and quote.upper_band:
+            wanted.trigger = min(max(wanted.trigger, quote.lower_band), quote.upper_band)
+        known = [price for price in (wanted.trigger, quote and quote.last_price) if price] or [leg.trigger or leg.price]
+        at = varieties.quote_at(leg.token, max(known) if leg.side is BUY else min(known), quote)
+        priced = pricing.price(terms.contract, leg.side, Pricing(protection_bp=AUTOMATIC), at)
+        wanted.price, wanted.worst_price, wanted.protection_bp = priced
+        return wanted
+
+    def _resize(self, leg: Order, change: int) -> None:
+        leg.total_quantity += change
+        self._books.record(leg, Event.STOP_CHANGED, leg.state, leg.code, leg.message)
+        self._books.woken[leg.order_id] = leg
+
+    def _close_entry_if_leaving(self, leg: Order) -> None:
+        """Once the stop is hit or the client has left, the rest of the entry must not open the position again."""
+        entry = self._books.accounts[leg.client_id].orders.get(leg.parent_id)
+        if entry is not None and entry.cancel_reason != COVER_CLOSED and not (leg.stop and leg.is_waiting):
+            cancel(self._books, self._router, entry, COVER_CLOSED)
+
+    def _clear_the_way(self, leg: Order) -> None:
+        """An exchange cancels an order that would trade with its owner's, and would do so to each new leg."""
+        for other in making_way.crossing(self._books.accounts[leg.client_id], leg):
+            cancel(self._books, self._router, other, BLOCKED_STOP)
+
+    def _live_leg(self, order: Order) -> Order | None:
+        entry_id, guards = order.parent_id or order.order_id, self._books.accounts[order.client_id].guards.values()
+        live = (leg for leg in guards if leg.parent_id == entry_id and leg.is_protecting and leg.state not in FINAL)
+        return next((leg for leg in live if leg.exchange_filled < leg.quantity), None)

@@ -1,0 +1,52 @@
+"""Keeps the promise that a reduce-only order, or a cover order's stop leg, never opens or reverses a position.
+
+Cancelling such an order once the position has gone would be too late, since it could fill first. So while one is live,
+all the orders on its side together may not exceed the position. They can then fill in any order.
+"""
+
+from common.money import grouped
+from orders.model.account import Account
+from orders.model.records import Order
+from orders.model.varieties import opposite
+from risk.margin.terms import Terms
+from risk.terms import Objection, Product, Side
+from rms.engine.books import Books
+
+
+def objection_to_order(
+    books: Books, account: Account, terms: Terms, order: Order, *, is_exit: bool
+) -> Objection | None:
+    portfolio, product = account.portfolio, order.product
+    if order.is_cover_entry and portfolio.closable(terms, product, opposite(order.side)) < 0:
+        message = f"A cover order cannot be placed against an opposite {product} position or order in {order.symbol}."
+        return Objection("COVER_OPPOSED", message)
+    if any(each.is_square_off and each.crosses(order) for each in account.guards.values()):
+        return Objection("SQUARING_OFF", f"It would trade with the broker's square-off of {order.symbol}.")
+    if is_exit:
+        return None
+    if order.reduce_only:
+        free = max(0, portfolio.closable(terms, product, order.side)) + order.held_quantity
+        wanted = order.quantity - order.filled_quantity
+        return Objection(
+            "REDUCE_ONLY",
+            f"A reduce-only order for {grouped(wanted)} would open a position: "
+            f"{grouped(free)} can be closed, after your other open orders.",
+            {"required": wanted, "available": free},
+        )
+    return objection_to_excess(books, account, terms, product, order.side)
+
+
+def objection_to_excess(books: Books, account: Account, terms: Terms, product: Product, side: Side) -> Objection | None:
+    """To something that would take more from a position than its open orders leave."""
+    for guard in account.guards.values():
+        its, its_side = books.terms[guard.exchange, guard.symbol], guard.side
+        if guard.is_cover_entry:
+            its_side = opposite(its_side)
+        if (its_side, guard.product, its.isin or its.name) == (side, product, terms.isin or terms.name):
+            kind = "cover" if guard.stop or guard.is_protecting else "reduce-only"
+            return Objection(
+                "POSITION_RESERVED",
+                f"With this, the {kind} order {guard.order_id} could open a position. Cancel that order first.",
+                {"order_id": str(guard.order_id)},
+            )
+    return None

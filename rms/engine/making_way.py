@@ -1,0 +1,124 @@
+"""Takes stops and other exits out of the way of a position that is being closed, and no more of them than it must."""
+
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from orders.model.account import Account
+from orders.model.records import SQUARE_OFF, Order, Variety
+from orders.model.states import FINAL, Event, State
+from risk.margin.terms import Terms
+from risk.terms import Product, Side
+from rms.engine import steps
+from rms.engine.books import Books
+from rms.engine.cancelling import REPLACED_BY_EXIT, cancel
+from rms.engine.routing import Lane, Router, exit_lane
+
+
+def on_side(books: Books, account: Account, terms: Terms, product: Product, side: Side) -> list[Order]:
+    """The account's unfinished orders on one side of one position, oldest first."""
+    key = terms.isin or terms.name
+    return [
+        order
+        for order in account.orders.values()
+        if order.side is side and order.product is product and not order.is_finished
+        if ((its := books.terms[order.exchange, order.symbol]).isin or its.name) == key
+    ]
+
+
+def position_to_close(account: Account, terms: Terms, product: Product, side: Side) -> int:
+    """How much orders on that side could close between them, holdings included."""
+    leg = account.portfolio.margins.leg(terms, product)
+    held = leg.buying if side is Side.BUY else leg.selling
+    return 0 if product is Product.CNC and side is Side.BUY else account.portfolio.closable(terms, product, side) + held
+
+
+def guards_a_position(books: Books, account: Account, order: Order) -> bool:
+    """Whether it is a stop that would close something that the account has."""
+    terms = books.terms[order.exchange, order.symbol]
+    is_stop = order.trigger > 0 or order.is_protecting
+    return is_stop and order.state not in FINAL and position_to_close(account, terms, order.product, order.side) > 0
+
+
+def crossing(account: Account, order: Order) -> list[Order]:
+    """The account's own orders that it would trade with. An exchange cancels it in place of such a trade."""
+    return [each for each in account.orders.values() if each.crosses(order) and not each.is_protecting]
+
+
+def left_to_close(books: Books, account: Account, exit_: Order) -> int:
+    """Of an exit's position, apart from what is certain to be closed by orders that it may not displace."""
+    terms = books.terms[exit_.exchange, exit_.symbol]
+    others = on_side(books, account, terms, exit_.product, exit_.side)
+    fixed = sum(each.held_quantity for each in others if not _can_give_way(books, each, exit_))
+    return position_to_close(account, terms, exit_.product, exit_.side) - fixed
+
+
+def make_way(books: Books, router: Router, account: Account, exit_: Order) -> None:
+    """Asks for whatever changes are not on their way yet."""
+    reason = SQUARE_OFF if exit_lane(exit_) is Lane.BROKER else REPLACED_BY_EXIT
+    trim(books, router, *_in_the_way(books, account, exit_, exit_.quantity), reason)
+
+
+def displaced(books: Books, account: Account, exit_: Order, quantity: int) -> list[tuple[Order, int]]:
+    """How much each order will release once it has made way for an exit of that quantity."""
+    movable, excess = _in_the_way(books, account, exit_, quantity)
+    cuts = {order.order_id: cut for order, cut in _cuts(movable, excess)}
+    return [(each, each.held_quantity - _will_hold(each) + cuts.get(each.order_id, 0)) for each in movable]
+
+
+def trim(books: Books, router: Router, orders: list[Order], excess: int, reason: str) -> None:
+    """Takes so much off those orders, first to last. One that is only partly in excess is modified if it can be."""
+    for order, cut in _cuts(orders, excess):
+        _reduce(books, router, order, cut, reason)
+
+
+def cancel_stops_of_tag(books: Books, router: Router, account: Account, exit_: Order) -> None:
+    """Once all that a tag has built is being closed, its stops would close another tag's position."""
+    built = account.tagged.get((exit_.tag, (exit_.exchange, exit_.symbol, exit_.product)), 0)
+    if 0 < built * (-1 if exit_.side is Side.BUY else 1) <= exit_.total_quantity:
+        others = on_side(books, account, books.terms[exit_.exchange, exit_.symbol], exit_.product, exit_.side)
+        stops = [each for each in others if each.tag == exit_.tag and each.is_waiting and each is not exit_]
+        trim(books, router, stops, sum(map(_will_hold, stops)), REPLACED_BY_EXIT)
+
+
+def _in_the_way(books: Books, account: Account, exit_: Order, quantity: int) -> tuple[list[Order], int]:
+    """The orders that can give way, and by how much they must. The exit's own tag goes first, and stops last."""
+    terms = books.terms[exit_.exchange, exit_.symbol]
+    others = [each for each in on_side(books, account, terms, exit_.product, exit_.side) if each.held_quantity]
+    room = position_to_close(account, terms, exit_.product, exit_.side) - quantity
+    movable = [each for each in others if _can_give_way(books, each, exit_)]
+    movable.sort(key=lambda each: (each.tag != exit_.tag, each.trigger > 0, -each.order_id))
+    return movable, sum(map(_will_hold, others)) - room
+
+
+def _cuts(orders: list[Order], excess: int) -> Iterator[tuple[Order, int]]:
+    for order in orders:
+        if (cut := min(excess, _will_hold(order))) > 0:
+            excess -= cut
+            yield order, cut
+
+
+def _can_give_way(books: Books, order: Order, exit_: Order) -> bool:
+    is_spent = order.state in FINAL or order.exchange_filled >= order.quantity
+    return not (is_spent or order.plan_id == exit_.plan_id or steps.is_leaving(books, order))
+
+
+def _will_hold(order: Order) -> int:
+    """Once the changes that have been asked for are confirmed."""
+    if order.state not in FINAL and (order.cancel_wanted or order.state is State.CANCEL_PENDING):
+        return 0
+    if order.state in FINAL or not (order.is_protecting or order.asked_quantity):
+        return order.held_quantity
+    return max(0, (order.total_quantity if order.is_protecting else order.asked_quantity) - order.filled_quantity)
+
+
+def _reduce(books: Books, router: Router, order: Order, cut: int, reason: str) -> None:
+    is_plain = order.variety in (Variety.REGULAR, Variety.AMO) and not order.disclosed
+    if order.is_protecting:
+        order.total_quantity -= cut
+        books.record(order, Event.STOP_CHANGED, order.state, order.code, order.message)
+        books.woken[order.order_id] = order
+    elif cut < _will_hold(order) and is_plain and order.state is State.OPEN and order.code != "MODIFY_FAILED":
+        router.modify(order, replace(order, quantity=order.quantity - cut), books.now_us, Lane.EXIT)
+    else:
+        cancel(books, router, order, reason)

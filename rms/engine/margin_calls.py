@@ -1,0 +1,194 @@
+"""What the broker does about one account's risk: the notices that it gives, and the positions that it closes."""
+
+from collections import Counter
+from collections.abc import Iterable
+from datetime import date
+from typing import TypeVar
+
+from common.clock import SECOND_US, timestamp_text
+from common.money import rupees_text
+from orders.model import plan_steps
+from orders.model.account import Account
+from orders.model.records import OWN_KEY_PREFIX, SQUARE_OFF, Notice, Order
+from orders.model.states import FINAL, State
+from risk import delivery
+from risk.delivery import Stage
+from risk.margin.legs import Leg
+from risk.terms import CNC
+from risk.valuation import Valuation
+from rms.engine import making_way, plan_funds, steps
+from rms.engine.books import Books
+from rms.engine.cancelling import cancel
+from rms.engine.routing import Router
+from rms.engine.square_off import DELIVERY, KEY_LIFETIME_S, LOSS, SHORTFALL, SquareOffs, is_under_way
+
+Choice = TypeVar("Choice")
+
+# Its `order_id` is the market time since which the account has been short, or 0.
+SHORT_SINCE_KEY = f"{OWN_KEY_PREFIX}short-since"
+SHORT_SINCE_LIFETIME_S = 14 * 24 * 3600
+# Between a spread's two exits the account is short for a moment, which is no cause for a notice.
+EXIT_TAKES_US = 5 * SECOND_US
+_LONG_AGO_US = 1
+# With any other, the shortfall may come only from assuming the worst of what is not known.
+_HARMLESS_DOUBTS = ("NO_RATES", "CORPORATE_ACTION_PENDING")
+
+
+class MarginCalls:
+    def __init__(self, books: Books, router: Router, square_offs: SquareOffs) -> None:
+        self._books = books
+        self._router = router
+        self._square_offs = square_offs
+
+    def review(self, account: Account, today: date, *, is_at_risk: bool) -> bool:
+        """Returns whether to come back, even if no price moves."""
+        portfolio, square_offs = account.portfolio, self._square_offs
+        is_busy, has_lost = square_offs.chase(account), False
+        if is_at_risk and (portfolio.margins.exposure_paise or _short_since(account)):
+            valued = portfolio.value(self._books.prices)
+            is_busy |= self._follow_shortfall(account, today, valued)
+            is_busy |= self._follow_delivery(account, today, valued)
+            has_lost = self._has_lost_too_much(account, today, valued)
+        else:
+            self._set_short_since(account, 0)
+        if has_lost or is_under_way(account, LOSS, today):
+            is_busy |= square_offs.square_off(account, LOSS, lambda leg: leg.product is not CNC)
+        return is_busy
+
+    def end_grace(self, account: Account) -> None:
+        """If the account is short when it is next reviewed, it is squared off at once."""
+        self._set_short_since(account, _LONG_AGO_US)
+
+    def notify(self, account: Account, today: date, code: str, message: str) -> None:
+        """Once a day."""
+        if (key := f"{OWN_KEY_PREFIX}{today}:{code}") not in account.keys:
+            self._books.remember(account, key, KEY_LIFETIME_S)
+            self._books.batch.rows.append(Notice(account.client_id, today, code, message, self._books.market_us))
+
+    def _has_lost_too_much(self, account: Account, today: date, valued: Valuation) -> bool:
+        """Gives whichever margin calls are due on the way."""
+        if (loss := -valued.open_profit) <= 0:
+            return False
+        limits, funds = account.profile.limits, account.portfolio.stake_paise()
+        lost = f"Open losses of {rupees_text(loss)} have reached {{}}% of your {rupees_text(funds)}."
+        for number, percent in enumerate((limits.first_call_percent, limits.second_call_percent), 1):
+            if loss * 100 >= funds * percent:
+                advice = f" Add funds, or your positions will be closed at {limits.square_off_percent}%."
+                self.notify(account, today, f"MARGIN_CALL_{number}", lost.format(percent) + advice)
+        if is_too_much := loss * 100 >= funds * limits.square_off_percent:
+            message = lost.format(limits.square_off_percent) + " Your positions on margin are being closed."
+            self.notify(account, today, "LOSS_SQUARE_OFF", message)
+        return is_too_much
+
+    def _follow_shortfall(self, account: Account, today: date, valued: Valuation) -> bool:
+        books, minutes = self._books, account.profile.limits.shortfall_grace_minutes
+        has_position = any(leg.quantity and leg.product is not CNC for leg in account.portfolio.margins.legs())
+        if not has_position or valued.cash >= 0:
+            self._set_short_since(account, 0)
+            return False
+        planned, trial = account.planned(), account.portfolio.copy(account.portfolio.margins.without_exits())
+        exits = [each for each in planned if steps.will_soon_close(books, account, each)]
+        if is_fresh := any(books.now_us < each.requested_us + EXIT_TAKES_US for each in exits):
+            plan_funds.close(books, trial, exits)
+        if (shortfall := -trial.value(books.prices).cash) <= 0:
+            if not is_fresh:
+                self._set_short_since(account, 0)
+            return is_fresh
+        advice = f"Add funds or reduce your positions. If it stays short for {minutes} minutes, some will be closed."
+        self.notify(account, today, "MARGIN_SHORTFALL", f"Margin is short by {rupees_text(shortfall)}. {advice}")
+
+        # A withdrawal that has not been paid will be held back, so its money is still there.
+        if (shortfall := shortfall - sum(valued.assets.withdrawals.values())) <= 0:
+            self._set_short_since(account, 0)
+            return False
+        self._set_short_since(account, since_us := _short_since(account) or books.market_us)
+        is_stranded = any(plan_funds.is_relied_on(account, each) and self._is_resting(each) for each in planned)
+        is_overdue = is_stranded or books.market_us >= since_us + minutes * 60 * SECOND_US
+        if is_overdue and _is_certain(account, valued):
+            self._make_good(account, today, valued, shortfall)
+        return True
+
+    def _is_resting(self, order: Order) -> bool:
+        is_slow = order.state is State.OPEN and self._books.now_us >= order.requested_us + EXIT_TAKES_US
+        return is_slow or steps.is_left_behind(self._books, order)
+
+    def _make_good(self, account: Account, today: date, valued: Valuation, shortfall: int) -> None:
+        """Cancels the orders that would open positions, and then closes the underlyings that free the most margin."""
+        books, margins = self._books, account.portfolio.margins
+        opening = [
+            order
+            for order in account.orders.values()
+            if order.held_quantity and order.state not in FINAL
+            if making_way.position_to_close(
+                account, books.terms[order.exchange, order.symbol], order.product, order.side
+            )
+            <= 0
+        ]
+        freed, deliveries = Counter[str](), Counter[str]()
+        for expiring in valued.usage.expiring:
+            deliveries[expiring.share] += delivery.needs(expiring, books.prices)[0].blocked
+        for book in list(margins.books.values()):  # looking a leg up may open another
+            held = [leg for leg in book.legs.values() if leg.quantity and leg.product is not CNC]
+            if any(self._square_offs.where_to_close(account, leg) for leg in held):
+                shares = {leg.terms.delivery.share[1] for leg in held if leg.terms.delivery}
+                freed[plan_steps.family_of(held[0].terms)] += book.blocked + sum(
+                    deliveries.pop(each, 0) for each in shares
+                )
+        chosen = _enough(freed.items(), shortfall)
+        if opening or chosen:
+            message = f"Margin is still short by {rupees_text(shortfall)}, so orders and positions are being closed."
+            self.notify(account, today, "SHORTFALL_SQUARE_OFF", message)
+        for order in opening:
+            cancel(books, self._router, order, SQUARE_OFF)
+        if not opening:
+            self._square_offs.square_off(
+                account, SHORTFALL, lambda leg: leg.product is not CNC and plan_steps.family_of(leg.terms) in chosen
+            )
+
+    def _follow_delivery(self, account: Account, today: date, valued: Valuation) -> bool:
+        books = self._books
+        due = [each for each in valued.usage.expiring if each.stage is Stage.TODAY]
+        needs = {each.share: paid for each in due if (paid := delivery.needs(each, books.prices)[1].paid)}
+        if not needs or (lacking := -valued.cash_at_close - sum(valued.assets.withdrawals.values())) <= 0:
+            return False
+        shares = " and ".join(sorted(chosen := _enough(needs.items(), lacking)))
+        short = f"Your contracts on {shares} expire today, and their delivery needs {rupees_text(lacking)} more."
+        cut_off = timestamp_text(books.delivery_cut_off_us)[11:16]
+        advice = f"Add funds, have the shares, or close them. Otherwise they will be closed from {cut_off}."
+        self.notify(account, today, "DELIVERY_UNFUNDED", f"{short} {advice}")
+        if books.market_us >= books.delivery_cut_off_us:
+            self.notify(account, today, "DELIVERY_SQUARE_OFF", f"{short} They are being closed.")
+            self._square_offs.square_off(account, DELIVERY, lambda leg: _expires_today(leg) in chosen)
+        return True
+
+    def _set_short_since(self, account: Account, market_us: int) -> None:
+        if market_us != _short_since(account):
+            self._books.remember_afresh(account, SHORT_SINCE_KEY, SHORT_SINCE_LIFETIME_S, market_us)
+
+
+def _short_since(account: Account) -> int:
+    key = account.keys.get(SHORT_SINCE_KEY)
+    return key.order_id if key else 0
+
+
+def _is_certain(account: Account, valued: Valuation) -> bool:
+    """A contract with no rates at all blocks its whole value, which is no reason to close anything."""
+    held = (leg.terms for leg in account.portfolio.margins.legs() if leg.quantity and leg.product is not CNC)
+    is_unrated = any(terms.refusal and not terms.rates_date for terms in held)
+    return not is_unrated and (valued.close_only is None or valued.close_only.code in _HARMLESS_DOUBTS)
+
+
+def _expires_today(leg: Leg) -> str:
+    """The share that it delivers tonight, if any."""
+    its = leg.terms.delivery
+    return its.share[1] if its and not its.days_left else ""
+
+
+def _enough(amounts: Iterable[tuple[Choice, int]], wanted: int) -> set[Choice]:
+    """The largest first, until they add up to what is wanted."""
+    chosen = set()
+    for choice, amount in sorted(amounts, key=lambda pair: -pair[1]):
+        if wanted > 0 and amount > 0:
+            chosen.add(choice)
+            wanted -= amount
+    return chosen

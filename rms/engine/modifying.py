@@ -1,0 +1,167 @@
+"""Changes an order's terms. Until the exchange answers, margin is held for whichever of old and new needs more."""
+
+from msgspec.structs import replace
+
+from marketdata.feed.packets import Quote
+from orders.model import varieties
+from orders.model.account import Account
+from orders.model.commands import Modify, Pricing, Request
+from orders.model.pricing import check_lot, points, price_when_triggered
+from orders.model.records import Order, Validity, Variety
+from orders.model.refusal import IN_TRANSIT, RefusalError, refuse_if
+from orders.model.states import Event, State
+from risk import prices
+from risk.margin.terms import Terms
+from risk.portfolio import close_only
+from risk.terms import Product, Side
+from rms.engine import checks
+from rms.engine.admission import Admission
+from rms.engine.books import Books
+from rms.engine.cancelling import live_order
+from rms.engine.routing import Lane, Router
+
+MAX_MODIFICATIONS = 25
+
+
+class Modifying:
+    def __init__(self, books: Books, router: Router, admission: Admission) -> None:
+        self._books = books
+        self._router = router
+        self._admission = admission
+
+    def modify(self, account: Account, request: Request, modify: Modify) -> Order:
+        books, order = self._books, live_order(account, modify.order_id, "modified")
+        terms = books.terms[order.exchange, order.symbol]
+        quote = checks.quote_for(books, terms)
+        is_fixed = order.is_protecting or order.variety is Variety.AMO or modify.validity is Validity.TTL
+        if is_fixed and modify.validity not in (None, order.validity):
+            raise RefusalError("INVALID_FIELD", f"`validity` cannot be changed to {modify.validity} on this order.")
+        if order.is_protecting:
+            self._move_stop(account, request, order, modify, quote)
+            return order
+        is_with_us = order.state is State.AMO_QUEUED
+        if order.state is State.PLANNED:
+            raise RefusalError(
+                "ORDER_PLANNED", "Order cannot be modified while it waits its turn. It can be cancelled."
+            )
+        if order.state is not State.OPEN and not is_with_us:
+            raise RefusalError(IN_TRANSIT, "Order cannot be modified as it is being processed. Try later.")
+        if order.modifications >= MAX_MODIFICATIONS:
+            raise RefusalError("TOO_MANY_MODIFICATIONS", "Maximum allowed order modifications exceeded.")
+
+        wanted = _wanted(terms, order, modify, quote)
+        asked = replace(order, asked_quantity=wanted.quantity, asked_worst_price=wanted.worst_price)
+        if order.plan_id and wanted.quantity < order.quantity and _has_followers(account, order):
+            raise RefusalError(
+                "ORDER_PLANNED", "Its quantity cannot be lowered while other orders wait for it to fill."
+            )
+        held_quantity, held_price = (wanted if is_with_us else asked).hold_needed()
+        extra = held_quantity - order.held_quantity
+        # A change to an opening order is spared what an exit is, if it makes it no larger and no likelier to fill.
+        closable = account.portfolio.closable(terms, order.product, order.side)
+        is_sale_or_cover = order.side is Side.SELL or order.product is not Product.CNC
+        is_milder = extra <= 0 and held_price <= order.held_price and not _is_keener(wanted, order)
+        is_exit = (is_sale_or_cover and extra <= closable) or is_milder
+        refuse_if(checks.lack_of_authority(account, terms, order.product, order.side, extra))
+        if not is_with_us:
+            refuse_if(checks.objection_from_market(books, order.exchange, wanted.price, quote))
+            refuse_if(prices.objection_to_price(wanted.trigger, quote) if wanted.trigger else None)
+        refuse_if(
+            checks.objection_from_limits(books, account, terms, wanted, None if is_with_us else quote, is_exit=is_exit)
+        )
+        if not is_exit and (doubt := account.portfolio.doubt(books.prices)):
+            refuse_if(close_only(doubt))
+        self._admission.admit(account, request, self._router.queued(order.exchange, Lane.MODIFY))
+        refuse_if(account.try_hold(order, terms, held_quantity, held_price, books.prices))
+
+        order.checks = checks.ALL & ~checks.MARKET if is_with_us else checks.ALL
+        if is_with_us:
+            order.quantity, order.disclosed, order.trigger = wanted.quantity, wanted.disclosed, wanted.trigger
+            order.price, order.worst_price, order.protection_bp = wanted.price, wanted.worst_price, wanted.protection_bp
+            order.is_waiting, order.modifications = wanted.is_waiting, order.modifications + 1
+            books.record(order, Event.MODIFIED, State.AMO_QUEUED)
+        else:
+            self._router.modify(order, wanted, request.received_us, Lane.MODIFY)
+        return order
+
+    def _move_stop(self, account: Account, request: Request, leg: Order, modify: Modify, quote: Quote | None) -> None:
+        """A stop leg's quantity follows its entry and its price its trigger, so only the trigger is the client's."""
+        books, contract = self._books, self._books.terms[leg.exchange, leg.symbol].contract
+        limit = modify.pricing and modify.pricing.limit and points(contract, modify.pricing.limit, "price")
+        is_resized = modify.quantity not in (None, leg.quantity) or modify.disclosed
+        if not modify.trigger or is_resized or limit not in (None, 0, leg.price):
+            raise RefusalError("INVALID_FIELD", "Only `trigger_price` can be changed on a cover order's stop leg.")
+        if not (leg.stop and leg.is_waiting):
+            raise RefusalError("ORDER_CLOSED", "The stop cannot be moved as the position is being closed.")
+        stop = points(contract, modify.trigger, "trigger_price")
+        varieties.check_cover_stop(contract, varieties.opposite(leg.side), stop, 0, quote)
+        self._admission.admit(account, request, self._router.queued(leg.exchange, Lane.MODIFY))
+        leg.stop, leg.checks = stop, checks.TERMS | checks.RATE
+        books.record(leg, Event.STOP_CHANGED, leg.state)
+        books.woken[leg.order_id] = leg
+
+
+def _is_keener(wanted: Order, order: Order) -> bool:
+    way = 1 if order.side is Side.BUY else -1
+    is_sooner = order.is_waiting and (not wanted.trigger or way * wanted.trigger < way * order.trigger)
+    return is_sooner or way * wanted.price > way * order.price
+
+
+def _has_followers(account: Account, order: Order) -> bool:
+    return any(each.state is State.PLANNED for each in account.plan_of(order))
+
+
+def _wanted(terms: Terms, order: Order, modify: Modify, quote: Quote | None) -> Order:
+    """A copy of the order as it would be."""
+    wanted, contract, pricing = (
+        replace(order, quantity=modify.quantity or order.quantity),
+        terms.contract,
+        modify.pricing,
+    )
+    if order.variety is Variety.AUCTION:
+        raise RefusalError("INVALID_FIELD", "An order in an auction cannot be modified. Cancel it and place another.")
+    if wanted.quantity != order.quantity and order.variety is Variety.ICEBERG:
+        raise RefusalError("INVALID_FIELD", "`quantity` cannot be changed on an iceberg. Cancel it and place another.")
+    check_lot(terms, wanted.quantity)
+    if wanted.quantity <= (filled := max(order.filled_quantity, order.exchange_filled)):
+        raise RefusalError("INVALID_FIELD", f"`quantity` is the new total, and must exceed the {filled} filled.")
+    wanted.validity = modify.validity or order.validity
+    wanted.disclosed = min(order.disclosed, wanted.quantity) if modify.disclosed is None else modify.disclosed
+    if wanted.disclosed:
+        varieties.check_disclosed(wanted)
+
+    trigger = points(contract, modify.trigger, "trigger_price")
+    if order.is_cover_entry:
+        if modify.is_stop:
+            raise RefusalError("INVALID_FIELD", "`order_type` must be LIMIT or MARKET for a cover order.")
+        wanted.stop = trigger or order.stop
+    else:
+        wanted.trigger = _trigger(order, modify, trigger)
+        wanted.is_waiting = wanted.trigger > 0 and (order.is_waiting or wanted.trigger != order.trigger)
+    if wanted.trigger and wanted.trigger != order.trigger:
+        varieties.check_trigger(contract, order.side, wanted.trigger, quote)
+        if pricing is None and order.protection_bp:
+            pricing = Pricing(protection_bp=order.protection_bp)
+
+    if pricing is not None:
+        priced = price_when_triggered(contract, order.side, pricing, wanted.trigger * wanted.is_waiting, quote)
+        wanted.price, wanted.worst_price, wanted.protection_bp = priced
+    elif order.side is Side.SELL and wanted.is_waiting:
+        wanted.worst_price = max(wanted.worst_price, wanted.trigger)
+    if wanted.trigger and not wanted.protection_bp:
+        varieties.check_stop_limit(order.side, wanted.price, wanted.trigger)
+    if wanted.stop:
+        is_at_market = pricing is not None and wanted.protection_bp
+        varieties.check_cover_stop(contract, order.side, wanted.stop, 0 if is_at_market else wanted.price, quote)
+    return wanted
+
+
+def _trigger(order: Order, modify: Modify, given: int) -> int:
+    if not (order.trigger > 0 if modify.is_stop is None else modify.is_stop):
+        if given and not order.trigger:
+            raise RefusalError("INVALID_FIELD", "`trigger_price` is only for SL, SL-M and cover orders.")
+        return 0
+    if not (trigger := given or order.trigger):
+        raise RefusalError("MISSING_FIELD", "`trigger_price` is required.")
+    # A stop that has been triggered is a limit order by now, whose price may move to either side of the trigger.
+    return 0 if trigger == order.trigger and not order.is_waiting and modify.pricing else trigger

@@ -1,0 +1,242 @@
+"""Gets each request onto a line, once, and keeps asking about those that go unanswered.
+
+Silence is never a reason to send again, on any line: the exchange may have the first copy.
+"""
+
+from collections import defaultdict, deque
+from dataclasses import dataclass
+from enum import IntEnum
+
+from common.buckets import Bucket
+from common.clock import SECOND_US
+from orders.model.commands import Instruction, LineStatus, Verb
+from orders.model.records import SQUARE_OFF, Actor, Order
+from orders.model.states import CHANGE_PENDING, UNACKNOWLEDGED, Event, State
+from rms.engine.books import Books
+from rms.engine.lines import SLOW_ANSWER_US, Line, Lines
+
+ANSWER_TIMEOUT_US = 2 * SECOND_US
+MAX_PAUSE_US = 30 * SECOND_US
+
+
+class Lane(IntEnum):
+    """In the order served."""
+
+    BROKER = 0  # a square-off's orders and cancels
+    CANCEL = 1
+    EXIT = 2
+    RELEASED = 3  # by a trigger, a dealer or the broker
+    MODIFY = 4
+    NEW = 5
+    BULK = 6  # one client's cancels beyond its share, as when it cancels thousands of orders at once
+
+
+DEADLINES_S = dict(zip(Lane, (10, 10, 5, 5, 3, 2, 60), strict=True))
+CANCELS_PER_S, CANCEL_BURST = 100, 200  # one client's share of the cancels' lane
+# Looking a member up on its class is slow enough to show on the order path.
+_SENT, _VALIDATED, _RELEASED = State.SENT, State.VALIDATED, Lane.RELEASED
+_LANE_OF = {State.CANCEL_PENDING: Lane.CANCEL, State.MODIFY_PENDING: Lane.MODIFY, State.VALIDATED: Lane.NEW}
+_VERB_OF = {State.SENT: Verb.NEW, State.MODIFY_PENDING: Verb.REPLACE, State.CANCEL_PENDING: Verb.CANCEL}
+
+# One venue's waiting orders and their request numbers, by lane. An overtaken request stays until it is reached.
+Lanes = tuple[deque[tuple[Order, int]], ...]
+
+
+@dataclass(slots=True)
+class Awaited:
+    order: Order
+    line: Line
+    sent_us: int  # 0 if an earlier owner sent it
+    ask_at_us: int
+    is_overdue: bool = False
+
+
+def exit_lane(order: Order) -> Lane:
+    return Lane.BROKER if order.placed_by.startswith((Actor.BROKER, Actor.DEALER)) else Lane.EXIT
+
+
+def pause_us(failures: int) -> int:
+    """Before the broker asks again for something that it must get done."""
+    return min(MAX_PAUSE_US, SECOND_US // 4 << min(failures, 10))
+
+
+class Router:
+    def __init__(self, books: Books, share: float) -> None:
+        self.lines = Lines(share)
+        self._books = books
+        self._queues: defaultdict[str, Lanes] = defaultdict(lambda: tuple(deque() for _ in Lane))
+        self._awaited: dict[int, Awaited] = {}
+
+    def queued(self, venue: str, lane: Lane) -> int:
+        return len(self._queues[venue][lane])
+
+    def lane_depths(self) -> list[int]:
+        return [sum(len(lanes[lane]) for lanes in self._queues.values()) for lane in Lane]
+
+    def awaited(self) -> list[Order]:
+        return [awaited.order for awaited in self._awaited.values()]
+
+    def submit(self, order: Order, event: Event, state: State, lane: Lane, code: str = "", message: str = "") -> None:
+        """Record a new request in `state`, sent at once if nothing is ahead of it and a line has room."""
+        self.settle(order)
+        lanes = self._queues[order.exchange]
+        line = None if any(lanes[: lane + 1]) or self._is_late(order, lane) else self.line_for(order.exchange, lane)
+        if line is None:
+            order.line = ""
+            self._books.record(order, event, state, code, message)
+            lanes[lane].append((order, order.request))
+        else:
+            self.send(order, event, state, line, code, message)
+
+    def send(self, order: Order, event: Event, state: State, line: Line, code: str = "", message: str = "") -> None:
+        now_us = self._books.now_us
+        order.line = line.name
+        if quote := self._books.quote(order.token):
+            order.quote_last = quote.last_price
+            order.quote_bid = quote.bids[0][0] if quote.bids else 0
+            order.quote_ask = quote.asks[0][0] if quote.asks else 0
+        self._books.record(order, event, _SENT if state is _VALIDATED else state, code, message)
+        self._instruct(_VERB_OF[order.state], order, line)
+        self._await(Awaited(order, line, now_us, now_us + ANSWER_TIMEOUT_US))
+        line.throttle.take(now_us)
+
+    def modify(self, order: Order, wanted: Order, requested_us: int, lane: Lane) -> None:
+        order.asked_quantity, order.asked_disclosed = wanted.quantity, wanted.disclosed
+        order.asked_price, order.asked_worst_price = wanted.price, wanted.worst_price
+        order.asked_protection_bp, order.asked_validity = wanted.protection_bp, wanted.validity
+        order.asked_trigger = wanted.stop if order.is_cover_entry else wanted.trigger
+        order.request, order.requested_us = order.request + 1, requested_us
+        self.submit(order, Event.MODIFY_ASKED, State.MODIFY_PENDING, lane)
+
+    def cancel(self, order: Order, code: str = "", message: str = "") -> None:
+        order.request += 1
+        order.requested_us, order.cancel_wanted, order.checks = self._books.now_us, False, 0
+        self.submit(order, Event.CANCEL_ASKED, State.CANCEL_PENDING, self._lane_to_cancel(order), code, message)
+
+    def _lane_to_cancel(self, order: Order) -> Lane:
+        if order.cancel_reason == SQUARE_OFF or order.is_square_off:
+            return Lane.BROKER
+        account = self._books.accounts[order.client_id]
+        share = account.cancel_share = account.cancel_share or Bucket(CANCELS_PER_S, CANCEL_BURST)
+        return Lane.CANCEL if share.allows(self._books.now_us) else Lane.BULK
+
+    def settle(self, order: Order) -> None:
+        """Its outstanding request has been answered."""
+        awaited = self._awaited.pop(order.order_id, None)
+        if awaited is not None:
+            awaited.line.in_flight -= 1
+            if awaited.sent_us and self._books.now_us > awaited.sent_us + SLOW_ANSWER_US:
+                awaited.line.distrust(self._books.now_us)
+
+    def ask_soon(self, order: Order) -> None:
+        if awaited := self._awaited.get(order.order_id):
+            awaited.ask_at_us = 0
+
+    def recheck(self, order: Order) -> None:
+        """Ask about an order that reconciliation doubts."""
+        if line := self.lines.first(order.exchange, self._books.now_us):
+            self._instruct(Verb.RECHECK, order, line)
+
+    def resume(self, order: Order) -> None:
+        """Take up an order as the last owner left it, not knowing whether its request reached the exchange."""
+        if order.state is State.VALIDATED or (order.state in CHANGE_PENDING and not order.line):
+            is_released = order.state is State.VALIDATED and order.placed_by != Actor.CLIENT
+            lane = Lane.RELEASED if is_released else _LANE_OF[order.state]
+            if order.is_square_off:
+                lane = Lane.BROKER
+            self._queues[order.exchange][lane].append((order, order.request))
+        elif order.state in UNACKNOWLEDGED or order.state in CHANGE_PENDING:
+            self._await(Awaited(order, self.lines.named(order.line), sent_us=0, ask_at_us=0))
+
+    def update_line(self, status: LineStatus) -> None:
+        line = self.lines.update(status, self._books.now_us)
+        for awaited in self._awaited.values():
+            if awaited.line is line:
+                awaited.ask_at_us = 0
+
+    def drain(self) -> None:
+        """Send what has been waiting, as far as there is room, and give up what has waited too long."""
+        for venue, lanes in self._queues.items():
+            for lane, waiting in zip(Lane, lanes, strict=True) if any(lanes) else ():
+                while waiting:
+                    order, request = waiting[0]
+                    if order.request != request or order.state not in _LANE_OF:
+                        waiting.popleft()
+                    elif self._is_late(order, lane):
+                        self._give_up(waiting.popleft()[0], lane)
+                    elif line := self.line_for(venue, lane):
+                        self.send(waiting.popleft()[0], Event.ROUTED, order.state, line, order.code, order.message)
+                    else:
+                        break
+
+    def chase(self) -> None:
+        """Tell the client of each request whose answer is overdue, and ask the exchange about it."""
+        now_us = self._books.now_us
+        for awaited in self._awaited.values():
+            order = awaited.order
+            if not awaited.is_overdue and now_us >= (awaited.sent_us or order.requested_us) + ANSWER_TIMEOUT_US:
+                self._mark_overdue(awaited)
+            if now_us >= awaited.ask_at_us:
+                # On the request's own line the question cannot overtake it, so that line is asked if it can be.
+                line = awaited.line if awaited.line.is_level else self.lines.first(order.exchange, now_us)
+                if line is not None:
+                    self._instruct(Verb.ASK, order, line)
+                    awaited.ask_at_us = now_us + ANSWER_TIMEOUT_US
+
+    def _mark_overdue(self, awaited: Awaited) -> None:
+        order, awaited.is_overdue = awaited.order, True
+        if awaited.sent_us:
+            awaited.line.distrust(self._books.now_us)
+        if order.state is State.SENT:
+            message = "With the exchange, awaiting its confirmation. Do not place it again."
+            self._books.record(order, Event.UNANSWERED, State.UNKNOWN, "AWAITING_EXCHANGE", message)
+        elif order.state in CHANGE_PENDING and order.event is not Event.UNANSWERED:
+            message = "Asked for, and not yet confirmed by the exchange. The order can still fill."
+            self._books.record(order, Event.UNANSWERED, order.state, "AWAITING_EXCHANGE", message)
+
+    def line_for(self, venue: str, lane: Lane) -> Line | None:
+        return self.lines.with_room(venue, self._books.now_us, may_use_reserve=lane <= _RELEASED)
+
+    def _is_late(self, order: Order, lane: Lane) -> bool:
+        return self._books.now_us > order.requested_us + DEADLINES_S[lane] * SECOND_US
+
+    def _give_up(self, order: Order, lane: Lane) -> None:
+        cause = f"no line to the exchange was free within {DEADLINES_S[lane]} s"
+        if order.state is State.VALIDATED:
+            state, message = State.REJECTED, f"Not sent: {cause}. The margin is free again."
+        else:
+            request = "cancel" if order.state is State.CANCEL_PENDING else "modify"
+            state, message = State.OPEN, f"The {request} was not sent: {cause}. The order stands as it was."
+            order.forget_failed_cancel()
+        self._books.record(order, Event.EXPIRED_IN_QUEUE, state, "NOT_SENT", message)
+
+    def _await(self, awaited: Awaited) -> None:
+        self._awaited[awaited.order.order_id] = awaited
+        awaited.line.in_flight += 1
+
+    def _instruct(self, verb: Verb, order: Order, line: Line) -> None:
+        trigger, disclosed = order.trigger, order.disclosed
+        if order.asked_quantity:
+            trigger, disclosed = 0 if order.is_cover_entry else order.asked_trigger, order.asked_disclosed
+        self._books.batch.instructions.append(
+            Instruction(
+                verb,
+                line.name,
+                order.client_id,
+                order.order_id,
+                order.request,
+                order.exchange,
+                order.symbol,
+                order.token,
+                order.side,
+                order.asked_validity if order.asked_quantity else order.validity,
+                order.asked_quantity or order.quantity,
+                order.asked_price or order.price,
+                self._books.market_us,
+                order.line,
+                trigger,
+                disclosed,
+                order.algo_id,
+                order.auction_number,
+            )
+        )

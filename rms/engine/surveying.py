@@ -1,0 +1,80 @@
+"""Answers the risk desk. No answer looks at more than SLICE accounts, so that none can hold up orders."""
+
+import heapq
+from itertools import islice
+
+from common.clock import SECOND_US
+from orders.model.account import Account
+from orders.model.commands import Exposure, Mark, Marks, Stock, Stocktake
+from rms.engine import sweeping
+from rms.engine.books import Books
+
+SLICE = 400
+LEADERS = 20
+# The round goes on only for as long as somebody is looking.
+INTEREST_US = 15 * SECOND_US
+
+
+class Surveyor:
+    """Goes round the accounts, and keeps those that lead in loss or in use of margin. An answer marks them afresh."""
+
+    def __init__(self, books: Books) -> None:
+        self._books = books
+        self._leaders: list[Mark] = []
+        self._waiting: list[str] = []
+        self._asked_us = 0
+        self._round_began_us = 0
+        self._complete_from_us = 0
+
+    def tick(self) -> None:
+        is_wanted = self._books.now_us < self._asked_us + INTEREST_US
+        if is_wanted and len(self._books.accounts) > SLICE:
+            self._go_on()
+
+    def marks(self) -> Marks:
+        books = self._books
+        if books.now_us >= self._asked_us + INTEREST_US or len(books.accounts) <= SLICE:
+            self._waiting, self._complete_from_us = [], 0
+        self._asked_us = books.now_us
+        self._go_on()
+        age_us = books.now_us - self._complete_from_us if self._complete_from_us else None
+        return Marks(self._leaders, len(books.accounts), books.broker_used_paise, age_us)
+
+    def stock(self, asked: Stocktake) -> Stock:
+        """Accounts stay in memory in the order of their coming, so a number says how far the count has got."""
+        accounts, end = self._books.accounts, asked.start + SLICE
+        if asked.only:
+            chosen = [accounts[each] for each in asked.only[asked.start : end] if each in accounts]
+        else:
+            chosen = list(islice(accounts.values(), asked.start, end))
+        exposures = [
+            Exposure(account.client_id, orders, positions)
+            for account in chosen
+            for orders, positions in [sweeping.preview(account, asked.scope)]
+            if orders or positions
+        ]
+        return Stock(exposures, end if end < len(asked.only or accounts) else 0)
+
+    def _go_on(self) -> None:
+        books = self._books
+        if not self._waiting:
+            self._waiting, self._round_began_us = list(books.accounts), books.now_us
+        client_ids = {*self._waiting[-SLICE:], *(each.client_id for each in self._leaders)}
+        del self._waiting[-SLICE:]
+        if not self._waiting:
+            self._complete_from_us = self._round_began_us
+        accounts = (books.accounts[client_id] for client_id in sorted(client_ids))
+        marks = [self._mark(account) for account in accounts if account.portfolio.margins.exposure_paise]
+        losing = heapq.nsmallest(LEADERS, marks, key=lambda mark: mark.profit_paise)
+        stretched = heapq.nlargest(LEADERS, marks, key=lambda mark: mark.margin_percent)
+        self._leaders = list({mark.client_id: mark for mark in losing + stretched}.values())
+
+    def _mark(self, account: Account) -> Mark:
+        portfolio, valued = account.portfolio, account.portfolio.value(self._books.prices)
+        return Mark(
+            account.client_id,
+            valued.open_profit,
+            portfolio.stake_paise(),
+            valued.margin,
+            portfolio.margins.exposure_paise,
+        )

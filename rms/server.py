@@ -1,0 +1,345 @@
+"""One spell of ownership: apply commands, commit what has gathered, and only then release its effects."""
+
+import asyncio
+import contextlib
+import logging
+import time
+from collections.abc import Callable, Collection
+from typing import NamedTuple
+
+from common.clock import ist_date, real_time_us
+from common.db import aio
+from common.db.ownership import HEARTBEAT_S, Connection, keep_owning
+from common.degradation import Level
+from common.ipc.link import Link
+from common.process import until_one_ends
+from ledger.selectors import POSTED_CHANNEL
+from marketdata.health import Health
+from marketdata.prices import PriceBoard
+from marketdata.selectors import LOADED_CHANNEL
+from orders import transport
+from orders.model.commands import Answer, Appraise, Attach, Command, Enquiry, ForAccount, Instruction, Recheck, Report
+from orders.model.numbering import partition_of
+from rms import metrics
+from rms.engine.books import Batch
+from rms.engine.disputes import Disputable, digest, failure_row
+from rms.engine.machine import Machine
+from rms.failures import Failure, ReloadError, UnstorableError, blame
+from rms.loader import Loader, restore
+from rms.publisher import News, Publisher, news_of
+from rms.store import Rows, Store, rows_of
+from rms.strain import Strain
+
+logger = logging.getLogger(__name__)
+
+TICK_S = 0.05
+# A commit costs every process on the path a fixed amount, whatever its size. So a busy RMS waits a little longer
+# for each command in the last batch, and an idle one does not wait at all.
+GATHER_S_PER_COMMAND = 0.0002
+MAX_GATHER_S = 0.02
+# Reports wait in the gateway beyond this. At the close the exchange sends one for every open order at once.
+MAX_BATCH = 1000
+MAX_UNPUBLISHED = 4  # batches
+SUSPECT_FOR_S = 30  # by when the commands of a batch that failed have all come again
+_READ_ONLY = (Enquiry, Appraise, Recheck)
+
+
+async def run(partitions: Collection[int]) -> None:
+    moved: set[int] = set()
+    prices = PriceBoard(moved.update)
+    names = [f"rms {partition}" for partition in partitions]
+
+    async def serve(connection: Connection) -> None:
+        """A reload keeps the lock, because a standby would not know the suspects."""
+        suspects = frozenset[str]()
+        while True:
+            try:
+                return await _serve(connection, frozenset(partitions), prices, moved, suspects)
+            except ReloadError as reload:
+                suspects = reload.suspects
+
+    async def own() -> None:
+        await prices.loaded.wait()
+        await keep_owning(names, serve)
+
+    await until_one_ends(prices.follow(), own())
+
+
+async def _serve(
+    connection: Connection, partitions: frozenset[int], prices: PriceBoard, moved: set[int], suspects: frozenset[str]
+) -> None:
+    """`moved` gathers the tokens whose quotes change."""
+    store = Store(connection, partitions)
+    async with await aio.connect("rms listener") as listener, contextlib.AsyncExitStack() as stack:
+        # Listening before loading, so that no posting falls between the two.
+        await listener.execute(f"LISTEN {POSTED_CHANNEL}; LISTEN {LOADED_CHANNEL}")
+        await store.notice_restore()
+        restoring = asyncio.ensure_future(aio.in_thread(restore, partitions, prices.get))
+        while not (await asyncio.wait([restoring], timeout=HEARTBEAT_S))[0]:
+            await store.heartbeat()
+        machine = restoring.result()
+        machine.follow_prices((), prices.health, real_time_us())
+
+        server = Server(machine, store, partitions, suspects=suspects)
+        stack.callback(server.close)
+        address = await stack.enter_async_context(transport.listening(lambda: Peer(server)))
+        # This commit waits for the synchronous standby, which then also has all that was loaded above.
+        epoch = await store.take_over(address)
+        if machine.books.day is not None:
+            await store.save_day(machine.books.day)
+        logger.info("Serving %d partitions in epoch %d", len(partitions), epoch)
+        publisher = stack.enter_context(contextlib.closing(Publisher(partitions, epoch)))
+        await until_one_ends(
+            server.commit_batches(),
+            server.publish_batches(publisher),
+            server.loader.run(),
+            server.loader.follow_holders(partitions),
+            server.keep_time(moved, lambda: prices.health),
+            server.follow_notices(listener),
+        )
+
+
+class Peer(Link[tuple[int, Command | Attach]]):
+    """An API process or the gateway. Each command is answered under its number, once it is committed."""
+
+    def __init__(self, server: "Server") -> None:
+        super().__init__(tuple[int, Command | Attach])
+        self._server = server
+        server.peers.add(self)
+
+    def receive(self, message: tuple[int, Command | Attach]) -> None:
+        self._server.receive(self, *message)
+
+    def closed(self) -> None:
+        self._server.forget(self)
+
+
+Replies = list[tuple[Peer, int, Answer | None]]
+
+
+class Sealed(NamedTuple):
+    """All that is still needed of a batch. It is made in one go, while the batch is in the processor's cache."""
+
+    rows: Rows
+    instructions: list[Instruction]
+    tally: metrics.Tally
+    news: News
+    replies: Replies
+    commands: list[Command]
+    is_alone: bool  # it is all the work of its one command
+    awaited_by: list[str]
+
+
+class Clock(NamedTuple):
+    real_time_us: Callable[[], int]
+    monotonic: Callable[[], float]
+
+
+_SYSTEM_CLOCK = Clock(real_time_us, time.monotonic)
+
+
+class Server:
+    def __init__(
+        self,
+        machine: Machine,
+        store: Store,
+        partitions: frozenset[int],
+        clock: Clock = _SYSTEM_CLOCK,
+        new_loader: Callable[..., Loader[tuple[Peer, int]]] = Loader,
+        suspects: frozenset[str] = frozenset(),
+    ) -> None:
+        """Each of the `suspects` gets a batch of its own, to show which of them made a batch fail."""
+        self._clock = clock
+        machine.restoring.start_ids(clock.real_time_us())
+        self.peers: set[Peer] = set()
+        self.loader = new_loader(machine, self._apply)
+        self._machine = machine
+        self._store = store
+        self._partitions = partitions
+        self._gateway: Peer | None = None
+        self._replies: Replies = []
+        self._stale_views: list[str] = []
+        self._has_work = asyncio.Event()
+        self._has_work.set()
+        self._committed: asyncio.Queue[tuple[News, Replies]] = asyncio.Queue(MAX_UNPUBLISHED)
+        self._strain = Strain()
+        self._heartbeat_at = self._read_at = 0.0
+        self._pinned_level: Level | None = None
+        self._commands: list[Command] = []
+        self._sealed: list[Sealed] = []
+        self._failure: Failure | None = None
+        self._suspects, self._suspect_until = suspects, clock.monotonic() + SUSPECT_FOR_S
+
+    def receive(self, peer: Peer, number: int, command: Command | Attach) -> None:
+        if peer is self._gateway and len(self._replies) >= MAX_BATCH:
+            peer.pause()
+        if isinstance(command, ForAccount):
+            if type(command) is Report:
+                # Before it waits for its account, since the line's status does not wait.
+                if command.line not in self._machine.restoring.caught_up and peer is self._gateway:
+                    self._machine.restoring.examine(command)
+            elif type(command) is Appraise:
+                # Money is about to leave, and word of the latest posting may still be on its way.
+                self.loader.refresh_balances(command.client_id)
+            if self.loader.is_ready_for(command):
+                self._apply(command, (peer, number))
+            elif partition_of(command.client_id) in self._partitions:
+                self.loader.park(command, (peer, number))
+            else:
+                peer.close()
+        elif isinstance(command, Attach):
+            if self._gateway is not None:
+                self._gateway.close()
+            self._machine.router.lines.lose_all()
+            self._gateway = peer
+        elif peer is self._gateway or isinstance(command, Enquiry):
+            today = self._machine.books.trading_date
+            self._apply(command, (peer, number))
+            if self._machine.books.trading_date != today:
+                self.loader.forget_rates()
+
+    def forget(self, peer: Peer) -> None:
+        self.peers.discard(peer)
+        if peer is self._gateway:
+            self._gateway = None
+            self._machine.router.lines.lose_all()
+
+    def close(self) -> None:
+        for peer in list(self.peers):
+            peer.close()
+
+    async def commit_batches(self) -> None:
+        """Raises `ReloadError` after a batch has failed. Whoever sent its commands sends them again."""
+        while True:
+            await self._has_work.wait()
+            self._has_work.clear()
+            self._seal()
+            batches, self._sealed, failure = self._sealed, [], self._failure
+            gathering = self._gather(len(batches[-1].replies) if batches else 0)
+            for sealed in batches:
+                try:
+                    await self._commit(sealed)
+                except UnstorableError as error:
+                    self._failure = failure = Failure(error, sealed.commands, sealed.is_alone)
+                    break
+                if self._gateway is not None:
+                    for instruction in sealed.instructions:
+                        self._gateway.send((0, instruction))
+                    self._gateway.flush()
+                self.loader.follow_commit(sealed.awaited_by)
+                await self._committed.put((sealed.news, sealed.replies))
+            if failure is not None:
+                raise await self._set_aside(failure)
+            if gathering is not None:
+                await gathering.wait()
+
+    async def _set_aside(self, failure: Failure) -> Exception:
+        """Stores the commands that are to blame. Returns what to raise: the error itself, if no command can be."""
+        culprits, suspects = blame(failure)
+        if not (culprits or suspects):
+            return failure.error
+        logger.error("Reloading, with %d commands set aside", len(culprits), exc_info=failure.error)
+        day = self._machine.books.trading_date or ist_date(self._clock.real_time_us())
+        await self._store.commit(rows_of(Batch(rows=[failure_row(*each, day) for each in culprits])))
+        await asyncio.sleep(TICK_S)  # for the effects of the batches before it to leave
+        return ReloadError(self._suspects | suspects)
+
+    async def publish_batches(self, publisher: Publisher) -> None:
+        """Views first and replies after, so that what a client is told it can read at once."""
+        while True:
+            news, replies = await self._committed.get()
+            await publisher.publish(news, self._strain.level if self._pinned_level is None else self._pinned_level)
+            for peer, number, answer in replies:
+                peer.send((number, answer))
+
+    def _seal(self, *, is_alone: bool = False) -> None:
+        if self._failure is not None:
+            return
+        replies, stale_views, self._replies, self._stale_views = self._replies, self._stale_views, [], []
+        commands, self._commands = self._commands, []
+        try:
+            batch = self._machine.take_batch(self._clock.real_time_us())
+            self.loader.note_finished(batch)
+            news = news_of(batch, stale_views, self._machine.books.trading_date)
+            rows, tally = rows_of(batch), metrics.tally(batch)
+        except Exception as error:
+            self._failure = Failure(error, commands, is_alone)
+        else:
+            self._sealed.append(
+                Sealed(rows, batch.instructions, tally, news, replies, commands, is_alone, batch.awaited_by)
+            )
+
+    def _gather(self, commands: int) -> asyncio.Event | None:
+        """Leaves the next commands in their sockets for a moment. The event is set once they have been read."""
+        now = self._clock.monotonic()
+        left_s = self._read_at + min(MAX_GATHER_S, GATHER_S_PER_COMMAND * commands) - now
+        self._read_at = now + max(0, left_s)
+        if left_s < 0.001:
+            if self._gateway is not None:
+                asyncio.get_running_loop().call_soon(self._gateway.resume)
+            return None
+        loop, peers, has_read = asyncio.get_running_loop(), [*self.peers], asyncio.Event()
+
+        def read() -> None:
+            for peer in peers:
+                peer.resume()
+            loop.call_soon(has_read.set)
+
+        for peer in peers:
+            peer.pause()
+        loop.call_later(left_s, read)
+        return has_read
+
+    async def _commit(self, sealed: Sealed) -> None:
+        started_at = self._clock.monotonic()
+        has_written = await self._store.commit(sealed.rows)
+        # Even an answer that changes nothing is true only if we are still the owner.
+        has_effects = sealed.replies or sealed.instructions
+        if (has_effects and not has_written) or started_at > self._heartbeat_at + HEARTBEAT_S:
+            self._pinned_level, self._heartbeat_at = await self._store.heartbeat(), started_at
+        now = self._clock.monotonic()
+        self._strain.observe(now - started_at, sum(self._machine.router.lane_depths()), now)
+        metrics.count(sealed.tally, self._machine.router, now - started_at)
+
+    async def keep_time(self, moved: set[int], health: Callable[[], Health]) -> None:
+        while True:
+            await asyncio.sleep(TICK_S)
+            if self._failure is not None:
+                continue
+            if self._suspects and self._clock.monotonic() > self._suspect_until:
+                self._suspects = frozenset()
+            self._machine.follow_prices(moved, health(), self._clock.real_time_us())
+            moved.clear()
+            self._machine.tick(self._clock.real_time_us())
+            self._has_work.set()
+
+    async def follow_notices(self, listener: Connection) -> None:
+        async for notice in listener.notifies():
+            if notice.channel == LOADED_CHANNEL:
+                self.loader.forget_rates()
+            elif not notice.payload:
+                self.loader.has_new_holders.set()
+            elif partition_of(notice.payload) in self._partitions:
+                self.loader.refresh_balances(notice.payload)
+                self._stale_views.append(notice.payload)
+                self._has_work.set()
+
+    def _apply(self, command: Command, sender: tuple[Peer, int]) -> None:
+        self._has_work.set()
+        is_suspect = self._suspects and isinstance(command, Disputable) and digest(command) in self._suspects
+        if is_suspect:
+            self._seal()
+        if self._failure is not None:
+            return
+        try:
+            self._replies.append((*sender, self._machine.apply(command, self._clock.real_time_us())))
+        except Exception as error:
+            if isinstance(command, _READ_ONLY):
+                logger.exception("Could not answer %s", command)
+            else:
+                # Memory may be half changed, so none of it may be committed.
+                self._failure = Failure(error, [command], is_alone=True)
+            return
+        self._commands.append(command)
+        if is_suspect:
+            self._seal(is_alone=True)

@@ -1,0 +1,82 @@
+"""The simulated exchange as the broker's `Venue`."""
+
+# Every process makes one, and most need none of the simulator's code, which is slow to import.
+# ruff: noqa: PLC0415
+
+from collections.abc import Collection, Iterable
+from datetime import date
+
+from django.conf import settings
+
+from marketdata.candles.bars import Bar
+from marketdata.contracts import Listing
+from marketdata.corporate_actions import Rebase
+from marketdata.models import Instrument
+from marketdata.span import StandIn
+from marketdata.venue import Venue
+from marketdata.venue_records import AuctionRecord, Changes, OrderRecord
+
+
+class SimulatedVenue(Venue):
+    """Outside a sandbox it gives only the exchange's records, and makes nothing up."""
+
+    def __init__(self) -> None:
+        self._is_sandbox = bool(settings.SANDBOX and settings.EXCHANGE_URL)
+
+    def changes(self, after: str) -> Changes:
+        from sandbox.venue import market
+
+        with market() as exchange:
+            return exchange.changes(after)
+
+    def orders(self, cl_ord_ids: Iterable[str]) -> list[OrderRecord]:
+        from sandbox.venue import market
+
+        with market() as exchange:
+            return exchange.orders(cl_ord_ids)
+
+    def auctions(self) -> list[AuctionRecord]:
+        from sandbox.venue import market
+
+        with market() as exchange:
+            return exchange.auctions()
+
+    def fetch_files(self, day: date) -> None:
+        if self._is_sandbox:
+            from sandbox import courier
+
+            courier.deliver(day)
+
+    def stand_in_rates(self, day: date) -> StandIn | None:
+        if not self._is_sandbox:
+            return None
+        from sandbox.rates import MadeUpRates
+
+        return MadeUpRates(day)
+
+    def past_candles(self, instrument: Instrument, minutes: int, first_s: int, last_s: int) -> list[Bar]:
+        if not self._is_sandbox:
+            return []
+        from sandbox import history
+
+        return history.made_up(instrument, minutes, first_s, last_s)
+
+    def list_instruments(self, listings: Collection[Listing]) -> None:
+        if self._is_sandbox:
+            from sandbox import control, venue
+
+            venue.list_at_exchange(listings)
+            control.await_prices(each.token for each in listings)
+
+    def announce_action(self, exchange: str, symbol: str, ex_date: date, rebase: Rebase) -> None:
+        if self._is_sandbox:
+            from sandbox.venue import market
+
+            with market() as simulator:
+                simulator.corporate_action(f"{exchange}:{symbol}", ex_date, *rebase)
+
+    def lodge_holdings(self, client_ids: Collection[str]) -> None:
+        if self._is_sandbox:
+            from sandbox import venue
+
+            venue.lodge_opening_holdings(client_ids)

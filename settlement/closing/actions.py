@@ -1,0 +1,110 @@
+"""A corporate action, as it falls on one account after the close before its ex-date."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from common.money import grouped, rupees_text
+from ledger.balances import Holding
+from marketdata.contracts import Contract
+from risk.carried import Carried, Lot
+from risk.unbooked_actions import adjusted_close, adjusted_contract, series_of
+from settlement.closing.market import Action, Market
+from settlement.figures import Rebasing
+
+
+class Adjusted(NamedTuple):
+    carried: Carried
+    changes: list[Holding]
+    rebasings: list[Rebasing]
+    news: list[str]  # sentences for the client; none if the action does not touch it
+
+
+def adjust(action: Action, carried: Carried, holdings: Iterable[Holding], market: Market) -> Adjusted:
+    security, lots = action.share.security, list(carried.lots)
+    result = Adjusted(carried, [], [], [])
+    funded = []
+    for at, lot in enumerate(lots):
+        listed = market.listed[lot.exchange, lot.symbol]
+        if listed.security == security:
+            funded.append(at)
+        elif (
+            listed.delivers
+            and listed.delivers[1] == action.share.contract.symbol
+            and action.rebase.moves_contracts(action.share.settlement_price())
+        ):
+            lots[at] = _adjust_position(action, lot, listed.contract, result)
+
+    held = [holding for holding in holdings if holding.share == security]
+    parts: list[Holding | Lot] = [*held, *(lots[at] for at in funded)]
+    rebase, total = action.rebase, sum(part.quantity for part in parts)
+    if rebase.dividend and total:
+        amount = rupees_text(total * rebase.dividend)
+        result.news.append(
+            f"The company will pay {amount} on your {grouped(total)} shares, less any tax, to your bank."
+        )
+    if rebase.old == rebase.new:
+        for at in funded if funded and rebase.moves_contracts(action.share.settlement_price()) else ():
+            close = adjusted_close(lots[at].close, action.share.contract, rebase)
+            lots[at] = replace(lots[at], is_rebased=True, close=close)
+        return result._replace(carried=replace(carried, lots=tuple(lots)))
+
+    if total:
+        quantities = _rebased(action, [part.quantity for part in parts], result)
+        for holding, quantity in zip(held, quantities, strict=False):
+            if change := quantity - holding.quantity:
+                result.changes.append(
+                    replace(holding, quantity=change, cost_paise=0 if quantity else -holding.cost_paise)
+                )
+        for at, quantity in zip(funded, quantities[len(held) :], strict=True):
+            close = adjusted_close(lots[at].close, action.share.contract, rebase)
+            lots[at] = replace(lots[at], quantity=quantity, is_rebased=True, close=close)
+
+    def count(of: str, quantity: int) -> int:
+        return rebase.shares(quantity) if of == security else quantity
+
+    carried = replace(
+        carried,
+        lots=tuple(lot for lot in lots if lot.quantity),
+        pledged=tuple((name, count(market.listed[name].security, n)) for name, n in carried.pledged),
+        dues=tuple(replace(due, shares={of: count(of, n) for of, n in due.shares.items()}) for due in carried.dues),
+        shorts=tuple(
+            replace(short, quantity=count(market.listed[short.exchange, short.symbol].security, short.quantity))
+            for short in carried.shorts
+        ),
+    )
+    return result._replace(carried=carried)
+
+
+def _rebased(action: Action, quantities: list[int], result: Adjusted) -> list[int]:
+    """The depository rounds the whole holding down once, so the parts' fractions may add up to another share."""
+    rebase, share, total = action.rebase, action.share, sum(quantities)
+    new_total, new = rebase.shares(total), [rebase.shares(quantity) for quantity in quantities]
+    new[0] += new_total - sum(new)
+    fraction = total * rebase.new % rebase.old
+    cash_paise = fraction and fraction * share.settlement_price() * share.point_paise // rebase.new
+    ratio, symbol = (rebase.old, rebase.new), share.contract.symbol
+    result.rebasings.append(
+        Rebasing(*share.name, share.isin, symbol, total, new_total, ratio, action.kind == "bonus", cash_paise)
+    )
+    result.news.append(f"Your {grouped(total)} shares become {grouped(new_total)}, at the same total cost.")
+    if cash_paise:
+        result.news.append(f"You are paid {rupees_text(cash_paise)} for a fraction of a share.")
+    return new
+
+
+def _adjust_position(action: Action, lot: Lot, contract: Contract, result: Adjusted) -> Lot:
+    rebase, lot_size = action.rebase, action.lot_sizes.get(series_of(contract), contract.lot_size)
+    symbol, quantity = adjusted_contract(contract, rebase, lot_size).symbol, rebase.position(lot.quantity, lot_size)
+    mark = lot.mark and rebase.price(lot.mark, contract.tick)
+    # Restating a future's price pays nobody, so its cost moves by as much as its marked value.
+    cut_paise = min(lot.cost_paise, abs(lot.quantity) * lot.mark - abs(quantity) * mark)
+    ratio = (rebase.old, rebase.new)
+    result.rebasings.append(
+        Rebasing(lot.exchange, lot.symbol, "", symbol, lot.quantity, quantity, ratio, False, 0, cut_paise)
+    )
+    priced = f" at {rupees_text(mark)}" if mark else ""
+    result.news.append(f"Your position of {lot.quantity} {lot.symbol} becomes {quantity} {symbol}{priced}.")
+    close = adjusted_close(lot.close, contract, rebase)
+    return Lot(lot.exchange, symbol, lot.product, quantity, lot.cost_paise - cut_paise, mark, True, close)

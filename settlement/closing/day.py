@@ -1,0 +1,156 @@
+"""One client's day, closed: from what it brought forward and what it did, to its note, entries and what it carries."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import msgspec
+from msgspec.structs import replace
+
+from ledger.balances import Balances, Holding
+from ledger.charges.rates import Plan, Service
+from marketdata.venues import CASH_VENUES
+from orders.model.records import Adjustment, Conversion, Pledging, Switching
+from risk.carried import Carried, Due, Lot, with_changes
+from risk.margin.terms import MILLION
+from risk.positions import Position
+from risk.terms import MTF, Name, Product
+from settlement.closing import actions, derivatives, shares
+from settlement.closing.billing import note_of
+from settlement.closing.bookings import Bookings
+from settlement.closing.market import Action, Market, Shortage
+from settlement.figures import BilledTrade, Day, Note, Rebasing
+
+
+class Activity(msgspec.Struct, frozen=True):
+    trades: list[BilledTrade] = []
+    adjustments: list[Adjustment] = []
+    square_offs: list[Name] = []  # one for each order that the broker placed and that traded
+    shortages: list[Shortage] = []
+
+
+class Closed(NamedTuple):
+    figures: Day
+    note: Note
+    bookings: Bookings
+    carried: Carried
+    changes: list[Holding]
+    profit_paise: int
+    news: list[tuple[Action, str]]
+
+
+def close_day(
+    client_id: str, balances: Balances, before: Carried, activity: Activity, market: Market, plan: Plan
+) -> Closed:
+    events = _in_order(activity)
+    traded = [event for event in events if isinstance(event, BilledTrade)]
+    contracts = derivatives.settle(
+        (lot for lot in before.lots if lot.product is not MTF), (each for each in traded if each.kind != "EQ"), market
+    )
+    shorts, covering, made_good = shares.make_good(before.shorts, activity.shortages, market)
+    in_shares = [each for each in (*events, *contracts.expiries, *made_good) if each.exchange in CASH_VENUES]
+    delivered = shares.deliver(balances.holdings, _funded(before.lots), in_shares, market)
+    note = note_of([*traded, *contracts.expiries, *covering, *made_good], market, plan)
+
+    bookings = Bookings(client_id, market, plan)
+    bookings.note(note, delivered.changes)
+    bookings.marks(contracts.marks_paise)
+    bookings.funding("funding", _funded(before.lots), delivered.lots)
+    net_paise = bookings.cash_paise
+    profit_paise = max(0, net_paise - delivered.proceeds_paise)
+    dues = [due for due in before.dues if due.settles_on > market.day]
+    credit_paise = max(profit_paise, net_paise + _own_part_freed(_funded(before.lots), delivered.lots, market))
+    if credit_paise or delivered.bought:
+        dues.append(Due(market.settles_on, credit_paise, profit_paise, delivered.bought))
+
+    changed = [adjustment.change for adjustment in activity.adjustments]
+    pledgings = [change for change in changed if isinstance(change, Pledging)]
+    pledged = [market.listed[each.exchange, each.symbol] for each in pledgings if each.quantity > 0]
+    bookings.fees(Service.DP, "DP charges for selling", delivered.sold)
+    bookings.fees(Service.PLEDGE, "Fee for pledging", pledged)
+    bookings.fees(Service.SQUARE_OFF, "Fee for squaring off", [market.listed[name] for name in activity.square_offs])
+    bookings.mtf_interest(delivered.lots)
+    bookings.debit_interest(balances.cash_paise + bookings.cash_paise)
+    fees_paise = net_paise - bookings.cash_paise
+
+    changes = list(delivered.changes)
+    carried = Carried(
+        market.day,
+        tuple(_with_close(lot, market) for lot in (*contracts.lots, *delivered.lots)),
+        _pledged(before, pledgings, with_changes(balances.holdings, changes)),
+        [before.is_killed, *(change.is_on for change in changed if isinstance(change, Switching))][-1],
+        tuple(dues),
+        (*shorts, *delivered.shorts),
+        at_close=_as_seen(before.lots, events, market),
+    )
+    rebasings: list[Rebasing] = []
+    news = []
+    for action in market.actions:
+        adjusted = actions.adjust(action, carried, with_changes(balances.holdings, changes), market)
+        kind, cash_paise = f"{action.kind}-{action.share.id}", sum(each.cash_paise for each in adjusted.rebasings)
+        bookings.action(kind, action.description, adjusted.changes, cash_paise)
+        bookings.funding(f"funding-{kind}", _funded(carried.lots), _funded(adjusted.carried.lots))
+        carried = adjusted.carried
+        changes += adjusted.changes
+        rebasings += adjusted.rebasings
+        if adjusted.news:
+            news.append((action, " ".join(adjusted.news)))
+    figures = Day(market.day, note.trades, rebasings, note.charges.total, fees_paise)
+    return Closed(figures, note, bookings, carried, changes, profit_paise, news)
+
+
+def _in_order(activity: Activity) -> list[BilledTrade | Conversion]:
+    """The sort is stable, so a conversion follows the trade that has its number."""
+    numbered: list[tuple[int, BilledTrade | Conversion]] = [(trade.seq, trade) for trade in activity.trades]
+    numbered += [(each.seq, each.change) for each in activity.adjustments if isinstance(each.change, Conversion)]
+    return [event for _, event in sorted(numbered, key=lambda pair: pair[0])]
+
+
+def _with_close(lot: Lot, market: Market) -> Lot:
+    """So that the account can be valued overnight without the feed. A future has its mark for that."""
+    return lot if lot.mark else replace(lot, close=market.listed[lot.exchange, lot.symbol].price or lot.close)
+
+
+def _funded(lots: Iterable[Lot]) -> list[Lot]:
+    return [lot for lot in lots if lot.product is MTF]
+
+
+def _own_part_freed(before: Iterable[Lot], after: Iterable[Lot], market: Market) -> int:
+    """The margin on MTF shares that have gone. It was spent on them, and comes back only as their sale settles."""
+    freed = Counter[str]()
+    for way, lots in ((1, before), (-1, after)):
+        for lot in lots:
+            name = (lot.exchange, lot.symbol)
+            freed[market.listed[name].security] += way * lot.cost_paise * (MILLION - market.funding[name].lent)
+    return (+freed).total() // MILLION
+
+
+def _pledged(before: Carried, pledgings: Iterable[Pledging], holdings: list[Holding]) -> tuple[tuple[Name, int], ...]:
+    """A delivery that the client's other shares could not meet takes pledged ones."""
+    pledged = Counter(dict(before.pledged))
+    for pledging in pledgings:
+        pledged[pledging.exchange, pledging.symbol] += pledging.quantity
+    return tuple(
+        sorted((pledged & Counter({(each.exchange, each.symbol): each.quantity for each in holdings})).items())
+    )
+
+
+def _as_seen(lots: Iterable[Lot], events: Sequence[BilledTrade | Conversion], market: Market) -> tuple[Position, ...]:
+    positions: dict[tuple[str, str, Product], Position] = {}
+
+    def position(of: Lot | BilledTrade | Conversion, product: Product) -> Position:
+        if (key := (of.exchange, of.symbol, product)) not in positions:
+            listed = market.listed[of.exchange, of.symbol]
+            positions[key] = Position(listed.contract, product, listed.point_paise, isin=listed.isin)
+        return positions[key]
+
+    for lot in lots:
+        position(lot, lot.product).carry(lot.quantity, lot.cost_paise)
+        position(lot, lot.product).begin_day()
+    for event in events:
+        if isinstance(event, Conversion):
+            source, target = position(event, event.old), position(event, event.new)
+            source.convert_to(target, event.quantity, is_overnight=event.is_overnight)
+        else:
+            position(event, event.product).book(event.side, event.quantity, event.price)
+    return tuple(positions.values())

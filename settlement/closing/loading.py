@@ -1,0 +1,101 @@
+"""Reads what closing a day needs of the market, each thing once."""
+
+from collections.abc import Callable, Collection, Iterable
+from datetime import date
+from typing import TypeVar
+
+from msgspec.structs import replace
+
+from common.errors import InputError
+from ledger.charges.rates import Segment
+from ledger.charges.selectors import Schedule
+from marketdata.contracts import Contract, underlying_of
+from marketdata.dated import in_force
+from marketdata.models import Instrument
+from marketdata.selectors import trading_days
+from marketdata.venues import SHARE_VENUE_OF, VENUES
+from orders.selectors import terms_of
+from risk.margin.terms import MILLION
+from risk.models import CorporateAction, IndexUnderlying
+from risk.terms import MTF, Name
+from settlement import calendar, selectors
+from settlement.closing.market import Action, Funding, Listed, Market, Shortage
+from settlement.final_prices import final_prices
+
+Value = TypeVar("Value")
+
+
+class ByName(dict[Name, Value]):
+    """Reads what it lacks. Asking with `need` first saves a query for each name."""
+
+    def __init__(self, read: Callable[[Collection[Name]], dict[Name, Value]]) -> None:
+        self._read = read
+
+    def need(self, names: Iterable[Name]) -> None:
+        if missing := {name for name in names if name not in self}:
+            self.update(self._read(missing))
+
+    def __missing__(self, name: Name) -> Value:
+        self.need([name])
+        if name not in self:
+            raise InputError("UNKNOWN_INSTRUMENT", f"There is no instrument {':'.join(name)}: load it.")
+        return self[name]
+
+
+class Night:
+    """One day's market, and what reconciliation has to say about its clients."""
+
+    def __init__(self, day: date, held_back: set[str]) -> None:
+        self._day = day
+        self._indices = {row.underlying for row in in_force(IndexUnderlying, day)}
+        self._shut = {venue for venue in VENUES if not trading_days(venue, day, day)}
+        self.listed = ByName(self._read_listed)
+        self.held_back = held_back
+        self.shortages: dict[str, list[Shortage]] = {}
+        for row in selectors.shortages(day):
+            shortage = Shortage((row.exchange, row.symbol), row.quantity, row.price, row.is_closed_out)
+            self.shortages.setdefault(row.client_id, []).append(shortage)
+        actions = [
+            Action(
+                self.listed[row.exchange, row.symbol], row.since, row.kind, row.rebase, row.lot_sizes, row.description
+            )
+            for row in CorporateAction.objects.filter(applied_on=day).order_by("since", "pk")
+        ]
+        dates = calendar.nights_charged(day), calendar.settlement_day(day), calendar.settlement_number(day)
+        self.market = Market(day, *dates, self.listed, ByName(self._read_funding), actions)
+
+    def _read_listed(self, names: Collection[Name]) -> dict[Name, Listed]:
+        rows = Instrument.objects.filter(symbol__in={symbol for _, symbol in names})
+        found = [
+            (pk, isin, contract)
+            for pk, isin, *fields in rows.values_list("pk", "isin", *Contract.__struct_fields__)
+            if ((contract := Contract(*fields)).exchange, contract.symbol) in names
+        ]
+        contracts = [contract for _, _, contract in found]
+        schedule, prices, listed = Schedule(contracts, self._day), selectors.settlement_prices(self._day, names), {}
+        finals = final_prices(self._day, contracts, prices)
+        for pk, isin, contract in found:
+            name, underlying = (contract.exchange, contract.symbol), underlying_of(contract)
+            rates = {segment: schedule.levies(contract, segment) for segment in Segment}
+            # Shares delivered for a derivative never pass through the cash market.
+            rates[Segment.PHYSICAL] = schedule.levies(replace(contract, exchange=""), Segment.PHYSICAL)
+            is_on_stock = contract.exchange in SHARE_VENUE_OF and underlying not in self._indices
+            delivers = (SHARE_VENUE_OF[contract.exchange], underlying) if is_on_stock else None
+            is_shut = name not in prices and contract.exchange in self._shut
+            price = finals.get(name, prices.get(name))
+            listed[name] = Listed(pk, contract, isin, self._day, rates, price, delivers, is_shut, name in finals)
+        return listed
+
+    def _read_funding(self, names: Collection[Name]) -> dict[Name, Funding]:
+        terms = terms_of(names, self._day)
+        return {name: Funding(MILLION - each.rate_of(MTF), each.mtf_interest) for name, each in terms.items()}
+
+
+class Nights(dict[date, Night]):
+    def __init__(self, held_back: Callable[[date], set[str]]) -> None:
+        """`held_back` gives the clients whose notes for a day must wait."""
+        self._held_back = held_back
+
+    def __missing__(self, day: date) -> Night:
+        night = self[day] = Night(day, self._held_back(day))
+        return night

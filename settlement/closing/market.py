@@ -1,0 +1,94 @@
+"""What is the same for every client on a day."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import date
+from typing import NamedTuple
+
+from common.errors import InputError
+from ledger.charges.rates import Levies, Segment
+from marketdata.contracts import Contract
+from marketdata.corporate_actions import Rebase
+from risk.positions import paise_per_point
+from risk.terms import Name, Product, Side
+from settlement.figures import BilledTrade, Origin
+
+
+@dataclass(frozen=True, slots=True)
+class Listed:
+    id: int
+    contract: Contract
+    isin: str
+    day: date
+    rates: Mapping[Segment, Levies | None]
+    price: int | None  # a share's close, or a derivative's settlement price. On its expiry day, the final price
+    delivers: Name | None = None  # the share of a stock derivative
+    is_shut: bool = False  # its venue had no session, though others did
+    is_expiring: bool = False  # at this close, whatever expiry it is listed with
+
+    @property
+    def name(self) -> Name:
+        return self.contract.exchange, self.contract.symbol
+
+    @property
+    def security(self) -> str:
+        return self.isin or ":".join(self.name)
+
+    @property
+    def point_paise(self) -> int:
+        return paise_per_point(self.contract)
+
+    def levies(self, segment: Segment) -> Levies:
+        if (levies := self.rates[segment]) is None:
+            raise InputError("NO_RATES", f"{':'.join(self.name)} has no {segment} charge rates for {self.day}.")
+        return levies
+
+    def settlement_price(self) -> int:
+        if not self.price:
+            raise InputError("NO_PRICE", f"No bhavcopy of {self.day} gives a price for {':'.join(self.name)}.")
+        return self.price
+
+    def trade(self, origin: Origin, quantity: int, price: int) -> BilledTrade:
+        """One that settlement makes. A negative quantity is a sale."""
+        contract, size = self.contract, abs(quantity)
+        product, side = Product.NRML if contract.expiry else Product.CNC, Side.BUY if quantity > 0 else Side.SELL
+        names = (*self.name, self.isin, contract.token, contract.instrument_type)
+        return BilledTrade(*names, product, side, size, price, size * price * self.point_paise, origin)
+
+
+class Action(NamedTuple):
+    """A corporate action that takes effect after this day's close."""
+
+    share: Listed
+    ex_date: date
+    kind: str
+    rebase: Rebase
+    lot_sizes: Mapping[str, int]  # beforehand, by `series_of`
+    description: str
+
+
+class Shortage(NamedTuple):
+    """Shares that were not delivered on time, and the price at which that is made good."""
+
+    name: Name
+    quantity: int  # negative if it was the client who failed
+    price: int
+    is_closed_out: bool
+
+
+class Funding(NamedTuple):
+    """Of a share on MTF, in parts per million."""
+
+    lent: int
+    nightly_interest: int
+
+
+@dataclass(frozen=True, slots=True)
+class Market:
+    day: date
+    nights: int  # that its close charges interest for
+    settles_on: date
+    settlement_number: str
+    listed: Mapping[Name, Listed]
+    funding: Mapping[Name, Funding]
+    actions: Sequence[Action] = ()

@@ -1,0 +1,165 @@
+"""Works a client's days out, from the first that has changed, and finds what the books must be told."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import date
+from typing import NamedTuple
+
+import msgspec
+from msgspec.structs import replace
+
+from ledger.balances import Balances, Holding
+from ledger.charges.rates import Plan
+from ledger.services import Draft, Posting
+from risk.carried import Carried, Unposted, with_changes
+from settlement.closing.bookings import NOTE, Booking
+from settlement.closing.day import Activity, Closed, close_day
+from settlement.closing.market import Market
+from settlement.figures import Day, Note
+
+# Matches the key of every entry that a close posts cash by: its kind, day, client and version.
+CLOSING_KEY = "^[^:]+:[0-9]{4}-[0-9]{2}-[0-9]{2}:[^:]+:[0-9]+$"
+
+
+class Workings(msgspec.Struct):
+    """Of a `Closing`, with its day's trades."""
+
+    before: Carried
+    cash_before_paise: int
+    activity: Activity  # less its trades
+    bookings: dict[str, Booking]
+    cash_paise: int  # these three are what the day changes
+    changes: list[Holding]
+    profit_paise: int
+
+
+decode_workings = msgspec.json.Decoder(Workings).decode
+
+
+class Stored(NamedTuple):
+    figures: Day
+    workings: Workings
+    is_posted: bool
+    version: int
+
+
+class Given(NamedTuple):
+    """What one day is to be worked out from."""
+
+    activity: Activity
+    market: Market
+    plan: Plan
+    is_held_back: bool
+    stored: Stored | None = None
+    note: Note | None = None  # the one in force
+
+
+@dataclass
+class Restated:
+    carried: Carried
+    days: list[tuple[Stored, Closed]] = field(default_factory=list)
+    entries: list[Draft] = field(default_factory=list)
+    notes: list[tuple[Note, str]] = field(default_factory=list)  # each with its entry's key
+
+
+def restate(
+    client_id: str, ledger: Balances, carried: Carried, earlier: Sequence[Workings], days: Sequence[Given], today: date
+) -> Restated:
+    """`days` run up to the last that is closed. `earlier` are those before them that are still held back."""
+    stored = [given.stored.workings for given in days if given.stored]
+    now = carried.laid_over(ledger)
+    undone = [replace(each, quantity=-each.quantity, cost_paise=-each.cost_paise) for w in stored for each in w.changes]
+    holdings = with_changes([replace(each, t1=0) for each in now.holdings], undone)
+    cash_paise, drift_paise = now.cash_paise - sum(each.cash_paise for each in stored), 0
+
+    result, unposted = Restated(stored[0].before if stored else carried), list(earlier)
+    for given in days:
+        old = given.stored
+        # Funds that were added or withdrawn since do not change the interest on a day gone by.
+        cash_before = old.workings.cash_before_paise + drift_paise if old else cash_paise
+        before = replace(result.carried, unposted=Unposted(), at_close=(), revision=0)
+        closed = close_day(client_id, Balances(cash_before, holdings), before, given.activity, given.market, given.plan)
+        result.carried, holdings = closed.carried, with_changes(holdings, closed.changes)
+        cash_paise += closed.bookings.cash_paise
+        drift_paise += closed.bookings.cash_paise - (old.workings.cash_paise if old else 0)
+        if not (old or before.is_live or closed.bookings or closed.news or given.activity != Activity()):
+            continue
+        activity, moved = replace(given.activity, trades=[]), closed.bookings.cash_paise
+        workings = Workings(
+            before, cash_before, activity, dict(closed.bookings), moved, closed.changes, closed.profit_paise
+        )
+        is_posted = bool(old and old.is_posted) or not (given.is_held_back or unposted)
+        if not is_posted:
+            unposted.append(workings)
+        version = (old.version if old else 0) + is_posted
+        result.days.append((Stored(closed.figures, workings, is_posted, version), closed))
+
+    changes = with_changes([], [change for each in unposted for change in each.changes])
+    sums = sum(each.cash_paise for each in unposted), sum(each.profit_paise for each in unposted)
+    result.carried = replace(result.carried, unposted=Unposted(*sums, tuple(changes)))
+    _post(client_id, result, {given.market.day: given for given in days}, today, carried.revision)
+    return result
+
+
+def _post(client_id: str, result: Restated, given: dict[date, Given], today: date, revision: int) -> None:
+    """A correction moves cash entry by entry, and shares in one net entry, so that no holding dips below zero."""
+    posted = [(new, closed, given[new.figures.day]) for new, closed in result.days if new.is_posted]
+    is_correction = any(closed.figures.day <= _last_posted(given.values()) for _, closed, _ in posted)
+    of_entry: Callable[[Booking], list[Posting]] = _cash if is_correction else lambda booking: booking.postings
+    shares: list[Posting] = []
+    for new, closed, (_, _, _, _, old, old_note) in posted:
+        day, bookings = new.figures.day, new.workings.bookings
+        was = old.workings.bookings if old and old.is_posted else {}
+        is_new_note = closed.note != old_note and bool(old_note or _is_billable(closed))
+        dated = max(day, today) if old and old.is_posted else day
+        for kind in {NOTE: None} | was | bookings:
+            key = f"{kind}:{day}:{client_id}:{new.version}"
+            before, after = (each.get(kind, Booking("", [])) for each in (was, bookings))
+            if is_correction:
+                shares += [*map(_reversed, before.postings), *after.postings]
+            if is_new_note if kind == NOTE else _cash(before) != _cash(after) or not is_correction:
+                narration = (
+                    f"Reversal of the contract note for {day}" if kind == NOTE else f"Reversal: {before.narration}"
+                )
+                result.entries.append(
+                    Draft(f"reversal-before-{key}", narration, dated, [*map(_reversed, _cash(before))])
+                )
+                result.entries.append(Draft(key, after.narration, dated, of_entry(after)))
+                if kind == NOTE:
+                    result.notes.append((closed.note, key))
+    result.entries.append(Draft(f"holdings:{client_id}:{revision}", "Holdings corrected", today, list(_net(shares))))
+    result.entries = [entry for entry in result.entries if entry.postings]
+
+
+def _last_posted(days: Iterable[Given]) -> date:
+    return max((each.market.day for each in days if each.stored and each.stored.is_posted), default=date.min)
+
+
+def _is_billable(closed: Closed) -> bool:
+    """An option that lapses needs no note."""
+    return NOTE in closed.bookings or any(trade.value_paise for trade in closed.note.trades)
+
+
+def _cash(booking: Booking) -> list[Posting]:
+    return [posting for posting in booking.postings if posting.instrument_id is None]
+
+
+def _reversed(posting: Posting) -> Posting:
+    return posting._replace(amount=-posting.amount, cost_paise=-posting.cost_paise)
+
+
+def _net(postings: Iterable[Posting]) -> Iterator[Posting]:
+    amounts, costs = Counter[Posting](), Counter[Posting]()
+    for posting in postings:
+        if posting.instrument_id is not None:
+            account = posting._replace(amount=0, cost_paise=0)
+            amounts[account] += posting.amount
+            costs[account] += posting.cost_paise
+    for account, amount in amounts.items():
+        if amount:
+            yield account._replace(amount=amount, cost_paise=costs[account])
+        elif cost_paise := costs[account]:
+            # A leg must move something, so one share goes in and out again to carry the change in cost.
+            yield account._replace(amount=1, cost_paise=max(0, cost_paise))
+            yield account._replace(amount=-1, cost_paise=min(0, cost_paise))

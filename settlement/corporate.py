@@ -1,0 +1,209 @@
+"""Splits, bonuses and dividends: entering them, and all that they change outside the accounts."""
+
+from datetime import date, timedelta
+from functools import partial
+
+from django.db import transaction
+from django.db.models import Q, QuerySet
+from django.db.models.functions import Now
+from msgspec.structs import asdict
+
+from common.clock import midnight_us
+from common.errors import InputError
+from common.money import rupees_text
+from common.progress import Progress
+from marketdata import directory, venue
+from marketdata.candles import services as candles
+from marketdata.corporate_actions import Rebase
+from marketdata.families import derivatives_of, listings_of
+from marketdata.models import Instrument
+from marketdata.selectors import trading_days
+from marketdata.venues import CASH_VENUES, is_index
+from notifications.services import Category, Note, notify
+from orders import models, selectors, services, unposted
+from orders.model.commands import Cancel
+from orders.model.numbering import PARTITIONS, id_before_first
+from orders.model.records import Actor, Variety
+from orders.model.states import State
+from risk.models import CorporateAction
+from risk.unbooked_actions import adjusted_contract, series_of
+from settlement import calendar
+from settlement.selectors import settlement_prices
+from triggers import ex_dates
+
+Kind = CorporateAction.Kind
+
+MAX_SHARES = 10_000
+MAX_NOTICE = timedelta(days=366)
+
+
+@transaction.atomic
+def announce(
+    *,
+    exchange: str,
+    symbol: str,
+    ex_date: date,
+    kind: str,
+    old_shares: int = 1,
+    new_shares: int = 1,
+    dividend_paise: int = 0,
+) -> CorporateAction:
+    """`new_shares` is what `old_shares` become, themselves included. Entering the same action again changes nothing."""
+    share = _share(exchange, symbol)
+    terms = {"kind": kind, "old_shares": old_shares, "new_shares": new_shares, "dividend_paise": dividend_paise}
+    action = CorporateAction(exchange=exchange, symbol=symbol, isin=share.isin, since=ex_date, **terms)
+    if known := _actions_of(share).filter(since=ex_date).first():
+        if any(getattr(known, name) != value for name, value in terms.items()):
+            raise InputError(
+                "ACTION_EXISTS", f"A share can have one action a day, and there is one: {known.description}."
+            )
+        return known
+    _check(action, share)
+    action.lot_sizes = {series_of(each.contract): each.lot_size for each in _derivatives(action)}
+    action.save()
+    transaction.on_commit(
+        partial(venue.current().announce_action, action.exchange, action.symbol, action.since, action.rebase)
+    )
+    return action
+
+
+@transaction.atomic
+def call_off(*, exchange: str, symbol: str, ex_date: date) -> str:
+    """One that was entered by mistake, or that the company has dropped. Returns what it was."""
+    action = _actions_of(_share(exchange, symbol)).filter(since=ex_date).select_for_update().first()
+    if action is None:
+        raise InputError("UNKNOWN_ACTION", f"{symbol} has no action with ex-date {ex_date}.", status=404)
+    if action.applied_on or ex_date <= selectors.trading_date():
+        raise InputError("TOO_LATE", f"{action.description}, and it has taken effect.")
+    action.delete()
+    transaction.on_commit(partial(venue.current().announce_action, action.exchange, action.symbol, ex_date, Rebase()))
+    return action.description
+
+
+def _share(exchange: str, symbol: str) -> Instrument:
+    shares = Instrument.objects.filter(exchange=exchange, exchange__in=CASH_VENUES, is_listed=True)
+    share = shares.filter(symbol=symbol).first() if symbol.isprintable() and exchange.isprintable() else None
+    if share is None or is_index(share.token):
+        raise InputError("UNKNOWN_INSTRUMENT", f"{exchange}:{symbol} is not a listed share.")
+    return share
+
+
+def _actions_of(share: Instrument) -> QuerySet[CorporateAction]:
+    return CorporateAction.objects.filter(Q(symbol=share.symbol) | Q(isin=share.isin) & ~Q(isin=""))
+
+
+def _check(action: CorporateAction, share: Instrument) -> None:
+    old, new, ex_date, today = action.old_shares, action.new_shares, action.since, selectors.trading_date()
+    if action.kind == Kind.DIVIDEND:
+        if (old, new) != (1, 1) or not 0 < action.dividend_paise < (share.last_price or 10**12):
+            below = f" and below the share's price, {rupees_text(share.last_price)}" if share.last_price else ""
+            raise InputError("INVALID_AMOUNT", f"A dividend needs an amount above zero{below}, and no ratio.")
+    elif action.kind not in Kind.values:
+        raise InputError("INVALID_FIELD", f"`kind` must be one of {', '.join(Kind.values)}.")
+    elif (
+        action.dividend_paise
+        or old == new
+        or not (0 < old <= MAX_SHARES >= new > (old if action.kind == Kind.BONUS else 0))
+    ):
+        raise InputError(
+            "INVALID_RATIO", f"A {action.kind} must change the number of shares, by numbers up to {MAX_SHARES}."
+        )
+    if ex_date <= today or (unposted.is_settled(today) and ex_date <= calendar.next_trading_day(today)):
+        raise InputError(
+            "TOO_LATE", f"An action is applied by the end of day before its ex-date, and {ex_date}'s is past."
+        )
+    if ex_date > today + MAX_NOTICE:
+        raise InputError("INVALID_FIELD", f"An ex-date must be within a year of {today}.")
+    if not trading_days(action.exchange, ex_date, ex_date):
+        raise InputError("NOT_A_TRADING_DAY", f"{action.exchange} is shut on {ex_date}, so it cannot be an ex-date.")
+
+
+@transaction.atomic
+def begin(day: date) -> None:
+    """Fixes which actions follow this day's close, and relists their contracts unless the ex-date has come."""
+    pending = CorporateAction.objects.filter(applied_on=None).select_for_update()
+    for action in pending.filter(since__lte=calendar.next_trading_day(day)):
+        name = (action.exchange, action.symbol)
+        action.has_moved_contracts = action.rebase.moves_contracts(settlement_prices(day, [name]).get(name, 0))
+        action.applied_on, action.lot_sizes = day, _lots_before(action)
+        action.save()
+        if action.has_moved_contracts:
+            for later in pending.filter(symbol=action.symbol, since__gt=action.since):
+                later.lot_sizes |= {series: action.rebase.lot(size) for series, size in action.lot_sizes.items()}
+                later.save()
+            ex_dates.end(action)
+            if selectors.trading_date() < action.since:
+                _relist(action)
+        else:
+            ex_dates.release(action)
+
+
+def _lots_before(action: CorporateAction) -> dict[str, int]:
+    """With the series listed since it was entered. Once the ex-date has come, their lots may be the new ones."""
+    has_come = selectors.trading_date() >= action.since
+    old_of = {action.rebase.lot(size): size for size in action.lot_sizes.values()} if has_come else {}
+    listed = (each for each in _derivatives(action) if each.is_listed)
+    lots = {series_of(each.contract): old_of.get(each.lot_size, each.lot_size) for each in listed}
+    return lots | dict(action.lot_sizes)
+
+
+def finish(day: date, progress: Progress) -> str:
+    actions = CorporateAction.objects.filter(applied_on=day).order_by("pk")
+    for action in actions:
+        if action.has_moved_contracts:
+            _adjust_candles(action, day)
+            _cancel_waiting_orders(action)
+            ex_dates.end(action)  # again, for one that was being set as the action was applied
+    return " ".join(f"{action.description}." for action in actions) or "None."
+
+
+def _adjust_candles(action: CorporateAction, day: date) -> None:
+    shares, ex_date, dividend = listings_of(action.symbol, action.isin), action.since, action.dividend_paise
+    closes = settlement_prices(day, [(share.exchange, share.symbol) for share in shares])
+    for share in shares:
+        if not dividend:
+            candles.adjust(share.pk, ex_date=ex_date, old_shares=action.old_shares, new_shares=action.new_shares)
+        elif (close := closes.get((share.exchange, share.symbol), share.last_price)) > dividend:
+            candles.adjust_for_dividend(share.pk, ex_date=ex_date, dividend=dividend, close=close)
+
+
+def _relist(action: CorporateAction) -> None:
+    """An option's new name may be another's old one, so all give up their tokens before any takes one."""
+    rebase, old = action.rebase, [each for each in _derivatives(action) if each.is_listed]
+    Instrument.objects.filter(pk__in=[each.pk for each in old]).update(is_listed=False, changed_at=Now())
+    new = {}
+    for row in old:
+        contract = row.contract
+        adjusted = adjusted_contract(contract, rebase, action.lot_sizes.get(series_of(contract), contract.lot_size))
+        last_price = row.last_price and not row.strike and rebase.price(row.last_price, row.tick)
+        new[adjusted.exchange, adjusted.symbol] = Instrument(**asdict(adjusted), last_price=int(last_price))
+    fields = ["token", "strike", "lot_size", "last_price", "is_listed", "changed_at"]
+    Instrument.objects.bulk_create(
+        new.values(), update_conflicts=True, update_fields=fields, unique_fields=["symbol", "exchange"]
+    )
+    transaction.on_commit(directory.forget_everywhere)
+
+
+def _cancel_waiting_orders(action: CorporateAction) -> None:
+    """After-market orders, whose prices and quantities were chosen before the action."""
+    day = selectors.day_of(range(PARTITIONS))
+    names = {(each.exchange, each.symbol) for each in ex_dates.rebased_by(action)}
+    waiting = models.Order.objects.filter(
+        order_id__gt=id_before_first(day.open_since) if day else 0,
+        variety=Variety.AMO,
+        state__in=[State.AMO_QUEUED, State.PLANNED],
+        symbol__in={symbol for _, symbol in names},
+        placed_us__lt=midnight_us(action.since),
+    )
+    for order in waiting:
+        if (order.exchange, order.symbol) in names:
+            key, origin = f"eod:action:{order.order_id}", services.origin(Actor.BROKER)
+            body = f"Your after-market order {order.order_id} in {order.symbol} is cancelled. {action.description}."
+            notify(
+                [Note(order.client_id, Category.CORPORATE_ACTIONS, "ORDER_CANCELLED", "Order cancelled", body, key=key)]
+            )
+            services.send_blocking(services.request(order.client_id, Cancel(order.order_id), key=key, origin=origin))
+
+
+def _derivatives(action: CorporateAction) -> list[Instrument]:
+    return derivatives_of(action.symbol, action.since)

@@ -1,0 +1,23 @@
+from argparse import ArgumentParser
+from datetime import date
+from typing import Any
+
+from django.db import transaction
+
+from accounts import staff_log
+from common.commands import KiteCommand, share_name
+from settlement.corporate import call_off
+
+
+class Command(KiteCommand):
+    help = "Takes back a split, a bonus or a dividend that has yet to be applied."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("share", type=share_name, help="such as NSE:INFY")
+        parser.add_argument("ex_date", type=date.fromisoformat, help="YYYY-MM-DD")
+
+    @transaction.atomic
+    def handle(self, *args: Any, share: tuple[str, str], ex_date: date, **options: Any) -> str:
+        action = call_off(exchange=share[0], symbol=share[1], ex_date=ex_date)
+        staff_log.note_command("Call off a corporate action", old={"Action": action})
+        return f"Called off: {action}."

@@ -1,0 +1,23 @@
+from collections.abc import Collection, Iterator
+from datetime import date
+
+from risk.terms import Name
+from settlement.figures import Day, decode_day
+from settlement.models import Closing, SettlementPrice, Shortage
+
+
+def history(client_id: str, until: date, since: date = date.min) -> Iterator[Day]:
+    """The client's posted days as last corrected, oldest first."""
+    closings = Closing.objects.filter(client_id=client_id, day__range=(since, until), is_posted=True).order_by("day")
+    return map(decode_day, closings.values_list("figures", flat=True).iterator(50))
+
+
+def settlement_prices(day: date, names: Collection[Name]) -> dict[Name, int]:
+    """In points, for those of `names` that the day's bhavcopies have."""
+    wanted = set(names)
+    rows = SettlementPrice.objects.filter(day=day, symbol__in={symbol for _, symbol in wanted})
+    return {name: row.price for row in rows if (name := (row.exchange, row.symbol)) in wanted}
+
+
+def shortages(day: date) -> list[Shortage]:
+    return list(Shortage.objects.filter(day=day).order_by("client_id", "symbol", "pk"))

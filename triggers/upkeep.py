@@ -1,0 +1,92 @@
+"""Ending the triggers that can no longer mean what their clients meant."""
+
+from collections.abc import Collection
+from datetime import timedelta
+
+from django.db import transaction
+from django.db.models import F, OuterRef, Q, QuerySet, Subquery
+from django.utils import timezone
+
+from accounts.models import App
+from common.clock import SECOND_US
+from marketdata.models import Instrument
+from marketdata.tape.models import Page
+from notifications.services import notify
+from triggers import wording
+from triggers.clock import market_now_us
+from triggers.models import Firing, Kind, Progress, Status, Trigger
+
+KEEP_READ_PAGES = timedelta(hours=1)
+KEEP_ENDED_US = 365 * 86_400 * SECOND_US
+TRIGGERS_PER_PRUNE = 5000
+
+
+def involving(instrument_ids: Collection[int]) -> Q:
+    """The triggers that watch or trade these instruments."""
+    ids = list(instrument_ids)
+    return Q(instrument__in=ids) | Q(other__in=ids) | Q(kind=Kind.ATO, basket__overlap=ids)
+
+
+def withdraw_app(app: App, reason: str) -> None:
+    """An app that may no longer trade leaves behind nothing that would. Its simple alerts only tell, and stay."""
+    call_off(Trigger.objects.filter(client=app.client_id, app_id=app.pk).exclude(kind=Kind.SIMPLE), reason)
+
+
+@transaction.atomic
+def call_off(involved: QuerySet[Trigger], reason: str) -> int:
+    """Cancels the GTTs and disables the alerts. Returns how many."""
+    return _end(recall(involved), Status.CANCELLED, reason)
+
+
+def recall(involved: QuerySet[Trigger]) -> QuerySet[Trigger]:
+    """Inside a transaction, calls back their orders that still wait. Returns those triggers, and the active ones."""
+    unsent = Firing.objects.select_for_update(of=["self"]).filter(results__isnull=True, is_sent=False)
+    recalled = dict(unsent.filter(trigger__in=involved).values_list("id", "trigger"))
+    Firing.objects.filter(id__in=recalled).delete()
+    # By id, because `involved` may have chosen them by the firings that have just gone.
+    return involved.filter(status=Status.ACTIVE) | Trigger.objects.filter(id__in=recalled.values())
+
+
+def lock(triggers: QuerySet[Trigger]) -> list[wording.Subject]:
+    locked = triggers.select_for_update(of=["self"]).order_by("id")
+    rows = locked.values_list("id", "uuid", "client", "name", "condition")
+    return [wording.Subject(pk, str(uuid) if uuid else None, *rest) for pk, uuid, *rest in rows]
+
+
+def expire() -> None:
+    due = Trigger.objects.filter(status=Status.ACTIVE, expires_us__lt=market_now_us())
+    _end(due, Status.EXPIRED, "It has reached its expiry, or its contract has.")
+
+
+def follow_listings() -> None:
+    """A trigger keeps to its symbol, whose token may change or pass to another instrument."""
+    active = Trigger.objects.filter(status=Status.ACTIVE)
+    for side, token in (("instrument", "token"), ("other", "other_token")):
+        delisted = active.filter(**{f"{side}__in": Instrument.objects.filter(is_listed=False)})
+        _end(delisted, Status.DISABLED, "Its instrument is no longer listed.")
+        listed_token = Subquery(Instrument.objects.filter(id=OuterRef(side)).values("token"))
+        moved = active.filter(**{f"{side}__is_listed": True}).exclude(**{token: F(f"{side}__token")})
+        moved.update(**{token: listed_token}, version=F("version") + 1, armed_us=market_now_us())
+
+
+def prune_tape() -> None:
+    read = Page.objects.filter(id__lte=Subquery(Progress.objects.values("page")))
+    read.filter(written_at__lt=timezone.now() - KEEP_READ_PAGES).delete()
+
+
+@transaction.atomic
+def prune_ended() -> None:
+    """The orders that they placed keep their own record."""
+    ended = Trigger.objects.exclude(status=Status.ACTIVE).filter(updated_us__lt=market_now_us() - KEEP_ENDED_US)
+    ids = list(ended.select_for_update(skip_locked=True).values_list("id", flat=True)[:TRIGGERS_PER_PRUNE])
+    Firing.objects.filter(trigger__in=ids).delete()
+    Trigger.objects.filter(id__in=ids).delete()
+
+
+@transaction.atomic
+def _end(triggers: QuerySet[Trigger], status: Status, reason: str) -> int:
+    if ended := lock(triggers):
+        chosen = Trigger.objects.filter(id__in=[subject.trigger_id for subject in ended])
+        chosen.update(status=status, reason=reason, updated_us=market_now_us())
+        notify(wording.ended(subject, status, reason) for subject in ended)
+    return len(ended)
