@@ -8,6 +8,7 @@ from django.db import migrations, models
 
 class Migration(migrations.Migration):
     dependencies = [
+        ("console", "0001_initial"),
         ("accounts", "0001_initial"),
     ]
 
@@ -48,21 +49,22 @@ class Migration(migrations.Migration):
                         ],
                     },
                 ),
-                pgtrigger.migrations.AddTrigger(
-                    model_name="stafflogentry",
-                    trigger=pgtrigger.compiler.Trigger(
-                        name="append_only",
-                        sql=pgtrigger.compiler.UpsertTriggerSql(
-                            func="RAISE integrity_constraint_violation USING MESSAGE = 'The staff log is never edited.';",
-                            hash="5bcbe217068d46103a907269924d472706e36509",
-                            level="STATEMENT",
-                            operation="UPDATE OR DELETE OR TRUNCATE",
-                            pgid="pgtrigger_append_only_829da",
-                            table="console_entry",
-                            when="BEFORE",
-                        ),
-                    ),
-                ),
             ]
-        )
+        ),
+        # A trigger is named after its model, so this takes the place of the old one.
+        pgtrigger.migrations.AddTrigger(
+            model_name="stafflogentry",
+            trigger=pgtrigger.compiler.Trigger(
+                name="append_only",
+                sql=pgtrigger.compiler.UpsertTriggerSql(
+                    func="RAISE integrity_constraint_violation USING MESSAGE = 'The staff log is never edited.';",
+                    hash="5bcbe217068d46103a907269924d472706e36509",
+                    level="STATEMENT",
+                    operation="UPDATE OR DELETE OR TRUNCATE",
+                    pgid="pgtrigger_append_only_829da",
+                    table="console_entry",
+                    when="BEFORE",
+                ),
+            ),
+        ),
     ]

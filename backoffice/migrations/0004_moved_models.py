@@ -8,6 +8,7 @@ from django.db import migrations, models
 
 class Migration(migrations.Migration):
     dependencies = [
+        ("office", "0001_initial"),
         ("backoffice", "0003_debit"),
     ]
 
@@ -62,21 +63,22 @@ class Migration(migrations.Migration):
                 migrations.DeleteModel(
                     name="SeriesClose",
                 ),
-                pgtrigger.migrations.AddTrigger(
-                    model_name="importedbook",
-                    trigger=pgtrigger.compiler.Trigger(
-                        name="append_only",
-                        sql=pgtrigger.compiler.UpsertTriggerSql(
-                            func="RAISE integrity_constraint_violation USING MESSAGE = 'The record of an import is never edited.';",
-                            hash="1163fb426781c1a033246840e0ada1d88b942c10",
-                            level="STATEMENT",
-                            operation="UPDATE OR DELETE OR TRUNCATE",
-                            pgid="pgtrigger_append_only_d6942",
-                            table="office_importedbook",
-                            when="BEFORE",
-                        ),
-                    ),
-                ),
             ]
-        )
+        ),
+        # A trigger is named after its model, so this takes the place of the old one.
+        pgtrigger.migrations.AddTrigger(
+            model_name="importedbook",
+            trigger=pgtrigger.compiler.Trigger(
+                name="append_only",
+                sql=pgtrigger.compiler.UpsertTriggerSql(
+                    func="RAISE integrity_constraint_violation USING MESSAGE = 'The record of an import is never edited.';",
+                    hash="1163fb426781c1a033246840e0ada1d88b942c10",
+                    level="STATEMENT",
+                    operation="UPDATE OR DELETE OR TRUNCATE",
+                    pgid="pgtrigger_append_only_d6942",
+                    table="office_importedbook",
+                    when="BEFORE",
+                ),
+            ),
+        ),
     ]

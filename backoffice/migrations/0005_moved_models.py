@@ -1,5 +1,6 @@
 """Models move between apps. Their tables stay as they are."""
 
+import pgtrigger.migrations
 from django.db import migrations
 
 
@@ -10,6 +11,7 @@ class Migration(migrations.Migration):
     ]
 
     operations = [
+        pgtrigger.migrations.RemoveTrigger(model_name="contractnote", name="append_only"),
         migrations.SeparateDatabaseAndState(
             state_operations=[
                 migrations.DeleteModel(
@@ -25,5 +27,5 @@ class Migration(migrations.Migration):
                     name="StepRun",
                 ),
             ]
-        )
+        ),
     ]

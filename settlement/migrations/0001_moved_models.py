@@ -11,6 +11,7 @@ class Migration(migrations.Migration):
     initial = True
 
     dependencies = [
+        ("backoffice", "0003_debit"),
         ("accounts", "0002_moved_models"),
         ("ledger", "0002_moved_models"),
         ("marketdata", "0001_initial"),
@@ -306,21 +307,6 @@ class Migration(migrations.Migration):
                         ],
                     },
                 ),
-                pgtrigger.migrations.AddTrigger(
-                    model_name="contractnote",
-                    trigger=pgtrigger.compiler.Trigger(
-                        name="append_only",
-                        sql=pgtrigger.compiler.UpsertTriggerSql(
-                            func="RAISE integrity_constraint_violation USING MESSAGE = 'A contract note is never edited: supersede it.';",
-                            hash="e7b132a6e11fba3d97b312ecde6b73c282062373",
-                            level="STATEMENT",
-                            operation="UPDATE OR DELETE OR TRUNCATE",
-                            pgid="pgtrigger_append_only_5c1e6",
-                            table="backoffice_contractnote",
-                            when="BEFORE",
-                        ),
-                    ),
-                ),
                 migrations.AddConstraint(
                     model_name="openingposition",
                     constraint=models.UniqueConstraint(fields=("client", "instrument"), name="one_opening_position"),
@@ -330,5 +316,21 @@ class Migration(migrations.Migration):
                     constraint=models.UniqueConstraint(fields=("day", "name"), name="one_state_per_step"),
                 ),
             ]
-        )
+        ),
+        # A trigger is named after its model, so this takes the place of the old one.
+        pgtrigger.migrations.AddTrigger(
+            model_name="contractnote",
+            trigger=pgtrigger.compiler.Trigger(
+                name="append_only",
+                sql=pgtrigger.compiler.UpsertTriggerSql(
+                    func="RAISE integrity_constraint_violation USING MESSAGE = 'A contract note is never edited: supersede it.';",
+                    hash="e7b132a6e11fba3d97b312ecde6b73c282062373",
+                    level="STATEMENT",
+                    operation="UPDATE OR DELETE OR TRUNCATE",
+                    pgid="pgtrigger_append_only_5c1e6",
+                    table="backoffice_contractnote",
+                    when="BEFORE",
+                ),
+            ),
+        ),
     ]

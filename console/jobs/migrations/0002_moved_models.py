@@ -1,5 +1,6 @@
 """Models move between apps. Their tables stay as they are."""
 
+import pgtrigger.migrations
 from django.db import migrations
 
 
@@ -9,11 +10,12 @@ class Migration(migrations.Migration):
     ]
 
     operations = [
+        pgtrigger.migrations.RemoveTrigger(model_name="importedbook", name="append_only"),
         migrations.SeparateDatabaseAndState(
             state_operations=[
                 migrations.DeleteModel(
                     name="ImportedBook",
                 ),
             ]
-        )
+        ),
     ]
