@@ -1,5 +1,5 @@
 # UNTESTED: this file has not been run. It puts a whole broker on one host, with no standbys, for nginx on that host.
-# Copy kite.env.example to kite.env and fill it in, and put the five passwords in .env. docs/operations.md has the steps.
+# Copy kite.env.example to kite.env and fill it in, and put the five passwords in .env. docs/running/operations.md has the steps.
 name: kite
 
 x-kite: &kite

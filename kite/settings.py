@@ -1,4 +1,4 @@
-"""Settings come from the environment; `docs/settings.md` lists them."""
+"""Settings come from the environment; `docs/running/settings.md` lists them."""
 
 import json
 import os

@@ -18,7 +18,7 @@ _BANNED, _CLOSE_ONLY = Access.BANNED, Access.CLOSE_ONLY
 
 
 class RiskLimits(msgspec.Struct, frozen=True, gc=False):
-    """Each holds until a row of `risk.Limit` replaces it. `docs/risk.md` explains them."""
+    """Each holds until a row of `risk.Limit` replaces it. `docs/trading/risk.md` explains them."""
 
     order_rupees: int = 10 * CRORE
     instrument_exposure_rupees: int = 100 * CRORE

@@ -1,4 +1,4 @@
-"""Fixtures for testing a trading program against a whole broker. `docs/simulator.md` shows how."""
+"""Fixtures for testing a trading program against a whole broker. `docs/trading/simulator.md` shows how."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

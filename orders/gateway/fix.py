@@ -1,4 +1,4 @@
-"""FIX 4.4 as text: the tags and values that both ends use. `docs/fix.md` gives the rules of engagement.
+"""FIX 4.4 as text: the tags and values that both ends use. `docs/contributing/fix.md` gives the rules of engagement.
 
 Building a message as one string and reading it with one pattern costs a fifth of QuickFIX's field-by-field calls.
 """

@@ -16,7 +16,7 @@ DELIVERY_DAYS = 4
 
 
 class Rules(msgspec.Struct, frozen=True):
-    """Percentages, unless the name says otherwise. `docs/risk.md` explains each."""
+    """Percentages, unless the name says otherwise. `docs/trading/risk.md` explains each."""
 
     intraday_floor: Decimal
     haircut_floor: Decimal

@@ -1,1 +1,1 @@
-"""The simulated exchange: a process of its own, with no Django. `docs/exchange.md` is its manual."""
+"""The simulated exchange: a process of its own, with no Django. `docs/contributing/exchange.md` is its manual."""

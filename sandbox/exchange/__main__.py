@@ -60,7 +60,7 @@ async def _run(config: Config, standby: bool) -> None:
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m sandbox.exchange", description="Run the simulated exchange.")
-    parser.add_argument("config", type=Path, help="a JSON file: see docs/exchange.md")
+    parser.add_argument("config", type=Path, help="a JSON file: see docs/contributing/exchange.md")
     parser.add_argument("--standby", action="store_true", help="follow the journal, and take over when it is free")
     arguments = parser.parse_args()
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s exchange: %(message)s")

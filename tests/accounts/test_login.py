@@ -144,7 +144,7 @@ def test_ending_a_refresh_token_ends_its_access_token(account, terminal, how):
 
 
 def test_the_documented_script_logs_in(live_server, account):
-    page = (Path(__file__).parents[2] / "docs/login.md").read_text()
+    page = (Path(__file__).parents[2] / "docs/trading/login.md").read_text()
     script = {}
     exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], script)
     secrets = (account.api_key, account.api_secret, account.user_id, account.password, account.totp_secret)

@@ -30,7 +30,7 @@ def events_of(stack, order_id):
 
 
 def test_the_example_in_the_docs_passes(official_python, tmp_path):
-    example = re.search(r"```python\n(.*?)```", (ROOT / "docs/simulator.md").read_text(), re.DOTALL)[1]
+    example = re.search(r"```python\n(.*?)```", (ROOT / "docs/trading/simulator.md").read_text(), re.DOTALL)[1]
     (tmp_path / "test_example.py").write_text(example)
     # After our own packages, as when kiteconnect is installed without its dependencies.
     (packages,) = official_python.parents[1].glob("lib/*/site-packages")

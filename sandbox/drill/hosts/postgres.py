@@ -1,4 +1,4 @@
-"""One host's Postgres, set up as docs/hosts.md says."""
+"""One host's Postgres, set up as docs/running/hosts.md says."""
 
 import signal
 import subprocess

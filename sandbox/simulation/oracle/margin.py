@@ -1,4 +1,4 @@
-"""SPAN, exposure and expiry margins on one underlying's positions, by the rules in `docs/risk.md`."""
+"""SPAN, exposure and expiry margins on one underlying's positions, by the rules in `docs/trading/risk.md`."""
 
 from collections import Counter
 from collections.abc import Mapping

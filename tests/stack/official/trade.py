@@ -13,7 +13,7 @@ from kiteconnect import KiteConnect, KiteTicker, exceptions
 
 demo = json.loads(Path(sys.argv[1]).read_text())
 symbol, price, tick = sys.argv[2], Decimal(sys.argv[3]), Decimal(sys.argv[4])
-login_page = (Path(__file__).parents[3] / "docs" / "login.md").read_text()
+login_page = (Path(__file__).parents[3] / "docs" / "trading" / "login.md").read_text()
 exec(re.search(r"```python\n(.*?)```", login_page, re.DOTALL)[1], documented := {})
 
 
