@@ -1,4 +1,4 @@
-"""Kite Connect's session and profile routes, and who the broker is."""
+"""Kite Connect's session and profile routes, and the broker's public details."""
 
 from datetime import datetime
 from typing import Any
@@ -141,7 +141,7 @@ def _profile(client: Client) -> dict[str, Any]:
 
 
 def _consent(client: Client) -> str:
-    """Kite's words for whether a sale needs no authorisation at the depository, or does."""
+    """Returns Kite's `demat_consent`: "consent" if each sale must be authorised at the depository."""
     return "physical" if client.has_ddpi else "consent"
 
 

@@ -1,3 +1,5 @@
+"""Registers the outbox handler for encrypted e-mail."""
+
 from django.apps import AppConfig
 
 

@@ -1,4 +1,4 @@
-"""Who is calling, and whether they may. Hot routes and the ticker are answered from memory; DRF views ask Postgres."""
+"""Authenticates requests and checks permissions. Hot routes and the ticker use a cache; DRF views ask Postgres."""
 
 import asyncio
 import contextvars
@@ -51,7 +51,10 @@ class ForbiddenError(ApiError):
 
 
 async def login_of(request: Request) -> Login:
-    """For hot routes. Raises an ApiError, or `django.db.Error` if Postgres is away. The RMS limits the writes."""
+    """Authenticates and authorises a hot route's request, and rate-limits reads. The RMS limits the writes.
+
+    Raises an ApiError, or `django.db.Error` if Postgres is down.
+    """
     login: Login = request.login or known_login(request) or await look_up_login(request)
     scope = request.scope
     if scope["method"] in READS or scope["path"] in CALCULATORS:
@@ -62,12 +65,12 @@ async def login_of(request: Request) -> Login:
 
 
 def known_login(request: Request) -> Login | None:
-    """Who is calling, if this process remembers. It checks no permission and counts against no limit."""
+    """Returns the caller's login if it is cached. Checks no permission and counts against no limit."""
     return _remembered(_proof(request))
 
 
 async def look_up_login(request: Request) -> Login:
-    """The same, from Postgres. Raises as `login_of` does."""
+    """Fetches the caller's login from Postgres. Raises as `login_of` does."""
     return await _look_up(_proof(request))
 
 
@@ -114,13 +117,13 @@ def login_in(request: DrfRequest) -> Login:
 
 
 def require_own_origin(request: HttpRequest) -> None:
-    """For the forms that come before a login, and so have no CSRF token. Browsers always name the origin of a POST."""
+    """Rejects a cross-origin POST, for forms that come before login and have no CSRF token. Browsers send Origin."""
     if "Origin" in request.headers and not _is_own_origin(plain(request)):
         raise ForbiddenError("WRONG_ORIGIN", "This request came from another site.")
 
 
 def cookie_name() -> str:
-    """Not Django's session cookie, which is the staff's. The prefix keeps a sibling site from planting one."""
+    """Names the terminal's cookie; Django's own is the staff's. `__Host-` keeps a sibling site from planting one."""
     return f"{'__Host-' if settings.SESSION_COOKIE_SECURE else ''}{settings.NAMESPACE}_terminal"
 
 
@@ -157,7 +160,7 @@ async def _look_up(proof: str) -> Login:
 
 
 def _cache() -> LoginCache:
-    """Started on first use, because Daphne has no start-up event."""
+    """Returns this loop's login cache, starting it on first use because Daphne has no start-up event."""
     loop = asyncio.get_running_loop()
     if loop not in _caches:
         cache = LoginCache()

@@ -1,4 +1,4 @@
-"""Where a request comes from."""
+"""Finds a request's IP address and user agent."""
 
 from functools import lru_cache
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address, ip_network
@@ -21,7 +21,7 @@ class Caller(NamedTuple):
 
 
 def plain(request: Request | HttpRequest) -> Request:
-    """Django's request as a hot route would see it, so that one set of rules serves both."""
+    """Converts a Django request to a hot route's `Request`, so that one set of rules serves both."""
     if isinstance(request, Request):
         return request
     scope = {"method": request.method, "path": request.path, "client": (request.META.get("REMOTE_ADDR", ""), 0)}
@@ -41,7 +41,7 @@ def caller_of(request: Request | HttpRequest) -> Caller:
 
 @lru_cache(maxsize=65_536)
 def _caller(peer: str, forwarded: bytes, agent: bytes) -> Caller:
-    """Each proxy appends the address that it saw, so only what our own proxies appended is believed."""
+    """Finds the caller's address, trusting only the X-Forwarded-For entries that our own proxies appended."""
     hops = forwarded.decode("latin-1").split(",") if forwarded else []
     while hops and is_within(peer, networks(*settings.TRUSTED_PROXIES)):
         peer = hops.pop().strip()

@@ -1,4 +1,4 @@
-"""All that a person or a program needs to use an account. No Django here, so users' own tests can import it."""
+"""An account's login details and API keys. It imports no Django, so users' own tests can import it."""
 
 import msgspec
 

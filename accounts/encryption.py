@@ -10,7 +10,7 @@ from django.db import models
 
 
 def digest(text: str) -> str:
-    """Tokens are long and random, so a fast hash without salt is enough."""
+    """Hashes a token. Tokens are long and random, so a fast hash without salt is enough."""
     return hashlib.sha256(text.encode()).hexdigest()
 
 
@@ -28,5 +28,5 @@ class EncryptedField(models.TextField[str, str]):
         return cipher().encrypt(value.encode()).decode()
 
     def from_db_value(self, value: str | None, expression: Any, connection: Any) -> str | None:
-        """None comes from an outer join that found no row."""
+        """Decrypts a value. None comes from an outer join that found no row."""
         return None if value is None else cipher().decrypt(value).decode()

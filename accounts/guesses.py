@@ -1,4 +1,4 @@
-"""Counting attempts, so that guessing is useless and yet cannot lock a client out.
+"""Throttles sign-in attempts, so that guessing is useless and yet cannot lock a client out.
 
 A browser in which the client has signed in before has counts of its own, which no stranger can use up.
 """
@@ -28,7 +28,7 @@ class TooManyAttemptsError(ApiError):
 
 @transaction.atomic
 def count(key: str, limit: int = MAX_GUESSES) -> int:
-    """How many are left. Call it before checking a guess, so that those sent together do not all slip under."""
+    """Counts an attempt and returns how many are left. Call it before the check, so parallel guesses all count."""
     now = timezone.now()
     guesses, _ = Guesses.objects.select_for_update().get_or_create(key=key, defaults={"expires_at": now})
     if guesses.count == 0 or guesses.expires_at <= now:
@@ -46,13 +46,13 @@ def forget(*keys: str) -> None:
 
 
 def network_of(request: HttpRequest) -> str:
-    """One subscriber has a whole /64 of IPv6 addresses."""
+    """Returns the caller's IPv4 address or IPv6 /64, since one subscriber has a whole /64."""
     address = parse_address(caller_of(request).address)
     return str(ip_network((address, 64), strict=False) if isinstance(address, IPv6Address) else address)
 
 
 def known_browser(request: HttpRequest, user: User) -> str:
-    """Its id, or nothing. A new password makes strangers of all browsers."""
+    """Returns the id of a browser in which the user has signed in since the last password change, or ""."""
     return request.get_signed_cookie(_cookie_name(), "", _salt(user), BROWSER_MEMORY) or ""
 
 

@@ -1,14 +1,16 @@
+"""A password hasher that leaves CPU for orders."""
+
 import os
 from concurrent.futures import ThreadPoolExecutor
 
 from django.contrib.auth.hashers import Argon2PasswordHasher
 
 # On Linux a priority belongs to one thread. Where cores are shared, a storm of sign-ins then gives way to orders.
-_patient = ThreadPoolExecutor(2, "passwords", initializer=os.nice, initargs=(10,))
+_low_priority_pool = ThreadPoolExecutor(2, "passwords", initializer=os.nice, initargs=(10,))
 
 
 class SingleCoreArgon2(Argon2PasswordHasher):
-    """Django's default runs eight threads over 100 MB, so a few logins at the open would take every core.
+    """Argon2 on one core. Django's default runs eight threads over 100 MB, so a few logins would take every core.
 
     These are one of the settings that OWASP recommends for Argon2id.
     """
@@ -18,4 +20,4 @@ class SingleCoreArgon2(Argon2PasswordHasher):
     parallelism = 1
 
     def verify(self, password: str, encoded: str) -> bool:
-        return _patient.submit(super().verify, password, encoded).result()
+        return _low_priority_pool.submit(super().verify, password, encoded).result()

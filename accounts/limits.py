@@ -1,4 +1,4 @@
-"""How fast an app may call. No Django here, because the RMS enforces the order limits."""
+"""API apps' rate limits. It imports no Django, because the RMS enforces the order limits."""
 
 import msgspec
 
@@ -21,7 +21,7 @@ class ReadLimits(msgspec.Struct, frozen=True, gc=False):
     others: int
 
 
-# These are by the names of an app's fields.
+# The keys are the names of `App` fields.
 KITE_LIMITS = {
     "orders_per_second": 10,
     "order_burst": 10,

@@ -1,4 +1,4 @@
-"""One event loop's memory of logins, kept true by polling Postgres for changes.
+"""Caches logins for one event loop, and invalidates them by polling Postgres for changes.
 
 A single task does both the polls and the look-ups, in turn. So a look-up is never stored after the poll that
 would have discarded it.
@@ -44,7 +44,7 @@ class LoginCache:
         self._proofs: OrderedDict[str, set[str]] = OrderedDict()  # by client, oldest first
         self._questions: OrderedDict[asyncio.Future[Login], _Question] = OrderedDict()
         self._watchers: dict[str, dict[object, _Watcher]] = {}  # by client
-        self._doubted: set[str] = set()  # clients whose watched logins must be looked up again
+        self._to_recheck: set[str] = set()  # clients whose watched logins must be looked up again
         self._asked = asyncio.Event()
         self._snapshot: str | None = None
         self._polled_at = -math.inf
@@ -74,11 +74,11 @@ class LoginCache:
         self._watchers.setdefault(login.client_id, {})[handle] = _Watcher(login, callback)
         self._next_expiry_s = min(self._next_expiry_s, login.expires_s)
         # It may have been revoked since it was authenticated.
-        self._doubted.add(login.client_id)
+        self._to_recheck.add(login.client_id)
         return lambda: self._unwatch(login.client_id, handle)
 
     async def run(self) -> None:
-        """Returns when there is nothing left to keep true."""
+        """Polls for changes and serves look-ups, until nothing is cached, requested or watched."""
         while self._logins or self._questions or self._watchers:
             self._asked.clear()
             self._expire()
@@ -97,7 +97,7 @@ class LoginCache:
     async def _poll(self) -> None:
         self._polled_at = time.monotonic()
         snapshot, changed = await in_thread(logins.changes_since, self._snapshot)
-        self._doubt(changed if self._snapshot else [*self._proofs, *self._watchers])
+        self._invalidate(changed if self._snapshot else [*self._proofs, *self._watchers])
         self._snapshot = snapshot
         self._trusted_until = self._polled_at + TRUST_S
 
@@ -112,15 +112,15 @@ class LoginCache:
             if not answer.done():
                 answer.set_exception(error)
 
-    def _doubt(self, client_ids: Iterable[str]) -> None:
+    def _invalidate(self, client_ids: Iterable[str]) -> None:
         for client_id in client_ids:
             self._forget(client_id)
             if client_id in self._watchers:
-                self._doubted.add(client_id)
+                self._to_recheck.add(client_id)
 
     async def _recheck_watched(self) -> None:
-        while self._doubted:
-            client_ids = [self._doubted.pop() for _ in range(min(BATCH, len(self._doubted)))]
+        while self._to_recheck:
+            client_ids = [self._to_recheck.pop() for _ in range(min(BATCH, len(self._to_recheck)))]
             watchers = [item for client_id in client_ids for item in self._watchers.get(client_id, {}).items()]
             found = await in_thread(logins.find, {watcher.login.credential for _, watcher in watchers})
             for handle, watcher in watchers:
@@ -157,7 +157,7 @@ class LoginCache:
             del self._logins[proof]
 
     def _expire(self) -> None:
-        """Tokens expire together, so this scan runs about once a day."""
+        """Drops expired logins. Tokens expire together, so the scan runs about once a day."""
         now = time.time()
         if now < self._next_expiry_s:
             return

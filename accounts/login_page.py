@@ -47,7 +47,7 @@ class SignInForm(forms.Form):
         return str(self.cleaned_data["user_id"]).upper()
 
     def clean_totp(self) -> str:
-        """Authenticator apps show a space in the middle."""
+        """Removes spaces, because authenticator apps show one in the middle."""
         digits = "".join(self.cleaned_data["totp"].split())
         if len(digits) != 6 or not digits.isdecimal():
             raise ValidationError("A TOTP has six digits.")

@@ -1,4 +1,4 @@
-"""What an access token stands for, according to Postgres."""
+"""Looks up in Postgres the login that an access token belongs to."""
 
 import re
 from collections.abc import Collection
@@ -57,12 +57,12 @@ def header(api_key: str, access_token: str) -> str:
 
 
 def cookie(token: str) -> str:
-    """No header holds a line break, so a cookie's token cannot be passed off in one."""
+    """Formats a cookie's token for `parse`. No header holds a line break, so none can pass for a cookie."""
     return f"\ncookie {token}"
 
 
 def parse(proof: str) -> Credential:
-    """A proof is what `header` or `cookie` returns."""
+    """Parses what `header` or `cookie` returns."""
     match = _PROOF.fullmatch(proof)
     if match is None:
         raise bad_token()
@@ -70,7 +70,7 @@ def parse(proof: str) -> Credential:
 
 
 def find(credentials: Collection[Credential]) -> dict[Credential, Login]:
-    """The logins of those credentials that are good now, in one query."""
+    """Returns the logins of the credentials that are valid now, in one query."""
     rows = AccessToken.objects.filter(
         digest__in=[credential.token_digest for credential in credentials],
         expires_at__gt=timezone.now(),
@@ -99,7 +99,7 @@ def _login(row: dict[str, Any]) -> Login:
 
 @lru_cache(maxsize=1024)
 def _limits(**app: int) -> tuple[OrderLimits, ReadLimits]:
-    """Nearly all apps have the same, and a process remembers a great many logins."""
+    """Builds an app's limits. They are shared, because nearly all apps have the same and many logins are cached."""
     return (
         OrderLimits(app["orders_per_second"], app["order_burst"], app["orders_per_minute"], app["orders_per_day"]),
         ReadLimits(app["quotes_per_second"], app["historical_per_second"], app["others_per_second"]),
@@ -115,7 +115,7 @@ def require(proof: str) -> Login:
 
 
 def changes_since(snapshot: str | None) -> tuple[str, list[str]]:
-    """A new snapshot, and the clients whose logins were changed by a transaction that the old one could not see.
+    """Returns a new snapshot, and the clients whose logins were changed by a transaction the old one could not see.
 
     A timestamp would miss a transaction that commits long after it wrote. A snapshot misses none, and needs no clock.
     """

@@ -1,3 +1,5 @@
+"""Users, clients, API apps, tokens, the broker's details and the staff log."""
+
 import base64
 import uuid
 
@@ -17,7 +19,8 @@ from common.db.triggers import append_only
 
 CLIENT_ID_PATTERN = r"\A[A-Z0-9]{1,12}\Z"
 MAX_URL_LENGTH = 1000
-# What the staff's searches match, and the indexes hold. A phone number is known by its end, with or without +91.
+# The expressions that staff searches match and the indexes hold. A phone matches by its last digits, so +91 is
+# optional.
 PHONE_DIGITS = 10
 NAME_KEY = Collate(Lower("name"), "C")
 PHONE_KEY = Right(Replace(Replace("phone", models.Value(" ")), models.Value("-")), PHONE_DIGITS)
@@ -68,7 +71,7 @@ class User(AbstractUser):  # type: ignore[django-manager-missing]  # django-otp 
 
 
 class Authenticator(Device):  # type: ignore[misc]
-    """A TOTP device. django-otp's own keeps its key in the clear."""
+    """A TOTP device with an encrypted key. django-otp's own stores it in the clear."""
 
     secret = EncryptedField(help_text="Base32, as authenticator apps take it.")
     last_step = models.BigIntegerField(default=-1)
@@ -84,7 +87,7 @@ class Authenticator(Device):  # type: ignore[misc]
 
 
 class RecoveryCode(models.Model):
-    """Stands in for a TOTP. Using it deletes it."""
+    """A single-use substitute for a TOTP. Using it deletes it."""
 
     digest = models.CharField(primary_key=True, max_length=64)
     user = models.ForeignKey(User, models.CASCADE, related_name="recovery_codes")
@@ -94,7 +97,7 @@ class RecoveryCode(models.Model):
 
 
 class Broker(models.Model):
-    """The firm, as every page and document names it. There is at most one row."""
+    """The firm's details, as shown on every page and document. There is at most one row."""
 
     id = models.SmallIntegerField(primary_key=True, default=1, editable=False)
     name = models.CharField(max_length=200, default="Kite Demo Broker")
@@ -219,7 +222,7 @@ class ResetToken(Token):
 
 
 class LoginToken(Token):
-    """One that the client sees among the active logins. Revoking it deletes it."""
+    """A token that the client sees among the active logins. Revoking it deletes it."""
 
     reference = models.UUIDField(default=uuid.uuid4)
     address = models.TextField(blank=True)
@@ -234,7 +237,7 @@ class RefreshToken(LoginToken):
 
 
 class AccessToken(LoginToken):
-    """With no app, it is the terminal's cookie."""
+    """An app's access token or, with no app, the terminal's cookie."""
 
     app = models.ForeignKey(App, models.CASCADE, null=True)
     refresh_token = models.ForeignKey(RefreshToken, models.CASCADE, null=True)

@@ -1,4 +1,4 @@
-"""E-mail about an account's safety."""
+"""Sends clients security e-mails."""
 
 from accounts import sealed_mail
 from accounts.models import Client

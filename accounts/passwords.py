@@ -21,7 +21,7 @@ MAX_RESET_MAILS = 3
 
 @transaction.atomic
 def change(client: Client, new_password: str, *, sparing: str = "") -> None:
-    """Ends every login but the one whose digest is `sparing`."""
+    """Sets a new password, and ends every login but the one whose digest is `sparing`."""
     _check_strength(client, new_password)
     user = client.user
     user.set_password(new_password)
@@ -33,7 +33,7 @@ def change(client: Client, new_password: str, *, sparing: str = "") -> None:
 
 
 def offer_reset(*, user_id: str, email: str) -> None:
-    """Never says whether the account exists. A new link leaves earlier ones good, so a stranger spoils none."""
+    """E-mails a reset link, without revealing if the account exists. Earlier links stay valid, so none is spoilt."""
     try:
         guesses.count(f"reset-mail:{user_id}:{digest(email.lower())}", MAX_RESET_MAILS)
     except guesses.TooManyAttemptsError:
@@ -48,7 +48,7 @@ def offer_reset(*, user_id: str, email: str) -> None:
 
 @transaction.atomic
 def invite(client: Client) -> None:
-    """For a new client, or one who has lost both authenticator and recovery codes. The old ones stop working."""
+    """Invites a new client, or one who has lost both authenticator and recovery codes. The old ones stop working."""
     if not client.email:
         raise InputError("MISSING_FIELD", f"{client} has no e-mail address to send an invitation to.")
     services.end_all_logins(client.id)
@@ -69,7 +69,7 @@ def open_link(token: str) -> ResetToken:
 
 
 def reset(*, token: str, new_password: str, totp: str) -> list[str]:
-    """The recovery codes of an invited client. Whoever has only the client's mailbox gets nowhere with a reset."""
+    """Sets a password from a link, and returns an invited client's recovery codes. A reset needs a second factor."""
     link = open_link(token)
     client, codes = link.client, []
     _check_strength(client, new_password)  # before a code is used up

@@ -1,7 +1,7 @@
-"""Counts each app's requests a second in Redis, across processes. Without Redis, every request is let through.
+"""Rate-limits each app's reads in Redis, across processes. Without Redis, every request is let through.
 
-A process draws a hundredth of the limit at a time, and starts each second with that much in hand. So Kite's small
-limits are exact, and a large one is right to 1% a process and costs almost nothing.
+A process reserves a hundredth of the limit at a time, and starts each second with that much. So Kite's small limits are
+exact, and a large one is right to 1% a process and costs almost nothing.
 """
 
 import logging
@@ -55,7 +55,7 @@ class _Allowance:
         return UnavailableError("RATE_LIMITED", "Too many requests", status=429, data={"per_second": self.limit})
 
 
-_Draw = tuple[_Allowance, object]  # the object tells one request's from another's
+_Draw = tuple[_Allowance, object]  # the object makes each request's key unique
 
 
 async def _draw_together(draws: set[_Draw]) -> dict[_Draw, int]:
@@ -70,7 +70,7 @@ class ReadLimiter:
     def __init__(self) -> None:
         self._second = 0
         self._allowances: dict[tuple[str, int, str], _Allowance] = {}
-        self._resting_until = -math.inf
+        self._backed_off_until = -math.inf
 
     async def count(self, login: Login, path: str) -> None:
         if empty := self._take(login, path):
@@ -78,17 +78,17 @@ class ReadLimiter:
                 draw = empty, object()
                 empty.receive((await _draws.ask(draw))[draw])
             except RedisError as error:
-                self._rest(error)
+                self._back_off(error)
 
     def count_blocking(self, login: Login, path: str) -> None:
         if empty := self._take(login, path):
             try:
-                empty.receive(_impatient_client().eval(_DRAW, 1, redis.key(empty.name), empty.share)[0])
+                empty.receive(_short_timeout_client().eval(_DRAW, 1, redis.key(empty.name), empty.share)[0])
             except RedisError as error:
-                self._rest(error)
+                self._back_off(error)
 
     def _take(self, login: Login, path: str) -> _Allowance | None:
-        """Takes one from what is in hand, or returns the allowance that must be drawn on."""
+        """Spends one locally reserved request, or returns the allowance that must be refilled from Redis."""
         second = int(time.time())
         if second != self._second:
             self._second, self._allowances = second, {}
@@ -102,13 +102,13 @@ class ReadLimiter:
         if allowance.in_hand:
             allowance.in_hand -= 1
             return None
-        return allowance if time.monotonic() >= self._resting_until else None
+        return allowance if time.monotonic() >= self._backed_off_until else None
 
-    def _rest(self, error: RedisError) -> None:
-        """Otherwise every read would wait for Redis to time out."""
-        if time.monotonic() >= self._resting_until:
+    def _back_off(self, error: RedisError) -> None:
+        """Stops asking Redis for REST_S. Otherwise every read would wait for it to time out."""
+        if time.monotonic() >= self._backed_off_until:
             logger.warning("Read limits are not being enforced: %s", error)
-        self._resting_until = time.monotonic() + REST_S
+        self._backed_off_until = time.monotonic() + REST_S
 
 
 def _kind(path: str) -> str:
@@ -118,5 +118,5 @@ def _kind(path: str) -> str:
 
 
 @cache
-def _impatient_client() -> Redis:
+def _short_timeout_client() -> Redis:
     return Redis.from_url(settings.REDIS_URL, socket_timeout=redis.TIMEOUT_S, socket_connect_timeout=redis.TIMEOUT_S)

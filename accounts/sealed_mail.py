@@ -1,4 +1,4 @@
-"""E-mail that holds a link to an account. The outbox keeps it encrypted, for auditors and backups can read that."""
+"""E-mail that is encrypted in the outbox, because it holds account links, and auditors and backups can read that."""
 
 from copy import copy
 

@@ -33,7 +33,7 @@ def use_recovery_code(user: User, code: str) -> bool:
 
 @transaction.atomic
 def replace_recovery_codes(user: User) -> list[str]:
-    """Each has 80 random bits, so a fast hash keeps it safe."""
+    """Issues new recovery codes. Each has 80 random bits, so a fast hash keeps it safe."""
     _lock(user)
     codes = [base64.b32encode(secrets.token_bytes(10)).decode() for _ in range(RECOVERY_CODES)]
     user.recovery_codes.all().delete()
@@ -43,7 +43,7 @@ def replace_recovery_codes(user: User) -> list[str]:
 
 @transaction.atomic
 def begin_enrolment(user: User) -> dict[str, str]:
-    """What an authenticator app needs. The present authenticator works until the new one is confirmed."""
+    """Starts setting up a new authenticator and returns its details. The old one works until this is confirmed."""
     _lock(user)
     Authenticator.objects.filter(user=user, confirmed=False).delete()
     return describe(Authenticator.objects.create(user=user, name="Authenticator", secret=new_secret(), confirmed=False))
@@ -64,7 +64,7 @@ def describe(device: Authenticator) -> dict[str, str]:
 
 @transaction.atomic
 def confirm_enrolment(user: User, code: str) -> list[str]:
-    """New recovery codes, or none if the code is not the new authenticator's."""
+    """Activates the new authenticator and returns new recovery codes, or none if `code` is wrong."""
     _lock(user)
     devices = Authenticator.objects.filter(user=user)
     new = recent_enrolment(user).first()

@@ -1,3 +1,5 @@
+"""Queries for clients, their active logins and the broker's details."""
+
 from django.utils import timezone
 
 from accounts.models import AccessToken, Broker, Client, RefreshToken
@@ -8,7 +10,7 @@ def client(client_id: str) -> Client:
 
 
 def active_logins(client_id: str) -> list[AccessToken | RefreshToken]:
-    """Newest first. A refresh token stands for the access tokens that it renews."""
+    """Lists a client's logins, newest first. A refresh token stands for the access tokens that it renews."""
     current = {"client_id": client_id, "expires_at__gt": timezone.now()}
     found: list[AccessToken | RefreshToken] = [
         *AccessToken.objects.filter(refresh_token=None, **current).select_related("app"),
@@ -18,5 +20,5 @@ def active_logins(client_id: str) -> list[AccessToken | RefreshToken]:
 
 
 def broker() -> Broker:
-    """Until the staff save their own details, these say that this is a demo."""
+    """Returns the broker's details, which describe a demo until the staff save their own."""
     return Broker.objects.first() or Broker()

@@ -65,7 +65,7 @@ class Details(NamedTuple):
 def create_client(
     *, client_id: str, name: str, email: str = "", password: str | None, details: Details | None = None
 ) -> tuple[Client, str]:
-    """The client, and its TOTP secret in base32. Without a password it cannot sign in, but can be given tokens."""
+    """Creates a client, and returns it with its base32 TOTP secret. With no password it can only be given tokens."""
     details = details or Details()
     client = Client(id=client_id, name=name.strip(), **details._asdict() | {"segments": list(details.segments)})
     validate(client, "id", "name", *Details._fields)
@@ -86,7 +86,7 @@ def create_client(
 
 @transaction.atomic
 def create_app(*, client: Client, redirect_url: str, **chosen: Any) -> App:
-    """The limits that are not chosen are Kite's or, in a sandbox, roomy enough for tests."""
+    """Creates an API app. Its limits default to Kite's or, in a sandbox, to higher ones that suit tests."""
     lock_client(client.id)
     if client.apps.count() >= MAX_APPS:
         raise InputError("TOO_MANY_APPS", f"An account may have {MAX_APPS} apps. Delete one first.")
@@ -98,17 +98,17 @@ def create_app(*, client: Client, redirect_url: str, **chosen: Any) -> App:
 
 
 def change_app(app: App, **chosen: Any) -> None:
-    """None leaves a setting as it is. An empty postback URL stops postbacks."""
+    """Changes an app's settings. None leaves a setting as it is, and an empty postback URL stops postbacks."""
     app.save(update_fields=_apply(app, chosen))
 
 
 def check_app(app: App, **chosen: Any) -> None:
-    """Raises as `change_app` would."""
+    """Validates settings as `change_app` would, without saving them."""
     _apply(copy(app), chosen)
 
 
 def replace_secret(app: App) -> None:
-    """As at Kite, access tokens already issued stay good."""
+    """Gives an app a new API secret. As at Kite, access tokens already issued stay valid."""
     app.api_secret = secrets.token_hex(16)
     app.save(update_fields=["api_secret"])
 
@@ -162,12 +162,12 @@ class Session(NamedTuple):
 
 
 def lock_client(client_id: str) -> None:
-    """Until the transaction ends. It keeps a count true, and a token from being issued past a logout."""
+    """Locks a client's row until the transaction ends, so counts stay exact and no token is issued past a logout."""
     Client.objects.select_for_update(no_key=True).values("id").get(id=client_id)
 
 
 def mint_token(*, app: App) -> str:
-    """An access token for the app's client."""
+    """Issues an access token for the app's client."""
     return _grant(app.client_id, app=app)
 
 
@@ -181,7 +181,7 @@ def issue_request_token(*, app: App) -> str:
 
 @transaction.atomic
 def exchange_request_token(*, api_key: str, request_token: str, checksum: str, caller: Caller = NOBODY) -> Session:
-    """A wrong checksum does not use up the request token."""
+    """Exchanges a request token for an access token. A wrong checksum does not use it up."""
     app = _signing_app(api_key, request_token, checksum)
     used, _ = _unexpired(RequestToken, api_key, request_token).delete()
     if not used:
@@ -194,7 +194,7 @@ def exchange_request_token(*, api_key: str, request_token: str, checksum: str, c
 
 @transaction.atomic
 def renew(*, api_key: str, refresh_token: str, checksum: str) -> Session:
-    """The new access token replaces the last. The refresh token stays, so a lost reply locks nobody out."""
+    """Replaces the access token with a new one. The refresh token stays, so a lost reply locks nobody out."""
     app = _signing_app(api_key, refresh_token, checksum)
     if not (app.may_renew and _unexpired(RefreshToken, api_key, refresh_token).exists()):
         raise _stale("INVALID_REFRESH_TOKEN")
@@ -207,7 +207,7 @@ def revoke_token(*, api_key: str, access_token: str) -> None:
 
 
 def revoke_refresh_token(*, api_key: str, refresh_token: str) -> None:
-    """Its access token ends with it."""
+    """Revokes a refresh token and its access token."""
     found = _unexpired(RefreshToken, api_key, refresh_token).first()
     if found is None:
         raise _stale("INVALID_REFRESH_TOKEN")

@@ -9,7 +9,7 @@ from common.errors import TokenError
 
 
 def sign_in(request: HttpRequest, *, user_id: str, password: str, totp: str, only: Client | None = None) -> Client:
-    """Raises unless all three are one client's, and that client is `only`. A refusal does not say which was wrong.
+    """Checks a user ID, password and TOTP, and that the client is `only`. An error does not say which was wrong.
 
     Passwords are counted per address. Codes are counted per client, but only after the right password, and a
     recovery code is too long to guess and is not counted at all.

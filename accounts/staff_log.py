@@ -6,5 +6,5 @@ from accounts.models import StaffLogEntry
 
 
 def note_command(summary: str, subject: str = "", **values: Any) -> None:
-    """`values` are the `old` and the `new`. Whoever has the server's shell needs no second person, but is seen."""
+    """Logs a command, with its `old` and `new` values. Commands need no second person's approval, but are recorded."""
     StaffLogEntry.objects.create(by="(command line)", event="done", summary=summary, subject=subject, **values)

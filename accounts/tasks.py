@@ -1,3 +1,5 @@
+"""The Celery task that deletes expired tokens and attempt counts."""
+
 from celery import shared_task
 
 from accounts import services

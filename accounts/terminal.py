@@ -75,7 +75,7 @@ class TerminalView(UncachedView):
 
 
 def start_login(request: Request, client: Client) -> Response:
-    """Signs this browser in. The caller has made sure who it is."""
+    """Signs this browser in as a client, whom the caller must have authenticated."""
     token = services.mint_terminal_token(client, caller_of(request))
     response = Response(_me(logins.require(logins.cookie(token))), headers={"Cache-Control": "no-store"})
     response.set_cookie(cookie_name(), token, secure=settings.SESSION_COOKIE_SECURE, httponly=True, samesite="Lax")
@@ -131,7 +131,7 @@ class LoginView(TerminalView):
 
 class EnrolmentView(TerminalView):
     def post(self, request: Request) -> Response:
-        return Response(second_factor.begin_enrolment(_proven_client(request).user))
+        return Response(second_factor.begin_enrolment(_reauthenticated_client(request).user))
 
 
 class ConfirmEnrolmentView(TerminalView):
@@ -147,7 +147,7 @@ class ConfirmEnrolmentView(TerminalView):
 
 class RecoveryCodesView(TerminalView):
     def post(self, request: Request) -> Response:
-        client = _proven_client(request)
+        client = _reauthenticated_client(request)
         codes = second_factor.replace_recovery_codes(client.user)
         notices.warn(client, "Your recovery codes were replaced")
         return Response({"recovery_codes": codes})
@@ -155,7 +155,7 @@ class RecoveryCodesView(TerminalView):
 
 class PasswordView(TerminalView):
     def post(self, request: Request) -> Response:
-        form, client = read(NewPasswordInput, request.data), _proven_client(request)
+        form, client = read(NewPasswordInput, request.data), _reauthenticated_client(request)
         passwords.change(client, form["new_password"], sparing=login_in(request).credential.token_digest)
         response = Response(True)
         guesses.remember_browser(response, client.user)
@@ -194,8 +194,8 @@ def _me(login: Login) -> dict[str, Any]:
     }
 
 
-def _proven_client(request: Request) -> Client:
-    """Guesses are counted per login, so a stolen cookie cannot use up the client's own."""
+def _reauthenticated_client(request: Request) -> Client:
+    """Checks the password again. Attempts are counted per login, so a stolen cookie cannot use up the client's own."""
     login, password = login_in(request), read(PasswordInput, request.data)["password"]
     client, key = selectors.client(login.client_id), f"password:{login.credential.token_digest}"
     guesses.count(key)

@@ -1,3 +1,5 @@
+"""The URLs of login, profile and API app routes."""
+
 from django.urls import path
 
 from accounts import api, app_routes, login_page, terminal

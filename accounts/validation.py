@@ -1,4 +1,4 @@
-"""Checking a request's fields, and a record's before it is saved."""
+"""Validates request fields, and model instances before they are saved."""
 
 from typing import Any
 
@@ -32,6 +32,6 @@ def invalid(field: str, problem: str) -> InputError:
 
 
 def _is_printable(value: object, *, has_lines: bool) -> bool:
-    """The two joiners are part of how names are spelt in several Indian scripts."""
+    """Checks that text is printable. It allows the two joiners, which names in several Indian scripts need."""
     allowed = "\u200c\u200d" + "\n" * has_lines
     return not isinstance(value, str) or all(each.isprintable() or each in allowed for each in value)

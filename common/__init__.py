@@ -1,1 +1,1 @@
-"""What every part of the broker shares. Nothing here knows about accounts or orders."""
+"""Code shared by every part of the broker. Nothing here knows about accounts or orders."""

@@ -1,10 +1,10 @@
-"""Rate limits."""
+"""A token-bucket rate limiter."""
 
 from common.clock import SECOND_US
 
 
 class Bucket:
-    """A token bucket, kept as the time at which it would be full again."""
+    """A token bucket, stored as the time at which it would be full again."""
 
     __slots__ = ("_full_at_us", "_interval_us", "_slack_us")
 

@@ -1,4 +1,4 @@
-"""Times are whole microseconds since the Unix epoch.
+"""Time helpers. Times are whole microseconds since the Unix epoch.
 
 Market time dates orders, trades and prices, and the exchange sets it. Real time governs timeouts, logins and the
 audit stamp. They differ only in the sandbox.
@@ -35,7 +35,7 @@ def midnight_us(day: date) -> int:
 
 
 def timestamp_text(time_us: int) -> str:
-    """Kite's timestamp: IST, exactly 19 characters."""
+    """Formats a time as Kite does: IST, exactly 19 characters."""
     return _second_text(time_us // SECOND_US)
 
 

@@ -1,3 +1,5 @@
+"""Base classes and argument parsers for management commands."""
+
 import re
 from argparse import ArgumentTypeError
 from decimal import Decimal
@@ -15,7 +17,7 @@ POSTGRES_ERRORS = (OperationalError, InterfaceError, psycopg.OperationalError)
 
 
 class KiteCommand(BaseCommand):
-    """A refusal, or losing Postgres, ends it with one sentence, and no traceback."""
+    """A command that reports an `ApiError` or a lost Postgres connection in one sentence, with no traceback."""
 
     def execute(self, *args: Any, **options: Any) -> Any:
         try:

@@ -1,4 +1,4 @@
-"""Packages from conda-forge, installed once per machine into the cache."""
+"""Installs conda-forge packages into the cache, once per machine."""
 
 import asyncio
 import fcntl
@@ -14,7 +14,7 @@ class InstallError(Exception):
 
 
 def installed(name: str, packages: Sequence[str], *, what: str) -> Path:
-    """The folder that holds `packages`. `name` must change whenever they do."""
+    """Installs `packages` if needed and returns their folder. `name` must change whenever they do."""
     # Root's home is closed to the user that runs Postgres, so root installs for the whole machine.
     cache = platformdirs.site_cache_path("kite") if os.geteuid() == 0 else platformdirs.user_cache_path("kite")
     prefix = cache / name

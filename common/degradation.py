@@ -1,4 +1,4 @@
-"""One level, for the whole broker, of what is given up under strain. Orders and their updates never are.
+"""The broker-wide load-shedding level. Orders and their updates are never shed.
 
 Each RMS announces the level that it needs, and the highest announcement holds until it expires.
 """
@@ -15,7 +15,7 @@ ANNOUNCEMENT_MS = 2000
 
 
 class Level(IntEnum):
-    """Each includes those before it."""
+    """What is shed. Each level includes those before it."""
 
     NORMAL = 0
     CACHED_CHARTS = 1

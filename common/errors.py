@@ -1,10 +1,10 @@
-"""Refusals that a client may be shown. `common.http.envelope` turns them into Kite's error reply."""
+"""Errors that a client may be shown. `common.http.envelope` turns them into Kite's error reply."""
 
 from typing import Any
 
 
 class ApiError(Exception):
-    """`code` is stable, so programs can match on it; `message` names the field or the cause."""
+    """An error reply. `code` is stable, so programs can match on it; `message` names the field or the cause."""
 
     status = 500
     error_type = "GeneralException"

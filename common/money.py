@@ -6,19 +6,19 @@ PAISE_PER_RUPEE = 100
 
 
 def divide_up(amount: int, divisor: int) -> int:
-    """Round towards the broker: a fraction of a paisa is blocked as a whole one."""
+    """Divides and rounds up, in the broker's favour: a fraction of a paisa is blocked as a whole one."""
     return -(-amount // divisor)
 
 
 def to_points(rupees: Decimal, scale: int) -> int | None:
-    """The exact number of points in an amount, or None if it falls between two."""
+    """Converts rupees to points, or returns None if the amount is not a whole number of them."""
     numerator, denominator = rupees.as_integer_ratio()
     points, remainder = divmod(numerator * scale, denominator)
     return None if remainder else points
 
 
 def decimal_text(points: int, scale: int) -> str:
-    """150050 at scale 100 is '1500.50'."""
+    """Formats points as a decimal: 150050 at scale 100 is '1500.50'."""
     whole, fraction = divmod(abs(points), scale)
     return f"{'-' if points < 0 else ''}{whole}.{str(scale + fraction)[1:]}"
 
@@ -33,6 +33,6 @@ def grouped(number: int) -> str:
 
 
 def rupees_text(points: int, scale: int = PAISE_PER_RUPEE) -> str:
-    """An amount as a client reads it: '₹70,000', '₹1,500.50'."""
+    """Formats an amount for clients: '₹70,000', '₹1,500.50'."""
     whole, fraction = decimal_text(abs(points), scale).split(".")
     return f"{'-' if points < 0 else ''}₹{grouped(int(whole))}{f'.{fraction}' if int(fraction) else ''}"

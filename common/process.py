@@ -1,4 +1,4 @@
-"""Running one of the broker's long-lived processes."""
+"""Helpers for running the broker's long-lived processes."""
 
 import asyncio
 import ctypes
@@ -13,13 +13,13 @@ from common.monitoring import pulse
 
 
 def tune_garbage_collector() -> None:
-    """Imported code is never garbage, and the default thresholds would rescan it many times a second under load."""
+    """Freezes imported code and raises the thresholds. The defaults would rescan it many times a second under load."""
     gc.freeze()
     gc.set_threshold(10_000, 2, 2000)  # a middle collection stays short, and a full one rare
 
 
 def keep_thread_state() -> None:
-    """Call in a callback from a C++ thread. Otherwise Python maps and unmaps a stack for each one that follows."""
+    """Keeps a C++ thread's Python state. Call it in a callback, or each later one maps and unmaps a stack."""
     ctypes.pythonapi.PyGILState_Ensure()
 
 

@@ -1,3 +1,5 @@
+"""The progress callback of long jobs."""
+
 from collections.abc import Callable
 
 # A long job calls it with how much is done, and how much there is in all.
@@ -5,4 +7,4 @@ Progress = Callable[[int, int], None]
 
 
 def quietly(done: int, total: int) -> None:
-    """For a job that nobody is watching."""
+    """Ignores progress."""

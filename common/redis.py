@@ -1,4 +1,4 @@
-"""Redis holds only what can be rebuilt, so every caller must cope with `RedisError`."""
+"""Redis clients and key names. Redis holds only what can be rebuilt, so every caller must handle `RedisError`."""
 
 import asyncio
 from functools import cache
@@ -16,12 +16,12 @@ _clients: WeakKeyDictionary[asyncio.AbstractEventLoop, redis.asyncio.Redis] = We
 
 
 def key(name: str) -> str:
-    """Keys and channels carry the deployment's name, because a server's channels span all its databases."""
+    """Prefixes a key or channel with the deployment's name, because a server's channels span all its databases."""
     return f"{settings.NAMESPACE}:{name}"
 
 
 def client() -> redis.asyncio.Redis:
-    """The running event loop's client."""
+    """Returns the running event loop's client."""
     loop = asyncio.get_running_loop()
     if loop not in _clients:
         pool = redis.asyncio.BlockingConnectionPool.from_url(
@@ -39,5 +39,5 @@ def client() -> redis.asyncio.Redis:
 
 @cache
 def blocking_client() -> redis.Redis:
-    """For commands, tasks and DRF views."""
+    """Returns the synchronous client, for commands, tasks and DRF views."""
     return redis.Redis.from_url(settings.REDIS_URL, socket_timeout=5, socket_connect_timeout=TIMEOUT_S)

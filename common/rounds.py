@@ -1,4 +1,4 @@
-"""Sharing one round trip between the requests that want it together. A call to Redis costs more than a read's rest."""
+"""Batches concurrent requests into one round trip. A Redis call costs more than all the rest of a read."""
 
 import asyncio
 import contextvars
@@ -10,9 +10,9 @@ Answers = TypeVar("Answers")
 
 
 class Rounds(Generic[Question, Answers]):
-    """One round is under way at a time, and questions gather for the next.
+    """Runs one fetch at a time, and collects the requests for the next.
 
-    Nobody joins a round that has begun, so an answer is never older than its question.
+    A request that arrives during a fetch waits for the next, so it never gets data older than itself.
     """
 
     def __init__(self, fetch: Callable[[set[Question]], Awaitable[Answers]]) -> None:
@@ -21,7 +21,7 @@ class Rounds(Generic[Question, Answers]):
         self._tasks: set[asyncio.Task[None]] = set()
 
     def ask(self, question: Question) -> asyncio.Future[Answers]:
-        """Gives all that `fetch` returned for the round, or raises what it raised."""
+        """Joins the next fetch. The future gets the result of the whole batch, or its exception."""
         loop = asyncio.get_running_loop()
         gathering = self._gathering.get(loop)
         if gathering is None:

@@ -1,4 +1,4 @@
-"""The one reader of tabular files: plain, gzipped or zipped, as an exchange ships them or a spreadsheet saves them."""
+"""Reads tabular files, plain, gzipped or zipped, as an exchange ships them or a spreadsheet saves them."""
 
 import csv
 import gzip
@@ -33,7 +33,7 @@ _THOUSANDS_OR_FRACTION = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}", re.ASCII)
 
 
 class Size(NamedTuple):
-    """Of a file once it is unpacked."""
+    """The size of a file once it is unpacked."""
 
     bytes: int
     lines: int
@@ -56,11 +56,11 @@ class Row:
 
     @property
     def headings(self) -> Collection[str]:
-        """Those that were asked for, and any others as the file spells them."""
+        """The headings that were asked for, and any others as the file spells them."""
         return self._columns.keys()
 
     def under(self, columns: Sequence[str]) -> "Row":
-        """The same cells by other names, for a record of another type."""
+        """Returns the same cells under other column names, for a record of another type."""
         return Row(self.line, self._cells, {name: at for at, name in enumerate(columns)}, self._comma_separated)
 
     def text(self, column: str) -> str:
@@ -70,14 +70,14 @@ class Row:
             raise FileError(f"Row {self.line} has no cell for `{column}`: is the file cut short?") from None
 
     def code(self, column: str) -> str:
-        """A symbol, a series or the like, in capitals."""
+        """Reads a symbol, a series or the like, in capitals."""
         text = self.text(column)
         if not CODE.fullmatch(text):
             raise self.refusal(column, "must be 1 to 60 printable ASCII characters, a letter or digit first")
         return text.upper()
 
     def remark(self, column: str) -> str:
-        """Free text, on one line."""
+        """Reads free text, as one line."""
         text = " ".join(self.text(column).split())
         if CONTROL.search(text):
             raise self.refusal(column, "has control characters")
@@ -126,7 +126,7 @@ class Row:
 def read_rows(
     path: Path, *layouts: Sequence[str], most: Size | None = None, known_as: Mapping[str, str] | None = None
 ) -> Iterator[Row]:
-    """The rows beneath the first layout's headings to be found, in any order or case, among others, below a title.
+    """Yields the rows under the first layout found. Headings may be in any order or case, among others, below a title.
 
     `known_as` gives a heading another name, by which its cells can be asked for.
     """
@@ -142,7 +142,7 @@ def read_rows(
 
 
 def read_records(path: Path, columns: Sequence[str], first_cell: str) -> Iterator[Row]:
-    """The rows of a file that has no headings, from the one that begins with `first_cell`."""
+    """Yields the rows of a file that has no headings, from the one that begins with `first_cell`."""
     start = re.compile(rf'[ "]*{re.escape(first_cell)}[ "]*([{_DELIMITERS}])')
     with opened(path) as stream:
         lines = _lines(stream)
@@ -173,7 +173,7 @@ def _rows(
 
 @contextmanager
 def opened(path: Path, *, is_table: bool = True, most: Size | None = None) -> Iterator[IO[bytes]]:
-    """The file's bytes, unpacked. They have been read once already, so they are whole and within the limits."""
+    """Opens a file, unpacked, after reading it once to check that it is whole and within the limits."""
     with ExitStack() as stack:
         try:
             stream = _unpacked(stack.enter_context(path.open("rb")), stack)
@@ -259,7 +259,7 @@ def _number(text: str, comma_separated: bool) -> Decimal:
 
 @lru_cache(maxsize=4096)
 def read_date(text: str) -> date:
-    """Raises `ValueError` unless there is exactly one reading."""
+    """Parses a date in any common format. Raises `ValueError` if it is invalid or ambiguous."""
     dashed = re.sub(r"[/., ]+", "-", re.sub(r"[ T]0?0:00(:00)?$", "", text))
     readings = set()
     for form in _DATE_FORMATS:

@@ -1,1 +1,1 @@
-"""Instruments, the feed handler, quotes and the ticker."""
+"""The security master, the calendar, the feed handler, quotes and candles."""

@@ -1,4 +1,4 @@
-"""Kite's three quote routes, and whether their prices are current."""
+"""Kite's three quote routes, and the feed status route."""
 
 import time
 from collections.abc import Callable
@@ -81,7 +81,7 @@ def _rendered(describe: Describe, packed: bytes) -> msgspec.Raw:
 
 
 class _Query:
-    """Programs ask for the same instruments again and again. This is what they named, and their last reply."""
+    """A cached quote request: its instruments and its last reply. Programs repeat the same request many times."""
 
     def __init__(self, directory: Directory, named: dict[str, int], text_length: int) -> None:
         self.size = 1000 + text_length + 2000 * len(named)  # in bytes, with its reply
@@ -93,7 +93,7 @@ class _Query:
 
 
 class _Quotes:
-    """One of the three routes. Each request looks at Redis, so a reply is never older than the feed handler's."""
+    """Serves one quote route. Each request reads Redis, so a reply is never older than the feed handler's prices."""
 
     _directory = Directory(None)
     _queries: FIFOCache[tuple[Describe, bytes], _Query] = FIFOCache(MAX_KEPT_BYTES, lambda query: query.size)
@@ -107,7 +107,7 @@ class _Quotes:
         while True:
             query = self._queries.get((self._describe, request.scope["query_string"]))
             if query is None or query.edition != self._directory.edition or time.monotonic() > query.expires_at:
-                query = await self._understand(request)
+                query = await self._parse_query(request)
             packed, edition = await prices.look(query.tokens)
             if edition == query.edition:
                 break
@@ -121,7 +121,7 @@ class _Quotes:
             query.reply, query.quotes = envelope.success(shown), quotes if whole is quotes else None
         return query.reply
 
-    async def _understand(self, request: Request) -> _Query:
+    async def _parse_query(self, request: Request) -> _Query:
         names = [value for field, value in request.query() if field == "i"]
         if not names:
             raise InputError("MISSING_FIELD", "`i` is required: name each instrument as in i=NSE:INFY.")

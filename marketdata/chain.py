@@ -120,7 +120,7 @@ def _forward(
     quotes: Quotes,
     growth: float,
 ) -> tuple[float | None, str | None]:
-    """The future that the options settle against; or else put-call parity at the money; or else the spot, carried."""
+    """Returns the forward and its source: the options' own future, else put-call parity, else the spot plus carry."""
     future = next((each for each in futures[:1] if each.expiry == series.expiry or series.exchange == "MCX"), None)
     if future and (price := _price(future, quotes)):
         return price, "future"
@@ -145,7 +145,7 @@ def _mid(contract: Contract, quotes: Quotes) -> float | None:
 
 
 def _price(contract: Contract, quotes: Quotes) -> float | None:
-    """The middle of the market, or else today's last trade. Yesterday's close says nothing of today's volatility."""
+    """Returns the mid price, or else today's last trade. Yesterday's close says nothing of today's volatility."""
     quote = quotes.get(contract.token)
     if quote is None:
         return None

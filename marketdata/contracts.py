@@ -1,4 +1,4 @@
-"""What an instrument is, for code that does without Django."""
+"""Instruments as plain values, for code that runs without Django."""
 
 import re
 from datetime import date
@@ -12,7 +12,7 @@ _BEFORE_EXPIRY = re.compile(r".+?(?=\d\d[A-Z\d]{3}(FUT|[\d.]+[CP]E)$)")
 
 
 class Contract(msgspec.Struct, frozen=True, array_like=True, gc=False):
-    """`tick` and `strike` are points at `price_scale(token)`. An index has no tick and no lot: both are 0."""
+    """An instrument's specification. `tick` and `strike` are points; an index's tick and lot size are 0."""
 
     token: int
     exchange: str
@@ -34,7 +34,7 @@ class Listing(Contract, frozen=True, gc=False):
 
 
 def underlying_of(contract: Contract) -> str:
-    """A derivative's underlying, which some files leave out of its name; a share's own symbol."""
+    """Returns a derivative's underlying, which some files leave out of its name, or a share's own symbol."""
     if contract.instrument_type == "EQ":
         return contract.symbol
     if contract.name and contract.symbol.startswith(contract.name):

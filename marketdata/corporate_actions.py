@@ -13,7 +13,7 @@ def _nearest(amount: int, divisor: int) -> int:
 
 
 class Rebase(NamedTuple):
-    """Every `old` shares become `new`: a five-way split is (1, 5), and a bonus of one for two is (2, 3)."""
+    """A corporate action's terms: `old` shares become `new`. A five-way split is (1, 5); a 1:2 bonus is (2, 3)."""
 
     old: int = 1
     new: int = 1
@@ -23,22 +23,22 @@ class Rebase(NamedTuple):
         return self.old != self.new or self.dividend * 100 >= close * LARGE_DIVIDEND_PERCENT
 
     def price(self, points: int, tick: int) -> int:
-        """A strike, a future's settlement price or a close."""
+        """Adjusts a strike, a future's settlement price or a close."""
         return max(1, _nearest((points - self.dividend) * self.old, self.new * tick)) * tick
 
     def shares(self, quantity: int) -> int:
-        """A fraction is paid for in cash."""
+        """Adjusts a holding, rounding down. The fraction is paid for in cash."""
         return quantity * self.new // self.old
 
     def lot(self, lot_size: int) -> int:
         return max(1, _nearest(lot_size * self.new, self.old))
 
     def position(self, quantity: int, lot_size: int) -> int:
-        """The same number of lots."""
+        """Adjusts a position, keeping its number of lots."""
         return _nearest(quantity * self.lot(lot_size), lot_size)
 
     def symbol(self, symbol: str, strike: int, tick: int) -> str:
-        """An option is renamed for its new strike."""
+        """Returns the adjusted symbol: an option is renamed for its new strike."""
         if not strike:
             return symbol
         return symbol[:-2].removesuffix(_strike_text(strike)) + _strike_text(self.price(strike, tick)) + symbol[-2:]

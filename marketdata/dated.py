@@ -1,4 +1,4 @@
-"""Rates and limits are dated rows: each holds from its `since` until a later row with the same key."""
+"""Effective-dated rows, for rates and limits: each applies from its `since` until a later row with the same key."""
 
 import tomllib
 from datetime import date
@@ -35,7 +35,7 @@ class Dated(models.Model):
 
     @classmethod
     def key_fields(cls) -> tuple[str, ...]:
-        """`since` is the last."""
+        """Returns the fields of the unique key, with `since` last."""
         return next(tuple(each.fields) for each in cls._meta.constraints if isinstance(each, models.UniqueConstraint))
 
 
@@ -52,14 +52,14 @@ def within(field: str, least: int, most: int) -> models.CheckConstraint:
 
 
 def in_force(model: type[Model], day: date, *conditions: Q, **filters: object) -> list[Model]:
-    """For each key, the row that holds on `day`."""
+    """Returns, for each key, the row that applies on `day`."""
     names = model.key_fields()[:-1]
     rows = model._default_manager.filter(*conditions, since__lte=day, **filters)
     return list(rows.order_by(*names, "-since").distinct(*names))
 
 
 def install_defaults(apps: Apps, app_label: str) -> None:
-    """Fills empty tables from the app's `defaults.toml`. A table with any row is the staff's."""
+    """Fills empty tables from the app's `defaults.toml`. A table with any row is left to the staff."""
     tables = tomllib.loads(files(app_label).joinpath("defaults.toml").read_text("utf-8"), parse_float=Decimal)
     for name, table in tables.items():
         model = apps.get_model(app_label, name)

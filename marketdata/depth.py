@@ -1,4 +1,4 @@
-"""Kite shows five levels of each side of a book, however many there are."""
+"""Pads or trims one side of the market depth to the five levels that Kite shows."""
 
 from marketdata.feed.packets import Level
 

@@ -1,4 +1,4 @@
-"""Finds the tokens of instruments that a client names, asking Postgres only about names it has not met."""
+"""Resolves instrument names to tokens, asking Postgres only about names that are not cached."""
 
 import contextlib
 import secrets
@@ -14,18 +14,18 @@ from marketdata.selectors import contracts_named, contracts_with_tokens
 
 MAX_NAMES = 300_000
 MAX_NAME_LENGTH = 80
-# Bounds the harm of a load that could not reach Redis to say so.
+# Limits how long names stay stale if a load could not announce itself through Redis.
 MAX_AGE_S = 60
 
 
 def forget_everywhere() -> None:
-    """Makes every process's directory start afresh at its next look-up."""
+    """Invalidates every process's cache of names."""
     with contextlib.suppress(RedisError):
         redis.blocking_client().set(edition_key(), secrets.token_hex(8))
 
 
 class Directory:
-    """Of one edition of the instruments."""
+    """A cache of tokens by name, valid for one edition of the instruments."""
 
     def __init__(self, edition: bytes | None) -> None:
         self._tokens: dict[str, int | None] = {}
@@ -37,7 +37,7 @@ class Directory:
         return time.monotonic() > self.expires_at or len(self._tokens) > MAX_NAMES
 
     async def tokens(self, names: Collection[str]) -> dict[str, int]:
-        """A name is `EXCHANGE:SYMBOL` or a bare token. Those not listed are left out."""
+        """Resolves names, each `EXCHANGE:SYMBOL` or a bare token. Unlisted ones are left out."""
         known = self._tokens
         if unmet := [name for name in names if name not in known and len(name) <= MAX_NAME_LENGTH]:
             known.update(await in_thread(_look_up, unmet))

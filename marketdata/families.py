@@ -1,4 +1,4 @@
-"""A share's listings and derivatives."""
+"""Finds a share's listings and derivatives."""
 
 from datetime import date
 
@@ -12,12 +12,12 @@ STOCK_DERIVATIVE_VENUES = ("NFO", "BFO")
 
 
 def listings_of(symbol: str, isin: str) -> list[Instrument]:
-    """On both exchanges. Where either side's ISIN is not known, the symbol decides."""
+    """Returns a share's listings on both exchanges, matched by ISIN, or by symbol where either ISIN is unknown."""
     same = Q(isin=isin) | Q(symbol=symbol, isin="") if isin else Q(symbol=symbol)
     return list(Instrument.objects.filter(same, exchange__in=CASH_VENUES))
 
 
 def derivatives_of(symbol: str, expiring_from: date) -> list[Instrument]:
-    """Listed or not, and so under both their old names and their new after a corporate action."""
+    """Returns a share's derivatives, delisted ones too, so both old and new names after a corporate action."""
     rows = Instrument.objects.filter(exchange__in=STOCK_DERIVATIVE_VENUES, symbol__startswith=symbol)
     return [row for row in rows.filter(expiry__gte=expiring_from) if underlying_of(row.contract) == symbol]

@@ -42,7 +42,7 @@ class Option(NamedTuple):
         )
 
     def implied_volatility(self, price: float) -> float | None:
-        """None if no volatility gives this price, as when it is below the intrinsic value."""
+        """Solves for volatility. Returns None if none gives this price, as when it is below the intrinsic value."""
         low, high = MIN_VOLATILITY, MAX_VOLATILITY
         if min(self.forward, self.strike, self.years) <= 0:
             return None

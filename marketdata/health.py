@@ -1,4 +1,4 @@
-"""Whether prices are current. The feed handler reports, but each reader judges, so that a dead handler shows."""
+"""The feed's health. The handler reports it, but each reader judges the delay, so that a dead handler is noticed."""
 
 from datetime import time
 
@@ -15,7 +15,7 @@ class Health(msgspec.Struct, array_like=True, frozen=True):
     heard_us: int = 0  # the real time at which prices were last known to be current
     market_time_us: int = 0  # the exchange's time then; 0 if it has never been heard
     is_open: bool = True  # as the exchange last said
-    silent: dict[int, int] = {}  # normally busy instruments, and the market time of the last word of each
+    silent: dict[int, int] = {}  # normally busy instruments, and the market time of each one's last quote
 
     def is_delayed(self, now_us: int) -> bool:
         silence_us = now_us - self.heard_us
@@ -25,13 +25,13 @@ class Health(msgspec.Struct, array_like=True, frozen=True):
 
 
 def _next_open_us(after_us: int) -> int:
-    """An exchange that fell silent overnight cannot say that it has opened."""
+    """Returns the next open by the calendar, since an exchange that fell silent overnight cannot announce it."""
     day = ist_date(after_us)
-    if not is_trading_day(day) or after_us >= moment_us(day, _first_bell(after_us)):
+    if not is_trading_day(day) or after_us >= moment_us(day, _session_start(after_us)):
         day = next_trading_day(day)
-    return moment_us(day, _first_bell(after_us))
+    return moment_us(day, _session_start(after_us))
 
 
-def _first_bell(time_us: int) -> time:
+def _session_start(time_us: int) -> time:
     usual = hours("NSE", ist_date(time_us))
     return usual.pre_open.start if usual.pre_open else usual.open

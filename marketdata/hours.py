@@ -35,7 +35,7 @@ _CALENDAR = msgspec.toml.decode(files("marketdata").joinpath("hours.toml").read_
 
 
 def hours(venue: str, day: date) -> Hours:
-    """The hours in force on a day, whether or not the venue opens on it."""
+    """Returns the hours in force on a day, whether or not the venue opens on it."""
     periods = [period for period in _CALENDAR.periods if venue in period.venues and period.since <= day]
     return max(periods, key=lambda period: period.since)
 
@@ -51,7 +51,7 @@ def next_trading_day(day: date, venue: str = "NSE") -> date:
 
 
 def latest_trading_day(day: date, venue: str = "NSE") -> date:
-    """The day itself, or the last trading day before it."""
+    """Returns the day itself if it is a trading day, or else the last one before it."""
     return day if is_trading_day(day, venue) else latest_trading_day(day - timedelta(days=1), venue)
 
 

@@ -26,7 +26,7 @@ _COPY = """
 
 
 def gzipped_csv(exchange: str) -> bytes:
-    """The listed instruments of one exchange, or of all if it is blank."""
+    """Returns the gzipped CSV of one exchange's listed instruments, or of all if `exchange` is blank."""
     return _build(exchange, listings_changed_at())
 
 

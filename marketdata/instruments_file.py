@@ -53,7 +53,7 @@ _ZERO = Decimal(0)
 
 
 def read_listings(path: Path) -> list[Listing]:
-    """Raises `FileError` at the first fault. A row that merely repeats another is dropped."""
+    """Reads an instruments file, dropping exact duplicates. Raises `FileError` at the first fault."""
     by_name: dict[tuple[str, str], tuple[int, Listing]] = {}
     by_token: dict[int, tuple[int, Listing]] = {}
     for row in read_rows(path, HEADINGS):

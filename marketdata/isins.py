@@ -1,4 +1,4 @@
-"""Kite's instruments file has no ISINs, so they come from the bhavcopy and the VaR file, whichever is loaded first."""
+"""Assigns ISINs from the bhavcopy and the VaR file, whichever loads first. Kite's instruments file has none."""
 
 import re
 
@@ -50,5 +50,5 @@ def read_series(row: Row, column: str) -> str:
 
 
 def nse_symbol(symbol: str, series: str) -> str:
-    """As Kite spells it."""
+    """Returns Kite's symbol for an NSE symbol and series."""
     return symbol if series == "EQ" else f"{symbol}-{series}"

@@ -1,4 +1,4 @@
-"""Loading instruments: all of a file or none of it."""
+"""Loads an instruments file in one transaction, and delists instruments."""
 
 from dataclasses import dataclass
 from datetime import date
@@ -55,7 +55,7 @@ class Summary:
 
 
 def load_instruments(path: Path, *, announce: bool = True) -> Summary:
-    """Adds and updates; an instrument that the file leaves out stays as it is. Raises `FileError`."""
+    """Adds and updates a file's instruments. Those that it leaves out stay as they are. Raises `FileError`."""
     listings = read_listings(path)
     summary = store_listings(listings)
     if announce:

@@ -1,3 +1,5 @@
+"""The security master and the exchanges' reference data."""
+
 import pgtrigger
 from django.db import models
 from django.db.models import Q
@@ -8,7 +10,7 @@ from marketdata.dated import Dated, key, within
 
 
 class Instrument(models.Model):
-    """Exchange and symbol are the lasting key. A token passes to another instrument after an expiry or a rename.
+    """An instrument, keyed by exchange and symbol. Its token passes to another after an expiry or a rename.
 
     Prices are points at `price_scale(token)`.
     """
@@ -49,7 +51,7 @@ class Instrument(models.Model):
 
 
 class Security(Dated):
-    """Which security an exchange's code stands for: Kite's symbol on NSE, the scrip code on BSE."""
+    """Maps an exchange's code to an ISIN. The code is Kite's symbol on NSE, and the scrip code on BSE."""
 
     exchange = models.TextField()
     code = models.TextField()
@@ -79,7 +81,7 @@ class DayPrice(Dated):
 
 
 class PriceBand(Dated):
-    """Of an NSE share, by Kite's symbol."""
+    """An NSE share's price band, by Kite's symbol."""
 
     symbol = models.TextField()
     percent = models.PositiveSmallIntegerField(null=True, blank=True, help_text="Empty for the moving band.")
@@ -98,7 +100,7 @@ class FreezeLimit(Dated):
 
 
 class LotSize(Dated):
-    """Of NSE's equity derivatives that expire in one month."""
+    """The lot size of an underlying's NSE derivatives that expire in one month."""
 
     underlying = models.TextField()
     month = models.DateField(help_text="Its first day.")
@@ -109,7 +111,7 @@ class LotSize(Dated):
 
 
 class Holiday(Dated):
-    """`since` is the day itself."""
+    """An exchange holiday. `since` is its date."""
 
     exchange = models.TextField()
     description = models.TextField(blank=True)

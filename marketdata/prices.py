@@ -1,4 +1,4 @@
-"""The latest quotes, as the feed handler keeps them in Redis: one hash, and a channel of its changes."""
+"""Reads the latest quotes, which the feed handler keeps in Redis: one hash, and a channel of its changes."""
 
 import asyncio
 import logging
@@ -41,7 +41,7 @@ Packed = Mapping[int, bytes | None]  # by token: its `Quote` as MessagePack, if 
 
 
 class Sight(NamedTuple):
-    """What one look at Redis showed. It has other callers' tokens too."""
+    """The result of one batched read of quotes. It includes other callers' tokens."""
 
     quotes: Packed
     edition: bytes | None  # of the instruments
@@ -78,17 +78,17 @@ async def _fetch(questions: set[frozenset[int]]) -> Sight:
     return Sight(quotes, edition)
 
 
-# For the routes, which share their round trips. Raises `RedisError`.
+# Reads quotes for the routes, batching concurrent calls into one round trip. Raises `RedisError`.
 look = Rounds(_fetch).ask
 
 
 def unpacked(packed: Packed, tokens: Iterable[int]) -> dict[int, Quote]:
-    """A token with no quote is left out."""
+    """Decodes these tokens' quotes. A token with no quote is left out."""
     return {token: _recent_quote(quote) for token in tokens if (quote := packed.get(token))}
 
 
 async def latest_quotes(tokens: Collection[int]) -> dict[int, Quote]:
-    """A token with no quote is left out. Raises `RedisError`."""
+    """Reads quotes from Redis, leaving out a token that has none. Raises `RedisError`."""
     return _decoded(await redis.client().hmget(quotes_key(), _fields(tokens))) if tokens else {}
 
 
@@ -97,12 +97,12 @@ def latest_quotes_blocking(tokens: Collection[int]) -> dict[int, Quote]:
 
 
 def position_blocking() -> Position:
-    """Of the last batch written."""
+    """Returns the position of the last batch written."""
     return _position(redis.blocking_client().hget(quotes_key(), POSITION_FIELD))
 
 
 async def health() -> Health:
-    """As of the last batch written."""
+    """Returns the feed's health as of the last batch written."""
     return _health(await redis.client().hget(quotes_key(), HEALTH_FIELD))
 
 
@@ -111,7 +111,7 @@ def health_blocking() -> Health:
 
 
 async def is_complete() -> bool:
-    """Whether a missing quote means that the exchange has none, rather than that Redis has yet to be filled."""
+    """Returns whether Redis is fully loaded, so that a missing quote means that the exchange has none."""
     return await redis.client().hexists(quotes_key(), COMPLETE_FIELD)
 
 
@@ -132,7 +132,7 @@ def _decoded(values: list[Any]) -> dict[int, Quote]:
 
 
 class PriceBoard:
-    """The whole market in memory, for a long-lived process. `on_change` is given the tokens whose quotes changed."""
+    """Every quote in memory, for a long-lived process. `on_change` is given the tokens whose quotes changed."""
 
     def __init__(self, on_change: Callable[[list[int]], None] | None = None) -> None:
         self.loaded = asyncio.Event()
@@ -142,12 +142,12 @@ class PriceBoard:
         self._position = _NOWHERE
 
     def get(self, token: int) -> Quote | None:
-        """Callers share it, so it must not be changed."""
+        """Returns a token's latest quote. Callers share it, so it must not be changed."""
         encoded = self._quotes.get(token)
         return None if encoded is None else _recent_quote(encoded)
 
     async def follow(self) -> None:
-        """Runs for ever. While Redis is away, the board keeps the last prices it knew."""
+        """Follows the published quotes for ever. While Redis is down, it keeps the last prices that it knew."""
         was_following = True
         while True:
             try:

@@ -1,4 +1,4 @@
-"""Storing the rows of an exchange's file: all of them or none."""
+"""Stores the rows of an exchange's reference file in one transaction."""
 
 from collections.abc import Callable, Sequence
 from datetime import date
@@ -30,7 +30,7 @@ _ADD = "INSERT INTO {table} ({columns}) SELECT {columns} FROM incoming ON CONFLI
 
 
 class Batch:
-    """A file's rows for one table. Stored rows that share their `scope` fields, and that the file omits, go."""
+    """A file's rows for one table. Stored rows that share their `scope` fields but are not in the file are deleted."""
 
     def __init__(self, model: type[Dated], progress: Progress | None = None, scope: Sequence[str] = ()) -> None:
         self.model = model
@@ -40,7 +40,7 @@ class Batch:
         self._progress = progress
 
     def add(self, place: str, /, **values: Any) -> None:
-        """A row that merely repeats another is dropped. `place` says where in the file it is."""
+        """Adds a row, unless it is an exact duplicate. `place` says where in the file it is."""
         key = tuple([values[field] for field in self._key])
         if self.rows.setdefault(key, values) != values:
             raise FileError(f"{place} repeats {' '.join(map(str, key[:-1]))} with other values.")
@@ -49,7 +49,7 @@ class Batch:
 
 
 def store(kind: str, batches: Sequence[Batch]) -> str:
-    """Returns a summary of the first batch, which is what the file is about. Raises `FileError`."""
+    """Stores the batches, and returns a summary of the first, which is the main one. Raises `FileError`."""
     main = batches[0]
     if not main.rows:
         raise FileError("The file has no rows to load.")
@@ -66,7 +66,7 @@ def store(kind: str, batches: Sequence[Batch]) -> str:
 
 
 def _store(batch: Batch) -> tuple[list[tuple[Any, ...]], list[tuple[Any, ...]]]:
-    """The keys added, and those updated."""
+    """Upserts a batch, and returns the keys added and those updated."""
     columns, key = list(next(iter(batch.rows.values()))), batch.model.key_fields()
     names = {
         "table": sql.Identifier(batch.model._meta.db_table),

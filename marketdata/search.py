@@ -49,7 +49,7 @@ class LookupView(APIView):
 
 
 def describe(contract: Contract) -> dict[str, Any]:
-    """By the names of the instruments CSV."""
+    """Returns a contract's fields, named as in the instruments CSV."""
     scale = price_scale(contract.token)
     return {
         "instrument_token": contract.token,

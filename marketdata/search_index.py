@@ -1,4 +1,4 @@
-"""The listed instruments, arranged by what they are written on, and found from what a trader types."""
+"""The instrument search index: groups instruments by underlying, and finds them from what a trader types."""
 
 import calendar
 import re
@@ -43,7 +43,7 @@ _NOISE = frozenset(("LTD", "LIMITED", "AND", "THE", "OF"))
 _WORD = re.compile(r"[A-Z0-9]+(?:\.[0-9]+)?")
 _NUMBER = re.compile(r"[0-9]+(?:\.[0-9]+)?")
 _GLUED = re.compile(rf"({_NUMBER.pattern})([A-Z]+)")
-_RUN = re.compile(rf"[A-Z]+|{_NUMBER.pattern}")  # NIFTY25000CE is no symbol, and has three
+_RUN = re.compile(rf"[A-Z]+|{_NUMBER.pattern}")  # splits NIFTY25000CE, which is no symbol, into three words
 _JOINING = re.compile(r"(?<=\w)[&'](?=\w)|(?<=\d),(?=\d)")
 
 
@@ -65,7 +65,7 @@ class Family:
 
     @cached_property
     def series(self) -> dict[Series, dict[str, list[Contract]]]:
-        """By strike. NSE first, futures before options, near expiries first, and strikes from the middle outwards."""
+        """The contracts by series and strike: NSE first, futures before options, near expiries, middle strikes."""
         found: dict[Series, dict[str, list[Contract]]] = {}
         for contract in sorted(self.derivatives, key=attrgetter("strike", "symbol")):
             series = Series(contract.instrument_type != "FUT", contract.expiry or date.max, contract.exchange)
@@ -80,7 +80,7 @@ class Family:
         return sorted(exchanges, key=lambda exchange: (exchange != "NFO", exchange))
 
     def prominence(self) -> tuple[bool, bool, int, str]:
-        """Lowest first. Having derivatives is the best sign at hand that a share is widely traded."""
+        """Returns a sort key, best first. Having derivatives is the best sign at hand of a widely traded share."""
         is_an_index = bool(self.listings) and is_index(self.listings[0].token)
         return not self.derivatives, not is_an_index, len(self.name), self.name
 
@@ -163,7 +163,7 @@ class Index:
         return list(best.values())
 
     def _named(self, words: list[str]) -> tuple[list[Family], list[Family]]:
-        """The families that the words name exactly, and those that they may be the start of, best first."""
+        """Returns the families that the words name exactly, and those that they match as a prefix, best first."""
         joined = "".join(words)
         exact = {rank for terms in (self._symbols, self._names) for rank in _exactly(terms, joined)}
         leading = _ranks(self._symbols, joined) | _ranks(self._names, joined)
@@ -174,7 +174,7 @@ class Index:
         return [self._ranked[rank] for rank in sorted(exact)], [self._ranked[rank] for rank in near]
 
     def _by_symbol(self, words: list[str], exchange: str) -> Iterator[Contract]:
-        """Derivatives whose own symbols begin so."""
+        """Yields the derivatives whose symbols begin with these words."""
         if len(words) > 1 and words[0] in SEGMENT_CODES:
             exchange, words = exchange or words[0], words[1:]
         if any(map(str.isdigit, joined := "".join(words))):
@@ -188,19 +188,21 @@ class Index:
 
 
 def _contracts(families: list[Family], wanted: Filter, *, in_full: bool) -> Iterator[Contract]:
-    """`in_full` adds what was not quite asked for: strikes that only begin so, and a bare name's derivatives."""
+    """Yields matching contracts. `in_full` adds looser matches: strikes by prefix, and a bare name's derivatives."""
     if not wanted.wants_derivatives:
-        yield from filter(wanted.allows, (listing for family in families for listing in _faces(family, families)))
+        yield from filter(
+            wanted.allows, (listing for family in families for listing in _primary_contracts(family, families))
+        )
         if not in_full:
             return
     for family in islice((family for family in families if family.derivatives), MAX_FAMILIES):
         for series, strikes in family.series.items():
             if not wanted.months or series.expiry.month in wanted.months:
-                yield from filter(wanted.allows, _struck(series, strikes, wanted, loosely=in_full))
+                yield from filter(wanted.allows, _matching_strikes(series, strikes, wanted, loosely=in_full))
 
 
-def _faces(family: Family, among: list[Family]) -> Iterator[Contract]:
-    """Its listings, and its futures too if it has no listing or no rival."""
+def _primary_contracts(family: Family, among: list[Family]) -> Iterator[Contract]:
+    """Yields a family's listings, and its futures too if it has no listing or is the only match."""
     yield from family.listings
     if not family.listings or len(among) == 1:
         for series, strikes in family.series.items():
@@ -208,7 +210,9 @@ def _faces(family: Family, among: list[Family]) -> Iterator[Contract]:
                 yield from chain(*strikes.values())
 
 
-def _struck(series: Series, strikes: dict[str, list[Contract]], wanted: Filter, *, loosely: bool) -> Iterable[Contract]:
+def _matching_strikes(
+    series: Series, strikes: dict[str, list[Contract]], wanted: Filter, *, loosely: bool
+) -> Iterable[Contract]:
     day, year = str(series.expiry.day), str(series.expiry.year)
     dates = {day, year, year[2:] if loosely else year} if wanted.months else set()
     match [number for number in wanted.numbers if number not in dates]:
@@ -227,7 +231,7 @@ def _from_the_middle(strikes: dict[str, list[Contract]]) -> dict[str, list[Contr
 
 
 def _words(text: str) -> list[str]:
-    """M&M is one word, and so is 25,000."""
+    """Splits text into search words. M&M is one word, and so is 25,000."""
     if text.isascii() and text.isalnum():
         return [text.upper()]
     words = _WORD.findall(_JOINING.sub("", text.upper()))
@@ -239,7 +243,7 @@ def _joined(text: str) -> str:
 
 
 def _unglued(word: str) -> Sequence[str]:
-    """25000CE and 27JAN are two words each, but 3MINDIA is one."""
+    """Splits a number from a filter word: 25000CE and 27JAN are two words each, but 3MINDIA is one."""
     glued = _GLUED.fullmatch(word)
     return glued.groups() if glued and _narrows(glued[2]) else (word,)
 

@@ -1,4 +1,4 @@
-"""Reading the listed instruments."""
+"""Queries for listed instruments and trading days."""
 
 from collections.abc import Callable, Collection, Iterable
 from datetime import date, datetime, timedelta
@@ -21,7 +21,7 @@ __all__ = [
 
 
 def contracts_named(names: Collection[tuple[str, str]]) -> dict[tuple[str, str], Contract]:
-    """The listed instruments among `names`, each an exchange and a symbol."""
+    """Returns the listed instruments among `names`, each an exchange and a symbol."""
     wanted = set(names)
     # Postgres refuses a NUL in text, and no listed symbol has one.
     symbols = {symbol for _, symbol in wanted if symbol.isprintable()}
@@ -44,14 +44,14 @@ def listings_changed_at() -> datetime | None:
 
 
 def trading_days(exchange: str, first: date, last: date) -> list[date]:
-    """Those that neither the built-in calendar nor a loaded holiday closes all day."""
+    """Returns the days in a range that neither the built-in calendar nor a loaded holiday closes all day."""
     is_open = _calendar({exchange}, first, last)
     days = (first + timedelta(days=offset) for offset in range((last - first).days + 1))
     return [day for day in days if is_open(exchange, day)]
 
 
 def last_trading_day(exchange: str, expiry: date) -> date:
-    """The day on which a contract really expires: its listed expiry or, if that is a holiday, the trading day before.
+    """Returns the day on which a contract expires: its listed expiry or, on a holiday, the trading day before.
 
     A holiday can be declared after that day has closed. So a contract is due on any day that is not earlier than this.
     """
@@ -59,7 +59,7 @@ def last_trading_day(exchange: str, expiry: date) -> date:
 
 
 def last_trading_days(expiries: Iterable[tuple[str, date]]) -> dict[tuple[str, date], date]:
-    """`last_trading_day` of each exchange and listed expiry, in one query."""
+    """Returns `last_trading_day` for each exchange and listed expiry, in one query."""
     if not (wanted := set(expiries)):
         return {}
     is_open = _calendar({exchange for exchange, _ in wanted}, date.min, max(expiry for _, expiry in wanted))
@@ -73,7 +73,7 @@ def last_trading_days(expiries: Iterable[tuple[str, date]]) -> dict[tuple[str, d
 
 
 def _calendar(exchanges: Collection[str], first: date, last: date) -> Callable[[str, date], bool]:
-    """Says whether one of the exchanges has a session on a day in the range."""
+    """Returns a function that says whether one of the exchanges has a session on a day in the range."""
     holidays = Holiday.objects.filter(exchange__in=exchanges, since__range=(first, last))
     opens = {(each.exchange, each.since): each.morning_open or each.evening_open for each in holidays}
     return lambda exchange, day: day.weekday() < 5 and opens.get((exchange, day), is_trading_day(day, exchange))

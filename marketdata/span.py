@@ -18,7 +18,7 @@ class Underlying(msgspec.Struct, frozen=True, array_like=True, gc=False):
 
 
 class Array(Protocol):
-    """A contract as the SPAN file has it, in rupees."""
+    """A contract's SPAN risk array, in rupees."""
 
     @property
     def price(self) -> Decimal: ...

@@ -1,4 +1,4 @@
-"""A Redis subscription that fails aloud. The shared client would reconnect silently, and hide what it missed."""
+"""A Redis subscription that raises on disconnection. The shared client would reconnect and hide what it missed."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -14,7 +14,7 @@ RETRY_S = 0.25
 
 
 def patient_client() -> redis.asyncio.Redis:
-    """A client of the caller's own, which never retries and can wait for a large reply."""
+    """Returns a dedicated client, which never retries and can wait for a large reply."""
     return redis.asyncio.Redis.from_url(
         settings.REDIS_URL, socket_timeout=PATIENCE_S, socket_connect_timeout=PATIENCE_S, retry=Retry(NoBackoff(), 0)
     )

@@ -1,3 +1,5 @@
+"""The URLs of instrument, search and option chain routes."""
+
 from django.urls import path
 
 from marketdata import chain, search

@@ -21,7 +21,7 @@ from marketdata.venue_records import AuctionRecord, Changes, LineSettings, Order
 
 
 class FeedAddresses(NamedTuple):
-    """Each is `host:port`."""
+    """A venue's feed addresses, each `host:port`."""
 
     lines: list[str]  # where the feed's UDP packets arrive
     recovery: list[str]  # where each engine retransmits gaps and gives snapshots, by TCP
@@ -73,13 +73,13 @@ class Venue(ABC):
         return []
 
     def list_instruments(self, listings: Collection[Listing]) -> None:  # noqa: B027
-        """Is told of the instruments in a file, once its load has committed."""
+        """Called with the instruments in a file, once its load has committed."""
 
     def announce_action(self, exchange: str, symbol: str, ex_date: date, rebase: Rebase) -> None:  # noqa: B027
-        """Is told of a corporate action once it has committed. A `Rebase` that changes nothing calls one off."""
+        """Called once a corporate action has committed. A `Rebase` that changes nothing cancels one."""
 
     def lodge_holdings(self, client_ids: Collection[str]) -> None:  # noqa: B027
-        """Is told of clients who have brought shares or positions, once their accounts have committed."""
+        """Called with clients who have brought shares or positions, once their accounts have committed."""
 
 
 def current() -> Venue:

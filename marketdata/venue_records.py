@@ -1,4 +1,4 @@
-"""What a `Venue` answers with: its FIX lines, its record of our orders and trades, and its auctions.
+"""The types that a `Venue` returns: its FIX sessions, its record of our orders and trades, and its auctions.
 
 Prices are points. The simulated exchange imports this, so it imports no Django.
 """
@@ -9,7 +9,7 @@ import msgspec
 
 
 class OrderRecord(msgspec.Struct, gc=False):
-    cl_ord_id: str  # the first of its chain
+    cl_ord_id: str  # the original ClOrdID, before any modification
     order_id: str
     client: str
     token: int

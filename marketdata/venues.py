@@ -15,7 +15,7 @@ _FINE_SEGMENTS = frozenset(SEGMENT_CODES[name] for name in ("CDS", "BCD", "NCO")
 
 
 def price_scale(token: int) -> int:
-    """Points in a rupee. Currency ticks are ₹0.0025, so paise are too coarse there."""
+    """Returns how many points make a rupee. Currency ticks are ₹0.0025, so paise are too coarse there."""
     return 10_000 if token & 0xFF in _FINE_SEGMENTS else 100
 
 

@@ -1,3 +1,5 @@
+"""Kite's route for the instruments CSV."""
+
 import gzip
 import re
 

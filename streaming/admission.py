@@ -1,4 +1,4 @@
-"""Which new sockets are let in, and how fast."""
+"""Admission of new sockets: the rate of handshakes, and the limit on each API key's open sockets."""
 
 import asyncio
 import contextlib
@@ -24,7 +24,7 @@ MAX_DIALLERS = 10_000
 RENEW_S, PRESENCE_MS = 1.0, 5000
 CLOSING_S = 0.25
 
-# A seat is "<the key of its process's presence> <number>", and is void once that key has expired.
+# A seat is one open socket, stored as "<its process's presence key> <number>". It is void once that key has expired.
 _TAKE = """
 local taken = 0
 for _, seat in ipairs(redis.call('SMEMBERS', KEYS[1])) do
@@ -40,7 +40,7 @@ _LONGER_THAN_A_LOGIN_S = 2 * 86_400
 
 
 class Pace:
-    """Spreads a crowd out, so that the sockets already open keep their share of the process."""
+    """Rate-limits handshakes, so that a burst of new sockets does not starve those already open."""
 
     def __init__(self, per_s: float) -> None:
         self._interval_s = 1 / per_s
@@ -90,11 +90,11 @@ class Seats:
                 self._has_work.set()
 
     async def keep(self) -> None:
-        """Renews this process's presence, and gives seats back, many at a time."""
+        """Renews this process's presence key, and releases closed sockets' seats in batches."""
         while True:
             self._has_work.clear()
             given_up, self._given_up = self._given_up, []
-            with self._doubting():
+            with self._tolerating_redis_errors():
                 async with redis.client().pipeline(transaction=False) as pipeline:
                     pipeline.pexpire(self._presence, PRESENCE_MS)
                     for holder, number in given_up:
@@ -110,7 +110,7 @@ class Seats:
         if len(self._held.get(holder, ())) >= limit:
             return False
         self._held.setdefault(holder, set()).add(number)
-        with self._doubting():
+        with self._tolerating_redis_errors():
             seat = f"{self._presence} {number}"
             if not await redis.client().eval(_TAKE, 1, _seats_key(holder), seat, limit, _LONGER_THAN_A_LOGIN_S):
                 self._forget(holder, number)
@@ -126,7 +126,7 @@ class Seats:
         return was_held
 
     async def _record(self) -> None:
-        """Under a new name, which voids whatever Redis had wrong."""
+        """Records this process's seats again under a new presence key, which voids any stale ones in Redis."""
         former, self._presence, self._is_recorded = self._presence, _new_presence(), True
         async with redis.client().pipeline(transaction=False) as pipeline:
             pipeline.delete(former)
@@ -137,7 +137,7 @@ class Seats:
             await pipeline.execute()
 
     @contextlib.contextmanager
-    def _doubting(self) -> Iterator[None]:
+    def _tolerating_redis_errors(self) -> Iterator[None]:
         try:
             yield
         except RedisError:

@@ -49,7 +49,7 @@ _decode_request = msgspec.json.Decoder(Subscribe | Unsubscribe | SetMode, strict
 
 
 class TickerConsumer(AsyncConsumer):
-    """It reads its own messages: Channels' dispatch costs tasks for each socket, and a change of thread for each."""
+    """Serves one socket. It bypasses Channels' dispatch, which costs extra tasks and thread switches per socket."""
 
     def __init__(self, journal: Journal) -> None:
         self._journal = journal

@@ -1,4 +1,4 @@
-"""What this process's ticker has done, for monitoring."""
+"""The ticker's Prometheus metrics."""
 
 from prometheus_client import Counter, Gauge
 

@@ -1,4 +1,4 @@
-"""What a process's sockets share: the market, the flush, and the relay of account messages."""
+"""State shared by a process's sockets: the latest quotes, the flush loop and the relay of account messages."""
 
 import asyncio
 import logging
@@ -37,7 +37,7 @@ _hubs: dict[asyncio.AbstractEventLoop, "Hub"] = {}
 
 
 def running_hub(journal: Journal) -> "Hub":
-    """Started by the first socket, because Daphne has no lifespan events."""
+    """Returns this loop's hub, which the first socket starts, because Daphne has no lifespan events."""
     loop = asyncio.get_running_loop()
     if loop not in _hubs:
         _hubs[loop] = Hub(journal)
@@ -63,7 +63,7 @@ class Hub:
         self._tasks = [asyncio.create_task(_keep_running(job)) for job in jobs]
 
     async def catch_up(self) -> None:
-        """A client that comes from another process must not be given older prices than it had there."""
+        """Waits until this process's prices are current, so that a client from another never gets older ones."""
         written_us, deadline = 0, time.monotonic() + CATCH_UP_S
         with suppress(RedisError):
             written_us = (await prices.health()).written_us

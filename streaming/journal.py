@@ -10,7 +10,7 @@ from orders.cache import layout
 
 
 class Journal:
-    """Every order update is in Postgres. Redis only brings them sooner."""
+    """The order updates in Postgres, which has them all. Redis only delivers them sooner."""
 
     async def sequences(self, client_ids: Collection[str]) -> dict[str, int]:
         """Returns the number of each client's latest update, leaving out a client that has had none."""

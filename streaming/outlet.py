@@ -21,7 +21,7 @@ Event = dict[str, Any]
 
 
 class Close(IntEnum):
-    """Daphne will send only 1000 and the private codes, so these echo the standard's and HTTP's in that range."""
+    """Close codes. Daphne sends only 1000 and private codes, so these mirror WebSocket's and HTTP's in that range."""
 
     TOKEN_REVOKED = 4003
     TOO_SLOW = 4008
@@ -35,7 +35,7 @@ def error_text(message: str) -> str:
 
 
 class Outlet:
-    """What it is given before `open` waits. Ticks go straight to `direct` where the server offers one."""
+    """A socket's send queue, which holds messages until `open`. Ticks go straight to `direct` if there is one."""
 
     __slots__ = ("_behind_since", "_direct", "_framed_at", "_queue", "_send", "_sender", "is_closing", "subscription")
 
@@ -54,13 +54,13 @@ class Outlet:
         self._start_sending()
 
     def abandon(self) -> None:
-        """The client has gone."""
+        """Stops sending, because the client has gone."""
         self.is_closing = True
         if self._sender is not None:
             self._sender.cancel()
 
     def send_text(self, text: str) -> None:
-        """Never skipped: a client that cannot keep up is closed instead."""
+        """Queues a text message. None is ever skipped: a client that cannot keep up is disconnected instead."""
         if len(self._queue) >= MAX_QUEUED_MESSAGES:
             self._close_as_slow()
         self._enqueue({"type": "websocket.send", "text": text})
@@ -69,7 +69,7 @@ class Outlet:
         self.send_text(error_text(message))
 
     def close(self, code: Close, reason: str) -> None:
-        """The reason goes as an `error` message too, because Daphne drops it from the close frame."""
+        """Closes the socket. The reason is also sent as an `error`, because Daphne drops it from the close frame."""
         if self.is_closing:
             return
         self.send_error(reason)
@@ -79,7 +79,7 @@ class Outlet:
             self._direct.stop_waiting()
 
     def flush(self, now: float) -> int:
-        """Send one frame, unless the client has yet to take what it was sent before. Returns its count of packets."""
+        """Sends one frame, unless the client is still behind on earlier ones. Returns its count of packets."""
         direct = self._direct
         if self.is_closing:
             return 0
@@ -119,6 +119,6 @@ class Outlet:
         try:
             while self._queue:
                 await send(self._queue.popleft())
-        except (OSError, RuntimeError):  # the second is how both servers refuse a socket that they are closing
+        except (OSError, RuntimeError):  # both servers raise RuntimeError for a socket that they are closing
             self.is_closing = True
         self._sender = None

@@ -23,7 +23,7 @@ _LAYOUTS = {count: struct.Struct(f">H{count}i") for count in (2, 7, 8, 11, 46)}
 
 
 def encode(quote: Quote, mode: Mode) -> bytes:
-    """One packet, behind its two-byte length."""
+    """Encodes one packet, prefixed with its two-byte length."""
     factor = _CDS_FACTOR if quote.token & 0xFF == SEGMENT_CODES["CDS"] else 1
     fields = [quote.token, quote.last_price * factor]
     if mode != "ltp":

@@ -21,7 +21,7 @@ GATHER_S = 0.02
 
 @dataclass(slots=True)
 class Follower:
-    sent: int | None = None  # the last number sent to it; None while it is joining
+    sent: int | None = None  # the last sequence number sent; None while joining
     latest: int = 0  # the highest that is known to exist
     catching_up: asyncio.Task[None] | None = None
 
@@ -35,7 +35,7 @@ class Relay:
         self._asking: asyncio.Task[dict[str, int]]
 
     async def join(self, client_id: str, outlet: Outlet, since: int | None) -> None:
-        """From its return, the outlet gets every message after `since`, or after now."""
+        """Subscribes a socket. Once this returns, it gets every message after `since`, or else after now."""
         follower = self.followers.setdefault(client_id, {})[outlet] = Follower()
         if not self._joining:
             self._asking = asyncio.create_task(self._ask_for_those_joining())
@@ -83,7 +83,7 @@ class Relay:
                     self._note(client_id, outlet, follower, latest)
 
     async def _ask_for_those_joining(self) -> dict[str, int]:
-        """One query serves a crowd."""
+        """Fetches the latest sequence numbers of all joining clients in one query."""
         await asyncio.sleep(GATHER_S)
         joining, self._joining = self._joining, set()
         return await self._journal.sequences(joining)

@@ -1,4 +1,4 @@
-"""Who watches which instrument in which mode. A packet is encoded once, however many sockets get it.
+"""Tracks which sockets subscribe to which instruments and modes. A packet is encoded once for all of them.
 
 Each instrument and mode has a slot in one list, which holds its packet in a flush where it changed. A socket picks
 its slots from that list in a single call, so no Python runs for each packet.
@@ -41,7 +41,7 @@ class Watches:
         self._free_slots: list[int] = []
 
     def begin_flush(self, changed: Iterable[int], *, trades_only: bool = False) -> set[int]:
-        """Returns the tokens held back because only their books had changed."""
+        """Encodes the changed quotes. Returns the tokens held back because only their depth had changed."""
         self.flush += 1
         self.changes = [None] * len(self.changes)
         deferred = set()
@@ -91,7 +91,7 @@ class Subscription:
         self._taken_in = watches.flush
 
     def subscribe(self, tokens: Collection[int]) -> None:
-        """All or none. An instrument already subscribed keeps its mode."""
+        """Subscribes to all the tokens or none. An instrument already subscribed keeps its mode."""
         wanted = set(tokens)
         if (total := len(self.watched) + sum(token not in self.watched for token in wanted)) > MAX_INSTRUMENTS:
             raise TooManyInstrumentsError(
@@ -114,7 +114,7 @@ class Subscription:
                     self._owed.discard(token)
 
     def take(self) -> list[bytes]:
-        """The newest packet of each instrument that has changed since the last call, or is due a snapshot."""
+        """Returns the newest packet of each instrument that has changed since the last call, or is due a snapshot."""
         watches = self._watches
         taken_in, self._taken_in = self._taken_in, watches.flush
         if self._pick is not None and taken_in == watches.flush - 1:

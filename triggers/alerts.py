@@ -1,4 +1,4 @@
-"""Kite's alerts: reading one from its form, and writing it and its history as Kite does."""
+"""Parses Kite's alert forms, and formats alerts and their history as Kite does."""
 
 from typing import Any
 
@@ -21,7 +21,7 @@ MAX_NAME_LENGTH = 100
 MAX_BASKET = 20
 WEIGHT = 10_000
 
-# The field of `Terms` that each comparison with a constant sets, and what it adds to the constant.
+# For each comparison with a constant: the trigger field that it sets, and what it adds to the constant.
 _THRESHOLDS = {">=": ("above", 0), ">": ("above", 1), "<=": ("below", 0), "<": ("below", -1), "==": ("exactly", 0)}
 _NAMES = ("exchange", "tradingsymbol", "instrument_token")
 _BRACKET = {"squareoff": 0, "stoploss": 0, "trailing_stoploss": 0}

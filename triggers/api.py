@@ -30,7 +30,7 @@ _ALERT_STATUSES = {
 
 
 def _pairs(values: QueryDict) -> list[tuple[str, str]]:
-    """The JavaScript client sends a null as a blank."""
+    """Returns the non-blank parameters. The JavaScript client sends a null as a blank."""
     return [(name, value) for name, each in values.lists() for value in each if value]
 
 

@@ -1,3 +1,5 @@
+"""Connects the triggers' signal receivers."""
+
 from importlib import import_module
 
 from django.apps import AppConfig

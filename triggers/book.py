@@ -1,4 +1,4 @@
-"""Which triggers a page of prices sets off, and in what order. No I/O."""
+"""The in-memory index of active triggers: finds which ones a page of ticks sets off, and in what order. No I/O."""
 
 import heapq
 import itertools
@@ -65,53 +65,53 @@ def _crossing(threshold: int, token: int, at_us: int, price: int) -> Crossing:
     return Crossing(threshold >> _ID & _32_BITS, (threshold & _32_BITS) >> 1, token, at_us, price)
 
 
-class _Ladder:
-    """Thresholds that wait for a value to rise to them. For a falling price, both are negated."""
+class _Thresholds:
+    """Sorted thresholds that wait for a value to rise to them. For a falling price, both are negated."""
 
-    __slots__ = ("_alarms", "_asleep", "_rungs", "nearest")
+    __slots__ = ("_arming_times", "_levels", "_not_yet_armed", "nearest")
 
     def __init__(self) -> None:
-        self.nearest: float = math.inf  # no lower value needs a look
-        self._rungs: SortedList[int] = SortedList()
-        # Those that a price reached before they were armed wait here, so that catching up passes each only once.
-        self._asleep: set[int] = set()
-        self._alarms: list[tuple[int, int]] = []
+        self.nearest: float = math.inf  # lower values cross nothing
+        self._levels: SortedList[int] = SortedList()
+        # Thresholds that a price reached before they were armed wait here, so that catching up passes each only once.
+        self._not_yet_armed: set[int] = set()
+        self._arming_times: list[tuple[int, int]] = []
 
     def add(self, threshold: int) -> None:
-        self._rungs.add(threshold)
+        self._levels.add(threshold)
         self.nearest = min(self.nearest, threshold >> _LEVEL)
 
     def discard(self, threshold: int) -> None:
-        self._rungs.discard(threshold)
-        self._asleep.discard(threshold)
+        self._levels.discard(threshold)
+        self._not_yet_armed.discard(threshold)
 
     def climb(self, value: int, at_us: int, dawn_us: int) -> list[int]:
-        """Takes out the armed thresholds that the value reaches, nearest first."""
+        """Removes and returns the armed thresholds that the value reaches, nearest first."""
         if value < self.nearest:
             return []
-        while self._alarms and self._alarms[0][0] <= at_us:
-            if (threshold := heapq.heappop(self._alarms)[1]) in self._asleep:
-                self._asleep.remove(threshold)
-                self._rungs.add(threshold)
-        count = self._rungs.bisect_left(value + 1 << _LEVEL)
-        reached, crossed = self._rungs[:count], []
-        del self._rungs[:count]
+        while self._arming_times and self._arming_times[0][0] <= at_us:
+            if (threshold := heapq.heappop(self._arming_times)[1]) in self._not_yet_armed:
+                self._not_yet_armed.remove(threshold)
+                self._levels.add(threshold)
+        count = self._levels.bisect_left(value + 1 << _LEVEL)
+        reached, crossed = self._levels[:count], []
+        del self._levels[:count]
         for threshold in reached:
             if (armed_us := _armed_us(threshold, dawn_us)) <= at_us:
                 crossed.append(threshold)
             else:
-                self._asleep.add(threshold)
-                heapq.heappush(self._alarms, (armed_us, threshold))
-        self.nearest = -math.inf if self._asleep else self._rungs[0] >> _LEVEL if self._rungs else math.inf
+                self._not_yet_armed.add(threshold)
+                heapq.heappush(self._arming_times, (armed_us, threshold))
+        self.nearest = -math.inf if self._not_yet_armed else self._levels[0] >> _LEVEL if self._levels else math.inf
         return crossed
 
 
 class Book:
-    """A threshold that is crossed leaves the book. A GTT's other leg stays until the trigger is discarded."""
+    """The active triggers. A crossed threshold is removed; a GTT's other leg stays until the trigger is discarded."""
 
     def __init__(self, last_prices: dict[int, tuple[int, int]]) -> None:
         self.last_prices = last_prices  # time and price, of the instruments that are compared with others
-        self._ladders: dict[int, tuple[_Ladder, _Ladder]] = {}
+        self._ladders: dict[int, tuple[_Thresholds, _Thresholds]] = {}
         self._exact: dict[int, dict[int, set[int]]] = {}
         self._pairs: dict[int, set[Watch]] = {}
 
@@ -123,7 +123,9 @@ class Book:
         elif watch.exactly is not None:
             self._exact.setdefault(token, {}).setdefault(watch.exactly, set()).add(_threshold(0, watch))
         else:
-            rising, falling = self._ladders.get(token) or self._ladders.setdefault(token, (_Ladder(), _Ladder()))
+            rising, falling = self._ladders.get(token) or self._ladders.setdefault(
+                token, (_Thresholds(), _Thresholds())
+            )
             if watch.above is not None:
                 rising.add(_threshold(watch.above, watch))
             if watch.below is not None:
@@ -146,12 +148,12 @@ class Book:
                 ladders[1].discard(_threshold(-watch.below, watch))
 
     def cross(self, moves: list[Move], dawn_us: int) -> list[Crossing]:
-        """In the order that the prices crossed them. A price from before `dawn_us` places no order."""
+        """Returns the crossings in the order that they happened. A price from before `dawn_us` places no order."""
         crossings: list[Crossing] = []
         for move in moves:
             ladders = self._ladders.get(move.token)
             if ladders and (move.high >= ladders[0].nearest or -move.low >= ladders[1].nearest):
-                crossings += _climb(*ladders, move.token, move.prints(), dawn_us)
+                crossings += _cross_levels(*ladders, move.token, move.prints(), dawn_us)
             if move.token in self._exact:
                 crossings += _match(self._exact[move.token], move.token, move.prints(), dawn_us)
         if self._pairs:
@@ -184,7 +186,9 @@ class Book:
         return price if at_us >= since_us else 0
 
 
-def _climb(rising: _Ladder, falling: _Ladder, token: int, prints: list[Print], dawn_us: int) -> Iterator[Crossing]:
+def _cross_levels(
+    rising: _Thresholds, falling: _Thresholds, token: int, prints: list[Print], dawn_us: int
+) -> Iterator[Crossing]:
     for at_us, price, is_exact in prints:
         for threshold in rising.climb(price, at_us, dawn_us) + falling.climb(-price, at_us, dawn_us):
             yield _crossing(threshold, token, at_us if is_exact else prints[-1][0], price)

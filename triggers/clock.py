@@ -1,4 +1,4 @@
-"""Market time, outside the processes that hear it from the exchange."""
+"""Finds the market time, for processes that do not hear it from the exchange."""
 
 from django.conf import settings
 from redis import RedisError

@@ -1,4 +1,4 @@
-"""Placing fired triggers' orders: in the order that they fired, a wave at a time, when the market can take them."""
+"""Places fired triggers' orders in firing order, in rate-limited batches (waves), when the market can take them."""
 
 import asyncio
 import contextlib
@@ -30,13 +30,13 @@ WAVE_S = 0.2
 IDLE_S = 1.0
 STRAGGLER_S = 0.25
 KEY_LIFETIME_S = 90 * 86_400
-# The day's first trade can be heard a moment before the word that its venue has opened.
+# The day's first trade can arrive a moment before the message that its venue has opened.
 CLOSED_GRACE_US = 5 * SECOND_US
 LAPSES_PER_WAVE = 1000
 TOO_LATE = "The market closed before this order could be placed."
 
 _TAKING_ORDERS = (Phase.OPEN, Phase.CLOSING_AUCTION)
-_PASSING = ("NOT_READY", "OVERLOADED", "RATE_LIMITED")
+_TRANSIENT_CODES = ("NOT_READY", "OVERLOADED", "RATE_LIMITED")
 _ENQUIRIES = [client.enquiry_for(partition) for partition in range(PARTITIONS)]
 
 _ORDERS = Counter("kite_trigger_orders", "Orders of fired triggers, by what became of them.", ["status"])
@@ -59,7 +59,7 @@ class Dispatcher:
                     await asyncio.wait_for(self.has_work.wait(), IDLE_S)
 
     async def send_wave(self, situations: Mapping[int, Situation]) -> float:
-        """Returns the time that this wave must be given before the next begins."""
+        """Sends one wave of orders, and returns the seconds from its start until the next may begin."""
         if not (dates := [each.trading_date for each in situations.values() if each.trading_date]):
             return WAVE_S
         dawn_us, now_us = midnight_us(max(dates)), max(each.market_us for each in situations.values())
@@ -68,7 +68,7 @@ class Dispatcher:
         await self._lapse(_routes(situations, _is_closed), dawn_us, now_us)
 
         per_s = settings.TRIGGER_ORDERS_PER_S
-        # A restored broker refuses an order for good, which is right only for one that may be at the exchange already.
+        # A restored broker rejects an order for good, which is right only for one that may be at the exchange already.
         routes, halted = _routes(situations, _has_room), _routes(situations, _is_restoring)
         wave = await self._store.claim(routes, halted=halted, dawn_us=dawn_us, orders=round(per_s * WAVE_S) or 1)
         if not (count := sum(len(fired.orders) for fired in wave)):
@@ -80,7 +80,7 @@ class Dispatcher:
         return count / per_s if len(known) == count else WAVE_S
 
     async def _lapse(self, closed: list[str], dawn_us: int, now_us: int) -> None:
-        """An order is not kept overnight, to be placed at a price that may have long gone."""
+        """Drops orders that missed the close, whose price may be long gone by morning. Re-arms if none was placed."""
         before_us = now_us - CLOSED_GRACE_US
         overdue = await self._store.overdue(closed, before_us=before_us, dawn_us=dawn_us, limit=LAPSES_PER_WAVE)
         if not overdue:
@@ -106,7 +106,7 @@ def _is_restoring(situation: Situation, venue: str) -> bool:
 
 
 def _has_room(situation: Situation, venue: str) -> bool:
-    """An order that queues too long in the RMS is given up, so it waits here instead."""
+    """Says if the RMS can take orders now. It gives up on one that queues too long, so they wait here instead."""
     is_queueing = situation.lane_depths[Lane.EXIT] or situation.lane_depths[Lane.RELEASED]
     return situation.phases.get(venue) in _TAKING_ORDERS and not is_queueing
 
@@ -121,7 +121,7 @@ def _routes(situations: Mapping[int, Situation], test: Callable[[Situation, str]
 
 
 async def _situations() -> dict[int, Situation]:
-    """Of the partitions that answer. One that is down delays only its own clients."""
+    """Returns the status of each RMS partition that answers. One that is down delays only its own clients."""
     asks = [asyncio.create_task(_situation(enquiry)) for enquiry in _ENQUIRIES]
     try:
         await asyncio.wait(asks, return_when=asyncio.FIRST_COMPLETED)
@@ -140,7 +140,7 @@ async def _situation(enquiry: Enquiry) -> Situation | None:
 
 
 async def _send_all(fired: Fired) -> dict[str, str]:
-    """Returns why each order was refused for good, if it was. Derivatives go as a basket, so hedges fill first."""
+    """Sends a firing's orders and returns any final rejections. Derivatives go as a basket, so hedges fill first."""
     keys = fired.keys
     if len(keys) == 1 or all(order["exchange"] in CASH_VENUES for order in fired.orders):
         sends = (_send(fired, key, [order]) for key, order in zip(keys, fired.orders, strict=True))
@@ -171,6 +171,6 @@ async def _send(fired: Fired, key: str, orders: Sequence[Mapping[str, object]]) 
     except ApiError:
         return [""] * len(orders)
     if not isinstance(outcome, Done):
-        return ["" if outcome.code in _PASSING else outcome.message] * len(orders)
+        return ["" if outcome.code in _TRANSIENT_CODES else outcome.message] * len(orders)
     refused = {part.number: part.message for part in outcome.parts if not part.order_id}
     return [refused.get(number, "") for number in range(len(orders))]

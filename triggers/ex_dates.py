@@ -1,4 +1,4 @@
-"""Triggers that were set on prices which a corporate action has since rebased.
+"""Holds and ends triggers that were set on prices which a corporate action has since adjusted.
 
 The end of day before the ex-date ends them. If it is late they are held meanwhile: active, so that they can be edited,
 but with a `reason`, which keeps them from firing.
@@ -28,7 +28,7 @@ def rebased_by(action: CorporateAction) -> list[Instrument]:
 
 
 def hold(triggers: QuerySet[Trigger], day: date) -> None:
-    """Holds those of `triggers` that are stale on `day`, calls back their orders that wait, and tells their clients."""
+    """Holds those of `triggers` that are stale on `day`, recalls their unsent orders, and tells their clients."""
     for action in chain(*pending_actions(day).values()):
         with transaction.atomic():
             subjects = upkeep.lock(upkeep.recall(_stale(triggers, action).filter(reason="")))
@@ -38,13 +38,13 @@ def hold(triggers: QuerySet[Trigger], day: date) -> None:
 
 
 def end(action: CorporateAction) -> None:
-    """Those that were set or edited since the ex-date began stay."""
+    """Ends the triggers that an action made stale. Those set or edited since the ex-date began stay."""
     upkeep.call_off(_stale(Trigger.objects.all(), action), _why_ended(action))
 
 
 @transaction.atomic
 def release(action: CorporateAction) -> None:
-    """For a dividend that the close before its ex-date shows to have been a small one after all."""
+    """Lifts the hold for a dividend that the close before its ex-date shows to have been a small one after all."""
     subjects = upkeep.lock(Trigger.objects.filter(status=Status.ACTIVE, reason=_why_held(action)))
     held = Trigger.objects.filter(id__in=[subject.trigger_id for subject in subjects])
     held.update(reason="", version=F("version") + 1, armed_us=market_now_us())
@@ -52,7 +52,7 @@ def release(action: CorporateAction) -> None:
 
 
 def reasons_around(day: date) -> list[str]:
-    """Those of the triggers that an action had stopped by `day`, or whose candles of that day it has since rebased."""
+    """Returns each `reason` of triggers that an action had stopped by `day`, or whose candles it has since adjusted."""
     actions = CorporateAction.objects.filter(since__gt=day - _LONGEST_HOLD)
     ended = [_why_ended(action) for action in actions]
     return [*ended, *(_why_held(action) for action in actions if action.since <= day)]

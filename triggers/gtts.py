@@ -1,4 +1,4 @@
-"""Kite's GTTs: reading one from its form, and writing it as Kite does."""
+"""Parses Kite's GTT forms, and formats GTTs as Kite does."""
 
 import json
 from collections.abc import Mapping
@@ -53,7 +53,7 @@ def _price(name: str, value: float | str, instrument: Instrument, *, is_exact: b
 
 
 def _thresholds(values: list[int], last: int, scale: int) -> tuple[int | None, int | None]:
-    """The one below the last price and the one above it."""
+    """Validates the trigger prices, and returns the one below the last price and the one above it."""
     given = f"`last_price` {rupees_text(last, scale)}"
     if len(values) == 2 and values[0] >= values[1]:
         raise invalid("trigger_values", "must be the lower trigger and then the upper")
@@ -70,7 +70,7 @@ def _thresholds(values: list[int], last: int, scale: int) -> tuple[int | None, i
 
 
 def refuse_if_met(asked: Terms, price: int) -> None:
-    """The caller's `last_price` sets the direction, and a stale one would fire the GTT at the very next trade."""
+    """Rejects a GTT that is already met. `last_price` sets its direction, so a stale one would fire it at once."""
     scale = price_scale(asked.instrument.token)
     for value, sign, movement in ((asked.above, 1, "rise"), (asked.below, -1, "fall")):
         if value is not None and sign * price >= sign * value:

@@ -31,7 +31,7 @@ class Status(models.TextChoices):
 
 
 def result(status: str, order_id: int = 0, reason: str = "") -> dict[str, str]:
-    """What became of one order, as Kite writes it."""
+    """Returns one order's outcome, in Kite's format."""
     return {"status": status, "order_id": str(order_id or ""), "rejection_reason": reason}
 
 
@@ -40,7 +40,7 @@ def route(partition: int, venue: str) -> str:
 
 
 def watch_json(row: str) -> str:
-    """SQL for a row as a `Watch`."""
+    """Returns SQL that encodes a row as the JSON array of a `Watch`."""
     columns = {name: f"{row}.{name}" for name in Watch.__struct_fields__}
     columns["places_orders"] = f"{row}.kind <> 'simple'"
     return f"json_build_array({', '.join(columns.values())})"
@@ -107,7 +107,7 @@ class Trigger(models.Model):
 
 
 class Firing(models.Model):
-    """Written with the trigger's change of status. Its orders go in the order of these ids."""
+    """One firing of a trigger, committed with its change of status. Orders are sent in the order of these ids."""
 
     trigger = models.ForeignKey(Trigger, models.PROTECT, related_name="firings", db_index=False)
     version = models.IntegerField()
@@ -136,7 +136,7 @@ class Firing(models.Model):
 
 
 class Change(models.Model):
-    """What the triggers process has yet to take out of its book, and put in."""
+    """A change to an active trigger that the triggers process has yet to apply to its in-memory index."""
 
     old = models.JSONField(null=True)
     new = models.JSONField(null=True)
@@ -146,7 +146,7 @@ class Change(models.Model):
 
 
 class Progress(models.Model):
-    """One row: every crossing up to this page of the tape is committed."""
+    """The one checkpoint row: every crossing up to this page of the tick log is committed."""
 
     page = models.BigIntegerField()
     last_prices = models.BinaryField(help_text="`Book.last_prices` at that page.")

@@ -1,4 +1,4 @@
-"""Triggers follow the app that armed them. Both run with its row locked, which arming one waits for."""
+"""Cancels an app's triggers when it is deleted or made read-only. Its row is locked then, so arming one waits."""
 
 from typing import Any
 

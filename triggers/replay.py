@@ -1,4 +1,4 @@
-"""The nightly check: the day's candles, which are built apart from the tape, against every trigger that was armed."""
+"""The nightly check for missed triggers. It uses the day's candles, which are built separately from the tick log."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -31,7 +31,7 @@ class Miss:
 
 
 def missed(day: date) -> list[Miss]:
-    """Only whole minutes count, so that nothing is reported for a price from before a trigger was armed."""
+    """Finds the triggers that should have fired. Only whole minutes count, so no price from before arming does."""
     since_us = midnight_us(day)
     until_us = since_us + DAY_US
     armed = Trigger.objects.filter(Q(status=Status.ACTIVE) | Q(updated_us__gte=since_us), armed_us__lt=until_us)
@@ -47,7 +47,7 @@ def missed(day: date) -> list[Miss]:
             ended_us = until_us if trigger.status == Status.ACTIVE else trigger.fired or trigger.updated_us
             first_us, last_us = trigger.armed_us + COMMIT_US, min(ended_us, trigger.expires_us or until_us) - MINUTE_US
             watched = [bar for bar in bars if first_us <= bar.start_s * SECOND_US <= last_us]
-            for bar, price in _meetings(trigger, watched, since_us):
+            for bar, price in _crossings(trigger, watched, since_us):
                 minute, rupees = timestamp_text(bar.start_s * SECOND_US)[:16], rupees_text(price, price_scale(token))
                 misses.append(Miss(trigger, f"it should have fired in the minute from {minute}, at {rupees}."))
                 break
@@ -62,9 +62,9 @@ def _bars(token: int, since_us: int) -> list[Bar]:
     return minute_bars([token], since_us, since_us + DAY_US).get(token, [])
 
 
-def _meetings(trigger: Trigger, bars: list[Bar], since_us: int) -> Iterator[tuple[Bar, int]]:
+def _crossings(trigger: Trigger, bars: list[Bar], since_us: int) -> Iterator[tuple[Bar, int]]:
     if trigger.other_token is not None:
-        # Two instruments are known to have stood at their prices together only at a minute's end.
+        # Two instruments' prices are known to be simultaneous only at a minute's close.
         others = {bar.start_s: bar.close for bar in _bars(trigger.other_token, since_us)}
         for bar in bars:
             other = others.get(bar.start_s)

@@ -1,4 +1,4 @@
-"""The triggers process: reads the tape, fires what it crosses, and has the orders placed."""
+"""The triggers process: reads the tick log, fires the triggers that it crosses, and dispatches their orders."""
 
 import asyncio
 import contextlib
@@ -24,7 +24,7 @@ from triggers.store import PAGES_PER_READ, Store
 logger = logging.getLogger(__name__)
 
 POLL_S = 0.05
-# While the market is shut, the tape is looked at only as often as ownership needs.
+# While the market is shut, the tick log is polled only as often as keeping ownership needs.
 QUIET_AFTER_S = 60
 UPKEEP_S = 1.0
 FIRINGS_PER_COMMIT = 1000
@@ -74,7 +74,7 @@ class Watcher:
         return cls(store, book, page)
 
     async def read_on(self) -> bool:
-        """Returns whether anything was crossed. A page may be read twice after a crash, to no second effect."""
+        """Processes new pages and returns whether anything was crossed. Rereading one after a crash is harmless."""
         unread = await self._store.pages(self._page)
         self.is_caught_up = len(unread) < PAGES_PER_READ
         if unread:
@@ -116,7 +116,7 @@ class Watcher:
 
 
 async def _quotes(tokens: set[int]) -> dict[int, Quote]:
-    """They only adorn an alert's history."""
+    """Fetches quotes if Redis is up. They are only shown in an alert's history."""
     with contextlib.suppress(RedisError):
         return await prices.latest_quotes(tokens)
     return {}

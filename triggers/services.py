@@ -1,4 +1,4 @@
-"""Making, changing and deleting triggers. Each locks the trigger's row, as firing does, so one of the two wins."""
+"""Creates, changes and deletes triggers. Each locks the trigger's row, as firing does, so one of the two wins."""
 
 import uuid
 from collections.abc import Callable, Collection
@@ -39,8 +39,8 @@ def not_found(what: str) -> InputError:
 
 @transaction.atomic
 def create(login: Login, read: Callable[[], Terms], *, key: str, fingerprint: str) -> Trigger:
-    """A retry gets the first answer, even if its terms would be refused by now. So they are read only if it is none."""
-    _take_turn(login)
+    """Creates a trigger. A retry returns the first one without calling `read`, which might reject it by now."""
+    _lock_client_triggers(login)
     if key and (first := Trigger.objects.filter(client=login.client_id, key=key).first()):
         if first.fingerprint != fingerprint:
             raise InputError("KEY_REUSED", f"`idempotency_key` was used for another request: {first}.", status=422)
@@ -54,7 +54,7 @@ def create(login: Login, read: Callable[[], Terms], *, key: str, fingerprint: st
 
 @transaction.atomic
 def modify_gtt(login: Login, gtt_id: int, asked: Terms) -> None:
-    _take_turn(login)
+    _lock_client_triggers(login)
     gtt = _locked_gtt(login, gtt_id)
     if gtt.status != Status.ACTIVE:
         raise InputError("TRIGGER_CLOSED", f"The GTT cannot be modified as it is {gtt.status}.")
@@ -63,7 +63,7 @@ def modify_gtt(login: Login, gtt_id: int, asked: Terms) -> None:
 
 @transaction.atomic
 def delete_gtt(login: Login, gtt_id: int) -> None:
-    """If this succeeds, the GTT has placed no order and never will."""
+    """Deletes a GTT. If this succeeds, it has placed no order and never will."""
     gtt = _locked_gtt(login, gtt_id)
     _recall_orders(gtt)
     if gtt.firings.exists():
@@ -73,7 +73,7 @@ def delete_gtt(login: Login, gtt_id: int) -> None:
 
 @transaction.atomic
 def modify_alert(login: Login, alert_id: uuid.UUID, asked: Terms, *, enables: bool) -> Trigger:
-    _take_turn(login)
+    _lock_client_triggers(login)
     (alert,) = _locked_alerts(login, {alert_id})
     if alert.status == Status.DELETED:
         raise InputError("TRIGGER_CLOSED", "The alert cannot be modified as it is deleted.")
@@ -92,8 +92,8 @@ def delete_alerts(login: Login, alert_ids: set[uuid.UUID]) -> None:
         _delete(alert)
 
 
-def _take_turn(login: Login) -> None:
-    """Keeps a client's count of triggers and its keys exact, and its app able to trade until this one is armed."""
+def _lock_client_triggers(login: Login) -> None:
+    """Locks the client's triggers and app, so counts and keys stay exact and the app can trade until this is armed."""
     with connection.cursor() as cursor:
         cursor.execute("SELECT pg_advisory_xact_lock(hashtextextended(%s, 0))", [f"triggers of {login.client_id}"])
     trading = App.objects.select_for_update(no_key=True).filter(id=login.app_id, read_only=False)
@@ -115,7 +115,7 @@ def _locked_alerts(login: Login, alert_ids: set[uuid.UUID]) -> list[Trigger]:
 
 
 def _recall_orders(trigger: Trigger) -> None:
-    """Orders that still wait, as in a halt, can be called back."""
+    """Recalls a trigger's unsent orders, as in a halt. Raises if they are being placed."""
     for firing in trigger.firings.select_for_update().filter(results__isnull=True):
         if firing.is_sent:
             raise InputError("TRIGGER_CLOSED", f"{trigger} has triggered, and its orders are being placed.")
@@ -159,7 +159,7 @@ def _arm(trigger: Trigger, login: Login, asked: Terms) -> None:
 
 
 def _refuse_on_eve_of_action(instruments: list[Instrument], today: date) -> None:
-    """The end of day has withdrawn their triggers. One set on today's prices would fire at the ex-date's open."""
+    """Rejects a trigger on the eve of an ex-date. Set on today's prices, it would fire at the next open."""
     symbols = {underlying_of(each.contract) for each in instruments}
     on_them = Q(symbol__in=symbols) | Q(isin__in={each.isin for each in instruments} - {""})
     if action := CorporateAction.objects.filter(on_them, has_moved_contracts=True, since__gt=today).first():
@@ -167,7 +167,7 @@ def _refuse_on_eve_of_action(instruments: list[Instrument], today: date) -> None
 
 
 def _last_prices(tokens: list[int]) -> tuple[dict[int, int], int]:
-    """With a time after all of them. An instrument that the exchange has no price for is left out."""
+    """Returns the last prices, and a time after all of them. An instrument with no price is left out."""
     quotes = prices.latest_quotes_blocking(tokens).values()
     if len(quotes) < len(tokens) and not redis.blocking_client().hexists(prices.quotes_key(), prices.COMPLETE_FIELD):
         raise UnavailableError("PRICES_UNAVAILABLE", "Prices are unavailable for a moment. Nothing was changed.")

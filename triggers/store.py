@@ -1,4 +1,4 @@
-"""The triggers process's reads and writes, all on the connection that makes it the owner."""
+"""The triggers process's SQL, all run on the connection that holds its ownership lock."""
 
 import asyncio
 from collections.abc import AsyncIterator, Collection, Mapping, Sequence
@@ -123,7 +123,7 @@ class Store:
 
     @asynccontextmanager
     async def _transaction(self) -> AsyncIterator[list[Note]]:
-        """Clients are told the notes that are added to the list."""
+        """Opens a transaction. Notifications added to the yielded list are committed with it."""
         notes: list[Note] = []
         async with self._turn, self._connection.transaction():
             yield notes
@@ -131,7 +131,7 @@ class Store:
                 await self._rows(*insertion(notes))
 
     async def take_over(self) -> tuple[int, LastPrices]:
-        """Returns how far the tape has been read. The changes so far are dropped: `active` will include them."""
+        """Returns the tick log checkpoint, and drops the queued changes, which `active` will include."""
         await self._alone("SET jit = off")
         await self._alone("DELETE FROM triggers_change")
         rows = await self._alone("SELECT page, last_prices FROM triggers_progress")
@@ -152,7 +152,7 @@ class Store:
             yield watches
 
     async def changes(self) -> AsyncIterator[list[tuple[Watch | None, Watch | None]]]:
-        """Each a trigger as it was and as it is."""
+        """Removes and yields the queued changes, each a trigger's old version and its new."""
         while True:
             ((text,),) = await self._alone(_TAKE_CHANGES)
             changes = msgspec.json.decode(text or "[]", type=list[tuple[Watch | None, Watch | None]])
@@ -169,7 +169,7 @@ class Store:
         return day if isinstance(day, date) else None
 
     async def fire(self, crossings: Sequence[Crossing], quotes: Mapping[int, Quote]) -> None:
-        """Each crossing must be another trigger's."""
+        """Marks triggers as fired and records their firings. No two crossings may be of the same trigger."""
         rows = []
         for crossing in crossings:
             quote = quotes.get(crossing.token)
@@ -184,7 +184,7 @@ class Store:
     async def claim(
         self, routes: Collection[str], *, halted: Collection[str], dawn_us: int, orders: int
     ) -> list[Fired]:
-        """Today's first firings that need only these routes. From now on, a client cannot call them back.
+        """Claims today's earliest firings that need only these routes, after which a client cannot recall them.
 
         On the `halted` routes, it takes only those that have been claimed before.
         """
@@ -192,12 +192,12 @@ class Store:
         return _fired(await self._alone(_CLAIM, parameters))
 
     async def overdue(self, routes: Collection[str], *, before_us: int, dawn_us: int, limit: int) -> list[Fired]:
-        """Firings that have waited for one of these routes since before then, or for anything since an earlier day."""
+        """Returns firings that have waited for these routes since `before_us`, or for anything since an earlier day."""
         parameters = {"routes": list(routes), "before_us": before_us, "dawn_us": dawn_us, "limit": limit}
         return _fired(await self._alone(_OVERDUE, parameters))
 
     async def placed(self, firings: Sequence[Fired]) -> dict[str, dict[str, str]]:
-        """The result of each order that the RMS has committed, by its key."""
+        """Returns the result of each order that the RMS has committed, by its key."""
         clients = [fired.client_id for fired in firings for _ in fired.orders]
         rows = await self._alone(_ORDERS, [clients, [key for fired in firings for key in fired.keys]])
         return {

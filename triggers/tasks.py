@@ -1,3 +1,5 @@
+"""The periodic task that expires, holds and prunes triggers."""
+
 from celery import shared_task
 from django.core.cache import cache
 

@@ -1,4 +1,4 @@
-"""What GTTs and alerts share when they are read from a form: instruments, prices and the orders to place."""
+"""Form parsing shared by GTTs and alerts: instruments, prices and the orders to place."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -31,7 +31,7 @@ INDICES = "INDICES"
 
 @dataclass
 class Terms:
-    """What a client asks for. `models.Trigger` explains the fields."""
+    """A GTT or alert as the client requested it. `models.Trigger` explains the fields."""
 
     kind: Kind
     instrument: Instrument
@@ -60,7 +60,7 @@ def json_field(form: forms.Form, name: str, shape: type[Shape]) -> Shape:
 
 @contextmanager
 def within(where: str) -> Iterator[None]:
-    """Says which order of several a refusal is about."""
+    """Prefixes an input error with `where`, to say which of several orders it is about."""
     try:
         yield
     except InputError as error:
@@ -87,7 +87,7 @@ def price(form: forms.Form, name: str, token: int, *, is_exact: bool = True) -> 
     rupees, scale = form.number(name), price_scale(token)
     points = None
     if 0 < rupees <= forms.MAX_PRICE:
-        # Programs work prices out in binary floats, which leaves dust in the last places.
+        # Programs compute prices in binary floats, which leaves rounding errors in the last places.
         points = to_points(round(rupees, 8), scale) if is_exact else round(rupees * scale)
     if not points:
         raise invalid(name, f"must be above 0, at most {forms.MAX_PRICE}, and in steps of {decimal_text(1, scale)}")
@@ -95,9 +95,9 @@ def price(form: forms.Form, name: str, token: int, *, is_exact: bool = True) -> 
 
 
 def orders(asked: Mapping[str, Mapping[str, object]]) -> list[tuple[dict[str, Any], Instrument]]:
-    """Refuses now whatever is sure to be refused when they fire. Funds, holdings and bands are checked then.
+    """Validates orders, rejecting now what is sure to fail when they fire. Funds, holdings and bands are checked then.
 
-    Each order's key is how a refusal names it.
+    An error names an order by its key in `asked`.
     """
     places = {}
     for where, fields in asked.items():
@@ -119,7 +119,7 @@ def orders(asked: Mapping[str, Mapping[str, object]]) -> list[tuple[dict[str, An
 
 
 def _check(place: Place, rules: ContractTerms) -> None:
-    """The RMS's own checks, less those that need the day's prices or the account."""
+    """Runs the RMS's own checks, except those that need the day's prices or the account."""
     contract, quantity = rules.contract, place.quantity
     try:
         pricing.check_product(place.exchange, place.product)
@@ -145,7 +145,7 @@ def _check(place: Place, rules: ContractTerms) -> None:
 
 
 def _kite_fields(place: Place) -> dict[str, Any]:
-    """`forms.order` reads these back as the same order."""
+    """Returns an order as Kite's fields, which `forms.order` reads back as the same order."""
     limit, protection_bp = place.pricing.limit, place.pricing.protection_bp
     is_stop = place.trigger and place.variety is not Variety.COVER
     optional = {

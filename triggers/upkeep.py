@@ -1,4 +1,4 @@
-"""Ending the triggers that can no longer mean what their clients meant."""
+"""Expires, cancels and disables triggers that no longer apply, and prunes old rows."""
 
 from collections.abc import Collection
 from datetime import timedelta
@@ -22,13 +22,13 @@ TRIGGERS_PER_PRUNE = 5000
 
 
 def involving(instrument_ids: Collection[int]) -> Q:
-    """The triggers that watch or trade these instruments."""
+    """Returns a filter for the triggers that watch or trade these instruments."""
     ids = list(instrument_ids)
     return Q(instrument__in=ids) | Q(other__in=ids) | Q(kind=Kind.ATO, basket__overlap=ids)
 
 
 def withdraw_app(app: App, reason: str) -> None:
-    """An app that may no longer trade leaves behind nothing that would. Its simple alerts only tell, and stay."""
+    """Cancels the triggers of an app that may no longer trade. Its simple alerts place no orders, and stay."""
     call_off(Trigger.objects.filter(client=app.client_id, app_id=app.pk).exclude(kind=Kind.SIMPLE), reason)
 
 
@@ -39,7 +39,7 @@ def call_off(involved: QuerySet[Trigger], reason: str) -> int:
 
 
 def recall(involved: QuerySet[Trigger]) -> QuerySet[Trigger]:
-    """Inside a transaction, calls back their orders that still wait. Returns those triggers, and the active ones."""
+    """Recalls these triggers' unsent orders, inside a transaction. Returns those recalled, and the active ones."""
     unsent = Firing.objects.select_for_update(of=["self"]).filter(results__isnull=True, is_sent=False)
     recalled = dict(unsent.filter(trigger__in=involved).values_list("id", "trigger"))
     Firing.objects.filter(id__in=recalled).delete()
@@ -59,7 +59,7 @@ def expire() -> None:
 
 
 def follow_listings() -> None:
-    """A trigger keeps to its symbol, whose token may change or pass to another instrument."""
+    """Updates triggers whose symbol has a new token, and disables those whose instrument is delisted."""
     active = Trigger.objects.filter(status=Status.ACTIVE)
     for side, token in (("instrument", "token"), ("other", "other_token")):
         delisted = active.filter(**{f"{side}__in": Instrument.objects.filter(is_listed=False)})
@@ -76,7 +76,7 @@ def prune_tape() -> None:
 
 @transaction.atomic
 def prune_ended() -> None:
-    """The orders that they placed keep their own record."""
+    """Deletes triggers that ended over a year ago. The orders that they placed keep their own record."""
     ended = Trigger.objects.exclude(status=Status.ACTIVE).filter(updated_us__lt=market_now_us() - KEEP_ENDED_US)
     ids = list(ended.select_for_update(skip_locked=True).values_list("id", flat=True)[:TRIGGERS_PER_PRUNE])
     Firing.objects.filter(trigger__in=ids).delete()

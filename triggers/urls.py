@@ -1,3 +1,5 @@
+"""The URLs of the GTT and alert routes."""
+
 from django.urls import path
 
 from triggers import api

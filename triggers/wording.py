@@ -1,4 +1,4 @@
-"""What a client is told about a trigger."""
+"""The notifications that clients get about triggers."""
 
 from typing import Any
 
@@ -12,7 +12,7 @@ from triggers.models import Status
 
 
 class Subject(msgspec.Struct, gc=False):
-    """As much of a trigger as it takes to speak of it."""
+    """The fields of a trigger that a notification needs."""
 
     trigger_id: int
     uuid: str | None

@@ -13,7 +13,7 @@ def find_client(user_id: str) -> Client:
 
 
 def find_app(client: Client, api_key: str | None) -> App:
-    """The app with this key, or else the client's only one."""
+    """Returns the app with this key, or else the client's only one."""
     apps = {app.api_key: app for app in client.apps.order_by("id")}
     if not apps:
         raise CommandError(f"{client} has no app: make one with create_app.")

@@ -1,1 +1,1 @@
-"""Postgres: Django's backend with failover, access from an event loop, locks, and one owner at a time."""
+"""Postgres helpers: Django's backend with failover, access from an event loop, locks and leader election."""

@@ -1,4 +1,4 @@
-"""Postgres from an event loop."""
+"""Access to Postgres from an event loop."""
 
 import asyncio
 import select
@@ -27,7 +27,7 @@ async def in_thread(function: Callable[Arguments, Result], *args: Arguments.args
 async def in_reading_thread(
     function: Callable[Arguments, Result], *args: Arguments.args, **kwargs: Arguments.kwargs
 ) -> Result:
-    """The same, for clients' reads, so that a storm of them cannot hold up the look-ups that orders need."""
+    """Like `in_thread`, on a separate pool, so that a flood of clients' reads cannot delay orders' look-ups."""
     return await _run_on(_reading_threads, partial(function, *args, **kwargs))
 
 
@@ -40,7 +40,7 @@ async def _run_on(threads: ThreadPoolExecutor, function: Callable[[], Result]) -
 
 
 def drop_dead_connection() -> None:
-    """A thread keeps its connection, and Postgres may have restarted since. A live one has nothing to read."""
+    """Closes this thread's connection if it is dead, as after a Postgres restart. A live one has nothing to read."""
     if connection.connection is not None and not connection.connection.closed:
         readiness = select.poll()
         readiness.register(connection.connection.fileno(), select.POLLIN)
@@ -50,7 +50,7 @@ def drop_dead_connection() -> None:
 
 
 async def connect(purpose: str) -> AsyncConnection:
-    """A connection of the caller's own, in autocommit, for advisory locks, LISTEN and the order path's writes."""
+    """Opens a dedicated autocommit connection, for advisory locks, LISTEN and the order path's writes."""
     parameters = connection.get_connection_params()
     del parameters["cursor_factory"], parameters["context"], parameters["prepare_threshold"]
     return await AsyncConnection.to_primary(parameters | {"autocommit": True, "application_name": f"kite {purpose}"})

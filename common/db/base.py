@@ -1,3 +1,5 @@
+"""Django's Postgres backend, with TCP keepalives and failover to the current primary."""
+
 from typing import Any
 
 from django.db.backends.postgresql import base
@@ -15,8 +17,8 @@ _LIBPQ = {
     "keepalives_count": SILENCE_S,
     "tcp_user_timeout": SILENCE_S * 1000,
 }
-# Otherwise a vanished host's sessions would keep their locks for two hours. Postgres is the more patient side,
-# because this also ends a client that leaves a large result unread for so long.
+# Otherwise a vanished host's sessions would keep their locks for two hours. The server's timeout is longer than the
+# client's, because it also ends a client that leaves a large result unread for so long.
 _SERVER = f"-c tcp_keepalives_idle={SILENCE_S} -c tcp_keepalives_interval={PROBE_S} -c tcp_user_timeout=10s"
 
 

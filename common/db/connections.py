@@ -27,16 +27,16 @@ class _Watched(psycopg.BaseConnection[Any]):
 
         self.add_notice_handler(hear)
 
-    def _refuse_doubt(self) -> None:
+    def _raise_if_commit_in_doubt(self) -> None:
         if self._warnings:
             self.pgconn.finish()
             raise psycopg.OperationalError(f"This commit may not survive a promotion: {self._warnings[0]}")
 
     def sever(self) -> None:
-        """From any thread: whatever waits on it fails at once. Nothing is cancelled, so no commit shows early."""
+        """Shuts the socket from any thread, so waiters fail at once. It sends no cancel, so no commit shows early."""
         number, inode = self._socket
         with contextlib.suppress(OSError), socket.fromfd(number, socket.AF_INET, socket.SOCK_STREAM) as copy:
-            if os.fstat(copy.fileno()).st_ino == inode:  # once closed, its number may be another's
+            if os.fstat(copy.fileno()).st_ino == inode:  # a closed descriptor's number may have been reused
                 copy.shutdown(socket.SHUT_RDWR)
 
 
@@ -53,7 +53,7 @@ class Connection(_Watched, psycopg.Connection[Any]):
 
     def wait(self, *args: Any, **kwargs: Any) -> Any:
         result = super().wait(*args, **kwargs)
-        self._refuse_doubt()
+        self._raise_if_commit_in_doubt()
         return result
 
 
@@ -70,5 +70,5 @@ class AsyncConnection(_Watched, psycopg.AsyncConnection[Any]):
 
     async def wait(self, *args: Any, **kwargs: Any) -> Any:
         result = await super().wait(*args, **kwargs)
-        self._refuse_doubt()
+        self._raise_if_commit_in_doubt()
         return result

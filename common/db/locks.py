@@ -1,3 +1,5 @@
+"""Postgres advisory locks."""
+
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Self
@@ -7,21 +9,21 @@ from django.db import connection, transaction
 
 @contextmanager
 def one_at_a_time(name: str) -> Iterator[None]:
-    """A transaction, once every other of that name has ended. Inside another, the turn lasts until that one ends."""
+    """Opens a transaction that holds the lock `name`. If nested, the lock lasts until the outer transaction ends."""
     with transaction.atomic(), connection.cursor() as cursor:
         cursor.execute("SELECT pg_advisory_xact_lock(hashtext(%s), 0)", [name])
         yield
 
 
 class SessionLocks:
-    """They hold no transaction open, and Postgres frees them when the process dies."""
+    """Session-level advisory locks. They hold no transaction open, and Postgres frees them when the process dies."""
 
     def __init__(self, prefix: str) -> None:
         self._prefix = prefix
         self._held: set[str] = set()
 
     def take(self, names: Collection[str]) -> list[str]:
-        """Those that were free."""
+        """Takes the locks that are free, without waiting, and returns their names."""
         taken = self._call("pg_try_advisory_lock", names)
         self._held.update(taken)
         return taken

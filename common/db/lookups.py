@@ -1,4 +1,4 @@
-"""`field__any=values`: as `__in`, for thousands of plain strings or numbers.
+"""The lookup `field__any=values`: a faster `__in` for thousands of plain strings or numbers.
 
 Django prepares and binds each value of an `__in` by itself, which then costs more than the query.
 """

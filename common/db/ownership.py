@@ -1,4 +1,4 @@
-"""One owner at a time, decided by Postgres.
+"""Leader election through Postgres: one process owns a job, and the others stand by.
 
 Ownership is an advisory lock on the very connection that writes, so an owner that has lost it cannot commit.
 Postgres also ends that connection if it falls silent, which is how a frozen owner gives way to its standby.
@@ -51,7 +51,7 @@ async def owning(names: Sequence[str], first: Job | None = None) -> AsyncIterato
 
 
 async def _refuse_overlap(connection: Connection, names: Sequence[str]) -> None:
-    """Owners and standbys all declare their whole set. If two sets overlapped, each could end up holding a part."""
+    """Raises if another owner or standby has an overlapping but different set, since each could then hold a part."""
     numbers, whole = [_number(name) for name in names], _number(" ".join(sorted(names)))
     await connection.execute("SELECT pg_advisory_lock_shared(each, %s) FROM unnest(%s::int[]) each", [whole, numbers])
     others = await connection.execute(
@@ -68,7 +68,7 @@ def _number(name: str) -> int:
 
 
 async def keep_owning(names: Sequence[str], serve: Job, *, first: Job | None = None) -> None:
-    """Serve as the owner, and after any trouble with Postgres start again from what it holds.
+    """Runs `serve` as the owner, and starts it again from the stored state after any Postgres error.
 
     `first` runs before each wait, which may last for days.
     """
@@ -87,5 +87,5 @@ async def keep_owning(names: Sequence[str], serve: Job, *, first: Job | None = N
             if (trouble := str(error)) != last_trouble:
                 logger.warning("Out of service until Postgres is back: %s", trouble)
             last_trouble = trouble
-        gc.collect()  # the state just dropped, now rather than as a long pause once we are serving again
+        gc.collect()  # frees the dropped state now, to avoid a long pause once serving again
         await asyncio.sleep(RETRY_S)

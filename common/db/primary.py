@@ -1,4 +1,4 @@
-"""Which of DATABASE_URL's hosts is the primary. Someone else promotes a standby: this only notices.
+"""Tracks which of DATABASE_URL's hosts is the primary. It detects a promotion, and never performs one.
 
 libpq takes the first host that accepts writes, and stays with it. But an old primary goes on accepting them: its reads
 are stale, and its commits wait for ever. So each process keeps asking every host, and drops its connections to one that
@@ -21,14 +21,14 @@ FIRST_ANSWERS_S = 5
 
 Server = dict[str, Any]  # its host and port
 
-# Its timeline, or 0 if it cannot commit. A role without pg_read_all_stats sees standbys, but not their kind.
+# The server's timeline, or 0 if it cannot commit. A role without pg_read_all_stats sees standbys, but not their kind.
 _TIMELINE = """
     SELECT CASE WHEN NOT pg_is_in_recovery() AND (
         current_setting('synchronous_standby_names') = ''
         OR EXISTS (SELECT FROM pg_stat_replication WHERE sync_state IS NULL OR sync_state IN ('sync', 'quorum'))
     ) THEN ('x' || left(pg_walfile_name(pg_current_wal_lsn()), 8))::bit(32)::int ELSE 0 END
 """
-# What Django adds for its own use.
+# Connection parameters that Django adds for its own use.
 _NOT_FOR_ASKING = ("context", "cursor_factory", "prepare_threshold", "target_session_attrs")
 
 
@@ -44,41 +44,41 @@ class Lookout:
         self._parameters = {name: value for name, value in parameters.items() if name not in _NOT_FOR_ASKING}
         self._parameters |= {"autocommit": True, "application_name": "kite lookout"}
         self._timelines: dict[int, int] = {}  # by server, as it last answered
-        self._troubles: dict[int, str] = {}  # of those that do not answer now
+        self._errors: dict[int, str] = {}  # the last error of each server that is not answering
         self._latest = 1
         self._connections: WeakKeyDictionary[Severable, int] = WeakKeyDictionary()
-        self._news = threading.Condition()
+        self._changed = threading.Condition()
         for index in range(len(hosts)):
-            threading.Thread(target=self._keep_asking, args=[index], name="lookout", daemon=True).start()
+            threading.Thread(target=self._keep_polling, args=[index], name="lookout", daemon=True).start()
 
     def primary(self) -> Server:
-        """Blocks only until every host has been tried once."""
-        with self._news:
-            self._news.wait_for(lambda: len(self._timelines) == len(self._servers), FIRST_ANSWERS_S)
+        """Returns the current primary, or raises. Blocks only until every host has been tried once."""
+        with self._changed:
+            self._changed.wait_for(lambda: len(self._timelines) == len(self._servers), FIRST_ANSWERS_S)
             for index, server in enumerate(self._servers):
                 self._timelines.setdefault(index, 0)
-                if self._is_primary(index) and index not in self._troubles:
+                if self._is_primary(index) and index not in self._errors:
                     return server
             otherwise = "a standby, a primary without its synchronous standby, or one that was replaced"
-            reasons = (f"{each['host']}: {self._troubles.get(at, otherwise)}" for at, each in enumerate(self._servers))
+            reasons = (f"{each['host']}: {self._errors.get(at, otherwise)}" for at, each in enumerate(self._servers))
             raise psycopg.OperationalError(f"No host of DATABASE_URL can commit. {'; '.join(reasons)}")
 
     def tie(self, connection: Severable, server: Server) -> None:
-        """It is severed once `server` is known not to be the primary."""
-        with self._news:
+        """Registers a connection to be severed once `server` is known not to be the primary."""
+        with self._changed:
             self._connections[connection] = self._servers.index(server)
-            self._sever_strays()
+            self._sever_stale_connections()
 
     def _is_primary(self, index: int) -> bool:
         return self._timelines[index] == self._latest
 
-    def _sever_strays(self) -> None:
+    def _sever_stale_connections(self) -> None:
         for connection, index in list(self._connections.items()):
             if not self._is_primary(index):
                 del self._connections[connection]
                 connection.sever()
 
-    def _keep_asking(self, index: int) -> None:
+    def _keep_polling(self, index: int) -> None:
         while True:
             try:
                 with psycopg.connect(**self._parameters | self._servers[index]) as connection:
@@ -87,35 +87,35 @@ class Lookout:
                         self._hear(index, timeline)
                         time.sleep(ASK_EVERY_S)
             except psycopg.Error as error:
-                with self._news:
+                with self._changed:
                     self._timelines.setdefault(index, 0)
-                    self._troubles[index] = str(error).partition("\n")[0]
-                    self._news.notify_all()
+                    self._errors[index] = str(error).partition("\n")[0]
+                    self._changed.notify_all()
             time.sleep(ASK_EVERY_S)
 
     def _hear(self, index: int, timeline: int) -> None:
-        with self._news:
-            self._troubles.pop(index, None)
+        with self._changed:
+            self._errors.pop(index, None)
             if (before := self._timelines.get(index)) == timeline:
                 return
             self._timelines[index], self._latest = timeline, max(timeline, self._latest)
             if before is not None:
                 state = "is the primary" if self._is_primary(index) else "cannot be used"
                 logger.warning("Postgres on %s %s", self._servers[index]["host"], state)
-            self._sever_strays()
-            self._news.notify_all()
+            self._sever_stale_connections()
+            self._changed.notify_all()
 
 
-_lookouts: dict[tuple[object, ...], Lookout] = {}
+_monitors: dict[tuple[object, ...], Lookout] = {}
 _starting = threading.Lock()
 
 
 def lookout(parameters: dict[str, Any]) -> Lookout | None:
-    """None where there is only one host. By process, because a forked worker has none of its parent's threads."""
+    """Returns this process's monitor, or None for a single host. A forked worker lacks its parent's threads."""
     if "," not in parameters.get("host", ""):
         return None
     key = os.getpid(), parameters["host"], parameters.get("port")
     with _starting:
-        if key not in _lookouts:
-            _lookouts[key] = Lookout(parameters)
-        return _lookouts[key]
+        if key not in _monitors:
+            _monitors[key] = Lookout(parameters)
+        return _monitors[key]

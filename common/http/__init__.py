@@ -1,1 +1,1 @@
-"""The HTTP edge: Kite's envelope, and the hot routes that stand in front of Django."""
+"""The HTTP layer: Kite's reply envelope, and the hot routes that are served ahead of Django."""

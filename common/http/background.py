@@ -1,4 +1,4 @@
-"""A WSGI application that has its requests answered by processes of low priority.
+"""A WSGI application that hands its requests to low-priority worker processes.
 
 A thread that is making a workbook holds Python's lock, and every other request in its process waits for that each time
 it wakes. In another process, the same work gets only the CPU that orders leave.
@@ -28,7 +28,7 @@ _Worker = subprocess.Popen[bytes]
 
 
 class InBackground:
-    """Each thread that calls it at once gets a process, which is started on first need and ends with this one."""
+    """Gives each concurrent request a worker process, which starts on first need and ends with this process."""
 
     def __init__(self) -> None:
         self._idle: list[_Worker] = []
@@ -83,10 +83,10 @@ def _answer(application: Any, texts: _Environ, body: bytes) -> _Reply:
 
 
 def _work(server_name: str) -> None:
-    """Until the server closes our input, which it does however it ends."""
+    """Answers requests until stdin closes, which happens however the server ends."""
     replies = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # a stray print must not land among the replies
-    if server_name:  # our lines go to the server's log, and must be of its kind
+    if server_name:  # we share the server's log, so must use its format
         log: Any = settings.LOGGING
         log["formatters"]["json"]["process"], log["handlers"]["stderr"]["formatter"] = server_name, "json"
     application = get_wsgi_application()

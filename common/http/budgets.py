@@ -1,4 +1,4 @@
-"""How much time each caller may use."""
+"""Per-caller budgets of processing time."""
 
 from collections import OrderedDict
 
@@ -6,7 +6,7 @@ MAX_REST_S = 4
 
 
 class Budget:
-    """Each caller may use `burst_s` at once, and then `share` of all the time that passes."""
+    """Lets each caller use `burst_s` at once, and then `share` of all the time that passes."""
 
     def __init__(self, *, share: float, burst_s: float) -> None:
         self._share = share
@@ -14,7 +14,7 @@ class Budget:
         self._repaid_at: OrderedDict[str, float] = OrderedDict()  # the caller charged longest ago comes first
 
     def charge(self, caller: str, used_s: float, now_s: float) -> float:
-        """Returns how long the caller must rest to be within its budget again. A debt past MAX_REST_S is forgiven."""
+        """Charges a caller, and returns how long it must wait to be within budget. Debt past MAX_REST_S is forgiven."""
         repaid_at = self._repaid_at
         while repaid_at and next(iter(repaid_at.values())) <= now_s:
             repaid_at.popitem(last=False)

@@ -1,4 +1,4 @@
-"""Makes DRF views and Django's error pages speak Kite's envelope."""
+"""Wraps the replies of DRF views and Django's error pages in Kite's envelope."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -24,7 +24,7 @@ class EnvelopeRenderer(BaseRenderer):
 
 
 class IgnoreAccept(DefaultContentNegotiation):
-    """Kite answers in JSON whatever the client asks for."""
+    """Ignores the Accept header, because Kite always answers in JSON."""
 
     def select_renderer(self, request: Any, renderers: Any, format_suffix: str | None = None) -> tuple[Any, str]:
         return renderers[0], renderers[0].media_type

@@ -23,12 +23,12 @@ _ERRORS = prometheus_client.Counter("kite_error_replies", "Replies that were err
 
 
 def success(data: Any) -> bytes:
-    """`data` may hold `msgspec.Raw` values, which are copied in as they are."""
+    """Encodes a success reply. `msgspec.Raw` values in `data` are copied in as they are."""
     return _encode({"status": "success", "data": data})
 
 
 def success_of_rows(rows: Iterable[bytes]) -> bytes:
-    """Of a list whose items are JSON already. It can be megabytes, and is copied only once."""
+    """Encodes a success reply from rows that are already JSON. It can be megabytes, so it is copied only once."""
     pieces = [*rows] or [b""]
     pieces[0] = _BEFORE_ROWS + pieces[0]
     pieces[-1] += _AFTER_ROWS
@@ -53,7 +53,7 @@ def failure(error: ApiError) -> bytes:
 
 
 def extra_headers(status: int) -> dict[str, str]:
-    """Jitter keeps clients that were refused together from coming back together."""
+    """Returns Retry-After for a 429 or 503, with jitter so that clients refused together do not retry together."""
     return {"Retry-After": str(random.randint(1, 3))} if status in (429, 503) else {}
 
 
@@ -74,7 +74,7 @@ def internal_error() -> ApiError:
 
 
 def as_api_error(error: Exception) -> ApiError:
-    """What the client is told of any exception. The details of an unexpected one go only to the log."""
+    """Converts any exception to the error that the client sees. An unexpected one's details go only to the log."""
     if isinstance(error, ApiError):
         return error
     if isinstance(error, OperationalError | InterfaceError | RedisError):

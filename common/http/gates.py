@@ -1,4 +1,4 @@
-"""Bounded capacity for each kind of request, shared out so that no kind and no caller can starve the others."""
+"""Admission control: limits the concurrent requests of each kind, so that no kind or caller starves the others."""
 
 import asyncio
 import time
@@ -12,7 +12,7 @@ from common.errors import ApiError, UnavailableError
 from common.http.budgets import Budget
 
 UntilGone = Callable[[], Awaitable[object]]  # returns once the caller has hung up
-_Turn = asyncio.Future[ApiError | None]  # its result is why the request may not enter, if it may not
+_Turn = asyncio.Future[ApiError | None]  # resolves to None on admission, or to the rejection
 
 
 class Share(NamedTuple):
@@ -48,16 +48,16 @@ class Gate:
         self._most_each = share.running if share else running
         self._budget = budget
         self._bucket = bucket
-        self._taken: dict[str, int] = {}  # by caller, counting the places that it is resting from
+        self._taken: dict[str, int] = {}  # by caller, including places withheld for being over budget
         self._queues: dict[str, deque[_Turn]] = {}
         self._due: OrderedDict[str, None] = OrderedDict()  # callers that wait only for a free place
 
     def try_enter(self, caller: str) -> bool:
-        """Enters if that takes no wait and no token, which is nearly always."""
+        """Tries to enter without waiting or using a rate-limit token, which nearly always works."""
         return self._bucket is None and self._take(caller)
 
     async def enter(self, caller: str, until_gone: UntilGone | None = None) -> None:
-        """Raises an ApiError if there is no room, or if the caller hangs up while it waits."""
+        """Waits for a place. Raises an ApiError if there is no room, or if the caller hangs up while it waits."""
         is_at_share = self._taken.get(caller, 0) >= self._most_each
         if is_at_share or not self._free:
             queued = len(self._queues.get(caller, ()))
@@ -137,9 +137,9 @@ class Gate:
             self._due.pop(caller, None)
 
     def _push_out_a_longer_queue(self, queued: int) -> bool:
-        """Makes room at the cost of whoever has most waiting, so that a few callers cannot fill the gate."""
+        """Evicts the newest request of the caller with the longest queue, so that a few cannot fill the gate."""
         if not self._queues or 2 * len(self._queues) > self._max_waiting:
-            return False  # it is a crowd, and searching it would make each refusal dear
+            return False  # with so many callers, the search would make each rejection costly
         caller, queue = max(self._queues.items(), key=lambda item: len(item[1]))
         if is_longer := len(queue) > queued + 1:
             self._turn_away(caller, queue[-1], self._past_share)
@@ -154,5 +154,5 @@ class Gate:
 
 
 def _caller_gone() -> ApiError:
-    """Nobody receives it, but the metrics count it, under the status that nginx logs for the same thing."""
+    """Returns the error for a caller that hung up. Only the metrics see it; 499 is nginx's status for the same."""
     return ApiError("CALLER_GONE", "The caller hung up before the request's turn.", status=499)

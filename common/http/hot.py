@@ -39,7 +39,7 @@ class Request:
         self, scope: Scope, headers: dict[bytes, bytes], body: bytes, until_gone: UntilGone | None = None
     ) -> None:
         self.until_gone = until_gone
-        self.login: Any = None  # if it was found in choosing the gate, a moment ago
+        self.login: Any = None  # set if it was just found while choosing the gate
         self.scope = scope
         self.headers = headers
         self.body = body
@@ -48,7 +48,7 @@ class Request:
         return self.headers.get(name, b"").decode("latin-1")
 
     def query(self) -> list[tuple[str, str]]:
-        """Blank values are left out: the JavaScript client sends them for null."""
+        """Parses the query string. Blank values are left out, because the JavaScript client sends them for null."""
         return _pairs(self.scope["query_string"])
 
     def form(self) -> list[tuple[str, str]]:
@@ -58,7 +58,7 @@ class Request:
 
 
 class Route(NamedTuple):
-    """`handler(request, **segments)` returns the reply's `data`, or as bytes its whole body.
+    """A hot route. `handler(request, **segments)` returns the reply's `data`, or its whole body as bytes.
 
     In `path`, `{name}` matches one segment.
     """
@@ -76,7 +76,7 @@ class HotRoutes:
     """An ASGI application that answers its routes itself, and passes every other request to `fallback`."""
 
     def __init__(self, routes: Iterable[Route], fallback: Application, gate_for: GateFor) -> None:
-        """`gate_for(request, is_hot)` chooses the capacity that a request draws on, and whose share of it."""
+        """`gate_for(request, is_hot)` returns the gate that a request must pass, and the caller to charge."""
         self._refusals = Budget(share=1, burst_s=QUICK_REFUSALS_AT_ONCE / QUICK_REFUSALS_PER_S)
         self._fallback = fallback
         self._gate_for = gate_for
@@ -108,7 +108,7 @@ class HotRoutes:
             await send(reply)
 
     async def answer(self, found: Found, request: Request) -> tuple[int, bytes]:
-        """The status and the body. It never raises."""
+        """Runs a route's handler and returns the status and body. Never raises."""
         (route, segments), caller = found, None
         started_ns = time.perf_counter_ns() if route is self._placement else 0
         try:
@@ -132,7 +132,7 @@ class HotRoutes:
         if started_ns and not 400 <= reply[0] < 500:
             _PLACEMENT.observe((time.perf_counter_ns() - started_ns) // 1000)
         if reply[0] == 429 and caller is not None:
-            await self._slow_a_flood(caller)
+            await self._delay_rejection(caller)
         return reply
 
     async def _pass_on(self, request: Request) -> list[Mapping[str, Any]]:
@@ -144,7 +144,7 @@ class HotRoutes:
         except ApiError as error:
             replies = refusal(error)
         if replies[0].get("status") == 429:
-            await self._slow_a_flood(caller)
+            await self._delay_rejection(caller)
         return replies
 
     async def _fall_back(self, request: Request, gate: Gate, caller: str) -> list[Mapping[str, Any]]:
@@ -155,13 +155,13 @@ class HotRoutes:
             gate.leave(caller, cpu_s or 0)
         return replies
 
-    async def _slow_a_flood(self, caller: str) -> None:
-        """Holds a refusal back, outside any gate, from a caller that takes no notice of them.
+    async def _delay_rejection(self, caller: str) -> None:
+        """Delays a 429 reply, outside any gate, to a caller that keeps ignoring them.
 
         Refusing costs CPU too, and a program that asks again at once would otherwise use all there is.
         """
         if rest_s := self._refusals.charge(caller, 1 / QUICK_REFUSALS_PER_S, time.monotonic()):
-            await asyncio.sleep(rest_s * random.uniform(0.5, 1))  # or what came together would come back together
+            await asyncio.sleep(rest_s * random.uniform(0.5, 1))  # jitter spreads out the retries
 
     def find(self, method: str, path: str) -> Found | None:
         for pattern, route in self._routes.get(method, ()):
@@ -175,7 +175,7 @@ def refusal(error: ApiError) -> list[Mapping[str, Any]]:
 
 
 def headers_for(status: int) -> list[tuple[bytes, bytes]]:
-    """All but the length."""
+    """Returns a reply's headers, except Content-Length."""
     return [*((name.encode(), value.encode()) for name, value in envelope.extra_headers(status).items()), JSON_HEADER]
 
 
@@ -208,7 +208,7 @@ async def _until_disconnected(receive: Receive) -> None:
 
 
 async def _read_body(receive: Receive) -> bytes | None:
-    """None if the client left before finishing: half a form must not become an order."""
+    """Returns the body, or None if the client left before finishing: half a form must not become an order."""
     body = b""
     while True:
         message = await receive()

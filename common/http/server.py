@@ -46,7 +46,7 @@ class Protocol(HttpToolsProtocol):
 
     @classmethod
     def answering(cls, routes: HotRoutes) -> type["Protocol"]:
-        """`routes` must be those that the application itself would answer."""
+        """Returns a subclass that serves `routes` directly. They must be the application's own hot routes."""
         return type(cls.__name__, (cls,), {"_routes": routes})
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
@@ -121,7 +121,7 @@ class Protocol(HttpToolsProtocol):
         if self.pipeline or not direct.keep_alive:
             self.on_response_complete()
         else:
-            # One timer that is put off when it falls due costs much less than a new one for each request.
+            # Re-arming one timer when it fires costs much less than a new timer for each request.
             self._idle_since = self.loop.time()
             self._idle_timer = self._idle_timer or self.loop.call_later(self.timeout_keep_alive, self._close_if_idle)
 

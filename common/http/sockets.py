@@ -1,4 +1,4 @@
-"""uvicorn's WebSocket protocol, with a short way out for binary frames, and limits on what a client can cost."""
+"""uvicorn's WebSocket protocol, with a fast path for binary frames, and limits on what a client can cost."""
 
 import asyncio
 import contextlib
@@ -17,7 +17,7 @@ EXTENSION = "kite.direct"
 FLOODING = 4029
 
 FRAMES_PER_S, FRAME_BURST = 300, 8000
-# The kernel would otherwise take megabytes for a reader that has stopped, and later give it prices an hour old.
+# Otherwise the kernel would buffer megabytes for a stalled reader, and later give it prices an hour old.
 MAX_UNSENT_BYTES = 16 * 1024
 PING_S, PONG_WAIT_S = 60.0, 30.0
 LINGER_S = 60.0
@@ -46,7 +46,7 @@ class DirectSocket(WebSocketsSansIOProtocol):
             self.scope["extensions"][EXTENSION] = {"socket": self}
 
     def write_binary(self, message: bytes) -> None:
-        """For an accepted socket. It costs a fraction of an ASGI `send`, and never waits: see `is_behind` first."""
+        """Writes a frame to an accepted socket, far cheaper than ASGI's `send`. Never waits: check `is_behind`."""
         size = len(message)
         if size < 126:
             head = _SHORT_HEAD(_BINARY, size)

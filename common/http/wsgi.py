@@ -1,4 +1,4 @@
-"""Django behind the ASGI application, as WSGI: its own ASGI handler changes thread at each middleware."""
+"""Runs Django as WSGI behind the ASGI application, because its own ASGI handler changes thread at each middleware."""
 
 import string
 import time
@@ -19,7 +19,7 @@ _ANYONE = ""
 
 
 class OnThreads:
-    """Each of `threads` keeps a connection to Postgres."""
+    """Runs a WSGI application on a thread pool. Each thread keeps a connection to Postgres."""
 
     def __init__(self, application: Any, threads: int, clock: Callable[[], float] = time.thread_time) -> None:
         """`clock` measures what a request costs."""
@@ -28,7 +28,7 @@ class OnThreads:
         self._application: Any = WSGIMiddleware(self._timed, workers=threads)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> float:
-        """Returns the seconds that it cost."""
+        """Serves a request and returns the seconds that it cost."""
         # WSGI would take X_Forwarded_For for X-Forwarded-For.
         headers = [(name, value) for name, value in scope["headers"] if b"_" not in name]
         query = quote(scope["query_string"], safe=string.punctuation).encode()
@@ -45,7 +45,7 @@ class OnThreads:
             environ["asgi.scope"][_CPU_S] = self._clock() - started_s
 
     async def upload(self, gate: Gate, scope: Scope, receive: Receive, send: Send) -> None:
-        """For a body too large to hold in memory. Django spools it to disk."""
+        """Serves a request whose body is too large to hold in memory. Django spools it to disk."""
         try:
             if stated_length(scope) > MAX_UPLOAD_BYTES:
                 raise envelope.body_too_large(MAX_UPLOAD_BYTES)

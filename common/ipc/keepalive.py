@@ -1,4 +1,4 @@
-"""Noticing a peer that has vanished without a FIN or an RST. Kernels do it, so a busy peer is not taken for one."""
+"""TCP keepalives, to detect a peer that vanished without a FIN or RST. Kernels answer them even for a busy peer."""
 
 import socket
 

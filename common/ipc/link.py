@@ -45,7 +45,7 @@ class Link(asyncio.Protocol, Generic[Incoming]):
         """Called once, when the connection has ended for any reason."""
 
     def linger_s(self) -> float:
-        """How long a message may wait for others to share its frame."""
+        """Returns how long a message may wait for others to share its frame."""
         return 0
 
     @property
@@ -53,7 +53,7 @@ class Link(asyncio.Protocol, Generic[Incoming]):
         return self._transport is not None and not self._transport.is_closing()
 
     def send(self, message: object) -> None:
-        """Never waits and never raises: on a closed link the message is dropped."""
+        """Queues a message. Never waits or raises: on a closed link the message is dropped."""
         if not self._unsent:
             asyncio.get_running_loop().call_later(self.linger_s(), self.flush)
         self._unsent.append(message)
@@ -69,7 +69,7 @@ class Link(asyncio.Protocol, Generic[Incoming]):
             self._drop("the peer has stopped reading")
 
     def pause(self) -> None:
-        """Until `resume`, no further frame is received."""
+        """Stops receiving frames until `resume`."""
         if self._transport is not None and self.is_open and not self._is_paused:
             self._is_paused = True
             self._transport.pause_reading()
@@ -116,7 +116,7 @@ class Link(asyncio.Protocol, Generic[Incoming]):
 
 
 class Caller(Link[tuple[int, Answer]]):
-    """Sends `(number, question)` and expects `(number, answer)` back, in any order."""
+    """An RPC client. Sends `(number, question)` and expects `(number, answer)` back, in any order."""
 
     def __init__(self, answer: Any) -> None:
         super().__init__(tuple[int, answer])
@@ -129,11 +129,11 @@ class Caller(Link[tuple[int, Answer]]):
         return next(iter(self._waiting), 0)
 
     def linger_s(self) -> float:
-        """With many calls unanswered the peer is busy, and waking it for each new one only slows it down."""
+        """Batches calls while many are unanswered: the peer is busy, and waking it for each only slows it down."""
         return LINGER_S if len(self._waiting) > BUSY_CALLS else 0
 
     def call(self, question: object) -> asyncio.Future[Answer]:
-        """If the future fails with ConnectionError, the question may or may not have been acted on."""
+        """Sends a request. If the future fails with ConnectionError, the peer may or may not have acted on it."""
         future: asyncio.Future[Answer] = asyncio.get_running_loop().create_future()
         if self.is_open:
             self.calls += 1
@@ -144,7 +144,7 @@ class Caller(Link[tuple[int, Answer]]):
         return future
 
     def time_out(self, up_to: int) -> None:
-        """Give up on the first `up_to` calls. Doing that now and then costs much less than a timer for each."""
+        """Fails the calls numbered up to `up_to`. Doing this periodically costs much less than a timer for each."""
         while 0 < self.oldest_call <= up_to:
             if not (future := self._waiting.pop(self.oldest_call)).done():
                 future.set_exception(TimeoutError())

@@ -36,7 +36,7 @@ def context(secret: str, *, is_server: bool) -> ssl.SSLContext:
 
 
 def _certificate(key: Ed25519PrivateKey) -> x509.Certificate:
-    """It never expires: a new secret is what replaces it."""
+    """Builds the self-signed certificate. It never expires; changing the secret replaces it."""
     name = x509.Name.from_rfc4514_string("CN=kite")
     always = datetime.fromisoformat("2000-01-01T00:00:00Z"), datetime.fromisoformat("9999-12-31T23:59:59Z")
     return x509.CertificateBuilder(name, name, key.public_key(), 1, *always).sign(key, None)

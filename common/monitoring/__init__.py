@@ -1,1 +1,1 @@
-"""What each process says about itself: metrics, health and logs."""
+"""Each process's metrics, health checks and logs."""

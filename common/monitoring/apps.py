@@ -1,3 +1,5 @@
+"""Starts the metrics server and error logging in each long-running process."""
+
 import logging
 import sys
 

@@ -1,4 +1,4 @@
-"""Alive means that restarting the process would not help. Ready means that it can do its job."""
+"""Health checks. Alive means that restarting the process would not help; ready means that it can do its job."""
 
 from django.conf import settings
 from django.db import Error, connection

@@ -16,7 +16,7 @@ _LABELS = (*(str(bound / SECOND_US) for bound in BOUNDS_US), "+Inf")
 
 
 class Latency:
-    """Only one thread may observe."""
+    """A lock-free latency histogram. Only one thread may call `observe`."""
 
     def __init__(self, name: str, documentation: str) -> None:
         self._name, self._documentation = name, documentation
@@ -38,7 +38,7 @@ def bucket_of(label: str) -> int:
 
 
 def percentile_ms(counts: Sequence[int], percent: float) -> float | None:
-    """Of a count for each bucket, as Prometheus would give it: spread evenly inside the bucket."""
+    """Estimates a percentile from bucket counts as Prometheus does, by interpolating inside the bucket."""
     rank = sum(counts) * percent / 100
     if not rank:
         return None

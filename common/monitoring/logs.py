@@ -1,4 +1,4 @@
-"""Log lines as JSON. Whatever a message or a traceback holds, no secret leaves in one."""
+"""Log formatters, plain and JSON, that redact secrets from messages and tracebacks."""
 
 import json
 import logging
@@ -16,12 +16,12 @@ _SECRETS = (
     r"(?P<tag>(?:^|[\x01|{ '])554'?(?:=|: '))[^\x01|']+",  # the password of a FIX Logon
     r"(?P<user>://[^\s:/@]*:)[^\s@/]+(?=@)",  # the password in a URL
 )
-# Its trading date, its partition and a serial number.
+# An order id is a trading date, a partition and a serial number.
 _ORDER_ID = re.compile(r"(?<!\d)[2-9]\d(?:0[1-9]|1[0-2])[0-3]\d[01]\d{9}(?!\d)")
 
 
 class Redacting(logging.Formatter):
-    """Hides the values of `secrets`, and anything that is written as a secret is."""
+    """Hides the values of `secrets`, and anything that looks like a secret."""
 
     def __init__(self, secrets: Iterable[str]) -> None:
         super().__init__("%(asctime)s %(levelname)s %(name)s: %(message)s")

@@ -1,4 +1,4 @@
-"""How long the garbage collector stops the process."""
+"""Measures garbage collector pauses."""
 
 import gc
 import time

@@ -1,4 +1,4 @@
-"""A process's private port, for Prometheus, the supervisor and the `watch` process. Clients never reach it."""
+"""Serves metrics and health checks on a private port, for Prometheus, the supervisor and the `watch` process."""
 
 import threading
 from contextlib import closing, suppress

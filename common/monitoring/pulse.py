@@ -1,4 +1,4 @@
-"""Lets another thread see whether the event loop still turns."""
+"""An event loop heartbeat, by which another thread can tell that the loop is stuck."""
 
 import asyncio
 import time
@@ -9,7 +9,7 @@ _beat_at: float | None = None
 
 
 async def beat() -> None:
-    """Once a loop has called this, it must go on doing so."""
+    """Records a heartbeat. A loop that has called this once must keep calling it, or it counts as stuck."""
     global _beat_at  # noqa: PLW0603
     _beat_at = time.monotonic()
 

@@ -1,3 +1,5 @@
+"""Registers the outbox's e-mail handler."""
+
 from django.apps import AppConfig
 
 

@@ -1,4 +1,4 @@
-"""Delivering streams in order. All state is in Postgres, so a lost task or a killed worker only delays a message."""
+"""Delivers each stream in order. All state is in Postgres, so a lost task or killed worker only delays a message."""
 
 import logging
 import time
@@ -23,9 +23,9 @@ logger = logging.getLogger(__name__)
 
 MAX_STREAMS_PER_SWEEP = 4000
 RECORD_EVERY_S = 0.1
-# A stream's batches double while it takes them whole, so little is read that there is no time to send.
+# A stream's batch size doubles while whole batches are delivered, so little is read that there is no time to send.
 FIRST_BATCH, MAX_BATCH = 8, 512
-# A task needs one of these for streams that last failed or were slow. That leaves a worker's other threads to the rest.
+# How many tasks may serve streams that last failed or were slow. A worker's other threads stay free for the rest.
 SLOW_LANES = 4
 MAX_BACKOFF_S = 60
 GIVE_UP_AFTER = timedelta(hours=6)
@@ -47,7 +47,7 @@ _HEADS = """
     )
 """
 
-# A troubled stream is tried with one message.
+# A stream in the slow lane is tried with one message.
 _NEXT = """
     SELECT next.* FROM unnest(%(streams)s::text[], %(sizes)s::int[]) AS asked (name, size),
     LATERAL (
@@ -73,7 +73,7 @@ _topics: dict[str, _Topic] = {}
 
 
 def register(topic: str, handler: Callable[[Message], None]) -> None:
-    """A message is delivered once its handler returns. The handler must bound its own time."""
+    """Sets a topic's handler, which must bound its own time. A message counts as delivered once it returns."""
     register_courier(topic, partial(one_by_one, handler), streams_at_once=1)
 
 
@@ -86,7 +86,7 @@ def backoff(failures: int) -> timedelta:
 
 
 def due_streams() -> dict[str, list[list[str]]]:
-    """Each topic's, in the groups that go together: healthy ones first, then the longest waiting."""
+    """Returns each topic's due streams, grouped for delivery: healthy ones first, then the longest waiting."""
     query = "SELECT topic, stream FROM heads WHERE due_at <= now() ORDER BY in_slow_lane, due_at LIMIT %s"
     due: dict[str, list[list[str]]] = {}
     with connection.cursor() as cursor:
@@ -101,7 +101,7 @@ def due_streams() -> dict[str, list[list[str]]]:
 
 
 def lag_s() -> float:
-    """How long the next message of a healthy stream has waited, at worst. A receiver's own faults do not count."""
+    """Returns the longest wait of any healthy stream's next message. A receiver's own faults do not count."""
     query = "SELECT extract(epoch FROM now() - min(due_at)) FROM heads WHERE NOT in_slow_lane"
     with connection.cursor() as cursor:
         cursor.execute(_HEADS + query)
@@ -109,7 +109,7 @@ def lag_s() -> float:
 
 
 def deliver(topic: str, streams: Collection[str], ends: float) -> None:
-    """Until `ends`, but for those that another worker has. Each is let go as it ends, and waits for no other."""
+    """Delivers streams until `ends`, skipping those locked by another worker. Each is unlocked as it finishes."""
     with ExitStack() as stack:
         locks = stack.enter_context(SessionLocks(f"outbox stream {topic} "))
         turns = _next_turns(topic, dict.fromkeys(locks.take(streams), FIRST_BATCH), ends)
@@ -132,7 +132,7 @@ def deliver(topic: str, streams: Collection[str], ends: float) -> None:
 
 
 def prune() -> None:
-    """Abandoned messages are kept."""
+    """Deletes old delivered messages. Abandoned ones are kept."""
     old = Message.objects.filter(state=State.DELIVERED, finished_at__lt=timezone.now() - KEEP_DELIVERED)
     while Message.objects.filter(id__in=old.values("id")[:PRUNE_BATCH]).delete()[0]:
         pass
@@ -163,7 +163,7 @@ def _record(turns: list[Turn]) -> None:
 
 
 def _pending(message: Message) -> QuerySet[Message]:
-    """Those of its stream."""
+    """Returns the pending messages of this message's stream."""
     return Message.objects.filter(topic=message.topic, stream=message.stream, state=State.PENDING).order_by("id")
 
 

@@ -1,4 +1,4 @@
-"""Posting to URLs that clients chose.
+"""Sends HTTP POSTs to URLs that clients chose.
 
 requests-hardened vets each address. aiohttp sends, because the timeouts of `requests` start again with each byte
 received, so a receiver could hold on for as long as it liked.
@@ -23,13 +23,13 @@ from common.outbox.turns import DeliveryError
 Result = TypeVar("Result")
 
 TIMEOUT_S = 5
-# A connection is kept only if its answer ends, and the body often comes just after the headers.
+# A connection is reused only if its response ends, and the body often comes just after the headers.
 BODY_WAIT_S = 0.05
 LOOKUPS_AT_ONCE = 64
 
 
 class Poster:
-    """Keeps its connections, on an event loop of its own."""
+    """An HTTP client that keeps its connections open, on an event loop of its own."""
 
     def __init__(self, *, allow_loopback: bool) -> None:
         self._allow_loopback = allow_loopback
@@ -43,7 +43,7 @@ class Poster:
         return asyncio.run_coroutine_threadsafe(posting, self._loop)
 
     async def post(self, url: str, body: bytes, headers: Mapping[str, str]) -> None:
-        """Inside `start`. Raises DeliveryError unless a public address answers 2xx in time."""
+        """Posts `body`; run it through `start`. Raises DeliveryError unless a public address answers 2xx in time."""
         try:
             async with asyncio.timeout(TIMEOUT_S):
                 try:
@@ -66,7 +66,7 @@ class Poster:
             return response.status
 
     async def _open(self) -> aiohttp.ClientSession:
-        """It uses no proxy, and keeps no cookie, since apps may share a host."""
+        """Creates the session, with no proxy and no cookies, since apps may share a host."""
         return aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0, socket_factory=self._socket_for),
             cookie_jar=aiohttp.DummyCookieJar(),
@@ -75,7 +75,7 @@ class Poster:
         )
 
     def _socket_for(self, found: aiohttp.AddrInfoType) -> socket.socket:
-        """Every connection begins here, with the very address that it will go to."""
+        """Creates each connection's socket, after checking that the resolved address is public."""
         family, kind, protocol, _, (address, port, *_) = found
         try:
             filter_host(address, port, allow_loopback=self._allow_loopback)

@@ -1,4 +1,4 @@
-"""E-mail, through the outbox."""
+"""Sends e-mail through the outbox."""
 
 from collections.abc import Sequence
 from pathlib import PurePosixPath
@@ -14,14 +14,14 @@ TOPIC = "mail"
 
 
 def message(*, to: str, subject: str, body: str, attachments: Sequence[str] = ()) -> Message:
-    """Save it in the transaction of whatever it tells. Attachments are names in the default storage."""
+    """Builds an e-mail, to be saved in the transaction that it reports. Attachments are names in default storage."""
     payload = {"to": to, "subject": " ".join(subject.split()), "body": body, "attachments": list(attachments)}
     return Message(topic=TOPIC, stream=to, payload=payload)
 
 
 def send(stored: Message) -> None:
     mail = stored.payload
-    # A message that is sent twice has one id, by which the receiver drops the second.
+    # A stable Message-ID lets the receiver drop a message that is sent twice.
     headers = {"Message-ID": f"<{stored.created_at:%Y%m%d%H%M%S}.{stored.pk}@{settings.NAMESPACE}>"}
     email = EmailMessage(mail["subject"], mail["body"], to=[mail["to"]], headers=headers)
     for name in mail["attachments"]:

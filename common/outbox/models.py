@@ -1,3 +1,5 @@
+"""The outbox table."""
+
 from django.db import models
 from django.db.models.functions import Now
 
@@ -9,7 +11,7 @@ class State(models.TextChoices):
 
 
 class Message(models.Model):
-    """A writer gives only `topic`, `stream` and `payload`. The messages of a stream leave in the order of their ids."""
+    """A queued message. Writers set only `topic`, `stream` and `payload`. A stream is delivered in id order."""
 
     topic = models.TextField()
     stream = models.TextField()

@@ -1,4 +1,4 @@
-"""A task is only a nudge: whatever one leaves undone, the next sweep finds again."""
+"""Celery tasks that drive the outbox. The next sweep finds whatever a task leaves undone."""
 
 import time
 

@@ -1,4 +1,4 @@
-"""A stream's turn: some of its messages, sent one at a time and oldest first, until one fails or the time is up."""
+"""Sends a batch of one stream's messages, one at a time and oldest first, until one fails or the time is up."""
 
 import time
 from collections.abc import Awaitable, Callable, Iterator, Sequence
@@ -19,9 +19,9 @@ class Turn:
     stream: str
     messages: list[Message]
     size: int  # how many were asked for
-    ends: float  # by the monotonic clock. The first message goes however late it is
+    ends: float  # a monotonic deadline; the first message is sent even if it has passed
     delivered: int = 0
-    error: Exception | None = None  # of the message after those delivered
+    error: Exception | None = None  # raised by the first undelivered message
     is_slow: bool = False
 
     def send(self, handler: Callable[[Message], None]) -> "Turn":
@@ -50,7 +50,7 @@ class Turn:
                 return
 
 
-# Starts the turns of several streams. It must bound the time of each.
+# Starts sending the batches of several streams. It must bound the time of each.
 Courier = Callable[[Sequence[Turn]], list[Future[Turn]]]
 
 

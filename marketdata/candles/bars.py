@@ -1,4 +1,4 @@
-"""Candles as plain values, and where each interval's begin. Times are Unix seconds of market time."""
+"""Candles as plain values, and where each interval starts. Times are Unix seconds of market time."""
 
 from collections.abc import Iterable
 from copy import copy
@@ -39,7 +39,7 @@ INTERVALS = {
 
 
 class Bar(msgspec.Struct, array_like=True, gc=False):
-    """Prices are points."""
+    """One candle. Prices are points."""
 
     start_s: int
     open: int
@@ -60,25 +60,25 @@ def midnight_s(time_s: int) -> int:
 
 @lru_cache(maxsize=16_384)
 def session_s(venue: str, day_s: int) -> tuple[int, int]:
-    """When continuous trading usually opens and closes on the day that begins at `day_s`."""
+    """Returns the usual open and close of continuous trading on the day that begins at `day_s`."""
     day = ist_date(day_s * SECOND_US)
     usual = hours(venue, max(day, _HOURS_KNOWN_SINCE))
     return moment_us(day, usual.open) // SECOND_US, moment_us(day, usual.close) // SECOND_US
 
 
 def start_of(time_s: int, minutes: int, venue: str) -> int:
-    """Candles count from the open, so NSE's hours begin at a quarter past. A day's begins at midnight."""
+    """Returns the start of a time's candle. Intraday ones count from the open, such as 09:15; a day from midnight."""
     day_s = midnight_s(time_s)
     return day_s if minutes == DAY else time_s - (time_s - session_s(venue, day_s)[0]) % (minutes * 60)
 
 
 def minute_of(time_s: int, venue: str) -> int:
-    """The minute that a trade counts in. The opening auction's count in the first."""
+    """Returns the minute that a trade counts in. The opening auction's trades count in the first."""
     return max(time_s - time_s % 60, session_s(venue, midnight_s(time_s))[0])
 
 
 def roll_up(bars: Iterable[Bar], minutes: int, venue: str) -> list[Bar]:
-    """Shorter candles, oldest first, as longer ones."""
+    """Combines shorter candles, oldest first, into longer ones."""
     rolled: list[Bar] = []
     ends_s = None
     for bar in bars:

@@ -31,12 +31,12 @@ _MOMENT = re.compile(
     re.IGNORECASE,
 )
 _PRE_OPEN_S = 15 * 60
-# What binary floating point can add to a price.
+# The floating-point error that is tolerated in a price.
 _NOISE = Decimal("1e-5")
 
 
 def read_candles(path: Path, token: int, interval: str | None) -> tuple[str, list[Bar]]:
-    """The file's interval, and its candles oldest first. Raises `FileError`."""
+    """Returns the file's interval, and its candles oldest first. Raises `FileError`."""
     found: dict[int, Bar] = {}
     for row in _rows(path):
         bar = _bar(row, price_scale(token))
@@ -64,7 +64,7 @@ def _rows(path: Path) -> Iterator[Row]:
 
 
 def _json_rows(content: bytes) -> Iterator[Row]:
-    """The reply, its `data`, its `candles`, or the records that the official clients make of them."""
+    """Yields the rows of a whole reply, its `data`, its `candles`, or the official clients' records of them."""
     try:
         candles: Any = json.loads(content, parse_float=str, parse_int=str)
     except (ValueError, RecursionError) as error:

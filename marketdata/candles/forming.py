@@ -26,7 +26,7 @@ def key() -> str:
 
 
 def unsaved(tokens: Collection[int]) -> dict[int, list[tuple[int, Bar]]]:
-    """Ask before reading the saved candles. Without Redis, those alone are a second behind."""
+    """Returns the unsaved candles. Call it before reading the saved ones, which alone are a second behind."""
     try:
         values: Any = redis.blocking_client().hmget(key(), [b"%d" % token for token in tokens]) if tokens else []
     except RedisError:

@@ -1,4 +1,4 @@
-"""Candles belong to an instrument, not to its token, so they outlive an expiry. Times are Unix seconds."""
+"""The candle tables. Candles are kept by instrument, not token, so they outlive an expiry. Times are Unix seconds."""
 
 from django.db import models
 
@@ -13,7 +13,7 @@ class Source(models.IntegerChoices):
 
 
 class Candle(models.Model):
-    """The feed gives minutes and days; a file may give any interval. Prices are points."""
+    """A stored candle, in points. The feed gives minutes and days; a file may give any interval."""
 
     pk = models.CompositePrimaryKey("instrument", "minutes", "start_s")
     instrument = models.ForeignKey(Instrument, models.PROTECT, db_index=False, related_name="+")
@@ -36,7 +36,7 @@ class Candle(models.Model):
 
 
 class Gap(models.Model):
-    """A span whose trades the exchange could no longer give. Its minutes lack them."""
+    """A span whose trades the exchange could no longer resend, so its minute candles lack them."""
 
     instrument = models.ForeignKey(Instrument, models.PROTECT, null=True, blank=True, help_text="Empty for all.")
     since_s = models.BigIntegerField()

@@ -1,4 +1,4 @@
-"""Keeps one engine's candles, inside the feed handler.
+"""Builds and saves one exchange engine's candles, inside the feed handler.
 
 It follows the feed with an arbiter of its own, from the last packet that Postgres has. So a new handler asks the
 exchange again for what its predecessor had not saved, and prices never wait for either.
@@ -24,7 +24,7 @@ from marketdata.feed.stream import GRACE_S, Stream
 logger = logging.getLogger(__name__)
 
 SAVE_S = 1.0
-# Past this many, in an outage of Postgres, they are dropped, and recovered or declared missing afterwards.
+# In a Postgres outage, unsaved candles are dropped past this many, and later recovered or recorded as gaps.
 MAX_UNSAVED_CANDLES = 2_000_000
 
 _encode = msgspec.msgpack.Encoder().encode
@@ -46,7 +46,7 @@ class Recorder:
             self._stream.receive(packet)
 
     def news(self) -> dict[int, bytes]:
-        """The unsaved candles of each token whose candles have changed since the last call."""
+        """Returns the unsaved candles of each token whose candles have changed since the last call."""
         tally = self._tally
         touched, tally.touched = tally.touched, set()
         return {token: _encode(Forming(self._engine, tally.place, list(tally.forming(token)))) for token in touched}
@@ -71,7 +71,7 @@ class Recorder:
     async def _record(self) -> None:
         checkpoint, series = await in_thread(store.claim, self._engine)
         place = checkpoint.run, checkpoint.seq
-        if place > self._prices.arbiter.place:  # the exchange's numbers have begun again
+        if place > self._prices.arbiter.place:  # the exchange's sequence numbers have restarted
             place = NOWHERE
         self._tally = Tally(place, checkpoint.market_time_us, series)
         self._stream = Stream(self._address, Arbiter(place), self._deliver)

@@ -25,7 +25,7 @@ _SAVED = """
     WHERE instrument_id = ANY(%(ids)s) AND minutes = ANY(%(lengths)s) AND start_s BETWEEN %(first_s)s AND %(last_s)s
 """
 _OF_THE_BLOCK = "SELECT * FROM candles_candle WHERE instrument_id = block.instrument_id AND minutes = block.minutes"
-# A year of hours is 100,000 minutes, too many to add up here. Those that may yet be replaced are left apart.
+# A year of hourly candles is 100,000 minutes, so Postgres sums them. Minutes that may yet be replaced stay separate.
 _SAVED_IN_BLOCKS = f"""
     SELECT block.instrument_id, block.minutes, first_s, first.open, block.high, block.low, last.close, block.volume,
         last.open_interest
@@ -44,7 +44,7 @@ _Found = defaultdict[tuple[int, int], dict[int, Bar]]
 
 
 def instrument_named(name: str) -> Instrument | None:
-    """By `EXCHANGE:SYMBOL`, expired or not; or by token, which means its latest holder."""
+    """Finds an instrument by `EXCHANGE:SYMBOL`, expired or not, or by token, which means its latest holder."""
     if name.isdecimal() and len(name) <= 10:
         holders = Instrument.objects.filter(token=int(name))
         return holders.filter(is_listed=True).first() or holders.order_by("changed_at").last()
@@ -53,7 +53,7 @@ def instrument_named(name: str) -> Instrument | None:
 
 
 def bars(instrument: Instrument, minutes: int, first_s: int, last_s: int) -> list[Bar]:
-    """Oldest first, with the one that is forming."""
+    """Returns an instrument's candles, oldest first, including the one that is still forming."""
     lengths = [DAY] if minutes == DAY else [each for each, _ in INTERVALS.values() if not minutes % each]
     real = _combined(instrument, lengths, minutes, first_s, last_s + minutes * 60)
     made_up = venue.current().past_candles(instrument, minutes, first_s, last_s)
@@ -61,13 +61,13 @@ def bars(instrument: Instrument, minutes: int, first_s: int, last_s: int) -> lis
 
 
 def summed_days(instrument: Instrument, first_s: int, last_s: int) -> list[Bar]:
-    """Day candles as the shorter ones add up, from the day of `first_s` to that of `last_s`."""
+    """Sums intraday candles into day candles, from the day of `first_s` to that of `last_s`."""
     lengths = [each for each, _ in INTERVALS.values() if each != DAY]
     return _combined(instrument, lengths, DAY, midnight_s(first_s), midnight_s(last_s) + DAY_S - 1)
 
 
 def continuous_days(future: Instrument, first_s: int, last_s: int) -> list[Bar]:
-    """Each day from the contract that was then nearest to expiry, of those that expire no later than this one."""
+    """Returns a continuous future's day candles: each day's front contract, of those expiring no later than this."""
     name = underlying_of(future.contract)
     earlier = Instrument.objects.filter(
         exchange=future.exchange,
@@ -85,7 +85,7 @@ def continuous_days(future: Instrument, first_s: int, last_s: int) -> list[Bar]:
 
 
 def minute_bars(tokens: Collection[int], since_us: int, until_us: int | None = None) -> dict[int, list[Bar]]:
-    """The real minutes that overlap a span, oldest first, for each listed token that has any."""
+    """Returns the recorded minute candles that overlap a span, oldest first, for each listed token that has any."""
     instruments = list(Instrument.objects.filter(token__in=tokens, is_listed=True))
     last_s = _FOR_EVER_S if until_us is None else until_us // SECOND_US
     found = _find(instruments, [1], since_us // SECOND_US - 59, last_s)
@@ -93,7 +93,7 @@ def minute_bars(tokens: Collection[int], since_us: int, until_us: int | None = N
 
 
 def gaps(instrument: Instrument, minutes: int, first_s: int, last_s: int) -> list[tuple[int, int]]:
-    """The spans in which candles lack trades. A day's candle is whole if the feed was rejoined that day."""
+    """Returns the spans in which candles lack trades. A day's candle is whole if the feed was rejoined that day."""
     venue = venue_of(instrument.token)
     whose = Q(instrument=None) if minutes == DAY else Q(instrument=None) | Q(instrument=instrument)
     found = Gap.objects.filter(whose, until_s__gte=first_s, since_s__lt=last_s + minutes * 60)
@@ -115,7 +115,7 @@ def is_recording() -> bool:
 
 
 def _combined(instrument: Instrument, lengths: list[int], minutes: int, first_s: int, last_s: int) -> list[Bar]:
-    """Where candles of several lengths cover one period, those that hold the most trades stand for it."""
+    """Builds candles from those stored at `lengths`. Where several cover a period, the one with most volume wins."""
     venue = venue_of(instrument.token)
     blocks = _blocks(venue, minutes, first_s, last_s) if _SHORTEST_IN_BLOCKS <= minutes < DAY else None
     best: dict[int, Bar] = {}
@@ -128,7 +128,7 @@ def _combined(instrument: Instrument, lengths: list[int], minutes: int, first_s:
 
 
 def _blocks(venue: str, minutes: int, first_s: int, last_s: int) -> dict[str, int]:
-    """Even spans, none of which crosses from one candle of this length into the next."""
+    """Chooses equal spans for Postgres to sum, none of which crosses a boundary between candles of this length."""
     opens = [session_s(venue, day_s)[0] for day_s in range(midnight_s(first_s) - DAY_S, last_s + 1, DAY_S)]
     return {"origin_s": opens[0], "block_s": math.gcd(minutes * 60, *(each - opens[0] for each in opens))}
 

@@ -1,4 +1,4 @@
-"""Changes to candles other than the feed's."""
+"""Adjusts, imports and prunes candles."""
 
 from datetime import date, timedelta
 from fractions import Fraction
@@ -15,7 +15,7 @@ from marketdata.candles.models import Adjustment, Candle, Checkpoint, Gap, Sourc
 from marketdata.feed.arbiter import NOWHERE
 from marketdata.models import Instrument
 
-# Each look covers this much, so it costs no more as the years of expired contracts pile up.
+# Pruning scans only this window, so it costs no more as the years of expired contracts pile up.
 _EXPIRIES_LOOKED_AT = timedelta(days=30)
 _OPTIONS_PER_DELETE = 100
 
@@ -34,7 +34,7 @@ def adjust(instrument_id: int, *, ex_date: date, old_shares: int, new_shares: in
 
 @transaction.atomic
 def adjust_for_dividend(instrument_id: int, *, ex_date: date, dividend: int, close: int) -> None:
-    """Once. Earlier prices fall in the proportion that takes the dividend off `close`, so none becomes negative."""
+    """Scales earlier prices, once, by the ratio that takes the dividend off `close`, so none becomes negative."""
     ratio = {"old_shares": close - dividend, "new_shares": close}
     adjustment, is_new = Adjustment.objects.get_or_create(
         ratio, instrument_id=instrument_id, ex_date=ex_date, is_dividend=True
@@ -53,13 +53,13 @@ def _restate(adjustment: Adjustment, old: int, new: int) -> None:
 
 
 def _scaled(field: str, times: int, over: int) -> Combinable:
-    """To the nearest whole number."""
+    """Scales a column by `times` over `over`, to the nearest whole number."""
     return (F(field) * (2 * times) + over) / (2 * over)
 
 
 @transaction.atomic
 def import_bars(instrument: Instrument, minutes: int, bars: list[Bar]) -> None:
-    """`bars` are oldest first, and replace any of the same interval and time."""
+    """Stores imported candles, given oldest first, replacing any of the same interval and time."""
     store.upsert([(instrument.id, minutes, bar, 0) for bar in bars], Source.FILE)
     if minutes == DAY:
         return
@@ -74,7 +74,7 @@ def import_bars(instrument: Instrument, minutes: int, bars: list[Bar]) -> None:
 
 
 def prune() -> None:
-    """The feed's minutes of options that expired long ago: most of the table. Days and imported candles stay."""
+    """Deletes the feed's minute candles of long-expired options, most of the table. Days and imports stay."""
     market_us = Checkpoint.objects.aggregate(latest=Max("market_time_us"))["latest"] or 0
     last = ist_date(market_us) - timedelta(days=settings.EXPIRED_OPTION_MINUTES_DAYS + 1)
     expired = Instrument.objects.filter(
@@ -88,7 +88,7 @@ def prune() -> None:
 
 @transaction.atomic
 def forget_since(day: date) -> None:
-    """For a sandbox whose market goes back to the morning of `day`. The feed handler then joins afresh."""
+    """Undoes the feed's candles from `day`, for a sandbox that goes back to it. The feed handler then joins afresh."""
     since_s = midnight_us(day) // SECOND_US
     Checkpoint.objects.update(writer="", run=NOWHERE[0], seq=NOWHERE[1], market_time_us=0)
     Candle.objects.filter(start_s__gte=since_s, source=Source.FEED).delete()

@@ -40,7 +40,7 @@ class SupersededError(Exception):
 
 
 def upsert(candles: list[Stored], source: Source) -> None:
-    """A summed candle replaces only another such."""
+    """Inserts or replaces candles. A summed candle replaces only another summed one."""
     with connection.cursor() as cursor:
         for start in range(0, len(candles), _ROWS_A_STATEMENT):
             rows = [
@@ -52,8 +52,8 @@ def upsert(candles: list[Stored], source: Source) -> None:
 
 @transaction.atomic
 def claim(engine: int) -> tuple[Checkpoint, dict[int, Series]]:
-    """Shuts any other recorder out. Returns where the candles end, and the latest of them by token."""
-    _give_way_if_frozen()
+    """Takes over an engine's checkpoint from any other recorder. Returns it, and the latest candles by token."""
+    _set_idle_timeout()
     checkpoint, _ = Checkpoint.objects.update_or_create(engine=engine, defaults={"writer": secrets.token_hex(8)})
     time_us = checkpoint.market_time_us
     with connection.cursor() as cursor:
@@ -63,8 +63,8 @@ def claim(engine: int) -> tuple[Checkpoint, dict[int, Series]]:
 
 @transaction.atomic
 def save(checkpoint: Checkpoint, entry: Entry) -> set[int]:
-    """Safe to repeat. Returns the tokens that belong to no instrument."""
-    _give_way_if_frozen()
+    """Saves candles, gaps and the checkpoint, idempotently. Returns the tokens that belong to no instrument."""
+    _set_idle_timeout()
     ours = Checkpoint.objects.filter(engine=checkpoint.engine, writer=checkpoint.writer)
     if not ours.update(run=entry.place[0], seq=entry.place[1], market_time_us=entry.market_time_us):
         raise SupersededError
@@ -84,13 +84,13 @@ def save(checkpoint: Checkpoint, entry: Entry) -> set[int]:
     return {token for token, _ in wanted} - {token for token, _ in ids}
 
 
-def _give_way_if_frozen() -> None:
+def _set_idle_timeout() -> None:
     with connection.cursor() as cursor:
         cursor.execute("SET LOCAL idle_in_transaction_session_timeout = '5s'")
 
 
 def _holders(wanted: Collection[tuple[int, int]]) -> dict[tuple[int, int], int]:
-    """The instrument that had each token on each day, though it may have expired and passed the token on since."""
+    """Finds the instrument that had each token on each day, though it may since have expired and passed it on."""
     ids: dict[tuple[int, int], int] = {}
     for day_s in {day_s for _, day_s in wanted}:
         tokens = [token for token, its_day_s in wanted if its_day_s == day_s]
@@ -99,6 +99,6 @@ def _holders(wanted: Collection[tuple[int, int]]) -> dict[tuple[int, int], int]:
 
 
 def _holders_on(day: date, tokens: list[int]) -> Iterable[tuple[int, int]]:
-    """Where two are given for a token, the later is right."""
+    """Returns pairs of token and instrument id. Where a token appears twice, the later pair is right."""
     instruments = Instrument.objects.filter(token__in=tokens).values_list("token", "id")
     return [*instruments.filter(is_listed=True), *instruments.filter(is_listed=False, expiry=day)]

@@ -23,7 +23,7 @@ MOST_FORMING = 30
 
 
 class Series(msgspec.Struct, gc=False):
-    """An instrument's latest day and minute."""
+    """An instrument's latest day candle and minute candle."""
 
     day: Bar
     minute: Bar
@@ -44,7 +44,7 @@ class Missed(NamedTuple):
 
 
 class Entry(NamedTuple):
-    """What must be committed together."""
+    """The candles, gaps and feed position that must be committed together."""
 
     place: Place
     market_time_us: int
@@ -63,7 +63,7 @@ class Tally:
         self._gaps: list[Missed] = []
 
     def apply(self, packets: list[Packet]) -> None:
-        """Takes what an arbiter released at once, so any hole comes with the snapshot that crosses it."""
+        """Counts packets. Pass all that an arbiter released at once, so that a gap comes with its snapshot."""
         whole_until_us, has_hole = self.market_time_us, False
         for packet in packets:
             run, seq = self.place
@@ -77,14 +77,14 @@ class Tally:
                     self._check(message, whole_until_us)
             self.place, self.market_time_us = (packet.run, packet.seq), packet.market_time_us
         today_s = midnight_s(self.market_time_us // SECOND_US)
-        if has_hole and 0 < whole_until_us < today_s * SECOND_US:  # no quote speaks of earlier days
+        if has_hole and 0 < whole_until_us < today_s * SECOND_US:  # quotes cannot repair earlier days
             self._gaps.append(Missed(None, whole_until_us // SECOND_US, today_s - 1))
 
     def unsaved_count(self) -> int:
         return sum(map(len, self._unsaved.values()))
 
     def entry(self) -> Entry:
-        """A copy of all that is unsaved."""
+        """Returns a copy of everything that is unsaved."""
         rows = [
             Row(token, minutes, copy(bar), self._previous_closes.get(token, 0))
             for token, bars in self._unsaved.items()
@@ -93,7 +93,7 @@ class Tally:
         return Entry(self.place, self.market_time_us, rows, list(self._gaps))
 
     def saved(self, entry: Entry, unknown: Collection[int]) -> None:
-        """The candles of `unknown` tokens were left out."""
+        """Forgets what was saved. The candles of `unknown` tokens were not, and are kept for a while."""
         del self._gaps[: len(entry.gaps)]
         too_old_s = entry.market_time_us // SECOND_US - UNKNOWN_KEPT_S
         for token, minutes, bar, _ in entry.rows:
@@ -104,7 +104,7 @@ class Tally:
                     del self._unsaved[token]
 
     def forming(self, token: int) -> Iterator[tuple[int, Bar]]:
-        """The newest unsaved candles, each with its length."""
+        """Yields the newest unsaved candles, each with its length."""
         for (minutes, _), bar in islice(reversed(self._unsaved.get(token, {}).items()), MOST_FORMING):
             yield minutes, bar
 
@@ -137,13 +137,13 @@ class Tally:
                 series = self._count(token, quote.last_price, quote.last_quantity, quote.last_trade_us)
                 missed -= quote.last_quantity
             if missed:
-                self._admit_gap(quote, series, whole_until_us, quote.last_trade_us)
+                self._record_gap(quote, series, whole_until_us, quote.last_trade_us)
         if series is not None and series.day.open_interest != quote.open_interest:
             series.day.open_interest = series.minute.open_interest = quote.open_interest
             self._touch(token, series)
 
     def _follow_index(self, quote: Quote, whole_until_us: int, has_hole: bool) -> None:
-        """An index has no trades. Its quotes give each level, and the extremes between two of them."""
+        """Updates an index's candles. It has no trades, so its quotes give each level and the extremes in between."""
         token, time_us = quote.token, quote.updated_us
         self._previous_closes[token] = quote.previous_close
         if not quote.open:
@@ -153,7 +153,7 @@ class Tally:
         if series is not None and time_us <= series.priced_us and series.day.close == quote.last_price:
             return
         if has_hole and (series is not None or quote.high != quote.low):
-            self._admit_gap(quote, self._count(token, quote.last_price, 0, time_us), whole_until_us, time_us)
+            self._record_gap(quote, self._count(token, quote.last_price, 0, time_us), whole_until_us, time_us)
             return
         day = (series or self._count(token, quote.open, 0, time_us)).day
         for level in max(quote.high, day.high), min(quote.low, day.low):
@@ -161,7 +161,7 @@ class Tally:
                 self._count(token, level, 0, time_us)
         self._count(token, quote.last_price, 0, time_us)
 
-    def _admit_gap(self, quote: Quote, series: Series, since_us: int, until_us: int) -> None:
+    def _record_gap(self, quote: Quote, series: Series, since_us: int, until_us: int) -> None:
         day = series.day
         day.open, day.high, day.low, day.close = quote.open, quote.high, quote.low, quote.last_price
         day.volume = quote.volume

@@ -1,3 +1,5 @@
+"""The Celery task that prunes old candles."""
+
 from celery import shared_task
 
 from marketdata.candles import services

@@ -1,3 +1,5 @@
+"""The URL of historical candles."""
+
 from django.urls import path
 
 from marketdata.candles.views import HistoricalView

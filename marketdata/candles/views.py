@@ -66,7 +66,7 @@ def _fresh(instrument: Instrument, minutes: int, first_s: int, last_s: int, is_c
 
 
 def _cached(instrument: Instrument, minutes: int, first_s: int, last_s: int, is_continuous: bool) -> _Chart:
-    """Whole days are kept, because no two charts ask for the same second."""
+    """Reads candles through a Redis cache of whole days, because no two charts ask for the same second."""
     days = midnight_s(first_s), midnight_s(last_s) + DAY_S - 1
     key = redis.key(f"chart:{instrument.id}:{minutes}:{days[0]}:{days[1]}:{is_continuous}")
     if isinstance(kept := redis.blocking_client().get(key), bytes):
@@ -114,7 +114,7 @@ def _candle(bar: Bar, scale: int) -> tuple[Any, ...]:
 
 
 def _time_text(time_s: int) -> str:
-    """The Go client cannot read an offset that has a colon."""
+    """Formats a time with the offset +0530. The Go client cannot read one that has a colon."""
     day_s = midnight_s(time_s)
     return f"{_date_text(day_s)}{_CLOCK[(time_s - day_s) // 60]}{time_s % 60:02}+0530"
 

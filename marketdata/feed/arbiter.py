@@ -1,11 +1,11 @@
-"""Putting one engine's packets in order, whichever line or repair brings them. No I/O."""
+"""A/B line arbitration: puts one engine's packets in order, whether from either line or from recovery. No I/O."""
 
 from common.clock import SECOND_US
 from marketdata.feed.packets import Packet, RecoveryRequest, Retransmit, Snapshot
 
 MAX_HELD_PACKETS = 20_000
 MAX_RETRANSMIT_PACKETS = 2_000
-# A heartbeat that is further behind than this is no slow line's copy: a sandbox's clock has been set back.
+# A heartbeat further behind than this is not a slow line's duplicate: a sandbox's clock has been set back.
 _LATE_US = 5 * SECOND_US
 
 # A run, and a sequence number within it.
@@ -14,10 +14,10 @@ NOWHERE: Place = (-1, 0)
 
 
 class Arbiter:
-    """The packets that it returns come once each and only ever move forwards. A snapshot follows every hole."""
+    """Releases each packet once, in sequence. A gap that cannot be filled is followed by a snapshot."""
 
     def __init__(self, place: Place = NOWHERE) -> None:
-        """It resumes after `place`, or else joins by a snapshot."""
+        """Resumes after `place`, or else joins by a snapshot."""
         self.market_time_us = 0
         self.is_open = True
         self._delivered = place
@@ -46,7 +46,7 @@ class Arbiter:
         return self._release()
 
     def wanted(self) -> RecoveryRequest | None:
-        """What to ask the engine for, if anything is missing."""
+        """Returns the recovery request to send, if anything is missing."""
         run, first = self._next()
         if not self.has_joined or self._heard[0] != run or self._gap_is_lost:
             return Snapshot()
@@ -70,10 +70,10 @@ class Arbiter:
         self._gap_is_lost = False
         if place < self._delivered:
             return []
-        # What the snapshot jumps over and we do hold has trades in it, which the snapshot has not.
+        # Buffered packets that the snapshot skips are still released, because it has no trades and they do.
         held = sorted(at for at in self._held if at[0] == snapshot.run and self._delivered < at <= place)
         passed = [self._held[at] for at in held]
-        # The engine's own word outranks any datagram. If it has moved on since, its next heartbeat will say so.
+        # The snapshot outranks any datagram. If the engine has moved on since, its next heartbeat will say so.
         self._delivered = place
         self._held = {at: packet for at, packet in self._held.items() if at > place and packet.run == snapshot.run}
         self._note(snapshot)

@@ -40,7 +40,7 @@ _decode_packet = msgspec.msgpack.Decoder(Packet).decode
 
 
 def bind(address: str) -> socket.socket:
-    """One line's socket. Raises `OSError`."""
+    """Binds the UDP socket of one feed line. Raises `OSError`."""
     family, kind, _, _, where = socket.getaddrinfo(*link.host_and_port(address), type=socket.SOCK_DGRAM)[0]
     with contextlib.ExitStack() as on_failure:
         line = on_failure.enter_context(socket.socket(family, kind))
@@ -65,7 +65,7 @@ async def run(addresses: Sequence[str], recovery: Sequence[str]) -> None:
 
 
 class FeedHandler(asyncio.DatagramProtocol):
-    """`recovery` holds each engine's TCP address, in the order of their numbers."""
+    """Receives, records and publishes the feed. `recovery` holds each engine's TCP address, by engine number."""
 
     def __init__(self, recovery: Sequence[str], lease: Lease) -> None:
         self._lease = lease
@@ -111,7 +111,7 @@ class FeedHandler(asyncio.DatagramProtocol):
         published_at, is_failing = 0.0, False
         while True:
             await asyncio.sleep(RETRY_S if is_failing else BATCH_S)
-            # An empty batch shows that prices are current, and is how a wiped Redis comes to light in a still market.
+            # An empty batch shows that prices are current, and detects a wiped Redis in a quiet market.
             is_due = self._publisher.has_news or time.monotonic() - published_at >= IDLE_BATCH_S
             if not is_due:
                 continue
@@ -131,7 +131,7 @@ class FeedHandler(asyncio.DatagramProtocol):
                 published_at, is_failing = time.monotonic(), False
 
     def _health(self, joined: list[Stream]) -> Health:
-        """That of the engine heard longest ago."""
+        """Returns the feed's health, judged by the engine heard longest ago."""
         stalest, now_us = min(joined, key=lambda stream: stream.current_at), real_time_us()
         silence_us = round((time.monotonic() - stalest.current_at) * SECOND_US)
         if silence_us < SILENCE_US // 2:

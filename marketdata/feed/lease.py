@@ -1,5 +1,8 @@
-"""Which feed handler may publish. Redis decides, so that prices do not depend on Postgres, and the check is part
-of each write, so that a handler that wakes from a freeze cannot put old prices back."""
+"""The lease that lets one feed handler publish.
+
+It is in Redis, so that prices do not depend on Postgres. Each write checks it, so that a handler that wakes from a
+freeze cannot put old prices back.
+"""
 
 import asyncio
 import contextlib
@@ -37,7 +40,7 @@ class Lease:
 
     @contextlib.asynccontextmanager
     async def transaction(self) -> AsyncIterator[Pipeline]:
-        """Its first command renews the lease. It fails with a `RedisError` if the lease changes before it runs."""
+        """Opens a Redis transaction that renews the lease. It raises `RedisError` if the lease changes first."""
         async with redis.client().pipeline(transaction=True) as pipeline:
             await pipeline.watch(key())
             if await pipeline.get(key()) not in (None, self._name):

@@ -1,4 +1,4 @@
-"""The exchange's price feed.
+"""The messages of the exchange's price feed.
 
 Each engine sends every `Packet`, as MessagePack, in one UDP datagram on each of two lines. Gaps and snapshots are
 served over TCP, through `link.Caller`. Prices are points at the instrument's scale; times are market time.
@@ -38,12 +38,12 @@ class Quote(msgspec.Struct, array_like=True, tag=1, gc=False):
     indicative_price: int = 0  # these three are 0 outside an auction
     indicative_quantity: int = 0
     imbalance: int = 0  # unmatched at the indicative price; positive when buyers are left
-    is_flowing: bool = False  # in continuous trading, so that a silence is not explained by a halt or the close
+    is_flowing: bool = False  # in continuous trading, so a silence is not due to a halt or the close
     is_halted: bool = False
 
 
 class Trade(msgspec.Struct, array_like=True, tag=2, gc=False):
-    """Every trade is sent, ahead of the quote that includes it."""
+    """One trade. Every trade is sent, ahead of the quote that includes it."""
 
     token: int
     price: int
@@ -52,7 +52,7 @@ class Trade(msgspec.Struct, array_like=True, tag=2, gc=False):
 
 
 class Packet(msgspec.Struct, array_like=True, gc=False):
-    """A heartbeat has no messages and repeats the last `seq`."""
+    """One datagram. A heartbeat has no messages and repeats the last `seq`."""
 
     engine: int
     run: int  # rises each time the engine starts, and `seq` then begins again from 1
@@ -63,7 +63,7 @@ class Packet(msgspec.Struct, array_like=True, gc=False):
 
 
 class Retransmit(msgspec.Struct, array_like=True, tag=1):
-    """Answered with packets `first` to `last` inclusive, or with none if they are no longer all kept."""
+    """Requests packets `first` to `last` inclusive. The answer is empty if they are no longer all kept."""
 
     run: int
     first: int
@@ -71,7 +71,7 @@ class Retransmit(msgspec.Struct, array_like=True, tag=1):
 
 
 class Snapshot(msgspec.Struct, array_like=True, tag=2):
-    """Answered with one packet that holds every instrument's quote as of that packet's `seq`."""
+    """Requests one packet that holds every instrument's quote as of that packet's `seq`."""
 
 
 RecoveryRequest = Retransmit | Snapshot

@@ -18,7 +18,7 @@ from marketdata.prices import COMPLETE_FIELD, HEALTH_FIELD, POSITION_FIELD, Batc
 # A rewrite of the whole market goes in steps of this size, so that it never holds up Redis or the live prices.
 REWRITE_STEP = 5000
 
-# Whether the hash is as we left it. One that we wrote and Redis restored from disk goes, with its old prices.
+# Checks that the hash is as we left it. If Redis restored an older one of ours from disk, it is deleted as stale.
 _CHECK = """
 local found = redis.call('HGET', KEYS[1], ARGV[1])
 if found == ARGV[2] or found == ARGV[3] then return 1 end

@@ -4,13 +4,13 @@ from collections import OrderedDict
 
 from marketdata.feed.packets import Packet, Quote
 
-# Busy is a quote in each of this many seconds running.
+# An instrument is busy once it has had a quote in each of this many consecutive seconds.
 BUSY_S = 20
 SILENT_S = 3.5
 
 
 class SilenceWatch:
-    """Times are seconds on any steady clock."""
+    """Tracks which busy instruments have gone silent. Times are seconds on any monotonic clock."""
 
     def __init__(self) -> None:
         self.silent: dict[int, int] = {}  # the market time of each one's last quote
@@ -25,7 +25,7 @@ class SilenceWatch:
                     self._hear(quote, now, second)
 
     def check(self, heard_at: float) -> None:
-        """`heard_at` is when the feed was last known to be current, so that its silence is not an instrument's."""
+        """Marks silent instruments as of `heard_at`, when the feed was last current, so an outage is not counted."""
         while self._busy:
             token, (quoted_at, quoted_us) = next(iter(self._busy.items()))
             if heard_at - quoted_at < SILENT_S:
@@ -34,7 +34,7 @@ class SilenceWatch:
             self.silent[token] = quoted_us
 
     def start_afresh(self) -> None:
-        """After a silence of the whole feed, which broke every streak."""
+        """Resets the streaks, after a silence of the whole feed."""
         self._busy.clear()
 
     def _hear(self, quote: Quote, now: float, second: int) -> None:

@@ -1,4 +1,4 @@
-"""One engine's packets, in order and repaired."""
+"""Delivers one engine's packets in order, and recovers those that are missing."""
 
 import asyncio
 import contextlib
@@ -22,7 +22,7 @@ _REPAIRS = Counter("kite_feed_gaps", "Requests to the exchange for packets that 
 
 
 class Stream:
-    """`address` is the engine's, for recovery."""
+    """One engine's feed. `address` is where it serves recovery requests."""
 
     def __init__(self, address: str, arbiter: Arbiter, deliver: Callable[[list[Packet]], None]) -> None:
         self.arbiter = arbiter

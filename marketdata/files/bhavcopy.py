@@ -1,4 +1,4 @@
-"""The UDiFF bhavcopy: a day's prices in one segment."""
+"""Reads the UDiFF bhavcopy: a day's prices in one segment."""
 
 from datetime import date
 from decimal import Decimal

@@ -1,4 +1,4 @@
-"""NSE's holiday master in JSON, or a table of `date` and `description` for the equity markets."""
+"""Reads NSE's holiday master in JSON, or a table of `date` and `description` for the equity markets."""
 
 from datetime import date
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""NSE's undated lists: price bands, freeze quantities and lot sizes."""
+"""Reads NSE's undated lists: price bands, freeze quantities and lot sizes."""
 
 import re
 from contextlib import suppress
@@ -56,7 +56,7 @@ def _quantity(row: Row, column: str) -> int:
 
 @lru_cache(maxsize=256)
 def _month(heading: str) -> date | None:
-    """None for a heading that is not about a month."""
+    """Parses a heading as a month, or returns None if it has no digits."""
     if not re.search(r"\d", heading):
         return None
     for form in ("%b-%y", "%b-%Y", "%B-%y", "%B-%Y"):

@@ -1,1 +1,1 @@
-"""The tape: every change of price, in order, in Postgres. A reader that was away goes on from where it stopped."""
+"""The tick log: every price change, in order, in Postgres. A reader resumes from where it stopped."""

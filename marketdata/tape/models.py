@@ -1,9 +1,11 @@
+"""The tick log's table."""
+
 from django.db import models
 from django.db.models.functions import Now
 
 
 class Page(models.Model):
-    """Pages are committed in the order of their ids."""
+    """A batch of ticks. Pages are committed in the order of their ids."""
 
     moves = models.BinaryField(help_text="As `marketdata.tape.pages` writes them.")
     written_at = models.DateTimeField(db_default=Now(), db_index=True)

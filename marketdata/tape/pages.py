@@ -1,4 +1,4 @@
-"""What a page of the tape holds."""
+"""The encoding of a page of the tick log."""
 
 from collections.abc import Mapping
 
@@ -9,7 +9,7 @@ Print = tuple[int, int, bool]
 
 
 class Move(msgspec.Struct, array_like=True, gc=False):
-    """One instrument's part of a page. Most readers need only its range, so its prints stay packed until asked for."""
+    """One instrument's ticks in a page. Most readers need only the range, so the ticks are decoded on demand."""
 
     token: int
     high: int

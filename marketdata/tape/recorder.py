@@ -1,4 +1,4 @@
-"""Writing the tape, in the feed handler."""
+"""Writes the tick log, in the feed handler."""
 
 import asyncio
 import itertools
@@ -39,7 +39,7 @@ class Recorder:
         for packet in packets:
             for message in packet.messages:
                 if isinstance(message, Quote):
-                    self._add_unheard(message)
+                    self._add_from_quote(message)
                 else:
                     self._add(message.token, message.traded_us, message.price)
 
@@ -50,8 +50,8 @@ class Recorder:
             prints.pop()
         prints.append((at_us, price, True))
 
-    def _add_unheard(self, quote: Quote) -> None:
-        """An index has no trades, and a snapshot stands for trades that were never heard."""
+    def _add_from_quote(self, quote: Quote) -> None:
+        """Infers ticks from a quote, for an index, which has no trades, or a snapshot that covers missed trades."""
         token = quote.token
         before, self._quotes[token] = self._quotes.get(token), quote
         at_us = quote.updated_us if is_index(token) else quote.last_trade_us
@@ -64,11 +64,11 @@ class Recorder:
         self._add(token, at_us, quote.last_price)
 
     def take_page(self) -> bytes:
-        """Empty if no price has changed since the last."""
+        """Returns the ticks since the last call as a page, which is empty if no price has changed."""
         prints, self._prints = self._prints, defaultdict(list)
         return pages.pack(prints) if prints else b""
 
-    def _turn_page(self) -> None:
+    def _queue_page(self) -> None:
         if not (page := self.take_page()):
             return
         if self._unwritten_bytes > MAX_UNWRITTEN_BYTES:
@@ -78,13 +78,13 @@ class Recorder:
         self._unwritten_bytes += len(page)
 
     async def run(self) -> None:
-        """Runs for ever. While Postgres is away, pages wait in memory. One in doubt is written again."""
+        """Writes pages for ever. They wait in memory while Postgres is down, and one in doubt is written again."""
         is_failing = False
         while True:
             try:
                 async with await aio.connect("tape") as connection:
                     while True:
-                        self._turn_page()
+                        self._queue_page()
                         while some := list(itertools.islice(self._unwritten, _PAGES_PER_WRITE)):
                             await connection.execute(_APPEND, [some])
                             self._unwritten_bytes -= sum(len(self._unwritten.popleft()) for _ in some)
@@ -94,5 +94,5 @@ class Recorder:
                 if not is_failing:
                     logger.warning("The tape cannot be written until Postgres is back: %s", error)
                 is_failing = True
-            self._turn_page()
+            self._queue_page()
             await asyncio.sleep(RETRY_S)

@@ -1,3 +1,5 @@
+"""The watchlist routes."""
+
 from collections.abc import Collection
 from typing import Any
 

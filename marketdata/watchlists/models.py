@@ -1,3 +1,5 @@
+"""The watchlist table."""
+
 from django.contrib.postgres.fields import ArrayField
 from django.db import models
 

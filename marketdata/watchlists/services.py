@@ -1,4 +1,4 @@
-"""A client's watchlists. Each change locks the client, so two windows cannot undo each other or pass a limit."""
+"""Edits watchlists. Each change locks the client, so two windows cannot undo each other or pass a limit."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -70,7 +70,7 @@ def find(client_id: str, watchlist_id: int) -> Watchlist:
 
 
 def ids_of(names: Sequence[str]) -> list[int]:
-    """Each name is EXCHANGE:SYMBOL."""
+    """Returns the ids of instruments named as EXCHANGE:SYMBOL. Raises if one is not listed."""
     listed = _listed(names)
     if unknown := [name for name in names if name not in listed]:
         raise InputError("UNKNOWN_INSTRUMENT", f"`i`: {unknown[0][:80]!a} is not listed. Name one as in NSE:INFY.")
@@ -85,7 +85,7 @@ def _listed(names: Sequence[str]) -> dict[str, int]:
 
 
 def _save(watchlist: Watchlist) -> None:
-    """Drops repeats, and expired contracts, which would otherwise take up room unseen."""
+    """Saves a watchlist, dropping repeats and expired contracts, which would otherwise take up room unseen."""
     validate(watchlist, "name")
     ids = dict.fromkeys(watchlist.instrument_ids)
     listed = set(Instrument.objects.filter(id__in=ids, is_listed=True).values_list("id", flat=True))

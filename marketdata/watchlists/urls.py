@@ -1,3 +1,5 @@
+"""The URLs of the watchlist routes."""
+
 from django.urls import path
 
 from marketdata.watchlists import api

@@ -1,3 +1,5 @@
+"""Creates or changes a client's API app."""
+
 from argparse import ArgumentParser, BooleanOptionalAction
 from typing import Any
 

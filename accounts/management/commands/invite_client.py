@@ -1,3 +1,5 @@
+"""E-mails a client an invitation to set up a login."""
+
 from argparse import ArgumentParser
 from typing import Any
 

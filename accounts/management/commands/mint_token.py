@@ -1,3 +1,5 @@
+"""Prints a new access token for a client."""
+
 from argparse import ArgumentParser
 from typing import Any
 

@@ -1,3 +1,5 @@
+"""Checks a day's candles for triggers that should have fired."""
+
 from argparse import ArgumentParser
 from datetime import date
 from typing import Any

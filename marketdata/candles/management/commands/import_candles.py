@@ -1,3 +1,5 @@
+"""Imports candles that were saved from Kite."""
+
 from pathlib import Path
 from typing import Any
 
