@@ -28,12 +28,12 @@ from settlement.models import Closing, ContractNote, State, StepRun
 logger = logging.getLogger(__name__)
 
 CLIENTS_PER_COMMIT = 200
-# More than this, and the fault is the night's rather than theirs.
+# If more clients than this fail, the cause is general, and the whole step fails.
 MOST_UNBILLED = 100
 
 
 def settle(day: date, progress: Progress) -> str:
-    """Once a day is complete, running it again only takes in late fills, and posts what breaks had held back."""
+    """Bills a day. Once it is complete, a rerun only takes in late fills and posts what breaks had held back."""
     with transaction.atomic():
         settled, is_new = SettledDay.objects.get_or_create(day=day)
         if is_new:
@@ -55,18 +55,18 @@ def settle(day: date, progress: Progress) -> str:
 
 
 def catch_up() -> None:
-    """Before a day is reconciled, whatever earlier days still lack."""
+    """Bills earlier days' late fills and unbilled clients, before a day is reconciled."""
     _close(_earliest(_late_fills(), _unbilled()), quietly)
 
 
 def restate_all(day: date, also: Iterable[str], progress: Progress) -> None:
-    """Everyone whose day was closed. A note that comes out the same stands."""
+    """Recomputes the day for every client that had it closed. A note that comes out the same is kept."""
     closed = Closing.objects.filter(day=day).values_list("client_id", flat=True)
     _close(dict.fromkeys([*closed, *also], day), progress)
 
 
 def released() -> dict[str, date]:
-    """The clients that were held back by breaks since resolved."""
+    """Returns each client whose breaks have been resolved, with its first held-back day."""
     unposted_days = Closing.objects.filter(is_posted=False).exclude(client_id__in=_unbilled())
     waiting = dict(unposted_days.values_list("client_id").annotate(Min("day")))
     held = {day: street.held_back(day) for day in set(waiting.values())}
@@ -74,7 +74,7 @@ def released() -> dict[str, date]:
 
 
 def _late_fills() -> dict[str, date]:
-    """One on the last day settled has that day reconciled again, since its files may have changed too."""
+    """Returns clients with late fills. One on the last settled day reruns its reconciliation, as files may differ."""
     since = unposted.late_fills()
     if (last := unposted.last_settled()) and last in since.values():
         StepRun.objects.filter(day=last, name=RECONCILE.name, state=State.DONE).update(state=State.WAITING)
@@ -120,7 +120,7 @@ def _close(since: Mapping[str, date], progress: Progress) -> None:
 
 
 def _faults_in_closing(since: Mapping[str, date], nights: Nights) -> Iterator[tuple[str, Exception]]:
-    """A batch that fails is closed client by client, so that one's fault holds up no other."""
+    """Closes a batch and yields failures. A failed batch is retried client by client, so none holds up another."""
     try:
         corrections.close_accounts(since, nights)
     except (OperationalError, InterfaceError):
@@ -134,7 +134,7 @@ def _faults_in_closing(since: Mapping[str, date], nights: Nights) -> Iterator[tu
 
 
 def _leave_unbilled(client_id: str, day: date, error: Exception) -> None:
-    """Its trades go on counting in the RMS, and every run tries it again."""
+    """Raises a break for a client that cannot be closed. Its trades still count in the RMS; each run retries."""
     logger.error("%s cannot be closed from %s", client_id, day, exc_info=error)
     cause = error.message if isinstance(error, ApiError) else f"{type(error).__name__}: {error}"
     found = {"client_id": client_id, "day": min(day, _unbilled().get(client_id, day)), "ours": {"cause": cause}}
@@ -142,7 +142,7 @@ def _leave_unbilled(client_id: str, day: date, error: Exception) -> None:
 
 
 def _settle_with_clearing(day: date) -> None:
-    """Each obligation file's total. One that has changed since it was posted gets an entry for the difference."""
+    """Posts each obligation that is due. One that changed after posting gets an entry for the difference."""
     posted: defaultdict[str, list[int]] = defaultdict(list)
     keys = Entry.objects.filter(key__startswith="clearing:")
     for key, paise in Leg.objects.filter(entry__in=keys, book=Book.CLEARING).values_list("entry__key", "amount"):

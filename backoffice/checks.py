@@ -1,4 +1,4 @@
-"""The comparisons that come before a day is billed."""
+"""The end-of-day steps that check a day before it is billed: reconciliation and the replay of triggers."""
 
 from datetime import date
 from typing import Any
@@ -18,7 +18,7 @@ MISSES_SHOWN = 5
 
 
 def reconcile(day: date, progress: Progress) -> str:
-    """If corrected files change what a day was settled on, it is worked out again in the commit that keeps them."""
+    """Reconciles a day. If corrected files change a settled day's prices or shortages, rebills it in that commit."""
     if Drop.objects.filter(volume__day=day).exists():
         return "It is reconciled and settled, and its trades are in the archive alone."
     billing.catch_up()

@@ -1,4 +1,4 @@
-"""The clients whom a day leaves owing the broker money."""
+"""Lists the clients who owe the broker money after a day is settled."""
 
 from collections import Counter
 from collections.abc import Collection
@@ -20,7 +20,7 @@ from settlement.models import Closing
 
 
 def list_debits(day: date, progress: Progress) -> str:
-    """A line of totals, then one for each client. It fails if a debit is new, or has grown beyond its interest."""
+    """Returns totals, then a line for each client. Raises if a debit is new, or has grown beyond its interest."""
     is_latest = day == unposted.last_settled()
     if is_latest:
         _record(day)
@@ -59,7 +59,7 @@ def _record(day: date) -> None:
 
 
 def _owed() -> dict[str, int]:
-    """By the ledger, together with the days that a break keeps out of it."""
+    """Returns each client's debit: its ledger balance together with the days that a break holds back."""
     with selectors.snapshot():
         cash = Counter(dict(Carry.objects.exclude(unposted_paise=0).values_list("client_id", "unposted_paise")))
         balances = Balance.objects.filter(Q(amount__lt=0) | Q(client__in=list(cash)), book=Book.CLIENT, instrument=None)

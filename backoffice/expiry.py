@@ -18,7 +18,7 @@ AT_ONCE = 500
 
 
 def expire(day: date, progress: Progress) -> str:
-    """No order outlives the close at the exchange. One that filled unseen is reconciliation's to find."""
+    """Expires open day orders, as none outlives the exchange's close. Reconciliation finds any that filled unseen."""
     stale = _still_open(day)
     for done in range(0, len(stale), AT_ONCE):
         progress(done, len(stale))

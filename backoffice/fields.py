@@ -23,7 +23,7 @@ Upload: TypeAlias = "UploadedFile[Any]"
 
 
 class CountField(forms.IntegerField):
-    """As it is typed or pasted, with or without commas. It is positive unless `min_value` says otherwise."""
+    """A whole number, with or without commas. It must be positive unless `min_value` says otherwise."""
 
     widget = forms.TextInput
     default_error_messages = {"invalid": "Enter a whole number, such as 1,50,000."}
@@ -47,7 +47,7 @@ class CountField(forms.IntegerField):
 
 
 class RupeesField(CountField):
-    """Cleaned to paise."""
+    """An amount in rupees, cleaned to paise."""
 
     default_error_messages = {"invalid": "Enter rupees with at most two decimals, such as 1,50,000.50."}
     scale = PAISE_PER_RUPEE

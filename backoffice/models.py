@@ -1,3 +1,5 @@
+"""Clients' debits after each day, and the record of imports."""
+
 from django.db import models
 from django.db.models.functions import Now
 

@@ -1,4 +1,4 @@
-"""Getting ready for the day after a closed one."""
+"""Prepares for the next trading day: loads its rates and prices, and runs the pre-open check."""
 
 import asyncio
 from collections.abc import Collection, Iterator
@@ -31,7 +31,7 @@ _SEGMENTS = ("NSE_CM", "BSE_CM", "NSE_FO", "BSE_FO", "NSE_CD", "BSE_CD")
 
 
 def load_next_day(day: date, progress: Progress) -> str:
-    """The RMS takes these in as they commit, and turns to them when the exchange begins the day."""
+    """Loads the next day's files. The RMS reads them as they commit, and uses them once that day begins."""
     tomorrow = calendar.next_trading_day(day)
     _prune_span(day - KEEP_SPAN)
     if venue.current().stand_in_rates(day):
@@ -54,7 +54,7 @@ def load_next_day(day: date, progress: Progress) -> str:
 
 
 def check(day: date, progress: Progress) -> str:
-    """Lines are looked at only once the next day has begun, because an exchange may drop them overnight."""
+    """Runs the pre-open check. FIX sessions count only once the next day has begun, as they may drop overnight."""
     if not _is_latest(day):
         return "A later day has closed since."
     tomorrow, has_begun = calendar.next_trading_day(day), selectors.trading_date() > day
@@ -80,7 +80,7 @@ def _is_latest(day: date) -> bool:
 
 
 def _prune_span(before: date) -> None:
-    """An underlying's latest file stays, however old."""
+    """Deletes old SPAN files, but keeps each underlying's latest however old it is."""
     same = {"exchange": OuterRef("exchange"), "underlying": OuterRef("underlying")}
     newer = SpanUnderlying.objects.filter(**same, since__gt=OuterRef("since"), since__lte=before)
     if SpanUnderlying.objects.filter(Exists(newer)).exists():
@@ -89,7 +89,10 @@ def _prune_span(before: date) -> None:
 
 
 def _rate_faults(day: date) -> Iterator[str]:
-    """A broker that has never loaded a kind of file does not offer what it covers."""
+    """Yields the rate files that are stale.
+
+    A kind never loaded is skipped: the broker does not offer what it covers.
+    """
     latest = {name: model.objects.aggregate(last=Max("since"))["last"] for name, model in _RATES.items()}
     if not any(latest.values()):
         yield "No margin rates are loaded."
@@ -106,7 +109,7 @@ def _line_faults() -> Iterator[str]:
 
 
 def _has_standby(job: str) -> bool:
-    """Whether as many wait for the owners' locks as hold them."""
+    """Whether at least as many processes wait for the job's owner locks as hold them."""
     with connection.cursor() as cursor:
         cursor.execute(
             "SELECT count(*) FILTER (WHERE wait_event = 'advisory'), count(*) FROM pg_stat_activity"
@@ -118,7 +121,7 @@ def _has_standby(job: str) -> bool:
 
 
 def _warm_views(progress: Progress) -> int:
-    """Of those who carry something into the day, and so are likeliest to look at the open."""
+    """Warms the cache for the clients who carry something into the day, as they are likeliest to look at the open."""
     holders = list(Carry.objects.filter(is_live=True).values_list("client_id", flat=True))
     for done in range(0, len(holders), VIEWS_AT_ONCE):
         progress(done, len(holders))

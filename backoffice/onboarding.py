@@ -31,7 +31,7 @@ def open_account(
     with_password: bool = True,
     opened_on: date | None = None,
 ) -> Credentials:
-    """A client with its opening balances, a watchlist, an app and a token, or nothing at all.
+    """Creates a client with its opening balances, a watchlist, an app and a token, in one transaction.
 
     Hashing a password is nearly all of the cost. An account without one works only through its token.
     """

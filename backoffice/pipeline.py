@@ -1,4 +1,4 @@
-"""Runs the steps of the closed days, oldest first and one process at a time, and records where each stands."""
+"""Runs the end-of-day steps, oldest day first and one process at a time, and records each step's state."""
 
 import logging
 import time as timer
@@ -46,14 +46,14 @@ def first_line(text: str) -> str:
 
 
 class Runner:
-    """Its own connection holds the lock, which so ends with the process, and shows progress from inside a commit."""
+    """Runs steps. A second connection holds the lock until the process ends, and reports progress mid-transaction."""
 
     def __init__(self, side: BaseDatabaseWrapper, run: Run | None) -> None:
         self._side, self._run = side, run
         self._shown_at = 0.0
 
     def close_days(self, day: date | None) -> list[str]:
-        """Every step of one day; or all that is left of every day. Returns what does not hold."""
+        """Runs every step of one day, or with no day all the steps outstanding. Returns the failures."""
         days, states = closed_days(), _states()
         if day is not None:
             check_turn(STEPS[0], day, days)
@@ -92,7 +92,7 @@ class Runner:
         return row
 
     def _with_woken(self, plan: list[tuple[date, Step]], days: list[date]) -> Iterator[tuple[date, Step]]:
-        """Settling one day can make notes for an earlier one, which then have to be sent."""
+        """Yields the plan, then the steps set waiting meanwhile, as when settling makes an earlier day's notes."""
         yield from plan
         for day in sorted(_waiting().values_list("day", flat=True).filter(day__in=days).distinct()):
             yield from ((day, step) for step in STEPS if _waiting().filter(day=day, name=step.name).exists())
@@ -111,7 +111,7 @@ class Runner:
 
 @contextmanager
 def in_turn(run: Run | None = None) -> Iterator[Runner]:
-    """Waits for any other run to end."""
+    """Takes the end-of-day lock, waiting for any other run to end, and yields a `Runner`."""
     with closing(connections.create_connection("default")) as side:
         with side.cursor() as cursor:
             cursor.execute(f"SELECT pg_advisory_lock({_LOCK})")
@@ -137,7 +137,7 @@ def carry_out(run: Run) -> None:
 
 
 def situation() -> Situation:
-    """That of the RMS which is furthest behind, because a day is over only when it is over for all."""
+    """Returns the status of the RMS that is furthest behind, because a day is over only when it is over for all."""
     return min(
         client.blocking(client.situations()),
         key=lambda each: (each.trading_date or date.min, set(each.phases.values()) == {Phase.CLOSED}, each.market_us),
@@ -145,7 +145,7 @@ def situation() -> Situation:
 
 
 def closed_days() -> list[date]:
-    """From the first that the RMS saw. A day that it slept through still has prices, expiries and settlements."""
+    """Returns all closed days since the RMS's first. One that it missed still has prices, expiries and settlements."""
     now = situation()
     if (today := now.trading_date) is None:
         return []
@@ -165,7 +165,7 @@ def check_turn(step: Step, day: date, days: list[date]) -> None:
 
 
 def next_day_for(step: Step, days: list[date]) -> date:
-    """The oldest that needs it, or else the latest."""
+    """Returns the oldest closed day that needs the step, or else the latest."""
     if not days:
         raise InputError("NOT_CLOSED", _NOTHING_CLOSED)
     return next((day for day, needed in _left(days, _states()) if needed is step), days[-1])
@@ -186,7 +186,7 @@ def is_due() -> bool:
 
 
 def _wake_pre_open_check(days: list[date]) -> None:
-    """Last night's is repeated once, in the morning."""
+    """Sets last night's pre-open check to run once more, in the morning."""
     now = situation()
     if days and now.trading_date and now.trading_date > days[-1]:
         since = to_datetime(now.market_us) - to_datetime(moment_us(now.trading_date, PRE_OPEN_CHECK))

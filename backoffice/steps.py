@@ -10,14 +10,14 @@ from settlement import models
 
 
 class Step(NamedTuple):
-    name: str  # and its command's
+    name: str  # also the name of its command
     title: str
     function: str  # by name, since some bring libraries that are slow to import
     is_vital: bool = False  # nothing after it runs, on this day or a later one, until it is done
     is_check: bool = False  # what it finds stays on record, and is not looked for again once a later day has closed
 
     def run(self, day: date, progress: Progress) -> str:
-        """Returns what it did, or raises `ApiError` with what does not hold. Any lines after the first are details."""
+        """Runs the step and returns a summary, or raises `ApiError`. Any lines after the first are details."""
         return str(import_string(self.function)(day, progress))
 
 

@@ -1,3 +1,5 @@
+"""The Celery tasks that run the end of day."""
+
 import contextlib
 from datetime import date
 

@@ -39,7 +39,7 @@ def find(client_id: str, ifsc: str, number: str) -> BankAccount | None:
 
 
 def verified(client_id: str, account_id: int | None = None) -> BankAccount:
-    """The one that is named, or else the client's first."""
+    """Returns the verified account with this id, or with no id the client's first. Raises if there is none."""
     accounts = BankAccount.objects.filter(client=client_id).exclude(verified_at=None).order_by("id")
     account = (accounts if account_id is None else accounts.filter(id=account_id)).first()
     if account is None:

@@ -27,7 +27,7 @@ class Outcome(NamedTuple):
 
 
 def make_bank_file() -> Outcome:
-    """What is held back stays blocked, with its reason, and is tried again for the next file."""
+    """Pays the withdrawals that the RMS confirms. The rest stay blocked, with a reason, for the next file."""
     waiting, paid, held = payouts.waiting(), list[str](), list[HeldBack]()
     client_ids = list(waiting)
     for first in range(0, len(client_ids), CLIENTS_AT_ONCE):
@@ -44,7 +44,7 @@ def make_bank_file() -> Outcome:
 
 
 def held_back(amounts: Mapping[str, int], answer: Appraisal | Objection) -> dict[str, Objection]:
-    """Why each of a client's withdrawals cannot be paid. They are paid whole, oldest first, while the money lasts."""
+    """Returns why each unpayable withdrawal must wait. They are paid whole, oldest first, while the money lasts."""
     if isinstance(answer, Objection):
         return dict.fromkeys(amounts, answer)
     if answer.close_only:

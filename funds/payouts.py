@@ -1,4 +1,4 @@
-"""A withdrawal from the bank file onwards. The RMS has blocked its money already."""
+"""Approves, cancels, pays and settles withdrawals, whose money the RMS has already blocked."""
 
 import csv
 from collections.abc import Collection, Mapping
@@ -19,7 +19,7 @@ State = Withdrawal.State
 
 
 def waiting() -> dict[str, list[Withdrawal]]:
-    """Each client's, oldest first."""
+    """Returns the withdrawals that are ready to pay, by client and oldest first."""
     found: dict[str, list[Withdrawal]] = {}
     for withdrawal in _ready().order_by("client", "requested_at", "reference"):
         found.setdefault(withdrawal.client_id, []).append(withdrawal)
@@ -27,19 +27,19 @@ def waiting() -> dict[str, list[Withdrawal]]:
 
 
 def _ready() -> QuerySet[Withdrawal]:
-    """One that nobody has approved, or whose bank account has lost its verification, stays blocked."""
+    """Selects the blocked withdrawals that are approved, and whose bank account is still verified."""
     return Withdrawal.objects.filter(state=State.BLOCKED).exclude(Q(bank_account__verified_at=None) | Q(approved_by=""))
 
 
 def note_held_back(reasons: Mapping[str, str]) -> None:
-    """By reference. The client and the staff see it beside the withdrawal."""
+    """Stores why each withdrawal is held back, by reference. The client and the staff see the reason."""
     for reference, reason in reasons.items():
         Withdrawal.objects.filter(reference=reference, state=State.BLOCKED).update(reason=f"Held back. {reason}")
 
 
 @transaction.atomic
 def pay(references: Collection[str]) -> BankFile | None:
-    """Posts each in the commit that ends its block, so the RMS sees both or neither. Ask the RMS first."""
+    """Posts withdrawals and ends their blocks in one commit, so the RMS sees both or neither. Ask the RMS first."""
     blocked = _ready().filter(reference__in=references)
     # The ledger takes clients in order of id.
     due = list(blocked.select_for_update(skip_locked=True, of=["self"]).order_by("client", "reference"))
@@ -61,7 +61,7 @@ def _payment(withdrawal: Withdrawal) -> services.Draft:
 
 
 def approve(references: Collection[str], *, by: str) -> int:
-    """Returns how many were still waiting for it."""
+    """Approves withdrawals, and returns how many were still waiting for approval."""
     if not by.strip():
         raise InputError("INVALID_FIELD", "An approval must say who gave it.")
     waiting = Withdrawal.objects.filter(reference__in=references, state=State.BLOCKED, approved_by="")
@@ -70,7 +70,7 @@ def approve(references: Collection[str], *, by: str) -> int:
 
 @transaction.atomic
 def cancel(reference: str, *, reason: str, client_id: str | None = None) -> Withdrawal:
-    """Until a bank file has taken it. Asking again changes nothing. With `client_id`, only if it is that client's."""
+    """Cancels a withdrawal not yet in a bank file. A repeat changes nothing. `client_id`, if given, must own it."""
     rows = Withdrawal.objects.select_for_update()
     withdrawal = rows.filter(reference=reference).first() if reference.isprintable() else None
     if withdrawal is None or client_id not in (None, withdrawal.client_id):
@@ -85,7 +85,7 @@ def cancel(reference: str, *, reason: str, client_id: str | None = None) -> With
 
 
 def write_bank_file(bank_file: BankFile, output: TextIO) -> int:
-    """Returns the total, in paise."""
+    """Writes the file as CSV, and returns its total in paise."""
     writer, total = csv.writer(output, lineterminator="\n"), 0
     writer.writerow(COLUMNS)
     for each in bank_file.withdrawals.select_related("client", "bank_account").order_by("reference"):
@@ -99,7 +99,7 @@ def write_bank_file(bank_file: BankFile, output: TextIO) -> int:
 
 @transaction.atomic
 def settle(reference: str, *, has_bounced: bool, reason: str = "") -> str:
-    """Returns its state. A payment can bounce after it was reported paid, but a bounce is final."""
+    """Records the bank's outcome, and returns the state. A paid withdrawal can still bounce, but a bounce is final."""
     withdrawal = Withdrawal.objects.select_for_update().filter(reference=reference).exclude(bank_file=None).first()
     if withdrawal is None:
         raise InputError("UNKNOWN_WITHDRAWAL", f"No bank file has the reference {reference}.", status=404)

@@ -1,3 +1,5 @@
+"""The funds routes that Django serves."""
+
 from django.urls import path
 
 from funds import api

@@ -1,4 +1,4 @@
-"""What the payment provider tells us. Each event is signed, and may be delivered any number of times."""
+"""The payment provider's webhook. Each event is signed, and may be delivered any number of times."""
 
 import hmac
 import logging
@@ -53,7 +53,7 @@ def signature(body: bytes, at_s: int) -> str:
 
 
 def receive(body: bytes, given_signature: str) -> str:
-    """Returns what became of the payment."""
+    """Checks an event's signature and applies it. Returns the payment's status."""
     if not settings.PAYMENT_SECRET:
         raise UnavailableError("PAYMENTS_NOT_SET_UP", "No payment provider is set up.")
     match = _SIGNATURE.fullmatch(given_signature)

@@ -1,4 +1,4 @@
-"""What a client has, as plain values."""
+"""A client's cash and holdings, as plain values."""
 
 from datetime import date
 
@@ -16,14 +16,14 @@ class Holding(msgspec.Struct, frozen=True):
 
     @property
     def share(self) -> str:
-        """The same on either exchange."""
+        """Identifies the share. It is the same on either exchange."""
         return self.isin or f"{self.exchange}:{self.symbol}"
 
 
 class Balances(msgspec.Struct):
     cash_paise: int
     holdings: list[Holding]
-    pay_ins: tuple[tuple[date, int], ...] = ()  # the latest parts of the cash, for those who show them apart
+    pay_ins: tuple[tuple[date, int], ...] = ()  # recent pay-ins, which are in the cash but are shown separately
 
 
 class OpeningHolding(msgspec.Struct, frozen=True):

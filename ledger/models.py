@@ -1,3 +1,5 @@
+"""The ledger's entries and balances, charge rates, bank accounts, pay-ins and withdrawals."""
+
 from django.contrib.postgres.indexes import BrinIndex
 from django.db import models
 from django.db.models import Q
@@ -26,6 +28,8 @@ class Book(models.TextChoices):
 
 
 class Entry(models.Model):
+    """A journal entry. Its legs add up to zero in each asset, and its key is unique so that it is posted once."""
+
     key = models.TextField(unique=True)
     narration = models.TextField()
     posted_at = models.DateTimeField(db_default=Now())
@@ -63,7 +67,7 @@ _IS_HOLDING = Q(client__isnull=False, instrument__isnull=False)
 
 
 class Leg(Amount):
-    """Postgres fills in `sequence` and `balance_after` on a client's legs."""
+    """One debit or credit of an entry. Postgres fills in `sequence` and `balance_after` on a client's legs."""
 
     entry = models.ForeignKey(Entry, models.PROTECT, db_index=False, related_name="legs")
     sequence = models.BigIntegerField(null=True)
@@ -86,7 +90,7 @@ class Leg(Amount):
 
 
 class Balance(Amount):
-    """A client has one row for each asset. A house book has as many as it has had writers at once: add them up."""
+    """A running balance. A client has one row per asset. A house book has one per concurrent writer: add them up."""
 
     class Meta:
         indexes = [
@@ -135,7 +139,7 @@ class ChargeGroup(Dated):
 
 
 class BrokerageRate(Dated):
-    """The lower of the percentage and the flat amount, or the one that is given."""
+    """A plan's rate for one item: the lower of the percentage and the flat amount, or whichever is given."""
 
     plan = models.TextField()
     item = models.TextField(choices=[(each.value, each.value) for each in (*Segment, *Service)])
@@ -147,7 +151,7 @@ class BrokerageRate(Dated):
 
 
 class ClientPlan(Dated):
-    """A client with no row is on the standard plan."""
+    """A client's brokerage plan. A client with no row is on the standard plan."""
 
     client = models.ForeignKey(Client, models.PROTECT, db_index=False, related_name="+")
     plan = models.TextField(default=STANDARD_PLAN)
@@ -157,7 +161,7 @@ class ClientPlan(Dated):
 
 
 class BankAccount(models.Model):
-    """Money moves only from and to one that is verified as the client's own."""
+    """A client's bank account. Money moves only from and to one that is verified as the client's own."""
 
     client = models.ForeignKey(Client, models.PROTECT, related_name="bank_accounts")
     ifsc = models.CharField("IFSC", max_length=11)
@@ -200,7 +204,7 @@ class BankFile(models.Model):
 
 
 class Withdrawal(models.Model):
-    """The RMS adds the row as it blocks the money. The block lasts until a bank file puts it in the ledger."""
+    """A withdrawal. The RMS adds the row as it blocks the money, and the block lasts until a bank file posts it."""
 
     class State(models.TextChoices):
         BLOCKED = "BLOCKED"

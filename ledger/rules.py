@@ -37,9 +37,9 @@ def has_legs() -> pgtrigger.Trigger:
 
 
 def balanced() -> pgtrigger.Trigger:
-    """Only an entry's last leg adds them up, so the check costs no more than the entry.
+    """Refuses an unbalanced entry at commit. Only its last leg adds them up, so the cost is linear in the legs.
 
-    Grouped by the bare column, a young ledger would be read whole, through that column's index.
+    Without the `coalesce`, Postgres would scan all of a small ledger through the index on `instrument_id`.
     """
     return _at_commit(
         "balanced",
@@ -58,7 +58,7 @@ def balanced() -> pgtrigger.Trigger:
 
 
 def keep_balances() -> pgtrigger.Trigger:
-    """A client's legs queue on the client's row, which numbers them in commit order and leaves no gaps."""
+    """Updates clients' balances. Legs lock the client's row, so they are numbered in commit order with no gaps."""
     return pgtrigger.Trigger(
         name="keep_balances",
         when=pgtrigger.Before,
@@ -96,7 +96,7 @@ def keep_balances() -> pgtrigger.Trigger:
 
 
 def keep_house_balances() -> pgtrigger.Trigger:
-    """Once for each statement, because a row that one transaction updates again and again gets slower each time.
+    """Updates house balances once per statement, as a row updated repeatedly in one transaction gets slower.
 
     It takes any of the book's rows that nobody holds, or adds one, so it never waits and cannot deadlock.
     """

@@ -1,3 +1,5 @@
+"""Reads clients' balances and statements from the ledger."""
+
 from collections.abc import Collection
 from datetime import date
 
@@ -9,7 +11,7 @@ __all__ = ["POSTED_CHANNEL", "balances_of", "statement"]
 
 
 def balances_of(client_ids: Collection[str]) -> dict[str, Balances]:
-    """One query, so that cash and holdings are of the same moment. Every id asked for has an entry."""
+    """Returns every given client's cash and holdings, from one query so that both are of the same moment."""
     balances = {client_id: Balances(0, []) for client_id in client_ids}
     instrument = ("instrument__exchange", "instrument__symbol", "instrument__token", "instrument__isin")
     rows = Balance.objects.filter(book=Book.CLIENT, client__any=client_ids).exclude(amount=0).order_by(*instrument)

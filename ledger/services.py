@@ -1,4 +1,4 @@
-"""Every write to the books goes through `post` or `post_all`."""
+"""Posts ledger entries. Every write to the ledger goes through `post` or `post_all`."""
 
 from collections import Counter
 from collections.abc import Collection, Sequence
@@ -39,7 +39,7 @@ class Draft(NamedTuple):
 
 @transaction.atomic
 def post(*, key: str, narration: str, postings: Sequence[Posting], dated: date | None = None) -> Entry:
-    """Repeating a key returns its entry and posts nothing, provided that the postings are the same."""
+    """Posts an entry. Repeating a key returns its entry and posts nothing, provided that the postings are the same."""
     _check(postings)
     details = {"narration": narration} | ({"dated": dated} if dated else {})
     entry, is_new = Entry.objects.get_or_create(details, key=key)
@@ -54,7 +54,7 @@ def post(*, key: str, narration: str, postings: Sequence[Posting], dated: date |
 
 @transaction.atomic
 def post_all(drafts: Sequence[Draft]) -> dict[str, int]:
-    """New entries in a few statements, with their ids by key. Give them in order of client."""
+    """Posts new entries in bulk, and returns their ids by key. Give them in order of client."""
     for draft in drafts:
         _check(draft.postings)
     plan_for_growth()
@@ -74,7 +74,7 @@ def post_all(drafts: Sequence[Draft]) -> dict[str, int]:
 
 
 def plan_for_growth() -> None:
-    """For the rest of a transaction that adds many rows.
+    """Makes Postgres plan for large tables, for the rest of a transaction that adds many rows.
 
     The plans of triggers and foreign keys are made once, while the tables may still look small enough to scan.
     """
@@ -83,7 +83,7 @@ def plan_for_growth() -> None:
 
 
 def announce_change(client_ids: Collection[str]) -> None:
-    """Once this commits, the RMS looks at these accounts again. A posting does so by itself.
+    """Tells the RMS to reload these accounts once this transaction commits. A posting does so by itself.
 
     The empty id makes it look for positions in the accounts that it has not loaded.
     """
@@ -100,7 +100,7 @@ def deposit(*, client_id: str, amount_paise: int, key: str, narration: str = "Fu
 def post_opening_balances(
     *, client_id: str, cash_paise: int, holdings: Sequence[OpeningHolding] = (), dated: date | None = None
 ) -> None:
-    """What a client brings on joining. It can be posted once."""
+    """Posts the cash and holdings that a client brings on joining. They can be posted only once."""
     if cash_paise < 0:
         raise InputError("INVALID_AMOUNT", "Opening funds cannot be negative.")
     postings = _cash_in(client_id, cash_paise) if cash_paise else []
@@ -130,7 +130,7 @@ def _securities_in(client_id: str, holding: OpeningHolding) -> list[Posting]:
 
 
 def _check(postings: Sequence[Posting]) -> None:
-    """Postgres would refuse an unbalanced entry too, but only at commit, far from the code that made it."""
+    """Checks amounts and balance now. Postgres would refuse an unbalanced entry only at commit, far from the cause."""
     totals: Counter[int | None] = Counter()
     for posting in postings:
         if not all(type(n) is int and abs(n) <= MAX_AMOUNT for n in (posting.amount, posting.cost_paise)):

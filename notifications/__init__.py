@@ -1,1 +1,1 @@
-"""What a client is told, on the socket and by e-mail."""
+"""Notifications to clients, by WebSocket and e-mail, and order postbacks to their apps."""

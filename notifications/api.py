@@ -1,3 +1,5 @@
+"""The API for listing notifications, marking them read, and setting preferences."""
+
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response

@@ -1,3 +1,5 @@
+"""The app's configuration, which registers its outbox handlers."""
+
 from importlib import import_module
 
 from django.apps import AppConfig

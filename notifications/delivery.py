@@ -1,4 +1,4 @@
-"""From the outbox to clients' sockets and mailboxes."""
+"""Delivers notifications from the outbox to clients' WebSockets and e-mail."""
 
 from typing import Any
 
@@ -24,7 +24,7 @@ def as_json(notification: Notification) -> dict[str, Any]:
 
 
 def send(message: Message) -> None:
-    """If it runs again, a socket may get a notification twice. A mail is queued only once."""
+    """Delivers a batch. On a retry a socket may get a notification twice, but an e-mail is queued only once."""
     stored = Notification.objects.filter(id__in=message.payload)
     notifications = list(stored.order_by("id"))
     client_ids = {each.client_id for each in notifications}

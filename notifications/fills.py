@@ -1,4 +1,4 @@
-"""Word of fills, for the clients who want it. It is read from the journal afterwards, so an order pays nothing."""
+"""Notifies fills to the clients who ask for that. It reads the journal afterwards, so it never slows an order."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -29,7 +29,7 @@ _TAKE_NEWS = """
 
 @transaction.atomic
 def announce() -> None:
-    """The fills of one order since the last time make one notification."""
+    """Sends one notification for each order that has had fills since the last run."""
     with connection.cursor() as cursor:
         cursor.execute(_TAKE_NEWS)
         notify(map(_note, cursor.fetchall()))

@@ -1,3 +1,5 @@
+"""Notifications, and clients' preferences about them."""
+
 import pgtrigger
 from django.db import models
 from django.db.models import Q
@@ -18,7 +20,7 @@ class Category(models.TextChoices):
 
 
 class Notification(models.Model):
-    """Postgres queues each new row for delivery, whichever code wrote it."""
+    """A message to a client. Postgres queues each new row for delivery, whichever code wrote it."""
 
     client_id = models.TextField(db_collation="C")
     category = models.TextField(choices=Category)
@@ -58,7 +60,7 @@ class Notification(models.Model):
 
 
 class Preference(models.Model):
-    """A client with no row for a category has its default."""
+    """A client's choice of channels for one category. With no row, the category's default applies."""
 
     client_id = models.TextField(db_collation="C")
     category = models.TextField(choices=Category)
@@ -73,7 +75,7 @@ class Preference(models.Model):
 
 
 class FillWatch(models.Model):
-    """A client who wants word of fills, and has had it up to this number in the account's sequence."""
+    """A client who wants fill notifications, and has had them up to this number in the account's sequence."""
 
     client_id = models.TextField(primary_key=True, db_collation="C")
     seq = models.BigIntegerField()

@@ -39,7 +39,7 @@ def _start(turns: Sequence[Turn]) -> list[Future[Turn]]:
     apps = {app_id: rest for app_id, *rest in listening.values_list("id", "postback_url", "api_secret")}
 
     async def send(message: Message) -> None:
-        # Otherwise it has stopped its postbacks since this one was queued.
+        # The app may have turned its postbacks off since this one was queued.
         if app := apps.get(message.payload["app_id"]):
             url, api_secret = app
             await poster.post(url, *_signed(message, api_secret))

@@ -1,4 +1,4 @@
-"""Telling clients things."""
+"""Queues notifications for clients, and deletes old ones."""
 
 import itertools
 from collections.abc import Iterable
@@ -30,7 +30,7 @@ class Note(msgspec.Struct, frozen=True):
 
 
 def notify(notes: Iterable[Note]) -> None:
-    """Call it in the transaction of whatever it tells, so that the client hears if and only if that commits."""
+    """Queues notifications. Call it in the transaction that they report, so they are sent only if that commits."""
     remaining = iter(notes)
     with connection.cursor() as cursor:
         while some := list(itertools.islice(remaining, NOTES_PER_INSERT)):
@@ -38,7 +38,7 @@ def notify(notes: Iterable[Note]) -> None:
 
 
 def insertion(notes: list[Note]) -> tuple[str, list[str]]:
-    """The statement and its parameters, for a process with a connection of its own."""
+    """Returns the INSERT and its parameters, for a process with a connection of its own."""
     statement = """
         INSERT INTO notifications_notification (client_id, category, code, title, body, data, key, awaits_mail)
         SELECT * FROM jsonb_to_recordset(%s::jsonb)
@@ -49,7 +49,7 @@ def insertion(notes: list[Note]) -> tuple[str, list[str]]:
 
 
 def prune() -> None:
-    """Ids rise with time, so the old ones are found without an index on it."""
+    """Deletes old notifications. Ids rise with time, so this needs no index on the date."""
     oldest = Notification.objects.order_by("id").values("id")[:NOTES_PER_DELETE]
     due = Notification.objects.filter(id__in=oldest, created_at__lt=timezone.now() - KEPT_FOR)
     while due.delete()[0]:

@@ -1,3 +1,5 @@
+"""The Celery tasks that announce fills and delete old notifications."""
+
 from celery import shared_task
 
 from notifications import fills, services

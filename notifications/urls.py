@@ -1,3 +1,5 @@
+"""The routes for notifications."""
+
 from django.urls import path
 
 from notifications import api

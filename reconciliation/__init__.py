@@ -1,1 +1,1 @@
-"""Comparisons between our records and the exchange's."""
+"""Compares our records with the exchange's, the depository's and the bank's, and raises breaks where they differ."""

@@ -1,4 +1,4 @@
-"""The bank statement against the ledger's bank book, line by line. A line's reference is its entry's key."""
+"""Compares the bank statement with the ledger's bank book. A statement line's reference is its entry's key."""
 
 from collections.abc import Iterator
 from datetime import date, datetime
@@ -22,7 +22,7 @@ def compare(day: date, statement: BankStatement) -> None:
     BankLine.objects.bulk_create(lines, batch_size=5000)
 
     previous = Night.objects.filter(day__lt=day).order_by("day").last()
-    # The last night's too, which the ledger has had posted since.
+    # Includes the previous night's obligations, which have been posted to the ledger since.
     due = [
         each.reference for each in Obligation.objects.filter(settles_on__range=(previous.day if previous else day, day))
     ]
@@ -41,7 +41,7 @@ def _legs(after: datetime | None, until: datetime) -> Q:
 
 
 def _posted_for(statement: BankStatement, previous: Night | None) -> set[str]:
-    """The entries that the bank should have had by the statement's end. A payout has until the next one's."""
+    """Returns the keys of the entries that this statement should show. A payout may wait until the next one."""
     expected = _legs(statement.since, statement.until) & ~_PAYOUTS
     if previous:
         expected |= _legs(previous.bank_from, statement.since) & _PAYOUTS
@@ -51,7 +51,7 @@ def _posted_for(statement: BankStatement, previous: Night | None) -> set[str]:
 
 
 def _opening_difference(subject: str, day: date, statement: BankStatement, previous: Night | None) -> Iterator[Break]:
-    """It follows on from the last statement read. For any time between the two, there is only the ledger's word."""
+    """Checks the opening balance against the last statement's close, plus the ledger's entries in between."""
     between = Leg.objects.filter(_legs(previous.bank_until if previous else None, statement.since))
     ours = (previous.bank_paise if previous else 0) - between.aggregate(net=Sum("amount", default=0))["net"]
     if ours != statement.opening_paise:

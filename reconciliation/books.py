@@ -1,4 +1,4 @@
-"""The ledger against itself, and against the record of funds. Postgres does the comparing."""
+"""Checks in SQL that the ledger balances, and that it agrees with the pay-in and withdrawal records."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -26,7 +26,7 @@ def _ledger_differences() -> Iterator[str]:
 
 
 def _funds_differences() -> Iterator[str]:
-    """Every pay-in, withdrawal and bounce is in the ledger once, for its amount, and nothing else claims to be one."""
+    """Checks that the ledger has each pay-in, withdrawal and bounce once, for its amount, and no others."""
     filed, paise = Withdrawal.objects.exclude(bank_file=None), F("amount_paise")
     kinds: dict[str, tuple[QuerySet[Any], str, Any]] = {
         "pay-in:": (PayIn.objects.exclude(bank_account=None), "payment_id", paise),

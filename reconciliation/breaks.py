@@ -1,4 +1,4 @@
-"""Turning the night's differences into breaks: each once, and closed again if the difference goes."""
+"""Records the nightly differences as breaks. Each is raised once, and closed if the difference goes away."""
 
 from collections.abc import Collection, Iterable
 from contextlib import AbstractContextManager
@@ -12,7 +12,7 @@ from common.db import locks
 from orders.models import Order
 from reconciliation.models import TRADE_KINDS, Action, Break, Kind
 
-# These stand from night to night, while trading moves both sides alike.
+# These are compared by the gap between the sides, since later trading moves both alike.
 _RUNNING = (Kind.POSITION, Kind.HOLDING)
 _CLOSE_ARRIVED = """
     UPDATE reconciliation_break SET closed_at = now() WHERE kind = %s AND closed_at IS NULL AND EXISTS (
@@ -29,7 +29,7 @@ def one_at_a_time() -> AbstractContextManager[None]:
 
 
 def record(found: Iterable[Break], examined: QuerySet[Break]) -> None:
-    """`found` are unsaved. An open break among `examined` that is not among them has gone."""
+    """Saves the new breaks among `found`, and closes the open ones in `examined` that were not found again."""
     new = {(each.kind, each.subject): each for each in found}
     gone = []
     for known in examined.filter(closed_at=None):
@@ -47,18 +47,18 @@ def record(found: Iterable[Break], examined: QuerySet[Break]) -> None:
 
 
 def close_arrived() -> None:
-    """The missing trades whose fills have come since, just as the file has them."""
+    """Closes the missing-trade breaks whose fills have since arrived, exactly as the file has them."""
     with connection.cursor() as cursor:
         cursor.execute(_CLOSE_ARRIVED, [Kind.MISSING_TRADE])
 
 
 def standing() -> QuerySet[Break]:
-    """The trade breaks after which our books still differ from the file: those open, and those accepted."""
+    """Returns the trade breaks over which we still differ from the file: the open ones and the accepted ones."""
     return Break.objects.filter(Q(closed_at=None) | Q(resolution__action=Action.ACCEPT), kind__in=TRADE_KINDS)
 
 
 def superseded(names: Collection[tuple[str, str]]) -> set[tuple[str, str]]:
-    """Of these kinds and subjects found while trading, those over which the night has raised a break of its own."""
+    """Returns those intraday (kind, subject) pairs for which the nightly run has raised its own break."""
     subjects = [subject for _, subject in names]
     trades = Break.objects.filter(kind__in=TRADE_KINDS, subject__in=subjects).values_list("subject", flat=True)
     missing = standing().filter(kind=Kind.MISSING_TRADE).values_list("theirs__exchange_order_id", flat=True)

@@ -1,4 +1,4 @@
-"""Our orders and trades against the exchange's, and against each other. Each difference is one sentence."""
+"""Compares our orders and trades with the exchange's, and with each other. Each difference is one sentence."""
 
 from collections import Counter
 from collections.abc import Collection, Iterator

@@ -15,7 +15,7 @@ from settlement.closing.loading import Nights
 
 
 def nights() -> Nights:
-    """Returns the days' facts for `close_accounts`, in which a client with an open break is held back."""
+    """Returns the daily contexts for `close_accounts`, in which a client with an open break is held back."""
     return Nights(selectors.held_back)
 
 
@@ -32,7 +32,7 @@ def close_accounts(since: Mapping[str, date], days: Nights) -> None:
 
 @transaction.atomic
 def amend(trade: Trade, *, reason: str) -> None:
-    """Gives the client's trade of this identity these terms, and bills its day again if that is settled."""
+    """Amends a client's trade, and bills its day again if that day is settled."""
     amendments.amend(trade, reason=reason)
     if unposted.is_settled(trade.trade_date):
         close_accounts({trade.client_id: trade.trade_date}, nights())

@@ -1,4 +1,4 @@
-"""A break for each report or request that the RMS has kept in place of applying it."""
+"""Raises a break for each report or request that the RMS set aside instead of applying."""
 
 import logging
 from datetime import date
@@ -49,7 +49,7 @@ def names_a_trade(found: Break) -> bool:
 
 
 def sides_of(found: Break) -> tuple[date, Terms | None, Terms | None]:
-    """A busted or corrected trade's date, its terms in our books now, and the terms that it should have."""
+    """Returns a busted or corrected trade's date, our current record of it, and what that should become."""
     said = found.theirs or {}
     day, is_bust = date.fromisoformat(said["trade_date"]), found.kind == Kind.TRADE_BUSTED
     identity = {name: said[name] for name in ("token", "trade_number", "side")}
@@ -64,6 +64,6 @@ def sides_of(found: Break) -> tuple[date, Terms | None, Terms | None]:
 
 
 def release(found: Break) -> None:
-    """Call it in the transaction that closes the break. The account opens again once it has no other."""
+    """Resolves the disputed report, in the transaction that closes its break. The last one reopens the account."""
     DisputedReport.objects.filter(pk=found.subject).update(resolved_at=Now())
     announce_change([found.client_id])

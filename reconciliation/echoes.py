@@ -1,4 +1,4 @@
-"""A wrong trade also makes a position, a holding and an obligation wrong. Those echoes are not breaks of their own."""
+"""Recognises position, holding and obligation differences that follow from a trade break, and so need no break."""
 
 from collections.abc import Iterator, Sequence
 from datetime import date
@@ -13,7 +13,7 @@ MOST_COMBINED = 12
 
 
 def explain(effects: Sequence[int], difference: int) -> bool:
-    """Whether some of them add up to it. A fault in the trade file alone leaves the other files as they were."""
+    """Whether some of the effects add up to the difference. A fault in the trade file alone affects no other file."""
     effects = [effect for effect in effects if effect]
     if difference in (0, sum(effects)) or len(effects) > MOST_COMBINED:
         return difference in (0, sum(effects))
@@ -24,20 +24,20 @@ def explain(effects: Sequence[int], difference: int) -> bool:
 
 
 class Disputes:
-    """The trade breaks that stand, up to a day."""
+    """The open and accepted trade breaks, up to a day."""
 
     def __init__(self, day: date) -> None:
         self._breaks = list(breaks.standing().filter(day__lte=day))
         self._day = day
 
     def trades(self, *, of_the_day: bool = False) -> Iterator[tuple[int, int, Terms]]:
-        """Each side of each: the break's id, 1 for the file's side or -1 for ours, and its terms."""
+        """Yields (break id, sign, trade) for each side of each break. The sign is 1 for the file's, -1 for ours."""
         for each in self._breaks:
             if each.day == self._day or not of_the_day:
                 yield from ((each.pk, sign, side) for sign, side in zip((-1, 1), sides_of(each), strict=True) if side)
 
     def families_in_doubt(self) -> set[tuple[str, str]]:
-        """Client and underlying, of those left open overnight. An expiry or a split may since have moved their echo."""
+        """Returns (client, underlying) of breaks open overnight. An expiry or split may move their effect."""
         sides = [
             side for each in self._breaks if each.day < self._day and not each.closed_at for side in sides_of(each)
         ]
@@ -46,7 +46,7 @@ class Disputes:
 
 
 def families(names: set[Name]) -> dict[Name, str]:
-    """Each one's underlying, or its own symbol."""
+    """Maps each instrument to its underlying, or to its own symbol if it has none."""
     rows = Instrument.objects.filter(symbol__in={symbol for _, symbol in names})
     contracts = (Contract(*row) for row in rows.values_list(*Contract.__struct_fields__))
     return {name: name[1] for name in names} | {(each.exchange, each.symbol): underlying_of(each) for each in contracts}

@@ -1,4 +1,4 @@
-"""Differences between some of today's rows and the exchange's word. Reading only: `intraday` acts on them."""
+"""Finds differences between today's orders and trades and the exchange's records. `intraday` acts on them."""
 
 import re
 from collections.abc import Collection, Iterator
@@ -47,12 +47,12 @@ class Finding(NamedTuple):
     client_id: str
     ours: Any
     theirs: Any
-    remedy: Report | Recheck | None = None  # what may settle it, given to the RMS
-    is_certain: bool = True  # or else the answer may be on its way
+    remedy: Report | Recheck | None = None  # the message to the RMS that may correct it
+    is_certain: bool = True  # False if the exchange's answer may still be on its way
 
 
 def unmatched_fills(day: Day, since: datetime, until: datetime, *, with_trades: bool) -> Iterator[str]:
-    """The subjects of the drop copies received then that no trade matches, and of the trades that no copy does."""
+    """Yields the subjects of the period's drop copies with no matching trade, and of trades with no drop copy."""
     tables = "orders_dropcopy", "orders_trade"
     with connection.cursor() as cursor:
         for pair in (tables, tables[::-1]) if with_trades else (tables,):
@@ -91,7 +91,7 @@ def is_drop_copy_level() -> bool:
 
 
 def unmatched_orders(subjects: Collection[str], records: Collection[OrderRecord]) -> Iterator[str]:
-    """Those that are open on one side only, or on other terms. `records` are all that the exchange has of them."""
+    """Yields orders open on one side only, or on other terms. `records` must be all the exchange has of them."""
     theirs = {each.cl_ord_id: each for each in records if each.status == "OPEN"}
     with connection.cursor() as cursor:
         cursor.execute(_ORDERS, [",".join(filter(_is_ours, subjects))])
@@ -104,7 +104,7 @@ def unmatched_orders(subjects: Collection[str], records: Collection[OrderRecord]
 
 
 def among_orders(subjects: Collection[str], records: Collection[OrderRecord], *, asked_us: int) -> Iterator[Finding]:
-    """The exchange was asked for the records at market time `asked_us`, and an order may have changed since."""
+    """Yields the orders that differ from `records`. Those were fetched at market time `asked_us`, so may be stale."""
     theirs = {each.cl_ord_id: each for each in records}
     unmatched = set(unmatched_orders(subjects, records))
     ours = {str(each.order_id): each for each in selectors.orders_with_ids([*map(int, filter(_is_ours, unmatched))])}
@@ -127,7 +127,7 @@ def among_the_waiting(day: Day) -> Iterator[Finding]:
 
 
 def denied_lately(day: Day) -> list[Recheck]:
-    """Orders that the exchange said it never had. It may have been wrong, and then filled them in silence."""
+    """Returns rechecks for orders the exchange lately denied having. It may be wrong, and fill them unreported."""
     lately_us = real_time_us() + day.clock_offset_us - UNANSWERED_LIMIT_US
     denied = _ever_in_doubt(day).filter(state=State.NOT_PLACED, updated_us__gt=lately_us)
     return [Recheck(*row) for row in denied.values_list("client_id", "order_id")]

@@ -1,4 +1,4 @@
-"""Our clients' shares against the depository's statement. Postgres does the matching, so memory does not grow."""
+"""Compares clients' shares with the depository's statement. Postgres does the matching, so memory does not grow."""
 
 from collections.abc import Iterable, Iterator
 from datetime import date
@@ -51,7 +51,7 @@ _DIFFERING = f"""
 
 
 class Names:
-    """A share is one holding wherever it was bought, and goes by its symbol on NSE if it has one."""
+    """Maps a share's listings and ISIN to one name, which is its NSE symbol if it has one."""
 
     def __init__(self) -> None:
         rows = Instrument.objects.filter(segment__in=CASH_VENUES).exclude(isin="").order_by("is_listed", "exchange")
@@ -64,7 +64,7 @@ class Names:
 
 
 def differing(inbox: Inbox, names: Names, shortages: Iterable[Shortage]) -> tuple[Shares, Shares]:
-    """Ours and theirs, delivered or not, where they are unequal. Call it in a transaction."""
+    """Returns our quantities and the depository's, delivered or not, where they differ. Call it in a transaction."""
     day = inbox.day
     with inbox.reading(named("Holdings", day)) as path, connection.cursor() as cursor:
         cursor.execute(_STAGE)
@@ -96,7 +96,7 @@ def differing(inbox: Inbox, names: Names, shortages: Iterable[Shortage]) -> tupl
 
 
 def _outside_the_ledger(day: date) -> Iterator[Row]:
-    """Shares on MTF, and those of notes held back. A short delivery counts until the day on which it is bought in."""
+    """Yields shares on MTF, on held-back notes, and short. A short counts until the day it is bought in."""
     for carry in Carry.objects.filter(is_live=True).iterator():
         state = carry.state
         for lot in state.lots:

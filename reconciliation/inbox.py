@@ -12,12 +12,12 @@ from django.conf import settings
 from common.errors import InputError
 from common.tabular import FileError
 
-# What a download is called while it is under way, and a spreadsheet's lock.
+# The names of unfinished downloads and of spreadsheets' lock files.
 _UNFINISHED = ("*.part", "*.partial", "*.crdownload", "*.filepart", "*.tmp", ".*", "~$*")
 
 
 class Inbox:
-    """A day's files lie in the inbox itself, or in its folder YYYYMMDD."""
+    """Finds a day's files, in the inbox itself or in its YYYYMMDD folder."""
 
     def __init__(self, day: date) -> None:
         self.day = day
@@ -49,7 +49,7 @@ class Inbox:
 
     @contextmanager
     def reading(self, pattern: str) -> Iterator[Path]:
-        """A refusal inside is given the file's name."""
+        """Yields a file's path, and records its digest afterwards. Adds its name to any `FileError` raised."""
         path = self.require(pattern)
         try:
             yield path

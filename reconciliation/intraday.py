@@ -46,11 +46,11 @@ def is_running() -> bool:
 
 
 def reconcile() -> Summary:
-    """Looks at what is new and what was in doubt last time, and then again at what differs, to correct it."""
+    """Runs one pass: finds differences among new and doubted records, corrects what it can, and raises breaks."""
     with _alone():
         disputes.raise_breaks()
         if restores.in_hand():
-            # Every difference is the restore's, and is worked there.
+            # After a restore, `restores` handles every difference.
             restores.learn()
             return Summary(0, list(Break.objects.filter(closed_at=None).order_by("pk")))
         day = selectors.day_of(range(PARTITIONS))

@@ -1,3 +1,5 @@
+"""Breaks and their resolutions, and what reconciliation keeps of each day's files."""
+
 from django.db import models
 from django.db.models import Q
 from django.db.models.functions import Now
@@ -120,7 +122,7 @@ class Obligation(models.Model):
 
     @property
     def reference(self) -> str:
-        """On the bank statement, and as the key of the ledger's entry."""
+        """The reference on the bank statement, which is also the key of the ledger's entry."""
         return f"clearing:{self.venue}:{self.trade_date}"
 
 
@@ -137,7 +139,7 @@ class BankLine(models.Model):
 
 
 class Bookmark(models.Model):
-    """How far the minute's reconciliation has read. There is one row."""
+    """How far intraday reconciliation has read. There is one row."""
 
     trading_date = models.DateField(null=True)
     venue = models.TextField(default="")  # the exchange's own bookmark

@@ -1,4 +1,4 @@
-"""The night's reconciliation. It only raises breaks: nothing here changes a trade or moves money."""
+"""End-of-day reconciliation. It only raises breaks: nothing here changes a trade or moves money."""
 
 import time
 from collections.abc import Iterator
@@ -24,7 +24,7 @@ CLIENTS_AT_ONCE = 200
 
 
 def reconcile(day: date, progress: Progress = quietly) -> str:
-    """One transaction, so a file that is refused leaves nothing behind. It can be run again, on corrected files too."""
+    """Compares a day with its files, in one transaction. It can be run again, on corrected files too."""
     current_venue().fetch_files(day)
     inbox = Inbox(day)
     if unposted.is_settled(day) and Night.objects.filter(day=day).exists() and inbox.is_cleared():
@@ -73,7 +73,7 @@ def _record_trade_breaks(day: date, found: list[Break]) -> None:
 
 
 def _keep(day: date, said: Street) -> None:
-    """What settlement needs of the files."""
+    """Stores the obligations, shortages and prices that settlement needs from the files."""
     Obligation.objects.filter(trade_date=day).delete()
     Obligation.objects.bulk_create(
         Obligation(trade_date=day, venue=venue, settles_on=owed.settles_on, amount_paise=owed.total_paise)
@@ -88,7 +88,7 @@ def _keep(day: date, said: Street) -> None:
 
 
 def check_rms(day: date, progress: Progress = quietly) -> str:
-    """After settlement: the RMS against the ledger for each account that has moved, and the ledger's clearing book."""
+    """After settlement, compares each active account's funds in the RMS with the ledger, then the clearing book."""
     known = Break.objects.filter(kind=Kind.RMS)
     posted = Leg.objects.filter(entry__dated__gte=day).exclude(client=None).values_list("client", flat=True)
     ordered = models.Order.objects.filter(order_id__gt=id_before_first(day)).values_list("client_id", flat=True)
@@ -108,7 +108,7 @@ def check_rms(day: date, progress: Progress = quietly) -> str:
 
 
 def _funds_differences(day: date, client_ids: list[str]) -> Iterator[Break]:
-    """An account that is not in the RMS's memory will be read from the ledger, and one that is trading has moved on."""
+    """Yields a break where the RMS's funds differ. Skips accounts that it has not loaded, or that are trading."""
     for start in range(0, len(client_ids), CLIENTS_AT_ONCE):
         in_memory = verification.remembered(client_ids[start : start + CLIENTS_AT_ONCE])
         with selectors.snapshot():

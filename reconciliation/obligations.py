@@ -1,4 +1,4 @@
-"""What the clearing house says that we owe for each contract, against what our own trades and positions come to."""
+"""Compares the clearing house's obligation for each contract with what our own trades and positions come to."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
@@ -30,7 +30,7 @@ _TRADED = f"""
 
 
 class Worth(NamedTuple):
-    """A contract's obligation is linear in its trades and its closing position. These are the points for each unit."""
+    """The points per unit in a contract's obligation, which is linear in its trades and its closing position."""
 
     mark: int = 0  # of a future: each trade is settled to yesterday's price, and the position from there to today's
     held: int = 0
@@ -59,7 +59,7 @@ def compare(
     held: Mapping[PositionKey, int] | None,
     marks: Mapping[Name, int],
 ) -> None:
-    """`held` is None once the day has been settled, and then only the cash market can be worked out."""
+    """Records obligation breaks. `held` is None once the day is settled, and then only the cash market is compared."""
     for venue in street.owed:
         if venue in CASH_VENUES or held is not None:
             examined = Break.objects.filter(kind=Kind.OBLIGATION, day=day, subject__startswith=f"{day} {venue}:")
@@ -112,7 +112,7 @@ def _differences(
 
 
 def compare_ledger(day: date) -> None:
-    """Once every client is billed, the clearing book must hold just the obligations that have yet to settle.
+    """Checks that, once every client is billed, the clearing book holds just the obligations yet to settle.
 
     A difference that staff have accepted stays in the book, so it is a change in the gap that counts.
     """

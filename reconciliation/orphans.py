@@ -1,4 +1,4 @@
-"""Compares a restored broker's orders with the exchange's records, and words the commands that bring them into line."""
+"""Compares a restored broker's orders with the exchange's records, and builds the RMS commands that correct them."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
@@ -47,7 +47,7 @@ class Orphan(NamedTuple):
 
 class Comparison(NamedTuple):
     orphans: list[Orphan]
-    lessons: list[Recover]  # that the RMS can be given with no choice to make
+    lessons: list[Recover]  # the commands that need no decision from staff
     differences: list[str]  # besides the orphans
 
     @property
@@ -56,7 +56,7 @@ class Comparison(NamedTuple):
 
 
 class OurRecords(NamedTuple):
-    """Of some clients."""
+    """Our orders and trades for a batch of clients."""
 
     clients: Collection[str]  # those of them that the broker knows
     orders: Iterable[Order]  # today's, the unfinished, and any other that the exchange names
@@ -65,7 +65,7 @@ class OurRecords(NamedTuple):
 
 
 def issued_by_rms(records: Iterable[OrderRecord]) -> dict[int, OrderRecord]:
-    """By id. An order that a dealer's own terminal sent is left out, and becomes a break once the broker is open."""
+    """Returns the records of the RMS's orders, by id. A dealer terminal's order becomes a break after opening."""
     return {int(record.cl_ord_id): record for record in records if _is_ours(record)}
 
 
@@ -116,7 +116,7 @@ def adopting(
     *,
     cancels: bool = False,
 ) -> Recover:
-    """With no product it takes the venue's first."""
+    """Builds the command that adopts an orphan. The product defaults to the venue's first."""
     adoption = Adoption(contract.exchange, contract.symbol, product or products_on(contract.exchange)[0], origin)
     adoption.is_to_cancel = cancels
     return _recover(orphan.record, orphan.trades, today, adoption)

@@ -1,4 +1,4 @@
-"""Positions against the clearing house's, and holdings against the depository's, client by client."""
+"""Compares each client's positions with the clearing house's, and its holdings with the depository's."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping
@@ -15,7 +15,7 @@ from reconciliation.street import PositionKey, Street
 
 
 def compare_positions(day: date, ours: Mapping[PositionKey, int], street: Street, disputes: Disputes) -> None:
-    """A venue that was shut sends no file, and its breaks stay as they are."""
+    """Records position breaks. A venue that was shut sends no file, and its breaks stay as they are."""
     examined = Q(pk=None)
     for venue in street.owed:
         examined |= Q(subject__contains=f" {venue}:")
@@ -35,7 +35,7 @@ def compare_holdings(inbox: Inbox, street: Street, disputes: Disputes) -> None:
 
 
 def differences(ours: Mapping[PositionKey, int], theirs: Mapping[PositionKey, int]) -> dict[PositionKey, int]:
-    """Theirs less ours."""
+    """Returns their quantity minus ours, wherever that is not zero."""
     keys = {key for key, _ in ours.items() ^ theirs.items()}
     return {key: difference for key in keys if (difference := theirs.get(key, 0) - ours.get(key, 0))}
 

@@ -1,4 +1,4 @@
-"""What staff can do about a break. Each happens once, with who did it and why, in the commit that changes the books."""
+"""Resolves breaks. A resolution happens once, and records who and why in the commit that changes the books."""
 
 from datetime import date, datetime
 
@@ -44,7 +44,7 @@ def actions_for(found: Break) -> list[Action]:
 def resolve(
     action: Action, *, break_id: int, by: str, reason: str, approved_by: str = "", product: str = ""
 ) -> Resolution:
-    """`product` is for a trade that no order of ours accounts for. It is CNC or NRML unless given."""
+    """Applies an action to a break. `product` is for a trade with no order of ours, and defaults to CNC or NRML."""
     by, reason = _text("by", by), _text("reason", reason)
     if approved_by and (approved_by := _text("approved_by", approved_by)).casefold() == by.casefold():
         raise InputError("SELF_APPROVAL", "A resolution must be approved by a second person.")
@@ -105,7 +105,7 @@ def _whose(terms: Terms) -> tuple[str, int, str]:
 
 
 def _place_for(theirs: Terms, ours: Terms | None, day: date, product: str) -> Terms:
-    """The file's trade with what only we can know: its order, its product, and our name for its instrument."""
+    """Completes the file's trade with what only we know: its order, its product, and our name for its instrument."""
     if ours is not None and _whose(ours) == _whose(theirs):
         return ours
     if not Client.objects.filter(pk=theirs.client_id).exists():
@@ -140,7 +140,7 @@ def _traded_us(theirs: Terms) -> int:
 
 
 def _give_to_the_rms(day: date, theirs: Terms, known: Terms) -> None:
-    """If the order still lacks this fill, so that the client's order book shows it and its hold is freed."""
+    """Sends the RMS a fill that its order still lacks, so the order book shows it and its margin is released."""
     order = models.Order.objects.get(pk=known.order_id)
     booked = models.Trade.objects.filter(client_id=order.client_id, order_id=order.pk)
     filled = order.filled_quantity + theirs.quantity

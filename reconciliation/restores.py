@@ -1,4 +1,4 @@
-"""Opening the broker after a restore: learn the exchange's records, adopt or cancel the orphans, and compare."""
+"""Reopens the broker after a restore: reads the exchange's records, adopts or cancels orphan orders, and compares."""
 
 import asyncio
 from collections.abc import Collection, Iterable, Iterator
@@ -34,7 +34,7 @@ def in_hand() -> models.Restore | None:
 
 
 def learn() -> Comparison:
-    """Books what the exchange knows of our orders, and of the orphans that did nothing. Returns what is left."""
+    """Books what the exchange knows of our orders, and of orphans that ended unfilled. Returns what still differs."""
     found = comparison()
     if not found.lessons:
         return found
@@ -45,7 +45,7 @@ def learn() -> Comparison:
 
 
 def comparison() -> Comparison:
-    """Changes nothing."""
+    """Compares the restored orders and trades with the exchange's, and changes nothing."""
     restore, day = _halted()
     found = Comparison([], [], [*_days_unreconciled(restore.trading_date, day.trading_date)])
     with closing(Spool()) as spool:
@@ -61,7 +61,7 @@ def comparison() -> Comparison:
 
 
 def chosen(order_ids: Collection[str]) -> list[Orphan]:
-    """Those orphans, or with no id given all of them."""
+    """Returns the orphans with these ids, or all of them if no id is given."""
     orphans = {each.record.cl_ord_id: each for each in comparison().orphans}
     if unknown := [each for each in order_ids if each not in orphans]:
         raise InputError("UNKNOWN_ORPHAN", f"Not among the orphans: {', '.join(unknown)}.", status=404)
@@ -69,7 +69,7 @@ def chosen(order_ids: Collection[str]) -> list[Orphan]:
 
 
 def adoptions(orphans: Iterable[Orphan], *, product: str, is_to_cancel: bool, by: str) -> list[Recover]:
-    """Changes nothing. Only an order that is cancelled with no fill may go without a product."""
+    """Builds the adoption commands, without sending them. Only an unfilled order to cancel may have no product."""
     today, origin, orphans = _halted()[1].trading_date, services.origin(Actor.DEALER, by), list(orphans)
     clients = set(Client.objects.filter(pk__in={each.record.client for each in orphans}).values_list("pk", flat=True))
     commands = []
@@ -108,7 +108,7 @@ def refuse_if_differing(found: Comparison) -> None:
 
 
 def _halted() -> tuple[models.Restore, Day]:
-    """Only once each RMS has a line to every venue, and so knows the trading date and has had the replay."""
+    """Returns the pending restore and the day. Raises until each RMS has every venue's date and replayed messages."""
     if (restore := in_hand()) is None:
         raise InputError("NOT_RESTORED", "The broker is not waiting to open after a restore.", status=409)
     venues = {each for line in venue.current().order_lines() if not line.is_drop_copy for each in line.venues}
@@ -122,7 +122,7 @@ def _halted() -> tuple[models.Restore, Day]:
 
 
 def _days_unreconciled(since: date | None, today: date) -> Iterator[str]:
-    """The exchange's records are of today. What it did on the days before is in their trade files."""
+    """Yields what is unreconciled from earlier days, which only trade files cover: the exchange gives today's."""
     if since is None:
         return
     reconciled = set(Night.objects.filter(day__gte=since).values_list("day", flat=True))
@@ -168,7 +168,7 @@ def _ask(commands: list[Recover]) -> list[Outcome]:
 
 
 def _call_off_triggers(adoptions: Collection[Recover]) -> None:
-    """Any orphan may be the order of a GTT or an alert that the backup has as yet to fire."""
+    """Cancels the triggers that may have placed these orphans, since the backup shows them as not yet fired."""
     held = {(each.client_id, each.adoption.exchange, each.adoption.symbol) for each in adoptions if each.adoption}
     placing = Trigger.objects.exclude(kind=Kind.SIMPLE)
     owners = set(placing.filter(client__in={client_id for client_id, *_ in held}).values_list("client", flat=True))

@@ -1,4 +1,4 @@
-"""The minute's first look. It reads on from its bookmark, so its cost follows the minute's orders and not the day's.
+"""Scans for intraday differences from a bookmark, so the cost follows the minute's orders and not the day's.
 
 It yields the subjects that seem to differ, a page at a time, and moves the bookmark as it goes.
 """
@@ -20,7 +20,7 @@ from reconciliation.models import Bookmark
 
 PAGE = 1000
 SWEPT_PAGES = 5
-# Of each second, the order path has the rest to itself.
+# The scan works for this share of the time, and sleeps for the rest to leave room for orders.
 BUSY_SHARE = 0.4
 
 # No fill that is yet to be committed can be stamped earlier.
@@ -41,7 +41,7 @@ def suspects(day: Day, bookmark: Bookmark) -> set[str]:
 
 
 def _fills(day: Day, bookmark: Bookmark) -> Iterator[Iterator[str]]:
-    """While the drop copy is behind, the bookmark waits for it."""
+    """Yields pages of unmatched fills. The bookmark does not advance while the drop copy is behind."""
     with connection.cursor() as cursor:
         cursor.execute(_OLDEST_WRITE)
         (end,) = cursor.fetchone()
@@ -58,7 +58,7 @@ def _fills(day: Day, bookmark: Bookmark) -> Iterator[Iterator[str]]:
 
 
 def _left_over(day: Day, bookmark: Bookmark) -> Iterator[Iterator[str]]:
-    """Once a day. The exchange's changes are today's, and the end of an earlier day's order may have been lost."""
+    """Yields earlier days' open orders, once a day. Their end may be lost, and the exchange's changes are today's."""
     if bookmark.trading_date != day.trading_date:
         earlier = id_before_first(day.open_since), id_before_first(day.trading_date)
         ids = models.Order.objects.filter(order_id__range=earlier, state=State.OPEN).values_list("pk", flat=True)
@@ -73,7 +73,7 @@ def _changed(bookmark: Bookmark) -> Iterator[Iterator[str]]:
 
 
 def _swept(day: Day, bookmark: Bookmark) -> Iterator[Iterator[str]]:
-    """Some of our orders in turn, for what has gone wrong here while nothing changed at the exchange."""
+    """Yields mismatches among our orders in rotation, to catch faults here where nothing changed at the exchange."""
     for _ in range(SWEPT_PAGES):
         later = models.Order.objects.filter(pk__gt=max(bookmark.swept_order_id, id_before_first(day.open_since)))
         ids = [str(each) for each in later.order_by("pk").values_list("pk", flat=True)[:PAGE]]

@@ -1,4 +1,4 @@
-"""What reconciliation has found, and what the street has said."""
+"""Reads reconciliation's results: held-back clients, and the bank's and clearing house's balances."""
 
 from datetime import date, timedelta
 from typing import NamedTuple
@@ -19,7 +19,7 @@ class StreetBalances(NamedTuple):
 
 
 def level_lines() -> set[str]:
-    """A gateway that has died leaves its lines looking level, so only those lately heard of count."""
+    """Returns the FIX sessions that are in sync. Each needs a recent heartbeat, as a dead gateway's look synced."""
     heard = Line.objects.filter(is_level=True, heartbeat_at__gt=Now() - GATEWAY_SILENCE)
     return set(heard.values_list("name", flat=True))
 
@@ -32,12 +32,12 @@ def held_back(day: date) -> set[str]:
 
 
 def unbilled() -> QuerySet[Break]:
-    """One for each client whose days cannot be closed, dated the first of them."""
+    """Returns one break for each client whose days cannot be closed, dated the first of those days."""
     return Break.objects.filter(kind=Kind.UNBILLED, closed_at=None)
 
 
 def street_balances(day: date) -> StreetBalances | None:
-    """None until the day has been reconciled."""
+    """Returns the bank and clearing balances from the day's files, or None until it is reconciled."""
     night = Night.objects.filter(day=day).first()
     if night is None:
         return None
@@ -46,5 +46,5 @@ def street_balances(day: date) -> StreetBalances | None:
 
 
 def obligations_due(day: date) -> list[Obligation]:
-    """By that day's end, however long ago."""
+    """Returns every obligation due by the end of that day, however old."""
     return list(Obligation.objects.filter(settles_on__lte=day).order_by("trade_date", "venue"))

@@ -1,4 +1,4 @@
-"""The exchange's records of the day, on disk and by client, so that a day of any size can be compared in pieces."""
+"""Spools the exchange's records to disk by client, so that a day of any size can be compared in batches."""
 
 import sqlite3
 from collections.abc import Collection, Iterable, Iterator
@@ -46,11 +46,11 @@ class Spool:
         self._file.executescript(_INDEXES)
 
     def add_clients(self, order_counts: Iterable[tuple[str, int]]) -> None:
-        """Ours, of whom the exchange may know nothing."""
+        """Adds our own clients with their order counts, since the exchange may have no record of them."""
         self._file.executemany("INSERT INTO clients VALUES (?, ?)", order_counts)
 
     def batches(self, only: Collection[str] | None) -> Iterator[list[str]]:
-        """Of clients."""
+        """Yields batches of client ids, limited in both clients and orders."""
         batch: list[str] = []
         orders = 0
         for client_id, count in self._file.execute(_SIZES):
@@ -64,7 +64,7 @@ class Spool:
             yield batch
 
     def records_of(self, client_id: str) -> Records:
-        """A later record of an order replaces an earlier."""
+        """Returns a client's trades, and the latest record of each of its orders."""
         orders = self._file.execute("SELECT record FROM orders WHERE client = ? ORDER BY page", [client_id])
         trades = self._file.execute("SELECT record FROM trades WHERE client = ?", [client_id])
         latest = {order.cl_ord_id: order for (each,) in orders for order in [_decode_order(each)]}

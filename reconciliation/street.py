@@ -1,4 +1,4 @@
-"""All that the street says of a day, but for its trades and holdings, which are too many to keep in memory."""
+"""Reads a day's clearing, depository and bank files, except trades and holdings, which are too large for memory."""
 
 from dataclasses import dataclass, field
 from datetime import date
@@ -26,13 +26,13 @@ class Street:
 
 
 def named(kind: str, day: date, venue: str = "") -> str:
-    """The pattern of a file's name. A member's code may stand for the first star, and `.csv.gz` for the last."""
+    """Returns the glob for a file's name. A member's code may stand for the first star, and `.csv.gz` for the last."""
     segment = f"_{SEGMENTS[venue]}" if venue else ""
     return f"{kind}{segment}_*{day:%Y%m%d}{'_F_' if kind in ('Trade', 'BhavCopy') else ''}*"
 
 
 def is_expected(inbox: Inbox, venue: str) -> bool:
-    """Whether we clear it and it was due to open, or it has sent a trade file anyway."""
+    """Whether a venue's files are needed: we clear it and it was due to open, or it sent a trade file anyway."""
     is_due = venue in settings.CLEARED_VENUES and trading_days(venue, inbox.day, inbox.day)
     return bool(is_due or inbox.find(named("Trade", inbox.day, venue)))
 

@@ -1,3 +1,5 @@
+"""The Celery task that runs intraday reconciliation each minute."""
+
 import logging
 
 from celery import shared_task

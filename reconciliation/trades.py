@@ -1,4 +1,4 @@
-"""Our trades against the trade files, by trade number. Postgres does the matching, so memory does not grow."""
+"""Compares our trades with the trade files, by trade number. Postgres does the matching, so memory does not grow."""
 
 from collections.abc import Callable
 from datetime import date
@@ -22,7 +22,7 @@ PROGRESS_ROWS = 50_000
 
 
 class Terms(msgspec.Struct, omit_defaults=True):
-    """One side's evidence of a trade. The price is in points."""
+    """A trade as either our books or the trade file has it. The price is in points."""
 
     exchange: str
     token: int
@@ -43,7 +43,7 @@ class Terms(msgspec.Struct, omit_defaults=True):
 
     @property
     def shares(self) -> int:
-        """What it adds to the client's position."""
+        """The signed quantity that it adds to the client's position."""
         return 0 if self.is_rejected else self.quantity if self.side is Side.BUY else -self.quantity
 
     def agrees_with(self, other: "Terms") -> bool:
@@ -79,7 +79,7 @@ _DIFFERING = f"""
 
 
 def compare(inbox: Inbox, venue: str, owed: Owed, count: Callable[[int], None]) -> list[Break]:
-    """Call it in a transaction. `count` is told of each lot of rows read."""
+    """Returns a venue's trade breaks, unsaved. Call it in a transaction. `count` is called as rows are read."""
     with inbox.reading(named("Trade", inbox.day, venue)) as path, connection.cursor() as cursor:
         cursor.execute(_STAGE)
         rows, quantity, last = 0, 0, ""
@@ -112,7 +112,7 @@ def _theirs(row: Any, venue: str, name: str) -> Terms | None:
 
 
 def _refuse_if_cut_short(differing: list[Sides], last: str, *, lacks: int) -> None:
-    """The layout has no last row to look for, and a file cut between two rows reads as well as a whole one."""
+    """Raises if the file seems truncated. Its layout has no closing row, so one cut between rows still parses."""
     absent = (ours for ours, theirs in differing if ours and not theirs)
     later = [each for each in absent if (len(each.trade_number), each.trade_number) > (len(last), last)]
     if later[1:] and sum(each.quantity for each in later) <= lacks:
@@ -120,7 +120,7 @@ def _refuse_if_cut_short(differing: list[Sides], last: str, *, lacks: int) -> No
 
 
 def _paired(differing: list[Sides]) -> list[Sides]:
-    """A number that each side has for another instrument or side is one difference, not two."""
+    """Pairs up trades that share a number but differ in instrument or side, so they make one break and not two."""
     alone = {ours.trade_number: at for at, (ours, theirs) in enumerate(differing) if ours and not theirs}
     pairs = dict(enumerate(differing))
     for at, (ours, theirs) in enumerate(differing):
@@ -158,7 +158,7 @@ def sides_of(found: Break) -> Sides:
 
 
 def in_force(day: date, like: Terms) -> list[Terms]:
-    """What our books have now under a trade's identity."""
+    """Returns the trades that our books now have with this trade's identity."""
     return [each for each in numbered(day, like.token, like.trade_number, like.side) if each.exchange == like.exchange]
 
 

@@ -1,4 +1,4 @@
-"""Checks every invariant, from Postgres, the exchange's own records, the RMS's memory and the views."""
+"""Checks every invariant across Postgres, the exchange's own records, the RMS's memory and the Redis cache."""
 
 import asyncio
 import time
@@ -38,7 +38,7 @@ class Difference(NamedTuple):
 
 
 def verify() -> list[str]:
-    """The sources cannot be read at one instant, so a difference counts only if it is still there a little later."""
+    """Returns the differences that persist over several passes, since the sources cannot be read at one instant."""
     lasting = set(differences_now())
     for _ in range(PASSES - 1):
         if lasting:
@@ -62,7 +62,7 @@ def differences_now(only: Collection[str] | None = None) -> Iterator[Difference]
 
 
 def _order_counts(day: Day) -> Iterator[tuple[str, int]]:
-    """Of every client that has done anything."""
+    """Yields the order count of every client that has any activity."""
     orders = models.Order.objects.filter(order_id__gt=id_before_first(day.open_since))
     yield from orders.values_list("client_id").annotate(orders=Count("*")).iterator()
     others: list[QuerySet[Any]] = [
@@ -102,7 +102,7 @@ def _by_client(rows: Iterable[Row]) -> defaultdict[str, list[Row]]:
 
 
 def remembered(client_ids: Collection[str]) -> dict[str, AccountSummary]:
-    """Those of them that an RMS has in memory."""
+    """Returns the summaries of those accounts that an RMS has in memory."""
 
     async def ask() -> dict[str, AccountSummary]:
         situations = await asyncio.gather(*(client.ask(Enquiry(each)) for each in client_ids))
@@ -112,7 +112,7 @@ def remembered(client_ids: Collection[str]) -> dict[str, AccountSummary]:
 
 
 def _memory_differences(client_ids: Collection[str]) -> Iterator[Difference]:
-    """The RMS and the view follow an account change by change. Both must equal a rebuild from its rows."""
+    """Compares the RMS's memory and the cache, both updated incrementally, with a rebuild from Postgres."""
     built, in_memory = reader.build_all(client_ids), remembered(client_ids)
     for client_id, rebuilt in built.items():
         kept = in_memory.get(client_id)

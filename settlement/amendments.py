@@ -1,4 +1,4 @@
-"""Records the staff's correction of a trade, which is laid over the RMS's own row."""
+"""Records the staff's correction of a trade. It overrides the RMS's row, which is left unchanged."""
 
 from django.db import transaction
 from django.db.models import Max
@@ -15,7 +15,7 @@ from risk.terms import products_on
 
 @transaction.atomic
 def amend(trade: Trade, *, reason: str) -> None:
-    """From now on the client's trade of this identity has these terms. With no quantity, it is void.
+    """Overrides the client's trade that has the same identity. A quantity of zero voids it.
 
     If its day is settled, close the account again in the same transaction, as `reconciliation.corrections` does.
     """

@@ -1,4 +1,4 @@
-"""Which day follows which."""
+"""Settlement dates: the next trading day, T+1, settlement numbers and financial years."""
 
 from datetime import date, timedelta
 
@@ -12,22 +12,22 @@ def next_trading_day(day: date) -> date:
 
 
 def nights_charged(day: date) -> int:
-    """Those until the next trading day. A session in between, such as MCX's on a holiday, adds none."""
+    """Counts nights of interest to the next trading day. A session between, as MCX's on a holiday, adds none."""
     return (next_trading_day(day) - day).days if trading_days("NSE", day, day) else 0
 
 
 def settlement_day(day: date) -> date:
-    """T+1. On a day when shares trade but the banks are shut, the currency market is shut too."""
+    """Returns T+1. It skips bank holidays on which shares trade, since the currency market is shut on those."""
     return min(set(_days_after(day, "NSE")).intersection(_days_after(day, "CDS")))
 
 
 def settlement_number(day: date) -> str:
-    """The year, and the day's place among its trading days."""
+    """Returns the year followed by the day's ordinal among that year's trading days."""
     return f"{day.year}{len(trading_days('NSE', day.replace(month=1, day=1), day)):03}"
 
 
 def financial_year(day: date) -> int:
-    """The year in whose April it began."""
+    """Returns the calendar year in whose April the day's financial year began."""
     return day.year - (day.month < 4)
 
 

@@ -1,4 +1,4 @@
-"""Splits, bonuses and dividends: entering them, and all that they change outside the accounts."""
+"""Enters splits, bonuses and dividends, and applies them to instruments, candles, triggers and waiting orders."""
 
 from datetime import date, timedelta
 from functools import partial
@@ -48,7 +48,7 @@ def announce(
     new_shares: int = 1,
     dividend_paise: int = 0,
 ) -> CorporateAction:
-    """`new_shares` is what `old_shares` become, themselves included. Entering the same action again changes nothing."""
+    """Enters an action. `old_shares` become `new_shares` in all. Entering the same one again changes nothing."""
     share = _share(exchange, symbol)
     terms = {"kind": kind, "old_shares": old_shares, "new_shares": new_shares, "dividend_paise": dividend_paise}
     action = CorporateAction(exchange=exchange, symbol=symbol, isin=share.isin, since=ex_date, **terms)
@@ -69,7 +69,7 @@ def announce(
 
 @transaction.atomic
 def call_off(*, exchange: str, symbol: str, ex_date: date) -> str:
-    """One that was entered by mistake, or that the company has dropped. Returns what it was."""
+    """Deletes an action that was entered by mistake or dropped by the company. Returns its description."""
     action = _actions_of(_share(exchange, symbol)).filter(since=ex_date).select_for_update().first()
     if action is None:
         raise InputError("UNKNOWN_ACTION", f"{symbol} has no action with ex-date {ex_date}.", status=404)
@@ -120,7 +120,7 @@ def _check(action: CorporateAction, share: Instrument) -> None:
 
 @transaction.atomic
 def begin(day: date) -> None:
-    """Fixes which actions follow this day's close, and relists their contracts unless the ex-date has come."""
+    """Marks the actions that apply after this day's close, and relists their contracts unless the ex-date has come."""
     pending = CorporateAction.objects.filter(applied_on=None).select_for_update()
     for action in pending.filter(since__lte=calendar.next_trading_day(day)):
         name = (action.exchange, action.symbol)
@@ -139,7 +139,7 @@ def begin(day: date) -> None:
 
 
 def _lots_before(action: CorporateAction) -> dict[str, int]:
-    """With the series listed since it was entered. Once the ex-date has come, their lots may be the new ones."""
+    """Returns each series' old lot size, even if listed lately. From the ex-date, listed lots may be the new ones."""
     has_come = selectors.trading_date() >= action.since
     old_of = {action.rebase.lot(size): size for size in action.lot_sizes.values()} if has_come else {}
     listed = (each for each in _derivatives(action) if each.is_listed)
@@ -148,6 +148,7 @@ def _lots_before(action: CorporateAction) -> dict[str, int]:
 
 
 def finish(day: date, progress: Progress) -> str:
+    """Adjusts candles, cancels waiting orders and ends triggers, for the actions applied on this day."""
     actions = CorporateAction.objects.filter(applied_on=day).order_by("pk")
     for action in actions:
         if action.has_moved_contracts:
@@ -168,7 +169,7 @@ def _adjust_candles(action: CorporateAction, day: date) -> None:
 
 
 def _relist(action: CorporateAction) -> None:
-    """An option's new name may be another's old one, so all give up their tokens before any takes one."""
+    """Lists the adjusted contracts. All are delisted first, since an option's new name may be another's old one."""
     rebase, old = action.rebase, [each for each in _derivatives(action) if each.is_listed]
     Instrument.objects.filter(pk__in=[each.pk for each in old]).update(is_listed=False, changed_at=Now())
     new = {}
@@ -185,7 +186,7 @@ def _relist(action: CorporateAction) -> None:
 
 
 def _cancel_waiting_orders(action: CorporateAction) -> None:
-    """After-market orders, whose prices and quantities were chosen before the action."""
+    """Cancels after-market orders whose prices and quantities were chosen before the action."""
     day = selectors.day_of(range(PARTITIONS))
     names = {(each.exchange, each.symbol) for each in ex_dates.rebased_by(action)}
     waiting = models.Order.objects.filter(

@@ -20,7 +20,7 @@ class Origin(StrEnum):
 
 
 class BilledTrade(msgspec.Struct, frozen=True, array_like=True, gc=False):
-    """Only one from the market has an order, a number and times."""
+    """A trade as it is billed. Only one made in the market has an order, a trade number and times."""
 
     exchange: str
     symbol: str
@@ -42,7 +42,7 @@ class BilledTrade(msgspec.Struct, frozen=True, array_like=True, gc=False):
 
     @property
     def security(self) -> str:
-        """The same for a share on either exchange."""
+        """Identifies the security. It is the same for a share on either exchange."""
         return self.isin or f"{self.exchange}:{self.symbol}"
 
     @property
@@ -72,7 +72,7 @@ class Billed(msgspec.Struct, frozen=True, gc=False):
 
 
 class Line(msgspec.Struct, frozen=True, gc=False):
-    """The trades of one origin in one share or contract. An average price is a value over quantity times multiplier."""
+    """A note's row: the trades of one origin in one instrument. Average price is value / (quantity * multiplier)."""
 
     symbol: str
     isin: str
@@ -108,6 +108,8 @@ class Part(msgspec.Struct, frozen=True):
 
 
 class Note(msgspec.Struct, frozen=True):
+    """A contract note's figures."""
+
     trade_date: date
     parts: list[Part]
     trades: list[BilledTrade]
@@ -138,7 +140,7 @@ class Rebasing(msgspec.Struct, frozen=True, gc=False):
 
 
 class Day(msgspec.Struct, frozen=True):
-    """All that changed what a client holds, in the order it happened."""
+    """A client's closed day: everything that changed its holdings and positions, in order."""
 
     day: date
     trades: list[BilledTrade]

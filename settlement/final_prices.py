@@ -20,7 +20,7 @@ Series = tuple[str, str, bool, date]  # exchange, underlying, whether it is of o
 
 
 def final_prices(day: date, contracts: Collection[Contract], prices: Mapping[Name, int]) -> dict[Name, int | None]:
-    """Of those contracts that expire at this close; None if no file has the price. `prices` are the day's own."""
+    """Returns the final price of each contract expiring at this close, or None if no file has it."""
     near = [(each, each.expiry) for each in contracts if each.expiry and each.expiry <= day + NEAR_EXPIRY]
     if not near:
         return {}
@@ -47,7 +47,7 @@ def final_prices(day: date, contracts: Collection[Contract], prices: Mapping[Nam
 
 
 def _loaded_price(contract: Contract, day: date) -> int | None:
-    """For a contract whose last day was closed without a record of its series."""
+    """Returns the price from the loaded day prices, for a contract whose last day has no `SeriesClose`."""
     price = DayPrice.objects.filter(exchange=contract.exchange, symbol=contract.symbol, since=day).first()
     if price is None:
         return None

@@ -1,3 +1,5 @@
+"""Contract notes, clients' closed days, settlement prices, shortages, and the state of end-of-day runs."""
+
 import msgspec
 from django.db import models
 from django.db.models import Q
@@ -11,7 +13,7 @@ from settlement.figures import Note
 
 
 class ContractNote(models.Model):
-    """Never changed. A correction is a new note that supersedes it."""
+    """A numbered contract note. It is never changed: a correction is a new note that supersedes it."""
 
     number = models.TextField(unique=True)
     financial_year = models.PositiveSmallIntegerField(help_text="The year in whose April it began.")
@@ -67,7 +69,7 @@ class Closing(models.Model):
 
 
 class OpeningPosition(models.Model):
-    """One that a client brought from another system."""
+    """A position that a client brought from another system."""
 
     client = models.ForeignKey(Client, models.PROTECT, db_index=False, related_name="+")
     instrument = models.ForeignKey(Instrument, models.PROTECT, db_index=False, related_name="+")
@@ -85,7 +87,7 @@ class OpeningPosition(models.Model):
 
 
 class SeriesClose(models.Model):
-    """What a day's bhavcopy said of an underlying's future, or of its options, of one expiry that was near."""
+    """A day's bhavcopy price for an underlying's future, or for its options, of one near expiry."""
 
     pk = models.CompositePrimaryKey("underlying", "expiry", "exchange", "is_option", "day")
     underlying = models.TextField()
@@ -115,7 +117,7 @@ class State(models.TextChoices):
 
 
 class Run(models.Model):
-    """One request to close days."""
+    """One request to run the end of day."""
 
     day = models.DateField(null=True, help_text="Empty for every day that is due.")
     state = models.TextField(choices=State, default=State.WAITING)
@@ -130,7 +132,7 @@ class Run(models.Model):
 
 
 class StepRun(models.Model):
-    """Where one step of one day stands."""
+    """The state of one end-of-day step for one day."""
 
     day = models.DateField()
     name = models.TextField()
@@ -151,7 +153,7 @@ class StepRun(models.Model):
 
 
 class SettlementPrice(models.Model):
-    """From the bhavcopy, in points. For an option on its expiry day, it is the underlying's final price."""
+    """A bhavcopy's price, in points. For an option on its expiry day, it is the underlying's final price."""
 
     pk = models.CompositePrimaryKey("day", "symbol", "exchange")
     day = models.DateField()

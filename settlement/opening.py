@@ -23,7 +23,7 @@ ROWS_PER_INSERT = 2000
 
 
 class Brought(NamedTuple):
-    """A derivative, or shares on MTF. `cost_paise` is of the whole quantity, which is negative if it is short.
+    """An imported derivative or MTF position. `cost_paise` is for the whole quantity, which is negative if short.
 
     The client's opening cash is taken to include an option's premium, a future's profit up to `mark` (its last
     settlement price, in points), and the client's own part of an MTF position.
@@ -56,7 +56,7 @@ class Brought(NamedTuple):
 
 @transaction.atomic
 def load_positions(positions: Sequence[Brought]) -> None:
-    """All of each client's at once, and before any day has been closed for the client."""
+    """Stores opening positions. A client's must all come in one call, before any of its days is closed."""
     today, last_settled = selectors.trading_date(), unposted.last_settled()
     lots: defaultdict[str, list[Lot]] = defaultdict(list)
     for each in positions:

@@ -1,3 +1,5 @@
+"""Reads closed days, settlement prices and shortages."""
+
 from collections.abc import Collection, Iterator
 from datetime import date
 
@@ -13,7 +15,7 @@ def history(client_id: str, until: date, since: date = date.min) -> Iterator[Day
 
 
 def settlement_prices(day: date, names: Collection[Name]) -> dict[Name, int]:
-    """In points, for those of `names` that the day's bhavcopies have."""
+    """Returns the prices, in points, of those of `names` that the day's bhavcopies have."""
     wanted = set(names)
     rows = SettlementPrice.objects.filter(day=day, symbol__in={symbol for _, symbol in wanted})
     return {name: row.price for row in rows if (name := (row.exchange, row.symbol)) in wanted}

@@ -1,4 +1,4 @@
-"""Finding any sealed record that has been altered or removed, in the archive or in Postgres."""
+"""Verifies the archive: finds any sealed record that has been altered or removed, there or in Postgres."""
 
 import itertools
 import re
@@ -27,7 +27,7 @@ class Difference(NamedTuple):
 
 
 def verify(head: str = "", progress: Progress = quietly) -> list[str]:
-    """Each problem is a sentence. `head` is a volume's hash, kept somewhere else, that the chain must still hold."""
+    """Returns each problem as a sentence. `head` is a volume's hash, kept elsewhere, that the chain must still hold."""
     store, noted = vault(), {volume.number: volume for volume in Volume.objects.all()}
     sizes = store.sizes()
     stored = {int(name[:8]) for name in sizes if re.fullmatch(r"[0-9]{8}\.json", name)}
@@ -54,7 +54,7 @@ def verify(head: str = "", progress: Progress = quietly) -> list[str]:
 
 
 def check_volume(store: Vault, volume: Volume, previous: Volume | None, sizes: dict[str, int]) -> None:
-    """Reads every byte. Raises `ArchiveError`."""
+    """Checks every byte of a volume, and its link to the one before. Raises `ArchiveError`."""
     manifest = volumes.manifest_of(store, volume)
     if manifest.previous_sha256 != (previous.sha256 if previous else ""):
         raise ArchiveError("The volume before it has been removed or replaced.")
@@ -65,7 +65,7 @@ def check_volume(store: Vault, volume: Volume, previous: Volume | None, sizes: d
 
 
 def differences(store: Vault, day: date) -> Iterator[Difference]:
-    """Between a date's partitions and its volumes. Call it in a transaction."""
+    """Yields the orders that differ between a date's partitions and its volumes. Call it in a transaction."""
     shelf = volumes.Shelf(store, Volume.objects.filter(day=day, drop=None).order_by("number"))
     for order_id, sealed, now in records.side_by_side(shelf.lines(), online.lines(day, shelf.columns)):
         if sealed != now and ((lost := records.lost(sealed, now)) or now - sealed):

@@ -24,7 +24,7 @@ from orders.model.numbering import date_of, id_before_first
 
 
 def write(first: date, last: date, output: IO[bytes]) -> Counter[str]:
-    """Returns how many records each table has. Raises `ArchiveError` rather than copy from a damaged volume."""
+    """Writes the ZIP file, and returns the counts by table. Raises `ArchiveError` if a volume is damaged."""
     if not date(2000, 1, 1) <= first <= last <= date(2099, 12, 31):
         raise InputError("INVALID_RANGE", "The first date may not be after the last, and both must be of this century.")
     counts = Counter[str]()
@@ -49,7 +49,7 @@ def _columns() -> online.Columns:
 
 
 def _records(store: Vault, first: date, last: date) -> Iterator[Record]:
-    """With the earlier records of after-market orders that lived into the range, and the volumes drawn on."""
+    """Yields the range's records, the earlier ones of after-market orders that reach into it, and the volumes used."""
     days = sorted({*online.days(), *Volume.objects.values_list("day", flat=True)})
     within, traded = [day for day in days if first <= day <= last], set()
     for day in within:
@@ -69,7 +69,7 @@ def _records(store: Vault, first: date, last: date) -> Iterator[Record]:
 
 
 def _as_text(value: object) -> object:
-    """A spreadsheet would run text that began like a formula."""
+    """Formats a cell, escaping text that a spreadsheet would run as a formula."""
     if isinstance(value, dict):
         return json.dumps(value, ensure_ascii=False)
     return f"'{value}" if isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r")) else value

@@ -1,3 +1,5 @@
+"""Postgres's records of the archive's volumes, and of which have been dropped from its own tables."""
+
 from django.db import models
 from django.db.models.functions import Now
 
@@ -5,7 +7,7 @@ from common.db.triggers import append_only
 
 
 class Volume(models.Model):
-    """Postgres's own note of a sealed volume. It is what shows that the chain has lost its end."""
+    """Postgres's record of a sealed volume. It reveals any volumes removed from the end of the chain."""
 
     number = models.IntegerField(primary_key=True)
     day = models.DateField(db_index=True)
@@ -21,7 +23,7 @@ class Volume(models.Model):
 
 
 class Drop(models.Model):
-    """Postgres no longer has this volume's records."""
+    """Records that a volume's rows have been dropped from Postgres."""
 
     volume = models.OneToOneField(Volume, models.PROTECT, primary_key=True)
     dropped_at = models.DateTimeField(db_default=Now())

@@ -1,4 +1,4 @@
-"""A date's partitions in Postgres. Orders, events and messages go by the order's date, and trades by their own."""
+"""Reads a date's Postgres partitions. Orders, events and messages go by the order's date, and trades by their own."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -54,7 +54,7 @@ def days() -> list[date]:
 
 
 def partitions(day: date) -> dict[str, sql.Identifier]:
-    """Those that exist, by table."""
+    """Returns the date's partitions that exist, by table."""
     names = {f"{model._meta.db_table}_{day:%Y%m%d}": name for name, model in TABLES.items()}
     with connection.cursor() as cursor:
         cursor.execute("SELECT each FROM unnest(%s::text[]) each WHERE to_regclass(each) IS NOT NULL", [list(names)])
@@ -76,7 +76,7 @@ def counts(day: date) -> dict[str, int]:
 
 
 def _filters(day: date, order_id: int | None) -> dict[str, sql.Composable]:
-    """Fills have no index by order, which every trade would pay for. Those by client and by instrument serve."""
+    """Returns WHERE clauses for one order. Fills use other indexes, since one by order would slow every trade."""
     if order_id is None:
         return defaultdict(lambda: sql.SQL(""))
     own = sql.SQL("WHERE order_id = {}").format(order_id)
@@ -86,7 +86,10 @@ def _filters(day: date, order_id: int | None) -> dict[str, sql.Composable]:
 
 
 def lines(day: date, wanted: Columns, order_id: int | None = None) -> Iterator[Line]:
-    """All of one moment. Call it in a transaction, or Postgres copies the whole result aside first."""
+    """Yields a date's records from one snapshot.
+
+    Call it in a transaction, or Postgres first copies the whole result.
+    """
     filters = _filters(day, order_id)
     queries = [
         sql.SQL(_LINES).format(

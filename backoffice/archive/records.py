@@ -1,4 +1,4 @@
-"""A record is one line of JSON, the same in Postgres and in the archive. Streams of them are in order of order id."""
+"""Audit records: each is a line of JSON, the same from Postgres as in the archive. Streams are sorted by order id."""
 
 import heapq
 from collections import Counter
@@ -27,7 +27,7 @@ def order_id_of(line: bytes) -> int:
 
 
 def side_by_side(sealed: Iterable[Line], online: Iterable[Line]) -> Iterator[tuple[int, Lines, Lines]]:
-    """One order at a time: its id, its sealed lines and those in Postgres."""
+    """Yields each order's id, its sealed lines, and its lines in Postgres."""
     both = heapq.merge(((*line, 0) for line in sealed), ((*line, 1) for line in online), key=itemgetter(0))
     for order_id, lines in groupby(both, itemgetter(0)):
         sides: tuple[list[bytes], list[bytes]] = [], []
@@ -37,7 +37,7 @@ def side_by_side(sealed: Iterable[Line], online: Iterable[Line]) -> Iterator[tup
 
 
 def current(lines: Iterable[bytes]) -> list[Record]:
-    """An order that changed after it was sealed has a row for each sealing. Only the last counts."""
+    """Decodes one order's lines. An order that changed after sealing has several rows, and only the last is kept."""
     records = [decode(line) for line in sorted(lines)]
     orders = sorted((each for each in records if each.table == "order"), key=lambda each: each.row["version"])
     return [*orders[-1:], *(each for each in records if each.table != "order")]

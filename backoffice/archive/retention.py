@@ -1,4 +1,4 @@
-"""Dropping a date's partitions, once the archive is known to hold all that they do."""
+"""Drops old dates' partitions from Postgres, once the archive is verified to hold all their records."""
 
 from datetime import date, timedelta
 
@@ -23,7 +23,7 @@ LOCK_WAIT_MS = 250
 
 
 def drop_old(day: date, progress: Progress = quietly) -> str:
-    """Raises `ArchiveError` for a date whose archive does not verify, and keeps it."""
+    """Drops the old dates. Raises `ArchiveError` for one whose archive does not verify, and keeps it."""
     first_kept = day - timedelta(days=settings.DAYS_ONLINE)
     old = [each for each in online.days() if each < first_kept]
     store, kept = vault(), []
@@ -53,7 +53,7 @@ def _still_needed(day: date) -> str:
 
 
 def _drop(store: Vault, day: date) -> str:
-    """Returns why it must wait for another night, if it must."""
+    """Drops a date's partitions, or returns why that must wait for another night."""
     try:
         with one_at_a_time(), connection.cursor() as cursor:
             if not online.partitions(day):

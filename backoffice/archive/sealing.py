@@ -17,7 +17,7 @@ def one_at_a_time() -> AbstractContextManager[None]:
 
 
 def seal(day: date, progress: Progress = quietly) -> str:
-    """A day with no records gets a volume too, so that its absence is on record."""
+    """Seals all unsealed records up to the day. An empty day gets a volume too, to show that it was empty."""
     store, days = vault(), [*(each for each in online.days() if each < day), day]
     for done, each in enumerate(days):
         progress(done, len(days))
@@ -32,7 +32,7 @@ def seal(day: date, progress: Progress = quietly) -> str:
 
 
 def _has_unsealed(day: date) -> bool:
-    """Records are only ever added, and an order changes only with a new event, so counting is enough."""
+    """Compares counts, which is enough: records are only added, and an order changes only with a new event."""
     sealed = Counter[str]()
     for counts in Volume.objects.filter(day=day, drop=None).values_list("counts", flat=True):
         sealed.update(counts)
@@ -50,7 +50,7 @@ def _seal(store: Vault, day: date) -> None:
 
 
 def _note_new_volumes(store: Vault) -> None:
-    """Read back from storage: the one just written, one that a crash left unnoted, or any since Postgres's backup."""
+    """Records the stored volumes that Postgres lacks: the one just written, or any lost to a crash or restore."""
     names, head = store.sizes(), Volume.objects.order_by("number").last()
     while volumes.manifest_name(number := head.number + 1 if head else 1) in names:
         manifest, digest = volumes.read_manifest(store, number)

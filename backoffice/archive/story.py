@@ -1,4 +1,4 @@
-"""An order's whole story, from Postgres, the archive or both."""
+"""Collects an order's audit trail from Postgres, the archive or both."""
 
 from collections.abc import Iterator
 from datetime import date, timedelta
@@ -21,7 +21,7 @@ _REQUESTS = (MsgType.NEW_ORDER, MsgType.REPLACE, MsgType.CANCEL)
 
 
 class Story(TypedDict):
-    """Rows with the columns of their tables, oldest first."""
+    """An order's audit trail. Rows have the columns of their tables, and are oldest first."""
 
     order: Row
     events: list[Row]
@@ -33,7 +33,7 @@ class Story(TypedDict):
 
 
 def records_of(store: Vault, day: date, order_id: int | None = None) -> Iterator[list[Record]]:
-    """What is filed under a date, one order at a time. Call it in a transaction."""
+    """Yields a date's records, one order at a time. Call it in a transaction."""
     shelf = volumes.Shelf(store, Volume.objects.filter(day=day).order_by("-number"))
     for _, sealed, now in records.side_by_side(shelf.lines(order_id), online.lines(day, shelf.columns, order_id)):
         yield records.current(sealed.keys() | now.keys())
@@ -41,7 +41,7 @@ def records_of(store: Vault, day: date, order_id: int | None = None) -> Iterator
 
 @transaction.atomic
 def story(order_id: int) -> Story | None:
-    """None if there is no such order. Raises `ArchiveError` rather than tell from a damaged volume."""
+    """Returns an order's audit trail, or None if there is no such order. Raises `ArchiveError` on a damaged volume."""
     try:
         placed_on = date_of(order_id if 0 < order_id < 10**6 * IDS_PER_DAY else 0)
     except ValueError:

@@ -1,4 +1,4 @@
-"""A story as people read it."""
+"""Formats an order's audit trail as a readable timeline."""
 
 from collections.abc import Callable, Iterator
 from datetime import datetime
@@ -12,7 +12,7 @@ from orders.model.records import Check
 
 
 def tell(story: Story) -> Iterator[str]:
-    """Each line starts at the margin or continues the one above, whatever a client or the exchange put in its text."""
+    """Yields the lines. Unprintable characters become "?", so a client's or the exchange's text cannot forge a line."""
     return ("".join(each if each.isprintable() else "?" for each in line) for line in _lines(story))
 
 

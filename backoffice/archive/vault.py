@@ -24,12 +24,12 @@ class ArchiveError(ApiError):
 
 class Vault(Protocol):
     def add(self, name: str, content: IO[bytes], keep_until: datetime) -> None:
-        """The file appears whole or not at all. One that is there already stays as it is."""
+        """Stores a file atomically. One that already exists is left unchanged."""
 
     def read(self, name: str, start: int = 0, size: int | None = None) -> bytes: ...
 
     def sizes(self) -> dict[str, int]:
-        """Of every file, by name."""
+        """Returns the size of every file, by name."""
 
 
 def vault() -> Vault:
@@ -76,7 +76,7 @@ class Folder:
 
 
 class Bucket:
-    """In compliance mode nobody, the bucket's owner included, can remove a version before its date."""
+    """An S3 bucket with Object Lock in compliance mode: not even its owner can remove a version before its date."""
 
     def __init__(self, url: str) -> None:
         import boto3  # noqa: PLC0415 - slow to import, and most installations have no bucket

@@ -1,6 +1,6 @@
 """The archive's format. A volume is a file of records, and a manifest that names the manifest before it by its hash.
 
-The file is a row of gzip members, so that `zcat` reads all of it and we can read only the one that holds an order.
+The file is a series of gzip members, so that `zcat` reads all of it and we can read only the one that holds an order.
 """
 
 import gzip
@@ -52,7 +52,7 @@ def manifest_name(number: int) -> str:
 
 
 def write(vault: Vault, previous: Volume | None, day: date, columns: online.Columns, lines: Iterable[Line]) -> None:
-    """The manifest goes last, and is what seals. A file that a crash leaves without one is no part of the chain."""
+    """Writes a volume. The manifest goes last and seals it, so a file that a crash leaves is no part of the chain."""
     number, now, counts = previous.number + 1 if previous else 1, timezone.now(), Counter[str]()
     keep_until = now + KEPT_FOR + max(day - now.date(), timedelta(0))
     with tempfile.TemporaryFile() as file:
@@ -84,7 +84,7 @@ def _blocks(lines: Iterable[Line]) -> Iterator[list[Line]]:
 
 
 def read_manifest(vault: Vault, number: int) -> tuple[Manifest, str]:
-    """With its hash."""
+    """Returns a manifest and its hash."""
     name = manifest_name(number)
     content = vault.read(name)
     try:
@@ -112,7 +112,7 @@ def read_block(vault: Vault, manifest: Manifest, block: Block) -> bytes:
 
 
 class Shelf:
-    """Volumes of one date, read as one."""
+    """Reads all of a date's volumes as one stream."""
 
     def __init__(self, vault: Vault, volumes: Iterable[Volume]) -> None:
         self._vault = vault

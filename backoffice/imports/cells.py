@@ -1,4 +1,4 @@
-"""Cells of a book's files. Each function raises `FileError`, naming the row and the column."""
+"""Parses the cells of import files. Each function raises `FileError`, naming the row and the column."""
 
 import re
 from datetime import date
@@ -20,7 +20,7 @@ _ANSWERS = dict.fromkeys(("yes", "y", "true", "1"), True) | dict.fromkeys(("no",
 
 
 def identifier(row: Row, column: str) -> str:
-    """In capitals, with its leading zeros."""
+    """Reads an ID in capitals, keeping its leading zeros."""
     text = row.text(column)
     if guarded := _GUARDED.fullmatch(text):
         text = guarded[1] or guarded[2] or ""
@@ -35,7 +35,7 @@ def digits(row: Row, column: str) -> str:
 
 
 def fitting(row: Row, column: str, field: Any, text: str) -> str:
-    """The text, if a model's field would take it."""
+    """Returns the text if it is valid for the model's field."""
     if not (text or field.blank):
         raise row.refusal(column, "must be given")
     if not _SPELLING.sub("", text).isprintable():

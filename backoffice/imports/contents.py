@@ -1,4 +1,4 @@
-"""What a book of clients holds, and the totals by which it is known to be whole."""
+"""The parsed contents of an import, and the totals that show it to be complete."""
 
 from dataclasses import dataclass, field
 from datetime import date
@@ -69,7 +69,7 @@ class Contents:
         )
 
     def compare(self, control: Totals) -> None:
-        """Only the old system's own totals can show that a file has lost its end."""
+        """Adds a fault for each control total that differs. Nothing else can show that a file was truncated."""
         given = control.described()
         for name, found in self.totals.described().items():
             if found != given[name]:

@@ -1,3 +1,5 @@
+"""The form for an import's control totals."""
+
 from django import forms
 
 from backoffice.fields import CountField, RupeesField
@@ -5,7 +7,7 @@ from backoffice.imports.contents import Totals
 
 
 class ControlTotals(forms.Form):
-    """As the old system reports them. One that is left out is zero."""
+    """The totals that the old system reports. One that is left out is zero."""
 
     total_clients = CountField(help_text="How many clients there are.")
     total_cash = RupeesField(min_value=None, help_text="Their credit balances less their debit balances, in rupees.")

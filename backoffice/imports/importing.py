@@ -30,7 +30,7 @@ class Report(NamedTuple):
 
 
 def check(paths: Mapping[str, Path], control: Totals | None, progress: Progress) -> Report:
-    """The dry run."""
+    """Does a dry run: reads and checks the files, and imports nothing."""
     return _earlier(_digest(paths)) or _report(_read(paths, control, progress))
 
 
@@ -58,7 +58,7 @@ def carry_out(paths: Mapping[str, Path], control: Totals, progress: Progress, *,
 
 
 def check_timing() -> None:
-    """The night's files of a day that has closed know nothing of a book brought in since, so all of it would break."""
+    """Refuses an import while a closed day is unsettled: its files lack the new accounts, so all would break."""
     vital = [step.name for step in STEPS if step.is_vital]
     # No day has closed until an RMS has run.
     for day in pipeline.closed_days()[-1:] if owners() else []:

@@ -39,7 +39,7 @@ _FIELDS = {field.name: field for field in Client._meta.fields} | {"email": User.
 
 
 def read_book(paths: Mapping[str, Path], today: date, progress: Progress) -> Contents:
-    """`paths` are by the keys of `HEADINGS`. Only the clients' file is needed."""
+    """Reads and checks the files. `paths` has the keys of `HEADINGS`, and only the clients' file is required."""
     reader = _Reader(today, progress)
     reader.read("clients", paths["clients"], reader.add_account)
     reader.check_accounts()

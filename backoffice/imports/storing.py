@@ -1,4 +1,4 @@
-"""Writing a book that has been read without fault. The caller holds the transaction."""
+"""Stores an import that has been read without fault. The caller holds the transaction."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -62,7 +62,7 @@ def _opening(account: Account, holdings: Sequence[Held]) -> Iterator[Posting]:
 
 
 def _open(accounts: Sequence[Account], today: date) -> None:
-    """None can sign in until it has been invited."""
+    """Creates the accounts in bulk. None can sign in until it has been invited."""
     now, seal = timezone.now(), EncryptedField().get_prep_value
     same = {"password": UNUSABLE_PASSWORD_PREFIX, "first_name": "", "last_name": "", "date_joined": now}
     same |= {"is_active": True, "is_staff": False, "is_superuser": False}

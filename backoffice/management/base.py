@@ -1,3 +1,5 @@
+"""The base class of the commands that run one end-of-day step."""
+
 from argparse import ArgumentParser
 from datetime import date
 from typing import Any

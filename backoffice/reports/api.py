@@ -1,4 +1,4 @@
-"""A client's own reports."""
+"""The API for a client's own reports."""
 
 from collections.abc import Callable
 from datetime import date
@@ -55,7 +55,7 @@ def attachment(content: bytes, filename: str, content_type: str) -> HttpResponse
 
 
 def period_of(request: Request) -> Period:
-    """By default, the financial year so far."""
+    """Returns the period that the request asks for, by default the financial year so far."""
     last = _date(request, "to") or trading_date()
     first = _date(request, "from") or date(financial_year(last), APRIL, 1)
     if first > last:

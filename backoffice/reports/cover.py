@@ -47,7 +47,7 @@ _BALANCES = """
 
 
 def prove(day: date, progress: Progress) -> str:
-    """A proof, once made, stands."""
+    """Makes the day's proof, unless it exists already. Raises if clients' money is short."""
     proof = CoverProof.objects.filter(day=day).first() or _make(day)
     progress(1, 1)
     figures = f"{rupees_text(proof.held_paise)} is held, and clients are owed {rupees_text(proof.owed_paise)}"
@@ -58,7 +58,7 @@ def prove(day: date, progress: Progress) -> str:
 
 
 def add_own_funds(*, reference: str, amount_paise: int, dated: date | None = None) -> str:
-    """The broker's own money, paid into the clients' account or, if negative, taken out. Returns the entry's key."""
+    """Posts the broker's own money into the clients' account or, if negative, out of it. Returns the entry's key."""
     if not amount_paise:
         raise InputError("INVALID_AMOUNT", "The amount cannot be zero.")
     postings = [Posting(Book.CAPITAL, amount_paise), Posting(Book.BANK, -amount_paise)]

@@ -29,7 +29,7 @@ class Security(NamedTuple):
 
     @property
     def key(self) -> str:
-        """The same for a share on either exchange."""
+        """Identifies the security. It is the same for a share on either exchange."""
         return self.isin or f"{self.exchange}:{self.symbol}"
 
     @property
@@ -63,7 +63,7 @@ class Match(NamedTuple):
 
 
 class Lots:
-    """What one client has open, oldest first. In any one security the lots are all long or all short."""
+    """One client's open lots, oldest first. In any one security they are all long or all short."""
 
     def __init__(self, opening: Iterable[tuple[Security, Lot]] = ()) -> None:
         self._open: defaultdict[str, deque[Lot]] = defaultdict(deque)
@@ -71,7 +71,7 @@ class Lots:
             self._open[security.key].append(lot)
 
     def close_day(self, day: Day) -> list[Match]:
-        """Give it every day, in order."""
+        """Applies a day, and returns the matches that it realises. Call it for every day, in order."""
         by_security = defaultdict(list)
         for trade in day.trades:
             by_security[trade.security].append(trade)
@@ -79,7 +79,7 @@ class Lots:
         return [*matches, *self._rebase(day.day, day.rebasings)]
 
     def _trade(self, day: date, trades: Sequence[BilledTrade]) -> Iterator[Match]:
-        """Shares that were bought and sold in the market today meet each other before anything older."""
+        """Matches one security's trades. A share's market trades of the day match each other before older lots."""
         security = _security_of(trades[0])
         today: deque[Lot] = deque()
         rest = []
@@ -119,7 +119,7 @@ def _security_of(named: BilledTrade | Rebasing) -> Security:
 
 
 def _offset(lots: deque[Lot], new: Lot) -> Iterator[tuple[Lot, Lot]]:
-    """Each purchase with its sale. What is left of `new` stays open."""
+    """Matches `new` against the oldest lots, and yields (purchase, sale) pairs. What is left of it stays open."""
     while lots and lots[0].quantity * new.quantity < 0:
         units = min(abs(lots[0].quantity), abs(new.quantity))
         opened, closed = lots[0].take(units), new.take(units)
@@ -131,7 +131,7 @@ def _offset(lots: deque[Lot], new: Lot) -> Iterator[tuple[Lot, Lot]]:
 
 
 def _resized(lots: Iterable[Lot], old: int, new: int, cut_paise: int) -> deque[Lot]:
-    """Each keeps its date and its cost, but for its share of the cut. One left with no unit joins the next."""
+    """Rescales lots, keeping each one's date and cost less its share of the cut. One left empty joins the next."""
     resized: deque[Lot] = deque()
     seen = given = cut = value = 0
     for lot in lots:

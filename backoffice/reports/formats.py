@@ -36,7 +36,7 @@ def as_json(report: Report) -> dict[str, Any]:
 
 
 def as_csv(report: Report) -> bytes:
-    """Only the rows, for programs. The byte-order mark makes Excel read UTF-8."""
+    """Returns only the rows, for programs to read. The byte-order mark makes Excel read UTF-8."""
     output = StringIO()
     writer = csv.writer(output)
     writer.writerow(column.key for column in report.columns)
@@ -45,7 +45,7 @@ def as_csv(report: Report) -> bytes:
 
 
 def as_xlsx(report: Report, client: str) -> bytes:
-    """For people: whose report it is and its totals, then the rows."""
+    """Returns a workbook for people to read: the client's name and the totals, then the rows."""
     import xlsxwriter  # noqa: PLC0415 - most processes never write a workbook
 
     output = BytesIO()
@@ -92,5 +92,5 @@ def _rupees(paise: int) -> float:
 
 
 def _inert(text: str) -> str:
-    """A spreadsheet runs a CSV cell that begins like a formula, unless an apostrophe comes first."""
+    """Escapes a CSV cell that a spreadsheet would run as a formula, by putting an apostrophe first."""
     return f"'{text}" if text.lstrip().startswith(_FORMULA_STARTS) else text

@@ -41,13 +41,13 @@ State = IdleReturn.State
 
 
 def month_settled_on(day: date) -> int | None:
-    """Accounts are settled on a month's first Friday or, if that is a holiday, on the trading day before."""
+    """Returns the month whose accounts settle on this day: its first Friday, or the trading day before if shut."""
     friday = day + timedelta(days=(FRIDAY - day.weekday()) % 7)
     return friday.month if friday.day <= 7 and trading_days("NSE", day, friday) == [day] else None
 
 
 def returnable_paise(standing: Standing) -> int:
-    """Pledged shares count first towards what may be kept against open positions."""
+    """Returns how much can go back. Pledged shares count first towards what is kept against open positions."""
     kept = max(0, divide_up(standing.required * RETAINED_PERCENT, 100) - standing.collateral)
     return max(0, min(standing.withdrawable, standing.cash - kept))
 
@@ -112,7 +112,7 @@ def _fix_amounts(ids: Sequence[int]) -> None:
 
 @transaction.atomic
 def _withdraw(ids: Sequence[int]) -> list[str]:
-    """Returns the codes of refusals. Under its key, a withdrawal that is asked for again is not made again."""
+    """Asks the RMS for the withdrawals, and returns any refusals' codes. The key makes a repeat harmless."""
     asked = IdleReturn.objects.filter(id__in=ids, state=State.ASKED).select_related("client__user", "bank_account")
     rows, refusals = list(asked.select_for_update(of=["self"])), []
     for row, outcome in zip(rows, client.blocking(_ask(rows)), strict=True):

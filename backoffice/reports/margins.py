@@ -50,12 +50,12 @@ class Moment(NamedTuple):
 
     @property
     def shortfall(self) -> int:
-        """A debit beyond the margin is a debt, and no more of a shortfall."""
+        """The margin not covered by funds. A debit is a debt, and does not add to the shortfall."""
         return max(0, self.required - max(0, self.funds))
 
 
 def penalty_paise(worst: Moment, *, days_running: int, days_in_month: int) -> int:
-    """Both counts include the day itself."""
+    """Returns one day's penalty. Both counts include the day itself."""
     if days_running > DAYS_RUNNING or days_in_month > DAYS_IN_MONTH:
         rate = REPEATED_BP
     elif worst.shortfall < SMALL_PAISE and worst.shortfall * 100 < worst.required * SMALL_PERCENT:
@@ -66,7 +66,7 @@ def penalty_paise(worst: Moment, *, days_running: int, days_in_month: int) -> in
 
 
 def record(day: date, progress: Progress) -> str:
-    """For each day that a client has had closed, or worked out again, since its statement was last made."""
+    """Makes a margin statement for each client's day that has been closed or recomputed since its last statement."""
     awaiting = Closing.objects.filter(awaits_statement=True)
     total, done = awaiting.count(), 0
     for each_day in awaiting.order_by("day").values_list("day", flat=True).distinct():
@@ -135,7 +135,7 @@ def _severity(moment: Moment) -> tuple[int, int]:
 
 
 def _standings_at_close(client_ids: Collection[str], day: date) -> dict[str, Standing]:
-    """Without the orders, trades, money and closes that have come since."""
+    """Values the accounts as at the day's close, leaving out later orders, trades, money and closings."""
     stored = {client_id: StoredAccount(client_id, balances) for client_id, balances in balances_of(client_ids).items()}
     for client_id, carry in unposted.carries_of(client_ids).items():
         stored[client_id].carried = carry.state

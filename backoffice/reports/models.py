@@ -1,3 +1,5 @@
+"""Margin statements, the daily proofs of clients' funds, and returns of idle funds."""
+
 from django.db import models
 from django.db.models import Q
 from django.db.models.functions import Now

@@ -1,4 +1,4 @@
-"""A client's own contract notes."""
+"""The API that lists and downloads a client's own contract notes."""
 
 import logging
 from hashlib import sha256

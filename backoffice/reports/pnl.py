@@ -67,7 +67,7 @@ def by_day(client_id: str, period: Period) -> Report:
 
 
 def _realised(client_id: str, period: Period) -> Iterator[Realised]:
-    """Which lot a sale takes depends on all that came before, so this starts from the client's first day."""
+    """Yields each day's realised profit. It replays from the client's first day, as FIFO depends on all history."""
     lots = None
     for day in history(client_id, period.last):
         lots = lots or Lots(_opening(client_id, day.day))
@@ -77,7 +77,7 @@ def _realised(client_id: str, period: Period) -> Iterator[Realised]:
 
 
 def _opening(client_id: str, first_day: date) -> Iterator[tuple[Security, Lot]]:
-    """What came with no date of purchase counts from when it came."""
+    """Yields the client's opening lots. One with no date of purchase counts from the day it was brought in."""
     names = ("instrument__exchange", "instrument__symbol", "instrument__isin")
     legs = Leg.objects.filter(client=client_id, entry__key=f"opening:{client_id}", instrument__isnull=False)
     for *name, acquired_on, quantity, cost, came_on in legs.order_by("id").values_list(

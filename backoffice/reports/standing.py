@@ -14,7 +14,7 @@ from settlement.selectors import settlement_prices
 
 
 class Standing(NamedTuple):
-    """In paise."""
+    """An account's funds and margin, in paise."""
 
     cash: int  # less purchases, withdrawals and unsettled profits
     collateral: int

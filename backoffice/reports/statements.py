@@ -87,13 +87,13 @@ _UNBILLED = f"""
 
 
 def tradebook(client_id: str, period: Period) -> Report:
-    """Billed trades as their notes have them, and those not yet billed as the RMS has."""
+    """Returns the tradebook: billed trades as their notes have them, and unbilled ones as the RMS has them."""
     rows = merge(_billed(client_id, period), _unbilled(client_id, period), key=itemgetter(0))
     return Report("Tradebook", period, TRADE_COLUMNS, within_limit(rows))
 
 
 def ledger(client_id: str, period: Period) -> Report:
-    """By market date, which need not be the order of posting. What the client brought comes before all else."""
+    """Returns the cash ledger by market date, which need not be posting order. The opening balance comes first."""
     legs = Leg.objects.filter(client=client_id, instrument=None)
     began = min(legs.aggregate(first=Min("entry__dated"))["first"] or date.max, selectors.trading_date())
     is_opening = Q(entry__key=f"opening:{client_id}")
@@ -114,7 +114,7 @@ def ledger(client_id: str, period: Period) -> Report:
 
 
 def holdings(client_id: str) -> Report:
-    """As the last closed day left them. One that has no closing price is in no total but `invested`."""
+    """Returns the holdings after the last closed day. One with no closing price is in no total but `invested`."""
     assets, today = reader.rebuild(client_id)[1].portfolio.assets, selectors.trading_date()
     held = {(each.exchange, each.symbol): each for each in assets.balances.holdings if each.quantity}
     closes = _closes(client_id, held, today)
@@ -142,7 +142,7 @@ def margins(client_id: str, period: Period) -> Report:
 
 
 def _closes(client_id: str, held: Mapping[Name, Holding], today: date) -> dict[Name, int]:
-    """Today's once its files are read, and until then yesterday's. Each is per share as the client now counts them."""
+    """Returns closing prices, adjusted for today's actions: today's once its files are read, else yesterday's."""
     closes = {name: terms.previous_close for name, terms in selectors.terms_of(held, today).items()}
     ratios = {
         each.isin or each.symbol: each.ratio for day in history(client_id, today, today) for each in day.rebasings

@@ -38,7 +38,7 @@ class Period(NamedTuple):
     last: date
 
     def ends(self) -> list[str]:
-        """One, if it is a single day."""
+        """Returns the first and last dates as text, or just one if they are the same."""
         return sorted({str(self.first), str(self.last)})
 
 

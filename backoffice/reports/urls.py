@@ -1,3 +1,5 @@
+"""The routes for reports and contract notes."""
+
 from django.urls import path, re_path
 
 from backoffice.reports import api, notes_api

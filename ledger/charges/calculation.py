@@ -1,4 +1,4 @@
-"""Charges, exactly. Values come in as whole paise; charges go out as rupees with every digit kept."""
+"""Calculates charges exactly. Values come in as whole paise; charges go out as rupees with every digit kept."""
 
 from collections.abc import Iterable
 from decimal import ROUND_HALF_UP, Context, Decimal, localcontext
@@ -39,17 +39,17 @@ class Charges(msgspec.Struct, frozen=True):
         return _add(msgspec.structs.astuple(self))
 
     def as_quoted(self) -> Self:
-        """As Kite's API gives them: only stamp duty is rounded."""
+        """Rounds as Kite's API does: only stamp duty."""
         return msgspec.structs.replace(self, stamp=_rounded(self.stamp, _RUPEE))
 
     def as_billed(self) -> Self:
-        """As a contract note gives them: tax and stamp duty to the rupee, and the rest to the paisa."""
+        """Rounds as a contract note does: tax and stamp duty to the rupee, and the rest to the paisa."""
         lines = msgspec.structs.asdict(self).items()
         return type(self)(*(_rounded(amount, _RUPEE if name in ("tax", "stamp") else _PAISA) for name, amount in lines))
 
 
 def order_charges(levies: Levies, plan: Plan, *, is_buy: bool, value_paise: int | Decimal) -> Charges:
-    """For one executed order, however many fills it had. An option's value is its premium."""
+    """Returns the charges on one executed order, however many fills it had. An option's value is its premium."""
     with localcontext(_EXACT):
         lines = _lines(levies, plan, is_buy, value_paise)
         brokerage, tax, exchange, sebi, stamp, gst = (Decimal(line) / (BILLION * PAISE_PER_RUPEE) for line in lines)
@@ -69,12 +69,12 @@ def service_charges(service: Service, levies: Levies, plan: Plan) -> Charges:
 
 
 def service_paise(service: Service, levies: Levies, plan: Plan) -> int:
-    """The same, as it will be billed."""
+    """Returns a flat fee with its GST, rounded as it will be billed."""
     return int(service_charges(service, levies, plan).as_billed().total * PAISE_PER_RUPEE)
 
 
 def estimate_paise(levies: Levies, plan: Plan, is_buy: bool, value_paise: int) -> int:
-    """Never below the order's charges, however they are rounded, and at most ₹2.07 above. For the order check."""
+    """Estimates an order's charges for the risk check: never too low after rounding, and at most ₹2.07 too high."""
     brokerage, tax, exchange, sebi, stamp, gst = _lines(levies, plan, is_buy, value_paise)
     return (
         divide_up(int((brokerage + tax + exchange + sebi + stamp) * BILLION + gst), BILLION * BILLION) + ROUNDING_PAISE
@@ -108,7 +108,7 @@ def share_day_tax(
 
 
 def _brokerage(brokerage: Brokerage, value_paise: int | Decimal) -> int | Decimal:
-    """In billionths of a paisa."""
+    """Returns the brokerage, in billionths of a paisa."""
     if brokerage.rate is None:
         return (brokerage.flat_paise or 0) * BILLION
     by_value = value_paise * brokerage.rate

@@ -51,7 +51,7 @@ class SideRates(msgspec.Struct, frozen=True, array_like=True, gc=False):
 
 
 class Levies(msgspec.Struct, frozen=True, array_like=True, gc=False):
-    """What others than the broker charge."""
+    """The taxes and fees on a contract that go to others than the broker."""
 
     segment: Segment
     buy: SideRates
@@ -59,7 +59,7 @@ class Levies(msgspec.Struct, frozen=True, array_like=True, gc=False):
 
 
 class Brokerage(msgspec.Struct, frozen=True, array_like=True, gc=False):
-    """For each executed order: the lower of the two, or the one that is given."""
+    """The brokerage on each executed order: the lower of the rate and the flat fee, or whichever is given."""
 
     rate: int | None
     flat_paise: int | None

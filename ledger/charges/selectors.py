@@ -37,7 +37,7 @@ class Schedule:
             self._groups[row.exchange, row.name] = row.group
 
     def levies(self, contract: Contract, segment: Segment) -> Levies | None:
-        """None if any of them has no rate."""
+        """Returns the contract's levies, or None if any of them has no rate."""
         key = (segment, contract.exchange, self._groups.get((contract.exchange, underlying_of(contract)), ""))
         if key not in self._known:
             self._known[key] = self._levies(*key)
@@ -57,7 +57,7 @@ class Schedule:
 
 
 def plans_of(client_ids: Collection[str], day: date) -> dict[str, Plan]:
-    """Every id asked for has an entry. Where a plan names no rate, the standard plan's applies."""
+    """Returns every given client's brokerage plan. Where a plan names no rate, the standard plan's applies."""
     rates: dict[str, dict[str, Brokerage]] = {}
     for row in in_force(BrokerageRate, day):
         rate = None if row.percent is None else _per_billion(row.percent)

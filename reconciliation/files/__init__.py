@@ -1,1 +1,1 @@
-"""Readers of the night's files. Each takes all of a file, or raises `FileError`."""
+"""Parsers for the end-of-day files. Each accepts a whole file, or raises `FileError`."""

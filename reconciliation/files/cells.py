@@ -1,4 +1,4 @@
-"""Cells that several of the files have."""
+"""Parses the kinds of cell that several of the files share."""
 
 import re
 from datetime import date
@@ -26,7 +26,7 @@ def given_date(row: Row, column: str) -> date:
 
 
 def identifier(row: Row, column: str) -> str:
-    """A number that only names something, so that every digit counts."""
+    """Reads an ID such as a trade number, refusing one that a spreadsheet has rounded."""
     text = row.text(column)
     if text.isascii() and text.isdecimal() and len(text) <= 40:
         return text
@@ -59,7 +59,7 @@ def _scaled(row: Row, column: str, scale: int) -> int:
 
 
 def udiff_symbol(row: Row, venue: str) -> str:
-    """As Kite spells it."""
+    """Returns the row's trading symbol, as Kite spells it."""
     if row.code("Sgmt") != (segment := SEGMENTS[venue][-2:]):
         raise row.refusal("Sgmt", f"is not {segment}: it is another segment's file")
     if venue not in CASH_VENUES:

@@ -1,4 +1,4 @@
-"""The files whose layout is our own. Each ends with a row that says so, and its headings can be configured."""
+"""Parses the files whose layout is our own. Each ends with a closing row, and its headings can be configured."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -30,6 +30,8 @@ LAYOUTS = {
 
 
 class Owed(NamedTuple):
+    """A venue's obligation file."""
+
     settles_on: date
     total_paise: int
     paise: dict[str, int]  # by symbol
@@ -37,6 +39,8 @@ class Owed(NamedTuple):
 
 
 class Held(NamedTuple):
+    """A row of the depository's statement."""
+
     line: int
     client_id: str
     isin: str
@@ -63,7 +67,7 @@ def _rows(path: Path, layout: str, day: date) -> Iterator[Row]:
 
 
 def _until_total(path: Path, layout: str, day: date, blank: str) -> Iterator[tuple[Row, bool]]:
-    """With whether it is the TOTAL row, which leaves the column `blank` empty. A share can be called TOTAL too."""
+    """Yields each row and whether it is the TOTAL row, which has `blank` empty. A share can be named TOTAL too."""
     has_ended = False
     for row in _rows(path, layout, day):
         if has_ended:
@@ -99,7 +103,7 @@ def read_obligations(path: Path, day: date) -> Owed:
 
 
 def read_positions(path: Path, day: date) -> dict[tuple[str, str], int]:
-    """By client and symbol, before the day's expiries."""
+    """Returns the quantities by client and symbol, before the day's expiries."""
     positions: dict[tuple[str, str], int] = {}
     for row in _of_clients(path, "positions", day):
         _add_once(positions, (row.code("ClntId"), row.code("Symbol")), cells.quantity(row, "ClsgPos"), row)
@@ -107,7 +111,7 @@ def read_positions(path: Path, day: date) -> dict[tuple[str, str], int]:
 
 
 def read_holdings(path: Path, day: date) -> Iterator[Held]:
-    """Before the deliveries that the day's expiries will bring. The caller looks for repeated rows."""
+    """Yields the holdings, without the deliveries due from the day's expiries. The caller checks for repeats."""
     for row in _of_clients(path, "holdings", day):
         settled, pending, expiring = (cells.quantity(row, column) for column in ("SttldQty", "PdgQty", "XpryQty"))
         isin = row.text("ISIN") and row.code("ISIN")

@@ -1,4 +1,4 @@
-"""The trade file and the bhavcopy, in the exchanges' common layout."""
+"""Parses the trade file and the bhavcopy, in UDiFF, the exchanges' common layout."""
 
 from collections.abc import Iterator
 from datetime import date
@@ -36,7 +36,7 @@ class StreetTrade(NamedTuple):
 
 
 class Close(NamedTuple):
-    """Prices are points."""
+    """A row of the bhavcopy. Prices are in points."""
 
     price: int  # the settlement price; of an option on its expiry day, the underlying's final price
     previous: int
@@ -94,7 +94,7 @@ def _terms(row: Row, venue: str) -> tuple[date | None, int, str]:
 
 
 def read_bhavcopy(path: Path, venue: str, day: date) -> dict[str, Close]:
-    """By symbol."""
+    """Returns the bhavcopy's rows by symbol."""
     closes: dict[str, Close] = {}
     for row in read_rows(path, (*_INSTRUMENT, "FinInstrmTp", "PrvsClsgPric", "SttlmPric", "NewBrdLotQty")):
         cells.check_day(row, "TradDt", day)

@@ -1,1 +1,1 @@
-"""Closing a client's day. All is plain functions, but for `loading` and `books`, which read and write."""
+"""Closes a client's day. Only `loading` and `batch` use the database, and the other modules are pure."""

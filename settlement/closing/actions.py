@@ -1,4 +1,4 @@
-"""A corporate action, as it falls on one account after the close before its ex-date."""
+"""Applies a corporate action to one account, after the close before its ex-date."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -78,7 +78,7 @@ def adjust(action: Action, carried: Carried, holdings: Iterable[Holding], market
 
 
 def _rebased(action: Action, quantities: list[int], result: Adjusted) -> list[int]:
-    """The depository rounds the whole holding down once, so the parts' fractions may add up to another share."""
+    """Returns each part's new quantity. The depository rounds down only the total, so fractions may add a share."""
     rebase, share, total = action.rebase, action.share, sum(quantities)
     new_total, new = rebase.shares(total), [rebase.shares(quantity) for quantity in quantities]
     new[0] += new_total - sum(new)

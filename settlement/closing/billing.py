@@ -1,4 +1,4 @@
-"""A day's trades as a contract note."""
+"""Builds a contract note from a day's trades."""
 
 from collections.abc import Callable, Iterable, Sequence
 from decimal import Decimal
@@ -27,7 +27,7 @@ _PART_OF = {
 
 
 def note_of(trades: list[BilledTrade], market: Market, plan: Plan) -> Note:
-    """Each segment's charges are added up exactly, and rounded once."""
+    """Builds the note. Each segment's charges are added up exactly, and rounded once."""
     lines: dict[str, list[tuple[Line, Charges]]] = {name: [] for name in _PARTS}
     for (_, origin), some in grouped(trades, lambda trade: (trade.security, trade.origin)).items():
         part = _DERIVATIVES if origin is Origin.DELIVERY else _PART_OF.get(some[0].exchange, _COMMODITY)
@@ -97,8 +97,8 @@ def _line(trades: list[BilledTrade], market: Market, plan: Plan) -> tuple[Line, 
 
 
 def _side_charges(trades: Sequence[BilledTrade], matched: int, market: Market, plan: Plan) -> Charges:
-    """The side's first `matched` shares are those that the other side cancels out."""
-    values: dict[tuple[str, str, int | str], list[int]] = {}  # each order's, matched and not
+    """Returns the charges on the buys or the sales. The first `matched` shares are offset by the other side."""
+    values: dict[tuple[str, str, int | str], list[int]] = {}  # by order: the matched value, and the rest
     for trade in trades:
         part = min(matched, trade.quantity)
         matched -= part

@@ -1,4 +1,4 @@
-"""A closed day's ledger entries."""
+"""Builds the ledger entries of a client's closed day."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -26,11 +26,11 @@ class Booking(NamedTuple):
 
 
 class Bookings(dict[str, Booking]):
-    """By kind, in the order to post them. An entry that would move nothing is left out."""
+    """A day's ledger entries by kind, in posting order. An entry that would move nothing is left out."""
 
     def __init__(self, client_id: str, market: Market, plan: Plan) -> None:
         self._client_id, self._market, self._plan = client_id, market, plan
-        self.cash_paise = 0  # what they all add to the client's
+        self.cash_paise = 0  # the net change in the client's cash
 
     def note(self, note: Note, changes: Iterable[Holding]) -> None:
         charges = note.charges
@@ -41,7 +41,7 @@ class Bookings(dict[str, Booking]):
         self._add("marks", f"Mark to market on futures brought forward to {self._market.day}", {Book.CLEARING: -paise})
 
     def funding(self, kind: str, before: Iterable[Lot], after: Iterable[Lot]) -> None:
-        """The MTF book pays the shares' whole cost. The client's own part stays in its cash, blocked as margin."""
+        """Books the change in MTF loans. The MTF book pays the whole cost; the client's part stays blocked in cash."""
         quantities, lent_paise = Counter[int](), 0
         for way, lots in ((-1, before), (1, after)):
             for lot in lots:
@@ -92,7 +92,7 @@ class Bookings(dict[str, Booking]):
         return postings
 
     def _add(self, kind: str, narration: str, house: dict[Book, int], shares: Iterable[Posting] = ()) -> None:
-        """The client has the other side of whatever cash the house books take."""
+        """Adds an entry, in which the client takes the other side of the house books' cash."""
         paise = -sum(house.values())
         cash = [Posting(Book.CLIENT, paise, self._client_id), *(Posting(book, n) for book, n in house.items())]
         if postings := [posting for posting in (*cash, *shares) if posting.amount]:

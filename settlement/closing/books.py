@@ -36,7 +36,7 @@ _encode = msgspec.json.Encoder().encode
 
 @transaction.atomic
 def close_accounts(since: Mapping[str, date], nights: Nights) -> None:
-    """Brings each client up to the last settled day, working it out again from the date given, if not earlier."""
+    """Closes each client's days up to the last settled one, recomputing from the date given or earlier."""
     batch = _Batch(since, nights)
     ledger, today = balances_of(since), selectors.trading_date()
     results = {
@@ -57,7 +57,7 @@ def close_accounts(since: Mapping[str, date], nights: Nights) -> None:
 
 
 class _Batch:
-    """All that is read for a batch of clients, in a number of queries that does not grow with it."""
+    """Loads everything needed to close a batch of clients, in a fixed number of queries."""
 
     def __init__(self, since: Mapping[str, date], nights: Nights) -> None:
         self.carries = carries = unposted.locked_carries(since)
@@ -161,7 +161,7 @@ class _Batch:
 
 
 def _square_offs(trades: Collection[Trade]) -> set[int]:
-    """The orders, among those of these trades, by which the broker closed a position."""
+    """Returns the ids of these trades' orders by which the broker squared off a position."""
     if not trades:
         return set()
     days = [trade.trade_date for trade in trades]
@@ -172,7 +172,7 @@ def _square_offs(trades: Collection[Trade]) -> set[int]:
 
 @one_at_a_time("contract note numbers")
 def _post(results: Mapping[str, Restated], in_force: Mapping[tuple[str, date], ContractNote]) -> None:
-    """Numbers are taken in the commit that uses them, one commit at a time, and so have no gaps."""
+    """Posts the entries and stores the notes. Note numbers are taken under a lock in this commit, so have no gaps."""
     serials: dict[int, int] = {}
     notes: dict[str, ContractNote] = {}
     for client_id, result in results.items():
@@ -208,6 +208,7 @@ def _post(results: Mapping[str, Restated], in_force: Mapping[tuple[str, date], C
 
 
 def _keep(results: Mapping[str, Restated], batch: _Batch) -> None:
+    """Stores the closings and what each client carries forward, and marks the steps that must run again."""
     closings = [
         Closing(
             client_id=client_id,
@@ -239,7 +240,7 @@ def _keep(results: Mapping[str, Restated], batch: _Batch) -> None:
 
 
 def _add_adjusted_contracts(results: Iterable[Restated], nights: Nights) -> None:
-    """The RMS must be able to name every position, even in a contract that no instruments file has given yet."""
+    """Creates adjusted contracts that no instruments file has yet, so the RMS can name every position."""
     contracts = {
         adjusted_contract(listed.contract, action.rebase, listed.contract.lot_size)
         for result in results

@@ -1,4 +1,4 @@
-"""One client's day, closed: from what it brought forward and what it did, to its note, entries and what it carries."""
+"""Closes one client's day: turns its opening state and activity into a note, ledger entries and a carry-forward."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -100,14 +100,14 @@ def close_day(
 
 
 def _in_order(activity: Activity) -> list[BilledTrade | Conversion]:
-    """The sort is stable, so a conversion follows the trade that has its number."""
+    """Orders trades and conversions by sequence. The sort is stable, so on a tie the conversion comes second."""
     numbered: list[tuple[int, BilledTrade | Conversion]] = [(trade.seq, trade) for trade in activity.trades]
     numbered += [(each.seq, each.change) for each in activity.adjustments if isinstance(each.change, Conversion)]
     return [event for _, event in sorted(numbered, key=lambda pair: pair[0])]
 
 
 def _with_close(lot: Lot, market: Market) -> Lot:
-    """So that the account can be valued overnight without the feed. A future has its mark for that."""
+    """Adds the closing price, so the lot can be valued overnight without the feed. A future uses its mark."""
     return lot if lot.mark else replace(lot, close=market.listed[lot.exchange, lot.symbol].price or lot.close)
 
 
@@ -116,7 +116,7 @@ def _funded(lots: Iterable[Lot]) -> list[Lot]:
 
 
 def _own_part_freed(before: Iterable[Lot], after: Iterable[Lot], market: Market) -> int:
-    """The margin on MTF shares that have gone. It was spent on them, and comes back only as their sale settles."""
+    """Returns the margin freed by MTF shares that have gone. It comes back only when their sale settles."""
     freed = Counter[str]()
     for way, lots in ((1, before), (-1, after)):
         for lot in lots:
@@ -126,7 +126,7 @@ def _own_part_freed(before: Iterable[Lot], after: Iterable[Lot], market: Market)
 
 
 def _pledged(before: Carried, pledgings: Iterable[Pledging], holdings: list[Holding]) -> tuple[tuple[Name, int], ...]:
-    """A delivery that the client's other shares could not meet takes pledged ones."""
+    """Returns the shares still pledged. A delivery that unpledged shares could not meet takes pledged ones."""
     pledged = Counter(dict(before.pledged))
     for pledging in pledgings:
         pledged[pledging.exchange, pledging.symbol] += pledging.quantity
@@ -136,6 +136,7 @@ def _pledged(before: Carried, pledgings: Iterable[Pledging], holdings: list[Hold
 
 
 def _as_seen(lots: Iterable[Lot], events: Sequence[BilledTrade | Conversion], market: Market) -> tuple[Position, ...]:
+    """Returns the positions as the client saw them at the close, before settlement."""
     positions: dict[tuple[str, str, Product], Position] = {}
 
     def position(of: Lot | BilledTrade | Conversion, product: Product) -> Position:

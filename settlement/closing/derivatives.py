@@ -1,4 +1,4 @@
-"""Daily marks and expiries. A position that is left open is carried as NRML, whatever its product was."""
+"""Marks derivatives to market and expires them. An open position is carried as NRML, whatever its product was."""
 
 from collections.abc import Iterable
 from typing import NamedTuple

@@ -1,4 +1,4 @@
-"""Reads what closing a day needs of the market, each thing once."""
+"""Loads and caches the market data needed to close a day."""
 
 from collections.abc import Callable, Collection, Iterable
 from datetime import date
@@ -26,7 +26,7 @@ Value = TypeVar("Value")
 
 
 class ByName(dict[Name, Value]):
-    """Reads what it lacks. Asking with `need` first saves a query for each name."""
+    """A dict by instrument name that loads missing keys. Call `need` first to load many in one query."""
 
     def __init__(self, read: Callable[[Collection[Name]], dict[Name, Value]]) -> None:
         self._read = read
@@ -43,7 +43,7 @@ class ByName(dict[Name, Value]):
 
 
 class Night:
-    """One day's market, and what reconciliation has to say about its clients."""
+    """One day's market data and shortages, and the clients whose notes are held back by breaks."""
 
     def __init__(self, day: date, held_back: set[str]) -> None:
         self._day = day
@@ -92,6 +92,8 @@ class Night:
 
 
 class Nights(dict[date, Night]):
+    """Loads each day's `Night` on first use."""
+
     def __init__(self, held_back: Callable[[date], set[str]]) -> None:
         """`held_back` gives the clients whose notes for a day must wait."""
         self._held_back = held_back

@@ -1,4 +1,4 @@
-"""What is the same for every client on a day."""
+"""The market data that closing a day uses, which is the same for every client."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -16,6 +16,8 @@ from settlement.figures import BilledTrade, Origin
 
 @dataclass(frozen=True, slots=True)
 class Listed:
+    """An instrument with its settlement price and charge rates on one day."""
+
     id: int
     contract: Contract
     isin: str
@@ -49,7 +51,7 @@ class Listed:
         return self.price
 
     def trade(self, origin: Origin, quantity: int, price: int) -> BilledTrade:
-        """One that settlement makes. A negative quantity is a sale."""
+        """Builds a trade that settlement generates, such as an expiry. A negative quantity is a sale."""
         contract, size = self.contract, abs(quantity)
         product, side = Product.NRML if contract.expiry else Product.CNC, Side.BUY if quantity > 0 else Side.SELL
         names = (*self.name, self.isin, contract.token, contract.instrument_type)
@@ -77,7 +79,7 @@ class Shortage(NamedTuple):
 
 
 class Funding(NamedTuple):
-    """Of a share on MTF, in parts per million."""
+    """A share's MTF funding rates, in parts per million."""
 
     lent: int
     nightly_interest: int

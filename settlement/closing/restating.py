@@ -1,4 +1,4 @@
-"""Works a client's days out, from the first that has changed, and finds what the books must be told."""
+"""Recomputes a client's days from the first that changed, and drafts the ledger entries and notes that result."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -18,12 +18,12 @@ from settlement.closing.day import Activity, Closed, close_day
 from settlement.closing.market import Market
 from settlement.figures import Day, Note
 
-# Matches the key of every entry that a close posts cash by: its kind, day, client and version.
+# Matches the key of every cash entry that a close posts: its kind, day, client and version.
 CLOSING_KEY = "^[^:]+:[0-9]{4}-[0-9]{2}-[0-9]{2}:[^:]+:[0-9]+$"
 
 
 class Workings(msgspec.Struct):
-    """Of a `Closing`, with its day's trades."""
+    """The inputs and results of a `Closing`. With the day's trades, they are enough to recompute it."""
 
     before: Carried
     cash_before_paise: int
@@ -45,7 +45,7 @@ class Stored(NamedTuple):
 
 
 class Given(NamedTuple):
-    """What one day is to be worked out from."""
+    """The inputs for closing one day."""
 
     activity: Activity
     market: Market
@@ -66,7 +66,7 @@ class Restated:
 def restate(
     client_id: str, ledger: Balances, carried: Carried, earlier: Sequence[Workings], days: Sequence[Given], today: date
 ) -> Restated:
-    """`days` run up to the last that is closed. `earlier` are those before them that are still held back."""
+    """Closes `days`, which run up to the last settled day. `earlier` are the days before them still held back."""
     stored = [given.stored.workings for given in days if given.stored]
     now = carried.laid_over(ledger)
     undone = [replace(each, quantity=-each.quantity, cost_paise=-each.cost_paise) for w in stored for each in w.changes]
@@ -103,7 +103,7 @@ def restate(
 
 
 def _post(client_id: str, result: Restated, given: dict[date, Given], today: date, revision: int) -> None:
-    """A correction moves cash entry by entry, and shares in one net entry, so that no holding dips below zero."""
+    """Drafts the entries. A correction reverses cash entry by entry, but nets shares so no holding goes negative."""
     posted = [(new, closed, given[new.figures.day]) for new, closed in result.days if new.is_posted]
     is_correction = any(closed.figures.day <= _last_posted(given.values()) for _, closed, _ in posted)
     of_entry: Callable[[Booking], list[Posting]] = _cash if is_correction else lambda booking: booking.postings
@@ -137,7 +137,7 @@ def _last_posted(days: Iterable[Given]) -> date:
 
 
 def _is_billable(closed: Closed) -> bool:
-    """An option that lapses needs no note."""
+    """Whether the day needs a contract note. An option that lapses needs none."""
     return NOTE in closed.bookings or any(trade.value_paise for trade in closed.note.trades)
 
 

@@ -1,4 +1,4 @@
-"""What a day's trades in shares deliver: into and out of holdings, on MTF, or short."""
+"""Works out what a day's share trades deliver: changes to holdings, MTF lots and short deliveries."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -36,7 +36,7 @@ class _Share:
         self.has_sale = False
 
     def move(self, old: Product, new: Product, quantity: int) -> None:
-        """No more than there is, since a trade that was converted may have been voided since."""
+        """Converts between products, capped at the position, since a converted trade may have been voided."""
         source = self.by_product[old]
         if source.quantity * quantity > 0:
             quantity = min(quantity, source.quantity, key=abs)
@@ -48,7 +48,7 @@ class _Share:
 def make_good(
     shorts: Iterable[Short], shortages: Iterable[Shortage], market: Market
 ) -> tuple[list[Short], list[BilledTrade], list[BilledTrade]]:
-    """The shorts that remain, the purchases that end the others, and the trades that change holdings."""
+    """Settles shortages. Returns the shorts left, the purchases that end the rest, and trades that move holdings."""
     remaining, covering, others = sorted(shorts, key=lambda short: short.settles_on), [], []
     for shortage in shortages:
         listed, quantity = market.listed[shortage.name], -shortage.quantity

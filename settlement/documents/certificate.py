@@ -28,7 +28,7 @@ class Identity(NamedTuple):
 
 
 def load() -> Identity:
-    """A sandbox that is given none makes its own. A deployment never does."""
+    """Loads the signing key and certificate. Only a sandbox generates its own when none is configured."""
     if settings.NOTE_CERTIFICATE:
         return _read(Path(settings.NOTE_CERTIFICATE), settings.NOTE_CERTIFICATE_PASSWORD)
     if not settings.SANDBOX:

@@ -1,4 +1,4 @@
-"""Noto, which has every script of India's scheduled languages. The machine's own fonts are never used."""
+"""Finds the Noto fonts, which cover the scripts of India's scheduled languages. System fonts are never used."""
 
 from pathlib import Path
 

@@ -38,7 +38,7 @@ BATCH = 25
 
 
 def issue(day: date, progress: Progress) -> str:
-    """Whatever their dates, since a corrected or held-back note comes after its own day has closed."""
+    """Issues all pending notes, of any date, since a corrected or held-back note comes after its day has closed."""
     last = ContractNote.objects.aggregate(last=Max("id"))["last"] or 0
     pending = _pending().filter(id__lte=last)
     total, done = pending.count(), 0
@@ -57,7 +57,7 @@ def issue(day: date, progress: Progress) -> str:
 
 
 def issue_for(seconds: float) -> int:
-    """Only notes that nobody else is at. Returns how many."""
+    """Issues notes for about this long, skipping those that another process has locked. Returns how many."""
     ends, pending, done = time.monotonic() + seconds, _pending(), 0
     if pending.exists():
         with _press() as press:
@@ -83,7 +83,7 @@ def _press() -> Iterator["Press"]:
 
 
 def _issue_all(pending: QuerySet[ContractNote]) -> Iterator[int]:
-    """First the notes that nobody else is at, and then any that another process took and left undone."""
+    """Issues the unlocked notes first, and then any that another process locked and left undone."""
     with _press() as press:
         yield from _issue_batches(press, pending, waits=False)
         yield from _issue_batches(press, pending, waits=True)
@@ -104,7 +104,7 @@ def _issue_batches(press: "Press", pending: QuerySet[ContractNote], *, waits: bo
 
 
 def _lock(ids: list[int], *, waits: bool) -> list[int]:
-    """Not by row locks, which need the right to change a note."""
+    """Takes advisory locks on notes, and returns the ids locked. Row locks would need the right to update a note."""
     lock = "pg_advisory_xact_lock(-id) IS NOT NULL" if waits else "pg_try_advisory_xact_lock(-id)"
     with connection.cursor() as cursor:
         cursor.execute(f"SELECT id FROM unnest(%s::bigint[]) id WHERE {lock}", [ids])  # noqa: S608
@@ -128,7 +128,7 @@ def _store(press: "Press", note: ContractNote) -> NoteDocument | None:
 
 
 def _letter(document: NoteDocument, broker: Broker) -> Message:
-    """A user ID is no secret, so a note with no better password stays behind the sign-in."""
+    """Builds the e-mail. With no PAN the PDF's password is the user ID, which is no secret, so it is not attached."""
     note, client = document.note, document.note.client
     what = f"{'corrected ' if note.supersedes else ''}contract note for {date_text(note.trade_date)}"
     paragraphs = [

@@ -1,4 +1,4 @@
-"""What a contract note says, as blocks of text for `note.typ` to set."""
+"""Lays out a contract note's content as blocks of text, which `note.typ` typesets."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import date
@@ -107,7 +107,7 @@ def date_text(day: date) -> str:
 
 
 def one_line(text: str) -> str:
-    """Control characters have no glyph, and a line break would end an e-mail header."""
+    """Flattens text to one line. Control characters have no glyph, and a line break would end an e-mail header."""
     return " ".join("".join(" " if c < " " or "\x7f" <= c <= "\x9f" else c for c in text).split())
 
 
@@ -207,7 +207,7 @@ def _trade_row(serial: int, trade: BilledTrade, day: date) -> Sequence[str]:
 
 
 def _time(time_us: int, day: date) -> str:
-    """With its date, if that is not the note's: an after-market order is placed the evening before."""
+    """Formats a time, with its date if that is not the note's, as for an after-market order."""
     if not time_us:
         return NONE
     text = timestamp_text(time_us)

@@ -1,3 +1,5 @@
+"""The record of each contract note's PDF."""
+
 from django.db import models
 from django.db.models import Q
 from django.db.models.functions import Now

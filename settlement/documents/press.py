@@ -1,6 +1,6 @@
-"""Sets notes with one Typst compiler, and seals them.
+"""Renders contract notes as signed PDFs, with one Typst compiler.
 
-Typst needs about 130 kB for each row of a table, so a long note is set a few pages at a time and then bound.
+Typst needs about 130 kB for each row of a table, so a long note is rendered a few pages at a time and then merged.
 """
 
 from collections.abc import Iterable, Iterator
@@ -30,7 +30,7 @@ ROWS_PER_PART = 3 * ROWS_PER_PAGE
 
 class Press:
     def __init__(self, broker: Broker, folder: Path) -> None:
-        """`folder` is an empty one, to hold all that Typst may read."""
+        """`folder` must be empty. It will hold the only files that Typst may read."""
         self.broker = broker
         self._seal = Seal(certificate.load())
         self._letterhead = {**layout.letterhead(broker), "has_logo": bool(broker.logo)}
@@ -71,7 +71,7 @@ def _fonts() -> typst.Fonts:
 
 
 def _in_parts(blocks: Iterable[Block]) -> list[list[Block]]:
-    """A table that is too long for one part starts a page, and is cut between pages."""
+    """Splits the blocks into parts to render. A table too long for one starts a page, and is cut between pages."""
     parts: list[list[Block]] = [[]]
     rows = 0
     for block in blocks:
@@ -90,7 +90,7 @@ def _in_parts(blocks: Iterable[Block]) -> list[list[Block]]:
 
 
 def _widths(listing: Listing) -> list[float]:
-    """By counting characters. For Typst to measure each cell would take as long again as setting it."""
+    """Estimates column widths by counting characters. Having Typst measure each cell would double the time."""
     widths = []
     for place, (title, *cells) in enumerate(zip(listing.columns, *listing.rows, strict=True)):
         widest = max(cells, key=len)

@@ -1,4 +1,4 @@
-"""Binds a document's parts into one PDF, encrypted with AES-256 and signed, in a single write."""
+"""Merges a document's parts into one PDF, encrypted with AES-256 and signed, in a single write."""
 
 # mypy: allow-untyped-calls
 
@@ -28,7 +28,7 @@ SIGNATURE_BYTES = 3072
 
 
 class _KeySigner(Signer):
-    """pyHanko's own signer parses and checks the key for each signature, which takes longer than all the rest."""
+    """Signs with a key loaded once. pyHanko's signer parses it each time, which takes longer than all the rest."""
 
     def __init__(self, identity: Identity) -> None:
         chain = SimpleCertificateStore.from_certs(map(_as_asn1, identity.chain))
@@ -37,7 +37,7 @@ class _KeySigner(Signer):
         self._constant_attributes: list[bytes] = []
 
     async def signed_attrs(self, data_digest: bytes, *args: Any, **kwargs: Any) -> cms.CMSAttributes:
-        """In PAdES only the digest varies. Encoding the others is slow, so that is done once."""
+        """Returns the signed attributes. In PAdES only the digest varies, so the rest are encoded once."""
         if not self._constant_attributes:
             first = await super().signed_attrs(data_digest, *args, **kwargs)
             self._constant_attributes = [each.dump() for each in first if each["type"].native != "message_digest"]
@@ -74,7 +74,7 @@ class Seal:
 
 
 def _append(writer: PdfFileWriter, part: PdfFileReader) -> None:
-    """The part's whole page tree becomes a branch, so that its pages go on sharing their fonts."""
+    """Appends the part's whole page tree as a branch, so that its pages still share their fonts."""
     root, branch = writer.root["/Pages"], writer.import_object(part.root.raw_get("/Pages"))
     branch.get_object()["/Parent"] = writer.root.raw_get("/Pages")
     root["/Kids"].append(branch)

@@ -1,3 +1,5 @@
+"""Runs the end-of-day step `apply_actions` by itself."""
+
 from backoffice.management.base import StepCommand
 
 

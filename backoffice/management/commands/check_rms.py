@@ -1,3 +1,5 @@
+"""Runs the end-of-day step `check_rms` by itself."""
+
 from backoffice.management.base import StepCommand
 
 

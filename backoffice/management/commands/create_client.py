@@ -1,3 +1,5 @@
+"""Opens a funded account with an API app."""
+
 import re
 from argparse import ArgumentParser
 from typing import Any

@@ -1,3 +1,5 @@
+"""Runs the end-of-day step `drop_old_days` by itself."""
+
 from backoffice.management.base import StepCommand
 
 

@@ -1,3 +1,5 @@
+"""Runs the end of day, and shows its progress."""
+
 import time
 from argparse import ArgumentParser
 from concurrent.futures import Future, ThreadPoolExecutor

@@ -1,3 +1,5 @@
+"""Runs the end-of-day step `expire_orders` by itself."""
+
 from backoffice.management.base import StepCommand
 
 

@@ -1,3 +1,5 @@
+"""Imports clients from another system."""
+
 import getpass
 from argparse import ArgumentParser
 from pathlib import Path

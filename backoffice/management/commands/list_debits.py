@@ -1,3 +1,5 @@
+"""Runs the end-of-day step `list_debits` by itself."""
+
 from backoffice.management.base import StepCommand
 
 

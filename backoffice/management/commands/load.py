@@ -1,3 +1,5 @@
+"""Loads a file of instruments, prices or rates."""
+
 from datetime import date
 from pathlib import Path
 from typing import Any

@@ -1,3 +1,5 @@
+"""Runs the end-of-day step `load_next_day` by itself."""
+
 from backoffice.management.base import StepCommand
 
 

@@ -1,3 +1,5 @@
+"""Records the broker's own money in the clients' bank account."""
+
 import re
 from argparse import ArgumentParser
 from typing import Any

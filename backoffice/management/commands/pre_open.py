@@ -1,3 +1,5 @@
+"""Runs the end-of-day step `pre_open` by itself."""
+
 from backoffice.management.base import StepCommand
 
 

@@ -1,3 +1,5 @@
+"""Runs the end-of-day step `record_margins` by itself."""
+
 from backoffice.management.base import StepCommand
 
 

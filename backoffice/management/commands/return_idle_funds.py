@@ -1,3 +1,5 @@
+"""Runs the end-of-day step `return_idle_funds` by itself."""
+
 from backoffice.management.base import StepCommand
 
 

@@ -1,3 +1,5 @@
+"""Runs the end-of-day step `settle` by itself."""
+
 from backoffice.management.base import StepCommand
 
 

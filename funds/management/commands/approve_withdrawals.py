@@ -1,3 +1,5 @@
+"""Approves every waiting withdrawal."""
+
 from argparse import ArgumentParser
 from typing import Any
 

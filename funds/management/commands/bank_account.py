@@ -1,3 +1,5 @@
+"""Registers a client's bank account."""
+
 from argparse import ArgumentParser
 from typing import Any
 

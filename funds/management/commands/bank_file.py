@@ -1,3 +1,5 @@
+"""Pays the approved withdrawals, and writes the bank's file."""
+
 import os
 from argparse import ArgumentParser
 from pathlib import Path

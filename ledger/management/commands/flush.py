@@ -1,3 +1,5 @@
+"""Django's `flush`, allowed past the append-only triggers in a sandbox."""
+
 from contextlib import nullcontext
 from typing import Any
 

@@ -1,3 +1,5 @@
+"""Lists breaks, or resolves one."""
+
 import json
 from argparse import ArgumentParser
 from typing import Any

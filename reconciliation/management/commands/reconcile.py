@@ -1,3 +1,5 @@
+"""Runs intraday reconciliation once."""
+
 from typing import Any
 
 from common.commands import KiteCommand

@@ -1,3 +1,5 @@
+"""Brings a restored broker into line with the exchange, and reopens it."""
+
 from argparse import ArgumentParser
 from typing import Any
 

@@ -1,3 +1,5 @@
+"""Checks every invariant."""
+
 from typing import Any
 
 from django.core.management.base import CommandError

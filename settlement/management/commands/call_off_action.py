@@ -1,3 +1,5 @@
+"""Cancels a corporate action that has not been applied."""
+
 from argparse import ArgumentParser
 from datetime import date
 from typing import Any

@@ -1,3 +1,5 @@
+"""Enters a split, a bonus or a dividend."""
+
 import re
 from argparse import ArgumentParser
 from datetime import date

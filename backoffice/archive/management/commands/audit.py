@@ -1,3 +1,5 @@
+"""Prints an order's audit trail, verifies the archive, or writes an extract."""
+
 import os
 from argparse import ArgumentParser
 from datetime import date

@@ -1,3 +1,5 @@
+"""Prints margin shortfalls as CSV."""
+
 from argparse import ArgumentParser
 from datetime import date
 from typing import Any

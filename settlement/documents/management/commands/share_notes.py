@@ -1,3 +1,5 @@
+"""Issues pending contract notes, alongside other processes."""
+
 import math
 from typing import Any
 
