@@ -18,7 +18,7 @@ from ledger.models import Balance, Book, Entry, Leg
 from ledger.services import Posting
 from orders import models, unposted
 from reconciliation import corrections
-from reconciliation import selectors as street
+from reconciliation import selectors as reconciled
 from reconciliation.models import Break, Kind
 from risk.models import Amendment, Carry, CorporateAction, SettledDay
 from settlement import corporate, selectors
@@ -49,7 +49,7 @@ def settle(day: date, progress: Progress) -> str:
 
     notes = ContractNote.objects.filter(trade_date=day, superseded_by=None).count()
     held = Closing.objects.filter(day=day, is_posted=False).count()
-    remarks = {"held back by breaks": held, "could not be closed": street.unbilled().count()}
+    remarks = {"held back by breaks": held, "could not be closed": reconciled.unbilled().count()}
     said = (f"; {grouped(count)} clients {what}" for what, count in remarks.items() if count)
     return f"{grouped(notes)} contract notes{''.join(said)}."
 
@@ -69,7 +69,7 @@ def released() -> dict[str, date]:
     """Returns each client whose breaks have been resolved, with its first held-back day."""
     unposted_days = Closing.objects.filter(is_posted=False).exclude(client_id__in=_unbilled())
     waiting = dict(unposted_days.values_list("client_id").annotate(Min("day")))
-    held = {day: street.held_back(day) for day in set(waiting.values())}
+    held = {day: reconciled.held_back(day) for day in set(waiting.values())}
     return {client_id: day for client_id, day in waiting.items() if client_id not in held[day]}
 
 
@@ -82,7 +82,7 @@ def _late_fills() -> dict[str, date]:
 
 
 def _unbilled() -> dict[str, date]:
-    return dict(street.unbilled().values_list("client_id", "day"))
+    return dict(reconciled.unbilled().values_list("client_id", "day"))
 
 
 def _earliest(*each_since: Mapping[str, date]) -> dict[str, date]:
@@ -111,7 +111,7 @@ def _active(day: date) -> set[str]:
 def _close(since: Mapping[str, date], progress: Progress) -> None:
     nights, remaining, done, failures = corrections.nights(), iter(sorted(since.items())), 0, 0
     while some := dict(islice(remaining, CLIENTS_PER_COMMIT)):
-        for client_id, error in _faults_in_closing(some, nights):
+        for client_id, error in _close_batch(some, nights):
             if (failures := failures + 1) > MOST_UNBILLED:
                 raise error
             _leave_unbilled(client_id, some[client_id], error)
@@ -119,7 +119,7 @@ def _close(since: Mapping[str, date], progress: Progress) -> None:
         progress(done, len(since))
 
 
-def _faults_in_closing(since: Mapping[str, date], nights: Nights) -> Iterator[tuple[str, Exception]]:
+def _close_batch(since: Mapping[str, date], nights: Nights) -> Iterator[tuple[str, Exception]]:
     """Closes a batch and yields failures. A failed batch is retried client by client, so none holds up another."""
     try:
         corrections.close_accounts(since, nights)
@@ -130,7 +130,7 @@ def _faults_in_closing(since: Mapping[str, date], nights: Nights) -> Iterator[tu
             yield min(since), error
         else:
             for client_id, day in since.items():
-                yield from _faults_in_closing({client_id: day}, nights)
+                yield from _close_batch({client_id: day}, nights)
 
 
 def _leave_unbilled(client_id: str, day: date, error: Exception) -> None:
@@ -147,7 +147,7 @@ def _settle_with_clearing(day: date) -> None:
     keys = Entry.objects.filter(key__startswith="clearing:")
     for key, paise in Leg.objects.filter(entry__in=keys, book=Book.CLEARING).values_list("entry__key", "amount"):
         posted[key.partition("/")[0]].append(paise)
-    for due in street.obligations_due(day):
+    for due in reconciled.obligations_due(day):
         earlier = posted[due.reference]
         if paise := due.amount_paise - sum(earlier):
             services.post(

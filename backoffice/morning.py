@@ -59,14 +59,14 @@ def check(day: date, progress: Progress) -> str:
         return "A later day has closed since."
     tomorrow, has_begun = calendar.next_trading_day(day), selectors.trading_date() > day
     has_stand_in = venue.current().stand_in_rates(tomorrow) is not None
-    faults = [*(() if has_stand_in else _rate_faults(tomorrow)), *(_line_faults() if has_begun else ())]
+    faults = [*(() if has_stand_in else _rate_faults(tomorrow)), *(_session_faults() if has_begun else ())]
     lacking = [f"The {job} has no standby." for job in NEED_STANDBYS if not _has_standby(job)]
     if not settings.SANDBOX:
         faults += lacking
     try:
         if not client.blocking(prices.is_complete()):
             faults.append("Redis does not have all the quotes.")
-        warmed = _warm_views(progress) if has_begun else 0
+        warmed = _warm_cache(progress) if has_begun else 0
     except RedisError:
         faults.append("Redis cannot be reached.")
     if faults:
@@ -101,7 +101,7 @@ def _rate_faults(day: date) -> Iterator[str]:
             yield f"The latest `{name}` file is of {since}."
 
 
-def _line_faults() -> Iterator[str]:
+def _session_faults() -> Iterator[str]:
     level = level_lines()
     yield from (f"Line {line.name} is down." for line in venue.current().order_lines() if line.name not in level)
     if unowned := set(range(PARTITIONS)) - selectors.owners().keys():
@@ -120,7 +120,7 @@ def _has_standby(job: str) -> bool:
     return bool(waiting and 2 * waiting >= in_all)
 
 
-def _warm_views(progress: Progress) -> int:
+def _warm_cache(progress: Progress) -> int:
     """Warms the cache for the clients who carry something into the day, as they are likeliest to look at the open."""
     holders = list(Carry.objects.filter(is_live=True).values_list("client_id", flat=True))
     for done in range(0, len(holders), VIEWS_AT_ONCE):

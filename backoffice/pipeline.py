@@ -59,11 +59,11 @@ class Runner:
             check_turn(STEPS[0], day, days)
         elif not days:
             return [_NOTHING_CLOSED]
-        plan = [(day, step) for step in STEPS] if day else _left(days, states)
+        plan = [(day, step) for step in STEPS] if day else _outstanding(days, states)
         if not day and (days[-1], SETTLE) not in plan:
             plan.insert(0, (days[-1], SETTLE))  # to post what resolved breaks had held back
         faults = []
-        for each, step in self._with_woken(plan, days):
+        for each, step in self._with_reruns(plan, days):
             if (result := self.run_step(step, each)).state == State.FAILED:
                 faults.append(f"{each} {step.title}: {first_line(result.summary)}")
                 if step.is_vital:
@@ -91,7 +91,7 @@ class Runner:
         running.update(state=row.state, summary=row.summary, ended_at=Now())
         return row
 
-    def _with_woken(self, plan: list[tuple[date, Step]], days: list[date]) -> Iterator[tuple[date, Step]]:
+    def _with_reruns(self, plan: list[tuple[date, Step]], days: list[date]) -> Iterator[tuple[date, Step]]:
         """Yields the plan, then the steps set waiting meanwhile, as when settling makes an earlier day's notes."""
         yield from plan
         for day in sorted(_waiting().values_list("day", flat=True).filter(day__in=days).distinct()):
@@ -159,7 +159,7 @@ def check_turn(step: Step, day: date, days: list[date]) -> None:
     if day not in days:
         latest = f"The latest is {days[-1]}." if days else _NOTHING_CLOSED
         raise InputError("NOT_CLOSED", f"{day} is not a trading day that has closed. {latest}")
-    for earlier, needed in _left(days, _states()):
+    for earlier, needed in _outstanding(days, _states()):
         if needed.is_vital and (earlier, STEPS.index(needed)) < (day, STEPS.index(step)):
             raise InputError("OUT_OF_TURN", f"`{needed.name}` has yet to be done for {earlier}.")
 
@@ -168,15 +168,15 @@ def next_day_for(step: Step, days: list[date]) -> date:
     """Returns the oldest closed day that needs the step, or else the latest."""
     if not days:
         raise InputError("NOT_CLOSED", _NOTHING_CLOSED)
-    return next((day for day, needed in _left(days, _states()) if needed is step), days[-1])
+    return next((day for day, needed in _outstanding(days, _states()) if needed is step), days[-1])
 
 
 def is_due() -> bool:
     """Whether a run would have anything to do that has not just failed."""
     days = closed_days()
-    _wake_pre_open_check(days)
+    _repeat_pre_open_check(days)
     states = _states()
-    for day, step in _left(days, states):
+    for day, step in _outstanding(days, states):
         row = states[day].get(step.name)
         if not (row and row.state == State.FAILED and row.ended_at and row.ended_at > timezone.now() - RETRY_AFTER):
             return True
@@ -185,7 +185,7 @@ def is_due() -> bool:
     return bool(billing.released())
 
 
-def _wake_pre_open_check(days: list[date]) -> None:
+def _repeat_pre_open_check(days: list[date]) -> None:
     """Sets last night's pre-open check to run once more, in the morning."""
     now = situation()
     if days and now.trading_date and now.trading_date > days[-1]:
@@ -206,7 +206,7 @@ def _states() -> States:
     return states
 
 
-def _left(days: list[date], states: States) -> list[tuple[date, Step]]:
+def _outstanding(days: list[date], states: States) -> list[tuple[date, Step]]:
     return [
         (day, step)
         for day in days

@@ -47,7 +47,7 @@ def is_running() -> bool:
 
 def reconcile() -> Summary:
     """Runs one pass: finds differences among new and doubted records, corrects what it can, and raises breaks."""
-    with _alone():
+    with _exclusive_lock():
         disputes.raise_breaks()
         if restores.in_hand():
             # After a restore, `restores` handles every difference.
@@ -63,14 +63,14 @@ def reconcile() -> Summary:
         corrections, lasting, found = _correct(day, _find(day, subjects))
         gone = [each.pk for each in examined if (each.kind, each.subject) not in found]
         examined.filter(pk__in=gone).update(closed_at=Now())
-        standing = _raise(day, lasting.values())
+        standing = _raise_breaks(day, lasting.values())
         bookmark.doubts = sorted({finding.subject for name, finding in found.items() if name not in lasting})
         bookmark.save()
         return Summary(corrections, standing)
 
 
 @contextmanager
-def _alone() -> Iterator[None]:
+def _exclusive_lock() -> Iterator[None]:
     with connection.cursor() as cursor:
         cursor.execute(f"SELECT pg_advisory_lock({_LOCK})")
         try:
@@ -125,7 +125,7 @@ def _apply(remedies: Collection[Report | Recheck]) -> None:
     client.blocking(ask_all())
 
 
-def _raise(day: Day, lasting: Collection[Finding]) -> list[Break]:
+def _raise_breaks(day: Day, lasting: Collection[Finding]) -> list[Break]:
     breaks.close_arrived()
     disputes.raise_breaks()  # a correction is checked like any report
     open_breaks = Break.objects.filter(closed_at=None)

@@ -29,7 +29,7 @@ def reconcile(day: date, progress: Progress = quietly) -> str:
     inbox = Inbox(day)
     if unposted.is_settled(day) and Night.objects.filter(day=day).exists() and inbox.is_cleared():
         return f"It is reconciled and settled, and its files have left the inbox. {_open_breaks()}"
-    said = street.read(inbox, _venues(inbox))
+    external = street.read(inbox, _venues(inbox))
     expected, compared = models.Trade.objects.filter(trade_date=day).count(), 0
 
     def count(rows: int) -> None:
@@ -38,21 +38,25 @@ def reconcile(day: date, progress: Progress = quietly) -> str:
         progress(compared, max(compared, expected))
 
     with breaks.one_at_a_time():
-        found = [each for venue, owed in said.owed.items() for each in trades.compare(inbox, venue, owed, count)]
+        found = [each for venue, owed in external.owed.items() for each in trades.compare(inbox, venue, owed, count)]
         _record_trade_breaks(day, found)
-        _keep(day, said)
+        _save_for_settlement(day, external)
         disputes, held = Disputes(day), None
         # Once a day is settled, the books have moved on from its close.
         if not unposted.is_settled(day):
             held = unposted.positions_at(day)
-            positions.compare_positions(day, held, said, disputes)
-            if said.owed.keys() & CASH_VENUES:
-                positions.compare_holdings(inbox, said, disputes)
-        elif said.owed.keys() & CASH_VENUES:
+            positions.compare_positions(day, held, external, disputes)
+            if external.owed.keys() & CASH_VENUES:
+                positions.compare_holdings(inbox, external, disputes)
+        elif external.owed.keys() & CASH_VENUES:
             inbox.note(inbox.require(street.named("Holdings", day)))
-        obligations.compare(day, said, disputes, held, unposted.marks())
-        bank.compare(day, said.bank)
-        balance = {"bank_paise": said.bank.closing_paise, "bank_from": said.bank.since, "bank_until": said.bank.until}
+        obligations.compare(day, external, disputes, held, unposted.marks())
+        bank.compare(day, external.bank)
+        balance = {
+            "bank_paise": external.bank.closing_paise,
+            "bank_from": external.bank.since,
+            "bank_until": external.bank.until,
+        }
         Night.objects.update_or_create({"files": inbox.digests, "trades": compared, **balance}, day=day)
     return f"Compared {compared:,} trades, in {len(inbox.digests)} files. {_open_breaks()}"
 
@@ -72,17 +76,17 @@ def _record_trade_breaks(day: date, found: list[Break]) -> None:
     open_breaks.filter(pk__in=superseded).update(closed_at=Now())
 
 
-def _keep(day: date, said: Street) -> None:
+def _save_for_settlement(day: date, external: Street) -> None:
     """Stores the obligations, shortages and prices that settlement needs from the files."""
     Obligation.objects.filter(trade_date=day).delete()
     Obligation.objects.bulk_create(
         Obligation(trade_date=day, venue=venue, settles_on=owed.settles_on, amount_paise=owed.total_paise)
-        for venue, owed in said.owed.items()
+        for venue, owed in external.owed.items()
     )
     Shortage.objects.filter(day=day).delete()
-    Shortage.objects.bulk_create(said.shortages)
+    Shortage.objects.bulk_create(external.shortages)
     SettlementPrice.objects.filter(day=day).delete()
-    for venue, closes in said.closes.items():
+    for venue, closes in external.closes.items():
         prices = (SettlementPrice(day=day, exchange=venue, symbol=name, price=at.price) for name, at in closes.items())
         SettlementPrice.objects.bulk_create(prices, batch_size=5000)
 

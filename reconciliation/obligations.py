@@ -54,28 +54,28 @@ def worth(close: Close | None, mark: int | None, day: date) -> Worth:
 
 def compare(
     day: date,
-    street: Street,
-    disputes: Disputes,
+    external: Street,
+    trade_breaks: Disputes,
     held: Mapping[PositionKey, int] | None,
     marks: Mapping[Name, int],
 ) -> None:
     """Records obligation breaks. `held` is None once the day is settled, and then only the cash market is compared."""
-    for venue in street.owed:
+    for venue in external.owed:
         if venue in CASH_VENUES or held is not None:
             examined = Break.objects.filter(kind=Kind.OBLIGATION, day=day, subject__startswith=f"{day} {venue}:")
-            breaks.record(_differences(day, venue, street, disputes, held or {}, marks), examined)
+            breaks.record(_differences(day, venue, external, trade_breaks, held or {}, marks), examined)
 
 
 def _differences(
     day: date,
     venue: str,
-    street: Street,
-    disputes: Disputes,
+    external: Street,
+    trade_breaks: Disputes,
     held: Mapping[PositionKey, int],
     marks: Mapping[Name, int],
 ) -> Iterator[Break]:
     def worth_of(symbol: str) -> Worth:
-        return worth(street.closes[venue].get(symbol), marks.get((venue, symbol)), day)
+        return worth(external.closes[venue].get(symbol), marks.get((venue, symbol)), day)
 
     points = Counter[str]()
     with connection.cursor() as cursor:
@@ -85,23 +85,23 @@ def _differences(
     for (_, exchange, symbol), quantity in held.items():
         if exchange == venue:
             points[symbol] += quantity * worth_of(symbol).held
-    for short in street.shortages:
+    for short in external.shortages:
         if short.exchange == venue:
             points[short.symbol] += short.quantity * short.price
 
     # By symbol, then by the break or the client whose difference it is.
     effects: defaultdict[str, Counter[int | str]] = defaultdict(Counter)
-    for number, sign, side in disputes.trades(of_the_day=True):
+    for number, sign, side in trade_breaks.trades(of_the_day=True):
         if side.exchange == venue:
             effects[side.symbol][number] += sign * worth_of(side.symbol).of_trades(
                 side.shares, side.shares * side.price
             )
     if venue not in CASH_VENUES:
-        for (client_id, exchange, symbol), quantity in positions.differences(held, street.positions).items():
+        for (client_id, exchange, symbol), quantity in positions.differences(held, external.positions).items():
             if exchange == venue:
                 effects[symbol][client_id] += quantity * worth_of(symbol).held
 
-    theirs, scale = street.owed[venue].paise, price_scale(SEGMENT_CODES[venue])
+    theirs, scale = external.owed[venue].paise, price_scale(SEGMENT_CODES[venue])
     multipliers = dict(Instrument.objects.filter(exchange=venue, multiplier__gt=1).values_list("symbol", "multiplier"))
     for symbol in sorted(points.keys() | theirs.keys()):
         per_point = Fraction(multipliers.get(symbol, 1) * PAISE_PER_RUPEE, scale)
@@ -116,18 +116,18 @@ def compare_ledger(day: date) -> None:
 
     A difference that staff have accepted stays in the book, so it is a change in the gap that counts.
     """
-    subject, street = f"{day} clearing book", selectors.street_balances(day)
+    subject, external = f"{day} clearing book", selectors.street_balances(day)
     of_money = Break.objects.filter(kind__in=[*TRADE_KINDS, Kind.POSITION, Kind.OBLIGATION, Kind.UNBILLED])
     of_money = of_money.exclude(subject=subject)
     is_in_doubt = of_money.filter(closed_at=None).exists() or Carry.objects.exclude(unposted_paise=0).exists()
-    if street is None or is_in_doubt or last_settled() != day:
+    if external is None or is_in_doubt or last_settled() != day:
         return
     book = Balance.objects.filter(book=Book.CLEARING, instrument=None)
     ours = -book.aggregate(net=Sum("amount", default=0))["net"]
-    Night.objects.filter(day=day).update(clearing_gap_paise=(gap := street.clearing_paise - ours))
+    Night.objects.filter(day=day).update(clearing_gap_paise=(gap := external.clearing_paise - ours))
     last = Night.objects.filter(day__lt=day).exclude(clearing_gap_paise=None).order_by("day").last()
     accepted = of_money.filter(resolution__action=Action.ACCEPT, day__gt=last.day if last else date.min)
-    sides = {"ours": {"amount_paise": ours}, "theirs": {"amount_paise": street.clearing_paise}}
+    sides = {"ours": {"amount_paise": ours}, "theirs": {"amount_paise": external.clearing_paise}}
     found = Break(kind=Kind.OBLIGATION, subject=subject, client_id="", day=day, **sides)
     is_explained = gap in (0, last.clearing_gap_paise if last else 0) or accepted.exists()
     breaks.record([] if is_explained else [found], Break.objects.filter(kind=Kind.OBLIGATION, subject=subject))

@@ -14,24 +14,24 @@ from reconciliation.models import Break, Kind
 from reconciliation.street import PositionKey, Street
 
 
-def compare_positions(day: date, ours: Mapping[PositionKey, int], street: Street, disputes: Disputes) -> None:
+def compare_positions(day: date, ours: Mapping[PositionKey, int], external: Street, trade_breaks: Disputes) -> None:
     """Records position breaks. A venue that was shut sends no file, and its breaks stay as they are."""
     examined = Q(pk=None)
-    for venue in street.owed:
+    for venue in external.owed:
         examined |= Q(subject__contains=f" {venue}:")
-    traded = {key: quantity for key, quantity in ours.items() if key[1] in street.owed}
-    _compare(Kind.POSITION, day, traded, street.positions, disputes, lambda key: key, examined)
+    traded = {key: quantity for key, quantity in ours.items() if key[1] in external.owed}
+    _compare(Kind.POSITION, day, traded, external.positions, trade_breaks, lambda key: key, examined)
 
 
-def compare_holdings(inbox: Inbox, street: Street, disputes: Disputes) -> None:
+def compare_holdings(inbox: Inbox, external: Street, trade_breaks: Disputes) -> None:
     names = holdings.Names()
 
     def holding(key: PositionKey) -> PositionKey:
         client_id, exchange, symbol = key
         return (client_id, "", names.of_listing(exchange, symbol)) if exchange in CASH_VENUES else key
 
-    ours, theirs = holdings.differing(inbox, names, street.shortages)
-    _compare(Kind.HOLDING, inbox.day, ours, theirs, disputes, holding, Q())
+    ours, theirs = holdings.differing(inbox, names, external.shortages)
+    _compare(Kind.HOLDING, inbox.day, ours, theirs, trade_breaks, holding, Q())
 
 
 def differences(ours: Mapping[PositionKey, int], theirs: Mapping[PositionKey, int]) -> dict[PositionKey, int]:
@@ -45,17 +45,17 @@ def _compare(
     day: date,
     ours: Mapping[PositionKey, int],
     theirs: Mapping[PositionKey, int],
-    disputes: Disputes,
+    trade_breaks: Disputes,
     key_of: Callable[[PositionKey], PositionKey],
     examined: Q,
 ) -> None:
     effects: defaultdict[PositionKey, Counter[int]] = defaultdict(Counter)
-    for number, sign, side in disputes.trades():
+    for number, sign, side in trade_breaks.trades():
         effects[key_of((side.client_id, side.exchange, side.symbol))][number] += sign * side.shares
     unexplained = [
         key for key, by in differences(ours, theirs).items() if not echoes.explain(list(effects[key].values()), by)
     ]
-    doubts, family = disputes.families_in_doubt(), echoes.families({key[1:] for key in unexplained})
+    doubts, family = trade_breaks.families_in_doubt(), echoes.families({key[1:] for key in unexplained})
     waiting = {key for key in unexplained if (key[0], family[key[1:]]) in doubts}
 
     def found() -> Iterator[Break]:

@@ -87,12 +87,12 @@ def _amend(day: date, ours: Terms | None, theirs: Terms | None, product: str, re
         raise InputError("BREAK_STALE", f"The trade has changed since. Reconcile {day} again.", status=409)
     if theirs is not None and theirs.is_rejected:
         theirs = None
-    if ours is not None and (theirs is None or _whose(ours) != _whose(theirs)):
+    if ours is not None and (theirs is None or _owner_key(ours) != _owner_key(theirs)):
         corrections.amend(_trade(day, ours, ours, quantity=0), reason=reason)
     if theirs is not None:
-        known = _place_for(theirs, ours, day, product)
+        known = _with_our_details(theirs, ours, day, product)
         if ours is None and known.order_id:
-            _give_to_the_rms(day, theirs, known)
+            _send_fill_to_rms(day, theirs, known)
         # Even if the RMS has it by now: an amendment is what works a settled day out again, in this commit.
         known = next(filter(theirs.agrees_with, trades.in_force(day, known)), known)
         corrections.amend(_trade(day, theirs, known, quantity=theirs.quantity), reason=reason)
@@ -100,13 +100,13 @@ def _amend(day: date, ours: Terms | None, theirs: Terms | None, product: str, re
     return ours.order_id if ours else 0
 
 
-def _whose(terms: Terms) -> tuple[str, int, str]:
+def _owner_key(terms: Terms) -> tuple[str, int, str]:
     return terms.client_id, terms.token, terms.side
 
 
-def _place_for(theirs: Terms, ours: Terms | None, day: date, product: str) -> Terms:
+def _with_our_details(theirs: Terms, ours: Terms | None, day: date, product: str) -> Terms:
     """Completes the file's trade with what only we know: its order, its product, and our name for its instrument."""
-    if ours is not None and _whose(ours) == _whose(theirs):
+    if ours is not None and _owner_key(ours) == _owner_key(theirs):
         return ours
     if not Client.objects.filter(pk=theirs.client_id).exists():
         raise InputError("UNKNOWN_CLIENT", f"The file gives the trade to {theirs.client_id}, who is not our client.")
@@ -139,7 +139,7 @@ def _traded_us(theirs: Terms) -> int:
     return to_us(moment.replace(tzinfo=moment.tzinfo or IST))
 
 
-def _give_to_the_rms(day: date, theirs: Terms, known: Terms) -> None:
+def _send_fill_to_rms(day: date, theirs: Terms, known: Terms) -> None:
     """Sends the RMS a fill that its order still lacks, so the order book shows it and its margin is released."""
     order = models.Order.objects.get(pk=known.order_id)
     booked = models.Trade.objects.filter(client_id=order.client_id, order_id=order.pk)

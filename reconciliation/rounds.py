@@ -33,7 +33,9 @@ _OLDEST_WRITE = """
 def suspects(day: Day, bookmark: Bookmark) -> set[str]:
     found: set[str] = set()
     started_at = time.monotonic()
-    for page in chain(_fills(day, bookmark), _left_over(day, bookmark), _changed(bookmark), _swept(day, bookmark)):
+    for page in chain(
+        _fills(day, bookmark), _earlier_open_orders(day, bookmark), _changed(bookmark), _swept(day, bookmark)
+    ):
         found.update(page)
         time.sleep((time.monotonic() - started_at) * (1 / BUSY_SHARE - 1))
         started_at = time.monotonic()
@@ -57,7 +59,7 @@ def _fills(day: Day, bookmark: Bookmark) -> Iterator[Iterator[str]]:
         bookmark.fills_since = end
 
 
-def _left_over(day: Day, bookmark: Bookmark) -> Iterator[Iterator[str]]:
+def _earlier_open_orders(day: Day, bookmark: Bookmark) -> Iterator[Iterator[str]]:
     """Yields earlier days' open orders, once a day. Their end may be lost, and the exchange's changes are today's."""
     if bookmark.trading_date != day.trading_date:
         earlier = id_before_first(day.open_since), id_before_first(day.trading_date)

@@ -42,20 +42,20 @@ def read(inbox: Inbox, venues: list[str]) -> Street:
     for venue in venues:
         inbox.require(named("Trade", day, venue))
     with inbox.reading(named("Bank", day)) as path:
-        street = Street(statements.read_bank_statement(path, day))
+        external = Street(statements.read_bank_statement(path, day))
     if set(venues).intersection(CASH_VENUES):
         inbox.require(named("Holdings", day))
         with inbox.reading(named("Shortage", day)) as path:
-            street.shortages = statements.read_shortages(path, day)
+            external.shortages = statements.read_shortages(path, day)
     for venue in venues:
         with inbox.reading(named("Obligation", day, venue)) as path:
-            street.owed[venue] = statements.read_obligations(path, day)
+            external.owed[venue] = statements.read_obligations(path, day)
         if venue not in CASH_VENUES:
             with inbox.reading(named("Position", day, venue)) as path:
                 for (client_id, symbol), quantity in statements.read_positions(path, day).items():
-                    street.positions[client_id, venue, symbol] = quantity
+                    external.positions[client_id, venue, symbol] = quantity
         with inbox.reading(named("BhavCopy", day, venue)) as path:
-            street.closes[venue] = closes = udiff.read_bhavcopy(path, venue, day)
-            if unpriced := street.owed[venue].paise.keys() - closes.keys():
+            external.closes[venue] = closes = udiff.read_bhavcopy(path, venue, day)
+            if unpriced := external.owed[venue].paise.keys() - closes.keys():
                 raise FileError(f"It has no row for {min(unpriced)}: is the file cut short?")
-    return street
+    return external

@@ -26,7 +26,7 @@ Row = TypeVar("Row", Order, Trade)
 
 PASSES = 4
 PAUSE_S = 1.0
-_THE_BOOKS = ""  # in place of a client
+_LEDGER = ""  # in place of a client
 
 
 class Difference(NamedTuple):
@@ -48,8 +48,8 @@ def verify() -> list[str]:
 
 
 def differences_now(only: Collection[str] | None = None) -> Iterator[Difference]:
-    if only is None or _THE_BOOKS in only:
-        yield from (Difference(_THE_BOOKS, text) for text in books.differences())
+    if only is None or _LEDGER in only:
+        yield from (Difference(_LEDGER, text) for text in books.differences())
     if (day := selectors.day_of(range(PARTITIONS))) is None:
         return
     with closing(Spool()) as theirs:

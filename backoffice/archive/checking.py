@@ -66,7 +66,7 @@ def check_volume(store: Vault, volume: Volume, previous: Volume | None, sizes: d
 
 def differences(store: Vault, day: date) -> Iterator[Difference]:
     """Yields the orders that differ between a date's partitions and its volumes. Call it in a transaction."""
-    shelf = volumes.Shelf(store, Volume.objects.filter(day=day, drop=None).order_by("number"))
-    for order_id, sealed, now in records.side_by_side(shelf.lines(), online.lines(day, shelf.columns)):
+    reader = volumes.Shelf(store, Volume.objects.filter(day=day, drop=None).order_by("number"))
+    for order_id, sealed, now in records.side_by_side(reader.lines(), online.lines(day, reader.columns)):
         if sealed != now and ((lost := records.lost(sealed, now)) or now - sealed):
             yield Difference(day, order_id, sorted({record.table for record in lost}))

@@ -41,12 +41,12 @@ def _has_unsealed(day: date) -> bool:
 
 def _seal(store: Vault, day: date) -> None:
     earlier = list(Volume.objects.filter(day=day, drop=None).order_by("number"))
-    shelf = volumes.Shelf(store, earlier)
-    lines = online.lines(day, shelf.columns)
+    reader = volumes.Shelf(store, earlier)
+    lines = online.lines(day, reader.columns)
     if earlier:
-        compared = records.side_by_side(shelf.lines(), lines)
+        compared = records.side_by_side(reader.lines(), lines)
         lines = ((order_id, line) for order_id, sealed, now in compared for line in (now - sealed).elements())
-    volumes.write(store, Volume.objects.order_by("number").last(), day, shelf.columns, lines)
+    volumes.write(store, Volume.objects.order_by("number").last(), day, reader.columns, lines)
 
 
 def _note_new_volumes(store: Vault) -> None:

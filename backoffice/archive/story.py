@@ -34,8 +34,8 @@ class Story(TypedDict):
 
 def records_of(store: Vault, day: date, order_id: int | None = None) -> Iterator[list[Record]]:
     """Yields a date's records, one order at a time. Call it in a transaction."""
-    shelf = volumes.Shelf(store, Volume.objects.filter(day=day).order_by("-number"))
-    for _, sealed, now in records.side_by_side(shelf.lines(order_id), online.lines(day, shelf.columns, order_id)):
+    reader = volumes.Shelf(store, Volume.objects.filter(day=day).order_by("-number"))
+    for _, sealed, now in records.side_by_side(reader.lines(order_id), online.lines(day, reader.columns, order_id)):
         yield records.current(sealed.keys() | now.keys())
 
 

@@ -69,7 +69,7 @@ def add_own_funds(*, reference: str, amount_paise: int, dated: date | None = Non
 def _make(day: date) -> CoverProof:
     with TemporaryFile() as evidence:
         with snapshot(), gzip.open(evidence, "wt", compresslevel=5, encoding="utf-8", newline="") as text:
-            if (street := street_balances(day)) is None:
+            if (external := street_balances(day)) is None:
                 raise InputError("NOT_RECONCILED", f"The bank's and the clearing files of {day} have not been read.")
             night = Night.objects.get(day=day)
             writer, credit, debit = csv.writer(text), 0, 0
@@ -82,12 +82,12 @@ def _make(day: date) -> CoverProof:
         evidence.seek(0)
         digest = hashlib.file_digest(evidence, "sha256").hexdigest()
         figures = {
-            "bank_paise": street.bank_paise,
-            "clearing_paise": street.clearing_paise,
+            "bank_paise": external.bank_paise,
+            "clearing_paise": external.clearing_paise,
             "credit_paise": credit,
             "in_transit_paise": in_transit,
             "debit_paise": debit,
-            "files": street.files,
+            "files": external.files,
             "balances_name": default_storage.save(f"cover/{day}.csv.gz", File(evidence)),
             "balances_sha256": digest,
         }

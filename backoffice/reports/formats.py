@@ -40,7 +40,9 @@ def as_csv(report: Report) -> bytes:
     output = StringIO()
     writer = csv.writer(output)
     writer.writerow(column.key for column in report.columns)
-    writer.writerows(_converted(report, {Kind.TEXT: _inert, Kind.TIME: timestamp_text, Kind.MONEY: money_text}))
+    writer.writerows(
+        _converted(report, {Kind.TEXT: _escape_formula, Kind.TIME: timestamp_text, Kind.MONEY: money_text})
+    )
     return output.getvalue().encode("utf-8-sig")
 
 
@@ -91,6 +93,6 @@ def _rupees(paise: int) -> float:
     return paise / PAISE_PER_RUPEE
 
 
-def _inert(text: str) -> str:
+def _escape_formula(text: str) -> str:
     """Escapes a CSV cell that a spreadsheet would run as a formula, by putting an apostrophe first."""
     return f"'{text}" if text.lstrip().startswith(_FORMULA_STARTS) else text

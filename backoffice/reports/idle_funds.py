@@ -107,7 +107,7 @@ def _fix_amounts(ids: Sequence[int]) -> None:
             if not row.amount_paise:
                 row.state = State.RETAINED
         IdleReturn.objects.bulk_update(rows, ["state", "amount_paise", "retained_paise", "bank_account"])
-        _tell([row for row in rows if row.state == State.RETAINED and row.retained_paise])
+        _send_emails([row for row in rows if row.state == State.RETAINED and row.retained_paise])
 
 
 @transaction.atomic
@@ -123,7 +123,7 @@ def _withdraw(ids: Sequence[int]) -> list[str]:
             if outcome.code == "INSUFFICIENT_FUNDS":  # the client has used some since, so work it out afresh
                 row.state = State.DUE
     IdleReturn.objects.bulk_update(rows, ["state", "reference"])
-    _tell([row for row in rows if row.state == State.RETURNED])
+    _send_emails([row for row in rows if row.state == State.RETURNED])
     return refusals
 
 
@@ -141,16 +141,18 @@ async def _ask(rows: Sequence[IdleReturn]) -> list[Outcome]:
     return await asyncio.gather(*map(services.send, requests))
 
 
-def _tell(rows: Sequence[IdleReturn]) -> None:
+def _send_emails(rows: Sequence[IdleReturn]) -> None:
     firm = broker().name
     Message.objects.bulk_create(
-        mail.message(to=row.client.email, subject=f"Settlement of your account on {row.day}", body=_letter(row, firm))
+        mail.message(
+            to=row.client.email, subject=f"Settlement of your account on {row.day}", body=_email_body(row, firm)
+        )
         for row in rows
         if row.client.email
     )
 
 
-def _letter(row: IdleReturn, firm: str) -> str:
+def _email_body(row: IdleReturn, firm: str) -> str:
     paragraphs = [f"Dear {row.client.name},", "SEBI's rules have us return unused funds from time to time."]
     if row.amount_paise:
         amount = rupees_text(row.amount_paise)

@@ -1,1 +1,1 @@
-"""Closes a client's day. Only `loading` and `batch` use the database, and the other modules are pure."""
+"""Closes a client's day. Only `loading` and `batch_close` use the database, and the other modules are pure."""

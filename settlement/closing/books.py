@@ -44,7 +44,7 @@ def close_accounts(since: Mapping[str, date], nights: Nights) -> None:
         for client_id, carry in batch.carries.items()
     }
     _post(results, batch.notes)
-    _keep(results, batch)
+    _save_closings(results, batch)
     _add_adjusted_contracts(results.values(), nights)
     notify(
         Note(client_id, Category.CORPORATE_ACTIONS, action.kind.upper(), action.description, news, key=key)
@@ -70,12 +70,12 @@ class _Batch:
         for trade in unposted.rows_of(carries, through):
             if trade.seq <= self.seqs.get(trade.client_id, 0):
                 self._trades[trade.client_id].append(trade)
-                self._reach(trade.client_id, trade.trade_date)
+                self._extend_back_to(trade.client_id, trade.trade_date)
         self._amendments: dict[str, list[Trade]] = defaultdict(list)
         for trade in unposted.amendments_of(since):
             self._amendments[trade.client_id].append(trade)
             if trade.trade_date > (carries[trade.client_id].day or date.min):
-                self._reach(trade.client_id, trade.trade_date)
+                self._extend_back_to(trade.client_id, trade.trade_date)
         self.adjustments: dict[str, dict[int, Adjustment]] = defaultdict(dict)
         for pk, adjustment in selectors.adjustments_after(carries).items():
             if (carries[adjustment.client_id].day or date.min) < through >= adjustment.trading_date:
@@ -116,7 +116,7 @@ class _Batch:
             )
         return [each.workings for day, each in stored.items() if day < since and not each.is_posted], given
 
-    def _reach(self, client_id: str, day: date) -> None:
+    def _extend_back_to(self, client_id: str, day: date) -> None:
         self._since[client_id] = min(self._since[client_id], day)
 
     def _activity(self, client_id: str, day: date, adjustments: list[Adjustment]) -> Activity:
@@ -207,7 +207,7 @@ def _post(results: Mapping[str, Restated], in_force: Mapping[tuple[str, date], C
     StepRun.objects.filter(name=ISSUE_NOTES, day__in=days).update(state=State.WAITING)
 
 
-def _keep(results: Mapping[str, Restated], batch: _Batch) -> None:
+def _save_closings(results: Mapping[str, Restated], batch: _Batch) -> None:
     """Stores the closings and what each client carries forward, and marks the steps that must run again."""
     closings = [
         Closing(

@@ -59,7 +59,7 @@ def close_day(
     net_paise = bookings.cash_paise
     profit_paise = max(0, net_paise - delivered.proceeds_paise)
     dues = [due for due in before.dues if due.settles_on > market.day]
-    credit_paise = max(profit_paise, net_paise + _own_part_freed(_funded(before.lots), delivered.lots, market))
+    credit_paise = max(profit_paise, net_paise + _mtf_margin_freed(_funded(before.lots), delivered.lots, market))
     if credit_paise or delivered.bought:
         dues.append(Due(market.settles_on, credit_paise, profit_paise, delivered.bought))
 
@@ -81,7 +81,7 @@ def close_day(
         [before.is_killed, *(change.is_on for change in changed if isinstance(change, Switching))][-1],
         tuple(dues),
         (*shorts, *delivered.shorts),
-        at_close=_as_seen(before.lots, events, market),
+        at_close=_positions_at_close(before.lots, events, market),
     )
     rebasings: list[Rebasing] = []
     news = []
@@ -115,7 +115,7 @@ def _funded(lots: Iterable[Lot]) -> list[Lot]:
     return [lot for lot in lots if lot.product is MTF]
 
 
-def _own_part_freed(before: Iterable[Lot], after: Iterable[Lot], market: Market) -> int:
+def _mtf_margin_freed(before: Iterable[Lot], after: Iterable[Lot], market: Market) -> int:
     """Returns the margin freed by MTF shares that have gone. It comes back only when their sale settles."""
     freed = Counter[str]()
     for way, lots in ((1, before), (-1, after)):
@@ -135,7 +135,9 @@ def _pledged(before: Carried, pledgings: Iterable[Pledging], holdings: list[Hold
     )
 
 
-def _as_seen(lots: Iterable[Lot], events: Sequence[BilledTrade | Conversion], market: Market) -> tuple[Position, ...]:
+def _positions_at_close(
+    lots: Iterable[Lot], events: Sequence[BilledTrade | Conversion], market: Market
+) -> tuple[Position, ...]:
     """Returns the positions as the client saw them at the close, before settlement."""
     positions: dict[tuple[str, str, Product], Position] = {}
 

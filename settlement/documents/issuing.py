@@ -60,8 +60,8 @@ def issue_for(seconds: float) -> int:
     """Issues notes for about this long, skipping those that another process has locked. Returns how many."""
     ends, pending, done = time.monotonic() + seconds, _pending(), 0
     if pending.exists():
-        with _press() as press:
-            for count in _issue_batches(press, pending, waits=False):
+        with _renderer() as renderer:
+            for count in _issue_batches(renderer, pending, waits=False):
                 done += count
                 if time.monotonic() > ends:
                     break
@@ -74,7 +74,7 @@ def _pending() -> QuerySet[ContractNote]:
 
 
 @contextmanager
-def _press() -> Iterator["Press"]:
+def _renderer() -> Iterator["Press"]:
     warnings.filterwarnings("ignore", "DSA is deprecated")  # pyHanko imports it, and we never use it
     from settlement.documents.press import Press  # noqa: PLC0415 - Typst and pyHanko are slow to import
 
@@ -84,21 +84,21 @@ def _press() -> Iterator["Press"]:
 
 def _issue_all(pending: QuerySet[ContractNote]) -> Iterator[int]:
     """Issues the unlocked notes first, and then any that another process locked and left undone."""
-    with _press() as press:
-        yield from _issue_batches(press, pending, waits=False)
-        yield from _issue_batches(press, pending, waits=True)
+    with _renderer() as renderer:
+        yield from _issue_batches(renderer, pending, waits=False)
+        yield from _issue_batches(renderer, pending, waits=True)
 
 
-def _issue_batches(press: "Press", pending: QuerySet[ContractNote], *, waits: bool) -> Iterator[int]:
+def _issue_batches(renderer: "Press", pending: QuerySet[ContractNote], *, waits: bool) -> Iterator[int]:
     after = 0
     while wanted := list(pending.filter(id__gt=after).values_list("id", flat=True)[:BATCH]):
         with transaction.atomic():
             ids = _lock(wanted, waits=waits)
             # Read again: whoever held a lock may have issued the note since that query began.
             notes = pending.filter(id__in=ids).select_related("client__user", "supersedes").defer("supersedes__data")
-            documents = [document for note in notes if (document := _store(press, note))]
+            documents = [document for note in notes if (document := _store(renderer, note))]
             NoteDocument.objects.bulk_create(documents)
-            Message.objects.bulk_create(_letter(each, press.broker) for each in documents if each.mailed_to)
+            Message.objects.bulk_create(_letter(each, renderer.broker) for each in documents if each.mailed_to)
         after = wanted[-1]
         yield len(documents)
 
@@ -111,9 +111,9 @@ def _lock(ids: list[int], *, waits: bool) -> list[int]:
         return [locked for (locked,) in cursor]
 
 
-def _store(press: "Press", note: ContractNote) -> NoteDocument | None:
+def _store(renderer: "Press", note: ContractNote) -> NoteDocument | None:
     try:
-        pdf = press.print(note, note.client.pan or note.client_id)
+        pdf = renderer.print(note, note.client.pan or note.client_id)
     except Exception:
         logger.exception("Contract note %s cannot be printed", note)  # one client's must not hold up the others'
         return None

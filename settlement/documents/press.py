@@ -32,7 +32,7 @@ class Press:
     def __init__(self, broker: Broker, folder: Path) -> None:
         """`folder` must be empty. It will hold the only files that Typst may read."""
         self.broker = broker
-        self._seal = Seal(certificate.load())
+        self._sign = Seal(certificate.load())
         self._letterhead = {**layout.letterhead(broker), "has_logo": bool(broker.logo)}
         (folder / TEMPLATE).write_bytes(files(__package__).joinpath(TEMPLATE).read_bytes())
         if broker.logo:
@@ -41,9 +41,9 @@ class Press:
         self._compiler = typst.Compiler(folder / TEMPLATE, font_paths=_fonts())
 
     def print(self, note: ContractNote, password: str) -> bytes:
-        return self._seal(self._set(note), password)
+        return self._sign(self._typeset(note), password)
 
-    def _set(self, note: ContractNote) -> Iterator[PdfFileReader]:
+    def _typeset(self, note: ContractNote) -> Iterator[PdfFileReader]:
         supersedes = note.supersedes.number if note.supersedes else None
         parts = _in_parts(layout.blocks(note.figures, number=note.number, supersedes=supersedes, client=note.client))
         terms = {
