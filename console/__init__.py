@@ -1,1 +1,1 @@
-"""What the broker's staff use."""
+"""The staff console, built on the Django admin."""

@@ -1,4 +1,4 @@
-"""What pages are made of. A block is plain data, so that a preview can be stored as its maker saw it."""
+"""The blocks that console pages are built from. They are plain data, so a preview can be stored and shown again."""
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime
@@ -23,7 +23,7 @@ class Cell(msgspec.Struct, tag=True, omit_defaults=True):
 
 
 class Button(msgspec.Struct, tag=True):
-    """Shown only to those who hold one of the roles."""
+    """A link styled as a button, shown only to staff who hold one of its roles."""
 
     text: str
     url: str
@@ -49,7 +49,7 @@ class Facts(msgspec.Struct, tag=True):
     is_half: bool = False
 
     def __post_init__(self) -> None:
-        """Postgres keeps the order of a list, and not of an object's keys."""
+        """Converts the items to a list, because Postgres does not keep the order of a JSON object's keys."""
         self.items = list(dict(self.items).items())
 
 
@@ -71,7 +71,7 @@ class Notice(msgspec.Struct, tag=True):
 
 
 class Text(msgspec.Struct, tag=True):
-    """Its lines and spaces are kept."""
+    """Preformatted text, with its line breaks and spaces kept."""
 
     title: str
     text: str
@@ -111,14 +111,14 @@ def number(count: int) -> Cell:
 
 
 def money(points: int, scale: int = PAISE_PER_RUPEE, *, is_profit: bool = False) -> Cell:
-    """Paise, or a price at its scale. The decimals are always shown, so that a column lines up."""
+    """Formats paise, or a price at its scale, as rupees. Decimals are always shown, so that a column lines up."""
     whole, fraction = decimal_text(abs(points), scale).split(".")
     tone: Tone = ("bad" if points < 0 else "good") if is_profit and points else ""
     return Cell(f"{'-' if points < 0 else ''}₹{grouped(int(whole))}.{fraction}", tone=tone, kind="number")
 
 
 def when(moment: datetime | int | None) -> str:
-    """In IST. An integer is microseconds."""
+    """Formats a datetime, or a timestamp in microseconds, in IST."""
     if not moment:
         return ""
     return timestamp_text(moment) if isinstance(moment, int) else f"{moment.astimezone(IST):%Y-%m-%d %H:%M:%S}"

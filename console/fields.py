@@ -10,7 +10,7 @@ from accounts.models import Client
 
 
 class ClientField(forms.CharField):
-    """Typed as an id, and cleaned to the Client, or to None if it is optional and left empty."""
+    """Takes a client id and cleans it to the Client, or to None if it is optional and left empty."""
 
     def __init__(self, **options: Any) -> None:
         super().__init__(max_length=12, **options)
@@ -24,5 +24,5 @@ class ClientField(forms.CharField):
 
 
 def same(values: Iterable[object]) -> list[tuple[str, str]]:
-    """Choices that are their own labels."""
+    """Form choices in which each value is its own label."""
     return [(str(each), str(each)) for each in values]

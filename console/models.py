@@ -1,3 +1,5 @@
+"""Members of staff, and the actions that they request and approve."""
+
 from datetime import datetime, timedelta
 
 import pgtrigger
@@ -18,7 +20,7 @@ REQUEST_LIFE = timedelta(hours=24)
 
 
 class Staff(models.Model):
-    """A member's name is in lower case and a client's id is not, so nobody is both."""
+    """A member of staff. Names are lower case and client ids are not, so the two never collide."""
 
     name = models.TextField(primary_key=True)
     user = models.OneToOneField(User, models.PROTECT)
@@ -43,7 +45,7 @@ class Staff(models.Model):
 
 
 class Action(models.Model):
-    """One filling of an operation's form, and what became of it. What was asked never changes."""
+    """One submission of an operation's form, and its outcome. The request itself is immutable."""
 
     class State(models.TextChoices):
         DRAFT = "DRAFT", "Not yet confirmed"
@@ -118,7 +120,7 @@ class Action(models.Model):
 
     @property
     def key(self) -> str:
-        """For the RMS and the ledger, which then do it once however often they are asked."""
+        """The action's idempotency key for the RMS and the ledger."""
         return f"staff:{self.pk.hex}"
 
     @property
@@ -135,5 +137,5 @@ class Action(models.Model):
 
     @property
     def entries(self) -> models.QuerySet[StaffLogEntry]:
-        """Its lines in the staff log."""
+        """The action's entries in the staff log."""
         return StaffLogEntry.objects.filter(action_id=self.pk)

@@ -1,6 +1,6 @@
-"""Read-only lists. None counts its table or skips rows, so the millionth page costs what the first does.
+"""Read-only list pages with keyset pagination: no COUNT or OFFSET, so every page costs the same.
 
-Django's own change list does both, and takes no model with a composite key, as trades and audit events have.
+Django's change list uses both, and cannot show a model with a composite key, as trades and audit events have.
 """
 
 from collections.abc import Mapping, Sequence
@@ -26,18 +26,18 @@ Row = TypeVar("Row", bound=Model)
 
 
 class Records(Generic[Row]):
-    """Defining a subclass with a `name` adds it to the site."""
+    """A searchable list of one model's rows. Defining a subclass with a `name` adds it to the site."""
 
     name: ClassVar[str]
     roles: ClassVar[Roles]
     menu: ClassVar[Menu]
     columns: ClassVar[Sequence[str]]
-    # Fields that are never null, that together are unique, and that an index holds in this order.
+    # The sort key. Its fields must be non-null, unique together, and indexed in this order.
     ordering: ClassVar[Sequence[str]] = ("-pk",)
-    # Each is matched whole, and must lead an index.
+    # Each is matched exactly, and must be the first column of an index.
     search_fields: ClassVar[Sequence[str]] = ()
     search_hint: ClassVar[str] = ""
-    # By label. The first holds until another is chosen.
+    # Filters, by tab label. The first is the default.
     tabs: ClassVar[Mapping[str, Q]] = {}
 
     def __init_subclass__(cls) -> None:
@@ -49,7 +49,7 @@ class Records(Generic[Row]):
         raise NotImplementedError
 
     def cells(self, row: Row) -> Sequence[Value]:
-        """It makes no query: `rows` selects or prefetches what it needs."""
+        """One row's cells. It must make no query: `rows` selects or prefetches what it needs."""
         raise NotImplementedError
 
     def buttons(self) -> Sequence[Button]:

@@ -63,7 +63,10 @@ class Site(UnfoldAdminSite):  # type: ignore[misc]
         methods: tuple[str, ...] = ("GET", "HEAD"),
         may_be_idle: bool = False,
     ) -> Callable[[AnyView], AnyView]:
-        """`may_be_idle` is for a screen on the wall, which shows nothing of any client."""
+        """Registers a view for staff with these roles.
+
+        `may_be_idle` skips the idle timeout, for a wall display that shows no client's data.
+        """
 
         def add(view: AnyView) -> AnyView:
             self._add(route, name, _guarded(view, roles, may_be_idle), roles, methods, menu)
@@ -72,7 +75,7 @@ class Site(UnfoldAdminSite):  # type: ignore[misc]
         return add
 
     def door(self, route: str, name: str, methods: tuple[str, ...]) -> Callable[[AnyView], AnyView]:
-        """A page for those who are not signed in."""
+        """Registers a view that needs no sign-in."""
 
         def add(view: AnyView) -> AnyView:
             self._add(route, name, view, None, methods, None)

@@ -1,3 +1,5 @@
+"""The Celery task that expires old staff actions and sessions."""
+
 from celery import shared_task
 from django.contrib.sessions.backends.db import SessionStore
 

@@ -1,3 +1,5 @@
+"""Imports every page module, and mounts the console at /admin/."""
+
 from importlib import import_module
 
 from django.urls import path

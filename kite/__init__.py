@@ -4,5 +4,5 @@ import gc
 
 __version__ = "0.1.0"
 
-# Importing makes many objects and no garbage. Every process comes through here first.
+# Importing makes many objects and no garbage, so collect less often. Every process imports this module first.
 gc.set_threshold(50_000)

@@ -1,3 +1,5 @@
+"""The entry point of `python -m kite`."""
+
 from kite.cli import main
 
 main()

@@ -1,4 +1,4 @@
-"""How much of one server process each kind of request may take, and how much of that one client may."""
+"""Admission control: how much of a server process each kind of request, and each client, may use."""
 
 from functools import lru_cache
 from ipaddress import ip_network
@@ -36,7 +36,8 @@ READS_FROM_POSTGRES = ("/history/", "/orders/updates", "/portfolio/holdings/auct
 CHANGES_FROM_POSTGRES = ("/baskets/", "/funds/withdraw")
 BRAKES = frozenset(("/orders/cancel-all", "/portfolio/positions/exit-all", "/user/kill-switch"))
 
-# A client's own flood of orders must not keep out its cancels, nor a flood of either its brakes.
+# Separate gates, so that a client's flood of orders cannot block its cancels, and neither can block its kill switch,
+# cancel-all or exit-all.
 _ORDERS = Gate("orders", running=20_000, waiting=0, share=Share(500, 0))
 _CANCELS = Gate("cancels", running=20_000, waiting=0, share=Share(500, 0))
 _BRAKES = Gate("requests to stop trading", running=20_000, waiting=0, share=Share(50, 0))
@@ -45,21 +46,21 @@ _READS = Gate("reads", running=128, waiting=2000, share=Share(32, 200))
 _HISTORY = Gate("reads of history", running=4, waiting=2000, share=Share(1, 32), budget=Budget(share=0.25, burst_s=2))
 _PROBES = Gate("health checks", running=2, waiting=200, share=Share(1, 50))
 _LOOK_UPS = Gate("new tokens", running=20_000, waiting=0, share=Share(5000, 0))
-# Each of these has a thread and its connection to Postgres, and the RMS must never find those used up.
-# Checking a password is made to be expensive, so logins are limited in rate too.
+# Each request in these gates takes a thread and a Postgres connection, and must leave connections for the RMS. Checking
+# a password is expensive by design, so logins are also rate limited.
 _LOGINS = Gate("logins", running=1, waiting=40, bucket=Bucket(settings.LOGINS_PER_S, burst=20))
 _CLIENTS = Gate("requests", running=8, waiting=500, share=Share(2, 40), budget=Budget(share=0.25, burst_s=2))
 _PUBLIC = Gate("requests", running=2, waiting=500, share=Share(1, 100), budget=Budget(share=0.25, burst_s=2))
 _STAFF = Gate("console requests", running=3, waiting=100)
 UPLOADS = Gate("uploads", running=1, waiting=4)
 DJANGO_THREADS = sum(gate.running for gate in (_LOGINS, _CLIENTS, _PUBLIC, _STAFF, UPLOADS))
-# Each of these has a process of low priority instead.
+# Each report runs in a low-priority process instead of a thread.
 _REPORTS = Gate("reports", running=2, waiting=100, share=Share(1, 6), budget=Budget(share=0.25, burst_s=2))
 REPORT_PROCESSES = _REPORTS.running
 
 
 async def gate_for(request: Request, is_hot: bool) -> tuple[Gate, str]:
-    """The gate, and whose share of it the request takes: its client's, or with no login its address's."""
+    """The request's gate, and the key whose share it uses: its client id, or its network if it has no login."""
     method, path = request.scope["method"], request.scope["path"]
     if not is_hot:
         return await _gate_to_django(request, method, path)
@@ -91,7 +92,7 @@ async def _gate_to_django(request: Request, method: str, path: str) -> tuple[Gat
 
 
 async def _look_up(request: Request) -> Login:
-    """Until a token has been looked up, it could be anyone's or nobody's."""
+    """Looks up an uncached token. The caller is not known yet, so the look-up counts against its network's share."""
     await _LOOK_UPS.enter(site := _site_of(request))
     try:
         return await look_up_login(request)
@@ -100,7 +101,7 @@ async def _look_up(request: Request) -> Login:
 
 
 def _take_share_of_logins(request: Request) -> None:
-    """Otherwise a flood from one address could keep everyone from signing in."""
+    """Rate limits logins by network, so that a flood from one address cannot keep everyone from signing in."""
     address = parse_address(caller_of(request).address)
     if address is not None and not address.is_loopback and not _bucket_of(_site_of(request)).allows(real_time_us()):
         raise UnavailableError("RATE_LIMITED", "Too many sign-in attempts from this address.", status=429)
@@ -112,7 +113,7 @@ def _site_of(request: Request) -> str:
 
 @lru_cache(maxsize=65_536)
 def _network_of(text: str) -> str:
-    """One IPv6 site holds a whole /48."""
+    """The network that an address is limited as: the address itself for IPv4, and its /48 (one site) for IPv6."""
     address = parse_address(text)
     return str(ip_network((address, 32 if address.version == 4 else 48), strict=False)) if address else ""
 

@@ -19,13 +19,16 @@ app = task_queue.app
 
 class Scheduler(PersistentScheduler):
     def adjust(self, n: float, drift: float = 0) -> float:
-        """Celery's own wakes 10 ms early for each task, and spins until it is due."""
+        """Leaves the interval unchanged.
+
+        Celery's default wakes 10 ms early for each task, and spins until it is due.
+        """
         return n
 
 
 @setup_logging.connect
 def keep_our_logging(**_: Any) -> None:
-    """With a receiver for this signal, Celery leaves Django's logging as it is."""
+    """Does nothing. Having a receiver for this signal stops Celery from replacing Django's logging."""
 
 
 @worker_init.connect
@@ -36,7 +39,7 @@ def check_secrets(**_: Any) -> None:
 
 @worker_init.connect
 def give_way(**_: Any) -> None:
-    """Where it shares cores with the order path, nothing that a worker does is as urgent."""
+    """Lowers the worker's CPU priority, because the order path may share its cores and is more urgent."""
     os.nice(10)
 
 

@@ -1,3 +1,5 @@
+"""The root URL configuration and error handlers."""
+
 from django.conf import settings
 from django.urls import include, path
 

@@ -1,4 +1,4 @@
-"""The clients whom an incident may have harmed."""
+"""Finds the clients whom an incident may have affected."""
 
 from datetime import datetime
 
@@ -12,7 +12,7 @@ from risk.models import Carry
 
 
 def clients(start: datetime, end: datetime) -> list[str]:
-    """Those with an order waiting or placed meanwhile, and those exposed by a fill of the day or a carried position."""
+    """The ids of clients with an order open or placed in the period, a fill that day, or a carried position."""
     market = Partition.objects.aggregate(offset_us=Max("clock_offset_us", default=0), since=Min("open_since"))
     start_us, end_us = to_us(start) + market["offset_us"], to_us(end) + market["offset_us"]
     # An after-market order has the id of an earlier date.

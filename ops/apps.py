@@ -1,3 +1,5 @@
+"""The Django app of monitoring and incidents."""
+
 from django.apps import AppConfig
 
 

@@ -1,4 +1,4 @@
-"""What makes accounts close-only, as far as the database shows it. It shows before any client has traded."""
+"""Finds conditions in the database that make accounts close-only, so that staff see them before any client trades."""
 
 from collections.abc import Collection, Iterator
 from datetime import date, timedelta
@@ -28,7 +28,7 @@ _LONGEST_MOVE = timedelta(days=10)
 
 
 def stored_conditions(day: date, venues: Collection[str]) -> dict[str, str]:
-    """A sentence for the staff, by the code that clients are refused with. `venues` are those that a line serves."""
+    """A message for staff about each current condition, by rejection code. `venues` are those with a FIX session."""
     found = {
         "NO_RATES": " ".join(_rate_faults(day, venues)),
         "CORPORATE_ACTION_PENDING": _unbooked_actions(day),
@@ -54,7 +54,10 @@ def _rate_faults(day: date, venues: Collection[str]) -> Iterator[str]:
 
 
 def _latest_var(day: date, last_days: Decimal) -> date | None:
-    """The table is large and has no index on the date, so it is read whole only if the row loaded last is stale."""
+    """The date of the latest VaR rates.
+
+    The table is large and has no index on the date, so it is scanned only if the row loaded last is stale.
+    """
     dates = VarRate.objects.filter(since__lte=day).values_list("since", flat=True)
     since = dates.order_by("-pk").first()
     return dates.order_by("-since").first() if since and are_stale(since, day, last_days) else since
@@ -68,7 +71,7 @@ def _unbooked_actions(day: date) -> str:
 
 
 def _disputed_accounts() -> str:
-    """The RMS counts only the accounts that it has in memory."""
+    """Names the accounts with disputed reports. The RMS cannot, since it knows only the accounts in its memory."""
     holding = DisputedReport.objects.filter(resolved_at=None).exclude(kind=Dispute.REQUEST_FAILED).exclude(client_id="")
     client_ids = sorted(holding.values_list("client_id", flat=True).distinct())
     more = f", and {len(client_ids) - MOST_NAMED:,} more" if len(client_ids) > MOST_NAMED else ""
@@ -85,7 +88,7 @@ def _unsettled_expiry(day: date, venues: Collection[str]) -> str:
 
 
 def _first_unsettled_day() -> date | None:
-    """None for a broker that has neither closed a day nor taken an order."""
+    """The first day not yet settled, or None if the broker has neither closed a day nor taken an order."""
     if last := SettledDay.objects.filter(is_complete=True).order_by("day").last():
         return last.day + _DAY
     placed_us = Order.objects.order_by("order_id").values_list("placed_us", flat=True).first()

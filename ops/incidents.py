@@ -1,4 +1,4 @@
-"""Trading that is stopped or slow for five minutes is a technical glitch, which the broker must report."""
+"""Opens and closes incidents. Five minutes of stopped or slow trading is a technical glitch that must be reported."""
 
 import logging
 from collections.abc import Sequence
@@ -14,7 +14,7 @@ from ops.readings import Reading, slowdowns, stoppages
 logger = logging.getLogger(__name__)
 
 OPENS_AFTER = timedelta(minutes=5)
-# A system that keeps failing is one incident, although it works now and then.
+# An incident ends after this long without trouble, so that intermittent failure counts as one incident.
 CALM = timedelta(seconds=30)
 MAX_TIMELINE = 1000
 
@@ -24,7 +24,7 @@ def unreported() -> QuerySet[Incident]:
 
 
 def follow(reading: Reading, happenings: Sequence[str]) -> None:
-    """Call with each reading, in order."""
+    """Starts, extends or ends the current incident. Call it with each reading, in order."""
     now = datetime.fromtimestamp(reading.at, IST)
     span = timedelta(seconds=reading.span_s)
     causes = [*stoppages(reading), *slowdowns(reading)] if reading.is_open else []

@@ -1,3 +1,5 @@
+"""Stored health readings and incidents."""
+
 from datetime import datetime, timedelta
 
 from django.db import models
@@ -6,7 +8,7 @@ REPORT_WITHIN = timedelta(hours=2)
 
 
 class Second(models.Model):
-    """A `readings.Reading`. Only the last hour's are kept."""
+    """One second's `readings.Reading`. Only the last hour's are kept."""
 
     at = models.BigIntegerField(primary_key=True)
     reading = models.JSONField()
@@ -17,7 +19,7 @@ class Second(models.Model):
 
 
 class Minute(models.Model):
-    """What the service objectives need of a minute in which the market was open or an order was placed."""
+    """One minute's totals for the service objectives, kept if the market was open or an order was placed."""
 
     at = models.DateTimeField(primary_key=True)
     open_s = models.IntegerField(default=0)
@@ -33,7 +35,7 @@ class Minute(models.Model):
 
 
 class Incident(models.Model):
-    """A spell of stopped or slow trading. It is only a candidate until it has lasted five minutes and is opened."""
+    """A period of stopped or slow trading. It is only a candidate until it has lasted five minutes and is opened."""
 
     started_at = models.DateTimeField()
     last_trouble_at = models.DateTimeField()

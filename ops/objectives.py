@@ -1,4 +1,4 @@
-"""The service objectives, each as met or missed."""
+"""Works out whether each service objective is met."""
 
 from collections.abc import Sequence
 from typing import NamedTuple

@@ -1,4 +1,4 @@
-"""Looks at each part of the broker. No look may take longer than PATIENCE_S, or fail."""
+"""Health probes of each part of the broker. The async probes time out within a second, and never raise."""
 
 import asyncio
 import contextlib
@@ -41,7 +41,7 @@ def fix_lines() -> list[LineSettings]:
 
 
 def stored() -> Stored:
-    """Blocks, and raises `django.db.Error`."""
+    """Reads partitions, FIX sessions, outbox lag and breaks from Postgres. Blocks, and raises `django.db.Error`."""
     partitions = {row.number: row for row in models.Partition.objects.all()}
     by_address: defaultdict[str, list[models.Partition]] = defaultdict(list)
     for number in range(PARTITIONS):
@@ -58,7 +58,7 @@ def stored() -> Stored:
 
 
 async def enquire(owner: Owner) -> tuple[Owner, Situation | None]:
-    """The answer waits for a commit, as an order's does."""
+    """Asks an RMS for its status and times the reply, which waits for a commit as an order's does."""
     started_at = time.monotonic()
     with contextlib.suppress(ApiError, TimeoutError):
         async with asyncio.timeout(PATIENCE_S):

@@ -1,4 +1,4 @@
-"""One second of the whole broker, and what it means."""
+"""The broker's health in one second, and the functions that decide whether trading is stopped or slow."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
@@ -14,12 +14,12 @@ OVERDUE_UNKNOWN_S = 30
 
 DOWN, UP, OWNER, STANDBY = "down", "up", "owner", "standby"
 
-# How many times fell in each bucket of `common.monitoring.latency`. Empty buckets are left out.
+# A latency histogram: the count in each bucket of `common.monitoring.latency`. Empty buckets are left out.
 Times = dict[int, int]
 
 
 class Owner(msgspec.Struct):
-    """The RMS that last took some partitions."""
+    """The RMS process that last owned a set of partitions."""
 
     partitions: list[int]
     epoch: int
@@ -82,7 +82,10 @@ class Scrape:
 
 
 def take_metrics(reading: Reading, scrapes: Mapping[str, Scrape | None], earlier: Mapping[str, Scrape]) -> None:
-    """`earlier` has each process's last scrape. What one counted before its first is not of this second."""
+    """Fills in a reading from scraped metrics.
+
+    Counters are compared with `earlier`, each process's previous scrape, so a process's first scrape adds no counts.
+    """
     now = {name: scrape for name, scrape in scrapes.items() if scrape is not None}
 
     def growth(metric: str) -> Counter[str]:
@@ -120,7 +123,7 @@ def take_metrics(reading: Reading, scrapes: Mapping[str, Scrape | None], earlier
 
 
 def merged_conditions(sources: Iterable[Mapping[str, str]]) -> dict[str, str]:
-    """Each RMS speaks of its own accounts. A sentence that several of them give is kept once."""
+    """Merges each source's close-only messages by code, dropping duplicates."""
     sentences: dict[str, dict[str, None]] = {}
     for source in sources:
         for code, sentence in source.items():
@@ -139,7 +142,7 @@ def percentile(times: Times, percent: float) -> float | None:
 
 
 def stoppages(reading: Reading) -> list[str]:
-    """Why clients could not trade."""
+    """The reasons why clients could not trade, if any."""
     if reading.is_unwatched:
         return ["Nothing was running"]
     causes = [f"The RMS of {_name(owner)} is not answering" for owner in reading.owners if owner.answer_ms is None]
@@ -154,7 +157,7 @@ def stoppages(reading: Reading) -> list[str]:
 
 
 def slowdowns(reading: Reading) -> list[str]:
-    """How trading was slow."""
+    """The ways in which trading was slow, if any."""
     causes = []
     if (percentile(reading.placement, 90) or 0) > SLOW_MS:
         causes.append("Placements take over a second")
@@ -168,7 +171,7 @@ def slowdowns(reading: Reading) -> list[str]:
 
 
 def happenings(before: Reading, now: Reading) -> Iterator[str]:
-    """What changed, in words."""
+    """Describes what changed between two readings, for the timeline."""
     if now.is_open != before.is_open:
         yield "The market opened" if now.is_open else "The market closed"
     for name, role in now.processes.items():
@@ -194,7 +197,7 @@ def happenings(before: Reading, now: Reading) -> Iterator[str]:
     if now.order_breaks > before.order_breaks:
         yield "Reconciliation raised a break"
     yield from (f"{code} began" for code in now.conditions if code not in before.conditions)
-    # A silent RMS tells of no conditions, which does not mean that they are over.
+    # An RMS that does not answer reports no conditions, which does not mean that they have ended.
     if all(owner.answer_ms is not None for owner in now.owners):
         yield from (f"{code} ended" for code in before.conditions if code not in now.conditions)
     causes = [*stoppages(before), *slowdowns(before)]

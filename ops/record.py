@@ -1,4 +1,4 @@
-"""Keeps the readings: each second for an hour, each minute for good, and each spell of trouble."""
+"""Stores the readings: each second for an hour, each minute permanently, and each incident."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -30,7 +30,7 @@ def times_of(stored: Mapping[str, int]) -> Times:
 
 @transaction.atomic
 def save(readings: Sequence[Reading]) -> None:
-    """Oldest first. Those that are stored already are skipped, so a doubtful commit can be tried again."""
+    """Stores readings, given oldest first. Those already stored are skipped, so an uncertain commit can be retried."""
     before = latest()
     for reading in readings:
         if before is not None and reading.at <= before.at:

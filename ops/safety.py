@@ -1,4 +1,4 @@
-"""No process serves with a missing or weak secret, and no deployment with the addresses of a demo."""
+"""Start-up checks that refuse a missing or weak secret, or a deployment that still has a demo's addresses."""
 
 import base64
 import sys
@@ -48,7 +48,7 @@ def _is_https_origin(url: str) -> bool:
 
 
 def _proxy_problems() -> Iterator[str]:
-    """A deployment's HTTPS ends at a proxy. Unless that is trusted, every caller seems to have the proxy's address."""
+    """Checks KITE_TRUSTED_PROXIES. HTTPS ends at a proxy, and unless it is trusted every caller has its address."""
     if not settings.SANDBOX and not settings.TRUSTED_PROXIES:
         yield "KITE_TRUSTED_PROXIES must give the address of the proxy in front, such as 127.0.0.1."
     for text in settings.TRUSTED_PROXIES:
@@ -60,7 +60,7 @@ def _proxy_problems() -> Iterator[str]:
 
 
 def _is_weak(secret: str, shortest: int) -> bool:
-    """Too short, too few different characters, or a phrase typed over and over."""
+    """Whether a secret is too short, has too few distinct characters, or repeats a phrase."""
     is_repeated = secret[: shortest // 4] in secret[1:]
     return len(secret) < shortest or len(set(secret)) < FEWEST_CHARACTERS or is_repeated
 

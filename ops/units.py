@@ -1,4 +1,4 @@
-"""The Procfile as systemd units, for one host or several."""
+"""Generates systemd units from the Procfile, for one host or several."""
 
 import json
 import re
@@ -11,7 +11,7 @@ from orders.model.numbering import PARTITIONS
 PYTHON = "/opt/kite/bin/python"
 PLAIN_PATH = re.compile(r"/[\w./-]+", re.ASCII)
 FIRST_PORT = 9400
-# Time to finish a step of the end of day. The others have nothing to finish: all that they have said is committed.
+# The worker needs time to finish an end-of-day step. Other processes commit before they reply, so can stop at once.
 STOP_TIMEOUT_S = {"worker": 60}
 # These run only on the first host, or the first two.
 MOST_HOSTS = {"beat": 1, "watch": 1, "feed": 1, "gateway": 2, "triggers": 2}
@@ -84,7 +84,10 @@ def files(python: str = PYTHON) -> dict[str, str]:
 
 
 def files_of_hosts(hosts: Mapping[str, str], python: str = PYTHON) -> dict[str, str]:
-    """A folder for each host, given by name and address. Each has a share of the partitions, and the one before's."""
+    """The files for several hosts, given by name and address, in a folder for each.
+
+    Each host runs an RMS for its own share of the partitions, and another for the previous host's share.
+    """
     shares = [range(PARTITIONS * at // len(hosts), PARTITIONS * (at + 1) // len(hosts)) for at in range(len(hosts))]
     placed = {}
     for at, (host, address) in enumerate(hosts.items()):

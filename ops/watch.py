@@ -1,4 +1,7 @@
-"""The `watch` process. It must see every other part fail, so it depends on none: readings wait here for Postgres."""
+"""The `watch` process, which reads the broker's health each second.
+
+It must outlast the failure of any other part, so readings are buffered in memory while Postgres is down.
+"""
 
 import asyncio
 import logging
@@ -31,7 +34,7 @@ MAX_UNSAVED = 8 * 3600
 SAVED_AT_ONCE = 100
 LONGEST_GAP_S = 7 * 24 * 3600
 CONDITIONS_EVERY_S = 10
-# Each has a series from the start, and an alert rule of its own. Any other code gets its series when it first holds.
+# Each has a metric series from start-up, and its own alert rule. Any other code gets a series when it first occurs.
 USUAL_CONDITIONS = (
     "PRICES_STALE",
     "PRICE_UNKNOWN",
@@ -87,7 +90,7 @@ class Watch:
             self._has_read.clear()
 
     async def follow_conditions(self) -> None:
-        """Apart from the rest, so that a slow look is not taken for Postgres being away."""
+        """Polls the close-only conditions in its own loop, so that a slow query is not mistaken for an outage."""
         while True:
             try:
                 day = await aio.in_reading_thread(selectors.trading_date)
@@ -117,7 +120,7 @@ class Watch:
             probes.is_redis_up(),
             degradation.current(),
         )
-        # One look is in progress during each second, so a healthy Postgres was last seen up to two seconds ago.
+        # One probe is in progress during each second, so a healthy Postgres was last seen up to two seconds ago.
         is_postgres_up = time.monotonic() < self._stored_at + 3
         reading.processes = {"postgres": UP if is_postgres_up else DOWN, "redis": UP if is_redis_up else DOWN}
         reading.owners = [owner for owner, _ in answers]
@@ -137,7 +140,7 @@ class Watch:
         return reading
 
     def _read_venues(self, reading: Reading, situations: list[Situation]) -> None:
-        """The exchange says what is trading. Where it cannot be heard, the timetable does."""
+        """Notes which venues are open or unreachable, by the exchange's phases or, failing those, the timetable."""
         for venue in self._venues:
             heard = [each.phases.get(venue) for each in situations if venue in each.reachable]
             if any(phase in TRADING for phase in heard) if heard else self._should_be_open(venue, reading.at):
@@ -153,7 +156,7 @@ class Watch:
         return is_in_hours and hours.is_trading_day(day, venue)
 
     async def _save(self) -> None:
-        # The simulated market stops when the demo does.
+        # A gap is not an outage in the sandbox, whose market stops when the demo does.
         if self._is_new and self._unsaved and not settings.SANDBOX:
             last = await aio.in_thread(record.latest)
             self._unsaved.extendleft(reversed(list(self._missed(last, self._unsaved[0])) if last else []))
@@ -165,7 +168,7 @@ class Watch:
         _INCIDENTS.set(await aio.in_thread(incidents.unreported().count))
 
     def _missed(self, last: Reading, first: Reading) -> Iterator[Reading]:
-        """If the RMS that served before a gap still serves, only the watching had stopped. If not, assume the worst."""
+        """Makes up readings that count a gap in monitoring as an outage, unless the same RMS served throughout."""
         if {owner.epoch for owner in last.owners if owner.answer_ms} & {
             each.epoch for each in first.owners if each.answer_ms
         }:

@@ -1,1 +1,1 @@
-"""The pages of the board and of incidents. `ops` takes the readings that they show."""
+"""The open-bell board and the incident pages. `ops` collects the readings that they show."""

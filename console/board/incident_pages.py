@@ -172,7 +172,7 @@ def incident_page(request: StaffRequest, number: int) -> Page:
 
 @site.page("incidents/<int:number>/clients.csv", "incident-clients", roles=ALL_STAFF)
 def clients_file(request: StaffRequest, number: int) -> HttpResponse:
-    """Ids are letters and digits, so a spreadsheet can take none for a formula."""
+    """The affected clients' ids as CSV. Ids are alphanumeric, so a spreadsheet cannot mistake one for a formula."""
     incident = get_object_or_404(_opened(), pk=number)
     clients = incident.clients if incident.ended_at else affected.clients(incident.started_at, timezone.now())
     return attachment("\r\n".join(["client_id", *clients, ""]).encode(), f"incident-{number}-clients.csv", "text/csv")

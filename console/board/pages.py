@@ -16,7 +16,7 @@ from ops import record
 from ops.models import Second
 
 WINDOWS_S = {"2 min": 120, "10 min": 600, "1 hour": record.KEEP_S}
-# A long window is fetched in several answers, so that none holds up the console's other pages.
+# A long window is fetched over several requests, so that none holds up the console's other pages.
 SECONDS_AT_ONCE = 900
 
 _REJECTIONS = """
@@ -33,7 +33,7 @@ def board(request: StaffRequest) -> Page:
 
 @site.page("board.json", "readings", roles=ALL_STAFF, may_be_idle=True)
 def readings(request: StaffRequest) -> JsonResponse:
-    """The seconds after `after`, and the rest of the board as it now stands."""
+    """Returns the plot points later than the `after` parameter, and the current HTML of the rest of the board."""
     now, after = int(time.time()), request.GET.get("after", "")[:12]
     start = now - _window_s(request)
     seconds = Second.objects.filter(at__gt=max(start, int(after) if after.isdecimal() else 0)).order_by("at")

@@ -1,4 +1,4 @@
-"""What the board shows, worked out from the readings."""
+"""Builds the board's plot points, tiles and tables from the readings."""
 
 import time
 from collections import Counter
@@ -39,7 +39,7 @@ _VERDICTS: dict[bool | None, tuple[str, Tone]] = {
 
 
 def point(reading: Reading) -> dict[str, float | None]:
-    """One second of each plotted series."""
+    """The value of each plotted series for one reading."""
     return {
         "at": reading.at,
         "orders": reading.orders / reading.span_s,
@@ -184,7 +184,7 @@ def _line(name: str, line: Line) -> list[Value]:
 
 
 def _processes(now: Reading) -> Iterator[list[Value]]:
-    """Two to a row."""
+    """Table rows of process names and states, two processes to a row."""
     tones: dict[str, Tone] = {DOWN: "bad", STANDBY: "quiet"}
     cells: list[Value] = [
         cell for name, role in sorted(now.processes.items()) for cell in (name, badge(role, tones.get(role, "good")))

@@ -1,1 +1,1 @@
-"""Who may do what, the one way in which staff change anything, and the record of it."""
+"""Staff sign-in, roles, maker-checker approval of every change, and the staff log."""

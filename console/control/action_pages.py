@@ -34,7 +34,7 @@ TONES: Mapping[str, Tone] = {State.DONE: "good", State.FAILED: "bad", State.DECL
 
 
 def add_forms() -> None:
-    """Call it once every operation is defined."""
+    """Adds a form page for each operation. Call it after every operation is defined."""
     for name, kind in OPERATIONS.items():
         site.page(f"do/{name}/", f"do-{name}", roles=kind.roles, methods=READ_AND_WRITE)(partial(_form, kind))
 
@@ -56,7 +56,7 @@ def _form(kind: type[Operation], request: StaffRequest) -> Page | HttpResponseBa
             action = actions.draft(action_id, form, typed, files)
         except (ApiError, ValidationError) as error:
             form.add_error(None, error.message if isinstance(error, ApiError) else error)
-    # The second click of two may be refused only because the first has just taken effect.
+    # The second request of a double click may fail validation only because the first has just taken effect.
     if (action := action or same.first()) is None:
         return _form_page(form, nonce)
     if not action.preview:
@@ -151,7 +151,7 @@ def _may_see(member: Staff, action: Action) -> bool:
 
 
 def _steps(member: Staff, action: Action) -> dict[str, str]:
-    """The buttons that it offers this member."""
+    """The steps that this member may take on the action, each with its button's label."""
     is_own = member.name == action.by
     if action.state == State.DRAFT and is_own:
         return {"confirm": "Ask for approval" if action.needs_approval else "Confirm", "withdraw": "Discard"}

@@ -1,6 +1,6 @@
-"""The life of a staff action: drafted, confirmed, approved if need be, and performed once.
+"""The lifecycle of a staff action: drafted, confirmed, approved if necessary, and performed once.
 
-Each step locks the action and looks at its state, so a step that is repeated, or that races another, does nothing.
+Each step locks the action and checks its state, so a step that is repeated, or that races another, does nothing.
 """
 
 import json
@@ -28,12 +28,12 @@ Typed = Mapping[str, list[str]]
 
 
 def identify(kind: type[Operation], nonce: UUID, hand: Hand, typed: Typed, files: uploads.Files) -> UUID:
-    """The same form sent twice is one action. Changed in between, it is another."""
+    """Derives an action's id from its form, so that submitting the same values twice makes one action."""
     return uuid5(nonce, json.dumps([kind.name, hand.member.name, typed, uploads.describe(files)], sort_keys=True))
 
 
 def draft(action_id: UUID, form: Operation, typed: Typed, files: uploads.Files) -> Action:
-    """Raises as `Operation.plan` does."""
+    """Plans the operation and stores it as a draft action. Raises as `Operation.plan` does."""
     plan = form.plan()
     fields = {
         "operation": form.name,
@@ -85,7 +85,7 @@ def withdraw(action_id: UUID, hand: Hand) -> None:
 
 
 def resume(action_id: UUID, hand: Hand) -> None:
-    """Asks the RMS again, under the same key, for one whose outcome was never learned."""
+    """Resends an action whose outcome is unknown to the RMS, under the same idempotency key."""
     with _held(action_id, State.RUNNING) as action:
         _require(hand.member.name in (action.by, action.approver), "Only those who began it can send it again.")
         _require(hand.member.may(OPERATIONS[action.operation].roles), "It is no longer for your role.")
@@ -116,9 +116,9 @@ def _held(action_id: UUID, *lapsing: State) -> Iterator[Action]:
 
 
 def _begin(action: Action, hand: Hand) -> Operation | None:
-    """Checks it afresh, and performs it if that can be done in this transaction. Otherwise returns its form."""
+    """Revalidates the action, and performs it if it is atomic. Otherwise returns its form, to perform after commit."""
     with connection.cursor() as cursor:
-        # One at a time of each kind, so that two cannot both pass a check that only one should.
+        # Actions of one operation run one at a time, so that two cannot both pass a check that only one should.
         cursor.execute("SELECT pg_advisory_xact_lock(hashtext('console'), hashtext(%s))", [action.operation])
     try:
         with transaction.atomic(), _form_of(action) as form:
@@ -190,7 +190,7 @@ def _move(action: Action, state: State, hand: Hand | None, event: str, remark: s
     was_draft = action.state == State.DRAFT
     action.state, action.outcome, action.changed_at = state, outcome, timezone.now()
     action.save(update_fields=["state", "outcome", "changed_at", "approved_by", "details"])
-    # A preview that was only looked at is no action.
+    # A draft that was never confirmed is not logged.
     if not (was_draft and state in (State.WITHDRAWN, State.EXPIRED)):
         log.note_step(hand, event, action, remark)
     if state not in OPEN:

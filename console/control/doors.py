@@ -1,4 +1,4 @@
-"""Signing in and out, taking up an invitation, and changing one's own password."""
+"""Views for signing in and out, accepting an invitation, and changing one's own password."""
 
 from typing import Any
 
@@ -93,7 +93,7 @@ def sign_out(request: HttpRequest) -> HttpResponseBase:
 @site.door("enrol/", "enrol", READ_AND_WRITE)
 @sensitive_post_parameters()
 def enrol(request: HttpRequest) -> Page:
-    """The first page hands over the token from its address. The second shows the QR code, and the third the codes."""
+    """Accepts an invitation in three pages: post the token from the URL, scan the QR code, keep the recovery codes."""
     title, token = "Set up your sign-in", request.POST.get("token", "")
     if request.method != "POST":
         return _door(title, 200, asks_token=True, submit="Begin")

@@ -1,4 +1,4 @@
-"""The staff log."""
+"""Writes entries to the staff log."""
 
 from typing import Any, NamedTuple
 
@@ -7,7 +7,7 @@ from console.models import Action, Staff
 
 
 class Hand(NamedTuple):
-    """Who is acting, and from where."""
+    """The member of staff who is acting, and their IP address."""
 
     member: Staff
     address: str = ""
@@ -18,7 +18,7 @@ def note(hand: Hand, event: str, **fields: Any) -> None:
 
 
 def note_step(hand: Hand | None, event: str, action: Action, remark: str = "") -> None:
-    """With no hand, it is the system's doing."""
+    """Logs one step of an action. If no member is given, it is recorded as the system's."""
     StaffLogEntry.objects.create(
         by=hand.member.name if hand else "(system)",
         address=hand.address if hand else "",

@@ -1,4 +1,4 @@
-"""An operation is a form, a plan and a deed. `actions` runs every one of them in the same way."""
+"""The base class of staff operations. Each has an input form, a preview, and a method that applies it."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
@@ -15,7 +15,7 @@ OPERATIONS: dict[str, type["Operation"]] = {}
 
 
 class Plan(msgspec.Struct):
-    """What would be done. It is done only if `old`, `new` and `needs_approval` are then still the same."""
+    """What an operation would change. It runs only if `old`, `new` and `needs_approval` are still the same by then."""
 
     summary: str
     subject: str = ""  # usually a client's id, by which the log is searched
@@ -32,7 +32,7 @@ class Result(msgspec.Struct):
 
 
 class Operation(forms.Form):
-    """Defining a subclass with a `name` adds it to the site."""
+    """A change that staff can make. Defining a subclass with a `name` adds it to the site."""
 
     name: ClassVar[str]
     title: ClassVar[str]
@@ -41,10 +41,10 @@ class Operation(forms.Form):
     explanation: ClassVar[str] = ""
     submit_text: ClassVar[str] = ""  # by default, the title
     tone: ClassVar[Tone] = ""
-    # Fields that the log gives only in part. The approver is shown them whole, while the request waits.
+    # Fields that are masked in the log. The approver sees them in full while the request is pending.
     confidential: ClassVar[Sequence[str]] = ()
-    # An operation that asks the RMS cannot be rolled back. It is performed outside any transaction, and must be safe
-    # to perform again, which `Action.key` makes it.
+    # False for an operation that calls the RMS, which cannot be rolled back. It is performed outside any transaction
+    # and must be idempotent, by using `Action.key`.
     is_atomic: ClassVar[bool] = True
 
     reason = forms.CharField(max_length=500, help_text="It goes in the staff log.")
@@ -55,7 +55,7 @@ class Operation(forms.Form):
             raise ValueError(f"Two operations are named {cls.name}.")
 
     def __init__(self, *args: Any, member: Staff, **kwargs: Any) -> None:
-        """`member` is the one who asks."""
+        """`member` is the member of staff who requests the operation."""
         super().__init__(*args, **kwargs)
         self.member = member
         self.order_fields([name for name in self.fields if name != "reason"])
@@ -66,7 +66,7 @@ class Operation(forms.Form):
 
     @classmethod
     def starting_values(cls, query: Mapping[str, Any]) -> Mapping[str, Any]:
-        """For the empty form, from the query of its URL."""
+        """The form's initial values, from the query string of its URL."""
         return query
 
     @classmethod
@@ -81,9 +81,9 @@ class Operation(forms.Form):
         return kept
 
     def plan(self) -> Plan:
-        """Changes nothing. Raises ApiError or ValidationError if it cannot be done."""
+        """Validates the request and describes its effect, changing nothing. Raises ApiError or ValidationError."""
         raise NotImplementedError
 
     def perform(self, action: Action) -> str | Result:
-        """Called just after `plan`, on the same form."""
+        """Applies the operation and returns its outcome. Called just after `plan`, on the same form."""
         raise NotImplementedError

@@ -1,4 +1,4 @@
-"""What Ctrl-K offers: pages and operations by name, and a search of the clients."""
+"""The Ctrl-K command palette: finds pages and operations by name, and offers a client search."""
 
 from django.core.paginator import Paginator
 from django.http import HttpResponse

@@ -1,4 +1,4 @@
-"""Each page and operation names the roles that may use it. A superuser holds them all, and manages the staff."""
+"""Staff roles. Each page and operation lists the roles that may use it. A superuser holds them all."""
 
 from collections.abc import Collection
 

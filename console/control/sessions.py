@@ -1,4 +1,4 @@
-"""A staff session is Django's, and counts only if `start` began it. Clients' cookies and tokens are no part of it."""
+"""Staff sessions: Django sessions that are valid only if `start` began them. Clients' logins never count."""
 
 import time
 
@@ -11,7 +11,7 @@ from console.models import Staff
 
 LIFE_S = 12 * 3600
 IDLE_S = 30 * 60
-# Activity is noted this seldom, so that most requests write nothing.
+# Activity is recorded at most this often, so that most requests write nothing.
 NOTED_EVERY_S = 60
 
 
@@ -36,6 +36,6 @@ def member_of(request: HttpRequest, *, may_be_idle: bool = False) -> Staff | Non
 
 
 def note_activity(request: HttpRequest) -> None:
-    """A session that has been idle too long stays so."""
+    """Resets the session's idle timer, unless it has already run out."""
     if NOTED_EVERY_S < time.time() - request.session["active_at"] <= IDLE_S:
         request.session["active_at"] = time.time()

@@ -1,4 +1,4 @@
-"""Staff accounts: making them, inviting them, and checking their passwords and codes."""
+"""Staff accounts: creation, invitations, and checking passwords and second factors."""
 
 import re
 import secrets
@@ -28,13 +28,13 @@ NAME_RULE = "A name is 2 to 30 lower-case letters, digits, dots, hyphens and und
 
 
 def check_mailbox(email: str) -> None:
-    """Whoever reads a mailbox can take up its invitations, so two accounts with one would be one person."""
+    """Refuses an e-mail address that is in use. Its owner could accept both invitations, and approve their own work."""
     if holder := Staff.objects.filter(user__email__iexact=email).first():
         raise InputError("STAFF_EXISTS", f"{holder} has that e-mail address, and nobody may hold two accounts.")
 
 
 def create(*, name: str, full_name: str, email: str, roles: Collection[str], is_superuser: bool) -> Staff:
-    """One who cannot sign in until an invitation is taken up."""
+    """Creates a member of staff, who cannot sign in until they accept an invitation."""
     if not re.match(STAFF_NAME_PATTERN, name):
         raise InputError("INVALID_FIELD", NAME_RULE)
     user = User(username=name, first_name=full_name, email=email, is_staff=True, is_superuser=is_superuser)
@@ -51,7 +51,7 @@ def create(*, name: str, full_name: str, email: str, roles: Collection[str], is_
 
 @transaction.atomic
 def invite(member: Staff) -> str:
-    """The link that sets a password and an authenticator. The old ones stop working, and all sessions end."""
+    """Returns a link that sets a new password and authenticator. The old ones stop working, and all sessions end."""
     token = secrets.token_urlsafe(32)
     member.user.set_unusable_password()
     member.user.save(update_fields=["password"])
@@ -74,7 +74,7 @@ def invited(token: str) -> Staff:
 
 @transaction.atomic
 def enrol(member: Staff, *, password: str, totp: str) -> list[str]:
-    """The recovery codes, or none if the code is not the new authenticator's."""
+    """Completes an invitation. Returns the recovery codes, or an empty list if the TOTP code is wrong."""
     if codes := second_factor.confirm_enrolment(member.user, totp):
         set_password(member, password)
         Staff.objects.filter(pk=member.pk).update(invitation="", invited_until=None)
@@ -82,7 +82,7 @@ def enrol(member: Staff, *, password: str, totp: str) -> list[str]:
 
 
 def set_password(member: Staff, password: str) -> None:
-    """Django ends the sessions that began under the old one."""
+    """Sets the password. Django then ends the sessions that began under the old one."""
     member.user.set_password(password)
     member.user.password_set_at = timezone.now()
     member.user.save(update_fields=["password", "password_set_at"])
@@ -93,7 +93,7 @@ def end_sessions(member: Staff) -> None:
 
 
 def sign_in(request: HttpRequest, *, name: str, password: str, totp: str) -> Staff:
-    """Attempts are counted as a client's are, so a stranger can neither guess nor lock anyone out."""
+    """Checks a member's credentials. Attempts are limited as for clients, to stop both guessing and lock-outs."""
     member = Staff.objects.select_related("user").filter(name=name).first()
     browser = guesses.known_browser(request, member.user) if member else ""
     password_key, totp_key = f"staff:{name}:{browser or guesses.network_of(request)}", f"staff-totp:{name}:{browser}"

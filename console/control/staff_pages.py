@@ -40,7 +40,10 @@ class StaffOperation(Operation):
     approvers = APPROVERS
 
     def has_second_person(self, subject: str) -> bool:
-        """The suspended and the invited count, or else one person could clear the way and then act alone."""
+        """Whether another approver exists.
+
+        Suspended and invited staff count, or a superuser could suspend the others and then act alone.
+        """
         able = Staff.objects.filter(Q(roles__overlap=list(APPROVERS)) | Q(user__is_superuser=True))
         return able.exclude(name__in=[self.member.name, subject]).exists()
 

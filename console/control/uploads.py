@@ -1,4 +1,4 @@
-"""An action's files, kept from its form until it ends."""
+"""Stores an action's uploaded files from when its form is submitted until the action ends."""
 
 import hashlib
 from collections.abc import Iterator

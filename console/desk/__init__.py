@@ -1,1 +1,1 @@
-"""The risk desk: finding a client, watching losses, and the operations that steer the RMS."""
+"""The risk desk's pages: client search, live losses, dealing, limits and blocks."""

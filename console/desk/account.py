@@ -1,4 +1,4 @@
-"""One client on one page: funds, margin, positions, holdings, orders, limits and apps."""
+"""The client page: funds, margin, positions, holdings, orders, limits and apps."""
 
 from collections.abc import Iterator, Mapping
 

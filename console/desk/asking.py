@@ -1,4 +1,4 @@
-"""Questions to every RMS at once."""
+"""Queries every RMS process concurrently, and notes the partitions that did not answer."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -48,7 +48,7 @@ async def _ask(question: Enquiry) -> Any:
 
 
 def _of_each(ask: Callable[[str], Awaitable[Answer]]) -> Heard[Answer]:
-    """`ask` is given a name that leads to one RMS."""
+    """Calls `ask` once for each RMS process, with a client id that routes to that process."""
     heard, partitions = Heard[Answer]([], []), dict[str, list[int]]()
     for partition, address in sorted(selectors.owners().items()):
         partitions.setdefault(address, []).append(partition)

@@ -1,4 +1,4 @@
-"""The operations that set what the RMS allows. Tightening is done at once, and loosening needs a second person."""
+"""Operations that set limits, halts and blocks. Tightening applies at once; loosening needs a second person."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -89,7 +89,7 @@ class Restrict(Operation):
     tone = "bad"
 
     def subject(self) -> tuple[str, str]:
-        """The client's id, and the instrument's name."""
+        """The client id and instrument name to restrict. An empty string means all."""
         return "", ""
 
     def plan(self) -> Plan:

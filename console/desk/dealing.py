@@ -26,14 +26,14 @@ from risk.terms import Product, Side
 
 MAX_SHOWN = 200
 MAX_NAMED = 5000
-# Accounts asked at once. It leaves room on the lines for clients' own orders.
+# How many accounts are processed concurrently. It leaves room on the FIX sessions for clients' own orders.
 AT_ONCE = 50
 
 Asker = Callable[[str, commands.Action], commands.Request]
 
 
 def _asker(action: Action) -> Asker:
-    """Each request has the action's key, so that the RMS does it once for each account."""
+    """Returns a builder of RMS requests. They carry the action's idempotency key, so each account acts once."""
     address = action.entries.earliest("id").address
     origin = services.origin(Actor.DEALER, action.by, device="staff console", address=address)
     return lambda client_id, what: services.request(client_id, what, key=action.key, origin=origin)
@@ -103,7 +103,7 @@ class CancelOrder(Operation):
 
 
 class Sweep(Operation):
-    """It touches only the accounts that its preview showed."""
+    """The base of bulk cancel and bulk square-off. It touches only the accounts that its preview found."""
 
     roles = (RISK, DEALER)
     is_atomic = False
@@ -221,7 +221,7 @@ class SquareOff(Sweep):
 
 
 _PART = ("Order", "Instrument", "Product", "Quantity")
-# Orders that exit-all leaves for the moment, because they close a position or guard one until its turn.
+# Codes of orders that exit-all leaves open for now, because they close a position or protect one until it is closed.
 _SEEN_TO = ("STOP_KEPT", "EXITING")
 
 

@@ -1,4 +1,4 @@
-"""The desk's own pages: the worst losses and use of margin, and the limits and blocks in force."""
+"""The risk monitor: the worst losses, the highest margin use, and the limits and blocks in force."""
 
 from collections.abc import Sequence
 
@@ -25,7 +25,7 @@ from risk.terms import Access
 READERS = (RISK, DEALER, AUDITOR)
 SHOWN = 20
 MOST_PERCENT = 999
-# Beyond this, the time that the RMS takes to go round its accounts is worth telling.
+# The page says how long the RMS takes to scan all its accounts, once that is longer than this.
 NOTABLE_ROUND_S = 5
 
 

@@ -1,1 +1,1 @@
-"""Work that is too long for a page, done by a worker."""
+"""Background jobs: work that takes too long for a web request, run by a Celery worker."""

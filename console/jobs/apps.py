@@ -1,3 +1,5 @@
+"""The Django app of background jobs."""
+
 from django.apps import AppConfig
 
 

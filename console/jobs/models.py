@@ -1,3 +1,5 @@
+"""The table of background jobs."""
+
 from django.db import models
 from django.db.models import Q
 from django.db.models.functions import Now
@@ -6,7 +8,7 @@ from settlement.models import State
 
 
 class Job(models.Model):
-    """Work that is too long for a page. Each kind can be begun again, should its worker die."""
+    """A background job. Every kind can be restarted if its worker dies."""
 
     class Kind(models.TextChoices):
         CHECK_BOOK = "check_book", "Dry run of a book"

@@ -1,4 +1,4 @@
-"""Long work, done by a worker while a page shows how far it has got."""
+"""Starts, runs and retries background jobs, and records their progress."""
 
 import hashlib
 import logging
@@ -52,20 +52,23 @@ class Outcome(NamedTuple):
 
 
 def start(kind: Job.Kind, *, by: str, files: Mapping[str, Upload] | None = None, **terms: Any) -> Job:
-    """A worker gets it once the transaction commits."""
+    """Creates a job, and queues it once the transaction commits."""
     kept = {part: _keep(file) for part, file in (files or {}).items()}
     return _send(Job.objects.create(kind=kind, by=by, terms=terms, files=kept, has_files=bool(kept)))
 
 
 def follow(earlier: Job, kind: Job.Kind, *, by: str) -> Job:
-    """Starts a job that takes over another's terms and files."""
+    """Starts a job that takes over an earlier job's parameters and files."""
     if not Job.objects.filter(pk=earlier.pk, has_files=True).update(has_files=False):
         raise InputError("FILES_GONE", f"The files of job {earlier.pk} have been used or deleted. Upload them again.")
     return _send(Job.objects.create(kind=kind, by=by, terms=earlier.terms, files=earlier.files, has_files=True))
 
 
 def run(job_id: int) -> None:
-    """A second connection holds the lock, which ends with the worker, and shows progress from inside a commit."""
+    """Runs a job, unless it has ended or another worker is running it.
+
+    A second connection holds the lock, which is released if the worker dies, and reports progress mid-transaction.
+    """
     with closing(connections.create_connection("default")) as side, side.cursor() as cursor:
 
         def progress(step: str) -> None:
@@ -83,7 +86,7 @@ def run(job_id: int) -> None:
 
 
 def resume() -> None:
-    """Sends again the jobs that a worker never got or died over, and deletes files that nobody has used."""
+    """Requeues jobs that no worker received or whose worker died, and deletes old unused files."""
     for job in Job.objects.filter(ended_at=None, asked_at__lt=timezone.now() - RESEND_AFTER):
         _send(job)
     for job in Job.objects.filter(has_files=True, ended_at__lt=timezone.now() - KEEP_FILES):

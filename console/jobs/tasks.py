@@ -1,3 +1,5 @@
+"""Celery tasks that run and requeue background jobs."""
+
 from celery import shared_task
 
 from console.jobs import runner

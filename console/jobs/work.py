@@ -1,4 +1,4 @@
-"""What each kind of job does."""
+"""The handler of each kind of job."""
 
 from collections.abc import Sequence
 from datetime import date
@@ -42,7 +42,7 @@ def _told(report: importing.Report) -> Outcome:
 
 
 def uninvited() -> QuerySet[Client]:
-    """Those who have never had a password, and hold no invitation that is still good."""
+    """Clients who have never had a password and hold no valid invitation."""
     invited = ResetToken.objects.filter(client=OuterRef("pk"), expires_at__gt=Now())
     clients = Client.objects.filter(user__password=UNUSABLE_PASSWORD_PREFIX, user__is_active=True)
     return clients.exclude(user__email="").filter(~Exists(invited))

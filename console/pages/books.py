@@ -1,4 +1,4 @@
-"""Onboarding: one client, or a whole book from another system."""
+"""Onboarding pages: opening one account, or importing a book of clients from another system."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""The queue of breaks, each with both sides' evidence."""
+"""The queue of reconciliation breaks, each with both sides' evidence."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -77,7 +77,7 @@ def evidence(found: Break) -> Table:
 
 
 def _in_our_words(side: Mapping[str, Any]) -> dict[str, Any]:
-    """So that like stands beside like. The rest of an order is in its audit story."""
+    """Renames one side's keys to ours, so that the sides line up. Of an order, only the main fields are kept."""
     names = _SYNONYMS | (_OF_THE_EXCHANGE if "cl_ord_id" in side else {})
     return {names.get(name, name): each for name, each in side.items() if "state" not in side or name in _OF_AN_ORDER}
 

@@ -40,12 +40,12 @@ _LABELS = {
     "segments": "Segments",
     "has_ddpi": "DDPI held",
 }
-# Each of these can redirect a client's money, shares or login.
+# Changing these needs approval, because each can redirect a client's money, shares or login.
 _GUARDED = {"name", "email", "pan", "demat_account"}
 
 
 def reload_profiles() -> None:
-    """Once this commits, the RMS reads each account's segments, DDPI and place of supply again."""
+    """Tells the RMS to reload each account's segments, DDPI and place of supply when the transaction commits."""
     with connection.cursor() as cursor:
         cursor.execute(f"NOTIFY {LOADED_CHANNEL}")
 

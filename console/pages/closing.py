@@ -1,4 +1,4 @@
-"""The end of day, step by step, and corporate actions, which it applies."""
+"""Pages for running the end of day and for entering corporate actions."""
 
 from collections.abc import Sequence
 from datetime import date

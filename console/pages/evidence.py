@@ -1,4 +1,4 @@
-"""What the end of day leaves on record: the proof of clients' money, shortfalls, notes and the archive."""
+"""Lists of end-of-day records: client funds proofs, margin shortfalls, contract notes and archive volumes."""
 
 from collections.abc import Sequence
 from pathlib import PurePosixPath

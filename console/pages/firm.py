@@ -1,4 +1,4 @@
-"""The broker's name, logo and registration details, which every page, e-mail and document takes from one row."""
+"""The page that edits the broker's name, logo and registration details, used on every page, e-mail and document."""
 
 import hashlib
 import io
@@ -43,7 +43,7 @@ def _label(name: str) -> str:
 
 
 class LogoField(forms.FileField):
-    """Cleaned to a small PNG that is drawn afresh, so that nothing but the upload's pixels is ever served."""
+    """Cleans an upload to a small, re-encoded PNG, so that nothing but its pixels is ever served."""
 
     def clean(self, data: Any, initial: Any = None) -> bytes:
         if (file := super().clean(data)) is None:

@@ -1,4 +1,4 @@
-"""The days on which a venue is shut."""
+"""The holiday calendar page, and the operation that changes it."""
 
 from collections import defaultdict
 from datetime import date, timedelta
@@ -63,7 +63,7 @@ class SetHoliday(Operation):
 
 
 def _standing(venue: str, first: date, last: date) -> dict[date, str]:
-    """Of the weekdays that are shut by the built-in calendar, and of those that have been set or loaded."""
+    """The sessions, by date, of each weekday that is a built-in holiday or has a holiday row."""
     days, trading = (
         (first + timedelta(n) for n in range((last - first).days + 1)),
         set(trading_days(venue, first, last)),

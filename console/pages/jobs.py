@@ -1,4 +1,4 @@
-"""Following the work that was handed to a worker."""
+"""The list of background jobs, and each job's progress page."""
 
 from collections.abc import Mapping, Sequence
 
@@ -19,7 +19,7 @@ TONES: Mapping[str, Tone] = {"DONE": "good", "FAILED": "bad"}
 
 
 def state_badge(state: str) -> Cell:
-    """Of a job, or of the end of day."""
+    """A badge for the state of a job or of an end-of-day run."""
     return badge(state.title(), TONES.get(state, "warn"))
 
 

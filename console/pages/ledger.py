@@ -1,4 +1,4 @@
-"""The ledger, and the entries that staff post by hand. None is edited: a mistake is reversed."""
+"""The ledger pages, and manual entries. An entry is never edited: a mistake is reversed."""
 
 from collections.abc import Sequence
 
@@ -37,7 +37,7 @@ BOOKS = {
     Book.CAPITAL: "Capital",
     Book.ISSUERS: "Issuers",
 }
-# The broker posts these by itself, and must find their keys free.
+# Key prefixes of entries that the system posts itself. A manual entry must not take such a key.
 _AUTOMATIC = ("withdrawal:", "bounce:", "clearing:", "opening:", "own-funds:", MANUAL, REVERSAL)
 _COLUMNS = ("Account", "Asset", "Debit", "Credit")
 
@@ -53,7 +53,7 @@ def _leg(leg: Leg) -> list[Value]:
 
 
 class _Posted(Operation):
-    """An entry of cash, shown with its effect on each client before anyone is asked to approve it."""
+    """The base of manual cash entries. The preview shows each client's balance afterwards."""
 
     roles = (FINANCE,)
 
@@ -189,7 +189,7 @@ class OwnFunds(Operation):
 
 
 def _proven_surplus() -> int:
-    """The last proof's, with the broker's own payments since its statement."""
+    """The surplus in the latest client funds proof, adjusted for own funds paid in or out since its bank statement."""
     if (proof := CoverProof.objects.order_by("day").last()) is None:
         return 0
     since = Entry.objects.filter(

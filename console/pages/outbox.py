@@ -1,4 +1,4 @@
-"""E-mails and postbacks that were given up on. Their bodies are never shown, since one may hold a login's link."""
+"""Lists and retries abandoned e-mails and postbacks. Bodies are never shown, since one may hold a sign-in link."""
 
 from collections.abc import Sequence
 

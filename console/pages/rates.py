@@ -1,4 +1,4 @@
-"""Brokerage, levies and margin rules. A change is a new dated row, so a past day is always worked out as it was."""
+"""Pages for brokerage, levies and margin rules. A change adds a dated row, so past days keep their rates."""
 
 from collections.abc import Mapping, Sequence
 from datetime import date
@@ -45,7 +45,7 @@ def _figure(value: object) -> str:
 
 
 class _Rate(Operation):
-    """Its fields have the names of the model's. One that is yet to begin can be set again, and no other."""
+    """Sets a dated rate, with form fields named as the model's. Only a rate that has yet to start can be replaced."""
 
     model: ClassVar[type[Dated]]
     values: ClassVar[Sequence[str]]
@@ -162,7 +162,7 @@ class SetRule(_Rate):
 
 
 def _table(title: str, kind: type[_Rate], today: date, member: Staff) -> Table:
-    """What holds today, and what is to come."""
+    """A table of the rates in force today and those that start later."""
     keys, rows = kind.model.key_fields()[:-1], list[list[Value]]()
     found = [*in_force(kind.model, today), *kind.model._default_manager.filter(since__gt=today)]
     for row in sorted(found, key=lambda row: [getattr(row, name) for name in kind.model.key_fields()]):

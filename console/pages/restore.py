@@ -1,4 +1,4 @@
-"""What keeps a restored broker from opening, and the operations that clear it."""
+"""The page of what must be resolved after a database restore, and the operations that reopen the broker."""
 
 from collections.abc import Sequence
 

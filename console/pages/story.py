@@ -1,4 +1,4 @@
-"""An order's whole story as one timeline, from Postgres or the archive."""
+"""An order's audit trail as one timeline, read from Postgres or the archive."""
 
 from collections.abc import Iterator
 from datetime import datetime

@@ -1,4 +1,4 @@
-"""Uploading the day's reference files, and the night's files from the exchanges, the depository and the bank."""
+"""Uploads of reference files, and of end-of-day files from the exchanges, the depository and the bank."""
 
 import re
 import shutil
@@ -68,7 +68,7 @@ class LoadFile(Operation):
 
 
 def _patterns(day: date, venues: list[str]) -> dict[str, str]:
-    """Each file that the night reads for these venues, by what it is."""
+    """The name pattern of each file that the end of day reads for these venues, by description."""
     found = {"Bank statement": street.named("Bank", day)}
     if set(venues).intersection(CASH_VENUES):
         found |= {"Holdings": street.named("Holdings", day), "Shortages": street.named("Shortage", day)}
@@ -100,7 +100,7 @@ class DeliverFiles(Operation):
         folder, placed = folder_of(day := self.cleaned_data["day"]), self._placed()
         try:
             folder.mkdir(parents=True, exist_ok=True)
-            # All are written before any is named, so that a full disk leaves the inbox as it was.
+            # All files are written before any is renamed, so that a full disk leaves the inbox as it was.
             for file, _ in placed.values():
                 file.seek(0)
                 with (folder / f"{file.name}.part").open("wb") as copy:

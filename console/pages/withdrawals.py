@@ -1,4 +1,4 @@
-"""Withdrawals: two people approve them, and only then can a bank file pay them."""
+"""Withdrawal pages. Two people must approve a withdrawal before a bank file can pay it."""
 
 import io
 from collections.abc import Mapping, Sequence
@@ -40,7 +40,7 @@ def _terms(row: Withdrawal) -> list[Value]:
 
 
 def _approval(row: Withdrawal, action: Action) -> StaffLogEntry:
-    """A line of its own, so that the log can be searched for it by client."""
+    """A log entry for one withdrawal's approval, so that the log can be searched for it by client."""
     return StaffLogEntry(
         by=action.approver,
         event="approved",

@@ -1,3 +1,5 @@
+"""Template filters that render blocks and their cells."""
+
 from collections.abc import Sequence
 
 from django import template
@@ -35,7 +37,7 @@ def shown(value: Value, member: Staff) -> str:
 
 @register.filter
 def grid(table: Table, member: Staff) -> SafeString:
-    """Written here because a template takes ten times as long over each cell."""
+    """Renders a table as HTML. A template would take ten times as long over each cell."""
     sides = [_layout(column) for column in zip(*table.rows, strict=True)]
     head = format_html_join("", '<th class="{}">{}</th>', zip(sides, table.columns, strict=True))
     rows = (zip(sides, (shown(value, member) for value in row), strict=True) for row in table.rows)

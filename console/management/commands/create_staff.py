@@ -1,3 +1,5 @@
+"""The `create_staff` command."""
+
 from argparse import ArgumentParser
 from typing import Any
 

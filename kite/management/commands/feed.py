@@ -1,3 +1,5 @@
+"""Starts the feed handler."""
+
 from typing import Any
 
 from django.core.management.base import BaseCommand, CommandError

@@ -1,3 +1,5 @@
+"""Starts the FIX gateway."""
+
 from typing import Any
 
 from django.core.management.base import BaseCommand, CommandError

@@ -1,3 +1,5 @@
+"""Starts the RMS."""
+
 from argparse import ArgumentParser
 from typing import Any
 

@@ -1,3 +1,5 @@
+"""Starts an `api` or `ticker` process."""
+
 from argparse import ArgumentParser
 from contextlib import suppress
 from typing import Any

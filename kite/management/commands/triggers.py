@@ -1,3 +1,5 @@
+"""Starts the process that fires GTTs and alerts."""
+
 from typing import Any
 
 from django.core.management.base import BaseCommand

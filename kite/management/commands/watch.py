@@ -1,3 +1,5 @@
+"""Starts the monitoring process."""
+
 from typing import Any
 
 from django.core.management.base import BaseCommand

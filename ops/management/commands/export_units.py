@@ -1,3 +1,5 @@
+"""The `export_units` command."""
+
 import re
 from argparse import ArgumentParser, ArgumentTypeError
 from contextlib import suppress
