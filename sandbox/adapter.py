@@ -18,7 +18,7 @@ from marketdata.venue_records import AuctionRecord, Changes, OrderRecord
 
 
 class SimulatedVenue(Venue):
-    """Outside a sandbox it gives only the exchange's records, and makes nothing up."""
+    """Connects the broker to the simulator. Outside a sandbox it only reads the exchange's records."""
 
     def __init__(self) -> None:
         self._is_sandbox = bool(settings.SANDBOX and settings.EXCHANGE_URL)

@@ -25,7 +25,7 @@ def pay_in(client_id: str, amount_paise: int, method: Literal["upi", "netbanking
 
 
 def pay_out(bank_file: Path, *, bounces: bool) -> dict[str, str]:
-    """What became of each line."""
+    """Pays or bounces each withdrawal in a bank file, and returns the broker's response by reference."""
     references = [row.text("Reference") for row in read_rows(bank_file, payouts.COLUMNS)]
     return {
         each: _tell_broker(webhook.Bounced(each, "the account is closed") if bounces else webhook.PaidOut(each))

@@ -20,7 +20,7 @@ _OPENED = datetime(2000, 1, 1, tzinfo=IST)
 
 
 def statement(day: date, earlier: Iterable[Path], obligation_files: Iterable[Path]) -> str:
-    """Whatever has moved and is on no `earlier` statement. They are given oldest first."""
+    """The day's statement as CSV: every movement that is on none of the `earlier` statements, given oldest first."""
     stated = [row for path in earlier for row in _read(path)]
     since, balance = (stated[-1]["Time"], _paise(stated[-1]["Balance"])) if stated else (_text(_OPENED), 0)
     now, references = _text(timezone.now()), {row["Reference"] for row in stated}
@@ -45,7 +45,7 @@ def _payments() -> Iterator[tuple[str, int]]:
 
 
 def _transfers() -> Iterable[tuple[str, int]]:
-    """Such as opening balances. The bank takes the broker's word for these."""
+    """Other bank movements, such as opening balances, which the simulated bank copies from the broker's ledger."""
     legs = Leg.objects.filter(book=Book.BANK).exclude(entry__key__regex="^(pay-in|withdrawal|bounce|clearing):")
     return legs.values_list("entry__key").annotate(paise=-Sum("amount")).order_by("entry__key")
 

@@ -1,4 +1,4 @@
-"""The demo broker's own money, from which it funds loans and debits. Clients' money may never do that."""
+"""The demo broker's own capital, which funds loans and debit balances, since client funds may not."""
 
 from datetime import date
 
@@ -8,5 +8,5 @@ CAPITAL_PAISE = 10_00_00_000_00
 
 
 def pay_in(day: date) -> None:
-    """Once, however often it is called."""
+    """Records the capital in the ledger. It is idempotent."""
     add_own_funds(reference="demo", amount_paise=CAPITAL_PAISE, dated=day)

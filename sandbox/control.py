@@ -1,4 +1,4 @@
-"""Brings the broker level with the simulated exchange after a control, and takes both back to the start."""
+"""Waits for the broker to catch up with the simulated exchange after a market control, and resets both."""
 
 import asyncio
 import time
@@ -32,7 +32,7 @@ _FORGOTTEN = """
 
 
 def catch_up() -> None:
-    """Returns once every report that the exchange has sent is committed, and its prices and phases are known."""
+    """Waits until the broker has committed every report that the exchange has sent, and has its prices and phases."""
     batch = prices.position_blocking()
     venue.follow_listings()
     _await_reports()
@@ -45,13 +45,14 @@ def catch_up() -> None:
 
 
 def reset() -> None:
-    """Each client is back at its opening balances. Rates, limits and bank accounts are left alone."""
+    """Resets the broker and the exchange to their opening balances. Rates, limits and bank accounts are kept."""
     with courier.resetting():
         _reset_both()
         with venue.market() as exchange:
             has_strays = bool(exchange.records().orders)
         if has_strays:
-            # The broker squared off old positions at the new exchange. Now that it has none, it cannot again.
+            # The broker squared off old positions at the newly reset exchange. It has none now, so a second reset is
+            # clean.
             _reset_both()
         venue.restore_contracts()
     catch_up()
@@ -71,7 +72,7 @@ def _reset_both() -> None:
 
 
 def await_prices(tokens: Iterable[int]) -> None:
-    """Of instruments just listed, whose quotes the exchange sends a few hundred at a time."""
+    """Waits for prices of newly listed instruments, whose quotes the exchange sends a few hundred at a time."""
     unpriced = set(tokens)
 
     def are_priced() -> bool:
@@ -117,7 +118,7 @@ def _forget_later_entries() -> None:
 
 
 def _await_lines() -> None:
-    """A line that a fault has kept down still has reports to replay."""
+    """Waits for every FIX session to log on, because one that a fault kept down still has reports to replay."""
     names = {line["name"] for line in settings.FIX_LINES}
     with venue.market() as exchange:
         _wait("its lines back", lambda: names <= exchange.status()["next_seqs"].keys())

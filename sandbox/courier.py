@@ -1,4 +1,4 @@
-"""Brings the simulated exchange's and bank's files to the broker's inbox, as a download each evening would."""
+"""Copies the simulated exchange's and bank's files to the broker's inbox, in place of the evening's download."""
 
 import fcntl
 import json
@@ -21,7 +21,7 @@ _RECEIPT = ".delivered"
 
 
 def deliver(day: date | None = None) -> None:
-    """A file comes once, and again only if its source changes, so one that is edited or removed here stays so."""
+    """Copies each new or changed file to the inbox. A copy that is edited or removed there is not restored."""
     with _alone():
         sources = sorted(_clearing().glob("[0-9]" * 8))
         for source in sources:
@@ -32,7 +32,7 @@ def deliver(day: date | None = None) -> None:
 
 @contextmanager
 def resetting() -> Iterator[None]:
-    """Nothing is delivered meanwhile. Afterwards the deliveries, the bank's statements and the archive are gone."""
+    """Blocks deliveries during a reset, then deletes the delivered files, the bank statements and the archive."""
     if settings.ARCHIVE_URL:
         raise InputError("ARCHIVE_LOCKED", "A market whose archive is in a locked bucket cannot be reset.")
     with _alone():
@@ -61,7 +61,7 @@ def _deliver(day: date, source: Path) -> None:
 
 @lru_cache
 def _checksum(path: Path, *_version: int) -> int:
-    """Kept, because a worker looks every few seconds, and a day's trade file may be gigabytes."""
+    """A file's CRC-32. It is cached, because a worker polls every few seconds and a trade file may be gigabytes."""
     return zlib.crc32(path.read_bytes())
 
 

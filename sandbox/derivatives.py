@@ -11,7 +11,7 @@ MIN_PREMIUM_PAISE = 5000
 
 
 def contracts() -> list[tuple[Share, int]]:
-    """Each with its lot size. They are dear enough for an order to rest many ticks away."""
+    """Some futures and options with their lot sizes, priced high enough for an order to rest many ticks away."""
     found = []
     for segment in ("NFO-FUT", "NFO-OPT"):
         listed = list(Instrument.objects.filter(segment=segment).order_by("symbol"))

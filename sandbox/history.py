@@ -86,7 +86,7 @@ def _days(market: _Market, end_s: int, close: int, count: int) -> list[Bar]:
 
 
 def _minutes(market: _Market, day: Bar) -> list[Bar]:
-    """They add up to the day's candle exactly."""
+    """A day's minute candles, which add up to its daily candle exactly."""
     chance, starts = Random(f"{market.name} {day.start_s}"), range(*session_s(market.venue, day.start_s), 60)
     path = _path(market, day, len(starts), chance)
     # Busiest at the open and the close.

@@ -41,7 +41,7 @@ class Result:
 
 
 class Connection(asyncio.BufferedProtocol):
-    """Throws the bodies of replies away."""
+    """One HTTP connection, which discards the bodies of replies."""
 
     def __init__(self, load: "Load") -> None:
         self._load = load
@@ -81,7 +81,7 @@ class KeepingConnection(Connection):
 
 
 class Load:
-    """Latency counts from when a request was due, so time spent waiting for a connection is not hidden."""
+    """The load generator. Latency counts from when a request was due, so it includes waiting for a connection."""
 
     def __init__(
         self, url: str, max_connections: int = MAX_CONNECTIONS, on_reply: Callable[[bytes, bytes], None] | None = None

@@ -19,7 +19,7 @@ from sandbox.exchange.client import ExchangeError, Market
 from sandbox.exchange.faults import Kind
 from sandbox.views import form_of
 
-# Each is set so that a person has time to see what the broker makes of it.
+# The faults on offer, with timings that give a person time to see how the broker responds.
 FAULTS: dict[Kind, dict[str, float]] = {
     Kind.FROZEN_FEED: {},
     Kind.SLOW_ACK: {"seconds": 6},

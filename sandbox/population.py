@@ -23,7 +23,7 @@ class Share(NamedTuple):
 
 
 def made_up_details(number: int) -> Details:
-    """Well formed, and nobody's: no PAN has an O as its fourth letter, and no Indian number begins with zeros."""
+    """Valid-looking details that belong to nobody: no PAN has O as its fourth letter, and no phone starts with 0."""
     return Details(
         phone=f"+91 00000 {number:05}",
         pan=f"DEMOX{number:04}X",
@@ -45,7 +45,7 @@ def open_accounts(demo: Demo, cash_paise: Sequence[int]) -> list[Credentials]:
 
 
 def look_at_funds(demo: Demo, clients: Sequence[Credentials]) -> None:
-    """As clients do before they trade. The RMS then has a view to keep current for every one."""
+    """Reads each client's funds, as clients do before trading, so that the RMS keeps a cache entry for every one."""
 
     def look(some: Sequence[Credentials]) -> None:
         with demo.session() as session:

@@ -43,7 +43,10 @@ class MadeUpRates:
         return TRADE_FOR_TRADE_PERCENT if contract.symbol.endswith("-BE") else SHARE_PERCENT
 
     def array(self, contract: Contract, ahead: Rebase) -> tuple[Array, Underlying]:
-        """`ahead` has adjusted the contract, and may not have reached its share's price yet."""
+        """A contract's risk array and underlying.
+
+        `ahead` has adjusted the contract, but perhaps not its share's price.
+        """
         venue, name = key = contract.exchange, underlying_of(contract)
         price_scan, volatility_scan, spread = _BY_VENUE.get(venue, _INDEX if name in prices.INDEX_KEYS else _STOCK)
         if key not in self._underlyings:
@@ -64,7 +67,7 @@ class MadeUpRates:
 
 
 def _underlying(contract: Contract, name: str, spread: float, ahead: Rebase) -> tuple[float, Underlying]:
-    """Its price is its own close, or else that of its futures, or else the middle of its strikes."""
+    """The underlying and its spot price: its own close, or else its futures' price, or else its middle strike."""
     exchange, symbol = prices.INDEX_KEYS.get(name, f"NSE:{name}").split(":", 1)
     own = Instrument.objects.filter(exchange=exchange, symbol=symbol, last_price__gt=0).first()
     family = Instrument.objects.filter(

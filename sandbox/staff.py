@@ -34,7 +34,7 @@ def _create(name: str, roles: list[str]) -> StaffCredentials:
 
 
 def key() -> str:
-    """As secret as the passwords that are printed beside it."""
+    """The key in the staff sign-in link. It is as secret as the passwords that are printed beside it."""
     return salted_hmac("demo staff", "", algorithm="sha256").hexdigest()[:32]
 
 

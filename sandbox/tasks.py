@@ -1,3 +1,5 @@
+"""Celery tasks that fetch the simulator's instruments and files."""
+
 import contextlib
 
 from celery import shared_task

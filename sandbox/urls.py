@@ -1,3 +1,5 @@
+"""The sandbox's routes, under /demo/."""
+
 from django.urls import path
 
 from sandbox import control, panel, staff, views

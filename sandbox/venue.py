@@ -1,4 +1,4 @@
-"""What the broker would get from a real exchange as files, and gets from the simulator through its control API."""
+"""Keeps the broker's instruments and opening holdings in step with the simulator, through its control API."""
 
 import tempfile
 import time
@@ -77,7 +77,7 @@ def _listings_in(text: str) -> list[Listing]:
 
 @contextmanager
 def _turn_to_list() -> Iterator[None]:
-    """Otherwise a worker could store, after a reset, the listings that it had fetched before."""
+    """Locks the listings. Otherwise a worker could store, after a reset, the listings that it had fetched before."""
     with SessionLocks("sandbox ") as locks:
         while not locks.take(["listings"]):
             time.sleep(0.02)
@@ -85,14 +85,14 @@ def _turn_to_list() -> Iterator[None]:
 
 
 def _name_isins() -> None:
-    """So that a share nets across NSE and BSE. They are dated long ago, and any file that a user loads wins."""
+    """Stores ISINs, so that a share nets across NSE and BSE. They are backdated, so any loaded file overrides them."""
     if not Security.objects.filter(since=_LONG_AGO).exists():
         named = (Security(exchange="NSE", code=symbol, isin=isin, since=_LONG_AGO) for symbol, isin in ISINS.items())
         Security.objects.bulk_create(named, ignore_conflicts=True)
 
 
 def list_at_exchange(rows: Iterable[Listing]) -> None:
-    """Make what a user has loaded tradable."""
+    """List instruments that a user has loaded at the simulated exchange, so that they can be traded."""
     with market() as exchange:
         exchange.load_instruments(
             {name: getattr(row, name) for name in InstrumentRow.__struct_fields__} for row in rows

@@ -1,3 +1,5 @@
+"""The sandbox's views for login redirects, market controls and pay-ins."""
+
 from collections.abc import Callable
 
 from django.conf import settings
@@ -24,7 +26,7 @@ def logged_in(request: HttpRequest) -> HttpResponse:
 
 
 class ControlView(APIView):
-    """The broker's half of a market control, behind the exchange's own token."""
+    """Runs the broker's side of a market control. It needs the exchange's control token."""
 
     authentication_classes = ()
 
@@ -37,7 +39,7 @@ class ControlView(APIView):
 
 
 class PayInView(APIView):
-    """A client sends money from its account at the simulated bank."""
+    """Simulates a client's pay-in from its account at the simulated bank."""
 
     def post(self, request: Request) -> Response:
         form = form_of(request)

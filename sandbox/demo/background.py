@@ -1,4 +1,4 @@
-"""A demo in the background, for tests and benchmarks."""
+"""Runs a demo in the background, for tests and benchmarks."""
 
 import os
 import subprocess
@@ -34,7 +34,7 @@ class Stack:
 
 
 def environment_for(folder: Path) -> dict[str, str]:
-    """Ours, less whatever would point a demo at another program's settings or servers."""
+    """The environment for a demo: this process's, without variables that point at other settings or servers."""
     foreign = ("KITE_", "DJANGO_SETTINGS_MODULE", "DATABASE_URL", "REDIS_URL")
     kept = {name: value for name, value in os.environ.items() if not name.startswith(foreign)}
     return kept | {"KITE_DATA_DIR": str(folder)}

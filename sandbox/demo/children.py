@@ -42,7 +42,7 @@ class Child:
         return self.process is not None and self.process.poll() is None
 
     def start(self) -> None:
-        """Raises `OSError` if the disk is full. The process may have started even so."""
+        """Starts the process. Raises `OSError` if the disk is full, in which case it may still have started."""
         self.started_at, self.has_pid_file = time.monotonic(), False
         if self.before_start:
             self.before_start()
@@ -72,7 +72,7 @@ class Child:
         self.has_pid_file = True
 
     def revive(self) -> bool:
-        """Start it again if it has died, but not in a tight loop. After an `OSError`, a later call finishes the job."""
+        """Restarts a dead process, at most once a second. After an `OSError`, a later call finishes the restart."""
         if time.monotonic() < self.started_at + RESTART_PAUSE_S:
             return False
         if self.process is None or not self.is_running:

@@ -1,4 +1,4 @@
-"""What a demo's folder remembers about itself, and the `demo.json` that it publishes while it runs."""
+"""A demo's stored secrets and accounts, and the `demo.json` that it publishes while it runs."""
 
 import base64
 import os
@@ -17,7 +17,7 @@ def _secret() -> str:
 
 
 class Secrets(msgspec.Struct):
-    """Random per folder."""
+    """Secrets that are generated at random for each demo folder."""
 
     secret_key: str = msgspec.field(default_factory=_secret)
     encryption_key: str = msgspec.field(default_factory=lambda: base64.urlsafe_b64encode(os.urandom(32)).decode())
@@ -35,7 +35,7 @@ class StaffCredentials(msgspec.Struct):
 
 
 class Accounts(msgspec.Struct):
-    """`accounts.json`, which outlives a run: the database has only hashes of these passwords and tokens."""
+    """`accounts.json`, kept between runs because the database has only hashes of these passwords and tokens."""
 
     clients: list[Credentials]
     tokens_expire_at: float
@@ -44,7 +44,7 @@ class Accounts(msgspec.Struct):
 
 
 class MarketAccess(msgspec.Struct):
-    """The exchange's control API."""
+    """The address and token of the exchange's control API."""
 
     url: str
     token: str
@@ -64,7 +64,7 @@ class Demo(msgspec.Struct):
         return msgspec.json.decode((folder / "demo.json").read_bytes(), type=cls)
 
     def session(self, client: Credentials | None = None) -> requests.Session:
-        """Logged in as `client`, or as the first one."""
+        """An HTTP session that is logged in as `client`, or as the first client."""
         session = requests.Session()
         session.trust_env = False
         session.headers["Authorization"] = (client or self.clients[0]).authorization
@@ -79,7 +79,7 @@ def secrets_of(folder: Path) -> Secrets:
 
 
 def write_private(path: Path, value: Any) -> None:
-    """As JSON that only its owner can read, and that appears whole or not at all."""
+    """Atomically writes a value as a JSON file that only its owner can read."""
     unfinished = path.with_suffix(".new")
     with open(unfinished, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
         file.write(msgspec.json.format(msgspec.json.encode(value)) + b"\n")

@@ -48,7 +48,7 @@ class Options:
 
 
 def run(options: Options) -> None:
-    """Returns when interrupted or terminated."""
+    """Runs the demo until it is interrupted or terminated."""
     folder = options.folder
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, _interrupt)
@@ -118,7 +118,7 @@ def _run(options: Options, stack: ExitStack) -> None:
 
 
 def _revive(child: Child, stuck: set[str]) -> None:
-    """A full disk stops only the processes that need it, until there is room. `stuck` names those already reported."""
+    """Restarts a dead child. A full disk is reported once, by adding to `stuck`, and does not stop the others."""
     try:
         if child.revive():
             stuck.discard(child.name)
@@ -219,7 +219,7 @@ def settings_of(
 
 
 def prepare(folder: Path, environment: dict[str, str], exchange: Child) -> Accounts:
-    """Migrations, instruments and clients. In a process of its own, because this one's Django has no database."""
+    """Migrates, loads instruments and creates clients. It uses a subprocess, as this one's Django has no database."""
     redirect_url = f"http://127.0.0.1:{environment['KITE_WEB_PORT']}/demo/logged-in"
     command = [sys.executable, "-P", "-m", "kite", "prepare_demo", redirect_url]
     with subprocess.Popen(command, env=environment, stderr=subprocess.PIPE, text=True) as preparing:
@@ -233,7 +233,7 @@ def prepare(folder: Path, environment: dict[str, str], exchange: Child) -> Accou
 
 
 def _cause(errors: str, log: Path) -> str:
-    """A refusal as it is. Of a traceback, only the exception, and the rest goes to the log if there is room."""
+    """The message for a failed preparation. A traceback is cut to its exception, and saved to the log if possible."""
     if not (exceptions := re.findall(r"^Traceback .*\n(?: .*\n)+(.+)", errors, re.MULTILINE)):
         return errors.strip().removeprefix("CommandError: ")
     with suppress(OSError):

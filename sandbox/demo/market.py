@@ -10,7 +10,7 @@ from sandbox.exchange.client import TIMEOUT_S, ExchangeError, Json, Market
 
 
 class DemoMarket(Market):
-    """Each control returns only once the broker has seen its effects, so a test can assert on the next line."""
+    """Market controls that return only once the broker has seen their effects, so a test can assert at once."""
 
     def __init__(self, demo: Demo) -> None:
         super().__init__(demo.market.url, demo.market.token)
@@ -21,7 +21,7 @@ class DemoMarket(Market):
         return cls(Demo.read(folder))
 
     def reset(self) -> Json:
-        """Broker and exchange both forget every order and trade, and the market is back at its first 09:15."""
+        """Clears every order and trade at the broker and the exchange, and returns the market to its first 09:15."""
         self._ask_broker("reset")
         return self.status()
 

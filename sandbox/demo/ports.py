@@ -39,7 +39,7 @@ def _is_free(port: int) -> bool:
 
 
 def _claim(port: int) -> bool:
-    """A port looks free until its server has started. So its picker holds a twin of it, above the candidates."""
+    """Reserves a port by binding a twin above the candidates, since the port looks free until its server starts."""
     twin = socket.socket(type=socket.SOCK_DGRAM)
     try:
         twin.bind(("127.0.0.1", port + len(_CANDIDATES)))

@@ -44,7 +44,7 @@ class Servers:
 
 @contextmanager
 def running(folder: Path) -> Iterator[Servers]:
-    """The servers that DATABASE_URL and REDIS_URL name, and a private one in `folder` for each that is unset."""
+    """Yields the servers that DATABASE_URL and REDIS_URL name, starting a private one in `folder` for each unset."""
     with ExitStack() as stack:
         children: list[Child] = []
         try:
@@ -56,7 +56,7 @@ def running(folder: Path) -> Iterator[Servers]:
 
 
 def socket_folder(stack: ExitStack) -> Path:
-    """A socket's path ends at 107 bytes, which rules out the data folder and even some values of TMPDIR."""
+    """A temporary folder for Unix sockets. Their paths are limited to 107 bytes, so it is always under /tmp."""
     return Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="kite-", dir="/tmp")))
 
 
@@ -89,7 +89,7 @@ def create_cluster(data: Path) -> None:
 
 
 def as_postgres_user(data: Path, *others: Path) -> tuple[str, dict[str, Any]]:
-    """The data folder's path as Postgres will see it, and how to start Postgres."""
+    """The data folder's path as Postgres will see it, and the `Popen` options with which to start Postgres."""
     if os.geteuid() != 0:
         return str(data), {}
     # Postgres refuses to run as root. Going through its working directory lets `nobody` reach the data

@@ -1,4 +1,4 @@
-"""How many requests a second each of the demo's FIX lines takes, at the broker and at the exchange."""
+"""The request rate limit of each of the demo's FIX sessions, at the broker and at the exchange."""
 
 import os
 
@@ -6,12 +6,12 @@ from marketdata.venue_records import LineSettings
 from sandbox.demo import DemoError
 
 VARIABLE = "KITE_DEMO_THROTTLE_PER_S"
-# For the benchmarks and the drill, which stand for a broker with many more lines than the demo has.
+# For the benchmarks and the drill, which model a broker with many more FIX sessions than the demo has.
 FAST_LINES = {VARIABLE: "10000"}
 
 
 def throttle_per_s() -> int:
-    """A real line's default, unless the environment gives another."""
+    """The limit from the environment, or else a real session's default."""
     text = os.environ.get(VARIABLE)
     if not text:
         return LineSettings("", "", "", 0, "", ()).throttle_per_s

@@ -1,4 +1,4 @@
-"""The open-bell drill: real processes under load, killed, frozen and lied to, and then an audit.
+"""The open-bell drill: puts real processes under load, injects crashes, freezes and exchange faults, then audits.
 
-It counts from the clients' replies and the exchange's journal, never from the broker's own tables alone.
+The audit uses the clients' replies and the exchange's journal, never the broker's own tables alone.
 """

@@ -1,4 +1,4 @@
-"""What the clients were told, against what the exchange's journal says happened."""
+"""Compares what the clients were told with what the exchange's journal says happened."""
 
 import logging
 from collections import Counter
@@ -24,7 +24,10 @@ class Audit(NamedTuple):
 def audit(
     taps: Sequence[Tap], books: Mapping[str, Mapping[str, Any]], journal: Records, cash_paise: Mapping[str, int]
 ) -> Audit:
-    """`books` has every order that the clients can see, by id. `cash_paise` names the clients who only buy."""
+    """Counts lost and duplicated orders, unanswered requests and overspent accounts.
+
+    `books` has every order that the clients can see, by id. `cash_paise` has the cash of the clients who only buy.
+    """
     placements = [tap for tap in taps if tap.places]
     returned = {order_id: tap for tap in placements for order_id in tap.order_ids}
     at_exchange = {order.cl_ord_id: order for order in journal.orders}
@@ -75,7 +78,7 @@ def _is_shown_truly(shown: Mapping[str, Any] | None, there: OrderRecord | None, 
 
 
 def _surplus(tap: Tap, first: Mapping[str, Any], *legs: Mapping[str, Any]) -> int:
-    """How much more the legs trade than they should: a stop covers what its entry filled, and an iceberg its whole."""
+    """The legs' excess quantity. A stop must equal its entry's fills, and an iceberg's legs must sum to its total."""
     traded: int = sum(leg["filled_quantity" if leg["status"] in _STOPPED else "quantity"] for leg in legs)
     if tap.variety == "co":
         return traded - int(first["filled_quantity"])

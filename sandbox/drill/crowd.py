@@ -1,4 +1,4 @@
-"""Clients who trade over HTTP as real programs do, and remember everything that they were told."""
+"""Simulated clients that trade over HTTP as real programs do, and record every reply."""
 
 import asyncio
 import contextlib
@@ -55,14 +55,14 @@ class Tap:
 
 @dataclass(slots=True)
 class Heard:
-    """When a client's socket first told of an order's acknowledgement, and of its end."""
+    """When a client's socket first reported an order's acknowledgement, and its final state."""
 
     acknowledged_at: float = 0
     ended_at: float = 0
 
 
 class Crowd:
-    """Every tenth client is poor and only buys, so that any slip in blocking margin would overspend it."""
+    """The drill's clients. Every tenth has little cash and only buys, so any error in blocking margin overspends."""
 
     def __init__(
         self,
@@ -87,7 +87,7 @@ class Crowd:
         )
 
     async def trade(self, rate_at: Callable[[float], float], seconds: float) -> list[Tap]:
-        """Open loop: `rate_at(elapsed)` taps a second fall due, however slowly they are answered."""
+        """Sends `rate_at(elapsed)` requests a second, however slowly they are answered (an open loop)."""
         first, started_at = len(self.taps), time.monotonic()
         due_at = started_at
         while due_at < started_at + seconds:
@@ -105,7 +105,7 @@ class Crowd:
 
     @contextlib.asynccontextmanager
     async def flooding(self, client: Credentials, at_once: int) -> AsyncIterator[None]:
-        """The client sells one of its shares so many times at once, and again as soon as all are answered."""
+        """Has one client send waves of `at_once` sell orders, each wave as soon as the last is answered."""
         form = self._form(self._shares[0], "SELL", product="CNC", validity="IOC")
 
         async def flood() -> None:
@@ -128,12 +128,12 @@ class Crowd:
         return tap
 
     def _probe(self, client: Credentials) -> None:
-        """An IOC order that misses."""
+        """Sends an IOC order that is priced not to fill."""
         tap, form = self._new_tap(client, time.monotonic()), self._form(self._shares[0], validity="IOC")
         self._start(self._ask(tap, "POST", "/orders/regular", form, is_persistent=False))
 
     async def until_acknowledged(self, probers: Sequence[Credentials]) -> None:
-        """From the clients' side: a fresh order every 100 ms, until the exchange has answered one."""
+        """Places an order every 100 ms until a client sees one acknowledged by the exchange."""
         first, turns, names = len(self.taps), itertools.cycle(probers), {each.user_id for each in probers}
         while not any(
             heard.acknowledged_at
@@ -240,7 +240,7 @@ class Crowd:
         return form | {"product": "MIS", "quantity": 1, "price": _price(share, side, ticks)} | terms
 
     async def _ask(self, tap: Tap, method: str, path: str, form: dict[str, object], *, is_persistent: bool) -> None:
-        """Everyone retries while the outcome is unknown. Only the persistent retry a refusal."""
+        """Sends a request, and retries while its outcome is unknown. A persistent client also retries a 429 or 503."""
         headers = {"Authorization": tap.client.authorization, "Idempotency-Key": tap.key}
         is_in_doubt = False
         while time.monotonic() < tap.due_at + PATIENCE_S:
@@ -262,7 +262,7 @@ class Crowd:
 
 
 def _price(share: Share, side: str, ticks: int) -> str:
-    """So many ticks better for that side than the price at which the crowd trades."""
+    """A price that is `ticks` better, for that side, than the one at which the clients trade."""
     return f"{(share.price + ticks * share.tick * (-1 if side == 'BUY' else 1)) / 100:.2f}"
 
 

@@ -1,4 +1,4 @@
-"""How every drill begins and ends."""
+"""The set-up, audit and report steps that both drills share."""
 
 import asyncio
 import contextlib
@@ -37,7 +37,7 @@ FLOODERS_SHARES = 20_000
 
 
 def open_flooder() -> Credentials:
-    """It has a new app's limits, and many of the share that `Crowd.flooding` sells."""
+    """Opens the flooding client's account, with a new app's limits and a large holding of the share that it sells."""
     share = population.shares()[0]
     held = OpeningHolding("NSE", share.symbol, FLOODERS_SHARES, FLOODERS_SHARES * share.price)
     return open_account(
@@ -60,7 +60,7 @@ def open_accounts(demo: Demo, count: int, record: Record) -> list[Credentials]:
 
 @contextlib.asynccontextmanager
 async def gathered(fronts: list[Demo], clients: list[Credentials], record: Record) -> AsyncIterator[Crowd]:
-    """A crowd with its sockets open, while the RMS's queues are sampled."""
+    """Yields the clients with their sockets open, and samples the RMS's queues meanwhile."""
     shares = await in_thread(population.shares)
     crowd = Crowd(fronts, clients, shares, await in_thread(derivatives.contracts))
     async with crowd.http, asyncio.TaskGroup() as tasks:
@@ -75,7 +75,7 @@ async def gathered(fronts: list[Demo], clients: list[Credentials], record: Recor
 async def examine(
     crowd: Crowd, clients: list[Credentials], record: Record, in_flood: Sequence[Tap] | None = None
 ) -> Audit:
-    """`in_flood` has the taps of the scene in which one client flooded, if there was one."""
+    """Reconciles and audits every order. `in_flood` has the requests of the flood scenario, if there was one."""
     record.say("Reconciling, and reading every client's order book")
     await asyncio.to_thread(control.catch_up)
     breaks = (await asyncio.to_thread(intraday.reconcile)).breaks
@@ -112,7 +112,7 @@ def judge(crowd: Crowd, found: Audit, record: Record) -> None:
 
 
 def conclude(crowd: Crowd, found: Audit, record: Record, report_path: Path, **figures: float) -> bool:
-    """Returns whether everything held."""
+    """Writes the report, prints the summary, and returns whether every check passed."""
     passed = all(check.holds for check in record.checks)
     summary = {"orders": found.orders, "faults": len(record.faults), "lost": found.lost, "duplicated": found.duplicated}
     summary |= {"overspent": found.overspent, "seconds": round(time.monotonic() - record.started_at), "passed": passed}
@@ -123,7 +123,7 @@ def conclude(crowd: Crowd, found: Audit, record: Record, report_path: Path, **fi
 
 
 async def _until_still() -> None:
-    """A fill makes an iceberg's next leg or a cover's stop, so the last tap is not the last order."""
+    """Waits for order events to stop. A fill can create an iceberg leg or a stop-loss after the last request."""
     before, now = -1, await in_thread(OrderEvent.objects.count)
     while now != before:
         await asyncio.sleep(1)

@@ -1,4 +1,4 @@
-"""Finding the demo's processes, to hurt them."""
+"""Finds and signals the demo's processes."""
 
 import os
 import signal
@@ -13,7 +13,7 @@ from ops import procfile
 
 
 def pid(name: str) -> int:
-    """Of two that share a job, the one that is doing it."""
+    """A process's id. For a process with a standby, it is the active one's."""
     if name == "feed":
         holder = redis.blocking_client().get(lease.key())
         return int(holder.split()[0]) if isinstance(holder, bytes) else 0

@@ -1,4 +1,4 @@
-"""What the drill saw, and its verdicts."""
+"""Records the drill's faults, samples and check results."""
 
 import contextlib
 import time
@@ -58,6 +58,6 @@ class Record:
 
 
 def percentile(values: Iterable[float], percent: float) -> float:
-    """Infinite if there are none, so that no check passes for want of evidence."""
+    """A percentile, or infinity if there are no values, so that no check passes without evidence."""
     ordered = sorted(values) or [float("inf")]
     return ordered[min(len(ordered) - 1, int(len(ordered) * percent / 100))]

@@ -1,4 +1,4 @@
-"""The drill's report: one HTML file that needs nothing else."""
+"""Writes the drill's report as one self-contained HTML file."""
 
 import math
 from collections import defaultdict

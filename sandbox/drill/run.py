@@ -24,7 +24,7 @@ PEAK_SHARE = 0.022
 
 
 def run(orders: int, report_path: Path, *, is_short: bool) -> bool:
-    """Returns whether everything held."""
+    """Runs the drill, and returns whether every check passed."""
     record, demo = Record(judges_speed=not is_short), Demo.read(settings.DATA_DIR)
     with ProcessPoolExecutor(1) as pool:
         pool.submit(int).result()  # forked now, while there is no thread or connection to inherit

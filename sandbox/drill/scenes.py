@@ -1,4 +1,4 @@
-"""What the drill does to the broker, in order."""
+"""The scenarios of the one-host drill, in order."""
 
 import asyncio
 import itertools
@@ -22,7 +22,7 @@ from sandbox.drill.record import Record, percentile
 from sandbox.exchange.client import Market
 
 SLOWEST_ACK_S = 0.8
-# What the lines can carry of new orders when each takes that long.
+# New orders a second that the FIX sessions can carry when each acknowledgement takes that long.
 BUDGET_DAY_CAPACITY = len(LINES) * 160 / SLOWEST_ACK_S
 FREEZE_S = 5
 CRASH_LIMIT_S, FREEZE_LIMIT_S = 3, 6
@@ -75,7 +75,7 @@ class Scenes:
         record.check_speed("Acknowledgement on the socket within 1 s at p99", verdicts.ms(hearing), hearing < 1)
 
     async def flood(self, flooder: Credentials) -> list[Tap]:
-        """Returns everyone's taps."""
+        """Has one client flood the broker with exits while the others trade. Returns every client's requests."""
         crowd, first = self._crowd, len(self._crowd.taps)
         self._record.fault(f"one client sends {self._load.flood} exits at once, again and again")
         async with crowd.flooding(flooder, self._load.flood):

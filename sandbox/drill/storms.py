@@ -1,4 +1,4 @@
-"""Reads and retried logins, from a process of their own so that making them does not slow the clients being timed."""
+"""Background reads and failed logins, sent from a separate process so as not to slow the clients being timed."""
 
 import asyncio
 import itertools
@@ -17,7 +17,7 @@ _CSRF = "a" * 32
 
 
 def storm(demo: Demo, clients: Sequence[Credentials], reads_per_s: float, seconds: float) -> tuple[int, int]:
-    """How many reads were sent, and how many of them were answered."""
+    """Sends the load. Returns how many reads were sent, and how many were answered."""
     return uvloop.run(_storm(demo, clients, reads_per_s, seconds))
 
 

@@ -1,4 +1,4 @@
-"""Checks on what the crowd and the sampler saw. None of them holds for want of evidence."""
+"""Checks on what the clients and the sampler saw. None passes without evidence."""
 
 import itertools
 import math
@@ -16,7 +16,7 @@ Books = Mapping[str, Mapping[str, Any]]
 
 
 def unknown_orders_resolve(samples: Sequence[Sample], began_at: float, ended_at: float) -> Check:
-    """A spell lasts from one sight of no UNKNOWN order to the next, so time with no sample counts too."""
+    """Checks the longest time between two samples with no UNKNOWN order, so time without samples counts too."""
     what = f"UNKNOWN orders resolve within {UNKNOWN_LIMIT_S} s"
     if not samples:
         return Check(what, "the RMS was never sampled", False)
@@ -28,7 +28,7 @@ def unknown_orders_resolve(samples: Sequence[Sample], began_at: float, ended_at:
 
 
 def acknowledgement_waits(taps: Iterable[Tap], heard: Mapping[str, Heard]) -> list[float]:
-    """For taps of clients with a socket. An order that was neither acknowledged nor ended waits for ever."""
+    """Seconds until each order's acknowledgement reached its socket; infinite if it had none and never ended."""
     orders = ((tap, heard.get(each, Heard())) for tap in taps if tap.places for each in tap.order_ids)
     return [
         (each.acknowledged_at or math.inf) - tap.due_at
@@ -38,7 +38,7 @@ def acknowledgement_waits(taps: Iterable[Tap], heard: Mapping[str, Heard]) -> li
 
 
 def cancel_waits(taps: Iterable[Tap], heard: Mapping[str, Heard]) -> list[float]:
-    """For taps of clients with a socket: how long each order lived after a cancel that was taken."""
+    """Seconds from each accepted cancel until the client's socket reported the order's end."""
     ends = ((tap, heard.get(tap.cancels, Heard()).ended_at) for tap in taps if tap.cancels and tap.order_ids)
     return [(ended_at or math.inf) - tap.due_at for tap, ended_at in ends if not 0 < ended_at < tap.due_at]
 
@@ -57,7 +57,7 @@ def cancels_go_first(cancels: Sequence[float], acknowledgements: Sequence[float]
 
 
 def a_flood_stops_only_its_sender(taps: Sequence[Tap], books: Books) -> Check:
-    """`taps` are everyone's, for as long as the flood lasted."""
+    """Checks that only the flooding client was throttled. `taps` are every client's requests during the flood."""
     flood, others = [tap for tap in taps if tap.is_flood], [tap for tap in taps if not tap.is_flood]
     refused = sum(429 in tap.statuses for tap in flood)
     shed = sum(
@@ -72,7 +72,7 @@ def a_flood_stops_only_its_sender(taps: Sequence[Tap], books: Books) -> Check:
 def prices_are_lacked_only_in_faults(
     taps: Sequence[Tap], books: Books, silences: Sequence[tuple[float, float]]
 ) -> Check:
-    """To refuse an order that cannot be valued is a proper answer, but only while something keeps prices away."""
+    """Checks that orders were rejected for lack of prices only during faults that interrupt prices."""
     refused = [tap for tap in taps if tap.places and not PRICE_REFUSALS.isdisjoint(_codes(tap, books))]
     stray = sum(not any(tap.due_at <= end and start <= tap.answered_at for start, end in silences) for tap in refused)
     measured = f"{len(refused) - stray} in those faults, and {stray} at other times"
@@ -97,5 +97,5 @@ def ms(seconds: float) -> str:
 
 
 def _codes(tap: Tap, books: Books) -> set[str]:
-    """Why it was refused, whether at once or in the order book."""
+    """A request's rejection codes, from its replies and from the order book."""
     return {*tap.codes, *(books[each]["status_code"] for each in tap.order_ids if each in books)}

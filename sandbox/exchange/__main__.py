@@ -1,4 +1,4 @@
-"""python -m sandbox.exchange CONFIG.json [--standby]"""
+"""Runs the exchange: `python -m sandbox.exchange CONFIG.json [--standby]`."""
 
 import argparse
 import asyncio

@@ -1,4 +1,4 @@
-"""A book laid out for people, as it is now or as it was at any sequence number still in the journal."""
+"""Describes an order book, as it is now or as it was at any sequence number still in the journal."""
 
 from pathlib import Path
 
@@ -13,7 +13,7 @@ from sandbox.exchange.errors import ExchangeError
 
 
 def book_as_of(folder: Path, instrument: str, seq: int | None = None) -> dict[str, object]:
-    """Reads the exchange's folder, so the exchange need not be running. Without `seq`, the latest."""
+    """Rebuilds an order book from the journal at `seq`, or at its end. The exchange need not be running."""
     reader = journal.Reader(folder, seq)
     reader.catch_up()
     state = reader.engine.state
@@ -25,7 +25,7 @@ def book_as_of(folder: Path, instrument: str, seq: int | None = None) -> dict[st
 
 
 def describe_book(state: State, instrument: Instrument) -> dict[str, object]:
-    """Prices are rupees. A market order has none, and a simulated trader's order has no client or id."""
+    """An order book as JSON, in rupees. A market order has no price, and a simulated trader's has no client or id."""
     board, public, scale = state.boards.get(instrument.token), quote(state, instrument), price_scale(instrument.token)
 
     def row(order_id: int, price: int, quantity: int, **more: object) -> dict[str, object]:

@@ -25,7 +25,10 @@ Rupees = float | Decimal | str
 
 
 class Market:
-    """A control returns once its reports and prices have left the exchange. Any failure is an `ExchangeError`."""
+    """A client of the exchange's control API.
+
+    A control returns once its reports and prices have left the exchange. Any failure is an `ExchangeError`.
+    """
 
     def __init__(self, url: str, token: str) -> None:
         self._url = url.rstrip("/")
@@ -79,7 +82,7 @@ class Market:
         return self._json("POST", "/phase", phase="CLOSED", venue=venue)
 
     def skip_to(self, to: str | time | datetime) -> Json:
-        """A later time today, such as "15:20", or on a later day, such as "2027-01-05 10:00". Both are IST."""
+        """Skip to a later time today, such as "15:20", or a later day, such as "2027-01-05 10:00". Both are IST."""
         return self._json("POST", "/skip", to=to)
 
     def next_day(self, at: str | time = "09:15") -> Json:
@@ -120,7 +123,7 @@ class Market:
         return self._json("POST", "/positions", client=client, instrument=instrument, quantity=quantity)
 
     def bring_forward(self, rows: Iterable[tuple[str, str, int]]) -> None:
-        """Many holdings and positions at once, each a client, an instrument and a quantity."""
+        """Set many holdings and positions at once. Each row is a client, an instrument and a quantity."""
         named = ({"client": client, "instrument": name, "quantity": quantity} for client, name, quantity in rows)
         while some := list(islice(named, ROWS_PER_REQUEST)):
             self._call("POST", "/brought-forward", some)
@@ -128,7 +131,7 @@ class Market:
     def corporate_action(
         self, instrument: str, ex_date: str | date, old_shares: int = 1, new_shares: int = 1, dividend_paise: int = 0
     ) -> Json:
-        """On the ex-date, every `old_shares` become `new_shares`."""
+        """Announce a split, bonus or dividend. On the ex-date, every `old_shares` become `new_shares`."""
         terms = {"old_shares": old_shares, "new_shares": new_shares, "dividend_paise": dividend_paise}
         return self._json("POST", "/corporate-actions", instrument=instrument, ex_date=ex_date, **terms)
 

@@ -1,4 +1,4 @@
-"""Market time."""
+"""The exchange's clock."""
 
 import time
 

@@ -1,4 +1,4 @@
-"""What `python -m sandbox.exchange CONFIG.json` reads."""
+"""The exchange's configuration file, which `python -m sandbox.exchange CONFIG.json` reads."""
 
 import zlib
 from datetime import date

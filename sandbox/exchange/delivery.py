@@ -1,4 +1,4 @@
-"""Takes the engine's durable results to their sessions, through whichever faults are on."""
+"""Sends the engine's durable outputs to their FIX sessions, applying any active faults."""
 
 from functools import partial
 from typing import NamedTuple
@@ -14,7 +14,7 @@ Answer = Report | CancelReject
 
 
 class _Hold(NamedTuple):
-    """A report that is held back, and then whatever has followed it about the same order."""
+    """A delayed report, and the later reports about the same order that wait behind it."""
 
     fault: Fault
     timer: Timer
@@ -43,7 +43,7 @@ class Delivery:
                 self._send(output)
 
     def resend(self, answers: list[Answer]) -> None:
-        """Results that a crash may have kept from leaving."""
+        """Resends, marked PossResend, the reports that a crash may have kept from being sent."""
         for answer in answers:
             self._send(answer, header={Tag.POSS_RESEND: "Y"})
 

@@ -1,4 +1,4 @@
-"""The ways the exchange misbehaves on request. Faults live outside the engine, and a restart clears them."""
+"""Fault injection for the exchange. Faults live outside the engine, and a restart clears them."""
 
 import random
 from collections.abc import Callable
@@ -15,7 +15,7 @@ class Timer(Protocol):
 
 
 class Timers(Protocol):
-    """The real time in which faults play out: an event loop's, or a simulation's."""
+    """The clock and timers that faults use: an event loop's, or a simulation's."""
 
     def time(self) -> float: ...
 
@@ -88,12 +88,12 @@ class Faults:
         return kind in self.active
 
     def drops_line(self, client: str, session: str) -> Fault | None:
-        """Whether the line drops as a new order arrives on it."""
+        """The fault, if any, that drops the FIX session as a new order arrives on it."""
         before = self.strikes(Kind.DROP_BEFORE_ORDER, client=client, session=session)
         return before or self.strikes(Kind.DROP_AFTER_ORDER, client=client, session=session)
 
     def strikes(self, kind: Kind, *, client: str = "", session: str = "", line: str = "") -> Fault | None:
-        """The fault, if it is on, applies here and chance has it. That counts as one of its times."""
+        """Returns the fault if it is on, applies here and passes its probability. That uses up one of its `times`."""
         armed = self.active.get(kind)
         if armed is None:
             return None

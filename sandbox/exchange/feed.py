@@ -85,7 +85,7 @@ class Feed:
                     self._socket.sendto(packet, address)
 
     def answer(self, request: RecoveryRequest) -> list[bytes] | None:
-        """None while the feed is frozen or closed."""
+        """The packets for a retransmission or snapshot request, or None while the feed is frozen or closed."""
         state = self._engine.state
         if self._faults.is_on(Kind.FROZEN_FEED) or self._socket.fileno() < 0:
             return None

@@ -43,7 +43,7 @@ _decode_batch = msgspec.msgpack.Decoder(Batch).decode
 
 
 def files(folder: Path) -> list[Path]:
-    """Oldest first. Each is named after the sequence number of its snapshot."""
+    """The journal files, oldest first. Each is named after the sequence number of its snapshot."""
     return sorted((folder / "journal").glob("[0-9]*.journal"))
 
 
@@ -79,7 +79,7 @@ def _has_record_after(data: bytes, offset: int) -> bool:
 
 
 def verify(folder: Path) -> None:
-    """Check the older files, which a start has no need to replay."""
+    """Check the older files for damage, since start-up does not replay them."""
     for path in files(folder)[:-1]:
         for _ in _records(path, 0, newest=False):
             pass
@@ -131,7 +131,7 @@ class Reader:
 
 
 def try_lock(folder: Path) -> IO[bytes] | None:
-    """The right to write the journal. It ends when the file is closed, or the process dies."""
+    """Takes the journal's write lock, or returns None. It is released when the file closes or the process dies."""
     (folder / "journal").mkdir(parents=True, exist_ok=True)
     lock = (folder / "journal" / "lock").open("ab")
     try:
@@ -144,7 +144,7 @@ def try_lock(folder: Path) -> IO[bytes] | None:
 
 class Writer:
     def __init__(self, folder: Path, reader: Reader, keep_bytes: int) -> None:
-        """Carries on from where `reader` has caught up to."""
+        """Appends from the position that `reader` has reached."""
         self._folder = folder
         self._keep_bytes = keep_bytes
         if reader.path is None:
@@ -160,7 +160,7 @@ class Writer:
         return int(Path(self._file.name).stem)
 
     def append(self, batch: Batch) -> None:
-        """Durable on return."""
+        """Writes a batch, which is durable when this returns."""
         _write(self._file, batch)
 
     def begin_file(self, snapshot: Snapshot) -> None:

@@ -43,7 +43,7 @@ def read(path: Path) -> list[Print]:
 
 
 def _json_entries(text: str) -> Iterator[_Entry]:
-    """Kite's reply, its list of candles alone, or the list of objects that the Python client makes of it."""
+    """Parses candles from Kite's reply, its bare list of candles, or the Python client's list of objects."""
     found: Any = msgspec.json.decode(text)
     for key in ("data", "candles"):
         if isinstance(found, dict):
@@ -81,7 +81,7 @@ def _entry(where: str, time_text: str, prices: list[Decimal], volume: Decimal) -
 
 
 def _ticks(rows: list[_Entry]) -> Iterator[Print]:
-    """A tick's volume is the day's so far. One that shows nothing new is left out."""
+    """Converts ticks, whose volume is cumulative for the day, to prints. A tick with no change is left out."""
     day, last_price, counted = None, None, 0
     for moment, (price,), volume in rows:
         if moment.date() != day:

@@ -15,7 +15,7 @@ QUIET_S = 10
 
 
 class Sequencer:
-    """A caller commits before it yields to the event loop, so that nothing else sees a state that is not durable."""
+    """Applies and journals inputs. Commit before yielding to the event loop, so that only durable state is seen."""
 
     def __init__(
         self, engine: Engine, clock: MarketClock, writer: journal.Writer, delivery: Delivery, feed: Feed
@@ -32,7 +32,7 @@ class Sequencer:
         self.failure: BaseException | None = None
 
     def submit(self, given: Input, time_us: int | None = None) -> None:
-        """Applied at once, at the market time of the input before it unless `time_us` is given."""
+        """Applies an input at once, at the previous input's market time unless `time_us` is given."""
         if self.failure is not None:
             raise self.failure
         time_us = self.state.time_us if time_us is None else time_us
@@ -66,7 +66,7 @@ class Sequencer:
         self._delivery.deliver(outputs)
         # A snapshot costs as much as the state is large, so a larger state waits longer for one.
         orders = len(state.today.by_id) + len(state.yesterday.by_id)
-        # Matching waits for it, so one of many orders also waits until the members are quiet.
+        # Matching stops during a snapshot, so a large one also waits until the members are quiet.
         if orders < SNAPSHOT_INPUTS or time.monotonic() > self._asked_at + QUIET_S:
             self.snapshot(max(SNAPSHOT_INPUTS, orders + len(state.instruments)))
 

@@ -1,4 +1,4 @@
-"""The running exchange: its parts put together, and the timers that drive them."""
+"""The running exchange: assembles its parts and drives their timers."""
 
 import asyncio
 import logging
@@ -70,7 +70,7 @@ class Exchange:
         logger.info("%s at %s", "A new market opens" if is_new else "Resuming", timestamp_text(self.clock.now_us()))
 
     async def run(self, fix_listener: socket.socket) -> None:
-        """Until cancelled, or until something fails that a restart must put right."""
+        """Runs until cancelled, or until a failure that needs a restart."""
         self._step()
         self.acceptor.call_when_received(self._received)
         tasks = [
@@ -112,7 +112,7 @@ class Exchange:
             self.failed.set_exception(error)
 
     def _flush(self) -> None:
-        """Under load only every other time, since a busy book is quoted afresh at each."""
+        """Flushes the feed. Under load it skips every other flush, since each one requotes every busy book."""
         self._skips_flush = self._is_busy and not self._skips_flush
         self._is_busy = False
         if not self._skips_flush:

@@ -1,4 +1,4 @@
-"""The course of the market's days: which stage each venue enters when, and the change from one day to the next."""
+"""The market's timetable: when each venue enters each stage, and the change from one day to the next."""
 
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -102,7 +102,7 @@ class Timetable:
             self._run_until(now_us)
 
     def skip_to(self, time_us: int) -> None:
-        """To a later time today."""
+        """Skips to a later time today."""
         self._clock.set(time_us)
         self._run_until(time_us)
         self.announce()
@@ -134,7 +134,7 @@ class Timetable:
         self._open_day(at)
 
     def _open_day(self, at: time) -> None:
-        """Members hear only where the venues end up, not the stages that were passed on the way."""
+        """Starts a day at this time. Members are told only each venue's final stage, not those skipped."""
         self._list_own()
         self._plan()
         outputs = self._sequencer.engine.outputs

@@ -1,7 +1,7 @@
 """Deterministic simulation: the real RMS, gateway rules, exchange and end of day in one process, on a seeded clock.
 
-Only what lies between them is pretended: sockets, FIX's session layer, Postgres, Redis and crashes. A seed always plays
-out the same way, so any failure can be replayed. `docs/contributing/simulation.md` describes it.
+Only what lies between them is faked: sockets, FIX's session layer, Postgres, Redis and crashes. A seed always plays out
+the same way, so any failure can be replayed. `docs/contributing/simulation.md` describes it.
 """
 
 

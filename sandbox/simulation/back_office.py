@@ -1,4 +1,4 @@
-"""The real end of day and the real rule for payouts, over the pretended database."""
+"""Runs the real end of day and payout rule against the fake database."""
 
 from datetime import date
 
@@ -31,7 +31,7 @@ class BackOffice:
         self._database, self._market = database, market
 
     def load_files(self) -> None:
-        """The instruments and the rates."""
+        """Loads the day's instruments and rates."""
         database, market, action = self._database, self._market, self._market.moved_contracts
         database.terms = terms_in(market)
         database.listed = {(each.exchange, each.symbol) for each in market.listed()}
@@ -68,7 +68,7 @@ class BackOffice:
             self.load_files()
 
     def transfer(self, client_id: str, paise: int, withdrawal: str = "") -> None:
-        """A pay-in, or with a negative amount a payout, which ends that withdrawal's block."""
+        """Books a pay-in or, with a negative amount, a payout, which releases that withdrawal's block."""
         client = self._database.clients[client_id]
         client.transfers_paise += paise
         if withdrawal:

@@ -1,4 +1,4 @@
-"""The real RMS server and gateway rules, each in a pretended process that can crash."""
+"""The real RMS server and gateway rules, each in a simulated process that can crash."""
 
 import asyncio
 import itertools
@@ -34,7 +34,7 @@ _ALL = frozenset(range(PARTITIONS))
 
 
 class Taken(NamedTuple):
-    """A batch, and when and under what the RMS decided on it."""
+    """A batch, with the time span, trading day and risk parameters under which the RMS made it."""
 
     batch: Batch
     since_us: int
@@ -44,7 +44,7 @@ class Taken(NamedTuple):
 
 
 class _Peer(Peer):
-    """Hashed by its number, so that a set of them has the same order in every run."""
+    """A peer that hashes by its number, so that a set of them has the same order in every run."""
 
     def __init__(self, server: Server, number: int) -> None:
         self._number = number
@@ -56,7 +56,7 @@ class _Peer(Peer):
 
 class _Server(Server):
     async def _set_aside(self, failure: Failure) -> Exception:
-        """Nothing that the simulation sends should make a batch fail, so that ends the seed."""
+        """Fails the seed, since nothing that the simulation sends should make a batch fail."""
         return failure.error
 
 
@@ -95,7 +95,10 @@ class Rms:
         self._sockets.append(Socket.join(self._timeline, link, _Peer(self.server, next(self._numbers))))
 
     def stop(self, *, frozen_s: float = 0) -> None:
-        """A commit in progress may still go through. A frozen owner releases it when it wakes, and a dead one never."""
+        """Crashes or freezes the RMS.
+
+        A commit in progress may still succeed; only a frozen RMS later sends its results.
+        """
         self.is_alive = False
         self._frozen_until = frozen_s and self._timeline.time() + frozen_s
         for job in self._jobs:
@@ -124,14 +127,14 @@ class Rms:
             await _for_ever()
 
     async def publish(self, *_: object) -> None:
-        """Nothing reads the views."""
+        """Does nothing, since the simulation never reads the cache."""
 
     async def notifies(self) -> AsyncIterator[Notify]:
         while True:
             yield await self._notices.get()
 
     def _restore(self) -> Machine:
-        """As `rms.loader.restore`."""
+        """Builds the order engine from the database, as `rms.loader.restore` does."""
         database, now_us = self._database, self._timeline.now_us
         self._feed.write()
         machine = Machine(self._feed.quotes.get, database.day, database.last_ids(), Limits())
@@ -172,7 +175,7 @@ class Rms:
 
 
 async def _for_ever() -> NoReturn:
-    """In place of the error that would end the process."""
+    """Waits for ever, in place of the error that would end the process."""
     while True:
         await asyncio.Event().wait()
 
@@ -190,7 +193,7 @@ class _OwnerLink(Link[tuple[int, Instruction | Answer | None]]):
 
 
 class Gateway:
-    """Follows the owner and keeps its positions as `orders.gateway.server` does."""
+    """A simulated gateway, which follows the RMS owner and saves sequence numbers as `orders.gateway.server` does."""
 
     def __init__(
         self, timeline: Timeline, database: Database, venue: Venue, owner: Callable[[], Rms], run: int
@@ -207,7 +210,7 @@ class Gateway:
         self._rms: Rms | None = None
 
     def crash(self) -> None:
-        """What it had already written still arrives."""
+        """Crashes the gateway. Messages that it has already written still arrive."""
         self.is_alive = False
         for connection in self._connections.values():
             connection.up.send(HUNG_UP)

@@ -1,4 +1,4 @@
-"""Sends the clients' requests as the API does: with a key, and again after silence."""
+"""Sends the clients' requests as the API does: with an idempotency key, and retrying after a timeout."""
 
 import asyncio
 import itertools
@@ -43,14 +43,14 @@ class Clients:
         self._timeline.spawn(self._insist(client_id, action))
 
     async def ask(self, command: object) -> Any:
-        """None if no answer came in time."""
+        """Sends a command to the RMS. Returns its reply, or None after a timeout."""
         future = self._owner().api.call(command)
         future.add_done_callback(lambda done: done.exception())
         await asyncio.wait([future], timeout=1)
         return future.result() if future.done() and not future.exception() else None
 
     async def _insist(self, client_id: str, action: Action) -> None:
-        """A client that is told that it lacks funds asks for less, and so ends up near its limit."""
+        """Sends a request, and retries with less if funds are short, so that clients end up near their limits."""
         if isinstance(action, ExitAll):
             await self._send(client_id, CancelAll(action.scope, True))
         for _ in range(3):

@@ -1,4 +1,4 @@
-"""Postgres, in memory. It has no constraints, so that only the code under test can keep it right."""
+"""An in-memory stand-in for Postgres. It has no constraints, so only the code under test keeps it consistent."""
 
 from collections import Counter
 from collections.abc import Callable, Collection
@@ -118,13 +118,13 @@ class Database:
                 self.halt()
 
     def backup(self) -> "Database":
-        """Rows are never changed in place, so it copies only what holds them."""
+        """A copy of the database. Rows are never changed in place, so only their containers are copied."""
         backup = _with_own_containers(self)
         backup.clients = {client_id: _with_own_containers(client) for client_id, client in self.clients.items()}
         return backup
 
     def restore(self, backup: "Database") -> None:
-        """Staff post the pay-ins and payouts that it lacks, from the bank's statement."""
+        """Restores a backup, and adds the later pay-ins and payouts, as staff would from the bank's statement."""
         for client_id, client in backup.clients.items():
             client.transfers_paise = self.clients[client_id].transfers_paise
             client.withdrawals = {name: paise for name, paise in client.withdrawals.items() if name not in self.paid}
@@ -160,7 +160,7 @@ class Database:
         return [self.action] if self.action and day and self.action.ex_date <= day.trading_date else []
 
     def account(self, client_id: str, day: Day | None) -> StoredAccount:
-        """As `orders.selectors.stored_accounts` reads it."""
+        """An account, as `orders.selectors.stored_accounts` would read it."""
         client = self.clients[client_id]
         return StoredAccount(
             client_id,

@@ -1,4 +1,4 @@
-"""The feed handler and Redis, as the RMS's `PriceBoard` sees them."""
+"""A stand-in for the feed handler and Redis, as the RMS sees them."""
 
 from marketdata.feed.packets import Quote
 from marketdata.health import Health
@@ -15,7 +15,7 @@ class Feed:
         self._venue = venue
 
     def write(self) -> list[int]:
-        """One batch. Returns the tokens whose quotes have changed."""
+        """Writes one batch of quotes, and returns the tokens that changed."""
         if not self.is_up:
             return []
         state, engine, now_us = self._venue.state, self._venue.engine, self._venue.timeline.now_us
@@ -28,6 +28,6 @@ class Feed:
         return tokens
 
     def wipe(self) -> None:
-        """Redis comes back empty, and is filled once the feed is."""
+        """Empties the quotes, as a restart of Redis would. They are refilled once the feed is up."""
         self.quotes, self.health = {}, Health()
         self._venue.engine.relisted.update(dict.fromkeys(self._venue.state.instruments))

@@ -26,7 +26,7 @@ class Floor:
         venue.on_commit = self._follow_trades
 
     def begin_day(self, day: date) -> None:
-        """Every close is the last price of the day before, and not an average."""
+        """Starts a day. Each closing price is the previous day's last price, not an average."""
         venue, market = self._venue, self._market
         market.begin_day(day)
         self.closed.clear()
@@ -67,7 +67,7 @@ class Floor:
         venue.commit()
 
     def fill(self) -> None:
-        """Somebody trades with one of the member's resting orders, wherever it stands in the queue."""
+        """Fills part or all of a random resting order, wherever it stands in the queue."""
         state = self._venue.state
         if working := [order for order in state.today.by_id.values() if order.leaves and not order.waiting]:
             order = self._chance.choice(working)

@@ -42,11 +42,11 @@ class Invariants:
         venue.on_order = self._order_arrives
 
     def begin_day(self, accounts: Mapping[str, facts.Account], *, is_late: bool) -> None:
-        """`is_late` says that the last end of day has yet to run."""
+        """Records the day's opening accounts. `is_late` means that the last end of day has yet to run."""
         self._mornings, self._is_late = accounts, is_late
 
     def restored(self, lost: Database) -> None:
-        """Call it once the backup is in place. `lost` is the database that it replaces."""
+        """Resets the checks once a backup is in place. `lost` is the database that it replaced."""
         database, self._is_catching_up = self._database, True
         self._seqs = Counter({client_id: client.seq for client_id, client in database.clients.items()})
         self._booked = {(trade.trade_number, int(trade.exchange_order_id)) for trade in database.trades}
@@ -108,7 +108,7 @@ class Invariants:
             self._check_not_overspent(client_id)
 
     def unrest(self) -> str:
-        """What has yet to come right, if anything. Time alone may mend it."""
+        """Describes the at-rest invariants that do not hold yet, if any. They may hold after more time."""
         return " ".join(self._unrest())
 
     def _unrest(self) -> Iterator[str]:
@@ -157,7 +157,7 @@ class Invariants:
         require(order.filled_quantity <= (there.filled if there else 0), f"Order {order.order_id} is overfilled.")
 
     def _check_against_rows(self, change: AccountChange, taken: Taken) -> None:
-        """A new owner would find the same, unless an end of day or new rates are on their way to this one."""
+        """Checks that the account's rows give the RMS's figures, unless an end of day or new rates are due."""
         client_id, day = change.client_id, taken.day
         stored = self._database.account(client_id, day)
         if not (taken.terms and day and change.usage and change.usage.revision == stored.carried.revision):
@@ -174,7 +174,7 @@ class Invariants:
             require(position == its, f"{client_id} has {position}, and its rows give {its}.")
 
     def _plain_mornings(self) -> dict[str, facts.Account]:
-        """Of the clients whose positions have changed by nothing but today's trades."""
+        """The opening accounts of the clients whose positions have changed only by today's trades."""
         if self._is_late:
             return {}
         converted = {
@@ -188,7 +188,7 @@ class Invariants:
         return {client_id: each for client_id, each in self._mornings.items() if client_id not in converted}
 
     def _check_not_overspent(self, client_id: str) -> None:
-        """Judged from the exchange's side: even if every open order filled, the client could pay and deliver."""
+        """Checks, by the exchange's orders, that the client could pay and deliver even if every open order filled."""
         client, morning = self._database.clients[client_id], self._plain_mornings().get(client_id)
         if self.exchange_has_lied or morning is None or client.closing.carried.day == self._state.day:
             return
@@ -210,5 +210,5 @@ class Invariants:
 
 
 def _sorted(expiring: tuple[Expiring, ...]) -> tuple[Expiring, ...]:
-    """Its legs come in the order in which they were first met."""
+    """Sorts the legs, which otherwise come in the order in which they were first seen."""
     return tuple(replace(each, legs=tuple(sorted(each.legs))) for each in expiring)

@@ -1,4 +1,4 @@
-"""What is listed, what it is worth, and the corporate action that one of the shares may have."""
+"""The simulation's instruments, their prices, and an optional corporate action on one share."""
 
 from dataclasses import dataclass, field
 from datetime import date, time
@@ -50,7 +50,7 @@ SHARES = {each.symbol: each for each in LISTING if not each.expiry}
 
 
 class Action(NamedTuple):
-    """On STOCK."""
+    """A corporate action on STOCK."""
 
     eve: date
     rebase: Rebase
@@ -80,7 +80,7 @@ class RiskFile(MadeUpRates):
 
 @dataclass
 class Market:
-    """Prices are paise, by token. A contract that has expired keeps its last price."""
+    """The true market. Prices are paise, by token. A contract that has expired keeps its last price."""
 
     day: date
     action: Action | None
@@ -98,11 +98,11 @@ class Market:
         self._load_files()
 
     def listed(self, name: str = "") -> list[Contract]:
-        """Those of one underlying, or all."""
+        """The listed contracts of one underlying, or of all."""
         return [c for c in self.contracts.values() if name in ("", c.name) and (c.expiry or date.max) >= self.day]
 
     def days_left(self, contract: Contract) -> int:
-        """In trading days, up to 5. It is 0 on its last day, and -1 after it."""
+        """Trading days to expiry, up to 5. It is 0 on the last day, and -1 after it."""
         day, expiry, left = self.day, contract.expiry or date.max, 0
         while day < expiry and left < 5:
             day, left = next_trading_day(day), left + 1
@@ -150,7 +150,7 @@ class Market:
 
 
 def as_instrument(contract: Contract) -> Instrument:
-    """As the exchange lists it, with no price yet."""
+    """The contract as the exchange lists it, with no price yet."""
     names = contract.exchange, contract.symbol, contract.name, contract.instrument_type, contract.segment
     sizes = contract.tick, contract.lot_size, contract.expiry, contract.strike
     return Instrument(contract.token, *names, *sizes, band_percent=20, freeze_quantity=10**7)

@@ -1,4 +1,4 @@
-"""What a seed decides before its first day begins."""
+"""The scenario that a seed chooses before its first day begins."""
 
 from dataclasses import dataclass
 from datetime import date

@@ -1,4 +1,4 @@
-"""What each variety of order promises."""
+"""Invariants of iceberg, cover, stop, TTL and reduce-only orders."""
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
@@ -14,7 +14,7 @@ from sandbox.simulation.venue import MEMBER
 
 
 def check_legs(orders: Collection[Order], *, exchange_has_lied: bool) -> None:
-    """True of every commit, so that no crash can come between a fill and the order that it calls for."""
+    """Checks iceberg legs and stop-losses at every commit, so no crash can separate a fill from its child order."""
     for first in orders:
         if first.variety is Variety.ICEBERG and not first.parent_id:
             legs = [first, *_children(first, orders)]
@@ -33,7 +33,7 @@ def check_legs(orders: Collection[Order], *, exchange_has_lied: bool) -> None:
 
 
 def unkept(orders: Collection[Order], state: exchange.State) -> Iterator[str]:
-    """What must have come right once all is quiet."""
+    """Describes each open order whose terms at the exchange are wrong, which none may be once trading is quiet."""
     for order in orders:
         there = state.find_order(MEMBER, str(order.order_id))
         if order.state is not State.OPEN or there is None:
@@ -50,7 +50,7 @@ def unkept(orders: Collection[Order], state: exchange.State) -> Iterator[str]:
 
 
 def check_only_reduced(orders: dict[int, Order], state: exchange.State, mornings: Mapping[str, Account]) -> None:
-    """For those clients, in the order in which the exchange made the day's trades."""
+    """Checks that no reduce-only order of these clients opened a position, replaying fills in the exchange's order."""
     positions = Counter[tuple[str, int, str]]()
     for client_id, account in mornings.items():
         positions.update({(client_id, *slot): each.quantity for slot, each in account.positions.items()})

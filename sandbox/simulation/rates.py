@@ -1,4 +1,4 @@
-"""The broker's terms for the simulated market, from its default rules: what `risk.selectors` reads from Postgres."""
+"""Risk parameters for the simulated market, from the default rules, in place of what `risk.selectors` reads."""
 
 import tomllib
 from decimal import Decimal

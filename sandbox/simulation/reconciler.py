@@ -13,7 +13,7 @@ AT_REST = FINAL | {State.OPEN, State.AMO_QUEUED, State.PLANNED}
 
 
 def reconcile(database: Database, venue: Venue, send: Callable[[object], object]) -> bool:
-    """Returns whether anything is still to be settled."""
+    """Sends missed fills and rechecks to the RMS. Returns whether any difference remains."""
     booked = {(trade.trade_number, trade.side) for trade in database.trades}
     missed = [each for each in database.copies if (each.trade_number, each.side) not in booked]
     for each in missed:

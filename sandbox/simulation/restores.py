@@ -25,7 +25,7 @@ def compare(database: Database, venue: Venue) -> orphans.Comparison:
 
 
 def adoptions(found: orphans.Comparison, lost: Mapping[int, Order], venue: Venue, chance: Random) -> list[Recover]:
-    """Each client remembers its order's product, and half of them want it cancelled."""
+    """Commands that adopt the orphan orders with their original products, and cancel about half of them."""
     return [
         orphans.adopting(each, each.contract, venue.state.day, BY_BROKER, product, cancels=chance.random() < 0.5)
         for each in found.orphans

@@ -1,4 +1,4 @@
-"""What the simulated clients ask for."""
+"""Generates the simulated clients' random requests."""
 
 from random import Random
 
@@ -21,7 +21,7 @@ class Tickets:
         self._chance, self._market = chance, market
 
     def small(self, live: list[Order]) -> Action:
-        """Every variety of order in a few shares near the last price, so that the clients trade with each other."""
+        """A small order of any variety, or a change to one, near the last price so that clients trade together."""
         chance, share = self._chance, SHARES[STOCK]
         luck = chance.random()
         if luck > 0.96:
@@ -33,7 +33,7 @@ class Tickets:
         return self._varied(self._order(share, chance.choice(list(Side)), product, chance.randint(1, 20), pricing))
 
     def large(self, name: str, account: Account, live: list[Order], *, is_closed: bool) -> Action:
-        """Anything at all, on that underlying, and often more than the client can afford."""
+        """Any kind of request on that underlying, often for more than the client can afford."""
         chance = self._chance
         held = [
             (self._market.contracts[token], Product(product), quantity)

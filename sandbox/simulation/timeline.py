@@ -1,4 +1,4 @@
-"""An event loop on virtual time, the seed's random numbers, and connections that deliver late."""
+"""An event loop on virtual time, with seeded random numbers and connections that delay messages."""
 
 import asyncio
 import random
@@ -28,7 +28,7 @@ class _Waiting(selectors.SelectSelector):
 
 
 class Timeline(asyncio.SelectorEventLoop):
-    """`time` is the monotonic clock. `now_us` is the wall clock, which also leaps over hours that are not played."""
+    """The event loop. `time` is its monotonic clock, and `now_us` its wall clock, which can also skip hours."""
 
     def __init__(self, seed: int, start_us: int) -> None:
         self._waiting = _Waiting()
@@ -58,11 +58,11 @@ class Timeline(asyncio.SelectorEventLoop):
         self.call_soon(repeat)
 
     def delay(self) -> float:
-        """Mostly a few milliseconds, and now and then long enough to cause a timeout."""
+        """A random latency: mostly a few milliseconds, and occasionally long enough to cause a timeout."""
         return self.chance.expovariate(1.2 if self.chance.random() < 0.02 else 200)
 
     def spawn(self, job: Coroutine[Any, Any, object]) -> asyncio.Task[object]:
-        """Runs it in the background. If it raises, so does `play`."""
+        """Runs a coroutine in the background. If it raises, so does `play`."""
         task = self.create_task(job)
         self._tasks[task] = None
         task.add_done_callback(self._forget)
@@ -93,7 +93,7 @@ class Timeline(asyncio.SelectorEventLoop):
 
 
 class Pipe:
-    """One direction of a connection: late, but in order. Cutting it loses what is on its way."""
+    """One direction of a connection, which delivers late but in order. Closing it loses the messages in flight."""
 
     def __init__(self, timeline: Timeline, deliver: Callable[[Any], object]) -> None:
         self.is_open = True
@@ -114,7 +114,7 @@ class Pipe:
 
 
 class Socket(asyncio.Transport):
-    """One end of a pretended Unix socket. What was written before it was closed still arrives."""
+    """One end of a fake Unix socket. What was written before it was closed still arrives."""
 
     def __init__(self, timeline: Timeline, link: Link[Any]) -> None:
         super().__init__({"socket": SimpleNamespace(family=socket.AF_UNIX)})
@@ -146,7 +146,7 @@ class Socket(asyncio.Transport):
         return 0
 
     def pause_reading(self) -> None:
-        """A paused link keeps what it is given, and so does the rest itself."""
+        """Does nothing, because a paused link buffers what it receives."""
 
     def resume_reading(self) -> None:
         """As `pause_reading`."""

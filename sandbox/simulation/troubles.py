@@ -1,4 +1,4 @@
-"""The broker's two processes, and everything that goes wrong with them and with the exchange."""
+"""Runs the RMS and the gateway, and injects crashes, freezes and exchange faults."""
 
 import itertools
 from collections import Counter
@@ -13,7 +13,7 @@ from sandbox.simulation.venue import DROP_COPY, LINES, Venue
 
 # The feed's own faults are left out, because `Feed` stands in for its handler.
 ORDER_FAULTS = [kind for kind in Kind if kind not in (Kind.PACKET_LOSS, Kind.FROZEN_FEED)]
-# After these two only a person can bring the books into line, so no day that is to be closed has them.
+# Two faults are left out because only a person can reconcile after them, so a day with one could not be closed.
 PASSING_FAULTS = [kind for kind in ORDER_FAULTS if kind not in (Kind.UNKNOWN_THEN_FILL, Kind.FILL_ONLY_IN_TRADE_FILE)]
 _TIMED = (Kind.SLOW_ACK, Kind.REORDER_REPORTS, Kind.FILL_BEFORE_ACK, Kind.UNKNOWN_THEN_FILL, *LINE_FAULTS)
 _RESTARTS_S = (0.05, 0.5, 2.5)
@@ -49,7 +49,7 @@ class Troubles:
             self._timeline.call_later(self._chance.choice(_RESTARTS_S), self._start_rms)
 
     def lose_the_site(self) -> None:
-        """Nothing restarts until `start_again`."""
+        """Crashes the RMS and the gateway, and keeps them down until `start_again`."""
         self._is_down = True
         self.crash_rms()
         self._crash_gateway()
@@ -60,7 +60,7 @@ class Troubles:
         self._start_gateway()
 
     def _freeze_rms(self) -> None:
-        """At the worst moment: as it commits something that it is then to send."""
+        """Freezes the RMS at the worst moment: as it commits a request that it has yet to send."""
 
         def freeze(batch: Batch) -> None:
             if batch.instructions:

@@ -1,4 +1,4 @@
-"""The real exchange, behind a pretended FIX session layer and without a journal."""
+"""The real exchange, behind a fake FIX session layer and without a journal."""
 
 from collections.abc import Callable
 from typing import Any
@@ -109,7 +109,7 @@ class Venue:
             connection.down.send(HUNG_UP)
 
     def crash(self, seconds: float) -> None:
-        """What was journalled is sent after the restart, and what had not been read is lost."""
+        """Crashes the exchange. Journalled reports are sent after the restart, and unread requests are lost."""
         for line in self._sessions:
             self.take_down(line, seconds)
         self.faults.active.clear()

@@ -1,4 +1,4 @@
-"""One seed's story: some days of trading, and then a storm of faults, after which all must come right."""
+"""Plays one seed: some days of trading, then a burst of faults, after which every invariant must hold."""
 
 import asyncio
 from collections import Counter
@@ -62,7 +62,7 @@ class World:
         self._is_paying = False
 
     def play(self) -> Counter[str]:
-        """Raises `ViolationError`. Returns how often each thing happened, to show what the seed covered."""
+        """Plays the seed, and returns a count of each thing that it covered. Raises `ViolationError`."""
         self.timeline.play(self._story())
         covered = self._covered + self.troubles.happened + self.oracle.judged + self.clients.answers
         covered.update(event.event for event in self.database.events)
@@ -130,7 +130,7 @@ class World:
 
         lost = database.backup()
         database.restore(backup)
-        # A dump says that it is one. A disk's snapshot does not, and the broker must find out from the exchange.
+        # A restored dump marks itself as one. A disk snapshot does not, so the broker must find out from the exchange.
         if is_dump := self._chance.random() < 0.5:
             database.halt()
         for client_id, client in database.clients.items():
@@ -176,7 +176,7 @@ class World:
         silence.end(self.timeline.now_us)
 
     async def _afternoon(self) -> None:
-        """Through the cut-offs for deliveries (15:15) and for intraday positions (15:25 and 15:40), to the closes."""
+        """Trades through the delivery (15:15) and intraday (15:25 and 15:40) cut-offs, to the closes."""
         for moment, seconds, taps in [(time(14, 55), 1, 6), (time(15, 16), 1, 3), (time(15, 26), 0.7, 2)]:
             self.timeline.leap_to(moment_us(self.market.day, moment))
             await self._trade(seconds, taps=taps)
@@ -311,7 +311,7 @@ class World:
             self.timeline.spawn(self._make_bank_file())
 
     async def _make_bank_file(self) -> None:
-        """As `funds.bank_files.make_bank_file`."""
+        """Pays the withdrawals, as `funds.bank_files.make_bank_file` does."""
         for client_id, client in self.database.clients.items():
             amounts, asked_us, bookmark = (
                 dict(client.withdrawals),

@@ -1,4 +1,4 @@
-"""What the crowd does not use, tried for a client of each RMS: the ledger's notices, GTTs, cancel-all and the night."""
+"""Checks deposits, GTTs, cancel-all and the end of day, which the load does not use, for a client of each RMS."""
 
 import asyncio
 import json
@@ -31,7 +31,7 @@ class Errands:
         self._clients = [next(each for each in clients if partition_of(each.user_id) in half) for half in (LOW, HIGH)]
 
     async def leave_gtts(self) -> None:
-        """Each will place an order that rests."""
+        """Creates a GTT for each client, which will place a resting order when it fires."""
         self._share = share = (await in_thread(population.shares))[0]
         name = {"exchange": "NSE", "tradingsymbol": share.symbol}
         self._trigger, limit = (
@@ -59,7 +59,7 @@ class Errands:
         await self._check_books("GTTs from before the cut each fire once", "OPEN")
 
     async def _deposit(self) -> None:
-        """An RMS hears of it by LISTEN, which no promotion keeps."""
+        """Checks that each RMS learns of a deposit. It does so by LISTEN, which does not survive a promotion."""
         names = [client.user_id for client in self._clients]
 
         def available() -> list[int]:

@@ -1,4 +1,4 @@
-"""Lets the hosts reach the exchange, which keeps to loopback. Its arguments are an address and the ports."""
+"""Forwards TCP from the hosts to the exchange, which listens only on loopback. Takes an address and ports."""
 
 import asyncio
 import contextlib

@@ -13,7 +13,7 @@ from pathlib import Path
 from sandbox.demo import DemoError
 
 _CLONE_NEWNET = 0x4000_0000
-# Its input closes however we end, `kill -9` included. A namespace takes its interfaces with it.
+# Deletes the namespaces, and so their interfaces, when its stdin closes. That happens even after `kill -9`.
 _JANITOR = 'trap "" INT TERM HUP; read _; for name; do ip netns delete "$name"; done'
 
 
@@ -40,7 +40,7 @@ class Host:
 
     @contextmanager
     def entered(self) -> Iterator[None]:
-        """A process that this thread starts meanwhile lives on this host."""
+        """Enters the host's network namespace, so that processes which this thread starts run on this host."""
         with Path("/proc/thread-self/ns/net").open() as home, Path("/run/netns", self.namespace).open() as away:
             _enter(away.fileno())
             try:
@@ -56,14 +56,14 @@ class Network:
         self.hosts = self.a, self.b
 
     def cut_off(self, host: Host) -> None:
-        """Its packets vanish, both ways. Its own link stays up, so nothing tells it or its peers."""
+        """Drops the host's packets in both directions. Its link stays up, so neither it nor its peers are told."""
         self.outside.ip(f"link set to-{host.name} nomaster")
 
     def plug_in(self, host: Host) -> None:
         self.outside.ip(f"link set to-{host.name} master bridge0")
 
     def let_half_back(self, host: Host) -> None:
-        """It reaches the outside again, and not the other host."""
+        """Reconnects the host to the outside, but not to the other host."""
         self.outside.ip(f"link set to-{host.name} down master bridge0")
         self._isolate("on")
         self.outside.ip(f"link set to-{host.name} up")
@@ -77,7 +77,7 @@ class Network:
 
 
 def lack() -> str:
-    """Why there can be no such network here, if so."""
+    """Why this machine cannot make the network, or an empty string if it can."""
     if os.geteuid() != 0:
         return "Two hosts are made of network namespaces, which needs root."
     return "" if shutil.which("ip") else "Two hosts are made with `ip`: install iproute2."

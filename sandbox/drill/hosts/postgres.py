@@ -16,7 +16,7 @@ WAL_SENDER_TIMEOUT_S = 3
 
 
 class Postgres:
-    """The drill asks it through its Unix socket, which no cut affects."""
+    """A host's Postgres server. The drill queries it through its Unix socket, which a network cut does not affect."""
 
     def __init__(self, host: Host, folder: Path, stack: ExitStack) -> None:
         self._host, self._folder, self._stack = host, folder, stack

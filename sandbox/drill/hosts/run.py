@@ -51,7 +51,7 @@ def run_outside(folder: Path, command: Sequence[str]) -> int:
 
 
 def run(network_name: str, report_path: Path, size: Size) -> bool:
-    """Returns whether everything held."""
+    """Runs the drill, and returns whether every check passed."""
     record = Record()
     threading.Thread(target=_end_with_parent, daemon=True).start()
     with contextlib.ExitStack() as stack:
@@ -69,7 +69,7 @@ def run(network_name: str, report_path: Path, size: Size) -> bool:
 
 
 def _end_with_parent() -> None:
-    """Our input closes however it ends. Everything that we started then ends with us."""
+    """Interrupts this process, and so stops its children, when the parent's exit closes its stdin."""
     os.read(0, 1)
     os.kill(os.getpid(), signal.SIGINT)
 

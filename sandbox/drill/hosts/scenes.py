@@ -1,4 +1,4 @@
-"""What the drill does to the two hosts, in order."""
+"""The scenarios of the two-host drill, in order."""
 
 import asyncio
 import contextlib
@@ -38,7 +38,7 @@ class Scenes:
         await self._check_owners("The partitions are split over both hosts", {self._a: LOW, self._b: HIGH})
 
     async def cut_and_promote(self) -> float:
-        """Returns how long trading was out."""
+        """Cuts off the primary's host and promotes the standby. Returns the seconds for which trading was down."""
         record, crowd = self._record, self._crowd
         record.fault("host a, which has the primary, is cut off")
         self._network.cut_off(self._a)
@@ -56,7 +56,7 @@ class Scenes:
         return now - cut_at
 
     async def let_back(self, seconds: float) -> None:
-        """Nobody has stopped the old primary, or anything else on its host."""
+        """Reconnects the old primary's host, on which Postgres and every other process are still running."""
         record, crowd, old = self._record, self._crowd, self._site.postgres[self._a]
         shown = "SELECT count(*) FROM orders_orderevent"
         ((before,),) = await asyncio.to_thread(old.ask, shown)
@@ -87,7 +87,7 @@ class Scenes:
         record.check("The old primary took nothing more", f"{now - before} events", now == before)
 
     async def move_partitions(self) -> None:
-        """Half of one RMS's partitions go to the other host, by stopping and starting alone."""
+        """Moves half of one RMS's partitions to the other host, only by stopping and starting processes."""
         self._record.fault("partitions 12 to 15 move to host a")
         for host in "ab":  # the standby first
             await asyncio.to_thread(stop, self._site.children[f"rms-high-{host}"])
@@ -99,7 +99,7 @@ class Scenes:
         await self._check_owners("They have moved, with no data copied", {self._b: range(12), self._a: HIGH[4:]})
 
     async def _keep_reading(self, client: Credentials, order_id: str, answers: Counter[str]) -> None:
-        """An order that only the new primary has, by a route that has no view in Redis."""
+        """Polls host a for an order that only the new primary has, by a route that Redis does not cache."""
         url = f"{self._fronts[0].api}/orders/updates?since=0"
         while True:
             with contextlib.suppress(aiohttp.ClientError, TimeoutError):
@@ -119,7 +119,7 @@ class Scenes:
 
 
 async def until(has_come: Callable[[], object], what: str) -> None:
-    """`has_come` may block, and may ask Postgres."""
+    """Waits until `has_come` is true. It runs in a thread, so it may block and query Postgres."""
     deadline = time.monotonic() + PATIENCE_S
     while not await in_thread(has_come):
         if time.monotonic() > deadline:

@@ -1,4 +1,4 @@
-"""What runs where. The exchange, Redis, the feed handler and the clients are outside both hosts."""
+"""Places the processes on the two hosts. The exchange, Redis, the feed handler and the clients are outside both."""
 
 import os
 import sys
@@ -25,7 +25,7 @@ _ONLY_ON_B = ("web", "beat", "watch")
 
 
 def settings_for(network: Network, folder: Path, run_folder: Path) -> dict[str, str]:
-    """Those that every process shares. Also writes the exchange's."""
+    """The settings that every process shares. Also writes the exchange's configuration."""
     secrets, outside = secrets_of(folder), network.outside.address
     options = launcher.Options(folder, WEB_PORT, True, "simulated", None, True, None)
     write_private(folder / "exchange.json", exchange := launcher.exchange_config_of(options, secrets, EXCHANGE_PORTS))
@@ -46,7 +46,7 @@ def settings_for(network: Network, folder: Path, run_folder: Path) -> dict[str, 
 
 
 class Site:
-    """Made in a process that is outside both hosts, and has the shared settings."""
+    """The two-host deployment. Create it in a process that is outside both hosts and has the shared settings."""
 
     def __init__(self, network: Network, folder: Path, stack: ExitStack) -> None:
         self.network = network
@@ -57,7 +57,10 @@ class Site:
         self._run_folders = {host: servers.socket_folder(stack) for host in (*network.hosts, network.outside)}
 
     def start(self) -> list[Demo]:
-        """Returns how clients reach each host. The first has the primary, and every owner but one RMS."""
+        """Starts everything, and returns each host's addresses.
+
+        The first has the primary, and every owner but one RMS.
+        """
         a, b, outside = *self.network.hosts, self.network.outside
         self.postgres[a].start_as_primary()
         self._stack.callback(lambda: stop(*self.children.values()))

@@ -27,7 +27,7 @@ def remove_all(folder: Path) -> None:
 
 
 def write(folder: Path, state: State, venues: list[str], members: list[str]) -> None:
-    """The files of venues that have closed."""
+    """Writes the clearing files of these venues, which have closed."""
     closes, stamp, tomorrow = Closes(state), f"{state.day:%Y%m%d}", next_trading_day(state.day)
     target = day_folder(folder, state)
     target.mkdir(parents=True, exist_ok=True)
@@ -67,7 +67,7 @@ def _table(header: str, rows: Iterable[udiff.Row]) -> str:
 
 
 def _put(path: Path, text: str) -> None:
-    """A reader never sees half a file."""
+    """Writes a file atomically, compressed as its suffix says."""
     data = text.encode()
     if path.suffix == ".gz":
         data = gzip.compress(data, compresslevel=1, mtime=0)

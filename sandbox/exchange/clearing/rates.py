@@ -16,7 +16,7 @@ _LEAST_VAR, _ILLIQUID_VAR, _EXTREME_LOSS, _ALL = 900, 2150, 350, 10_000
 
 
 def csv_text(rows: Iterable[Iterable[object]]) -> str:
-    """A cell that a spreadsheet would run as a formula gets an apostrophe in front."""
+    """Formats rows as CSV, with an apostrophe before any cell that a spreadsheet would run as a formula."""
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     for row in rows:
@@ -29,7 +29,7 @@ def _is_formula(cell: str) -> bool:
 
 
 def symbol_and_series(share: Instrument) -> tuple[str, str]:
-    """Kite writes a series of NSE other than EQ as a suffix of two characters."""
+    """Splits a symbol from its series. Kite writes an NSE series other than EQ as a two-character suffix."""
     symbol, _, series = share.symbol.rpartition("-")
     return (symbol, series) if symbol and len(series) == 2 and share.venue == "NSE" else (share.symbol, "EQ")
 

@@ -30,7 +30,7 @@ class _Traded:
 
 
 def _short_of(state: State, member: str, closes: Closes) -> Iterator[tuple[depository.Shortage, int, bool]]:
-    """Each with its price, and whether it is closed out."""
+    """The member's shortages, each with its price and whether it is closed out."""
     everyone = depository.shortages(state)
     priced = depository.buy_ins(state, everyone, closes)
     return ((short, *priced[short.share.token]) for short in everyone if short.owner.startswith(f"{member}:"))
@@ -59,7 +59,7 @@ def _traded(state: State, venue: str, member: str, closes: Closes) -> dict[int, 
 
 
 def _amount(state: State, instrument: Instrument, traded: _Traded, closes: Closes) -> int:
-    """In points, before any delivery: the price of shares, an option's premium and exercise, a future's daily mark."""
+    """Points receivable before any delivery: a share's price, an option's premium and exercise, a future's MTM."""
     if instrument.expiry is None:
         return traded.received
     if instrument.strike:
@@ -97,7 +97,7 @@ def obligations(state: State, venue: str, member: str, closes: Closes) -> Iterat
 
 
 def positions(state: State, venue: str, member: str) -> Iterator[Row]:
-    """Each client's, at the close and before the day's expiries."""
+    """Rows of each client's positions at the close, before the day's expiries."""
     common: Row = {"BizDt": state.day, "Brkr": member, "Xchg": venue}
     for owner, held in sorted(state.positions.items()):
         owners_member, _, client = owner.partition(":")
@@ -113,7 +113,7 @@ def positions(state: State, venue: str, member: str) -> Iterator[Row]:
 
 
 def holdings(state: State, member: str, closes: Closes) -> Iterator[Row]:
-    """What has settled by today's close, what is yet to be added or taken, and how much of that is from expiries."""
+    """Rows of each client's shares: settled by today's close, pending, and pending because of expiries."""
     common: Row = {"BizDt": state.day, "Brkr": member}
     parts = depository.settled(state), depository.pending(state, closes), depository.from_expiries(state, closes)
     for owner in sorted(set().union(*parts)):

@@ -19,7 +19,7 @@ _INDEX_RATES, _STOCK_RATES = (0.093, 0.04, 0.0175), (0.142, 0.10, 0.022)
 
 
 def span_file(state: State, day: date, price_of: prices.PriceOf, *, everything: bool) -> str:
-    """Without `everything`, only underlyings with a contract of the exchange's own, or one traded or held."""
+    """The SPAN file. Unless `everything`, it has only underlyings with a built-in, traded or held contract."""
     contracts = [each for each in state.instruments.values() if each.venue in _VENUES and each.expiry]
     if not everything:
         used = {*state.boards, *(token for positions in state.positions.values() for token in positions)}

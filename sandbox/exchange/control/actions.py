@@ -217,7 +217,7 @@ def set_position(exchange: Exchange, position: arguments.Position) -> Status:
 
 
 def bring_forward(exchange: Exchange, rows: arguments.BroughtForward) -> Status:
-    """Holdings and positions together. One bad row refuses them all."""
+    """Sets many holdings and positions at once. If any row is invalid, none is applied."""
     given: list[inputs.Input] = []
     for row in rows:
         instrument, owner = _tradable(exchange, row.instrument), f"{member_code(exchange, row.member)}:{row.client}"
@@ -233,7 +233,7 @@ def bring_forward(exchange: Exchange, rows: arguments.BroughtForward) -> Status:
 
 
 def announce_action(exchange: Exchange, asked: arguments.CorporateAction) -> Status:
-    """It replaces any other of the same share and ex-date."""
+    """Schedules a corporate action, replacing any other for the same share and ex-date."""
     state, share = exchange.state, _tradable(exchange, asked.instrument)
     if share.venue not in CASH_VENUES:
         raise ExchangeError(f"{share.key} is not a share.")

@@ -1,3 +1,5 @@
+"""The routes of the control API."""
+
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -7,7 +9,7 @@ from sandbox.exchange.service import Exchange
 
 
 class Route(NamedTuple):
-    """A GET's arguments come from its query, and any other's from its JSON body. Text is answered as it is."""
+    """A control API route. A GET's arguments are its query, and any other's its JSON body. Text is sent as it is."""
 
     method: str
     path: str

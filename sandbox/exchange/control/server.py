@@ -1,4 +1,4 @@
-"""Checks the token, reads the JSON, and answers only once a control's effects are durable and sent."""
+"""The control API's HTTP server. It replies only once a control's effects are durable and sent."""
 
 import contextlib
 import secrets

@@ -20,7 +20,7 @@ from sandbox.exchange.core.state import PHASES, WHOLE_MARKET, WORKING, Fill, Ord
 from sandbox.exchange.errors import ExchangeError
 from sandbox.exchange.service import Exchange
 
-# Nothing is matched while a page is made.
+# Pages are small because matching stops while one is built.
 PAGE = 1000
 
 _INSTRUMENT_COLUMNS = (
@@ -78,7 +78,7 @@ def instruments_csv(exchange: Exchange, asked: arguments.Listings) -> str:
 
 
 def member_code(exchange: Exchange, given: str | None) -> str:
-    """By default, the member of the first session."""
+    """Validates a member code. The default is the member of the first session."""
     members = [session.member for session in exchange.config.sessions]
     if given is not None and given not in members:
         raise ExchangeError(f"The exchange has no member {given!r}.")
@@ -90,7 +90,10 @@ def records(exchange: Exchange, asked: arguments.Records) -> Records:
 
 
 def changes(exchange: Exchange, asked: arguments.Changes) -> Changes:
-    """A bookmark names its day by the day's first order. One of another day asks for the start of this one."""
+    """A page of the orders and trades that changed after a bookmark.
+
+    A bookmark identifies its day by the day's first order. One from another day starts from the beginning of today.
+    """
     today, member = exchange.state.today, member_code(exchange, asked.member)
     first = today.changes[0] if today.changes else 0
     _, changed, filled = map(int, (asked.after if asked.after.startswith(f"{first}:") else "0:0:0").split(":"))
@@ -104,7 +107,7 @@ def changes(exchange: Exchange, asked: arguments.Changes) -> Changes:
 
 
 def orders(exchange: Exchange, asked: arguments.Orders) -> list[OrderRecord]:
-    """Those of today and yesterday that it knows."""
+    """Looks up orders of today and yesterday by ClOrdID. Unknown ids are left out."""
     member = member_code(exchange, asked.member)
     return _order_records(filter(None, (exchange.state.find_order(member, each) for each in asked.cl_ord_ids)), member)
 

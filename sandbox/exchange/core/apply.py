@@ -1,4 +1,4 @@
-"""The one way to change an engine. The same inputs at the same times give the same state and the same outputs."""
+"""Applies an input to the engine. The same inputs at the same times give the same state and the same outputs."""
 
 from collections.abc import Callable
 from typing import Any
@@ -19,7 +19,7 @@ def _start(engine: Engine, start: inputs.Start) -> None:
         state.last_order_id = _FIRST_ORDER_ID + start.engine * _ENGINE_RANGE
     state.run += 1
     state.still = start.still
-    # This run may have no simulated traders, and has no recording, to carry on the last one's work.
+    # This run may have no simulated traders, and has no replay, to maintain the last run's orders and index levels.
     simulated.let_go(engine)
 
 

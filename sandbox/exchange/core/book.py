@@ -45,7 +45,7 @@ class Entry(msgspec.Struct, gc=False, eq=False):
 
 
 class Book:
-    """Levels are keyed by rank: a bid's price, or an ask's price negated. The best rank is the highest, and last."""
+    """An order book. Levels are keyed by rank (a bid's price, or an ask's negated), so the best is the last."""
 
     __slots__ = ("_ask_ranks", "_asks", "_bid_ranks", "_bids", "entries")
 
@@ -68,7 +68,7 @@ class Book:
         return [entry.row() for entry in self.entries.values()]
 
     def levels(self, buy: bool) -> Iterator[Level]:
-        """Best first."""
+        """One side's price levels, best first."""
         levels, ranks = (self._bids, self._bid_ranks) if buy else (self._asks, self._ask_ranks)
         return map(levels.__getitem__, reversed(ranks))
 
@@ -87,7 +87,7 @@ class Book:
     def place(
         self, order_id: int, owner: str, buy: bool, price: int, quantity: int, disclosed: int = 0, keep: bool = True
     ) -> Sequence[Match]:
-        """Trade at the resting prices, and with `keep` rest what is left.
+        """Match an order at the resting prices, and with `keep` rest what is left.
 
         An order that reaches one of its owner's stops there and does not rest, so afterwards it still `crosses`.
         """
@@ -174,7 +174,7 @@ class Book:
         return entry
 
     def reduce(self, order_id: int, quantity: int) -> None:
-        """Leave an order this much, hidden quantity going first. It keeps its place."""
+        """Reduce an order to `quantity`, taking from its hidden quantity first. It keeps its place in the queue."""
         entry = self.entries[order_id]
         if not quantity:
             self.cancel(order_id)

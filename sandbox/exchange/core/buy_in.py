@@ -26,7 +26,7 @@ class Auction(NamedTuple):
 
 
 def running(state: State) -> dict[int, Auction]:
-    """By number."""
+    """Today's running auctions, by number."""
     if state.venues[AUCTION_VENUE].done:
         return {}
     short = [each for each in depository.shortages(state) if each.share.venue == AUCTION_VENUE]
@@ -40,7 +40,7 @@ def running(state: State) -> dict[int, Auction]:
 
 
 def problem(state: State, order: Order) -> str:
-    """Why an offer is rejected, if it is."""
+    """The reason to reject an auction offer, or an empty string."""
     terms, auction = order.terms, running(state).get(order.terms.auction)
     if auction is None or auction.share.token != order.request.token:
         return f"No auction numbered {terms.auction} is running in this share."

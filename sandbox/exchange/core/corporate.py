@@ -47,7 +47,7 @@ def _rebase_contracts(state: State, name: str, rebase: Rebase) -> None:
 
 
 def _rebase_holdings(state: State, symbol: str, rebase: Rebase) -> None:
-    """Shares on their way count too, and the fraction is that of the whole. One who is short owes no fraction."""
+    """Adjusts holdings and pending deliveries together, so they are rounded once. A short seller owes no fraction."""
     for owner in set(state.holdings).union(*state.unsettled):
         if held := state.holdings.get(owner, {}).get(symbol, 0):
             state.holdings[owner][symbol] = rebase.shares(held)

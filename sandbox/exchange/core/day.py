@@ -1,4 +1,4 @@
-"""The course of a day: stages, halts, the close and the next morning; and which instruments are listed."""
+"""Handles the inputs that change stages, halt trading, start or reset a day, and list instruments."""
 
 from copy import copy
 from datetime import date
@@ -80,7 +80,7 @@ def tick(engine: Engine, passed: Tick) -> None:
 
 
 def new_day(engine: Engine, new: NewDay) -> None:
-    """Every venue has closed by now."""
+    """Settles the day and starts the next. Every venue must have closed."""
     state = engine.state
     if state.first_day == date.min:
         state.first_day = new.day
@@ -101,7 +101,7 @@ def new_day(engine: Engine, new: NewDay) -> None:
 
 
 def reset(engine: Engine, _: Reset) -> None:
-    """Back to the first morning, except that numbers carry on and loaded instruments stay."""
+    """Returns to the first morning. Ids keep counting, and loaded instruments stay listed."""
     state = engine.state
     moved = [each for each in state.instruments.values() if each.previous_close != each.listed_price]
     for instrument in moved:
@@ -121,7 +121,7 @@ def reset(engine: Engine, _: Reset) -> None:
 
 
 def _undo_actions(engine: Engine) -> None:
-    """Loaded contracts get back their names, strikes and lots."""
+    """Restores the symbols, strikes and lot sizes of loaded contracts that corporate actions changed."""
     state, originals = engine.state, list(engine.state.unadjusted.values())
     for contract in originals:
         prices.set_previous_close(contract, contract.listed_price)

@@ -1,4 +1,4 @@
-"""Whose shares are where: settled, on their way, or sold and never delivered."""
+"""The simulated depository: settled holdings, pending deliveries and shortages."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -47,7 +47,7 @@ def _net(*lists: Iterable[Move]) -> Shares:
 
 
 def _after_deliveries(state: State) -> tuple[Shares, Shares]:
-    """What is held, and what fell short. Settlements are made in turn, so a later purchase meets no earlier sale."""
+    """Holdings and shortages after today's settlements, made in turn so a later purchase covers no earlier sale."""
     held, short = _net(_moves(state.holdings)), list[Move]()
     for deliveries in state.unsettled if _settles_today(state) else ():
         moves = list(_moves(_net(_moves(held), _moves(deliveries))))
@@ -62,7 +62,7 @@ def settled(state: State) -> Shares:
 
 
 def shortages(state: State) -> list[Shortage]:
-    """What was due today from those who did not have it."""
+    """The deliveries due today that their sellers could not make."""
     short = sorted(_moves(_after_deliveries(state)[1]))
     shares = ((owner, state.find(f"NSE:{symbol}") or state.find(f"BSE:{symbol}"), n) for owner, symbol, n in short)
     return [Shortage(owner, share, -quantity) for owner, share, quantity in shares if share is not None]

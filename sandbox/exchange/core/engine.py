@@ -1,4 +1,4 @@
-"""The engine's state together with what it has to tell the world."""
+"""The matching engine's state, and the outputs that it has yet to send."""
 
 from datetime import date
 
@@ -65,7 +65,7 @@ class Engine:
         self.relisted: dict[int, None] = {}  # and those that can wait their turn
 
     def touch(self, instrument: Instrument) -> Board:
-        """The instrument's board, which is about to change."""
+        """Marks the instrument as changed, and returns its state for today, creating it if necessary."""
         state = self.state
         board = state.boards.get(instrument.token)
         if board is None:

@@ -1,4 +1,4 @@
-"""Orders meeting in a book: trades, triggers and auctions, and the reports they cause."""
+"""Matches orders, triggers stops and runs call auctions, and makes the resulting execution reports."""
 
 from bisect import bisect_left, bisect_right, insort
 from collections import deque
@@ -53,7 +53,7 @@ def trade(
 
 
 def fill(engine: Engine, order: Order, price: int, quantity: int) -> None:
-    """A member's side of the latest trade."""
+    """Records and reports a member's side of the latest trade."""
     state = engine.state
     order.filled += quantity
     order.filled_value += price * quantity
@@ -85,7 +85,7 @@ def _add_to_minute(board: Board, minute: int, value: int, quantity: int) -> None
 def record_matches(
     engine: Engine, instrument: Instrument, board: Board, taker: Party, buy: bool, matches: Sequence[Match]
 ) -> list[int]:
-    """Returns the prices traded."""
+    """Records each match as a trade, and returns the prices."""
     for order_id, owner, price, quantity in matches:
         buyer, seller = (taker, (order_id, owner)) if buy else ((order_id, owner), taker)
         trade(engine, instrument, board, buyer, seller, price, quantity)
@@ -159,7 +159,7 @@ def withdraw(board: Board, order: Order) -> None:
 
 
 def end(engine: Engine, order: Order, text: str, status: str = OrdStatus.CANCELED) -> None:
-    """The exchange itself ends an order that is no longer in the book."""
+    """Cancels or expires an order that is no longer in the book, on the exchange's initiative."""
     order.status, order.text = status, text
     engine.report(order, ExecType.EXPIRED if status == OrdStatus.EXPIRED else ExecType.CANCELED)
 
@@ -175,7 +175,7 @@ def clear(engine: Engine, instrument: Instrument, text: str, status: str = OrdSt
 
 
 def hold_auction(engine: Engine, instrument: Instrument, closing: bool = False) -> None:
-    """End a call. Nothing happens to a book that is not crossed and has no market orders."""
+    """Ends a call auction. Nothing happens to a book that is not crossed and has no market orders."""
     board, orders = engine.touch(instrument), engine.state.today.by_id
     for order_id in auction.cancel_self_trades(board.book):
         if order_id in orders:

@@ -105,7 +105,7 @@ def cancel(engine: Engine, change: Cancel) -> None:
 
 
 def _working_order(engine: Engine, change: Replace | Cancel) -> Order | None:
-    """The order that a request may change. Otherwise the request is refused."""
+    """The order that a replace or cancel refers to. If it may not be changed, rejects the request and returns None."""
     state, request = engine.state, change.request
     order = state.find_order(request.member, change.original)
     if order is None:

@@ -1,4 +1,4 @@
-"""Prices that are worked out, not traded: models of derivatives, index levels, bands and closing prices."""
+"""Computed prices: derivative models, index levels, price bands and closing prices."""
 
 import math
 from collections.abc import Callable
@@ -40,7 +40,7 @@ def underlying(state: State, name: str) -> Instrument | None:
 
 
 def spot(state: State, name: str, price_of: PriceOf) -> float:
-    """In rupees."""
+    """An underlying's price in rupees."""
     listed = underlying(state, name)
     return state.spots[name] / SPOT_SCALE if listed is None else price_of(listed) / price_scale(listed.token)
 
@@ -50,7 +50,7 @@ def volatility(instrument: Instrument) -> float:
 
 
 def years_left(expiry: date | None, time_us: int) -> float:
-    """A contract loaded from an old file has expired already, and is priced as if it had a week to run."""
+    """Years to expiry. An already expired contract, loaded from an old file, is priced as if it had a week to run."""
     left_us = 0 if expiry is None else _expiry_us(expiry) - time_us
     return 7 / 365 if left_us < -YEAR_US / 365 else max(left_us, 60 * SECOND_US) / YEAR_US
 
@@ -61,7 +61,7 @@ def _expiry_us(expiry: date) -> int:
 
 
 def model_value(instrument: Instrument, spot_rupees: float, years: float, sigma: float) -> float:
-    """In rupees: cost of carry for a future, and Black's formula on that for an option."""
+    """The model value in rupees: cost of carry for a future, and Black's formula on that for an option."""
     growth = math.exp(INTEREST_RATE * min(years, 10))
     forward = spot_rupees * growth
     if not instrument.strike:
@@ -94,7 +94,7 @@ def within_band(instrument: Instrument, points: float) -> int:
 
 
 def set_previous_close(instrument: Instrument, price: int) -> None:
-    """Also sets the band, rounded inward to a tick."""
+    """Sets the previous close, and the price band around it, rounded inward to a tick."""
     instrument.previous_close, tick = price, instrument.tick
     if is_index(instrument.token):
         return

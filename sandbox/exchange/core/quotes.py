@@ -34,7 +34,7 @@ def quote(state: State, instrument: Instrument) -> packets.Quote:
 
 
 def _depth(book: Book, buy: bool) -> tuple[tuple[packets.Level, ...], int]:
-    """An auction's market orders show as a level with no price."""
+    """One side's best levels and total quantity. An auction's market orders show as a level with no price."""
     levels = list(book.levels(buy))
     best = [(level.price % MARKET_BUY, level.shown, level.count) for level in levels[:DEPTH]]
     return tuple(best), sum([level.shown for level in levels])

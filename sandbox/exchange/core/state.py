@@ -1,4 +1,4 @@
-"""Everything the engine knows. A snapshot is this, encoded."""
+"""The matching engine's whole state, which a snapshot encodes."""
 
 from datetime import date
 from enum import StrEnum
@@ -75,7 +75,7 @@ class Instrument(msgspec.Struct, array_like=True, gc=False):
 
 
 class Board(msgspec.Struct, array_like=True):
-    """An instrument's trading today. An instrument that nothing has touched has none."""
+    """An instrument's order book and statistics for today. It is created on first use."""
 
     last_price: int
     fair_price: int  # what the simulated traders think it is worth
@@ -113,7 +113,7 @@ class Terms(msgspec.Struct, array_like=True, frozen=True, gc=False):
 
 
 class Request(msgspec.Struct, array_like=True, frozen=True, gc=False):
-    """Who is asking, about what."""
+    """The session, member, client and instrument of an order request."""
 
     session: str
     member: str

@@ -65,7 +65,7 @@ class Lister:
         self._submit(list(missing.values()), {})
 
     def load(self, rows: list[InstrumentRow]) -> int:
-        """Returns how many of the rows belong to this engine."""
+        """Lists the rows that belong to this engine, and returns how many do."""
         state = self._state
         loaded = [each for each in map(_instrument, rows) if self._is_here(prices.family(each))]
         hints = _spot_hints([each for each in loaded if each.expiry and each.name not in state.spots])

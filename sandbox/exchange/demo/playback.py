@@ -53,7 +53,10 @@ class Playback:
         self._traders.scripted = set()
 
     def step(self) -> None:
-        """The recording waits while its instrument is not trading, and skips its own nights."""
+        """Plays the prints that are due.
+
+        A recording pauses while its instrument is not trading, and skips its nights.
+        """
         state, pending = self._state, self.pending
         passed_us = state.time_us - self._stepped_us if state.day == self._stepped_day else 0
         self._stepped_us, self._stepped_day = state.time_us, state.day

@@ -1,4 +1,4 @@
-"""The simulated traders. Shares wander; everything else follows a share, an index or a made-up spot price."""
+"""The simulated traders. Share prices are random walks; the rest follow a share, an index or a made-up spot."""
 
 import math
 from random import Random
@@ -15,7 +15,7 @@ MAX_ON_DEMAND = 500
 
 _TRADING_SECONDS_A_YEAR = 250 * 22_500
 _MARKET_VOLATILITY, _OWN_VOLATILITY, _SPOT_VOLATILITY = 0.14, 0.22, 0.08
-# Every how many steps an instrument is quoted afresh.
+# The number of steps between an instrument's quotes.
 _SHARE_STEPS, _FOLLOWER_STEPS, _OPTION_STEPS = 2, 4, 16
 _LEVEL_RUPEES = 300_000
 _TRADE_CHANCE = 0.7
@@ -34,7 +34,10 @@ class Traders:
             self._remember(token)
 
     def step(self) -> None:
-        """The same seed, day and step give the same moves, whatever members are doing with other instruments."""
+        """Quotes the instruments that are due.
+
+        The same seed, day and step give the same moves, whatever else trades.
+        """
         state = self._state
         years = STEP_S * state.speed / _TRADING_SECONDS_A_YEAR
         market_move = Random(f"{self._seed}:{state.day}:{state.steps // _SHARE_STEPS}").gauss(0, _MARKET_VOLATILITY)
@@ -131,7 +134,7 @@ class Traders:
         self._sequencer.submit(MovePrice(instrument.token, price, quantity or instrument.lot_size, skew, hold))
 
     def followers(self, leaders: list[Instrument]) -> list[Instrument]:
-        """Among the exchange's own instruments and those that have been traded today."""
+        """The built-in or traded instruments whose prices follow these leaders."""
         state = self._state
         names = {
             prices.family(leader) for leader in leaders if leader is prices.underlying(state, prices.family(leader))

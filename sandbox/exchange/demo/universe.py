@@ -77,7 +77,7 @@ _OPTION_TICK = 5
 
 
 def made_up_token(venue: str, symbol: str) -> int:
-    """Above the exchanges' own tokens, and below 2**31."""
+    """A token above the exchanges' own, and below 2**31."""
     return (2_000_000 + zlib.crc32(f"{venue}:{symbol}".encode()) % 6_000_000) * 256 + SEGMENT_CODES[venue]
 
 
@@ -93,7 +93,7 @@ def cash_market() -> Iterator[Instrument]:
 
 
 def contracts(product: Product, day: date, spot: float) -> Iterator[Instrument]:
-    """Those that should be listed on a day, with strikes around the spot price."""
+    """The contracts that should be listed on a day, with strikes around the spot price."""
     monthlies = [expiry for ahead in range(4) if (expiry := _monthly_expiry(product, day, ahead)) >= day][:3]
     for expiry in monthlies:
         yield _contract(product, f"{expiry:%y}{_MONTHS[expiry.month - 1]}FUT", "FUT", expiry, 0, 1)

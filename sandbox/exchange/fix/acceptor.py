@@ -70,7 +70,10 @@ class Acceptor(quickfix.Application):  # type: ignore[misc]
         self._acceptor.start()
 
     def log_out(self) -> None:
-        """QuickFIX's own `stop` races with its thread and can crash, so that thread runs until the process ends."""
+        """Logs every session out.
+
+        QuickFIX's own `stop` can crash in a race, so its thread runs until the process ends.
+        """
         self._wake = None
         for comp_id in self.logged_on():
             self.send(comp_id, fix.encode(MsgType.LOGOUT, {Tag.TEXT: "The exchange is stopping."}))
@@ -83,7 +86,7 @@ class Acceptor(quickfix.Application):  # type: ignore[misc]
             self._loop.call_soon(wake)
 
     def send(self, comp_id: str, text: str) -> None:
-        """A session that is logged out gets the message by asking for a resend when it returns."""
+        """Sends a message. A session that is logged out gets it by asking for a resend when it returns."""
         if line := self._lines.get(comp_id):
             line.send(quickfix.Message(text, False))
 
@@ -95,7 +98,7 @@ class Acceptor(quickfix.Application):  # type: ignore[misc]
         return {comp_id: self._lines[comp_id].getExpectedSenderNum() for comp_id in self.logged_on()}
 
     def is_quiet(self, comp_id: str) -> bool:
-        """Logged out, with nothing that it sent still waiting. In that order, as the inbox fills before a logout."""
+        """Whether a session is logged out with no message waiting. Checked in that order, as the inbox fills first."""
         return not self._lines[comp_id].isLoggedOn() and all(each.comp_id != comp_id for each, _ in list(self.inbox))
 
     def broadcast(self, text: str) -> None:
@@ -152,7 +155,7 @@ class Acceptor(quickfix.Application):  # type: ignore[misc]
             self._enqueue(session, text)
 
     def _gets_through(self, comp_id: str, text: str) -> bool:
-        """Drops the line if a fault says so."""
+        """Whether a message survives the active faults, one of which may also drop the session."""
         fields = fix.decode(text)
         if self._is_down(comp_id):
             return False

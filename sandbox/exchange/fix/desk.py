@@ -1,4 +1,4 @@
-"""Acts on the members' messages, in the order they arrived."""
+"""Handles the members' FIX messages, in the order they arrived."""
 
 from collections.abc import Callable
 from copy import copy
@@ -170,7 +170,7 @@ class Desk:
             self._report_status(session, order, echo | {Tag.LAST_RPT_REQUESTED: "Y" if order is orders[-1] else "N"})
 
     def _report_status(self, session: Session, order: Order, extra: Fields) -> None:
-        """Queued behind the results of everything that came before, so it leaves only once those are durable."""
+        """Queues an order status report behind earlier outputs, so that it is sent only once those are durable."""
         state = self._state
         day = state.day if order.id not in state.yesterday.by_id else state.previous_day
         report = Report(state.seq, state.time_us, day, session.comp_id, 0, ExecType.ORDER_STATUS, copy(order))

@@ -41,7 +41,7 @@ def _descriptor(matches: Callable[[socket.socket], bool]) -> int | None:
 
 
 def _substitute(descriptor: int, replacement: socket.socket) -> None:
-    """QuickFIX's thread may be waiting on the old socket, so that is shut down to make it look again."""
+    """Replaces a descriptor's socket, and shuts the old one down to wake QuickFIX's thread if it is waiting on it."""
     with socket.socket(fileno=os.dup(descriptor)) as old:
         os.dup2(replacement.fileno(), descriptor, inheritable=False)
         with contextlib.suppress(OSError):
@@ -60,7 +60,7 @@ class Gate:
         self._connections: dict[str, socket.socket] = {}
 
     def start_quickfix(self, start: Callable[[int], None]) -> None:
-        """`start` makes QuickFIX listen on a port. That socket is at once replaced by one on loopback."""
+        """Calls `start` to make QuickFIX listen on a port, then at once replaces that socket with one on loopback."""
         with socket.socket() as spare:
             spare.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
             spare.bind((LOOPBACK, 0))
@@ -88,13 +88,13 @@ class Gate:
                     task.add_done_callback(waiting.discard)
 
     def hang_up(self, comp_id: str) -> None:
-        """Safe on any thread."""
+        """Closes a session's connection. It is safe on any thread."""
         with contextlib.suppress(KeyError, OSError):
             self._connections[comp_id].shutdown(socket.SHUT_RDWR)
 
     @contextlib.contextmanager
     def corked(self) -> Iterator[None]:
-        """QuickFIX writes each message by itself. On Linux, what it writes in this block leaves in one piece."""
+        """On Linux, batches QuickFIX's separate writes within this block by TCP_CORK."""
         self._cork(True)
         try:
             yield

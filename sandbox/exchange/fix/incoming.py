@@ -1,4 +1,4 @@
-"""From a FIX message's fields to the engine's inputs. QuickFIX has checked them against the dictionary."""
+"""Converts FIX messages to the engine's inputs. QuickFIX has already checked them against the dictionary."""
 
 from functools import lru_cache
 
@@ -31,7 +31,7 @@ def header(text: str) -> Fields:
 
 
 def token(fields: Fields) -> int:
-    """0, which no instrument has, unless the message names one by its token."""
+    """The instrument token that the message names, or 0, which no instrument has."""
     text = fields.get(Tag.SECURITY_ID, "")
     named = text.isdigit() and len(text) <= 10 and fields.get(Tag.SECURITY_ID_SOURCE) == fix.EXCHANGE_SYMBOL
     return int(text) if named else 0

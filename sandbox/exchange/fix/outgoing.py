@@ -1,4 +1,4 @@
-"""From the engine's results to FIX text."""
+"""Encodes the engine's outputs as FIX messages."""
 
 from collections.abc import Mapping
 from datetime import date
@@ -138,5 +138,5 @@ def business_reject(refused: Fields, reason: int, text: str) -> str:
 
 
 def _given(fields: Mapping[str, object]) -> dict[str, object]:
-    """FIX has no empty values."""
+    """Drops empty values, which FIX does not allow."""
     return {tag: value for tag, value in fields.items() if value != ""}

@@ -5,7 +5,7 @@ from pathlib import Path
 
 
 def keep_sequences(folder: Path) -> None:
-    """QuickFIX empties a store that was made on another UTC date as it opens it, even for a NonStopSession."""
+    """Redates the session stores. QuickFIX empties one from another UTC date on opening, even for a NonStopSession."""
     now = f"{datetime.now(UTC):%Y%m%d-%H:%M:%S}"
     for path in folder.glob("fix/*.session"):
         with path.open("r+") as file:  # in place, which needs no room on the disk

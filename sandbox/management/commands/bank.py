@@ -1,3 +1,5 @@
+"""Pays a bank file at the simulated bank."""
+
 from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any

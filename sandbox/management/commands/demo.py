@@ -1,3 +1,5 @@
+"""Starts the demo."""
+
 from argparse import ArgumentParser
 from datetime import date
 from typing import Any

@@ -1,3 +1,5 @@
+"""Runs the open-bell drill."""
+
 import os
 import subprocess
 import sys
@@ -50,7 +52,7 @@ class Command(BaseCommand):
 
 
 def _start(folder: Path, report: Path, options: dict[str, Any]) -> int:
-    """The drill itself is a process of its own, whose Django knows the new stack's servers."""
+    """Starts a stack, and runs the drill in a subprocess whose Django is configured for that stack's servers."""
     command = [*KITE, "drill", f"--report={report}", *(["--short"] if options["short"] else [])]
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     if options["hosts"] == 2:

@@ -1,3 +1,5 @@
+"""The demo market's controls on the command line."""
+
 import json
 from argparse import ArgumentParser, ArgumentTypeError
 from typing import Any

@@ -1,3 +1,5 @@
+"""Prepares the demo's database, instruments and accounts."""
+
 import time
 from datetime import date
 from typing import Any

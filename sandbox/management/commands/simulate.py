@@ -1,3 +1,5 @@
+"""Runs the deterministic simulation."""
+
 import logging
 import multiprocessing
 import traceback

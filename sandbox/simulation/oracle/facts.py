@@ -15,7 +15,7 @@ Slot = tuple[int, str]  # a token, and a product
 
 
 class Truth(NamedTuple):
-    """At one moment. The tables are by token."""
+    """The true market at one moment. The tables are by token."""
 
     since_us: int
     day: date
@@ -44,7 +44,7 @@ class Position:
 
 @dataclass
 class Account:
-    """`cash` is as if every trade had been paid for in full, even a future. So a position is worth its whole value."""
+    """A client's account. `cash` counts every trade as paid in full, even a future, so a position has full value."""
 
     cash: float
     holdings: Counter[int] = field(default_factory=Counter)
@@ -58,7 +58,7 @@ class Account:
 
 
 def account_of(closing: Closing, rows: Iterable[Trade | Adjustment], truth: Truth) -> Account:
-    """From the last end of day, and the trades and adjustments since. Pay-ins and payouts are left out."""
+    """Builds an account from its last end of day and later trades and adjustments, without pay-ins and payouts."""
     account, carried, tokens = Account(closing.cash_paise), closing.carried, truth.tokens
     account.holdings.update({each.token: each.quantity for each in closing.holdings})
     account.pledged.update({tokens[symbol]: quantity for (_, symbol), quantity in carried.pledged})
@@ -84,7 +84,7 @@ def account_of(closing: Closing, rows: Iterable[Trade | Adjustment], truth: Trut
 
 
 def _carry_overnight(account: Account, token: int, quantity: int, truth: Truth) -> None:
-    """A derivative is carried. Shares are delivered, and those that are not there are owed."""
+    """Converts an open intraday position: a derivative is carried, shares are delivered, and missing ones are owed."""
     if truth.contracts[token].expiry:
         _convert(account, token, "MIS", "NRML", quantity)
         return

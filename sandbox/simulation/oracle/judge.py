@@ -34,7 +34,7 @@ class Record:
 
 @dataclass
 class Gap:
-    """A time in which the RMS cannot know what has happened since it began."""
+    """A period during which the RMS cannot know of market changes."""
 
     since_us: int
     until_us: int
@@ -55,7 +55,7 @@ class Oracle:
         self._truths.append(truth)
 
     def excuse(self, since_us: int, longest_us: int) -> Gap:
-        """Call its `end` once the news has arrived."""
+        """Opens a period in which the RMS may act on old market data. Call its `end` once the new data has arrived."""
         self._gaps.append(gap := Gap(since_us, since_us + longest_us))
         return gap
 
@@ -70,13 +70,13 @@ class Oracle:
         return len(self._records[client_id]) - 1
 
     def restored(self, client_id: str, bookmark: int, blocked: int) -> None:
-        """The broker has lost all that it did for the client after the bookmark, but for the transfers."""
+        """Rolls a client back to the bookmark, as a restore does, keeping its later transfers."""
         records = self._records[client_id]
         records.append(replace(records[bookmark], transfers=records[-1].transfers, blocked=blocked))
         self._plans = {id_: each for id_, each in self._plans.items() if each.client_id != client_id}
 
     def paid_out(self, client_id: str, paise: int, bookmark: int, window: tuple[int, int]) -> None:
-        """The RMS was asked at the bookmark, and answered within the window. A withdrawal's block is no excuse."""
+        """Checks a payout, asked of the RMS at the bookmark and answered within the window. Blocks are not counted."""
         now = self._record(client_id)
         befores = [replace(each, blocked=0, transfers=now.transfers) for each in self._records[client_id][bookmark:]]
         pairs = [(each, replace(each, transfers=now.transfers - paise)) for each in befores]
@@ -84,7 +84,7 @@ class Oracle:
         self._records[client_id].append(replace(now, transfers=now.transfers - paise, blocked=now.blocked - paise))
 
     def committed(self, batch: Batch, since_us: int, until_us: int) -> None:
-        """The RMS decided all of it between those times."""
+        """Checks every decision in a batch, which the RMS made between those times."""
         window = since_us, until_us
         withdrawals = [(row, self.bookmark(row.client_id)) for row in batch.rows if isinstance(row, Withdrawal)]
         steps: list[Order | Trade | Adjustment] = [t for change in batch.changes.values() for t in change.trades]
@@ -100,7 +100,7 @@ class Oracle:
                     after = replace(after, spared=change.charges if isinstance(change, Pledging) else 0)
                     self._judge(type(change).__name__.lower(), repr(change), step.client_id, [(before, after)], window)
         for row, bookmark in withdrawals:
-            # It has no number to say where in the batch it came.
+            # A withdrawal has no sequence number, so it is tried at every point in the batch.
             records, blocked = self._records[row.client_id], self._record(row.client_id).blocked
             befores = [replace(each, blocked=blocked) for each in records[bookmark:]]
             pairs = [(each, replace(each, blocked=blocked + row.amount_paise)) for each in befores]
@@ -134,7 +134,7 @@ class Oracle:
         self._judge("exit" if is_exit else "order", what, order.client_id, pairs, window)
 
     def _rest_of_spread(self, order: Order, batch: Batch, account: Account, truth: Truth) -> dict[int, Open]:
-        """Its plan's exits in the same underlying, if some must wait for it and no order of them would be safe.
+        """The plan's exits in the same underlying, if some must wait for this order and no sequence of them is safe.
 
         That is so of a spread with a future in it, and of one whose deliveries tonight cancel out.
         """
@@ -155,7 +155,7 @@ class Oracle:
     def _judge(
         self, kind: str, what: str, client_id: str, pairs: list[tuple[Record, Record]], window: tuple[int, int]
     ) -> None:
-        """It passes if one of the pairs, before and after, does so at any moment that the broker may go by."""
+        """Raises unless a before-and-after pair adds no shortfall in a market state that the RMS may have used."""
         self.judged[f"judged {kind}"] += 1
         is_leaving, found = kind in ("withdrawal", "payout"), []
         for truth in self._credible(*window):
@@ -176,7 +176,7 @@ class Oracle:
         raise ViolationError(f"{what} raised the shortfall of {client_id} from {rise}, at {at}.")
 
     def _credible(self, since_us: int, until_us: int) -> Iterator[Truth]:
-        """Latest first: back to the tick before, and to the start of a gap that had not ended."""
+        """The market states that the RMS may have used, latest first: back one tick, or to the start of an open gap."""
         since_us -= TICK_US
         for gap in reversed(self._gaps):
             if gap.since_us < since_us <= gap.until_us:
@@ -203,7 +203,7 @@ def _shortfall(client_id: str, record: Record, truth: Truth, is_leaving: bool) -
 
 
 def _open(order: Order) -> Open:
-    """Until a modify is answered, either the old terms or the new may fill."""
+    """What can still fill of an order. Until a modify is answered, either the old terms or the new may fill."""
     if order.state in FINAL:
         whole = order.exchange_filled
     else:
@@ -222,7 +222,7 @@ def _same_side(one: Open, other: Open) -> bool:
 
 
 def _only_close(account: Account, orders: list[Open]) -> bool:
-    """Of orders on one side of one position. Holdings count, and are not bought back."""
+    """Whether these orders, on one side of one position, only reduce it. Holdings count, and are not bought back."""
     (token, product, *_), total = orders[0], sum(each.quantity for each in orders)
     held = account.position(token, product).quantity
     if product == "CNC":

@@ -11,13 +11,13 @@ _INDEX, _STOCK = (0.02, 0.03, 0.10), (0.035, 0.0525, 0.30)
 
 
 def margin(name: str, quantities: Mapping[int, int], truth: Truth) -> float:
-    """`quantities` are by token, and negative when short."""
+    """The margin on one underlying. `quantities` are by token, and negative when short."""
     held = {token: quantity for token, quantity in quantities.items() if quantity and token in truth.file.arrays}
     return _span(name, held, truth) + _exposure(name, held, truth) + _on_expiry_day(name, held, truth)
 
 
 def option_value(token: int, truth: Truth) -> float:
-    """In the SPAN file. A future has none, nor has an option that has expired."""
+    """An option's value in the SPAN file. It is 0 for a future or an expired option."""
     array = truth.file.arrays.get(token)
     return float(array.price) * 100 if array and truth.contracts[token].strike else 0
 
@@ -27,7 +27,7 @@ def _losses(token: int, truth: Truth) -> list[float]:
 
 
 def _span(name: str, held: Mapping[int, int], truth: Truth) -> float:
-    """What expires today is scanned apart, and is in no calendar spread."""
+    """The SPAN margin. Contracts that expire today are scanned separately, and are in no calendar spread."""
     risk, deltas = 0.0, dict.fromkeys((NEAR, FAR), 0.0)
     for is_expiring in (False, True):
         tier = [token for token in held if (truth.days_left[token] == 0) == is_expiring]

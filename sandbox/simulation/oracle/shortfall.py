@@ -20,7 +20,7 @@ LONG_MARGINS = {0: 0.5, 1: 0.25, 2: 0.45 * 0.125, 3: 0.25 * 0.125, 4: 0.10 * 0.1
 
 
 class Open(NamedTuple):
-    """What can still fill of an order."""
+    """The part of an order that can still fill."""
 
     token: int
     product: str
@@ -64,7 +64,7 @@ class _Range:
 
 
 def shortfall(account: Account, orders: Iterable[Open], cash: int, truth: Truth, *, is_leaving: bool) -> Shortfall:
-    """`cash` is besides the account's own. Money that `is_leaving` must also spare what falls due tonight."""
+    """An account's shortfall, given `cash` besides its own. If money `is_leaving`, tonight's dues also count."""
     ranges = defaultdict[Slot, _Range](_Range)
     for slot, position in account.positions.items():
         ranges[slot] = _Range(position.quantity, position.cost)
@@ -111,7 +111,7 @@ def _delivers(contract: Contract) -> bool:
 
 
 def _worst_margin(ranges: dict[Slot, _Range], truth: Truth) -> float:
-    """Each underlying and product by itself, with every position at one end of its range or the other."""
+    """The worst margin of each underlying and product, with every position at one end of its range or the other."""
     books, total = defaultdict[tuple[str, str], dict[int, _Range]](dict), 0.0
     for (token, product), its in ranges.items():
         books[truth.contracts[token].name, product][token] = its
@@ -129,7 +129,7 @@ def can_fill(order: Open, truth: Truth) -> bool:
 
 
 def _margin_once_filled(name: str, legs: dict[int, _Range], quantities: dict[int, int], truth: Truth) -> float:
-    """Less what the sale of bought options would fetch, beyond what `_worth` has counted of it."""
+    """The margin on these quantities, less proceeds of bought options that `_worth` has not already counted."""
     total = margin(name, quantities, truth)
     for token, its in legs.items():
         total += _long_margin(token, quantities[token], truth)
@@ -139,7 +139,7 @@ def _margin_once_filled(name: str, legs: dict[int, _Range], quantities: dict[int
 
 
 def _spot(truth: Truth) -> int:
-    """Of the stock, in the units of its near contracts."""
+    """The stock's price, in the units of its near contracts."""
     return truth.final_spots.get(STOCK) or truth.prices[SHARES[STOCK].token]
 
 
