@@ -1,1 +1,1 @@
-"""Orders, from the API through the RMS and the gateway to the exchange's door."""
+"""Orders: their model and tables, their API and cache, the RMS's client, and the FIX gateway."""

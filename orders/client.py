@@ -1,4 +1,4 @@
-"""Takes a client's request to the RMS that owns the account, and finds the new owner when that one goes."""
+"""Sends a request to the RMS that owns the account, and finds the new owner after a failover."""
 
 import asyncio
 import contextlib
@@ -62,7 +62,7 @@ async def ask(request: Appraise) -> Appraisal: ...
 @overload
 async def ask(request: Report | Recheck | Disputed) -> None: ...
 async def ask(request: ForAccount | Enquiry) -> Any:
-    """Asking again is safe, because the request has a key. Once it may have arrived, we never say that it failed."""
+    """Sends a command, retrying under its key. A request that may have arrived is never reported as failed."""
     owners, partition = _owners(), partition_of(request.client_id)
     deadline, may_have_arrived = time.monotonic() + ANSWER_TIMEOUT_S, False
     try:
@@ -93,7 +93,7 @@ def enquiry_for(partition: int) -> Enquiry:
 
 
 async def situations() -> list[Situation]:
-    """One from each RMS process, or an error: none of them can speak for another's partitions."""
+    """Returns the status of every RMS process, or raises: none of them can speak for another's partitions."""
     owners = await aio.in_thread(selectors.owners)
     wanted = {address: partition for partition, address in owners.items()}.values() or [0]
     return [await ask(enquiry_for(partition)) for partition in wanted]
@@ -135,7 +135,7 @@ class Owners:
             await asyncio.wait(opening, timeout=RETRY_S)
 
     async def _watch(self) -> None:
-        """A frozen owner keeps its socket open, so only silence shows that a standby may have taken over."""
+        """Times out calls and looks for a new owner. A frozen one keeps its socket open, so only silence shows it."""
         marks: deque[dict[Caller[Any], int]] = deque([{}], maxlen=round(ANSWER_TIMEOUT_S / PATIENCE_S))
         while True:
             await asyncio.sleep(PATIENCE_S)
@@ -159,13 +159,13 @@ def _owners() -> Owners:
 
 
 def blocking(asking: Coroutine[Any, Any, Result]) -> Result:
-    """For code with no event loop. All of a process's callers share one loop, and so its links."""
+    """Runs a coroutine from code with no event loop. A process's callers share one loop, and so its links."""
     return asyncio.run_coroutine_threadsafe(asking, _loop_of(os.getpid())).result()
 
 
 @cache
 def _loop_of(process_id: int) -> asyncio.AbstractEventLoop:
-    """By process, because a forked worker has none of its parent's threads."""
+    """Starts one loop for each process, because a forked worker has none of its parent's threads."""
     loop = asyncio.new_event_loop()
     threading.Thread(target=loop.run_forever, name="rms client", daemon=True).start()
     return loop

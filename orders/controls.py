@@ -1,4 +1,4 @@
-"""Limits, restrictions and the pinned degradation level. Postgres tells the RMS of each change as it commits."""
+"""Sets limits, restrictions and the pinned degradation level. Postgres tells the RMS of each change as it commits."""
 
 from datetime import date
 
@@ -45,13 +45,13 @@ def check_own_limit(*, name: str, client_id: str, day: date) -> None:
 
 
 def remove_limit(*, name: str, client_id: str, since: date) -> None:
-    """From then on the client has everyone's, and follows it when it changes."""
+    """Removes a client's own limit, so that it follows the general one from then on."""
     check_own_limit(name=name, client_id=client_id, day=since)
     Limit.objects.update_or_create(name=name, client_id=client_id, since=since, defaults={"value": None})
 
 
 def only_tightens(name: str, old: int, new: int) -> bool:
-    """Whether the change allows nothing new, and cannot itself set off a square-off."""
+    """Returns whether the change allows nothing new, and cannot itself set off a square-off."""
     if name == "square_off_percent" or name.endswith("_cut_off_minutes"):
         return new == old
     if name == "peak_snapshots":
@@ -81,7 +81,7 @@ def restrict(*, exchange: str, name: str, client_id: str, access: str, since: da
 
 
 def looser_contracts(*, exchange: str, underlying: str, access: str, day: date) -> dict[str, str]:
-    """A contract's own row overrides its underlying's, so a block on the underlying must replace these too."""
+    """Returns the contracts with a looser restriction. These override their underlying's, so must be replaced too."""
     if not underlying:
         return {}
     rows = in_force(Restriction, day, client_id="", exchange=exchange, name__startswith=underlying)
@@ -95,7 +95,7 @@ def _derivatives() -> QuerySet[Instrument]:
 
 
 def access_by_venue(*, name: str, client_id: str, day: date) -> dict[str, str]:
-    """A contract with no row of its own has its underlying's."""
+    """Returns the access in force on each venue. A contract with no row of its own has its underlying's."""
     found = dict.fromkeys(VENUES, Access.OPEN.value)
     for each in _derivatives().filter(symbol=name):
         rows = in_force(Restriction, day, client_id="", exchange=each.exchange, name=underlying_of(each.contract))

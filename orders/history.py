@@ -17,7 +17,7 @@ _LONGEST_WAIT = timedelta(days=7)  # of an after-market order
 
 
 class Search(NamedTuple):
-    """Each search gives one more than `limit` if there is one, which shows that another page follows."""
+    """A history query. It returns one row more than `limit` if there is one, to show that another page follows."""
 
     client_id: str
     first: date
@@ -45,7 +45,7 @@ def trades(search: Search) -> list[Trade]:
 
 
 def events(client_id: str, order_id: int) -> list[Order]:
-    """Empty unless the order is this client's."""
+    """Returns an order's events, or none unless the order is this client's."""
     with selectors.snapshot():
         return selectors.events_of(
             [each for each in selectors.orders_with_ids([order_id]) if each.client_id == client_id]
@@ -53,7 +53,7 @@ def events(client_id: str, order_id: int) -> list[Order]:
 
 
 def placed_on(day: date, client_ids: Collection[str]) -> dict[str, dict[int, int]]:
-    """How many orders each client has itself placed through each app."""
+    """Counts the orders that each client has itself placed through each app."""
     orders = models.Order.objects.filter(client_id__any=client_ids, order_id__gt=id_before_first(day))
     counts = orders.filter(placed_by=Actor.CLIENT).values_list("client_id", "app_id").annotate(count=Count("*"))
     placed: dict[str, dict[int, int]] = {}
@@ -63,7 +63,7 @@ def placed_on(day: date, client_ids: Collection[str]) -> dict[str, dict[int, int
 
 
 def tagged_on(day: date, client_ids: Collection[str]) -> dict[str, dict[tuple[str, PositionKey], int]]:
-    """The net quantity that each client's orders of the day have filled under each tag."""
+    """Returns the net quantity that each client's orders of the day have filled under each tag."""
     of_the_day = Q(order_id__gt=id_before_first(day)) | Q(variety=Variety.AMO, updated_us__gte=midnight_us(day))
     oldest = id_before_first(day - _LONGEST_WAIT)
     orders = models.Order.objects.filter(of_the_day, client_id__any=client_ids, order_id__gt=oldest)

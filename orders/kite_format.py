@@ -1,4 +1,4 @@
-"""Orders and trades as Kite shows them. This is the only place where their prices become floats."""
+"""Formats orders and trades as Kite shows them. This is the only place where their prices become floats."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -122,7 +122,7 @@ def trade(trade: Trade) -> dict[str, Any]:
 
 
 def sweep(parts: Iterable[Part]) -> dict[str, list[dict[str, Any]]]:
-    """What cancel all or exit all did, and what it did not."""
+    """Formats what cancel all or exit all did, and what it did not."""
     shown: dict[str, list[dict[str, Any]]] = {"done": [], "not_done": []}
     for part in parts:
         row = {"order_id": str(part.order_id) if part.order_id else None, "exchange": part.exchange}

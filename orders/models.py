@@ -15,7 +15,7 @@ IN_DOUBT = Q(event="UNANSWERED") | Q(state="NOT_PLACED") | Q(exchange_filled__gt
 
 
 class OrderProgress(models.Model):
-    """What an event can change. `orders.model.records.Order` explains the fields."""
+    """The columns of an order that an event can change. `orders.model.records.Order` explains them."""
 
     quantity = models.IntegerField()
     price = models.BigIntegerField()
@@ -162,7 +162,7 @@ class DropCopy(Fill):
 
 
 class RequestKey(models.Model):
-    """Not split by date, so that a retry is recognised across the change of day."""
+    """An idempotency key. The table is not split by date, so a retry is recognised across the change of day."""
 
     pk = models.CompositePrimaryKey("client_id", "key")
     client_id = models.TextField(db_collation="C")
@@ -201,7 +201,7 @@ class Adjustment(models.Model):
 
 
 class Notice(models.Model):
-    """A margin call, word of a square-off, or with no client an alert for the staff. Each is given once a day."""
+    """A margin call, a square-off notice, or with no client an alert for the staff. Each is given once a day."""
 
     pk = models.CompositePrimaryKey("client_id", "trading_date", "code")
     client_id = models.TextField()
@@ -261,7 +261,7 @@ class DisputedReport(models.Model):
 
 
 class Restore(models.Model):
-    """A time when the database was found to be older than the broker's trading. The broker is halted until it opens."""
+    """A restore: the database was older than the broker's trading. The broker is halted until staff open it."""
 
     cause = models.TextField()
     trading_date = models.DateField(null=True)  # that the backup had reached
@@ -280,7 +280,7 @@ class Restore(models.Model):
 
 
 class DatabaseIdentity(models.Model):
-    """The database that these rows were last traded in. A dump carries it into a database that it does not fit."""
+    """Identifies the database that these rows were traded in. After a dump is restored, it no longer matches."""
 
     number = models.SmallIntegerField(primary_key=True)  # there is one row
     identity = models.TextField()
@@ -290,7 +290,7 @@ class DatabaseIdentity(models.Model):
 
 
 class Partition(models.Model):
-    """Who last took a partition, and where it listens. The advisory lock, not this row, is the ownership."""
+    """A partition's latest owner and its address. The advisory lock, not this row, is the ownership."""
 
     number = models.SmallIntegerField(primary_key=True)
     epoch = models.IntegerField(default=0)
@@ -310,7 +310,7 @@ class Partition(models.Model):
 
 
 class PinnedDegradation(models.Model):
-    """A level set by hand. While there is none, each RMS sets it by its own strain."""
+    """A degradation level set by hand. While there is none, each RMS sets the level from its own load."""
 
     level = models.SmallIntegerField(primary_key=True)
 
@@ -319,7 +319,7 @@ class PinnedDegradation(models.Model):
 
 
 class Line(models.Model):
-    """All that the gateway keeps of a FIX session, so that its successor needs only Postgres."""
+    """A FIX session's stored state. It is all that a new gateway needs to take over."""
 
     name = models.TextField(primary_key=True)
     reserved_sender_seq = models.BigIntegerField(default=1)  # no message has gone out with this number or above

@@ -1,4 +1,4 @@
-"""Recording that the database has been restored, which halts every RMS until staff open the broker."""
+"""Records that the database has been restored, which halts every RMS until staff open the broker."""
 
 import logging
 

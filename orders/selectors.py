@@ -1,4 +1,4 @@
-"""Reads accounts from Postgres: for the RMS when it admits one, and for the API when Redis has no view."""
+"""Reads accounts from Postgres: for the RMS when it admits one, and for the API on a cache miss."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -37,7 +37,7 @@ UNFINISHED = ~Q(state__in=FINAL) | Q(held_quantity__gt=0)
 
 @contextmanager
 def snapshot() -> Iterator[None]:
-    """Every query inside sees the same commits."""
+    """Opens a read-only transaction in which every query sees the same commits."""
     with transaction.atomic(), connection.cursor() as cursor:
         cursor.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY")
         yield
@@ -57,7 +57,7 @@ def day_of(partitions: Collection[int]) -> Day | None:
 
 
 def date_of_rates(day: Day | None) -> date:
-    """The trading date, or until the exchange has told us one, the calendar's."""
+    """Returns the trading date, or today's date until the exchange has sent one."""
     return day.trading_date if day else ist_date(real_time_us())
 
 
@@ -66,7 +66,7 @@ def trading_date() -> date:
 
 
 def owners() -> dict[int, str]:
-    """The address of each partition's latest owner."""
+    """Returns the address of each partition's latest owner."""
     return dict(models.Partition.objects.exclude(address="").values_list("number", "address"))
 
 
@@ -84,7 +84,7 @@ def clients_with_unfinished_orders(day: Day, partitions: Collection[int]) -> lis
 
 
 def clients_with_positions(partitions: Collection[int]) -> list[str]:
-    """A few more than have them, since a position may have been closed on the other exchange or converted."""
+    """Returns the clients with positions, and a few more: one may be closed on the other exchange or converted."""
     net = Sum(Case(When(side=Side.BUY, then="quantity"), default=-F("quantity")))
     since = unposted.last_settled() or date.min
     traded = models.Trade.objects.filter(trade_date__gte=since)
@@ -102,7 +102,7 @@ def posted_withdrawals(references: Collection[str]) -> list[str]:
 
 
 def balances_with_pay_ins(client_ids: Collection[str], day: Day | None) -> dict[str, Balances]:
-    """Those since the trading date began. Call it inside one snapshot."""
+    """Returns balances with the pay-ins since the trading date began. Call it inside one snapshot."""
     balances = balances_of(client_ids)
     credited = PayIn.objects.filter(client_id__any=client_ids, credited_on__gte=date_of_rates(day))
     days = credited.values_list("client_id", "credited_on").annotate(Sum("amount_paise")).order_by("credited_on")
@@ -112,7 +112,7 @@ def balances_with_pay_ins(client_ids: Collection[str], day: Day | None) -> dict[
 
 
 def stored_accounts(client_ids: Collection[str], day: Day | None, *, with_finished: bool) -> dict[str, StoredAccount]:
-    """Without their keys, which only the RMS needs."""
+    """Reads accounts' rows, except their idempotency keys, which only the RMS needs."""
     if not client_ids:
         return {}
     accounts = {
@@ -164,7 +164,7 @@ def restores() -> Restores:
 
 
 def disputes_of(client_ids: Collection[str]) -> dict[str, dict[str, Kept]]:
-    """By client and digest, the resolved ones too."""
+    """Returns the disputes by client and digest, the resolved ones too."""
     found: dict[str, dict[str, Kept]] = {}
     rows = models.DisputedReport.objects.filter(client_id__any=client_ids)
     for client_id, digest, kind, resolved_at in rows.values_list("client_id", "digest", "kind", "resolved_at"):
@@ -173,7 +173,7 @@ def disputes_of(client_ids: Collection[str]) -> dict[str, dict[str, Kept]]:
 
 
 def adjustments_after(carries: Mapping[str, Carry]) -> dict[int, Adjustment]:
-    """By id, oldest first."""
+    """Returns the adjustments that the carries have not replaced, by id and oldest first."""
     floor = min((carry.last_adjustment for carry in carries.values()), default=0)
     rows = models.Adjustment.objects.filter(client_id__any=carries, id__gt=floor).order_by("id")
     return {
@@ -184,14 +184,14 @@ def adjustments_after(carries: Mapping[str, Carry]) -> dict[int, Adjustment]:
 
 
 def trades_on(client_id: str, day: date) -> list[Trade]:
-    """Whether or not the ledger has taken them."""
+    """Returns a client's trades of a day as amended, whether or not they are posted to the ledger."""
     amendments = [each for each in unposted.amendments_of([client_id]) if each.trade_date == day]
     trades = records(Trade, models.Trade.objects.filter(client_id=client_id, trade_date=day))
     return unposted.without_amended(trades, amendments) + [each for each in amendments if each.quantity]
 
 
 def fills_of(orders: Iterable[Order]) -> list[tuple[str, TradeIdentity]]:
-    """Each with its client. An order in memory must know its fills, even those that the ledger has taken."""
+    """Returns the orders' fills with their clients. An order in memory must know its fills, even the posted ones."""
     if not (filled := [order for order in orders if order.filled_quantity]):
         return []
     ids, clients = [order.order_id for order in filled], {order.client_id for order in filled}
@@ -212,7 +212,7 @@ def orders_with_ids(order_ids: Collection[int]) -> list[Order]:
 
 
 def events_of(orders: Collection[Order]) -> list[Order]:
-    """Each order as every one of its events left it, in the order they happened."""
+    """Returns each order as every one of its events left it, in the order they happened."""
     events = models.OrderEvent.objects.filter(order_id__any=[order.order_id for order in orders])
     return _as_orders(events.order_by("seq").values(), orders)
 
@@ -222,7 +222,7 @@ def sequences(client_ids: Collection[str]) -> dict[str, int]:
 
 
 def events_since(client_id: str, seq: int, *, days: int, limit: int) -> list[Order]:
-    """The account's next events after `seq`, of orders placed in the last `days`."""
+    """Returns the account's next events after `seq`, of orders placed in the last `days`."""
     with snapshot():
         day = day_of([partition_of(client_id)])
         if day is None:
@@ -252,7 +252,7 @@ def names_in(accounts: Collection[StoredAccount]) -> set[Name]:
 
 
 def terms_of(names: Collection[Name], day: date) -> dict[Name, Terms]:
-    """Of delisted contracts too, since a position outlives its listing, and of what unbooked actions turn them into."""
+    """Returns contracts' risk parameters, even if delisted, and those of what unbooked actions turn them into."""
     contracts = found = _contracts(names)
     actions = unbooked_actions(day) if contracts else []
     # An option's new name may be another's old one. Callers keep all that they get, so that one is followed too.
@@ -273,7 +273,7 @@ def _contracts(names: Collection[Name]) -> dict[Name, Contract]:
 
 
 def remembered_quotes(day: Day | None, tokens: Collection[int] | None = None) -> dict[int, Quote]:
-    """Of those tokens, or of all. An old one is left out, because its token may have passed to another contract."""
+    """Returns stored prices of those tokens or of all. Old ones are left out, as their tokens may be reused."""
     rows = models.LastPrice.objects.filter(quoted_us__gte=midnight_us(date_of_rates(day) - _PRICES_LAST))
     chosen = rows if tokens is None else rows.filter(token__any=tokens)
     return {row.token: Quote(row.token, row.quoted_us, 0, row.price) for row in chosen}

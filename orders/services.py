@@ -54,7 +54,7 @@ _ERRORS: dict[str, tuple[type[ApiError], int]] = {
 
 
 def origin(actor: Actor, name: str = "", *, device: str = "", address: str = "") -> Origin:
-    """`name` is the trigger's or the dealer's."""
+    """Builds a request's origin. `name` is the trigger's or the dealer's."""
     return Origin(_storable(f"{actor} {name}".strip()), _storable(device), _storable(address))
 
 
@@ -69,14 +69,14 @@ def request(
     algo_id: str = "",
     key_lifetime_s: int = CLIENT_KEY_LIFETIME_S,
 ) -> Request:
-    """For a caller that is not a client's app. Its time in the RMS's queues is counted from now."""
+    """Builds a request for a caller that is not a client's app. Its time in the RMS's queues is counted from now."""
     if not key or not key.isprintable():
         raise ValueError(f"{key!r} cannot be a request's key.")
     return Request(client_id, app_id, wants_postbacks, key, key_lifetime_s, real_time_us(), action, origin, algo_id)
 
 
 def request_of(login: Login, action: Action, *, key: str, origin: Origin) -> Request:
-    """With no key from the client, it gets one of ours."""
+    """Builds a request for a client's app, with a generated key if the client gave none."""
     return Request(
         login.client_id,
         login.app_id,
@@ -92,7 +92,7 @@ def request_of(login: Login, action: Action, *, key: str, origin: Origin) -> Req
 
 
 async def send(request: Request) -> Outcome:
-    """Answers once the request is committed. If it raises, sending again under the same key is safe."""
+    """Sends a request and waits for its commit. If it raises, sending again under the same key is safe."""
     outcome = await client.ask(request)
     for wait_s in TRANSIT_WAITS_S:
         if isinstance(outcome, Done) or outcome.code != IN_TRANSIT:
@@ -127,7 +127,7 @@ async def exit_all(request: Request) -> tuple[Done, Done]:
         if isinstance(error, UnavailableError) and all(part.code for part in cancelled.parts):
             raise
         raise client.OutcomeUnknownError(request.key) from None  # half of it has been done
-    # A stop is spared at first, and then cancelled for its exit, or made into it.
+    # A stop is kept at first, and then cancelled for its exit, or turned into it.
     dealt_with = {part.order_id for part in outcome.parts}
     cancels = [part for part in cancelled.parts if not (part.code and part.order_id in dealt_with)]
     cancels += [part for part in outcome.parts if part.is_cancel]

@@ -1,3 +1,5 @@
+"""Deletes expired idempotency keys."""
+
 import time
 
 from celery import shared_task
@@ -12,7 +14,7 @@ _FORGET = "DELETE FROM orders_requestkey WHERE ctid >= %s::tid AND ctid < %s::ti
 
 @shared_task
 def forget_expired_keys() -> None:
-    """An index on the expiry would cost every order. So it walks the table, resting as long as it works."""
+    """Deletes expired keys page by page, pausing as long as it works. An index on expiry would slow every order."""
     with connection.cursor() as cursor:
         cursor.execute(_PAGES)
         for first in range(0, cursor.fetchone()[0], PAGES_AT_ONCE):

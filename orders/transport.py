@@ -1,7 +1,7 @@
-"""How an RMS is reached: by its Unix socket from its own host, and by mutual TLS from any other.
+"""Connects to an RMS: by its Unix socket from its own host, and by mutual TLS from any other.
 
-An owner's address is `PATH`, or `HOST:PORT PATH` where KITE_RMS_HOST is set. The path is new for each spell of
-ownership, which is how callers notice a new owner.
+An owner's address is `PATH`, or `HOST:PORT PATH` where KITE_RMS_HOST is set. The path is new for each takeover, which
+is how callers notice a new owner.
 """
 
 import asyncio
@@ -29,7 +29,7 @@ REFUSED_PAUSE_S = 1
 
 @contextlib.asynccontextmanager
 async def listening(new_link: Callable[[], Link[Any]]) -> AsyncIterator[str]:
-    """Yields the address. Only a caller that has proved itself is given a link."""
+    """Listens for callers, and yields the address. Only an authenticated caller is given a link."""
     path = settings.RUN_DIR / f"rms-{os.getpid()}-{secrets.token_hex(3)}.sock"
     with contextlib.ExitStack() as stack:
         stack.callback(path.unlink, missing_ok=True)
@@ -38,7 +38,7 @@ async def listening(new_link: Callable[[], Link[Any]]) -> AsyncIterator[str]:
             yield str(path)
             return
         server = await asyncio.get_running_loop().create_server(
-            lambda: _Stranger(new_link),
+            lambda: _AfterHandshake(new_link),
             settings.RMS_HOST,
             settings.RMS_PORT,
             ssl=_tls(is_server=True),
@@ -51,8 +51,8 @@ async def listening(new_link: Callable[[], Link[Any]]) -> AsyncIterator[str]:
         yield f"{settings.RMS_HOST}:{port} {path}"
 
 
-class _Stranger(asyncio.Protocol):
-    """A protocol is made when a connection is accepted, but told of it only after the handshake."""
+class _AfterHandshake(asyncio.Protocol):
+    """Makes the link only after the TLS handshake. asyncio makes a protocol earlier, as it accepts the connection."""
 
     def __init__(self, new_link: Callable[[], Link[Any]]) -> None:
         self._new_link = new_link

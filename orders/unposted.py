@@ -1,4 +1,4 @@
-"""The trades that the ledger has yet to take, with the staff's amendments laid over the RMS's rows."""
+"""Reads the trades that are not yet posted to the ledger, with the staff's amendments applied."""
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping
@@ -47,13 +47,13 @@ _LATE = """
 
 
 def carries_of(client_ids: Collection[str]) -> dict[str, Carry]:
-    """Every id asked for has an entry."""
+    """Returns each client's carry, with an empty one for a client that has none."""
     found = {carry.pk: carry for carry in Carry.objects.filter(pk__any=client_ids)}
     return {client_id: found.get(client_id) or Carry(client_id=client_id) for client_id in client_ids}
 
 
 def rows_of(carries: Mapping[str, Carry], until: date = date.max) -> list[Trade]:
-    """The RMS's trades that these have not replaced, oldest first and not amended."""
+    """Returns the RMS's trades that these carries have not replaced, oldest first and not amended."""
     floors = [carry.floor_seq for carry in carries.values()]
     trades = msgspec.convert(_fetch(_ABOVE_FLOORS, [list(carries), floors, until]), list[Trade])
     return [
@@ -64,7 +64,7 @@ def rows_of(carries: Mapping[str, Carry], until: date = date.max) -> list[Trade]
 
 
 def amendments_of(client_ids: Collection[str]) -> list[Trade]:
-    """A void one has no quantity."""
+    """Returns the clients' amended trades. A void one has no quantity."""
     rows = Amendment.objects.filter(client_id__any=client_ids).order_by("id").values(*IDENTITY, *TERMS)
     return [_as_trade(row) for row in rows]
 
@@ -75,13 +75,13 @@ def without_amended(trades: Iterable[Trade], amendments: Collection[Trade]) -> l
 
 
 def late_fills() -> dict[str, date]:
-    """The clients that have had a fill for a day already closed, each with the earliest such day."""
+    """Returns the clients that have had a fill for a day already closed, each with the earliest such day."""
     last = SettledDay.objects.filter(is_complete=True).order_by("day").last()
     return dict(_fetch(_LATE, [last.day])) if last else {}
 
 
 def first_seqs_after(day: date, client_ids: Collection[str]) -> dict[str, int]:
-    """Of those clients that have traded since."""
+    """Returns each client's first trade sequence number after that day, if it has traded since."""
     later = models.Trade.objects.filter(client_id__any=client_ids, trade_date__gt=day)
     return dict(later.values_list("client_id").annotate(Min("seq")))
 
@@ -92,18 +92,18 @@ def last_settled() -> date | None:
 
 
 def is_settled(day: date) -> bool:
-    """Whether any account may have been closed for it."""
+    """Returns whether the end of day may have closed any account for that day."""
     return day <= (last_settled() or date.min)
 
 
 def oldest_needed() -> date | None:
-    """Of the days that are settled, none before this has an order or a trade that is still needed."""
+    """Returns the earliest settled day that may have an order or a trade that is still needed."""
     open_since = models.Partition.objects.aggregate(first=Min("open_since"))["first"]
     return min(filter(None, (open_since, *late_fills().values())), default=None)
 
 
 def positions_at(day: date) -> dict[Key, int]:
-    """In derivatives, at the close of the day that is to be settled next, and before its expiries."""
+    """Returns derivative positions at the close of the day that is to be settled next, before its expiries."""
     rows = _fetch(_NET, [day, list(CASH_VENUES)])
     positions = Counter({(client_id, exchange, symbol): quantity for client_id, exchange, symbol, quantity in rows})
     for carry in _live():
@@ -114,12 +114,12 @@ def positions_at(day: date) -> dict[Key, int]:
 
 
 def marks() -> dict[Name, int]:
-    """The price up to which each future that is held has been settled."""
+    """Returns the price up to which each future that is held has been settled."""
     return {(lot.exchange, lot.symbol): lot.mark for carry in _live() for lot in carry.state.lots if lot.mark}
 
 
 def locked_carries(client_ids: Collection[str]) -> dict[str, Carry]:
-    """Whoever changes what an account carries holds its row until it commits."""
+    """Locks and returns the clients' carries. Whoever changes one holds its row until it commits."""
     Carry.objects.bulk_create((Carry(client_id=each) for each in sorted(client_ids)), ignore_conflicts=True)
     return {carry.pk: carry for carry in Carry.objects.filter(pk__any=client_ids).order_by("pk").select_for_update()}
 

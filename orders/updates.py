@@ -1,4 +1,4 @@
-"""Order updates from Postgres, for a client or a ticker that has missed some."""
+"""Reads order updates from Postgres, for a client or a ticker that has missed some."""
 
 from common.db import aio
 from orders import selectors

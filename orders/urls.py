@@ -1,3 +1,5 @@
+"""URLs for the calculators, holdings authorisation and risk status."""
+
 from django.urls import path
 
 from ledger.charges.api import OrderChargesView

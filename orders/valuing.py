@@ -1,4 +1,4 @@
-"""The prices that an account is valued at outside the RMS, by the same rules as inside it."""
+"""Gets the prices to value an account at outside the RMS, by the same rules as inside it."""
 
 from collections.abc import Collection
 from contextlib import suppress
@@ -17,7 +17,7 @@ from risk.last_prices import LastPrices, is_stale
 
 
 def last_prices(tokens: Collection[int]) -> LastPrices:
-    """Of those tokens alone. With Redis away they are the remembered ones, and stale."""
+    """Returns the prices of those tokens alone. If Redis is down they are the stored ones, marked stale."""
     quotes, health = dict[int, Quote](), Health()
     with suppress(RedisError):
         quotes, health = prices.latest_quotes_blocking(tokens), prices.health_blocking()
@@ -28,7 +28,7 @@ def last_prices(tokens: Collection[int]) -> LastPrices:
 
 
 async def with_remembered(packed: prices.Packed, tokens: Collection[int]) -> prices.Packed:
-    """The feed's quotes, and for each token that it lacks the last price that the RMS saw."""
+    """Returns the feed's quotes, and for each token that it lacks the last price that the RMS saw."""
     if all(map(packed.get, tokens)):
         return packed
     found = await aio.in_reading_thread(_remembered, [token for token in tokens if not packed.get(token)])

@@ -1,4 +1,4 @@
-"""The corporate actions that the market has seen, and the end of day has yet to put in the books."""
+"""Finds the corporate actions that are in effect in the market, and that the end of day has yet to book."""
 
 from datetime import date, timedelta
 from itertools import chain
@@ -15,7 +15,7 @@ _LONGEST_BREAK = timedelta(days=30)
 
 
 def pending_actions(day: date) -> dict[str, list[CorporateAction]]:
-    """By the share's symbol, oldest first: those that move prices, and whose ex-date is on or before `day`."""
+    """Returns the unbooked actions that move prices, with an ex-date up to `day`, by symbol and oldest first."""
     settled = SettledDay.objects.filter(is_complete=True).values("day")
     unsettled = Q(applied_on=None) | ~Q(applied_on__in=settled)
     pending: dict[str, list[CorporateAction]] = {}
@@ -26,7 +26,7 @@ def pending_actions(day: date) -> dict[str, list[CorporateAction]]:
 
 
 def unbooked_actions(day: date) -> list[UnbookedAction]:
-    """The same, as accounts are adjusted for them."""
+    """Returns the pending actions in the form that adjusts accounts in memory."""
     return [
         UnbookedAction(each.symbol, each.isin, each.since, _eve(each), each.rebase, each.lot_sizes, each.description)
         for each in sorted(chain(*pending_actions(day).values()), key=lambda each: each.since)
@@ -39,7 +39,7 @@ def _eve(action: CorporateAction) -> date:
 
 
 def _last_close(action: CorporateAction) -> int:
-    """The latest that is known before the ex-date. With none it is 0, and any dividend counts as large."""
+    """Returns the last close before the ex-date. With none it is 0, and any dividend counts as large."""
     name = {"exchange": action.exchange, "symbol": action.symbol}
     for price in in_force(DayPrice, action.since - timedelta(days=1), **name):
         return price.close

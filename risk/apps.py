@@ -1,3 +1,5 @@
+"""The Django app for risk."""
+
 from typing import Any
 
 from django.apps import AppConfig, apps
@@ -12,7 +14,7 @@ class RiskConfig(AppConfig):
 
 
 def _refill(**arguments: Any) -> None:
-    """`flush` sends this signal too, with no plan, having emptied the tables that the migrations filled."""
+    """Reinstalls the default rates after `flush`, which empties their tables and sends this signal with no plan."""
     from marketdata.dated import install_defaults  # noqa: PLC0415 - models cannot be imported until the apps are loaded
 
     if "plan" not in arguments:

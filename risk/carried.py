@@ -9,7 +9,7 @@ from ledger.balances import Balances, Holding
 from risk.positions import Position
 from risk.terms import Name, Product
 
-# Of the close: the least that a short delivery is closed out at.
+# The least that a short delivery is closed out at, as a percentage of the close.
 CLOSE_OUT_PERCENT = 120
 
 
@@ -27,7 +27,7 @@ class Lot(msgspec.Struct, frozen=True, gc=False):
 
 
 class Due(msgspec.Struct, frozen=True, gc=False):
-    """What a day's trading has put in the ledger ahead of its settlement."""
+    """The credit and shares that a day's trading has put in the ledger ahead of its settlement."""
 
     settles_on: date
     credit_paise: int  # cannot be withdrawn until that day has closed
@@ -36,7 +36,7 @@ class Due(msgspec.Struct, frozen=True, gc=False):
 
 
 class Short(msgspec.Struct, frozen=True, gc=False):
-    """Shares that the client had to deliver and did not have."""
+    """A short delivery: shares that the client had to deliver and did not have."""
 
     exchange: str
     symbol: str
@@ -46,7 +46,7 @@ class Short(msgspec.Struct, frozen=True, gc=False):
 
 
 class Unposted(msgspec.Struct, frozen=True):
-    """What the ledger will take once the breaks that hold the client's notes back are resolved."""
+    """The amounts to post to the ledger once the breaks that hold back the client's contract notes are resolved."""
 
     cash_paise: int = 0
     profit_paise: int = 0
@@ -54,6 +54,8 @@ class Unposted(msgspec.Struct, frozen=True):
 
 
 class Carried(msgspec.Struct, frozen=True, omit_defaults=True):
+    """An account's positions, pledges and unsettled amounts after its last closed day."""
+
     day: date | None = None  # the last that was closed
     lots: tuple[Lot, ...] = ()
     pledged: tuple[tuple[Name, int], ...] = ()
@@ -73,14 +75,14 @@ class Carried(msgspec.Struct, frozen=True, omit_defaults=True):
         return {(lot.exchange, lot.symbol) for lot in self.lots} | {name for name, _ in self.pledged}
 
     def withheld(self, today: date | None) -> tuple[int, int]:
-        """The cash that cannot be traded with, and the further cash that cannot be withdrawn."""
+        """Returns the cash that cannot be traded with, and the further cash that cannot be withdrawn."""
         profit = sum(due.profit_paise for due in self.dues if today is None or today < due.settles_on)
         profit = max(profit, self.unposted.profit_paise)
         credit = max(profit, sum(due.credit_paise for due in self.dues), self.unposted.cash_paise)
         return profit + sum(short.held_paise for short in self.shorts), credit - profit
 
     def laid_over(self, ledger: Balances) -> Balances:
-        """The balances as if every note were posted, with the shares that have yet to arrive marked."""
+        """Returns the balances as if every contract note were posted, with the shares yet to arrive marked as T1."""
         if not (self.dues or self.unposted.cash_paise or self.unposted.holdings):
             return ledger
         holdings, marked = with_changes(ledger.holdings, self.unposted.holdings), dict[str, int]()

@@ -1,4 +1,4 @@
-"""What an account must pay for, or deliver, when its stock futures and options expire."""
+"""Works out what an account must pay for, or deliver, when its stock futures and options expire."""
 
 from collections.abc import Iterable
 from enum import IntEnum
@@ -26,7 +26,7 @@ class Stage(IntEnum):
 
 
 class ExpiringLeg(NamedTuple):
-    """Whichever of its orders fill, its quantity stays between `low` and `high`."""
+    """One expiring contract. Whichever of its orders fill, its quantity stays between `low` and `high`."""
 
     token: int
     kind: str  # FUT, CE or PE
@@ -36,7 +36,7 @@ class ExpiringLeg(NamedTuple):
     long_margin: int  # millionths of a rupee, on each bought option that is in the money
 
     def shares_at(self, final_price: int) -> tuple[int, int]:
-        """The fewest and the most shares that the account would receive. Those it must deliver are negative."""
+        """Returns the fewest and the most shares that the account would receive. Those to deliver are negative."""
         if self.kind == "PE":
             return (-self.high, -self.low) if final_price < self.price else (0, 0)
         return (self.low, self.high) if self.kind == "FUT" or final_price > self.price else (0, 0)
@@ -57,14 +57,14 @@ class Expiring(msgspec.Struct, array_like=True, frozen=True, gc=False):
 
 
 class Need(NamedTuple):
-    """Paise, on top of what is blocked already."""
+    """The funds that a delivery needs on top of what is blocked already, in paise."""
 
     blocked: int = 0
     paid: int = 0  # the part that only cash can meet, which may include margin that was blocked already
 
 
 def needs(expiring: Expiring, prices: LastPrices) -> tuple[Need, Need]:
-    """What counts against funds now, and what will count from the close if the price stays near where it is."""
+    """Returns what counts against funds now, and what will count from the close if the price stays near where it is."""
     price, stage = 0 if expiring.is_rebased else prices[expiring.token], expiring.stage
     margin = Need(_long_margin(expiring.legs, price))
     if stage is Stage.COMING:
@@ -78,7 +78,7 @@ def needs(expiring: Expiring, prices: LastPrices) -> tuple[Need, Need]:
 
 
 def buy_in(worth: int) -> int:
-    """What is held against shares of that worth which cannot be delivered."""
+    """Returns the amount to hold against shares of that worth which cannot be delivered."""
     return worth * CLOSE_OUT_PERCENT // 100
 
 
@@ -87,13 +87,13 @@ def charges_allowance(worth: int) -> int:
 
 
 def _long_margin(legs: Iterable[ExpiringLeg], price: int) -> int:
-    """With no price, every bought option counts as in the money."""
+    """Returns the delivery margin on bought options in the money. With no price, every one counts as that."""
     in_the_money = (leg for leg in legs if leg.high > 0 and (not price or any(leg.shares_at(price))))
     return divide_up(sum(leg.high * leg.long_margin for leg in in_the_money), MICROS_PER_PAISA)
 
 
 def _final_prices(expiring: Expiring, prices: LastPrices) -> tuple[int, int]:
-    """The lowest and the highest price at which the contracts may be settled."""
+    """Returns the lowest and the highest price at which the contracts may be settled."""
     price, quote = prices[expiring.token], prices.live_quote(expiring.token)
     if quote is None or not price or prices.is_stale or expiring.stage is Stage.OVERDUE:
         return _ANY_PRICE
@@ -105,7 +105,7 @@ def _final_prices(expiring: Expiring, prices: LastPrices) -> tuple[int, int]:
 
 
 def _delivery(expiring: Expiring, prices: LastPrices, price: int, final_prices: tuple[int, int]) -> Need:
-    """The worst over that range: paying for shares received, or buying in those that cannot be delivered."""
+    """Returns the worst cost over that range: paying for shares received, or buying in those not delivered."""
     legs, (lowest, highest) = expiring.legs, final_prices
     unit_prices = [_future_price(leg, prices, price) if leg.kind == "FUT" else leg.price for leg in legs]
     beside_strikes = (leg.price + step for leg in legs for step in (-1, 1))
@@ -120,6 +120,6 @@ def _delivery(expiring: Expiring, prices: LastPrices, price: int, final_prices: 
 
 
 def _future_price(leg: ExpiringLeg, prices: LastPrices, share_price: int) -> int:
-    """It is settled at the share's price, so whatever it trades above that is a loss still to come."""
+    """Returns a future's delivery cost. It settles at the share's price, so any premium is a loss still to come."""
     quote = prices.quote(leg.token)
     return max(share_price or leg.price, quote.last_price if quote else 0)

@@ -1,4 +1,4 @@
-"""How near each derivative is to its last day, and which share it delivers."""
+"""Works out how near each derivative is to its last day, and which share it delivers."""
 
 from bisect import bisect_right
 from collections.abc import Collection
@@ -21,7 +21,7 @@ _HORIZON = timedelta(days=21)
 
 
 class Expiries:
-    """Of a batch of contracts, read in a number of queries that does not grow with it."""
+    """The expiries of a batch of contracts, read in a fixed number of queries."""
 
     def __init__(self, contracts: Collection[Contract], day: date) -> None:
         contracts = [each for each in contracts if each.expiry]
@@ -36,14 +36,14 @@ class Expiries:
         self._shares = {(row[0], row[1]): row[2:] for row in shares.values_list("exchange", "symbol", "token", "isin")}
 
     def days_left(self, contract: Contract) -> int:
-        """In trading days, counted up to DELIVERY_DAYS + 1. It is 0 on its last day, and -1 after it."""
+        """Returns the trading days left, up to DELIVERY_DAYS + 1. It is 0 on the last day, and -1 after it."""
         last = self._last_days[contract.exchange, contract.expiry] if contract.expiry else date.max
         if last <= self._day:
             return 0 if last == self._day else -1
         return min(max(1, bisect_right(self._days_ahead[contract.exchange], last)), DELIVERY_DAYS + 1)
 
     def added_to(self, terms: Terms, rules: Rules | None, *, is_rebased: bool = False) -> Terms:
-        """With no rules there is no margin ahead of the delivery, which itself still counts."""
+        """Adds expiry and delivery details. With no rules there is no advance margin, but the delivery still counts."""
         contract, delivery = terms.contract, None
         if contract.expiry is None:
             return terms

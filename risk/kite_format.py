@@ -1,4 +1,4 @@
-"""Funds, positions and holdings as Kite shows them. All sums are in paise until the last division."""
+"""Formats funds, positions and holdings as Kite shows them. All sums are in paise until the last division."""
 
 from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
@@ -18,7 +18,7 @@ _DELIVERED = (Product.CNC, Product.MTF)
 
 
 class Summary(NamedTuple):
-    """A portfolio, as its view keeps it."""
+    """A portfolio as the cache keeps it."""
 
     assets: Assets
     usage: Usage
@@ -30,7 +30,7 @@ def _rupees(paise: int, per: int = 1) -> float:
 
 
 def funds(summary: Summary, quotes: Mapping[int, Quote]) -> dict[str, dict[str, Any]]:
-    """One pool of money serves every segment, and shows under `equity`."""
+    """Formats the funds. One pool of money serves every segment, and shows under `equity`."""
     assets, booked, held = summary
     valued = valuation.value(assets, booked, held, LastPrices(quotes.get))
     usage, net, profit = valued.usage, valued.available, valued.open_profit
@@ -152,7 +152,7 @@ def _position(position: Position, quote: Quote | None, carried: int, carried_cos
 
 
 def holdings(summary: Summary, quotes: Mapping[int, Quote]) -> list[dict[str, Any]]:
-    """One row for each share, on whichever exchanges it was traded."""
+    """Formats one row for each share, on whichever exchanges it was traded."""
     settled: dict[str, list[Holding]] = {}
     for holding in summary.assets.balances.holdings:
         settled.setdefault(_share_of(holding), []).append(holding)
@@ -172,7 +172,7 @@ def holdings(summary: Summary, quotes: Mapping[int, Quote]) -> list[dict[str, An
 
 
 def _carried(listings: list[Position]) -> tuple[int, int, int]:
-    """Of one product: the quantity from earlier days, its cost if it is long, and what today's sales take of it."""
+    """Returns one product's quantity from earlier days, its cost if it is long, and how much of it was sold today."""
     carried, bought = sum(p.carried_quantity for p in listings), [p for p in listings if p.carried_quantity > 0]
     cost = max(0, carried) * sum(p.carried_cost for p in bought) // (sum(p.carried_quantity for p in bought) or 1)
     return carried, cost, max(0, sum(p.sold - p.bought for p in listings))

@@ -11,7 +11,7 @@ STALE_AFTER_S = 10
 
 
 class LastPrices(dict[int, int]):
-    """By token: the feed's last price, failing that the last one remembered, and failing that 0."""
+    """Prices by token: the feed's last price, failing that the last one stored, and failing that 0."""
 
     __slots__ = ("is_stale", "live_quote", "remembered", "unquoted")
 
@@ -35,22 +35,22 @@ class LastPrices(dict[int, int]):
         return price
 
     def quote(self, token: int) -> Quote | None:
-        """The later of the feed's and the remembered one. Redis may have come back from disk with older prices."""
+        """Returns the later of the feed's quote and the stored one. Redis may have restarted with older prices."""
         live, remembered = self.live_quote(token), self.remembered.get(token)
         if remembered is None or (live is not None and live.last_price and live.updated_us >= remembered.updated_us):
             return live
         return remembered
 
     def forget(self, tokens: Collection[int]) -> None:
-        """Call it when their quotes change."""
+        """Drops the memoised prices of those tokens. Call it when their quotes change."""
         for token in tokens:
             self.pop(token, None)
         self.unquoted.difference_update(tokens)
 
 
 def is_stale(health: Health, now_us: int, market_us: int) -> bool:
-    """Whether the feed has been silent for too long, at a time when the market may be moving."""
+    """Returns whether the feed has been silent for too long, at a time when the market may be moving."""
     silence_us = now_us - health.heard_us
-    # The order lines may know of a later market time than the feed last told.
+    # The FIX sessions may know of a later market time than the feed last sent.
     passed_us = max(silence_us, market_us - health.market_time_us)
     return silence_us >= STALE_AFTER_S * SECOND_US and health.is_delayed(health.heard_us + passed_us)

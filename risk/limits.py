@@ -1,4 +1,4 @@
-"""What the broker allows, whatever the client's funds. An order that only closes a position is spared most of it."""
+"""The risk limits that apply whatever the client's funds. An order that only closes a position skips most."""
 
 from datetime import date
 
@@ -18,7 +18,7 @@ _BANNED, _CLOSE_ONLY = Access.BANNED, Access.CLOSE_ONLY
 
 
 class RiskLimits(msgspec.Struct, frozen=True, gc=False):
-    """Each holds until a row of `risk.Limit` replaces it. `docs/trading/risk.md` explains them."""
+    """The default limits, each until a row of `risk.Limit` replaces it. `docs/trading/risk.md` explains them."""
 
     order_rupees: int = 10 * CRORE
     instrument_exposure_rupees: int = 100 * CRORE
@@ -46,7 +46,7 @@ CLIENT_LIMITS = RiskLimits.__struct_fields__[: RiskLimits.__struct_fields__.inde
 
 
 class Profile(msgspec.Struct, frozen=True):
-    """A client's terms of business. Most clients share one."""
+    """A client's brokerage plan, limits and segment access. Most clients share one."""
 
     plan: Plan
     limits: RiskLimits = RiskLimits()
@@ -55,7 +55,7 @@ class Profile(msgspec.Struct, frozen=True):
 
 
 def cut_offs(limits: RiskLimits, day: date) -> dict[str, int]:
-    """The market time at which each venue's intraday positions are closed."""
+    """Returns the market time at which each venue's intraday positions are closed."""
     minutes = dict.fromkeys(VENUES, limits.cash_cut_off_minutes)
     minutes |= dict.fromkeys(("NFO", "BFO"), limits.derivatives_cut_off_minutes)
     minutes |= {"CDS": limits.currency_cut_off_minutes, "MCX": limits.commodity_cut_off_minutes}
@@ -63,12 +63,12 @@ def cut_offs(limits: RiskLimits, day: date) -> dict[str, int]:
 
 
 def delivery_cut_off(limits: RiskLimits, day: date) -> int:
-    """The market time from which expiring stock contracts are closed, if their delivery is not funded."""
+    """Returns the market time from which expiring stock contracts are closed, if their delivery is not funded."""
     return moment_us(day, hours("NFO", day).close) - limits.delivery_cut_off_minutes * 60 * SECOND_US
 
 
 def objection_to_any(profile: Profile, terms: Terms, quantity: int) -> Objection | None:
-    """What stops an exit too."""
+    """Checks the bans and the freeze quantity, which apply to exits too."""
     contract = terms.contract
     if terms.access is _BANNED:
         return Objection("INSTRUMENT_BANNED", f"Trading in {contract.symbol} is banned.")
@@ -96,7 +96,7 @@ def objection_to_opening(profile: Profile, terms: Terms, product: Product) -> Ob
 
 
 def objection_to_size(limits: RiskLimits, value: int, in_instrument: int, in_all: int) -> Objection | None:
-    """In paise: the order's value, and the two exposures as they would be with it."""
+    """Checks an order's value, and the two exposures as they would be with it, all in paise."""
     if value > (most := limits.order_rupees * PAISE_PER_RUPEE):
         return objection_over("ORDER_VALUE_LIMIT", "The order's value", value, most)
     if in_instrument > (most := limits.instrument_exposure_rupees * PAISE_PER_RUPEE):
@@ -107,7 +107,7 @@ def objection_to_size(limits: RiskLimits, value: int, in_instrument: int, in_all
 
 
 def objection_to_slip(limits: RiskLimits, terms: Terms, side: Side, price: int, quote: Quote) -> Objection | None:
-    """A bid far above the day's last trade, or an offer far below it. Before any trade, the band is the only guide."""
+    """Rejects a bid far above the last trade, or an offer far below it. Before any trade, only the band applies."""
     last, percent = quote.last_price, limits.fat_finger_percent
     if terms.contract.strike:
         percent = limits.option_fat_finger_percent

@@ -1,4 +1,4 @@
-"""Every kind of reference file but the instruments, which `marketdata.loading` takes."""
+"""Loads every kind of reference file but the instruments, which `marketdata.loading` takes."""
 
 from collections.abc import Callable
 from datetime import date

@@ -1,4 +1,4 @@
-"""Margin rates, limits, and money on its way in or out. Rates are as the clearing corporation writes them."""
+"""Margin rates, limits, corporate actions and carried state. Rates are as the clearing corporation writes them."""
 
 from decimal import Decimal
 
@@ -48,7 +48,7 @@ class Limit(Dated):
 
 
 class Restriction(Dated):
-    """On an instrument for everyone, or on a whole venue for everyone or for one client."""
+    """A trading restriction: on an instrument for everyone, or on a whole venue for everyone or for one client."""
 
     client_id = models.TextField(blank=True)
     exchange = models.TextField()
@@ -64,7 +64,7 @@ class Restriction(Dated):
 
 
 class IndexUnderlying(Dated):
-    """Any other underlying of an equity derivative is a stock, and is delivered."""
+    """An underlying that is an index. Any other underlying of an equity derivative is a stock, and is delivered."""
 
     underlying = models.TextField()
 
@@ -94,7 +94,7 @@ class ExposureRate(Dated):
 
 
 class SpanUnderlying(Dated):
-    """Its risk arrays are those of the same date: arrays from two files are never mixed."""
+    """An underlying in a SPAN file. Its risk arrays are those of the same date: two files are never mixed."""
 
     exchange = models.TextField(help_text="As the file names it: NSE, BSE or MCX.")
     underlying = models.TextField()
@@ -124,7 +124,7 @@ class RiskArray(Dated):
 
 
 class CorporateAction(Dated):
-    """`since` is the ex-date."""
+    """A split, a bonus or a dividend. `since` is the ex-date."""
 
     class Kind(models.TextChoices):
         SPLIT = "split"
@@ -164,7 +164,7 @@ class CorporateAction(Dated):
 
 
 class Carry(models.Model):
-    """Where the RMS starts an account from. It names the trades and adjustments that it has replaced.
+    """An account's state after its last closed day. The RMS loads it in place of older trades and adjustments.
 
     Those are the trades dated up to `day` and numbered up to `last_seq`, and the adjustments up to `last_adjustment`.
     """
@@ -197,7 +197,7 @@ class Carry(models.Model):
 
 
 class SettledDay(models.Model):
-    """One whose accounts have begun to be closed."""
+    """A trading day whose accounts the end of day has begun to close."""
 
     day = models.DateField(primary_key=True)
     is_complete = models.BooleanField(default=False)
@@ -207,7 +207,7 @@ class SettledDay(models.Model):
 
 
 class Amendment(models.Model):
-    """A client's trade as the staff have put it right. It stands in place of the RMS's row, if there is one."""
+    """A client's trade as the staff have corrected it. It replaces the RMS's row, if there is one."""
 
     client_id = models.TextField(db_collation="C")
     trade_date = models.DateField(db_index=True)

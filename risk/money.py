@@ -1,4 +1,4 @@
-"""What an account has, and what it has used. The RMS and the readers of its views value it from these figures."""
+"""An account's assets and their usage. The RMS and the readers of its cache value it from these figures."""
 
 from datetime import date
 
@@ -11,7 +11,7 @@ from risk.terms import Name
 
 
 class Assets(msgspec.Struct, array_like=True, gc=False):
-    """What trading does not change."""
+    """An account's cash, holdings and collateral, which trading does not change."""
 
     balances: Balances
     withdrawals: dict[str, int] = {}  # paise by reference: asked for, and not yet in the ledger

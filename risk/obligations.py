@@ -9,7 +9,7 @@ from risk.margin.terms import MILLION, Delivery
 from risk.positions import Position, PositionKey
 from risk.terms import MIS, Name
 
-# Closes at the delivery cut-off. Until then a carried position's delivery need not be paid for.
+# This counts as closed from the delivery cut-off. Until then a carried position's delivery need not be paid for.
 FUNDING_WINDOW = "FUNDING"
 
 InHand = Callable[[str, Name], int]  # the shares that are free to deliver, given their ISIN and a listing
@@ -18,7 +18,7 @@ InHand = Callable[[str, Name], int]  # the shares that are free to deliver, give
 def expiring(
     margins: Margins, positions: Mapping[PositionKey, Position], in_hand: InHand, closed_today: Collection[str]
 ) -> tuple[Expiring, ...]:
-    """Products and venues net, because the clearing corporation delivers one quantity of a share for each client."""
+    """Groups expiring legs by share. Products and venues net, as the clearing corporation nets each client's share."""
     together: dict[tuple[Name, int], tuple[Delivery, list[Leg]]] = {}
     for leg in margins.legs():
         if (delivery := leg.terms.delivery) and (leg.quantity or leg.buying or leg.selling):
@@ -41,7 +41,7 @@ def expiring(
 
 
 def intraday_shares(legs: Iterable[Leg], in_hand: InHand) -> Need:
-    """What they need beyond their margin if left open, to become a purchase, a sale or a short delivery."""
+    """Returns what intraday shares need beyond their margin if left open, to be bought, sold or delivered short."""
     blocked = paid = 0
     for leg in legs:
         units = leg.quantity if leg.quantity > 0 else undeliverable(leg, in_hand(leg.terms.isin, leg.terms.name))
@@ -61,7 +61,7 @@ def _key(leg: Leg) -> PositionKey:
 
 
 def _is_fresh(leg: ExpiringLeg, position: Position | None) -> bool:
-    """Whether it can be more than what is left of the position that was carried into the day."""
+    """Returns whether the leg can exceed what is left of the position that was carried into the day."""
     if position is None:
         return bool(leg.high or leg.low)
     carried = position.carried_quantity

@@ -28,7 +28,7 @@ _NOTHING_CARRIED = Carried()
 
 
 class Portfolio:
-    """Change it only through these methods, which keep the totals that make a check constant-time.
+    """An account's funds and positions. Change it only through these methods, which keep checks constant-time.
 
     `margins` decides what is blocked, with shares netted by ISIN. `positions` are as the client sees them.
     """
@@ -59,7 +59,7 @@ class Portfolio:
         self._unpledged: Counter[str | Name] | None = None  # shares in the ledger, by ISIN and by listing
 
     def bring_forward(self, carried: Carried, terms: Mapping[Name, Terms], today: date | None) -> None:
-        """Before any trade is booked."""
+        """Loads the positions and pledges carried from the last closed day. Call it before any trade is booked."""
         assets, self.carried = self.assets, carried
         assets.revision, assets.unposted_paise = carried.revision, carried.unposted.cash_paise
         self.set_balances(assets.balances)
@@ -81,7 +81,7 @@ class Portfolio:
         self.begin_day(today, terms)
 
     def copy(self, margins: Margins | None = None) -> "Portfolio":
-        """To try changes on. It takes `margins` in place of a copy of its own."""
+        """Returns a copy to try changes on. It takes `margins`, if given, in place of a copy of its own."""
         copy = Portfolio(self.assets)
         for name in self.__slots__:
             setattr(copy, name, getattr(self, name))
@@ -91,7 +91,7 @@ class Portfolio:
         return copy
 
     def close(self, terms: Terms, product: Product, quantity: int, price: int) -> None:
-        """On a copy: frees the margin of so much of a position, negative if it is short. Open losses stay."""
+        """Frees the margin of part of a position, negative if short. Open losses stay. Use it only on a copy."""
         margins, leg = self.margins, self.margins.leg(terms, product)
         if product is CNC:
             margins.hold(terms, product, Side.SELL, max(0, quantity), price)
@@ -103,7 +103,7 @@ class Portfolio:
             margins.remove(terms, product, quantity)
 
     def may_deliver(self) -> bool:
-        """Whether its usage can depend on what has closed for the day."""
+        """Returns whether its usage can depend on what has closed for the day."""
         return self.is_unusual or bool(self.positions and self._intraday_shares())
 
     def usage(self) -> Usage:
@@ -124,7 +124,7 @@ class Portfolio:
 
     @property
     def available_paise(self) -> int:
-        """Before anything that depends on a price."""
+        """The free cash, before anything that depends on a price."""
         margins = self.margins
         usage = Usage(margins.blocked_paise, margins.paid_paise, margins.realised_paise, self.charges_paise)
         return valuation.free_cash(self.assets, usage)
@@ -138,37 +138,37 @@ class Portfolio:
         return valuation.value(self.assets, self.usage(), self.positions.values(), prices)
 
     def doubt(self, prices: LastPrices) -> Objection | None:
-        """Why it can only close positions, if that is so."""
+        """Returns why the account can only close positions, if that is so."""
         is_known = not (prices.is_stale or prices.unquoted or self.assets.doubts or self.is_unusual)
         return None if is_known else self.value(prices).close_only
 
     def tokens(self) -> set[int]:
-        """Those whose prices its valuation needs."""
+        """Returns the tokens whose prices the valuation needs."""
         held = {each.contract.token for each in self.positions.values() if each.quantity and each.product is not CNC}
         if self.is_unusual:
             held.update(leg.terms.delivery.token for leg in self.margins.legs() if leg.terms.delivery)
         return held
 
     def stake_paise(self) -> int:
-        """What its open losses are measured against. Cash has the premium of carried short options, but it is owed."""
+        """Returns the funds that open losses are measured against, less the premium owed on carried short options."""
         billed = (each for each in self.positions.values() if each.billed_parts)
         written = max(0, sum(each.billed_value() * (1 if each.quantity < 0 else -1) for each in billed))
         usage = replace(self.usage(), expiring=(), undelivered=None)
         return max(0, valuation.backing(self.assets, usage) + usage.realised - written)
 
     def spare_paise(self, prices: LastPrices) -> int:
-        """The settled cash that is left once all that is open has been delivered. It may be below zero."""
+        """Returns the settled cash that is left once all that is open has been delivered. It may be below zero."""
         usage = self.usage()
         usage.undelivered = self._undelivered(self._intraday_shares())
         unsettled = self.margins.sale_credit_paise() + self._mtf_margin_freed() + self.assets.unsettled_paise
         return valuation.value(self.assets, usage, self.positions.values(), prices).cash_at_close - unsettled
 
     def withdrawable_paise(self, prices: LastPrices) -> int:
-        """The proceeds of a sale can be traded with, but not taken out. Nothing leaves while anything is not known."""
+        """Returns the cash that can be withdrawn: no unsettled sale proceeds, and nothing while it is close-only."""
         return 0 if self.value(prices).close_only else max(0, self.spare_paise(prices))
 
     def closable(self, terms: Terms, product: Product, side: Side) -> int:
-        """How much more can be traded on this side and only reduce what the client has, given its open orders."""
+        """Returns how much more can be traded on this side and only reduce what the client has, given open orders."""
         leg = self.margins.leg(terms, product)
         if product is not CNC:
             return leg.closable(side)
@@ -199,12 +199,12 @@ class Portfolio:
         margins, assets, usage, before = self.margins, self.assets, self.usage(), None
         cash = valuation.free_cash(assets, usage)
         # Only an account that this order leaves at risk need be marked to market.
-        is_rich = (
+        is_well_funded = (
             not self.positions
             or cash - charges - quantity * terms.notional(price) >= LOSS_COVER * margins.exposure_paise
         )
         is_known = not (prices.is_stale or prices.unquoted or assets.doubts)
-        if self.is_unusual or usage.undelivered or not (is_rich and is_known):
+        if self.is_unusual or usage.undelivered or not (is_well_funded and is_known):
             before = valuation.value(assets, usage, self.positions.values(), prices)
             cash, usage = before.cash, before.usage
         spare = cash - charges
@@ -220,7 +220,7 @@ class Portfolio:
             return close_only(doubt) if doubt else lack_of_funds(max(0, required), charges, spare + charges)
         self.charges_paise += charges
         may_deliver = self.is_unusual or usage.undelivered
-        if before and may_deliver and (objection := self._objection_to_delivery(before, prices, charges)):
+        if before and may_deliver and (objection := self._delivery_rejection(before, prices, charges)):
             self.charges_paise -= charges
             margins.hold(terms, product, side, -quantity, price)
             if replacing:
@@ -228,8 +228,8 @@ class Portfolio:
             return objection
         return None
 
-    def _objection_to_delivery(self, before: Valuation, prices: LastPrices, charges: int) -> Objection | None:
-        """To an order that has just been held, if the account cannot meet the delivery that it may cause."""
+    def _delivery_rejection(self, before: Valuation, prices: LastPrices, charges: int) -> Objection | None:
+        """Rejects an order that has just been held, if the account cannot meet the delivery that it may cause."""
         after = self.value(prices)
         if after.delivery <= before.delivery or (after.cash >= 0 and not before.close_only):
             return None
@@ -248,7 +248,7 @@ class Portfolio:
         return position
 
     def hold(self, terms: Terms, product: Product, side: Side, quantity: int, price: int) -> None:
-        """With no check. A negative quantity releases what was held at that price."""
+        """Holds margin with no check. A negative quantity releases what was held at that price."""
         if terms.delivery:
             self.is_unusual = True
         self.margins.hold(terms, product, side, quantity, price)
@@ -260,7 +260,7 @@ class Portfolio:
         self.assets.at_close = ()
 
     def pledge(self, name: Name, quantity: int, terms: Mapping[Name, Terms]) -> None:
-        """A negative quantity releases."""
+        """Pledges shares. A negative quantity releases."""
         pledged = self.assets.pledged
         pledged[name] = pledged.get(name, 0) + quantity
         if not pledged[name]:
@@ -274,7 +274,7 @@ class Portfolio:
             self._adjust_holdings(action)
 
     def reprice(self, changed: Mapping[Name, Terms], terms: Mapping[Name, Terms]) -> None:
-        """`terms` has every contract, with those that have `changed` among them."""
+        """Applies new risk parameters. `terms` has every contract, with those that have `changed` among them."""
         if any(leg.terms.name in changed for leg in self.margins.legs()):
             self.margins = self.margins.repriced(terms)
         self.is_unusual = any(leg.terms.delivery for leg in self.margins.legs())
@@ -283,7 +283,7 @@ class Portfolio:
         self._value_collateral(terms)
 
     def follow_action(self, action: UnbookedAction, terms: Mapping[Name, Terms]) -> None:
-        """Adjusts all that it has from before the ex-date, once, unless its books have taken the action already."""
+        """Adjusts everything from before the ex-date for a corporate action, once, unless it is booked already."""
         is_known = any((each.symbol, each.ex_date) == (action.symbol, action.ex_date) for each in self._actions)
         if is_known or (self.carried.day or date.min) >= action.eve:
             return
@@ -353,7 +353,7 @@ class Portfolio:
         return [leg for leg in legs if leg.product is MIS and leg.quantity and leg.contract.exchange in CASH_VENUES]
 
     def _in_hand(self, isin: str, name: Name) -> int:
-        """The shares that are neither pledged, sold nor on offer."""
+        """Returns the shares that are neither pledged, sold nor on offer."""
         own = self.margins.books.get((isin or ":".join(name), CNC))
         return self._count_unpledged()[isin or name] + (own.legs[""].closable(Side.SELL) if own else 0)
 
@@ -387,7 +387,7 @@ class Portfolio:
         self.is_unusual |= position.is_doubtful or position.is_delivered
 
     def _mtf_margin_freed(self) -> int:
-        """By selling shares that were brought forward, whose proceeds have yet to come."""
+        """Returns the margin freed by selling MTF shares that were brought forward, whose proceeds have yet to come."""
         funded = {(lot.exchange, lot.symbol): lot.cost_paise for lot in self.carried.lots if lot.product is MTF}
         freed = 0
         for leg in self.margins.legs() if funded else ():
@@ -407,13 +407,13 @@ class Portfolio:
 
 
 def spare_for(assets: Assets, usage: Usage, cash: int, terms: Terms, product: Product, side: Side) -> int:
-    """The most that an order can block with so much free cash. Collateral pays nothing of a delivery or a premium."""
+    """Returns the most that an order can block with that free cash. Collateral cannot pay a delivery or a premium."""
     is_price = product is CNC or (side is BUY and terms.contract.strike > 0)
     return cash if is_price else valuation.free_margin(assets, usage, cash)
 
 
 def close_only(doubt: Objection) -> Objection:
-    """What a client is told when it asks for more risk, or for money, while its account cannot be valued."""
+    """Returns the rejection for a request for more risk, or for money, while the account cannot be valued."""
     return Objection(doubt.code, f"{doubt.message} For now this account can only close positions.")
 
 

@@ -1,4 +1,4 @@
-"""One account's trades in one contract and product. Values are paise."""
+"""A position: one account's trades in one contract and product. Values are paise."""
 
 import msgspec
 
@@ -50,15 +50,15 @@ class Position(msgspec.Struct, array_like=True, gc=False):
 
     @property
     def awaits_settlement(self) -> bool:
-        """It expired on an earlier day, whose end has yet to be booked."""
+        """Whether it expired on an earlier day, whose end of day has yet to book it."""
         return self.has_expired and self.carried_quantity != 0
 
     def billed_value(self) -> int:
-        """What SPAN counts that part as worth."""
+        """Returns SPAN's value for the part of an option whose premium is in the ledger."""
         return self.billed_parts * self.span_value * PAISE_PER_RUPEE // (PARTS_PER_UNIT * 10**6)
 
     def basis(self) -> int:
-        """The value beyond which the position has a profit or a loss that neither the ledger nor the margin has."""
+        """Returns the value from which to measure the profit or loss that neither the ledger nor the margin has."""
         if self.billed_parts and (self.span_value or self.quantity < 0):
             return self.cost - self.billed_cost + self.billed_value()
         return self.cost + self.marked if self.quantity > 0 else self.cost - self.marked
@@ -98,11 +98,11 @@ class Position(msgspec.Struct, array_like=True, gc=False):
         self.quantity = total
 
     def cost_of(self, quantity: int) -> int:
-        """Of a part of it. Taking that part away at this cost realises nothing."""
+        """Returns the cost of a part of the position. Taking that part away at this cost realises nothing."""
         return self.cost - self.cost * abs(self.quantity - quantity) // abs(self.quantity) if self.quantity else 0
 
     def convert_to(self, target: "Position", quantity: int, *, is_overnight: bool) -> None:
-        """As if that part had been traded in the other product all along."""
+        """Moves a quantity to another product's position, as if it had been traded there all along."""
         cost, moved = self.cost_of(quantity), self._give_up_billed(abs(quantity))
         self.carry(-quantity, cost)
         self._restate(quantity > 0, -abs(quantity), -cost, is_overnight)

@@ -19,7 +19,7 @@ def automatic_protection_bp(contract: Contract) -> int:
 
 
 def within_loaded_band(terms: Terms, quote: Quote | None) -> Quote | None:
-    """The quote, with the narrower of its own band and the one that the exchange's file gives the share."""
+    """Returns the quote with the narrower of its own band and the one that the exchange's file gives the share."""
     close = quote.previous_close if quote else terms.previous_close
     if not terms.band_percent or not close:
         return quote
@@ -30,7 +30,7 @@ def within_loaded_band(terms: Terms, quote: Quote | None) -> Quote | None:
 
 
 def collar(contract: Contract, side: Side, quote: Quote, protection_bp: int) -> int:
-    """The limit price of a market order: on a tick, and within both the protection and the band."""
+    """Returns the limit price of a market order: on a tick, and within both the protection and the band."""
     tick, reach = contract.tick, quote.last_price * protection_bp // BASIS_POINTS
     if side is Side.BUY:
         limit = quote.last_price + reach
@@ -39,14 +39,14 @@ def collar(contract: Contract, side: Side, quote: Quote, protection_bp: int) -> 
 
 
 def worst_price(side: Side, limit: int, quote: Quote | None) -> int:
-    """The price at which margin is held. A sale can fill above its limit, and then needs more margin, not less."""
+    """Returns the price to hold margin at. A sale can fill above its limit, and then needs more margin, not less."""
     if side is not BUY and quote is not None:
         return max(limit, quote.bids[0][0] if quote.bids else quote.last_price)
     return limit
 
 
 def objection_to_price(price: int, quote: Quote | None) -> Objection | None:
-    """With no quote the band is unknown here, and the exchange checks it."""
+    """Rejects a price outside the day's band. With no quote the band is unknown here, and the exchange checks it."""
     if quote is None or not quote.upper_band or quote.lower_band <= price <= quote.upper_band:
         return None
     scale = price_scale(quote.token)

@@ -1,4 +1,4 @@
-"""The rates of contracts that a corporate action has adjusted, until a SPAN file of its ex-date is in force."""
+"""Adjusts SPAN rates for a corporate action, until a SPAN file of its ex-date is in force."""
 
 from collections.abc import Collection, Iterable
 from datetime import date
@@ -10,14 +10,14 @@ from risk.models import CorporateAction, RiskArray, SettledDay, SpanUnderlying
 
 
 def in_effect(symbols: Collection[str], day: date, pending: Iterable[CorporateAction]) -> list[CorporateAction]:
-    """Those that every account has been adjusted for by the end of that day, in its books or in memory."""
+    """Returns the actions that every account has been adjusted for by the end of that day, booked or in memory."""
     settled = SettledDay.objects.filter(is_complete=True, day__lte=day).values("day")
     booked = CorporateAction.objects.filter(symbol__in=symbols, has_moved_contracts=True, applied_on__in=settled)
     return sorted([*booked, *pending], key=lambda action: action.since)
 
 
 def rebase_underlying(span: SpanUnderlying, rebase: Rebase) -> None:
-    """In memory only, as is the next."""
+    """Adjusts an underlying's SPAN figures. Like `rebase_array`, it changes them in memory only."""
     span.price = span.price and _price(span.price, rebase)
     span.short_minimum = _per_unit(span.short_minimum, rebase)
     span.spreads = [(one, other, _per_unit(Decimal(charge), rebase)) for one, other, charge in span.spreads]

@@ -1,4 +1,4 @@
-"""Gathers a batch of contracts' terms from the dated rows, in a number of queries that does not grow with it."""
+"""Reads the risk parameters of a batch of contracts, and clients' profiles, in a fixed number of queries."""
 
 from collections.abc import Collection
 from datetime import date, timedelta
@@ -49,11 +49,11 @@ SPAN_VENUES = {
 
 
 class _UnratedError(Exception):
-    """Its message completes a sentence that begins with the symbol."""
+    """A contract has no rates. The message completes a sentence that begins with the symbol."""
 
 
 def profiles_of(client_ids: Collection[str], day: date) -> dict[str, Profile]:
-    """Under the empty id too, which has the limits of the broker and of a client with none of its own."""
+    """Returns each client's profile. The empty id has the limits of the broker, and of a client with none."""
     everyone = {"", *client_ids}
     limits: dict[str, dict[str, int]] = {"": {}}
     for limit in in_force(Limit, day, client_id__any=everyone):
@@ -88,7 +88,7 @@ def profiles_of(client_ids: Collection[str], day: date) -> dict[str, Profile]:
 
 
 def terms_or_unrated(contracts: Collection[Contract], trading_date: date) -> dict[Name, Terms]:
-    """With the staff's restrictions. A contract with no rates blocks its whole value, and can only be closed."""
+    """Returns risk parameters with restrictions. A contract with no rates blocks its whole value and is close-only."""
     found = terms_for(contracts, trading_date)
     names = {name for contract in contracts for name in (contract.symbol, underlying_of(contract))}
     rows = in_force(Restriction, trading_date, client_id="", name__in=names)
@@ -106,7 +106,7 @@ def terms_or_unrated(contracts: Collection[Contract], trading_date: date) -> dic
 
 
 def terms_for(contracts: Collection[Contract], trading_date: date) -> dict[tuple[str, str], Terms | NoTerms]:
-    """By exchange and symbol. Call it inside one snapshot, or a load could commit between its queries."""
+    """Returns risk parameters by name. Call it inside one snapshot, or a load could commit between its queries."""
     if not contracts:
         return {}
     values = {rule.name: rule.value for rule in in_force(Rule, trading_date)}
@@ -147,14 +147,14 @@ def terms_for(contracts: Collection[Contract], trading_date: date) -> dict[tuple
 
 
 def are_stale(rates_date: date, trading_date: date, last_days: Decimal) -> bool:
-    """Only a sandbox, whose days come faster than any files, goes on with old rates when the rule gives no age."""
+    """Returns whether rates are too old. If the rule gives no age, only a sandbox, whose days outrun files, goes on."""
     return (trading_date - rates_date).days > last_days and (last_days > 0 or not settings.SANDBOX)
 
 
 def _close_of(
     contract: Contract, price: DayPrice | None, listed: int, actions: list[CorporateAction], day: date
 ) -> int:
-    """Per share as the accounts now count them. `listed` is the instruments file's, which is taken to be of `day`."""
+    """Returns the previous close, adjusted as accounts are. `listed`, the instruments file's, counts as of `day`."""
     close = listed if price is None else price.close if price.exchange in CASH_VENUES else price.settlement
     for action in actions:
         if close and action.symbol == contract.symbol and action.since > (price.since if price else day):
@@ -291,7 +291,7 @@ class _Derivatives:
         return self._expiries.added_to(terms, self._rules, is_rebased=is_rebased)
 
     def _underlying(self, span: SpanUnderlying, array: RiskArray, multiplier: int) -> Underlying:
-        """Shared between the contracts of a batch, because an index has over a hundred spreads."""
+        """Returns an underlying's SPAN figures. A batch shares them, because an index has over a hundred spreads."""
         futures = self._futures.get((span.exchange, span.underlying), ())
         price = span.price or next((future.price for future in futures if future.expiry >= array.expiry), None)
         if not price:

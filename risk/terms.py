@@ -1,4 +1,4 @@
-"""The words of an order that risk needs too."""
+"""The basic types that orders and risk share: side, product, access and rejection."""
 
 from enum import StrEnum
 from typing import Any

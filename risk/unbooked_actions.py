@@ -33,14 +33,14 @@ class UnbookedAction(msgspec.Struct, frozen=True):
         return is_listed and contract.exchange in SHARE_VENUE_OF and underlying_of(contract) == self.symbol
 
     def outdates(self, terms: Terms, chosen_us: int) -> bool:
-        """Whether an order's price and quantity, chosen at that market time, are in the old units."""
+        """Returns whether an order's price and quantity, chosen at that market time, are in the old units."""
         return chosen_us < midnight_us(self.ex_date) and self.touches(terms.contract, terms.isin)
 
     def is_of(self, symbol: str, isin: str) -> bool:
         return isin == self.isin if isin and self.isin else symbol == self.symbol
 
     def contract(self, contract: Contract) -> Contract:
-        """As it is listed from the ex-date."""
+        """Returns the contract as it is listed from the ex-date."""
         if contract.exchange in CASH_VENUES:
             return contract
         return adjusted_contract(contract, self.rebase, self._lot_size(contract))
@@ -51,7 +51,7 @@ class UnbookedAction(msgspec.Struct, frozen=True):
         return replace(holding, quantity=self.rebase.shares(holding.quantity), t1=self.rebase.shares(holding.t1))
 
     def position(self, position: Position) -> Position:
-        """A copy in the new units, with the same profit or loss. A fraction of a share is left out."""
+        """Returns a copy in the new units, with the same profit or loss. A fraction of a share is left out."""
         contract, rebase, old = position.contract, self.rebase, position.quantity
         is_share = contract.exchange in CASH_VENUES
         new = rebase.shares(old) if is_share else rebase.position(old, self._lot_size(contract))
@@ -88,5 +88,5 @@ def adjusted_contract(contract: Contract, rebase: Rebase, lot_size: int) -> Cont
 
 
 def adjusted_close(close: int, contract: Contract, rebase: Rebase) -> int:
-    """A dividend comes off an option's strike, and not off its price."""
+    """Adjusts a closing price. A dividend comes off an option's strike, and not off its price."""
     return close and (rebase._replace(dividend=0) if contract.strike else rebase).price(close, contract.tick)

@@ -21,7 +21,7 @@ PRICES_STALE = Objection(
 
 
 class Valuation(msgspec.Struct, gc=False):
-    """In paise. With `close_only`, the figures rest on the last prices and rates that were known."""
+    """An account's value, in paise. With `close_only`, it rests on the last prices and rates that were known."""
 
     assets: Assets
     usage: Usage  # with `delivery` in it
@@ -34,7 +34,7 @@ class Valuation(msgspec.Struct, gc=False):
 
     @property
     def available(self) -> int:
-        """Free for margin, of which pledged shares pay their part."""
+        """The funds that are free for margin, of which pledged shares pay their part."""
         return free_margin(self.assets, self.usage, self.cash)
 
     @property
@@ -48,7 +48,7 @@ class Valuation(msgspec.Struct, gc=False):
 
 
 class _Options(msgspec.Struct, gc=False):
-    """One underlying's, in one product. Once hedged they can lose no more than they have `moved`."""
+    """One underlying's options in one product. Once hedged they can lose no more than they have `moved`."""
 
     profit: int = 0
     moved: int = 0  # their worth now, less what SPAN has counted of it
@@ -75,7 +75,7 @@ def value(assets: Assets, usage: Usage, positions: Iterable[Position], prices: L
 
 
 def free_cash(assets: Assets, usage: Usage) -> int:
-    """Before anything that depends on a price. A realised loss counts at once, and a profit only once it is settled."""
+    """Returns the cash before price-dependent figures. A realised loss counts at once, a profit only when settled."""
     free = assets.balances.cash_paise - assets.locked_paise - usage.blocked - usage.charges
     if usage.realised < 0:
         free += usage.realised
@@ -85,7 +85,7 @@ def free_cash(assets: Assets, usage: Usage) -> int:
 
 
 def free_margin(assets: Assets, usage: Usage, cash: int) -> int:
-    """The most margin that so much free cash can carry, with collateral paying its share."""
+    """Returns the most margin that so much free cash can carry, with collateral paying its share."""
     if cash < 0:
         return cash
     unused, share = assets.collateral_paise - collateral_in_use(assets, usage), assets.collateral_share
@@ -97,7 +97,7 @@ def collateral_in_use(assets: Assets, usage: Usage) -> int:
 
 
 def backing(assets: Assets, usage: Usage) -> int:
-    """Cash and collateral, less purchases, premiums, charges and withdrawals."""
+    """Returns cash and collateral, less purchases, premiums, charges and withdrawals."""
     spent = usage.paid + usage.charges + sum(assets.withdrawals.values())
     return assets.balances.cash_paise + assets.collateral_paise - spent
 
@@ -111,7 +111,7 @@ def _with(usage: Usage, need: Need) -> Usage:
 
 
 def _mark(assets: Assets, positions: Iterable[Position], prices: LastPrices) -> tuple[int, int, Objection | None]:
-    """The open profit on what is held on margin, the loss that counts against funds, and the first reason for doubt.
+    """Returns the open profit on margin positions, the loss that counts against funds, and any close-only reason.
 
     Futures and intraday shares are settled in cash tonight. A profit on options or MTF is not, and pays nothing else.
     """
@@ -158,7 +158,7 @@ def _mark(assets: Assets, positions: Iterable[Position], prices: LastPrices) -> 
 
 
 def _price_off_the_feed(position: Position, assets: Assets, prices: LastPrices) -> int:
-    """A closed day's price is its close. After a corporate action, no quote from before the ex-date fits."""
+    """Prices a settled or adjusted position. A closed day's price is its close; no quote before an ex-date fits."""
     if position.is_settled and (position.close or position.is_rebased):
         return position.close
     price, quote = prices[position.contract.token], prices.quote(position.contract.token)
@@ -179,7 +179,7 @@ def _doubt_about(position: Position, price: int, prices: LastPrices, day: date |
         return _no_price(contract.symbol)
     if not (position.is_settled and position.close):
         return _lack_of_price(contract.symbol, contract.token, prices)
-    # The order lines announce a new day. If they are down, only the feed shows that the close is out of date.
+    # The FIX sessions announce a new day. If they are down, only the feed shows that the close is out of date.
     quote = prices.live_quote(contract.token)
     if quote and quote.last_trade_us and day and ist_date(quote.last_trade_us) > day:
         return Objection("NO_RATES", f"{contract.symbol} is trading on a new day, which the broker has yet to begin.")
@@ -197,7 +197,7 @@ def _no_price(symbol: str) -> Objection:
 
 
 def _on_margin(positions: Iterable[Position]) -> list[Position]:
-    """With shares netted by ISIN."""
+    """Returns the positions that are held on margin, with shares netted by ISIN."""
     found = []
     shares: dict[tuple[str, Product], Position] = {}
     for position in positions:

@@ -1,4 +1,4 @@
-"""Finding the command that a batch failed on, so that it is set aside and everything else goes on."""
+"""Finds the command that made a batch fail, so that it is set aside and everything else goes on."""
 
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
@@ -9,7 +9,7 @@ from rms.engine.disputes import Disputable, digest
 
 
 class UnstorableError(Exception):
-    """Postgres will never take these rows. `taken` are those of their trades whose identities it has already."""
+    """Postgres will never accept these rows. `taken` are the batch's trades that it has stored already."""
 
     def __init__(self, cause: str, taken: Collection[Trade] = ()) -> None:
         super().__init__(cause)
@@ -17,7 +17,7 @@ class UnstorableError(Exception):
 
 
 class ReloadError(Exception):
-    """Memory is ahead of Postgres, and must be read again. Give the next `Server` the `suspects`."""
+    """Memory is ahead of Postgres, and must be reloaded. Give the next `Server` the `suspects`."""
 
     def __init__(self, suspects: frozenset[str]) -> None:
         super().__init__("A batch failed.")

@@ -1,4 +1,4 @@
-"""Brings accounts and contracts into memory when they are first needed, so that start-up costs only what is live."""
+"""Loads accounts and contracts when they are first needed, so that start-up reads only what is live."""
 
 import asyncio
 from collections import deque
@@ -43,6 +43,8 @@ _FOR_INSTRUMENTS = (Place, Convert, Pledge)
 
 @dataclass
 class Wanted:
+    """What the loader is to read from Postgres."""
+
     accounts: set[str] = field(default_factory=set)
     restated: set[str] = field(default_factory=set)  # in memory, but the ledger has taken some of their trades
     balances: set[str] = field(default_factory=set)
@@ -51,11 +53,13 @@ class Wanted:
     orders: set[int] = field(default_factory=set)  # finished, yet named by a command
     terms: set[Name] = field(default_factory=set)  # these two are in memory, and out of date
     profiles: set[str] = field(default_factory=set)
-    known: Set[Name] = frozenset()  # terms that need not be read again
+    known: Set[Name] = frozenset()  # risk parameters that need not be read again
 
 
 @dataclass
 class Found:
+    """What the loader has read, all from one snapshot."""
+
     accounts: Collection[StoredAccount]
     restated: Collection[StoredAccount]
     balances: dict[str, Balances]
@@ -66,9 +70,9 @@ class Found:
     orders: list[Order]
     terms: dict[Name, Terms]
     profiles: dict[str, Profile]
-    actions: Sequence[UnbookedAction] = ()  # read along with all the terms
+    actions: Sequence[UnbookedAction] = ()  # read along with all the risk parameters
     disputes: dict[str, dict[str, Kept]] = field(default_factory=dict)  # of `accounts`, `restated` and `balances`
-    restores: Restores | None = None  # read along with all the terms
+    restores: Restores | None = None  # read along with all the risk parameters
 
 
 Fetch = Callable[[Wanted, Day | None], Awaitable[Found]]
@@ -83,7 +87,7 @@ class _Finished(msgspec.Struct, gc=False):
 
 
 def restore(partitions: Collection[int], quote: Callable[[int], Quote | None]) -> Machine:
-    """The state that the last owner committed, with every account that has an unfinished order."""
+    """Builds an engine from what the last owner committed, with every account that has an unfinished order."""
     day, limits = selectors.day_of(partitions), msgspec.convert(settings.ORDER_LIMITS, Limits)
     last_ids = {partition: selectors.last_order_id(day, partition) if day else 0 for partition in partitions}
     setup = Setup(salted_hmac("peak margin", "").digest(), needs_collateral=not settings.SANDBOX)
@@ -143,7 +147,7 @@ async def _holders_in_postgres(partitions: Collection[int]) -> list[str]:
 
 
 def _subject_of(command: ForAccount) -> Name | list[Name] | int | None:
-    """The instrument, the instruments or the order that must be in memory for it."""
+    """Returns the instrument, the instruments or the order that must be in memory for a command."""
     subject = command.action if isinstance(command, Request) else command
     if isinstance(subject, _FOR_INSTRUMENTS):
         return subject.exchange, subject.symbol
@@ -204,7 +208,7 @@ class Loader(Generic[Sender]):
             self._has_work.set()
 
     def forget_rates(self) -> None:
-        """New orders wait until the instruments, rates and limits have been read again."""
+        """Starts a reload of the instruments, rates and limits. New orders wait until it is done."""
         self._books.contracts.clear()
         self._books.awaits_rates = True
         self._catalogue_version += 1
@@ -217,7 +221,7 @@ class Loader(Generic[Sender]):
             await self.has_new_holders.wait()
 
     async def _load_holders(self, partitions: Collection[int]) -> None:
-        """A position must be watched even if its client never calls. A few at a time, so that orders come first."""
+        """Loads the accounts with positions, which need monitoring even when idle. It is slow, to spare orders."""
         holders = await self._find_holders(partitions)
         while holders:
             some, holders = holders[:HOLDERS_AT_ONCE], holders[HOLDERS_AT_ONCE:]
@@ -230,7 +234,7 @@ class Loader(Generic[Sender]):
                 await asyncio.sleep(HOLDERS_PAUSE_S)
 
     def note_finished(self, batch: Batch) -> None:
-        """Call it before the batch's `follow_commit`."""
+        """Notes a batch's finished orders, to evict them later. Call it before the batch's `follow_commit`."""
         now_us = self._books.now_us
         self._finished += [
             _Finished(now_us, event.client_id, event.order_id, event.version)
@@ -247,7 +251,7 @@ class Loader(Generic[Sender]):
         self._forget_finished()
 
     def _forget_finished(self) -> None:
-        """So that memory follows what is live. They stay a moment, for the reports and retries that trail an order."""
+        """Evicts finished orders from memory, after a short wait for any late reports and retries."""
         now_us = self._books.now_us
         while self._finished and now_us > self._finished[0].at_us + KEEP_FINISHED_US:
             finished = self._finished.popleft()
@@ -329,7 +333,7 @@ class Loader(Generic[Sender]):
                 self._finished.append(_Finished(self._books.now_us, order.client_id, order.order_id, order.version))
 
     def _release(self, client_id: str, count: int) -> None:
-        """The first `count` have had everything looked up for them; later ones may need another read."""
+        """Applies a client's parked commands. The first `count` are ready; later ones may need another read."""
         was_posted_to = client_id in self._posted
         self._books.awaiting_ledger.discard(client_id)
         for index, (command, sender) in enumerate(self._parked.pop(client_id)):

@@ -1,4 +1,4 @@
-"""What the RMS has committed, and what it is waiting for."""
+"""The RMS's Prometheus metrics: what it has committed, and what it is waiting for."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -24,7 +24,7 @@ _REFUSED = (State.REJECTED, State.NOT_PLACED)
 
 
 class _Gauges:
-    """Taken on the event loop, because the router may be read only there. A standby gives none."""
+    """The router's gauges. They are sampled on the event loop, the only safe place to read it. A standby has none."""
 
     def __init__(self) -> None:
         self.taken_us = 0
@@ -58,7 +58,7 @@ prometheus_client.REGISTRY.register(_GAUGES)
 
 
 class Tally(NamedTuple):
-    """Of one batch."""
+    """The counts of one batch."""
 
     has_changes: bool
     placed: int

@@ -1,4 +1,4 @@
-"""The RMS's side of the views."""
+"""Writes committed changes to the Redis cache, and publishes them to the tickers."""
 
 import asyncio
 import logging
@@ -23,17 +23,17 @@ GENERATIONS_PER_EPOCH = 2**24
 
 
 class News(NamedTuple):
-    """What one batch means for the views."""
+    """What one batch changes in the cache."""
 
     clients: list[str]
     changes: list[bytes]  # one for each of those
-    stale: list[str]  # the clients whose views are to be dropped
+    stale: list[str]  # the clients whose cache entries are to be dropped
     outdates_views: bool
 
 
 def news_of(batch: Batch, stale: list[str], trading_date: date | None) -> News:
     day = layout.Day(trading_date)
-    # Whether an earlier day's order shows may have changed.
+    # Such an event may change whether an earlier day's order shows in today's order book.
     with_old_orders = [
         event.client_id
         for change in batch.changes.values()
@@ -45,7 +45,7 @@ def news_of(batch: Batch, stale: list[str], trading_date: date | None) -> News:
 
 
 class Publisher:
-    """Redis may fail at any point. When `publish` returns, no reader can get a view from before its changes."""
+    """Updates the cache. Even if Redis fails, no reader can get older data once `publish` has returned."""
 
     def __init__(self, partitions: Collection[int], epoch: int) -> None:
         self._partitions = list(partitions)
@@ -95,7 +95,7 @@ class Publisher:
             self._must_renew = False
 
     async def _wait_for_redis(self) -> None:
-        """Off the order path, where each timeout would delay a batch."""
+        """Pings Redis until it answers. This runs off the order path, where each timeout would delay a batch."""
         while True:
             await asyncio.sleep(LEASE_S / 4)
             try:

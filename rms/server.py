@@ -1,4 +1,4 @@
-"""One spell of ownership: apply commands, commit what has gathered, and only then release its effects."""
+"""Runs the RMS while this process owns its partitions: applies commands, commits them, then sends their effects."""
 
 import asyncio
 import contextlib
@@ -50,7 +50,7 @@ async def run(partitions: Collection[int]) -> None:
     names = [f"rms {partition}" for partition in partitions]
 
     async def serve(connection: Connection) -> None:
-        """A reload keeps the lock, because a standby would not know the suspects."""
+        """Serves until ownership ends. A reload keeps the lock, because a standby would not know the suspects."""
         suspects = frozenset[str]()
         while True:
             try:
@@ -68,7 +68,7 @@ async def run(partitions: Collection[int]) -> None:
 async def _serve(
     connection: Connection, partitions: frozenset[int], prices: PriceBoard, moved: set[int], suspects: frozenset[str]
 ) -> None:
-    """`moved` gathers the tokens whose quotes change."""
+    """Loads the engine, takes over the partitions and serves them. `moved` gathers the tokens whose quotes change."""
     store = Store(connection, partitions)
     async with await aio.connect("rms listener") as listener, contextlib.AsyncExitStack() as stack:
         # Listening before loading, so that no posting falls between the two.
@@ -100,7 +100,7 @@ async def _serve(
 
 
 class Peer(Link[tuple[int, Command | Attach]]):
-    """An API process or the gateway. Each command is answered under its number, once it is committed."""
+    """A link to an API process or the gateway. Each command is answered under its number, once it is committed."""
 
     def __init__(self, server: "Server") -> None:
         super().__init__(tuple[int, Command | Attach])
@@ -118,7 +118,7 @@ Replies = list[tuple[Peer, int, Answer | None]]
 
 
 class Sealed(NamedTuple):
-    """All that is still needed of a batch. It is made in one go, while the batch is in the processor's cache."""
+    """A batch that is ready to commit and publish. It is built in one go, while the batch is in the CPU's cache."""
 
     rows: Rows
     instructions: list[Instruction]
@@ -175,11 +175,11 @@ class Server:
             peer.pause()
         if isinstance(command, ForAccount):
             if type(command) is Report:
-                # Before it waits for its account, since the line's status does not wait.
+                # Examine it before it is parked for its account, because the session's status would overtake it.
                 if command.line not in self._machine.restoring.caught_up and peer is self._gateway:
                     self._machine.restoring.examine(command)
             elif type(command) is Appraise:
-                # Money is about to leave, and word of the latest posting may still be on its way.
+                # Money is about to leave, and the notification of the latest posting may still be on its way.
                 self.loader.refresh_balances(command.client_id)
             if self.loader.is_ready_for(command):
                 self._apply(command, (peer, number))
@@ -209,7 +209,7 @@ class Server:
             peer.close()
 
     async def commit_batches(self) -> None:
-        """Raises `ReloadError` after a batch has failed. Whoever sent its commands sends them again."""
+        """Commits batches in turn. If one fails it raises `ReloadError`, and the senders resend their commands."""
         while True:
             await self._has_work.wait()
             self._has_work.clear()
@@ -245,7 +245,7 @@ class Server:
         return ReloadError(self._suspects | suspects)
 
     async def publish_batches(self, publisher: Publisher) -> None:
-        """Views first and replies after, so that what a client is told it can read at once."""
+        """Updates the cache and then replies, so that a client can at once read what it has been told."""
         while True:
             news, replies = await self._committed.get()
             await publisher.publish(news, self._strain.level if self._pinned_level is None else self._pinned_level)

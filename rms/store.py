@@ -37,7 +37,7 @@ from orders.model.states import Event, State
 from rms.engine.books import Batch
 from rms.failures import UnstorableError
 
-# Kite posts back an order's arrival at the exchange, its changes there and its end, not the waits between.
+# Kite sends postbacks when an order reaches the exchange, changes there and ends, but not for pending states.
 _POSTED_BACK = frozenset({State.OPEN, State.COMPLETE, State.CANCELLED, State.REJECTED, State.NOT_PLACED})
 _FILL_EVENTS = (Event.FILLED, Event.CORRECTED)
 
@@ -115,7 +115,7 @@ _RARE_INSERTS = {
         "ORDER BY token ON CONFLICT (token) DO UPDATE SET price = excluded.price, quoted_us = excluded.quoted_us",
     ),
     Restore: restores.HALT,
-    # The account's owner may be another RMS, if only the order says whose it is. It reads the account again.
+    # If only the order names the account, another RMS may own it. The notification makes that one reload it.
     DisputedReport: sql.SQL("""
         WITH given AS (
             SELECT digest, coalesce(nullif(new.client_id, ''), named.client_id, '') AS client_id, order_id,
@@ -133,7 +133,7 @@ _IDENTITY = ("exchange", "trade_date", "token", "trade_number", "side")
 _TAKEN = sql.SQL(
     "SELECT {0} FROM jsonb_populate_recordset(NULL::orders_trade, %s::jsonb) JOIN orders_trade USING ({0})"
 ).format(_columns(_IDENTITY))
-# Trying again cannot mend these.
+# Errors that a retry cannot fix.
 _REFUSALS = (psycopg.IntegrityError, psycopg.DataError, psycopg.errors.ProgramLimitExceeded)
 
 _json = msgspec.json.Encoder()
@@ -144,7 +144,7 @@ def _records(rows: Collection[Order | Trade | Key]) -> str:
 
 
 class Rows(NamedTuple):
-    """A batch, ready for Postgres."""
+    """A batch encoded for Postgres."""
 
     day: Day | None
     usual: dict[str, str] | None  # the parameters of its one statement
@@ -181,19 +181,21 @@ def rows_of(batch: Batch) -> Rows:
 
 
 class Store:
+    """Writes the RMS's batches to Postgres, on the connection that holds its partitions' locks."""
+
     def __init__(self, connection: Connection, partitions: Collection[int]) -> None:
         self._connection = connection
         self._partitions = list(partitions)
         self._days_with_tables: set[date] = set()
 
     async def notice_restore(self) -> None:
-        """Call it before anything is loaded."""
+        """Halts the broker if the database has been restored. Call it before anything is loaded."""
         await restores.check_identity(self._connection)
 
     async def take_over(self, address: str) -> int:
-        """Commit an epoch above every earlier owner's, with where to find us.
+        """Commits this owner's address, with an epoch above every earlier owner's. Returns the epoch.
 
-        It follows the clock, so that Redis's views from after a backup are not taken for those of the restored broker.
+        The epoch follows the clock, so that a restored broker does not trust what was cached after its backup.
         """
         await self._connection.execute("SET plan_cache_mode = force_generic_plan")
         for name, record, table in _ROW_TYPES:
@@ -202,7 +204,7 @@ class Store:
                 view.format(sql.Identifier(name), _columns(record.__struct_fields__), sql.Identifier(table))
             )
         async with self._connection.transaction():
-            # In turn, so that no two owners share an epoch.
+            # Under a lock, so that no two owners share an epoch.
             await self._connection.execute("SELECT pg_advisory_xact_lock(hashtext('epochs'), 0)")
             cursor = await self._connection.execute(
                 """
@@ -223,7 +225,7 @@ class Store:
         return None if level is None else Level(level)
 
     async def commit(self, rows: Rows) -> bool:
-        """Returns whether it had any account's rows to write. After `UnstorableError`, none of them is stored."""
+        """Commits a batch, and returns whether it had account rows. After `UnstorableError`, none of them is stored."""
         try:
             return await self._write(rows)
         except psycopg.errors.UniqueViolation as error:

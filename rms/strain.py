@@ -11,7 +11,7 @@ CALM_S = 5
 
 
 class Strain:
-    """Rises at once, and falls one level after each spell of calm, so that relief does not bring the strain back."""
+    """Raises the level at once, and lowers it one step after each calm period, so the overload does not return."""
 
     def __init__(self) -> None:
         self.level = Level.NORMAL
@@ -19,7 +19,7 @@ class Strain:
         self._needed_at = 0.0
 
     def observe(self, commit_s: float, queued: int, now_s: float) -> None:
-        self._commit_s += (commit_s - self._commit_s) / 4  # one slow commit is not strain
+        self._commit_s += (commit_s - self._commit_s) / 4  # one slow commit is not overload
         needed = Level(max(bisect(COMMIT_S, self._commit_s), bisect(QUEUED, queued)))
         if needed >= self.level:
             self.level, self._needed_at = needed, now_s

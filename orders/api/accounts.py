@@ -1,4 +1,4 @@
-"""Where an account stands with risk, from its rows."""
+"""The endpoint for an account's risk status, limits and notices, read from Postgres."""
 
 import asyncio
 from contextlib import suppress
@@ -24,7 +24,7 @@ from risk.terms import Objection
 PATIENCE_S = 0.5
 
 
-async def _everyones_doubt(client_id: str) -> Objection | None:
+async def _broker_close_only(client_id: str) -> Objection | None:
     with suppress(TimeoutError, ApiError):
         return (await asyncio.wait_for(client.ask(Enquiry(client_id)), PATIENCE_S)).close_only
     return None
@@ -42,7 +42,7 @@ class RiskView(APIView):
         portfolio, limits = account.portfolio, msgspec.structs.asdict(profile.limits)
         prices = valuing.last_prices(portfolio.tokens())
         valued, withdrawable = portfolio.value(prices), portfolio.withdrawable_paise(prices)
-        doubt = client.blocking(_everyones_doubt(client_id)) or (valued.close_only and close_only(valued.close_only))
+        doubt = client.blocking(_broker_close_only(client_id)) or (valued.close_only and close_only(valued.close_only))
         return Response(
             {
                 "kill_switch": account.is_killed,

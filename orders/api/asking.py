@@ -1,4 +1,4 @@
-"""What the hot routes share: turning a client's HTTP call into a request to the RMS."""
+"""Turns a client's HTTP call into a request to the RMS."""
 
 import re
 from functools import lru_cache

@@ -51,7 +51,7 @@ class AuthoriseView(APIView):
 
 
 def _quantities(pairs: list[tuple[str, str]], held: Counter[str]) -> dict[str, int]:
-    """With no ISIN named, everything that is held."""
+    """Reads the quantities to authorise. With no ISIN named, that is everything held."""
     isins, texts = ([value for name, value in pairs if name == wanted] for wanted in ("isin", "quantity"))
     terms = forms.Form(pair for pair in pairs if pair[0] in ("type", "transfer_type"))
     for name, only in (("type", "equity"), ("transfer_type", "pre")):
@@ -72,7 +72,7 @@ def _quantities(pairs: list[tuple[str, str]], held: Counter[str]) -> dict[str, i
 
 @never_cache
 def page(request: HttpRequest, api_key: str, request_id: str) -> HttpResponse:
-    """The key is in Kite's link. Here the request's id is enough, and the terminal has no key."""
+    """Shows the consent page. `api_key` is there only to match Kite's link, and the terminal has none."""
     asked: Asked | None = cache.get(_name(request_id)) if len(request_id) == ID_LENGTH else None
     if asked is None:
         return _page(request, 404, "Nothing to authorise", error="This link has expired. Ask your app for another.")
@@ -90,7 +90,7 @@ def page(request: HttpRequest, api_key: str, request_id: str) -> HttpResponse:
 
 
 def finish(request: HttpRequest, api_key: str, request_id: str) -> HttpResponse:
-    """Apps watch for this address."""
+    """Shows the result. Apps watch for this address."""
     return _page(request, 200, "Authorised" if request.GET.get("status") == "success" else "Not authorised")
 
 

@@ -69,7 +69,7 @@ class Trial(NamedTuple):
 
 
 class Needs(NamedTuple):
-    """What placing one order would block, and what the RMS would set that against."""
+    """What placing one order would block, and the funds that the RMS would compare that with."""
 
     parts: Breakdown
     required: int  # with its charges
@@ -78,14 +78,14 @@ class Needs(NamedTuple):
 
 class OrderMarginsView(APIView):
     def post(self, request: Request) -> Response:
-        """Each order by itself, on top of the account's positions and open orders."""
+        """Returns each order's margin by itself, on top of the account's positions and open orders."""
         portfolio, prices, trials = _read(request)
         return Response([_order_row(trial, _needs(portfolio, prices, trial), request) for trial in trials])
 
 
 class BasketMarginsView(APIView):
     def post(self, request: Request) -> Response:
-        """`initial` is for placing the orders one by one, and `final` for when they have all filled."""
+        """Returns a basket's margin: `initial` to place the orders one by one, and `final` once all have filled."""
         portfolio, prices, trials = _read(request)
         if request.query_params.get("consider_positions", "true").lower() in ("false", "0"):
             portfolio = Portfolio(portfolio.assets)
@@ -107,7 +107,7 @@ class BasketMarginsView(APIView):
 
 class TriggerRangeView(APIView):
     def get(self, request: Request, side: str) -> Response:
-        """The stops that a cover order on that side may have now. An instrument with no price is left out."""
+        """Returns the allowed range of a cover order's stop on that side. An instrument with no price is left out."""
         if side.upper() not in Side.__members__:
             raise InputError("INVALID_FIELD", "`transaction_type` must be buy or sell.")
         names = request.query_params.getlist("i")
@@ -147,7 +147,7 @@ def _read(request: Request) -> tuple[Portfolio, LastPrices, list[Trial]]:
 
 
 def _trial(account: Account, order: Asked, terms: Terms, prices: LastPrices, path: str) -> Trial:
-    """Priced by the RMS's own rules. Unlike an order it may be off the lot, and its prices go to the nearest tick."""
+    """Prices an order by the RMS's rules. Unlike a real one it may be off the lot, and prices round to the tick."""
     contract, side, plan = terms.contract, order.transaction_type, account.profile.plan
     product = Product.MIS if order.product == "CO" else Product(order.product)
     check_product(order.exchange, product, f"{path}product")
@@ -247,7 +247,7 @@ def _order_row(trial: Trial, needs: Needs, request: Request) -> dict[str, Any]:
 
 
 def _funds(required: int, available: int, request: Request) -> dict[str, float]:
-    """Only with `funds=true`, so that a reply otherwise has exactly Kite's keys."""
+    """Returns the funds fields only with `funds=true`, so that a reply otherwise has exactly Kite's keys."""
     if request.query_params.get("funds", "").lower() not in ("true", "1"):
         return {}
     return {"required": required / PAISE_PER_RUPEE, "available": available / PAISE_PER_RUPEE}
@@ -258,7 +258,7 @@ def _increase(before: Breakdown, after: Breakdown) -> Breakdown:
 
 
 def _row(trial: Trial | None, parts: Breakdown, request: Request) -> dict[str, Any]:
-    """With no order, a basket's totals."""
+    """Formats one order's margins, or with no order a basket's totals."""
     exchange, symbol = trial.terms.name if trial else ("", "")
     kind = "commodity" if exchange == "MCX" else exchange and "equity"
     row = {"type": kind, "tradingsymbol": symbol, "exchange": exchange, "total": parts.total / PAISE_PER_RUPEE}

@@ -1,4 +1,4 @@
-"""Orders and trades of any day, a page at a time, newest first."""
+"""The history endpoints: orders and trades of any day, a page at a time, newest first."""
 
 from contextlib import suppress
 from datetime import date

@@ -1,4 +1,4 @@
-"""Kite's order forms, read strictly. Unknown parameters are ignored, since the official clients send some."""
+"""Parses Kite's order forms strictly. Unknown parameters are ignored, since the official clients send some."""
 
 import re
 from collections.abc import Iterable, KeysView, Mapping
@@ -78,14 +78,14 @@ class Form:
         return _printable(name, self._values.get(name, ""), max_length)
 
     def number(self, name: str) -> Decimal:
-        """0 if absent: some clients send 0 for a field that they do not mean to set."""
+        """Reads a number, or 0 if it is absent: some clients send 0 for a field that they do not mean to set."""
         return _number(name, self._values.get(name, "0"))
 
     def whole(self, name: str, least: int, most: int) -> int:
         return _whole(name, self.required(name), least, most)
 
     def is_set(self, name: str) -> bool:
-        """Of a number."""
+        """Returns whether a numeric field is present and not 0."""
         return name in self._values and self.number(name) != 0
 
     def flag(self, name: str) -> bool:
@@ -102,7 +102,7 @@ def variety(name: str) -> Variety:
 
 
 def order(fields: Mapping[str, object]) -> Place:
-    """An order to be kept for later, from JSON, with its `variety` among the fields. Nulls and blanks are absent.
+    """Parses an order to keep for later, from JSON, with `variety` among the fields. Nulls and blanks are absent.
 
     A market order with no protection gets the automatic one whatever the settings: most clients cannot give any here.
     """
@@ -139,7 +139,7 @@ def place(form: Form, variety: Variety = Variety.REGULAR) -> Place:
 
 
 def _read_options(form: Form, place: Place, *, is_stop: bool) -> None:
-    """A field that does not apply is refused: to ignore it would place another order than the one meant."""
+    """Reads the optional fields. One that does not apply is refused: ignoring it would place a different order."""
     if is_stop or place.variety is Variety.COVER:
         place.trigger = _price(form, "trigger_price")
     else:
@@ -182,7 +182,7 @@ def _check_variety(place: Place, *, is_stop: bool) -> None:
 
 
 def as_exit(form: Form, place: Place) -> Place | Exit:
-    """With `replace_exits`, the order closes a position and takes the place of its stops."""
+    """Turns the order into an exit that replaces its position's stops, if `replace_exits` is set."""
     if not form.flag("replace_exits"):
         return place
     if place.variety is not Variety.REGULAR or place.trigger:
@@ -192,7 +192,7 @@ def as_exit(form: Form, place: Place) -> Place | Exit:
 
 
 def scope(form: Form) -> Scope:
-    """A filter that was ignored would cancel or close everything, so no unknown or empty field is let pass."""
+    """Parses the filters. An ignored one would cancel or close everything, so unknown or empty fields are refused."""
     for name in form.names() - {*_FILTERS, "idempotency_key"}:
         raise _invalid(name[:40], f"is not a filter. The filters are {', '.join(_FILTERS)}")
     for name in filter(lambda name: name in form and not form.required(name).strip(), _FILTERS):
@@ -206,7 +206,7 @@ def scope(form: Form) -> Scope:
 
 
 def modify(order_id: int, form: Form) -> Modify:
-    """A price of 0 is no price: the Java client sends 0 for what it does not mean to set."""
+    """Parses a modify. A price of 0 is no price: the Java client sends 0 for what it does not mean to set."""
     change = Modify(order_id, _quantity(form) if "quantity" in form else None, disclosed=_disclosed(form))
     is_market = False
     if "order_type" in form:
@@ -264,7 +264,7 @@ def bank_account(form: Form) -> int | None:
 
 
 def key(form: Form, header: str) -> str:
-    """The client's idempotency key, or an empty string."""
+    """Returns the client's idempotency key, or an empty string."""
     if not header and "idempotency_key" not in form:
         return ""
     field = form.text("idempotency_key", MAX_KEY_LENGTH)
@@ -327,7 +327,7 @@ def _market(form: Form) -> Pricing:
 
 
 def protection(percent: Decimal) -> Pricing:
-    """A market order's, from its `market_protection`."""
+    """Parses a market order's `market_protection`."""
     if percent.is_finite() and percent in (0, AUTOMATIC):
         return Pricing(protection_bp=AUTOMATIC)
     if not (percent.is_finite() and 0 < percent <= 100):

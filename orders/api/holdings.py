@@ -1,4 +1,4 @@
-"""The client's holdings, whole and in brief."""
+"""The holdings endpoints."""
 
 from collections.abc import Collection
 from typing import Any
@@ -37,7 +37,7 @@ async def summary(request: Request) -> dict[str, float]:
 
 
 async def auctions(request: Request) -> list[dict[str, Any]]:
-    """The running auctions in shares that the client holds."""
+    """Lists the running auctions in shares that the client holds."""
     held = await holdings(request)
     running = {each.symbol: each for each in await aio.in_reading_thread(_running_auctions)} if held else {}
     return [
@@ -52,7 +52,7 @@ def _running_auctions() -> list[AuctionRecord]:
 
 
 async def packed_if_any(tokens: frozenset[int]) -> prices.Packed:
-    """What a client holds is worth showing even when its prices are not to be had."""
+    """Returns packed quotes, or none if Redis is down, so that holdings can still be shown."""
     try:
         return (await prices.look(tokens)).quotes if tokens else {}
     except RedisError:

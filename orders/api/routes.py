@@ -1,3 +1,5 @@
+"""The endpoints for orders, trades, positions and funds."""
+
 from collections.abc import Awaitable
 from typing import Any
 from urllib.parse import parse_qsl
@@ -125,7 +127,7 @@ async def kill_switch(request: Request) -> bool:
 
 
 def _with_blanks(request: Request) -> forms.Form:
-    """Elsewhere a blank field is an absent one. An absent filter matches everything, so a blank one must be seen."""
+    """Reads a form and keeps its blank fields. An absent filter matches everything, so a blank one must be seen."""
     given = request.query() + request.form()
     every = parse_qsl(b"&".join((request.scope["query_string"], request.body)).decode(), keep_blank_values=True)
     return forms.Form([*given, *((name, value) for name, value in every if not value)])

@@ -1,4 +1,4 @@
-"""The market's phase and time. Every open terminal asks every two seconds, and the RMS must not feel that."""
+"""The market status endpoint. Every open terminal polls it every two seconds, so its RMS queries are shared."""
 
 import asyncio
 from functools import cache
@@ -15,7 +15,7 @@ from orders.model.numbering import partition_of
 
 # For each partition, in each process. Beyond this, callers share the latest answer.
 ENQUIRIES_PER_S, ENQUIRY_BURST = 5, 50
-# Callers that waited for a silent RMS would take up the room of the reads that can do without it.
+# Callers that waited for a silent RMS would use up the capacity of the reads that do not need it.
 PATIENCE_US = SECOND_US
 
 

@@ -1,3 +1,5 @@
+"""The endpoints that create, read, edit and delete saved baskets."""
+
 from typing import Any
 
 from rest_framework import serializers

@@ -1,3 +1,5 @@
+"""Saved baskets, and the record of each placement."""
+
 from django.db import models
 from django.db.models.functions import Now
 
@@ -14,7 +16,7 @@ class Basket(models.Model):
 
 
 class Placement(models.Model):
-    """What a key stands for, so that a retry sends the same orders though the basket has been edited or deleted."""
+    """The orders placed under a key, so that a retry sends the same even if the basket was edited or deleted."""
 
     client = models.ForeignKey(Client, models.CASCADE, db_index=False)
     key = models.TextField()

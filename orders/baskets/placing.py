@@ -1,4 +1,4 @@
-"""Placing a basket, once. The RMS's planner decides which of its orders goes when."""
+"""Places a saved basket, once for each key. The RMS's planner decides which of its orders goes when."""
 
 import asyncio
 import re
@@ -24,7 +24,7 @@ from orders.model.plan_steps import NOT_SENT
 from orders.model.records import Actor, Order, Validity
 from orders.model.states import UNACKNOWLEDGED, State
 
-# For the exchange's answers. The official clients give up after 7 s.
+# How long to wait for the exchange's answers. The official clients give up after 7 s.
 PATIENCE_S = 3
 POLL_S = 0.025
 
@@ -73,7 +73,7 @@ async def _await_answers(client_id: str, parts: Collection[Part]) -> None:
 
 
 def _is_undecided(order: Order) -> bool:
-    """An IOC order is open for a moment before it fills or lapses."""
+    """Returns whether the exchange has yet to decide. An IOC order is open for a moment before it fills or lapses."""
     return order.state in _IN_TRANSIT or (order.validity is Validity.IOC and order.state is State.OPEN)
 
 

@@ -1,4 +1,4 @@
-"""Saved baskets of orders."""
+"""Creates, edits and validates saved baskets."""
 
 from datetime import timedelta
 from typing import Any
@@ -31,7 +31,7 @@ _KEPT = frozenset(
 
 
 def read_items(text: str) -> list[Item]:
-    """Each must be a well-formed order for a listed instrument. Ticks, lots and margin are checked on placing."""
+    """Parses a basket's orders, each for a listed instrument. Ticks, lots and margin are checked on placing."""
     try:
         given = msgspec.json.decode(text, type=list[dict[str, Any]])
     except (msgspec.DecodeError, RecursionError) as error:
@@ -55,7 +55,7 @@ def read_items(text: str) -> list[Item]:
 
 
 def _check_storable(item: dict[str, Any]) -> None:
-    """The order form does not look at a field that does not apply."""
+    """Refuses values that cannot be stored, since the order form skips any field that does not apply."""
     for name, value in item.items():
         if isinstance(value, list | dict) or not str(value).isprintable() or len(str(value)) > MAX_TEXT_LENGTH:
             raise InputError("INVALID_FIELD", f"`{name}` must be a number or a short text.")

@@ -1,3 +1,5 @@
+"""Deletes old basket placements."""
+
 from celery import shared_task
 
 from orders.baskets import services

@@ -1,3 +1,5 @@
+"""URLs for saved baskets."""
+
 from django.urls import path
 
 from orders.baskets import api

@@ -1,4 +1,4 @@
-"""How order updates and notifications reach the tickers through Redis."""
+"""Carries order updates and notifications to the tickers through Redis."""
 
 import re
 from collections.abc import Mapping
@@ -9,7 +9,7 @@ import msgspec
 from common import redis
 from common.errors import InputError
 
-# In place of a number, for messages that are in no journal and are their text already.
+# The sequence number of messages that are in no journal, and are already encoded as text.
 UNSEQUENCED = -1
 
 
@@ -32,7 +32,7 @@ def channel() -> str:
 
 
 def push_blocking(client_id: str, message: Mapping[str, Any]) -> None:
-    """To the client's sockets that are open now, in every process. Raises `RedisError`."""
+    """Sends a message to the client's open sockets, in every process. Raises `RedisError`."""
     run = client_id, UNSEQUENCED, [msgspec.json.encode(message).decode()]
     redis.blocking_client().publish(channel(), msgspec.msgpack.encode([run]))
 

@@ -1,4 +1,4 @@
-"""What one process keeps of a view's parts, so that only what has changed is fetched and rendered again."""
+"""In-process projections of an account's cache, so that only what has changed is fetched and rendered again."""
 
 from collections.abc import Callable, Iterable
 from datetime import date
@@ -29,7 +29,7 @@ _unpack_trades = msgspec.msgpack.Decoder(list[Trade]).decode
 
 
 class _Event(msgspec.Struct, array_like=True, gc=False):
-    """The start of an `Order`."""
+    """The first field of a packed `Order`."""
 
     order_id: int
 
@@ -38,11 +38,11 @@ _unpack_event = msgspec.msgpack.Decoder(_Event).decode
 
 
 class GapError(Exception):
-    """A change never reached the view."""
+    """A change is missing from an account's cache."""
 
 
 class Copy:
-    """One part, as the first `length` entries of the view with `ticket` leave it."""
+    """One projection of an account, built from the first `length` entries of the cached list with `ticket`."""
 
     ticket = b""
     length = 0
@@ -62,7 +62,7 @@ class Copy:
             self.seq = seq
 
     def contents(self) -> object:
-        """Equal for any two copies of one part that agree."""
+        """Returns a value for comparing two projections of the same kind."""
         raise NotImplementedError
 
     def _take(self, entries: list[Entry]) -> None:
@@ -165,7 +165,7 @@ PARTS: dict[type[Copy], str] = {Portfolio: "portfolio", OrderBook: "orders", His
 
 
 class Standing:
-    """A portfolio at one moment, with the last replies that were made of it."""
+    """An account's funds and positions at one moment, with the last replies that were rendered from them."""
 
     def __init__(self, assets: Assets, usage: Usage, positions: list[bytes]) -> None:
         self._packed = positions
@@ -184,7 +184,7 @@ class Standing:
 
 
 class Priced:
-    """A reply that depends on prices too. It is made again only when a quote has changed."""
+    """A reply that depends on prices too. It is rendered again only when a quote has changed."""
 
     def __init__(self, tokens: set[int], show: Callable[[dict[int, Quote]], Any]) -> None:
         self.tokens = frozenset(tokens)
@@ -194,7 +194,7 @@ class Priced:
         self._reply = b""
 
     def reply(self, packed: prices.Packed) -> bytes:
-        """`packed` has every token, or none if there are no prices to be had."""
+        """Renders the reply. `packed` has every token, or none if prices are unavailable."""
         quotes = self._pick(packed) if packed else ()
         if quotes != self._quotes or not self._reply:
             self._reply, self._quotes = envelope.success(self.show(prices.unpacked(packed, self.tokens))), quotes

@@ -1,4 +1,4 @@
-"""What the entries of an account's view hold."""
+"""The format of an account's entries in the Redis cache."""
 
 from datetime import date
 from importlib.resources import files
@@ -25,7 +25,7 @@ class Opening(AccountChange, kw_only=True):
 
 
 class Entry(msgspec.Struct, array_like=True, gc=False):
-    """An `AccountChange` or an `Opening` as it is read back. Each kind of copy unpacks only what it shows."""
+    """A cache entry as it is read back. Each kind of projection unpacks only what it shows."""
 
     client_id: str
     seq: int
@@ -51,12 +51,12 @@ def script(name: str) -> str:
 
 
 def for_script(value: object) -> bytes:
-    """The MessagePack inside Redis predates the binary type, which is all that msgspec writes for bytes."""
+    """Packs a value for Lua. Redis's MessagePack predates the binary type, which msgspec always uses for bytes."""
     return bytes(msgpack.packb(value, use_bin_type=False))
 
 
 class Day:
-    """Which orders one trading date shows."""
+    """Decides which orders are in one trading date's order book."""
 
     def __init__(self, trading_date: date | None) -> None:
         self.id_before_first = id_before_first(trading_date) if trading_date else 0
@@ -66,6 +66,6 @@ class Day:
         return order.order_id > self.id_before_first or order.is_after_market_for(self._starts_us)
 
     def shows(self, order: Order) -> bool:
-        """An earlier day's order shows too while it is unfinished, and if it ends today other than by expiring."""
+        """Returns whether it shows. An older order does while unfinished, or if it ends today but not by expiry."""
         has_news = order.updated_us >= self._starts_us and order.code != "EXPIRED"
         return self.is_of_the_day(order) or not order.is_finished or has_news

@@ -1,4 +1,4 @@
-"""The API's side of the views. Whatever Redis cannot answer, Postgres does, through the same layout."""
+"""Reads accounts from the Redis cache for the API, and falls back on Postgres through the same layout."""
 
 import contextlib
 import secrets
@@ -30,7 +30,7 @@ MAX_KEPT_BYTES = 256 * 1024 * 1024
 
 Part = TypeVar("Part", bound=copies.Copy)
 Question = tuple[str, Callable[[], copies.Copy]]  # the client, and the part
-Found = copies.Copy | bytes | None  # a current copy; a ticket to build the view with; or nothing to be trusted
+Found = copies.Copy | bytes | None  # a current projection, a ticket to build one with, or nothing trusted
 Wanted = tuple[str, bytes]  # the client, and the generation
 
 _NO_COPY = copies.Copy()
@@ -39,7 +39,7 @@ _kept: FIFOCache[Question, copies.Copy] = FIFOCache(MAX_KEPT_BYTES, lambda copy:
 
 
 class Rebuilt(NamedTuple):
-    """An account as its rows give it."""
+    """An account rebuilt from its rows."""
 
     stored: StoredAccount
     account: Account
@@ -47,7 +47,7 @@ class Rebuilt(NamedTuple):
 
 
 class Built(NamedTuple):
-    """An account's whole view, from Postgres."""
+    """An account's whole cache entry, built from Postgres."""
 
     seq: int
     available_paise: int
@@ -58,17 +58,17 @@ async def standing(client_id: str) -> copies.Standing:
     now = (await _read(client_id, copies.Portfolio)).now
     if now.summary.usage.revision == now.summary.assets.revision:
         return now
-    # The RMS wrote to a view built after a posting that it had yet to hear of. It is about to drop that view.
-    return _copy_of(copies.Portfolio, [(await _from_postgres(client_id, b"")).opening]).now
+    # The cache was built after a posting that the RMS had not seen when it wrote there. The RMS is about to drop it.
+    return _project(copies.Portfolio, [(await _from_postgres(client_id, b"")).opening]).now
 
 
 async def portfolio(client_id: str) -> Summary:
-    """Other requests share it, so it must not be changed."""
+    """Returns the account's portfolio. Other requests share it, so it must not be changed."""
     return (await standing(client_id)).summary
 
 
 def orders(client_id: str) -> Awaitable[copies.OrderBook]:
-    """Today's, oldest first."""
+    """Returns today's order book, oldest first."""
     return _read(client_id, copies.OrderBook)
 
 
@@ -77,12 +77,12 @@ def trades(client_id: str) -> Awaitable[copies.TradeBook]:
 
 
 async def history(client_id: str, order_id: int) -> list[Order]:
-    """Empty unless it is one of this client's orders of today."""
+    """Returns an order's events, or none unless it is one of this client's orders of today."""
     return (await _read(client_id, copies.History)).of(order_id)
 
 
 async def _read(client_id: str, part: type[Part]) -> Part:
-    """Every read asks Redis, after it has arrived, whether the copy here is current."""
+    """Returns a current projection. Every read checks with Redis after it arrives, so none is stale."""
     question = client_id, part
     try:
         found = (await _rounds.ask(question))[question]
@@ -96,11 +96,11 @@ async def _read(client_id: str, part: type[Part]) -> Part:
     if ticket:
         with contextlib.suppress(RedisError):
             await _run("install", client_id, ticket, built.opening)
-    return _copy_of(part, [built.opening])
+    return _project(part, [built.opening])
 
 
 async def _from_postgres(client_id: str, generation: bytes) -> Built:
-    """At the open, and after a takeover, every view is wanted at once. Many cost hardly more queries than one."""
+    """Builds an account's entry in a batch with others, since all are wanted at the open and after a takeover."""
     question = client_id, generation
     return (await _builders[partition_of(client_id) % len(_builders)].ask(question))[question]
 
@@ -121,7 +121,7 @@ _builders: list[Rounds[Wanted, dict[Wanted, Built]]] = [
 ]
 
 
-def _copy_of(part: type[Part], entries: list[bytes]) -> Part:
+def _project(part: type[Part], entries: list[bytes]) -> Part:
     copy = part()
     copy.follow(entries)
     return copy
@@ -140,14 +140,14 @@ async def _fetch(questions: set[Question]) -> dict[Question, Found]:
                 found[question] = None if answer == _UNTRUSTED else answer
             else:
                 *page, unread = answer
-                found[question] = newer = await _brought_up(question, copy, *page)
+                found[question] = newer = await _catch_up(question, copy, *page)
                 if newer is not None and unread:
                     left.append((question, newer))
         del left[: len(answers)]
     return found
 
 
-async def _brought_up(
+async def _catch_up(
     question: Question, copy: copies.Copy, ticket: bytes, start: int, page: list[bytes]
 ) -> copies.Copy | None:
     client_id, part = question
@@ -169,7 +169,7 @@ _rounds = Rounds(_fetch)
 
 
 async def parts_that_differ(client_id: str, built: Built) -> list[str]:
-    """Between Postgres and what Redis would serve, if it would serve anything, as of the same sequence number."""
+    """Names the projections in which the cache, if it is valid, differs from Postgres at the same sequence number."""
     async with redis.client().pipeline() as pipeline:
         pipeline.get(_lease_key(client_id))
         pipeline.lrange(layout.prefix() + client_id, 0, -1)
@@ -177,7 +177,7 @@ async def parts_that_differ(client_id: str, built: Built) -> list[str]:
     if not (lease and view and view[0].startswith(lease + b":") and view[1]):
         return []
     try:
-        pairs = [(_copy_of(part, view[1:]), _copy_of(part, [built.opening])) for part in copies.PARTS]
+        pairs = [(_project(part, view[1:]), _project(part, [built.opening])) for part in copies.PARTS]
     except copies.GapError:
         return []
     return [
@@ -211,7 +211,7 @@ def rebuild(client_id: str, generation: bytes = b"") -> Rebuilt:
 def rebuild_all(
     client_ids: Collection[str], generation: bytes = b"", *, with_finished: bool = False
 ) -> dict[str, Rebuilt]:
-    """Call it inside a snapshot."""
+    """Rebuilds accounts from their rows. Call it inside a snapshot."""
     day = selectors.day_of({*map(partition_of, client_ids)})
     accounts = selectors.stored_accounts(client_ids, day, with_finished=with_finished)
     terms = terms_of(selectors.names_in(accounts.values()), selectors.date_of_rates(day), generation)
@@ -223,9 +223,9 @@ def rebuild_all(
 
 
 def generation_blocking(client_id: str = "") -> bytes:
-    """Empty if it is not known. Ask before the snapshot begins, so that no rates in that are older.
+    """Returns the cache's generation, or nothing if it is not known. For risk parameters, any partition's will do.
 
-    For terms alone any partition's will do.
+    Ask before the snapshot begins, so that no rates in the snapshot are older.
     """
     with contextlib.suppress(RedisError):
         return cast(bytes | None, redis.blocking_client().get(_lease_key(client_id))) or b""
@@ -233,7 +233,7 @@ def generation_blocking(client_id: str = "") -> bytes:
 
 
 def terms_of(names: Collection[Name], day: date, generation: bytes) -> Mapping[Name, Terms]:
-    """Of those names, and perhaps of others."""
+    """Returns the risk parameters of those contracts, and perhaps of others."""
     terms = _terms_of_generation(generation, day) if generation else {}
     if missing := {name for name in names if name not in terms}:
         terms.update(selectors.terms_of(missing, day))
@@ -246,7 +246,7 @@ def _lease_key(client_id: str) -> str:
 
 @lru_cache(maxsize=PARTITIONS)
 def _terms_of_generation(generation: bytes, day: date) -> dict[Name, Terms]:
-    """New rates start a new generation, so terms that were read in one serve all of its views."""
+    """Returns a generation's memo of risk parameters. New rates start a new generation, so it is never stale."""
     return {}
 
 

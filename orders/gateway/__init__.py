@@ -1,1 +1,1 @@
-"""The FIX gateway: carries instructions to the exchange and its reports back. It keeps nothing on disk."""
+"""The FIX gateway: carries the RMS's requests to the exchange and its reports back. It keeps nothing on disk."""

@@ -281,12 +281,12 @@ def _decode_slowly(text: str) -> Fields:
 
 
 def extended(fields: Fields, more: Fields) -> Fields:
-    """The message with more fields after its last."""
+    """Returns the message with more fields after its last."""
     return decode(join(fields) + join(more)) if more else fields
 
 
 def join(fields: Fields) -> str:
-    """The text that `decode` read."""
+    """Returns the text that `decode` read."""
     return fields.text if isinstance(fields, FieldsWithText) else SOH.join([*map("=".join, fields.items()), ""])
 
 
@@ -295,7 +295,7 @@ price_text = lru_cache(maxsize=16_384)(money.decimal_text)
 
 @lru_cache(maxsize=16_384)
 def parse_price(text: str, scale: int) -> int:
-    """Raises ValueError unless the text is a whole number of points."""
+    """Parses a price. Raises ValueError unless the text is a whole number of points."""
     points = money.to_points(Decimal(text), scale) if _DECIMAL.fullmatch(text) else None
     if points is None:
         raise ValueError(f"{text!r} is not a price.")

@@ -1,4 +1,4 @@
-"""Finds the lines that can never log on, because one side has seen sequence numbers that the other has forgotten."""
+"""Finds the FIX sessions that can never log on, because one side has lost sequence numbers that the other saw."""
 
 from collections import Counter
 
@@ -12,7 +12,7 @@ class RefusedLogons:
         self._refusals = Counter[str]()
 
     def note_logout(self, line: str, text: str) -> None:
-        """Whichever side sent it."""
+        """Counts a Logout for a sequence number that is too low, whichever side sent it."""
         if _TOO_LOW in text.lower():
             self._refusals[line] += 1
 
@@ -20,5 +20,5 @@ class RefusedLogons:
         self._refusals.pop(line, None)
 
     def out_of_step(self) -> set[str]:
-        """One refusal could be a stray message in a session. Several with no logon between are the stored numbers."""
+        """Returns the sessions refused repeatedly with no logon between. One refusal could be a stray message."""
         return {line for line, count in self._refusals.copy().items() if count >= REFUSALS}

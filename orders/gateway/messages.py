@@ -1,4 +1,4 @@
-"""Between the RMS's words and FIX."""
+"""Translates between the RMS's messages and FIX."""
 
 import contextlib
 import re
@@ -18,7 +18,7 @@ GENERIC_ALGO_ID = "99999"  # for an order that comes from no registered strategy
 
 
 class Supplied:
-    """What the gateway adds after a message's last field, from its own request, where the exchange left it out."""
+    """The fields that the gateway appends to a message from its own request, where the exchange left them out."""
 
     ACCOUNT = "account"
     TOKEN = "token"
@@ -103,7 +103,7 @@ _UNSTORABLE = re.compile("[\0\udc80-\udcff]")
 
 
 def to_fix(instruction: Instruction) -> str:
-    """Each request's ClOrdID is the order id and the request's number, so that a report needs no table to be read."""
+    """Encodes a request. Its ClOrdID is the order id and request number, so a report needs no table to be read."""
     verb, order_id = instruction.verb, instruction.order_id
     fields: dict[str, object] = {
         Tag.CL_ORD_ID: order_id,
@@ -143,7 +143,7 @@ def is_line_open(question: Instruction) -> str:
 
 
 def request_named(fields: Fields) -> tuple[int, int]:
-    """The order and the number of its request. Raises ValueError unless the message names one that could be ours."""
+    """Returns the order id and request number. Raises ValueError unless the message names one that could be ours."""
     for tag in _NAMING_A_REQUEST:
         if tag in fields and (named := _request(fields[tag])):
             return named
@@ -151,7 +151,7 @@ def request_named(fields: Fields) -> tuple[int, int]:
 
 
 def token_named(fields: Fields) -> int:
-    """0 if the instrument is named some other way, such as by its ISIN."""
+    """Returns the instrument's token, or 0 if it is named some other way, such as by its ISIN."""
     return _token(fields.get(Tag.SECURITY_ID), fields.get(Tag.SECURITY_ID_SOURCE))
 
 
@@ -162,12 +162,12 @@ def token_of(fields: Fields) -> int:
 
 
 def sent_us(fields: Fields) -> int:
-    """The real time at which the exchange first sent it."""
+    """Returns the real time at which the exchange first sent the message."""
     return fix.parse_timestamp(fields.get(Tag.ORIG_SENDING_TIME) or fields[Tag.SENDING_TIME])
 
 
 def may_be_a_trade(fields: Fields) -> bool:
-    """True of a fill, and of an ExecutionReport whose kind cannot be read."""
+    """Returns True for a fill, and for an ExecutionReport whose kind cannot be read."""
     news = _NEWS.get(fields.get(Tag.EXEC_TYPE, ""), News.FILL)
     return news is News.FILL and fields[Tag.MSG_TYPE] == MsgType.EXECUTION_REPORT
 
@@ -238,7 +238,7 @@ def _read_terms(fields: Fields, report: Report, scale: int) -> None:
 
 
 def is_working(fields: Fields, report: Report) -> bool:
-    """Whether a stop order has been triggered."""
+    """Returns whether a stop order has been triggered."""
     return fields.get(Tag.WORKING_INDICATOR, "Y" if report.filled else "N") == "Y"
 
 
@@ -277,7 +277,7 @@ def to_amendment(fields: Fields, original: Fill | None) -> Disputed:
 
 
 def to_dispute(fields: Fields, kind: Dispute, cause: str) -> Disputed:
-    """Never raises. An account or an order that cannot be read is left empty."""
+    """Builds a dispute from a message, and never raises. An account or an order that cannot be read is left empty."""
     disputed = Disputed("", 0, kind, cause, _printable(storable(fields).replace(SOH, "|")))
     with contextlib.suppress(ValueError):
         disputed.client_id = _account(fields)
@@ -293,13 +293,13 @@ def cause_of(error: KeyError | ValueError) -> str:
 
 
 def storable(fields: Fields) -> str:
-    """The message, with ? for each byte that Postgres's text cannot hold, so that data fields keep their lengths."""
+    """Returns the message with ? for each byte that Postgres cannot hold, so that data fields keep their lengths."""
     text = fix.join(fields)
     return text if text.isascii() and "\0" not in text else _UNSTORABLE.sub("?", text)
 
 
 def to_venue_status(fields: Fields, last_date: date | None = None) -> tuple[int, VenueStatus]:
-    """With the real time at which the exchange sent it. `last_date` is the trading date that it last gave."""
+    """Reads a TradingSessionStatus, and the real time when it was sent. `last_date` is the last trading date given."""
     at_us = market_us = fix.parse_timestamp(fields[Tag.SENDING_TIME])
     if (sub_id := fields.get(Tag.TRADING_SESSION_SUB_ID, "")) in Phase.__members__:
         phase = Phase(sub_id)
@@ -383,7 +383,7 @@ def _printable(text: str) -> str:
 
 
 def _identifier(text: str) -> str:
-    """It is never tidied, for then two could become one."""
+    """Validates an id. It is never cleaned up, because two ids could then become one."""
     if len(text) > _LONGEST_ID or not text.isprintable():
         raise ValueError(f"{text[:_LONGEST_ID]!r} is too long for an id, or is not plain text.")
     return text

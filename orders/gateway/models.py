@@ -1,10 +1,12 @@
+"""The log of FIX messages."""
+
 from django.db import models
 
 from common.db.triggers import append_only
 
 
 class FixMessage(models.Model):
-    """A message about an order, as it crossed a line. Partitioned like the orders, by the date in the order's id.
+    """A message about an order, as it was sent or received. Partitioned like the orders, by the date in the order's id.
 
     Postgres has no primary key here: an order's id alone is the cheapest index to keep up.
     """

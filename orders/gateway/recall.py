@@ -1,4 +1,4 @@
-"""The gateway's latest requests and fills, which supply what FIX lets a report leave out."""
+"""Remembers the gateway's latest requests and fills, to supply what FIX lets a report leave out."""
 
 import contextlib
 from collections import OrderedDict
@@ -33,14 +33,14 @@ class Recall:
             self._fills.popitem(last=False)
 
     def amended_fill(self, fields: Fields) -> Fill | None:
-        """The fill that a bust or a correction refers to."""
+        """Returns the fill that a bust or a correction refers to."""
         try:
             return self._fills.get((messages.request_named(fields)[0], fields[Tag.EXEC_REF_ID]))
         except (KeyError, ValueError):
             return None
 
     def completed(self, fields: Fields, clock_offset_us: int) -> Fields:
-        """The message, followed by whatever it leaves out and we know. Never raises."""
+        """Returns the message with the missing fields that we know appended. Never raises."""
         if (
             Tag.ACCOUNT in fields
             and Tag.TRANSACT_TIME in fields
@@ -68,7 +68,7 @@ class Recall:
         return fix.extended(fields, supplied)
 
     def complete_terms(self, fields: Fields, report: Report) -> None:
-        """A modify that is accepted keeps its trigger and its disclosed quantity, whether or not they are echoed."""
+        """Fills in an accepted modify's trigger and disclosed quantity, if the exchange does not echo them."""
         sent = self._requests.get((report.order_id, report.request))
         if sent is None or report.news is News.REQUEST_REFUSED or report.standing is not Standing.LIVE:
             return

@@ -1,7 +1,8 @@
-"""The gateway's rules, free of sockets and QuickFIX.
+"""Relays messages between the RMS and the FIX sessions. It uses no sockets and no QuickFIX.
 
-A report or a dispute is kept, and delivered again to each new owner, until its partition confirms the commit. A line's
-stored position never passes one that is unconfirmed, so the exchange replays to a new gateway whatever this one held.
+A report or a dispute is kept, and delivered again to each new owner, until its partition confirms the commit. A
+session's stored position never passes an unconfirmed one, so the exchange replays to a new gateway whatever this one
+held.
 """
 
 import itertools
@@ -41,11 +42,13 @@ class Owner(Protocol):
 
 @dataclass
 class Line:
+    """One FIX session's state in the gateway. It is synced once it is logged on with every gap filled."""
+
     settings: LineSettings
     next_seq: int  # just after the last message received in sequence
     is_level: bool = False
     challenge: str = ""
-    # The questions asked here after the venue said that their requests' own line, given here, was closed.
+    # Status queries sent here after the venue confirmed that the request's own session (the value) was logged out.
     vouched: dict[str, str] = field(default_factory=dict)
 
     @property
@@ -93,7 +96,7 @@ class Relay:
         self._has_seen_trading = False
 
     def attach(self, owner: Owner, partitions: Collection[int]) -> None:
-        """From now on an earlier owner's instructions are refused, so the new one's questions get final answers."""
+        """Attaches a new owner. An earlier one's requests are refused from now on, so status replies are final."""
         self._owners.update(dict.fromkeys(partitions, owner))
         owner.send((0, Attach()))
         for number, each in self._unconfirmed.items():
@@ -112,12 +115,12 @@ class Relay:
         self._unconfirmed.pop(number, None)
 
     def instruct(self, owner: Owner, instruction: Instruction) -> None:
-        """What is dropped here is never sent. The RMS finds that out by asking, when the line is level again."""
+        """Sends a request or drops it for good. The RMS finds a dropped one by asking, once the session syncs."""
         line = self.lines.get(instruction.line)
         if line is None or not line.is_level or self._owners.get(partition_of(instruction.client_id)) is not owner:
             return
         if instruction.verb is Verb.ASK and instruction.request_line != instruction.line:
-            # The request left before this or never will. If its line is closed now, it can no longer arrive.
+            # The request left before this or never will. If its session is logged out now, it can no longer arrive.
             self._transmit(instruction.line, messages.is_line_open(instruction))
         self._recall.note_request(instruction)
         self._transmit(instruction.line, messages.to_fix(instruction))
@@ -128,7 +131,7 @@ class Relay:
         self.challenge_lines()
 
     def challenge_lines(self) -> None:
-        """Called again now and then, because the challenge can be swallowed too."""
+        """Sends each unsynced session's TestRequest. It is repeated, because a gap fill can swallow that too."""
         for name, line in self.lines.items():
             if line.challenge:
                 self._transmit(name, fix.encode(MsgType.TEST_REQUEST, {Tag.TEST_REQ_ID: line.challenge}))
@@ -137,7 +140,7 @@ class Relay:
         line = self.lines[name]
         line.challenge = ""
         line.vouched.clear()
-        self._set_level(line, False)
+        self._set_synced(line, False)
 
     def receive(self, name: str, fields: Fields) -> None:
         line, msg_type = self.lines[name], fields[Tag.MSG_TYPE]
@@ -158,19 +161,19 @@ class Relay:
         line.next_seq = seq + 1
 
     def positions(self) -> dict[str, int]:
-        """For each line, the sequence number from which a successor must have the exchange replay."""
+        """Returns the sequence number from which a successor must have the exchange replay each session."""
         positions = {name: line.next_seq for name, line in self.lines.items()}
         for each in self._unconfirmed.values():
             positions[each.line] = min(positions[each.line], each.seq)
         return positions
 
     def take_copies(self) -> list[Copy]:
-        """They must be stored with the `positions` of the same moment."""
+        """Takes the drop-copy fills received so far. They must be stored with the `positions` of the same moment."""
         copies, self._copies = self._copies, []
         return copies
 
     def is_drained_after_close(self, now_us: int, quiet_us: float) -> bool:
-        """Whether the day's trading is over and wholly booked, so that sequence numbers can start again."""
+        """Returns whether the day's trading is over and wholly booked, so that sequence numbers can start again."""
         is_over = all(
             status.phase is Phase.CLOSED and now_us > sent_us + quiet_us for sent_us, status in self._venues.values()
         )
@@ -207,7 +210,7 @@ class Relay:
         if msg_type == MsgType.HEARTBEAT:
             if line.challenge and fields.get(Tag.TEST_REQ_ID) == line.challenge:
                 line.challenge = ""
-                self._set_level(line, True)
+                self._set_synced(line, True)
         elif msg_type == MsgType.USER_RESPONSE:
             if fields.get(Tag.USER_STATUS) == fix.NOT_LOGGED_IN:
                 line.vouched[fields[Tag.USER_REQUEST_ID]] = fields[Tag.USERNAME]
@@ -242,14 +245,14 @@ class Relay:
             owner.send((number, report))
 
     def _announce(self, sent_us: int, status: VenueStatus) -> None:
-        # A line that is catching up replays what the others have already overtaken.
+        # A session that is catching up replays statuses that the others have already overtaken.
         if status.venue not in self._venues or sent_us >= self._venues[status.venue][0]:
             self._venues[status.venue] = sent_us, status
             self._clock_offset_us = status.clock_offset_us
             self._has_seen_trading |= status.phase is not Phase.CLOSED
             self._broadcast(status)
 
-    def _set_level(self, line: Line, is_level: bool) -> None:
+    def _set_synced(self, line: Line, is_level: bool) -> None:
         if line.is_level != is_level:
             logger.info("Line %s is %s", line.settings.name, "level" if is_level else "down")
             line.is_level = is_level

@@ -49,7 +49,7 @@ async def _store_the_rest(tape: Tape) -> None:
 
 
 async def _serve(connection: Connection, lines: list[LineSettings], tape: Tape) -> None:
-    """Returns when the sessions must start again, to reset their sequence numbers."""
+    """Runs the gateway. Returns when the sessions must start again, to reset their sequence numbers."""
     sequences = {line.name: await store.reserve(connection, line.name) for line in lines}
     with contextlib.closing(Gateway(lines, sequences, tape)) as gateway:
         while True:

@@ -1,4 +1,4 @@
-"""The FIX sessions, on QuickFIX. Its callbacks run on its own thread, under its own lock, so they only enqueue."""
+"""Runs the FIX sessions on QuickFIX. Its callbacks run on its own thread, under its own lock, so they only enqueue."""
 
 import asyncio
 from collections import deque
@@ -53,7 +53,7 @@ class Arrival:
 
 
 class MessageLog(quickfix.Log):  # type: ignore[misc]
-    """Sees one line's messages as they cross it. Nothing else is shown a message that QuickFIX goes on to refuse."""
+    """Sees one session's raw messages. It is the only place that sees a message which QuickFIX goes on to refuse."""
 
     def __init__(self, tape: Tape, arrived: Arrival) -> None:
         super().__init__()
@@ -62,7 +62,7 @@ class MessageLog(quickfix.Log):  # type: ignore[misc]
         self._arrived = arrived
 
     def sent_as(self, seq: str) -> fix.Fields:
-        """Empty if that message has been forgotten."""
+        """Returns the message that was sent with that sequence number, or no fields if it has been forgotten."""
         wanted = f"{SOH}{Tag.MSG_SEQ_NUM}={seq.lstrip('0')}{SOH}"
         return fix.decode(next((text for text in reversed(self._sent.copy()) if wanted in text), ""))
 
@@ -148,7 +148,7 @@ class Sessions(quickfix.Application):  # type: ignore[misc]
         self._enqueue("", text)  # the message names its line, which saves calls into C++
 
     def _take_refused(self, line: str) -> None:
-        """QuickFIX is refusing what has just arrived. If it has used up its number, it will never be sent again."""
+        """Passes on a message that QuickFIX is refusing, if its number is used up, since it will not be resent."""
         text, self._arrived.text = self._arrived.text, ""
         fields = fix.decode(text)
         last_seq = str(self._sessions[line].getExpectedTargetNum() - 1)
@@ -156,7 +156,7 @@ class Sessions(quickfix.Application):  # type: ignore[misc]
             self._take(text)
 
     def _rejected_request(self, reject: fix.Fields) -> str:
-        """The fields that a reject leaves out when it names our message only by its sequence number."""
+        """Returns the fields that a reject leaves out when it names our message only by its sequence number."""
         if (log := self._logs.get(reject.get(Tag.TARGET_COMP_ID, ""))) is None:
             return ""
         sent = log.sent_as(reject.get(Tag.REF_SEQ_NUM, ""))

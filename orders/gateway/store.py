@@ -1,4 +1,4 @@
-"""What the gateway keeps in Postgres."""
+"""Stores the gateway's sequence numbers and drop-copy fills in Postgres."""
 
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
@@ -27,7 +27,7 @@ class Progress(msgspec.Struct):
 
 
 async def reserve(connection: Connection, name: str) -> Sequences:
-    """Numbers above any that an earlier gateway may have used."""
+    """Reserves a block of sequence numbers above any that an earlier gateway may have used."""
     cursor = await connection.execute(
         """
         INSERT INTO orders_line AS line (name, reserved_sender_seq, next_target_seq, is_level)
@@ -42,7 +42,7 @@ async def reserve(connection: Connection, name: str) -> Sequences:
 
 
 async def save(connection: Connection, lines: Iterable[Progress], copies: Collection[Copy]) -> list[tuple[str, int]]:
-    """One commit, so that a position never passes a copy that is not stored. Returns each partition's owner."""
+    """Stores positions and drop copies in one commit, so neither is ahead. Returns each partition's owner."""
     for trade_date in {copy.trade_date for copy in copies}:
         await connection.execute("SELECT orders_make_day_tables(%s)", [trade_date])
     cursor = await connection.execute(

@@ -1,7 +1,7 @@
-"""The raw FIX messages about orders, gathered between heartbeats and stored in one COPY.
+"""Logs the raw FIX messages about orders, gathered between heartbeats and stored in one COPY.
 
-They are stored before the line's position, so a report that a crash loses is replayed by the exchange. A request that
-left in a killed gateway's last quarter second is not: its order's SENT event, committed earlier, has its terms.
+They are stored before the session's position, so the exchange replays a report that a crash loses. A request sent in a
+killed gateway's last quarter second is not logged, but its order's SENT event, committed earlier, has its details.
 """
 
 import re
@@ -16,12 +16,12 @@ _COPY_ESCAPES = str.maketrans({"\\": "\\\\", "\t": "\\t", "\n": "\\n", "\r": "\\
 
 
 def _escaped(text: str) -> str:
-    """For COPY. Postgres's text holds neither a NUL nor a byte that is not UTF-8, so those are spelled out."""
+    """Escapes text for COPY. Postgres holds neither a NUL nor a byte that is not UTF-8, so those are spelled out."""
     return text.encode(errors="surrogateescape").decode(errors="backslashreplace").translate(_COPY_ESCAPES)
 
 
 class Tape:
-    """It outlives a lost connection to Postgres, and stores what it holds through the next."""
+    """Buffers FIX messages. It outlives a lost connection to Postgres, and stores them through the next."""
 
     def __init__(self) -> None:
         self._rows: list[str] = []

@@ -25,6 +25,8 @@ from risk.unbooked_actions import UnbookedAction
 
 
 class StoredAccount(msgspec.Struct):
+    """An account's rows, as they are read from Postgres."""
+
     client_id: str
     balances: Balances
     seq: int = 0
@@ -43,6 +45,8 @@ class StoredAccount(msgspec.Struct):
 
 
 class Account:
+    """An account in memory: its orders, portfolio, idempotency keys and rate limits."""
+
     __slots__ = (
         "allowances",
         "bucket",
@@ -91,7 +95,7 @@ class Account:
         self.portfolio.closed_today = closed_today
 
     def restate(self, stored: StoredAccount, terms: Mapping[Name, Terms], trading_date: date | None) -> None:
-        """Its money afresh from its rows, which must include every trade in memory. Its orders stay as they are."""
+        """Rebuilds the portfolio from stored rows, which must include every trade in memory. Orders are kept."""
         self.is_killed = stored.carried.is_killed
         self.trades.update(stored.booked)
         self.portfolio = Portfolio(Assets(stored.balances, dict(stored.withdrawals), doubts=dict(stored.doubts)))
@@ -114,7 +118,7 @@ class Account:
             self.adopt(order, terms[order.exchange, order.symbol])
 
     def _reach(self, day: date, stored: StoredAccount, terms: Mapping[Name, Terms]) -> None:
-        """What the start of that day does to the rows replayed so far."""
+        """Applies the start of a day to the rows replayed so far: overnight carry and corporate actions."""
         self.portfolio.note_overnight(terms)
         for action in stored.actions:
             if action.ex_date <= day:
@@ -128,15 +132,15 @@ class Account:
             self.plans.setdefault(order.plan_id, {})[order.order_id] = order
 
     def plan_of(self, order: Order) -> Collection[Order]:
-        """The unfinished orders of its plan, earlier steps first."""
+        """Returns the unfinished orders of an order's plan, earlier steps first."""
         return self.plans.get(order.plan_id, {}).values()
 
     def planned(self) -> list[Order]:
-        """The unfinished orders of all its plans."""
+        """Returns the unfinished orders of all the account's plans."""
         return [order for plan in self.plans.values() for order in plan.values()]
 
     def leave_plan(self, order: Order) -> bool:
-        """Returns whether the order was still in it."""
+        """Removes an order from its plan. Returns whether it was still in it."""
         plan = self.plans.get(order.plan_id, {})
         was_in = plan.pop(order.order_id, None) is not None
         if was_in and not plan:
@@ -178,7 +182,7 @@ class Account:
             self.tagged[key] = self.tagged.get(key, 0) + (trade.quantity if trade.side is BUY else -trade.quantity)
 
     def try_hold(self, order: Order, terms: Terms, quantity: int, price: int, prices: LastPrices) -> Objection | None:
-        """Checks and blocks, in place of whatever the order holds now."""
+        """Checks and blocks margin for an order, in place of whatever it holds now."""
         filled = order.filled_points
         charges = self._extra_charges(order, terms, filled, filled + quantity * price)
         held = (order.held_quantity, order.held_price) if order.held_quantity else None
@@ -190,7 +194,7 @@ class Account:
         return objection
 
     def set_hold(self, order: Order, terms: Terms, quantity: int, price: int) -> None:
-        """With no check."""
+        """Sets what an order holds, with no check."""
         portfolio, filled, charges = self.portfolio, order.filled_points, 0
         kept = quantity if price == order.held_price else 0
         if order.held_quantity != kept:
@@ -203,7 +207,7 @@ class Account:
         order.held_quantity, order.held_price, order.held_charges = quantity, price, charges
 
     def charges(self, terms: Terms, product: Product, side: Side, value_paise: int) -> int:
-        """An estimate, for one order."""
+        """Estimates the charges on one order, in paise."""
         levies, plan = terms.levies(product), self.profile.plan
         if levies is None or not value_paise or levies.segment not in plan.brokerage:
             return 0
@@ -221,7 +225,7 @@ class Account:
         self.portfolio.begin_day(trading_date, terms)
 
     def _extra_charges(self, order: Order, terms: Terms, points_before: int, points: int) -> int:
-        """Brokerage is for the order, so each part of it pays only what it adds."""
+        """Returns the charges that one more part of an order adds, since brokerage is for the whole order."""
         charges = self.charges(terms, order.product, order.side, points * terms.point_paise)
         if points_before:
             charges -= self.charges(terms, order.product, order.side, points_before * terms.point_paise)
@@ -249,9 +253,9 @@ def change_portfolio(portfolio: Portfolio, change: Conversion | Pledging, terms:
 
 
 class AccountChange(msgspec.Struct, array_like=True, gc=False):
-    """Copies, because memory moves on while the batch is being committed.
+    """One account's changes in a batch. They are copies, because memory moves on during the commit.
 
-    It is packed once, for the account's view and for the tickers, which read only as far as `events`.
+    It is packed once, for the cache and for the tickers, which read only as far as `events`.
     """
 
     client_id: str

@@ -1,4 +1,4 @@
-"""What one app may still place for one client."""
+"""The order rate limits of one app for one client: each second, each minute and each day."""
 
 from bisect import bisect_right
 
@@ -19,7 +19,7 @@ class Allowance:
         self.placed_us = placed_us  # oldest first, back to at least a minute ago
 
     def check(self, now_us: int, orders: int, placed_today: int) -> None:
-        """The minute is any 60 seconds. A modify places no orders, and so meets only the limit on a second."""
+        """Refuses a request over a limit. A minute is any 60 seconds. A modify meets only the limit on a second."""
         limits, placed_us = self.limits, self.placed_us
         if orders and placed_today + orders > limits.per_day:
             message = "Maximum allowed order requests exceeded. Orders can still be cancelled, and positions closed."

@@ -1,4 +1,4 @@
-"""What the RMS is told, and what it answers. Every change to an account is one of these commands."""
+"""The commands that the RMS takes, and its answers. Every change to an account is one of these commands."""
 
 from datetime import date
 from enum import IntEnum, StrEnum
@@ -75,7 +75,7 @@ class Cancel(Message):
 
 
 class Scope(msgspec.Struct, array_like=True, frozen=True, gc=False):
-    """Which orders and positions. What is left empty matches any."""
+    """A filter on orders and positions. A field that is left empty matches any."""
 
     exchange: str = ""
     symbol: str = ""
@@ -114,13 +114,13 @@ class Pledge(Message):
 
 
 class Authorise(Message):
-    """The client has agreed to these shares being delivered, if they are sold today."""
+    """Records the client's consent to these shares being delivered, if they are sold today."""
 
     quantities: dict[str, int]  # by ISIN
 
 
 class Withdraw(Message):
-    """The caller has checked that the bank account is the client's, and verified."""
+    """Blocks funds for a withdrawal. The caller has checked that the bank account is the client's, and verified."""
 
     amount_paise: int
     bank_account_id: int
@@ -146,7 +146,7 @@ BY_CLIENT, BY_BROKER, BY_EXCHANGE = (Origin(each.value) for each in (Actor.CLIEN
 
 
 class Request(Message):
-    """A client's tap. However often it is delivered under one key, it takes effect once."""
+    """A request on a client's account. However often it is delivered under one key, it takes effect once."""
 
     client_id: str
     app_id: int
@@ -165,7 +165,7 @@ class Request(Message):
 
 
 class Part(msgspec.Struct, array_like=True, gc=False):
-    """One of the things that a request did, or with a code, did not."""
+    """The result for one order or position of a request. It has a code if that part was not done."""
 
     order_id: int  # 0 if no order came of it
     code: str = ""
@@ -179,14 +179,14 @@ class Part(msgspec.Struct, array_like=True, gc=False):
 
 
 class Done(Message):
-    """Committed. For a placement that means only that the order exists: it may be a rejected one."""
+    """The answer to a committed request. For a placement it means only that the order exists: it may be rejected."""
 
     order_id: int  # or the number of a withdrawal; otherwise 0
     parts: tuple[Part, ...] = ()  # empty for a single order that passed its checks
 
 
 class Refused(Message):
-    """Nothing was created or changed."""
+    """The answer to a request that created and changed nothing."""
 
     code: str
     message: str
@@ -195,7 +195,7 @@ class Refused(Message):
 
 Outcome = Done | Refused
 
-# The same for an order that is another client's.
+# Another client's order gets the same answer.
 NO_SUCH_ORDER = Refused("ORDER_NOT_FOUND", "Couldn't find that `order_id`.")
 
 
@@ -227,7 +227,7 @@ class Fill(msgspec.Struct, array_like=True, gc=False):
 
 
 class Report(Message):
-    """From the exchange. It may come twice or out of order, and applying it again changes nothing."""
+    """An execution report. It may come twice or out of order, and applying it again changes nothing."""
 
     news: News
     line: str  # for an answer, the line whose every earlier message it takes into account
@@ -264,7 +264,7 @@ class Dispute(StrEnum):
 
 
 class Disputed(Message):
-    """From the gateway: a message that is not a plain report. It is kept, and the account can only close positions."""
+    """An exchange message that cannot be applied as a report. It is stored, and the account becomes close-only."""
 
     client_id: str
     order_id: int  # 0 if it names none that can be read
@@ -277,14 +277,14 @@ class Disputed(Message):
 
 
 class Recheck(Message):
-    """Reconciliation finds this order to be otherwise at the exchange."""
+    """Asks the RMS to query the exchange about an order that reconciliation finds to differ there."""
 
     client_id: str
     order_id: int
 
 
 class Adoption(msgspec.Struct, array_like=True, gc=False):
-    """What the exchange's record does not say of an order that a restore has lost."""
+    """The details of an order lost in a restore that the exchange's record does not give."""
 
     exchange: str
     symbol: str
@@ -294,7 +294,7 @@ class Adoption(msgspec.Struct, array_like=True, gc=False):
 
 
 class Recover(Message):
-    """After a restore: one order as the exchange's records have it. Answered with an `Outcome`, and safe to repeat."""
+    """Updates an order from the exchange's record after a restore. It gets an `Outcome`, and is safe to repeat."""
 
     client_id: str
     order_id: int
@@ -321,11 +321,11 @@ class LineStatus(Message):
 
 
 class Attach(Message):
-    """The gateway's first message. Instructions go to this link from now on."""
+    """The gateway's first message. Requests for the exchange go to this link from now on."""
 
 
 class Enquiry(Message):
-    """Answered with the `Situation`, once everything that came before it is committed."""
+    """Asks for the RMS's status. It is answered once everything that came before it is committed."""
 
     client_id: str
 
@@ -339,7 +339,7 @@ class Situation(Message):
     market_us: int
     trading_date: date | None
     phases: dict[str, Phase]
-    reachable: set[str]  # the venues that a level line serves
+    reachable: set[str]  # the venues that a synced FIX session serves
     account: AccountSummary | None  # if it is in memory
     lane_depths: list[int]
     in_flight: int
@@ -349,7 +349,7 @@ class Situation(Message):
 
 
 class Appraise(Message):
-    """Answered with the account's `Appraisal`, from the ledger and the prices as they are now."""
+    """Asks how much an account can withdraw, by the ledger and the prices as they are now."""
 
     client_id: str
 
@@ -361,7 +361,7 @@ class Appraisal(Message):
 
 
 class Survey(Enquiry):
-    """Answered with the `Marks` of all the accounts in the RMS that owns this one."""
+    """Asks for the riskiest accounts in the RMS that owns this one."""
 
 
 class Mark(msgspec.Struct, array_like=True, gc=False):
@@ -373,7 +373,7 @@ class Mark(msgspec.Struct, array_like=True, gc=False):
 
     @property
     def margin_percent(self) -> int:
-        """Of the funds that an open loss leaves."""
+        """The margin as a percentage of the funds that are left after an open loss."""
         return self.margin_paise * 100 // max(1, self.funds_paise + min(0, self.profit_paise))
 
 
@@ -385,7 +385,7 @@ class Marks(Message):
 
 
 class Stocktake(Enquiry):
-    """What cancelling and closing would touch, in the same RMS, a slice at a time."""
+    """Asks the same RMS for a page of the orders and positions that cancelling and closing would touch."""
 
     scope: Scope
     only: list[str]  # empty for every account
@@ -417,7 +417,7 @@ class Verb(IntEnum):
 
 
 class Instruction(Message):
-    """To the gateway, which sends it at most once, or drops it if the line is not level."""
+    """A request for the exchange. The gateway sends it at most once, and drops it if the session is not synced."""
 
     verb: Verb
     line: str

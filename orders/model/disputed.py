@@ -1,4 +1,4 @@
-"""What an account is told, and what is remembered, when a report about it has not been booked."""
+"""The status of a disputed report, and what its account is told."""
 
 from typing import NamedTuple
 
@@ -14,5 +14,5 @@ class Kept(NamedTuple):
 
 
 def closes_the_account(kind: str) -> bool:
-    """A request that failed has changed nothing, so nothing about its account is in doubt."""
+    """Returns whether a dispute makes its account close-only. A failed request changed nothing, so it does not."""
     return kind != Dispute.REQUEST_FAILED

@@ -13,10 +13,10 @@ PARTITIONS = 16
 SERIALS = 10**8
 IDS_PER_DAY = 100 * SERIALS
 
-# From one second of the day to another, the serial numbers that pass each second. They outrun a partition's orders.
+# (from second, to second, serial numbers a second). The ids' clock runs faster than a partition takes orders.
 _PACES = ((0, 32_400, 50), (32_400, 34_200, 1000), (34_200, 55_800, 150), (55_800, 86_400, 50))
 _PASSED_PER_DAY = sum((end - start) * pace for start, end, pace in _PACES)
-# The clock comes round in five and a half days. Two rounds fit in the serial numbers, with room for orders after them.
+# The clock wraps in five and a half days. Two rounds fit in the serial numbers, with room for orders after them.
 _ROUND = 45_000_000
 _MOST_AHEAD = 5_000_000
 
@@ -32,7 +32,7 @@ def id_before_first(trading_date: date, partition: int = 0) -> int:
 
 
 def last_id_by_clock(trading_date: date, partition: int, last_id: int, now_us: int) -> int:
-    """Where an owner starts: above `last_id`, which is stored, and above any id that a restore may have lost.
+    """Returns the id that an owner starts after: above the stored `last_id`, and above any that a restore lost.
 
     It follows real time, since the sandbox's market clock can stand still. A new date may start at any serial number.
     """
@@ -47,7 +47,7 @@ def last_id_by_clock(trading_date: date, partition: int, last_id: int, now_us: i
 
 
 def is_id_of(order_id: int, client_id: str) -> bool:
-    """Whether the RMS could have given this id to an order of this client."""
+    """Returns whether the RMS could have given this id to an order of this client."""
     try:
         return 0 < order_id - id_before_first(date_of(order_id), partition_of(client_id)) < SERIALS
     except (ValueError, OverflowError):

@@ -1,4 +1,4 @@
-"""The order in which a plan's orders are sent."""
+"""The sequence in which a plan's orders are sent."""
 
 from enum import IntEnum
 
@@ -8,7 +8,7 @@ from risk.terms import BUY, Objection, Side
 
 
 class Step(IntEnum):
-    """In this order a short is bought back before its hedge is sold, and a hedge is bought before its short is sold."""
+    """A plan's steps. A short is bought back before its hedge is sold, and a hedge bought before its short is sold."""
 
     BUY_OPTIONS = 0
     BUY_FUTURES = 1  # and any order in shares
@@ -23,7 +23,7 @@ def step_for(contract: Contract, side: Side) -> Step:
 
 
 def family_of(terms: Terms) -> str:
-    """The same for all the derivatives of one underlying on one venue, and for a share on either exchange."""
+    """Returns a key shared by one underlying's derivatives on one venue, or by a share on both exchanges."""
     contract = terms.contract
     return f"{contract.exchange}/{underlying_of(contract)}" if contract.expiry else terms.group
 

@@ -66,12 +66,12 @@ def price(contract: Contract, side: Side, pricing: Pricing, quote: Quote | None)
 
 
 def price_when_triggered(contract: Contract, side: Side, pricing: Pricing, trigger: int, quote: Quote | None) -> Priced:
-    """With no trigger, as `price`."""
+    """Prices an order as if the market were at its trigger. With no trigger it is the same as `price`."""
     return price(contract, side, pricing, varieties.quote_at(contract.token, trigger, quote) if trigger else quote)
 
 
 def price_again(contract: Contract, order: Order, quote: Quote | None) -> None:
-    """For an order that leaves some time after it was asked for. A market order's collar follows the market."""
+    """Reprices an order that is sent some time after it was asked for. A market order's collar follows the market."""
     if order.is_waiting:
         quote = varieties.quote_at(order.token, order.trigger, quote)
     if order.protection_bp and quote is not None and quote.last_price:

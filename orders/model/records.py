@@ -34,7 +34,7 @@ class Validity(StrEnum):
 
 
 class Actor(StrEnum):
-    """Who causes an event. A trigger's or a dealer's name follows, after a space."""
+    """Who caused an event. In the audit trail, a trigger's or a dealer's name follows after a space."""
 
     CLIENT = "client"
     TRIGGER = "trigger"
@@ -44,17 +44,17 @@ class Actor(StrEnum):
 
 
 class Check(IntFlag):
-    """What a request has passed."""
+    """The checks that a request has passed."""
 
     TERMS = 1  # instrument, product, lot, tick and trigger
     MARKET = 2  # the venue's phase and the day's band
     LIMITS = 4  # bans, freeze quantity and fat finger; unless it is an exit, exposure and the kill switch too
     FUNDS = 8  # margin, or holdings
-    RATE = 16  # an exit is spared this
+    RATE = 16  # an exit skips this
 
 
 class Order(msgspec.Struct, array_like=True, gc=False):
-    """Prices are points at the instrument's scale. Times are market time, except `requested_us`."""
+    """An order. Prices are points at the instrument's scale. Times are market time, except `requested_us`."""
 
     order_id: int
     client_id: str
@@ -137,7 +137,7 @@ class Order(msgspec.Struct, array_like=True, gc=False):
 
     @property
     def status(self) -> str:
-        """As Kite names it."""
+        """The status as Kite names it."""
         return "TRIGGER PENDING" if self.is_waiting and self.state is State.OPEN else KITE_STATUS[self.state]
 
     @property
@@ -156,16 +156,16 @@ class Order(msgspec.Struct, array_like=True, gc=False):
 
     @property
     def has_next_leg(self) -> bool:
-        """An iceberg's leg that fills while it is being cancelled is the last."""
+        """Whether another iceberg leg follows. One that fills while it is being cancelled is the last."""
         return self.leg < self.legs and not self.cancel_reason
 
     @property
     def remaining_quantity(self) -> int:
-        """Of an iceberg, after this leg."""
+        """The quantity of an iceberg that is left after this leg."""
         return self.total_quantity - (self.leg - 1) * self.leg_quantity - self.quantity
 
     def crosses(self, other: "Order") -> bool:
-        """Whether it is a live order that the other would trade with."""
+        """Returns whether it is a live order that the other would trade with."""
         if self.token != other.token or self.side is other.side or self.is_waiting or self.state in FINAL:
             return False
         return self.price >= other.price if self.side is Side.BUY else self.price <= other.price
@@ -178,11 +178,11 @@ class Order(msgspec.Struct, array_like=True, gc=False):
         return self.state in FINAL and not self.held_quantity
 
     def is_after_market_for(self, day_starts_us: int) -> bool:
-        """Whether it shows in that day's order book, although it was placed before."""
+        """Returns whether it shows in that day's order book, although it was placed before."""
         return self.variety is Variety.AMO and (self.state is State.AMO_QUEUED or self.updated_us >= day_starts_us)
 
     def hold_needed(self) -> tuple[int, int]:
-        """Quantity and price. Until a modify is answered, either the old terms or the new may fill."""
+        """Returns the quantity and price to hold. Until a modify is answered, either the old or the new may fill."""
         if self.state in FINAL:
             return max(0, self.exchange_filled - self.filled_quantity), self.worst_price
         if self.plan_id and self.state is State.PLANNED:
@@ -195,7 +195,7 @@ class Order(msgspec.Struct, array_like=True, gc=False):
         return quantity - self.filled_quantity if quantity > self.filled_quantity else 0, price
 
     def forget_failed_cancel(self) -> None:
-        """The client is told that the order stands, so an iceberg goes on. The broker's own cancels are tried again."""
+        """Clears a client's failed cancel, so that an iceberg goes on. The broker's own cancels are tried again."""
         if self.state is State.CANCEL_PENDING and self.cancel_reason == REQUESTED:
             self.cancel_reason = ""
 
@@ -232,7 +232,7 @@ class Trade(msgspec.Struct, array_like=True, gc=False):
 
 
 class Key(msgspec.Struct, array_like=True, gc=False):
-    """A request that took effect, remembered so that its retry does not."""
+    """The idempotency key of a request that took effect, kept so that its retry does not."""
 
     client_id: str
     key: str
@@ -260,7 +260,7 @@ class Pledging(msgspec.Struct, tag=True, gc=False):
 
 
 class Switching(msgspec.Struct, tag=True, gc=False):
-    """Of the client's kill switch."""
+    """The client's kill switch was turned on or off."""
 
     is_on: bool
 
@@ -312,7 +312,7 @@ class MarginSnapshot(msgspec.Struct, gc=False):
 
 
 class LastPrice(msgspec.Struct, gc=False):
-    """Of an instrument that somebody holds on margin, kept so that a loss is not forgotten while the feed is away."""
+    """The last price of an instrument held on margin, stored so that a loss still counts while the feed is down."""
 
     token: int
     price: int
@@ -320,7 +320,7 @@ class LastPrice(msgspec.Struct, gc=False):
 
 
 class DisputedReport(msgspec.Struct, gc=False):
-    """A report, or a request, that was kept and not applied."""
+    """A report or a request that was stored and not applied."""
 
     digest: str
     client_id: str
@@ -332,7 +332,7 @@ class DisputedReport(msgspec.Struct, gc=False):
 
 
 class Restore(msgspec.Struct, gc=False):
-    """The finding that the database is older than the broker's trading."""
+    """A record that the database has been found to be older than the broker's trading."""
 
     cause: str
     trading_date: date | None  # that the database had reached
@@ -349,7 +349,7 @@ class Day(msgspec.Struct, frozen=True):
 
 
 class Restores(NamedTuple):
-    """What Postgres has."""
+    """The stored state of restores."""
 
     is_halted: bool
     opened: int  # how many restores staff have opened the broker after

@@ -1,3 +1,5 @@
+"""The exception that refuses a request."""
+
 from orders.model.commands import Refused
 from risk.terms import Objection
 
@@ -5,7 +7,7 @@ IN_TRANSIT = "ORDER_IN_TRANSIT"  # worth asking again in a moment
 
 
 class RefusalError(Exception):
-    """Raised before anything has changed."""
+    """Refuses a request. It is raised before anything has changed."""
 
     def __init__(self, code: str, message: str, numbers: dict[str, object] | None = None) -> None:
         self.outcome = Refused(code, message, numbers)

@@ -1,4 +1,4 @@
-"""An order's states, the legal moves between them, and what Kite calls each."""
+"""An order's states, the legal transitions between them, and what Kite calls each."""
 
 from enum import StrEnum
 
@@ -66,7 +66,7 @@ MOVES: dict[State, set[State]] = {
     State.COMPLETE: set(),
     State.CANCELLED: {State.COMPLETE},  # by fills that were missed until it had expired
     State.REJECTED: set(),
-    # The exchange is the truth, even when it contradicts itself.
+    # The exchange is the authority, even when it contradicts itself.
     State.NOT_PLACED: {State.OPEN, *_ENDINGS},
 }
 
@@ -88,4 +88,4 @@ KITE_STATUS = {
 
 
 class IllegalMoveError(Exception):
-    """A bug. Nothing of the command that caused it is committed."""
+    """An order was asked to make an illegal transition. This is a bug, and nothing of its command is committed."""

@@ -1,4 +1,4 @@
-"""The checks and sums that stop, cover, iceberg and sliced orders need, and a plain order does not."""
+"""Validation and sizing for stop, cover, iceberg and sliced orders."""
 
 from msgspec.structs import replace
 
@@ -21,12 +21,12 @@ def opposite(side: Side) -> Side:
 
 
 def quote_at(token: int, price: int, quote: Quote | None) -> Quote:
-    """The market as it will be when it reaches a trigger: a stop order is priced and judged from there."""
+    """Returns the quote as it will be at a trigger price, from which a stop order is priced and checked."""
     return replace(quote, last_price=price, bids=()) if quote else Quote(token, 0, price, price)
 
 
 def check_trigger(contract: Contract, side: Side, trigger: int, quote: Quote | None) -> None:
-    """A trigger that the price has already reached is a mistake, for it would make an ordinary order at once."""
+    """Refuses a trigger that the price has already reached, since it would make an ordinary order at once."""
     if quote is not None and quote.last_price:
         _check_beyond(contract, side, trigger, quote.last_price, "the last price")
 
@@ -38,7 +38,7 @@ def check_stop_limit(side: Side, limit: int, trigger: int) -> None:
 
 
 def check_cover_stop(contract: Contract, side: Side, stop: int, limit: int, quote: Quote | None) -> None:
-    """`side` and `limit` are the entry's, with no limit for a market order."""
+    """Validates a cover order's stop. `side` and `limit` are the entry's, with no limit for a market order."""
     if limit:
         _check_beyond(contract, opposite(side), stop, limit, "the order's price")
     check_trigger(contract, opposite(side), stop, quote)
@@ -46,7 +46,7 @@ def check_cover_stop(contract: Contract, side: Side, stop: int, limit: int, quot
 
 
 def stop_range(contract: Contract, side: Side, quote: Quote) -> tuple[int, int]:
-    """The stops that a cover order at market may have. With no band, that is up to twice the price."""
+    """Returns the lowest and highest stop for a cover order at market. With no band, the top is twice the price."""
     if side is BUY:
         return quote.lower_band or contract.tick, quote.last_price - contract.tick
     return quote.last_price + contract.tick, quote.upper_band or 2 * quote.last_price
@@ -71,12 +71,12 @@ def check_disclosed(order: Order) -> None:
 
 
 def fitted_disclosed(disclosed: int, quantity: int) -> int:
-    """For an iceberg's last leg, which may be larger or smaller than the others."""
+    """Fits a disclosed quantity to an iceberg's last leg, which may be larger or smaller than the others."""
     return min(max(disclosed, divide_up(quantity * LEAST_DISCLOSED_PERCENT, 100)), quantity)
 
 
 def leg_quantity(terms: Terms, total: int, legs: int, given: int) -> int:
-    """Of each of an iceberg's legs but the last, which takes what is left."""
+    """Returns the quantity of each iceberg leg but the last, which takes what is left."""
     lot = terms.lot_size or terms.contract.lot_size
     even = total // lot // legs * lot
     if not even:

@@ -1,4 +1,4 @@
-"""The VaR file of the cash market, and the exposure rates of stock derivatives."""
+"""Reads the VaR file of the cash market, and the exposure rates of stock derivatives."""
 
 import re
 from datetime import date, datetime

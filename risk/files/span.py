@@ -1,4 +1,4 @@
-"""A SPAN risk parameter file, in CME's XML format 4.00."""
+"""Reads a SPAN risk parameter file, in CME's XML format 4.00."""
 
 import json
 import re

@@ -14,7 +14,7 @@ MAX_HELD_ELEMENTS = 1_000_000
 
 
 def read_elements(path: Path, root: str, tags: Collection[str]) -> Iterator[Element]:
-    """Each element with one of `tags`, once it is whole. It is emptied when the next is asked for."""
+    """Yields each element with one of `tags`, once it is whole. It is emptied when the next is asked for."""
     depth = held = 0
     for events in _events(path):
         for event, element in events:

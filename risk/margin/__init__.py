@@ -1,1 +1,1 @@
-"""Margin, in whole numbers and in memory. `account.Margins` is the way in."""
+"""Computes margin in memory, in whole numbers. Start from `account.Margins`."""

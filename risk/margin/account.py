@@ -14,7 +14,7 @@ from risk.terms import BUY, CNC, Product, Side, products_on
 
 
 class Book(Protocol):
-    """The legs that offset each other. Its methods take only legs that it made."""
+    """A group of legs whose margins offset each other. Its methods take only legs that it made."""
 
     blocked: int
     paid: int  # its `price` when that was last counted
@@ -30,10 +30,10 @@ class Book(Protocol):
 
 
 class Margins:
-    """Quantities are as ordered, prices are points, and amounts are paise.
+    """The margin blocked for an account. Quantities are as ordered, prices are points, and amounts are paise.
 
-    Products do not offset each other, because an intraday hedge is gone by the close. A leg keeps the terms that it
-    began with until `repriced`.
+    Products do not offset each other, because an intraday hedge is gone by the close. A leg keeps the risk parameters
+    that it began with until `repriced`.
     """
 
     __slots__ = ("_moved", "_shown", "blocked_paise", "books", "exposure_paise", "paid_paise", "realised_paise")
@@ -113,7 +113,7 @@ class Margins:
         self.carry(terms, new, quantity, cost)
 
     def exposure_to(self, terms: Terms) -> int:
-        """In one contract, or one share on both exchanges, over all products."""
+        """Returns the exposure in one contract, or in one share on both exchanges, over all products."""
         exposure = 0
         books, group = self.books, terms.group
         for product in products_on(terms.contract.exchange):
@@ -122,12 +122,12 @@ class Margins:
         return exposure
 
     def sale_credit_paise(self) -> int:
-        """What sales of holdings have added to the account's funds."""
+        """Returns what sales of holdings have added to the account's funds."""
         sold = (book for (_, product), book in self.books.items() if product is CNC)
         return sum(max(0, book.legs[""].buying_value - book.blocked) for book in sold)
 
     def leg(self, terms: Terms, product: Product) -> Leg:
-        """To read, never to change. A share's leg is its position on both exchanges together."""
+        """Returns a leg to read, never to change. A share's leg is its position on both exchanges together."""
         return (self.books.get((terms.group, product)) or self._open(terms, product)).leg(terms, product)
 
     def legs(self) -> Iterator[Leg]:
@@ -138,7 +138,7 @@ class Margins:
         return Breakdown(*map(sum, zip(*parts, strict=True)))
 
     def span_and_premium(self) -> tuple[int, int]:
-        """Those two parts of the `breakdown`, at a cost that follows what has changed since the last call."""
+        """Returns the SPAN and premium totals. It recounts only what has changed since the last call."""
         for book in self._moved:
             span, premium = book.span(), book.price()
             self._shown = self._shown[0] + span - book.shown[0], self._shown[1] + premium - book.shown[1]
@@ -147,7 +147,7 @@ class Margins:
         return self._shown
 
     def repriced(self, terms: Mapping[tuple[str, str], Terms], *, with_orders: bool = True) -> "Margins":
-        """A copy under new terms, by exchange and symbol. A leg that has none there keeps its own."""
+        """Returns a copy under new risk parameters, by exchange and symbol. A leg that has none there keeps its own."""
         copy = Margins()
         copy.realised_paise = self.realised_paise
         for leg in self.legs():
@@ -155,14 +155,14 @@ class Margins:
         return copy
 
     def only(self, legs: Iterable[Leg]) -> "Margins":
-        """A copy with only these of its legs."""
+        """Returns a copy with only these of its legs."""
         copy = Margins()
         for leg in legs:
             copy._take(leg, leg.terms, Side)
         return copy
 
     def without_exits(self) -> "Margins":
-        """A copy without the orders that only close a position on margin."""
+        """Returns a copy without the orders that only close a position on margin."""
         copy = Margins()
         copy.realised_paise = self.realised_paise
         for leg in self.legs():

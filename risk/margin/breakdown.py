@@ -1,3 +1,5 @@
+"""Blocked margin, split by kind."""
+
 import msgspec
 
 

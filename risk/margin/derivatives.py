@@ -21,7 +21,7 @@ _HALF_PAISA = MICROS_PER_PAISA // 2
 
 
 class SpanParts(NamedTuple):
-    """Paise. With open orders each is at its own worst, and they need not add up to the SPAN."""
+    """The parts of SPAN, in paise. With open orders each is at its own worst, so they need not add up to it."""
 
     scanning_risk: int
     calendar_charge: int
@@ -43,7 +43,7 @@ class DerivativeLeg(Leg, kw_only=True):
 
 @lru_cache(maxsize=50_000)
 def _split(losses: tuple[int, ...], option_value: int) -> tuple[tuple[int, ...], tuple[int, ...]]:
-    """The losses, net of option value, that are worst at the high bound and those that are worst at the low.
+    """Splits the losses, net of option value, into those worst at the high bound and those worst at the low.
 
     The added scenario, in which nothing is lost, is the floor of zero under the scanning risk.
     """
@@ -52,7 +52,7 @@ def _split(losses: tuple[int, ...], option_value: int) -> tuple[tuple[int, ...],
 
 
 def _spread_charge(spreads: Iterable[tuple[int, int, int]], lows: list[int], highs: list[int]) -> int:
-    """The most that pairing off opposite amounts can be charged. Leaves the bounds of what stays unpaired.
+    """Returns the worst calendar spread charge, and leaves the bounds of the unpaired amounts in the lists.
 
     What a pairing leaves of either amount rises with both, so the lows and the highs can be paired separately.
     """
@@ -81,6 +81,8 @@ def _paise(amount: int) -> int:
 
 
 class Derivatives:
+    """The margin on one underlying's futures and options, in one product."""
+
     __slots__ = (
         "_additional",
         "_delta_highs",
@@ -183,7 +185,7 @@ class Derivatives:
         return self._premium
 
     def is_exit(self, leg: DerivativeLeg, side: Side, quantity: int, before: int) -> bool:
-        """Whether an order, already held, only closes the leg, and would leave the rest needing no more."""
+        """Returns whether an order, already held, only closes the leg, and would leave the rest needing no more."""
         if leg.closable(side) < 0:
             return False
         low, high = (quantity, 0) if side is BUY else (0, -quantity)

@@ -23,7 +23,7 @@ class Leg(Position, kw_only=True):
         return cls(terms.contract, product, paise_per_point(terms.contract), terms=terms, **more)
 
     def hold_at(self, side: Side, quantity: int, price: int) -> None:
-        """A negative quantity releases."""
+        """Holds a quantity at a price. A negative quantity releases."""
         prices = self.bids if side is BUY else self.offers
         held = prices.get(price, 0) + quantity
         if held > 0:
@@ -42,14 +42,14 @@ class Leg(Position, kw_only=True):
             self.selling_value += quantity * price * self.point_paise
 
     def exposure_paise(self) -> int:
-        """The position and all its open orders at their full value. An option's counts its strike."""
+        """Returns the full value of the position and all its open orders. An option's includes its strike."""
         value = self.cost + self.buying_value + self.selling_value
         if strike := self.contract.strike:
             value += (abs(self.quantity) + self.buying + self.selling) * strike * self.point_paise
         return value
 
     def closable(self, side: Side) -> int:
-        """What is left to close once the side's orders have filled; negative if they would reverse the position."""
+        """Returns what is left to close once the side's orders fill; negative if they would reverse the position."""
         return -self.quantity - self.buying if side is BUY else self.quantity - self.selling
 
     def most_long(self) -> int:

@@ -1,4 +1,4 @@
-"""Turns the rules in force, and a contract's row of the SPAN file, into its `Risk`."""
+"""Works out a derivative's margin rates from the rules in force and its row of the SPAN file."""
 
 import math
 from collections.abc import Mapping
@@ -16,7 +16,7 @@ DELIVERY_DAYS = 4
 
 
 class Rules(msgspec.Struct, frozen=True):
-    """Percentages, unless the name says otherwise. `docs/trading/risk.md` explains each."""
+    """The margin rules, as percentages unless the name says otherwise. `docs/trading/risk.md` explains each."""
 
     intraday_floor: Decimal
     haircut_floor: Decimal
@@ -50,7 +50,7 @@ class Rules(msgspec.Struct, frozen=True):
 
 
 class Situation(msgspec.Struct, frozen=True):
-    """What decides a derivative's margin besides its array."""
+    """The inputs to a derivative's margin besides its risk array."""
 
     family: str  # index, stock, currency or commodity
     underlying: Underlying
@@ -122,13 +122,13 @@ def _exposure_percent(contract: Contract, out_of_money: int, spot: int, situatio
 
 
 def _delivery_top_up(value: int, margin: int, rules: Rules) -> int:
-    """What raises a lone unit's normal margin to its expiry-day margin."""
+    """Returns the amount that raises one unhedged unit's normal margin to its expiry-day margin."""
     raised = min(_part(value, rules.delivery_cap_of_value), _part(margin, rules.delivery_cap_of_margin))
     return max(0, raised - margin)
 
 
 def delivery_margin(contract: Contract, days_left: int, var_percent: Decimal, rules: Rules) -> int:
-    """On one unit of a bought stock option that is in the money, so many trading days before its expiry."""
+    """Returns the margin on one unit of a bought stock option in the money, `days_left` before its expiry."""
     of_var = (rules.delivery_2_days_of_var, rules.delivery_3_days_of_var, rules.delivery_4_days_of_var)
     by_days_left = (
         rules.delivery_expiry_day_of_value,

@@ -24,7 +24,7 @@ class Share:
         return self.only
 
     def move(self, leg: Leg, low: int, high: int) -> None:
-        """Nothing is kept but the leg itself."""
+        """Does nothing, since a share's margin comes from the leg alone."""
 
     def margin(self) -> int:
         leg = self.only

@@ -1,4 +1,4 @@
-"""All that is needed to margin and check one contract on one trading date.
+"""The risk parameters of one contract on one trading date: all that is needed to margin and check it.
 
 Rates are parts per million. Risk is in millionths of a rupee for one unit of order quantity, multiplier included.
 """
@@ -21,7 +21,7 @@ EXPIRING_TIER = -1
 
 
 class Risk(msgspec.Struct, frozen=True, array_like=True, gc=False):
-    """A derivative's part in SPAN, and the margins that come on top."""
+    """A derivative's SPAN figures, and the margins that come on top."""
 
     underlying: Underlying
     losses: tuple[int, ...]  # of a long unit in each scenario
@@ -35,7 +35,7 @@ class Risk(msgspec.Struct, frozen=True, array_like=True, gc=False):
 
 
 class Delivery(msgspec.Struct, frozen=True, array_like=True, gc=False):
-    """Of a stock future or option in its last days."""
+    """The delivery details of a stock future or option in its last days."""
 
     share: Name
     token: int  # these two are the share's; 0 and empty if it is not listed
@@ -79,16 +79,16 @@ class Terms(msgspec.Struct, frozen=True, array_like=True, gc=False):
 
     @property
     def largest_order(self) -> int:
-        """0 if there is no freeze quantity."""
+        """The largest quantity in one order, or 0 if there is no freeze quantity."""
         lot = self.lot_size or self.contract.lot_size
         return self.freeze_quantity and max(lot, self.freeze_quantity // lot * lot)
 
     def notional(self, price: int) -> int:
-        """Paise, for one unit of quantity."""
+        """Returns the notional value of one unit of quantity, in paise."""
         return (price + self.contract.strike) * self.point_paise
 
     def rate_of(self, product: Product) -> int:
-        """A share's margin. One that the broker has ceased to fund is paid for in full."""
+        """Returns a share's margin rate. One that the broker has ceased to fund on MTF is paid for in full."""
         return (self.mtf_rate or MILLION) if product is MTF else self.intraday_rate
 
     def levies(self, product: Product) -> Levies | None:
@@ -103,5 +103,5 @@ class NoTerms(msgspec.Struct, frozen=True):
 
 
 def unrated(contract: Contract, reason: str = "It has no margin rates.") -> Terms:
-    """For a contract that is held but has no terms: it blocks its whole value, and should only be closed."""
+    """Returns parameters for a held contract with no rates: it blocks its whole value, and should only be closed."""
     return Terms(contract, f"{contract.exchange}:{contract.symbol}", lot_size=contract.lot_size, refusal=reason)

@@ -1,4 +1,4 @@
-"""What a client can ask of its account besides orders: conversions, pledges, withdrawals and the kill switch."""
+"""Handles account requests other than orders: conversions, pledges, withdrawals and the kill switch."""
 
 from datetime import date
 
@@ -35,7 +35,7 @@ class Adjustments:
         self._last_withdrawal = 0
 
     def handle(self, account: Account, action: Adjust, today: date) -> int:
-        """Returns a withdrawal's number, and otherwise 0."""
+        """Checks and applies the request. Returns a withdrawal's number, and otherwise 0."""
         books, number = self._books, 0
         if isinstance(action, Withdraw):
             number = self._withdraw(account, action)
@@ -93,7 +93,7 @@ class Adjustments:
         return conversion
 
     def _pledging(self, account: Account, terms: Terms, quantity: int) -> Pledging:
-        """Only settled shares that are neither sold nor on offer."""
+        """Checks a pledge. Only settled shares that are neither sold nor on offer can be pledged."""
         portfolio = account.portfolio
         held = portfolio.assets.balances.holdings
         settled = sum(each.quantity - each.t1 for each in held if (each.exchange, each.symbol) == terms.name)
@@ -125,7 +125,7 @@ class Adjustments:
         return trial
 
     def _check_funds(self, portfolio: Portfolio, trial: Portfolio, *, adds_risk: bool = False) -> None:
-        """Whatever needs no more passes, even when the account is in deficit."""
+        """Refuses a change that the account cannot fund. One that needs no more funds passes, even in a deficit."""
         before, after = portfolio.value(self._books.prices), trial.value(self._books.prices)
         required, charges = before.cash - after.cash, trial.charges_paise - portfolio.charges_paise
         if before.close_only and (required > 0 or adds_risk):

@@ -1,4 +1,4 @@
-"""Which requests are taken at all. Exits and cancels have limits of their own, and a retry of a known key has none."""
+"""Rate limits and overload control. Exits and cancels have their own limits, and a known key's retry has none."""
 
 import msgspec
 
@@ -12,7 +12,7 @@ from rms.engine.books import Books
 
 
 class Limits(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """KITE_ORDER_LIMITS."""
+    """The limits that KITE_ORDER_LIMITS sets."""
 
     client_per_s: float = 10  # these two are shared by all of a client's apps that have no algo id
     client_burst: float = 20
@@ -33,7 +33,7 @@ class Admission:
         self._overall = Bucket(limits.overall_per_s * share, limits.overall_per_s * share)
 
     def takes_as_exit(self, account: Account, request: Request, orders: int = 1) -> bool:
-        """Whether it is within the client's limit on exits, which then spares it every other limit."""
+        """Charges the client's exit limit, and returns whether it had room. If so, no other limit applies."""
         limits = self._limits
         bucket = account.exit_bucket = account.exit_bucket or Bucket(limits.exits_per_s, limits.exit_burst)
         return self._takes(bucket, request, orders)
@@ -52,7 +52,7 @@ class Admission:
         return has_room
 
     def admit(self, account: Account, request: Request, queued: int, orders: int = 0) -> None:
-        """`orders` is how many it would place. They pass together, and the requests after them wait the longer."""
+        """Charges the rate limits or refuses. A request's `orders` pass together, and delay the later requests."""
         limits, now_us, client, allowance = self._limits, self._books.now_us, None, None
         if request.is_clients_own:
             if not request.algo_id:

@@ -1,4 +1,4 @@
-"""After-market orders wait here with their margin held, and leave in the order placed once their venue takes orders."""
+"""Queues after-market orders with their margin held, and releases them in order once their venue takes orders."""
 
 from collections import defaultdict, deque
 
@@ -19,7 +19,7 @@ SETTLING_US = SECOND_US
 
 
 def outdating_action(books: Books, order: Order) -> Objection | None:
-    """Why it must not go, if a corporate action has changed the units of its price and quantity."""
+    """Returns a rejection if a corporate action has changed the units of the order's price and quantity."""
     for action in books.actions:
         if action.outdates(books.terms[order.exchange, order.symbol], order.placed_us):
             message = f"Cancelled because its price and quantity were chosen before this: {action.description}."
@@ -28,7 +28,7 @@ def outdating_action(books: Books, order: Order) -> Objection | None:
 
 
 def has_had_its_session(books: Books, order: Order) -> bool:
-    """Whether its venue has opened since it was placed."""
+    """Returns whether the order's venue has opened since it was placed."""
     day = books.trading_date
     return day is not None and order.placed_us < moment_us(day, hours(order.exchange, day).open) <= books.market_us
 
@@ -57,7 +57,7 @@ class AfterMarket:
         now_us = self._books.now_us
         for (venue, awaits_open), starts_us in self._starts_us.items():
             waiting = self._waiting[venue, awaits_open]
-            # All go by one line, which keeps them in order at the exchange.
+            # All go on one FIX session, which keeps them in order at the exchange.
             line = self._router.lines.first(venue, now_us) if waiting and now_us >= starts_us else None
             while line and waiting and self._has_room(line, now_us):
                 if (order := waiting.popleft()).state is not State.AMO_QUEUED:
@@ -69,7 +69,7 @@ class AfterMarket:
                     self._release(order, line)
 
     def _awaits_open(self, order: Order) -> bool:
-        """The pre-open takes no options, stops or disclosed quantities."""
+        """Returns whether the order must skip the pre-open, which takes no options, stops or disclosed quantities."""
         contract = self._books.terms[order.exchange, order.symbol].contract
         return contract.instrument_type in ("CE", "PE") or order.trigger > 0 or order.disclosed > 0
 

@@ -1,4 +1,4 @@
-"""Everything that the RMS knows, and the batch of changes that it has yet to commit."""
+"""The engine's in-memory state, and the batch of changes that it has yet to commit."""
 
 from collections import defaultdict, deque
 from collections.abc import Callable, Sequence
@@ -29,14 +29,14 @@ _INHERITED = (
 
 
 class Setup(msgspec.Struct, frozen=True):
-    """What the deployment decides."""
+    """The engine's settings that come from the deployment."""
 
-    secret: bytes = b""  # that keeps the moments of the peak-margin snapshots from being worked out
+    secret: bytes = b""  # makes the times of the peak-margin snapshots unpredictable
     needs_collateral: bool = False  # no position is opened until the broker's own collateral is known
 
 
 class Batch(msgspec.Struct):
-    """One transaction, and the instructions that may leave once it has committed."""
+    """The changes for one transaction, and the requests to send to the exchange once it has committed."""
 
     changes: dict[str, AccountChange] = {}
     events: int = 0
@@ -50,14 +50,16 @@ class Batch(msgspec.Struct):
 
 
 class Books:
+    """The accounts, risk parameters, prices and market state that every part of the engine shares."""
+
     def __init__(self, quote: Callable[[int], Quote | None], day: Day | None, last_ids: dict[int, int]) -> None:
         self.quote = quote
         self.day = day
         self.last_ids = last_ids  # by partition
         self.accounts: dict[str, Account] = {}
         self.contracts: dict[Name, Contract] = {}  # the listed ones that have been asked for
-        self.terms: dict[Name, Terms] = {}  # of those, and of all that any account has traded or pledged
-        self.awaits_rates = False  # some terms are known to be out of date
+        self.terms: dict[Name, Terms] = {}  # of those, and of all that accounts have traded or pledged
+        self.awaits_rates = False  # some risk parameters are known to be out of date
         self.awaiting_ledger: set[str] = set()  # accounts that have had a posting, and are being read again
         self.actions: Sequence[UnbookedAction] = ()
         self.prices = LastPrices(quote)
@@ -68,14 +70,14 @@ class Books:
         self.phases: dict[str, Phase] = {}
         self.now_us = 0  # real time
         self.origin = BY_BROKER  # of whatever is being applied
-        self.woken: dict[int, Order] = {}  # that `FollowUp` is to look at before the batch is taken
+        self.woken: dict[int, Order] = {}  # for `FollowUp`, before the batch is taken
         self.ended_steps: list[Order] = []  # of plans, that `Planner` is to look at before the batch is taken
         self.batch = Batch()
         self._keys_by_lifetime: defaultdict[int, deque[Key]] = defaultdict(deque)
 
     @property
     def trading_date(self) -> date | None:
-        """None until the exchange has first been heard from."""
+        """The exchange's trading date, or None until it has sent one."""
         return self.day.trading_date if self.day else None
 
     @property
@@ -110,13 +112,13 @@ class Books:
         self._keys_by_lifetime[lifetime_s].append(key)
 
     def remember_afresh(self, account: Account, name: str, lifetime_s: int, number: int) -> None:
-        """In place of what the key held. One statement cannot write a key twice."""
+        """Stores a key, replacing any earlier write in this batch, because one statement cannot write a key twice."""
         old = account.keys.get(name)
         self.batch.keys = [key for key in self.batch.keys if key is not old]
         self.remember(account, name, lifetime_s, order_id=number)
 
     def forget_expired_keys(self) -> None:
-        """Those that were read from Postgres wait for the new day."""
+        """Drops expired idempotency keys. Keys that were loaded from Postgres stay until the new day."""
         for keys in self._keys_by_lifetime.values():
             while keys and keys[0].expires_us <= self.now_us:
                 key = keys.popleft()
@@ -132,7 +134,7 @@ class Books:
             self.woken[order.order_id] = order
 
     def offspring(self, parent: Order) -> Order:
-        """The next leg after an order: a day order on the same side and at the same price, with no quantity yet."""
+        """Drafts the leg that follows an order: a day order with the same side and price, and no quantity yet."""
         kept = {name: getattr(parent, name) for name in _INHERITED}
         order = Order(order_id=0, key="", validity=Validity.DAY, placed_us=self.market_us, quantity=0, **kept)
         order.parent_id, order.leg = parent.parent_id or parent.order_id, parent.leg + 1
@@ -140,7 +142,7 @@ class Books:
         return order
 
     def record(self, order: Order, event: Event, state: State, code: str = "", message: str = "") -> AccountChange:
-        """The only way an order changes: its state, its hold and its audit event move together."""
+        """Records an order event. This is the only way an order changes, so state, hold and audit trail agree."""
         if state is not order.state and state not in MOVES[order.state]:
             raise IllegalMoveError(f"Order {order.order_id} cannot go from {order.state} to {state} by {event}.")
         account = self.accounts[order.client_id]

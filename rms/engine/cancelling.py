@@ -1,3 +1,5 @@
+"""Cancels orders, for the client or for the broker's own reasons."""
+
 from orders.model.account import Account
 from orders.model.commands import NO_SUCH_ORDER
 from orders.model.records import REQUESTED, SQUARE_OFF, Order, Variety
@@ -9,7 +11,7 @@ from rms.engine.routing import Router
 SURFACED = "SURFACED"
 TTL_EXPIRED, COVER_CLOSED, BLOCKED_STOP = "TTL_EXPIRED", "COVER_CLOSED", "BLOCKED_STOP"
 KILL_SWITCH, REPLACED_BY_EXIT, PAIR_LOST = "KILL_SWITCH", "REPLACED_BY_EXIT", "PAIR_LOST"
-# What the client is told. The broker tries these again until the order is over.
+# The broker's own reasons to cancel, as the client is told them. Such a cancel is retried until the order is over.
 OWN_REASONS = {
     TTL_EXPIRED: "Cancelled because its time to live ran out.",
     COVER_CLOSED: "Cancelled because the cover order's position is closed, or being closed.",
@@ -22,7 +24,7 @@ OWN_REASONS = {
 
 
 def cancel(books: Books, router: Router, order: Order, reason: str = REQUESTED) -> None:
-    """Asking again, or for an order that is over, does nothing. To cancel a stop leg is to close its position."""
+    """Cancels an order, unless it is over or being cancelled. Cancelling a stop leg closes its position."""
     if order.state in FINAL:
         return
     if order.is_protecting and reason == REQUESTED:
@@ -46,13 +48,13 @@ def cancel(books: Books, router: Router, order: Order, reason: str = REQUESTED) 
 
 
 def explanation(order: Order) -> tuple[str, str]:
-    """The code and message of an order that we have cancelled."""
+    """Returns the code and message for an order that we have cancelled."""
     reason = order.cancel_reason
     return (reason, OWN_REASONS[reason]) if reason in OWN_REASONS else ("", "")
 
 
 def live_order(account: Account, order_id: int, done_to_it: str) -> Order:
-    """A client is given only the id of an iceberg's first leg, so any leg's id stands for the one that is live."""
+    """Finds an order to modify or cancel. Any iceberg leg's id finds the live leg, as clients know only the first."""
     order = account.orders.get(order_id)
     if order is None:
         raise RefusalError(NO_SUCH_ORDER.code, NO_SUCH_ORDER.message)

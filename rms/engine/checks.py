@@ -1,4 +1,4 @@
-"""The checks on an order's terms. A malformed order is refused; one that risk objects to is rejected."""
+"""Pre-trade checks. A malformed request is refused with no order; an order that fails a risk check is rejected."""
 
 from common.clock import timestamp_text
 from common.money import grouped
@@ -48,13 +48,13 @@ def hold(
 
 
 def quote_for(books: Books, terms: Terms, *, is_exit: bool = False) -> Quote | None:
-    """What an order is priced from. An exit may fall back on the last price that was remembered."""
+    """Returns the quote to price an order from. An exit may fall back on the last stored price."""
     quote = (books.prices.quote if is_exit else books.quote)(terms.contract.token)
     return prices.within_loaded_band(terms, quote) if terms.band_percent else quote
 
 
 def hold_afresh(books: Books, account: Account, terms: Terms, order: Order) -> Objection | None:
-    """For an order that leaves some time after it was asked for: prices, bands, funds and consents have all moved."""
+    """Reprices, checks and holds a delayed order, since prices, bands, funds and authorisations may have changed."""
     is_exit = order.quantity <= account.portfolio.closable(terms, order.product, order.side)
     quote, order.checks = quote_for(books, terms, is_exit=is_exit), order.checks & RATE
     price_again(terms.contract, order, quote)
@@ -63,15 +63,15 @@ def hold_afresh(books: Books, account: Account, terms: Terms, order: Order) -> O
 
 
 def objection_to_exit(books: Books, account: Account, terms: Terms, order: Order, displaced: int) -> Objection | None:
-    """What would stop it even once that much of the position's other orders was out of its way."""
+    """Returns why an exit would be rejected even after `displaced` of the position's other orders were cancelled."""
     quote = quote_for(books, terms, is_exit=True)
     objection = None if order.protection_bp else prices.objection_to_price(order.price, quote)
     objection = objection or lack_of_authority(account, terms, order.product, order.side, order.quantity - displaced)
-    return objection or _objection_to_any(account, terms, order, quote)
+    return objection or _any_order_rejection(account, terms, order, quote)
 
 
 def lack_of_authority(account: Account, terms: Terms, product: Product, side: Side, quantity: int) -> Objection | None:
-    """For `quantity` more than is sold or on offer already. Shares bought today have not reached the depository."""
+    """Checks depository authorisation to sell `quantity` more. Shares bought today are not there yet, so need none."""
     if not account.profile.needs_authorisation or product is not CNC or side is BUY:
         return None
     portfolio = account.portfolio
@@ -122,9 +122,9 @@ def objection_to_opening(
 def objection_from_limits(
     books: Books, account: Account, terms: Terms, order: Order, quote: Quote | None, *, is_exit: bool
 ) -> Objection | None:
-    """For the order as it would be. What it holds already is not counted twice."""
+    """Checks the risk limits for the order as it would be. What it holds already is not counted twice."""
     profile, product = account.profile, order.product
-    objection = _objection_to_any(account, terms, order, quote)
+    objection = _any_order_rejection(account, terms, order, quote)
     if not (objection or is_exit or order.reduce_only):
         is_for_today = order.variety is not _AMO or books.phases.get(order.exchange, Phase.CLOSED) is not Phase.CLOSED
         objection = objection_to_opening(
@@ -145,7 +145,7 @@ def objection_from_limits(
     )
 
 
-def _objection_to_any(account: Account, terms: Terms, order: Order, quote: Quote | None) -> Objection | None:
+def _any_order_rejection(account: Account, terms: Terms, order: Order, quote: Quote | None) -> Objection | None:
     objection = limits.objection_to_any(account.profile, terms, order.quantity)
     if objection or quote is None or order.protection_bp:
         return objection

@@ -1,4 +1,4 @@
-"""What has closed for the day, of the venues that deliver shares and the time to fund a delivery."""
+"""Tracks which of the venues that deliver shares have closed today, and whether the delivery cut-off has passed."""
 
 from collections.abc import Collection
 from datetime import date
@@ -14,7 +14,7 @@ _VENUES = (*CASH_VENUES, *SHARE_VENUE_OF)
 
 
 def closed_today(books: Books, day: Day, reachable: Collection[str]) -> tuple[str, ...]:
-    """A venue closes by the exchange's own word, and by the clock while it cannot be heard."""
+    """Returns what has closed. A venue's status comes from the exchange, or from the clock while it is unreachable."""
     market_us = books.market_us
 
     def is_closed(venue: str) -> bool:

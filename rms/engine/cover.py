@@ -1,8 +1,8 @@
-"""A cover order's stop leg.
+"""Manages the stop legs of cover orders.
 
-What it has to cover is written on the leg in the commit that books each fill of the entry, and a leg that ends short of
-that hands the rest to a new leg in the commit that ends it. So the duty is always on an unfinished order, which any
-new owner of the account finds, and `steer` brings the order at the exchange into line with it.
+The quantity to protect is written on the leg in the commit that books each fill of the entry. A leg that ends with some
+left hands it to a new leg in the same commit. So an unfinished order always records it, where any new owner of the
+account finds it, and `steer` updates the order at the exchange to match.
 """
 
 from msgspec.structs import replace
@@ -39,7 +39,7 @@ class Covers:
 
     def follow_leg(self, leg: Order, before: Order) -> None:
         if before.state is State.NOT_PLACED or not before.is_protecting:
-            # Its duty had passed on when the exchange denied having it.
+            # A new leg took over when the exchange denied having this one.
             if (filled := leg.filled_quantity - before.filled_quantity) and (successor := self._live_leg(leg)):
                 self._resize(successor, -filled)
             return
@@ -54,7 +54,7 @@ class Covers:
                     self._clear_the_way(leg)
 
     def steer(self, leg: Order, *, may_modify: bool) -> bool:
-        """Takes the leg one step towards what it should be. Returns whether to come back without further news."""
+        """Sends, modifies or cancels the leg to match its target. Returns whether to check it again on a later tick."""
         books, filled = self._books, max(leg.filled_quantity, leg.exchange_filled)
         self._close_entry_if_leaving(leg)
         if leg.total_quantity <= filled < leg.quantity:
@@ -62,7 +62,7 @@ class Covers:
         elif leg.state is State.VALIDATED:
             self._send(leg, Event.ROUTED)
         elif leg.state is State.OPEN and filled >= leg.quantity:
-            # It is spent, and only its trades are awaited. What it has not covered cannot wait for them.
+            # It has filled, and only its trades are awaited. The unprotected rest needs a new leg now.
             if (left := leg.total_quantity - filled) > 0:
                 self._resize(leg, -left)
                 self._add_leg(leg, left, 0)
@@ -77,7 +77,7 @@ class Covers:
         return True
 
     def _add_leg(self, parent: Order, quantity: int, stop: int, pause: int = 0) -> None:
-        """It only closes a position, so it needs no checks."""
+        """Places a new stop leg. It only closes a position, so it needs no checks."""
         books = self._books
         leg = books.offspring(parent)
         if parent.is_cover_entry:
@@ -93,7 +93,7 @@ class Covers:
             books.record(leg, Event.PLACED, State.VALIDATED, "STOP_WAITING", message)
 
     def _send(self, leg: Order, event: Event) -> bool:
-        """A stop leg waits for its line for as long as the day lasts."""
+        """Sends a stop leg if it can go now, and returns whether it went. It can wait until the close."""
         books, phase = self._books, self._books.phases.get(leg.exchange)
         if phase is Phase.CLOSED or ist_date(leg.placed_us) < ist_date(books.market_us):
             if leg.state is State.VALIDATED:
@@ -113,7 +113,7 @@ class Covers:
         leg.price, leg.worst_price, leg.protection_bp = wanted.price, wanted.worst_price, wanted.protection_bp
 
     def _wanted(self, leg: Order) -> Order:
-        """A protected market order, from the stop or from the last price if that is already beyond it."""
+        """Returns the leg as it should be: a protected market order from the stop, or from a last price beyond it."""
         terms = self._books.terms[leg.exchange, leg.symbol]
         quote = checks.quote_for(self._books, terms, is_exit=True)
         wanted = replace(leg, quantity=leg.total_quantity, trigger=leg.stop if leg.is_waiting else 0)
@@ -131,13 +131,13 @@ class Covers:
         self._books.woken[leg.order_id] = leg
 
     def _close_entry_if_leaving(self, leg: Order) -> None:
-        """Once the stop is hit or the client has left, the rest of the entry must not open the position again."""
+        """Cancels the rest of the entry once the stop is hit or the client exits, so it cannot reopen the position."""
         entry = self._books.accounts[leg.client_id].orders.get(leg.parent_id)
         if entry is not None and entry.cancel_reason != COVER_CLOSED and not (leg.stop and leg.is_waiting):
             cancel(self._books, self._router, entry, COVER_CLOSED)
 
     def _clear_the_way(self, leg: Order) -> None:
-        """An exchange cancels an order that would trade with its owner's, and would do so to each new leg."""
+        """Cancels the client's orders that cross the leg, or the exchange would cancel each new leg as a self-trade."""
         for other in making_way.crossing(self._books.accounts[leg.client_id], leg):
             cancel(self._books, self._router, other, BLOCKED_STOP)
 

@@ -1,4 +1,4 @@
-"""What the RMS keeps in place of applying it. An account with such a report can only close positions."""
+"""Records reports and requests that cannot be applied. An account with such a report can only close positions."""
 
 import logging
 from collections.abc import Mapping
@@ -21,11 +21,11 @@ logger = logging.getLogger(__name__)
 REQUEST_FAILED = Refused(
     "REQUEST_FAILED", "The broker could not carry this out, and is looking into it. Nothing changed."
 )
-# Each failure costs everyone a reload. After this many, the client's other requests of those kinds are not tried.
+# Each failure reloads the whole RMS. After this many, the client's other requests of those kinds are not tried.
 MOST_FAILED_REQUESTS = 3
 
 _LONGEST_ID, _LONGEST_TEXT = 128, 20_000
-# These differ between copies of one message.
+# FIX header and trailer tags, which differ between copies of one message.
 _ENVELOPE = frozenset({"8", "9", "10", "34", "43", "49", "52", "56", "97", "122", "797"})
 _FAILURES = (Dispute.FAILED, Dispute.REQUEST_FAILED)
 
@@ -33,7 +33,7 @@ Disputable = Report | Disputed | Request | Recover
 
 
 def digest(command: Disputable) -> str:
-    """The same for every copy of it, whichever line or process brings it."""
+    """Returns a hash that is the same for every copy of a command, whichever session or process brings it."""
     facts: tuple[object, ...]
     if isinstance(command, Request):
         return f"{_action_of(command)}-{_hash((command.client_id, command.action))}"
@@ -56,7 +56,7 @@ def digest(command: Disputable) -> str:
 
 
 def failure_row(command: Disputable, cause: str, day: date) -> DisputedReport:
-    """Once this is stored, the command is not tried again."""
+    """Builds the row that records a failed command. Once it is stored, the command is not tried again."""
     return _row(command, Dispute.REQUEST_FAILED if isinstance(command, Request) else Dispute.FAILED, cause, day)
 
 
@@ -77,7 +77,7 @@ class Disputes:
             self.mark(account)
 
     def follow(self, stored: Mapping[str, Mapping[str, Kept]]) -> None:
-        """What Postgres has. Those that it lacks may be on their way there, and stay open."""
+        """Merges in the disputes that Postgres has. Those that it lacks may be uncommitted, and stay open."""
         for client_id, kept in stored.items():
             self.kept.setdefault(client_id, {}).update(kept)
             if account := self._books.accounts.get(client_id):
@@ -100,7 +100,7 @@ class Disputes:
         return sum(DISPUTED in accounts[each].portfolio.assets.doubts for each in self.kept if each in accounts)
 
     def has_failed(self, command: Disputable) -> bool:
-        """A report that has failed is never tried again. A request is, once staff have resolved its break."""
+        """Returns whether it failed before. A report is never retried; a request is, once staff resolve its break."""
         kept = self.kept.get(command.client_id, {})
         if not isinstance(command, Request):
             return _failure_digest(command) in kept
@@ -119,7 +119,7 @@ def _hash(facts: object) -> str:
 
 
 def _failure_digest(command: Disputable) -> str:
-    """A request's is new each time that it arrives, since it can fail again after its break is resolved."""
+    """Returns a failure's id. A request's is new on each arrival, since it can fail again after being resolved."""
     return f"{digest(command)}-{command.received_us if isinstance(command, Request) else 'failed'}"
 
 

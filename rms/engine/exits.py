@@ -1,4 +1,4 @@
-"""Turns positions that are to be closed into plans of reduce-only orders at the market."""
+"""Closes positions, by turning them into plans of reduce-only market orders."""
 
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
@@ -23,6 +23,8 @@ _UNDER_WAY = Objection("ORDERS_OPEN", "Orders at the market are closing it alrea
 
 
 class Closing(NamedTuple):
+    """A quantity of one position to close. `side` is that of the closing order."""
+
     terms: Terms
     product: Product
     side: Side
@@ -42,7 +44,7 @@ class Exits:
     def close(
         self, account: Account, request: Request, closings: Iterable[Closing], tag: str, next_key: Callable[[], str]
     ) -> list[Part]:
-        """One plan for each underlying. Returns its orders, and with a code what was left as it is."""
+        """Starts one plan for each underlying. Returns the orders, and a coded result for each position left open."""
         families, parts = dict[str, list[Closing]](), []
         in_turn = sorted(closings, key=lambda each: plan_steps.step_for(each.terms.contract, each.side))
         for closing in in_turn:
@@ -55,7 +57,7 @@ class Exits:
         return parts
 
     def _family_of(self, closing: Closing, closings: list[Closing]) -> str:
-        """Shares that may be covering tonight's delivery go with its contracts, if they can be sold at all."""
+        """Returns which plan a position joins. Sellable shares that may meet tonight's delivery join its contracts'."""
         terms = closing.terms
         if closing.product is Product.CNC and not steps.objection_to_sending(self._books, self._router, terms):
             terms = next((each.terms for each in closings if steps.delivers_today(each.terms, terms)), terms)
@@ -82,7 +84,10 @@ class Exits:
     def _left_for_new_orders(
         self, account: Account, closing: Closing, tag: str, parts: list[Part], *, is_alone: bool
     ) -> int:
-        """A cover order's stop becomes the exit itself where nothing must go first, so it is never without one."""
+        """Returns the quantity that needs new exit orders.
+
+        Where nothing must go first, a cover order's stop becomes the exit itself, so the position is never without one.
+        """
         books, (terms, product, side, quantity) = self._books, closing
         others = [each for each in making_way.on_side(books, account, terms, product, side) if each.state not in FINAL]
         free = making_way.position_to_close(account, terms, product, side)
@@ -115,7 +120,7 @@ class Exits:
 
 
 def part_of(order: Order, *, with_code: bool = True) -> Part:
-    """An order that is waiting or under way has no code."""
+    """Returns the order's entry in a reply. An order that is waiting or under way has no code."""
     reason = (order.code, order.message) if with_code and order.state in FINAL else ("", "")
     left = order.quantity - order.filled_quantity
     return Part(order.order_id, *reason, order.exchange, order.symbol, order.product, left)

@@ -1,4 +1,4 @@
-"""What the broker does about an order after it is placed: its next leg, its stop leg, and its time to live."""
+"""Follows up placed orders: an iceberg's next leg, a cover order's stop leg, and expiry by time to live."""
 
 import heapq
 from itertools import islice
@@ -27,7 +27,7 @@ class FollowUp:
         self._expiries: list[tuple[int, int, str]] = []  # a heap of market time, order and client
 
     def follow(self, order: Order, before: Order) -> None:
-        """Call it with each report on a cover order or an iceberg, so that what follows is in the same commit."""
+        """Reacts to a report on a cover order or an iceberg. Call it at once, so that both are in one commit."""
         if order.is_cover_entry:
             self._covers.follow_entry(order, before)
         elif order.variety is Variety.COVER:
@@ -48,7 +48,7 @@ class FollowUp:
             books.woken[order_id] = self._waiting.pop(order_id)
 
     def attend(self) -> None:
-        """To the orders in `Books.woken`."""
+        """Processes the orders that are pending follow-up."""
         books = self._books
         while books.woken:
             woken, books.woken = books.woken, {}
@@ -59,7 +59,7 @@ class FollowUp:
                     self._waiting.pop(order.order_id, None)
 
     def _attend_to(self, order: Order) -> bool:
-        """Returns whether to come back."""
+        """Takes the order's next step. Returns whether to check it again on a later tick."""
         failures = max(1, order.request - order.exchange_request) if order.code in _FAILURES else 0
         may_ask = not failures or self._books.now_us >= order.requested_us + pause_us(failures)
         if order.cancel_reason in OWN_REASONS:

@@ -1,4 +1,4 @@
-"""Keeps the promise that a reduce-only order, or a cover order's stop leg, never opens or reverses a position.
+"""Ensures that a reduce-only order, or a cover order's stop leg, never opens or reverses a position.
 
 Cancelling such an order once the position has gone would be too late, since it could fill first. So while one is live,
 all the orders on its side together may not exceed the position. They can then fill in any order.
@@ -37,7 +37,7 @@ def objection_to_order(
 
 
 def objection_to_excess(books: Books, account: Account, terms: Terms, product: Product, side: Side) -> Objection | None:
-    """To something that would take more from a position than its open orders leave."""
+    """Rejects a change that would take more from a position than its reduce-only and cover orders leave."""
     for guard in account.guards.values():
         its, its_side = books.terms[guard.exchange, guard.symbol], guard.side
         if guard.is_cover_entry:

@@ -1,4 +1,4 @@
-"""The FIX sessions as the RMS sees them: which has room, and which can be trusted."""
+"""Chooses a FIX session (a line) for each request, by spare capacity and recent reliability."""
 
 from dataclasses import dataclass, field
 
@@ -8,12 +8,14 @@ from orders.model.commands import LineStatus
 
 SLOW_ANSWER_US = SECOND_US
 PROBATION_US = 10 * SECOND_US
-# The last fifth of a line is for cancels, exits and the orders that the broker releases or triggers itself.
+# The last fifth of a session's capacity is for cancels, exits, and orders that the broker releases or triggers.
 ORDINARY_SHARE = 0.8
 
 
 @dataclass(slots=True)
 class Line:
+    """One FIX session's capacity and health, as this RMS sees them."""
+
     name: str
     status: LineStatus | None = None
     is_level: bool = False
@@ -28,17 +30,17 @@ class Line:
 
 class Lines:
     def __init__(self, share: float) -> None:
-        """`share` is this RMS's part of each line's capacity."""
+        """`share` is this RMS's part of each session's capacity."""
         self._share = share
         self._lines: dict[str, Line] = {}
-        self._groups: dict[str, list[list[Line]]] = {}  # each venue's level lines, the preferred group first
+        self._groups: dict[str, list[list[Line]]] = {}  # each venue's synced sessions, the preferred group first
 
     def named(self, name: str) -> Line:
         return self._lines.setdefault(name, Line(name))
 
     def update(self, status: LineStatus, now_us: int) -> Line:
         line = self.named(status.name)
-        # Counted from its return, so that a line must stay up for a while and one that flaps is never trusted.
+        # Probation counts from its return, so a session must stay up for a while and one that flaps is never trusted.
         if status.is_level != line.is_level and (line.is_level or line.trusted_from_us):
             line.distrust(now_us)
         if line.status is None or line.status.throttle_per_s != status.throttle_per_s:
@@ -50,7 +52,7 @@ class Lines:
         return line
 
     def lose_all(self) -> None:
-        """The gateway has gone, which is no fault of any line."""
+        """Marks every session down when the gateway disconnects. That is not their fault, so none gets probation."""
         for line in self._lines.values():
             line.is_level, line.trusted_from_us = False, 0
         self._regroup()
@@ -59,7 +61,7 @@ class Lines:
         return set(self._groups)
 
     def usable(self, venue: str, now_us: int) -> list[list[Line]]:
-        """A distrusted line is better than none, but it is not used merely because the trusted ones are full."""
+        """Returns a venue's sessions by group. Distrusted ones count only if none is trusted, not if those are full."""
         groups = self._groups.get(venue, [])
         for group in groups:
             for line in group:
@@ -68,7 +70,7 @@ class Lines:
         return groups
 
     def with_room(self, venue: str, now_us: int, *, may_use_reserve: bool) -> Line | None:
-        """The least busy line of the first group that has room."""
+        """Returns the least busy session of the first group that has room."""
         share = 1 if may_use_reserve else ORDINARY_SHARE
         for group in self.usable(venue, now_us):
             best = None

@@ -1,4 +1,4 @@
-"""The RMS as a state machine: commands in, batches out."""
+"""The order engine: a state machine that takes commands and produces batches to commit."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 
@@ -58,7 +58,7 @@ _SANDBOX = Setup()
 
 
 class Machine:
-    """The caller admits an account before it passes a command for it, and commits each batch before releasing it."""
+    """Applies commands. The caller admits an account first, and commits each batch before releasing its effects."""
 
     def __init__(
         self,
@@ -87,7 +87,7 @@ class Machine:
         self._recovery = Recovery(books, router)
 
     def admit(self, accounts: Collection[StoredAccount], terms: Mapping[Name, Terms]) -> None:
-        """Terms that are known already stay as they are: only `reprice` changes them, for all accounts at once."""
+        """Adds accounts to memory. Known risk parameters are kept: only `reprice` changes them, for all accounts."""
         books = self.books
         books.terms.update({name: each for name, each in terms.items() if name not in books.terms})
         for stored in accounts:
@@ -113,7 +113,7 @@ class Machine:
     def reprice(
         self, terms: Mapping[Name, Terms], profiles: Mapping[str, Profile], actions: Sequence[UnbookedAction] = ()
     ) -> None:
-        """`profiles` has the broker's own limits under the empty id."""
+        """Applies new risk parameters and limits. `profiles` has the broker's own limits under the empty id."""
         books = self.books
         changed = {name: each for name, each in terms.items() if books.terms.get(name, each) != each}
         books.terms.update(terms)
@@ -128,13 +128,13 @@ class Machine:
                 account.portfolio.follow_action(action, books.terms)
             self._note(account)
         self.watch.follow_broker_collateral()
-        # Copies that wait in the batch were made under the old terms.
+        # The positions already copied into the batch were made under the old parameters.
         for client_id, change in books.batch.changes.items():
             positions = books.accounts[client_id].portfolio.positions
             change.positions = {key: replace(positions[key]) for key in change.positions if key in positions}
 
     def follow_prices(self, tokens: Collection[int], health: Health, now_us: int) -> None:
-        """`tokens` are those whose quotes have changed."""
+        """Takes in the feed's health, and the `tokens` whose quotes have changed."""
         books = self.books
         books.now_us = now_us
         books.prices.is_stale = is_stale(health, now_us, books.market_us)
@@ -142,7 +142,7 @@ class Machine:
         self.watch.follow_prices(tokens)
 
     def take_posting(self, client_id: str, balances: Balances, posted_withdrawals: Collection[str]) -> None:
-        """The ledger's new balances, and the blocks that they replace, in one step."""
+        """Takes in the ledger's new balances and releases the withdrawal blocks that they replace, in one step."""
         account = self.books.accounts[client_id]
         account.portfolio.set_balances(balances)
         for reference in posted_withdrawals:
@@ -150,7 +150,7 @@ class Machine:
         self.watch.note(account)
 
     def restate(self, stored: StoredAccount) -> None:
-        """The ledger's new balances and what is carried forward, for the trades that they replace, in one step."""
+        """Rebuilds an account's money from its new balances and carry, which replace its posted trades in one step."""
         books = self.books
         account = books.accounts[stored.client_id]
         account.restate(stored, books.terms, books.trading_date)
@@ -212,14 +212,14 @@ class Machine:
     def take_batch(self, now_us: int) -> Batch:
         self.books.now_us, self.books.origin = now_us, commands.BY_BROKER
         if self.books.halt:
-            # Only cancels go. Stop legs and plans stay woken until the broker opens.
+            # Only cancels go. Stop legs and plans stay pending until the broker opens.
             self.restoring.drop_queued()
             self.router.drain()
         else:
             self._follow_up.attend()
             self.router.drain()
             self._planner.attend()
-            # A plan's next step may cancel a stop, and what the router gave up may have ended a step.
+            # A plan's next step may cancel a stop, and a request that timed out in its queue may have ended a step.
             self._follow_up.attend()
         batch, accounts = self.books.batch, self.books.accounts
         for client_id, change in batch.changes.items():
@@ -235,7 +235,7 @@ class Machine:
         return batch
 
     def conditions(self) -> dict[str, str]:
-        """What keeps some or all accounts from opening positions: a sentence for the staff, by code."""
+        """Returns what keeps some or all accounts from opening positions, as messages for the staff by code."""
         books, found = self.books, {}
         if books.halt:
             found[books.halt.code] = books.halt.message
@@ -263,7 +263,7 @@ class Machine:
         return commands.Appraisal(portfolio.spare_paise(books.prices), dict(portfolio.assets.withdrawals), doubt)
 
     def _follow_closes(self) -> None:
-        """From the delivery cut-off, and from a venue's close, more of what is to be delivered counts against funds."""
+        """Notes the delivery cut-off and each venue's close, after which more of a delivery counts against funds."""
         books = self.books
         if books.day is None:
             return
@@ -282,7 +282,7 @@ class Machine:
         account = books.accounts[report.client_id]
         is_halted = self.restoring.is_halted
         if (order := account.orders.get(report.order_id)) is None:
-            # After a restore, such an order is learnt whole from the exchange's records.
+            # After a restore, such an order is recovered from the exchange's records.
             if not (denies_the_order(report) or (is_halted and is_id_of(report.order_id, report.client_id))):
                 disputes.keep(report, Dispute.UNKNOWN_ORDER, f"{report.client_id} has no order {report.order_id}.")
         elif is_halted:

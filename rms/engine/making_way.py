@@ -1,4 +1,4 @@
-"""Takes stops and other exits out of the way of a position that is being closed, and no more of them than it must."""
+"""Cancels or reduces the stops and exits that are in the way of closing a position, and no more than it must."""
 
 from collections.abc import Iterator
 
@@ -16,7 +16,7 @@ from rms.engine.routing import Lane, Router, exit_lane
 
 
 def on_side(books: Books, account: Account, terms: Terms, product: Product, side: Side) -> list[Order]:
-    """The account's unfinished orders on one side of one position, oldest first."""
+    """Returns the account's unfinished orders on one side of one position, oldest first."""
     key = terms.isin or terms.name
     return [
         order
@@ -27,26 +27,26 @@ def on_side(books: Books, account: Account, terms: Terms, product: Product, side
 
 
 def position_to_close(account: Account, terms: Terms, product: Product, side: Side) -> int:
-    """How much orders on that side could close between them, holdings included."""
+    """Returns the most that orders on that side could close between them, holdings included."""
     leg = account.portfolio.margins.leg(terms, product)
     held = leg.buying if side is Side.BUY else leg.selling
     return 0 if product is Product.CNC and side is Side.BUY else account.portfolio.closable(terms, product, side) + held
 
 
 def guards_a_position(books: Books, account: Account, order: Order) -> bool:
-    """Whether it is a stop that would close something that the account has."""
+    """Returns whether the order is a live stop on a position that the account has."""
     terms = books.terms[order.exchange, order.symbol]
     is_stop = order.trigger > 0 or order.is_protecting
     return is_stop and order.state not in FINAL and position_to_close(account, terms, order.product, order.side) > 0
 
 
 def crossing(account: Account, order: Order) -> list[Order]:
-    """The account's own orders that it would trade with. An exchange cancels it in place of such a trade."""
+    """Returns the account's own orders that this one would trade with, which makes the exchange cancel it."""
     return [each for each in account.orders.values() if each.crosses(order) and not each.is_protecting]
 
 
 def left_to_close(books: Books, account: Account, exit_: Order) -> int:
-    """Of an exit's position, apart from what is certain to be closed by orders that it may not displace."""
+    """Returns how much of an exit's position is not already being closed by orders that it may not displace."""
     terms = books.terms[exit_.exchange, exit_.symbol]
     others = on_side(books, account, terms, exit_.product, exit_.side)
     fixed = sum(each.held_quantity for each in others if not _can_give_way(books, each, exit_))
@@ -54,26 +54,26 @@ def left_to_close(books: Books, account: Account, exit_: Order) -> int:
 
 
 def make_way(books: Books, router: Router, account: Account, exit_: Order) -> None:
-    """Asks for whatever changes are not on their way yet."""
+    """Cancels or reduces the orders in an exit's way, unless that has been asked for already."""
     reason = SQUARE_OFF if exit_lane(exit_) is Lane.BROKER else REPLACED_BY_EXIT
     trim(books, router, *_in_the_way(books, account, exit_, exit_.quantity), reason)
 
 
 def displaced(books: Books, account: Account, exit_: Order, quantity: int) -> list[tuple[Order, int]]:
-    """How much each order will release once it has made way for an exit of that quantity."""
+    """Returns the quantity that each order would release to make way for an exit of that quantity."""
     movable, excess = _in_the_way(books, account, exit_, quantity)
     cuts = {order.order_id: cut for order, cut in _cuts(movable, excess)}
     return [(each, each.held_quantity - _will_hold(each) + cuts.get(each.order_id, 0)) for each in movable]
 
 
 def trim(books: Books, router: Router, orders: list[Order], excess: int, reason: str) -> None:
-    """Takes so much off those orders, first to last. One that is only partly in excess is modified if it can be."""
+    """Takes `excess` off the orders, first to last. One that is only partly in excess is modified if it can be."""
     for order, cut in _cuts(orders, excess):
         _reduce(books, router, order, cut, reason)
 
 
 def cancel_stops_of_tag(books: Books, router: Router, account: Account, exit_: Order) -> None:
-    """Once all that a tag has built is being closed, its stops would close another tag's position."""
+    """Cancels a tag's stops once its whole position is being closed, or they would close another tag's."""
     built = account.tagged.get((exit_.tag, (exit_.exchange, exit_.symbol, exit_.product)), 0)
     if 0 < built * (-1 if exit_.side is Side.BUY else 1) <= exit_.total_quantity:
         others = on_side(books, account, books.terms[exit_.exchange, exit_.symbol], exit_.product, exit_.side)
@@ -82,7 +82,7 @@ def cancel_stops_of_tag(books: Books, router: Router, account: Account, exit_: O
 
 
 def _in_the_way(books: Books, account: Account, exit_: Order, quantity: int) -> tuple[list[Order], int]:
-    """The orders that can give way, and by how much they must. The exit's own tag goes first, and stops last."""
+    """Returns the orders to displace and their excess quantity. The exit's own tag goes first, and stops last."""
     terms = books.terms[exit_.exchange, exit_.symbol]
     others = [each for each in on_side(books, account, terms, exit_.product, exit_.side) if each.held_quantity]
     room = position_to_close(account, terms, exit_.product, exit_.side) - quantity
@@ -104,7 +104,7 @@ def _can_give_way(books: Books, order: Order, exit_: Order) -> bool:
 
 
 def _will_hold(order: Order) -> int:
-    """Once the changes that have been asked for are confirmed."""
+    """Returns the quantity that the order will hold once its pending changes are confirmed."""
     if order.state not in FINAL and (order.cancel_wanted or order.state is State.CANCEL_PENDING):
         return 0
     if order.state in FINAL or not (order.is_protecting or order.asked_quantity):

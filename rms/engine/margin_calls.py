@@ -1,4 +1,4 @@
-"""What the broker does about one account's risk: the notices that it gives, and the positions that it closes."""
+"""Sends margin calls, and squares off an account for losses, a margin shortfall or an unfunded delivery."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -30,8 +30,8 @@ SHORT_SINCE_LIFETIME_S = 14 * 24 * 3600
 # Between a spread's two exits the account is short for a moment, which is no cause for a notice.
 EXIT_TAKES_US = 5 * SECOND_US
 _LONG_AGO_US = 1
-# With any other, the shortfall may come only from assuming the worst of what is not known.
-_HARMLESS_DOUBTS = ("NO_RATES", "CORPORATE_ACTION_PENDING")
+# With any other close-only reason, the shortfall may come only from assuming the worst of what is not known.
+_CODES_THAT_ALLOW_SQUARE_OFF = ("NO_RATES", "CORPORATE_ACTION_PENDING")
 
 
 class MarginCalls:
@@ -41,7 +41,7 @@ class MarginCalls:
         self._square_offs = square_offs
 
     def review(self, account: Account, today: date, *, is_at_risk: bool) -> bool:
-        """Returns whether to come back, even if no price moves."""
+        """Gives the notices and square-offs that are due. Returns whether to review again even if no price moves."""
         portfolio, square_offs = account.portfolio, self._square_offs
         is_busy, has_lost = square_offs.chase(account), False
         if is_at_risk and (portfolio.margins.exposure_paise or _short_since(account)):
@@ -56,17 +56,17 @@ class MarginCalls:
         return is_busy
 
     def end_grace(self, account: Account) -> None:
-        """If the account is short when it is next reviewed, it is squared off at once."""
+        """Ends the grace period, so that an account that is short at its next review is squared off at once."""
         self._set_short_since(account, _LONG_AGO_US)
 
     def notify(self, account: Account, today: date, code: str, message: str) -> None:
-        """Once a day."""
+        """Gives the client a notice, at most once a day for each code."""
         if (key := f"{OWN_KEY_PREFIX}{today}:{code}") not in account.keys:
             self._books.remember(account, key, KEY_LIFETIME_S)
             self._books.batch.rows.append(Notice(account.client_id, today, code, message, self._books.market_us))
 
     def _has_lost_too_much(self, account: Account, today: date, valued: Valuation) -> bool:
-        """Gives whichever margin calls are due on the way."""
+        """Returns whether open losses have reached the square-off level, and sends the margin calls that are due."""
         if (loss := -valued.open_profit) <= 0:
             return False
         limits, funds = account.profile.limits, account.portfolio.stake_paise()
@@ -105,14 +105,14 @@ class MarginCalls:
         is_stranded = any(plan_funds.is_relied_on(account, each) and self._is_resting(each) for each in planned)
         is_overdue = is_stranded or books.market_us >= since_us + minutes * 60 * SECOND_US
         if is_overdue and _is_certain(account, valued):
-            self._make_good(account, today, valued, shortfall)
+            self._clear_shortfall(account, today, valued, shortfall)
         return True
 
     def _is_resting(self, order: Order) -> bool:
         is_slow = order.state is State.OPEN and self._books.now_us >= order.requested_us + EXIT_TAKES_US
         return is_slow or steps.is_left_behind(self._books, order)
 
-    def _make_good(self, account: Account, today: date, valued: Valuation, shortfall: int) -> None:
+    def _clear_shortfall(self, account: Account, today: date, valued: Valuation, shortfall: int) -> None:
         """Cancels the orders that would open positions, and then closes the underlyings that free the most margin."""
         books, margins = self._books, account.portfolio.margins
         opening = [
@@ -172,20 +172,20 @@ def _short_since(account: Account) -> int:
 
 
 def _is_certain(account: Account, valued: Valuation) -> bool:
-    """A contract with no rates at all blocks its whole value, which is no reason to close anything."""
+    """Returns whether a shortfall is certain. A contract with no rates blocks its whole value, so it proves none."""
     held = (leg.terms for leg in account.portfolio.margins.legs() if leg.quantity and leg.product is not CNC)
     is_unrated = any(terms.refusal and not terms.rates_date for terms in held)
-    return not is_unrated and (valued.close_only is None or valued.close_only.code in _HARMLESS_DOUBTS)
+    return not is_unrated and (valued.close_only is None or valued.close_only.code in _CODES_THAT_ALLOW_SQUARE_OFF)
 
 
 def _expires_today(leg: Leg) -> str:
-    """The share that it delivers tonight, if any."""
+    """Returns the symbol of the share that the leg delivers tonight, if any."""
     its = leg.terms.delivery
     return its.share[1] if its and not its.days_left else ""
 
 
 def _enough(amounts: Iterable[tuple[Choice, int]], wanted: int) -> set[Choice]:
-    """The largest first, until they add up to what is wanted."""
+    """Picks the largest amounts until they add up to `wanted`."""
     chosen = set()
     for choice, amount in sorted(amounts, key=lambda pair: -pair[1]):
         if wanted > 0 and amount > 0:

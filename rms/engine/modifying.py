@@ -1,4 +1,4 @@
-"""Changes an order's terms. Until the exchange answers, margin is held for whichever of old and new needs more."""
+"""Modifies orders. Until the exchange answers, margin is held for whichever of old and new needs more."""
 
 from msgspec.structs import replace
 
@@ -57,10 +57,10 @@ class Modifying:
             )
         held_quantity, held_price = (wanted if is_with_us else asked).hold_needed()
         extra = held_quantity - order.held_quantity
-        # A change to an opening order is spared what an exit is, if it makes it no larger and no likelier to fill.
+        # A change that makes an opening order no larger and no likelier to fill skips the same checks as an exit.
         closable = account.portfolio.closable(terms, order.product, order.side)
         is_sale_or_cover = order.side is Side.SELL or order.product is not Product.CNC
-        is_milder = extra <= 0 and held_price <= order.held_price and not _is_keener(wanted, order)
+        is_milder = extra <= 0 and held_price <= order.held_price and not _is_likelier_to_fill(wanted, order)
         is_exit = (is_sale_or_cover and extra <= closable) or is_milder
         refuse_if(checks.lack_of_authority(account, terms, order.product, order.side, extra))
         if not is_with_us:
@@ -85,7 +85,7 @@ class Modifying:
         return order
 
     def _move_stop(self, account: Account, request: Request, leg: Order, modify: Modify, quote: Quote | None) -> None:
-        """A stop leg's quantity follows its entry and its price its trigger, so only the trigger is the client's."""
+        """Changes a stop leg's trigger. Its quantity follows its entry, and its price follows the trigger."""
         books, contract = self._books, self._books.terms[leg.exchange, leg.symbol].contract
         limit = modify.pricing and modify.pricing.limit and points(contract, modify.pricing.limit, "price")
         is_resized = modify.quantity not in (None, leg.quantity) or modify.disclosed
@@ -101,7 +101,7 @@ class Modifying:
         books.woken[leg.order_id] = leg
 
 
-def _is_keener(wanted: Order, order: Order) -> bool:
+def _is_likelier_to_fill(wanted: Order, order: Order) -> bool:
     way = 1 if order.side is Side.BUY else -1
     is_sooner = order.is_waiting and (not wanted.trigger or way * wanted.trigger < way * order.trigger)
     return is_sooner or way * wanted.price > way * order.price
@@ -112,7 +112,7 @@ def _has_followers(account: Account, order: Order) -> bool:
 
 
 def _wanted(terms: Terms, order: Order, modify: Modify, quote: Quote | None) -> Order:
-    """A copy of the order as it would be."""
+    """Validates a modify, and returns a copy of the order as it would be."""
     wanted, contract, pricing = (
         replace(order, quantity=modify.quantity or order.quantity),
         terms.contract,

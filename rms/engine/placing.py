@@ -1,4 +1,4 @@
-"""Makes orders. Checking and blocking are one step, so two requests cannot spend the same rupee."""
+"""Places orders. Checking and blocking are one step, so two requests cannot spend the same rupee."""
 
 from msgspec.structs import replace
 
@@ -54,7 +54,7 @@ class Placing:
         return Done(order.order_id, tuple(Part(each.order_id, each.code, each.message) for each in orders))
 
     def drafts(self, account: Account, request: Request, place: Place) -> tuple[Terms, Quote | None, list[Order]]:
-        """The order, or its slices, once its terms are found to be well formed."""
+        """Validates a placement, and drafts the order or its slices."""
         books = self._books
         terms = checks.terms_of(books, place.exchange, place.symbol)
         pricing.check_product(place.exchange, place.product)
@@ -76,7 +76,7 @@ class Placing:
         return terms, quote, orders
 
     def draft(self, request: Request, place: Place, terms: Terms, quote: Quote | None) -> Order:
-        """The order as asked for, with no id yet."""
+        """Builds the order as asked for, with no id yet."""
         contract = terms.contract
         trigger = pricing.points(contract, place.trigger, "trigger_price") if place.trigger else 0
         is_stop = trigger > 0 and place.variety is not Variety.COVER
@@ -145,7 +145,7 @@ class Placing:
             self._router.submit(order, event, _VALIDATED, lane)
 
     def next_leg(self, filled: Order) -> None:
-        """Of an iceberg. It is checked like any order, and a leg that is rejected is the last."""
+        """Places an iceberg's next leg. It is checked like any order, and a leg that is rejected is the last."""
         books, terms = self._books, self._books.terms[filled.exchange, filled.symbol]
         account, leg = books.accounts[filled.client_id], books.offspring(filled)
         leg.legs, leg.leg_quantity, leg.total_quantity = filled.legs, filled.leg_quantity, filled.total_quantity

@@ -1,4 +1,4 @@
-"""Lets a closing order go without funds when the rest of its plan will free them, and notices when that fails."""
+"""Waives a closing order's margin when the rest of its plan will free the funds, and detects when that fails."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -16,7 +16,7 @@ _KEY_LIFETIME_S = 24 * 3600
 
 
 def hold(books: Books, account: Account, terms: Terms, order: Order) -> Objection | None:
-    """Checks an order that leaves after it was asked for, and holds its margin unless it is spared that."""
+    """Checks a delayed order and holds its margin, unless its plan lets the margin be waived."""
     is_exit = order.quantity <= account.portfolio.closable(terms, order.product, order.side)
     if order.is_square_off:
         refusal = account.try_hold(order, terms, order.quantity, order.worst_price, books.prices)
@@ -32,7 +32,7 @@ def hold(books: Books, account: Account, terms: Terms, order: Order) -> Objectio
 
 
 def objection(books: Books, account: Account, order: Order) -> Objection | None:
-    """None if the account needs no more once this order, and those of its plan that it offsets, have filled."""
+    """Returns a rejection if the account would lack funds once this order and its plan's offsetting ones filled."""
     if not (books.terms[order.exchange, order.symbol].contract.expiry or account.portfolio.is_unusual):
         return None
     others = (each for each in account.plan_of(order) if each is not order and steps.offset(books, order, each))
@@ -57,19 +57,19 @@ def is_spared(account: Account, order: Order) -> bool:
 
 
 def note_ending(books: Books, account: Account, ended: Order) -> None:
-    """Records that its plan is relied on, since the order itself will soon leave memory."""
+    """Records that an ended order's plan is relied on, since the order itself will soon leave memory."""
     if (key := f"{_RELIED_ON}{ended.plan_id}") not in account.keys and is_relied_on(account, ended):
         books.remember(account, key, _KEY_LIFETIME_S)
 
 
 def is_relied_on(account: Account, order: Order) -> bool:
-    """Whether its plan has already traded on the strength of the orders that remain."""
+    """Returns whether an order of the plan has traded on waived margin, and so relies on the orders that remain."""
     has_traded = order.filled_quantity > 0 and is_spared(account, order)
     return has_traded or f"{_RELIED_ON}{order.plan_id}" in account.keys
 
 
 def _without_their_holds(books: Books, account: Account, closing: list[Order]) -> Portfolio:
-    """A copy without the holds of these orders, or of the stops and targets that they will replace."""
+    """Copies the portfolio without the holds of these orders, or of the stops and targets that they will replace."""
     releases = [(each, each.held_quantity) for each in closing]
     unsent, last = Counter[int](), dict[int, Order]()
     for order in closing:

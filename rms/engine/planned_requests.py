@@ -1,4 +1,4 @@
-"""A client's basket, and its exit from a position that has other orders on it. Both go through the planner."""
+"""Handles the requests that go through the planner: a basket, and an exit that replaces other orders."""
 
 from collections import Counter
 
@@ -23,7 +23,7 @@ from rms.engine.placing import Placing
 from rms.engine.planner import Planner
 from rms.engine.routing import Lane, Router
 
-# Each is looked at on every tick.
+# The most planned orders that one client can have waiting. Each is looked at on every tick.
 MAX_WAITING = 200
 
 
@@ -49,7 +49,7 @@ class PlannedRequests:
         return Done(orders[0].order_id, tuple(map(part_of, orders)))
 
     def basket(self, account: Account, request: Request, basket: Basket) -> Done:
-        """Each part has the number of its item, and so has its key. An item that is malformed makes no order."""
+        """Places a basket. Each result and each key has its item's number. A malformed item makes no order."""
         if sum(order.state is State.PLANNED for order in account.planned()) >= MAX_WAITING:
             message = f"{MAX_WAITING} of your orders are waiting for others to fill. Cancel some first."
             raise RefusalError("TOO_MANY_WAITING", message)
@@ -95,7 +95,7 @@ class PlannedRequests:
         return terms, orders
 
     def _check_guards(self, account: Account, terms: Terms, order: Order, place: Place) -> None:
-        """In a plan a reduce-only order would cancel the orders in its way, which a basket does not ask for."""
+        """Refuses a reduce-only order that does not fit, since in a plan it would cancel other orders unasked."""
         if place.reduce_only:
             is_exit = place.quantity <= account.portfolio.closable(terms, place.product, place.side)
             whole = replace(order, quantity=place.quantity)

@@ -1,7 +1,7 @@
-"""Sends orders that belong together in a safe order: for square-offs, exits and baskets alike.
+"""Sends the orders of a square-off, an exit or a basket in a safe sequence.
 
-A plan is its orders. Those whose turn has not come are PLANNED, and the commit that ends one step also cuts the later
-steps down to match. So a new owner finds a plan whole among the unfinished orders, and carries on.
+A plan is stored only as its orders. Those whose turn has not come are PLANNED, and the commit that ends one step also
+reduces the later steps to match. So a new owner finds a whole plan among the unfinished orders, and carries on.
 """
 
 from collections.abc import Callable, Sequence
@@ -35,7 +35,7 @@ _EXPIRED = Objection("EXPIRED", "Expired at the close.")
 
 class Planner:
     def __init__(self, books: Books, router: Router, placing: Placing, on_unpaired: Callable[[Account], None]) -> None:
-        """`on_unpaired` is told of an account whose plan has closed one leg of a spread, and cannot close another."""
+        """`on_unpaired` is called for an account whose plan has closed one leg of a spread and cannot close another."""
         self._books = books
         self._router = router
         self._placing = placing
@@ -43,7 +43,7 @@ class Planner:
         self._waiting: dict[str, None] = {}  # the clients that have a PLANNED order
 
     def start(self, account: Account, orders: Sequence[Order]) -> None:
-        """Gives drafted orders their ids, and sends those that can go now. Each has its whole as `total_quantity`."""
+        """Gives drafted orders their ids, and sends those that can go. `total_quantity` is the size before slicing."""
         books = self._books
         in_turn, first_slice = sorted(orders, key=lambda order: steps.step_of(books, order)), 0
         for order in in_turn:
@@ -62,21 +62,21 @@ class Planner:
         self._waiting[order.client_id] = None
 
     def attend(self) -> None:
-        """Call it before each batch is taken."""
+        """Advances the plans of the accounts that have changed. Call it before each batch is taken."""
         self._follow_endings()
         for client_id in sorted(self._waiting.keys() & self._books.batch.changes.keys()) if self._waiting else ():
             self._advance_all(client_id)
 
     def tick(self) -> None:
-        """Gives the next accounts their turn, for whatever has changed outside them."""
+        """Advances the next waiting accounts' plans, in case prices or the market's state have changed."""
         budget = ORDERS_PER_TICK
         for client_id in list(islice(self._waiting, ORDERS_PER_TICK)):
             if budget > 0:
                 budget -= self._advance_all(client_id)
 
     def _advance_all(self, client_id: str) -> int:
-        """Returns how many orders it looked at."""
-        # A step that has just failed must cut the later ones before they can be taken for free to go.
+        """Advances all of a client's planned orders. Returns how many it looked at."""
+        # A step that has just failed must reduce the later ones before they are seen as free to go.
         self._follow_endings()
         if self._books.halt or self._books.awaits_rates:
             return 0
@@ -123,7 +123,7 @@ class Planner:
         return not all(each.is_finished for each in crossing)
 
     def _is_clear(self, account: Account, order: Order, terms: Terms) -> bool:
-        """Whether an exit has its position to itself. Nothing is cancelled for one that would then be rejected."""
+        """Clears an exit's way, and returns whether it can go. Nothing is cancelled for one that would be rejected."""
         books = self._books
         if (left := making_way.left_to_close(books, account, order)) <= 0:
             self._end(order, _NOTHING_LEFT, is_failure=False)
@@ -133,7 +133,7 @@ class Planner:
             order.quantity = left
         if order.quantity <= account.portfolio.closable(terms, order.product, order.side):
             return True
-        if objection := self._objection_ahead(account, order, terms):
+        if objection := self._foreseen_rejection(account, order, terms):
             books.record(order, _event_for(order), State.REJECTED, objection.code, objection.message)
         else:
             making_way.make_way(books, self._router, account, order)
@@ -142,7 +142,7 @@ class Planner:
             self._wait(order, WAITS_FOR_CANCEL)
         return False
 
-    def _objection_ahead(self, account: Account, order: Order, terms: Terms) -> Objection | None:
+    def _foreseen_rejection(self, account: Account, order: Order, terms: Terms) -> Objection | None:
         books, objection = self._books, None
         if not order.is_square_off:
             displaced = sum(quantity for _, quantity in making_way.displaced(books, account, order, order.quantity))
@@ -186,20 +186,20 @@ class Planner:
                 later = [other for other in account.plan_of(ended) if steps.depends_on(books, other, ended)]
                 self._cut(later, unfilled, ended.total_quantity)
                 self._withdraw_unfunded(account, ended)
-            # The later steps follow a spared order's part fill, cut down to match.
+            # After a part fill on waived margin, the later steps still follow, reduced to match.
             has_failed = ended.cancel_reason == PAIR_LOST or (unfilled and not plan_funds.is_spared(account, ended))
             if has_failed and plan_funds.is_relied_on(account, ended):
                 self._on_unpaired(account)
 
     def _withdraw_unfunded(self, account: Account, ended: Order) -> None:
-        """Cancels an order that was spared its margin for the sake of another step, which will now not follow."""
+        """Cancels an order whose margin was waived for the sake of another step, which will now not follow."""
         for order in list(account.plan_of(ended)):
             is_live = plan_funds.is_spared(account, order) and order.held_quantity
             if is_live and plan_funds.objection(self._books, account, order):
                 cancel(self._books, self._router, order, PAIR_LOST)
 
     def _cut(self, later: list[Order], unfilled: int, whole: int) -> None:
-        """Each loses the same part of itself as an earlier step failed to fill, rounded up to a lot."""
+        """Reduces the later orders by the fraction that an earlier step failed to fill, rounded up to a lot."""
         books, owed = self._books, dict[tuple[object, ...], int]()
         for order in reversed(later):
             terms = books.terms[order.exchange, order.symbol]

@@ -42,5 +42,5 @@ class PriceMemory:
                     books.batch.rows.append(LastPrice(token, quote.last_price, quote.updated_us))
 
     def _has_some_waiting(self) -> bool:
-        """One statement cannot write a token twice."""
+        """Returns whether the batch has prices already. One statement cannot write a token twice."""
         return any(isinstance(row, LastPrice) for row in self._books.batch.rows)

@@ -1,7 +1,7 @@
-"""Brings orders up to what the exchange has, while the broker is halted after a restore.
+"""Updates orders from the exchange's records, while the broker is halted after a restore.
 
-Any request may have been lost, so the exchange's terms are believed. The client, instrument and side must still fit.
-Nothing follows from a fill: the next leg or stop that it called for may be at the exchange already.
+Any request may have been lost, so the exchange's quantity and price are believed. The client, instrument and side must
+still match. A fill places no next leg or stop, because that may be at the exchange already.
 """
 
 from msgspec.structs import replace
@@ -30,7 +30,7 @@ class Recovery:
         self._router = router
 
     def take_report(self, order: Order, report: Report) -> str:
-        """Returns why it does not fit, if it does not."""
+        """Applies a report during recovery. Returns why it does not match the order, or an empty string."""
         books = self._books
         if cause := wrong_contract(order, report):
             return cause
@@ -62,7 +62,7 @@ class Recovery:
         account = self._books.accounts[command.client_id]
         order, report, adoption = account.orders.get(command.order_id), command.report, command.adoption
         if order is None and report and adoption:
-            if cause := self._objection(command, report, adoption):
+            if cause := self._why_not_adoptable(command, report, adoption):
                 return Refused("NOT_ADOPTED", cause)
             order = self._adopt(account, command, report, adoption)
         if order is None:
@@ -79,7 +79,7 @@ class Recovery:
             self._router.recheck(order)
         return Done(order.order_id)
 
-    def _objection(self, command: Recover, report: Report, adoption: Adoption) -> str:
+    def _why_not_adoptable(self, command: Recover, report: Report, adoption: Adoption) -> str:
         books, terms = self._books, self._books.terms.get((adoption.exchange, adoption.symbol))
         if books.day is None or not is_id_of(command.order_id, command.client_id):
             return f"{command.order_id} is not an id that an order of {command.client_id} can have."
@@ -92,15 +92,15 @@ class Recovery:
         return ""
 
     def _adopt(self, account: Account, command: Recover, report: Report, adoption: Adoption) -> Order:
-        """It holds its margin with no check, because it is at the exchange whatever the account can afford."""
+        """Creates an order that only the exchange has. Its margin is held with no check, since it is live already."""
         books, placed_on = self._books, date_of(command.order_id)
         if books.day is None or report.side is None:
             raise ValueError("An order is adopted on a trading date, and with its side.")
         variety = Variety.AMO if placed_on < books.day.trading_date else Variety.REGULAR
         owner = (command.order_id, command.client_id, 0, False, "", variety)
         contract = (adoption.exchange, adoption.symbol, report.token, report.side, adoption.product)
-        terms = (report.quantity, report.price, report.price, 0)
-        order = Order(*owner, *contract, Validity.DAY, "", books.market_us, *terms)
+        quantity_and_prices = (report.quantity, report.price, report.price, 0)
+        order = Order(*owner, *contract, Validity.DAY, "", books.market_us, *quantity_and_prices)
         order.line, order.requested_us, order.placed_by = LINE, books.now_us, adoption.origin.actor
         order.is_waiting = command.is_waiting
         account.add(order)
@@ -113,7 +113,7 @@ class Recovery:
         return order
 
     def _follow_record(self, order: Order, record: Report, command: Recover) -> str:
-        """A record gives no request's number, no trigger and no times, so the order's own stand."""
+        """Applies the exchange's record. That has no request number, trigger or times, so the order keeps its own."""
         books, account = self._books, self._books.accounts[order.client_id]
         said = replace(record, line=LINE, request=order.exchange_request, at_us=books.market_us, is_correction=True)
         said.trigger, said.disclosed, said.is_working = order.trigger, order.disclosed, not command.is_waiting
@@ -140,7 +140,7 @@ class Recovery:
         return ""
 
     def _resurrect(self, order: Order, report: Report) -> None:
-        """Of an order that was sent after the backup, perhaps on other terms."""
+        """Marks an order as sent, because it went after the backup, perhaps with another quantity or price."""
         order.line = report.line or LINE
         if report.quantity:
             order.quantity, order.price = report.quantity, report.price or order.price
@@ -152,7 +152,7 @@ class Recovery:
             self._books.record(order, Event.RECOVERED, State.SENT)
 
     def _drop_request(self, order: Order) -> None:
-        """The exchange has moved on from the one that is outstanding. A cancel is asked for again."""
+        """Abandons a pending modify or cancel that the exchange has moved past. A cancel is asked for again."""
         if order.state in CHANGE_PENDING:
             order.cancel_wanted |= order.state is State.CANCEL_PENDING
             self._router.settle(order)

@@ -1,4 +1,4 @@
-"""Whether a report can be about its order. Reports come twice and out of order, so old terms are no mismatch."""
+"""Checks that a report matches its order. Reports come twice and out of order, so old values are no mismatch."""
 
 from collections.abc import Set
 from datetime import date, timedelta
@@ -13,7 +13,7 @@ _MOST_POINTS = 2**63 - 1
 
 
 def denies_the_order(report: Report) -> bool:
-    """Whether it says only that the exchange has no such order."""
+    """Returns whether the report says only that the exchange has no such order."""
     is_refusal = report.news is News.REQUEST_REFUSED and report.standing is Standing.REJECTED
     return is_refusal or report.news is News.NO_SUCH_ORDER
 
@@ -33,7 +33,7 @@ def wrong_contract(order: Order, report: Report) -> str:
 
 
 def mismatch(order: Order, report: Report, booked: Set[TradeIdentity], today: date | None) -> str:
-    """Why the report does not fit, or nothing. `booked` are the account's trades."""
+    """Returns why the report does not match the order, or an empty string. `booked` are the account's trades."""
     if not (order.line or was_sent(order)):
         return "" if denies_the_order(report) else "The order was never sent to the exchange."
     if (report.token != order.token or report.side is not order.side) and (cause := wrong_contract(order, report)):

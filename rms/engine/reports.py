@@ -1,7 +1,7 @@
-"""Applies what the exchange says. It is the truth, though its reports may be repeated, reordered or lost.
+"""Applies execution reports. The exchange is the authority, though its reports may be repeated, reordered or lost.
 
-Every report carries the order's whole state at the exchange, so any one of them can stand in for a lost one,
-except for a fill: that is booked only from its own report, and only once.
+Every report carries the order's whole state at the exchange, so any one of them can stand in for a lost one, except for
+a fill: that is booked only from its own report, and only once.
 """
 
 from msgspec.structs import replace
@@ -38,22 +38,22 @@ def handle(books: Books, router: Router, order: Order, report: Report) -> None:
 
 
 def _follow(books: Books, order: Order, report: Report) -> None:
-    """Bring the order up to the report, in one event, or in none if the report is old news."""
+    """Updates the order from the report in one event, or in none if the report has nothing new."""
     event = None
-    state, code, message = order.state, order.code, order.message
+    new_state, code, message = order.state, order.code, order.message
 
-    if state in UNACKNOWLEDGED:
-        event, state, code, message = Event.ACCEPTED, State.OPEN, "", ""
-    elif state is State.NOT_PLACED:
+    if new_state in UNACKNOWLEDGED:
+        event, new_state, code, message = Event.ACCEPTED, State.OPEN, "", ""
+    elif new_state is State.NOT_PLACED:
         # The client was told that it does not exist, and may have placed another.
         order.cancel_wanted, order.cancel_reason = True, cancelling.SURFACED
-        event, state, code = Event.SURFACED, State.OPEN, "SURFACED"
+        event, new_state, code = Event.SURFACED, State.OPEN, "SURFACED"
         message = "The exchange had this order after all, so it is being cancelled."
 
     if report.request > order.exchange_request and _take_terms(order, report):
         event = Event.MODIFIED
-        if state is State.MODIFY_PENDING and report.request == order.request:
-            state, code, message = State.OPEN, "", ""
+        if new_state is State.MODIFY_PENDING and report.request == order.request:
+            new_state, code, message = State.OPEN, "", ""
     elif order.is_waiting and report.is_working and report.request >= order.exchange_request:
         order.is_waiting, event = False, event or Event.TRIGGERED
 
@@ -64,16 +64,16 @@ def _follow(books: Books, order: Order, report: Report) -> None:
         order.exchange_filled = report.filled
         event = event or Event.FILL_AWAITED
 
-    if state not in FINAL:
+    if new_state not in FINAL:
         if order.filled_quantity >= order.quantity:
-            event, state, code, message = event or Event.ENDED, State.COMPLETE, "", ""
+            event, new_state, code, message = event or Event.ENDED, State.COMPLETE, "", ""
         elif report.standing in _ENDINGS:
             event = Event.FILLED if trade else Event.ENDED
-            state, code, message = _ending(order, report)
-    elif trade and state is State.CANCELLED and order.filled_quantity >= order.quantity:
-        state, code, message = State.COMPLETE, "", ""
+            new_state, code, message = _ending(order, report)
+    elif trade and new_state is State.CANCELLED and order.filled_quantity >= order.quantity:
+        new_state, code, message = State.COMPLETE, "", ""
 
-    if state is State.OPEN and order.exchange_filled > order.filled_quantity and code != "SURFACED":
+    if new_state is State.OPEN and order.exchange_filled > order.filled_quantity and code != "SURFACED":
         code, message = "FILL_AWAITED", f"The exchange counts {order.exchange_filled} filled; its trades are awaited."
     elif code == "FILL_AWAITED":
         code, message = "", ""
@@ -83,7 +83,7 @@ def _follow(books: Books, order: Order, report: Report) -> None:
         order.exchange_us = max(order.exchange_us, report.at_us)
         if order.state is State.NOT_PLACED:
             event = Event.SURFACED
-        change = books.record(order, Event.CORRECTED if report.is_correction else event, state, code, message)
+        change = books.record(order, Event.CORRECTED if report.is_correction else event, new_state, code, message)
         if trade:
             trade.seq = order.seq
             change.trades.append(trade)
@@ -92,7 +92,7 @@ def _follow(books: Books, order: Order, report: Report) -> None:
 
 
 def _take_terms(order: Order, report: Report) -> bool:
-    """Adopt the quantity and price of a newer request than we had seen accepted. True if it was a modify."""
+    """Copies the quantity and prices of a newly accepted request. Returns whether it was a modify."""
     was_asked = order.asked_quantity > 0 and report.request == order.request
     reported = (report.quantity, report.price, report.trigger, report.disclosed)
     if not was_asked and reported == (order.quantity, order.price, order.trigger, order.disclosed):
@@ -144,7 +144,7 @@ def _ending(order: Order, report: Report) -> tuple[State, str, str]:
 
 
 def _is_conclusive(order: Order, report: Report) -> bool:
-    """Whether an answer was given in the light of the outstanding request, if that request was ever to arrive."""
+    """Returns whether a status reply takes the pending request into account, if that was ever to arrive."""
     return report.question == order.request and report.line == order.line
 
 

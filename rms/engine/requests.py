@@ -1,4 +1,4 @@
-"""Gives each request its effect once, however often it comes."""
+"""Dispatches client requests. The idempotency key makes each take effect once, however often it comes."""
 
 from hashlib import blake2b
 

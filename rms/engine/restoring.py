@@ -1,4 +1,4 @@
-"""The halt after a restore, the reports that give a restore away, and order ids that no restore can repeat."""
+"""Detects a database restore from replayed reports, halts trading, and keeps order ids from repeating."""
 
 import logging
 
@@ -20,7 +20,7 @@ HALT = Objection(
 
 
 def write_off(books: Books, order: Order) -> None:
-    """Ends an order that the backup has as unsent. Its client may have cancelled it since, so it must not go."""
+    """Cancels an order that the backup has as unsent. Its client may have cancelled it since, so it must not go."""
     message = "Cancelled because the broker was restored from a backup. Place it again if you still want it."
     books.record(order, Event.ENDED, State.CANCELLED, "RESTORED", message)
 
@@ -45,7 +45,7 @@ class Restoring:
         self._starts: list[dict[int, int]] = []  # for each date, the ids after which this owner began
 
     def start_ids(self, now_us: int) -> None:
-        """Call it on taking over, and on each new date."""
+        """Moves order ids past any that a restore may have lost. Call it on taking over, and on each new date."""
         books = self._books
         if (today := books.trading_date) is not None:
             books.last_ids = {
@@ -54,7 +54,7 @@ class Restoring:
             self._starts.append(dict(books.last_ids))
 
     def follow(self, restores: Restores) -> None:
-        """A halt of our own may not be stored yet, so only a new opening lifts it."""
+        """Applies the stored restore status. Our own halt may not be stored yet, so only a new opening lifts it."""
         if restores.is_halted:
             self._halt()
         elif self.is_halted and restores.opened > self._opened:
@@ -62,7 +62,7 @@ class Restoring:
         self._opened = restores.opened
 
     def examine(self, report: Report) -> None:
-        """Call it with each report that a line replays. The RMS commits before it sends, so none should be news."""
+        """Halts if a replayed report is of an unknown request. The RMS commits before it sends, so none should be."""
         if not (self.is_halted or denies_the_order(report)) and self._is_forgotten(report):
             cause = f"The exchange reports on a request for order {report.order_id} that the database does not have."
             logger.error("Halting until staff have compared the books with the exchange's. %s", cause)
@@ -70,7 +70,7 @@ class Restoring:
             self._halt()
 
     def drop_queued(self) -> None:
-        """Once for each halt. What waited for a line in the backup may have been sent since."""
+        """Drops the requests that the backup has as queued, once for each halt. They may have been sent since."""
         if not self._has_queued:
             return
         books, self._has_queued = self._books, False
@@ -98,7 +98,7 @@ class Restoring:
         account, order_id = self._books.accounts.get(report.client_id), report.order_id
         if account is not None and (order := account.orders.get(order_id)):
             return not was_sent(order) or report.request > order.request
-        # Books with no date are new, or the sandbox has just been reset.
+        # A database with no trading date is new, or the sandbox has just been reset.
         if self._stored_day is None or not is_id_of(order_id, report.client_id):
             return False
         partition = partition_of(report.client_id)
@@ -107,6 +107,6 @@ class Restoring:
         return not self._is_own(order_id, partition)
 
     def _is_own(self, order_id: int, partition: int) -> bool:
-        """Whether this owner gave out the id."""
+        """Returns whether this owner gave out the id."""
         starts = (each[partition] for each in self._starts if date_of(each[partition]) == date_of(order_id))
         return any(start < order_id <= self._books.last_ids[partition] for start in starts)

@@ -1,6 +1,6 @@
-"""Gets each request onto a line, once, and keeps asking about those that go unanswered.
+"""Routes each request to a FIX session once, and queries the exchange about those that go unanswered.
 
-Silence is never a reason to send again, on any line: the exchange may have the first copy.
+Silence is never a reason to send again, on any session: the exchange may have the first copy.
 """
 
 from collections import defaultdict, deque
@@ -20,7 +20,7 @@ MAX_PAUSE_US = 30 * SECOND_US
 
 
 class Lane(IntEnum):
-    """In the order served."""
+    """The priority queues for requests, in the order served."""
 
     BROKER = 0  # a square-off's orders and cancels
     CANCEL = 1
@@ -44,6 +44,8 @@ Lanes = tuple[deque[tuple[Order, int]], ...]
 
 @dataclass(slots=True)
 class Awaited:
+    """A request that has been sent, and that the exchange has yet to answer."""
+
     order: Order
     line: Line
     sent_us: int  # 0 if an earlier owner sent it
@@ -56,7 +58,7 @@ def exit_lane(order: Order) -> Lane:
 
 
 def pause_us(failures: int) -> int:
-    """Before the broker asks again for something that it must get done."""
+    """Returns the backoff before the broker retries a cancel or a stop leg that must succeed."""
     return min(MAX_PAUSE_US, SECOND_US // 4 << min(failures, 10))
 
 
@@ -77,7 +79,7 @@ class Router:
         return [awaited.order for awaited in self._awaited.values()]
 
     def submit(self, order: Order, event: Event, state: State, lane: Lane, code: str = "", message: str = "") -> None:
-        """Record a new request in `state`, sent at once if nothing is ahead of it and a line has room."""
+        """Records a new request in `state`. It is sent at once if nothing is ahead of it and a session has room."""
         self.settle(order)
         lanes = self._queues[order.exchange]
         line = None if any(lanes[: lane + 1]) or self._is_late(order, lane) else self.line_for(order.exchange, lane)
@@ -121,7 +123,7 @@ class Router:
         return Lane.CANCEL if share.allows(self._books.now_us) else Lane.BULK
 
     def settle(self, order: Order) -> None:
-        """Its outstanding request has been answered."""
+        """Stops waiting for the order's pending request, which has been answered."""
         awaited = self._awaited.pop(order.order_id, None)
         if awaited is not None:
             awaited.line.in_flight -= 1
@@ -133,12 +135,12 @@ class Router:
             awaited.ask_at_us = 0
 
     def recheck(self, order: Order) -> None:
-        """Ask about an order that reconciliation doubts."""
+        """Asks the exchange for the status of an order that reconciliation doubts."""
         if line := self.lines.first(order.exchange, self._books.now_us):
             self._instruct(Verb.RECHECK, order, line)
 
     def resume(self, order: Order) -> None:
-        """Take up an order as the last owner left it, not knowing whether its request reached the exchange."""
+        """Takes over an order from the last owner, not knowing whether its request reached the exchange."""
         if order.state is State.VALIDATED or (order.state in CHANGE_PENDING and not order.line):
             is_released = order.state is State.VALIDATED and order.placed_by != Actor.CLIENT
             lane = Lane.RELEASED if is_released else _LANE_OF[order.state]
@@ -155,7 +157,7 @@ class Router:
                 awaited.ask_at_us = 0
 
     def drain(self) -> None:
-        """Send what has been waiting, as far as there is room, and give up what has waited too long."""
+        """Sends queued requests as far as there is room, and gives up those that have waited too long."""
         for venue, lanes in self._queues.items():
             for lane, waiting in zip(Lane, lanes, strict=True) if any(lanes) else ():
                 while waiting:
@@ -170,14 +172,14 @@ class Router:
                         break
 
     def chase(self) -> None:
-        """Tell the client of each request whose answer is overdue, and ask the exchange about it."""
+        """Tells the client of each request whose answer is overdue, and asks the exchange about it."""
         now_us = self._books.now_us
         for awaited in self._awaited.values():
             order = awaited.order
             if not awaited.is_overdue and now_us >= (awaited.sent_us or order.requested_us) + ANSWER_TIMEOUT_US:
                 self._mark_overdue(awaited)
             if now_us >= awaited.ask_at_us:
-                # On the request's own line the question cannot overtake it, so that line is asked if it can be.
+                # On the request's own session the status query cannot overtake it, so that session is preferred.
                 line = awaited.line if awaited.line.is_level else self.lines.first(order.exchange, now_us)
                 if line is not None:
                     self._instruct(Verb.ASK, order, line)

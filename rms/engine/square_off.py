@@ -1,4 +1,4 @@
-"""Closes a client's positions for it. Each order's key comes from its cause, so a new owner never repeats one."""
+"""Squares off a client's positions. Each order's key comes from its cause, so a new owner never repeats one."""
 
 import itertools
 from collections.abc import Callable
@@ -33,7 +33,7 @@ class SquareOffs:
         self._exits = exits
 
     def square_off(self, account: Account, cause: str, is_due: Callable[[Leg], bool]) -> bool:
-        """Takes each leg that is due one step on. Returns whether any has a position or an order left."""
+        """Advances the square-off of each leg that is due. Returns whether any has a position or an order left."""
         books, margins = self._books, account.portfolio.margins
         working: dict[int, list[Order]] = {}
         for order in account.orders.values():
@@ -52,7 +52,7 @@ class SquareOffs:
         return bool(families)
 
     def chase(self, account: Account) -> bool:
-        """Cancels the broker's orders that the price has left behind. Returns whether it has any unfinished."""
+        """Cancels the square-off orders that the price has moved away from. Returns whether any is unfinished."""
         own = [order for order in account.planned() if order.is_square_off]
         for order in own:
             if order.exchange_filled < order.quantity and steps.is_left_behind(self._books, order):
@@ -60,7 +60,7 @@ class SquareOffs:
         return bool(own)
 
     def where_to_close(self, account: Account, leg: Leg) -> Terms | None:
-        """A share goes to the exchange that has most of the position, of the open ones where it was traded."""
+        """Picks the listing to close on: of the open exchanges where it traded, the one with most of the position."""
         books, portfolio = self._books, account.portfolio
         listings = {
             terms: position.quantity * leg.quantity
@@ -74,7 +74,10 @@ class SquareOffs:
         return max(listings, key=listings.__getitem__, default=None)
 
     def _is_out_of_the_way(self, account: Account, order: Order) -> bool:
-        """An open order could fill as well, and reverse the position. A stop is left for the planner to cancel."""
+        """Cancels an order that could also fill and reverse the position. Returns whether the square-off can go on.
+
+        A stop is left for the planner to cancel.
+        """
         books, terms = self._books, self._books.terms[order.exchange, order.symbol]
         if order.exchange_filled >= order.quantity or steps.is_leaving(books, order):
             return False  # it has filled, or soon will
@@ -86,7 +89,7 @@ class SquareOffs:
         return order.is_finished
 
     def _close(self, account: Account, stem: str, legs: list[Leg]) -> None:
-        """One round of orders. Another follows, after a pause, only if this one ends with some position left."""
+        """Sends one round of exits. Another follows, after a pause, only if this one ends with some position left."""
         books, rounds, last_round_us = self._books, 0, 0
         while key := account.keys.get(f"{stem}:{rounds}:0"):
             rounds, last_round_us = rounds + 1, key.expires_us - KEY_LIFETIME_S * SECOND_US
@@ -107,7 +110,7 @@ class SquareOffs:
 
 
 def is_under_way(account: Account, cause: str, today: date) -> bool:
-    """Its orders are seen through, even if the cause has passed."""
+    """Returns whether a square-off for this cause is unfinished. It is completed even if the cause has passed."""
     prefix = _key_prefix(today, cause)
     return any(order.key.startswith(prefix) for order in account.planned())
 

@@ -1,4 +1,4 @@
-"""Which of a plan's orders goes before which, and when one can go at all."""
+"""Decides which of a plan's orders must wait for which, and whether one can be sent at all."""
 
 from marketdata.venues import Phase
 from orders.model.account import Account
@@ -17,7 +17,7 @@ def step_of(books: Books, order: Order) -> Step:
 
 
 def depends_on(books: Books, order: Order, other: Order) -> bool:
-    """Whether an unsent order is to go only as far as another of its plan fills."""
+    """Returns whether an unsent order is to go only as far as another of its plan fills."""
     if order.plan_id != other.plan_id or order.state not in (State.RECEIVED, State.PLANNED):
         return False
     its_step = step_of(books, other)
@@ -25,7 +25,7 @@ def depends_on(books: Books, order: Order, other: Order) -> bool:
 
 
 def must_wait(books: Books, account: Account, order: Order) -> bool:
-    """For an earlier step of its plan. An exit also waits for other plans' exits, since it may be their hedge."""
+    """Returns whether the order waits for an earlier step, or for another plan's exit that it may be hedging."""
     if any(depends_on(books, order, other) for other in account.plan_of(order)):
         return True
     return order.reduce_only and any(
@@ -37,7 +37,7 @@ def must_wait(books: Books, account: Account, order: Order) -> bool:
 
 
 def offset(books: Books, order: Order, other: Order) -> bool:
-    """Whether their positions can lower each other's margin or delivery."""
+    """Returns whether the two orders' positions can lower each other's margin or delivery."""
     one, two = books.terms[order.exchange, order.symbol], books.terms[other.exchange, other.symbol]
     return _are_family(books, order, other) or delivers_today(one, two) or delivers_today(two, one)
 
@@ -49,7 +49,7 @@ def delivers_today(derivative: Terms, share: Terms) -> bool:
 
 
 def will_soon_close(books: Books, account: Account, order: Order) -> bool:
-    """Whether a planned order closes a position, at a price that the market is at or beyond."""
+    """Returns whether a planned order closes a position, at a price that the market is at or beyond."""
     terms, product, quantity = closing(books, order)
     held = account.portfolio.margins.leg(terms, product).quantity
     if order.trigger or order.cancel_reason or quantity * held <= 0 or abs(quantity) > abs(held):
@@ -59,20 +59,20 @@ def will_soon_close(books: Books, account: Account, order: Order) -> bool:
 
 
 def closing(books: Books, order: Order) -> tuple[Terms, Product, int]:
-    """The part of a position that an order has yet to close. It is negative if the position is short."""
+    """Returns the contract, product and quantity that an order has yet to close, negative for a short position."""
     left = order.quantity - order.filled_quantity
     return books.terms[order.exchange, order.symbol], order.product, -left if order.side is BUY else left
 
 
 def unfilled(ended: Order) -> int:
-    """An iceberg's leg answers for the legs that will now not follow it."""
+    """Returns an ended order's unfilled quantity, with that of the iceberg legs that will now not follow it."""
     if ended.legs and not (ended.state is State.COMPLETE and ended.has_next_leg):
         return ended.quantity - ended.filled_quantity + ended.remaining_quantity
     return ended.quantity - ended.filled_quantity
 
 
 def is_leaving(books: Books, order: Order) -> bool:
-    """Whether it is closing a position at the market already, so that nothing is gained by replacing it."""
+    """Returns whether the order is closing a position at the market already, so replacing it gains nothing."""
     if order.is_square_off or (order.is_protecting and not (order.stop and order.is_waiting)):
         return True
     if not (order.plan_id and _exits_at_market(books, order)):
@@ -87,13 +87,13 @@ def is_left_behind(books: Books, order: Order) -> bool:
 
 
 def is_left_to_settle(books: Books, account: Account, terms: Terms, product: Product) -> bool:
-    """Whether the position's contract has expired, so that no order can close it."""
+    """Returns whether the position's contract has expired, so that no order can close it."""
     position = account.portfolio.positions.get((*terms.name, product))
     return 0 < terms.stops_trading_us <= books.market_us or bool(position and position.awaits_settlement)
 
 
 def objection_to_sending(books: Books, router: Router, terms: Terms, *, is_at_market: bool = True) -> Objection | None:
-    """Why the exchange could not take an order in this contract now."""
+    """Returns why the exchange could not take an order in this contract now, if it could not."""
     contract, quote = terms.contract, books.prices.quote(terms.contract.token)
     venue, phase = contract.exchange, books.phases.get(contract.exchange)
     if objection := checks.objection_from_market(books, venue, 0, None):

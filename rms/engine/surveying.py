@@ -1,4 +1,4 @@
-"""Answers the risk desk. No answer looks at more than SLICE accounts, so that none can hold up orders."""
+"""Answers the risk desk's queries. Each looks at only a few hundred accounts, so that none can hold up orders."""
 
 import heapq
 from itertools import islice
@@ -11,12 +11,12 @@ from rms.engine.books import Books
 
 SLICE = 400
 LEADERS = 20
-# The round goes on only for as long as somebody is looking.
+# The scan goes on for only this long after the last query.
 INTEREST_US = 15 * SECOND_US
 
 
 class Surveyor:
-    """Goes round the accounts, and keeps those that lead in loss or in use of margin. An answer marks them afresh."""
+    """Scans the accounts for the largest losses and the highest use of margin. Each query revalues those found."""
 
     def __init__(self, books: Books) -> None:
         self._books = books
@@ -29,19 +29,19 @@ class Surveyor:
     def tick(self) -> None:
         is_wanted = self._books.now_us < self._asked_us + INTEREST_US
         if is_wanted and len(self._books.accounts) > SLICE:
-            self._go_on()
+            self._scan_next()
 
     def marks(self) -> Marks:
         books = self._books
         if books.now_us >= self._asked_us + INTEREST_US or len(books.accounts) <= SLICE:
             self._waiting, self._complete_from_us = [], 0
         self._asked_us = books.now_us
-        self._go_on()
+        self._scan_next()
         age_us = books.now_us - self._complete_from_us if self._complete_from_us else None
         return Marks(self._leaders, len(books.accounts), books.broker_used_paise, age_us)
 
     def stock(self, asked: Stocktake) -> Stock:
-        """Accounts stay in memory in the order of their coming, so a number says how far the count has got."""
+        """Returns one page of open orders and positions. Accounts stay in load order, so an offset is the cursor."""
         accounts, end = self._books.accounts, asked.start + SLICE
         if asked.only:
             chosen = [accounts[each] for each in asked.only[asked.start : end] if each in accounts]
@@ -55,7 +55,7 @@ class Surveyor:
         ]
         return Stock(exposures, end if end < len(asked.only or accounts) else 0)
 
-    def _go_on(self) -> None:
+    def _scan_next(self) -> None:
         books = self._books
         if not self._waiting:
             self._waiting, self._round_began_us = list(books.accounts), books.now_us

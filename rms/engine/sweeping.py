@@ -1,4 +1,4 @@
-"""Cancel all, exit all and the kill switch. Each of the first two answers with what it did and what it could not do."""
+"""Cancel all, exit all and the kill switch. The first two report what they did and what they could not do."""
 
 import itertools
 from collections import Counter
@@ -33,7 +33,7 @@ _UNTAGGED = Objection("TAG_UNKNOWN", "It was carried from an earlier day, and a 
 
 
 def preview(account: Account, scope: Scope) -> tuple[list[Part], list[Part]]:
-    """The orders that are open, and the positions."""
+    """Returns the open orders and the positions that are in scope."""
     positions = [Part(0, "", "", *key, quantity) for key, quantity in _positions(account, scope).items()]
     return list(map(_part, _live(account, scope))), positions
 
@@ -44,7 +44,7 @@ def cancel_all(books: Books, router: Router, account: Account, asked: CancelAll)
         if order.is_square_off:
             objection: Objection | None = _SQUARING_OFF
         elif asked.is_before_exit:
-            objection = _objection_before_exit(books, router, account, order)
+            objection = _reason_to_keep(books, router, account, order)
         else:
             objection = _STOP_LEG if order.is_protecting else None
         parts.append(_part(order, objection))
@@ -54,7 +54,7 @@ def cancel_all(books: Books, router: Router, account: Account, asked: CancelAll)
 
 
 def exit_all(books: Books, exits: Exits, account: Account, request: Request, scope: Scope) -> Done:
-    """Holdings are not positions, and stay."""
+    """Closes the positions that are in scope. Holdings are not positions, and stay."""
     if any(map(_is_ending, _live(account, scope))) and books.now_us < request.received_us + PATIENCE_US:
         raise RefusalError(IN_TRANSIT, "Some orders are still being cancelled.")
 
@@ -83,7 +83,7 @@ def exit_all(books: Books, exits: Exits, account: Account, request: Request, sco
 
 
 def kill(books: Books, router: Router, account: Account) -> None:
-    """Cancels the open orders, but for exits at the market and as much of each stop as guards a position."""
+    """Cancels the open orders, except exits at the market and as much of each stop as protects a position."""
     stops: dict[tuple[int, Side], list[Order]] = {}
     for order in [each for each in account.orders.values() if each.state not in FINAL]:
         if making_way.guards_a_position(books, account, order):
@@ -99,8 +99,8 @@ def kill(books: Books, router: Router, account: Account) -> None:
         making_way.trim(books, router, plain, sum(each.held_quantity for each in together) - position, KILL_SWITCH)
 
 
-def _objection_before_exit(books: Books, router: Router, account: Account, order: Order) -> Objection | None:
-    """Nothing is cancelled where no exit can be sent."""
+def _reason_to_keep(books: Books, router: Router, account: Account, order: Order) -> Objection | None:
+    """Returns why an order is kept before an exit all. Nothing is cancelled where no exit can be sent."""
     terms = books.terms[order.exchange, order.symbol]
     is_closing = making_way.position_to_close(account, terms, order.product, order.side) > 0
     if objection := steps.objection_to_sending(books, router, terms, is_at_market=is_closing):
@@ -125,7 +125,7 @@ def _live(account: Account, scope: Scope) -> list[Order]:
 
 
 def _positions(account: Account, scope: Scope) -> dict[PositionKey, int]:
-    """A short one is negative."""
+    """Returns the quantity of each position in scope, negative if it is short."""
     found = {}
     for key, position in account.portfolio.positions.items():
         quantity = _shown(position) if scope.covers(*key) else 0
@@ -138,7 +138,7 @@ def _positions(account: Account, scope: Scope) -> dict[PositionKey, int]:
 
 
 def _shown(position: Position) -> int:
-    """Shares bought for delivery are a position only on the day."""
+    """Returns the quantity that counts as a position. Shares bought for delivery count only on the day."""
     return max(0, position.bought - position.sold) if position.product in (CNC, MTF) else position.quantity
 
 

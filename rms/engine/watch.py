@@ -1,6 +1,6 @@
-"""Marks accounts to market, and acts on what it finds and on the clock.
+"""Marks accounts to market, and starts margin calls, intraday square-offs and peak-margin snapshots.
 
-Only an account that a loss could hurt is watched, and it is looked at only when it changes or a price of its moves.
+It watches only accounts that a loss could leave short, and reviews one only when it changes or its prices move.
 """
 
 import hmac
@@ -50,7 +50,7 @@ class Watch:
         self._unsnapped: list[str] = []
 
     def note(self, account: Account) -> None:
-        """Call it once an account has changed."""
+        """Recounts an account's use of collateral, and queues a review if one is due. Call it after each change."""
         portfolio = account.portfolio
         blocked, exposure = portfolio.margins.blocked_paise, portfolio.margins.exposure_paise
         counted = blocked if blocked > 0 else 0
@@ -103,7 +103,7 @@ class Watch:
         for client_id in sorted(itertools.islice(self._due, REVIEWS_PER_TICK)):
             del self._due[client_id]
             if client_id in books.awaiting_ledger:
-                self._squaring.add(client_id)  # its positions may not fit the latest terms, so come back
+                self._squaring.add(client_id)  # its positions may not fit the latest parameters, so come back
             else:
                 self._review(books.accounts[client_id], books.day.trading_date)
         self._take_snapshots(books.day.trading_date)
@@ -132,7 +132,7 @@ class Watch:
         return leg.product is Product.MIS and leg.contract.exchange in self._cut_off
 
     def _take_snapshots(self, today: date) -> None:
-        """A new owner takes the latest one again, and the table keeps whichever came first."""
+        """Takes the peak-margin snapshot that is due. A new owner repeats the latest, and the table keeps the first."""
         books = self._books
         if self._snapshots_for != (wanted := (today, books.limits.peak_snapshots)):
             self._snapshots_for, self._snapshots_us = wanted, snapshot_times(*wanted, self._setup.secret)
@@ -153,7 +153,7 @@ class Watch:
 
 
 def snapshot_times(day: date, count: int, secret: bytes) -> list[int]:
-    """One moment in each equal part of NSE's day, the same for every owner. None is in a part's first fifth."""
+    """Picks a random time in each equal part of NSE's day, past its first fifth. Every owner gets the same."""
     session, chance = hours("NSE", day), random.Random(hmac.digest(secret, str(day).encode(), "sha256"))
     start_us = moment_us(day, session.open)
     part_us = (moment_us(day, session.close) - start_us) // (count or 1)

@@ -1,3 +1,5 @@
+"""Pins or releases the degradation level."""
+
 from argparse import ArgumentParser
 from typing import Any
 

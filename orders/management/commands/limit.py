@@ -1,3 +1,5 @@
+"""Sets or removes a risk limit."""
+
 from argparse import ArgumentParser
 from typing import Any
 

@@ -1,3 +1,5 @@
+"""Restricts trading in an instrument, an underlying or a venue."""
+
 from argparse import ArgumentParser
 from typing import Any
 
