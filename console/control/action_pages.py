@@ -123,7 +123,7 @@ def action_file(request: StaffRequest, action_id: UUID, number: int) -> HttpResp
     files = OPERATIONS[action.operation].papers(action)
     if number >= len(files) or not default_storage.exists((file := files[number])["place"]):
         raise Http404
-    log.note(request.hand, "downloaded", summary=file["name"], action=action)
+    log.note(request.hand, "downloaded", summary=file["name"], action_id=action.pk)
     with default_storage.open(file["place"]) as content:
         return attachment(content.read(), file["name"], "application/octet-stream")
 

@@ -23,7 +23,7 @@ DP_CHARGE = Decimal("15.34")
 TELL_AGAIN = """
 from orders.model.commands import Fill, News, Report, Standing
 from orders.models import Trade
-from rms import client
+from orders import client
 trade = Trade.objects.get()
 terms = {"quantity": trade.quantity, "price": trade.price}
 fill = Fill(trade.trade_date, trade.trade_number, **terms)

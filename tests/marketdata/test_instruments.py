@@ -117,7 +117,7 @@ def test_the_command_announces_a_load_once_it_has_committed(tmp_path, receivers)
 
 
 def test_the_command_ends_with_the_cause(tmp_path, receivers):
-    def refuse(**_):
+    def refuse(listings):
         raise UnavailableError("EXCHANGE_AWAY", "The exchange is not running.")
 
     receivers(refuse)

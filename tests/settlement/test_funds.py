@@ -57,7 +57,7 @@ def test_a_carried_option_keeps_its_basis_through_trades_conversions_and_new_rat
     assert open_profit(portfolio, 50) == -400 * 5 - 400 * 10
 
 
-@pytest.mark.parametrize(("quantity", "kept"), [(100, 150_750), (-150, 90_000 + 30_000)])
+@pytest.mark.parametrize(("quantity", "kept"), [(100, 150_750), (-150, 90_375 + 30_000)])
 def test_what_open_intraday_shares_would_need_as_a_delivery_cannot_be_withdrawn(books, quantity, kept):
     """The client holds 100, so a sale of 150 keeps the margin on those and 120% of the other 50."""
     books.trade(quantity, 1500, product="MIS")

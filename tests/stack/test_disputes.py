@@ -15,7 +15,7 @@ TELL = """
 import asyncio
 from orders import selectors
 from orders.model.commands import *
-from rms import client
+from orders import client
 day, token, BUY = selectors.trading_date(), 408065, Side.BUY
 def fill(client_id, order_id, number, side=BUY):
     terms = dict(fill=Fill(day, number, 4, 140_000), token=token, side=side)

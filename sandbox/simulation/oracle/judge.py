@@ -97,7 +97,7 @@ class Oracle:
             else:
                 self._records[step.client_id].append(after := replace(before, rows=(*before.rows, step)))
                 if isinstance(step, Adjustment) and isinstance(change := step.change, Conversion | Pledging):
-                    after = replace(after, spared=change.charges if isinstance(change, Pledging) else 0)
+                    after = replace(after, spared=change.charges if self._may_add_charges(change) else 0)
                     self._judge(type(change).__name__.lower(), repr(change), step.client_id, [(before, after)], window)
         for row, bookmark in withdrawals:
             # A withdrawal has no sequence number, so it is tried at every point in the batch.
@@ -106,6 +106,10 @@ class Oracle:
             pairs = [(each, replace(each, blocked=blocked + row.amount_paise)) for each in befores]
             self._judge("withdrawal", f"A withdrawal of {row.amount_paise} paise", row.client_id, pairs, window)
             records.append(pairs[-1][1])
+
+    def _may_add_charges(self, change: Conversion | Pledging) -> bool:
+        """Intraday shares that are open after the close will pay a delivery's charges, converted or not."""
+        return isinstance(change, Pledging) or (change.old == "MIS" and "NSE" in self._truths[-1].closed)
 
     def _record(self, client_id: str) -> Record:
         return self._records[client_id][-1]
