@@ -113,7 +113,7 @@ class LogoView(APIView):
             return HttpResponse(file.read(), content_type="image/png", headers={"Cache-Control": "max-age=300"})
 
 
-def _session(session: services.Session) -> Response:
+def _session(session: services.ApiSession) -> Response:
     tokens = {
         "api_key": session.app.api_key,
         "access_token": session.access_token,

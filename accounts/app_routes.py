@@ -7,7 +7,7 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from accounts import notices, selectors, services
+from accounts import security_mail, selectors, services
 from accounts.authentication import ForbiddenError, login_in
 from accounts.limits import KITE_LIMITS
 from accounts.models import App
@@ -38,7 +38,7 @@ class AppsView(TerminalView):
         chosen: dict[str, Any] = _chosen(request, partial=False) | KITE_LIMITS
         with transaction.atomic():
             app = services.create_app(client=client, **chosen)
-            notices.warn(client, "An API app was added to your account")
+            security_mail.warn(client, "An API app was added to your account")
         return _with_secret(app)
 
 

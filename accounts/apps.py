@@ -7,7 +7,7 @@ class AccountsConfig(AppConfig):
     name = "accounts"
 
     def ready(self) -> None:
-        from accounts import sealed_mail  # noqa: PLC0415 - they need the models
+        from accounts import encrypted_mail  # noqa: PLC0415 - they need the models
         from common.outbox import delivery  # noqa: PLC0415
 
-        delivery.register(sealed_mail.TOPIC, sealed_mail.send)
+        delivery.register(encrypted_mail.TOPIC, encrypted_mail.send)

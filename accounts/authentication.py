@@ -14,7 +14,7 @@ from rest_framework.permissions import BasePermission
 from rest_framework.request import Request as DrfRequest
 
 from accounts import logins
-from accounts.callers import caller_of, is_within, plain
+from accounts.callers import as_hot_request, caller_of, is_within
 from accounts.login_cache import LoginCache
 from accounts.logins import Login
 from accounts.read_limits import ReadLimiter
@@ -97,7 +97,7 @@ class AccessTokenAuthentication(BaseAuthentication):
     """Sets `request.auth` to the Login, or refuses. A public view sets `authentication_classes = ()`."""
 
     def authenticate(self, request: DrfRequest) -> tuple[None, Login]:
-        seen = plain(request)
+        seen = as_hot_request(request)
         login = logins.require(_proof(seen))
         if request.method not in READS and request.path not in CALCULATORS:
             _permit_change(login, seen)
@@ -118,7 +118,7 @@ def login_in(request: DrfRequest) -> Login:
 
 def require_own_origin(request: HttpRequest) -> None:
     """Rejects a cross-origin POST, for forms that come before login and have no CSRF token. Browsers send Origin."""
-    if "Origin" in request.headers and not _is_own_origin(plain(request)):
+    if "Origin" in request.headers and not _is_own_origin(as_hot_request(request)):
         raise ForbiddenError("WRONG_ORIGIN", "This request came from another site.")
 
 

@@ -20,7 +20,7 @@ class Caller(NamedTuple):
     device: str
 
 
-def plain(request: Request | HttpRequest) -> Request:
+def as_hot_request(request: Request | HttpRequest) -> Request:
     """Converts a Django request to a hot route's `Request`, so that one set of rules serves both."""
     if isinstance(request, Request):
         return request
@@ -30,7 +30,7 @@ def plain(request: Request | HttpRequest) -> Request:
 
 
 def caller_of(request: Request | HttpRequest) -> Caller:
-    request = plain(request)
+    request = as_hot_request(request)
     peer, headers = request.scope.get("client"), request.headers
     return _caller(
         peer[0] if peer else "",

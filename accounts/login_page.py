@@ -9,7 +9,7 @@ from django.http import HttpRequest, HttpResponse, HttpResponseRedirect, QueryDi
 from django.shortcuts import render
 from django.views.decorators.cache import never_cache
 
-from accounts.guesses import remember_browser
+from accounts.login_throttle import remember_browser
 from accounts.models import App
 from accounts.selectors import broker
 from accounts.services import issue_request_token

@@ -8,7 +8,7 @@ from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.utils import timezone
 
-from accounts import guesses, notices, second_factor, services, signin
+from accounts import login_throttle, second_factor, security_mail, services, signin
 from accounts.encryption import digest
 from accounts.models import Authenticator, Client, ResetToken
 from accounts.validation import invalid
@@ -29,21 +29,21 @@ def change(client: Client, new_password: str, *, sparing: str = "") -> None:
     services.end_all_logins(client.id, sparing=sparing)
     user.save(update_fields=["password", "password_set_at"])
     ResetToken.objects.filter(client=client).delete()
-    notices.warn(client, "Your password was changed")
+    security_mail.warn(client, "Your password was changed")
 
 
 def offer_reset(*, user_id: str, email: str) -> None:
     """E-mails a reset link, without revealing if the account exists. Earlier links stay valid, so none is spoilt."""
     try:
-        guesses.count(f"reset-mail:{user_id}:{digest(email.lower())}", MAX_RESET_MAILS)
-    except guesses.TooManyAttemptsError:
+        login_throttle.count(f"reset-mail:{user_id}:{digest(email.lower())}", MAX_RESET_MAILS)
+    except login_throttle.TooManyAttemptsError:
         return
     client = Client.objects.select_related("user").filter(id=user_id, user__is_active=True).first()
     if client is not None and client.email.lower() == email.lower():
         with transaction.atomic():
             link = _link(client, timedelta(minutes=RESET_MINUTES), enrols=False)
             text = f"Open this link within {RESET_MINUTES} minutes. You will need a TOTP or a recovery code.\n\n{link}"
-            notices.write(client, "Reset your password", f"{text}\n\nIf you did not ask for it, do nothing.")
+            security_mail.write(client, "Reset your password", f"{text}\n\nIf you did not ask for it, do nothing.")
 
 
 @transaction.atomic
@@ -57,7 +57,7 @@ def invite(client: Client) -> None:
     ResetToken.objects.filter(client=client).delete()
     link = _link(client, timedelta(days=INVITATION_DAYS), enrols=True)
     text = f"Open this link within {INVITATION_DAYS} days to choose a password and set up an authenticator app."
-    notices.write(client, "Set up your login", f"{text}\n\n{link}")
+    security_mail.write(client, "Set up your login", f"{text}\n\n{link}")
 
 
 def open_link(token: str) -> ResetToken:
@@ -74,7 +74,7 @@ def reset(*, token: str, new_password: str, totp: str) -> list[str]:
     client, codes = link.client, []
     _check_strength(client, new_password)  # before a code is used up
     if not link.enrols:
-        signin.prove_second_factor(client, totp, f"reset:{client.id}")
+        signin.verify_second_factor(client, totp, f"reset:{client.id}")
     with transaction.atomic():
         services.lock_client(client.id)
         if not link.delete()[0]:

@@ -14,8 +14,8 @@ from redis import Redis, RedisError
 
 from accounts.logins import Login
 from common import redis
+from common.coalescing import RequestCoalescer
 from common.errors import UnavailableError
-from common.rounds import Rounds
 
 logger = logging.getLogger(__name__)
 
@@ -63,7 +63,7 @@ async def _draw_together(draws: set[_Draw]) -> dict[_Draw, int]:
     return dict(zip(draws, await redis.client().eval(_DRAW, len(names), *names, *shares), strict=True))
 
 
-_draws = Rounds(_draw_together)
+_draws = RequestCoalescer(_draw_together)
 
 
 class ReadLimiter:

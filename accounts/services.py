@@ -45,12 +45,12 @@ BROKERS_SETTINGS = ("algo_id", "may_renew", *KITE_LIMITS)
 REQUEST_TOKEN_LIFE = timedelta(minutes=5)
 REFRESH_TOKEN_LIFE = timedelta(days=30)
 ACCESS_TOKENS_DIE_AT = time(6, tzinfo=IST)
-NOBODY = Caller("", "")
+UNKNOWN_CALLER = Caller("", "")
 
 AppToken = TypeVar("AppToken", RequestToken, RefreshToken)
 
 
-class Details(NamedTuple):
+class ClientDetails(NamedTuple):
     """What documents and the depository need to know of a client."""
 
     phone: str = ""
@@ -63,12 +63,12 @@ class Details(NamedTuple):
 
 
 def create_client(
-    *, client_id: str, name: str, email: str = "", password: str | None, details: Details | None = None
+    *, client_id: str, name: str, email: str = "", password: str | None, details: ClientDetails | None = None
 ) -> tuple[Client, str]:
     """Creates a client, and returns it with its base32 TOTP secret. With no password it can only be given tokens."""
-    details = details or Details()
+    details = details or ClientDetails()
     client = Client(id=client_id, name=name.strip(), **details._asdict() | {"segments": list(details.segments)})
-    validate(client, "id", "name", *Details._fields)
+    validate(client, "id", "name", *ClientDetails._fields)
     user = User(username=client_id, email=email)
     validate(user, "email")
     user.set_password(password)
@@ -155,7 +155,7 @@ def access_token_expiry(issued_at: datetime) -> datetime:
     return datetime.combine(issued_at.astimezone(IST).date() + timedelta(days=1), ACCESS_TOKENS_DIE_AT)
 
 
-class Session(NamedTuple):
+class ApiSession(NamedTuple):
     app: App
     access_token: str
     refresh_token: str  # empty unless the app may renew
@@ -180,20 +180,22 @@ def issue_request_token(*, app: App) -> str:
 
 
 @transaction.atomic
-def exchange_request_token(*, api_key: str, request_token: str, checksum: str, caller: Caller = NOBODY) -> Session:
+def exchange_request_token(
+    *, api_key: str, request_token: str, checksum: str, caller: Caller = UNKNOWN_CALLER
+) -> ApiSession:
     """Exchanges a request token for an access token. A wrong checksum does not use it up."""
     app = _signing_app(api_key, request_token, checksum)
     used, _ = _unexpired(RequestToken, api_key, request_token).delete()
     if not used:
         raise _stale("INVALID_REQUEST_TOKEN")
     if not app.may_renew:
-        return Session(app, _grant(app.client_id, app=app, **caller._asdict()), "")
+        return ApiSession(app, _grant(app.client_id, app=app, **caller._asdict()), "")
     expires_at = access_token_expiry(timezone.now() + REFRESH_TOKEN_LIFE)
     return _renewed(app, issue(RefreshToken, app.client_id, expires_at, app=app, **caller._asdict()))
 
 
 @transaction.atomic
-def renew(*, api_key: str, refresh_token: str, checksum: str) -> Session:
+def renew(*, api_key: str, refresh_token: str, checksum: str) -> ApiSession:
     """Replaces the access token with a new one. The refresh token stays, so a lost reply locks nobody out."""
     app = _signing_app(api_key, refresh_token, checksum)
     if not (app.may_renew and _unexpired(RefreshToken, api_key, refresh_token).exists()):
@@ -248,8 +250,8 @@ def _grant(client_id: str, **fields: Any) -> str:
     return issue(AccessToken, client_id, access_token_expiry(timezone.now()), **fields)
 
 
-def _renewed(app: App, refresh_token: str) -> Session:
-    return Session(app, _grant(app.client_id, app=app, refresh_token_id=digest(refresh_token)), refresh_token)
+def _renewed(app: App, refresh_token: str) -> ApiSession:
+    return ApiSession(app, _grant(app.client_id, app=app, refresh_token_id=digest(refresh_token)), refresh_token)
 
 
 def _signing_app(api_key: str, token: str, checksum: str) -> App:

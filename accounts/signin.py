@@ -3,7 +3,7 @@
 from django.contrib.auth.hashers import make_password
 from django.http import HttpRequest
 
-from accounts import guesses, notices, second_factor
+from accounts import login_throttle, second_factor, security_mail
 from accounts.models import Client
 from common.errors import TokenError
 
@@ -17,29 +17,29 @@ def sign_in(request: HttpRequest, *, user_id: str, password: str, totp: str, onl
     client = Client.objects.select_related("user").filter(id=user_id).first()
     if only is not None and client != only:
         client = None
-    browser = guesses.known_browser(request, client.user) if client else ""
-    password_key = f"password:{user_id}:{browser or guesses.network_of(request)}"
+    browser = login_throttle.known_browser(request, client.user) if client else ""
+    password_key = f"password:{user_id}:{browser or login_throttle.network_of(request)}"
     totp_key = f"totp:{user_id}:{browser}"
-    guesses.count(password_key)
+    login_throttle.count(password_key)
     if client is None:
         make_password(password)  # so that the time taken does not tell which user IDs exist
     if client is None or not (client.user.check_password(password) and client.user.is_active):
         raise wrong_credentials()
-    prove_second_factor(client, totp, totp_key)
-    guesses.forget(password_key)
+    verify_second_factor(client, totp, totp_key)
+    login_throttle.forget(password_key)
     return client
 
 
-def prove_second_factor(client: Client, code: str, key: str) -> None:
+def verify_second_factor(client: Client, code: str, key: str) -> None:
     if second_factor.use_recovery_code(client.user, code):
-        notices.warn(client, "One of your recovery codes was used")
+        security_mail.warn(client, "One of your recovery codes was used")
         return
-    left = guesses.count(key)
+    left = login_throttle.count(key)
     if not second_factor.use_totp(client.user, code):
         if not left:
-            notices.warn(client, "Someone who has your password or a reset link is guessing your TOTP")
+            security_mail.warn(client, "Someone who has your password or a reset link is guessing your TOTP")
         raise wrong_credentials()
-    guesses.forget(key)
+    login_throttle.forget(key)
 
 
 def wrong_credentials() -> TokenError:

@@ -10,7 +10,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from accounts import guesses, logins, notices, passwords, second_factor, selectors, services, signin
+from accounts import login_throttle, logins, passwords, second_factor, security_mail, selectors, services, signin
 from accounts.authentication import ForbiddenError, TerminalOnly, caller_of, cookie_name, login_in, require_own_origin
 from accounts.logins import Login
 from accounts.models import Client
@@ -79,7 +79,7 @@ def start_login(request: Request, client: Client) -> Response:
     token = services.mint_terminal_token(client, caller_of(request))
     response = Response(_me(logins.require(logins.cookie(token))), headers={"Cache-Control": "no-store"})
     response.set_cookie(cookie_name(), token, secure=settings.SESSION_COOKIE_SECURE, httponly=True, samesite="Lax")
-    guesses.remember_browser(response, client.user)
+    login_throttle.remember_browser(response, client.user)
     return response
 
 
@@ -138,10 +138,10 @@ class ConfirmEnrolmentView(TerminalView):
     def post(self, request: Request) -> Response:
         login, code = login_in(request), read(CodeInput, request.data)["totp"]
         client = selectors.client(login.client_id)
-        guesses.count(f"enrolment:{login.credential.token_digest}")
+        login_throttle.count(f"enrolment:{login.credential.token_digest}")
         if not (codes := second_factor.confirm_enrolment(client.user, code)):
             raise passwords.wrong_enrolment_code()
-        notices.warn(client, "Your authenticator was replaced")
+        security_mail.warn(client, "Your authenticator was replaced")
         return Response({"recovery_codes": codes})
 
 
@@ -149,7 +149,7 @@ class RecoveryCodesView(TerminalView):
     def post(self, request: Request) -> Response:
         client = _reauthenticated_client(request)
         codes = second_factor.replace_recovery_codes(client.user)
-        notices.warn(client, "Your recovery codes were replaced")
+        security_mail.warn(client, "Your recovery codes were replaced")
         return Response({"recovery_codes": codes})
 
 
@@ -158,7 +158,7 @@ class PasswordView(TerminalView):
         form, client = read(NewPasswordInput, request.data), _reauthenticated_client(request)
         passwords.change(client, form["new_password"], sparing=login_in(request).credential.token_digest)
         response = Response(True)
-        guesses.remember_browser(response, client.user)
+        login_throttle.remember_browser(response, client.user)
         return response
 
 
@@ -198,10 +198,10 @@ def _reauthenticated_client(request: Request) -> Client:
     """Checks the password again. Attempts are counted per login, so a stolen cookie cannot use up the client's own."""
     login, password = login_in(request), read(PasswordInput, request.data)["password"]
     client, key = selectors.client(login.client_id), f"password:{login.credential.token_digest}"
-    guesses.count(key)
+    login_throttle.count(key)
     if not client.user.check_password(password):
         raise ForbiddenError("WRONG_PASSWORD", "`password`: This is not your password.")
-    guesses.forget(key)
+    login_throttle.forget(key)
     return client
 
 

@@ -12,7 +12,7 @@ from django.db.models import Min, Q
 from backoffice.steps import RECONCILE
 from common.errors import ApiError
 from common.money import grouped
-from common.progress import Progress, quietly
+from common.progress import Progress, ignore_progress
 from ledger import services
 from ledger.models import Balance, Book, Entry, Leg
 from ledger.services import Posting
@@ -22,7 +22,7 @@ from reconciliation import selectors as reconciled
 from reconciliation.models import Break, Kind
 from risk.models import Amendment, Carry, CorporateAction, SettledDay
 from settlement import corporate, selectors
-from settlement.closing.loading import Nights
+from settlement.closing.loading import SettlementContexts
 from settlement.models import Closing, ContractNote, State, StepRun
 
 logger = logging.getLogger(__name__)
@@ -37,7 +37,7 @@ def settle(day: date, progress: Progress) -> str:
     with transaction.atomic():
         settled, is_new = SettledDay.objects.get_or_create(day=day)
         if is_new:
-            corporate.begin(day)
+            corporate.begin_actions(day)
     active = {} if settled.is_complete else dict.fromkeys(_active(day), day)
     _close(_earliest(active, _late_fills(), released(), _unbilled()), progress)
     _settle_with_clearing(day)
@@ -56,7 +56,7 @@ def settle(day: date, progress: Progress) -> str:
 
 def catch_up() -> None:
     """Bills earlier days' late fills and unbilled clients, before a day is reconciled."""
-    _close(_earliest(_late_fills(), _unbilled()), quietly)
+    _close(_earliest(_late_fills(), _unbilled()), ignore_progress)
 
 
 def restate_all(day: date, also: Iterable[str], progress: Progress) -> None:
@@ -109,7 +109,7 @@ def _active(day: date) -> set[str]:
 
 
 def _close(since: Mapping[str, date], progress: Progress) -> None:
-    nights, remaining, done, failures = corrections.nights(), iter(sorted(since.items())), 0, 0
+    nights, remaining, done, failures = corrections.settlement_contexts(), iter(sorted(since.items())), 0, 0
     while some := dict(islice(remaining, CLIENTS_PER_COMMIT)):
         for client_id, error in _close_batch(some, nights):
             if (failures := failures + 1) > MOST_UNBILLED:
@@ -119,7 +119,7 @@ def _close(since: Mapping[str, date], progress: Progress) -> None:
         progress(done, len(since))
 
 
-def _close_batch(since: Mapping[str, date], nights: Nights) -> Iterator[tuple[str, Exception]]:
+def _close_batch(since: Mapping[str, date], nights: SettlementContexts) -> Iterator[tuple[str, Exception]]:
     """Closes a batch and yields failures. A failed batch is retried client by client, so none holds up another."""
     try:
         corrections.close_accounts(since, nights)

@@ -15,7 +15,7 @@ from ledger.models import Balance, Book, Leg
 from orders import selectors, unposted
 from risk.models import Carry, SettledDay
 from settlement.closing.bookings import DEBIT_INTEREST
-from settlement.closing.restating import decode_workings
+from settlement.closing.restating import decode_snapshot
 from settlement.models import Closing
 
 
@@ -80,5 +80,5 @@ def _interest(day: date, client_ids: Collection[str]) -> dict[str, int]:
     return {
         client_id: sum(posting.amount for posting in booking.postings if posting.book == Book.INCOME)
         for client_id, workings in closings.iterator()
-        if (booking := decode_workings(workings).bookings.get(DEBIT_INTEREST))
+        if (booking := decode_snapshot(workings).bookings.get(DEBIT_INTEREST))
     }

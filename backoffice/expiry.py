@@ -9,7 +9,7 @@ from common.errors import UnavailableError
 from common.money import grouped
 from common.progress import Progress
 from orders import client, models, selectors
-from orders.model.commands import News, Report, Standing
+from orders.model.commands import Report, ReportType, VenueOrderStatus
 from orders.model.numbering import PARTITIONS, id_before_first
 from orders.model.records import Order
 from orders.model.states import FINAL, State
@@ -40,12 +40,12 @@ def _still_open(day: date) -> list[Order]:
 async def _end(orders: Collection[Order]) -> None:
     reports = (
         Report(
-            News.UPDATE,
+            ReportType.UPDATE,
             order.line,
             order.client_id,
             order.order_id,
             order.exchange_request,
-            Standing.EXPIRED,
+            VenueOrderStatus.EXPIRED,
             quantity=order.quantity,
             price=order.price,
             filled=order.exchange_filled,

@@ -18,14 +18,14 @@ from orders import client, selectors, unposted
 from orders.cache import reader
 from orders.model.numbering import PARTITIONS
 from reconciliation.inbox import Inbox
-from reconciliation.selectors import level_lines
+from reconciliation.selectors import synced_sessions
 from risk.loading import load_reference
 from risk.models import Carry, RiskArray, SpanUnderlying, VarRate
 from settlement import calendar
 
 KEEP_SPAN = timedelta(days=14)
 NEED_STANDBYS = ("rms", "gateway")
-VIEWS_AT_ONCE = 20
+ACCOUNTS_AT_ONCE = 20
 _RATES: dict[str, type[VarRate | SpanUnderlying]] = {"var": VarRate, "span": SpanUnderlying}
 _SEGMENTS = ("NSE_CM", "BSE_CM", "NSE_FO", "BSE_FO", "NSE_CD", "BSE_CD")
 
@@ -34,7 +34,7 @@ def load_next_day(day: date, progress: Progress) -> str:
     """Loads the next day's files. The RMS reads them as they commit, and uses them once that day begins."""
     tomorrow = calendar.next_trading_day(day)
     _prune_span(day - KEEP_SPAN)
-    if venue.current().stand_in_rates(day):
+    if venue.current().simulated_rates(day):
         return f"The sandbox works out its own rates for {tomorrow}, from the closing prices."
     wanted = [("bhavcopy", f"BhavCopy_{segment}_*_{day:%Y%m%d}_F_*") for segment in _SEGMENTS]
     if _is_latest(day):
@@ -58,7 +58,7 @@ def check(day: date, progress: Progress) -> str:
     if not _is_latest(day):
         return "A later day has closed since."
     tomorrow, has_begun = calendar.next_trading_day(day), selectors.trading_date() > day
-    has_stand_in = venue.current().stand_in_rates(tomorrow) is not None
+    has_stand_in = venue.current().simulated_rates(tomorrow) is not None
     faults = [*(() if has_stand_in else _rate_faults(tomorrow)), *(_session_faults() if has_begun else ())]
     lacking = [f"The {job} has no standby." for job in NEED_STANDBYS if not _has_standby(job)]
     if not settings.SANDBOX:
@@ -102,8 +102,8 @@ def _rate_faults(day: date) -> Iterator[str]:
 
 
 def _session_faults() -> Iterator[str]:
-    level = level_lines()
-    yield from (f"Line {line.name} is down." for line in venue.current().order_lines() if line.name not in level)
+    level = synced_sessions()
+    yield from (f"Line {line.name} is down." for line in venue.current().fix_sessions() if line.name not in level)
     if unowned := set(range(PARTITIONS)) - selectors.owners().keys():
         yield f"No RMS has taken partitions {sorted(unowned)}."
 
@@ -123,9 +123,9 @@ def _has_standby(job: str) -> bool:
 def _warm_cache(progress: Progress) -> int:
     """Warms the cache for the clients who carry something into the day, as they are likeliest to look at the open."""
     holders = list(Carry.objects.filter(is_live=True).values_list("client_id", flat=True))
-    for done in range(0, len(holders), VIEWS_AT_ONCE):
+    for done in range(0, len(holders), ACCOUNTS_AT_ONCE):
         progress(done, len(holders))
-        client.blocking(_read(holders[done : done + VIEWS_AT_ONCE]))
+        client.blocking(_read(holders[done : done + ACCOUNTS_AT_ONCE]))
     return len(holders)
 
 

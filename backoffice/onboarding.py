@@ -8,7 +8,7 @@ from typing import Any
 from django.db import transaction
 
 from accounts.credentials import Credentials
-from accounts.services import DEFAULT_REDIRECT_URL, Details, create_app, create_client, mint_token
+from accounts.services import DEFAULT_REDIRECT_URL, ClientDetails, create_app, create_client, mint_token
 from ledger.balances import OpeningHolding
 from ledger.models import STANDARD_PLAN, BrokerageRate
 from ledger.services import post_opening_balances
@@ -26,7 +26,7 @@ def open_account(
     redirect_url: str = DEFAULT_REDIRECT_URL,
     postback_url: str = "",
     email: str = "",
-    details: Details | None = None,
+    details: ClientDetails | None = None,
     limits: Mapping[str, Any] | None = None,
     with_password: bool = True,
     opened_on: date | None = None,

@@ -24,7 +24,7 @@ from marketdata.hours import moment_us
 from marketdata.selectors import trading_days
 from marketdata.venues import Phase
 from orders import client
-from orders.model.commands import Situation
+from orders.model.commands import RmsStatus
 from reconciliation.models import Break
 from settlement.models import Run, State, StepRun
 
@@ -56,7 +56,7 @@ class Runner:
         """Runs every step of one day, or with no day all the steps outstanding. Returns the failures."""
         days, states = closed_days(), _states()
         if day is not None:
-            check_turn(STEPS[0], day, days)
+            check_step_order(STEPS[0], day, days)
         elif not days:
             return [_NOTHING_CLOSED]
         plan = [(day, step) for step in STEPS] if day else _outstanding(days, states)
@@ -110,7 +110,7 @@ class Runner:
 
 
 @contextmanager
-def in_turn(run: Run | None = None) -> Iterator[Runner]:
+def exclusive_runner(run: Run | None = None) -> Iterator[Runner]:
     """Takes the end-of-day lock, waiting for any other run to end, and yields a `Runner`."""
     with closing(connections.create_connection("default")) as side:
         with side.cursor() as cursor:
@@ -125,7 +125,7 @@ def is_busy() -> bool:
 
 
 def carry_out(run: Run) -> None:
-    with in_turn(run) as runner:
+    with exclusive_runner(run) as runner:
         # It may have been sent twice.
         if not Run.objects.filter(pk=run.pk, state__in=[State.WAITING, State.RUNNING]).update(state=State.RUNNING):
             return
@@ -136,17 +136,17 @@ def carry_out(run: Run) -> None:
         Run.objects.filter(pk=run.pk).update(state=State.FAILED if faults else State.DONE, summary="\n".join(faults))
 
 
-def situation() -> Situation:
+def slowest_rms_status() -> RmsStatus:
     """Returns the status of the RMS that is furthest behind, because a day is over only when it is over for all."""
     return min(
-        client.blocking(client.situations()),
+        client.blocking(client.rms_statuses()),
         key=lambda each: (each.trading_date or date.min, set(each.phases.values()) == {Phase.CLOSED}, each.market_us),
     )
 
 
 def closed_days() -> list[date]:
     """Returns all closed days since the RMS's first. One that it missed still has prices, expiries and settlements."""
-    now = situation()
+    now = slowest_rms_status()
     if (today := now.trading_date) is None:
         return []
     seen = {today, *online.days(), StepRun.objects.aggregate(first=Min("day", default=today))["first"]}
@@ -155,7 +155,7 @@ def closed_days() -> list[date]:
     return days if is_over else days[:-1]
 
 
-def check_turn(step: Step, day: date, days: list[date]) -> None:
+def check_step_order(step: Step, day: date, days: list[date]) -> None:
     if day not in days:
         latest = f"The latest is {days[-1]}." if days else _NOTHING_CLOSED
         raise InputError("NOT_CLOSED", f"{day} is not a trading day that has closed. {latest}")
@@ -187,7 +187,7 @@ def is_due() -> bool:
 
 def _repeat_pre_open_check(days: list[date]) -> None:
     """Sets last night's pre-open check to run once more, in the morning."""
-    now = situation()
+    now = slowest_rms_status()
     if days and now.trading_date and now.trading_date > days[-1]:
         since = to_datetime(now.market_us) - to_datetime(moment_us(now.trading_date, PRE_OPEN_CHECK))
         if timedelta() <= since < timedelta(hours=1):

@@ -35,7 +35,7 @@ from orders.model.numbering import partition_of
 from orders.model.records import Validity
 from orders.model.states import State
 from orders.models import Order
-from risk.terms import Product, Side
+from risk.vocabulary import Product, Side
 from sandbox import control, population, venue
 from sandbox.demo.background import Stack
 
@@ -141,7 +141,7 @@ async def _restart(stack: Stack, accounts: int, live: int) -> float:
     os.kill(stack.pid("rms"), signal.SIGKILL)
     while True:
         try:
-            await client.ask(client.enquiry_for(0))
+            await client.ask(client.status_query_for(0))
         except ApiError:
             continue
         print(f"With {live:,} live orders, the RMS was back in {time.monotonic() - killed_at:.1f} s.", flush=True)

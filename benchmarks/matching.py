@@ -12,7 +12,7 @@ from typing import Protocol
 
 from sortedcontainers import SortedDict
 
-from sandbox.exchange.core.book import Book, Entry, Match
+from sandbox.exchange.core.book import Book, Match, RestingOrder
 
 RESTING = 100_000
 SMALL, LARGE = 10_000, 1_000_000
@@ -94,7 +94,7 @@ def workload(resting: int, count: int) -> tuple[list[Operation], list[Operation]
         away = TICK * (1 + int(chance.random() ** 2 * LEVELS_EACH_SIDE))
         return MIDDLE - away if buy else MIDDLE + away
 
-    def any_resting_order() -> Entry:
+    def any_resting_order() -> RestingOrder:
         while ids[place := chance.randrange(len(ids))] not in book.entries:
             ids[place] = ids[-1]
             ids.pop()

@@ -28,11 +28,11 @@ from marketdata.span import Underlying
 from orders.model.account import Account, StoredAccount
 from orders.model.records import Day, Order, Validity, Variety
 from risk.limits import Profile
-from risk.margin.rules import Rules, Situation, micros, risk_of
-from risk.margin.terms import Terms
-from risk.terms import Product, Side
+from risk.margin.risk_parameters import RiskParameters
+from risk.margin.rules import MarginContext, Rules, micros, risk_of
+from risk.vocabulary import Product, Side
 from rms.engine import checks
-from rms.engine.books import Books
+from rms.engine.engine_state import EngineState
 
 TODAY = date(2026, 11, 9)
 EXPIRIES = (date(2026, 11, 17), date(2026, 11, 23), date(2026, 12, 29))
@@ -57,7 +57,7 @@ class Listed(NamedTuple):
     value_factor: Decimal = Decimal(1)
 
 
-Check = tuple[Account, Terms, Order, Quote]
+Check = tuple[Account, RiskParameters, Order, Quote]
 
 
 def main(argv: Sequence[str]) -> int:
@@ -77,7 +77,7 @@ def main(argv: Sequence[str]) -> int:
         {at: rng.choice((-2, -1, 1, 2)) * LOT for at in (rng.choice(futures), *rng.sample(near, LEGS - 1))}
         for _ in range(options.accounts)
     ]
-    share = Terms(
+    share = RiskParameters(
         Contract(257, "NSE", "SHARE", "", "EQ", "NSE", 5, 1, 1, None, 0),
         "S",
         isin="S",
@@ -86,7 +86,7 @@ def main(argv: Sequence[str]) -> int:
     )
     prices = {each.contract.token: int(listed.price * 100) or 5 for each, listed in zip(terms, market, strict=True)}
     quotes = {token: Quote(token, 0, price, price) for token, price in (prices | {257: 150_000}).items()}
-    books = Books(quotes.get, Day(TODAY, TODAY, 0), {})
+    books = EngineState(quotes.get, Day(TODAY, TODAY, 0), {})
     accounts, orders, share_orders = [], [], []
     for portfolio in portfolios:
         side, held = rng.choice(list(Side)), {terms[at]: quantity for at, quantity in portfolio.items()}
@@ -129,7 +129,7 @@ def main(argv: Sequence[str]) -> int:
     return 0
 
 
-def _account(cash_paise: int, held: dict[Terms, int], product: Product, quotes: dict[int, Quote]) -> Account:
+def _account(cash_paise: int, held: dict[RiskParameters, int], product: Product, quotes: dict[int, Quote]) -> Account:
     account = Account(StoredAccount("AB0001", Balances(cash_paise, []), profile=PROFILE), {}, TODAY)
     for terms, quantity in held.items():
         trade = (Side.BUY if quantity > 0 else Side.SELL, abs(quantity), quotes[terms.contract.token].last_price)
@@ -139,22 +139,22 @@ def _account(cash_paise: int, held: dict[Terms, int], product: Product, quotes: 
 
 
 def _check(
-    account: Account, terms: Terms, product: Product, side: Side, quantity: int, quotes: dict[int, Quote]
+    account: Account, terms: RiskParameters, product: Product, side: Side, quantity: int, quotes: dict[int, Quote]
 ) -> Check:
     quote = quotes[terms.contract.token]
     what = (*terms.name, quote.token, side, product, Validity.DAY, "", 0, quantity, quote.last_price, quote.last_price)
     return account, terms, Order(0, account.client_id, 0, False, "", Variety.REGULAR, *what, 0), quote
 
 
-def _check_us(books: Books, orders: Sequence[Check]) -> float:
+def _check_us(books: EngineState, orders: Sequence[Check]) -> float:
     """Times the band, the limits, the charges, the open loss, the margin and the block. Releasing it is untimed."""
 
     def check() -> None:
         for account, terms, order, quote in orders:
             is_exit = order.quantity <= account.portfolio.closable(terms, order.product, order.side)
             if objection := (
-                checks.objection_from_market(books, order.exchange, order.price, quote)
-                or checks.objection_from_limits(books, account, terms, order, quote, is_exit=is_exit)
+                checks.market_rejection(books, order.exchange, order.price, quote)
+                or checks.limits_rejection(books, account, terms, order, quote, is_exit=is_exit)
                 or account.try_hold(order, terms, order.quantity, order.worst_price, books.prices)
             ):
                 raise RuntimeError(objection.message)
@@ -197,17 +197,17 @@ def _value(kind: str, strike: int, width: float, spot: float) -> float:
     return gain if kind == "FUT" else (gain + math.hypot(gain, width)) / 2
 
 
-def _terms(market: Sequence[Listed]) -> list[Terms]:
+def _terms(market: Sequence[Listed]) -> list[RiskParameters]:
     defaults = msgspec.toml.decode(files("risk").joinpath("defaults.toml").read_bytes())
     rules = Rules(**{name: Decimal(str(value)) for name, _, value in defaults["Rule"]["rows"]})
     spreads = tuple((near, far, micros(Decimal(SPREAD_CHARGE))) for near, far in SPREADS)
-    situation = Situation("index", Underlying(micros(Decimal(SPOT)), 0, spreads), 0, TODAY, 5, {})
+    situation = MarginContext("index", Underlying(micros(Decimal(SPOT)), 0, spreads), 0, TODAY, 5, {})
     terms = []
     for at, each in enumerate(market):
         contract = Contract(
             at << 8 | 2, "NFO", f"N{at}", "NIFTY", each.kind, "", 5, LOT, 1, each.expiry, each.strike * 100
         )
-        terms.append(Terms(contract, "NFO/NIFTY", TODAY, risk_of(contract, each, situation, rules), **CHARGED))
+        terms.append(RiskParameters(contract, "NFO/NIFTY", TODAY, risk_of(contract, each, situation, rules), **CHARGED))
     return terms
 
 

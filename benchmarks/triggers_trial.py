@@ -27,12 +27,12 @@ from orders.models import Order
 from sandbox.demo.background import Stack
 from sandbox.demo.children import wait_until
 from sandbox.demo.market import DemoMarket
-from triggers import terms
+from triggers import parsing
 from triggers.clock import market_now_us
 from triggers.models import Firing, Status, Trigger, route
-from triggers.server import Watcher
+from triggers.repository import TriggerRepository
+from triggers.server import TriggerEvaluator
 from triggers.services import MAX_ACTIVE
-from triggers.store import Store
 
 MOVING = 200  # instruments in a batch
 QUIET_PRICE = 100_000  # what they trade near. Their thresholds lie further off
@@ -72,7 +72,7 @@ def measure(stack: Stack, thresholds: int, gap: int, batches: int) -> dict[str, 
 def _seed(instruments: list[Instrument], count: int, gap: int) -> None:
     clients = [f"TR{number:05}" for number in range(-(-count // MAX_ACTIVE))]
     order = {"exchange": "NSE", "tradingsymbol": "INFY", "transaction_type": "BUY", "product": "CNC"}
-    ((fields, _),) = terms.orders({"order": order | {"order_type": "LIMIT", "quantity": 1, "price": GAP_TO - 10}})
+    ((fields, _),) = parsing.orders({"order": order | {"order_type": "LIMIT", "quantity": 1, "price": GAP_TO - 10}})
     parameters: dict[str, Any] = {
         "now_us": market_now_us(),
         "count": count,
@@ -150,8 +150,8 @@ def _race(tokens: list[int], batches: int) -> dict[str, float]:
     moving = min(MOVING, len(tokens))
     with asyncio.Runner() as runner:
         own = runner.run(aio.connect("benchmark"))
-        watcher = runner.run(Watcher.load(Store(own)))
-        runner.run(watcher.read_on())
+        watcher = runner.run(TriggerEvaluator.load(TriggerRepository(own)))
+        runner.run(watcher.process_new_pages())
         for _ in range(batches):
             prints = {
                 token: [(now_us, QUIET_PRICE + chance.randrange(-900, 900), True) for _ in range(3)]
@@ -159,7 +159,7 @@ def _race(tokens: list[int], batches: int) -> dict[str, float]:
             }
             page = Page.objects.create(moves=pages.pack(prints))
             began = time.perf_counter()
-            is_ours_crossed = runner.run(watcher.read_on())
+            is_ours_crossed = runner.run(watcher.process_new_pages())
             between = time.perf_counter()
             stock = _stock_query(pages.unpack(page.moves))
             ours_s, stock_s = ours_s + between - began, stock_s + time.perf_counter() - between
@@ -174,6 +174,6 @@ def _race(tokens: list[int], batches: int) -> dict[str, float]:
     }
 
 
-def _stock_query(moves: list[pages.Move]) -> list[Trigger]:
+def _stock_query(moves: list[pages.InstrumentTicks]) -> list[Trigger]:
     reached = (Q(token=move.token) & (Q(above__lte=move.high) | Q(below__gte=move.low)) for move in moves)
     return list(Trigger.objects.filter(reduce(operator.or_, reached), status=Status.ACTIVE))

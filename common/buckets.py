@@ -3,7 +3,7 @@
 from common.clock import SECOND_US
 
 
-class Bucket:
+class TokenBucket:
     """A token bucket, stored as the time at which it would be full again."""
 
     __slots__ = ("_full_at_us", "_interval_us", "_slack_us")

@@ -9,7 +9,7 @@ from typing import Any
 
 import uvloop
 
-from common.monitoring import pulse
+from common.monitoring import loop_heartbeat
 
 
 def tune_garbage_collector() -> None:
@@ -47,7 +47,7 @@ def serve(main: Coroutine[Any, Any, None]) -> None:
         signalled = asyncio.Event()
         for number in (signal.SIGINT, signal.SIGTERM):
             asyncio.get_running_loop().add_signal_handler(number, signalled.set)
-        await until_one_ends(main, signalled.wait(), pulse.keep_beating())
+        await until_one_ends(main, signalled.wait(), loop_heartbeat.keep_beating())
 
     tune_garbage_collector()
     uvloop.run(until_signalled())

@@ -23,6 +23,6 @@ class ClientField(forms.CharField):
         return client
 
 
-def same(values: Iterable[object]) -> list[tuple[str, str]]:
+def plain_choices(values: Iterable[object]) -> list[tuple[str, str]]:
     """Form choices in which each value is its own label."""
     return [(str(each), str(each)) for each in values]

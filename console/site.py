@@ -20,7 +20,7 @@ from accounts.selectors import broker
 from common.errors import ApiError
 from console.blocks import Notice, Page, url
 from console.control import sessions
-from console.control.log import Hand
+from console.control.log import StaffActor
 from console.control.roles import Roles
 from console.models import Action, Staff
 
@@ -32,7 +32,7 @@ AnyView = TypeVar("AnyView", bound=View)
 
 class StaffRequest(HttpRequest):
     member: Staff
-    hand: Hand
+    actor: StaffActor
 
 
 class Menu(NamedTuple):
@@ -74,7 +74,7 @@ class Site(UnfoldAdminSite):  # type: ignore[misc]
 
         return add
 
-    def door(self, route: str, name: str, methods: tuple[str, ...]) -> Callable[[AnyView], AnyView]:
+    def public_page(self, route: str, name: str, methods: tuple[str, ...]) -> Callable[[AnyView], AnyView]:
         """Registers a view that needs no sign-in."""
 
         def add(view: AnyView) -> AnyView:
@@ -173,8 +173,8 @@ def _guarded(view: View, roles: Roles, may_be_idle: bool) -> View:
         if member is None:
             return redirect_to_login(request.get_full_path(), url("login"))
         if not _is_refresh(request):
-            sessions.note_activity(request)
-        request.member, request.hand = member, Hand(member, caller_of(request).address)
+            sessions.record_activity(request)
+        request.member, request.actor = member, StaffActor(member, caller_of(request).address)
         if not member.may(roles):
             return _refusal("Not for your role", f"This is for: {', '.join(roles) or 'superusers'}.", 403)
         return view(request, **arguments)

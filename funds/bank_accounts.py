@@ -47,5 +47,5 @@ def verified(client_id: str, account_id: int | None = None) -> BankAccount:
     return account
 
 
-def standing_of(account: BankAccount | None) -> str | None:
+def verification_status(account: BankAccount | None) -> str | None:
     return ("verified" if account.verified_at else "stopped") if account else None

@@ -9,24 +9,24 @@ from common.money import rupees_text
 from funds import payouts
 from ledger.models import BankFile, Withdrawal
 from orders import client
-from orders.model.commands import Appraisal, Appraise
-from risk.terms import Objection
+from orders.model.commands import FundsQuery, WithdrawableFunds
+from risk.vocabulary import RiskRejection
 
 CLIENTS_AT_ONCE = 200
-_UNANSWERED = Objection("RMS_UNAVAILABLE", "The order system could not be asked whether the money is still there.")
+_UNANSWERED = RiskRejection("RMS_UNAVAILABLE", "The order system could not be asked whether the money is still there.")
 
 
 class HeldBack(NamedTuple):
     withdrawal: Withdrawal
-    reason: Objection
+    reason: RiskRejection
 
 
-class Outcome(NamedTuple):
+class PayoutResult(NamedTuple):
     bank_file: BankFile | None
     held_back: list[HeldBack]
 
 
-def make_bank_file() -> Outcome:
+def make_bank_file() -> PayoutResult:
     """Pays the withdrawals that the RMS confirms. The rest stay blocked, with a reason, for the next file."""
     waiting, paid, held = payouts.waiting(), list[str](), list[HeldBack]()
     client_ids = list(waiting)
@@ -40,12 +40,12 @@ def make_bank_file() -> Outcome:
                 HeldBack(each, reasons[each.reference]) for each in waiting[client_id] if each.reference in reasons
             ]
     payouts.note_held_back({each.withdrawal.reference: each.reason.message for each in held})
-    return Outcome(payouts.pay(paid[: payouts.MAX_LINES]), held)
+    return PayoutResult(payouts.pay(paid[: payouts.MAX_LINES]), held)
 
 
-def held_back(amounts: Mapping[str, int], answer: Appraisal | Objection) -> dict[str, Objection]:
+def held_back(amounts: Mapping[str, int], answer: WithdrawableFunds | RiskRejection) -> dict[str, RiskRejection]:
     """Returns why each unpayable withdrawal must wait. They are paid whole, oldest first, while the money lasts."""
-    if isinstance(answer, Objection):
+    if isinstance(answer, RiskRejection):
         return dict.fromkeys(amounts, answer)
     if answer.close_only:
         return dict.fromkeys(amounts, answer.close_only)
@@ -56,14 +56,14 @@ def held_back(amounts: Mapping[str, int], answer: Appraisal | Objection) -> dict
             left -= paise
         else:
             message = f"It is for {rupees_text(paise)}, and only {rupees_text(max(0, left))} can be withdrawn now."
-            reasons[reference] = Objection("INSUFFICIENT_FUNDS", message)
+            reasons[reference] = RiskRejection("INSUFFICIENT_FUNDS", message)
     return reasons
 
 
-async def _appraise(client_ids: Collection[str]) -> dict[str, Appraisal | Objection]:
-    async def ask(client_id: str) -> Appraisal | Objection:
+async def _appraise(client_ids: Collection[str]) -> dict[str, WithdrawableFunds | RiskRejection]:
+    async def ask(client_id: str) -> WithdrawableFunds | RiskRejection:
         try:
-            return await client.ask(Appraise(client_id))
+            return await client.ask(FundsQuery(client_id))
         except ApiError:
             return _UNANSWERED
 

@@ -52,10 +52,10 @@ def pay(references: Collection[str]) -> BankFile | None:
     return bank_file
 
 
-def _payment(withdrawal: Withdrawal) -> services.Draft:
+def _payment(withdrawal: Withdrawal) -> services.DraftEntry:
     paise = withdrawal.amount_paise
     postings = [services.Posting(Book.CLIENT, -paise, withdrawal.client_id), services.Posting(Book.BANK, paise)]
-    return services.Draft(
+    return services.DraftEntry(
         f"withdrawal:{withdrawal.reference}", f"Withdrawal to {withdrawal.bank_account}", None, postings
     )
 

@@ -7,24 +7,24 @@ from collections.abc import Awaitable
 from channels.routing import ProtocolTypeRouter
 from django.core.wsgi import get_wsgi_application
 
-from ops.safety import refuse_if_unsafe
+from ops.startup_checks import refuse_if_unsafe
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "kite.settings")
 refuse_if_unsafe()
 django_application = get_wsgi_application()
 
-from common.http.background import InBackground  # noqa: E402
+from common.http.background import BackgroundWsgi  # noqa: E402
 from common.http.envelope import MAX_BODY_BYTES  # noqa: E402
 from common.http.hot import HotRoutes, Receive, Scope, Send  # noqa: E402
-from common.http.wsgi import OnThreads, stated_length  # noqa: E402
+from common.http.wsgi import ThreadedWsgi, stated_length  # noqa: E402
 from common.process import tune_garbage_collector  # noqa: E402 - these need the apps loaded
 from kite import capacity  # noqa: E402
 from kite.routes import HOT_ROUTES  # noqa: E402
 from streaming.consumer import TickerConsumer  # noqa: E402
-from streaming.journal import Journal  # noqa: E402
+from streaming.order_update_log import OrderUpdateLog  # noqa: E402
 
-_django = OnThreads(django_application, capacity.DJANGO_THREADS)
-_reports = OnThreads(InBackground(), capacity.REPORT_PROCESSES, time.monotonic)  # its threads only wait
+_django = ThreadedWsgi(django_application, capacity.DJANGO_THREADS)
+_reports = ThreadedWsgi(BackgroundWsgi(), capacity.REPORT_PROCESSES, time.monotonic)  # its threads only wait
 
 
 def _to_django(scope: Scope, receive: Receive, send: Send) -> Awaitable[float]:
@@ -40,5 +40,5 @@ def _http(scope: Scope, receive: Receive, send: Send) -> Awaitable[None]:
     return hot_routes(scope, receive, send)
 
 
-application = ProtocolTypeRouter({"http": _http, "websocket": TickerConsumer.as_asgi(journal=Journal())})
+application = ProtocolTypeRouter({"http": _http, "websocket": TickerConsumer.as_asgi(journal=OrderUpdateLog())})
 tune_garbage_collector()

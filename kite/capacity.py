@@ -8,11 +8,11 @@ from django.db import Error as DatabaseError
 
 from accounts.authentication import Login, known_login, look_up_login
 from accounts.callers import caller_of, parse_address
-from common.buckets import Bucket
+from common.buckets import TokenBucket
 from common.clock import real_time_us
 from common.errors import ApiError, UnavailableError
-from common.http.budgets import Budget
-from common.http.gates import Gate, Share
+from common.http.budgets import TimeBudget
+from common.http.gates import AdmissionGate, CallerLimit
 from common.http.hot import Request
 
 CONSOLE = "/admin/"
@@ -34,32 +34,40 @@ REPORTS = "/reports/"
 # The hot routes that wait for one of `common.db.aio`'s reading threads.
 READS_FROM_POSTGRES = ("/history/", "/orders/updates", "/portfolio/holdings/auctions")
 CHANGES_FROM_POSTGRES = ("/baskets/", "/funds/withdraw")
-BRAKES = frozenset(("/orders/cancel-all", "/portfolio/positions/exit-all", "/user/kill-switch"))
+STOP_TRADING_PATHS = frozenset(("/orders/cancel-all", "/portfolio/positions/exit-all", "/user/kill-switch"))
 
 # Separate gates, so that a client's flood of orders cannot block its cancels, and neither can block its kill switch,
 # cancel-all or exit-all.
-_ORDERS = Gate("orders", running=20_000, waiting=0, share=Share(500, 0))
-_CANCELS = Gate("cancels", running=20_000, waiting=0, share=Share(500, 0))
-_BRAKES = Gate("requests to stop trading", running=20_000, waiting=0, share=Share(50, 0))
-_BASKETS = Gate("baskets and withdrawals", running=2000, waiting=500, share=Share(4, 32))
-_READS = Gate("reads", running=128, waiting=2000, share=Share(32, 200))
-_HISTORY = Gate("reads of history", running=4, waiting=2000, share=Share(1, 32), budget=Budget(share=0.25, burst_s=2))
-_PROBES = Gate("health checks", running=2, waiting=200, share=Share(1, 50))
-_LOOK_UPS = Gate("new tokens", running=20_000, waiting=0, share=Share(5000, 0))
+_ORDERS = AdmissionGate("orders", running=20_000, waiting=0, share=CallerLimit(500, 0))
+_CANCELS = AdmissionGate("cancels", running=20_000, waiting=0, share=CallerLimit(500, 0))
+_BRAKES = AdmissionGate("requests to stop trading", running=20_000, waiting=0, share=CallerLimit(50, 0))
+_BASKETS = AdmissionGate("baskets and withdrawals", running=2000, waiting=500, share=CallerLimit(4, 32))
+_READS = AdmissionGate("reads", running=128, waiting=2000, share=CallerLimit(32, 200))
+_HISTORY = AdmissionGate(
+    "reads of history", running=4, waiting=2000, share=CallerLimit(1, 32), budget=TimeBudget(share=0.25, burst_s=2)
+)
+_PROBES = AdmissionGate("health checks", running=2, waiting=200, share=CallerLimit(1, 50))
+_LOOK_UPS = AdmissionGate("new tokens", running=20_000, waiting=0, share=CallerLimit(5000, 0))
 # Each request in these gates takes a thread and a Postgres connection, and must leave connections for the RMS. Checking
 # a password is expensive by design, so logins are also rate limited.
-_LOGINS = Gate("logins", running=1, waiting=40, bucket=Bucket(settings.LOGINS_PER_S, burst=20))
-_CLIENTS = Gate("requests", running=8, waiting=500, share=Share(2, 40), budget=Budget(share=0.25, burst_s=2))
-_PUBLIC = Gate("requests", running=2, waiting=500, share=Share(1, 100), budget=Budget(share=0.25, burst_s=2))
-_STAFF = Gate("console requests", running=3, waiting=100)
-UPLOADS = Gate("uploads", running=1, waiting=4)
+_LOGINS = AdmissionGate("logins", running=1, waiting=40, bucket=TokenBucket(settings.LOGINS_PER_S, burst=20))
+_CLIENTS = AdmissionGate(
+    "requests", running=8, waiting=500, share=CallerLimit(2, 40), budget=TimeBudget(share=0.25, burst_s=2)
+)
+_PUBLIC = AdmissionGate(
+    "requests", running=2, waiting=500, share=CallerLimit(1, 100), budget=TimeBudget(share=0.25, burst_s=2)
+)
+_STAFF = AdmissionGate("console requests", running=3, waiting=100)
+UPLOADS = AdmissionGate("uploads", running=1, waiting=4)
 DJANGO_THREADS = sum(gate.running for gate in (_LOGINS, _CLIENTS, _PUBLIC, _STAFF, UPLOADS))
 # Each report runs in a low-priority process instead of a thread.
-_REPORTS = Gate("reports", running=2, waiting=100, share=Share(1, 6), budget=Budget(share=0.25, burst_s=2))
+_REPORTS = AdmissionGate(
+    "reports", running=2, waiting=100, share=CallerLimit(1, 6), budget=TimeBudget(share=0.25, burst_s=2)
+)
 REPORT_PROCESSES = _REPORTS.running
 
 
-async def gate_for(request: Request, is_hot: bool) -> tuple[Gate, str]:
+async def gate_for(request: Request, is_hot: bool) -> tuple[AdmissionGate, str]:
     """The request's gate, and the key whose share it uses: its client id, or its network if it has no login."""
     method, path = request.scope["method"], request.scope["path"]
     if not is_hot:
@@ -69,14 +77,14 @@ async def gate_for(request: Request, is_hot: bool) -> tuple[Gate, str]:
     request.login = login = known_login(request) or await _look_up(request)
     if method == "GET":
         return _HISTORY if path.startswith(READS_FROM_POSTGRES) else _READS, login.client_id
-    if path in BRAKES:
+    if path in STOP_TRADING_PATHS:
         return _BRAKES, login.client_id
     if path.startswith(CHANGES_FROM_POSTGRES):
         return _BASKETS, login.client_id
     return _CANCELS if method == "DELETE" else _ORDERS, login.client_id
 
 
-async def _gate_to_django(request: Request, method: str, path: str) -> tuple[Gate, str]:
+async def _gate_to_django(request: Request, method: str, path: str) -> tuple[AdmissionGate, str]:
     if method == "POST" and (path in PASSWORD_PATHS or path.startswith(PASSWORD_PAGES)):
         _take_share_of_logins(request)
         return _LOGINS, _site_of(request)
@@ -119,5 +127,5 @@ def _network_of(text: str) -> str:
 
 
 @lru_cache(maxsize=65_536)
-def _bucket_of(site: str) -> Bucket:
-    return Bucket(settings.LOGINS_PER_S / 4, burst=8)
+def _bucket_of(site: str) -> TokenBucket:
+    return TokenBucket(settings.LOGINS_PER_S / 4, burst=8)

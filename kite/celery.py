@@ -8,7 +8,7 @@ from celery.signals import beat_init, setup_logging, task_prerun, worker_init
 
 from common import task_queue
 from common.db.aio import drop_dead_connection
-from ops.safety import refuse_if_unsafe
+from ops.startup_checks import refuse_if_unsafe
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "kite.settings")
 # Django's checks import every view, which doubles the time to start. `kite check` runs them.
@@ -38,7 +38,7 @@ def check_secrets(**_: Any) -> None:
 
 
 @worker_init.connect
-def give_way(**_: Any) -> None:
+def lower_priority(**_: Any) -> None:
     """Lowers the worker's CPU priority, because the order path may share its cores and is more urgent."""
     os.nice(10)
 

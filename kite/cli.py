@@ -8,7 +8,7 @@ import sys
 from django.core.management import execute_from_command_line
 
 from kite import __version__
-from ops.safety import refuse_if_unsafe
+from ops.startup_checks import refuse_if_unsafe
 
 NEED_NO_SERVERS = {
     "demo",

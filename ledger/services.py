@@ -30,7 +30,7 @@ class Posting(NamedTuple):
     acquired_on: date | None = None
 
 
-class Draft(NamedTuple):
+class DraftEntry(NamedTuple):
     key: str
     narration: str
     dated: date | None  # by default, the market's date
@@ -53,7 +53,7 @@ def post(*, key: str, narration: str, postings: Sequence[Posting], dated: date |
 
 
 @transaction.atomic
-def post_all(drafts: Sequence[Draft]) -> dict[str, int]:
+def post_all(drafts: Sequence[DraftEntry]) -> dict[str, int]:
     """Posts new entries in bulk, and returns their ids by key. Give them in order of client."""
     for draft in drafts:
         _check(draft.postings)

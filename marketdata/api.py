@@ -15,8 +15,8 @@ from common.http import envelope
 from common.http.hot import Request, Route
 from marketdata import prices
 from marketdata.depth import five_levels
-from marketdata.directory import Directory
 from marketdata.feed.packets import Level, Quote
+from marketdata.token_cache import TokenCache
 from marketdata.venues import is_index, price_scale
 
 Json = dict[str, Any]
@@ -83,7 +83,7 @@ def _rendered(describe: Describe, packed: bytes) -> msgspec.Raw:
 class _Query:
     """A cached quote request: its instruments and its last reply. Programs repeat the same request many times."""
 
-    def __init__(self, directory: Directory, named: dict[str, int], text_length: int) -> None:
+    def __init__(self, directory: TokenCache, named: dict[str, int], text_length: int) -> None:
         self.size = 1000 + text_length + 2000 * len(named)  # in bytes, with its reply
         self.edition, self.expires_at = directory.edition, directory.expires_at
         self.named = named
@@ -95,7 +95,7 @@ class _Query:
 class _Quotes:
     """Serves one quote route. Each request reads Redis, so a reply is never older than the feed handler's prices."""
 
-    _directory = Directory(None)
+    _directory = TokenCache(None)
     _queries: FIFOCache[tuple[Describe, bytes], _Query] = FIFOCache(MAX_KEPT_BYTES, lambda query: query.size)
 
     def __init__(self, describe: Describe, limit: int) -> None:
@@ -108,11 +108,11 @@ class _Quotes:
             query = self._queries.get((self._describe, request.scope["query_string"]))
             if query is None or query.edition != self._directory.edition or time.monotonic() > query.expires_at:
                 query = await self._parse_query(request)
-            packed, edition = await prices.look(query.tokens)
+            packed, edition = await prices.fetch_quotes(query.tokens)
             if edition == query.edition:
                 break
             if edition != self._directory.edition:
-                _Quotes._directory = Directory(edition)
+                _Quotes._directory = TokenCache(edition)
 
         quotes = [*map(packed.__getitem__, query.named.values())]
         if quotes != query.quotes:
@@ -129,8 +129,8 @@ class _Quotes:
             raise InputError(
                 "TOO_MANY_INSTRUMENTS", f"`i` is given {len(names)} times; this route takes {self._limit}."
             )
-        if self._directory.is_worn:
-            _Quotes._directory = Directory(self._directory.edition)
+        if self._directory.needs_refresh:
+            _Quotes._directory = TokenCache(self._directory.edition)
         directory, text = self._directory, request.scope["query_string"]
         query = _Query(directory, await directory.tokens(names), len(text))
         self._queries[self._describe, text] = query
@@ -141,7 +141,7 @@ async def _with_the_unquoted(query: _Query) -> list[bytes | None]:
     if not await prices.is_complete():
         raise UnavailableError("PRICES_UNAVAILABLE", "Prices have not yet arrived from the exchange. Try again.")
     # The hash may have been filled since the first look. What it still lacks has never had a price.
-    packed = (await prices.look(query.tokens)).quotes
+    packed = (await prices.fetch_quotes(query.tokens)).quotes
     return [packed[token] or msgspec.msgpack.encode(Quote(token, 0, 0, 0)) for token in query.named.values()]
 
 

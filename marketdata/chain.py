@@ -19,7 +19,7 @@ from marketdata.greeks import DAYS_A_YEAR, Greeks, Option
 from marketdata.hours import hours, moment_us
 from marketdata.prices import latest_quotes_blocking
 from marketdata.search import current_index
-from marketdata.search_index import Family, Series
+from marketdata.search_index import ExpirySeries, InstrumentFamily
 from marketdata.venues import VENUES, is_index, price_scale
 
 RATE_PERCENT = Decimal("6.5")
@@ -38,7 +38,7 @@ class ChainInput(serializers.Serializer[None]):
 class UnderlyingsView(APIView):
     def get(self, request: Request) -> Response:
         families = sorted(
-            (each for each in current_index().families.values() if each.derivatives), key=Family.prominence
+            (each for each in current_index().families.values() if each.derivatives), key=InstrumentFamily.prominence
         )
         return Response(
             [{"exchange": exchange, "name": family.name} for family in families for exchange in family.option_exchanges]
@@ -48,17 +48,17 @@ class UnderlyingsView(APIView):
 class ChainView(APIView):
     def get(self, request: Request, exchange: str, name: str) -> Response:
         asked, exchange = read(ChainInput, request.query_params), exchange.upper()
-        family = current_index().families.get(name.upper(), Family(name))
+        family = current_index().families.get(name.upper(), InstrumentFamily(name))
         expiries = [series.expiry for series in family.series if series.is_option and series.exchange == exchange]
         if not expiries or exchange not in VENUES:
             raise InputError("NO_OPTIONS", "No options are listed on that. See /option-chain.", status=404)
         if (expiry := asked["expiry"] or expiries[0]) not in expiries:
             raise invalid("expiry", f"It must be one of {', '.join(map(str, expiries))}.")
-        chain = _chain(family, Series(True, expiry, exchange), float(asked["rate"]))
+        chain = _chain(family, ExpirySeries(True, expiry, exchange), float(asked["rate"]))
         return Response({"exchange": exchange, "name": family.name, "expiry": expiry, "expiries": expiries} | chain)
 
 
-def _chain(family: Family, series: Series, rate_percent: float) -> Json:
+def _chain(family: InstrumentFamily, series: ExpirySeries, rate_percent: float) -> Json:
     pairs = sorted(family.series[series].values(), key=lambda pair: pair[0].strike)
     strikes = [{option.instrument_type: option for option in pair} for pair in pairs]
     futures = [
@@ -106,15 +106,15 @@ def _chain(family: Family, series: Series, rate_percent: float) -> Json:
     }
 
 
-def _expires_us(family: Family, series: Series) -> int:
+def _expires_us(family: InstrumentFamily, series: ExpirySeries) -> int:
     last_day = hours(series.exchange, series.expiry)
     is_on_a_share = any(not is_index(listing.token) for listing in family.listings)
     return moment_us(series.expiry, last_day.close if is_on_a_share else last_day.expiring_close or last_day.close)
 
 
 def _forward(
-    family: Family,
-    series: Series,
+    family: InstrumentFamily,
+    series: ExpirySeries,
     strikes: Sequence[Strike],
     futures: Sequence[Contract],
     quotes: Quotes,

@@ -10,7 +10,7 @@ from marketdata.hours import hours, is_trading_day, moment_us, next_trading_day
 SILENCE_US = 3 * SECOND_US
 
 
-class Health(msgspec.Struct, array_like=True, frozen=True):
+class FeedHealth(msgspec.Struct, array_like=True, frozen=True):
     written_us: int = 0  # real time
     heard_us: int = 0  # the real time at which prices were last known to be current
     market_time_us: int = 0  # the exchange's time then; 0 if it has never been heard

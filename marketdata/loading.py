@@ -9,7 +9,7 @@ from django.db.models import QuerySet
 from django.db.models.functions import Now
 from msgspec.structs import astuple
 
-from marketdata import directory, venue
+from marketdata import token_cache, venue
 from marketdata.contracts import Listing
 from marketdata.dated import LOADED_CHANNEL
 from marketdata.instruments_file import read_listings
@@ -39,7 +39,7 @@ _ADD = f"""
 
 
 @dataclass(frozen=True)
-class Summary:
+class LoadSummary:
     added: int
     updated: int
     unchanged: int
@@ -54,7 +54,7 @@ class Summary:
         return text
 
 
-def load_instruments(path: Path, *, announce: bool = True) -> Summary:
+def load_instruments(path: Path, *, announce: bool = True) -> LoadSummary:
     """Adds and updates a file's instruments. Those that it leaves out stay as they are. Raises `FileError`."""
     listings = read_listings(path)
     summary = store_listings(listings)
@@ -63,9 +63,9 @@ def load_instruments(path: Path, *, announce: bool = True) -> Summary:
     return summary
 
 
-def store_listings(listings: list[Listing]) -> Summary:
+def store_listings(listings: list[Listing]) -> LoadSummary:
     summary = _store(listings)
-    directory.forget_everywhere()
+    token_cache.invalidate_everywhere()
     return summary
 
 
@@ -77,11 +77,11 @@ def delist(instruments: QuerySet[Instrument]) -> None:
     if instruments.filter(is_listed=True).update(is_listed=False, changed_at=Now()):
         with connection.cursor() as cursor:
             cursor.execute(f"NOTIFY {LOADED_CHANNEL}")
-        directory.forget_everywhere()
+        token_cache.invalidate_everywhere()
 
 
 @transaction.atomic(durable=True)
-def _store(listings: list[Listing]) -> Summary:
+def _store(listings: list[Listing]) -> LoadSummary:
     with connection.cursor() as cursor:
         # One load at a time. Readers, and rows that refer to an instrument, are not held up.
         cursor.execute("LOCK marketdata_instrument IN SHARE ROW EXCLUSIVE MODE")
@@ -101,4 +101,4 @@ def _store(listings: list[Listing]) -> Summary:
         cursor.execute("ANALYZE marketdata_instrument")
         assign_isins()
         cursor.execute(f"NOTIFY {LOADED_CHANNEL}")
-    return Summary(added, updated, len(listings) - added - updated, sorted(map(":".join, released)))
+    return LoadSummary(added, updated, len(listings) - added - updated, sorted(map(":".join, released)))

@@ -10,10 +10,10 @@ import msgspec
 from redis import RedisError
 
 from common import redis
-from common.rounds import Rounds
+from common.coalescing import RequestCoalescer
 from marketdata.feed.packets import Quote
-from marketdata.health import Health
-from marketdata.subscription import RETRY_S, patient_client, subscribed
+from marketdata.health import FeedHealth
+from marketdata.subscription import RETRY_S, dedicated_client, subscribed
 
 logger = logging.getLogger(__name__)
 
@@ -23,34 +23,34 @@ HEALTH_FIELD = b"health"
 COMPLETE_FIELD = b"complete"  # present while the hash holds every quote that the exchange has
 
 
-class Position(NamedTuple):
+class BatchPosition(NamedTuple):
     writer: str  # new each time a feed handler starts
     number: int
 
-    def follows(self, other: "Position") -> bool:
+    def follows(self, other: "BatchPosition") -> bool:
         return self.writer == other.writer and self.number > other.number
 
 
-class Batch(msgspec.Struct, array_like=True, gc=False):
-    position: Position
+class QuoteBatch(msgspec.Struct, array_like=True, gc=False):
+    position: BatchPosition
     quotes: dict[int, bytes]  # each a `Quote` as MessagePack, so that a follower decodes only those it uses
-    health: Health
+    health: FeedHealth
 
 
-Packed = Mapping[int, bytes | None]  # by token: its `Quote` as MessagePack, if it has one
+PackedQuotes = Mapping[int, bytes | None]  # by token: its `Quote` as MessagePack, if it has one
 
 
-class Sight(NamedTuple):
+class QuoteLookup(NamedTuple):
     """The result of one batched read of quotes. It includes other callers' tokens."""
 
-    quotes: Packed
+    quotes: PackedQuotes
     edition: bytes | None  # of the instruments
 
 
 _LOOK = "return {redis.call('GET', KEYS[2]), redis.call('HMGET', KEYS[1], '', unpack(cmsgpack.unpack(ARGV[1])))}"
 _TOKENS_AT_ONCE = 2000
-_NOWHERE = Position("", 0)
-_decode_batch = msgspec.msgpack.Decoder(Batch).decode
+_NOWHERE = BatchPosition("", 0)
+_decode_batch = msgspec.msgpack.Decoder(QuoteBatch).decode
 _decode_quote = msgspec.msgpack.Decoder(Quote).decode
 _recent_quote = lru_cache(maxsize=2048)(_decode_quote)
 
@@ -67,7 +67,7 @@ def edition_key() -> str:
     return redis.key("instruments-edition")
 
 
-async def _fetch(questions: set[frozenset[int]]) -> Sight:
+async def _fetch(questions: set[frozenset[int]]) -> QuoteLookup:
     tokens = [*frozenset().union(*questions)]
     quotes: dict[int, bytes | None] = {}
     for first in range(0, len(tokens) or 1, _TOKENS_AT_ONCE):
@@ -75,14 +75,14 @@ async def _fetch(questions: set[frozenset[int]]) -> Sight:
         names = msgspec.msgpack.encode([*map(str, some)])
         edition, (_, *found) = await redis.client().eval(_LOOK, 2, quotes_key(), edition_key(), names)
         quotes.update(zip(some, found, strict=True))
-    return Sight(quotes, edition)
+    return QuoteLookup(quotes, edition)
 
 
 # Reads quotes for the routes, batching concurrent calls into one round trip. Raises `RedisError`.
-look = Rounds(_fetch).ask
+fetch_quotes = RequestCoalescer(_fetch).ask
 
 
-def unpacked(packed: Packed, tokens: Iterable[int]) -> dict[int, Quote]:
+def unpacked(packed: PackedQuotes, tokens: Iterable[int]) -> dict[int, Quote]:
     """Decodes these tokens' quotes. A token with no quote is left out."""
     return {token: _recent_quote(quote) for token in tokens if (quote := packed.get(token))}
 
@@ -96,17 +96,17 @@ def latest_quotes_blocking(tokens: Collection[int]) -> dict[int, Quote]:
     return _decoded(redis.blocking_client().hmget(quotes_key(), _fields(tokens))) if tokens else {}
 
 
-def position_blocking() -> Position:
+def position_blocking() -> BatchPosition:
     """Returns the position of the last batch written."""
     return _position(redis.blocking_client().hget(quotes_key(), POSITION_FIELD))
 
 
-async def health() -> Health:
+async def health() -> FeedHealth:
     """Returns the feed's health as of the last batch written."""
     return _health(await redis.client().hget(quotes_key(), HEALTH_FIELD))
 
 
-def health_blocking() -> Health:
+def health_blocking() -> FeedHealth:
     return _health(redis.blocking_client().hget(quotes_key(), HEALTH_FIELD))
 
 
@@ -115,12 +115,12 @@ async def is_complete() -> bool:
     return await redis.client().hexists(quotes_key(), COMPLETE_FIELD)
 
 
-def _position(packed: object) -> Position:
-    return msgspec.msgpack.decode(packed, type=Position) if isinstance(packed, bytes) else _NOWHERE
+def _position(packed: object) -> BatchPosition:
+    return msgspec.msgpack.decode(packed, type=BatchPosition) if isinstance(packed, bytes) else _NOWHERE
 
 
-def _health(packed: object) -> Health:
-    return msgspec.msgpack.decode(packed, type=Health) if isinstance(packed, bytes) else Health()
+def _health(packed: object) -> FeedHealth:
+    return msgspec.msgpack.decode(packed, type=FeedHealth) if isinstance(packed, bytes) else FeedHealth()
 
 
 def _fields(tokens: Collection[int]) -> list[bytes]:
@@ -136,7 +136,7 @@ class PriceBoard:
 
     def __init__(self, on_change: Callable[[list[int]], None] | None = None) -> None:
         self.loaded = asyncio.Event()
-        self.health = Health()
+        self.health = FeedHealth()
         self._on_change = on_change
         self._quotes: dict[int, bytes] = {}
         self._position = _NOWHERE
@@ -165,13 +165,13 @@ class PriceBoard:
             await asyncio.sleep(RETRY_S)
 
     async def _load(self) -> None:
-        async with patient_client() as client:
+        async with dedicated_client() as client:
             fields: dict[Any, Any] = await client.hgetall(quotes_key())
         fields.pop(COMPLETE_FIELD, None)
         position, health = _position(fields.pop(POSITION_FIELD, None)), _health(fields.pop(HEALTH_FIELD, None))
-        self._apply(Batch(position, {int(token): quote for token, quote in fields.items()}, health))
+        self._apply(QuoteBatch(position, {int(token): quote for token, quote in fields.items()}, health))
 
-    def _apply(self, batch: Batch) -> None:
+    def _apply(self, batch: QuoteBatch) -> None:
         position, quotes = batch.position, batch.quotes
         # Batches that queued up during a load are older than it, and so is a hash that Redis restored from disk.
         is_anothers = position.writer != self._position.writer

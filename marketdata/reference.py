@@ -29,7 +29,7 @@ _UPDATE = """
 _ADD = "INSERT INTO {table} ({columns}) SELECT {columns} FROM incoming ON CONFLICT DO NOTHING RETURNING {key}"
 
 
-class Batch:
+class ReferenceRows:
     """A file's rows for one table. Stored rows that share their `scope` fields but are not in the file are deleted."""
 
     def __init__(self, model: type[Dated], progress: Progress | None = None, scope: Sequence[str] = ()) -> None:
@@ -48,7 +48,7 @@ class Batch:
             self._progress(f"Read {len(self.rows):,} rows")
 
 
-def store(kind: str, batches: Sequence[Batch]) -> str:
+def store(kind: str, batches: Sequence[ReferenceRows]) -> str:
     """Stores the batches, and returns a summary of the first, which is the main one. Raises `FileError`."""
     main = batches[0]
     if not main.rows:
@@ -65,7 +65,7 @@ def store(kind: str, batches: Sequence[Batch]) -> str:
     )
 
 
-def _store(batch: Batch) -> tuple[list[tuple[Any, ...]], list[tuple[Any, ...]]]:
+def _store(batch: ReferenceRows) -> tuple[list[tuple[Any, ...]], list[tuple[Any, ...]]]:
     """Upserts a batch, and returns the keys added and those updated."""
     columns, key = list(next(iter(batch.rows.values()))), batch.model.key_fields()
     names = {

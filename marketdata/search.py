@@ -15,7 +15,7 @@ from accounts.validation import read
 from common.errors import InputError
 from marketdata.contracts import Contract
 from marketdata.models import Instrument
-from marketdata.search_index import Index
+from marketdata.search_index import SearchIndex
 from marketdata.selectors import contracts_named, listings_changed_at
 from marketdata.venues import price_scale
 
@@ -65,17 +65,17 @@ def describe(contract: Contract) -> dict[str, Any]:
     }
 
 
-def current_index() -> Index:
+def current_index() -> SearchIndex:
     as_of = listings_changed_at()
     with _building:
         return _index(as_of)
 
 
 @lru_cache(maxsize=1)
-def _index(as_of: datetime | None) -> Index:
+def _index(as_of: datetime | None) -> SearchIndex:
     rows = Instrument.objects.filter(is_listed=True).values_list(*Contract.__struct_fields__)
     # Thousands of contracts repeat each name, exchange and segment.
-    return Index(
+    return SearchIndex(
         Contract(token, sys.intern(exchange), symbol, sys.intern(name), sys.intern(kind), sys.intern(segment), *rest)
         for token, exchange, symbol, name, kind, segment, *rest in rows
     )

@@ -18,7 +18,7 @@ from marketdata.contracts import Contract, underlying_of
 from marketdata.venues import SEGMENT_CODES, is_index, price_scale
 
 Found = TypeVar("Found")
-Terms = list[tuple[str, set[int]]]  # sorted, each with the ranks of the families that have it
+SearchTerms = list[tuple[str, set[int]]]  # sorted, each with the ranks of the families that have it
 
 MAX_WORDS = 8
 MAX_FAMILIES = 10  # whose derivatives one search looks through
@@ -47,7 +47,7 @@ _RUN = re.compile(rf"[A-Z]+|{_NUMBER.pattern}")  # splits NIFTY25000CE, which is
 _JOINING = re.compile(r"(?<=\w)[&'](?=\w)|(?<=\d),(?=\d)")
 
 
-class Series(NamedTuple):
+class ExpirySeries(NamedTuple):
     """A future, or the options of one expiry."""
 
     is_option: bool
@@ -56,7 +56,7 @@ class Series(NamedTuple):
 
 
 @dataclass(eq=False)
-class Family:
+class InstrumentFamily:
     """A share, index or commodity: its own listings, and its derivatives."""
 
     name: str
@@ -64,11 +64,11 @@ class Family:
     derivatives: list[Contract] = field(default_factory=list)
 
     @cached_property
-    def series(self) -> dict[Series, dict[str, list[Contract]]]:
+    def series(self) -> dict[ExpirySeries, dict[str, list[Contract]]]:
         """The contracts by series and strike: NSE first, futures before options, near expiries, middle strikes."""
-        found: dict[Series, dict[str, list[Contract]]] = {}
+        found: dict[ExpirySeries, dict[str, list[Contract]]] = {}
         for contract in sorted(self.derivatives, key=attrgetter("strike", "symbol")):
-            series = Series(contract.instrument_type != "FUT", contract.expiry or date.max, contract.exchange)
+            series = ExpirySeries(contract.instrument_type != "FUT", contract.expiry or date.max, contract.exchange)
             strike = _trimmed(decimal_text(contract.strike, price_scale(contract.token)))
             found.setdefault(series, {}).setdefault(strike, []).append(contract)
         in_order = sorted(found, key=lambda each: (each.is_option, each.exchange != "NFO", each.expiry))
@@ -110,13 +110,13 @@ class Filter(NamedTuple):
         )
 
 
-class Index:
+class SearchIndex:
     def __init__(self, contracts: Iterable[Contract]) -> None:
-        self.families: dict[str, Family] = {}
+        self.families: dict[str, InstrumentFamily] = {}
         derivatives = []
         for contract in contracts:
             name = _INDEX_NAMES.get(contract.symbol) or underlying_of(contract)
-            family = self.families.get(name) or self.families.setdefault(name, Family(name))
+            family = self.families.get(name) or self.families.setdefault(name, InstrumentFamily(name))
             if contract.instrument_type == "EQ" or contract.expiry is None:
                 family.listings.append(contract)
             else:
@@ -128,7 +128,7 @@ class Index:
             family.listings.sort(key=lambda listing: (listing.exchange != "NSE", listing.exchange))
         self._derivatives = sorted(derivatives, key=itemgetter(0))
         # From here on a family is known by its place in this list, which is also its rank.
-        self._ranked = sorted(self.families.values(), key=Family.prominence)
+        self._ranked = sorted(self.families.values(), key=InstrumentFamily.prominence)
         symbols = [{family.name, *(each.symbol for each in family.listings)} for family in self._ranked]
         names = [{each.name for each in family.listings} for family in self._ranked]
         self._symbols = _terms(map(_joined, texts) for texts in symbols)
@@ -162,7 +162,7 @@ class Index:
                 break
         return list(best.values())
 
-    def _named(self, words: list[str]) -> tuple[list[Family], list[Family]]:
+    def _named(self, words: list[str]) -> tuple[list[InstrumentFamily], list[InstrumentFamily]]:
         """Returns the families that the words name exactly, and those that they match as a prefix, best first."""
         joined = "".join(words)
         exact = {rank for terms in (self._symbols, self._names) for rank in _exactly(terms, joined)}
@@ -187,7 +187,7 @@ class Index:
         return next(iter(get_close_matches(word, known, n=1, cutoff=0.75)), word)
 
 
-def _contracts(families: list[Family], wanted: Filter, *, in_full: bool) -> Iterator[Contract]:
+def _contracts(families: list[InstrumentFamily], wanted: Filter, *, in_full: bool) -> Iterator[Contract]:
     """Yields matching contracts. `in_full` adds looser matches: strikes by prefix, and a bare name's derivatives."""
     if not wanted.wants_derivatives:
         yield from filter(
@@ -201,7 +201,7 @@ def _contracts(families: list[Family], wanted: Filter, *, in_full: bool) -> Iter
                 yield from filter(wanted.allows, _matching_strikes(series, strikes, wanted, loosely=in_full))
 
 
-def _primary_contracts(family: Family, among: list[Family]) -> Iterator[Contract]:
+def _primary_contracts(family: InstrumentFamily, among: list[InstrumentFamily]) -> Iterator[Contract]:
     """Yields a family's listings, and its futures too if it has no listing or is the only match."""
     yield from family.listings
     if not family.listings or len(among) == 1:
@@ -211,7 +211,7 @@ def _primary_contracts(family: Family, among: list[Family]) -> Iterator[Contract
 
 
 def _matching_strikes(
-    series: Series, strikes: dict[str, list[Contract]], wanted: Filter, *, loosely: bool
+    series: ExpirySeries, strikes: dict[str, list[Contract]], wanted: Filter, *, loosely: bool
 ) -> Iterable[Contract]:
     day, year = str(series.expiry.day), str(series.expiry.year)
     dates = {day, year, year[2:] if loosely else year} if wanted.months else set()
@@ -256,7 +256,7 @@ def _trimmed(number: str) -> str:
     return (number.rstrip("0").rstrip(".") if "." in number else number).lstrip("0")
 
 
-def _terms(by_rank: Iterable[Iterable[str]]) -> Terms:
+def _terms(by_rank: Iterable[Iterable[str]]) -> SearchTerms:
     ranks = defaultdict(set)
     for rank, texts in enumerate(by_rank):
         for text in texts:
@@ -269,9 +269,9 @@ def _beginning(terms: list[tuple[str, Found]], prefix: str) -> list[tuple[str, F
     return terms[first:last]
 
 
-def _ranks(terms: Terms, prefix: str) -> set[int]:
+def _ranks(terms: SearchTerms, prefix: str) -> set[int]:
     return set().union(*map(itemgetter(1), _beginning(terms, prefix)))
 
 
-def _exactly(terms: Terms, text: str) -> set[int]:
+def _exactly(terms: SearchTerms, text: str) -> set[int]:
     return next((ranks for term, ranks in _beginning(terms, text)[:1] if term == text), set())

@@ -17,7 +17,7 @@ class Underlying(msgspec.Struct, frozen=True, array_like=True, gc=False):
     spreads: tuple[tuple[date, date, int], ...]  # by priority: two expiries, and the charge for a whole delta
 
 
-class Array(Protocol):
+class SpanArray(Protocol):
     """A contract's SPAN risk array, in rupees."""
 
     @property
@@ -30,8 +30,8 @@ class Array(Protocol):
     def losses(self) -> Sequence[Decimal]: ...
 
 
-class StandIn(Protocol):
+class SimulatedRates(Protocol):
     """Makes up the rates that no file has given. Only a sandbox has one."""
 
     def var_percent(self, contract: Contract) -> Decimal: ...
-    def array(self, contract: Contract, ahead: Rebase) -> tuple[Array, Underlying]: ...
+    def array(self, contract: Contract, ahead: Rebase) -> tuple[SpanArray, Underlying]: ...

@@ -13,7 +13,7 @@ PATIENCE_S = 3.0
 RETRY_S = 0.25
 
 
-def patient_client() -> redis.asyncio.Redis:
+def dedicated_client() -> redis.asyncio.Redis:
     """Returns a dedicated client, which never retries and can wait for a large reply."""
     return redis.asyncio.Redis.from_url(
         settings.REDIS_URL, socket_timeout=PATIENCE_S, socket_connect_timeout=PATIENCE_S, retry=Retry(NoBackoff(), 0)
@@ -23,7 +23,7 @@ def patient_client() -> redis.asyncio.Redis:
 @asynccontextmanager
 async def subscribed(channel: str) -> AsyncIterator[AsyncIterator[bytes]]:
     """Yields everything published from the moment of entry, with no gap, until it raises `RedisError`."""
-    async with patient_client() as client, client.pubsub() as pubsub:
+    async with dedicated_client() as client, client.pubsub() as pubsub:
         await pubsub.subscribe(channel)
         if await pubsub.get_message(timeout=PATIENCE_S) is None:
             raise redis.TimeoutError("Redis did not confirm a subscription.")

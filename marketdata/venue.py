@@ -16,8 +16,8 @@ from marketdata.candles.bars import Bar
 from marketdata.contracts import Listing
 from marketdata.corporate_actions import Rebase
 from marketdata.models import Instrument
-from marketdata.span import StandIn
-from marketdata.venue_records import AuctionRecord, Changes, LineSettings, OrderRecord
+from marketdata.span import SimulatedRates
+from marketdata.venue_records import AuctionRecord, FixSessionSettings, OrderRecord, VenueChanges
 
 
 class FeedAddresses(NamedTuple):
@@ -30,15 +30,15 @@ class FeedAddresses(NamedTuple):
 class Venue(ABC):
     """A venue's orders, feed, records and files. An instance is made for each use, so it should be cheap to make."""
 
-    def order_lines(self) -> list[LineSettings]:
+    def fix_sessions(self) -> list[FixSessionSettings]:
         """Returns the FIX sessions that the gateway is to keep."""
-        return msgspec.convert(settings.FIX_LINES, list[LineSettings])
+        return msgspec.convert(settings.FIX_LINES, list[FixSessionSettings])
 
     def feed_addresses(self) -> FeedAddresses:
         return FeedAddresses(settings.FEED_LINES, settings.FEED_RECOVERY)
 
     @abstractmethod
-    def changes(self, after: str) -> Changes:
+    def changes(self, after: str) -> VenueChanges:
         """Returns the page of today's orders and trades after a bookmark.
 
         An empty bookmark, or an earlier day's, asks for the day's first page.
@@ -52,7 +52,7 @@ class Venue(ABC):
     def auctions(self) -> list[AuctionRecord]:
         """Returns the buy-in auctions that are running."""
 
-    def all_changes(self, after: str) -> Iterator[Changes]:
+    def all_changes(self, after: str) -> Iterator[VenueChanges]:
         """Yields every page from a bookmark up to the present."""
         while not (page := self.changes(after)).is_last:
             yield page
@@ -64,7 +64,7 @@ class Venue(ABC):
 
     # Only a simulated venue needs the rest. A real one publishes its rates and history, and knows its own listings.
 
-    def stand_in_rates(self, day: date) -> StandIn | None:
+    def simulated_rates(self, day: date) -> SimulatedRates | None:
         """Returns made-up rates for contracts that no loaded file covers. With None, such a contract is refused."""
         return None
 

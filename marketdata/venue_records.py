@@ -32,12 +32,12 @@ class TradeRecord(msgspec.Struct, gc=False):
     price: int
 
 
-class Records(msgspec.Struct):
+class VenueRecords(msgspec.Struct):
     orders: list[OrderRecord]
     trades: list[TradeRecord]
 
 
-class Changes(Records):
+class VenueChanges(VenueRecords):
     """A page of the day's trades, and of the orders that have changed, each as it stands now."""
 
     bookmark: str  # asks for the next page
@@ -55,7 +55,7 @@ class AuctionRecord(msgspec.Struct, gc=False):
     quantity: int
 
 
-class LineSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+class FixSessionSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """One FIX session, as an entry of KITE_FIX_LINES gives it."""
 
     name: str  # our CompID

@@ -9,8 +9,8 @@ from accounts.models import Client
 from accounts.selectors import broker
 from common.clock import timestamp_text, to_us
 from common.outbox import delivery, mail
+from common.outbox.batches import DeliveryError
 from common.outbox.models import Message
-from common.outbox.turns import DeliveryError
 from notifications import preferences
 from notifications.models import TOPIC, Notification
 from orders.cache import account_messages

@@ -9,7 +9,7 @@ from common.clock import timestamp_text
 from common.money import rupees_text
 from marketdata.venues import price_scale
 from notifications.services import Category, Note, notify
-from risk.terms import Side
+from risk.vocabulary import Side
 
 # One statement, so that the trades and the sequence that covers them are of the same moment.
 _TAKE_NEWS = """

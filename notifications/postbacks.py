@@ -11,8 +11,8 @@ from django.conf import settings
 from accounts.encryption import digest
 from accounts.models import App
 from common.outbox import delivery
+from common.outbox.batches import DeliveryBatch
 from common.outbox.models import Message
-from common.outbox.turns import Turn
 
 TOPIC = "postback"
 # For each of a worker's threads. Each takes a slot in the lock table that all of Postgres shares.
@@ -31,7 +31,7 @@ def postback(order: Mapping[str, Any], *, user_id: str, app_id: int, api_secret:
     }
 
 
-def _start(turns: Sequence[Turn]) -> list[Future[Turn]]:
+def _start(turns: Sequence[DeliveryBatch]) -> list[Future[DeliveryBatch]]:
     from common.outbox import http  # noqa: PLC0415 - slow to load, and only the worker sends
 
     poster = http.poster(allow_loopback=settings.POSTBACK_ALLOW_LOOPBACK)
@@ -57,4 +57,4 @@ def _signed(message: Message, api_secret: str) -> tuple[bytes, dict[str, str]]:
     }
 
 
-delivery.register_courier(TOPIC, _start, streams_at_once=APPS_AT_ONCE)
+delivery.register_batch_sender(TOPIC, _start, streams_at_once=APPS_AT_ONCE)

@@ -47,7 +47,7 @@ def _rate_faults(day: date, venues: Collection[str]) -> Iterator[str]:
     for exchange in sorted({SPAN_VENUES[venue][0] for venue in listed if venue in SPAN_VENUES}):
         latest[f"{exchange} SPAN file"] = spans.get(exchange)
     for name, since in latest.items():
-        if since is None and not current_venue().stand_in_rates(day):
+        if since is None and not current_venue().simulated_rates(day):
             yield f"No {name} is loaded for {day}."
         elif since and are_stale(since, day, last_days):
             yield f"The latest {name} is of {since}, and the trading day is {day}."

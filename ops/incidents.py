@@ -15,7 +15,7 @@ logger = logging.getLogger(__name__)
 
 OPENS_AFTER = timedelta(minutes=5)
 # An incident ends after this long without trouble, so that intermittent failure counts as one incident.
-CALM = timedelta(seconds=30)
+ENDS_AFTER = timedelta(seconds=30)
 MAX_TIMELINE = 1000
 
 
@@ -23,13 +23,13 @@ def unreported() -> QuerySet[Incident]:
     return Incident.objects.filter(opened_at__isnull=False, reported_at=None)
 
 
-def follow(reading: Reading, happenings: Sequence[str]) -> None:
+def track_reading(reading: Reading, happenings: Sequence[str]) -> None:
     """Starts, extends or ends the current incident. Call it with each reading, in order."""
     now = datetime.fromtimestamp(reading.at, IST)
     span = timedelta(seconds=reading.span_s)
     causes = [*stoppages(reading), *slowdowns(reading)] if reading.is_open else []
     spell = Incident.objects.defer("clients", "reported_at", "root_cause").filter(ended_at=None).first()
-    if spell is not None and (now - span if causes else now) > spell.last_trouble_at + CALM:
+    if spell is not None and (now - span if causes else now) > spell.last_trouble_at + ENDS_AFTER:
         _end(spell)
         spell = None
     if spell is None and causes:

@@ -26,7 +26,7 @@ class Minute(models.Model):
     stopped_s = models.IntegerField(default=0)  # of those
     stale_s = models.IntegerField(default=0)  # of those, with delayed prices
     orders = models.IntegerField(default=0)
-    placement = models.JSONField(default=dict)  # `readings.Times`
+    placement = models.JSONField(default=dict)  # `readings.LatencyHistogram`
     acknowledgement = models.JSONField(default=dict)
     oldest_unknown_s = models.FloatField(default=0)
 

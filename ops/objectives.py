@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ops.models import Minute
+from ops.reading_log import times_of
 from ops.readings import OVERDUE_UNKNOWN_S, STALE_PRICES_S, percentile
-from ops.record import times_of
 
 PLACEMENT_P99_MS = 100
 AVAILABILITY = 99.99

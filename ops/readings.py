@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 import msgspec
 
 from common.monitoring.latency import BOUNDS_US, bucket_of, percentile_ms
-from common.monitoring.port import Sample
+from common.monitoring.metrics_server import Sample
 
 SLOW_MS = 1000
 STALE_PRICES_S = 1.2
@@ -15,10 +15,10 @@ OVERDUE_UNKNOWN_S = 30
 DOWN, UP, OWNER, STANDBY = "down", "up", "owner", "standby"
 
 # A latency histogram: the count in each bucket of `common.monitoring.latency`. Empty buckets are left out.
-Times = dict[int, int]
+LatencyHistogram = dict[int, int]
 
 
-class Owner(msgspec.Struct):
+class RmsReading(msgspec.Struct):
     """The RMS process that last owned a set of partitions."""
 
     partitions: list[int]
@@ -26,7 +26,7 @@ class Owner(msgspec.Struct):
     answer_ms: float | None  # None if it did not answer within SLOW_MS
 
 
-class Line(msgspec.Struct):
+class FixSessionReading(msgspec.Struct):
     is_level: bool
     cap: int  # 0 for a drop copy
     in_flight: int = 0
@@ -37,8 +37,8 @@ class Reading(msgspec.Struct, kw_only=True, omit_defaults=True):
     span_s: int = 1  # since the reading before, which the counts cover
     is_open: bool = False  # some venue is trading
     orders: int = 0
-    placement: Times = {}
-    acknowledgement: Times = {}
+    placement: LatencyHistogram = {}
+    acknowledgement: LatencyHistogram = {}
     rejections: dict[str, int] = {}
     queued: dict[str, int] = {}
     unknown: int = 0
@@ -51,8 +51,8 @@ class Reading(msgspec.Struct, kw_only=True, omit_defaults=True):
     degradation: str = "NORMAL"
     processes: dict[str, str] = {}  # Postgres and Redis too
     restarted: list[str] = []
-    owners: list[Owner] = []
-    lines: dict[str, Line] = {}
+    owners: list[RmsReading] = []
+    lines: dict[str, FixSessionReading] = {}
     unreachable: list[str] = []  # venues
     conditions: dict[str, str] = {}  # what keeps some or all accounts from opening positions: a sentence, by code
     is_unwatched: bool = False  # made up afterwards, for a time when nothing ran
@@ -131,13 +131,13 @@ def merged_conditions(sources: Iterable[Mapping[str, str]]) -> dict[str, str]:
     return {code: " ".join(each) for code, each in sorted(sentences.items())}
 
 
-def _times(cumulative: Mapping[str, int]) -> Times:
+def _times(cumulative: Mapping[str, int]) -> LatencyHistogram:
     totals = sorted((bucket_of(label), count) for label, count in cumulative.items())
     befores = [0, *(count for _, count in totals)]
     return {bucket: count - before for (bucket, count), before in zip(totals, befores, strict=False) if count > before}
 
 
-def percentile(times: Times, percent: float) -> float | None:
+def percentile(times: LatencyHistogram, percent: float) -> float | None:
     return percentile_ms([times.get(bucket, 0) for bucket in range(len(BOUNDS_US) + 1)], percent)
 
 
@@ -170,7 +170,7 @@ def slowdowns(reading: Reading) -> list[str]:
     return causes
 
 
-def happenings(before: Reading, now: Reading) -> Iterator[str]:
+def describe_changes(before: Reading, now: Reading) -> Iterator[str]:
     """Describes what changed between two readings, for the timeline."""
     if now.is_open != before.is_open:
         yield "The market opened" if now.is_open else "The market closed"
@@ -204,7 +204,7 @@ def happenings(before: Reading, now: Reading) -> Iterator[str]:
     yield from (cause for cause in [*stoppages(now), *slowdowns(now)] if cause not in causes)
 
 
-def _name(owner: Owner) -> str:
+def _name(owner: RmsReading) -> str:
     return f"partition {owner.partitions[0]}" + (
         f" and {len(owner.partitions) - 1} more" if owner.partitions[1:] else ""
     )

@@ -22,11 +22,11 @@ from common.db import aio
 from common.process import until_one_ends
 from marketdata import hours
 from marketdata.venues import Phase
-from ops import incidents, probes, record
+from ops import incidents, probes, reading_log
 from ops.conditions import stored_conditions
 from ops.readings import DOWN, UP, Reading, Scrape, merged_conditions, slowdowns, stoppages, take_metrics
 from orders import selectors
-from orders.model.commands import Situation
+from orders.model.commands import RmsStatus
 
 logger = logging.getLogger(__name__)
 
@@ -60,15 +60,15 @@ _INCIDENTS = prometheus_client.Gauge("kite_unreported_incidents", "Incidents tha
 
 
 async def run() -> None:
-    watch = Watch()
+    watch = HealthMonitor()
     async with aiohttp.ClientSession() as session:
         await until_one_ends(watch.follow_postgres(), watch.follow_conditions(), watch.read_each_second(session))
 
 
-class Watch:
+class HealthMonitor:
     def __init__(self) -> None:
         self._venues = sorted({venue for line in probes.fix_lines() for venue in line.venues})
-        self._stored = probes.Stored([], {}, 0, 0, 0)
+        self._stored = probes.DatabaseReading([], {}, 0, 0, 0)
         self._stored_at = 0.0
         self._conditions: dict[str, str] = {}
         self._codes = set(USUAL_CONDITIONS)
@@ -81,7 +81,7 @@ class Watch:
     async def follow_postgres(self) -> None:
         while True:
             try:
-                self._stored = await aio.in_thread(probes.stored)
+                self._stored = await aio.in_thread(probes.read_database)
                 self._stored_at = time.monotonic()
                 await self._save()
             except django.db.Error as error:
@@ -116,7 +116,7 @@ class Watch:
         stored, addresses = self._stored, settings.PROCESSES
         scrapes, answers, is_redis_up, level = await asyncio.gather(
             asyncio.gather(*(probes.scrape(session, address) for address in addresses.values())),
-            asyncio.gather(*map(probes.enquire, stored.owners)),
+            asyncio.gather(*map(probes.probe_rms, stored.owners)),
             probes.is_redis_up(),
             degradation.current(),
         )
@@ -139,7 +139,7 @@ class Watch:
         self._scrapes |= {name: scrape for name, scrape in by_name.items() if scrape}
         return reading
 
-    def _read_venues(self, reading: Reading, situations: list[Situation]) -> None:
+    def _read_venues(self, reading: Reading, situations: list[RmsStatus]) -> None:
         """Notes which venues are open or unreachable, by the exchange's phases or, failing those, the timetable."""
         for venue in self._venues:
             heard = [each.phases.get(venue) for each in situations if venue in each.reachable]
@@ -158,11 +158,11 @@ class Watch:
     async def _save(self) -> None:
         # A gap is not an outage in the sandbox, whose market stops when the demo does.
         if self._is_new and self._unsaved and not settings.SANDBOX:
-            last = await aio.in_thread(record.latest)
+            last = await aio.in_thread(reading_log.latest)
             self._unsaved.extendleft(reversed(list(self._missed(last, self._unsaved[0])) if last else []))
         self._is_new &= not self._unsaved
         while batch := list(islice(self._unsaved, SAVED_AT_ONCE)):
-            await aio.in_thread(record.save, batch)
+            await aio.in_thread(reading_log.save, batch)
             while self._unsaved and self._unsaved[0].at <= batch[-1].at:
                 self._unsaved.popleft()
         _INCIDENTS.set(await aio.in_thread(incidents.unreported().count))

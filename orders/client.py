@@ -16,21 +16,21 @@ import django.db
 
 from common.db import aio
 from common.errors import ApiError, UnavailableError
-from common.ipc.link import Caller
+from common.ipc.link import RpcClient
 from orders import selectors
 from orders.model.commands import (
     Answer,
-    Appraisal,
-    Appraise,
     Disputed,
-    Enquiry,
     ForAccount,
+    FundsQuery,
     Outcome,
     Recheck,
     Recover,
     Report,
     Request,
-    Situation,
+    RmsStatus,
+    StatusQuery,
+    WithdrawableFunds,
 )
 from orders.model.numbering import partition_of
 from orders.transport import Dial
@@ -56,12 +56,12 @@ class OutcomeUnknownError(ApiError):
 @overload
 async def ask(request: Request | Recover) -> Outcome: ...
 @overload
-async def ask(request: Enquiry) -> Situation: ...
+async def ask(request: StatusQuery) -> RmsStatus: ...
 @overload
-async def ask(request: Appraise) -> Appraisal: ...
+async def ask(request: FundsQuery) -> WithdrawableFunds: ...
 @overload
 async def ask(request: Report | Recheck | Disputed) -> None: ...
-async def ask(request: ForAccount | Enquiry) -> Any:
+async def ask(request: ForAccount | StatusQuery) -> Any:
     """Sends a command, retrying under its key. A request that may have arrived is never reported as failed."""
     owners, partition = _owners(), partition_of(request.client_id)
     deadline, may_have_arrived = time.monotonic() + ANSWER_TIMEOUT_S, False
@@ -87,29 +87,29 @@ async def ask(request: ForAccount | Enquiry) -> Any:
         raise OutcomeUnknownError(request.key) from None
 
 
-def enquiry_for(partition: int) -> Enquiry:
+def status_query_for(partition: int) -> StatusQuery:
     names = (f"ENQUIRY{number}" for number in itertools.count())
-    return Enquiry(next(name for name in names if partition_of(name) == partition))
+    return StatusQuery(next(name for name in names if partition_of(name) == partition))
 
 
-async def situations() -> list[Situation]:
+async def rms_statuses() -> list[RmsStatus]:
     """Returns the status of every RMS process, or raises: none of them can speak for another's partitions."""
     owners = await aio.in_thread(selectors.owners)
     wanted = {address: partition for partition, address in owners.items()}.values() or [0]
-    return [await ask(enquiry_for(partition)) for partition in wanted]
+    return [await ask(status_query_for(partition)) for partition in wanted]
 
 
 class Owners:
     """A link to each partition's owner. Postgres is asked who that is only when a link is missing or silent."""
 
     def __init__(self) -> None:
-        self._links: dict[int, Caller[Any]] = {}
-        self._by_address: dict[str, Dial[Caller[Any]]] = {}
+        self._links: dict[int, RpcClient[Any]] = {}
+        self._by_address: dict[str, Dial[RpcClient[Any]]] = {}
         self._looking: asyncio.Task[None] | None = None
         self._looked_at = 0.0
         self._watching = asyncio.create_task(self._watch())
 
-    def link_to(self, partition: int) -> Caller[Any] | None:
+    def link_to(self, partition: int) -> RpcClient[Any] | None:
         link = self._links.get(partition)
         return link if link is not None and link.is_open else None
 
@@ -129,14 +129,14 @@ class Owners:
             self._by_address.pop(address).close()
         for address in set(addresses.values()):
             if address not in self._by_address or self._by_address[address].is_over:
-                self._by_address[address] = Dial(address, Caller(Answer | None))
+                self._by_address[address] = Dial(address, RpcClient(Answer | None))
         self._links = {partition: self._by_address[address].link for partition, address in addresses.items()}
         if opening := [dial.opening for dial in self._by_address.values()]:
             await asyncio.wait(opening, timeout=RETRY_S)
 
     async def _watch(self) -> None:
         """Times out calls and looks for a new owner. A frozen one keeps its socket open, so only silence shows it."""
-        marks: deque[dict[Caller[Any], int]] = deque([{}], maxlen=round(ANSWER_TIMEOUT_S / PATIENCE_S))
+        marks: deque[dict[RpcClient[Any], int]] = deque([{}], maxlen=round(ANSWER_TIMEOUT_S / PATIENCE_S))
         while True:
             await asyncio.sleep(PATIENCE_S)
             if any(0 < link.oldest_call <= calls for link, calls in marks[-1].items()):

@@ -15,7 +15,7 @@ from orders.models import PinnedDegradation
 from risk.limits import CLIENT_LIMITS, RiskLimits
 from risk.models import Limit, Restriction
 from risk.selectors import profiles_of
-from risk.terms import Access
+from risk.vocabulary import Access
 
 _MOST = {"percent": 1000, "minutes": 24 * 60, "snapshots": 100, "rupees": 10**13}
 

@@ -11,7 +11,7 @@ from orders import models, selectors
 from orders.model.numbering import id_before_first
 from orders.model.records import Actor, Order, Trade, Variety
 from risk.positions import PositionKey
-from risk.terms import Product, Side
+from risk.vocabulary import Product, Side
 
 _LONGEST_WAIT = timedelta(days=7)  # of an after-market order
 

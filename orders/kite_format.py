@@ -6,7 +6,7 @@ from typing import Any
 from common.clock import timestamp_text
 from common.money import PAISE_PER_RUPEE
 from marketdata.venues import price_scale
-from orders.model.commands import Part
+from orders.model.commands import ItemResult
 from orders.model.records import LINKED, Actor, Order, Trade, Validity
 from orders.model.states import FINAL, Event, State
 
@@ -121,7 +121,7 @@ def trade(trade: Trade) -> dict[str, Any]:
     }
 
 
-def sweep(parts: Iterable[Part]) -> dict[str, list[dict[str, Any]]]:
+def sweep(parts: Iterable[ItemResult]) -> dict[str, list[dict[str, Any]]]:
     """Formats what cancel all or exit all did, and what it did not."""
     shown: dict[str, list[dict[str, Any]]] = {"done": [], "not_done": []}
     for part in parts:

@@ -1,4 +1,4 @@
-"""The RMS's journal. Only the RMS writes accounts' rows, in `rms.store`.
+"""The RMS's journal. Only the RMS writes accounts' rows, in `rms.batch_writer`.
 
 Orders, events and trades are partitioned by trading date. They carry the client's id without a foreign key, whose
 check would cost a row lock on each insert and tie an account's rows to one database.

@@ -19,15 +19,15 @@ from marketdata.feed.packets import Quote
 from marketdata.models import Instrument
 from orders import models, unposted
 from orders.model.account import StoredAccount
-from orders.model.disputed import DISPUTED, MESSAGE, Kept, closes_the_account
+from orders.model.disputed import DISPUTED, MESSAGE, DisputeStatus, makes_close_only
 from orders.model.numbering import PARTITIONS, SERIALS, date_of, id_before_first, partition_of
-from orders.model.records import Adjustment, Day, Key, Order, Pledging, Restores, Trade, TradeIdentity
+from orders.model.records import Adjustment, Day, Key, Order, Pledging, RestoreStatus, Trade, TradeIdentity
 from orders.model.states import FINAL
 from risk.actions import unbooked_actions
-from risk.margin.terms import Terms
+from risk.margin.risk_parameters import RiskParameters
 from risk.models import Amendment, Carry
-from risk.selectors import terms_or_unrated
-from risk.terms import Name, Side
+from risk.selectors import parameters_or_unrated
+from risk.vocabulary import Name, Side
 
 Record = TypeVar("Record", Order, Trade, Key)
 
@@ -128,7 +128,7 @@ def stored_accounts(client_ids: Collection[str], day: Day | None, *, with_finish
         accounts[client].withdrawals[reference] = amount_paise
     disputed = models.DisputedReport.objects.filter(client_id__any=client_ids, resolved_at=None)
     for client, kind in disputed.values_list("client_id", "kind").distinct():
-        if closes_the_account(kind):
+        if makes_close_only(kind):
             accounts[client].doubts[DISPUTED] = MESSAGE
     carries = unposted.carries_of(client_ids)
     for client, carry in carries.items():
@@ -158,17 +158,17 @@ def stored_accounts(client_ids: Collection[str], day: Day | None, *, with_finish
     return accounts
 
 
-def restores() -> Restores:
+def restores() -> RestoreStatus:
     ends = list(models.Restore.objects.values_list("opened_at", flat=True))
-    return Restores(is_halted=None in ends, opened=sum(each is not None for each in ends))
+    return RestoreStatus(is_halted=None in ends, opened=sum(each is not None for each in ends))
 
 
-def disputes_of(client_ids: Collection[str]) -> dict[str, dict[str, Kept]]:
+def disputes_of(client_ids: Collection[str]) -> dict[str, dict[str, DisputeStatus]]:
     """Returns the disputes by client and digest, the resolved ones too."""
-    found: dict[str, dict[str, Kept]] = {}
+    found: dict[str, dict[str, DisputeStatus]] = {}
     rows = models.DisputedReport.objects.filter(client_id__any=client_ids)
     for client_id, digest, kind, resolved_at in rows.values_list("client_id", "digest", "kind", "resolved_at"):
-        found.setdefault(client_id, {})[digest] = Kept(kind, resolved_at is None)
+        found.setdefault(client_id, {})[digest] = DisputeStatus(kind, resolved_at is None)
     return found
 
 
@@ -251,7 +251,7 @@ def names_in(accounts: Collection[StoredAccount]) -> set[Name]:
     return names
 
 
-def terms_of(names: Collection[Name], day: date) -> dict[Name, Terms]:
+def parameters_of(names: Collection[Name], day: date) -> dict[Name, RiskParameters]:
     """Returns contracts' risk parameters, even if delisted, and those of what unbooked actions turn them into."""
     contracts = found = _contracts(names)
     actions = unbooked_actions(day) if contracts else []
@@ -263,7 +263,7 @@ def terms_of(names: Collection[Name], day: date) -> dict[Name, Terms]:
             renamed = {(each.exchange, each.symbol): each for each in adjusted} | renamed
         found = _contracts(renamed.keys() - contracts.keys())
         contracts = renamed | contracts | found
-    return terms_or_unrated(contracts.values(), day)
+    return parameters_or_unrated(contracts.values(), day)
 
 
 def _contracts(names: Collection[Name]) -> dict[Name, Contract]:

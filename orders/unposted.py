@@ -13,7 +13,7 @@ from marketdata.venues import CASH_VENUES
 from orders import models
 from orders.model.records import Trade
 from risk.models import Amendment, Carry, SettledDay
-from risk.terms import Name, Product
+from risk.vocabulary import Name, Product
 
 Key = tuple[str, str, str]  # client, exchange and symbol
 

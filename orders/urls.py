@@ -4,7 +4,7 @@ from django.urls import path
 
 from ledger.charges.api import OrderChargesView
 from orders import selectors
-from orders.api import accounts, authorisation, calculators
+from orders.api import authorisation, calculators, risk_status
 
 _AUTHORISE = "connect/portfolio/authorise/holdings/<slug:api_key>/<slug:request_id>"
 
@@ -16,5 +16,5 @@ urlpatterns = [
     path("portfolio/holdings/authorise", authorisation.AuthoriseView.as_view()),
     path(_AUTHORISE, authorisation.page),
     path(f"{_AUTHORISE}/finish", authorisation.finish),
-    path("user/risk", accounts.RiskView.as_view()),
+    path("user/risk", risk_status.RiskView.as_view()),
 ]

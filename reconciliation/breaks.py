@@ -23,9 +23,9 @@ _CLOSE_ARRIVED = """
 """
 
 
-def one_at_a_time() -> AbstractContextManager[None]:
+def breaks_lock() -> AbstractContextManager[None]:
     """A transaction in which nobody else raises the night's breaks or resolves one."""
-    return locks.one_at_a_time("breaks")
+    return locks.advisory_transaction("breaks")
 
 
 def record(found: Iterable[Break], examined: QuerySet[Break]) -> None:
@@ -52,7 +52,7 @@ def close_arrived() -> None:
         cursor.execute(_CLOSE_ARRIVED, [Kind.MISSING_TRADE])
 
 
-def standing() -> QuerySet[Break]:
+def unremedied_trade_breaks() -> QuerySet[Break]:
     """Returns the trade breaks over which we still differ from the file: the open ones and the accepted ones."""
     return Break.objects.filter(Q(closed_at=None) | Q(resolution__action=Action.ACCEPT), kind__in=TRADE_KINDS)
 
@@ -61,7 +61,9 @@ def superseded(names: Collection[tuple[str, str]]) -> set[tuple[str, str]]:
     """Returns those intraday (kind, subject) pairs for which the nightly run has raised its own break."""
     subjects = [subject for _, subject in names]
     trades = Break.objects.filter(kind__in=TRADE_KINDS, subject__in=subjects).values_list("subject", flat=True)
-    missing = standing().filter(kind=Kind.MISSING_TRADE).values_list("theirs__exchange_order_id", flat=True)
+    missing = (
+        unremedied_trade_breaks().filter(kind=Kind.MISSING_TRADE).values_list("theirs__exchange_order_id", flat=True)
+    )
     numbers = set(map(str, missing))
     awaiting = Order.objects.filter(order_id__in=[int(subject) for kind, subject in names if kind == Kind.FILL_AWAITED])
     orders = [

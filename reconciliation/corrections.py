@@ -10,23 +10,23 @@ from orders import unposted
 from orders.model.records import Trade
 from reconciliation import selectors
 from settlement import amendments
-from settlement.closing import books
-from settlement.closing.loading import Nights
+from settlement.closing import batch_close
+from settlement.closing.loading import SettlementContexts
 
 
-def nights() -> Nights:
+def settlement_contexts() -> SettlementContexts:
     """Returns the daily contexts for `close_accounts`, in which a client with an open break is held back."""
-    return Nights(selectors.held_back)
+    return SettlementContexts(selectors.held_back)
 
 
 @transaction.atomic
-def close_accounts(since: Mapping[str, date], days: Nights) -> None:
+def close_accounts(since: Mapping[str, date], days: SettlementContexts) -> None:
     """Closes each client's days from the date given, or from an earlier one that could not be billed."""
     unposted.locked_carries(since)
     unbilled, earliest = selectors.unbilled().filter(client_id__in=since), dict(since)
     for client_id, day in unbilled.values_list("client_id", "day"):
         earliest[client_id] = min(earliest[client_id], day)
-    books.close_accounts(earliest, days)
+    batch_close.close_accounts(earliest, days)
     unbilled.update(closed_at=Now())
 
 
@@ -35,4 +35,4 @@ def amend(trade: Trade, *, reason: str) -> None:
     """Amends a client's trade, and bills its day again if that day is settled."""
     amendments.amend(trade, reason=reason)
     if unposted.is_settled(trade.trade_date):
-        close_accounts({trade.client_id: trade.trade_date}, nights())
+        close_accounts({trade.client_id: trade.trade_date}, settlement_contexts())

@@ -13,7 +13,7 @@ from orders.model.commands import Dispute
 from orders.models import DisputedReport, Order
 from reconciliation import trades
 from reconciliation.models import DISPUTE_KINDS, Break, Kind
-from reconciliation.trades import Terms
+from reconciliation.trades import TradeEvidence
 from risk.models import Amendment
 
 logger = logging.getLogger(__name__)
@@ -48,7 +48,7 @@ def names_a_trade(found: Break) -> bool:
     return {"trade_number", "side"} <= (found.theirs or {}).keys()
 
 
-def sides_of(found: Break) -> tuple[date, Terms | None, Terms | None]:
+def sides_of(found: Break) -> tuple[date, TradeEvidence | None, TradeEvidence | None]:
     """Returns a busted or corrected trade's date, our current record of it, and what that should become."""
     said = found.theirs or {}
     day, is_bust = date.fromisoformat(said["trade_date"]), found.kind == Kind.TRADE_BUSTED

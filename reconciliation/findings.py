@@ -19,7 +19,7 @@ from orders.model.numbering import id_before_first
 from orders.model.records import Day
 from orders.model.states import CHANGE_PENDING, UNACKNOWLEDGED, State
 from reconciliation.models import Kind
-from reconciliation.selectors import level_lines
+from reconciliation.selectors import synced_sessions
 
 UNANSWERED_LIMIT_US = 300 * SECOND_US
 
@@ -64,7 +64,7 @@ def is_a_fill(subject: str) -> bool:
     return _FILL.fullmatch(subject) is not None
 
 
-def among_fills(subjects: Collection[str]) -> Iterator[Finding]:
+def fill_findings(subjects: Collection[str]) -> Iterator[Finding]:
     if not subjects:
         return
     chosen = [found.groups() for found in map(_FILL.fullmatch, subjects) if found]
@@ -76,7 +76,7 @@ def among_fills(subjects: Collection[str]) -> Iterator[Finding]:
             remedy.is_correction = True
         if not booked or any(booked[name] != copy[name] for name in _TERMS):
             yield Finding(Kind.TRADE_DIFFERS, subject, copy["client_id"], booked, copy, remedy)
-    is_level = is_drop_copy_level()
+    is_level = is_drop_copy_synced()
     # A restore can lose copies for good. The trades up to then were compared with the exchange's records instead.
     if trades and (opened_at := models.Restore.objects.aggregate(last=Max("opened_at"))["last"]):
         for compared in models.Trade.objects.filter(pk__in=chosen, received_at__lte=opened_at).values(*_IDENTITY):
@@ -85,9 +85,9 @@ def among_fills(subjects: Collection[str]) -> Iterator[Finding]:
         yield Finding(Kind.TRADE_DIFFERS, subject, trade["client_id"], trade, None, is_certain=is_level)
 
 
-def is_drop_copy_level() -> bool:
-    names = {line.name for line in venue.current().order_lines() if line.is_drop_copy}
-    return bool(names) and names <= level_lines()
+def is_drop_copy_synced() -> bool:
+    names = {line.name for line in venue.current().fix_sessions() if line.is_drop_copy}
+    return bool(names) and names <= synced_sessions()
 
 
 def unmatched_orders(subjects: Collection[str], records: Collection[OrderRecord]) -> Iterator[str]:
@@ -103,7 +103,7 @@ def unmatched_orders(subjects: Collection[str], records: Collection[OrderRecord]
     yield from theirs
 
 
-def among_orders(subjects: Collection[str], records: Collection[OrderRecord], *, asked_us: int) -> Iterator[Finding]:
+def order_findings(subjects: Collection[str], records: Collection[OrderRecord], *, asked_us: int) -> Iterator[Finding]:
     """Yields the orders that differ from `records`. Those were fetched at market time `asked_us`, so may be stale."""
     theirs = {each.cl_ord_id: each for each in records}
     unmatched = set(unmatched_orders(subjects, records))
@@ -118,7 +118,7 @@ def among_orders(subjects: Collection[str], records: Collection[OrderRecord], *,
             yield Finding(Kind.ORDER_DIFFERS, subject, record.client, None, record)
 
 
-def among_the_waiting(day: Day) -> Iterator[Finding]:
+def overdue_findings(day: Day) -> Iterator[Finding]:
     unanswered = Q(state__in=_AWAITING, requested_us__lt=real_time_us() - UNANSWERED_LIMIT_US)
     for row in _ever_in_doubt(day).filter(unanswered | Q(exchange_filled__gt=F("filled_quantity"))).values():
         is_short = row["exchange_filled"] > row["filled_quantity"]
@@ -126,7 +126,7 @@ def among_the_waiting(day: Day) -> Iterator[Finding]:
         yield Finding(kind, str(row["order_id"]), row["client_id"], row, said)
 
 
-def denied_lately(day: Day) -> list[Recheck]:
+def recently_denied_orders(day: Day) -> list[Recheck]:
     """Returns rechecks for orders the exchange lately denied having. It may be wrong, and fill them unreported."""
     lately_us = real_time_us() + day.clock_offset_us - UNANSWERED_LIMIT_US
     denied = _ever_in_doubt(day).filter(state=State.NOT_PLACED, updated_us__gt=lately_us)

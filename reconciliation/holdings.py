@@ -10,12 +10,12 @@ from common.tabular import FileError
 from marketdata.models import Instrument
 from marketdata.venues import CASH_VENUES
 from orders.unposted import TRADES_IN_FORCE
+from reconciliation.external_records import PositionKey, file_pattern
 from reconciliation.files.statements import read_holdings
 from reconciliation.inbox import Inbox
-from reconciliation.street import PositionKey, named
 from reconciliation.trades import MOST_DIFFERENCES
 from risk.models import Carry
-from risk.terms import Product
+from risk.vocabulary import Product
 from settlement.models import Shortage
 
 ROWS_AT_ONCE = 10_000
@@ -50,7 +50,7 @@ _DIFFERING = f"""
 """  # noqa: S608
 
 
-class Names:
+class ShareNames:
     """Maps a share's listings and ISIN to one name, which is its NSE symbol if it has one."""
 
     def __init__(self) -> None:
@@ -63,10 +63,10 @@ class Names:
         return self.by_listing.get((exchange, symbol), symbol)
 
 
-def differing(inbox: Inbox, names: Names, shortages: Iterable[Shortage]) -> tuple[Shares, Shares]:
+def differing(inbox: Inbox, names: ShareNames, shortages: Iterable[Shortage]) -> tuple[Shares, Shares]:
     """Returns our quantities and the depository's, delivered or not, where they differ. Call it in a transaction."""
     day = inbox.day
-    with inbox.reading(named("Holdings", day)) as path, connection.cursor() as cursor:
+    with inbox.reading(file_pattern("Holdings", day)) as path, connection.cursor() as cursor:
         cursor.execute(_STAGE)
         with cursor.copy("COPY depository FROM STDIN") as copy:
             for held in read_holdings(path, day):

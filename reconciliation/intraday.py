@@ -20,7 +20,7 @@ from orders import client, selectors
 from orders.model.commands import Recheck, Report
 from orders.model.numbering import PARTITIONS
 from orders.model.records import Day
-from reconciliation import breaks, disputes, findings, restores, rounds
+from reconciliation import breaks, disputes, findings, intraday_scan, restores
 from reconciliation.findings import Finding
 from reconciliation.models import INTRADAY_KINDS, Action, Bookmark, Break, Kind
 
@@ -49,17 +49,21 @@ def reconcile() -> Summary:
     """Runs one pass: finds differences among new and doubted records, corrects what it can, and raises breaks."""
     with _exclusive_lock():
         disputes.raise_breaks()
-        if restores.in_hand():
+        if restores.pending_restore():
             # After a restore, `restores` handles every difference.
-            restores.learn()
+            restores.sync_from_exchange()
             return Summary(0, list(Break.objects.filter(closed_at=None).order_by("pk")))
         day = selectors.day_of(range(PARTITIONS))
         if day is None:
             return Summary(0, [])
-        _apply(findings.denied_lately(day))
+        _apply(findings.recently_denied_orders(day))
         bookmark = Bookmark.objects.first() or Bookmark()
         examined = Break.objects.filter(closed_at=None, kind__in=INTRADAY_KINDS, day__gte=day.open_since)
-        subjects = {*bookmark.doubts, *examined.values_list("subject", flat=True), *rounds.suspects(day, bookmark)}
+        subjects = {
+            *bookmark.doubts,
+            *examined.values_list("subject", flat=True),
+            *intraday_scan.suspects(day, bookmark),
+        }
         corrections, lasting, found = _correct(day, _find(day, subjects))
         gone = [each.pk for each in examined if (each.kind, each.subject) not in found]
         examined.filter(pk__in=gone).update(closed_at=Now())
@@ -105,13 +109,13 @@ def _correct(day: Day, found: Findings) -> tuple[int, Findings, Findings]:
 
 
 def _find(day: Day, subjects: Collection[str]) -> Findings:
-    found, listed = list(findings.among_the_waiting(day)), sorted(subjects)
-    for start in range(0, len(listed), rounds.PAGE):
-        page = listed[start : start + rounds.PAGE]
-        found += findings.among_fills([each for each in page if findings.is_a_fill(each)])
+    found, listed = list(findings.overdue_findings(day)), sorted(subjects)
+    for start in range(0, len(listed), intraday_scan.PAGE):
+        page = listed[start : start + intraday_scan.PAGE]
+        found += findings.fill_findings([each for each in page if findings.is_a_fill(each)])
         if orders := [each for each in page if not findings.is_a_fill(each)]:
             asked_us = real_time_us() + day.clock_offset_us
-            found += findings.among_orders(orders, venue.current().orders(orders), asked_us=asked_us)
+            found += findings.order_findings(orders, venue.current().orders(orders), asked_us=asked_us)
     named = {(finding.kind, finding.subject): finding for finding in found}
     accepted = Break.objects.filter(resolution__action=Action.ACCEPT, subject__in=[each.subject for each in found])
     known = {*breaks.superseded(named), *accepted.values_list("kind", "subject")}

@@ -6,30 +6,30 @@ from datetime import date
 
 from django.db.models.functions import Now
 
-from common.progress import Progress, quietly
+from common.progress import Progress, ignore_progress
 from ledger.models import Leg
 from marketdata.venue import current as current_venue
 from marketdata.venues import CASH_VENUES, VENUES
 from orders import models, selectors, unposted
 from orders.cache import reader
 from orders.model.numbering import id_before_first
-from reconciliation import bank, breaks, obligations, positions, street, trades, verification
-from reconciliation.echoes import Disputes
+from reconciliation import bank, breaks, external_records, obligations, positions, trades, verification
+from reconciliation.derived_breaks import TradeBreaks
+from reconciliation.external_records import ExternalRecords
 from reconciliation.inbox import Inbox
 from reconciliation.models import INTRADAY_KINDS, TRADE_KINDS, Break, Kind, Night, Obligation
-from reconciliation.street import Street
 from settlement.models import SettlementPrice, Shortage
 
 CLIENTS_AT_ONCE = 200
 
 
-def reconcile(day: date, progress: Progress = quietly) -> str:
+def reconcile(day: date, progress: Progress = ignore_progress) -> str:
     """Compares a day with its files, in one transaction. It can be run again, on corrected files too."""
     current_venue().fetch_files(day)
     inbox = Inbox(day)
     if unposted.is_settled(day) and Night.objects.filter(day=day).exists() and inbox.is_cleared():
         return f"It is reconciled and settled, and its files have left the inbox. {_open_breaks()}"
-    external = street.read(inbox, _venues(inbox))
+    external = external_records.read(inbox, _venues(inbox))
     expected, compared = models.Trade.objects.filter(trade_date=day).count(), 0
 
     def count(rows: int) -> None:
@@ -37,11 +37,11 @@ def reconcile(day: date, progress: Progress = quietly) -> str:
         compared += rows
         progress(compared, max(compared, expected))
 
-    with breaks.one_at_a_time():
+    with breaks.breaks_lock():
         found = [each for venue, owed in external.owed.items() for each in trades.compare(inbox, venue, owed, count)]
         _record_trade_breaks(day, found)
         _save_for_settlement(day, external)
-        disputes, held = Disputes(day), None
+        disputes, held = TradeBreaks(day), None
         # Once a day is settled, the books have moved on from its close.
         if not unposted.is_settled(day):
             held = unposted.positions_at(day)
@@ -49,7 +49,7 @@ def reconcile(day: date, progress: Progress = quietly) -> str:
             if external.owed.keys() & CASH_VENUES:
                 positions.compare_holdings(inbox, external, disputes)
         elif external.owed.keys() & CASH_VENUES:
-            inbox.note(inbox.require(street.named("Holdings", day)))
+            inbox.note(inbox.require(external_records.file_pattern("Holdings", day)))
         obligations.compare(day, external, disputes, held, unposted.marks())
         bank.compare(day, external.bank)
         balance = {
@@ -63,7 +63,11 @@ def reconcile(day: date, progress: Progress = quietly) -> str:
 
 def _venues(inbox: Inbox) -> list[str]:
     traded = models.Trade.objects.filter(trade_date=inbox.day)
-    return [venue for venue in VENUES if street.is_expected(inbox, venue) or traded.filter(exchange=venue).exists()]
+    return [
+        venue
+        for venue in VENUES
+        if external_records.is_expected(inbox, venue) or traded.filter(exchange=venue).exists()
+    ]
 
 
 def _record_trade_breaks(day: date, found: list[Break]) -> None:
@@ -76,7 +80,7 @@ def _record_trade_breaks(day: date, found: list[Break]) -> None:
     open_breaks.filter(pk__in=superseded).update(closed_at=Now())
 
 
-def _save_for_settlement(day: date, external: Street) -> None:
+def _save_for_settlement(day: date, external: ExternalRecords) -> None:
     """Stores the obligations, shortages and prices that settlement needs from the files."""
     Obligation.objects.filter(trade_date=day).delete()
     Obligation.objects.bulk_create(
@@ -91,7 +95,7 @@ def _save_for_settlement(day: date, external: Street) -> None:
         SettlementPrice.objects.bulk_create(prices, batch_size=5000)
 
 
-def check_rms(day: date, progress: Progress = quietly) -> str:
+def check_rms(day: date, progress: Progress = ignore_progress) -> str:
     """After settlement, compares each active account's funds in the RMS with the ledger, then the clearing book."""
     known = Break.objects.filter(kind=Kind.RMS)
     posted = Leg.objects.filter(entry__dated__gte=day).exclude(client=None).values_list("client", flat=True)
@@ -104,7 +108,7 @@ def check_rms(day: date, progress: Progress = quietly) -> str:
         if found:
             time.sleep(verification.PAUSE_S)
             found = list(_funds_differences(day, [each.client_id for each in found]))
-    with breaks.one_at_a_time():
+    with breaks.breaks_lock():
         breaks.record(found, known)
         obligations.compare_ledger(day)
     progress(len(clients), len(clients))
@@ -114,7 +118,7 @@ def check_rms(day: date, progress: Progress = quietly) -> str:
 def _funds_differences(day: date, client_ids: list[str]) -> Iterator[Break]:
     """Yields a break where the RMS's funds differ. Skips accounts that it has not loaded, or that are trading."""
     for start in range(0, len(client_ids), CLIENTS_AT_ONCE):
-        in_memory = verification.remembered(client_ids[start : start + CLIENTS_AT_ONCE])
+        in_memory = verification.accounts_in_memory(client_ids[start : start + CLIENTS_AT_ONCE])
         with selectors.snapshot():
             accounts = reader.rebuild_all(in_memory)
         for client_id, (stored, account, _) in accounts.items():

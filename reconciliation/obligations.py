@@ -14,13 +14,13 @@ from ledger.models import Balance, Book
 from marketdata.models import Instrument
 from marketdata.venues import CASH_VENUES, SEGMENT_CODES, price_scale
 from orders.unposted import TRADES_IN_FORCE, last_settled
-from reconciliation import breaks, echoes, positions, selectors
-from reconciliation.echoes import Disputes
-from reconciliation.files.udiff import Close
+from reconciliation import breaks, derived_breaks, positions, selectors
+from reconciliation.derived_breaks import TradeBreaks
+from reconciliation.external_records import ExternalRecords, PositionKey
+from reconciliation.files.udiff import BhavcopyRow
 from reconciliation.models import TRADE_KINDS, Action, Break, Kind, Night
-from reconciliation.street import PositionKey, Street
 from risk.models import Carry
-from risk.terms import Name
+from risk.vocabulary import Name
 
 _TRADED = f"""
     SELECT symbol, sum(signed)::bigint, sum(signed::numeric * price) FROM {TRADES_IN_FORCE} trades,
@@ -29,7 +29,7 @@ _TRADED = f"""
 """  # noqa: S608
 
 
-class Worth(NamedTuple):
+class UnitObligation(NamedTuple):
     """The points per unit in a contract's obligation, which is linear in its trades and its closing position."""
 
     mark: int = 0  # of a future: each trade is settled to yesterday's price, and the position from there to today's
@@ -39,23 +39,23 @@ class Worth(NamedTuple):
         return bought * self.mark - cost
 
 
-def worth(close: Close | None, mark: int | None, day: date) -> Worth:
+def unit_obligation(close: BhavcopyRow | None, mark: int | None, day: date) -> UnitObligation:
     if close is None or close.expiry is None:
-        return Worth()
+        return UnitObligation()
     is_expiring = close.expiry == day
     delivery = close.price if is_expiring and close.is_delivered else 0
     if not close.option_type:
         mark = close.previous if mark is None else mark
-        return Worth(mark, close.price - mark - delivery)
+        return UnitObligation(mark, close.price - mark - delivery)
     direction = 1 if close.option_type == "CE" else -1
     intrinsic = (close.price - close.strike) * direction
-    return Worth(held=intrinsic - delivery * direction if is_expiring and intrinsic > 0 else 0)
+    return UnitObligation(held=intrinsic - delivery * direction if is_expiring and intrinsic > 0 else 0)
 
 
 def compare(
     day: date,
-    external: Street,
-    trade_breaks: Disputes,
+    external: ExternalRecords,
+    trade_breaks: TradeBreaks,
     held: Mapping[PositionKey, int] | None,
     marks: Mapping[Name, int],
 ) -> None:
@@ -69,13 +69,13 @@ def compare(
 def _differences(
     day: date,
     venue: str,
-    external: Street,
-    trade_breaks: Disputes,
+    external: ExternalRecords,
+    trade_breaks: TradeBreaks,
     held: Mapping[PositionKey, int],
     marks: Mapping[Name, int],
 ) -> Iterator[Break]:
-    def worth_of(symbol: str) -> Worth:
-        return worth(external.closes[venue].get(symbol), marks.get((venue, symbol)), day)
+    def worth_of(symbol: str) -> UnitObligation:
+        return unit_obligation(external.closes[venue].get(symbol), marks.get((venue, symbol)), day)
 
     points = Counter[str]()
     with connection.cursor() as cursor:
@@ -106,7 +106,9 @@ def _differences(
     for symbol in sorted(points.keys() | theirs.keys()):
         per_point = Fraction(multipliers.get(symbol, 1) * PAISE_PER_RUPEE, scale)
         ours, said = round(points[symbol] * per_point), theirs.get(symbol, 0)
-        if not echoes.explain([round(each * per_point) for each in effects[symbol].values()], said - ours):
+        if not derived_breaks.is_explained_by(
+            [round(each * per_point) for each in effects[symbol].values()], said - ours
+        ):
             sides = {"ours": {"amount_paise": ours}, "theirs": {"amount_paise": said}}
             yield Break(kind=Kind.OBLIGATION, subject=f"{day} {venue}:{symbol}", client_id="", day=day, **sides)
 
@@ -116,7 +118,7 @@ def compare_ledger(day: date) -> None:
 
     A difference that staff have accepted stays in the book, so it is a change in the gap that counts.
     """
-    subject, external = f"{day} clearing book", selectors.street_balances(day)
+    subject, external = f"{day} clearing book", selectors.external_balances(day)
     of_money = Break.objects.filter(kind__in=[*TRADE_KINDS, Kind.POSITION, Kind.OBLIGATION, Kind.UNBILLED])
     of_money = of_money.exclude(subject=subject)
     is_in_doubt = of_money.filter(closed_at=None).exists() or Carry.objects.exclude(unposted_paise=0).exists()

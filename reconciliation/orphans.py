@@ -7,19 +7,19 @@ from typing import NamedTuple
 
 from marketdata.contracts import Contract
 from marketdata.venue_records import OrderRecord, TradeRecord
-from orders.model.commands import BY_BROKER, Adoption, Fill, News, Origin, Recover, Report, Standing
+from orders.model.commands import BY_BROKER, Adoption, Fill, Origin, Recover, Report, ReportType, VenueOrderStatus
 from orders.model.numbering import id_before_first, is_id_of
 from orders.model.records import Order, Trade
 from orders.model.states import UNSENT, State
 from reconciliation import compare
-from risk.terms import Product, Side, products_on
+from risk.vocabulary import Product, Side, products_on
 from rms.engine.recovering import FIRST_NEW_REQUEST
 
 _STANDINGS = {
-    "OPEN": Standing.LIVE,
-    "COMPLETE": Standing.FILLED,
-    "CANCELLED": Standing.CANCELLED,
-    "REJECTED": Standing.REJECTED,
+    "OPEN": VenueOrderStatus.LIVE,
+    "COMPLETE": VenueOrderStatus.FILLED,
+    "CANCELLED": VenueOrderStatus.CANCELLED,
+    "REJECTED": VenueOrderStatus.REJECTED,
 }
 
 
@@ -47,7 +47,7 @@ class Orphan(NamedTuple):
 
 class Comparison(NamedTuple):
     orphans: list[Orphan]
-    lessons: list[Recover]  # the commands that need no decision from staff
+    recoveries: list[Recover]  # the commands that need no decision from staff
     differences: list[str]  # besides the orphans
 
     @property
@@ -96,18 +96,18 @@ def compare_orders(
         found.differences.extend(differences)
         if differences or (record and order.state is State.OPEN and order.request < FIRST_NEW_REQUEST):
             lesson = _recover(record, its_fills, today) if record else Recover(order.client_id, order.order_id, None)
-            found.lessons.append(lesson)
+            found.recoveries.append(lesson)
 
     for record in records.values():
         orphan = Orphan(record, fills[record.cl_ord_id], ours.contracts.get(record.token))
         if orphan.matters:
             found.orphans.append(orphan)
         elif orphan.contract and record.client in ours.clients:
-            found.lessons.append(adopting(orphan, orphan.contract, today, BY_BROKER))
+            found.recoveries.append(adoption_command(orphan, orphan.contract, today, BY_BROKER))
     return found
 
 
-def adopting(
+def adoption_command(
     orphan: Orphan,
     contract: Contract,
     today: date,
@@ -130,7 +130,7 @@ def _is_ours(record: OrderRecord) -> bool:
 def _recover(record: OrderRecord, trades: list[TradeRecord], today: date, adoption: Adoption | None = None) -> Recover:
     order_id = int(record.cl_ord_id)
     terms = (record.order_id, record.quantity, record.price, record.filled)
-    report = Report(News.UPDATE, "", record.client, order_id, 0, _STANDINGS[record.status], *terms)
+    report = Report(ReportType.UPDATE, "", record.client, order_id, 0, _STANDINGS[record.status], *terms)
     report.token, report.side = record.token, Side(record.side)
     fills = tuple(Fill(today, each.trade_number, each.quantity, each.price) for each in trades)
     return Recover(record.client, order_id, report, fills, adoption, record.is_waiting)

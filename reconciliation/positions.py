@@ -7,14 +7,16 @@ from datetime import date
 from django.db.models import Q
 
 from marketdata.venues import CASH_VENUES
-from reconciliation import breaks, echoes, holdings
-from reconciliation.echoes import Disputes
+from reconciliation import breaks, derived_breaks, holdings
+from reconciliation.derived_breaks import TradeBreaks
+from reconciliation.external_records import ExternalRecords, PositionKey
 from reconciliation.inbox import Inbox
 from reconciliation.models import Break, Kind
-from reconciliation.street import PositionKey, Street
 
 
-def compare_positions(day: date, ours: Mapping[PositionKey, int], external: Street, trade_breaks: Disputes) -> None:
+def compare_positions(
+    day: date, ours: Mapping[PositionKey, int], external: ExternalRecords, trade_breaks: TradeBreaks
+) -> None:
     """Records position breaks. A venue that was shut sends no file, and its breaks stay as they are."""
     examined = Q(pk=None)
     for venue in external.owed:
@@ -23,8 +25,8 @@ def compare_positions(day: date, ours: Mapping[PositionKey, int], external: Stre
     _compare(Kind.POSITION, day, traded, external.positions, trade_breaks, lambda key: key, examined)
 
 
-def compare_holdings(inbox: Inbox, external: Street, trade_breaks: Disputes) -> None:
-    names = holdings.Names()
+def compare_holdings(inbox: Inbox, external: ExternalRecords, trade_breaks: TradeBreaks) -> None:
+    names = holdings.ShareNames()
 
     def holding(key: PositionKey) -> PositionKey:
         client_id, exchange, symbol = key
@@ -45,7 +47,7 @@ def _compare(
     day: date,
     ours: Mapping[PositionKey, int],
     theirs: Mapping[PositionKey, int],
-    trade_breaks: Disputes,
+    trade_breaks: TradeBreaks,
     key_of: Callable[[PositionKey], PositionKey],
     examined: Q,
 ) -> None:
@@ -53,9 +55,14 @@ def _compare(
     for number, sign, side in trade_breaks.trades():
         effects[key_of((side.client_id, side.exchange, side.symbol))][number] += sign * side.shares
     unexplained = [
-        key for key, by in differences(ours, theirs).items() if not echoes.explain(list(effects[key].values()), by)
+        key
+        for key, by in differences(ours, theirs).items()
+        if not derived_breaks.is_explained_by(list(effects[key].values()), by)
     ]
-    doubts, family = trade_breaks.families_in_doubt(), echoes.families({key[1:] for key in unexplained})
+    doubts, family = (
+        trade_breaks.underlyings_in_doubt(),
+        derived_breaks.underlyings_of({key[1:] for key in unexplained}),
+    )
     waiting = {key for key in unexplained if (key[0], family[key[1:]]) in doubts}
 
     def found() -> Iterator[Break]:

@@ -12,13 +12,13 @@ from common.errors import InputError
 from marketdata.models import Instrument
 from marketdata.venues import CASH_VENUES
 from orders import client, models
-from orders.model.commands import Fill, News, Report, Standing
+from orders.model.commands import Fill, Report, ReportType, VenueOrderStatus
 from orders.model.records import Trade
 from orders.selectors import trading_date
 from reconciliation import breaks, corrections, disputes, trades
 from reconciliation.models import DISPUTE_KINDS, Action, Break, Kind, Resolution
-from reconciliation.trades import Terms
-from risk.terms import Product
+from reconciliation.trades import TradeEvidence
+from risk.vocabulary import Product
 
 MAX_TEXT = 1000
 _REMEDIES: dict[str, Action] = {
@@ -50,7 +50,7 @@ def resolve(
         raise InputError("SELF_APPROVAL", "A resolution must be approved by a second person.")
     if product and product not in set(Product):
         raise InputError("INVALID_FIELD", f"`product` must be one of {', '.join(Product)}.")
-    with breaks.one_at_a_time():
+    with breaks.breaks_lock():
         found = Break.objects.select_for_update().filter(pk=break_id).first()
         if found is None:
             raise InputError("UNKNOWN_BREAK", f"There is no break {break_id}.", status=404)
@@ -81,7 +81,7 @@ def _text(name: str, text: str) -> str:
     return text
 
 
-def _amend(day: date, ours: Terms | None, theirs: Terms | None, product: str, reason: str) -> int:
+def _amend(day: date, ours: TradeEvidence | None, theirs: TradeEvidence | None, product: str, reason: str) -> int:
     """Gives our trade the exchange's terms. Returns the id of the order that it was about, or 0."""
     if ours is not None and not any(map(ours.agrees_with, trades.in_force(day, ours))):
         raise InputError("BREAK_STALE", f"The trade has changed since. Reconcile {day} again.", status=409)
@@ -100,11 +100,11 @@ def _amend(day: date, ours: Terms | None, theirs: Terms | None, product: str, re
     return ours.order_id if ours else 0
 
 
-def _owner_key(terms: Terms) -> tuple[str, int, str]:
+def _owner_key(terms: TradeEvidence) -> tuple[str, int, str]:
     return terms.client_id, terms.token, terms.side
 
 
-def _with_our_details(theirs: Terms, ours: Terms | None, day: date, product: str) -> Terms:
+def _with_our_details(theirs: TradeEvidence, ours: TradeEvidence | None, day: date, product: str) -> TradeEvidence:
     """Completes the file's trade with what only we know: its order, its product, and our name for its instrument."""
     if ours is not None and _owner_key(ours) == _owner_key(theirs):
         return ours
@@ -129,7 +129,7 @@ def _with_our_details(theirs: Terms, ours: Terms | None, day: date, product: str
     )
 
 
-def _traded_us(theirs: Terms) -> int:
+def _traded_us(theirs: TradeEvidence) -> int:
     try:
         moment = datetime.fromisoformat(theirs.traded_at)
     except ValueError:
@@ -139,13 +139,15 @@ def _traded_us(theirs: Terms) -> int:
     return to_us(moment.replace(tzinfo=moment.tzinfo or IST))
 
 
-def _send_fill_to_rms(day: date, theirs: Terms, known: Terms) -> None:
+def _send_fill_to_rms(day: date, theirs: TradeEvidence, known: TradeEvidence) -> None:
     """Sends the RMS a fill that its order still lacks, so the order book shows it and its margin is released."""
     order = models.Order.objects.get(pk=known.order_id)
     booked = models.Trade.objects.filter(client_id=order.client_id, order_id=order.pk)
     filled = order.filled_quantity + theirs.quantity
     if filled <= order.quantity and booked.aggregate(n=Sum("quantity", default=0))["n"] == order.filled_quantity:
-        report = Report(News.FILL, "trade file", order.client_id, order.pk, order.exchange_request, Standing.LIVE)
+        report = Report(
+            ReportType.FILL, "trade file", order.client_id, order.pk, order.exchange_request, VenueOrderStatus.LIVE
+        )
         report.exchange_order_id, report.quantity, report.price = order.exchange_order_id, order.quantity, order.price
         report.filled, report.at_us, report.is_correction = filled, known.traded_us, True
         report.token, report.side = theirs.token, theirs.side
@@ -153,8 +155,8 @@ def _send_fill_to_rms(day: date, theirs: Terms, known: Terms) -> None:
         client.blocking(client.ask(report))
 
 
-def _trade(day: date, terms: Terms, known: Terms, *, quantity: int) -> Trade:
+def _trade(day: date, terms: TradeEvidence, known: TradeEvidence, *, quantity: int) -> Trade:
     placed = models.Order.objects.filter(pk=known.order_id).values_list("placed_us", flat=True).first()
-    fields = {name: getattr(known, name) for name in Trade.__struct_fields__ if name in Terms.__struct_fields__}
+    fields = {name: getattr(known, name) for name in Trade.__struct_fields__ if name in TradeEvidence.__struct_fields__}
     fields |= {"product": Product(known.product), "quantity": quantity, "price": terms.price}
     return Trade(trade_date=day, placed_us=placed or known.traded_us, **fields)

@@ -20,25 +20,25 @@ from orders.model.commands import Outcome, Recover, Refused
 from orders.model.numbering import PARTITIONS, id_before_first
 from orders.model.records import Actor, Day, Order, Trade
 from reconciliation.models import TRADE_KINDS, Break, Night
-from reconciliation.orphans import Comparison, Orphan, OurRecords, adopting, compare_orders, issued_by_rms
+from reconciliation.orphans import Comparison, Orphan, OurRecords, adoption_command, compare_orders, issued_by_rms
 from reconciliation.spool import Spool
-from risk.terms import Product, products_on
+from risk.vocabulary import Product, products_on
 from triggers import upkeep
 from triggers.models import Kind, Trigger
 
 AT_ONCE = 200
 
 
-def in_hand() -> models.Restore | None:
+def pending_restore() -> models.Restore | None:
     return models.Restore.objects.filter(opened_at=None).first()
 
 
-def learn() -> Comparison:
+def sync_from_exchange() -> Comparison:
     """Books what the exchange knows of our orders, and of orphans that ended unfilled. Returns what still differs."""
     found = comparison()
-    if not found.lessons:
+    if not found.recoveries:
         return found
-    refusals = [each.message for each in _ask(found.lessons) if isinstance(each, Refused)]
+    refusals = [each.message for each in _ask(found.recoveries) if isinstance(each, Refused)]
     found = comparison()
     found.differences.extend(refusals)
     return found
@@ -55,12 +55,12 @@ def comparison() -> Comparison:
         for client_ids in spool.batches(None):
             more = _compare(day, client_ids, spool)
             found.orphans.extend(more.orphans)
-            found.lessons.extend(more.lessons)
+            found.recoveries.extend(more.recoveries)
             found.differences.extend(more.differences)
     return found
 
 
-def chosen(order_ids: Collection[str]) -> list[Orphan]:
+def select_orphans(order_ids: Collection[str]) -> list[Orphan]:
     """Returns the orphans with these ids, or all of them if no id is given."""
     orphans = {each.record.cl_ord_id: each for each in comparison().orphans}
     if unknown := [each for each in order_ids if each not in orphans]:
@@ -82,7 +82,7 @@ def adoptions(orphans: Iterable[Orphan], *, product: str, is_to_cancel: bool, by
         if product not in products and (product or orphan.record.filled or not is_to_cancel):
             raise InputError("INVALID_FIELD", f"Order {orphan}. Its `product` must be {' or '.join(products)}.")
         its = Product(product) if product else None
-        commands.append(adopting(orphan, orphan.contract, today, origin, its, cancels=is_to_cancel))
+        commands.append(adoption_command(orphan, orphan.contract, today, origin, its, cancels=is_to_cancel))
     return commands
 
 
@@ -94,7 +94,7 @@ def adopt(commands: list[Recover]) -> None:
 def open_broker(*, by: str) -> None:
     if not (by := " ".join(by.split())) or not by.isprintable():
         raise InputError("INVALID_FIELD", "`by` must be a name.")
-    refuse_if_differing(learn())
+    refuse_if_differing(sync_from_exchange())
     with transaction.atomic(), connection.cursor() as cursor:
         models.Restore.objects.filter(opened_at=None).update(opened_at=Now(), opened_by=by)
         cursor.execute("SELECT pg_notify(%s, '')", [LOADED_CHANNEL])
@@ -109,10 +109,10 @@ def refuse_if_differing(found: Comparison) -> None:
 
 def _halted() -> tuple[models.Restore, Day]:
     """Returns the pending restore and the day. Raises until each RMS has every venue's date and replayed messages."""
-    if (restore := in_hand()) is None:
+    if (restore := pending_restore()) is None:
         raise InputError("NOT_RESTORED", "The broker is not waiting to open after a restore.", status=409)
-    venues = {each for line in venue.current().order_lines() if not line.is_drop_copy for each in line.venues}
-    situations = client.blocking(client.situations())
+    venues = {each for line in venue.current().fix_sessions() if not line.is_drop_copy for each in line.venues}
+    situations = client.blocking(client.rms_statuses())
     missing = sorted({name for each in situations for name in venues - each.reachable})
     day = selectors.day_of(range(PARTITIONS))
     if missing or day is None or not all(each.phases for each in situations):
@@ -177,4 +177,4 @@ def _call_off_triggers(adoptions: Collection[Recover]) -> None:
         reason = (
             "The broker was restored from a backup, and it may have fired since. Set it again if you still want it."
         )
-        upkeep.call_off(placing.filter(upkeep.involving(list(ids)), client=client_id), reason)
+        upkeep.cancel_triggers(placing.filter(upkeep.involving(list(ids)), client=client_id), reason)

@@ -12,13 +12,13 @@ from reconciliation.models import TRADE_KINDS, Break, Kind, Night, Obligation
 GATEWAY_SILENCE = timedelta(seconds=2)
 
 
-class StreetBalances(NamedTuple):
+class ExternalBalances(NamedTuple):
     bank_paise: int
     clearing_paise: int  # yet to settle; positive if it is due to the broker
     files: dict[str, str]  # the SHA-256 of each, by name
 
 
-def level_lines() -> set[str]:
+def synced_sessions() -> set[str]:
     """Returns the FIX sessions that are in sync. Each needs a recent heartbeat, as a dead gateway's look synced."""
     heard = Line.objects.filter(is_level=True, heartbeat_at__gt=Now() - GATEWAY_SILENCE)
     return set(heard.values_list("name", flat=True))
@@ -36,13 +36,15 @@ def unbilled() -> QuerySet[Break]:
     return Break.objects.filter(kind=Kind.UNBILLED, closed_at=None)
 
 
-def street_balances(day: date) -> StreetBalances | None:
+def external_balances(day: date) -> ExternalBalances | None:
     """Returns the bank and clearing balances from the day's files, or None until it is reconciled."""
     night = Night.objects.filter(day=day).first()
     if night is None:
         return None
     unsettled = Obligation.objects.filter(trade_date__lte=day, settles_on__gt=day)
-    return StreetBalances(night.bank_paise, unsettled.aggregate(net=Sum("amount_paise", default=0))["net"], night.files)
+    return ExternalBalances(
+        night.bank_paise, unsettled.aggregate(net=Sum("amount_paise", default=0))["net"], night.files
+    )
 
 
 def obligations_due(day: date) -> list[Obligation]:

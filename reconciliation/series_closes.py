@@ -9,9 +9,9 @@ from common.tabular import read_rows
 from marketdata.contracts import underlying_of
 from marketdata.models import Instrument
 from marketdata.venues import CASH_VENUES, VENUES
+from reconciliation.external_records import file_pattern
 from reconciliation.files import cells
 from reconciliation.inbox import Inbox
-from reconciliation.street import named
 from settlement.final_prices import NEAR_EXPIRY, series_of
 from settlement.models import SeriesClose
 
@@ -24,7 +24,7 @@ def record(day: date) -> None:
     """Keeps what the inbox's bhavcopies say of each series that is near its expiry."""
     inbox = Inbox(day)
     for venue in VENUES:
-        if venue not in CASH_VENUES and inbox.find(named("BhavCopy", day, venue)):
+        if venue not in CASH_VENUES and inbox.find(file_pattern("BhavCopy", day, venue)):
             closes = {series_of(each): each for each in _read(inbox, venue)}
             SeriesClose.objects.filter(day=day, exchange=venue).delete()
             SeriesClose.objects.bulk_create(closes.values())
@@ -34,7 +34,7 @@ def _read(inbox: Inbox, venue: str) -> Iterator[SeriesClose]:
     day, horizon = inbox.day, inbox.day + NEAR_EXPIRY
     near = Instrument.objects.filter(exchange=venue, expiry__range=(day - NEAR_EXPIRY, horizon))
     listed = {each.symbol: each.contract for each in near}
-    with inbox.reading(named("BhavCopy", day, venue)) as path:
+    with inbox.reading(file_pattern("BhavCopy", day, venue)) as path:
         for row in read_rows(path, _HEADINGS):
             expiry = min(filter(None, map(row.date, _EXPIRIES)), default=date.max)
             if (contract := listed.get(cells.udiff_symbol(row, venue))) is None and expiry > horizon:

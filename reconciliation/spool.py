@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator
 
 import msgspec
 
-from marketdata.venue_records import OrderRecord, Records, TradeRecord
+from marketdata.venue_records import OrderRecord, TradeRecord, VenueRecords
 
 CLIENTS_AT_ONCE = 500
 ORDERS_AT_ONCE = 10_000
@@ -38,7 +38,7 @@ class Spool:
     def close(self) -> None:
         self._file.close()
 
-    def fill(self, pages: Iterable[Records]) -> None:
+    def fill(self, pages: Iterable[VenueRecords]) -> None:
         for number, page in enumerate(pages):
             orders = ((each.client, number, _encode(each)) for each in page.orders)
             self._file.executemany("INSERT INTO orders VALUES (?, ?, ?)", orders)
@@ -63,9 +63,9 @@ class Spool:
         if batch:
             yield batch
 
-    def records_of(self, client_id: str) -> Records:
+    def records_of(self, client_id: str) -> VenueRecords:
         """Returns a client's trades, and the latest record of each of its orders."""
         orders = self._file.execute("SELECT record FROM orders WHERE client = ? ORDER BY page", [client_id])
         trades = self._file.execute("SELECT record FROM trades WHERE client = ?", [client_id])
         latest = {order.cl_ord_id: order for (each,) in orders for order in [_decode_order(each)]}
-        return Records(list(latest.values()), [_decode_trade(each) for (each,) in trades])
+        return VenueRecords(list(latest.values()), [_decode_trade(each) for (each,) in trades])

@@ -10,18 +10,18 @@ from django.db import connection
 from common.tabular import FileError
 from marketdata.venues import VENUES
 from orders.unposted import TRADES_IN_FORCE
-from reconciliation.files.statements import Owed
+from reconciliation.external_records import file_pattern
+from reconciliation.files.statements import ObligationFile
 from reconciliation.files.udiff import read_trades
 from reconciliation.inbox import Inbox
 from reconciliation.models import Break, Kind
-from reconciliation.street import named
-from risk.terms import Side
+from risk.vocabulary import Side
 
 MOST_DIFFERENCES = 200_000
 PROGRESS_ROWS = 50_000
 
 
-class Terms(msgspec.Struct, omit_defaults=True):
+class TradeEvidence(msgspec.Struct, omit_defaults=True):
     """A trade as either our books or the trade file has it. The price is in points."""
 
     exchange: str
@@ -46,11 +46,11 @@ class Terms(msgspec.Struct, omit_defaults=True):
         """The signed quantity that it adds to the client's position."""
         return 0 if self.is_rejected else self.quantity if self.side is Side.BUY else -self.quantity
 
-    def agrees_with(self, other: "Terms") -> bool:
+    def agrees_with(self, other: "TradeEvidence") -> bool:
         return all(getattr(self, name) == getattr(other, name) for name in ("client_id", "token", "shares", "price"))
 
 
-Sides = tuple[Terms | None, Terms | None]  # ours, and theirs
+Sides = tuple[TradeEvidence | None, TradeEvidence | None]  # ours, and theirs
 
 _STAGE = """
     CREATE TEMPORARY TABLE street (
@@ -78,9 +78,9 @@ _DIFFERING = f"""
 """  # noqa: S608
 
 
-def compare(inbox: Inbox, venue: str, owed: Owed, count: Callable[[int], None]) -> list[Break]:
+def compare(inbox: Inbox, venue: str, owed: ObligationFile, count: Callable[[int], None]) -> list[Break]:
     """Returns a venue's trade breaks, unsaved. Call it in a transaction. `count` is called as rows are read."""
-    with inbox.reading(named("Trade", inbox.day, venue)) as path, connection.cursor() as cursor:
+    with inbox.reading(file_pattern("Trade", inbox.day, venue)) as path, connection.cursor() as cursor:
         cursor.execute(_STAGE)
         rows, quantity, last = 0, 0, ""
         with cursor.copy("COPY street FROM STDIN") as copy:
@@ -103,11 +103,11 @@ def compare(inbox: Inbox, venue: str, owed: Owed, count: Callable[[int], None]) 
     return [_as_break(inbox.day, *pair) for pair in _paired(differing)]
 
 
-def _terms(row: Any) -> Terms | None:
-    return msgspec.convert(row, Terms | None)
+def _terms(row: Any) -> TradeEvidence | None:
+    return msgspec.convert(row, TradeEvidence | None)
 
 
-def _theirs(row: Any, venue: str, name: str) -> Terms | None:
+def _theirs(row: Any, venue: str, name: str) -> TradeEvidence | None:
     return _terms(row and row | {"exchange": venue, "source": f"{name}, row {row['line']}"})
 
 
@@ -132,7 +132,7 @@ def _paired(differing: list[Sides]) -> list[Sides]:
     return list(pairs.values())
 
 
-def _as_break(day: date, ours: Terms | None, theirs: Terms | None) -> Break:
+def _as_break(day: date, ours: TradeEvidence | None, theirs: TradeEvidence | None) -> Break:
     if ours is None or theirs is None or theirs.is_rejected:
         kind = Kind.EXTRA_TRADE if ours else Kind.MISSING_TRADE
     elif (ours.token, ours.side) != (theirs.token, theirs.side):
@@ -157,12 +157,12 @@ def sides_of(found: Break) -> Sides:
     return _terms(found.ours), _terms(found.theirs)
 
 
-def in_force(day: date, like: Terms) -> list[Terms]:
+def in_force(day: date, like: TradeEvidence) -> list[TradeEvidence]:
     """Returns the trades that our books now have with this trade's identity."""
     return [each for each in numbered(day, like.token, like.trade_number, like.side) if each.exchange == like.exchange]
 
 
-def numbered(day: date, token: int, trade_number: str, side: str) -> list[Terms]:
+def numbered(day: date, token: int, trade_number: str, side: str) -> list[TradeEvidence]:
     with connection.cursor() as cursor:
         cursor.execute(_NUMBERED, [day, list(VENUES), token, trade_number, str(side)])
-        return [msgspec.convert(row, Terms) for (row,) in cursor.fetchall()]
+        return [msgspec.convert(row, TradeEvidence) for (row,) in cursor.fetchall()]

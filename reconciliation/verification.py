@@ -15,10 +15,10 @@ from ledger.models import Withdrawal
 from marketdata import venue
 from orders import client, models, selectors, unposted
 from orders.cache import layout, reader
-from orders.model.commands import AccountSummary, Enquiry
+from orders.model.commands import AccountSummary, StatusQuery
 from orders.model.numbering import PARTITIONS, id_before_first
 from orders.model.records import Day, Order, Trade
-from reconciliation import books, compare
+from reconciliation import compare, ledger_checks
 from reconciliation.spool import Spool
 from risk.models import Amendment
 
@@ -49,7 +49,7 @@ def verify() -> list[str]:
 
 def differences_now(only: Collection[str] | None = None) -> Iterator[Difference]:
     if only is None or _LEDGER in only:
-        yield from (Difference(_LEDGER, text) for text in books.differences())
+        yield from (Difference(_LEDGER, text) for text in ledger_checks.differences())
     if (day := selectors.day_of(range(PARTITIONS))) is None:
         return
     with closing(Spool()) as theirs:
@@ -81,7 +81,7 @@ def _trading_differences(day: Day, client_ids: Collection[str], spool: Spool) ->
         fills = models.Trade.objects.filter(client_id__in=client_ids, trade_date__gte=day.open_since)
         orders, trades = _by_client(selectors.records(Order, rows)), _by_client(selectors.records(Trade, fills))
         amendments = _by_client(unposted.amendments_of(client_ids))
-    today = layout.Day(day.trading_date)
+    today = layout.OrderBookDay(day.trading_date)
     for client_id in client_ids:
         theirs, amended = spool.records_of(client_id), amendments[client_id]
         shown = [each for each in orders[client_id] if today.is_of_the_day(each) or not each.is_finished]
@@ -101,11 +101,11 @@ def _by_client(rows: Iterable[Row]) -> defaultdict[str, list[Row]]:
     return grouped
 
 
-def remembered(client_ids: Collection[str]) -> dict[str, AccountSummary]:
+def accounts_in_memory(client_ids: Collection[str]) -> dict[str, AccountSummary]:
     """Returns the summaries of those accounts that an RMS has in memory."""
 
     async def ask() -> dict[str, AccountSummary]:
-        situations = await asyncio.gather(*(client.ask(Enquiry(each)) for each in client_ids))
+        situations = await asyncio.gather(*(client.ask(StatusQuery(each)) for each in client_ids))
         return {name: each.account for name, each in zip(client_ids, situations, strict=True) if each.account}
 
     return client.blocking(ask())
@@ -113,7 +113,7 @@ def remembered(client_ids: Collection[str]) -> dict[str, AccountSummary]:
 
 def _memory_differences(client_ids: Collection[str]) -> Iterator[Difference]:
     """Compares the RMS's memory and the cache, both updated incrementally, with a rebuild from Postgres."""
-    built, in_memory = reader.build_all(client_ids), remembered(client_ids)
+    built, in_memory = reader.build_all(client_ids), accounts_in_memory(client_ids)
     for client_id, rebuilt in built.items():
         kept = in_memory.get(client_id)
         if kept is not None and kept.seq > rebuilt.seq:

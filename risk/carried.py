@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from ledger.balances import Balances, Holding
 from risk.positions import Position
-from risk.terms import Name, Product
+from risk.vocabulary import Name, Product
 
 # The least that a short delivery is closed out at, as a percentage of the close.
 CLOSE_OUT_PERCENT = 120

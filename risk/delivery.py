@@ -9,7 +9,7 @@ import msgspec
 from common.money import divide_up
 from risk.carried import CLOSE_OUT_PERCENT
 from risk.last_prices import LastPrices
-from risk.margin.terms import MICROS_PER_PAISA
+from risk.margin.risk_parameters import MICROS_PER_PAISA
 
 # On its last day, an option this close to the money is expected to be exercised.
 NEAR_MONEY_PERCENT = 5
@@ -56,17 +56,17 @@ class Expiring(msgspec.Struct, array_like=True, frozen=True, gc=False):
     is_cut_off: bool = False  # the day's delivery cut-off has passed
 
 
-class Need(NamedTuple):
+class DeliveryRequirement(NamedTuple):
     """The funds that a delivery needs on top of what is blocked already, in paise."""
 
     blocked: int = 0
     paid: int = 0  # the part that only cash can meet, which may include margin that was blocked already
 
 
-def needs(expiring: Expiring, prices: LastPrices) -> tuple[Need, Need]:
+def needs(expiring: Expiring, prices: LastPrices) -> tuple[DeliveryRequirement, DeliveryRequirement]:
     """Returns what counts against funds now, and what will count from the close if the price stays near where it is."""
     price, stage = 0 if expiring.is_rebased else prices[expiring.token], expiring.stage
-    margin = Need(_long_margin(expiring.legs, price))
+    margin = DeliveryRequirement(_long_margin(expiring.legs, price))
     if stage is Stage.COMING:
         return margin, margin
     at_close = max(margin, _delivery(expiring, prices, price, _final_prices(expiring, prices)))
@@ -104,7 +104,7 @@ def _final_prices(expiring: Expiring, prices: LastPrices) -> tuple[int, int]:
     return price - reach, price + reach
 
 
-def _delivery(expiring: Expiring, prices: LastPrices, price: int, final_prices: tuple[int, int]) -> Need:
+def _delivery(expiring: Expiring, prices: LastPrices, price: int, final_prices: tuple[int, int]) -> DeliveryRequirement:
     """Returns the worst cost over that range: paying for shares received, or buying in those not delivered."""
     legs, (lowest, highest) = expiring.legs, final_prices
     unit_prices = [_future_price(leg, prices, price) if leg.kind == "FUT" else leg.price for leg in legs]
@@ -116,7 +116,11 @@ def _delivery(expiring: Expiring, prices: LastPrices, price: int, final_prices: 
         missing = -sum(fewest for fewest, _ in shares) - expiring.in_hand
         worst = max(worst, cost, buy_in(missing * (price or max(unit_prices))))
     worst += charges_allowance(worst)
-    return Need(worst - expiring.margin_paise, worst) if worst > expiring.margin_paise else Need()
+    return (
+        DeliveryRequirement(worst - expiring.margin_paise, worst)
+        if worst > expiring.margin_paise
+        else DeliveryRequirement()
+    )
 
 
 def _future_price(leg: ExpiringLeg, prices: LastPrices, share_price: int) -> int:

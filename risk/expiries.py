@@ -13,8 +13,8 @@ from marketdata.hours import hours, moment_us
 from marketdata.models import Instrument
 from marketdata.selectors import last_trading_days, trading_days
 from marketdata.venues import SHARE_VENUE_OF
+from risk.margin.risk_parameters import Delivery, RiskParameters
 from risk.margin.rules import DELIVERY_DAYS, Rules, delivery_margin
-from risk.margin.terms import Delivery, Terms
 from risk.models import IndexUnderlying, VarRate
 
 _HORIZON = timedelta(days=21)
@@ -42,11 +42,11 @@ class Expiries:
             return 0 if last == self._day else -1
         return min(max(1, bisect_right(self._days_ahead[contract.exchange], last)), DELIVERY_DAYS + 1)
 
-    def added_to(self, terms: Terms, rules: Rules | None, *, is_rebased: bool = False) -> Terms:
+    def added_to(self, params: RiskParameters, rules: Rules | None, *, is_rebased: bool = False) -> RiskParameters:
         """Adds expiry and delivery details. With no rules there is no advance margin, but the delivery still counts."""
-        contract, delivery = terms.contract, None
+        contract, delivery = params.contract, None
         if contract.expiry is None:
-            return terms
+            return params
         days_left = self.days_left(contract)
         if self._is_near_delivery(contract):
             share = SHARE_VENUE_OF[contract.exchange], underlying_of(contract)
@@ -55,7 +55,7 @@ class Expiries:
             delivery = Delivery(share, *self._shares.get(share, (0, "")), days_left, margin, is_rebased)
         early = None if delivery or days_left else hours(contract.exchange, self._day).expiring_close
         stops_us = moment_us(self._day, early) if early else 0
-        return replace(terms, delivery=delivery, has_expired=days_left < 0, stops_trading_us=stops_us)
+        return replace(params, delivery=delivery, has_expired=days_left < 0, stops_trading_us=stops_us)
 
     def _is_near_delivery(self, contract: Contract) -> bool:
         is_on_stock = contract.exchange in SHARE_VENUE_OF and underlying_of(contract) not in self.indices

@@ -8,10 +8,10 @@ from ledger.balances import Holding
 from marketdata.feed.packets import Quote
 from risk import valuation
 from risk.last_prices import LastPrices
-from risk.margin.terms import MILLION
+from risk.margin.risk_parameters import MILLION
 from risk.money import Assets, Usage
 from risk.positions import Position
-from risk.terms import Product
+from risk.vocabulary import Product
 
 # Overnight, these move from the positions to the holdings.
 _DELIVERED = (Product.CNC, Product.MTF)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Mapping
 
 from common.clock import SECOND_US
 from marketdata.feed.packets import Quote
-from marketdata.health import Health
+from marketdata.health import FeedHealth
 
 # The feed's silence, not an instrument's: a live feed sends four heartbeats a second.
 STALE_AFTER_S = 10
@@ -48,7 +48,7 @@ class LastPrices(dict[int, int]):
         self.unquoted.difference_update(tokens)
 
 
-def is_stale(health: Health, now_us: int, market_us: int) -> bool:
+def is_stale(health: FeedHealth, now_us: int, market_us: int) -> bool:
     """Returns whether the feed has been silent for too long, at a time when the market may be moving."""
     silence_us = now_us - health.heard_us
     # The FIX sessions may know of a later market time than the feed last sent.

@@ -10,8 +10,8 @@ from ledger.charges.rates import Plan
 from marketdata.feed.packets import Quote
 from marketdata.hours import hours, moment_us
 from marketdata.venues import VENUES, price_scale
-from risk.margin.terms import Terms
-from risk.terms import BUY, CNC, MTF, Access, Objection, Product, Side, objection_over
+from risk.margin.risk_parameters import RiskParameters
+from risk.vocabulary import BUY, CNC, MTF, Access, Product, RiskRejection, Side, over_limit_rejection
 
 CRORE = 10_000_000
 _BANNED, _CLOSE_ONLY = Access.BANNED, Access.CLOSE_ONLY
@@ -67,55 +67,57 @@ def delivery_cut_off(limits: RiskLimits, day: date) -> int:
     return moment_us(day, hours("NFO", day).close) - limits.delivery_cut_off_minutes * 60 * SECOND_US
 
 
-def objection_to_any(profile: Profile, terms: Terms, quantity: int) -> Objection | None:
+def any_order_rejection(profile: Profile, params: RiskParameters, quantity: int) -> RiskRejection | None:
     """Checks the bans and the freeze quantity, which apply to exits too."""
-    contract = terms.contract
-    if terms.access is _BANNED:
-        return Objection("INSTRUMENT_BANNED", f"Trading in {contract.symbol} is banned.")
+    contract = params.contract
+    if params.access is _BANNED:
+        return RiskRejection("INSTRUMENT_BANNED", f"Trading in {contract.symbol} is banned.")
     if profile.segments and profile.segments.get(contract.exchange) is Access.BANNED:
-        return Objection("SEGMENT_NOT_ENABLED", f"This account is not enabled for {contract.exchange}.")
-    if 0 < terms.freeze_quantity < quantity:
-        most = terms.largest_order
+        return RiskRejection("SEGMENT_NOT_ENABLED", f"This account is not enabled for {contract.exchange}.")
+    if 0 < params.freeze_quantity < quantity:
+        most = params.largest_order
         message = f"The quantity {grouped(quantity)} is above the largest order in {contract.symbol}, {grouped(most)}."
-        return Objection("FREEZE_QUANTITY", message, {"quantity": quantity, "limit": most})
+        return RiskRejection("FREEZE_QUANTITY", message, {"quantity": quantity, "limit": most})
     return None
 
 
-def objection_to_opening(profile: Profile, terms: Terms, product: Product) -> Objection | None:
-    contract = terms.contract
+def opening_rejection(profile: Profile, params: RiskParameters, product: Product) -> RiskRejection | None:
+    contract = params.contract
     # A purchase for delivery is paid for in full, whatever the day's rate is.
-    if terms.refusal and not (product is CNC and terms.rates_date):
-        return Objection("NO_RATES", terms.refusal)
-    if terms.access is _CLOSE_ONLY:
-        return Objection("INSTRUMENT_CLOSE_ONLY", f"Positions in {contract.symbol} can only be closed.")
+    if params.refusal and not (product is CNC and params.rates_date):
+        return RiskRejection("NO_RATES", params.refusal)
+    if params.access is _CLOSE_ONLY:
+        return RiskRejection("INSTRUMENT_CLOSE_ONLY", f"Positions in {contract.symbol} can only be closed.")
     if contract.exchange in profile.segments:
-        return Objection("SEGMENT_CLOSE_ONLY", f"This account can only close positions on {contract.exchange}.")
-    if product is MTF and not terms.mtf_rate:
-        return Objection("NOT_FOR_MTF", f"{contract.symbol} cannot be bought with the broker's funding (MTF).")
+        return RiskRejection("SEGMENT_CLOSE_ONLY", f"This account can only close positions on {contract.exchange}.")
+    if product is MTF and not params.mtf_rate:
+        return RiskRejection("NOT_FOR_MTF", f"{contract.symbol} cannot be bought with the broker's funding (MTF).")
     return None
 
 
-def objection_to_size(limits: RiskLimits, value: int, in_instrument: int, in_all: int) -> Objection | None:
+def size_rejection(limits: RiskLimits, value: int, in_instrument: int, in_all: int) -> RiskRejection | None:
     """Checks an order's value, and the two exposures as they would be with it, all in paise."""
     if value > (most := limits.order_rupees * PAISE_PER_RUPEE):
-        return objection_over("ORDER_VALUE_LIMIT", "The order's value", value, most)
+        return over_limit_rejection("ORDER_VALUE_LIMIT", "The order's value", value, most)
     if in_instrument > (most := limits.instrument_exposure_rupees * PAISE_PER_RUPEE):
-        return objection_over("INSTRUMENT_EXPOSURE_LIMIT", "Exposure to this instrument", in_instrument, most)
+        return over_limit_rejection("INSTRUMENT_EXPOSURE_LIMIT", "Exposure to this instrument", in_instrument, most)
     if in_all > (most := limits.client_exposure_rupees * PAISE_PER_RUPEE):
-        return objection_over("CLIENT_EXPOSURE_LIMIT", "The account's exposure", in_all, most)
+        return over_limit_rejection("CLIENT_EXPOSURE_LIMIT", "The account's exposure", in_all, most)
     return None
 
 
-def objection_to_slip(limits: RiskLimits, terms: Terms, side: Side, price: int, quote: Quote) -> Objection | None:
+def fat_finger_rejection(
+    limits: RiskLimits, params: RiskParameters, side: Side, price: int, quote: Quote
+) -> RiskRejection | None:
     """Rejects a bid far above the last trade, or an offer far below it. Before any trade, only the band applies."""
     last, percent = quote.last_price, limits.fat_finger_percent
-    if terms.contract.strike:
+    if params.contract.strike:
         percent = limits.option_fat_finger_percent
     beyond = price - last if side is BUY else last - price
-    if beyond * 100 <= last * percent or not quote.last_trade_us or beyond <= terms.contract.tick:
+    if beyond * 100 <= last * percent or not quote.last_trade_us or beyond <= params.contract.tick:
         return None
     scale, way = price_scale(quote.token), "above" if side is Side.BUY else "below"
-    return Objection(
+    return RiskRejection(
         "FAT_FINGER",
         f"The price {rupees_text(price, scale)} is more than {percent}% {way} "
         f"the last trade, {rupees_text(last, scale)}.",

@@ -5,10 +5,10 @@ from datetime import date
 from pathlib import Path
 
 from marketdata.files import bhavcopy, holidays, limits
-from marketdata.reference import Batch, Progress, store
+from marketdata.reference import Progress, ReferenceRows, store
 from risk.files import rates, span
 
-READERS: dict[str, Callable[[Path, date, Progress], list[Batch]]] = {
+READERS: dict[str, Callable[[Path, date, Progress], list[ReferenceRows]]] = {
     "bhavcopy": bhavcopy.read,
     "var": rates.read_var,
     "bands": limits.read_bands,

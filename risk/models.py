@@ -12,9 +12,9 @@ from marketdata.corporate_actions import Rebase
 from marketdata.dated import Dated, key, within
 from risk.carried import Carried
 from risk.limits import RiskLimits
+from risk.margin.risk_parameters import SCENARIOS
 from risk.margin.rules import Rules
-from risk.margin.terms import SCENARIOS
-from risk.terms import Access
+from risk.vocabulary import Access
 
 MAX_RATE_PERCENT = 500
 

@@ -5,9 +5,9 @@ from datetime import date
 import msgspec
 
 from ledger.balances import Balances
-from risk.delivery import Expiring, Need
+from risk.delivery import DeliveryRequirement, Expiring
 from risk.positions import Position
-from risk.terms import Name
+from risk.vocabulary import Name
 
 
 class Assets(msgspec.Struct, array_like=True, gc=False):
@@ -40,4 +40,4 @@ class Usage(msgspec.Struct, array_like=True, gc=False):
     premium: int = 0
     revision: int = 0  # of the assets that it goes with
     expiring: tuple[Expiring, ...] = ()
-    undelivered: Need | None = None  # for intraday shares that can no longer be closed
+    undelivered: DeliveryRequirement | None = None  # for intraday shares that can no longer be closed

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Collection, Iterable, Mapping
 
-from risk.delivery import Expiring, ExpiringLeg, Need, Stage, buy_in, charges_allowance
+from risk.delivery import DeliveryRequirement, Expiring, ExpiringLeg, Stage, buy_in, charges_allowance
 from risk.margin.account import Margins
 from risk.margin.legs import Leg
-from risk.margin.terms import MILLION, Delivery
+from risk.margin.risk_parameters import MILLION, Delivery
 from risk.positions import Position, PositionKey
-from risk.terms import MIS, Name
+from risk.vocabulary import MIS, Name
 
 # This counts as closed from the delivery cut-off. Until then a carried position's delivery need not be paid for.
 FUNDING_WINDOW = "FUNDING"
@@ -21,7 +21,7 @@ def expiring(
     """Groups expiring legs by share. Products and venues net, as the clearing corporation nets each client's share."""
     together: dict[tuple[Name, int], tuple[Delivery, list[Leg]]] = {}
     for leg in margins.legs():
-        if (delivery := leg.terms.delivery) and (leg.quantity or leg.buying or leg.selling):
+        if (delivery := leg.params.delivery) and (leg.quantity or leg.buying or leg.selling):
             together.setdefault((delivery.share, delivery.days_left), (delivery, []))[1].append(leg)
 
     found = []
@@ -40,16 +40,16 @@ def expiring(
     return tuple(found)
 
 
-def intraday_shares(legs: Iterable[Leg], in_hand: InHand) -> Need:
+def intraday_shares(legs: Iterable[Leg], in_hand: InHand) -> DeliveryRequirement:
     """Returns what intraday shares need beyond their margin if left open, to be bought, sold or delivered short."""
     blocked = paid = 0
     for leg in legs:
-        units = leg.quantity if leg.quantity > 0 else undeliverable(leg, in_hand(leg.terms.isin, leg.terms.name))
+        units = leg.quantity if leg.quantity > 0 else undeliverable(leg, in_hand(leg.params.isin, leg.params.name))
         worth = leg.cost * units // abs(leg.quantity)
         due = (worth if leg.quantity > 0 else buy_in(worth)) + charges_allowance(worth)
         paid += due
-        blocked += due - worth * leg.terms.rate_of(MIS) // MILLION
-    return Need(blocked, paid)
+        blocked += due - worth * leg.params.rate_of(MIS) // MILLION
+    return DeliveryRequirement(blocked, paid)
 
 
 def undeliverable(leg: Leg, in_hand: int) -> int:
@@ -57,7 +57,7 @@ def undeliverable(leg: Leg, in_hand: int) -> int:
 
 
 def _key(leg: Leg) -> PositionKey:
-    return *leg.terms.name, leg.product
+    return *leg.params.name, leg.product
 
 
 def _is_fresh(leg: ExpiringLeg, position: Position | None) -> bool:
@@ -75,7 +75,7 @@ def _stage(delivery: Delivery, is_closed: bool) -> Stage:
 
 
 def _bounds(leg: Leg, stage: Stage) -> ExpiringLeg:
-    contract, delivery = leg.contract, leg.terms.delivery
+    contract, delivery = leg.contract, leg.params.delivery
     price = contract.strike or max([leg.cost // (abs(leg.quantity) or 1), *leg.bids, *leg.offers])
     low, high = leg.quantity - leg.selling, leg.quantity + leg.buying
     if leg.product is MIS and stage is Stage.TODAY:

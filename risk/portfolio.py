@@ -11,19 +11,19 @@ from ledger.balances import Balances
 from marketdata.venues import CASH_VENUES
 from risk import obligations, valuation
 from risk.carried import Carried
-from risk.delivery import Need, buy_in, charges_allowance
+from risk.delivery import DeliveryRequirement, buy_in, charges_allowance
 from risk.last_prices import LastPrices
 from risk.margin.account import Margins
 from risk.margin.legs import Leg
-from risk.margin.terms import MILLION, Terms
+from risk.margin.risk_parameters import MILLION, RiskParameters
 from risk.money import Assets, Usage
 from risk.positions import PARTS_PER_UNIT, Position, PositionKey
-from risk.terms import BUY, CNC, MIS, MTF, Name, Objection, Product, Side
 from risk.unbooked_actions import UnbookedAction
 from risk.valuation import Valuation
+from risk.vocabulary import BUY, CNC, MIS, MTF, Name, Product, RiskRejection, Side
 
 # An account with so many times its exposure in free cash could lose all of that, and still pay for all of it.
-LOSS_COVER = 2
+SAFE_EXPOSURE_MULTIPLE = 2
 _NOTHING_CARRIED = Carried()
 
 
@@ -58,13 +58,13 @@ class Portfolio:
         self._due_overnight = 0  # for intraday shares that earlier days left open, beyond what `margins` blocks
         self._unpledged: Counter[str | Name] | None = None  # shares in the ledger, by ISIN and by listing
 
-    def bring_forward(self, carried: Carried, terms: Mapping[Name, Terms], today: date | None) -> None:
+    def bring_forward(self, carried: Carried, params: Mapping[Name, RiskParameters], today: date | None) -> None:
         """Loads the positions and pledges carried from the last closed day. Call it before any trade is booked."""
         assets, self.carried = self.assets, carried
         assets.revision, assets.unposted_paise = carried.revision, carried.unposted.cash_paise
         self.set_balances(assets.balances)
         for lot in carried.lots:
-            its = terms[lot.exchange, lot.symbol]
+            its = params[lot.exchange, lot.symbol]
             position, unsettled = self.position(its, lot.product), lot.cost_paise
             position.carry(lot.quantity, lot.cost_paise)
             position.close, position.is_rebased = lot.mark or lot.close, lot.is_rebased
@@ -77,8 +77,8 @@ class Portfolio:
                     position.billed_parts, position.billed_cost = abs(lot.quantity) * PARTS_PER_UNIT, lot.cost_paise
             self.margins.carry(its, lot.product, lot.quantity, unsettled)
         for name, quantity in carried.pledged:
-            self.pledge(name, quantity, terms)
-        self.begin_day(today, terms)
+            self.pledge(name, quantity, params)
+        self.begin_day(today, params)
 
     def copy(self, margins: Margins | None = None) -> "Portfolio":
         """Returns a copy to try changes on. It takes `margins`, if given, in place of a copy of its own."""
@@ -90,17 +90,17 @@ class Portfolio:
         copy.margins = margins or self.margins.repriced({})
         return copy
 
-    def close(self, terms: Terms, product: Product, quantity: int, price: int) -> None:
+    def close(self, params: RiskParameters, product: Product, quantity: int, price: int) -> None:
         """Frees the margin of part of a position, negative if short. Open losses stay. Use it only on a copy."""
-        margins, leg = self.margins, self.margins.leg(terms, product)
+        margins, leg = self.margins, self.margins.leg(params, product)
         if product is CNC:
-            margins.hold(terms, product, Side.SELL, max(0, quantity), price)
+            margins.hold(params, product, Side.SELL, max(0, quantity), price)
         elif quantity * leg.quantity > 0:
             quantity = min(quantity, leg.quantity, key=abs)
-            if terms.contract.strike and quantity > 0:
+            if params.contract.strike and quantity > 0:
                 # A bought option gives back what it fetches, and not the premium that it blocked.
-                margins.realised_paise -= max(0, leg.cost_of(quantity) - quantity * price * terms.point_paise)
-            margins.remove(terms, product, quantity)
+                margins.realised_paise -= max(0, leg.cost_of(quantity) - quantity * price * params.point_paise)
+            margins.remove(params, product, quantity)
 
     def may_deliver(self) -> bool:
         """Returns whether its usage can depend on what has closed for the day."""
@@ -132,12 +132,12 @@ class Portfolio:
     @property
     def is_at_risk(self) -> bool:
         """Whether any loss could leave it short."""
-        return self.available_paise < LOSS_COVER * self.margins.exposure_paise
+        return self.available_paise < SAFE_EXPOSURE_MULTIPLE * self.margins.exposure_paise
 
     def value(self, prices: LastPrices) -> Valuation:
         return valuation.value(self.assets, self.usage(), self.positions.values(), prices)
 
-    def doubt(self, prices: LastPrices) -> Objection | None:
+    def doubt(self, prices: LastPrices) -> RiskRejection | None:
         """Returns why the account can only close positions, if that is so."""
         is_known = not (prices.is_stale or prices.unquoted or self.assets.doubts or self.is_unusual)
         return None if is_known else self.value(prices).close_only
@@ -146,10 +146,10 @@ class Portfolio:
         """Returns the tokens whose prices the valuation needs."""
         held = {each.contract.token for each in self.positions.values() if each.quantity and each.product is not CNC}
         if self.is_unusual:
-            held.update(leg.terms.delivery.token for leg in self.margins.legs() if leg.terms.delivery)
+            held.update(leg.params.delivery.token for leg in self.margins.legs() if leg.params.delivery)
         return held
 
-    def stake_paise(self) -> int:
+    def capital_paise(self) -> int:
         """Returns the funds that open losses are measured against, less the premium owed on carried short options."""
         billed = (each for each in self.positions.values() if each.billed_parts)
         written = max(0, sum(each.billed_value() * (1 if each.quantity < 0 else -1) for each in billed))
@@ -167,19 +167,19 @@ class Portfolio:
         """Returns the cash that can be withdrawn: no unsettled sale proceeds, and nothing while it is close-only."""
         return 0 if self.value(prices).close_only else max(0, self.spare_paise(prices))
 
-    def closable(self, terms: Terms, product: Product, side: Side) -> int:
+    def closable(self, params: RiskParameters, product: Product, side: Side) -> int:
         """Returns how much more can be traded on this side and only reduce what the client has, given open orders."""
-        leg = self.margins.leg(terms, product)
+        leg = self.margins.leg(params, product)
         if product is not CNC:
             return leg.closable(side)
-        return 0 if side is BUY else leg.closable(side) + self.unpledged(terms)
+        return 0 if side is BUY else leg.closable(side) + self.unpledged(params)
 
-    def unpledged(self, terms: Terms) -> int:
-        return self._count_unpledged()[terms.isin or terms.name]
+    def unpledged(self, params: RiskParameters) -> int:
+        return self._count_unpledged()[params.isin or params.name]
 
     def try_hold(
         self,
-        terms: Terms,
+        params: RiskParameters,
         product: Product,
         side: Side,
         quantity: int,
@@ -187,21 +187,21 @@ class Portfolio:
         charges: int,
         prices: LastPrices,
         replacing: tuple[int, int] | None = None,
-    ) -> Objection | None:
+    ) -> RiskRejection | None:
         """Checks and blocks in one step. `charges` is what the order adds to them. A true exit needs no funds."""
         if side is not BUY and (product is CNC or product is MTF):
-            free = max(0, self.closable(terms, product, side) + (replacing[0] if replacing else 0))
+            free = max(0, self.closable(params, product, side) + (replacing[0] if replacing else 0))
             if quantity > free and not (replacing and quantity <= replacing[0]):
-                return lack_of_holdings(terms, quantity, free)
+                return insufficient_holdings(params, quantity, free)
 
-        if terms.delivery:
+        if params.delivery:
             self.is_unusual = True
         margins, assets, usage, before = self.margins, self.assets, self.usage(), None
         cash = valuation.free_cash(assets, usage)
         # Only an account that this order leaves at risk need be marked to market.
         is_well_funded = (
             not self.positions
-            or cash - charges - quantity * terms.notional(price) >= LOSS_COVER * margins.exposure_paise
+            or cash - charges - quantity * params.notional(price) >= SAFE_EXPOSURE_MULTIPLE * margins.exposure_paise
         )
         is_known = not (prices.is_stale or prices.unquoted or assets.doubts)
         if self.is_unusual or usage.undelivered or not (is_well_funded and is_known):
@@ -209,80 +209,80 @@ class Portfolio:
             cash, usage = before.cash, before.usage
         spare = cash - charges
         if assets.collateral_paise:
-            spare = spare_for(assets, usage, spare, terms, product, side)
+            spare = spare_for(assets, usage, spare, params, product, side)
         doubt = before and before.close_only
         # A dearer price may need no more margin, and still costs more in charges.
         is_dearer = replacing and quantity == replacing[0] and charges > 0
-        if is_dearer and spare < 0 and self.closable(terms, product, side) < 0:
-            return lack_of_funds(0, charges, spare + charges)
-        required = margins.try_hold(terms, product, side, quantity, price, -1 if doubt else spare, replacing)
+        if is_dearer and spare < 0 and self.closable(params, product, side) < 0:
+            return insufficient_funds(0, charges, spare + charges)
+        required = margins.try_hold(params, product, side, quantity, price, -1 if doubt else spare, replacing)
         if required is not None:
-            return close_only(doubt) if doubt else lack_of_funds(max(0, required), charges, spare + charges)
+            return close_only(doubt) if doubt else insufficient_funds(max(0, required), charges, spare + charges)
         self.charges_paise += charges
         may_deliver = self.is_unusual or usage.undelivered
-        if before and may_deliver and (objection := self._delivery_rejection(before, prices, charges)):
+        if before and may_deliver and (rejection := self._delivery_rejection(before, prices, charges)):
             self.charges_paise -= charges
-            margins.hold(terms, product, side, -quantity, price)
+            margins.hold(params, product, side, -quantity, price)
             if replacing:
-                margins.hold(terms, product, side, *replacing)
-            return objection
+                margins.hold(params, product, side, *replacing)
+            return rejection
         return None
 
-    def _delivery_rejection(self, before: Valuation, prices: LastPrices, charges: int) -> Objection | None:
+    def _delivery_rejection(self, before: Valuation, prices: LastPrices, charges: int) -> RiskRejection | None:
         """Rejects an order that has just been held, if the account cannot meet the delivery that it may cause."""
         after = self.value(prices)
         if after.delivery <= before.delivery or (after.cash >= 0 and not before.close_only):
             return None
         if before.close_only:
             return close_only(before.close_only)
-        objection = lack_of_funds(before.cash - after.cash - charges, charges, before.cash)
+        rejection = insufficient_funds(before.cash - after.cash - charges, charges, before.cash)
         note = f" {rupees_text(after.delivery - before.delivery)} of that is for shares to be delivered."
-        return replace(objection, message=objection.message + note)
+        return replace(rejection, message=rejection.message + note)
 
-    def position(self, terms: Terms, product: Product) -> Position:
-        key = (terms.contract.exchange, terms.contract.symbol, product)
+    def position(self, params: RiskParameters, product: Product) -> Position:
+        key = (params.contract.exchange, params.contract.symbol, product)
         position = self.positions.get(key)
         if position is None:
-            position = self.positions[key] = Position(terms.contract, product, terms.point_paise)
-            self._describe(position, terms)
+            position = self.positions[key] = Position(params.contract, product, params.point_paise)
+            self._describe(position, params)
         return position
 
-    def hold(self, terms: Terms, product: Product, side: Side, quantity: int, price: int) -> None:
+    def hold(self, params: RiskParameters, product: Product, side: Side, quantity: int, price: int) -> None:
         """Holds margin with no check. A negative quantity releases what was held at that price."""
-        if terms.delivery:
+        if params.delivery:
             self.is_unusual = True
-        self.margins.hold(terms, product, side, quantity, price)
+        self.margins.hold(params, product, side, quantity, price)
 
-    def convert(self, terms: Terms, old: Product, new: Product, quantity: int, *, is_overnight: bool) -> None:
+    def convert(self, params: RiskParameters, old: Product, new: Product, quantity: int, *, is_overnight: bool) -> None:
         """Moves part of a position, negative if it is short, at its average cost."""
-        self.margins.convert(terms, old, new, quantity)
-        self.position(terms, old).convert_to(self.position(terms, new), quantity, is_overnight=is_overnight)
+        self.margins.convert(params, old, new, quantity)
+        self.position(params, old).convert_to(self.position(params, new), quantity, is_overnight=is_overnight)
         self.assets.at_close = ()
 
-    def pledge(self, name: Name, quantity: int, terms: Mapping[Name, Terms]) -> None:
+    def pledge(self, name: Name, quantity: int, params: Mapping[Name, RiskParameters]) -> None:
         """Pledges shares. A negative quantity releases."""
         pledged = self.assets.pledged
         pledged[name] = pledged.get(name, 0) + quantity
         if not pledged[name]:
             del pledged[name]
         self._unpledged = None
-        self._value_collateral(terms)
+        self._value_collateral(params)
 
     def set_balances(self, balances: Balances) -> None:
         self.assets.balances, self._unpledged = self.carried.laid_over(balances), None
         for action in self._actions:
             self._adjust_holdings(action)
 
-    def reprice(self, changed: Mapping[Name, Terms], terms: Mapping[Name, Terms]) -> None:
-        """Applies new risk parameters. `terms` has every contract, with those that have `changed` among them."""
-        if any(leg.terms.name in changed for leg in self.margins.legs()):
-            self.margins = self.margins.repriced(terms)
-        self.is_unusual = any(leg.terms.delivery for leg in self.margins.legs())
+    def reprice(self, changed: Mapping[Name, RiskParameters], params: Mapping[Name, RiskParameters]) -> None:
+        """Applies new risk parameters. `params` has every contract, with those that have `changed` among them."""
+        if any(leg.params.name in changed for leg in self.margins.legs()):
+            self.margins = self.margins.repriced(params)
+        self.is_unusual = any(leg.params.delivery for leg in self.margins.legs())
         for (exchange, symbol, _), position in self.positions.items():
-            self._describe(position, terms[exchange, symbol])
-        self._value_collateral(terms)
+            self._describe(position, params[exchange, symbol])
+        self._value_collateral(params)
 
-    def follow_action(self, action: UnbookedAction, terms: Mapping[Name, Terms]) -> None:
+    def follow_action(self, action: UnbookedAction, params: Mapping[Name, RiskParameters]) -> None:
         """Adjusts everything from before the ex-date for a corporate action, once, unless it is booked already."""
         is_known = any((each.symbol, each.ex_date) == (action.symbol, action.ex_date) for each in self._actions)
         if is_known or (self.carried.day or date.min) >= action.eve:
@@ -290,27 +290,29 @@ class Portfolio:
         self._actions += (action,)
         self._adjust_holdings(action)
         for name, quantity in self.assets.pledged.items():
-            if action.is_of(name[1], terms[name].isin):
+            if action.is_of(name[1], params[name].isin):
                 self.assets.pledged[name] = action.rebase.shares(quantity)
-        self._value_collateral(terms)
+        self._value_collateral(params)
 
         # An option's new name may be another's old one, so all leave before any comes back.
         legs = [
-            replace(leg) for leg in self.margins.legs() if leg.quantity and action.touches(leg.contract, leg.terms.isin)
+            replace(leg)
+            for leg in self.margins.legs()
+            if leg.quantity and action.touches(leg.contract, leg.params.isin)
         ]
         touched = [key for key, each in self.positions.items() if action.touches(each.contract, each.isin)]
         for leg in legs:
-            self.margins.remove(leg.terms, leg.product, leg.quantity)
+            self.margins.remove(leg.params, leg.product, leg.quantity)
             self._await(action)
         for leg in legs:
-            new, its = action.position(leg), terms[leg.contract.exchange, action.contract(leg.contract).symbol]
+            new, its = action.position(leg), params[leg.contract.exchange, action.contract(leg.contract).symbol]
             self.margins.carry(its, leg.product, new.quantity, new.cost)
         for position in [action.position(self.positions.pop(key)) for key in touched]:
-            its = terms[position.contract.exchange, action.contract(position.contract).symbol]
+            its = params[position.contract.exchange, action.contract(position.contract).symbol]
             self.positions[*its.name, position.product] = position
             self._describe(position, its)
 
-    def begin_day(self, today: date | None, terms: Mapping[Name, Terms]) -> None:
+    def begin_day(self, today: date | None, params: Mapping[Name, RiskParameters]) -> None:
         assets, carried = self.assets, self.carried
         assets.locked_paise, assets.unsettled_paise = carried.withheld(today)
         assets.day = today
@@ -318,35 +320,35 @@ class Portfolio:
         for position in self.positions.values():
             position.begin_day()
             position.is_settled = today == carried.day
-        self.note_overnight(terms)
+        self.note_overnight(params)
 
-    def note_overnight(self, terms_of: Mapping[Name, Terms]) -> None:
+    def note_overnight(self, params_by_name: Mapping[Name, RiskParameters]) -> None:
         """Carries intraday positions as a late end of day will, so that no trade of today can seem to close them.
 
         Call it when every trade of the earlier days is booked, and none of today's.
         """
         for leg in [replace(each) for each in self.margins.legs() if each.product is MIS and each.quantity]:
-            terms, carried = leg.terms, leg.quantity
-            if not terms.contract.expiry:
-                own = self.margins.leg(terms, CNC).quantity
-                missing = obligations.undeliverable(leg, self.unpledged(terms) + own)
+            params, carried = leg.params, leg.quantity
+            if not params.contract.expiry:
+                own = self.margins.leg(params, CNC).quantity
+                missing = obligations.undeliverable(leg, self.unpledged(params) + own)
                 self._due_overnight += buy_in(leg.cost_of(-missing)) + charges_allowance(leg.cost)
-                self.margins.remove(terms, MIS, -missing)
+                self.margins.remove(params, MIS, -missing)
                 carried += missing
-            self.margins.convert(terms, MIS, Product.NRML if terms.contract.expiry else CNC, carried)
+            self.margins.convert(params, MIS, Product.NRML if params.contract.expiry else CNC, carried)
         for (exchange, symbol, product), position in list(self.positions.items()):
             if product is MIS and position.quantity:
                 new = Product.NRML if position.contract.expiry else CNC
-                target = self.position(terms_of[exchange, symbol], new)
+                target = self.position(params_by_name[exchange, symbol], new)
                 position.convert_to(target, position.quantity, is_overnight=True)
                 position.begin_day()
                 target.begin_day()
 
-    def _undelivered(self, intraday_shares: list[Leg]) -> Need | None:
+    def _undelivered(self, intraday_shares: list[Leg]) -> DeliveryRequirement | None:
         if not (intraday_shares or self._due_overnight):
             return None
         today = obligations.intraday_shares(intraday_shares, self._in_hand)
-        return Need(today.blocked + self._due_overnight, today.paid + self._due_overnight)
+        return DeliveryRequirement(today.blocked + self._due_overnight, today.paid + self._due_overnight)
 
     def _intraday_shares(self) -> list[Leg]:
         legs = self.margins.legs()
@@ -354,7 +356,7 @@ class Portfolio:
 
     def _in_hand(self, isin: str, name: Name) -> int:
         """Returns the shares that are neither pledged, sold nor on offer."""
-        own = self.margins.books.get((isin or ":".join(name), CNC))
+        own = self.margins.groups.get((isin or ":".join(name), CNC))
         return self._count_unpledged()[isin or name] + (own.legs[""].closable(Side.SELL) if own else 0)
 
     def _count_unpledged(self) -> Counter[str | Name]:
@@ -377,13 +379,13 @@ class Portfolio:
         message = f"{action.description}, and the end of day has yet to book it."
         self.assets.doubts["CORPORATE_ACTION_PENDING"] = message
 
-    def _describe(self, position: Position, terms: Terms) -> None:
-        position.contract, position.isin = terms.contract, terms.isin
-        position.span_value = terms.risk.option_value if terms.risk else 0
-        position.mtf_rate = terms.rate_of(MTF) if position.product is MTF else 0
-        position.lacks_rates, position.has_expired = bool(terms.refusal), terms.has_expired
+    def _describe(self, position: Position, params: RiskParameters) -> None:
+        position.contract, position.isin = params.contract, params.isin
+        position.span_value = params.risk.option_value if params.risk else 0
+        position.mtf_rate = params.rate_of(MTF) if position.product is MTF else 0
+        position.lacks_rates, position.has_expired = bool(params.refusal), params.has_expired
         position.is_doubtful = position.product is not CNC and (position.lacks_rates or position.has_expired)
-        position.is_delivered = terms.delivery is not None
+        position.is_delivered = params.delivery is not None
         self.is_unusual |= position.is_doubtful or position.is_delivered
 
     def _mtf_margin_freed(self) -> int:
@@ -392,43 +394,44 @@ class Portfolio:
         freed = 0
         for leg in self.margins.legs() if funded else ():
             if leg.product is MTF:
-                freed += max(0, funded.get(leg.terms.name, 0) - leg.cost) * leg.terms.rate_of(MTF)
+                freed += max(0, funded.get(leg.params.name, 0) - leg.cost) * leg.params.rate_of(MTF)
         return freed // MILLION
 
-    def _value_collateral(self, terms: Mapping[Name, Terms]) -> None:
+    def _value_collateral(self, params: Mapping[Name, RiskParameters]) -> None:
         assets = self.assets
-        assets.collateral_paise = sum(terms[name].collateral_paise(count) for name, count in assets.pledged.items())
-        assets.collateral_share = min(MILLION, max((terms[n].collateral_share for n in assets.pledged), default=0))
+        assets.collateral_paise = sum(params[name].collateral_paise(count) for name, count in assets.pledged.items())
+        assets.collateral_share = min(MILLION, max((params[n].collateral_share for n in assets.pledged), default=0))
         assets.doubts.pop("NO_RATES", None)
         for name in assets.pledged:
             # With no rates at all a pledge counts for nothing, which is safe. An old haircut may be too small.
-            if terms[name].refusal and terms[name].rates_date:
-                assets.doubts["NO_RATES"] = f"{terms[name].refusal} What its pledge is worth is not known."
+            if params[name].refusal and params[name].rates_date:
+                assets.doubts["NO_RATES"] = f"{params[name].refusal} What its pledge is worth is not known."
 
 
-def spare_for(assets: Assets, usage: Usage, cash: int, terms: Terms, product: Product, side: Side) -> int:
+def spare_for(assets: Assets, usage: Usage, cash: int, params: RiskParameters, product: Product, side: Side) -> int:
     """Returns the most that an order can block with that free cash. Collateral cannot pay a delivery or a premium."""
-    is_price = product is CNC or (side is BUY and terms.contract.strike > 0)
+    is_price = product is CNC or (side is BUY and params.contract.strike > 0)
     return cash if is_price else valuation.free_margin(assets, usage, cash)
 
 
-def close_only(doubt: Objection) -> Objection:
+def close_only(doubt: RiskRejection) -> RiskRejection:
     """Returns the rejection for a request for more risk, or for money, while the account cannot be valued."""
-    return Objection(doubt.code, f"{doubt.message} For now this account can only close positions.")
+    return RiskRejection(doubt.code, f"{doubt.message} For now this account can only close positions.")
 
 
-def lack_of_holdings(terms: Terms, required: int, available: int) -> Objection:
-    return Objection(
+def insufficient_holdings(params: RiskParameters, required: int, available: int) -> RiskRejection:
+    return RiskRejection(
         "INSUFFICIENT_HOLDINGS",
-        f"Insufficient holdings of {terms.contract.symbol}: needs {grouped(required)}, available {grouped(available)}.",
+        f"Insufficient holdings of {params.contract.symbol}: "
+        f"needs {grouped(required)}, available {grouped(available)}.",
         {"required": required, "available": available},
     )
 
 
-def lack_of_funds(required: int, charges: int, available: int) -> Objection:
+def insufficient_funds(required: int, charges: int, available: int) -> RiskRejection:
     needs = rupees_text(required) + (f" and {rupees_text(charges)} in charges" if charges > 0 else "")
     figures = {"required": required, "charges": max(0, charges), "available": available}
-    return Objection(
+    return RiskRejection(
         "INSUFFICIENT_FUNDS",
         f"Insufficient funds: needs {needs}, available {rupees_text(available)}.",
         {name: paise / PAISE_PER_RUPEE for name, paise in figures.items()},

@@ -5,7 +5,7 @@ import msgspec
 from common.money import PAISE_PER_RUPEE
 from marketdata.contracts import Contract
 from marketdata.venues import price_scale
-from risk.terms import BUY, Product, Side
+from risk.vocabulary import BUY, Product, Side
 
 # Fine enough that a share of an average-cost position loses no paisa.
 PARTS_PER_UNIT = 10**9

@@ -6,8 +6,8 @@ from common.money import divide_up, rupees_text
 from marketdata.contracts import Contract
 from marketdata.feed.packets import Quote
 from marketdata.venues import price_scale
-from risk.margin.terms import Terms
-from risk.terms import BUY, Objection, Side
+from risk.margin.risk_parameters import RiskParameters
+from risk.vocabulary import BUY, RiskRejection, Side
 
 BASIS_POINTS = 10_000
 AUTOMATIC_PROTECTION_BP = 300
@@ -18,13 +18,13 @@ def automatic_protection_bp(contract: Contract) -> int:
     return AUTOMATIC_OPTION_PROTECTION_BP if contract.strike else AUTOMATIC_PROTECTION_BP
 
 
-def within_loaded_band(terms: Terms, quote: Quote | None) -> Quote | None:
+def within_loaded_band(params: RiskParameters, quote: Quote | None) -> Quote | None:
     """Returns the quote with the narrower of its own band and the one that the exchange's file gives the share."""
-    close = quote.previous_close if quote else terms.previous_close
-    if not terms.band_percent or not close:
+    close = quote.previous_close if quote else params.previous_close
+    if not params.band_percent or not close:
         return quote
-    quote, tick = quote or Quote(terms.contract.token, 0, close, 0), terms.contract.tick
-    width = max(tick, close * terms.band_percent // 100)
+    quote, tick = quote or Quote(params.contract.token, 0, close, 0), params.contract.tick
+    width = max(tick, close * params.band_percent // 100)
     lower, upper = divide_up(close - width, tick) * tick, (close + width) // tick * tick
     return replace(quote, lower_band=max(lower, quote.lower_band), upper_band=min(upper, quote.upper_band or upper))
 
@@ -45,12 +45,12 @@ def worst_price(side: Side, limit: int, quote: Quote | None) -> int:
     return limit
 
 
-def objection_to_price(price: int, quote: Quote | None) -> Objection | None:
+def band_rejection(price: int, quote: Quote | None) -> RiskRejection | None:
     """Rejects a price outside the day's band. With no quote the band is unknown here, and the exchange checks it."""
     if quote is None or not quote.upper_band or quote.lower_band <= price <= quote.upper_band:
         return None
     scale = price_scale(quote.token)
-    return Objection(
+    return RiskRejection(
         "PRICE_OUT_OF_BAND",
         f"The price {rupees_text(price, scale)} is outside today's band of "
         f"{rupees_text(quote.lower_band, scale)} to {rupees_text(quote.upper_band, scale)}.",

@@ -17,14 +17,14 @@ from marketdata.contracts import Contract, underlying_of
 from marketdata.corporate_actions import Rebase
 from marketdata.dated import in_force
 from marketdata.models import DayPrice, FreezeLimit, Instrument, LotSize, PriceBand
-from marketdata.span import Array, StandIn, Underlying
+from marketdata.span import SimulatedRates, SpanArray, Underlying
 from marketdata.venues import CASH_VENUES, VENUES, is_index, price_scale
 from risk import rebasing
 from risk.actions import pending_actions
 from risk.expiries import Expiries
 from risk.limits import Profile, RiskLimits
-from risk.margin.rules import DELIVERY_DAYS, Rules, Situation, micros, per_million, risk_of
-from risk.margin.terms import MILLION, NoTerms, Terms, unrated
+from risk.margin.risk_parameters import MILLION, MissingParameters, RiskParameters, unrated
+from risk.margin.rules import DELIVERY_DAYS, MarginContext, Rules, micros, per_million, risk_of
 from risk.models import (
     CorporateAction,
     ExposureRate,
@@ -35,7 +35,7 @@ from risk.models import (
     SpanUnderlying,
     VarRate,
 )
-from risk.terms import Access, Name
+from risk.vocabulary import Access, Name
 
 # The exchange as a SPAN file names it, and the family of contracts if they are not on equities.
 SPAN_VENUES = {
@@ -87,34 +87,40 @@ def profiles_of(client_ids: Collection[str], day: date) -> dict[str, Profile]:
     }
 
 
-def terms_or_unrated(contracts: Collection[Contract], trading_date: date) -> dict[Name, Terms]:
+def parameters_or_unrated(contracts: Collection[Contract], trading_date: date) -> dict[Name, RiskParameters]:
     """Returns risk parameters with restrictions. A contract with no rates blocks its whole value and is close-only."""
-    found = terms_for(contracts, trading_date)
+    found = parameters_for(contracts, trading_date)
     names = {name for contract in contracts for name in (contract.symbol, underlying_of(contract))}
     rows = in_force(Restriction, trading_date, client_id="", name__in=names)
     restricted = {(row.exchange, row.name): Access(row.access) for row in rows}
-    lacking = [each for each in contracts if isinstance(found[each.exchange, each.symbol], NoTerms)]
+    lacking = [each for each in contracts if isinstance(found[each.exchange, each.symbol], MissingParameters)]
     expiries = Expiries(lacking, trading_date)
     usable = {}
     for contract in contracts:
         name = (contract.exchange, contract.symbol)
-        terms = found[name]
+        params = found[name]
         access = restricted.get(name) or restricted.get((contract.exchange, underlying_of(contract)), Access.OPEN)
-        terms = expiries.added_to(unrated(contract, terms.reason), None) if isinstance(terms, NoTerms) else terms
-        usable[name] = replace(terms, access=access)
+        params = (
+            expiries.added_to(unrated(contract, params.reason), None)
+            if isinstance(params, MissingParameters)
+            else params
+        )
+        usable[name] = replace(params, access=access)
     return usable
 
 
-def terms_for(contracts: Collection[Contract], trading_date: date) -> dict[tuple[str, str], Terms | NoTerms]:
+def parameters_for(
+    contracts: Collection[Contract], trading_date: date
+) -> dict[tuple[str, str], RiskParameters | MissingParameters]:
     """Returns risk parameters by name. Call it inside one snapshot, or a load could commit between its queries."""
     if not contracts:
         return {}
     values = {rule.name: rule.value for rule in in_force(Rule, trading_date)}
     if missing := [name for name in Rules.__struct_fields__ if name not in values]:
-        refusal = NoTerms(f"The margin rule {missing[0]} has no value for {trading_date}.")
+        refusal = MissingParameters(f"The margin rule {missing[0]} has no value for {trading_date}.")
         return {(contract.exchange, contract.symbol): refusal for contract in contracts}
     rules = Rules(**{name: values[name] for name in Rules.__struct_fields__})
-    stand_in = venue.current().stand_in_rates(trading_date)
+    stand_in = venue.current().simulated_rates(trading_date)
     shares = _Shares([each for each in contracts if each.exchange in CASH_VENUES], trading_date, rules, stand_in)
     pending = [*chain(*pending_actions(trading_date).values())]
     on_derivatives = [each for each in contracts if each.exchange in SPAN_VENUES]
@@ -126,23 +132,25 @@ def terms_for(contracts: Collection[Contract], trading_date: date) -> dict[tuple
     rebased = CorporateAction.objects.filter(symbol__in=symbols, has_moved_contracts=True).exclude(applied_on=None)
     actions = sorted({*rebased, *pending}, key=lambda action: action.since)
 
-    found: dict[tuple[str, str], Terms | NoTerms] = {}
+    found: dict[tuple[str, str], RiskParameters | MissingParameters] = {}
     for contract in contracts:
         name = (contract.exchange, contract.symbol)
         try:
             if is_index(contract.token):
                 raise _UnratedError("is an index, and cannot be traded")
-            terms = (shares if contract.exchange in CASH_VENUES else derivatives).terms(contract)
-            if terms.rates_date and are_stale(terms.rates_date, trading_date, rules.rates_last_days):
-                terms = replace(terms, refusal=f"{contract.symbol} has no margin rates later than {terms.rates_date}.")
+            params = (shares if contract.exchange in CASH_VENUES else derivatives).params(contract)
+            if params.rates_date and are_stale(params.rates_date, trading_date, rules.rates_last_days):
+                params = replace(
+                    params, refusal=f"{contract.symbol} has no margin rates later than {params.rates_date}."
+                )
             carried, intraday = (schedule.levies(contract, segment_of(contract, is_intraday=i)) for i in (False, True))
             if carried is None or intraday is None:
                 raise _UnratedError(f"has no charge rates for {trading_date}")
         except _UnratedError as error:
-            found[name] = NoTerms(f"{contract.symbol} {error}.")
+            found[name] = MissingParameters(f"{contract.symbol} {error}.")
         else:
-            close = _close_of(contract, closes.get(name), terms.previous_close, actions, trading_date)
-            found[name] = replace(terms, previous_close=close, carried_levies=carried, intraday_levies=intraday)
+            close = _close_of(contract, closes.get(name), params.previous_close, actions, trading_date)
+            found[name] = replace(params, previous_close=close, carried_levies=carried, intraday_levies=intraday)
     return found
 
 
@@ -163,7 +171,7 @@ def _close_of(
 
 
 class _Shares:
-    def __init__(self, contracts: list[Contract], day: date, rules: Rules, stand_in: StandIn | None) -> None:
+    def __init__(self, contracts: list[Contract], day: date, rules: Rules, stand_in: SimulatedRates | None) -> None:
         self._day, self._rules, self._stand_in = day, rules, stand_in
         symbols = {contract.symbol for contract in contracts}
         listed = Instrument.objects.filter(symbol__in=symbols, exchange__in=CASH_VENUES)
@@ -176,7 +184,7 @@ class _Shares:
         self._by_isin = {rate.isin: rate for rate in sorted(rates, key=lambda rate: (rate.since, rate.percent))}
         self._bands = {band.symbol: band.percent for band in in_force(PriceBand, day, symbol__in=symbols)}
 
-    def terms(self, contract: Contract) -> Terms:
+    def params(self, contract: Contract) -> RiskParameters:
         isin, is_nse = self._isins.get((contract.exchange, contract.symbol), ""), contract.exchange == "NSE"
         rate = (self._by_isin.get(isin) if isin else None) or (self._by_symbol.get(contract.symbol) if is_nse else None)
         if rate is None and self._stand_in:
@@ -185,7 +193,7 @@ class _Shares:
             raise _UnratedError(f"has no VaR margin rate for {self._day}")
         rules = self._rules
         mtf_percent = max(rate.percent + rules.mtf_extra, rules.intraday_floor)
-        return Terms(
+        return RiskParameters(
             contract,
             isin or f"{contract.exchange}:{contract.symbol}",
             rate.since,
@@ -209,7 +217,7 @@ class _Derivatives:
         contracts: list[Contract],
         day: date,
         rules: Rules,
-        stand_in: StandIn | None,
+        stand_in: SimulatedRates | None,
         pending: list[CorporateAction],
     ) -> None:
         self._day, self._rules, self._stand_in = day, rules, stand_in
@@ -249,7 +257,7 @@ class _Derivatives:
         self._lots = {(row.underlying, row.month): row.quantity for row in in_force(LotSize, day, underlying__in=names)}
         self._underlyings: dict[tuple[str, str, Decimal, int], Underlying] = {}
 
-    def terms(self, contract: Contract) -> Terms:
+    def params(self, contract: Contract) -> RiskParameters:
         (exchange, family), name, expiry = SPAN_VENUES[contract.exchange], underlying_of(contract), contract.expiry
         days_left = self._expiries.days_left(contract)
         # The simulated exchange goes on trading the contracts of an old instruments file.
@@ -257,7 +265,7 @@ class _Derivatives:
             raise _UnratedError("has expired")
         span = self._spans.get((exchange, name))
         loaded = self._arrays.get((exchange, name, expiry, contract.instrument_type, _strike(contract)))
-        array: Array
+        array: SpanArray
         if span and loaded:
             array, underlying = loaded, self._underlying(span, loaded, contract.multiplier)
             group, since, tiers = f"{contract.exchange}/{name}", span.since, span.tiers
@@ -270,7 +278,7 @@ class _Derivatives:
             raise _UnratedError(
                 f"is not in the SPAN file of {span.since}" if span else f"is in no SPAN file for {self._day}"
             )
-        situation = Situation(
+        situation = MarginContext(
             family or ("index" if name in self._expiries.indices else "stock"),
             underlying,
             next((at for at, (first, last) in enumerate(tiers) if first <= str(expiry) <= last), len(tiers)),
@@ -279,7 +287,7 @@ class _Derivatives:
             self._exposure.get(name, {}),
         )
         lot_size = self._lots.get((name, expiry.replace(day=1))) if contract.exchange == "NFO" else None
-        terms = Terms(
+        params = RiskParameters(
             contract,
             group,
             since,
@@ -288,7 +296,7 @@ class _Derivatives:
             freeze_quantity=self._freeze.get(name, 0),
         )
         is_rebased = any(each.symbol == name and each.since > self._day for each in self._actions)
-        return self._expiries.added_to(terms, self._rules, is_rebased=is_rebased)
+        return self._expiries.added_to(params, self._rules, is_rebased=is_rebased)
 
     def _underlying(self, span: SpanUnderlying, array: RiskArray, multiplier: int) -> Underlying:
         """Returns an underlying's SPAN figures. A batch shares them, because an index has over a hundred spreads."""

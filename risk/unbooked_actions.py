@@ -13,7 +13,7 @@ from ledger.balances import Holding
 from marketdata.contracts import Contract, underlying_of
 from marketdata.corporate_actions import Rebase
 from marketdata.venues import CASH_VENUES, SHARE_VENUE_OF
-from risk.margin.terms import Terms
+from risk.margin.risk_parameters import RiskParameters
 from risk.positions import Position
 
 
@@ -32,9 +32,9 @@ class UnbookedAction(msgspec.Struct, frozen=True):
         is_listed = contract.expiry is not None and contract.expiry >= self.ex_date
         return is_listed and contract.exchange in SHARE_VENUE_OF and underlying_of(contract) == self.symbol
 
-    def outdates(self, terms: Terms, chosen_us: int) -> bool:
+    def outdates(self, params: RiskParameters, chosen_us: int) -> bool:
         """Returns whether an order's price and quantity, chosen at that market time, are in the old units."""
-        return chosen_us < midnight_us(self.ex_date) and self.touches(terms.contract, terms.isin)
+        return chosen_us < midnight_us(self.ex_date) and self.touches(params.contract, params.isin)
 
     def is_of(self, symbol: str, isin: str) -> bool:
         return isin == self.isin if isin and self.isin else symbol == self.symbol

@@ -8,14 +8,14 @@ from msgspec.structs import replace
 
 from common.clock import ist_date, midnight_us
 from risk import delivery
-from risk.delivery import Need, Stage
+from risk.delivery import DeliveryRequirement, Stage
 from risk.last_prices import STALE_AFTER_S, LastPrices
-from risk.margin.terms import MICROS_PER_PAISA, MILLION
+from risk.margin.risk_parameters import MICROS_PER_PAISA, MILLION
 from risk.money import Assets, Usage
 from risk.positions import Position
-from risk.terms import CNC, MTF, Objection, Product
+from risk.vocabulary import CNC, MTF, Product, RiskRejection
 
-PRICES_STALE = Objection(
+PRICES_STALE = RiskRejection(
     "PRICES_STALE", f"No prices have come from the exchange for {STALE_AFTER_S} seconds or more, so risk is not known."
 )
 
@@ -30,7 +30,7 @@ class Valuation(msgspec.Struct, gc=False):
     delivery: int  # that expiring contracts, and intraday shares left open at the close, add to the margin
     cash: int  # free to pay for shares or options. Below zero it is the account's shortfall
     cash_at_close: int  # the same once tonight's deliveries have fallen due
-    close_only: Objection | None  # what could not be valued, if anything
+    close_only: RiskRejection | None  # what could not be valued, if anything
 
     @property
     def available(self) -> int:
@@ -59,12 +59,12 @@ class _Options(msgspec.Struct, gc=False):
 def value(assets: Assets, usage: Usage, positions: Iterable[Position], prices: LastPrices) -> Valuation:
     profit, loss, close_only = _mark(assets, positions, prices)
     if assets.doubts:
-        close_only = Objection(*min(assets.doubts.items()))
+        close_only = RiskRejection(*min(assets.doubts.items()))
     if not (usage.expiring or usage.undelivered):
         cash = free_cash(assets, usage) - loss
         return Valuation(assets, usage, profit, loss, 0, cash, cash, close_only)
 
-    now = at_close = _with(usage, usage.undelivered or Need())
+    now = at_close = _with(usage, usage.undelivered or DeliveryRequirement())
     for expiring in usage.expiring:
         first, then = delivery.needs(expiring, prices)
         now, at_close = _with(now, first), _with(at_close, then)
@@ -102,15 +102,15 @@ def backing(assets: Assets, usage: Usage) -> int:
     return assets.balances.cash_paise + assets.collateral_paise - spent
 
 
-def expiry_not_settled(symbol: str) -> Objection:
-    return Objection("EXPIRY_NOT_SETTLED", f"{symbol} has expired, and its settlement is not booked yet.")
+def expiry_not_settled(symbol: str) -> RiskRejection:
+    return RiskRejection("EXPIRY_NOT_SETTLED", f"{symbol} has expired, and its settlement is not booked yet.")
 
 
-def _with(usage: Usage, need: Need) -> Usage:
+def _with(usage: Usage, need: DeliveryRequirement) -> Usage:
     return replace(usage, blocked=usage.blocked + need.blocked, paid=usage.paid + need.paid)
 
 
-def _mark(assets: Assets, positions: Iterable[Position], prices: LastPrices) -> tuple[int, int, Objection | None]:
+def _mark(assets: Assets, positions: Iterable[Position], prices: LastPrices) -> tuple[int, int, RiskRejection | None]:
     """Returns the open profit on margin positions, the loss that counts against funds, and any close-only reason.
 
     Futures and intraday shares are settled in cash tonight. A profit on options or MTF is not, and pays nothing else.
@@ -166,7 +166,7 @@ def _price_off_the_feed(position: Position, assets: Assets, prices: LastPrices) 
     return price if price and (is_of_today or not position.is_rebased) else position.close
 
 
-def _doubt_about(position: Position, price: int, prices: LastPrices, day: date | None) -> Objection | None:
+def _doubt_about(position: Position, price: int, prices: LastPrices, day: date | None) -> RiskRejection | None:
     contract = position.contract
     is_paid_for = position.quantity > 0 and contract.strike > 0
     if position.awaits_settlement and (position.is_delivered or not is_paid_for):
@@ -174,7 +174,9 @@ def _doubt_about(position: Position, price: int, prices: LastPrices, day: date |
     if is_paid_for:
         return None
     if position.lacks_rates:
-        return Objection("NO_RATES", f"{contract.symbol} has no margin rates for today, so its margin is not known.")
+        return RiskRejection(
+            "NO_RATES", f"{contract.symbol} has no margin rates for today, so its margin is not known."
+        )
     if not price:
         return _no_price(contract.symbol)
     if not (position.is_settled and position.close):
@@ -182,18 +184,20 @@ def _doubt_about(position: Position, price: int, prices: LastPrices, day: date |
     # The FIX sessions announce a new day. If they are down, only the feed shows that the close is out of date.
     quote = prices.live_quote(contract.token)
     if quote and quote.last_trade_us and day and ist_date(quote.last_trade_us) > day:
-        return Objection("NO_RATES", f"{contract.symbol} is trading on a new day, which the broker has yet to begin.")
+        return RiskRejection(
+            "NO_RATES", f"{contract.symbol} is trading on a new day, which the broker has yet to begin."
+        )
     return None
 
 
-def _lack_of_price(symbol: str, token: int, prices: LastPrices) -> Objection | None:
+def _lack_of_price(symbol: str, token: int, prices: LastPrices) -> RiskRejection | None:
     if prices.is_stale:
         return PRICES_STALE
     return _no_price(symbol) if token in prices.unquoted else None
 
 
-def _no_price(symbol: str) -> Objection:
-    return Objection("PRICE_UNKNOWN", f"{symbol} has no price, so the account's risk in it is not known.")
+def _no_price(symbol: str) -> RiskRejection:
+    return RiskRejection("PRICE_UNKNOWN", f"{symbol} has no price, so the account's risk in it is not known.")
 
 
 def _on_margin(positions: Iterable[Position]) -> list[Position]:

@@ -30,12 +30,12 @@ class Failure(NamedTuple):
     is_alone: bool  # nothing but the one command can have caused it
 
 
-class Blame(NamedTuple):
+class Diagnosis(NamedTuple):
     culprits: list[tuple[Disputable, str]]  # each with the cause
     suspects: frozenset[str]  # the digests of the commands that are each to get a batch of their own next time
 
 
-def blame(failure: Failure) -> Blame:
+def diagnose(failure: Failure) -> Diagnosis:
     error = failure.error
     commands = [each for each in failure.commands if isinstance(each, Disputable)]
     if isinstance(error, UnstorableError):
@@ -48,8 +48,8 @@ def blame(failure: Failure) -> Blame:
             and (each.client_id, each.order_id, each.fill.trade_number) in taken
         ]
         if repeated:
-            return Blame(repeated, frozenset())
+            return Diagnosis(repeated, frozenset())
     if failure.is_alone:
         verb = "stored" if isinstance(error, UnstorableError) else "applied"
-        return Blame([(each, f"It could not be {verb}: {error!r}") for each in commands], frozenset())
-    return Blame([], frozenset(map(digest, commands)))
+        return Diagnosis([(each, f"It could not be {verb}: {error!r}") for each in commands], frozenset())
+    return Diagnosis([], frozenset(map(digest, commands)))

@@ -20,18 +20,18 @@ from marketdata.selectors import contracts_named
 from orders import history, selectors
 from orders.model.account import StoredAccount
 from orders.model.commands import Basket, Convert, Disputed, Exit, ForAccount, Place, Pledge, Recover, Request
-from orders.model.disputed import Kept
-from orders.model.records import Day, Order, Restores, TradeIdentity
+from orders.model.disputed import DisputeStatus
+from orders.model.records import Day, Order, RestoreStatus, TradeIdentity
 from orders.model.states import FINAL
 from risk.actions import unbooked_actions
 from risk.limits import Profile
-from risk.margin.terms import Terms
+from risk.margin.risk_parameters import RiskParameters
 from risk.selectors import profiles_of
-from risk.terms import Name
 from risk.unbooked_actions import UnbookedAction
-from rms.engine.admission import Limits
-from rms.engine.books import Batch, Setup
-from rms.engine.machine import Machine
+from risk.vocabulary import Name
+from rms.engine.admission import AdmissionLimits
+from rms.engine.engine_state import Batch, EngineConfig
+from rms.engine.order_engine import OrderEngine
 
 Sender = TypeVar("Sender")
 
@@ -42,7 +42,7 @@ _FOR_INSTRUMENTS = (Place, Convert, Pledge)
 
 
 @dataclass
-class Wanted:
+class LoadRequest:
     """What the loader is to read from Postgres."""
 
     accounts: set[str] = field(default_factory=set)
@@ -51,13 +51,13 @@ class Wanted:
     withdrawals: set[str] = field(default_factory=set)  # blocked in those accounts, and perhaps posted by now
     listed: set[Name] = field(default_factory=set)
     orders: set[int] = field(default_factory=set)  # finished, yet named by a command
-    terms: set[Name] = field(default_factory=set)  # these two are in memory, and out of date
+    params: set[Name] = field(default_factory=set)  # these two are in memory, and out of date
     profiles: set[str] = field(default_factory=set)
     known: Set[Name] = frozenset()  # risk parameters that need not be read again
 
 
 @dataclass
-class Found:
+class LoadResult:
     """What the loader has read, all from one snapshot."""
 
     accounts: Collection[StoredAccount]
@@ -68,14 +68,16 @@ class Found:
     posted_withdrawals: list[str]
     listed: dict[Name, Contract]
     orders: list[Order]
-    terms: dict[Name, Terms]
+    params: dict[Name, RiskParameters]
     profiles: dict[str, Profile]
     actions: Sequence[UnbookedAction] = ()  # read along with all the risk parameters
-    disputes: dict[str, dict[str, Kept]] = field(default_factory=dict)  # of `accounts`, `restated` and `balances`
-    restores: Restores | None = None  # read along with all the risk parameters
+    disputes: dict[str, dict[str, DisputeStatus]] = field(
+        default_factory=dict
+    )  # of `accounts`, `restated` and `balances`
+    restores: RestoreStatus | None = None  # read along with all the risk parameters
 
 
-Fetch = Callable[[Wanted, Day | None], Awaitable[Found]]
+Fetch = Callable[[LoadRequest, Day | None], Awaitable[LoadResult]]
 FindHolders = Callable[[Collection[int]], Awaitable[list[str]]]
 
 
@@ -86,24 +88,24 @@ class _Finished(msgspec.Struct, gc=False):
     version: int
 
 
-def restore(partitions: Collection[int], quote: Callable[[int], Quote | None]) -> Machine:
+def load_engine(partitions: Collection[int], quote: Callable[[int], Quote | None]) -> OrderEngine:
     """Builds an engine from what the last owner committed, with every account that has an unfinished order."""
-    day, limits = selectors.day_of(partitions), msgspec.convert(settings.ORDER_LIMITS, Limits)
+    day, limits = selectors.day_of(partitions), msgspec.convert(settings.ORDER_LIMITS, AdmissionLimits)
     last_ids = {partition: selectors.last_order_id(day, partition) if day else 0 for partition in partitions}
-    setup = Setup(salted_hmac("peak margin", "").digest(), needs_collateral=not settings.SANDBOX)
-    machine = Machine(quote, day, last_ids, limits, setup)
-    machine.books.prices.remembered = selectors.remembered_quotes(day)
-    machine.restoring.follow(selectors.restores())
+    setup = EngineConfig(salted_hmac("peak margin", "").digest(), needs_collateral=not settings.SANDBOX)
+    engine = OrderEngine(quote, day, last_ids, limits, setup)
+    engine.state.prices.remembered = selectors.remembered_quotes(day)
+    engine.restoring.follow(selectors.restores())
     if day is not None:
         clients = set(selectors.clients_with_unfinished_orders(day, partitions))
-        found = _fetch(Wanted(accounts=clients, profiles={""}), day)
-        machine.books.set_limits(found.profiles[""].limits)
-        machine.admit(found.accounts, found.terms)
-        machine.disputes.follow(found.disputes)
-    return machine
+        found = _fetch(LoadRequest(accounts=clients, profiles={""}), day)
+        engine.state.set_limits(found.profiles[""].limits)
+        engine.admit(found.accounts, found.params)
+        engine.disputes.follow(found.disputes)
+    return engine
 
 
-def _fetch(wanted: Wanted, day: Day | None) -> Found:
+def _fetch(wanted: LoadRequest, day: Day | None) -> LoadResult:
     with selectors.snapshot():
         today = selectors.date_of_rates(day)
         accounts = selectors.stored_accounts(wanted.accounts, day, with_finished=False)
@@ -125,20 +127,20 @@ def _fetch(wanted: Wanted, day: Day | None) -> Found:
         names = selectors.names_in([*accounts.values(), *restated]) | {
             (order.exchange, order.symbol) for order in orders
         }
-        terms = selectors.terms_of((names | listed.keys() | wanted.terms) - wanted.known, today)
+        params = selectors.parameters_of((names | listed.keys() | wanted.params) - wanted.known, today)
         posted = selectors.posted_withdrawals(wanted.withdrawals)
         balances = selectors.balances_with_pay_ins(wanted.balances, day)
         revisions = selectors.revisions(wanted.balances)
         fills = selectors.fills_of(orders)
         actions = unbooked_actions(today) if "" in wanted.profiles else []
-        found = (balances, revisions, fills, posted, listed, orders, terms, profiles, actions)
+        found = (balances, revisions, fills, posted, listed, orders, params, profiles, actions)
         disputes = selectors.disputes_of(wanted.accounts | wanted.restated | wanted.balances)
-        return Found(
+        return LoadResult(
             accounts.values(), restated, *found, disputes, selectors.restores() if "" in wanted.profiles else None
         )
 
 
-async def _from_postgres(wanted: Wanted, day: Day | None) -> Found:
+async def _from_postgres(wanted: LoadRequest, day: Day | None) -> LoadResult:
     return await aio.in_thread(_fetch, wanted, day)
 
 
@@ -163,15 +165,15 @@ class Loader(Generic[Sender]):
 
     def __init__(
         self,
-        machine: Machine,
+        engine: OrderEngine,
         apply: Callable[[ForAccount, Sender], None],
         fetch: Fetch = _from_postgres,
         find_holders: FindHolders = _holders_in_postgres,
     ) -> None:
-        self._machine = machine
+        self._engine = engine
         self._fetch = fetch
         self._find_holders = find_holders
-        self._books = machine.books
+        self._state = engine.state
         self._apply = apply
         self._parked: dict[str, list[tuple[ForAccount, Sender]]] = {}
         self._posted: set[str] = set()
@@ -186,31 +188,31 @@ class Loader(Generic[Sender]):
     def is_ready_for(self, command: ForAccount) -> bool:
         if type(command) is Disputed:  # it may name no account at all
             return True
-        account = self._books.accounts.get(command.client_id)
+        account = self._state.accounts.get(command.client_id)
         if account is None or command.client_id in self._parked or type(command) is Recover:
             return False
         subject = _subject_of(command)
         if isinstance(subject, int):
             return subject in account.orders
         if isinstance(subject, list):
-            return all(name in self._books.contracts for name in subject)
-        return subject in self._books.contracts if subject else not self._books.awaits_rates
+            return all(name in self._state.contracts for name in subject)
+        return subject in self._state.contracts if subject else not self._state.awaits_rates
 
     def park(self, command: ForAccount, sender: Sender) -> None:
         self._parked.setdefault(command.client_id, []).append((command, sender))
         self._has_work.set()
 
     def refresh_balances(self, client_id: str) -> None:
-        if client_id in self._books.accounts or client_id in self._parked:
+        if client_id in self._state.accounts or client_id in self._parked:
             self._posted.add(client_id)
-            self._books.awaiting_ledger.add(client_id)
+            self._state.awaiting_ledger.add(client_id)
             self._parked.setdefault(client_id, [])
             self._has_work.set()
 
     def forget_rates(self) -> None:
         """Starts a reload of the instruments, rates and limits. New orders wait until it is done."""
-        self._books.contracts.clear()
-        self._books.awaits_rates = True
+        self._state.contracts.clear()
+        self._state.awaits_rates = True
         self._catalogue_version += 1
         self._has_work.set()
 
@@ -225,7 +227,7 @@ class Loader(Generic[Sender]):
         holders = await self._find_holders(partitions)
         while holders:
             some, holders = holders[:HOLDERS_AT_ONCE], holders[HOLDERS_AT_ONCE:]
-            if missing := [client_id for client_id in some if client_id not in self._books.accounts]:
+            if missing := [client_id for client_id in some if client_id not in self._state.accounts]:
                 for client_id in missing:
                     self._parked.setdefault(client_id, [])
                 self._has_work.set()
@@ -235,7 +237,7 @@ class Loader(Generic[Sender]):
 
     def note_finished(self, batch: Batch) -> None:
         """Notes a batch's finished orders, to evict them later. Call it before the batch's `follow_commit`."""
-        now_us = self._books.now_us
+        now_us = self._state.now_us
         self._finished += [
             _Finished(now_us, event.client_id, event.order_id, event.version)
             for change in batch.changes.values()
@@ -252,10 +254,10 @@ class Loader(Generic[Sender]):
 
     def _forget_finished(self) -> None:
         """Evicts finished orders from memory, after a short wait for any late reports and retries."""
-        now_us = self._books.now_us
+        now_us = self._state.now_us
         while self._finished and now_us > self._finished[0].at_us + KEEP_FINISHED_US:
             finished = self._finished.popleft()
-            orders = self._books.accounts[finished.client_id].orders
+            orders = self._state.accounts[finished.client_id].orders
             if finished.client_id in self._parked:
                 self._finished.append(replace(finished, at_us=now_us))
             elif (order := orders.get(finished.order_id)) is not None and order.version == finished.version:
@@ -267,25 +269,25 @@ class Loader(Generic[Sender]):
             self._has_work.clear()
             counts = {client_id: len(commands) for client_id, commands in self._parked.items()}
             wanted, version = self._wanted(), self._catalogue_version
-            found = await self._fetch(wanted, self._books.day)
+            found = await self._fetch(wanted, self._state.day)
             self._install(found)
             self._has_loaded.set()
             if version != self._catalogue_version:
                 self._has_work.set()
                 continue
-            if self._books.awaits_rates:
-                self._machine.reprice(found.terms, found.profiles, found.actions)
-                self._books.awaits_rates = False
+            if self._state.awaits_rates:
+                self._engine.reprice(found.params, found.profiles, found.actions)
+                self._state.awaits_rates = False
                 if found.restores:
-                    self._machine.restoring.follow(found.restores)
-            self._books.contracts.update(found.listed)
+                    self._engine.restoring.follow(found.restores)
+            self._state.contracts.update(found.listed)
             for client_id, count in counts.items():
                 if client_id not in self._outdated:
                     self._release(client_id, count)
 
-    def _wanted(self) -> Wanted:
-        books = self._books
-        wanted = Wanted(accounts=self._parked.keys() - books.accounts.keys())
+    def _wanted(self) -> LoadRequest:
+        state = self._state
+        wanted = LoadRequest(accounts=self._parked.keys() - state.accounts.keys())
         ready = self._ready_to_rebuild
         wanted.restated = {ready.popleft() for _ in range(min(HOLDERS_AT_ONCE, len(ready)))}
         wanted.balances, self._posted = self._posted - wanted.accounts - self._outdated, set()
@@ -295,47 +297,47 @@ class Loader(Generic[Sender]):
                 if isinstance(subject, int):
                     wanted.orders.add(subject)
                     if isinstance(command, Recover) and command.adoption:
-                        wanted.terms.add((command.adoption.exchange, command.adoption.symbol))
+                        wanted.params.add((command.adoption.exchange, command.adoption.symbol))
                 elif subject:
                     wanted.listed.update(subject if isinstance(subject, list) else [subject])
-        wanted.listed -= books.contracts.keys()
+        wanted.listed -= state.contracts.keys()
         for client_id in wanted.balances:
-            wanted.withdrawals.update(books.accounts[client_id].portfolio.assets.withdrawals)
-        if books.awaits_rates:
-            wanted.terms, wanted.profiles = {*wanted.terms, *books.terms}, {"", *books.accounts}
+            wanted.withdrawals.update(state.accounts[client_id].portfolio.assets.withdrawals)
+        if state.awaits_rates:
+            wanted.params, wanted.profiles = {*wanted.params, *state.params}, {"", *state.accounts}
         else:
-            wanted.known = books.terms.keys()  # only this task adds to them, and it waits for the read
+            wanted.known = state.params.keys()  # only this task adds to them, and it waits for the read
         return wanted
 
-    def _install(self, found: Found) -> None:
-        accounts = self._books.accounts
-        self._machine.admit(found.accounts, found.terms)
+    def _install(self, found: LoadResult) -> None:
+        accounts = self._state.accounts
+        self._engine.admit(found.accounts, found.params)
         for stored in found.restated:
-            self._machine.restate(stored)
+            self._engine.restate(stored)
             self._outdated.remove(stored.client_id)
-        self._machine.disputes.follow(found.disputes)
+        self._engine.disputes.follow(found.disputes)
         if self._ready_to_rebuild:
             self._has_work.set()
         for client_id, balances in found.balances.items():
             if found.revisions.get(client_id, 0) == accounts[client_id].portfolio.assets.revision:
-                self._machine.take_posting(client_id, balances, found.posted_withdrawals)
+                self._engine.take_posting(client_id, balances, found.posted_withdrawals)
             else:
                 # It stays parked, so Postgres will have all its trades once the batch that is gathering is committed.
                 self._outdated.add(client_id)
-                self._books.batch.awaited_by.append(client_id)
+                self._state.batch.awaited_by.append(client_id)
         for client_id, identity in found.fills:
             if client_id in accounts:
                 accounts[client_id].trades.add(identity)
         for order in found.orders:
             account = accounts.get(order.client_id)
             if account is not None and order.order_id not in account.orders and order.is_finished:
-                account.adopt(order, self._books.terms[order.exchange, order.symbol])
-                self._finished.append(_Finished(self._books.now_us, order.client_id, order.order_id, order.version))
+                account.adopt(order, self._state.params[order.exchange, order.symbol])
+                self._finished.append(_Finished(self._state.now_us, order.client_id, order.order_id, order.version))
 
     def _release(self, client_id: str, count: int) -> None:
         """Applies a client's parked commands. The first `count` are ready; later ones may need another read."""
         was_posted_to = client_id in self._posted
-        self._books.awaiting_ledger.discard(client_id)
+        self._state.awaiting_ledger.discard(client_id)
         for index, (command, sender) in enumerate(self._parked.pop(client_id)):
             if index < count or (not was_posted_to and self.is_ready_for(command)):
                 self._apply(command, sender)

@@ -8,9 +8,9 @@ import prometheus_client
 from prometheus_client.core import GaugeMetricFamily
 
 from common.clock import SECOND_US, real_time_us
-from common.monitoring.latency import Latency
+from common.monitoring.latency import LatencyHistogram
 from orders.model.states import Event, State
-from rms.engine.books import Batch
+from rms.engine.engine_state import Batch
 from rms.engine.routing import Lane, Router
 
 GAUGE_EVERY_US = SECOND_US // 4
@@ -18,8 +18,10 @@ GAUGES_LAST_US = 2 * SECOND_US
 
 _ORDERS = prometheus_client.Counter("kite_orders", "Orders placed, rejected ones included.")
 _REJECTIONS = prometheus_client.Counter("kite_rejections", "Orders rejected, by reason.", ["code"])
-_ACKNOWLEDGEMENT = Latency("kite_acknowledgement_seconds", "From an order's arrival to the exchange's acceptance.")
-_COMMIT = Latency("kite_commit_seconds", "The time that Postgres takes over a batch.")
+_ACKNOWLEDGEMENT = LatencyHistogram(
+    "kite_acknowledgement_seconds", "From an order's arrival to the exchange's acceptance."
+)
+_COMMIT = LatencyHistogram("kite_commit_seconds", "The time that Postgres takes over a batch.")
 _REFUSED = (State.REJECTED, State.NOT_PLACED)
 
 
@@ -57,7 +59,7 @@ _GAUGES = _Gauges()
 prometheus_client.REGISTRY.register(_GAUGES)
 
 
-class Tally(NamedTuple):
+class BatchStats(NamedTuple):
     """The counts of one batch."""
 
     has_changes: bool
@@ -66,7 +68,7 @@ class Tally(NamedTuple):
     rejections: list[str]
 
 
-def tally(batch: Batch) -> Tally:
+def tally(batch: Batch) -> BatchStats:
     placed, accepted, accepted_us, rejections = 0, Event.ACCEPTED, [], []
     for change in batch.changes.values():
         for order in change.events:
@@ -76,10 +78,10 @@ def tally(batch: Batch) -> Tally:
                 accepted_us.append(order.requested_us)
             elif order.code and order.state in _REFUSED:
                 rejections.append(order.code)
-    return Tally(bool(batch.changes), placed, accepted_us, rejections)
+    return BatchStats(bool(batch.changes), placed, accepted_us, rejections)
 
 
-def count(committed: Tally, router: Router, commit_s: float) -> None:
+def count(committed: BatchStats, router: Router, commit_s: float) -> None:
     now_us = real_time_us()
     for requested_us in committed.accepted_us:
         _ACKNOWLEDGEMENT.observe(now_us - requested_us)

@@ -14,7 +14,7 @@ from common import degradation, redis
 from common.clock import real_time_us
 from common.degradation import Level
 from orders.cache import account_messages, layout
-from rms.engine.books import Batch
+from rms.engine.engine_state import Batch
 
 logger = logging.getLogger(__name__)
 
@@ -22,17 +22,17 @@ LEASE_S = layout.LEASE_MS / 1000
 GENERATIONS_PER_EPOCH = 2**24
 
 
-class News(NamedTuple):
+class CacheUpdate(NamedTuple):
     """What one batch changes in the cache."""
 
     clients: list[str]
     changes: list[bytes]  # one for each of those
     stale: list[str]  # the clients whose cache entries are to be dropped
-    outdates_views: bool
+    invalidates_cache: bool
 
 
-def news_of(batch: Batch, stale: list[str], trading_date: date | None) -> News:
-    day = layout.Day(trading_date)
+def cache_update_of(batch: Batch, stale: list[str], trading_date: date | None) -> CacheUpdate:
+    day = layout.OrderBookDay(trading_date)
     # Such an event may change whether an earlier day's order shows in today's order book.
     with_old_orders = [
         event.client_id
@@ -41,7 +41,7 @@ def news_of(batch: Batch, stale: list[str], trading_date: date | None) -> News:
         if event.order_id <= day.id_before_first and not day.is_of_the_day(event)
     ]
     changes = [*map(layout.pack, batch.changes.values())]
-    return News([*batch.changes], changes, [*stale, *batch.adjusted, *with_old_orders], batch.outdates_views)
+    return CacheUpdate([*batch.changes], changes, [*stale, *batch.adjusted, *with_old_orders], batch.invalidates_cache)
 
 
 class Publisher:
@@ -63,9 +63,9 @@ class Publisher:
         if self._probe is not None:
             self._probe.cancel()
 
-    async def publish(self, news: News, level: Level) -> None:
-        clients, changes, stale, outdates_views = news
-        if outdates_views:
+    async def publish(self, news: CacheUpdate, level: Level) -> None:
+        clients, changes, stale, invalidates_cache = news
+        if invalidates_cache:
             self._start_generation()
         if self._probe is not None and not self._probe.done():
             return

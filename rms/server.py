@@ -14,21 +14,31 @@ from common.degradation import Level
 from common.ipc.link import Link
 from common.process import until_one_ends
 from ledger.selectors import POSTED_CHANNEL
-from marketdata.health import Health
+from marketdata.health import FeedHealth
 from marketdata.prices import PriceBoard
 from marketdata.selectors import LOADED_CHANNEL
 from orders import transport
-from orders.model.commands import Answer, Appraise, Attach, Command, Enquiry, ForAccount, Instruction, Recheck, Report
+from orders.model.commands import (
+    Answer,
+    Attach,
+    Command,
+    ForAccount,
+    FundsQuery,
+    Recheck,
+    Report,
+    StatusQuery,
+    VenueRequest,
+)
 from orders.model.numbering import partition_of
 from rms import metrics
-from rms.engine.books import Batch
+from rms.batch_writer import BatchRows, BatchWriter, rows_of
 from rms.engine.disputes import Disputable, digest, failure_row
-from rms.engine.machine import Machine
-from rms.failures import Failure, ReloadError, UnstorableError, blame
-from rms.loader import Loader, restore
-from rms.publisher import News, Publisher, news_of
-from rms.store import Rows, Store, rows_of
-from rms.strain import Strain
+from rms.engine.engine_state import Batch
+from rms.engine.order_engine import OrderEngine
+from rms.failures import Failure, ReloadError, UnstorableError, diagnose
+from rms.load_monitor import LoadMonitor
+from rms.loader import Loader, load_engine
+from rms.publisher import CacheUpdate, Publisher, cache_update_of
 
 logger = logging.getLogger(__name__)
 
@@ -41,7 +51,7 @@ MAX_GATHER_S = 0.02
 MAX_BATCH = 1000
 MAX_UNPUBLISHED = 4  # batches
 SUSPECT_FOR_S = 30  # by when the commands of a batch that failed have all come again
-_READ_ONLY = (Enquiry, Appraise, Recheck)
+_READ_ONLY = (StatusQuery, FundsQuery, Recheck)
 
 
 async def run(partitions: Collection[int]) -> None:
@@ -69,24 +79,24 @@ async def _serve(
     connection: Connection, partitions: frozenset[int], prices: PriceBoard, moved: set[int], suspects: frozenset[str]
 ) -> None:
     """Loads the engine, takes over the partitions and serves them. `moved` gathers the tokens whose quotes change."""
-    store = Store(connection, partitions)
+    store = BatchWriter(connection, partitions)
     async with await aio.connect("rms listener") as listener, contextlib.AsyncExitStack() as stack:
         # Listening before loading, so that no posting falls between the two.
         await listener.execute(f"LISTEN {POSTED_CHANNEL}; LISTEN {LOADED_CHANNEL}")
         await store.notice_restore()
-        restoring = asyncio.ensure_future(aio.in_thread(restore, partitions, prices.get))
+        restoring = asyncio.ensure_future(aio.in_thread(load_engine, partitions, prices.get))
         while not (await asyncio.wait([restoring], timeout=HEARTBEAT_S))[0]:
             await store.heartbeat()
-        machine = restoring.result()
-        machine.follow_prices((), prices.health, real_time_us())
+        engine = restoring.result()
+        engine.follow_prices((), prices.health, real_time_us())
 
-        server = Server(machine, store, partitions, suspects=suspects)
+        server = Server(engine, store, partitions, suspects=suspects)
         stack.callback(server.close)
         address = await stack.enter_async_context(transport.listening(lambda: Peer(server)))
         # This commit waits for the synchronous standby, which then also has all that was loaded above.
         epoch = await store.take_over(address)
-        if machine.books.day is not None:
-            await store.save_day(machine.books.day)
+        if engine.state.day is not None:
+            await store.save_day(engine.state.day)
         logger.info("Serving %d partitions in epoch %d", len(partitions), epoch)
         publisher = stack.enter_context(contextlib.closing(Publisher(partitions, epoch)))
         await until_one_ends(
@@ -117,13 +127,13 @@ class Peer(Link[tuple[int, Command | Attach]]):
 Replies = list[tuple[Peer, int, Answer | None]]
 
 
-class Sealed(NamedTuple):
+class SealedBatch(NamedTuple):
     """A batch that is ready to commit and publish. It is built in one go, while the batch is in the CPU's cache."""
 
-    rows: Rows
-    instructions: list[Instruction]
-    tally: metrics.Tally
-    news: News
+    rows: BatchRows
+    instructions: list[VenueRequest]
+    tally: metrics.BatchStats
+    news: CacheUpdate
     replies: Replies
     commands: list[Command]
     is_alone: bool  # it is all the work of its one command
@@ -141,8 +151,8 @@ _SYSTEM_CLOCK = Clock(real_time_us, time.monotonic)
 class Server:
     def __init__(
         self,
-        machine: Machine,
-        store: Store,
+        engine: OrderEngine,
+        store: BatchWriter,
         partitions: frozenset[int],
         clock: Clock = _SYSTEM_CLOCK,
         new_loader: Callable[..., Loader[tuple[Peer, int]]] = Loader,
@@ -150,23 +160,23 @@ class Server:
     ) -> None:
         """Each of the `suspects` gets a batch of its own, to show which of them made a batch fail."""
         self._clock = clock
-        machine.restoring.start_ids(clock.real_time_us())
+        engine.restoring.start_ids(clock.real_time_us())
         self.peers: set[Peer] = set()
-        self.loader = new_loader(machine, self._apply)
-        self._machine = machine
+        self.loader = new_loader(engine, self._apply)
+        self._engine = engine
         self._store = store
         self._partitions = partitions
         self._gateway: Peer | None = None
         self._replies: Replies = []
-        self._stale_views: list[str] = []
+        self._stale_cache_clients: list[str] = []
         self._has_work = asyncio.Event()
         self._has_work.set()
-        self._committed: asyncio.Queue[tuple[News, Replies]] = asyncio.Queue(MAX_UNPUBLISHED)
-        self._strain = Strain()
+        self._committed: asyncio.Queue[tuple[CacheUpdate, Replies]] = asyncio.Queue(MAX_UNPUBLISHED)
+        self._load_monitor = LoadMonitor()
         self._heartbeat_at = self._read_at = 0.0
         self._pinned_level: Level | None = None
         self._commands: list[Command] = []
-        self._sealed: list[Sealed] = []
+        self._sealed: list[SealedBatch] = []
         self._failure: Failure | None = None
         self._suspects, self._suspect_until = suspects, clock.monotonic() + SUSPECT_FOR_S
 
@@ -176,9 +186,9 @@ class Server:
         if isinstance(command, ForAccount):
             if type(command) is Report:
                 # Examine it before it is parked for its account, because the session's status would overtake it.
-                if command.line not in self._machine.restoring.caught_up and peer is self._gateway:
-                    self._machine.restoring.examine(command)
-            elif type(command) is Appraise:
+                if command.line not in self._engine.restoring.caught_up and peer is self._gateway:
+                    self._engine.restoring.examine(command)
+            elif type(command) is FundsQuery:
                 # Money is about to leave, and the notification of the latest posting may still be on its way.
                 self.loader.refresh_balances(command.client_id)
             if self.loader.is_ready_for(command):
@@ -190,19 +200,19 @@ class Server:
         elif isinstance(command, Attach):
             if self._gateway is not None:
                 self._gateway.close()
-            self._machine.router.lines.lose_all()
+            self._engine.router.lines.lose_all()
             self._gateway = peer
-        elif peer is self._gateway or isinstance(command, Enquiry):
-            today = self._machine.books.trading_date
+        elif peer is self._gateway or isinstance(command, StatusQuery):
+            today = self._engine.state.trading_date
             self._apply(command, (peer, number))
-            if self._machine.books.trading_date != today:
+            if self._engine.state.trading_date != today:
                 self.loader.forget_rates()
 
     def forget(self, peer: Peer) -> None:
         self.peers.discard(peer)
         if peer is self._gateway:
             self._gateway = None
-            self._machine.router.lines.lose_all()
+            self._engine.router.lines.lose_all()
 
     def close(self) -> None:
         for peer in list(self.peers):
@@ -235,11 +245,11 @@ class Server:
 
     async def _set_aside(self, failure: Failure) -> Exception:
         """Stores the commands that are to blame. Returns what to raise: the error itself, if no command can be."""
-        culprits, suspects = blame(failure)
+        culprits, suspects = diagnose(failure)
         if not (culprits or suspects):
             return failure.error
         logger.error("Reloading, with %d commands set aside", len(culprits), exc_info=failure.error)
-        day = self._machine.books.trading_date or ist_date(self._clock.real_time_us())
+        day = self._engine.state.trading_date or ist_date(self._clock.real_time_us())
         await self._store.commit(rows_of(Batch(rows=[failure_row(*each, day) for each in culprits])))
         await asyncio.sleep(TICK_S)  # for the effects of the batches before it to leave
         return ReloadError(self._suspects | suspects)
@@ -248,25 +258,32 @@ class Server:
         """Updates the cache and then replies, so that a client can at once read what it has been told."""
         while True:
             news, replies = await self._committed.get()
-            await publisher.publish(news, self._strain.level if self._pinned_level is None else self._pinned_level)
+            await publisher.publish(
+                news, self._load_monitor.level if self._pinned_level is None else self._pinned_level
+            )
             for peer, number, answer in replies:
                 peer.send((number, answer))
 
     def _seal(self, *, is_alone: bool = False) -> None:
         if self._failure is not None:
             return
-        replies, stale_views, self._replies, self._stale_views = self._replies, self._stale_views, [], []
+        replies, stale_cache_clients, self._replies, self._stale_cache_clients = (
+            self._replies,
+            self._stale_cache_clients,
+            [],
+            [],
+        )
         commands, self._commands = self._commands, []
         try:
-            batch = self._machine.take_batch(self._clock.real_time_us())
+            batch = self._engine.take_batch(self._clock.real_time_us())
             self.loader.note_finished(batch)
-            news = news_of(batch, stale_views, self._machine.books.trading_date)
+            news = cache_update_of(batch, stale_cache_clients, self._engine.state.trading_date)
             rows, tally = rows_of(batch), metrics.tally(batch)
         except Exception as error:
             self._failure = Failure(error, commands, is_alone)
         else:
             self._sealed.append(
-                Sealed(rows, batch.instructions, tally, news, replies, commands, is_alone, batch.awaited_by)
+                SealedBatch(rows, batch.instructions, tally, news, replies, commands, is_alone, batch.awaited_by)
             )
 
     def _gather(self, commands: int) -> asyncio.Event | None:
@@ -290,7 +307,7 @@ class Server:
         loop.call_later(left_s, read)
         return has_read
 
-    async def _commit(self, sealed: Sealed) -> None:
+    async def _commit(self, sealed: SealedBatch) -> None:
         started_at = self._clock.monotonic()
         has_written = await self._store.commit(sealed.rows)
         # Even an answer that changes nothing is true only if we are still the owner.
@@ -298,19 +315,19 @@ class Server:
         if (has_effects and not has_written) or started_at > self._heartbeat_at + HEARTBEAT_S:
             self._pinned_level, self._heartbeat_at = await self._store.heartbeat(), started_at
         now = self._clock.monotonic()
-        self._strain.observe(now - started_at, sum(self._machine.router.lane_depths()), now)
-        metrics.count(sealed.tally, self._machine.router, now - started_at)
+        self._load_monitor.observe(now - started_at, sum(self._engine.router.lane_depths()), now)
+        metrics.count(sealed.tally, self._engine.router, now - started_at)
 
-    async def keep_time(self, moved: set[int], health: Callable[[], Health]) -> None:
+    async def keep_time(self, moved: set[int], health: Callable[[], FeedHealth]) -> None:
         while True:
             await asyncio.sleep(TICK_S)
             if self._failure is not None:
                 continue
             if self._suspects and self._clock.monotonic() > self._suspect_until:
                 self._suspects = frozenset()
-            self._machine.follow_prices(moved, health(), self._clock.real_time_us())
+            self._engine.follow_prices(moved, health(), self._clock.real_time_us())
             moved.clear()
-            self._machine.tick(self._clock.real_time_us())
+            self._engine.tick(self._clock.real_time_us())
             self._has_work.set()
 
     async def follow_notices(self, listener: Connection) -> None:
@@ -321,7 +338,7 @@ class Server:
                 self.loader.has_new_holders.set()
             elif partition_of(notice.payload) in self._partitions:
                 self.loader.refresh_balances(notice.payload)
-                self._stale_views.append(notice.payload)
+                self._stale_cache_clients.append(notice.payload)
                 self._has_work.set()
 
     def _apply(self, command: Command, sender: tuple[Peer, int]) -> None:
@@ -332,7 +349,7 @@ class Server:
         if self._failure is not None:
             return
         try:
-            self._replies.append((*sender, self._machine.apply(command, self._clock.real_time_us())))
+            self._replies.append((*sender, self._engine.apply(command, self._clock.real_time_us())))
         except Exception as error:
             if isinstance(command, _READ_ONLY):
                 logger.exception("Could not answer %s", command)

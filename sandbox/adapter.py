@@ -12,9 +12,9 @@ from marketdata.candles.bars import Bar
 from marketdata.contracts import Listing
 from marketdata.corporate_actions import Rebase
 from marketdata.models import Instrument
-from marketdata.span import StandIn
+from marketdata.span import SimulatedRates
 from marketdata.venue import Venue
-from marketdata.venue_records import AuctionRecord, Changes, OrderRecord
+from marketdata.venue_records import AuctionRecord, OrderRecord, VenueChanges
 
 
 class SimulatedVenue(Venue):
@@ -23,7 +23,7 @@ class SimulatedVenue(Venue):
     def __init__(self) -> None:
         self._is_sandbox = bool(settings.SANDBOX and settings.EXCHANGE_URL)
 
-    def changes(self, after: str) -> Changes:
+    def changes(self, after: str) -> VenueChanges:
         from sandbox.venue import market
 
         with market() as exchange:
@@ -43,11 +43,11 @@ class SimulatedVenue(Venue):
 
     def fetch_files(self, day: date) -> None:
         if self._is_sandbox:
-            from sandbox import courier
+            from sandbox import file_delivery
 
-            courier.deliver(day)
+            file_delivery.deliver(day)
 
-    def stand_in_rates(self, day: date) -> StandIn | None:
+    def simulated_rates(self, day: date) -> SimulatedRates | None:
         if not self._is_sandbox:
             return None
         from sandbox.rates import MadeUpRates

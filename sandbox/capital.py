@@ -2,7 +2,7 @@
 
 from datetime import date
 
-from backoffice.reports.cover import add_own_funds
+from backoffice.reports.client_funds import add_own_funds
 
 CAPITAL_PAISE = 10_00_00_000_00
 

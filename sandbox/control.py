@@ -18,7 +18,7 @@ from marketdata import prices
 from marketdata.candles import services as candles
 from marketdata.candles.selectors import is_recording
 from orders import client, models
-from sandbox import capital, courier, venue
+from sandbox import capital, file_delivery, venue
 
 PATIENCE_S = 20
 # What a reset empties: whole apps, and single models.
@@ -41,12 +41,12 @@ def catch_up() -> None:
     _wait(
         "prices", lambda: (now := prices.position_blocking()).writer != batch.writer or now.number >= batch.number + 2
     )
-    courier.deliver()
+    file_delivery.deliver()
 
 
 def reset() -> None:
     """Resets the broker and the exchange to their opening balances. Rates, limits and bank accounts are kept."""
-    with courier.resetting():
+    with file_delivery.resetting():
         _reset_both()
         with venue.market() as exchange:
             has_strays = bool(exchange.records().orders)
@@ -142,7 +142,7 @@ def _knows_the_phase() -> bool:
         status = exchange.status()
     return not status["sessions"] or all(
         (situation.phases, str(situation.trading_date)) == (status["phases"], status["trading_date"])
-        for situation in asyncio.run(client.situations())
+        for situation in asyncio.run(client.rms_statuses())
     )
 
 

@@ -43,7 +43,7 @@ class Result:
 class Connection(asyncio.BufferedProtocol):
     """One HTTP connection, which discards the bodies of replies."""
 
-    def __init__(self, load: "Load") -> None:
+    def __init__(self, load: "LoadGenerator") -> None:
         self._load = load
         self._parser = httptools.HttpResponseParser(self)
         self._due_at: float | None = None
@@ -80,7 +80,7 @@ class KeepingConnection(Connection):
         self._body += body
 
 
-class Load:
+class LoadGenerator:
     """The load generator. Latency counts from when a request was due, so it includes waiting for a connection."""
 
     def __init__(

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from accounts.credentials import Credentials
 from accounts.limits import LOAD_LIMITS
-from accounts.services import Details
+from accounts.services import ClientDetails
 from backoffice.onboarding import open_account
 from marketdata.models import Instrument
 from marketdata.prices import latest_quotes_blocking
@@ -22,9 +22,9 @@ class Share(NamedTuple):
     tick: int
 
 
-def made_up_details(number: int) -> Details:
+def made_up_details(number: int) -> ClientDetails:
     """Valid-looking details that belong to nobody: no PAN has O as its fourth letter, and no phone starts with 0."""
-    return Details(
+    return ClientDetails(
         phone=f"+91 00000 {number:05}",
         pan=f"DEMOX{number:04}X",
         address=f"{number} Demo Street\nDemo City 000000",

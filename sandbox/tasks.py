@@ -7,7 +7,7 @@ from django.conf import settings
 from redis import RedisError
 
 from common.errors import UnavailableError
-from sandbox import courier, venue
+from sandbox import file_delivery, venue
 
 
 @shared_task
@@ -19,4 +19,4 @@ def follow_listings() -> None:
 @shared_task
 def deliver_files() -> None:
     if settings.EXCHANGE_URL:
-        courier.deliver()
+        file_delivery.deliver()

@@ -21,7 +21,7 @@ from marketdata.models import Instrument, Security
 from marketdata.venues import CASH_VENUES
 from sandbox.exchange.client import ExchangeError, Market
 from sandbox.exchange.demo.universe import ISINS
-from sandbox.exchange.records import InstrumentRow
+from sandbox.exchange.instrument_rows import InstrumentRow
 from settlement.models import OpeningPosition
 
 _LONG_AGO = date(2000, 1, 1)

@@ -10,7 +10,7 @@ from orders import models
 from orders.model.records import Trade
 from orders.unposted import IDENTITY, TERMS, locked_carries
 from risk.models import Amendment
-from risk.terms import products_on
+from risk.vocabulary import products_on
 
 
 @transaction.atomic

@@ -12,7 +12,7 @@ from common.clock import midnight_us
 from common.errors import InputError
 from common.money import rupees_text
 from common.progress import Progress
-from marketdata import directory, venue
+from marketdata import token_cache, venue
 from marketdata.candles import services as candles
 from marketdata.corporate_actions import Rebase
 from marketdata.families import derivatives_of, listings_of
@@ -68,7 +68,7 @@ def announce(
 
 
 @transaction.atomic
-def call_off(*, exchange: str, symbol: str, ex_date: date) -> str:
+def cancel_action(*, exchange: str, symbol: str, ex_date: date) -> str:
     """Deletes an action that was entered by mistake or dropped by the company. Returns its description."""
     action = _actions_of(_share(exchange, symbol)).filter(since=ex_date).select_for_update().first()
     if action is None:
@@ -119,7 +119,7 @@ def _check(action: CorporateAction, share: Instrument) -> None:
 
 
 @transaction.atomic
-def begin(day: date) -> None:
+def begin_actions(day: date) -> None:
     """Marks the actions that apply after this day's close, and relists their contracts unless the ex-date has come."""
     pending = CorporateAction.objects.filter(applied_on=None).select_for_update()
     for action in pending.filter(since__lte=calendar.next_trading_day(day)):
@@ -147,7 +147,7 @@ def _lots_before(action: CorporateAction) -> dict[str, int]:
     return lots | dict(action.lot_sizes)
 
 
-def finish(day: date, progress: Progress) -> str:
+def finish_actions(day: date, progress: Progress) -> str:
     """Adjusts candles, cancels waiting orders and ends triggers, for the actions applied on this day."""
     actions = CorporateAction.objects.filter(applied_on=day).order_by("pk")
     for action in actions:
@@ -182,7 +182,7 @@ def _relist(action: CorporateAction) -> None:
     Instrument.objects.bulk_create(
         new.values(), update_conflicts=True, update_fields=fields, unique_fields=["symbol", "exchange"]
     )
-    transaction.on_commit(directory.forget_everywhere)
+    transaction.on_commit(token_cache.invalidate_everywhere)
 
 
 def _cancel_waiting_orders(action: CorporateAction) -> None:

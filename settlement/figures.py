@@ -6,10 +6,10 @@ from enum import StrEnum
 import msgspec
 from msgspec.structs import astuple
 
-from risk.terms import Product, Side
+from risk.vocabulary import Product, Side
 
 
-class Origin(StrEnum):
+class TradeOrigin(StrEnum):
     MARKET = "MARKET"
     EXPIRY = "EXPIRY"  # a future, closed at the final price
     EXERCISE = "EXERCISE"  # an option, closed at its intrinsic value, or at nothing if shares are delivered for it
@@ -32,7 +32,7 @@ class BilledTrade(msgspec.Struct, frozen=True, array_like=True, gc=False):
     quantity: int
     price: int
     value_paise: int
-    origin: Origin = Origin.MARKET
+    origin: TradeOrigin = TradeOrigin.MARKET
     order_id: int = 0
     exchange_order_id: str = ""
     placed_us: int = 0
@@ -54,7 +54,7 @@ class BilledTrade(msgspec.Struct, frozen=True, array_like=True, gc=False):
         return -self.value_paise if self.side is Side.BUY else self.value_paise
 
 
-class Billed(msgspec.Struct, frozen=True, gc=False):
+class BilledCharges(msgspec.Struct, frozen=True, gc=False):
     """Charges, rounded as the note gives them."""
 
     brokerage: int = 0
@@ -71,7 +71,7 @@ class Billed(msgspec.Struct, frozen=True, gc=False):
         return sum(astuple(self))
 
 
-class Line(msgspec.Struct, frozen=True, gc=False):
+class NoteLine(msgspec.Struct, frozen=True, gc=False):
     """A note's row: the trades of one origin in one instrument. Average price is value / (quantity * multiplier)."""
 
     symbol: str
@@ -79,7 +79,7 @@ class Line(msgspec.Struct, frozen=True, gc=False):
     exchanges: tuple[str, ...]
     token: int
     kind: str
-    origin: Origin
+    origin: TradeOrigin
     multiplier: int
     bought: int
     buy_value_paise: int
@@ -92,31 +92,31 @@ class Line(msgspec.Struct, frozen=True, gc=False):
     obligation_paise: int  # positive if it is due to the client
 
 
-class Part(msgspec.Struct, frozen=True):
+class NoteSegment(msgspec.Struct, frozen=True):
     """One market segment's column of the note."""
 
     name: str  # Equity, Equity derivatives, Currency or Commodity
     settlement_number: str
     settles_on: date
-    lines: list[Line]
+    lines: list[NoteLine]
     obligation_paise: int
-    charges: Billed
+    charges: BilledCharges
 
     @property
     def net_paise(self) -> int:
         return self.obligation_paise - self.charges.total
 
 
-class Note(msgspec.Struct, frozen=True):
+class NoteFigures(msgspec.Struct, frozen=True):
     """A contract note's figures."""
 
     trade_date: date
-    parts: list[Part]
+    parts: list[NoteSegment]
     trades: list[BilledTrade]
 
     @property
-    def charges(self) -> Billed:
-        return Billed(*map(sum, zip(*(astuple(part.charges) for part in self.parts), strict=True)))
+    def charges(self) -> BilledCharges:
+        return BilledCharges(*map(sum, zip(*(astuple(part.charges) for part in self.parts), strict=True)))
 
     @property
     def net_paise(self) -> int:

@@ -10,7 +10,7 @@ from datetime import date, timedelta
 from marketdata.contracts import Contract, underlying_of
 from marketdata.models import DayPrice
 from marketdata.selectors import last_trading_days
-from risk.terms import Name
+from risk.vocabulary import Name
 from settlement.models import SeriesClose
 
 # No run of holidays moves an expiry further than this.

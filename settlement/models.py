@@ -9,7 +9,7 @@ from accounts.models import Client
 from common.db.triggers import append_only
 from ledger.models import Entry
 from marketdata.models import Instrument
-from settlement.figures import Note
+from settlement.figures import NoteFigures
 
 
 class ContractNote(models.Model):
@@ -41,8 +41,8 @@ class ContractNote(models.Model):
         return self.number
 
     @property
-    def figures(self) -> Note:
-        return msgspec.json.decode(self.data, type=Note)
+    def figures(self) -> NoteFigures:
+        return msgspec.json.decode(self.data, type=NoteFigures)
 
 
 class Closing(models.Model):

@@ -10,19 +10,19 @@ from django.db import transaction
 from common.errors import InputError
 from ledger import services
 from ledger.models import Book
-from ledger.services import MAX_AMOUNT, Draft, Posting
+from ledger.services import MAX_AMOUNT, DraftEntry, Posting
 from marketdata.models import Instrument
 from marketdata.venues import CASH_VENUES
 from orders import selectors, unposted
 from risk.carried import Carried, Lot
 from risk.models import Carry
-from risk.terms import Product
+from risk.vocabulary import Product
 from settlement.models import OpeningPosition
 
 ROWS_PER_INSERT = 2000
 
 
-class Brought(NamedTuple):
+class ImportedPosition(NamedTuple):
     """An imported derivative or MTF position. `cost_paise` is for the whole quantity, which is negative if short.
 
     The client's opening cash is taken to include an option's premium, a future's profit up to `mark` (its last
@@ -55,7 +55,7 @@ class Brought(NamedTuple):
 
 
 @transaction.atomic
-def load_positions(positions: Sequence[Brought]) -> None:
+def load_positions(positions: Sequence[ImportedPosition]) -> None:
     """Stores opening positions. A client's must all come in one call, before any of its days is closed."""
     today, last_settled = selectors.trading_date(), unposted.last_settled()
     lots: defaultdict[str, list[Lot]] = defaultdict(list)
@@ -74,12 +74,12 @@ def load_positions(positions: Sequence[Brought]) -> None:
     services.announce_change([*lots, ""])  # the last has the RMS look for positions that it is not watching
 
 
-def _record(position: Brought) -> OpeningPosition:
+def _record(position: ImportedPosition) -> OpeningPosition:
     terms = {name: value for name, value in position._asdict().items() if name != "mark"}
     return OpeningPosition(product=position.product, **terms)
 
 
-def _funding(position: Brought, today: date) -> Draft:
+def _funding(position: ImportedPosition, today: date) -> DraftEntry:
     share, quantity, cost_paise = position.instrument, position.quantity, position.cost_paise
     postings = [
         Posting(Book.MTF, -cost_paise),
@@ -87,4 +87,4 @@ def _funding(position: Brought, today: date) -> Draft:
         Posting(Book.MTF, quantity, None, share.pk),
         Posting(Book.DEPOSITORY, -quantity, None, share.pk),
     ]
-    return Draft(f"opening-mtf:{position.client_id}:{share}", "Opening MTF position", today, postings)
+    return DraftEntry(f"opening-mtf:{position.client_id}:{share}", "Opening MTF position", today, postings)

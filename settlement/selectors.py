@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator
 from datetime import date
 
-from risk.terms import Name
+from risk.vocabulary import Name
 from settlement.figures import Day, decode_day
 from settlement.models import Closing, SettlementPrice, Shortage
 

@@ -12,7 +12,7 @@ from redis import RedisError
 
 from accounts.authentication import Login
 from common import redis
-from common.buckets import Bucket
+from common.buckets import TokenBucket
 from common.errors import UnavailableError
 
 SOCKETS_PER_KEY = 3
@@ -39,17 +39,19 @@ return 1
 _LONGER_THAN_A_LOGIN_S = 2 * 86_400
 
 
-class Pace:
+class HandshakeLimiter:
     """Rate-limits handshakes, so that a burst of new sockets does not starve those already open."""
 
     def __init__(self, per_s: float) -> None:
         self._interval_s = 1 / per_s
         self._next_at = 0.0
-        self._diallers: OrderedDict[str, Bucket] = OrderedDict()
+        self._diallers: OrderedDict[str, TokenBucket] = OrderedDict()
 
     async def wait(self, login: Login) -> None:
         now = time.monotonic()
-        dials = self._diallers[_holder(login)] = self._diallers.pop(_holder(login), Bucket(DIALS_PER_S, DIAL_BURST))
+        dials = self._diallers[_holder(login)] = self._diallers.pop(
+            _holder(login), TokenBucket(DIALS_PER_S, DIAL_BURST)
+        )
         if len(self._diallers) > MAX_DIALLERS:
             self._diallers.popitem(last=False)
         if not dials.allows(time.monotonic_ns() // 1000):
@@ -61,7 +63,7 @@ class Pace:
         await asyncio.sleep(turn - now)
 
 
-class Seats:
+class SocketQuota:
     """Counts each key's sockets across processes, in Redis. Without Redis, each process counts its own."""
 
     def __init__(self) -> None:

@@ -11,17 +11,17 @@ import msgspec
 from channels.consumer import AsyncConsumer
 
 from accounts.authentication import login_of_socket, on_revoked
-from common.buckets import Bucket
+from common.buckets import TokenBucket
 from common.errors import ApiError, TokenError
 from common.http import envelope, sockets
 from marketdata.contracts import MAX_TOKEN
 from orders.cache.account_messages import read_sequence
-from streaming import counters
+from streaming import metrics
 from streaming.hub import running_hub
-from streaming.journal import Journal
-from streaming.outlet import Close, Outlet, error_text
+from streaming.order_update_log import OrderUpdateLog
 from streaming.packets import Mode
-from streaming.watches import Subscription, TooManyInstrumentsError
+from streaming.socket_writer import CloseCode, SocketWriter, error_text
+from streaming.subscription_table import Subscription, TooManyInstrumentsError
 
 MAX_MESSAGE_LENGTH = 64 * 1024
 # A message costs 1, and more for its length. The burst lets 3,000 instruments be subscribed and set one at a time.
@@ -51,15 +51,17 @@ _decode_request = msgspec.json.Decoder(Subscribe | Unsubscribe | SetMode, strict
 class TickerConsumer(AsyncConsumer):
     """Serves one socket. It bypasses Channels' dispatch, which costs extra tasks and thread switches per socket."""
 
-    def __init__(self, journal: Journal) -> None:
+    def __init__(self, journal: OrderUpdateLog) -> None:
         self._journal = journal
-        self._allowance = Bucket(COST_PER_S, COST_BURST)
+        self._allowance = TokenBucket(COST_PER_S, COST_BURST)
 
     async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
         self.scope, self.base_send = scope, send
         self._hub = hub = running_hub(self._journal)
         extensions = scope.get("extensions") or {}
-        self._outlet = outlet = Outlet(Subscription(hub.watches), extensions.get(sockets.EXTENSION, {}).get("socket"))
+        self._outlet = outlet = SocketWriter(
+            Subscription(hub.watches), extensions.get(sockets.EXTENSION, {}).get("socket")
+        )
         await receive()
         async with AsyncExitStack() as cleanup:
             cleanup.callback(hub.remove, outlet)
@@ -82,14 +84,14 @@ class TickerConsumer(AsyncConsumer):
         since = read_sequence(query["since"]) if "since" in query else None
         await hub.pace.wait(login)
         await cleanup.enter_async_context(hub.seats.taken(login))
-        revoked = partial(outlet.close, Close.TOKEN_REVOKED, "The access token has expired or been revoked.")
+        revoked = partial(outlet.close, CloseCode.TOKEN_REVOKED, "The access token has expired or been revoked.")
         cleanup.callback(on_revoked(login, revoked))
         await hub.catch_up()
         cleanup.callback(hub.relay.leave, login.client_id, outlet)
         await hub.relay.join(login.client_id, outlet, since)
 
     async def _refuse(self, error: ApiError) -> None:
-        counters.REFUSALS.inc()
+        metrics.REFUSALS.inc()
         if "websocket.http.response" in (self.scope.get("extensions") or {}):
             headers = {"content-type": envelope.JSON} | envelope.extra_headers(error.status)
             encoded = [(name.encode(), value.encode()) for name, value in headers.items()]
@@ -101,13 +103,13 @@ class TickerConsumer(AsyncConsumer):
             # Daphne can refuse only with 403, which would blame a good token.
             await self.send({"type": "websocket.accept"})
             await self.send({"type": "websocket.send", "text": error_text(error.message)})
-            code = Close.TOO_MANY if error.status == 429 else Close.UNAVAILABLE
+            code = CloseCode.TOO_MANY if error.status == 429 else CloseCode.UNAVAILABLE
             await self.send({"type": "websocket.close", "code": code.value})
 
     def _receive(self, data: str | bytes) -> None:
         outlet, subscription = self._outlet, self._outlet.subscription
         if len(data) > MAX_MESSAGE_LENGTH:
-            outlet.close(Close.MESSAGE_TOO_LARGE, f"A message may have {MAX_MESSAGE_LENGTH} characters.")
+            outlet.close(CloseCode.MESSAGE_TOO_LARGE, f"A message may have {MAX_MESSAGE_LENGTH} characters.")
         self._charge(1 + len(data) // CHARACTERS_PER_COST)
         if outlet.is_closing:
             return
@@ -115,7 +117,7 @@ class TickerConsumer(AsyncConsumer):
             match _decode_request(data):
                 case Subscribe(tokens):
                     subscription.subscribe(tokens)
-                    self._hub.delays.tell_of_instruments(outlet, tokens)
+                    self._hub.delays.notify_instrument_delays(outlet, tokens)
                 case Unsubscribe(tokens):
                     subscription.unsubscribe(tokens)
                 case SetMode((mode, tokens)):
@@ -129,4 +131,4 @@ class TickerConsumer(AsyncConsumer):
     def _charge(self, cost: int) -> None:
         now_us = time.monotonic_ns() // 1000
         if not self._outlet.is_closing and not all(self._allowance.allows(now_us) for _ in range(cost)):
-            self._outlet.close(Close.TOO_MANY, "Too many messages. Put many instruments in one, and send fewer.")
+            self._outlet.close(CloseCode.TOO_MANY, "Too many messages. Put many instruments in one, and send fewer.")

@@ -5,16 +5,16 @@ from collections.abc import Collection, Iterable
 import msgspec
 
 from common.clock import timestamp_text
-from marketdata.health import Health
-from streaming.outlet import Outlet
+from marketdata.health import FeedHealth
+from streaming.socket_writer import SocketWriter
 
 
-class Delays:
+class DelayNotifier:
     def __init__(self) -> None:
         self._notice = ""  # while the whole feed is delayed
         self._silent: dict[int, int] = {}
 
-    def review(self, health: Health, now_us: int, outlets: Collection[Outlet]) -> None:
+    def review(self, health: FeedHealth, now_us: int, outlets: Collection[SocketWriter]) -> None:
         if health.is_delayed(now_us) != bool(self._notice):
             self._notice = "" if self._notice else _delayed(health.market_time_us, None)
             text = self._notice or _live(None)
@@ -24,15 +24,15 @@ class Delays:
         if changed := before.keys() ^ self._silent.keys():
             for outlet in outlets:
                 watched = outlet.subscription.watched.keys() & changed
-                self.tell_of_instruments(outlet, watched)
+                self.notify_instrument_delays(outlet, watched)
                 if resumed := watched - self._silent.keys():
                     outlet.send_text(_live(sorted(resumed)))
 
-    def tell_of_feed(self, outlet: Outlet) -> None:
+    def notify_feed_delay(self, outlet: SocketWriter) -> None:
         if self._notice:
             outlet.send_text(self._notice)
 
-    def tell_of_instruments(self, outlet: Outlet, tokens: Iterable[int]) -> None:
+    def notify_instrument_delays(self, outlet: SocketWriter, tokens: Iterable[int]) -> None:
         if silent := sorted(self._silent.keys() & tokens):
             outlet.send_text(_delayed(min(self._silent[token] for token in silent), silent))
 

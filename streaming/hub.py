@@ -16,13 +16,13 @@ from common.degradation import Level
 from common.errors import UnavailableError
 from marketdata import prices
 from marketdata.subscription import RETRY_S
-from streaming import counters
-from streaming.admission import Pace, Seats
-from streaming.delays import Delays
-from streaming.journal import Journal
-from streaming.outlet import Outlet
+from streaming import metrics
+from streaming.admission import HandshakeLimiter, SocketQuota
+from streaming.delays import DelayNotifier
+from streaming.order_update_log import OrderUpdateLog
 from streaming.relay import Relay
-from streaming.watches import Watches
+from streaming.socket_writer import SocketWriter
+from streaming.subscription_table import SubscriptionTable
 
 logger = logging.getLogger(__name__)
 
@@ -36,7 +36,7 @@ CATCH_UP_S = 3.0
 _hubs: dict[asyncio.AbstractEventLoop, "Hub"] = {}
 
 
-def running_hub(journal: Journal) -> "Hub":
+def running_hub(journal: OrderUpdateLog) -> "Hub":
     """Returns this loop's hub, which the first socket starts, because Daphne has no lifespan events."""
     loop = asyncio.get_running_loop()
     if loop not in _hubs:
@@ -45,14 +45,14 @@ def running_hub(journal: Journal) -> "Hub":
 
 
 class Hub:
-    def __init__(self, journal: Journal) -> None:
+    def __init__(self, journal: OrderUpdateLog) -> None:
         self._board = prices.PriceBoard(self._note_changes)
-        self.watches = Watches(self._board.get)
+        self.watches = SubscriptionTable(self._board.get)
         self.relay = Relay(journal)
-        self.delays = Delays()
-        self.pace = Pace(settings.TICKER_ADMISSIONS_PER_S)
-        self.seats = Seats()
-        self._outlets: dict[Outlet, None] = {}
+        self.delays = DelayNotifier()
+        self.pace = HandshakeLimiter(settings.TICKER_ADMISSIONS_PER_S)
+        self.seats = SocketQuota()
+        self._outlets: dict[SocketWriter, None] = {}
         self._changed: set[int] = set()
         self._oldest_change_us = 0
         self._level = Level.NORMAL
@@ -72,17 +72,17 @@ class Hub:
                 raise UnavailableError("PRICES_UNAVAILABLE", "This server's prices are behind. Try again.")
             await asyncio.sleep(0.02)
 
-    def add(self, outlet: Outlet) -> None:
+    def add(self, outlet: SocketWriter) -> None:
         self._review()
         self._outlets[outlet] = None
-        self.delays.tell_of_feed(outlet)
-        counters.SOCKETS.set(len(self._outlets))
+        self.delays.notify_feed_delay(outlet)
+        metrics.SOCKETS.set(len(self._outlets))
 
-    def remove(self, outlet: Outlet) -> None:
+    def remove(self, outlet: SocketWriter) -> None:
         outlet.abandon()
         outlet.subscription.unsubscribe(list(outlet.subscription.watched))
         self._outlets.pop(outlet, None)
-        counters.SOCKETS.set(len(self._outlets))
+        metrics.SOCKETS.set(len(self._outlets))
 
     def _note_changes(self, tokens: list[int]) -> None:
         self._changed.update(tokens)
@@ -97,14 +97,14 @@ class Hub:
             changed_us, self._oldest_change_us = self._oldest_change_us, 0
             await self._flush(due)
             ages_us.append(real_time_us() - changed_us if changed_us and self._outlets else 0)
-            counters.PRICE_AGE.set(max(ages_us) / SECOND_US)
+            metrics.PRICE_AGE.set(max(ages_us) / SECOND_US)
 
     async def _flush(self, now: float) -> None:
         trades_only = self._level >= Level.SLOW_DEPTH and self.watches.flush % FLUSHES_PER_SLOW_DEPTH > 0
         self._changed = self.watches.begin_flush(self._changed, trades_only=trades_only)
         outlets = list(self._outlets)
         for start in range(0, len(outlets), SOCKETS_PER_TURN):
-            counters.PACKETS.inc(sum([outlet.flush(now) for outlet in outlets[start : start + SOCKETS_PER_TURN]]))
+            metrics.PACKETS.inc(sum([outlet.flush(now) for outlet in outlets[start : start + SOCKETS_PER_TURN]]))
             await asyncio.sleep(0)
 
     async def _keep_reviewing(self) -> None:

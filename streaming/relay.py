@@ -10,9 +10,9 @@ from redis import RedisError
 
 from marketdata.subscription import RETRY_S, subscribed
 from orders.cache import account_messages
-from orders.cache.account_messages import CATCH_UP, UNSEQUENCED, Run
-from streaming.journal import Journal
-from streaming.outlet import Outlet
+from orders.cache.account_messages import CATCH_UP, UNSEQUENCED, AccountMessages
+from streaming.order_update_log import OrderUpdateLog
+from streaming.socket_writer import SocketWriter
 
 logger = logging.getLogger(__name__)
 
@@ -27,14 +27,14 @@ class Follower:
 
 
 class Relay:
-    def __init__(self, journal: Journal) -> None:
-        self.followers: dict[str, dict[Outlet, Follower]] = {}
+    def __init__(self, journal: OrderUpdateLog) -> None:
+        self.followers: dict[str, dict[SocketWriter, Follower]] = {}
         self._journal = journal
         self._may_have_missed = asyncio.Event()
         self._joining: set[str] = set()
         self._asking: asyncio.Task[dict[str, int]]
 
-    async def join(self, client_id: str, outlet: Outlet, since: int | None) -> None:
+    async def join(self, client_id: str, outlet: SocketWriter, since: int | None) -> None:
         """Subscribes a socket. Once this returns, it gets every message after `since`, or else after now."""
         follower = self.followers.setdefault(client_id, {})[outlet] = Follower()
         if not self._joining:
@@ -44,7 +44,7 @@ class Relay:
         follower.sent = latest if since is None else min(since, latest)
         self._note(client_id, outlet, follower, latest)
 
-    def leave(self, client_id: str, outlet: Outlet) -> None:
+    def leave(self, client_id: str, outlet: SocketWriter) -> None:
         followers = self.followers.get(client_id, {})
         follower = followers.pop(outlet, None)
         if follower is not None and follower.catching_up is not None:
@@ -96,7 +96,7 @@ class Relay:
             elif run.client_id == CATCH_UP.client_id:
                 self._may_have_missed.set()
 
-    def _pass_on(self, run: Run, outlet: Outlet, follower: Follower) -> None:
+    def _pass_on(self, run: AccountMessages, outlet: SocketWriter, follower: Follower) -> None:
         for seq, message in enumerate(run.messages, run.seq + 1 - len(run.messages)):
             if run.seq == UNSEQUENCED:
                 outlet.send_text(msgspec.msgpack.decode(message, type=str))
@@ -105,12 +105,12 @@ class Relay:
                 outlet.send_text(self._journal.as_text(bytes(message)))
         self._note(run.client_id, outlet, follower, run.seq)
 
-    def _note(self, client_id: str, outlet: Outlet, follower: Follower, latest: int) -> None:
+    def _note(self, client_id: str, outlet: SocketWriter, follower: Follower, latest: int) -> None:
         follower.latest = max(follower.latest, latest)
         if follower.sent is not None and follower.sent < follower.latest and follower.catching_up is None:
             follower.catching_up = asyncio.create_task(self._catch_up(client_id, outlet, follower))
 
-    async def _catch_up(self, client_id: str, outlet: Outlet, follower: Follower) -> None:
+    async def _catch_up(self, client_id: str, outlet: SocketWriter, follower: Follower) -> None:
         while (sent := follower.sent or 0) < (wanted := follower.latest) and not outlet.is_closing:
             try:
                 page = await self._journal.messages_since(client_id, sent)

@@ -7,5 +7,5 @@ LINE = {"target": "EXCHANGE", "host": "127.0.0.1", "port": 1, "password": "", "v
 
 
 class WithMadeUpRates(SimulatedVenue):
-    def stand_in_rates(self, day):
+    def simulated_rates(self, day):
         return MadeUpRates(day)

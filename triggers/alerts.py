@@ -11,10 +11,10 @@ from marketdata.feed.packets import Quote
 from marketdata.models import Instrument
 from marketdata.venues import is_index, price_scale
 from orders.api.forms import Form
-from triggers import terms
-from triggers.book import COMPARISONS
+from triggers import parsing
 from triggers.models import ALERTS, Firing, Kind, Status, Trigger
-from triggers.terms import Terms, invalid
+from triggers.parsing import TriggerRequest, invalid
+from triggers.trigger_index import COMPARISONS
 
 ATTRIBUTE = "LastTradedPrice"
 MAX_NAME_LENGTH = 100
@@ -38,29 +38,29 @@ class _Basket(msgspec.Struct):
     items: list[_Item]
 
 
-def read(form: Form) -> Terms:
+def read(form: Form) -> TriggerRequest:
     form.required("name")
     kind, name = form.choice("type", {each.value: each for each in ALERTS}), form.text("name", MAX_NAME_LENGTH)
     left, operator = _side(form, "lhs_"), form.choice("operator", {each: each for each in COMPARISONS})
-    asked = Terms(kind, left, f"{_formula(left)} {operator} ", operator=operator, name=name)
+    asked = TriggerRequest(kind, left, f"{_formula(left)} {operator} ", operator=operator, name=name)
     if form.choice("rhs_type", {"constant": False, "instrument": True}):
         asked.other = _side(form, "rhs_")
         if asked.other == left:
             raise invalid("rhs_tradingsymbol", "must differ from `lhs_tradingsymbol`")
         asked.condition += _formula(asked.other)
     else:
-        constant, (threshold, step) = terms.price(form, "rhs_constant", left.token), _THRESHOLDS[operator]
+        constant, (threshold, step) = parsing.price(form, "rhs_constant", left.token), _THRESHOLDS[operator]
         setattr(asked, threshold, constant + step)
         asked.condition += decimal_text(constant, price_scale(left.token))
     if kind is Kind.ATO:
-        items = terms.json_field(form, "basket", _Basket).items
+        items = parsing.json_field(form, "basket", _Basket).items
         if not 1 <= len(items) <= MAX_BASKET:
             raise invalid("basket", f"must hold from 1 to {MAX_BASKET} `items`")
         given = {}
         for number, item in enumerate(items):
-            with terms.within(where := f"`basket` item {number}"):
+            with parsing.within(where := f"`basket` item {number}"):
                 given[where] = _order(item)
-        for order, traded in terms.orders(given):
+        for order, traded in parsing.orders(given):
             asked.orders.append(order)
             asked.basket.append(traded.pk)
     return asked
@@ -68,7 +68,7 @@ def read(form: Form) -> Terms:
 
 def _side(form: Form, prefix: str) -> Instrument:
     form.choice(f"{prefix}attribute", {ATTRIBUTE: True})
-    return terms.named_in(form, prefix)
+    return parsing.named_in(form, prefix)
 
 
 def _order(item: _Item) -> dict[str, Any]:
@@ -85,7 +85,7 @@ def _order(item: _Item) -> dict[str, Any]:
 
 
 def _exchange(instrument: Instrument) -> str:
-    return terms.INDICES if is_index(instrument.token) else instrument.exchange
+    return parsing.INDICES if is_index(instrument.token) else instrument.exchange
 
 
 def _formula(instrument: Instrument) -> str:

@@ -17,7 +17,7 @@ from orders.api import forms
 from triggers import alerts, gtts, services
 from triggers.clock import market_now_us
 from triggers.models import ALERTS, GTTS, Status, Trigger
-from triggers.terms import Terms, invalid
+from triggers.parsing import TriggerRequest, invalid
 
 LISTED_FOR_US = 7 * 86_400 * SECOND_US
 MAX_PAGE_SIZE = 1000
@@ -38,7 +38,7 @@ def _body(request: Request) -> forms.Form:
     return forms.Form(_pairs(request.POST))
 
 
-def _create(request: Request, read: Callable[[forms.Form], Terms]) -> Trigger:
+def _create(request: Request, read: Callable[[forms.Form], TriggerRequest]) -> Trigger:
     form = _body(request)
     asked = sorted(pair for pair in _pairs(request.POST) if pair[0] != "idempotency_key")
     return services.create(

@@ -16,15 +16,15 @@ from common.errors import ApiError, InputError
 from marketdata.venues import CASH_VENUES, Phase
 from orders import client, services
 from orders.api import forms
-from orders.model.commands import Basket, Done, Enquiry, Situation
+from orders.model.commands import Basket, Done, RmsStatus, StatusQuery
 from orders.model.numbering import PARTITIONS
 from orders.model.records import Actor
 from rms.engine.restoring import HALT
 from rms.engine.routing import Lane
 from triggers import ex_dates
 from triggers.models import Firing, Trigger, result, route
-from triggers.store import Store
-from triggers.wording import Fired
+from triggers.notification_text import FiredTrigger
+from triggers.repository import TriggerRepository
 
 WAVE_S = 0.2
 IDLE_S = 1.0
@@ -37,13 +37,13 @@ TOO_LATE = "The market closed before this order could be placed."
 
 _TAKING_ORDERS = (Phase.OPEN, Phase.CLOSING_AUCTION)
 _TRANSIENT_CODES = ("NOT_READY", "OVERLOADED", "RATE_LIMITED")
-_ENQUIRIES = [client.enquiry_for(partition) for partition in range(PARTITIONS)]
+_ENQUIRIES = [client.status_query_for(partition) for partition in range(PARTITIONS)]
 
 _ORDERS = Counter("kite_trigger_orders", "Orders of fired triggers, by what became of them.", ["status"])
 
 
 class Dispatcher:
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: TriggerRepository) -> None:
         self.has_work = asyncio.Event()
         self._store = store
 
@@ -58,19 +58,21 @@ class Dispatcher:
                 with contextlib.suppress(TimeoutError):
                     await asyncio.wait_for(self.has_work.wait(), IDLE_S)
 
-    async def send_wave(self, situations: Mapping[int, Situation]) -> float:
+    async def send_wave(self, situations: Mapping[int, RmsStatus]) -> float:
         """Sends one wave of orders, and returns the seconds from its start until the next may begin."""
         if not (dates := [each.trading_date for each in situations.values() if each.trading_date]):
             return WAVE_S
-        dawn_us, now_us = midnight_us(max(dates)), max(each.market_us for each in situations.values())
+        day_start_us, now_us = midnight_us(max(dates)), max(each.market_us for each in situations.values())
         waiting = Trigger.objects.filter(id__in=Firing.objects.filter(results__isnull=True).values("trigger"))
         await aio.in_thread(ex_dates.hold, waiting, max(dates))
-        await self._lapse(_routes(situations, _is_closed), dawn_us, now_us)
+        await self._lapse(_routes(situations, _is_closed), day_start_us, now_us)
 
         per_s = settings.TRIGGER_ORDERS_PER_S
         # A restored broker rejects an order for good, which is right only for one that may be at the exchange already.
         routes, halted = _routes(situations, _has_room), _routes(situations, _is_restoring)
-        wave = await self._store.claim(routes, halted=halted, dawn_us=dawn_us, orders=round(per_s * WAVE_S) or 1)
+        wave = await self._store.claim(
+            routes, halted=halted, day_start_us=day_start_us, orders=round(per_s * WAVE_S) or 1
+        )
         if not (count := sum(len(fired.orders) for fired in wave)):
             return WAVE_S
         refusals = dict(ChainMap(*await asyncio.gather(*map(_send_all, wave))))
@@ -79,39 +81,41 @@ class Dispatcher:
         await self._record([fired for fired in wave if known.keys() >= set(fired.keys)], known)
         return count / per_s if len(known) == count else WAVE_S
 
-    async def _lapse(self, closed: list[str], dawn_us: int, now_us: int) -> None:
+    async def _lapse(self, closed: list[str], day_start_us: int, now_us: int) -> None:
         """Drops orders that missed the close, whose price may be long gone by morning. Re-arms if none was placed."""
         before_us = now_us - CLOSED_GRACE_US
-        overdue = await self._store.overdue(closed, before_us=before_us, dawn_us=dawn_us, limit=LAPSES_PER_WAVE)
+        overdue = await self._store.overdue(
+            closed, before_us=before_us, day_start_us=day_start_us, limit=LAPSES_PER_WAVE
+        )
         if not overdue:
             return
         placed = await self._store.placed(overdue)
         untouched = [fired for fired in overdue if placed.keys().isdisjoint(fired.keys)]
-        await self._store.rearm(untouched, now_us=now_us, from_us=dawn_us)
+        await self._store.rearm(untouched, now_us=now_us, from_us=day_start_us)
         begun = [fired for fired in overdue if not placed.keys().isdisjoint(fired.keys)]
         await self._record(begun, {key: result("failed", reason=TOO_LATE) for f in begun for key in f.keys} | placed)
 
-    async def _record(self, firings: list[Fired], results: Mapping[str, dict[str, str]]) -> None:
+    async def _record(self, firings: list[FiredTrigger], results: Mapping[str, dict[str, str]]) -> None:
         await self._store.record([(fired, [results[key] for key in fired.keys]) for fired in firings])
         for key in itertools.chain.from_iterable(fired.keys for fired in firings):
             _ORDERS.labels(results[key]["status"]).inc()
 
 
-def _is_closed(situation: Situation, venue: str) -> bool:
+def _is_closed(situation: RmsStatus, venue: str) -> bool:
     return situation.phases.get(venue) is Phase.CLOSED
 
 
-def _is_restoring(situation: Situation, venue: str) -> bool:
+def _is_restoring(situation: RmsStatus, venue: str) -> bool:
     return HALT.code in situation.conditions
 
 
-def _has_room(situation: Situation, venue: str) -> bool:
+def _has_room(situation: RmsStatus, venue: str) -> bool:
     """Says if the RMS can take orders now. It gives up on one that queues too long, so they wait here instead."""
     is_queueing = situation.lane_depths[Lane.EXIT] or situation.lane_depths[Lane.RELEASED]
     return situation.phases.get(venue) in _TAKING_ORDERS and not is_queueing
 
 
-def _routes(situations: Mapping[int, Situation], test: Callable[[Situation, str], bool]) -> list[str]:
+def _routes(situations: Mapping[int, RmsStatus], test: Callable[[RmsStatus, str], bool]) -> list[str]:
     return [
         route(partition, venue)
         for partition, situation in situations.items()
@@ -120,7 +124,7 @@ def _routes(situations: Mapping[int, Situation], test: Callable[[Situation, str]
     ]
 
 
-async def _situations() -> dict[int, Situation]:
+async def _situations() -> dict[int, RmsStatus]:
     """Returns the status of each RMS partition that answers. One that is down delays only its own clients."""
     asks = [asyncio.create_task(_situation(enquiry)) for enquiry in _ENQUIRIES]
     try:
@@ -132,14 +136,14 @@ async def _situations() -> dict[int, Situation]:
             ask.cancel()
 
 
-async def _situation(enquiry: Enquiry) -> Situation | None:
+async def _situation(enquiry: StatusQuery) -> RmsStatus | None:
     try:
         return await client.ask(enquiry)
     except ApiError:
         return None
 
 
-async def _send_all(fired: Fired) -> dict[str, str]:
+async def _send_all(fired: FiredTrigger) -> dict[str, str]:
     """Sends a firing's orders and returns any final rejections. Derivatives go as a basket, so hedges fill first."""
     keys = fired.keys
     if len(keys) == 1 or all(order["exchange"] in CASH_VENUES for order in fired.orders):
@@ -149,7 +153,7 @@ async def _send_all(fired: Fired) -> dict[str, str]:
     return dict(zip(keys, reasons, strict=True))
 
 
-async def _send(fired: Fired, key: str, orders: Sequence[Mapping[str, object]]) -> list[str]:
+async def _send(fired: FiredTrigger, key: str, orders: Sequence[Mapping[str, object]]) -> list[str]:
     try:
         places = tuple(map(forms.order, orders))
         outcome = await services.send(

@@ -15,7 +15,7 @@ from marketdata.models import Instrument
 from notifications.services import notify
 from risk.actions import pending_actions
 from risk.models import CorporateAction
-from triggers import upkeep, wording
+from triggers import notification_text, upkeep
 from triggers.clock import market_now_us
 from triggers.models import Status, Trigger
 
@@ -34,12 +34,12 @@ def hold(triggers: QuerySet[Trigger], day: date) -> None:
             subjects = upkeep.lock(upkeep.recall(_stale(triggers, action).filter(reason="")))
             held = Trigger.objects.filter(id__in=[subject.trigger_id for subject in subjects])
             held.update(status=Status.ACTIVE, reason=_why_held(action), version=F("version") + 1)
-            notify(wording.held(subject, _why_held(action)) for subject in subjects)
+            notify(notification_text.held(subject, _why_held(action)) for subject in subjects)
 
 
 def end(action: CorporateAction) -> None:
     """Ends the triggers that an action made stale. Those set or edited since the ex-date began stay."""
-    upkeep.call_off(_stale(Trigger.objects.all(), action), _why_ended(action))
+    upkeep.cancel_triggers(_stale(Trigger.objects.all(), action), _why_ended(action))
 
 
 @transaction.atomic
@@ -48,7 +48,7 @@ def release(action: CorporateAction) -> None:
     subjects = upkeep.lock(Trigger.objects.filter(status=Status.ACTIVE, reason=_why_held(action)))
     held = Trigger.objects.filter(id__in=[subject.trigger_id for subject in subjects])
     held.update(reason="", version=F("version") + 1, armed_us=market_now_us())
-    notify(map(wording.released, subjects))
+    notify(map(notification_text.released, subjects))
 
 
 def reasons_around(day: date) -> list[str]:

@@ -12,9 +12,9 @@ from common.money import rupees_text
 from marketdata.models import Instrument
 from marketdata.venues import price_scale
 from orders.api.forms import Form
-from triggers import terms
+from triggers import parsing
 from triggers.models import GTTS, Firing, Kind, Status, Trigger
-from triggers.terms import Terms, invalid
+from triggers.parsing import TriggerRequest, invalid
 
 LEAST_DISTANCE_BP = 25
 _SHOWN = ("exchange", "tradingsymbol", "product", "order_type", "transaction_type", "quantity", "price")
@@ -29,27 +29,29 @@ class _Condition(msgspec.Struct):
     last_price: float | str
 
 
-def read(form: Form) -> Terms:
+def read(form: Form) -> TriggerRequest:
     kind = form.choice("type", {each.value: each for each in GTTS})
-    condition = terms.json_field(form, "condition", _Condition)
-    legs = terms.json_field(form, "orders", list[dict[str, Any]])
+    condition = parsing.json_field(form, "condition", _Condition)
+    legs = parsing.json_field(form, "orders", list[dict[str, Any]])
     count = 1 if kind is Kind.SINGLE else 2
     for name, given in (("trigger_values", condition.trigger_values), ("orders", legs)):
         if len(given) != count:
             raise invalid(name, f"must hold exactly {count} for a {kind} GTT")
 
-    instrument = terms.named_in(Form([("exchange", condition.exchange), ("tradingsymbol", condition.tradingsymbol)]))
+    instrument = parsing.named_in(Form([("exchange", condition.exchange), ("tradingsymbol", condition.tradingsymbol)]))
     last = _price("last_price", condition.last_price, instrument, is_exact=False)
     values = [_price("trigger_values", value, instrument) for value in condition.trigger_values]
     below, above = _thresholds(values, last, price_scale(instrument.token))
     orders = _legs({f"`orders`[{number}]": leg for number, leg in enumerate(legs)}, instrument)
     sides = [(sign, value) for sign, value in (("<=", below), (">=", above)) if value is not None]
     reached = " or ".join(f"{sign} {rupees_text(value, price_scale(instrument.token))}" for sign, value in sides)
-    return Terms(kind, instrument, f"{instrument} {reached}", orders, above=above, below=below, seen_price=last)
+    return TriggerRequest(
+        kind, instrument, f"{instrument} {reached}", orders, above=above, below=below, seen_price=last
+    )
 
 
 def _price(name: str, value: float | str, instrument: Instrument, *, is_exact: bool = True) -> int:
-    return terms.price(Form([(name, str(value))]), name, instrument.token, is_exact=is_exact)
+    return parsing.price(Form([(name, str(value))]), name, instrument.token, is_exact=is_exact)
 
 
 def _thresholds(values: list[int], last: int, scale: int) -> tuple[int | None, int | None]:
@@ -69,7 +71,7 @@ def _thresholds(values: list[int], last: int, scale: int) -> tuple[int | None, i
     return values[0] if values[0] < last else None, values[-1] if values[-1] > last else None
 
 
-def refuse_if_met(asked: Terms, price: int) -> None:
+def refuse_if_met(asked: TriggerRequest, price: int) -> None:
     """Rejects a GTT that is already met. `last_price` sets its direction, so a stale one would fire it at once."""
     scale = price_scale(asked.instrument.token)
     for value, sign, movement in ((asked.above, 1, "rise"), (asked.below, -1, "fall")):
@@ -89,12 +91,12 @@ def _legs(legs: Mapping[str, Mapping[str, Any]], instrument: Instrument) -> list
     listing, asked = {"exchange": instrument.exchange, "tradingsymbol": instrument.symbol}, {}
     for where, leg in legs.items():
         asked[where] = listing | {name: leg[name] for name in _READ if leg.get(name) not in (None, "")}
-        with terms.within(where):
+        with parsing.within(where):
             if leg.get("order_type") not in ("LIMIT", "MARKET"):
                 raise invalid("order_type", "must be LIMIT or MARKET")
             if any(asked[where][name] != value for name, value in listing.items()):
                 raise invalid("tradingsymbol", f"must be the condition's, {instrument}")
-    return [order for order, _ in terms.orders(asked)]
+    return [order for order, _ in parsing.orders(asked)]
 
 
 def write(gtts: list[Trigger]) -> list[dict[str, Any]]:

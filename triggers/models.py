@@ -7,7 +7,7 @@ from django.db.models import Q
 
 from accounts.models import Client
 from marketdata.models import Instrument
-from triggers.book import Watch
+from triggers.trigger_index import ArmedTrigger
 
 
 class Kind(models.TextChoices):
@@ -39,9 +39,9 @@ def route(partition: int, venue: str) -> str:
     return f"{partition} {venue}"
 
 
-def watch_json(row: str) -> str:
-    """Returns SQL that encodes a row as the JSON array of a `Watch`."""
-    columns = {name: f"{row}.{name}" for name in Watch.__struct_fields__}
+def armed_trigger_sql(row: str) -> str:
+    """Returns SQL that encodes a row as the JSON array of a `ArmedTrigger`."""
+    columns = {name: f"{row}.{name}" for name in ArmedTrigger.__struct_fields__}
     columns["places_orders"] = f"{row}.kind <> 'simple'"
     return f"json_build_array({', '.join(columns.values())})"
 
@@ -94,8 +94,8 @@ class Trigger(models.Model):
                 operation=pgtrigger.Insert | pgtrigger.Update,
                 func=f"""
                     INSERT INTO triggers_change (old, new)
-                    SELECT CASE WHEN OLD.status = 'active' THEN {watch_json("OLD")} END,
-                        CASE WHEN NEW.status = 'active' THEN {watch_json("NEW")} END
+                    SELECT CASE WHEN OLD.status = 'active' THEN {armed_trigger_sql("OLD")} END,
+                        CASE WHEN NEW.status = 'active' THEN {armed_trigger_sql("NEW")} END
                     WHERE 'active' IN (OLD.status, NEW.status);
                     RETURN NULL;
                 """,

@@ -12,8 +12,8 @@ from marketdata.candles.bars import Bar
 from marketdata.candles.selectors import minute_bars
 from marketdata.venues import price_scale
 from triggers import ex_dates
-from triggers.book import holds
 from triggers.models import Firing, Status, Trigger
+from triggers.trigger_index import comparison_holds
 
 DAY_US = 86_400 * SECOND_US
 MINUTE_US = 60 * SECOND_US
@@ -68,7 +68,7 @@ def _crossings(trigger: Trigger, bars: list[Bar], since_us: int) -> Iterator[tup
         others = {bar.start_s: bar.close for bar in _bars(trigger.other_token, since_us)}
         for bar in bars:
             other = others.get(bar.start_s)
-            if other and holds(trigger.operator, trigger.token, bar.close, trigger.other_token, other):
+            if other and comparison_holds(trigger.operator, trigger.token, bar.close, trigger.other_token, other):
                 yield bar, bar.close
         return
     for bar in bars:

@@ -16,10 +16,10 @@ from marketdata import prices
 from marketdata.feed.packets import Quote
 from marketdata.tape import pages
 from triggers import ex_dates
-from triggers.book import Book, Crossing
 from triggers.dispatch import Dispatcher
 from triggers.models import Trigger
-from triggers.store import PAGES_PER_READ, Store
+from triggers.repository import PAGES_PER_READ, TriggerRepository
+from triggers.trigger_index import Crossing, TriggerIndex
 
 logger = logging.getLogger(__name__)
 
@@ -37,23 +37,23 @@ async def run() -> None:
 
 
 async def _serve(connection: Connection) -> None:
-    store = Store(connection)
+    store = TriggerRepository(connection)
     dispatcher = Dispatcher(store)
     await until_one_ends(_watch(store, dispatcher), dispatcher.run())
 
 
-async def _watch(store: Store, dispatcher: Dispatcher) -> None:
-    watcher = await Watcher.load(store)
+async def _watch(store: TriggerRepository, dispatcher: Dispatcher) -> None:
+    watcher = await TriggerEvaluator.load(store)
     while True:
-        if await watcher.read_on():
+        if await watcher.process_new_pages():
             dispatcher.has_work.set()
         if watcher.is_caught_up:
             _CAUGHT_UP.set_to_current_time()
             await asyncio.sleep(POLL_S if time.monotonic() < watcher.last_read_at + QUIET_AFTER_S else HEARTBEAT_S)
 
 
-class Watcher:
-    def __init__(self, store: Store, book: Book, page: int) -> None:
+class TriggerEvaluator:
+    def __init__(self, store: TriggerRepository, book: TriggerIndex, page: int) -> None:
         self.is_caught_up = False
         self.last_read_at = time.monotonic()
         self._store = store
@@ -62,10 +62,10 @@ class Watcher:
         self._kept_up_at = 0.0
 
     @classmethod
-    async def load(cls, store: Store) -> "Watcher":
+    async def load(cls, store: TriggerRepository) -> "TriggerEvaluator":
         began, count = time.monotonic(), 0
         page, last_prices = await store.take_over()
-        book = Book(last_prices)
+        book = TriggerIndex(last_prices)
         async for watches in store.active():
             count += len(watches)
             for watch in watches:
@@ -73,7 +73,7 @@ class Watcher:
         logger.info("Watching %d triggers, loaded in %.1f s", count, time.monotonic() - began)
         return cls(store, book, page)
 
-    async def read_on(self) -> bool:
+    async def process_new_pages(self) -> bool:
         """Processes new pages and returns whether anything was crossed. Rereading one after a crash is harmless."""
         unread = await self._store.pages(self._page)
         self.is_caught_up = len(unread) < PAGES_PER_READ

@@ -23,7 +23,7 @@ from risk.models import CorporateAction
 from triggers import gtts
 from triggers.clock import market_now_us
 from triggers.models import ALERTS, GTTS, Kind, Status, Trigger, route
-from triggers.terms import Terms
+from triggers.parsing import TriggerRequest
 
 MAX_ACTIVE = 500  # of GTTs, and of alerts
 GTT_LIFETIME_US = 365 * 86_400 * SECOND_US
@@ -38,7 +38,7 @@ def not_found(what: str) -> InputError:
 
 
 @transaction.atomic
-def create(login: Login, read: Callable[[], Terms], *, key: str, fingerprint: str) -> Trigger:
+def create(login: Login, read: Callable[[], TriggerRequest], *, key: str, fingerprint: str) -> Trigger:
     """Creates a trigger. A retry returns the first one without calling `read`, which might reject it by now."""
     _lock_client_triggers(login)
     if key and (first := Trigger.objects.filter(client=login.client_id, key=key).first()):
@@ -53,7 +53,7 @@ def create(login: Login, read: Callable[[], Terms], *, key: str, fingerprint: st
 
 
 @transaction.atomic
-def modify_gtt(login: Login, gtt_id: int, asked: Terms) -> None:
+def modify_gtt(login: Login, gtt_id: int, asked: TriggerRequest) -> None:
     _lock_client_triggers(login)
     gtt = _locked_gtt(login, gtt_id)
     if gtt.status != Status.ACTIVE:
@@ -72,7 +72,7 @@ def delete_gtt(login: Login, gtt_id: int) -> None:
 
 
 @transaction.atomic
-def modify_alert(login: Login, alert_id: uuid.UUID, asked: Terms, *, enables: bool) -> Trigger:
+def modify_alert(login: Login, alert_id: uuid.UUID, asked: TriggerRequest, *, enables: bool) -> Trigger:
     _lock_client_triggers(login)
     (alert,) = _locked_alerts(login, {alert_id})
     if alert.status == Status.DELETED:
@@ -128,7 +128,7 @@ def _delete(trigger: Trigger) -> None:
         trigger.save(update_fields=["status", "updated_us"])
 
 
-def _arm(trigger: Trigger, login: Login, asked: Terms) -> None:
+def _arm(trigger: Trigger, login: Login, asked: TriggerRequest) -> None:
     is_gtt = asked.kind in GTTS
     active = of_client(login.client_id, GTTS if is_gtt else ALERTS).filter(status=Status.ACTIVE)
     if trigger.status != Status.ACTIVE and active.count() >= MAX_ACTIVE:

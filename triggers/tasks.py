@@ -20,5 +20,5 @@ def keep_up() -> None:
     if cache.get(_FOLLOWED) != changed_at:
         upkeep.follow_listings()
         cache.set(_FOLLOWED, changed_at, 3600)
-    upkeep.prune_tape()
+    upkeep.prune_tick_log()
     upkeep.prune_ended()

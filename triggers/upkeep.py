@@ -12,7 +12,7 @@ from common.clock import SECOND_US
 from marketdata.models import Instrument
 from marketdata.tape.models import Page
 from notifications.services import notify
-from triggers import wording
+from triggers import notification_text
 from triggers.clock import market_now_us
 from triggers.models import Firing, Kind, Progress, Status, Trigger
 
@@ -29,11 +29,11 @@ def involving(instrument_ids: Collection[int]) -> Q:
 
 def withdraw_app(app: App, reason: str) -> None:
     """Cancels the triggers of an app that may no longer trade. Its simple alerts place no orders, and stay."""
-    call_off(Trigger.objects.filter(client=app.client_id, app_id=app.pk).exclude(kind=Kind.SIMPLE), reason)
+    cancel_triggers(Trigger.objects.filter(client=app.client_id, app_id=app.pk).exclude(kind=Kind.SIMPLE), reason)
 
 
 @transaction.atomic
-def call_off(involved: QuerySet[Trigger], reason: str) -> int:
+def cancel_triggers(involved: QuerySet[Trigger], reason: str) -> int:
     """Cancels the GTTs and disables the alerts. Returns how many."""
     return _end(recall(involved), Status.CANCELLED, reason)
 
@@ -47,10 +47,10 @@ def recall(involved: QuerySet[Trigger]) -> QuerySet[Trigger]:
     return involved.filter(status=Status.ACTIVE) | Trigger.objects.filter(id__in=recalled.values())
 
 
-def lock(triggers: QuerySet[Trigger]) -> list[wording.Subject]:
+def lock(triggers: QuerySet[Trigger]) -> list[notification_text.TriggerSummary]:
     locked = triggers.select_for_update(of=["self"]).order_by("id")
     rows = locked.values_list("id", "uuid", "client", "name", "condition")
-    return [wording.Subject(pk, str(uuid) if uuid else None, *rest) for pk, uuid, *rest in rows]
+    return [notification_text.TriggerSummary(pk, str(uuid) if uuid else None, *rest) for pk, uuid, *rest in rows]
 
 
 def expire() -> None:
@@ -69,7 +69,7 @@ def follow_listings() -> None:
         moved.update(**{token: listed_token}, version=F("version") + 1, armed_us=market_now_us())
 
 
-def prune_tape() -> None:
+def prune_tick_log() -> None:
     read = Page.objects.filter(id__lte=Subquery(Progress.objects.values("page")))
     read.filter(written_at__lt=timezone.now() - KEEP_READ_PAGES).delete()
 
@@ -88,5 +88,5 @@ def _end(triggers: QuerySet[Trigger], status: Status, reason: str) -> int:
     if ended := lock(triggers):
         chosen = Trigger.objects.filter(id__in=[subject.trigger_id for subject in ended])
         chosen.update(status=status, reason=reason, updated_us=market_now_us())
-        notify(wording.ended(subject, status, reason) for subject in ended)
+        notify(notification_text.ended(subject, status, reason) for subject in ended)
     return len(ended)

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from backoffice.archive import online, records, volumes
 from backoffice.archive.models import Volume
-from backoffice.archive.sealing import one_at_a_time
+from backoffice.archive.sealing import archive_lock
 from backoffice.archive.vault import ArchiveError, Vault, vault
-from common.progress import Progress, quietly
+from common.progress import Progress, ignore_progress
 from settlement.models import StepRun
 
 MOST_A_DAY = 1000
@@ -26,7 +26,7 @@ class Difference(NamedTuple):
         return f"Order {self.order_id}: a sealed record of {self.day} ({what}) has been altered or removed in Postgres."
 
 
-def verify(head: str = "", progress: Progress = quietly) -> list[str]:
+def verify(head: str = "", progress: Progress = ignore_progress) -> list[str]:
     """Returns each problem as a sentence. `head` is a volume's hash, kept elsewhere, that the chain must still hold."""
     store, noted = vault(), {volume.number: volume for volume in Volume.objects.all()}
     sizes = store.sizes()
@@ -47,7 +47,7 @@ def verify(head: str = "", progress: Progress = quietly) -> list[str]:
     problems += [f"{day} was sealed, and has no volume now." for day in ended.values_list("day", flat=True)]
     days = set(Volume.objects.filter(drop=None).values_list("day", flat=True))
     for day in sorted(days - damaged_days):
-        with one_at_a_time():
+        with archive_lock():
             losses = (str(each) for each in differences(store, day) if each.lost)
             problems += itertools.islice(losses, MOST_A_DAY)
     return problems
@@ -66,7 +66,7 @@ def check_volume(store: Vault, volume: Volume, previous: Volume | None, sizes: d
 
 def differences(store: Vault, day: date) -> Iterator[Difference]:
     """Yields the orders that differ between a date's partitions and its volumes. Call it in a transaction."""
-    reader = volumes.Shelf(store, Volume.objects.filter(day=day, drop=None).order_by("number"))
+    reader = volumes.VolumeReader(store, Volume.objects.filter(day=day, drop=None).order_by("number"))
     for order_id, sealed, now in records.side_by_side(reader.lines(), online.lines(day, reader.columns)):
         if sealed != now and ((lost := records.lost(sealed, now)) or now - sealed):
             yield Difference(day, order_id, sorted({record.table for record in lost}))

@@ -14,9 +14,9 @@ from typing import IO
 from django.db import transaction
 
 from backoffice.archive import online
+from backoffice.archive.audit_trail import records_of
 from backoffice.archive.models import Volume
-from backoffice.archive.records import Record
-from backoffice.archive.story import records_of
+from backoffice.archive.records import AuditRecord
 from backoffice.archive.vault import Vault, vault
 from common.clock import midnight_us
 from common.errors import InputError
@@ -48,7 +48,7 @@ def _columns() -> online.Columns:
     return {**online.columns(), "volume": ["number", "day", "sha256", "sealed_at"]}
 
 
-def _records(store: Vault, first: date, last: date) -> Iterator[Record]:
+def _records(store: Vault, first: date, last: date) -> Iterator[AuditRecord]:
     """Yields the range's records, the earlier ones of after-market orders that reach into it, and the volumes used."""
     days = sorted({*online.days(), *Volume.objects.values_list("day", flat=True)})
     within, traded = [day for day in days if first <= day <= last], set()
@@ -65,7 +65,7 @@ def _records(store: Vault, first: date, last: date) -> Iterator[Record]:
                 if records[0].order_id in traded or records[0].row.get("updated_us", 0) >= midnight_us(first):
                     yield from records
     for volume in Volume.objects.filter(day__in=[*within, *earlier]).order_by("number"):
-        yield Record(0, "volume", {name: getattr(volume, name) for name in _columns()["volume"]})
+        yield AuditRecord(0, "volume", {name: getattr(volume, name) for name in _columns()["volume"]})
 
 
 def _as_text(value: object) -> object:

@@ -8,7 +8,7 @@ from django.db import connection
 from django.db.models import Model
 from psycopg import sql
 
-from backoffice.archive.records import Line
+from backoffice.archive.records import RecordLine
 from orders.gateway.models import FixMessage
 from orders.models import DropCopy, Order, OrderEvent, Trade
 
@@ -85,7 +85,7 @@ def _filters(day: date, order_id: int | None) -> dict[str, sql.Composable]:
     return defaultdict(lambda: own, near)
 
 
-def lines(day: date, wanted: Columns, order_id: int | None = None) -> Iterator[Line]:
+def lines(day: date, wanted: Columns, order_id: int | None = None) -> Iterator[RecordLine]:
     """Yields a date's records from one snapshot.
 
     Call it in a transaction, or Postgres first copies the whole result.

@@ -8,9 +8,9 @@ from psycopg import errors
 
 from backoffice.archive import checking, online
 from backoffice.archive.models import Drop, Volume
-from backoffice.archive.sealing import one_at_a_time
+from backoffice.archive.sealing import archive_lock
 from backoffice.archive.vault import ArchiveError, Vault, vault
-from common.progress import Progress, quietly
+from common.progress import Progress, ignore_progress
 from orders import unposted
 from orders.model.numbering import IDS_PER_DAY, id_before_first
 from orders.models import Order
@@ -22,7 +22,7 @@ from settlement.models import SeriesClose, SettlementPrice
 LOCK_WAIT_MS = 250
 
 
-def drop_old(day: date, progress: Progress = quietly) -> str:
+def drop_old(day: date, progress: Progress = ignore_progress) -> str:
     """Drops the old dates. Raises `ArchiveError` for one whose archive does not verify, and keeps it."""
     first_kept = day - timedelta(days=settings.DAYS_ONLINE)
     old = [each for each in online.days() if each < first_kept]
@@ -55,7 +55,7 @@ def _still_needed(day: date) -> str:
 def _drop(store: Vault, day: date) -> str:
     """Drops a date's partitions, or returns why that must wait for another night."""
     try:
-        with one_at_a_time(), connection.cursor() as cursor:
+        with archive_lock(), connection.cursor() as cursor:
             if not online.partitions(day):
                 return ""
             cursor.execute(f"SET LOCAL lock_timeout = {LOCK_WAIT_MS}")

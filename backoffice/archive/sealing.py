@@ -8,20 +8,20 @@ from backoffice.archive import online, records, volumes
 from backoffice.archive.models import Volume
 from backoffice.archive.vault import ArchiveError, Vault, vault
 from common.db import locks
-from common.progress import Progress, quietly
+from common.progress import Progress, ignore_progress
 
 
-def one_at_a_time() -> AbstractContextManager[None]:
+def archive_lock() -> AbstractContextManager[None]:
     """A transaction in which nobody else seals or drops."""
-    return locks.one_at_a_time("archive")
+    return locks.advisory_transaction("archive")
 
 
-def seal(day: date, progress: Progress = quietly) -> str:
+def seal(day: date, progress: Progress = ignore_progress) -> str:
     """Seals all unsealed records up to the day. An empty day gets a volume too, to show that it was empty."""
     store, days = vault(), [*(each for each in online.days() if each < day), day]
     for done, each in enumerate(days):
         progress(done, len(days))
-        with one_at_a_time():
+        with archive_lock():
             _note_new_volumes(store)
             if _has_unsealed(each) or (each == day and not Volume.objects.filter(day=day).exists()):
                 _seal(store, each)
@@ -41,7 +41,7 @@ def _has_unsealed(day: date) -> bool:
 
 def _seal(store: Vault, day: date) -> None:
     earlier = list(Volume.objects.filter(day=day, drop=None).order_by("number"))
-    reader = volumes.Shelf(store, earlier)
+    reader = volumes.VolumeReader(store, earlier)
     lines = online.lines(day, reader.columns)
     if earlier:
         compared = records.side_by_side(reader.lines(), lines)

@@ -33,10 +33,10 @@ class Vault(Protocol):
 
 
 def vault() -> Vault:
-    return Bucket(settings.ARCHIVE_URL) if settings.ARCHIVE_URL else Folder(settings.ARCHIVE_DIR)
+    return S3Vault(settings.ARCHIVE_URL) if settings.ARCHIVE_URL else FolderVault(settings.ARCHIVE_DIR)
 
 
-class Folder:
+class FolderVault:
     def __init__(self, path: Path) -> None:
         self._path = path
 
@@ -75,7 +75,7 @@ class Folder:
             raise UnavailableError("ARCHIVE_UNAVAILABLE", f"{self._path / name}: {error.strerror}.") from None
 
 
-class Bucket:
+class S3Vault:
     """An S3 bucket with Object Lock in compliance mode: not even its owner can remove a version before its date."""
 
     def __init__(self, url: str) -> None:

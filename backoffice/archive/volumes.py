@@ -18,7 +18,7 @@ from django.utils import timezone
 
 from backoffice.archive import online
 from backoffice.archive.models import Volume
-from backoffice.archive.records import Line, order_id_of
+from backoffice.archive.records import RecordLine, order_id_of
 from backoffice.archive.vault import ArchiveError, Vault
 
 FORMAT = 1
@@ -51,7 +51,9 @@ def manifest_name(number: int) -> str:
     return f"{number:08}.json"
 
 
-def write(vault: Vault, previous: Volume | None, day: date, columns: online.Columns, lines: Iterable[Line]) -> None:
+def write(
+    vault: Vault, previous: Volume | None, day: date, columns: online.Columns, lines: Iterable[RecordLine]
+) -> None:
     """Writes a volume. The manifest goes last and seals it, so a file that a crash leaves is no part of the chain."""
     number, now, counts = previous.number + 1 if previous else 1, timezone.now(), Counter[str]()
     keep_until = now + KEPT_FOR + max(day - now.date(), timedelta(0))
@@ -71,8 +73,8 @@ def write(vault: Vault, previous: Volume | None, day: date, columns: online.Colu
     vault.add(manifest_name(number), io.BytesIO(msgspec.json.encode(manifest)), keep_until)
 
 
-def _blocks(lines: Iterable[Line]) -> Iterator[list[Line]]:
-    some, size = list[Line](), 0
+def _blocks(lines: Iterable[RecordLine]) -> Iterator[list[RecordLine]]:
+    some, size = list[RecordLine](), 0
     for line in lines:
         some.append(line)
         size += len(line[1])
@@ -111,7 +113,7 @@ def read_block(vault: Vault, manifest: Manifest, block: Block) -> bytes:
     return data
 
 
-class Shelf:
+class VolumeReader:
     """Reads all of a date's volumes as one stream."""
 
     def __init__(self, vault: Vault, volumes: Iterable[Volume]) -> None:
@@ -120,10 +122,10 @@ class Shelf:
         # A date keeps the columns that it was first sealed with, so that a later migration alters no record.
         self.columns = self._manifests[0].columns if self._manifests else online.columns()
 
-    def lines(self, order_id: int | None = None) -> Iterator[Line]:
+    def lines(self, order_id: int | None = None) -> Iterator[RecordLine]:
         return heapq.merge(*(self._lines(manifest, order_id) for manifest in self._manifests), key=itemgetter(0))
 
-    def _lines(self, manifest: Manifest, order_id: int | None) -> Iterator[Line]:
+    def _lines(self, manifest: Manifest, order_id: int | None) -> Iterator[RecordLine]:
         for block in manifest.blocks:
             if order_id is None or block.first_order_id <= order_id <= block.last_order_id:
                 for line in gzip.decompress(read_block(self._vault, manifest, block)).splitlines():

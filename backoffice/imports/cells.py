@@ -34,7 +34,7 @@ def digits(row: Row, column: str) -> str:
     return re.sub(r"[\s-]", "", identifier(row, column))
 
 
-def fitting(row: Row, column: str, field: Any, text: str) -> str:
+def validated(row: Row, column: str, field: Any, text: str) -> str:
     """Returns the text if it is valid for the model's field."""
     if not (text or field.blank):
         raise row.refusal(column, "must be given")

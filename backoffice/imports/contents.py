@@ -4,26 +4,26 @@ from dataclasses import dataclass, field
 from datetime import date
 from typing import NamedTuple
 
-from accounts.services import Details
+from accounts.services import ClientDetails
 from common.money import grouped, rupees_text
 from marketdata.models import Instrument
-from settlement.opening import Brought
+from settlement.opening import ImportedPosition
 
 MOST_FAULTS = 500
 
 
-class Account(NamedTuple):
+class ImportedAccount(NamedTuple):
     client_id: str
     name: str
     email: str
-    details: Details
+    details: ClientDetails
     plan: str
     ifsc: str
     bank_number: str
     cash_paise: int
 
 
-class Held(NamedTuple):
+class ImportedHolding(NamedTuple):
     """One purchase of a share. A client may have several, each with its own date."""
 
     client_id: str
@@ -51,10 +51,10 @@ class Totals(NamedTuple):
 
 
 @dataclass
-class Contents:
-    accounts: list[Account] = field(default_factory=list)
-    holdings: list[Held] = field(default_factory=list)
-    positions: list[Brought] = field(default_factory=list)
+class ImportContents:
+    accounts: list[ImportedAccount] = field(default_factory=list)
+    holdings: list[ImportedHolding] = field(default_factory=list)
+    positions: list[ImportedPosition] = field(default_factory=list)
     faults: list[str] = field(default_factory=list)
     doubts: list[str] = field(default_factory=list)  # that do not stop an import
 

@@ -9,11 +9,11 @@ from django.db import IntegrityError, transaction
 
 from backoffice import pipeline
 from backoffice.imports import storing
-from backoffice.imports.contents import Contents, Totals
+from backoffice.imports.contents import ImportContents, Totals
 from backoffice.imports.reading import Progress, read_book
 from backoffice.models import ImportedBook
 from backoffice.steps import STEPS
-from common.db.locks import one_at_a_time
+from common.db.locks import advisory_transaction
 from common.errors import InputError
 from common.money import grouped
 from marketdata import venue
@@ -21,7 +21,7 @@ from orders.selectors import owners, trading_date
 from settlement.models import State, StepRun
 
 
-class Report(NamedTuple):
+class ImportResult(NamedTuple):
     summary: str
     totals: Totals
     faults: list[str] = []
@@ -29,15 +29,15 @@ class Report(NamedTuple):
     is_new: bool = True
 
 
-def check(paths: Mapping[str, Path], control: Totals | None, progress: Progress) -> Report:
+def check(paths: Mapping[str, Path], control: Totals | None, progress: Progress) -> ImportResult:
     """Does a dry run: reads and checks the files, and imports nothing."""
     return _earlier(_digest(paths)) or _report(_read(paths, control, progress))
 
 
-def carry_out(paths: Mapping[str, Path], control: Totals, progress: Progress, *, by: str) -> Report:
+def run_import(paths: Mapping[str, Path], control: Totals, progress: Progress, *, by: str) -> ImportResult:
     digest = _digest(paths)
     try:
-        with one_at_a_time("import"):
+        with advisory_transaction("import"):
             if earlier := _earlier(digest):
                 return earlier
             check_timing()
@@ -45,7 +45,7 @@ def carry_out(paths: Mapping[str, Path], control: Totals, progress: Progress, *,
             if report.faults:
                 return report
             book = ImportedBook.objects.create(digest=digest, totals=control._asdict(), by=by)
-            storing.store(contents, book.pk, trading_date(), progress)
+            storing.save_import(contents, book.pk, trading_date(), progress)
             ids = [each.client_id for each in contents.accounts]
             transaction.on_commit(lambda: venue.current().lodge_holdings(ids), robust=True)
     except IntegrityError as error:
@@ -67,30 +67,30 @@ def check_timing() -> None:
             raise InputError("DAY_NOT_SETTLED", message)
 
 
-def _read(paths: Mapping[str, Path], control: Totals | None, progress: Progress) -> Contents:
+def _read(paths: Mapping[str, Path], control: Totals | None, progress: Progress) -> ImportContents:
     contents = read_book(paths, trading_date(), progress)
     if control is not None and not contents.faults:
         contents.compare(control)
     return contents
 
 
-def _report(contents: Contents) -> Report:
+def _report(contents: ImportContents) -> ImportResult:
     summary = f"The files hold {_counted(contents)}, with no fault. A dry run imports nothing."
     if contents.faults:
         summary = f"Nothing was imported. Faults: {grouped(len(contents.faults))}."
-    return Report(summary, contents.totals, contents.faults, contents.doubts)
+    return ImportResult(summary, contents.totals, contents.faults, contents.doubts)
 
 
-def _counted(contents: Contents) -> str:
+def _counted(contents: ImportContents) -> str:
     counts = {"client": len(contents.accounts), "holding": len(contents.holdings), "position": len(contents.positions)}
     return "{}, {} and {}".format(*(f"{grouped(n)} {name}{'s' * (n != 1)}" for name, n in counts.items()))
 
 
-def _earlier(digest: str) -> Report | None:
+def _earlier(digest: str) -> ImportResult | None:
     if (book := ImportedBook.objects.filter(digest=digest).first()) is None:
         return None
     summary = f"These files were imported already, as book {book.pk}. Nothing was done again."
-    return Report(summary, Totals(**book.totals), is_new=False)
+    return ImportResult(summary, Totals(**book.totals), is_new=False)
 
 
 def _digest(paths: Mapping[str, Path]) -> str:

@@ -7,9 +7,9 @@ from decimal import ROUND_HALF_UP, Decimal
 from pathlib import Path
 
 from accounts.models import Client, User
-from accounts.services import Details
+from accounts.services import ClientDetails
 from backoffice.imports import cells
-from backoffice.imports.contents import MOST_FAULTS, Account, Contents, Held
+from backoffice.imports.contents import MOST_FAULTS, ImportContents, ImportedAccount, ImportedHolding
 from backoffice.onboarding import plans
 from common.errors import InputError
 from common.money import PAISE_PER_RUPEE, grouped, rupees_text
@@ -20,7 +20,7 @@ from ledger.services import MAX_AMOUNT
 from marketdata.models import Instrument
 from marketdata.venues import CASH_VENUES, is_index, price_scale
 from orders import unposted
-from settlement.opening import Brought
+from settlement.opening import ImportedPosition
 
 HEADINGS = {
     "clients": (
@@ -38,7 +38,7 @@ Progress = Callable[[str], None]
 _FIELDS = {field.name: field for field in Client._meta.fields} | {"email": User._meta.get_field("email")}
 
 
-def read_book(paths: Mapping[str, Path], today: date, progress: Progress) -> Contents:
+def read_book(paths: Mapping[str, Path], today: date, progress: Progress) -> ImportContents:
     """Reads and checks the files. `paths` has the keys of `HEADINGS`, and only the clients' file is required."""
     reader = _Reader(today, progress)
     reader.read("clients", paths["clients"], reader.add_account)
@@ -52,7 +52,7 @@ def read_book(paths: Mapping[str, Path], today: date, progress: Progress) -> Con
 
 class _Reader:
     def __init__(self, today: date, progress: Progress) -> None:
-        self.contents = Contents()
+        self.contents = ImportContents()
         self.has_every_client = True
         self._today, self._progress = today, progress
         self._plans = {plan.casefold(): plan for plan in plans(today)} | {"": STANDARD_PLAN}
@@ -82,13 +82,13 @@ class _Reader:
 
     def add_account(self, row: Row) -> None:
         def checked(name: str, text: str) -> str:
-            return cells.fitting(row, name, _FIELDS[name], text)
+            return cells.validated(row, name, _FIELDS[name], text)
 
-        client_id = cells.fitting(row, "user_id", _FIELDS["id"], cells.identifier(row, "user_id"))
+        client_id = cells.validated(row, "user_id", _FIELDS["id"], cells.identifier(row, "user_id"))
         if (first := self._client_rows.setdefault(client_id, row.line)) != row.line:
             raise row.refusal("user_id", f"is in row {first} too")
         name, email = checked("name", row.remark("name")), checked("email", row.text("email"))
-        details = Details(
+        details = ClientDetails(
             checked("phone", cells.identifier(row, "phone")),
             checked("pan", cells.identifier(row, "pan")),
             checked("address", "\n".join(" ".join(line.split()) for line in row.text("address").splitlines())),
@@ -105,7 +105,7 @@ class _Reader:
         if ifsc or number:
             bank_accounts.check(ifsc, number)
         cash_paise = cells.points(row, "cash", PAISE_PER_RUPEE)
-        self.contents.accounts.append(Account(client_id, name, email, details, plan, ifsc, number, cash_paise))
+        self.contents.accounts.append(ImportedAccount(client_id, name, email, details, plan, ifsc, number, cash_paise))
 
     def check_accounts(self) -> None:
         contents, rows = self.contents, self._client_rows
@@ -130,7 +130,7 @@ class _Reader:
         if not 0 < quantity < 2**31:
             raise row.refusal("quantity", f"must be from 1 to {grouped(2**31 - 1)}")
         acquired_on = cells.past_date(row, "acquired_on", self._today)
-        self.contents.holdings.append(Held(client_id, share, quantity, _cost(row, quantity), acquired_on))
+        self.contents.holdings.append(ImportedHolding(client_id, share, quantity, _cost(row, quantity), acquired_on))
 
     def add_position(self, row: Row) -> None:
         client_id, contract, quantity = self._owner(row), self._instrument(row), row.whole("quantity")
@@ -140,7 +140,7 @@ class _Reader:
         mark = cells.points(row, "settlement_price", scale, blank=Decimal())
         cost_paise = _cost(row, abs(quantity) * contract.multiplier)
         acquired_on = cells.past_date(row, "acquired_on", self._today)
-        position = Brought(client_id, contract, quantity, cost_paise, mark, acquired_on)
+        position = ImportedPosition(client_id, contract, quantity, cost_paise, mark, acquired_on)
         position.check(self._today)
         if (first := self._position_rows.setdefault((client_id, contract.pk), row.line)) != row.line:
             raise row.refusal("symbol", f"is in row {first} too, for the same client")
@@ -179,7 +179,7 @@ def _cost(row: Row, units: int) -> int:
     return paise
 
 
-def _perhaps_without_zeros(accounts: Sequence[Account]) -> list[Account]:
+def _perhaps_without_zeros(accounts: Sequence[ImportedAccount]) -> list[ImportedAccount]:
     if any(each.bank_number.startswith("0") for each in accounts):
         return []
     longest = defaultdict[str, int](int)

@@ -12,13 +12,13 @@ from django.utils import timezone
 
 from accounts.encryption import EncryptedField
 from accounts.models import Client, User
-from accounts.services import Details
-from backoffice.imports.contents import Account, Contents, Held
+from accounts.services import ClientDetails
+from backoffice.imports.contents import ImportContents, ImportedAccount, ImportedHolding
 from backoffice.imports.reading import Progress
 from common.money import grouped
 from ledger import services
 from ledger.models import STANDARD_PLAN, BankAccount, Book, ClientPlan
-from ledger.services import Draft, Posting
+from ledger.services import DraftEntry, Posting
 from marketdata.watchlists.models import Watchlist
 from marketdata.watchlists.services import give_starter
 from settlement.opening import load_positions
@@ -31,9 +31,9 @@ def bank_reference(number: int) -> str:
     return f"opening:book-{number}"
 
 
-def store(contents: Contents, number: int, today: date, progress: Progress) -> None:
+def save_import(contents: ImportContents, number: int, today: date, progress: Progress) -> None:
     services.plan_for_growth()
-    holdings: defaultdict[str, list[Held]] = defaultdict(list)
+    holdings: defaultdict[str, list[ImportedHolding]] = defaultdict(list)
     for held in contents.holdings:
         holdings[held.client_id].append(held)
     accounts = sorted(contents.accounts)
@@ -42,7 +42,9 @@ def store(contents: Contents, number: int, today: date, progress: Progress) -> N
         some = accounts[start : start + CLIENTS_AT_ONCE]
         _open(some, today)
         openings = ((each.client_id, list(_opening(each, holdings[each.client_id]))) for each in some)
-        services.post_all([Draft(f"opening:{name}", "Opening balance", today, legs) for name, legs in openings if legs])
+        services.post_all(
+            [DraftEntry(f"opening:{name}", "Opening balance", today, legs) for name, legs in openings if legs]
+        )
     # The bank sees one transfer. It passes through the broker's capital, which it leaves as it was.
     if paise := contents.totals.cash_paise:
         postings = [Posting(Book.CAPITAL, paise), Posting(Book.BANK, -paise)]
@@ -52,7 +54,7 @@ def store(contents: Contents, number: int, today: date, progress: Progress) -> N
     progress("Checking that every entry balances")
 
 
-def _opening(account: Account, holdings: Sequence[Held]) -> Iterator[Posting]:
+def _opening(account: ImportedAccount, holdings: Sequence[ImportedHolding]) -> Iterator[Posting]:
     if account.cash_paise:
         yield Posting(Book.CLIENT, account.cash_paise, account.client_id)
         yield Posting(Book.CAPITAL, -account.cash_paise)
@@ -61,7 +63,7 @@ def _opening(account: Account, holdings: Sequence[Held]) -> Iterator[Posting]:
         yield Posting(Book.DEPOSITORY, -quantity, None, share.pk)
 
 
-def _open(accounts: Sequence[Account], today: date) -> None:
+def _open(accounts: Sequence[ImportedAccount], today: date) -> None:
     """Creates the accounts in bulk. None can sign in until it has been invited."""
     now, seal = timezone.now(), EncryptedField().get_prep_value
     same = {"password": UNUSABLE_PASSWORD_PREFIX, "first_name": "", "last_name": "", "date_joined": now}
@@ -73,7 +75,7 @@ def _open(accounts: Sequence[Account], today: date) -> None:
         (each.client_id, users[each.client_id], each.name, *each.details._replace(pan=seal(each.details.pan)))
         for each in accounts
     )
-    _copy(Client, ("id", "user_id", "name", *Details._fields), clients)
+    _copy(Client, ("id", "user_id", "name", *ClientDetails._fields), clients)
     banks = ((each.client_id, each.ifsc, seal(each.bank_number), now) for each in accounts if each.ifsc)
     _copy(BankAccount, ("client_id", "ifsc", "number", "verified_at"), banks)
     if chosen := [(each.client_id, each.plan, today) for each in accounts if each.plan != STANDARD_PLAN]:

@@ -25,10 +25,10 @@ class StepCommand(KiteCommand):
         parser.add_argument("--date", dest="day", type=date.fromisoformat, metavar="YYYY-MM-DD", help=explained)
 
     def handle(self, *args: Any, day: date | None, **options: Any) -> str:
-        with pipeline.in_turn() as runner:
+        with pipeline.exclusive_runner() as runner:
             days = pipeline.closed_days()
             day = day or pipeline.next_day_for(self._step, days)
-            pipeline.check_turn(self._step, day, days)
+            pipeline.check_step_order(self._step, day, days)
             result = runner.run_step(self._step, day)
         if result.state == State.FAILED:
             raise CommandError(f"{day}: {result.summary}")

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from marketdata.hours import next_trading_day
 from marketdata.venues import CASH_VENUES
-from settlement.figures import BilledTrade, Day, Origin, Rebasing
+from settlement.figures import BilledTrade, Day, Rebasing, TradeOrigin
 
 
 class Category(StrEnum):
@@ -85,7 +85,7 @@ class Lots:
         rest = []
         for trade in trades:
             lot = Lot(day, trade.signed_quantity, trade.value_paise)
-            if security.is_share and trade.origin is Origin.MARKET:
+            if security.is_share and trade.origin is TradeOrigin.MARKET:
                 yield from (Match(Category.INTRADAY, security, *pair) for pair in _offset(today, lot))
             else:
                 rest.append(lot)

@@ -13,8 +13,8 @@ from django.db import transaction
 from django.db.models import Exists, OuterRef, Sum
 
 from accounts.selectors import broker
+from backoffice.reports.account_values import FundsAndMargin, value_accounts
 from backoffice.reports.models import IdleReturn
-from backoffice.reports.standing import Standing, standings
 from common.errors import ApiError
 from common.money import divide_up, grouped, rupees_text
 from common.outbox import mail
@@ -46,7 +46,7 @@ def month_settled_on(day: date) -> int | None:
     return friday.month if friday.day <= 7 and trading_days("NSE", day, friday) == [day] else None
 
 
-def returnable_paise(standing: Standing) -> int:
+def returnable_paise(standing: FundsAndMargin) -> int:
     """Returns how much can go back. Pledged shares count first towards what is kept against open positions."""
     kept = max(0, divide_up(standing.required * RETAINED_PERCENT, 100) - standing.collateral)
     return max(0, min(standing.withdrawable, standing.cash - kept))
@@ -94,7 +94,7 @@ def _fix_amounts(ids: Sequence[int]) -> None:
     with selectors.snapshot():
         client_ids, today = list(due.values_list("client", flat=True)), selectors.day_of(range(PARTITIONS))
         stored = selectors.stored_accounts(client_ids, today, with_finished=False)
-        standing_of = standings(stored.values(), selectors.date_of_rates(today))
+        standing_of = value_accounts(stored.values(), selectors.date_of_rates(today))
         verified = BankAccount.objects.filter(client__in=client_ids).exclude(verified_at=None)
         first_account = dict(verified.order_by("-id").values_list("client", "id"))
     with transaction.atomic():

@@ -9,8 +9,8 @@ from django.db import transaction
 from django.db.models import Sum
 from msgspec.structs import replace
 
+from backoffice.reports.account_values import FundsAndMargin, value_accounts
 from backoffice.reports.models import MarginStatement
-from backoffice.reports.standing import Standing, standings
 from backoffice.reports.table import Column, Kind, Period, Report
 from common.money import PAISE_PER_RUPEE, grouped, rupees_text
 from common.progress import Progress
@@ -20,7 +20,7 @@ from marketdata.selectors import trading_days
 from orders import selectors, unposted
 from orders.model.account import StoredAccount
 from orders.models import MarginSnapshot
-from settlement.closing.restating import CLOSING_KEY, decode_workings
+from settlement.closing.restating import CLOSING_KEY, decode_snapshot
 from settlement.models import Closing
 
 BATCH = 500
@@ -44,7 +44,7 @@ SHORTFALL_COLUMNS = (
 )
 
 
-class Moment(NamedTuple):
+class MarginReading(NamedTuple):
     required: int
     funds: int
 
@@ -54,7 +54,7 @@ class Moment(NamedTuple):
         return max(0, self.required - max(0, self.funds))
 
 
-def penalty_paise(worst: Moment, *, days_running: int, days_in_month: int) -> int:
+def penalty_paise(worst: MarginReading, *, days_running: int, days_in_month: int) -> int:
     """Returns one day's penalty. Both counts include the day itself."""
     if days_running > DAYS_RUNNING or days_in_month > DAYS_IN_MONTH:
         rate = REPEATED_BP
@@ -98,9 +98,9 @@ def _record(client_ids: Sequence[str], day: date) -> None:
 
 
 def _statements(client_ids: Sequence[str], day: date) -> Iterator[MarginStatement]:
-    peaks: defaultdict[str, list[Moment]] = defaultdict(list)
+    peaks: defaultdict[str, list[MarginReading]] = defaultdict(list)
     for each in MarginSnapshot.objects.filter(trading_date=day, client_id__in=client_ids):
-        peaks[each.client_id].append(Moment(each.required_paise, each.funds_paise))
+        peaks[each.client_id].append(MarginReading(each.required_paise, each.funds_paise))
 
     day_before = trading_days("NSE", day - LONGEST_BREAK, day - timedelta(days=1))[-1]
     since = min(day.replace(day=1), day_before)
@@ -110,7 +110,7 @@ def _statements(client_ids: Sequence[str], day: date) -> Iterator[MarginStatemen
 
     for client_id, standing in _standings_at_close(client_ids, day).items():
         peak = max(peaks[client_id], key=_severity, default=None)
-        close = Moment(standing.required, standing.cash + standing.collateral)
+        close = MarginReading(standing.required, standing.cash + standing.collateral)
         worst = max(close, peak or close, key=_severity)
         running = earlier[client_id].get(day_before, 0) + 1 if worst.shortfall else 0
         in_month = 1 + sum(other.month == day.month for other in earlier[client_id])
@@ -130,18 +130,18 @@ def _statements(client_ids: Sequence[str], day: date) -> Iterator[MarginStatemen
         )
 
 
-def _severity(moment: Moment) -> tuple[int, int]:
+def _severity(moment: MarginReading) -> tuple[int, int]:
     return moment.shortfall, moment.required
 
 
-def _standings_at_close(client_ids: Collection[str], day: date) -> dict[str, Standing]:
+def _standings_at_close(client_ids: Collection[str], day: date) -> dict[str, FundsAndMargin]:
     """Values the accounts as at the day's close, leaving out later orders, trades, money and closings."""
     stored = {client_id: StoredAccount(client_id, balances) for client_id, balances in balances_of(client_ids).items()}
     for client_id, carry in unposted.carries_of(client_ids).items():
         stored[client_id].carried = carry.state
     later = Closing.objects.filter(client_id__in=client_ids, day__gt=day).order_by("-day")
     for client_id, is_posted, text in later.values_list("client_id", "is_posted", "workings").iterator():
-        account, workings = stored[client_id], decode_workings(text)
+        account, workings = stored[client_id], decode_snapshot(text)
         held = account.carried.unposted
         account.balances.cash_paise -= workings.cash_paise
         if not is_posted:
@@ -151,4 +151,4 @@ def _standings_at_close(client_ids: Collection[str], day: date) -> dict[str, Sta
     # A close's own entries are allowed for above, and a correction belongs to its day whenever it was posted.
     for client_id, amount in legs.exclude(entry__key__regex=f"^opening:|{CLOSING_KEY}").values_list("client", "amount"):
         stored[client_id].balances.cash_paise -= amount
-    return standings(stored.values(), day)
+    return value_accounts(stored.values(), day)

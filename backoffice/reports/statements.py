@@ -20,8 +20,8 @@ from marketdata.venues import price_scale
 from orders import selectors
 from orders.cache import reader
 from orders.unposted import TRADES_IN_FORCE
-from risk.terms import Name
-from settlement.figures import Origin
+from risk.vocabulary import Name
+from settlement.figures import TradeOrigin
 from settlement.selectors import history, settlement_prices
 
 AVERAGE_STEP = Decimal("0.0001")
@@ -143,7 +143,7 @@ def margins(client_id: str, period: Period) -> Report:
 
 def _closes(client_id: str, held: Mapping[Name, Holding], today: date) -> dict[Name, int]:
     """Returns closing prices, adjusted for today's actions: today's once its files are read, else yesterday's."""
-    closes = {name: terms.previous_close for name, terms in selectors.terms_of(held, today).items()}
+    closes = {name: terms.previous_close for name, terms in selectors.parameters_of(held, today).items()}
     ratios = {
         each.isin or each.symbol: each.ratio for day in history(client_id, today, today) for each in day.rebasings
     }
@@ -163,7 +163,7 @@ def _billed(client_id: str, period: Period) -> Iterator[Sequence[Any]]:
 def _unbilled(client_id: str, period: Period) -> Iterator[Sequence[Any]]:
     with connection.cursor() as cursor:
         cursor.execute(_UNBILLED, {"client": client_id, **period._asdict(), "limit": MAX_ROWS + 1})
-        return (_trade_row(*row, Origin.MARKET) for row in cursor.fetchall())
+        return (_trade_row(*row, TradeOrigin.MARKET) for row in cursor.fetchall())
 
 
 def _trade_row(*fields: Any) -> Sequence[Any]:

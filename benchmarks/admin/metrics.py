@@ -18,9 +18,9 @@ from orders import models, selectors
 from orders.model.account import AccountChange
 from orders.model.records import Order
 from rms import metrics
-from rms.engine.admission import Limits
-from rms.engine.books import Batch
-from rms.engine.machine import Machine
+from rms.engine.admission import AdmissionLimits
+from rms.engine.engine_state import Batch
+from rms.engine.order_engine import OrderEngine
 from sandbox.demo.background import Stack
 
 ON_THE_PATH = ("api", "rms", "gateway")
@@ -56,7 +56,7 @@ def _observe_placement() -> None:
 def _counting_us() -> float:
     """As if each event had a batch to itself, which is the dearest case."""
     orders = selectors.records(Order, models.Order.objects.all()[:1000])
-    router, batches = Machine(lambda token: None, None, {0: 0}, Limits()).router, []
+    router, batches = OrderEngine(lambda token: None, None, {0: 0}, AdmissionLimits()).router, []
     for event in selectors.events_of(orders):
         batches.append(Batch())
         batches[-1].changes[event.client_id] = AccountChange(event.client_id, event.seq, events=[event])

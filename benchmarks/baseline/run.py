@@ -14,7 +14,7 @@ from psycopg import sql
 from psycopg.types.json import Jsonb
 
 from sandbox.demo import ports
-from sandbox.load import Load
+from sandbox.load import LoadGenerator
 
 WORKERS = 3
 CONNECTIONS = (3, 6, 24)
@@ -25,10 +25,10 @@ async def best_rate(
 ) -> float:
     """Flat out, with no limit on latency, at whichever number of connections suits it best."""
     with serving(database_url, authorizations) as (url, _):
-        await Load(url, WORKERS).flat_out(requests, 2)
+        await LoadGenerator(url, WORKERS).flat_out(requests, 2)
         rates = []
         for connections in CONNECTIONS:
-            result = await Load(url, connections).flat_out(requests, seconds)
+            result = await LoadGenerator(url, connections).flat_out(requests, seconds)
             if result.failed:
                 raise RuntimeError(f"The baseline failed {result.failed} requests.")
             rates.append(result.sent / result.seconds)

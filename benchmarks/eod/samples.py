@@ -11,9 +11,9 @@ from django.db.models import Max
 from accounts.models import Client, User
 from common.clock import SECOND_US
 from marketdata.hours import moment_us
-from risk.terms import Product, Side
+from risk.vocabulary import Product, Side
 from sandbox.population import made_up_details
-from settlement.figures import Billed, BilledTrade, Line, Note, Origin, Part
+from settlement.figures import BilledCharges, BilledTrade, NoteFigures, NoteLine, NoteSegment, TradeOrigin
 from settlement.models import ContractNote
 
 DAY = date(2026, 11, 16)
@@ -24,7 +24,7 @@ CONTRACTS = [
 ]
 
 
-def figures(trades: int, seed: int) -> Note:
+def figures(trades: int, seed: int) -> NoteFigures:
     """About three trades to a security, in shares and derivatives alike."""
     chance = random.Random(seed)
     listed = chance.sample(SHARES + CONTRACTS, min(trades // 3 + 1, len(SHARES + CONTRACTS)))
@@ -37,7 +37,7 @@ def figures(trades: int, seed: int) -> Note:
         made.append(BilledTrade(*terms, placed_us=at_us - SECOND_US, traded_us=at_us, **numbers))  # type: ignore[arg-type]
     segments = {"Equity": "NSE", "Equity derivatives": "NFO"}
     grouped = {name: [trade for trade in made if trade.exchange == venue] for name, venue in segments.items()}
-    return Note(DAY, [_part(name, its) for name, its in grouped.items() if its], made)
+    return NoteFigures(DAY, [_part(name, its) for name, its in grouped.items() if its], made)
 
 
 def clients(first: int, count: int) -> list[Client]:
@@ -49,7 +49,7 @@ def clients(first: int, count: int) -> list[Client]:
     )
 
 
-def store(client: Client, note: Note, supersedes: ContractNote | None = None) -> ContractNote:
+def store(client: Client, note: NoteFigures, supersedes: ContractNote | None = None) -> ContractNote:
     serial = ContractNote.objects.aggregate(last=Max("serial", default=0))["last"] + 1
     return ContractNote.objects.create(
         number=f"2026-27/{serial:08}",
@@ -63,7 +63,7 @@ def store(client: Client, note: Note, supersedes: ContractNote | None = None) ->
     )
 
 
-def _part(name: str, trades: Sequence[BilledTrade]) -> Part:
+def _part(name: str, trades: Sequence[BilledTrade]) -> NoteSegment:
     by_symbol = defaultdict(list)
     for trade in trades:
         by_symbol[trade.symbol].append(trade)
@@ -72,18 +72,20 @@ def _part(name: str, trades: Sequence[BilledTrade]) -> Part:
     brokerage = sum(line.buy_brokerage_paise + line.sell_brokerage_paise for line in lines)
     exchange, sebi = value * 307 // 10**7, value // 10**6
     gst = (brokerage + exchange + sebi) * 18 // 100
-    charges = Billed(brokerage, value // 10**5 * 100, exchange, sebi, value // 10**6 * 100, igst=gst)
-    return Part(name, "2026216", DAY + timedelta(days=1), lines, sum(line.obligation_paise for line in lines), charges)
+    charges = BilledCharges(brokerage, value // 10**5 * 100, exchange, sebi, value // 10**6 * 100, igst=gst)
+    return NoteSegment(
+        name, "2026216", DAY + timedelta(days=1), lines, sum(line.obligation_paise for line in lines), charges
+    )
 
 
-def _line(trades: Sequence[BilledTrade]) -> Line:
+def _line(trades: Sequence[BilledTrade]) -> NoteLine:
     first = trades[0]
     buys, sells = ([trade for trade in trades if trade.side is side] for side in (Side.BUY, Side.SELL))
     bought, sold = (sum(trade.quantity for trade in side) for side in (buys, sells))
     paid, received = (sum(trade.value_paise for trade in side) for side in (buys, sells))
     closing = trades[-1].price if first.kind == "FUT" else 0
-    return Line(
-        *(first.symbol, first.isin, (first.exchange,), first.token, first.kind, Origin.MARKET, 1),
+    return NoteLine(
+        *(first.symbol, first.isin, (first.exchange,), first.token, first.kind, TradeOrigin.MARKET, 1),
         *(bought, paid, sold, received, min(bought, sold) if first.isin else 0),
         *(2000 * len(buys), 2000 * len(sells), closing, received - paid + (bought - sold) * closing),
     )

@@ -99,7 +99,7 @@ def _flood_exits(url: str, client: Credentials, connections: int, seconds: float
     sale = _request(client, "POST", "/orders/regular", order_form("SELL", 1, ABOVE_THE_MARKET))
 
     async def flood() -> load.Result:
-        with contextlib.closing(load.Load(url, connections)) as generator:
+        with contextlib.closing(load.LoadGenerator(url, connections)) as generator:
             return await generator.flat_out(itertools.repeat(sale), seconds)
 
     return uvloop.run(flood())
@@ -110,7 +110,7 @@ def _loop_on_report(url: str, client: Credentials, seconds: float) -> load.Resul
 
 
 async def _at_rate(url: str, request: bytes, rate: float, seconds: float) -> load.Result:
-    with contextlib.closing(load.Load(url)) as generator:
+    with contextlib.closing(load.LoadGenerator(url)) as generator:
         return await generator.at_rate(itertools.repeat(request), rate, seconds)
 
 

@@ -49,7 +49,7 @@ class Bench:
         self.differences: list[str] = []
         self.checked = 0
         self._stack, self._mix = stack, mix
-        self._generator = load.Load(stack.demo.api, on_reply=mix.note)
+        self._generator = load.LoadGenerator(stack.demo.api, on_reply=mix.note)
 
     async def trial(self, rate: int, seconds: float) -> Trial:
         async with Updates() as updates:

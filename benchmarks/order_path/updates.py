@@ -55,5 +55,5 @@ def _events_committed() -> int:
 
 
 async def _is_settled(published: int) -> bool:
-    is_waiting = any(each.in_flight or any(each.lane_depths) for each in await client.situations())
+    is_waiting = any(each.in_flight or any(each.lane_depths) for each in await client.rms_statuses())
     return not is_waiting and published == await aio.in_thread(_events_committed)

@@ -33,7 +33,7 @@ async def fill(api: str, group: Group) -> None:
         ticks = 0 if number % 5 < 2 else (2 + number % 29) * (-1 if side == "BUY" else 1)
         requests.append(crowd.limit_order(client, share, side, 10, share.price + ticks * share.tick))
     async with Updates() as updates:
-        result = await load.Load(api, CONNECTIONS).each_of(requests)
+        result = await load.LoadGenerator(api, CONNECTIONS).each_of(requests)
         await updates.all_published()
     if result.failed or updates.rejected:
         raise RuntimeError(f"{result.failed + updates.rejected} of the accounts' orders were not placed.")

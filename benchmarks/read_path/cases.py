@@ -78,7 +78,7 @@ async def measure(stack: Stack, large: int, seconds: float) -> dict[str, object]
         for state, case in itertools.product(("unchanged", "changing"), cases):
             size = len(shown[case.kind, case.group.clients[0].authorization].content)
             connections = CONNECTIONS_FOR_LARGE if size > LARGE_REPLY_BYTES else CONNECTIONS
-            trader = load.Load(api)
+            trader = load.LoadGenerator(api)
             rate = 3 * MODIFIES_PER_S if state == "changing" else 0
             trading = asyncio.create_task(trader.at_rate(changes[case.group.orders], rate, seconds * 2.5))
             await _time(api, connections, case, seconds / 6, cpu)
@@ -124,7 +124,7 @@ def _data(replies: dict[tuple[str, str], requests.Response]) -> dict[tuple[str, 
 
 
 async def _time(url: str, connections: int, case: Case, seconds: float, cpu: Callable[[], float]) -> Timing:
-    generator, before = load.Load(url, connections), cpu()
+    generator, before = load.LoadGenerator(url, connections), cpu()
     result = await generator.flat_out(case.requests(), seconds)
     used = cpu() - before
     generator.close()

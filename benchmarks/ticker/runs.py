@@ -23,7 +23,7 @@ from sandbox.demo import ports
 from sandbox.demo.background import KITE
 from sandbox.demo.children import Child, stop, wait_until
 from streaming.admission import SOCKETS_PER_KEY
-from streaming.outlet import MAX_BEHIND_S, Close
+from streaming.socket_writer import MAX_BEHIND_S, CloseCode
 
 # Channels groups cannot keep up with many more.
 CHANNELS_SOCKETS = 50
@@ -163,7 +163,7 @@ async def _latency(plan: Plan, paths: list[str]) -> Figures:
         all_back_s = time.monotonic() - began
         await asyncio.sleep(SETTLE_S)
         _hang_up(crowd)
-    closed = sum(client.close_code == Close.TOO_SLOW for client in stalled)
+    closed = sum(client.close_code == CloseCode.TOO_SLOW for client in stalled)
     return {
         "sockets": len(crowd),
         "steady": clients.percentiles(steady),

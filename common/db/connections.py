@@ -43,7 +43,7 @@ class _Watched(psycopg.BaseConnection[Any]):
 class Connection(_Watched, psycopg.Connection[Any]):
     @classmethod
     def to_primary(cls, parameters: dict[str, Any]) -> Self:
-        lookout = primary.lookout(parameters)
+        lookout = primary.monitor_for(parameters)
         server = lookout.primary() if lookout else {}
         connection = cls.connect(**parameters | server)
         connection._watch()
@@ -60,7 +60,7 @@ class Connection(_Watched, psycopg.Connection[Any]):
 class AsyncConnection(_Watched, psycopg.AsyncConnection[Any]):
     @classmethod
     async def to_primary(cls, parameters: dict[str, Any]) -> Self:
-        lookout = primary.lookout(parameters)
+        lookout = primary.monitor_for(parameters)
         server = await asyncio.to_thread(lookout.primary) if lookout else {}
         connection = await cls.connect(**parameters | server)
         connection._watch()

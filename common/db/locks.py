@@ -8,7 +8,7 @@ from django.db import connection, transaction
 
 
 @contextmanager
-def one_at_a_time(name: str) -> Iterator[None]:
+def advisory_transaction(name: str) -> Iterator[None]:
     """Opens a transaction that holds the lock `name`. If nested, the lock lasts until the outer transaction ends."""
     with transaction.atomic(), connection.cursor() as cursor:
         cursor.execute("SELECT pg_advisory_xact_lock(hashtext(%s), 0)", [name])

@@ -36,7 +36,7 @@ class Severable(Protocol):
     def sever(self) -> None: ...
 
 
-class Lookout:
+class PrimaryMonitor:
     def __init__(self, parameters: dict[str, Any]) -> None:
         hosts, ports = parameters["host"].split(","), str(parameters.get("port", "")).split(",")
         ports *= len(hosts) if len(ports) == 1 else 1
@@ -106,16 +106,16 @@ class Lookout:
             self._changed.notify_all()
 
 
-_monitors: dict[tuple[object, ...], Lookout] = {}
+_monitors: dict[tuple[object, ...], PrimaryMonitor] = {}
 _starting = threading.Lock()
 
 
-def lookout(parameters: dict[str, Any]) -> Lookout | None:
+def monitor_for(parameters: dict[str, Any]) -> PrimaryMonitor | None:
     """Returns this process's monitor, or None for a single host. A forked worker lacks its parent's threads."""
     if "," not in parameters.get("host", ""):
         return None
     key = os.getpid(), parameters["host"], parameters.get("port")
     with _starting:
         if key not in _monitors:
-            _monitors[key] = Lookout(parameters)
+            _monitors[key] = PrimaryMonitor(parameters)
         return _monitors[key]

@@ -27,7 +27,7 @@ _Reply = tuple[str, list[tuple[str, str]], bytes]
 _Worker = subprocess.Popen[bytes]
 
 
-class InBackground:
+class BackgroundWsgi:
     """Gives each concurrent request a worker process, which starts on first need and ends with this process."""
 
     def __init__(self) -> None:

@@ -5,7 +5,7 @@ from collections import OrderedDict
 MAX_REST_S = 4
 
 
-class Budget:
+class TimeBudget:
     """Lets each caller use `burst_s` at once, and then `share` of all the time that passes."""
 
     def __init__(self, *, share: float, burst_s: float) -> None:

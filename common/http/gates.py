@@ -6,23 +6,23 @@ from collections import OrderedDict, deque
 from collections.abc import Awaitable, Callable
 from typing import NamedTuple
 
-from common.buckets import Bucket
+from common.buckets import TokenBucket
 from common.clock import real_time_us
 from common.errors import ApiError, UnavailableError
-from common.http.budgets import Budget
+from common.http.budgets import TimeBudget
 
 UntilGone = Callable[[], Awaitable[object]]  # returns once the caller has hung up
 _Turn = asyncio.Future[ApiError | None]  # resolves to None on admission, or to the rejection
 
 
-class Share(NamedTuple):
+class CallerLimit(NamedTuple):
     """How many of a gate's places one caller may take."""
 
     running: int
     waiting: int
 
 
-class Gate:
+class AdmissionGate:
     """Lets `running` requests in at once and `waiting` more queue. The rest are refused before they cost anything.
 
     Each caller has a queue of its own, and those queues are served in turn. A caller that is past its `budget` gets
@@ -35,9 +35,9 @@ class Gate:
         *,
         running: int,
         waiting: int,
-        share: Share | None = None,
-        budget: Budget | None = None,
-        bucket: Bucket | None = None,
+        share: CallerLimit | None = None,
+        budget: TimeBudget | None = None,
+        bucket: TokenBucket | None = None,
     ) -> None:
         self.running = running
         self._what = what

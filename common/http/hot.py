@@ -13,9 +13,9 @@ import prometheus_client
 
 from common.errors import ApiError, InputError
 from common.http import envelope
-from common.http.budgets import Budget
-from common.http.gates import Gate, UntilGone
-from common.monitoring.latency import Latency
+from common.http.budgets import TimeBudget
+from common.http.gates import AdmissionGate, UntilGone
+from common.monitoring.latency import LatencyHistogram
 
 Scope = MutableMapping[str, Any]
 Receive = Callable[[], Awaitable[Mapping[str, Any]]]
@@ -28,7 +28,9 @@ JSON_HEADER = (b"content-type", envelope.JSON.encode())
 PLACEMENT = ("POST", "/orders/{variety}")
 QUICK_REFUSALS_PER_S, QUICK_REFUSALS_AT_ONCE = 100, 200
 
-_PLACEMENT = Latency("kite_placement_seconds", "From reading a placement to having its reply, but for 4xx refusals.")
+_PLACEMENT = LatencyHistogram(
+    "kite_placement_seconds", "From reading a placement to having its reply, but for 4xx refusals."
+)
 _REFUSALS = prometheus_client.Counter("kite_refusals", "Placements answered with an error, by reason.", ["code"])
 
 
@@ -69,7 +71,7 @@ class Route(NamedTuple):
 
 
 Found = tuple[Route, dict[str, str]]
-GateFor = Callable[[Request, bool], Awaitable[tuple[Gate, str]]]
+GateFor = Callable[[Request, bool], Awaitable[tuple[AdmissionGate, str]]]
 
 
 class HotRoutes:
@@ -77,7 +79,7 @@ class HotRoutes:
 
     def __init__(self, routes: Iterable[Route], fallback: Application, gate_for: GateFor) -> None:
         """`gate_for(request, is_hot)` returns the gate that a request must pass, and the caller to charge."""
-        self._refusals = Budget(share=1, burst_s=QUICK_REFUSALS_AT_ONCE / QUICK_REFUSALS_PER_S)
+        self._refusals = TimeBudget(share=1, burst_s=QUICK_REFUSALS_AT_ONCE / QUICK_REFUSALS_PER_S)
         self._fallback = fallback
         self._gate_for = gate_for
         self._routes: dict[str, list[tuple[re.Pattern[str], Route]]] = {}
@@ -147,7 +149,7 @@ class HotRoutes:
             await self._delay_rejection(caller)
         return replies
 
-    async def _fall_back(self, request: Request, gate: Gate, caller: str) -> list[Mapping[str, Any]]:
+    async def _fall_back(self, request: Request, gate: AdmissionGate, caller: str) -> list[Mapping[str, Any]]:
         cpu_s = None
         try:
             replies, cpu_s = await _collect(self._fallback, request.scope, request.body)

@@ -10,7 +10,7 @@ from uvicorn.protocols.websockets.websockets_sansio_impl import WebSocketsSansIO
 from websockets.http11 import Request
 from websockets.protocol import State
 
-from common.buckets import Bucket
+from common.buckets import TokenBucket
 
 # The application finds the protocol under this name among its scope's extensions.
 EXTENSION = "kite.direct"
@@ -33,7 +33,7 @@ class DirectSocket(WebSocketsSansIOProtocol):
         self.is_behind = False
         self._cut_off: asyncio.TimerHandle | None = None
         self.ping_interval, self.ping_timeout = PING_S, PONG_WAIT_S
-        self._frames = Bucket(FRAMES_PER_S, FRAME_BURST)
+        self._frames = TokenBucket(FRAMES_PER_S, FRAME_BURST)
         self.transport.set_write_buffer_limits(MAX_UNSENT_BYTES)
         with contextlib.suppress(OSError):  # a Unix socket has no such option
             self.transport.get_extra_info("socket").setsockopt(

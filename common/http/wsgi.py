@@ -10,7 +10,7 @@ from a2wsgi import WSGIMiddleware
 
 from common.errors import ApiError
 from common.http import envelope
-from common.http.gates import Gate
+from common.http.gates import AdmissionGate
 from common.http.hot import Receive, Scope, Send, refusal
 
 MAX_UPLOAD_BYTES = 256 * 1024 * 1024
@@ -18,7 +18,7 @@ _CPU_S = "kite.cpu_s"
 _ANYONE = ""
 
 
-class OnThreads:
+class ThreadedWsgi:
     """Runs a WSGI application on a thread pool. Each thread keeps a connection to Postgres."""
 
     def __init__(self, application: Any, threads: int, clock: Callable[[], float] = time.thread_time) -> None:
@@ -44,7 +44,7 @@ class OnThreads:
         finally:
             environ["asgi.scope"][_CPU_S] = self._clock() - started_s
 
-    async def upload(self, gate: Gate, scope: Scope, receive: Receive, send: Send) -> None:
+    async def upload(self, gate: AdmissionGate, scope: Scope, receive: Receive, send: Send) -> None:
         """Serves a request whose body is too large to hold in memory. Django spools it to disk."""
         try:
             if stated_length(scope) > MAX_UPLOAD_BYTES:

@@ -115,7 +115,7 @@ class Link(asyncio.Protocol, Generic[Incoming]):
         self.close()
 
 
-class Caller(Link[tuple[int, Answer]]):
+class RpcClient(Link[tuple[int, Answer]]):
     """An RPC client. Sends `(number, question)` and expects `(number, answer)` back, in any order."""
 
     def __init__(self, answer: Any) -> None:

@@ -12,9 +12,9 @@ class MonitoringConfig(AppConfig):
 
     def ready(self) -> None:
         if settings.PROCESS:
-            from common.monitoring import pauses, port  # noqa: PLC0415 - a command at a terminal has no use for them
+            from common.monitoring import gc_pauses, metrics_server  # noqa: PLC0415 - only a server needs them
 
             logging.captureWarnings(True)
             sys.excepthook = lambda *raised: logging.getLogger(__name__).critical("Stopping", exc_info=raised)
-            pauses.follow()
-            port.open_for(settings.PROCESS)
+            gc_pauses.follow()
+            metrics_server.start_metrics_server(settings.PROCESS)

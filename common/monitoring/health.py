@@ -8,15 +8,15 @@ from common import redis
 from common.db import aio
 from common.errors import UnavailableError
 from common.http.hot import Request, Route
-from common.monitoring import pulse
+from common.monitoring import loop_heartbeat
 
 # Every other process carries on without Redis.
 NEED_ONLY_REDIS = ("feed", "beat")
 
 
 def check_alive() -> None:
-    if pulse.is_stuck():
-        raise UnavailableError("STUCK", f"The event loop has not turned for {pulse.STUCK_AFTER_S} s.")
+    if loop_heartbeat.is_stuck():
+        raise UnavailableError("STUCK", f"The event loop has not turned for {loop_heartbeat.STUCK_AFTER_S} s.")
 
 
 def check_ready() -> None:

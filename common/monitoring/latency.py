@@ -15,7 +15,7 @@ BOUNDS_US = (*(step * 10**power for power in range(1, 5) for step in _STEPS), 10
 _LABELS = (*(str(bound / SECOND_US) for bound in BOUNDS_US), "+Inf")
 
 
-class Latency:
+class LatencyHistogram:
     """A lock-free latency histogram. Only one thread may call `observe`."""
 
     def __init__(self, name: str, documentation: str) -> None:

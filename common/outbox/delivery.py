@@ -16,8 +16,8 @@ from django.db.models.functions import Now
 from django.utils import timezone
 
 from common.db.locks import SessionLocks
+from common.outbox.batches import BatchSender, DeliveryBatch, DeliveryError, one_by_one
 from common.outbox.models import Message, State
-from common.outbox.turns import Courier, DeliveryError, Turn, one_by_one
 
 logger = logging.getLogger(__name__)
 
@@ -65,7 +65,7 @@ _DELIVERED = "UPDATE outbox_message SET state = 'DELIVERED', finished_at = now()
 
 
 class _Topic(NamedTuple):
-    courier: Courier
+    courier: BatchSender
     streams_at_once: int
 
 
@@ -74,10 +74,10 @@ _topics: dict[str, _Topic] = {}
 
 def register(topic: str, handler: Callable[[Message], None]) -> None:
     """Sets a topic's handler, which must bound its own time. A message counts as delivered once it returns."""
-    register_courier(topic, partial(one_by_one, handler), streams_at_once=1)
+    register_batch_sender(topic, partial(one_by_one, handler), streams_at_once=1)
 
 
-def register_courier(topic: str, courier: Courier, *, streams_at_once: int) -> None:
+def register_batch_sender(topic: str, courier: BatchSender, *, streams_at_once: int) -> None:
     _topics[topic] = _Topic(courier, streams_at_once)
 
 
@@ -116,7 +116,7 @@ def deliver(topic: str, streams: Collection[str], ends: float) -> None:
         healthy = [turn for turn in turns if not turn.messages[0].in_slow_lane]
         if len(healthy) < len(turns) and not stack.enter_context(_slow_lane()):
             turns = healthy
-        running: dict[Future[Turn], str] = {}
+        running: dict[Future[DeliveryBatch], str] = {}
         stack.callback(lambda: [future.cancel() for future in running])
         while turns or running:
             if turns:
@@ -138,20 +138,20 @@ def prune() -> None:
         pass
 
 
-def _next_turns(topic: str, sizes: Mapping[str, int], ends: float) -> list[Turn]:
+def _next_turns(topic: str, sizes: Mapping[str, int], ends: float) -> list[DeliveryBatch]:
     if not sizes:
         return []
     by_stream = defaultdict(list)
     for message in Message.objects.raw(_NEXT, {"topic": topic, "streams": list(sizes), "sizes": list(sizes.values())}):
         by_stream[message.stream].append(message)
-    return [Turn(stream, messages, sizes[stream], ends) for stream, messages in by_stream.items()]
+    return [DeliveryBatch(stream, messages, sizes[stream], ends) for stream, messages in by_stream.items()]
 
 
-def _may_have_more(turn: Turn) -> bool:
+def _may_have_more(turn: DeliveryBatch) -> bool:
     return not turn.is_slow and turn.delivered == (1 if turn.messages[0].in_slow_lane else turn.size)
 
 
-def _record(turns: list[Turn]) -> None:
+def _record(turns: list[DeliveryBatch]) -> None:
     if delivered := [message.id for turn in turns for message in turn.messages[: turn.delivered]]:
         with connection.cursor() as cursor:
             cursor.execute(_DELIVERED, [delivered])

@@ -18,7 +18,7 @@ from typing import Any, TypeVar
 import aiohttp
 from requests_hardened.ip_filter import InvalidIPAddress, filter_host  # type: ignore[import-untyped]
 
-from common.outbox.turns import DeliveryError
+from common.outbox.batches import DeliveryError
 
 Result = TypeVar("Result")
 

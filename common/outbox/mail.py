@@ -7,8 +7,8 @@ from django.conf import settings
 from django.core.files.storage import default_storage
 from django.core.mail import EmailMessage
 
+from common.outbox.batches import DeliveryError
 from common.outbox.models import Message
-from common.outbox.turns import DeliveryError
 
 TOPIC = "mail"
 

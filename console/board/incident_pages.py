@@ -18,7 +18,7 @@ from console.blocks import Block, Button, Cell, Facts, Notice, Page, Table, Text
 from console.control.operations import Operation, Plan
 from console.control.roles import ALL_STAFF, RISK
 from console.models import Action
-from console.records import Records
+from console.record_list import RecordList
 from console.site import Menu, StaffRequest, site
 from ops import affected
 from ops.models import Incident
@@ -105,7 +105,7 @@ class RecordReport(Operation):
     reason = forms.CharField(label="How it was reported", max_length=500, help_text="Such as the exchange's reference.")
 
     @classmethod
-    def starting_values(cls, query: Mapping[str, Any]) -> Mapping[str, Any]:
+    def initial_values(cls, query: Mapping[str, Any]) -> Mapping[str, Any]:
         number = query.get("incident", "")[:18]
         incident = get_object_or_404(_opened(), pk=number if number.isdecimal() else 0)
         at = when(incident.reported_at or timezone.now())
@@ -127,7 +127,7 @@ class RecordReport(Operation):
         return "It is recorded."
 
 
-class Incidents(Records[Incident]):
+class Incidents(RecordList[Incident]):
     name = "incidents"
     roles = ALL_STAFF
     menu = Menu("Control room", "Incidents", "e911_emergency")

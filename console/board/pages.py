@@ -9,13 +9,13 @@ from django.http import JsonResponse
 from django.template.loader import render_to_string
 
 from console.blocks import Page
-from console.board import view
+from console.board import presenter
 from console.control.roles import ALL_STAFF
 from console.site import Menu, StaffRequest, site
-from ops import record
+from ops import reading_log
 from ops.models import Second
 
-WINDOWS_S = {"2 min": 120, "10 min": 600, "1 hour": record.KEEP_S}
+WINDOWS_S = {"2 min": 120, "10 min": 600, "1 hour": reading_log.KEEP_S}
 # A long window is fetched over several requests, so that none holds up the console's other pages.
 SECONDS_AT_ONCE = 900
 
@@ -37,18 +37,22 @@ def readings(request: StaffRequest) -> JsonResponse:
     now, after = int(time.time()), request.GET.get("after", "")[:12]
     start = now - _window_s(request)
     seconds = Second.objects.filter(at__gt=max(start, int(after) if after.isdecimal() else 0)).order_by("at")
-    latest, minutes = record.latest(), view.minutes_of_today()
+    latest, minutes = reading_log.latest(), presenter.minutes_of_today()
     with connection.cursor() as cursor:
         cursor.execute(_REJECTIONS, [start])
         rejections = Counter({code: int(count) for code, count in cursor.fetchall()})
-    parts = {"above": view.above_plots(latest, minutes), "below": view.below_plots(latest, minutes, rejections)}
+    parts = {
+        "above": presenter.above_plots(latest, minutes),
+        "below": presenter.below_plots(latest, minutes, rejections),
+    }
     answer: dict[str, Any] = {
         name: render_to_string("console/blocks.html", {"blocks": blocks, "member": request.member})
         for name, blocks in parts.items()
     }
     answer["now"] = now
     answer["points"] = [
-        view.point(record.reading_of(row)) | {"happenings": row.happenings} for row in seconds[:SECONDS_AT_ONCE]
+        presenter.point(reading_log.reading_of(row)) | {"happenings": row.happenings}
+        for row in seconds[:SECONDS_AT_ONCE]
     ]
     return JsonResponse(answer)
 

@@ -22,7 +22,7 @@ from console.control import actions, log
 from console.control.operations import OPERATIONS, Operation
 from console.control.roles import ALL_STAFF, AUDITOR, FINANCE, RISK
 from console.models import Action, Staff
-from console.records import Records
+from console.record_list import RecordList
 from console.site import Menu, StaffRequest, site
 
 State = Action.State
@@ -41,7 +41,7 @@ def add_forms() -> None:
 
 def _form(kind: type[Operation], request: StaffRequest) -> Page | HttpResponseBase:
     if request.method != "POST":
-        return _form_page(kind(initial=kind.starting_values(request.GET.dict()), member=request.member), uuid4())
+        return _form_page(kind(initial=kind.initial_values(request.GET.dict()), member=request.member), uuid4())
     try:
         nonce = UUID(request.POST.get("nonce", ""))
     except ValueError:
@@ -49,7 +49,7 @@ def _form(kind: type[Operation], request: StaffRequest) -> Page | HttpResponseBa
     typed = {name: values for name, values in request.POST.lists() if name not in ("nonce", "csrfmiddlewaretoken")}
     form = kind(MultiValueDict(typed), request.FILES, member=request.member)
     files = MultiValueDict({name: several for name, several in request.FILES.lists() if name in form.fields})
-    same = Action.objects.filter(id=(action_id := actions.identify(kind, nonce, request.hand, typed, files)))
+    same = Action.objects.filter(id=(action_id := actions.action_id_for(kind, nonce, request.actor, typed, files)))
     action = same.first()
     if action is None and form.is_valid():
         try:
@@ -60,7 +60,7 @@ def _form(kind: type[Operation], request: StaffRequest) -> Page | HttpResponseBa
     if (action := action or same.first()) is None:
         return _form_page(form, nonce)
     if not action.preview:
-        actions.confirm(action.pk, request.hand)
+        actions.confirm(action.pk, request.actor)
     return redirect(action)
 
 
@@ -110,7 +110,7 @@ def _for_approver(action: Action) -> list[Facts]:
     ]
     facts += [
         (f"File {number + 1}", link(file["name"], "action-file", action.pk, number))
-        for number, file in enumerate(kind.papers(action))
+        for number, file in enumerate(kind.approver_files(action))
     ]
     return [Facts("Check these before you approve", facts)] if facts else []
 
@@ -120,10 +120,10 @@ def action_file(request: StaffRequest, action_id: UUID, number: int) -> HttpResp
     action = get_object_or_404(Action.objects.defer("form"), id=action_id)
     if "approve" not in _steps(request.member, action):
         raise ApiError("FORBIDDEN", "Its files are for its approver, while it waits.", status=403)
-    files = OPERATIONS[action.operation].papers(action)
+    files = OPERATIONS[action.operation].approver_files(action)
     if number >= len(files) or not default_storage.exists((file := files[number])["place"]):
         raise Http404
-    log.note(request.hand, "downloaded", summary=file["name"], action_id=action.pk)
+    log.record_event(request.actor, "downloaded", summary=file["name"], action_id=action.pk)
     with default_storage.open(file["place"]) as content:
         return attachment(content.read(), file["name"], "application/octet-stream")
 
@@ -132,15 +132,15 @@ def _take_step(request: StaffRequest, action_id: UUID) -> None:
     remark = request.POST.get("remark", "").strip()[:MAX_REMARK]
     match request.POST.get("step"):
         case "confirm":
-            actions.confirm(action_id, request.hand)
+            actions.confirm(action_id, request.actor)
         case "approve":
-            actions.approve(action_id, request.hand, remark)
+            actions.approve(action_id, request.actor, remark)
         case "decline":
-            actions.decline(action_id, request.hand, remark)
+            actions.decline(action_id, request.actor, remark)
         case "withdraw":
-            actions.withdraw(action_id, request.hand)
+            actions.withdraw(action_id, request.actor)
         case "resume":
-            actions.resume(action_id, request.hand)
+            actions.resume(action_id, request.actor)
         case _:
             raise InputError("INVALID_FIELD", "There is no such step.")
 
@@ -207,7 +207,7 @@ def approvals(request: StaffRequest) -> Page:
     return Page("Approvals", blocks, refresh_s=5)
 
 
-class StaffLog(Records[StaffLogEntry]):
+class StaffLog(RecordList[StaffLogEntry]):
     name = "log"
     roles = (AUDITOR, RISK, FINANCE)
     menu = Menu("Control", "Staff log", "history")

@@ -17,7 +17,7 @@ from django.utils.datastructures import MultiValueDict
 
 from common.errors import ApiError, InputError
 from console.control import log, uploads
-from console.control.log import Hand
+from console.control.log import StaffActor
 from console.control.operations import OPERATIONS, Operation, Plan, Result
 from console.models import Action
 from orders.client import OutcomeUnknownError
@@ -27,9 +27,9 @@ OPEN = (State.DRAFT, State.PENDING, State.RUNNING)
 Typed = Mapping[str, list[str]]
 
 
-def identify(kind: type[Operation], nonce: UUID, hand: Hand, typed: Typed, files: uploads.Files) -> UUID:
+def action_id_for(kind: type[Operation], nonce: UUID, actor: StaffActor, typed: Typed, files: uploads.Files) -> UUID:
     """Derives an action's id from its form, so that submitting the same values twice makes one action."""
-    return uuid5(nonce, json.dumps([kind.name, hand.member.name, typed, uploads.describe(files)], sort_keys=True))
+    return uuid5(nonce, json.dumps([kind.name, actor.member.name, typed, uploads.describe(files)], sort_keys=True))
 
 
 def draft(action_id: UUID, form: Operation, typed: Typed, files: uploads.Files) -> Action:
@@ -48,52 +48,52 @@ def draft(action_id: UUID, form: Operation, typed: Typed, files: uploads.Files) 
     return action
 
 
-def confirm(action_id: UUID, hand: Hand) -> None:
+def confirm(action_id: UUID, actor: StaffActor) -> None:
     with _held(action_id, State.DRAFT) as action:
-        _require(action.by == hand.member.name, "Only the one who filled in the form can confirm it.")
+        _require(action.by == actor.member.name, "Only the one who filled in the form can confirm it.")
         if action.state == State.DRAFT and action.needs_approval:
-            _move(action, State.PENDING, hand, "asked", action.reason)
+            _move(action, State.PENDING, actor, "asked", action.reason)
         if action.state != State.DRAFT:
             return
-        form = _begin(action, hand)
-    _send(action, form, hand)
+        form = _begin(action, actor)
+    _send(action, form, actor)
 
 
-def approve(action_id: UUID, hand: Hand, remark: str) -> None:
+def approve(action_id: UUID, actor: StaffActor, remark: str) -> None:
     with _held(action_id, State.PENDING) as action:
-        _require_approver(action, hand)
+        _require_approver(action, actor)
         if action.state != State.PENDING:
             return
-        action.approved_by = hand.member
-        log.note_step(hand, "approved", action, remark)
-        form = _begin(action, hand)
-    _send(action, form, hand)
+        action.approved_by = actor.member
+        log.record_step(actor, "approved", action, remark)
+        form = _begin(action, actor)
+    _send(action, form, actor)
 
 
-def decline(action_id: UUID, hand: Hand, remark: str) -> None:
+def decline(action_id: UUID, actor: StaffActor, remark: str) -> None:
     with _held(action_id, State.PENDING) as action:
-        _require_approver(action, hand)
+        _require_approver(action, actor)
         if action.state == State.PENDING:
-            _move(action, State.DECLINED, hand, "declined", remark, outcome=f"Declined by {hand.member}. {remark}")
+            _move(action, State.DECLINED, actor, "declined", remark, outcome=f"Declined by {actor.member}. {remark}")
 
 
-def withdraw(action_id: UUID, hand: Hand) -> None:
+def withdraw(action_id: UUID, actor: StaffActor) -> None:
     with _held(action_id, State.DRAFT, State.PENDING) as action:
-        _require(action.by == hand.member.name, "Only the one who asked can withdraw it.")
+        _require(action.by == actor.member.name, "Only the one who asked can withdraw it.")
         if action.state in (State.DRAFT, State.PENDING):
-            _move(action, State.WITHDRAWN, hand, "withdrawn", outcome="Withdrawn. Nothing was changed.")
+            _move(action, State.WITHDRAWN, actor, "withdrawn", outcome="Withdrawn. Nothing was changed.")
 
 
-def resume(action_id: UUID, hand: Hand) -> None:
+def resume(action_id: UUID, actor: StaffActor) -> None:
     """Resends an action whose outcome is unknown to the RMS, under the same idempotency key."""
     with _held(action_id, State.RUNNING) as action:
-        _require(hand.member.name in (action.by, action.approver), "Only those who began it can send it again.")
-        _require(hand.member.may(OPERATIONS[action.operation].roles), "It is no longer for your role.")
+        _require(actor.member.name in (action.by, action.approver), "Only those who began it can send it again.")
+        _require(actor.member.may(OPERATIONS[action.operation].roles), "It is no longer for your role.")
         if action.state != State.RUNNING:
             return
         with _form_of(action) as form:
-            log.note_step(hand, "sent again", action)
-    _send(action, form, hand, is_repeat=True)
+            log.record_step(actor, "sent again", action)
+    _send(action, form, actor, is_repeat=True)
 
 
 def expire() -> None:
@@ -115,7 +115,7 @@ def _held(action_id: UUID, *lapsing: State) -> Iterator[Action]:
         yield action
 
 
-def _begin(action: Action, hand: Hand) -> Operation | None:
+def _begin(action: Action, actor: StaffActor) -> Operation | None:
     """Revalidates the action, and performs it if it is atomic. Otherwise returns its form, to perform after commit."""
     with connection.cursor() as cursor:
         # Actions of one operation run one at a time, so that two cannot both pass a check that only one should.
@@ -125,16 +125,16 @@ def _begin(action: Action, hand: Hand) -> Operation | None:
             _check_unchanged(action, form.plan())
             result = form.perform(action) if form.is_atomic else None
     except (ApiError, ValidationError) as error:
-        _fail(action, hand, error)
+        _fail(action, actor, error)
         return None
     if result is None:
-        _move(action, State.RUNNING, hand, "begun", action.reason)
+        _move(action, State.RUNNING, actor, "begun", action.reason)
         return form
-    _finish(action, hand, result)
+    _finish(action, actor, result)
     return None
 
 
-def _send(action: Action, form: Operation | None, hand: Hand, *, is_repeat: bool = False) -> None:
+def _send(action: Action, form: Operation | None, actor: StaffActor, *, is_repeat: bool = False) -> None:
     if form is None:
         return
     result: str | Result | ApiError
@@ -146,12 +146,12 @@ def _send(action: Action, form: Operation | None, hand: Hand, *, is_repeat: bool
         if action.state != State.RUNNING:
             return
         if not isinstance(result, ApiError):
-            _finish(action, hand, result)
+            _finish(action, actor, result)
         elif isinstance(result, OutcomeUnknownError) or (is_repeat and result.status >= 500):
             action.outcome = "The RMS has not said whether this took effect. Sending it again is safe."
             action.save(update_fields=["outcome"])
         else:
-            _fail(action, hand, result)
+            _fail(action, actor, result)
 
 
 @contextmanager
@@ -175,30 +175,32 @@ def _stored(plan: Plan) -> dict[str, Any]:
     return msgspec.json.decode(msgspec.json.encode(plan, enc_hook=str), type=dict[str, Any])
 
 
-def _finish(action: Action, hand: Hand, result: str | Result) -> None:
+def _finish(action: Action, actor: StaffActor, result: str | Result) -> None:
     result = Result(result) if isinstance(result, str) else result
     action.details = msgspec.to_builtins(result.details)
-    _move(action, State.DONE, hand, "done", f"{result.outcome} Reason: {action.reason}", outcome=result.outcome)
+    _move(action, State.DONE, actor, "done", f"{result.outcome} Reason: {action.reason}", outcome=result.outcome)
 
 
-def _fail(action: Action, hand: Hand, error: ApiError | ValidationError) -> None:
+def _fail(action: Action, actor: StaffActor, error: ApiError | ValidationError) -> None:
     cause = error.message if isinstance(error, ApiError) else " ".join(error.messages)
-    _move(action, State.FAILED, hand, "not done", cause, outcome=cause)
+    _move(action, State.FAILED, actor, "not done", cause, outcome=cause)
 
 
-def _move(action: Action, state: State, hand: Hand | None, event: str, remark: str = "", outcome: str = "") -> None:
+def _move(
+    action: Action, state: State, actor: StaffActor | None, event: str, remark: str = "", outcome: str = ""
+) -> None:
     was_draft = action.state == State.DRAFT
     action.state, action.outcome, action.changed_at = state, outcome, timezone.now()
     action.save(update_fields=["state", "outcome", "changed_at", "approved_by", "details"])
     # A draft that was never confirmed is not logged.
     if not (was_draft and state in (State.WITHDRAWN, State.EXPIRED)):
-        log.note_step(hand, event, action, remark)
+        log.record_step(actor, event, action, remark)
     if state not in OPEN:
         transaction.on_commit(lambda: uploads.discard(action.files), robust=True)
 
 
-def _require_approver(action: Action, hand: Hand) -> None:
-    may = OPERATIONS[action.operation].may_approve(hand.member, action)
+def _require_approver(action: Action, actor: StaffActor) -> None:
+    may = OPERATIONS[action.operation].may_approve(actor.member, action)
     _require(may, "This needs a second person, with a role that may approve it.")
 
 

@@ -6,22 +6,22 @@ from accounts.models import StaffLogEntry
 from console.models import Action, Staff
 
 
-class Hand(NamedTuple):
+class StaffActor(NamedTuple):
     """The member of staff who is acting, and their IP address."""
 
     member: Staff
     address: str = ""
 
 
-def note(hand: Hand, event: str, **fields: Any) -> None:
-    StaffLogEntry.objects.create(by=hand.member.name, address=hand.address, event=event, **fields)
+def record_event(actor: StaffActor, event: str, **fields: Any) -> None:
+    StaffLogEntry.objects.create(by=actor.member.name, address=actor.address, event=event, **fields)
 
 
-def note_step(hand: Hand | None, event: str, action: Action, remark: str = "") -> None:
+def record_step(actor: StaffActor | None, event: str, action: Action, remark: str = "") -> None:
     """Logs one step of an action. If no member is given, it is recorded as the system's."""
     StaffLogEntry.objects.create(
-        by=hand.member.name if hand else "(system)",
-        address=hand.address if hand else "",
+        by=actor.member.name if actor else "(system)",
+        address=actor.address if actor else "",
         event=event,
         summary=action.summary,
         subject=action.subject,

@@ -8,7 +8,7 @@ from django import forms
 
 from console.blocks import Block, Button, Tone, url
 from console.control.roles import Roles
-from console.control.uploads import Kept
+from console.control.uploads import StoredFiles
 from console.models import Action, Staff
 
 OPERATIONS: dict[str, type["Operation"]] = {}
@@ -65,7 +65,7 @@ class Operation(forms.Form):
         return Button(text or cls.title, url(f"do-{cls.name}", **query), tuple(cls.roles), cls.tone)
 
     @classmethod
-    def starting_values(cls, query: Mapping[str, Any]) -> Mapping[str, Any]:
+    def initial_values(cls, query: Mapping[str, Any]) -> Mapping[str, Any]:
         """The form's initial values, from the query string of its URL."""
         return query
 
@@ -75,9 +75,9 @@ class Operation(forms.Form):
         return member.may(cls.roles if cls.approvers is None else cls.approvers) and not is_concerned
 
     @classmethod
-    def papers(cls, action: Action) -> Kept:
+    def approver_files(cls, action: Action) -> StoredFiles:
         """The files that its approver may read."""
-        kept: Kept = action.files
+        kept: StoredFiles = action.files
         return kept
 
     def plan(self) -> Plan:

@@ -20,7 +20,7 @@ def start(request: HttpRequest, member: Staff, how: str = "") -> None:
     auth.login(request, member.user)
     request.session.update({"began_at": time.time(), "active_at": time.time(), "generation": member.generation})
     request.session.set_expiry(LIFE_S)
-    log.note(log.Hand(member, caller_of(request).address), "signed in", note=how)
+    log.record_event(log.StaffActor(member, caller_of(request).address), "signed in", note=how)
 
 
 def member_of(request: HttpRequest, *, may_be_idle: bool = False) -> Staff | None:
@@ -35,7 +35,7 @@ def member_of(request: HttpRequest, *, may_be_idle: bool = False) -> Staff | Non
     return member
 
 
-def note_activity(request: HttpRequest) -> None:
+def record_activity(request: HttpRequest) -> None:
     """Resets the session's idle timer, unless it has already run out."""
     if NOTED_EVERY_S < time.time() - request.session["active_at"] <= IDLE_S:
         request.session["active_at"] = time.time()

@@ -12,7 +12,7 @@ from django.db.models import F
 from django.http import HttpRequest
 from django.utils import timezone
 
-from accounts import guesses, second_factor
+from accounts import login_throttle, second_factor
 from accounts.callers import caller_of
 from accounts.encryption import digest
 from accounts.models import Authenticator, User
@@ -95,20 +95,23 @@ def end_sessions(member: Staff) -> None:
 def sign_in(request: HttpRequest, *, name: str, password: str, totp: str) -> Staff:
     """Checks a member's credentials. Attempts are limited as for clients, to stop both guessing and lock-outs."""
     member = Staff.objects.select_related("user").filter(name=name).first()
-    browser = guesses.known_browser(request, member.user) if member else ""
-    password_key, totp_key = f"staff:{name}:{browser or guesses.network_of(request)}", f"staff-totp:{name}:{browser}"
-    guesses.count(password_key)
+    browser = login_throttle.known_browser(request, member.user) if member else ""
+    password_key, totp_key = (
+        f"staff:{name}:{browser or login_throttle.network_of(request)}",
+        f"staff-totp:{name}:{browser}",
+    )
+    login_throttle.count(password_key)
     if member is None:
         make_password(password)  # so that the time taken does not tell which names exist
     if member is None or not (member.user.check_password(password) and member.user.is_active):
         raise wrong_credentials()
-    hand = log.Hand(member, caller_of(request).address)
+    actor = log.StaffActor(member, caller_of(request).address)
     if second_factor.use_recovery_code(member.user, totp):
-        log.note(hand, "used a recovery code")
+        log.record_event(actor, "used a recovery code")
     else:
-        guesses.count(totp_key)
+        login_throttle.count(totp_key)
         if not second_factor.use_totp(member.user, totp):
-            log.note(hand, "gave a wrong code", note="The password was right.")
+            log.record_event(actor, "gave a wrong code", note="The password was right.")
             raise wrong_credentials()
-    guesses.forget(password_key, totp_key)
+    login_throttle.forget(password_key, totp_key)
     return member

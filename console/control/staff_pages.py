@@ -6,7 +6,7 @@ from typing import Any
 from django import forms
 from django.db.models import Q, QuerySet
 
-from accounts import sealed_mail
+from accounts import encrypted_mail
 from accounts.models import User
 from accounts.selectors import broker
 from common.errors import InputError
@@ -15,7 +15,7 @@ from console.control import staff
 from console.control.operations import Operation, Plan
 from console.control.roles import AUDITOR, FINANCE, RISK, SUPERUSERS, Role
 from console.models import STAFF_NAME_PATTERN, Action, Staff
-from console.records import Records
+from console.record_list import RecordList
 from console.site import Menu
 
 SUPERUSER = "superuser"
@@ -31,7 +31,7 @@ def _send_invitation(member: Staff) -> str:
     days, address = staff.INVITATION_LIFE.days, member.user.email
     body = f"Open this link within {days} days to choose a password for {member}, and to set up an authenticator app."
     subject = f"Your sign-in to the staff console of {broker().name}"
-    sealed_mail.message(to=address, subject=subject, body=f"{body}\n\n{staff.invite(member)}\n").save()
+    encrypted_mail.message(to=address, subject=subject, body=f"{body}\n\n{staff.invite(member)}\n").save()
     return f"An invitation is on its way to {address}."
 
 
@@ -94,7 +94,7 @@ class SetRoles(OnMember):
     granted = _roles_field()
 
     @classmethod
-    def starting_values(cls, query: Mapping[str, Any]) -> Mapping[str, Any]:
+    def initial_values(cls, query: Mapping[str, Any]) -> Mapping[str, Any]:
         member = Staff.objects.filter(name=query.get("who", "")).first()
         return {"who": member, "granted": member.titles} if member else {}
 
@@ -148,7 +148,7 @@ class Reinvite(OnMember):
         return _send_invitation(self.whom)
 
 
-class Members(Records[Staff]):
+class Members(RecordList[Staff]):
     name = "staff"
     roles = (AUDITOR,)
     menu = Menu("Control", "Staff", "badge")

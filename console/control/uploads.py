@@ -13,20 +13,20 @@ from django.utils.datastructures import MultiValueDict
 from common.errors import InputError
 
 Files = MultiValueDict[str, Any]
-Kept = list[dict[str, str]]
+StoredFiles = list[dict[str, str]]
 
 
-def describe(files: Files) -> Kept:
+def describe(files: Files) -> StoredFiles:
     return [{"field": field, "name": file.name or "", "sha256": _digest(file)} for field, file in _each(files)]
 
 
-def keep(action_id: UUID, files: Files) -> Kept:
+def keep(action_id: UUID, files: Files) -> StoredFiles:
     places = [default_storage.save(f"console/{action_id}", file) for _, file in _each(files)]
     return [described | {"place": place} for described, place in zip(describe(files), places, strict=True)]
 
 
 @contextmanager
-def reopened(kept: Kept) -> Iterator[Files]:
+def reopened(kept: StoredFiles) -> Iterator[Files]:
     files: Files = MultiValueDict()
     with ExitStack() as stack:
         for each in kept:
@@ -41,7 +41,7 @@ def reopened(kept: Kept) -> Iterator[Files]:
         yield files
 
 
-def discard(kept: Kept) -> None:
+def discard(kept: StoredFiles) -> None:
     for each in kept:
         default_storage.delete(each["place"])
 

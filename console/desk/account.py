@@ -9,14 +9,14 @@ from common.money import rupees_text
 from console.blocks import Block, Button, Facts, Notice, Page, Table, Tile, Tiles, Tone, Value, money, url, when
 from console.control.operations import OPERATIONS
 from console.control.roles import ALL_STAFF
-from console.desk.books import ORDER_COLUMNS, order_cells
 from console.desk.controls import SetAppLimits
 from console.desk.dealing import CancelInBulk, SquareOff
-from console.desk.live import limit_rows
+from console.desk.order_lists import ORDER_COLUMNS, order_cells
+from console.desk.risk_monitor import limit_rows
 from console.site import StaffRequest, site
 from ledger.balances import Holding
 from marketdata.venues import price_scale
-from orders import models, selectors, valuing
+from orders import models, selectors, valuation_prices
 from orders.cache import reader
 from risk.limits import CLIENT_LIMITS
 from risk.portfolio import Portfolio, close_only
@@ -43,7 +43,7 @@ def client_page(request: StaffRequest, client_id: str) -> Page:
     portfolio, holdings = account.portfolio, account.portfolio.assets.balances.holdings
     positions = [each for _, each in sorted(portfolio.positions.items()) if each.quantity or each.bought or each.sold]
     tokens = {*portfolio.tokens(), *(each.contract.token for each in positions), *(each.token for each in holdings)}
-    last_prices = valuing.last_prices(tokens)
+    last_prices = valuation_prices.last_prices(tokens)
     prices = {token: price for token in tokens if (price := last_prices[token])}
     valued = portfolio.value(last_prices)
 

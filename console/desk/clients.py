@@ -10,14 +10,14 @@ from accounts.models import NAME_KEY, PHONE_DIGITS, PHONE_KEY, Client, User
 from console.blocks import Button, Value, client_link
 from console.control.operations import OPERATIONS
 from console.control.roles import ALL_STAFF
-from console.records import Records
+from console.record_list import RecordList
 from console.site import Menu
 from orders.models import Order
 
 MAX_MATCHES = 500
 
 
-class Clients(Records[Client]):
+class Clients(RecordList[Client]):
     name = "clients"
     roles = ALL_STAFF
     menu = Menu("Risk desk", "Clients", "person_search")

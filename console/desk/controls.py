@@ -18,7 +18,7 @@ from marketdata.venues import VENUES
 from orders import controls
 from orders.selectors import trading_date
 from risk.limits import CLIENT_LIMITS, RiskLimits
-from risk.terms import Access
+from risk.vocabulary import Access
 
 ACCESS = [
     (Access.CLOSE_ONLY.value, "Close only: positions can be closed, and none opened"),
@@ -194,7 +194,7 @@ class SetAppLimits(Operation):
         self.fields["reason"] = self.fields.pop("reason")
 
     @classmethod
-    def starting_values(cls, query: Mapping[str, Any]) -> Mapping[str, Any]:
+    def initial_values(cls, query: Mapping[str, Any]) -> Mapping[str, Any]:
         app = App.objects.filter(api_key=query.get("app", "")).first()
         return {"app": app.api_key, **forms.model_to_dict(app, services.BROKERS_SETTINGS)} if app else {}
 

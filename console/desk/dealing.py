@@ -12,27 +12,27 @@ from common.errors import ApiError, InputError, UnavailableError
 from console.blocks import Block, Facts, Notice, Table, Text, Tile, Tiles, Value, client_link
 from console.control.operations import Operation, Plan, Result
 from console.control.roles import DEALER, RISK
-from console.desk import asking
+from console.desk import rms_queries
 from console.desk.controls import venue_field
-from console.fields import ClientField, same
+from console.fields import ClientField, plain_choices
 from console.models import Action
 from orders import client, services
 from orders.api import forms as order_forms
 from orders.model import commands
-from orders.model.commands import CancelAll, ExitAll, Exposure, Part, Scope
+from orders.model.commands import CancelAll, ExitAll, Exposure, ItemResult, Scope
 from orders.model.records import Actor
 from orders.models import Order
-from risk.terms import Product, Side
+from risk.vocabulary import Product, Side
 
 MAX_SHOWN = 200
 MAX_NAMED = 5000
 # How many accounts are processed concurrently. It leaves room on the FIX sessions for clients' own orders.
 AT_ONCE = 50
 
-Asker = Callable[[str, commands.Action], commands.Request]
+RequestBuilder = Callable[[str, commands.Action], commands.Request]
 
 
-def _asker(action: Action) -> Asker:
+def _asker(action: Action) -> RequestBuilder:
     """Returns a builder of RMS requests. They carry the action's idempotency key, so each account acts once."""
     address = action.entries.earliest("id").address
     origin = services.origin(Actor.DEALER, action.by, device="staff console", address=address)
@@ -49,14 +49,14 @@ class PlaceOrder(Operation):
     client = ClientField()
     exchange = venue_field(required=True)
     tradingsymbol = forms.CharField(label="Symbol", max_length=50)
-    transaction_type = forms.ChoiceField(label="Side", choices=same(Side), widget=forms.RadioSelect)
+    transaction_type = forms.ChoiceField(label="Side", choices=plain_choices(Side), widget=forms.RadioSelect)
     quantity = forms.IntegerField(min_value=1)
-    product = forms.ChoiceField(choices=same(Product))
-    order_type = forms.ChoiceField(choices=same(["LIMIT", "MARKET", "SL", "SL-M"]))
+    product = forms.ChoiceField(choices=plain_choices(Product))
+    order_type = forms.ChoiceField(choices=plain_choices(["LIMIT", "MARKET", "SL", "SL-M"]))
     price = forms.DecimalField(required=False, max_digits=14, decimal_places=4, help_text="For LIMIT and SL.")
     trigger_price = forms.DecimalField(required=False, max_digits=14, decimal_places=4, help_text="For SL and SL-M.")
-    validity = forms.ChoiceField(choices=same(["DAY", "IOC"]))
-    variety = forms.ChoiceField(choices=same(["regular", "amo"]))
+    validity = forms.ChoiceField(choices=plain_choices(["DAY", "IOC"]))
+    variety = forms.ChoiceField(choices=plain_choices(["regular", "amo"]))
     reason = forms.CharField(
         label="The client's instruction", max_length=500, help_text="How it came, such as the call's recording number."
     )
@@ -102,7 +102,7 @@ class CancelOrder(Operation):
         return "The cancel is on its way. The order can still fill until the exchange confirms it."
 
 
-class Sweep(Operation):
+class BulkOperation(Operation):
     """The base of bulk cancel and bulk square-off. It touches only the accounts that its preview found."""
 
     roles = (RISK, DEALER)
@@ -116,7 +116,7 @@ class Sweep(Operation):
     )
     exchange = venue_field()
     symbol = forms.CharField(required=False, max_length=50, help_text="Empty for every instrument.")
-    product = forms.ChoiceField(choices=[("", "Every product"), *same(Product)], required=False)
+    product = forms.ChoiceField(choices=[("", "Every product"), *plain_choices(Product)], required=False)
 
     def clean_clients(self) -> list[str]:
         named = sorted(set(self.cleaned_data["clients"].upper().replace(",", " ").split()))
@@ -153,7 +153,9 @@ class Sweep(Operation):
     def perform(self, action: Action) -> Result:
         found, warnings = self._survey()
         outcomes = client.blocking(self._sweep(action.scope or [], _asker(action)))
-        late = Part(0, "NOT_PREVIEWED", "It had nothing of the kind when the preview was made, and was left alone.")
+        late = ItemResult(
+            0, "NOT_PREVIEWED", "It had nothing of the kind when the preview was made, and was left alone."
+        )
         outcomes |= {each.client_id: [late] for each in found if each.client_id not in outcomes}
         parts = [(client_id, part) for client_id, its in outcomes.items() for part in its]
         done = [[client_link(client_id), *_describe(part)] for client_id, part in parts if not part.code]
@@ -175,12 +177,12 @@ class Sweep(Operation):
         return Scope(self.cleaned_data["exchange"], self.cleaned_data["symbol"].upper(), self.cleaned_data["product"])
 
     def _survey(self) -> tuple[list[Exposure], list[Notice]]:
-        heard = asking.exposures(self._scope, self.cleaned_data["clients"])
+        heard = rms_queries.exposures(self._scope, self.cleaned_data["clients"])
         found = (each for answer in heard.answers for each in answer if each.orders or self.closes_positions)
         return sorted(found, key=lambda each: each.client_id), heard.warnings
 
-    async def _sweep(self, client_ids: Sequence[str], ask: Asker) -> dict[str, list[Part]]:
-        outcomes: dict[str, list[Part]] = {client_id: [] for client_id in client_ids}
+    async def _sweep(self, client_ids: Sequence[str], ask: RequestBuilder) -> dict[str, list[ItemResult]]:
+        outcomes: dict[str, list[ItemResult]] = {client_id: [] for client_id in client_ids}
         waiting, scope = iter(client_ids), self._scope
 
         async def work() -> None:
@@ -188,21 +190,21 @@ class Sweep(Operation):
                 try:
                     outcomes[client_id] = await self._sweep_one(client_id, scope, ask)
                 except client.OutcomeUnknownError:
-                    outcomes[client_id] = [Part(0, "OUTCOME_UNKNOWN", "The RMS did not say whether it was done.")]
+                    outcomes[client_id] = [ItemResult(0, "OUTCOME_UNKNOWN", "The RMS did not say whether it was done.")]
                 except ApiError as error:
-                    outcomes[client_id] = [Part(0, error.code, error.message)]
+                    outcomes[client_id] = [ItemResult(0, error.code, error.message)]
 
         await asyncio.gather(*(work() for _ in range(AT_ONCE)))
         return outcomes
 
-    async def _sweep_one(self, client_id: str, scope: Scope, ask: Asker) -> list[Part]:
+    async def _sweep_one(self, client_id: str, scope: Scope, ask: RequestBuilder) -> list[ItemResult]:
         if not self.closes_positions:
             return list((await services.submit(ask(client_id, CancelAll(scope)))).parts)
         cancelled, exited = await services.exit_all(ask(client_id, ExitAll(scope)))
         return [*(part for part in cancelled.parts if part.code not in _SEEN_TO), *exited.parts]
 
 
-class CancelInBulk(Sweep):
+class CancelInBulk(BulkOperation):
     name = "cancel-in-bulk"
     title = "Cancel in bulk"
     explanation = "You see what it would cancel before anything is sent. A cover order's stop stays."
@@ -210,7 +212,7 @@ class CancelInBulk(Sweep):
     closes_positions = False
 
 
-class SquareOff(Sweep):
+class SquareOff(BulkOperation):
     name = "square-off"
     title = "Square off in bulk"
     explanation = (
@@ -225,7 +227,7 @@ _PART = ("Order", "Instrument", "Product", "Quantity")
 _SEEN_TO = ("STOP_KEPT", "EXITING")
 
 
-def _describe(part: Part) -> list[Value]:
+def _describe(part: ItemResult) -> list[Value]:
     name = f"{part.exchange}:{part.symbol}" if part.symbol else ""
     return [str(part.order_id or ""), name, str(part.product), part.quantity or None]
 

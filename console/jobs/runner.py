@@ -57,7 +57,7 @@ def start(kind: Job.Kind, *, by: str, files: Mapping[str, Upload] | None = None,
     return _send(Job.objects.create(kind=kind, by=by, terms=terms, files=kept, has_files=bool(kept)))
 
 
-def follow(earlier: Job, kind: Job.Kind, *, by: str) -> Job:
+def start_follow_up(earlier: Job, kind: Job.Kind, *, by: str) -> Job:
     """Starts a job that takes over an earlier job's parameters and files."""
     if not Job.objects.filter(pk=earlier.pk, has_files=True).update(has_files=False):
         raise InputError("FILES_GONE", f"The files of job {earlier.pk} have been used or deleted. Upload them again.")

@@ -29,10 +29,10 @@ def check_book(job: Job, paths: Paths, progress: Progress) -> Outcome:
 
 
 def import_book(job: Job, paths: Paths, progress: Progress) -> Outcome:
-    return _told(importing.carry_out(paths, Totals(**job.terms), progress, by=job.by))
+    return _told(importing.run_import(paths, Totals(**job.terms), progress, by=job.by))
 
 
-def _told(report: importing.Report) -> Outcome:
+def _told(report: importing.ImportResult) -> Outcome:
     if report.faults:
         return Outcome(report.summary, False, [_listed("Faults", report.faults)])
     totals = Table(

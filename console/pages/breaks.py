@@ -27,16 +27,16 @@ from console.blocks import (
 )
 from console.control.operations import Operation, Plan
 from console.control.roles import AUDITOR, FINANCE, RISK
-from console.fields import same
+from console.fields import plain_choices
 from console.models import Action
-from console.records import Records
+from console.record_list import RecordList
 from console.site import Menu, StaffRequest, site
 from marketdata.venues import price_scale
 from orders.gateway.fix import SOH
 from reconciliation import models
 from reconciliation.models import DISPUTE_KINDS, INTRADAY_KINDS, Break, Kind
 from reconciliation.resolutions import actions_for, resolve
-from risk.terms import Product
+from risk.vocabulary import Product
 
 Remedy = models.Action
 
@@ -108,7 +108,7 @@ class Resolve(Operation):
     number = forms.IntegerField(label="Break", min_value=1)
     remedy = forms.ChoiceField(choices=Remedy.choices)
     product = forms.ChoiceField(
-        choices=[("", "CNC for shares, NRML for derivatives"), *same(Product)],
+        choices=[("", "CNC for shares, NRML for derivatives"), *plain_choices(Product)],
         required=False,
         help_text="For a trade that no order of ours accounts for.",
     )
@@ -142,7 +142,7 @@ def _state(found: Break) -> Cell:
     return badge("Gone", "quiet") if found.closed_at else badge("Open", "bad")
 
 
-class Breaks(Records[Break]):
+class Breaks(RecordList[Break]):
     name = "breaks"
     roles = READERS
     menu = Menu("Back office", "Breaks", "rule")

@@ -7,10 +7,10 @@ from django import forms
 from django.core.exceptions import ValidationError
 from django.db import connection
 
-from accounts import notices, services
+from accounts import security_mail, services
 from accounts.models import Client, ResetToken, User
 from accounts.passwords import invite
-from accounts.services import Details
+from accounts.services import ClientDetails
 from accounts.validation import validate
 from backoffice.fields import CapitalsField, LineField, LinesField
 from backoffice.onboarding import plans
@@ -18,10 +18,10 @@ from common.errors import InputError
 from console.blocks import Facts, client_link
 from console.control.operations import Operation, Plan, Result
 from console.control.roles import FINANCE, RISK, SUPPORT
-from console.fields import ClientField, same
+from console.fields import ClientField, plain_choices
 from console.models import Action
 from funds import bank_accounts
-from funds.bank_accounts import standing_of
+from funds.bank_accounts import verification_status
 from ledger.models import STANDARD_PLAN, ClientPlan
 from marketdata.dated import LOADED_CHANNEL
 from marketdata.venues import CASH_VENUES, VENUES
@@ -73,7 +73,9 @@ class _Particulars(Operation):
     address = LinesField(required=False, max_length=1000)
     state = LineField(required=False, help_text="The place of supply, for GST.", **_checked("state"))
     demat_account = CapitalsField(required=False, help_text="Needed for NSE and BSE.", **_checked("demat_account"))
-    segments = forms.MultipleChoiceField(choices=same(VENUES), widget=forms.CheckboxSelectMultiple, required=False)
+    segments = forms.MultipleChoiceField(
+        choices=plain_choices(VENUES), widget=forms.CheckboxSelectMultiple, required=False
+    )
     has_ddpi = forms.BooleanField(
         label="DDPI held", required=False, help_text="Without one, the client authorises each sale of holdings."
     )
@@ -96,12 +98,12 @@ class OpenAccount(_Particulars):
     confidential = ("pan", "bank_account")
 
     user_id = CapitalsField(help_text="The client's code at the exchanges, such as AB1234.", **_checked("id"))
-    brokerage_plan = forms.ChoiceField(choices=lambda: same(plans(trading_date())))
+    brokerage_plan = forms.ChoiceField(choices=lambda: plain_choices(plans(trading_date())))
     ifsc = CapitalsField(label="Bank's IFSC")
     bank_account = LineField(label="Bank account", help_text="You must have proof that it is the client's own.")
 
     @classmethod
-    def starting_values(cls, query: Mapping[str, Any]) -> Mapping[str, Any]:
+    def initial_values(cls, query: Mapping[str, Any]) -> Mapping[str, Any]:
         return {"segments": list(CASH_VENUES), **query}
 
     def plan(self) -> Plan:
@@ -118,7 +120,7 @@ class OpenAccount(_Particulars):
         typed, values = self.cleaned_data, self.particulars()
         name, email = values.pop("name"), values.pop("email")
         client, _ = services.create_client(
-            client_id=typed["user_id"], name=name, email=email, password=None, details=Details(**values)
+            client_id=typed["user_id"], name=name, email=email, password=None, details=ClientDetails(**values)
         )
         bank_accounts.register(client_id=client.id, ifsc=typed["ifsc"], number=typed["bank_account"], is_verified=True)
         if typed["brokerage_plan"] != STANDARD_PLAN:
@@ -139,7 +141,7 @@ class EditClient(_Particulars):
     pan = CapitalsField(required=False, help_text="Leave it empty to keep the present one.", **_checked("pan"))
 
     @classmethod
-    def starting_values(cls, query: Mapping[str, Any]) -> Mapping[str, Any]:
+    def initial_values(cls, query: Mapping[str, Any]) -> Mapping[str, Any]:
         if (client := Client.objects.filter(id=query.get("client", "")).first()) is None:
             return {}
         shown = {name: getattr(client, name) for name in _LABELS if name != "pan"}
@@ -196,7 +198,7 @@ class SetBankAccount(Operation):
         known = bank_accounts.find(client.id, ifsc, number)
         if known is None and standing == "stopped":
             raise InputError("UNKNOWN_BANK_ACCOUNT", f"{client} has no such bank account.")
-        if (was := standing_of(known)) == standing:
+        if (was := verification_status(known)) == standing:
             raise InputError("NO_CHANGE", f"That account is {standing} already.")
         account = f"{ifsc} {_ending(number)}"
         summary = f"{'Verify' if standing == 'verified' else 'Stop'} {client}'s bank account {account}"
@@ -234,4 +236,4 @@ class Invite(Operation):
 
 
 def _tell(client: Client, event: str) -> None:
-    notices.write(client, event, f"{event}.\n\nIf you did not ask for this, tell us at once.")
+    security_mail.write(client, event, f"{event}.\n\nIf you did not ask for this, tell us at once.")

@@ -80,7 +80,7 @@ class EditFirm(Operation):
         self.order_fields(["name", "logo", "remove_logo", *_NAMES[1:]])
 
     @classmethod
-    def starting_values(cls, query: Mapping[str, Any]) -> Mapping[str, Any]:
+    def initial_values(cls, query: Mapping[str, Any]) -> Mapping[str, Any]:
         firm = broker()
         return {name: getattr(firm, name) for name in _NAMES}
 

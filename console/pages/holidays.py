@@ -11,7 +11,7 @@ from common.errors import InputError
 from console.blocks import Page, Table, Value
 from console.control.operations import Operation, Plan
 from console.control.roles import ALL_STAFF, FINANCE, RISK
-from console.fields import same
+from console.fields import plain_choices
 from console.models import Action
 from console.site import Menu, StaffRequest, site
 from marketdata.models import Holiday
@@ -40,8 +40,8 @@ class SetHoliday(Operation):
     explanation = "Nothing settles on a day when CDS is shut. Choose Open to undo a holiday."
 
     day = DayField()
-    venues = forms.MultipleChoiceField(choices=same(VENUES), widget=forms.CheckboxSelectMultiple)
-    sessions = forms.ChoiceField(choices=same(SESSIONS))
+    venues = forms.MultipleChoiceField(choices=plain_choices(VENUES), widget=forms.CheckboxSelectMultiple)
+    sessions = forms.ChoiceField(choices=plain_choices(SESSIONS))
     description = LineField(max_length=100)
 
     def plan(self) -> Plan:

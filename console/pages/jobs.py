@@ -10,7 +10,7 @@ from console.blocks import Block, Button, Cell, Facts, Notice, Page, Tone, Value
 from console.control.operations import Result
 from console.control.roles import AUDITOR, FINANCE, RISK, SUPPORT
 from console.jobs.models import Job
-from console.records import Records
+from console.record_list import RecordList
 from console.site import Menu, StaffRequest, site
 from settlement.models import State
 
@@ -23,7 +23,7 @@ def state_badge(state: str) -> Cell:
     return badge(state.title(), TONES.get(state, "warn"))
 
 
-def handed_over(job: Job) -> Result:
+def job_result(job: Job) -> Result:
     return Result(f"Handed to a worker as job {job.pk}.", [Facts("", {"Progress and outcome": _link(job)})])
 
 
@@ -31,7 +31,7 @@ def _link(job: Job) -> Cell:
     return link(job, "job", job.pk)
 
 
-class Jobs(Records[Job]):
+class Jobs(RecordList[Job]):
     name = "jobs"
     roles = READERS
     menu = Menu("Records", "Jobs", "pending_actions")

@@ -8,7 +8,7 @@ from django.db.models import QuerySet, Sum
 from django.shortcuts import get_object_or_404
 
 from backoffice.fields import LineField, RupeesField
-from backoffice.reports import cover
+from backoffice.reports import client_funds
 from backoffice.reports.models import CoverProof
 from common.errors import InputError
 from common.money import rupees_text
@@ -17,7 +17,7 @@ from console.control.operations import Operation, Plan, Result
 from console.control.roles import AUDITOR, FINANCE, SUPPORT
 from console.fields import ClientField
 from console.models import Action
-from console.records import Records
+from console.record_list import RecordList
 from console.site import Menu, StaffRequest, site
 from ledger import services
 from ledger.models import Balance, Book, Entry, Leg
@@ -184,7 +184,7 @@ class OwnFunds(Operation):
     def perform(self, action: Action) -> str:
         typed = self.cleaned_data
         paise = typed["amount"] if typed["direction"] == "in" else -typed["amount"]
-        key = cover.add_own_funds(reference=typed["reference"], amount_paise=paise)
+        key = client_funds.add_own_funds(reference=typed["reference"], amount_paise=paise)
         return f"Recorded. The bank's statement must show it with the reference {key}."
 
 
@@ -199,7 +199,7 @@ def _proven_surplus() -> int:
     return max(0, proof.surplus_paise + int(moved))
 
 
-class Ledger(Records[Leg]):
+class Ledger(RecordList[Leg]):
     name = "ledger"
     roles = READERS
     menu = Menu("Back office", "Ledger", "account_balance")

@@ -6,7 +6,7 @@ from django import forms
 from django.db.models import Q, QuerySet
 from django.db.models.functions import Now
 
-from accounts import sealed_mail
+from accounts import encrypted_mail
 from common.errors import InputError
 from common.money import grouped
 from common.outbox import mail
@@ -15,11 +15,11 @@ from console.blocks import Button, Value, when
 from console.control.operations import Operation, Plan
 from console.control.roles import AUDITOR, FINANCE, SUPPORT
 from console.models import Action
-from console.records import Records
+from console.record_list import RecordList
 from console.site import Menu
 
 WORKERS = (SUPPORT, FINANCE)
-MAIL = (mail.TOPIC, sealed_mail.TOPIC)
+MAIL = (mail.TOPIC, encrypted_mail.TOPIC)
 
 
 class Retry(Operation):
@@ -45,7 +45,7 @@ class Retry(Operation):
         return Message.objects.filter(Q(pk=number) if number else Q(topic__in=MAIL), state=State.ABANDONED)
 
 
-class Abandoned(Records[Message]):
+class UndeliveredMessages(RecordList[Message]):
     name = "undelivered"
     roles = (*WORKERS, AUDITOR)
     menu = Menu("Back office", "Undelivered", "outgoing_mail")

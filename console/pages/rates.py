@@ -14,7 +14,7 @@ from common.errors import InputError
 from console.blocks import Cell, Page, Table, Value, badge, link
 from console.control.operations import Operation, Plan
 from console.control.roles import ALL_STAFF, FINANCE, RISK
-from console.fields import ClientField, same
+from console.fields import ClientField, plain_choices
 from console.models import Action, Staff
 from console.site import Menu, StaffRequest, site
 from ledger.charges.rates import Segment, Service, SideRates
@@ -58,7 +58,7 @@ class _Rate(Operation):
         self.order_fields([*self.model.key_fields()[:-1], *self.values, "since"])
 
     @classmethod
-    def starting_values(cls, query: Mapping[str, Any]) -> Mapping[str, Any]:
+    def initial_values(cls, query: Mapping[str, Any]) -> Mapping[str, Any]:
         return {"since": next_trading_day(trading_date()), **query}
 
     def check(self, since: date, today: date) -> None:
@@ -117,7 +117,7 @@ class SetPlan(_Rate):
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self.fields["plan"] = forms.ChoiceField(choices=same(plans(date.max)))
+        self.fields["plan"] = forms.ChoiceField(choices=plain_choices(plans(date.max)))
         self.order_fields(["client", "plan"])
 
 
@@ -128,14 +128,16 @@ class SetLevy(_Rate):
     model, values = Levy, ("buy_percent", "sell_percent")
 
     segment = forms.ChoiceField(choices=[("", "Any"), *_named(list(Segment))], required=False)
-    exchange = forms.ChoiceField(choices=[("", "Any"), *same(VENUES)], required=False)
+    exchange = forms.ChoiceField(choices=[("", "Any"), *plain_choices(VENUES)], required=False)
     group = CapitalsField(required=False, max_length=30, help_text="Such as ETF. Empty for any.")
     buy_percent = _percent()
     sell_percent = _percent()
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self.fields = {"name": forms.ChoiceField(label="Levy", choices=same(SideRates.__struct_fields__))} | self.fields
+        self.fields = {
+            "name": forms.ChoiceField(label="Levy", choices=plain_choices(SideRates.__struct_fields__))
+        } | self.fields
 
 
 class SetRule(_Rate):

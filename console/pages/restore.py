@@ -8,7 +8,7 @@ from common.errors import ApiError
 from console.blocks import Block, Notice, Page, Table, Value, client_link, money, number, when
 from console.control.operations import Operation, Plan
 from console.control.roles import AUDITOR, DEALER, RISK
-from console.fields import same
+from console.fields import plain_choices
 from console.models import Action
 from console.site import Menu, StaffRequest, site
 from marketdata.venues import price_scale
@@ -16,7 +16,7 @@ from orders.model.commands import Recover
 from orders.models import Restore
 from reconciliation import restores
 from reconciliation.orphans import Orphan
-from risk.terms import Product
+from risk.vocabulary import Product
 
 WORKERS = (RISK, DEALER)
 MOST_SHOWN = 200
@@ -37,19 +37,21 @@ class Adopt(Operation):
     explanation = "Each order and its fills are booked to its client. The exchange does not know the product."
 
     orders = forms.CharField(help_text="Order ids, with spaces between.", max_length=20_000)
-    product = forms.ChoiceField(choices=[("", "Choose"), *same(Product)], required=False)
+    product = forms.ChoiceField(choices=[("", "Choose"), *plain_choices(Product)], required=False)
     cancel = forms.BooleanField(label="Cancel those that are still open", required=False)
 
     def plan(self) -> Plan:
         typed = self.cleaned_data
-        self._adoptions(orphans := restores.chosen(typed["orders"].split()))
+        self._adoptions(orphans := restores.select_orphans(typed["orders"].split()))
         new = {"Orders": typed["orders"], "Product": typed["product"] or "None", "Cancelled": typed["cancel"]}
         preview = [Table("Orphans", _COLUMNS, [*map(_cells, orphans)])]
         return Plan(f"Adopt {len(orphans):,} of the exchange's orders", new=new, preview=preview)
 
     def perform(self, action: Action) -> str:
         named = set(self.cleaned_data["orders"].split())
-        restores.adopt(self._adoptions([each for each in restores.chosen([]) if each.record.cl_ord_id in named]))
+        restores.adopt(
+            self._adoptions([each for each in restores.select_orphans([]) if each.record.cl_ord_id in named])
+        )
         return f"Orders adopted: {len(named):,}."
 
     def _adoptions(self, orphans: list[Orphan]) -> list[Recover]:
@@ -104,7 +106,7 @@ def restore_page(request: StaffRequest) -> Page:
         for each in Restore.objects.order_by("-pk")[:MOST_SHOWN]
     ]
     history = Table("Restores", ("Found at", "How", "Opened at", "By"), rows, "The database has never been restored.")
-    if (restore := restores.in_hand()) is None:
+    if (restore := restores.pending_restore()) is None:
         return Page("Restores", [history])
     halted = Notice(f"The broker is halted. {restore.cause}", "bad")
     return Page("Restores", [halted, *_obstacles(), history], [Adopt.button(), OpenBroker.button()])

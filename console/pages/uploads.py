@@ -20,11 +20,11 @@ from console.control.roles import AUDITOR, FINANCE, RISK
 from console.jobs import runner
 from console.jobs.models import Job
 from console.models import Action
-from console.pages.jobs import handed_over, state_badge
+from console.pages.jobs import job_result, state_badge
 from console.site import Menu, StaffRequest, site
 from marketdata.venues import CASH_VENUES, VENUES
 from orders.selectors import trading_date
-from reconciliation import street
+from reconciliation import external_records
 from reconciliation.inbox import Inbox, folder_of
 from reconciliation.models import Night
 
@@ -64,18 +64,21 @@ class LoadFile(Operation):
     def perform(self, action: Action) -> Result:
         typed = self.cleaned_data
         terms = {"content": typed["content"], "since": str(typed["since"] or trading_date())}
-        return handed_over(runner.start(Job.Kind.LOAD, by=action.by, files={"file": typed["file"]}, **terms))
+        return job_result(runner.start(Job.Kind.LOAD, by=action.by, files={"file": typed["file"]}, **terms))
 
 
 def _patterns(day: date, venues: list[str]) -> dict[str, str]:
     """The name pattern of each file that the end of day reads for these venues, by description."""
-    found = {"Bank statement": street.named("Bank", day)}
+    found = {"Bank statement": external_records.file_pattern("Bank", day)}
     if set(venues).intersection(CASH_VENUES):
-        found |= {"Holdings": street.named("Holdings", day), "Shortages": street.named("Shortage", day)}
+        found |= {
+            "Holdings": external_records.file_pattern("Holdings", day),
+            "Shortages": external_records.file_pattern("Shortage", day),
+        }
     for venue in venues:
         kinds = {"Trade": "trades", "Obligation": "obligations", "BhavCopy": "bhavcopy"}
         kinds |= {} if venue in CASH_VENUES else {"Position": "positions"}
-        found |= {f"{venue} {words}": street.named(kind, day, venue) for kind, words in kinds.items()}
+        found |= {f"{venue} {words}": external_records.file_pattern(kind, day, venue) for kind, words in kinds.items()}
     return found
 
 
@@ -133,13 +136,13 @@ class DeliverFiles(Operation):
         return placed
 
     @classmethod
-    def starting_values(cls, query: Mapping[str, Any]) -> Mapping[str, Any]:
+    def initial_values(cls, query: Mapping[str, Any]) -> Mapping[str, Any]:
         return {"day": trading_date(), **query}
 
 
 def _inbox(day: date) -> Table:
     inbox, night = Inbox(day), Night.objects.filter(day=day).first()
-    venues = [venue for venue in VENUES if street.is_expected(inbox, venue)]
+    venues = [venue for venue in VENUES if external_records.is_expected(inbox, venue)]
     rows: list[list[Value]] = []
     for what, pattern in _patterns(day, venues).items():
         match names := [path.name for path in inbox.matching(pattern)]:

@@ -17,7 +17,7 @@ from console.control import log
 from console.control.operations import Operation, Plan, Result
 from console.control.roles import AUDITOR, FINANCE, SUPPORT
 from console.models import Action
-from console.records import Records
+from console.record_list import RecordList
 from console.site import Menu, StaffRequest, site
 from funds import payouts
 from funds.bank_files import make_bank_file
@@ -138,7 +138,7 @@ def _file(number: int) -> Button:
     return Button(f"Bank file {number}", url("bank-file", number), (FINANCE,))
 
 
-class Withdrawals(Records[Withdrawal]):
+class Withdrawals(RecordList[Withdrawal]):
     name = "withdrawals"
     roles = (SUPPORT, FINANCE, AUDITOR)
     menu = Menu("Back office", "Withdrawals", "payments")
@@ -177,5 +177,5 @@ class Withdrawals(Records[Withdrawal]):
 def bank_file_page(request: StaffRequest, number: int) -> HttpResponse:
     bank_file = get_object_or_404(BankFile, pk=number)
     payouts.write_bank_file(bank_file, text := io.StringIO())
-    log.note(request.hand, "downloaded", summary=str(bank_file))
+    log.record_event(request.actor, "downloaded", summary=str(bank_file))
     return attachment(text.getvalue().encode(), f"bank-file-{number}.csv", "text/csv; charset=utf-8")

@@ -4,7 +4,7 @@ from kite.openapi import notation as n
 from kite.openapi.notation import INTEGER, NUMBER, TEXT, each, like, note, nullable, record
 from marketdata.venues import VENUES
 from orders.api import forms
-from risk.terms import Product, Side
+from risk.vocabulary import Product, Side
 
 TIME = n.named(
     "Time",

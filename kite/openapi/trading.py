@@ -3,7 +3,7 @@
 from kite.openapi import notation as n
 from kite.openapi import terms as t
 from kite.openapi.notation import BOOLEAN, DIGITS, INTEGER, NUMBER, TEXT, array, each, note, nullable, operation, record
-from orders.api import earlier, forms
+from orders.api import forms, history_routes
 from orders.baskets.services import MAX_ITEMS
 from orders.model.records import Validity, Variety
 
@@ -87,7 +87,11 @@ _SWEPT = each("exchange tradingsymbol product", TEXT) | {"order_id": nullable(DI
 SWEEP = n.named("Sweep", record(done=array(record(_SWEPT)), not_done=array(record(_SWEPT, t.REASON))))
 FILTERS = n.optional(t.LISTING | {"product": t.PRODUCT, "tag": t.TAG | {"minLength": 1}})
 FILTERED = "Only what matches every filter is touched. An empty filter, or any other field, is refused."
-_PAGING = t.PERIOD | {"tag?": t.TAG, "limit?": n.whole(1, earlier.MAX_PAGE), "after?": note(DIGITS, "A page's `next`.")}
+_PAGING = t.PERIOD | {
+    "tag?": t.TAG,
+    "limit?": n.whole(1, history_routes.MAX_PAGE),
+    "after?": note(DIGITS, "A page's `next`."),
+}
 _STORED = "A 200 means that the order is stored, and it may yet be REJECTED. A 4xx creates nothing."
 _VARIETIES = {
     Variety.REGULAR: ("Place an order", _SLICING | {"replace_exits?": note(BOOLEAN, _REPLACING)}),

@@ -6,7 +6,7 @@ from kite.openapi.notation import BOOLEAN, INTEGER, NUMBER, TEXT, array, each, l
 from kite.openapi.trading import ORDER_EXAMPLE, ORDER_FORM, PROTECTION, TERMS
 from notifications.models import Category
 from triggers import alerts, api, models
-from triggers.book import COMPARISONS
+from triggers.trigger_index import COMPARISONS
 
 _STAMPS = {"user_id": TEXT} | each("created_at updated_at", t.TIME)
 _OUTCOME = {"status": n.words("pending success failed")} | each("order_id rejection_reason", TEXT)

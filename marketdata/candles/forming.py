@@ -9,16 +9,16 @@ from redis import RedisError
 from common import redis
 from marketdata.candles.bars import Bar
 from marketdata.candles.models import Checkpoint
-from marketdata.feed.arbiter import NOWHERE, Place
+from marketdata.feed.arbiter import NOT_JOINED, FeedPosition
 
 
-class Forming(msgspec.Struct, array_like=True):
+class FormingCandles(msgspec.Struct, array_like=True):
     engine: int
-    place: Place
+    place: FeedPosition
     bars: list[tuple[int, Bar]]  # each with its length in minutes
 
 
-_decode = msgspec.msgpack.Decoder(Forming).decode
+_decode = msgspec.msgpack.Decoder(FormingCandles).decode
 
 
 def key() -> str:
@@ -33,4 +33,8 @@ def unsaved(tokens: Collection[int]) -> dict[int, list[tuple[int, Bar]]]:
         return {}
     found = {token: _decode(value) for token, value in zip(tokens, values, strict=True) if value}
     saved = {each.engine: (each.run, each.seq) for each in Checkpoint.objects.all()} if found else {}
-    return {token: each.bars for token, each in found.items() if NOWHERE < saved.get(each.engine, NOWHERE) < each.place}
+    return {
+        token: each.bars
+        for token, each in found.items()
+        if NOT_JOINED < saved.get(each.engine, NOT_JOINED) < each.place
+    }

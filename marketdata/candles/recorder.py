@@ -13,13 +13,13 @@ import msgspec
 
 from common.db.aio import in_thread
 from common.process import until_one_ends
-from marketdata.candles import store
-from marketdata.candles.forming import Forming
+from marketdata.candles import persistence
+from marketdata.candles.builder import CandleBuilder
+from marketdata.candles.forming import FormingCandles
 from marketdata.candles.models import Checkpoint
-from marketdata.candles.tally import Tally
-from marketdata.feed.arbiter import NOWHERE, Arbiter
+from marketdata.feed.arbiter import NOT_JOINED, Arbiter
 from marketdata.feed.packets import Packet
-from marketdata.feed.stream import GRACE_S, Stream
+from marketdata.feed.stream import GRACE_S, EngineFeed
 
 logger = logging.getLogger(__name__)
 
@@ -30,15 +30,15 @@ MAX_UNSAVED_CANDLES = 2_000_000
 _encode = msgspec.msgpack.Encoder().encode
 
 
-class Recorder:
-    def __init__(self, engine: int, address: str, prices: Stream, also: Callable[[list[Packet]], None]) -> None:
+class CandleRecorder:
+    def __init__(self, engine: int, address: str, prices: EngineFeed, also: Callable[[list[Packet]], None]) -> None:
         """`also` is given the same packets, those recovered after a takeover included."""
         self._also = also
         self._engine = engine
         self._address = address
         self._prices = prices
-        self._tally = Tally(NOWHERE, 0, {})
-        self._stream: Stream | None = None
+        self._tally = CandleBuilder(NOT_JOINED, 0, {})
+        self._stream: EngineFeed | None = None
         self._is_failing = False
 
     def receive(self, packet: Packet) -> None:
@@ -49,7 +49,9 @@ class Recorder:
         """Returns the unsaved candles of each token whose candles have changed since the last call."""
         tally = self._tally
         touched, tally.touched = tally.touched, set()
-        return {token: _encode(Forming(self._engine, tally.place, list(tally.forming(token)))) for token in touched}
+        return {
+            token: _encode(FormingCandles(self._engine, tally.place, list(tally.forming(token)))) for token in touched
+        }
 
     async def run(self) -> None:
         while not self._prices.arbiter.has_joined:  # noqa: ASYNC110 - once, and briefly
@@ -57,7 +59,7 @@ class Recorder:
         while True:
             try:
                 await self._record()
-            except store.SupersededError:
+            except persistence.SupersededError:
                 logger.info("Candles start again from what Postgres holds")
             except django.db.Error as error:
                 await self._pause(error)
@@ -69,12 +71,12 @@ class Recorder:
         self._also(packets)
 
     async def _record(self) -> None:
-        checkpoint, series = await in_thread(store.claim, self._engine)
+        checkpoint, series = await in_thread(persistence.claim, self._engine)
         place = checkpoint.run, checkpoint.seq
         if place > self._prices.arbiter.place:  # the exchange's sequence numbers have restarted
-            place = NOWHERE
-        self._tally = Tally(place, checkpoint.market_time_us, series)
-        self._stream = Stream(self._address, Arbiter(place), self._deliver)
+            place = NOT_JOINED
+        self._tally = CandleBuilder(place, checkpoint.market_time_us, series)
+        self._stream = EngineFeed(self._address, Arbiter(place), self._deliver)
         await until_one_ends(self._stream.repair(), self._keep_saving(checkpoint, self._stream.arbiter))
 
     async def _keep_saving(self, checkpoint: Checkpoint, arbiter: Arbiter) -> None:
@@ -86,7 +88,7 @@ class Recorder:
             entry = tally.entry()
             while True:
                 try:
-                    unknown = await in_thread(store.save, checkpoint, entry)
+                    unknown = await in_thread(persistence.save, checkpoint, entry)
                     break
                 except django.db.Error as error:
                     if tally.unsaved_count() > MAX_UNSAVED_CANDLES:

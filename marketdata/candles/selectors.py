@@ -14,7 +14,7 @@ from marketdata.candles import forming
 from marketdata.candles.bars import DAY, DAY_S, INTERVALS, Bar, midnight_s, roll_up, session_s, venue_of
 from marketdata.candles.models import Checkpoint, Gap
 from marketdata.contracts import underlying_of
-from marketdata.feed.arbiter import NOWHERE
+from marketdata.feed.arbiter import NOT_JOINED
 from marketdata.hours import is_trading_day
 from marketdata.models import Instrument
 
@@ -111,7 +111,7 @@ def gaps(instrument: Instrument, minutes: int, first_s: int, last_s: int) -> lis
 
 def is_recording() -> bool:
     """False from `forget_since` until the feed handler has joined the feed again."""
-    return not Checkpoint.objects.filter(run=NOWHERE[0]).exists()
+    return not Checkpoint.objects.filter(run=NOT_JOINED[0]).exists()
 
 
 def _combined(instrument: Instrument, lengths: list[int], minutes: int, first_s: int, last_s: int) -> list[Bar]:

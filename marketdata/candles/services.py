@@ -9,10 +9,10 @@ from django.db.models import F, Max
 from django.db.models.expressions import Combinable
 
 from common.clock import SECOND_US, ist_date, midnight_us
-from marketdata.candles import selectors, store
+from marketdata.candles import persistence, selectors
 from marketdata.candles.bars import DAY, Bar
 from marketdata.candles.models import Adjustment, Candle, Checkpoint, Gap, Source
-from marketdata.feed.arbiter import NOWHERE
+from marketdata.feed.arbiter import NOT_JOINED
 from marketdata.models import Instrument
 
 # Pruning scans only this window, so it costs no more as the years of expired contracts pile up.
@@ -60,12 +60,12 @@ def _scaled(field: str, times: int, over: int) -> Combinable:
 @transaction.atomic
 def import_bars(instrument: Instrument, minutes: int, bars: list[Bar]) -> None:
     """Stores imported candles, given oldest first, replacing any of the same interval and time."""
-    store.upsert([(instrument.id, minutes, bar, 0) for bar in bars], Source.FILE)
+    persistence.upsert([(instrument.id, minutes, bar, 0) for bar in bars], Source.FILE)
     if minutes == DAY:
         return
     first_s, last_s = bars[0].start_s, bars[-1].start_s
     days = selectors.summed_days(instrument, first_s, last_s)
-    store.upsert([(instrument.id, DAY, day, 0) for day in days], Source.SUM)
+    persistence.upsert([(instrument.id, DAY, day, 0) for day in days], Source.SUM)
     if minutes == 1:
         starts = {bar.start_s for bar in bars}
         gaps = Gap.objects.filter(instrument=instrument, since_s__gte=first_s, until_s__lt=last_s + 60)
@@ -90,7 +90,7 @@ def prune() -> None:
 def forget_since(day: date) -> None:
     """Undoes the feed's candles from `day`, for a sandbox that goes back to it. The feed handler then joins afresh."""
     since_s = midnight_us(day) // SECOND_US
-    Checkpoint.objects.update(writer="", run=NOWHERE[0], seq=NOWHERE[1], market_time_us=0)
+    Checkpoint.objects.update(writer="", run=NOT_JOINED[0], seq=NOT_JOINED[1], market_time_us=0)
     Candle.objects.filter(start_s__gte=since_s, source=Source.FEED).delete()
     Gap.objects.filter(until_s__gte=since_s).delete()
     for undone in Adjustment.objects.filter(ex_date__gte=day):

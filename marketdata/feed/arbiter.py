@@ -9,29 +9,29 @@ MAX_RETRANSMIT_PACKETS = 2_000
 _LATE_US = 5 * SECOND_US
 
 # A run, and a sequence number within it.
-Place = tuple[int, int]
-NOWHERE: Place = (-1, 0)
+FeedPosition = tuple[int, int]
+NOT_JOINED: FeedPosition = (-1, 0)
 
 
 class Arbiter:
     """Releases each packet once, in sequence. A gap that cannot be filled is followed by a snapshot."""
 
-    def __init__(self, place: Place = NOWHERE) -> None:
+    def __init__(self, place: FeedPosition = NOT_JOINED) -> None:
         """Resumes after `place`, or else joins by a snapshot."""
         self.market_time_us = 0
         self.is_open = True
         self._delivered = place
         self._heard = place  # the furthest place that the engine is known to have reached
-        self._held: dict[Place, Packet] = {}
+        self._held: dict[FeedPosition, Packet] = {}
         self._gap_is_lost = False
 
     @property
-    def place(self) -> Place:
+    def place(self) -> FeedPosition:
         return self._delivered
 
     @property
     def has_joined(self) -> bool:
-        return self._delivered != NOWHERE
+        return self._delivered != NOT_JOINED
 
     def receive(self, packet: Packet) -> list[Packet]:
         """Takes a packet or a heartbeat, and returns the packets that are now due."""
@@ -84,7 +84,7 @@ class Arbiter:
     def _note(self, packet: Packet) -> None:
         self.market_time_us, self.is_open = packet.market_time_us, packet.is_open
 
-    def _next(self) -> Place:
+    def _next(self) -> FeedPosition:
         return self._delivered[0], self._delivered[1] + 1
 
     def _release(self) -> list[Packet]:

@@ -15,14 +15,14 @@ from redis import RedisError
 from common.clock import SECOND_US, real_time_us
 from common.ipc import link
 from common.process import until_one_ends
-from marketdata.candles.recorder import Recorder
+from marketdata.candles.recorder import CandleRecorder
 from marketdata.feed.arbiter import Arbiter
 from marketdata.feed.lease import Lease, ReplacedError
 from marketdata.feed.packets import Packet
 from marketdata.feed.publisher import Publisher
-from marketdata.feed.silence import SilenceWatch
-from marketdata.feed.stream import Stream
-from marketdata.health import SILENCE_US, Health
+from marketdata.feed.silence import SilenceDetector
+from marketdata.feed.stream import EngineFeed
+from marketdata.health import SILENCE_US, FeedHealth
 from marketdata.tape import recorder as tape
 
 logger = logging.getLogger(__name__)
@@ -70,11 +70,12 @@ class FeedHandler(asyncio.DatagramProtocol):
     def __init__(self, recovery: Sequence[str], lease: Lease) -> None:
         self._lease = lease
         self._publisher = Publisher(lease)
-        self._silence = SilenceWatch()
-        self._tape = tape.Recorder()
-        self._streams = [Stream(address, Arbiter(), self._deliver) for address in recovery]
+        self._silence = SilenceDetector()
+        self._tape = tape.TickLogRecorder()
+        self._streams = [EngineFeed(address, Arbiter(), self._deliver) for address in recovery]
         self._candles = [
-            Recorder(engine, address, self._streams[engine], self._tape.add) for engine, address in enumerate(recovery)
+            CandleRecorder(engine, address, self._streams[engine], self._tape.add)
+            for engine, address in enumerate(recovery)
         ]
         self._received_at = time.monotonic()
         self._has_warned_of_junk = False
@@ -130,7 +131,7 @@ class FeedHandler(asyncio.DatagramProtocol):
             else:
                 published_at, is_failing = time.monotonic(), False
 
-    def _health(self, joined: list[Stream]) -> Health:
+    def _health(self, joined: list[EngineFeed]) -> FeedHealth:
         """Returns the feed's health, judged by the engine heard longest ago."""
         stalest, now_us = min(joined, key=lambda stream: stream.current_at), real_time_us()
         silence_us = round((time.monotonic() - stalest.current_at) * SECOND_US)
@@ -140,4 +141,4 @@ class FeedHandler(asyncio.DatagramProtocol):
             self._silence.start_afresh()
         heard_us = now_us - silence_us if joined == self._streams else 0
         is_open = any(stream.arbiter.is_open for stream in joined)
-        return Health(now_us, heard_us, stalest.arbiter.market_time_us, is_open, dict(self._silence.silent))
+        return FeedHealth(now_us, heard_us, stalest.arbiter.market_time_us, is_open, dict(self._silence.silent))

@@ -1,7 +1,7 @@
 """The messages of the exchange's price feed.
 
 Each engine sends every `Packet`, as MessagePack, in one UDP datagram on each of two lines. Gaps and snapshots are
-served over TCP, through `link.Caller`. Prices are points at the instrument's scale; times are market time.
+served over TCP, through `link.RpcClient`. Prices are points at the instrument's scale; times are market time.
 """
 
 import msgspec

@@ -12,8 +12,16 @@ from common import redis
 from marketdata.candles import forming
 from marketdata.feed.lease import Lease
 from marketdata.feed.packets import Packet, Quote
-from marketdata.health import Health
-from marketdata.prices import COMPLETE_FIELD, HEALTH_FIELD, POSITION_FIELD, Batch, Position, batches_channel, quotes_key
+from marketdata.health import FeedHealth
+from marketdata.prices import (
+    COMPLETE_FIELD,
+    HEALTH_FIELD,
+    POSITION_FIELD,
+    BatchPosition,
+    QuoteBatch,
+    batches_channel,
+    quotes_key,
+)
 
 # A rewrite of the whole market goes in steps of this size, so that it never holds up Redis or the live prices.
 REWRITE_STEP = 5000
@@ -35,7 +43,7 @@ class Publisher:
         self._quotes: dict[int, Quote] = {}
         self._changed: set[int] = set()
         self._unwritten: set[int] = set()
-        self._position = Position(secrets.token_hex(4), 0)
+        self._position = BatchPosition(secrets.token_hex(4), 0)
         self._is_in_doubt = False
         self._is_marked_complete = False
 
@@ -50,7 +58,7 @@ class Publisher:
                     self._quotes[message.token] = message
                     self._changed.add(message.token)
 
-    async def publish(self, health: Health, candles: Mapping[int, bytes], *, has_whole_market: bool) -> None:
+    async def publish(self, health: FeedHealth, candles: Mapping[int, bytes], *, has_whole_market: bool) -> None:
         """Write and publish one batch. After a `RedisError`, the next batch makes up for its quotes."""
         tokens, self._changed = self._changed, set()
         if len(tokens) > REWRITE_STEP:
@@ -59,10 +67,10 @@ class Publisher:
         tokens.update(itertools.islice(self._unwritten, REWRITE_STEP))
         self._unwritten -= tokens
 
-        position = Position(self._position.writer, self._position.number + 1)
+        position = BatchPosition(self._position.writer, self._position.number + 1)
         quotes = {token: _encode(self._quotes[token]) for token in tokens}
         try:
-            was_intact = await self._write(Batch(position, quotes, health), candles)
+            was_intact = await self._write(QuoteBatch(position, quotes, health), candles)
         except RedisError:
             self._is_in_doubt = True
             raise
@@ -74,7 +82,7 @@ class Publisher:
             await redis.client().hset(quotes_key(), COMPLETE_FIELD, b"1")
             self._is_marked_complete = True
 
-    async def _write(self, batch: Batch, candles: Mapping[Any, bytes]) -> bool:
+    async def _write(self, batch: QuoteBatch, candles: Mapping[Any, bytes]) -> bool:
         """Returns whether the hash held the batch before, or an attempt at this one."""
         before, position = _encode(self._position), _encode(batch.position)
         fields: dict[Any, bytes] = {POSITION_FIELD: position, HEALTH_FIELD: _encode(batch.health), **batch.quotes}

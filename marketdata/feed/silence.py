@@ -9,7 +9,7 @@ BUSY_S = 20
 SILENT_S = 3.5
 
 
-class SilenceWatch:
+class SilenceDetector:
     """Tracks which busy instruments have gone silent. Times are seconds on any monotonic clock."""
 
     def __init__(self) -> None:

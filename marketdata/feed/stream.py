@@ -21,7 +21,7 @@ RECOVERY_TIMEOUT_S = 10.0
 _REPAIRS = Counter("kite_feed_gaps", "Requests to the exchange for packets that both lines lost")
 
 
-class Stream:
+class EngineFeed:
     """One engine's feed. `address` is where it serves recovery requests."""
 
     def __init__(self, address: str, arbiter: Arbiter, deliver: Callable[[list[Packet]], None]) -> None:
@@ -59,7 +59,7 @@ class Stream:
             self._deliver(due)
 
     async def _ask(self, request: RecoveryRequest) -> RecoveryAnswer:
-        caller = link.Caller[RecoveryAnswer](RecoveryAnswer)
+        caller = link.RpcClient[RecoveryAnswer](RecoveryAnswer)
         with contextlib.closing(caller):
             async with asyncio.timeout(RECOVERY_TIMEOUT_S):
                 await link.connect(self._address, caller)

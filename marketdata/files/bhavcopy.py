@@ -8,7 +8,7 @@ from common.tabular import Row, read_rows
 from marketdata.instruments_file import read_points
 from marketdata.isins import nse_symbol, read_isin, read_series
 from marketdata.models import DayPrice, Security
-from marketdata.reference import Batch, Progress
+from marketdata.reference import Progress, ReferenceRows
 from marketdata.venues import CASH_VENUES, SEGMENT_CODES, price_scale
 
 _PRICES = {
@@ -31,8 +31,8 @@ _VENUES = {
 }
 
 
-def read(path: Path, _: date, progress: Progress) -> list[Batch]:
-    prices, securities = Batch(DayPrice, progress), Batch(Security)
+def read(path: Path, _: date, progress: Progress) -> list[ReferenceRows]:
+    prices, securities = ReferenceRows(DayPrice, progress), ReferenceRows(Security)
     for row in read_rows(path, [*_HEADINGS, *_PRICES.values(), *_COUNTS.values()]):
         place, day = f"Row {row.line}", row.date("TradDt")
         if day is None:

@@ -8,7 +8,7 @@ import msgspec
 
 from common.tabular import FileError, opened, read_date, read_rows
 from marketdata.models import Holiday
-from marketdata.reference import Batch, Progress
+from marketdata.reference import Progress, ReferenceRows
 
 MAX_JSON_BYTES = 4 * 1024 * 1024
 _VENUES = {"CM": ("NSE", "BSE"), "FO": ("NFO", "BFO"), "CD": ("CDS", "BCD"), "COM": ("MCX", "NCO")}
@@ -21,8 +21,8 @@ class _Entry(msgspec.Struct):
     evening_session: Literal["Open", "Closed", ""] | None = None
 
 
-def read(path: Path, _: date, progress: Progress) -> list[Batch]:
-    holidays = Batch(Holiday, progress)
+def read(path: Path, _: date, progress: Progress) -> list[ReferenceRows]:
+    holidays = ReferenceRows(Holiday, progress)
     with opened(path) as stream:
         start = stream.read(MAX_JSON_BYTES + 1).removeprefix(b"\xef\xbb\xbf")
     if start.lstrip().startswith(b"{"):
@@ -35,7 +35,7 @@ def read(path: Path, _: date, progress: Progress) -> list[Batch]:
     return [holidays]
 
 
-def _read_master(content: bytes, holidays: Batch) -> None:
+def _read_master(content: bytes, holidays: ReferenceRows) -> None:
     if len(content) > MAX_JSON_BYTES:
         raise FileError(f"A holiday master holds at most {MAX_JSON_BYTES >> 20} MB.")
     try:
@@ -52,7 +52,7 @@ def _read_master(content: bytes, holidays: Batch) -> None:
             _add(holidays, place, venues, day, entry)
 
 
-def _add(holidays: Batch, place: str, venues: tuple[str, ...], day: date, entry: _Entry) -> None:
+def _add(holidays: ReferenceRows, place: str, venues: tuple[str, ...], day: date, entry: _Entry) -> None:
     sessions = {"morning_open": entry.morning_session == "Open", "evening_open": entry.evening_session == "Open"}
     for venue in venues:
         holidays.add(place, exchange=venue, since=day, description=entry.description.strip(), **sessions)

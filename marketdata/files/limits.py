@@ -10,11 +10,11 @@ from common.tabular import FileError, Row, read_date, read_rows
 from marketdata.instruments_file import MAX_LOT_SIZE
 from marketdata.isins import nse_symbol, read_series
 from marketdata.models import FreezeLimit, LotSize, PriceBand
-from marketdata.reference import Batch, Progress
+from marketdata.reference import Progress, ReferenceRows
 
 
-def read_bands(path: Path, day: date, progress: Progress) -> list[Batch]:
-    bands = Batch(PriceBand, progress)
+def read_bands(path: Path, day: date, progress: Progress) -> list[ReferenceRows]:
+    bands = ReferenceRows(PriceBand, progress)
     for row in read_rows(path, ("Symbol", "Series", "Band", "Remarks")):
         percent = None
         if row.text("Band").casefold().split() != ["no", "band"]:
@@ -27,15 +27,15 @@ def read_bands(path: Path, day: date, progress: Progress) -> list[Batch]:
     return [bands]
 
 
-def read_freeze(path: Path, day: date, progress: Progress) -> list[Batch]:
-    limits = Batch(FreezeLimit, progress)
+def read_freeze(path: Path, day: date, progress: Progress) -> list[ReferenceRows]:
+    limits = ReferenceRows(FreezeLimit, progress)
     for row in read_rows(path, ("SYMBOL", "VOL_FRZ_QTY")):
         limits.add(f"Row {row.line}", underlying=row.code("SYMBOL"), since=day, quantity=_quantity(row, "VOL_FRZ_QTY"))
     return [limits]
 
 
-def read_lots(path: Path, day: date, progress: Progress) -> list[Batch]:
-    lots = Batch(LotSize, progress)
+def read_lots(path: Path, day: date, progress: Progress) -> list[ReferenceRows]:
+    lots = ReferenceRows(LotSize, progress)
     for row in read_rows(path, ("UNDERLYING", "SYMBOL")):
         underlying = row.code("SYMBOL")
         if underlying == "SYMBOL":  # the headings come again above the stocks

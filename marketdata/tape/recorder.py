@@ -27,9 +27,9 @@ _APPEND = """
 _PAGES_PER_WRITE = 200
 
 
-class Recorder:
+class TickLogRecorder:
     def __init__(self) -> None:
-        self._prints: defaultdict[int, list[pages.Print]] = defaultdict(list)
+        self._prints: defaultdict[int, list[pages.LoggedTick]] = defaultdict(list)
         self._latest: dict[int, tuple[int, int]] = {}
         self._quotes: dict[int, Quote] = {}
         self._unwritten: deque[bytes] = deque()

@@ -30,7 +30,7 @@ LIFETIME_S = 15 * 60
 ID_LENGTH = 32
 
 
-class Asked(NamedTuple):
+class PendingAuthorisation(NamedTuple):
     client_id: str
     quantities: dict[str, int]  # by ISIN
     symbols: dict[str, str]
@@ -46,7 +46,7 @@ class AuthoriseView(APIView):
             held[holding.isin] += holding.quantity
         quantities = _quantities(pairs, +held)
         request_id, symbols = get_random_string(ID_LENGTH), {each.isin: each.symbol for each in holdings}
-        cache.set(_name(request_id), Asked(client_id, quantities, symbols), LIFETIME_S)
+        cache.set(_name(request_id), PendingAuthorisation(client_id, quantities, symbols), LIFETIME_S)
         return Response({"request_id": request_id})
 
 
@@ -73,7 +73,7 @@ def _quantities(pairs: list[tuple[str, str]], held: Counter[str]) -> dict[str, i
 @never_cache
 def page(request: HttpRequest, api_key: str, request_id: str) -> HttpResponse:
     """Shows the consent page. `api_key` is there only to match Kite's link, and the terminal has none."""
-    asked: Asked | None = cache.get(_name(request_id)) if len(request_id) == ID_LENGTH else None
+    asked: PendingAuthorisation | None = cache.get(_name(request_id)) if len(request_id) == ID_LENGTH else None
     if asked is None:
         return _page(request, 404, "Nothing to authorise", error="This link has expired. Ask your app for another.")
     if (request.encoding or "utf-8").lower() != "utf-8":
@@ -94,7 +94,7 @@ def finish(request: HttpRequest, api_key: str, request_id: str) -> HttpResponse:
     return _page(request, 200, "Authorised" if request.GET.get("status") == "success" else "Not authorised")
 
 
-def _authorise(request: HttpRequest, request_id: str, asked: Asked, proofs: dict[str, str]) -> None:
+def _authorise(request: HttpRequest, request_id: str, asked: PendingAuthorisation, proofs: dict[str, str]) -> None:
     client = sign_in(request, only=Client.objects.get(id=asked.client_id), **proofs)
     caller = caller_of(request)
     origin = services.origin(Actor.CLIENT, device=caller.device, address=caller.address)

@@ -21,7 +21,7 @@ from ledger.charges.selectors import plans_of
 from marketdata.contracts import Contract
 from marketdata.selectors import contracts_named
 from marketdata.venues import is_index, price_scale
-from orders import selectors, services, valuing
+from orders import selectors, services, valuation_prices
 from orders.api import forms
 from orders.cache import reader
 from orders.model.account import Account
@@ -33,16 +33,16 @@ from orders.model.varieties import stop_range
 from risk.last_prices import LastPrices
 from risk.limits import Profile
 from risk.margin.breakdown import Breakdown
-from risk.margin.terms import MILLION, Terms
+from risk.margin.risk_parameters import MILLION, RiskParameters
 from risk.portfolio import Portfolio, spare_for
 from risk.prices import within_loaded_band
-from risk.selectors import terms_or_unrated
-from risk.terms import Product, Side
+from risk.selectors import parameters_or_unrated
+from risk.vocabulary import Product, Side
 
 MAX_INSTRUMENTS = 500
 
 
-class Asked(msgspec.Struct):
+class OrderInput(msgspec.Struct):
     exchange: Word
     tradingsymbol: Word
     transaction_type: Side
@@ -55,8 +55,8 @@ class Asked(msgspec.Struct):
     replace_exits: bool = False
 
 
-class Trial(NamedTuple):
-    terms: Terms
+class TrialOrder(NamedTuple):
+    params: RiskParameters
     product: Product
     side: Side
     quantity: int
@@ -68,7 +68,7 @@ class Trial(NamedTuple):
     replaces_exits: bool
 
 
-class Needs(NamedTuple):
+class OrderMargin(NamedTuple):
     """What placing one order would block, and the funds that the RMS would compare that with."""
 
     parts: Breakdown
@@ -115,44 +115,46 @@ class TriggerRangeView(APIView):
             raise InputError("INVALID_FIELD", f"`i` must name 1 to {MAX_INSTRUMENTS} instruments, as in i=NSE:INFY.")
         pairs = [name.partition(":")[::2] for name in names if name.isprintable()]
         tradable = [each for each in contracts_named(pairs).values() if not is_index(each.token)]
-        quote_of, ranges = valuing.last_prices([each.token for each in tradable]).live_quote, {}
-        for name, terms in terms_or_unrated(tradable, selectors.trading_date()).items():
-            token = terms.contract.token
-            if (quote := within_loaded_band(terms, quote_of(token))) and quote.last_price:
+        quote_of, ranges = valuation_prices.last_prices([each.token for each in tradable]).live_quote, {}
+        for name, params in parameters_or_unrated(tradable, selectors.trading_date()).items():
+            token = params.contract.token
+            if (quote := within_loaded_band(params, quote_of(token))) and quote.last_price:
                 lower, upper = (
-                    each / price_scale(token) for each in stop_range(terms.contract, Side(side.upper()), quote)
+                    each / price_scale(token) for each in stop_range(params.contract, Side(side.upper()), quote)
                 )
                 ranges[":".join(name)] = {"instrument_token": token, "lower": lower, "upper": upper}
         return Response(ranges)
 
 
-def _read(request: Request) -> tuple[Portfolio, LastPrices, list[Trial]]:
-    orders, client_id = read_orders(request, Asked), client_of(request)
+def _read(request: Request) -> tuple[Portfolio, LastPrices, list[TrialOrder]]:
+    orders, client_id = read_orders(request, OrderInput), client_of(request)
     generation = reader.generation_blocking(client_id)
     with selectors.snapshot():
         account, today = reader.rebuild(client_id, generation).account, selectors.trading_date()
         contracts = contracts_named([(order.exchange, order.tradingsymbol) for order in orders])
-        found = reader.terms_of(contracts, today, generation)
+        found = reader.parameters_of(contracts, today, generation)
         account.profile = Profile(plans_of([client_id], today)[client_id])
     shares = {delivery.token for name in contracts if (delivery := found[name].delivery)}
-    prices = valuing.last_prices({*account.portfolio.tokens(), *shares, *(each.token for each in contracts.values())})
+    prices = valuation_prices.last_prices(
+        {*account.portfolio.tokens(), *shares, *(each.token for each in contracts.values())}
+    )
     trials = []
     for index, order in enumerate(orders):
         try:
-            terms = found[tradable(contracts, order.exchange, order.tradingsymbol)]
-            trials.append(_trial(account, order, terms, prices, f"$[{index}]."))
+            params = found[tradable(contracts, order.exchange, order.tradingsymbol)]
+            trials.append(_trial(account, order, params, prices, f"$[{index}]."))
         except RefusalError as refusal:
             raise services.as_error(refusal.outcome) from None
     return account.portfolio, prices, trials
 
 
-def _trial(account: Account, order: Asked, terms: Terms, prices: LastPrices, path: str) -> Trial:
+def _trial(account: Account, order: OrderInput, params: RiskParameters, prices: LastPrices, path: str) -> TrialOrder:
     """Prices an order by the RMS's rules. Unlike a real one it may be off the lot, and prices round to the tick."""
-    contract, side, plan = terms.contract, order.transaction_type, account.profile.plan
+    contract, side, plan = params.contract, order.transaction_type, account.profile.plan
     product = Product.MIS if order.product == "CO" else Product(order.product)
     check_product(order.exchange, product, f"{path}product")
-    if (levies := terms.levies(product)) is None or levies.segment not in plan.brokerage:
-        raise InputError("NO_RATES", terms.refusal or f"`tradingsymbol` {contract.symbol} has no charge rates today.")
+    if (levies := params.levies(product)) is None or levies.segment not in plan.brokerage:
+        raise InputError("NO_RATES", params.refusal or f"`tradingsymbol` {contract.symbol} has no charge rates today.")
     # A cover order's `trigger_price` is its stop, which needs no margin of its own.
     trigger = _points(contract, order.trigger_price, f"{path}trigger_price") if order.order_type.startswith("SL") else 0
     limit = _points(contract, order.price, f"{path}price") if order.order_type in ("LIMIT", "SL") else 0
@@ -160,13 +162,13 @@ def _trial(account: Account, order: Asked, terms: Terms, prices: LastPrices, pat
     pricing = Pricing(limit * REQUEST_SCALE // price_scale(contract.token))
     if not limit:
         pricing = forms.protection(order.market_protection or Decimal(0))
-    quote = within_loaded_band(terms, prices.live_quote(contract.token))
+    quote = within_loaded_band(params, prices.live_quote(contract.token))
     worst = price_when_triggered(contract, side, pricing, trigger, quote).worst_price
-    price, unit = limit or trigger or prices[contract.token], order.quantity * terms.point_paise
+    price, unit = limit or trigger or prices[contract.token], order.quantity * params.point_paise
     charges = order_charges(levies, plan, is_buy=side is Side.BUY, value_paise=unit * price)
-    blocked = account.charges(terms, product, side, unit * worst)
-    return Trial(
-        terms, product, side, order.quantity, price, worst, charges, blocked, levies.segment, order.replace_exits
+    blocked = account.charges(params, product, side, unit * worst)
+    return TrialOrder(
+        params, product, side, order.quantity, price, worst, charges, blocked, levies.segment, order.replace_exits
     )
 
 
@@ -176,43 +178,43 @@ def _points(contract: Contract, rupees: Decimal | None, field: str) -> int:
     return max(1, round(rupees * price_scale(contract.token) / contract.tick)) * contract.tick if rupees else 0
 
 
-def _needs(portfolio: Portfolio, prices: LastPrices, trial: Trial) -> Needs:
-    terms, product, side, quantity, _, price, *_ = trial
+def _needs(portfolio: Portfolio, prices: LastPrices, trial: TrialOrder) -> OrderMargin:
+    params, product, side, quantity, _, price, *_ = trial
     portfolio = _without_orders_in_its_way(portfolio, trial) if trial.replaces_exits else portfolio
     before, valued, charges = _blocked(portfolio, prices), portfolio.value(prices), trial.blocked_charges
     # With less than nothing to spare, only a true exit is held.
-    if not (is_exit := portfolio.margins.try_hold(terms, product, side, quantity, price, -1) is None):
-        portfolio.hold(terms, product, side, quantity, price)
+    if not (is_exit := portfolio.margins.try_hold(params, product, side, quantity, price, -1) is None):
+        portfolio.hold(params, product, side, quantity, price)
     parts, after = _increase(before, _blocked(portfolio, prices)), portfolio.value(prices)
-    portfolio.hold(terms, product, side, -quantity, price)
+    portfolio.hold(params, product, side, -quantity, price)
     if is_exit:
-        parts = Breakdown(additional=max(0, parts.additional) if terms.delivery or product is Product.CNC else 0)
+        parts = Breakdown(additional=max(0, parts.additional) if params.delivery or product is Product.CNC else 0)
     if after.delivery > valued.delivery:  # which only cash can pay for
-        return Needs(parts, valued.cash - after.cash + charges, valued.cash)
-    spare = spare_for(valued.assets, valued.usage, valued.cash - charges, terms, product, side)
-    return Needs(parts, parts.total + charges if parts.total or not is_exit else 0, spare + charges)
+        return OrderMargin(parts, valued.cash - after.cash + charges, valued.cash)
+    spare = spare_for(valued.assets, valued.usage, valued.cash - charges, params, product, side)
+    return OrderMargin(parts, parts.total + charges if parts.total or not is_exit else 0, spare + charges)
 
 
-def _without_orders_in_its_way(portfolio: Portfolio, trial: Trial) -> Portfolio:
-    terms, product, side, quantity, *_ = trial
-    copy, excess = portfolio.copy(), quantity - portfolio.closable(terms, product, side)
-    leg = portfolio.margins.leg(terms, product)
+def _without_orders_in_its_way(portfolio: Portfolio, trial: TrialOrder) -> Portfolio:
+    params, product, side, quantity, *_ = trial
+    copy, excess = portfolio.copy(), quantity - portfolio.closable(params, product, side)
+    leg = portfolio.margins.leg(params, product)
     for price, held in (leg.bids if side is Side.BUY else leg.offers).items():
         if (cut := min(held, excess)) > 0:
-            copy.hold(terms, product, side, -cut, price)
+            copy.hold(params, product, side, -cut, price)
             excess -= cut
     return copy
 
 
-def _fill_in_steps(portfolio: Portfolio, prices: LastPrices, trials: list[Trial]) -> int:
+def _fill_in_steps(portfolio: Portfolio, prices: LastPrices, trials: list[TrialOrder]) -> int:
     """Books the orders as the planner would send them. Returns the most free cash that they can take on the way."""
     cash, asked = portfolio.value(prices).cash, Counter[object]()
-    only_closes, families = True, defaultdict[str, list[Trial]](list)
+    only_closes, families = True, defaultdict[str, list[TrialOrder]](list)
     for each in trials:
-        asked[position := (each.terms.isin or each.terms.name, each.product, each.side)] += each.quantity
-        only_closes &= asked[position] <= portfolio.closable(each.terms, each.product, each.side)
-        is_first = step_for(each.terms.contract, each.side) is Step.BUY_OPTIONS
-        families["" if is_first else family_of(each.terms)].append(each)
+        asked[position := (each.params.isin or each.params.name, each.product, each.side)] += each.quantity
+        only_closes &= asked[position] <= portfolio.closable(each.params, each.product, each.side)
+        is_first = step_for(each.params.contract, each.side) is Step.BUY_OPTIONS
+        families["" if is_first else family_of(each.params)].append(each)
     first = _most_taken(portfolio, prices, families.pop("", []))
     taken = cash - portfolio.value(prices).cash
     # No underlying waits for another, so each may be at its worst at once.
@@ -221,19 +223,19 @@ def _fill_in_steps(portfolio: Portfolio, prices: LastPrices, trials: list[Trial]
     return 0 if only_closes and portfolio.value(prices).cash >= cash else most
 
 
-def _most_taken(portfolio: Portfolio, prices: LastPrices, trials: list[Trial]) -> int:
+def _most_taken(portfolio: Portfolio, prices: LastPrices, trials: list[TrialOrder]) -> int:
     """Books the orders a step at a time. Returns the most free cash that they took."""
     cash, most = portfolio.value(prices).cash, 0
-    for step in sorted({step_for(each.terms.contract, each.side) for each in trials}):
-        together = [each for each in trials if step_for(each.terms.contract, each.side) is step]
+    for step in sorted({step_for(each.params.contract, each.side) for each in trials}):
+        together = [each for each in trials if step_for(each.params.contract, each.side) is step]
         for each in together:
-            portfolio.hold(each.terms, each.product, each.side, each.quantity, each.worst_price)
+            portfolio.hold(each.params, each.product, each.side, each.quantity, each.worst_price)
             portfolio.charges_paise += each.blocked_charges
         most = max(most, cash - portfolio.value(prices).cash)
         for each in together:
-            portfolio.hold(each.terms, each.product, each.side, -each.quantity, each.worst_price)
-            portfolio.margins.book(each.terms, each.product, each.side, each.quantity, each.price)
-            portfolio.position(each.terms, each.product).book(each.side, each.quantity, each.price)
+            portfolio.hold(each.params, each.product, each.side, -each.quantity, each.worst_price)
+            portfolio.margins.book(each.params, each.product, each.side, each.quantity, each.price)
+            portfolio.position(each.params, each.product).book(each.side, each.quantity, each.price)
     return most
 
 
@@ -242,7 +244,7 @@ def _blocked(portfolio: Portfolio, prices: LastPrices) -> Breakdown:
     return replace(parts, additional=parts.additional + portfolio.value(prices).delivery)
 
 
-def _order_row(trial: Trial, needs: Needs, request: Request) -> dict[str, Any]:
+def _order_row(trial: TrialOrder, needs: OrderMargin, request: Request) -> dict[str, Any]:
     return _row(trial, needs.parts, request) | _funds(needs.required, needs.available, request)
 
 
@@ -257,9 +259,9 @@ def _increase(before: Breakdown, after: Breakdown) -> Breakdown:
     return Breakdown(*(new - old for old, new in zip(astuple(before), astuple(after), strict=True)))
 
 
-def _row(trial: Trial | None, parts: Breakdown, request: Request) -> dict[str, Any]:
+def _row(trial: TrialOrder | None, parts: Breakdown, request: Request) -> dict[str, Any]:
     """Formats one order's margins, or with no order a basket's totals."""
-    exchange, symbol = trial.terms.name if trial else ("", "")
+    exchange, symbol = trial.params.name if trial else ("", "")
     kind = "commodity" if exchange == "MCX" else exchange and "equity"
     row = {"type": kind, "tradingsymbol": symbol, "exchange": exchange, "total": parts.total / PAISE_PER_RUPEE}
     if request.query_params.get("mode") == "compact":
@@ -277,7 +279,7 @@ def _row(trial: Trial | None, parts: Breakdown, request: Request) -> dict[str, A
         **row,
         **{name: paise / PAISE_PER_RUPEE for name, paise in amounts.items()},
         "pnl": {"realised": 0, "unrealised": 0},
-        "leverage": round(MILLION / trial.terms.rate_of(trial.product), 2)
+        "leverage": round(MILLION / trial.params.rate_of(trial.product), 2)
         if trial and parts.var > 0
         else int(bool(trial)),
         "charges": charges_json(trial.charges, trial.segment) if trial else charges_json(Charges(), Segment.DELIVERY),

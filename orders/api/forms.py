@@ -13,7 +13,7 @@ from common.money import PAISE_PER_RUPEE, to_points
 from marketdata.venues import VENUES
 from orders.model.commands import AUTOMATIC, REQUEST_SCALE, Convert, Exit, Modify, Place, Pledge, Pricing, Scope
 from orders.model.records import RESERVED_KEY_PREFIXES, Validity, Variety
-from risk.terms import Product, Side
+from risk.vocabulary import Product, Side
 
 Choice = TypeVar("Choice")
 

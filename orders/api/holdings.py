@@ -51,10 +51,10 @@ def _running_auctions() -> list[AuctionRecord]:
     return cache.get_or_set("running auctions", venue.current().auctions, AUCTIONS_FRESH_S) or []
 
 
-async def packed_if_any(tokens: frozenset[int]) -> prices.Packed:
+async def packed_if_any(tokens: frozenset[int]) -> prices.PackedQuotes:
     """Returns packed quotes, or none if Redis is down, so that holdings can still be shown."""
     try:
-        return (await prices.look(tokens)).quotes if tokens else {}
+        return (await prices.fetch_quotes(tokens)).quotes if tokens else {}
     except RedisError:
         return {}
 

@@ -9,8 +9,8 @@ from common.errors import InputError
 from common.http import envelope
 from common.http.hot import Request, Route
 from marketdata import prices
-from orders import kite_format, services, updates, valuing
-from orders.api import asking, earlier, forms, holdings, status
+from orders import kite_format, services, updates, valuation_prices
+from orders.api import forms, history_routes, holdings, rms_requests, status
 from orders.cache import reader
 from orders.cache.account_messages import read_sequence
 from orders.model.commands import (
@@ -20,8 +20,8 @@ from orders.model.commands import (
     CancelAll,
     Done,
     ExitAll,
+    ItemResult,
     KillSwitch,
-    Part,
     Refused,
 )
 
@@ -38,14 +38,14 @@ async def place_order(request: Request, variety: str) -> dict[str, Any]:
 async def modify_order(request: Request, variety: str, order_id: str) -> dict[str, str]:
     login, form = await login_of(request), forms.Form(request.form())
     forms.variety(variety)
-    done = await _ask(request, login, form, forms.modify(asking.order_id(order_id), form))
+    done = await _ask(request, login, form, forms.modify(rms_requests.order_id(order_id), form))
     return {"order_id": str(done.order_id)}
 
 
 async def cancel_order(request: Request, variety: str, order_id: str) -> dict[str, str]:
     login, form = await login_of(request), forms.Form(request.query() + request.form())
     forms.variety(variety)
-    done = await _ask(request, login, form, Cancel(asking.order_id(order_id)))
+    done = await _ask(request, login, form, Cancel(rms_requests.order_id(order_id)))
     return {"order_id": str(done.order_id)}
 
 
@@ -56,7 +56,9 @@ async def cancel_all(request: Request) -> Any:
 
 async def exit_all(request: Request) -> Any:
     login, form = await login_of(request), _with_blanks(request)
-    cancelled, exited = await services.exit_all(asking.request_for(request, login, form, ExitAll(forms.scope(form))))
+    cancelled, exited = await services.exit_all(
+        rms_requests.request_for(request, login, form, ExitAll(forms.scope(form)))
+    )
     return {"cancelled": kite_format.sweep(cancelled.parts), "exited": kite_format.sweep(exited.parts)}
 
 
@@ -68,7 +70,7 @@ async def order_book(request: Request) -> Any:
 
 
 async def order_history(request: Request, order_id: str) -> Any:
-    events = await reader.history((await login_of(request)).client_id, asking.order_id(order_id))
+    events = await reader.history((await login_of(request)).client_id, rms_requests.order_id(order_id))
     if not events:
         raise services.as_error(NO_SUCH_ORDER)
     return kite_format.history(events)
@@ -86,19 +88,19 @@ async def trade_book(request: Request) -> Any:
 
 async def order_trades(request: Request, order_id: str) -> Any:
     client_id = (await login_of(request)).client_id
-    trades = (await reader.trades(client_id)).rows_of(asking.order_id(order_id))
-    if not trades and not await reader.history(client_id, asking.order_id(order_id)):
+    trades = (await reader.trades(client_id)).rows_of(rms_requests.order_id(order_id))
+    if not trades and not await reader.history(client_id, rms_requests.order_id(order_id)):
         raise services.as_error(NO_SUCH_ORDER)
     return envelope.success_of_rows(trades)
 
 
 async def positions(request: Request) -> Any:
-    priced = (await reader.standing((await login_of(request)).client_id)).positions
+    priced = (await reader.funds_summary((await login_of(request)).client_id)).positions
     return priced.reply(await _quotes(priced.tokens))
 
 
 async def funds(request: Request, segment: str | None = None) -> Any:
-    priced = (await reader.standing((await login_of(request)).client_id)).funds
+    priced = (await reader.funds_summary((await login_of(request)).client_id)).funds
     packed = await _quotes(priced.tokens)
     if segment is None:
         return priced.reply(packed)
@@ -133,15 +135,15 @@ def _with_blanks(request: Request) -> forms.Form:
     return forms.Form([*given, *((name, value) for name, value in every if not value)])
 
 
-async def _quotes(tokens: frozenset[int]) -> prices.Packed:
-    return await valuing.with_remembered(await holdings.packed_if_any(tokens), tokens)
+async def _quotes(tokens: frozenset[int]) -> prices.PackedQuotes:
+    return await valuation_prices.with_remembered(await holdings.packed_if_any(tokens), tokens)
 
 
 def _ask(request: Request, login: Login, form: forms.Form, action: Action) -> Awaitable[Done]:
-    return services.submit(asking.request_for(request, login, form, action))
+    return services.submit(rms_requests.request_for(request, login, form, action))
 
 
-def _slice(part: Part) -> dict[str, Any]:
+def _slice(part: ItemResult) -> dict[str, Any]:
     if not part.code:
         return {"order_id": str(part.order_id)}
     error = services.as_error(Refused(part.code, part.message))
@@ -169,5 +171,5 @@ ROUTES = [
     Route("DELETE", "/user/kill-switch", kill_switch),
     *status.ROUTES,
     *holdings.ROUTES,
-    *earlier.ROUTES,
+    *history_routes.ROUTES,
 ]

@@ -5,7 +5,7 @@ from functools import cache
 
 from accounts.authentication import login_of
 from common import degradation
-from common.buckets import Bucket
+from common.buckets import TokenBucket
 from common.clock import SECOND_US, real_time_us, timestamp_text
 from common.errors import UnavailableError
 from common.http import envelope
@@ -21,8 +21,8 @@ PATIENCE_US = SECOND_US
 
 class _Status:
     def __init__(self, partition: int) -> None:
-        self._enquiry = client.enquiry_for(partition)
-        self._allowance = Bucket(ENQUIRIES_PER_S, ENQUIRY_BURST)
+        self._enquiry = client.status_query_for(partition)
+        self._allowance = TokenBucket(ENQUIRIES_PER_S, ENQUIRY_BURST)
         self._latest: asyncio.Task[bytes] | None = None
         self._unanswered_since_us = 0
 

@@ -19,7 +19,7 @@ from orders.api import forms
 from orders.baskets import services as baskets
 from orders.cache import reader
 from orders.client import OutcomeUnknownError
-from orders.model.commands import Basket, Part, Refused
+from orders.model.commands import Basket, ItemResult, Refused
 from orders.model.plan_steps import NOT_SENT
 from orders.model.records import Actor, Order, Validity
 from orders.model.states import UNACKNOWLEDGED, State
@@ -56,7 +56,7 @@ async def place_basket(request: Request, basket_id: str) -> list[dict[str, Any]]
     return [_shown(firsts[number]) for number in range(len(basket.places))]
 
 
-async def _await_answers(client_id: str, parts: Collection[Part]) -> None:
+async def _await_answers(client_id: str, parts: Collection[ItemResult]) -> None:
     """Gives each part the code of its order, once the exchange has answered for those that were sent."""
     deadline, placed = time.monotonic() + PATIENCE_S, [part for part in parts if part.order_id]
     with suppress(ApiError, django.db.Error):  # the orders stand, so their ids must reach the client
@@ -77,7 +77,7 @@ def _is_undecided(order: Order) -> bool:
     return order.state in _IN_TRANSIT or (order.validity is Validity.IOC and order.state is State.OPEN)
 
 
-def _shown(part: Part) -> dict[str, Any]:
+def _shown(part: ItemResult) -> dict[str, Any]:
     if part.order_id and part.code != NOT_SENT.code:
         return {"order_id": str(part.order_id)}
     return _failed(services.as_error(Refused(part.code, NOT_SENT.message if part.order_id else part.message)))

@@ -13,7 +13,7 @@ from common.errors import InputError
 UNSEQUENCED = -1
 
 
-class Run(msgspec.Struct, array_like=True, gc=False):
+class AccountMessages(msgspec.Struct, array_like=True, gc=False):
     """One account's messages, numbered one after another. A publication is a MessagePack list of these."""
 
     client_id: str
@@ -22,9 +22,9 @@ class Run(msgspec.Struct, array_like=True, gc=False):
 
 
 # Says that some messages may never have been published.
-CATCH_UP = Run("", 0, [])
+CATCH_UP = AccountMessages("", 0, [])
 
-decode = msgspec.msgpack.Decoder(list[Run]).decode
+decode = msgspec.msgpack.Decoder(list[AccountMessages]).decode
 
 
 def channel() -> str:

@@ -17,14 +17,14 @@ from risk.positions import PositionKey
 LEASE_MS = 1000
 
 
-class Opening(AccountChange, kw_only=True):
+class OpeningEntry(AccountChange, kw_only=True):
     """The first entry: the whole day so far, as one change."""
 
     assets: Assets
     trading_date: date | None
 
 
-class Entry(msgspec.Struct, array_like=True, gc=False):
+class CacheEntry(msgspec.Struct, array_like=True, gc=False):
     """A cache entry as it is read back. Each kind of projection unpacks only what it shows."""
 
     client_id: str
@@ -38,7 +38,7 @@ class Entry(msgspec.Struct, array_like=True, gc=False):
 
 
 pack = msgspec.msgpack.Encoder().encode
-unpack_entry = msgspec.msgpack.Decoder(Entry).decode
+unpack_entry = msgspec.msgpack.Decoder(CacheEntry).decode
 unpack_order = msgspec.msgpack.Decoder(Order).decode
 
 
@@ -55,7 +55,7 @@ def for_script(value: object) -> bytes:
     return bytes(msgpack.packb(value, use_bin_type=False))
 
 
-class Day:
+class OrderBookDay:
     """Decides which orders are in one trading date's order book."""
 
     def __init__(self, trading_date: date | None) -> None:

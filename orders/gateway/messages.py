@@ -9,9 +9,19 @@ from common.clock import ist_date
 from marketdata.venues import Phase, price_scale
 from orders.gateway import fix
 from orders.gateway.fix import SOH, ExecType, Fields, MsgType, OrdStatus, Tag
-from orders.model.commands import Dispute, Disputed, Fill, Instruction, News, Report, Standing, VenueStatus, Verb
+from orders.model.commands import (
+    Dispute,
+    Disputed,
+    Fill,
+    Report,
+    ReportType,
+    RequestType,
+    VenueOrderStatus,
+    VenueRequest,
+    VenueStatus,
+)
 from orders.model.records import Validity
-from risk.terms import Side
+from risk.vocabulary import Side
 
 RECHECK = "recheck"  # as OrdStatusReqID, where a question otherwise has the number of its request
 GENERIC_ALGO_ID = "99999"  # for an order that comes from no registered strategy
@@ -28,11 +38,11 @@ class Supplied:
 
 
 _MSG_TYPES = {
-    Verb.NEW: MsgType.NEW_ORDER,
-    Verb.REPLACE: MsgType.REPLACE,
-    Verb.CANCEL: MsgType.CANCEL,
-    Verb.ASK: MsgType.ORDER_STATUS_REQUEST,
-    Verb.RECHECK: MsgType.ORDER_STATUS_REQUEST,
+    RequestType.NEW: MsgType.NEW_ORDER,
+    RequestType.REPLACE: MsgType.REPLACE,
+    RequestType.CANCEL: MsgType.CANCEL,
+    RequestType.ASK: MsgType.ORDER_STATUS_REQUEST,
+    RequestType.RECHECK: MsgType.ORDER_STATUS_REQUEST,
 }
 _SIDES = {Side.BUY: fix.Side.BUY, Side.SELL: fix.Side.SELL}
 _OUR_SIDES = {
@@ -49,38 +59,38 @@ _TIMES_IN_FORCE = {
     Validity.IOC: fix.TimeInForce.IOC,
 }
 _STANDINGS = {
-    OrdStatus.PENDING_NEW: Standing.LIVE,
-    OrdStatus.NEW: Standing.LIVE,
-    OrdStatus.ACCEPTED_FOR_BIDDING: Standing.LIVE,
-    OrdStatus.PARTIALLY_FILLED: Standing.LIVE,
-    OrdStatus.REPLACED: Standing.LIVE,
-    OrdStatus.PENDING_CANCEL: Standing.LIVE,
-    OrdStatus.PENDING_REPLACE: Standing.LIVE,
-    OrdStatus.STOPPED: Standing.LIVE,
-    OrdStatus.SUSPENDED: Standing.LIVE,
-    OrdStatus.FILLED: Standing.FILLED,
-    OrdStatus.CANCELED: Standing.CANCELLED,
-    OrdStatus.EXPIRED: Standing.EXPIRED,
-    OrdStatus.DONE_FOR_DAY: Standing.EXPIRED,  # we send no order that outlasts its day
-    OrdStatus.CALCULATED: Standing.EXPIRED,
-    OrdStatus.REJECTED: Standing.REJECTED,
+    OrdStatus.PENDING_NEW: VenueOrderStatus.LIVE,
+    OrdStatus.NEW: VenueOrderStatus.LIVE,
+    OrdStatus.ACCEPTED_FOR_BIDDING: VenueOrderStatus.LIVE,
+    OrdStatus.PARTIALLY_FILLED: VenueOrderStatus.LIVE,
+    OrdStatus.REPLACED: VenueOrderStatus.LIVE,
+    OrdStatus.PENDING_CANCEL: VenueOrderStatus.LIVE,
+    OrdStatus.PENDING_REPLACE: VenueOrderStatus.LIVE,
+    OrdStatus.STOPPED: VenueOrderStatus.LIVE,
+    OrdStatus.SUSPENDED: VenueOrderStatus.LIVE,
+    OrdStatus.FILLED: VenueOrderStatus.FILLED,
+    OrdStatus.CANCELED: VenueOrderStatus.CANCELLED,
+    OrdStatus.EXPIRED: VenueOrderStatus.EXPIRED,
+    OrdStatus.DONE_FOR_DAY: VenueOrderStatus.EXPIRED,  # we send no order that outlasts its day
+    OrdStatus.CALCULATED: VenueOrderStatus.EXPIRED,
+    OrdStatus.REJECTED: VenueOrderStatus.REJECTED,
 }
 _NEWS = {
-    ExecType.PENDING_NEW: News.UPDATE,
-    ExecType.NEW: News.UPDATE,
-    ExecType.PENDING_CANCEL: News.UPDATE,
-    ExecType.CANCELED: News.UPDATE,
-    ExecType.PENDING_REPLACE: News.UPDATE,
-    ExecType.REPLACED: News.UPDATE,
-    ExecType.RESTATED: News.UPDATE,
-    ExecType.STOPPED: News.UPDATE,
-    ExecType.SUSPENDED: News.UPDATE,
-    ExecType.EXPIRED: News.UPDATE,
-    ExecType.DONE_FOR_DAY: News.UPDATE,
-    ExecType.CALCULATED: News.UPDATE,
-    ExecType.REJECTED: News.UPDATE,
-    ExecType.TRADE: News.FILL,
-    ExecType.ORDER_STATUS: News.STATUS,
+    ExecType.PENDING_NEW: ReportType.UPDATE,
+    ExecType.NEW: ReportType.UPDATE,
+    ExecType.PENDING_CANCEL: ReportType.UPDATE,
+    ExecType.CANCELED: ReportType.UPDATE,
+    ExecType.PENDING_REPLACE: ReportType.UPDATE,
+    ExecType.REPLACED: ReportType.UPDATE,
+    ExecType.RESTATED: ReportType.UPDATE,
+    ExecType.STOPPED: ReportType.UPDATE,
+    ExecType.SUSPENDED: ReportType.UPDATE,
+    ExecType.EXPIRED: ReportType.UPDATE,
+    ExecType.DONE_FOR_DAY: ReportType.UPDATE,
+    ExecType.CALCULATED: ReportType.UPDATE,
+    ExecType.REJECTED: ReportType.UPDATE,
+    ExecType.TRADE: ReportType.FILL,
+    ExecType.ORDER_STATUS: ReportType.STATUS,
 }
 AMENDMENTS = {ExecType.TRADE_CANCEL: Dispute.TRADE_BUSTED, ExecType.TRADE_CORRECT: Dispute.TRADE_CORRECTED}
 _PENDING = frozenset({OrdStatus.PENDING_CANCEL, OrdStatus.PENDING_REPLACE})  # ExecType has the same two values
@@ -102,7 +112,7 @@ _WHOLE_NUMBER = re.compile(r"([0-9]{1,30})(?:\.0*)?")
 _UNSTORABLE = re.compile("[\0\udc80-\udcff]")
 
 
-def to_fix(instruction: Instruction) -> str:
+def to_fix(instruction: VenueRequest) -> str:
     """Encodes a request. Its ClOrdID is the order id and request number, so a report needs no table to be read."""
     verb, order_id = instruction.verb, instruction.order_id
     fields: dict[str, object] = {
@@ -114,16 +124,16 @@ def to_fix(instruction: Instruction) -> str:
         Tag.SECURITY_EXCHANGE: instruction.exchange,
         Tag.SIDE: _SIDES[instruction.side],
     }
-    if verb in (Verb.ASK, Verb.RECHECK):
-        fields[Tag.ORD_STATUS_REQ_ID] = instruction.request if verb is Verb.ASK else RECHECK
+    if verb in (RequestType.ASK, RequestType.RECHECK):
+        fields[Tag.ORD_STATUS_REQ_ID] = instruction.request if verb is RequestType.ASK else RECHECK
         return fix.encode(_MSG_TYPES[verb], fields)
 
     fields[Tag.ORDER_QTY] = instruction.quantity
     fields[Tag.TRANSACT_TIME] = fix.timestamp(instruction.at_us)
     fields[Tag.COMPLIANCE_ID] = instruction.algo_id or GENERIC_ALGO_ID
-    if verb is not Verb.NEW:
+    if verb is not RequestType.NEW:
         fields[Tag.CL_ORD_ID], fields[Tag.ORIG_CL_ORD_ID] = f"{order_id}-{instruction.request}", order_id
-    if verb is not Verb.CANCEL:
+    if verb is not RequestType.CANCEL:
         fields[Tag.ORD_TYPE] = fix.OrdType.LIMIT
         fields[Tag.PRICE] = fix.price_text(instruction.price, price_scale(instruction.token))
         fields[Tag.TIME_IN_FORCE] = _TIMES_IN_FORCE[instruction.validity]
@@ -137,7 +147,7 @@ def to_fix(instruction: Instruction) -> str:
     return fix.encode(_MSG_TYPES[verb], fields)
 
 
-def is_line_open(question: Instruction) -> str:
+def user_status_request(question: VenueRequest) -> str:
     fields = {Tag.USER_REQUEST_ID: f"{question.order_id}-{question.request}", Tag.USERNAME: question.request_line}
     return fix.encode(MsgType.USER_REQUEST, fields | {Tag.USER_REQUEST_TYPE: fix.USER_STATUS_WANTED})
 
@@ -168,8 +178,8 @@ def sent_us(fields: Fields) -> int:
 
 def may_be_a_trade(fields: Fields) -> bool:
     """Returns True for a fill, and for an ExecutionReport whose kind cannot be read."""
-    news = _NEWS.get(fields.get(Tag.EXEC_TYPE, ""), News.FILL)
-    return news is News.FILL and fields[Tag.MSG_TYPE] == MsgType.EXECUTION_REPORT
+    news = _NEWS.get(fields.get(Tag.EXEC_TYPE, ""), ReportType.FILL)
+    return news is ReportType.FILL and fields[Tag.MSG_TYPE] == MsgType.EXECUTION_REPORT
 
 
 def to_report(line: str, fields: Fields) -> Report:
@@ -183,14 +193,14 @@ def to_report(line: str, fields: Fields) -> Report:
         raise ValueError(f"{status!r} is not an OrdStatus.")
     is_refusal = fields[Tag.MSG_TYPE] == MsgType.ORDER_CANCEL_REJECT
     exec_type = "" if is_refusal else fields[Tag.EXEC_TYPE]
-    if (news := News.REQUEST_REFUSED if is_refusal else _NEWS.get(exec_type)) is None:
+    if (news := ReportType.REQUEST_REFUSED if is_refusal else _NEWS.get(exec_type)) is None:
         raise ValueError(f"{exec_type!r} is not the ExecType of a report on an order.")
     report = Report(news, line, _account(fields), order_id, request, standing)
     if Tag.TEXT in fields or Tag.ENCODED_TEXT in fields:
         report.text = _text(fields)
     report.token, report.side = token_named(fields), _side(fields)
     if is_refusal or (request and exec_type == ExecType.REJECTED):
-        report.news = News.REQUEST_REFUSED  # if OrdStatus says that the order is over, the RMS asks how it ended
+        report.news = ReportType.REQUEST_REFUSED  # if OrdStatus says that the order is over, the RMS asks how it ended
         return report
 
     if exec_type == ExecType.ORDER_STATUS:
@@ -198,7 +208,7 @@ def to_report(line: str, fields: Fields) -> Report:
         report.is_correction = question == RECHECK
         report.question = None if report.is_correction else _count(question)
         if fields.get(Tag.ORD_REJ_REASON) == fix.UNKNOWN_ORDER:
-            report.news = News.NO_SUCH_ORDER
+            report.news = ReportType.NO_SUCH_ORDER
             return report
     report.at_us = _market_us(fields)
     if status == OrdStatus.REJECTED and exec_type != ExecType.TRADE:
@@ -210,7 +220,7 @@ def to_report(line: str, fields: Fields) -> Report:
     if exec_type == ExecType.TRADE:
         report.fill = _fill(fields, _trade_number(fields, Tag.EXEC_ID), scale, report.at_us)
     if status in _OVER_FOR_THE_DAY and 0 < report.quantity <= report.filled:
-        report.standing = Standing.FILLED
+        report.standing = VenueOrderStatus.FILLED
     if (status in _PENDING or exec_type in _PENDING) and exec_type != ExecType.REPLACED:
         # The request that it names may yet be refused, and an answer does not say what became of it.
         report.request, report.question = 0, None
@@ -222,7 +232,7 @@ def _read_terms(fields: Fields, report: Report, scale: int) -> None:
     report.filled = _count(fields[Tag.CUM_QTY])
     if Tag.ORDER_QTY in fields:
         report.quantity = _count(fields[Tag.ORDER_QTY])
-    elif (leaves := _count(fields.get(Tag.LEAVES_QTY, "0"))) or report.standing is Standing.FILLED:
+    elif (leaves := _count(fields.get(Tag.LEAVES_QTY, "0"))) or report.standing is VenueOrderStatus.FILLED:
         report.quantity = _count(str(report.filled + leaves))
     else:
         report.quantity = int(fields.get(Supplied.QUANTITY, 0))
@@ -250,7 +260,11 @@ def to_refusal(line: str, fields: Fields) -> Report:
         raise ValueError(f"The exchange refused a message about the order, and did not give its state. {_text(fields)}")
     reason = fields.get(Tag.BUSINESS_REJECT_REASON) or fields.get(Tag.SESSION_REJECT_REASON, "not given")
     text = _text(fields) or f"It could not take the message (reason {_printable(reason)})."
-    news, standing = (News.REQUEST_REFUSED, Standing.LIVE) if request else (News.UPDATE, Standing.REJECTED)
+    news, standing = (
+        (ReportType.REQUEST_REFUSED, VenueOrderStatus.LIVE)
+        if request
+        else (ReportType.UPDATE, VenueOrderStatus.REJECTED)
+    )
     return Report(news, line, _account(fields), order_id, request, standing, at_us=_market_us(fields), text=text)
 
 

@@ -14,14 +14,23 @@ from typing import Protocol
 
 import msgspec
 
-from marketdata.venue_records import LineSettings
+from marketdata.venue_records import FixSessionSettings
 from marketdata.venues import SEGMENT_CODES, Phase
 from orders.gateway import fix, messages
 from orders.gateway.fix import ExecType, Fields, MsgType, Tag
-from orders.gateway.recall import Recall
-from orders.model.commands import Attach, Dispute, Disputed, Instruction, LineStatus, Report, VenueStatus, Verb
+from orders.gateway.recent_requests import RecentRequests
+from orders.model.commands import (
+    Attach,
+    Dispute,
+    Disputed,
+    Report,
+    RequestType,
+    SessionStatus,
+    VenueRequest,
+    VenueStatus,
+)
 from orders.model.numbering import partition_of
-from risk.terms import Side
+from risk.vocabulary import Side
 
 logger = logging.getLogger(__name__)
 
@@ -41,21 +50,21 @@ class Owner(Protocol):
 
 
 @dataclass
-class Line:
+class SessionState:
     """One FIX session's state in the gateway. It is synced once it is logged on with every gap filled."""
 
-    settings: LineSettings
+    settings: FixSessionSettings
     next_seq: int  # just after the last message received in sequence
-    is_level: bool = False
+    is_synced: bool = False
     challenge: str = ""
     # Status queries sent here after the venue confirmed that the request's own session (the value) was logged out.
     vouched: dict[str, str] = field(default_factory=dict)
 
     @property
-    def status(self) -> LineStatus:
+    def status(self) -> SessionStatus:
         line = self.settings
         venues = () if line.is_drop_copy else line.venues
-        return LineStatus(line.name, venues, self.is_level, line.max_in_flight, line.throttle_per_s, line.group)
+        return SessionStatus(line.name, venues, self.is_synced, line.max_in_flight, line.throttle_per_s, line.group)
 
 
 class Unconfirmed(msgspec.Struct, gc=False):
@@ -65,7 +74,7 @@ class Unconfirmed(msgspec.Struct, gc=False):
     partition: int
 
 
-class Copy(msgspec.Struct, gc=False):
+class DropCopyFill(msgspec.Struct, gc=False):
     """A row of `orders.models.DropCopy`."""
 
     trade_date: date
@@ -81,7 +90,7 @@ class Copy(msgspec.Struct, gc=False):
 
 
 class Relay:
-    def __init__(self, lines: Iterable[Line], transmit: Callable[[str, str], None], run_id: str) -> None:
+    def __init__(self, lines: Iterable[SessionState], transmit: Callable[[str, str], None], run_id: str) -> None:
         """`transmit(line, text)` sends a FIX message. `run_id` differs each time a gateway starts."""
         self.lines = {line.settings.name: line for line in lines}
         self._transmit = transmit
@@ -90,8 +99,8 @@ class Relay:
         self._unconfirmed: dict[int, Unconfirmed] = {}
         self._owners: dict[int, Owner] = {}  # by partition
         self._venues: dict[str, tuple[int, VenueStatus]] = {}
-        self._copies: list[Copy] = []
-        self._recall = Recall()
+        self._copies: list[DropCopyFill] = []
+        self._recent = RecentRequests()
         self._clock_offset_us = 0
         self._has_seen_trading = False
 
@@ -114,15 +123,15 @@ class Relay:
     def confirm(self, number: int) -> None:
         self._unconfirmed.pop(number, None)
 
-    def instruct(self, owner: Owner, instruction: Instruction) -> None:
+    def instruct(self, owner: Owner, instruction: VenueRequest) -> None:
         """Sends a request or drops it for good. The RMS finds a dropped one by asking, once the session syncs."""
         line = self.lines.get(instruction.line)
-        if line is None or not line.is_level or self._owners.get(partition_of(instruction.client_id)) is not owner:
+        if line is None or not line.is_synced or self._owners.get(partition_of(instruction.client_id)) is not owner:
             return
-        if instruction.verb is Verb.ASK and instruction.request_line != instruction.line:
+        if instruction.verb is RequestType.ASK and instruction.request_line != instruction.line:
             # The request left before this or never will. If its session is logged out now, it can no longer arrive.
-            self._transmit(instruction.line, messages.is_line_open(instruction))
-        self._recall.note_request(instruction)
+            self._transmit(instruction.line, messages.user_status_request(instruction))
+        self._recent.note_request(instruction)
         self._transmit(instruction.line, messages.to_fix(instruction))
 
     def logged_on(self, name: str) -> None:
@@ -149,10 +158,10 @@ class Relay:
         seq = int(fields[Tag.MSG_SEQ_NUM])
         try:
             if msg_type in _REPORTS:
-                fields = self._recall.completed(fields, self._clock_offset_us)
+                fields = self._recent.completed(fields, self._clock_offset_us)
                 self._take_report(line, fields, seq)
             elif msg_type in _REJECTS and fields.get(Tag.REF_MSG_TYPE) not in _SENT_ABOUT_NO_ORDER:
-                fields = self._recall.completed(fields, self._clock_offset_us)
+                fields = self._recent.completed(fields, self._clock_offset_us)
                 self._deliver(line, messages.to_refusal(name, fields), seq)
             else:
                 self._take_other(line, msg_type, fields)
@@ -167,7 +176,7 @@ class Relay:
             positions[each.line] = min(positions[each.line], each.seq)
         return positions
 
-    def take_copies(self) -> list[Copy]:
+    def take_drop_copies(self) -> list[DropCopyFill]:
         """Takes the drop-copy fills received so far. They must be stored with the `positions` of the same moment."""
         copies, self._copies = self._copies, []
         return copies
@@ -177,15 +186,15 @@ class Relay:
         is_over = all(
             status.phase is Phase.CLOSED and now_us > sent_us + quiet_us for sent_us, status in self._venues.values()
         )
-        is_drained = not self._unconfirmed and all(line.is_level for line in self.lines.values())
+        is_drained = not self._unconfirmed and all(line.is_synced for line in self.lines.values())
         return self._has_seen_trading and is_over and is_drained
 
-    def _take_report(self, line: Line, fields: Fields, seq: int) -> None:
+    def _take_report(self, line: SessionState, fields: Fields, seq: int) -> None:
         exec_type = fields.get(Tag.EXEC_TYPE)
         if exec_type in messages.AMENDMENTS:
-            disputed = messages.to_amendment(fields, self._recall.amended_fill(fields))
+            disputed = messages.to_amendment(fields, self._recent.amended_fill(fields))
             if disputed.fill:  # a later bust or correction names this one
-                self._recall.note_fill(disputed.order_id, fields, disputed.fill)
+                self._recent.note_fill(disputed.order_id, fields, disputed.fill)
             self._dispute(line, disputed, seq)
             return
         is_answer = exec_type == ExecType.ORDER_STATUS
@@ -195,18 +204,18 @@ class Relay:
             return
         report = messages.to_report(line.settings.name, fields)
         if report.fill:
-            self._recall.note_fill(report.order_id, fields, report.fill)
+            self._recent.note_fill(report.order_id, fields, report.fill)
         if line.settings.is_drop_copy:
             self._copy(fields, report)
             return
         if report.request:
-            self._recall.complete_terms(fields, report)
+            self._recent.complete_terms(fields, report)
         if is_answer:
             question = f"{report.order_id}-{fields.get(Tag.ORD_STATUS_REQ_ID)}"
             report.line = line.vouched.pop(question, report.line)
         self._deliver(line, report, seq)
 
-    def _take_other(self, line: Line, msg_type: str, fields: Fields) -> None:
+    def _take_other(self, line: SessionState, msg_type: str, fields: Fields) -> None:
         if msg_type == MsgType.HEARTBEAT:
             if line.challenge and fields.get(Tag.TEST_REQ_ID) == line.challenge:
                 line.challenge = ""
@@ -232,13 +241,13 @@ class Relay:
             raise ValueError("It does not give the trade's side and venue.")
         identity = (fill.trade_date, venue, token, fill.trade_number, report.side)
         terms = (report.client_id, report.order_id, fill.quantity, fill.price)
-        self._copies.append(Copy(*identity, *terms, messages.storable(fields)))
+        self._copies.append(DropCopyFill(*identity, *terms, messages.storable(fields)))
 
-    def _dispute(self, line: Line, disputed: Disputed, seq: int) -> None:
+    def _dispute(self, line: SessionState, disputed: Disputed, seq: int) -> None:
         logger.error("%s sent what cannot be booked. %s %s", line.settings.name, disputed.cause, disputed.message)
         self._deliver(line, disputed, seq)
 
-    def _deliver(self, line: Line, report: Report | Disputed, seq: int) -> None:
+    def _deliver(self, line: SessionState, report: Report | Disputed, seq: int) -> None:
         number, partition = next(self._numbers), partition_of(report.client_id)
         self._unconfirmed[number] = Unconfirmed(report, line.settings.name, seq, partition)
         if owner := self._owners.get(partition):
@@ -252,12 +261,12 @@ class Relay:
             self._has_seen_trading |= status.phase is not Phase.CLOSED
             self._broadcast(status)
 
-    def _set_synced(self, line: Line, is_level: bool) -> None:
-        if line.is_level != is_level:
-            logger.info("Line %s is %s", line.settings.name, "level" if is_level else "down")
-            line.is_level = is_level
+    def _set_synced(self, line: SessionState, is_synced: bool) -> None:
+        if line.is_synced != is_synced:
+            logger.info("Line %s is %s", line.settings.name, "level" if is_synced else "down")
+            line.is_synced = is_synced
             self._broadcast(line.status)
 
-    def _broadcast(self, status: VenueStatus | LineStatus) -> None:
+    def _broadcast(self, status: VenueStatus | SessionStatus) -> None:
         for owner in dict.fromkeys(self._owners.values()):
             owner.send((0, status))

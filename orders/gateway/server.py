@@ -15,13 +15,13 @@ from common.db import aio
 from common.db.ownership import HEARTBEAT_S, SILENCE_LIMIT_S, Connection, keep_owning
 from common.ipc.link import Link
 from marketdata import venue
-from marketdata.venue_records import LineSettings
+from marketdata.venue_records import FixSessionSettings
 from orders import restores
-from orders.gateway import fix, store
-from orders.gateway.relay import Line, Relay
+from orders.gateway import checkpoints, fix
+from orders.gateway.fix_log import FixMessageLog
+from orders.gateway.relay import Relay, SessionState
 from orders.gateway.sessions import LOGGED_ON, LOGGED_OUT, Sessions
-from orders.gateway.tape import Tape
-from orders.model.commands import Instruction
+from orders.model.commands import VenueRequest
 from orders.transport import Dial
 
 logger = logging.getLogger(__name__)
@@ -30,28 +30,30 @@ COMMIT_LIMIT_S = 5
 
 
 async def run() -> None:
-    lines = venue.current().order_lines()
-    tape = Tape()
+    lines = venue.current().fix_sessions()
+    message_log = FixMessageLog()
     try:
-        await keep_owning(["gateway"], lambda connection: _serve(connection, lines, tape), first=tape.store)
+        await keep_owning(
+            ["gateway"], lambda connection: _serve(connection, lines, message_log), first=message_log.store
+        )
     finally:
-        if tape:
+        if message_log:
             with ThreadPoolExecutor() as thread:  # out of reach of the cancellations that are stopping us
-                thread.submit(asyncio.run, _store_the_rest(tape)).result()
+                thread.submit(asyncio.run, _store_the_rest(message_log)).result()
 
 
-async def _store_the_rest(tape: Tape) -> None:
+async def _store_the_rest(message_log: FixMessageLog) -> None:
     try:
         async with asyncio.timeout(SILENCE_LIMIT_S), await aio.connect("gateway stopping") as connection:
-            await tape.store(connection)
+            await message_log.store(connection)
     except (psycopg.OperationalError, TimeoutError) as error:
-        logger.error("Stopping with %d FIX messages that could not be stored: %r", len(tape), error)
+        logger.error("Stopping with %d FIX messages that could not be stored: %r", len(message_log), error)
 
 
-async def _serve(connection: Connection, lines: list[LineSettings], tape: Tape) -> None:
+async def _serve(connection: Connection, lines: list[FixSessionSettings], message_log: FixMessageLog) -> None:
     """Runs the gateway. Returns when the sessions must start again, to reset their sequence numbers."""
-    sequences = {line.name: await store.reserve(connection, line.name) for line in lines}
-    with contextlib.closing(Gateway(lines, sequences, tape)) as gateway:
+    sequences = {line.name: await checkpoints.reserve(connection, line.name) for line in lines}
+    with contextlib.closing(Gateway(lines, sequences, message_log)) as gateway:
         while True:
             # A gateway that cannot commit may already have a successor, and must leave the lines to it.
             # A primary that has lost its synchronous standby would keep it waiting for ever.
@@ -64,9 +66,9 @@ async def _serve(connection: Connection, lines: list[LineSettings], tape: Tape) 
             await asyncio.sleep(HEARTBEAT_S)
 
 
-class OwnerLink(Link[tuple[int, Instruction | None]]):
+class OwnerLink(Link[tuple[int, VenueRequest | None]]):
     def __init__(self, relay: Relay, partitions: set[int]) -> None:
-        super().__init__(tuple[int, Instruction | None])
+        super().__init__(tuple[int, VenueRequest | None])
         self.partitions = partitions
         self._relay = relay
 
@@ -74,7 +76,7 @@ class OwnerLink(Link[tuple[int, Instruction | None]]):
         super().connection_made(transport)
         self._relay.attach(self, self.partitions)
 
-    def receive(self, message: tuple[int, Instruction | None]) -> None:
+    def receive(self, message: tuple[int, VenueRequest | None]) -> None:
         number, instruction = message
         if instruction is None:
             self._relay.confirm(number)
@@ -86,12 +88,14 @@ class OwnerLink(Link[tuple[int, Instruction | None]]):
 
 
 class Gateway:
-    def __init__(self, lines: list[LineSettings], sequences: dict[str, store.Sequences], tape: Tape) -> None:
-        self._tape = tape
+    def __init__(
+        self, lines: list[FixSessionSettings], sequences: dict[str, checkpoints.Sequences], message_log: FixMessageLog
+    ) -> None:
+        self._message_log = message_log
         self._drop_copies = {line.name for line in lines if line.is_drop_copy}
-        self._sessions = Sessions(lines, self._handle, tape)
+        self._sessions = Sessions(lines, self._handle, message_log)
         self._relay = Relay(
-            [Line(line, next_seq=sequences[line.name].target) for line in lines],
+            [SessionState(line, next_seq=sequences[line.name].target) for line in lines],
             self._sessions.transmit,
             secrets.token_hex(4),
         )
@@ -107,7 +111,7 @@ class Gateway:
     async def heartbeat(self, connection: Connection) -> bool:
         relay = self._relay
         is_time_to_reset = relay.is_drained_after_close(real_time_us(), settings.FIX_RESET_AFTER_S * SECOND_US)
-        for name in [name for name in self._resetting if relay.lines[name].is_level]:
+        for name in [name for name in self._resetting if relay.lines[name].is_synced]:
             self._sessions.stop_resetting(name)
             self._resetting.remove(name)
         if lost := self._sessions.refused_logons.out_of_step():
@@ -115,18 +119,18 @@ class Gateway:
             cause = f"The exchange's sequence numbers on {', '.join(sorted(lost))} do not follow from the stored ones."
             await restores.halt(connection, cause)
         progress = [
-            store.Progress(
+            checkpoints.Progress(
                 name,
                 self._sessions.next_sender_seq(name),
                 position,
                 must_reset=is_time_to_reset or name in self._resetting or name in lost,
-                is_level=relay.lines[name].is_level,
+                is_level=relay.lines[name].is_synced,
             )
             for name, position in relay.positions().items()
         ]
-        copies = relay.take_copies()
-        await self._tape.store(connection)
-        self._follow_owners(await store.save(connection, progress, copies))
+        copies = relay.take_drop_copies()
+        await self._message_log.store(connection)
+        self._follow_owners(await checkpoints.save(connection, progress, copies))
         relay.challenge_lines()
         return not (is_time_to_reset or lost)
 
@@ -149,5 +153,5 @@ class Gateway:
             fields = fix.decode(text)
             line = fields[fix.Tag.TARGET_COMP_ID]
             if line not in self._drop_copies:  # which has a table of its own
-                self._tape.record(text, is_outgoing=False)
+                self._message_log.record(text, is_outgoing=False)
             self._relay.receive(line, fields)

@@ -12,12 +12,12 @@ from xml.etree import ElementTree as ET
 import quickfix
 
 from common.process import keep_thread_state
-from marketdata.venue_records import LineSettings
+from marketdata.venue_records import FixSessionSettings
 from orders.gateway import fix
+from orders.gateway.checkpoints import Sequences
 from orders.gateway.fix import SOH, MsgType, Tag
+from orders.gateway.fix_log import FixMessageLog
 from orders.gateway.logons import RefusedLogons
-from orders.gateway.store import Sequences
-from orders.gateway.tape import Tape
 
 LOGGED_ON, LOGGED_OUT = "logged on", "logged out"
 # Under load, messages gather for a moment. Otherwise the two threads would pass the interpreter's lock for each one.
@@ -52,12 +52,12 @@ class Arrival:
     text: str = ""
 
 
-class MessageLog(quickfix.Log):  # type: ignore[misc]
+class SessionLog(quickfix.Log):  # type: ignore[misc]
     """Sees one session's raw messages. It is the only place that sees a message which QuickFIX goes on to refuse."""
 
-    def __init__(self, tape: Tape, arrived: Arrival) -> None:
+    def __init__(self, message_log: FixMessageLog, arrived: Arrival) -> None:
         super().__init__()
-        self._tape = tape
+        self._message_log = message_log
         self._sent: deque[str] = deque(maxlen=MESSAGES_KEPT)
         self._arrived = arrived
 
@@ -71,7 +71,7 @@ class MessageLog(quickfix.Log):  # type: ignore[misc]
 
     def onOutgoing(self, text: str) -> None:  # noqa: N802
         self._sent.append(text)
-        self._tape.record(text, is_outgoing=True)
+        self._message_log.record(text, is_outgoing=True)
 
     def onEvent(self, text: str = "") -> None:  # noqa: N802
         pass
@@ -79,8 +79,8 @@ class MessageLog(quickfix.Log):  # type: ignore[misc]
     clear = backup = onEvent
 
 
-class MessageLogs(quickfix.LogFactory):  # type: ignore[misc]
-    def __init__(self, logs: Mapping[str, MessageLog]) -> None:
+class SessionLogFactory(quickfix.LogFactory):  # type: ignore[misc]
+    def __init__(self, logs: Mapping[str, SessionLog]) -> None:
         super().__init__()
         self._logs = logs
 
@@ -96,7 +96,9 @@ class MessageLogs(quickfix.LogFactory):  # type: ignore[misc]
 class Sessions(quickfix.Application):  # type: ignore[misc]
     """Calls `handle(line, text)` on the event loop, in order, with each message, LOGGED_ON or LOGGED_OUT."""
 
-    def __init__(self, lines: list[LineSettings], handle: Callable[[str, str], None], tape: Tape) -> None:
+    def __init__(
+        self, lines: list[FixSessionSettings], handle: Callable[[str, str], None], message_log: FixMessageLog
+    ) -> None:
         super().__init__()
         self.refused_logons = RefusedLogons()
         self._handle = handle
@@ -105,8 +107,8 @@ class Sessions(quickfix.Application):  # type: ignore[misc]
         self._is_waking = False
         self._passwords = {line.name: line.password for line in lines}
         self._arrived = Arrival()
-        self._logs = {line.name: MessageLog(tape, self._arrived) for line in lines}
-        self._log_factory = MessageLogs(self._logs)  # QuickFIX calls it as the initiator is freed
+        self._logs = {line.name: SessionLog(message_log, self._arrived) for line in lines}
+        self._log_factory = SessionLogFactory(self._logs)  # QuickFIX calls it as the initiator is freed
 
         ids = {line.name: quickfix.SessionID(fix.BEGIN_STRING, line.name, line.target) for line in lines}
         with NamedTemporaryFile(suffix=".xml") as layout:

@@ -6,22 +6,22 @@ from datetime import date
 
 import msgspec
 
-from common.buckets import Bucket
+from common.buckets import TokenBucket
 from ledger.balances import Balances
 from ledger.charges.calculation import estimate_paise
 from ledger.charges.rates import Plan
-from orders.model.allowance import Allowance
+from orders.model.app_limits import AppRateLimiter
 from orders.model.numbering import date_of, id_before_first
 from orders.model.records import Adjustment, Authorising, Conversion, Key, Order, Pledging, Trade, TradeIdentity
 from risk.carried import Carried
 from risk.last_prices import LastPrices
 from risk.limits import Profile
-from risk.margin.terms import Terms
+from risk.margin.risk_parameters import RiskParameters
 from risk.money import Assets, Usage
 from risk.portfolio import Portfolio
 from risk.positions import Position, PositionKey
-from risk.terms import BUY, Name, Objection, Product, Side
 from risk.unbooked_actions import UnbookedAction
+from risk.vocabulary import BUY, Name, Product, RiskRejection, Side
 
 
 class StoredAccount(msgspec.Struct):
@@ -55,7 +55,6 @@ class Account:
         "client_id",
         "counted_paise",
         "exit_bucket",
-        "guards",
         "is_killed",
         "keys",
         "orders",
@@ -63,6 +62,7 @@ class Account:
         "plans",
         "portfolio",
         "profile",
+        "reduce_only_orders",
         "seq",
         "tagged",
         "trades",
@@ -71,35 +71,35 @@ class Account:
     def __init__(
         self,
         stored: StoredAccount,
-        terms: Mapping[Name, Terms],
+        params: Mapping[Name, RiskParameters],
         trading_date: date | None,
         closed_today: Collection[str] = (),
     ) -> None:
         self.client_id = stored.client_id
         self.seq = stored.seq
         self.profile = stored.profile
-        self.bucket: Bucket | None = None
-        self.exit_bucket: Bucket | None = None
-        self.cancel_bucket: Bucket | None = None
-        self.cancel_share: Bucket | None = None  # of the cancels' lane
-        self.allowances: dict[int, Allowance] = {}  # by app
+        self.bucket: TokenBucket | None = None
+        self.exit_bucket: TokenBucket | None = None
+        self.cancel_bucket: TokenBucket | None = None
+        self.cancel_share: TokenBucket | None = None  # of the cancels' lane
+        self.allowances: dict[int, AppRateLimiter] = {}  # by app
         self.placed_today = dict(stored.placed_today)
         self.counted_paise = 0  # against the broker's collateral
         self.keys = {key.key: key for key in stored.keys}
         self.trades: set[TradeIdentity] = set()
         self.orders = {order.order_id: order for order in stored.orders}
-        self.guards: dict[int, Order] = {}  # its unfinished reduce-only and cover orders
+        self.reduce_only_orders: dict[int, Order] = {}  # its unfinished reduce-only and cover orders
         self.plans: dict[int, dict[int, Order]] = {}  # their unfinished orders, by plan and by id
         self.tagged = dict(stored.tagged)
-        self.restate(stored, terms, trading_date)
+        self.restate(stored, params, trading_date)
         self.portfolio.closed_today = closed_today
 
-    def restate(self, stored: StoredAccount, terms: Mapping[Name, Terms], trading_date: date | None) -> None:
+    def restate(self, stored: StoredAccount, params: Mapping[Name, RiskParameters], trading_date: date | None) -> None:
         """Rebuilds the portfolio from stored rows, which must include every trade in memory. Orders are kept."""
         self.is_killed = stored.carried.is_killed
         self.trades.update(stored.booked)
         self.portfolio = Portfolio(Assets(stored.balances, dict(stored.withdrawals), doubts=dict(stored.doubts)))
-        self.portfolio.bring_forward(stored.carried, terms, trading_date)
+        self.portfolio.bring_forward(stored.carried, params, trading_date)
 
         # The sort is stable, so an adjustment follows the trade that has its number.
         rows: list[Trade | Adjustment] = sorted([*stored.trades, *stored.adjustments], key=lambda row: row.seq)
@@ -107,27 +107,27 @@ class Account:
         for row in rows:
             its_day = row.trade_date if isinstance(row, Trade) else row.trading_date
             if day is None or its_day > day:
-                self._reach(day := its_day, stored, terms)
+                self._reach(day := its_day, stored, params)
             if isinstance(row, Trade):
-                self._book(terms[row.exchange, row.symbol], row, trading_date)
+                self._book(params[row.exchange, row.symbol], row, trading_date)
             else:
-                self.adjust(row, terms, trading_date)
+                self.adjust(row, params, trading_date)
         if trading_date and (day is None or trading_date > day):
-            self._reach(trading_date, stored, terms)
+            self._reach(trading_date, stored, params)
         for order in self.orders.values():
-            self.adopt(order, terms[order.exchange, order.symbol])
+            self.adopt(order, params[order.exchange, order.symbol])
 
-    def _reach(self, day: date, stored: StoredAccount, terms: Mapping[Name, Terms]) -> None:
+    def _reach(self, day: date, stored: StoredAccount, params: Mapping[Name, RiskParameters]) -> None:
         """Applies the start of a day to the rows replayed so far: overnight carry and corporate actions."""
-        self.portfolio.note_overnight(terms)
+        self.portfolio.note_overnight(params)
         for action in stored.actions:
             if action.ex_date <= day:
-                self.portfolio.follow_action(action, terms)
+                self.portfolio.follow_action(action, params)
 
     def add(self, order: Order) -> None:
         self.orders[order.order_id] = order
         if (order.reduce_only or order.stop) and not order.is_finished:
-            self.guards[order.order_id] = order
+            self.reduce_only_orders[order.order_id] = order
         if order.plan_id and not order.is_finished:
             self.plans.setdefault(order.plan_id, {})[order.order_id] = order
 
@@ -150,19 +150,19 @@ class Account:
     def count_placed(self, app_id: int, orders: int) -> None:
         self.placed_today[app_id] = self.placed_today.get(app_id, 0) + orders
 
-    def adopt(self, order: Order, terms: Terms) -> None:
+    def adopt(self, order: Order, params: RiskParameters) -> None:
         self.add(order)
         if order.held_quantity:
-            self.portfolio.hold(terms, order.product, order.side, order.held_quantity, order.held_price)
+            self.portfolio.hold(params, order.product, order.side, order.held_quantity, order.held_price)
             self.portfolio.charges_paise += order.held_charges
 
-    def adjust(self, adjustment: Adjustment, terms: Mapping[Name, Terms], trading_date: date | None) -> None:
+    def adjust(self, adjustment: Adjustment, params: Mapping[Name, RiskParameters], trading_date: date | None) -> None:
         change, portfolio = adjustment.change, self.portfolio
         if isinstance(change, Conversion | Pledging):
-            change_portfolio(portfolio, change, terms)
+            change_portfolio(portfolio, change, params)
             if isinstance(change, Conversion) and adjustment.trading_date != trading_date:
                 for product in (change.old, change.new):
-                    portfolio.position(terms[change.exchange, change.symbol], product).begin_day()
+                    portfolio.position(params[change.exchange, change.symbol], product).begin_day()
         elif isinstance(change, Authorising):
             if adjustment.trading_date == trading_date:
                 assets = portfolio.assets
@@ -171,49 +171,51 @@ class Account:
         else:
             self.is_killed = change.is_on
 
-    def fill(self, order: Order, terms: Terms, trade: Trade, trading_date: date | None) -> None:
+    def fill(self, order: Order, params: RiskParameters, trade: Trade, trading_date: date | None) -> None:
         before = order.filled_points
         order.filled_quantity += trade.quantity
         order.filled_points += trade.quantity * trade.price
-        trade.charges = self._extra_charges(order, terms, before, order.filled_points)
-        self._book(terms, trade, trading_date)
+        trade.charges = self._extra_charges(order, params, before, order.filled_points)
+        self._book(params, trade, trading_date)
         if order.tag:
             key = order.tag, (order.exchange, order.symbol, order.product)
             self.tagged[key] = self.tagged.get(key, 0) + (trade.quantity if trade.side is BUY else -trade.quantity)
 
-    def try_hold(self, order: Order, terms: Terms, quantity: int, price: int, prices: LastPrices) -> Objection | None:
+    def try_hold(
+        self, order: Order, params: RiskParameters, quantity: int, price: int, prices: LastPrices
+    ) -> RiskRejection | None:
         """Checks and blocks margin for an order, in place of whatever it holds now."""
         filled = order.filled_points
-        charges = self._extra_charges(order, terms, filled, filled + quantity * price)
+        charges = self._extra_charges(order, params, filled, filled + quantity * price)
         held = (order.held_quantity, order.held_price) if order.held_quantity else None
-        objection = self.portfolio.try_hold(
-            terms, order.product, order.side, quantity, price, charges - order.held_charges, prices, held
+        rejection = self.portfolio.try_hold(
+            params, order.product, order.side, quantity, price, charges - order.held_charges, prices, held
         )
-        if objection is None:
+        if rejection is None:
             order.held_quantity, order.held_price, order.held_charges = quantity, price, charges
-        return objection
+        return rejection
 
-    def set_hold(self, order: Order, terms: Terms, quantity: int, price: int) -> None:
+    def set_hold(self, order: Order, params: RiskParameters, quantity: int, price: int) -> None:
         """Sets what an order holds, with no check."""
         portfolio, filled, charges = self.portfolio, order.filled_points, 0
         kept = quantity if price == order.held_price else 0
         if order.held_quantity != kept:
-            portfolio.hold(terms, order.product, order.side, kept - order.held_quantity, order.held_price)
+            portfolio.hold(params, order.product, order.side, kept - order.held_quantity, order.held_price)
         if quantity != kept:
-            portfolio.hold(terms, order.product, order.side, quantity, price)
+            portfolio.hold(params, order.product, order.side, quantity, price)
         if quantity:
-            charges = self._extra_charges(order, terms, filled, filled + quantity * price)
+            charges = self._extra_charges(order, params, filled, filled + quantity * price)
         portfolio.charges_paise += charges - order.held_charges
         order.held_quantity, order.held_price, order.held_charges = quantity, price, charges
 
-    def charges(self, terms: Terms, product: Product, side: Side, value_paise: int) -> int:
+    def charges(self, params: RiskParameters, product: Product, side: Side, value_paise: int) -> int:
         """Estimates the charges on one order, in paise."""
-        levies, plan = terms.levies(product), self.profile.plan
+        levies, plan = params.levies(product), self.profile.plan
         if levies is None or not value_paise or levies.segment not in plan.brokerage:
             return 0
         return estimate_paise(levies, plan, side is BUY, value_paise)
 
-    def begin_day(self, trading_date: date, now_us: int, terms: Mapping[Name, Terms]) -> None:
+    def begin_day(self, trading_date: date, now_us: int, params: Mapping[Name, RiskParameters]) -> None:
         first = id_before_first(trading_date)
         self.orders = {id_: order for id_, order in self.orders.items() if id_ > first or not order.is_finished}
         self.keys = {name: key for name, key in self.keys.items() if key.expires_us > now_us}
@@ -222,33 +224,35 @@ class Account:
         self.portfolio.assets.authorised, self.portfolio.assets.authorised_on = {}, None
         oldest = min(map(date_of, self.orders), default=trading_date)
         self.trades = {identity for identity in self.trades if identity[1] >= oldest}
-        self.portfolio.begin_day(trading_date, terms)
+        self.portfolio.begin_day(trading_date, params)
 
-    def _extra_charges(self, order: Order, terms: Terms, points_before: int, points: int) -> int:
+    def _extra_charges(self, order: Order, params: RiskParameters, points_before: int, points: int) -> int:
         """Returns the charges that one more part of an order adds, since brokerage is for the whole order."""
-        charges = self.charges(terms, order.product, order.side, points * terms.point_paise)
+        charges = self.charges(params, order.product, order.side, points * params.point_paise)
         if points_before:
-            charges -= self.charges(terms, order.product, order.side, points_before * terms.point_paise)
+            charges -= self.charges(params, order.product, order.side, points_before * params.point_paise)
         return charges
 
-    def _book(self, terms: Terms, trade: Trade, trading_date: date | None) -> None:
-        position = self.portfolio.position(terms, trade.product)
+    def _book(self, params: RiskParameters, trade: Trade, trading_date: date | None) -> None:
+        position = self.portfolio.position(params, trade.product)
         # An earlier day's fill that arrives after today's counts as today's, so as not to restate the opening figures.
         is_carried = trade.trade_date != trading_date and not (position.bought or position.sold)
         self.trades.add(trade.identity)
-        self.portfolio.margins.book(terms, trade.product, trade.side, trade.quantity, trade.price)
+        self.portfolio.margins.book(params, trade.product, trade.side, trade.quantity, trade.price)
         self.portfolio.charges_paise += trade.charges
         position.book(trade.side, trade.quantity, trade.price)
         if is_carried:
             position.begin_day()
 
 
-def change_portfolio(portfolio: Portfolio, change: Conversion | Pledging, terms: Mapping[Name, Terms]) -> None:
+def change_portfolio(
+    portfolio: Portfolio, change: Conversion | Pledging, params: Mapping[Name, RiskParameters]
+) -> None:
     name = change.exchange, change.symbol
     if isinstance(change, Conversion):
-        portfolio.convert(terms[name], change.old, change.new, change.quantity, is_overnight=change.is_overnight)
+        portfolio.convert(params[name], change.old, change.new, change.quantity, is_overnight=change.is_overnight)
     else:
-        portfolio.pledge(name, change.quantity, terms)
+        portfolio.pledge(name, change.quantity, params)
     portfolio.charges_paise += change.charges
 
 

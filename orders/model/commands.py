@@ -9,7 +9,7 @@ import msgspec
 from accounts.limits import OrderLimits
 from marketdata.venues import Phase
 from orders.model.records import Actor, Validity, Variety
-from risk.terms import Objection, Product, Side
+from risk.vocabulary import Product, RiskRejection, Side
 
 # The API does not know an instrument's scale, so a client's price travels at the finest one.
 REQUEST_SCALE = 10_000
@@ -164,7 +164,7 @@ class Request(Message):
         return self.origin.actor == BY_CLIENT.actor
 
 
-class Part(msgspec.Struct, array_like=True, gc=False):
+class ItemResult(msgspec.Struct, array_like=True, gc=False):
     """The result for one order or position of a request. It has a code if that part was not done."""
 
     order_id: int  # 0 if no order came of it
@@ -182,7 +182,7 @@ class Done(Message):
     """The answer to a committed request. For a placement it means only that the order exists: it may be rejected."""
 
     order_id: int  # or the number of a withdrawal; otherwise 0
-    parts: tuple[Part, ...] = ()  # empty for a single order that passed its checks
+    parts: tuple[ItemResult, ...] = ()  # empty for a single order that passed its checks
 
 
 class Refused(Message):
@@ -199,7 +199,7 @@ Outcome = Done | Refused
 NO_SUCH_ORDER = Refused("ORDER_NOT_FOUND", "Couldn't find that `order_id`.")
 
 
-class News(IntEnum):
+class ReportType(IntEnum):
     """Why the exchange sent a report."""
 
     UPDATE = 1  # an acknowledgement, a confirmation, or the order's end
@@ -209,7 +209,7 @@ class News(IntEnum):
     REQUEST_REFUSED = 5  # carries no quantities
 
 
-class Standing(IntEnum):
+class VenueOrderStatus(IntEnum):
     """An order's state at the exchange."""
 
     LIVE = 1
@@ -229,12 +229,12 @@ class Fill(msgspec.Struct, array_like=True, gc=False):
 class Report(Message):
     """An execution report. It may come twice or out of order, and applying it again changes nothing."""
 
-    news: News
+    news: ReportType
     line: str  # for an answer, the line whose every earlier message it takes into account
     client_id: str
     order_id: int
     request: int  # the latest that the exchange has accepted; for REQUEST_REFUSED, the refused one
-    standing: Standing
+    standing: VenueOrderStatus
     exchange_order_id: str = ""
     quantity: int = 0
     price: int = 0
@@ -311,10 +311,10 @@ class VenueStatus(Message):
     clock_offset_us: int  # market time less real time
 
 
-class LineStatus(Message):
+class SessionStatus(Message):
     name: str
     venues: tuple[str, ...]
-    is_level: bool  # logged on, with every gap filled
+    is_synced: bool  # logged on, with every gap filled
     max_in_flight: int
     throttle_per_s: int
     group: int  # the lowest is preferred
@@ -324,7 +324,7 @@ class Attach(Message):
     """The gateway's first message. Requests for the exchange go to this link from now on."""
 
 
-class Enquiry(Message):
+class StatusQuery(Message):
     """Asks for the RMS's status. It is answered once everything that came before it is committed."""
 
     client_id: str
@@ -335,7 +335,7 @@ class AccountSummary(msgspec.Struct, array_like=True):
     available_paise: int
 
 
-class Situation(Message):
+class RmsStatus(Message):
     market_us: int
     trading_date: date | None
     phases: dict[str, Phase]
@@ -345,26 +345,26 @@ class Situation(Message):
     in_flight: int
     unknown: int
     conditions: dict[str, str] = {}  # what keeps some or all accounts from opening positions: a sentence, by code
-    close_only: Objection | None = None  # what every client is told, while that is so of all accounts
+    close_only: RiskRejection | None = None  # what every client is told, while that is so of all accounts
 
 
-class Appraise(Message):
+class FundsQuery(Message):
     """Asks how much an account can withdraw, by the ledger and the prices as they are now."""
 
     client_id: str
 
 
-class Appraisal(Message):
+class WithdrawableFunds(Message):
     spare_paise: int  # that could be withdrawn besides `withdrawals`; negative if not even those are covered
     withdrawals: dict[str, int]  # that are blocked, by reference
-    close_only: Objection | None  # why no money can leave at all
+    close_only: RiskRejection | None  # why no money can leave at all
 
 
-class Survey(Enquiry):
+class RiskSnapshotQuery(StatusQuery):
     """Asks for the riskiest accounts in the RMS that owns this one."""
 
 
-class Mark(msgspec.Struct, array_like=True, gc=False):
+class AccountRisk(msgspec.Struct, array_like=True, gc=False):
     client_id: str
     profit_paise: int  # open, on what is held on margin
     funds_paise: int  # that stand behind it
@@ -377,14 +377,14 @@ class Mark(msgspec.Struct, array_like=True, gc=False):
         return self.margin_paise * 100 // max(1, self.funds_paise + min(0, self.profit_paise))
 
 
-class Marks(Message):
-    leaders: list[Mark]  # in loss, and in use of margin
+class RiskSnapshot(Message):
+    leaders: list[AccountRisk]  # in loss, and in use of margin
     accounts: int  # in memory
     blocked_paise: int
     age_us: int | None  # every account has been looked at within this time. None until the first round ends
 
 
-class Stocktake(Enquiry):
+class ExposureQuery(StatusQuery):
     """Asks the same RMS for a page of the orders and positions that cancelling and closing would touch."""
 
     scope: Scope
@@ -394,21 +394,21 @@ class Stocktake(Enquiry):
 
 class Exposure(msgspec.Struct, array_like=True, gc=False):
     client_id: str
-    orders: list[Part]
-    positions: list[Part]  # a short one's quantity is negative
+    orders: list[ItemResult]
+    positions: list[ItemResult]  # a short one's quantity is negative
 
 
-class Stock(Message):
+class ExposurePage(Message):
     exposures: list[Exposure]
     next_start: int  # 0 after the last slice
 
 
-ForAccount = Request | Report | Recheck | Disputed | Appraise | Recover
-Command = ForAccount | VenueStatus | LineStatus | Enquiry | Survey | Stocktake
-Answer = Outcome | Situation | Marks | Stock | Appraisal
+ForAccount = Request | Report | Recheck | Disputed | FundsQuery | Recover
+Command = ForAccount | VenueStatus | SessionStatus | StatusQuery | RiskSnapshotQuery | ExposureQuery
+Answer = Outcome | RmsStatus | RiskSnapshot | ExposurePage | WithdrawableFunds
 
 
-class Verb(IntEnum):
+class RequestType(IntEnum):
     NEW = 1
     REPLACE = 2
     CANCEL = 3
@@ -416,10 +416,10 @@ class Verb(IntEnum):
     RECHECK = 5
 
 
-class Instruction(Message):
+class VenueRequest(Message):
     """A request for the exchange. The gateway sends it at most once, and drops it if the session is not synced."""
 
-    verb: Verb
+    verb: RequestType
     line: str
     client_id: str
     order_id: int

@@ -8,11 +8,11 @@ DISPUTED = "REPORT_DISPUTED"
 MESSAGE = "The broker is checking a report from the exchange about this account."
 
 
-class Kept(NamedTuple):
+class DisputeStatus(NamedTuple):
     kind: str
     is_open: bool
 
 
-def closes_the_account(kind: str) -> bool:
+def makes_close_only(kind: str) -> bool:
     """Returns whether a dispute makes its account close-only. A failed request changed nothing, so it does not."""
     return kind != Dispute.REQUEST_FAILED

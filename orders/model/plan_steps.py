@@ -3,8 +3,8 @@
 from enum import IntEnum
 
 from marketdata.contracts import Contract, underlying_of
-from risk.margin.terms import Terms
-from risk.terms import BUY, Objection, Side
+from risk.margin.risk_parameters import RiskParameters
+from risk.vocabulary import BUY, RiskRejection, Side
 
 
 class Step(IntEnum):
@@ -22,10 +22,10 @@ def step_for(contract: Contract, side: Side) -> Step:
     return Step.SELL_FUTURES if contract.expiry and side is not BUY else Step.BUY_FUTURES
 
 
-def family_of(terms: Terms) -> str:
+def family_of(params: RiskParameters) -> str:
     """Returns a key shared by one underlying's derivatives on one venue, or by a share on both exchanges."""
-    contract = terms.contract
-    return f"{contract.exchange}/{underlying_of(contract)}" if contract.expiry else terms.group
+    contract = params.contract
+    return f"{contract.exchange}/{underlying_of(contract)}" if contract.expiry else params.group
 
 
-NOT_SENT = Objection("HEDGE_NOT_PLACED", "Not sent, because an order that had to go first did not fill.")
+NOT_SENT = RiskRejection("HEDGE_NOT_PLACED", "Not sent, because an order that had to go first did not fill.")

@@ -12,8 +12,8 @@ from orders.model.commands import AUTOMATIC, REQUEST_SCALE, Pricing
 from orders.model.records import Order
 from orders.model.refusal import RefusalError
 from risk import prices
-from risk.margin.terms import Terms
-from risk.terms import Name, Product, Side, products_on
+from risk.margin.risk_parameters import RiskParameters
+from risk.vocabulary import Name, Product, Side, products_on
 
 
 class Priced(NamedTuple):
@@ -36,8 +36,8 @@ def check_product(exchange: str, product: Product, field: str = "product") -> No
         raise RefusalError("INVALID_FIELD", f"`{field}` must be {' or '.join(allowed)} on {exchange}.")
 
 
-def check_lot(terms: Terms, quantity: int) -> None:
-    if quantity % (lot_size := terms.lot_size or terms.contract.lot_size):
+def check_lot(params: RiskParameters, quantity: int) -> None:
+    if quantity % (lot_size := params.lot_size or params.contract.lot_size):
         raise RefusalError("OFF_LOT", f"`quantity` must be a multiple of the lot size, {lot_size}.")
 
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from orders.model.states import FINAL, KITE_STATUS, Event, State
-from risk.terms import Product, Side
+from risk.vocabulary import Product, Side
 
 # The keys of what the RMS does of its own accord begin with this.
 OWN_KEY_PREFIX = "rms:"
@@ -348,7 +348,7 @@ class Day(msgspec.Struct, frozen=True):
     closed_today: tuple[str, ...] = ()  # the venues whose trading is over, and perhaps `FUNDING_WINDOW`
 
 
-class Restores(NamedTuple):
+class RestoreStatus(NamedTuple):
     """The stored state of restores."""
 
     is_halted: bool

@@ -1,7 +1,7 @@
 """The exception that refuses a request."""
 
 from orders.model.commands import Refused
-from risk.terms import Objection
+from risk.vocabulary import RiskRejection
 
 IN_TRANSIT = "ORDER_IN_TRANSIT"  # worth asking again in a moment
 
@@ -13,6 +13,6 @@ class RefusalError(Exception):
         self.outcome = Refused(code, message, numbers)
 
 
-def refuse_if(objection: Objection | None) -> None:
-    if objection:
-        raise RefusalError(objection.code, objection.message, objection.numbers)
+def refuse_if(rejection: RiskRejection | None) -> None:
+    if rejection:
+        raise RefusalError(rejection.code, rejection.message, rejection.numbers)

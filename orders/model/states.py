@@ -53,7 +53,7 @@ CHANGE_PENDING = frozenset({State.MODIFY_PENDING, State.CANCEL_PENDING})
 _ENDINGS = {State.COMPLETE, State.CANCELLED, State.REJECTED}
 
 # An event may also leave the state as it is: a part fill does, and so does a fill that arrives after the cancel.
-MOVES: dict[State, set[State]] = {
+TRANSITIONS: dict[State, set[State]] = {
     State.RECEIVED: {State.AMO_QUEUED, State.PLANNED, State.VALIDATED, State.SENT, State.REJECTED},
     State.PLANNED: {State.VALIDATED, State.SENT, State.CANCELLED, State.REJECTED},
     State.AMO_QUEUED: {State.SENT, State.CANCELLED, State.REJECTED},
@@ -87,5 +87,5 @@ KITE_STATUS = {
 }
 
 
-class IllegalMoveError(Exception):
+class IllegalTransitionError(Exception):
     """An order was asked to make an illegal transition. This is a bug, and nothing of its command is committed."""

@@ -9,8 +9,8 @@ from marketdata.venues import CASH_VENUES, price_scale
 from orders.model.records import Order, Validity
 from orders.model.refusal import RefusalError, refuse_if
 from risk import prices
-from risk.margin.terms import Terms
-from risk.terms import BUY, Side
+from risk.margin.risk_parameters import RiskParameters
+from risk.vocabulary import BUY, Side
 
 MAX_SLICES = 10
 LEAST_DISCLOSED_PERCENT = 10
@@ -42,7 +42,7 @@ def check_cover_stop(contract: Contract, side: Side, stop: int, limit: int, quot
     if limit:
         _check_beyond(contract, opposite(side), stop, limit, "the order's price")
     check_trigger(contract, opposite(side), stop, quote)
-    refuse_if(prices.objection_to_price(stop, quote))
+    refuse_if(prices.band_rejection(stop, quote))
 
 
 def stop_range(contract: Contract, side: Side, quote: Quote) -> tuple[int, int]:
@@ -75,9 +75,9 @@ def fitted_disclosed(disclosed: int, quantity: int) -> int:
     return min(max(disclosed, divide_up(quantity * LEAST_DISCLOSED_PERCENT, 100)), quantity)
 
 
-def leg_quantity(terms: Terms, total: int, legs: int, given: int) -> int:
+def leg_quantity(params: RiskParameters, total: int, legs: int, given: int) -> int:
     """Returns the quantity of each iceberg leg but the last, which takes what is left."""
-    lot = terms.lot_size or terms.contract.lot_size
+    lot = params.lot_size or params.contract.lot_size
     even = total // lot // legs * lot
     if not even:
         raise RefusalError("INVALID_FIELD", f"`iceberg_legs` must be at most {total // lot}, the number of lots.")
@@ -89,8 +89,8 @@ def leg_quantity(terms: Terms, total: int, legs: int, given: int) -> int:
     return given or even
 
 
-def slices(terms: Terms, quantity: int) -> list[int]:
-    most = terms.largest_order or quantity
+def slices(params: RiskParameters, quantity: int) -> list[int]:
+    most = params.largest_order or quantity
     if quantity > most * MAX_SLICES:
         message = f"`quantity` may be at most {grouped(most * MAX_SLICES)}: {MAX_SLICES} slices of {grouped(most)}."
         raise RefusalError("TOO_MANY_SLICES", message, {"quantity": quantity, "limit": most * MAX_SLICES})

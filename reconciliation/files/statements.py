@@ -29,7 +29,7 @@ LAYOUTS = {
 }
 
 
-class Owed(NamedTuple):
+class ObligationFile(NamedTuple):
     """A venue's obligation file."""
 
     settles_on: date
@@ -38,7 +38,7 @@ class Owed(NamedTuple):
     quantity_traded: int
 
 
-class Held(NamedTuple):
+class DepositoryHolding(NamedTuple):
     """A row of the depository's statement."""
 
     line: int
@@ -88,7 +88,7 @@ def _add_once(found: dict[Key, Value], key: Key, value: Value, row: Row) -> None
     found[key] = value
 
 
-def read_obligations(path: Path, day: date) -> Owed:
+def read_obligations(path: Path, day: date) -> ObligationFile:
     paise, traded = dict[str, int](), 0
     for row, is_total in _until_total(path, "obligations", day, "BuyQty"):
         if not is_total:
@@ -99,7 +99,7 @@ def read_obligations(path: Path, day: date) -> Owed:
         raise row.refusal("NetAmt", f"is not the total of the rows above, {rupees_text(added)}")
     if not 0 <= (settles_on - day).days <= 30:
         raise row.refusal("SttlmDt", "is not within 30 days after the trade date")
-    return Owed(settles_on, total, paise, traded)
+    return ObligationFile(settles_on, total, paise, traded)
 
 
 def read_positions(path: Path, day: date) -> dict[tuple[str, str], int]:
@@ -110,12 +110,12 @@ def read_positions(path: Path, day: date) -> dict[tuple[str, str], int]:
     return positions
 
 
-def read_holdings(path: Path, day: date) -> Iterator[Held]:
+def read_holdings(path: Path, day: date) -> Iterator[DepositoryHolding]:
     """Yields the holdings, without the deliveries due from the day's expiries. The caller checks for repeats."""
     for row in _of_clients(path, "holdings", day):
         settled, pending, expiring = (cells.quantity(row, column) for column in ("SttldQty", "PdgQty", "XpryQty"))
         isin = row.text("ISIN") and row.code("ISIN")
-        yield Held(row.line, row.code("ClntId"), isin, row.code("Symbol"), settled + pending - expiring)
+        yield DepositoryHolding(row.line, row.code("ClntId"), isin, row.code("Symbol"), settled + pending - expiring)
 
 
 def read_shortages(path: Path, day: date) -> list[Shortage]:

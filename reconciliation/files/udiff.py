@@ -10,7 +10,7 @@ from marketdata.contracts import MAX_TOKEN
 from marketdata.models import Instrument
 from marketdata.venues import SEGMENT_CODES
 from reconciliation.files import cells
-from risk.terms import Side
+from risk.vocabulary import Side
 
 LARGEST = Size(bytes=32 * 2**30, lines=100_000_000)
 MAX_QUANTITY = 2**31 - 1
@@ -21,7 +21,7 @@ _SIDES = {"B": Side.BUY.value, "S": Side.SELL.value}
 _IS_REJECTED = {"OR": False, "MD": False, "CF": False, "RJ": True}
 
 
-class StreetTrade(NamedTuple):
+class TradeFileRow(NamedTuple):
     row: int
     token: int
     trade_number: str
@@ -35,7 +35,7 @@ class StreetTrade(NamedTuple):
     is_rejected: bool
 
 
-class Close(NamedTuple):
+class BhavcopyRow(NamedTuple):
     """A row of the bhavcopy. Prices are in points."""
 
     price: int  # the settlement price; of an option on its expiry day, the underlying's final price
@@ -46,7 +46,7 @@ class Close(NamedTuple):
     is_delivered: bool  # a contract on a share
 
 
-def read_trades(path: Path, venue: str, day: date) -> Iterator[StreetTrade]:
+def read_trades(path: Path, venue: str, day: date) -> Iterator[TradeFileRow]:
     instruments: dict[str, tuple[int, str]] = {}
     iso_day = str(day)
     for row in read_rows(path, (*_INSTRUMENT, *_TRADE), most=LARGEST):
@@ -66,7 +66,7 @@ def read_trades(path: Path, venue: str, day: date) -> Iterator[StreetTrade]:
         if not (traded_at := row.text("TradDtTm")).isprintable():
             traded_at = row.remark("TradDtTm")
         client_id, price = row.code("ClntId"), cells.price(row, "Pric", venue)
-        yield StreetTrade(
+        yield TradeFileRow(
             row.line, token, number, side, client_id, symbol, quantity, price, order_number, traded_at, is_rejected
         )
 
@@ -93,15 +93,15 @@ def _terms(row: Row, venue: str) -> tuple[date | None, int, str]:
     return row.date("XpryDt"), cells.price(row, "StrkPric", venue), option_type
 
 
-def read_bhavcopy(path: Path, venue: str, day: date) -> dict[str, Close]:
+def read_bhavcopy(path: Path, venue: str, day: date) -> dict[str, BhavcopyRow]:
     """Returns the bhavcopy's rows by symbol."""
-    closes: dict[str, Close] = {}
+    closes: dict[str, BhavcopyRow] = {}
     for row in read_rows(path, (*_INSTRUMENT, "FinInstrmTp", "PrvsClsgPric", "SttlmPric", "NewBrdLotQty")):
         cells.check_day(row, "TradDt", day)
         symbol = cells.udiff_symbol(row, venue)
         previous = cells.price(row, "PrvsClsgPric", venue) if row.text("PrvsClsgPric") else 0
         is_delivered = row.code("FinInstrmTp") in ("STF", "STO")
-        close = Close(cells.price(row, "SttlmPric", venue), previous, *_terms(row, venue), is_delivered)
+        close = BhavcopyRow(cells.price(row, "SttlmPric", venue), previous, *_terms(row, venue), is_delivered)
         if closes.setdefault(symbol, close) != close:
             raise FileError(f"Row {row.line} repeats {symbol} with other values.")
     return closes

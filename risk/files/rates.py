@@ -8,7 +8,7 @@ from pathlib import Path
 from common.tabular import FileError, Row, read_date, read_records, read_rows
 from marketdata.isins import nse_symbol, read_isin, read_series
 from marketdata.models import Security
-from marketdata.reference import Batch, Progress
+from marketdata.reference import Progress, ReferenceRows
 from risk.models import MAX_RATE_PERCENT, ExposureRate, VarRate
 
 _VAR_COLUMNS = ("record", "symbol", "series", "ISIN", "security VaR", "index VaR", "VaR", "ELM", "ad hoc", "total")
@@ -18,8 +18,8 @@ _NORMAL, _TOTAL = "Normal ELM Margin%", "Total applicable ELM%"
 _TRADE_DATE = re.compile(r"trade[\W_]*date[\W_]*(.+)", re.IGNORECASE)
 
 
-def read_var(path: Path, _: date, progress: Progress) -> list[Batch]:
-    rates, securities = Batch(VarRate, progress), Batch(Security)
+def read_var(path: Path, _: date, progress: Progress) -> list[ReferenceRows]:
+    rates, securities = ReferenceRows(VarRate, progress), ReferenceRows(Security)
     rows = read_records(path, _VAR_COLUMNS, "10")
     day, edition, promised = _first_record(next(rows).under(_FIRST_RECORD))
     count = 0
@@ -52,8 +52,8 @@ def _first_record(row: Row) -> tuple[date, int, int]:
     return day, edition, row.whole("row count")
 
 
-def read_exposure(path: Path, day: date, progress: Progress) -> list[Batch]:
-    rates = Batch(ExposureRate, progress)
+def read_exposure(path: Path, day: date, progress: Progress) -> list[ReferenceRows]:
+    rates = ReferenceRows(ExposureRate, progress)
     for row in read_rows(path, ("Symbol", "Instrument Type", _NORMAL, _TOTAL)):
         if not rates.rows:
             day = _trade_date(row) or day

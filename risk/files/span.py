@@ -10,9 +10,9 @@ from typing import Any
 from xml.etree.ElementTree import Element
 
 from common.tabular import CODE, FileError
-from marketdata.reference import Batch, Progress, Values
+from marketdata.reference import Progress, ReferenceRows, Values
 from risk.files.xml import read_elements
-from risk.margin.terms import SCENARIOS
+from risk.margin.risk_parameters import SCENARIOS
 from risk.models import RiskArray, SpanUnderlying
 
 _PORTFOLIOS = ("phyPf", "futPf", "oopPf", "oofPf")
@@ -26,8 +26,11 @@ _CREATED = re.compile(r"\d{8}(\d{4})?", re.ASCII)
 Portfolio = tuple[str, str, str]  # exchange, type, code
 
 
-def read(path: Path, _: date, progress: Progress) -> list[Batch]:
-    arrays, underlyings = Batch(RiskArray, progress, scope=("underlying", "exchange", "since")), Batch(SpanUnderlying)
+def read(path: Path, _: date, progress: Progress) -> list[ReferenceRows]:
+    arrays, underlyings = (
+        ReferenceRows(RiskArray, progress, scope=("underlying", "exchange", "since")),
+        ReferenceRows(SpanUnderlying),
+    )
     exchange, day, edition = "", None, 0
     # Each portfolio waits here for the <ccDef> that names its underlying.
     contracts: dict[Portfolio, list[Values]] = {}

@@ -6,14 +6,14 @@ from typing import Any, Protocol
 from msgspec.structs import astuple
 
 from risk.margin.breakdown import Breakdown
-from risk.margin.derivatives import Derivatives
+from risk.margin.derivatives import DerivativesMargin
 from risk.margin.legs import Leg
-from risk.margin.shares import Share
-from risk.margin.terms import Terms
-from risk.terms import BUY, CNC, Product, Side, products_on
+from risk.margin.risk_parameters import RiskParameters
+from risk.margin.shares import ShareMargin
+from risk.vocabulary import BUY, CNC, Product, Side, products_on
 
 
-class Book(Protocol):
+class MarginGroup(Protocol):
     """A group of legs whose margins offset each other. Its methods take only legs that it made."""
 
     blocked: int
@@ -21,7 +21,7 @@ class Book(Protocol):
 
     @property
     def legs(self) -> Mapping[str, Leg]: ...
-    def leg(self, terms: Terms, product: Product) -> Leg: ...
+    def leg(self, params: RiskParameters, product: Product) -> Leg: ...
     def move(self, leg: Any, low: int, high: int) -> None: ...
     def margin(self) -> int: ...
     def price(self) -> int: ...
@@ -36,11 +36,11 @@ class Margins:
     that it began with until `repriced`.
     """
 
-    __slots__ = ("_moved", "_shown", "blocked_paise", "books", "exposure_paise", "paid_paise", "realised_paise")
+    __slots__ = ("_moved", "_shown", "blocked_paise", "exposure_paise", "groups", "paid_paise", "realised_paise")
 
     def __init__(self) -> None:
-        self.books: dict[tuple[str, Product], Book] = {}
-        self._moved: tuple[Derivatives, ...] = ()  # since `_shown` was brought up to date
+        self.groups: dict[tuple[str, Product], MarginGroup] = {}
+        self._moved: tuple[DerivativesMargin, ...] = ()  # since `_shown` was brought up to date
         self._shown = 0, 0
         self.blocked_paise = 0
         self.paid_paise = 0  # the part of that which is a price: delivery and option premium
@@ -49,7 +49,7 @@ class Margins:
 
     def try_hold(
         self,
-        terms: Terms,
+        params: RiskParameters,
         product: Product,
         side: Side,
         quantity: int,
@@ -62,8 +62,8 @@ class Margins:
         A true exit passes whatever is spare. That includes any sale for delivery: check the holdings first.
         `replacing` is the quantity and price held so far for an order that is being modified.
         """
-        book = self.books.get((terms.group, product)) or self._open(terms, product)
-        leg, before, extra = book.leg(terms, product), book.blocked, quantity
+        book = self.groups.get((params.group, product)) or self._open(params, product)
+        leg, before, extra = book.leg(params, product), book.blocked, quantity
         if replacing:
             leg.hold_at(side, -replacing[0], replacing[1])
             extra -= replacing[0]
@@ -74,11 +74,11 @@ class Margins:
         if required <= spare_paise or (required <= 0 and extra <= 0) or book.is_exit(leg, side, extra, before):
             book.blocked += required
             self.blocked_paise += required
-            if product is CNC or terms.contract.expiry:
+            if product is CNC or params.contract.expiry:
                 self._count_price(book)
             if product is not CNC:
-                released = replacing[0] * terms.notional(replacing[1]) if replacing else 0
-                self.exposure_paise += quantity * terms.notional(price) - released
+                released = replacing[0] * params.notional(replacing[1]) if replacing else 0
+                self.exposure_paise += quantity * params.notional(price) - released
             return None
         leg.hold_at(side, -quantity, price)
         if replacing:
@@ -86,55 +86,55 @@ class Margins:
         book.move(leg, -low, -high)
         return required
 
-    def hold(self, terms: Terms, product: Product, side: Side, quantity: int, price: int) -> None:
+    def hold(self, params: RiskParameters, product: Product, side: Side, quantity: int, price: int) -> None:
         """Holds with no check. A negative quantity releases what was held at that price."""
-        book = self.books.get((terms.group, product)) or self._open(terms, product)
-        leg = book.leg(terms, product)
+        book = self.groups.get((params.group, product)) or self._open(params, product)
+        leg = book.leg(params, product)
         leg.hold_at(side, quantity, price)
         book.move(leg, *((0, quantity) if side is BUY else (-quantity, 0)))
         if product is not CNC:
-            self.exposure_paise += quantity * terms.notional(price)
+            self.exposure_paise += quantity * params.notional(price)
         self._settle(book)
-        if not (leg.quantity or leg.bought or leg.buying or leg.selling or terms.risk):
-            del self.books[terms.group, product]  # it never traded, so nothing of it need be kept
+        if not (leg.quantity or leg.bought or leg.buying or leg.selling or params.risk):
+            del self.groups[params.group, product]  # it never traded, so nothing of it need be kept
 
-    def book(self, terms: Terms, product: Product, side: Side, quantity: int, price: int) -> None:
+    def book(self, params: RiskParameters, product: Product, side: Side, quantity: int, price: int) -> None:
         """Takes in a trade. Release its order's hold as well, before or after."""
-        book = self._book(terms, product)
-        leg = book.leg(terms, product)
+        book = self._book(params, product)
+        leg = book.leg(params, product)
         realised, exposure = leg.realised, leg.exposure_paise()
         leg.book(side, quantity, price)
         self._follow(book, leg, quantity if side is BUY else -quantity, realised, exposure)
 
-    def convert(self, terms: Terms, old: Product, new: Product, quantity: int) -> None:
+    def convert(self, params: RiskParameters, old: Product, new: Product, quantity: int) -> None:
         """Moves part of a position, negative if it is short, at its average cost."""
-        cost = self.leg(terms, old).cost_of(quantity)
-        self.remove(terms, old, quantity)
-        self.carry(terms, new, quantity, cost)
+        cost = self.leg(params, old).cost_of(quantity)
+        self.remove(params, old, quantity)
+        self.carry(params, new, quantity, cost)
 
-    def exposure_to(self, terms: Terms) -> int:
+    def exposure_to(self, params: RiskParameters) -> int:
         """Returns the exposure in one contract, or in one share on both exchanges, over all products."""
         exposure = 0
-        books, group = self.books, terms.group
-        for product in products_on(terms.contract.exchange):
-            if book := books.get((group, product)):
-                exposure += book.leg(terms, product).exposure_paise()
+        groups, group = self.groups, params.group
+        for product in products_on(params.contract.exchange):
+            if book := groups.get((group, product)):
+                exposure += book.leg(params, product).exposure_paise()
         return exposure
 
     def sale_credit_paise(self) -> int:
         """Returns what sales of holdings have added to the account's funds."""
-        sold = (book for (_, product), book in self.books.items() if product is CNC)
+        sold = (book for (_, product), book in self.groups.items() if product is CNC)
         return sum(max(0, book.legs[""].buying_value - book.blocked) for book in sold)
 
-    def leg(self, terms: Terms, product: Product) -> Leg:
+    def leg(self, params: RiskParameters, product: Product) -> Leg:
         """Returns a leg to read, never to change. A share's leg is its position on both exchanges together."""
-        return (self.books.get((terms.group, product)) or self._open(terms, product)).leg(terms, product)
+        return (self.groups.get((params.group, product)) or self._open(params, product)).leg(params, product)
 
     def legs(self) -> Iterator[Leg]:
-        return (leg for book in self.books.values() for leg in book.legs.values())
+        return (leg for book in self.groups.values() for leg in book.legs.values())
 
     def breakdown(self) -> Breakdown:
-        parts = (astuple(book.breakdown()) for book in self.books.values())
+        parts = (astuple(book.breakdown()) for book in self.groups.values())
         return Breakdown(*map(sum, zip(*parts, strict=True)))
 
     def span_and_premium(self) -> tuple[int, int]:
@@ -146,19 +146,19 @@ class Margins:
         self._moved = ()
         return self._shown
 
-    def repriced(self, terms: Mapping[tuple[str, str], Terms], *, with_orders: bool = True) -> "Margins":
+    def repriced(self, params: Mapping[tuple[str, str], RiskParameters], *, with_orders: bool = True) -> "Margins":
         """Returns a copy under new risk parameters, by exchange and symbol. A leg that has none there keeps its own."""
         copy = Margins()
         copy.realised_paise = self.realised_paise
         for leg in self.legs():
-            copy._take(leg, terms.get(leg.terms.name, leg.terms), Side if with_orders else ())
+            copy._take(leg, params.get(leg.params.name, leg.params), Side if with_orders else ())
         return copy
 
     def only(self, legs: Iterable[Leg]) -> "Margins":
         """Returns a copy with only these of its legs."""
         copy = Margins()
         for leg in legs:
-            copy._take(leg, leg.terms, Side)
+            copy._take(leg, leg.params, Side)
         return copy
 
     def without_exits(self) -> "Margins":
@@ -166,53 +166,55 @@ class Margins:
         copy = Margins()
         copy.realised_paise = self.realised_paise
         for leg in self.legs():
-            copy._take(leg, leg.terms, [side for side in Side if leg.product is CNC or leg.closable(side) < 0])
+            copy._take(leg, leg.params, [side for side in Side if leg.product is CNC or leg.closable(side) < 0])
         return copy
 
-    def _take(self, leg: Leg, terms: Terms, sides: Iterable[Side]) -> None:
+    def _take(self, leg: Leg, params: RiskParameters, sides: Iterable[Side]) -> None:
         """Adds another account's position, and its orders on those sides."""
         if leg.quantity or leg.cost:
-            self.carry(terms, leg.product, leg.quantity, leg.cost)
+            self.carry(params, leg.product, leg.quantity, leg.cost)
         for side in sides:
             for price, quantity in (leg.bids if side is BUY else leg.offers).items():
-                self.hold(terms, leg.product, side, quantity, price)
+                self.hold(params, leg.product, side, quantity, price)
 
-    def remove(self, terms: Terms, product: Product, quantity: int) -> None:
+    def remove(self, params: RiskParameters, product: Product, quantity: int) -> None:
         """Takes part of a position away, negative if it is short, at its average cost."""
-        self.carry(terms, product, -quantity, self.leg(terms, product).cost_of(quantity))
+        self.carry(params, product, -quantity, self.leg(params, product).cost_of(quantity))
 
-    def carry(self, terms: Terms, product: Product, quantity: int, cost_paise: int) -> None:
+    def carry(self, params: RiskParameters, product: Product, quantity: int, cost_paise: int) -> None:
         """Takes in a position, negative if short, at a total cost. A long option blocks that cost as premium."""
-        book = self._book(terms, product)
-        leg = book.leg(terms, product)
+        book = self._book(params, product)
+        leg = book.leg(params, product)
         realised, exposure = leg.realised, leg.exposure_paise()
         leg.carry(quantity, cost_paise)
         self._follow(book, leg, quantity, realised, exposure)
 
-    def _follow(self, book: Book, leg: Leg, change: int, realised_before: int, exposure_before: int) -> None:
+    def _follow(self, book: MarginGroup, leg: Leg, change: int, realised_before: int, exposure_before: int) -> None:
         self.realised_paise += leg.realised - realised_before
         if leg.product is not CNC:
             self.exposure_paise += leg.exposure_paise() - exposure_before
         book.move(leg, change, change)
         self._settle(book)
 
-    def _book(self, terms: Terms, product: Product) -> Book:
-        return self.books.get((terms.group, product)) or self._open(terms, product)
+    def _book(self, params: RiskParameters, product: Product) -> MarginGroup:
+        return self.groups.get((params.group, product)) or self._open(params, product)
 
-    def _open(self, terms: Terms, product: Product) -> Book:
-        book: Book = Derivatives(terms.risk.underlying) if terms.risk else Share(Leg.of(terms, product))
-        self.books[terms.group, product] = book
+    def _open(self, params: RiskParameters, product: Product) -> MarginGroup:
+        book: MarginGroup = (
+            DerivativesMargin(params.risk.underlying) if params.risk else ShareMargin(Leg.of(params, product))
+        )
+        self.groups[params.group, product] = book
         return book
 
-    def _settle(self, book: Book) -> None:
+    def _settle(self, book: MarginGroup) -> None:
         margin = book.margin()
         self.blocked_paise += margin - book.blocked
         book.blocked = margin
         self._count_price(book)
 
-    def _count_price(self, book: Book) -> None:
+    def _count_price(self, book: MarginGroup) -> None:
         paid = book.price()
         self.paid_paise += paid - book.paid
         book.paid = paid
-        if type(book) is Derivatives and book not in self._moved:
+        if type(book) is DerivativesMargin and book not in self._moved:
             self._moved += (book,)

@@ -14,8 +14,8 @@ from typing import NamedTuple
 from marketdata.span import Underlying
 from risk.margin.breakdown import Breakdown
 from risk.margin.legs import Leg
-from risk.margin.terms import EXPIRING_TIER, MICROS_PER_PAISA, MILLION, SCENARIOS, Risk, Terms
-from risk.terms import BUY, Product, Side
+from risk.margin.risk_parameters import EXPIRING_TIER, MICROS_PER_PAISA, MILLION, SCENARIOS, RiskParameters, SpanRisk
+from risk.vocabulary import BUY, Product, Side
 
 _HALF_PAISA = MICROS_PER_PAISA // 2
 
@@ -29,7 +29,7 @@ class SpanParts(NamedTuple):
 
 
 class DerivativeLeg(Leg, kw_only=True):
-    risk: Risk
+    risk: SpanRisk
     rises: tuple[int, ...]
     falls: tuple[int, ...]
     slot: int = -1  # of its expiry among the book's, if it can be in a calendar spread
@@ -80,7 +80,7 @@ def _paise(amount: int) -> int:
     return (amount + _HALF_PAISA) // MICROS_PER_PAISA
 
 
-class Derivatives:
+class DerivativesMargin:
     """The margin on one underlying's futures and options, in one product."""
 
     __slots__ = (
@@ -117,15 +117,15 @@ class Derivatives:
         self._futures: list[DerivativeLeg] = []  # those that can be in a spread, nearest first
         self._futures_exposure = self._exposure = self._additional = self._minimum = self._premium = 0
 
-    def leg(self, terms: Terms, product: Product) -> DerivativeLeg:
-        return self.legs.get(terms.contract.symbol) or self._add(terms, product)
+    def leg(self, params: RiskParameters, product: Product) -> DerivativeLeg:
+        return self.legs.get(params.contract.symbol) or self._add(params, product)
 
-    def _add(self, terms: Terms, product: Product) -> DerivativeLeg:
-        contract, risk, slots = terms.contract, terms.risk, self._slots
+    def _add(self, params: RiskParameters, product: Product) -> DerivativeLeg:
+        contract, risk, slots = params.contract, params.risk, self._slots
         if risk is None:
             raise ValueError(f"{contract.symbol} has no risk array.")
         rises, falls = _split(risk.losses, risk.option_value)
-        leg = self.legs[contract.symbol] = DerivativeLeg.of(terms, product, risk=risk, rises=rises, falls=falls)
+        leg = self.legs[contract.symbol] = DerivativeLeg.of(params, product, risk=risk, rises=rises, falls=falls)
         self._scans.setdefault(risk.tier, (0,) * (SCENARIOS + 1))
         if risk.tier == EXPIRING_TIER:
             return leg

@@ -4,13 +4,13 @@ from typing import Any, Self
 
 import msgspec
 
-from risk.margin.terms import Terms
+from risk.margin.risk_parameters import RiskParameters
 from risk.positions import Position, paise_per_point
-from risk.terms import BUY, Product, Side
+from risk.vocabulary import BUY, Product, Side
 
 
 class Leg(Position, kw_only=True):
-    terms: Terms
+    params: RiskParameters
     buying: int = 0  # these four are held for orders, at their worst prices
     buying_value: int = 0
     selling: int = 0
@@ -19,8 +19,8 @@ class Leg(Position, kw_only=True):
     offers: dict[int, int] = msgspec.field(default_factory=dict)
 
     @classmethod
-    def of(cls, terms: Terms, product: Product, **more: Any) -> Self:
-        return cls(terms.contract, product, paise_per_point(terms.contract), terms=terms, **more)
+    def of(cls, params: RiskParameters, product: Product, **more: Any) -> Self:
+        return cls(params.contract, product, paise_per_point(params.contract), params=params, **more)
 
     def hold_at(self, side: Side, quantity: int, price: int) -> None:
         """Holds a quantity at a price. A negative quantity releases."""

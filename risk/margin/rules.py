@@ -8,9 +8,9 @@ from decimal import Decimal
 import msgspec
 
 from marketdata.contracts import Contract
-from marketdata.span import Array, Underlying
+from marketdata.span import SpanArray, Underlying
 from marketdata.venues import price_scale
-from risk.margin.terms import EXPIRING_TIER, MILLION, Risk
+from risk.margin.risk_parameters import EXPIRING_TIER, MILLION, SpanRisk
 
 DELIVERY_DAYS = 4
 
@@ -49,7 +49,7 @@ class Rules(msgspec.Struct, frozen=True):
     delivery_cap_of_margin: Decimal
 
 
-class Situation(msgspec.Struct, frozen=True):
+class MarginContext(msgspec.Struct, frozen=True):
     """The inputs to a derivative's margin besides its risk array."""
 
     family: str  # index, stock, currency or commodity
@@ -68,7 +68,7 @@ def per_million(percent: Decimal) -> int:
     return math.ceil(percent * MILLION / 100)
 
 
-def risk_of(contract: Contract, array: Array, situation: Situation, rules: Rules) -> Risk:
+def risk_of(contract: Contract, array: SpanArray, situation: MarginContext, rules: Rules) -> SpanRisk:
     is_future, family = contract.instrument_type == "FUT", situation.family
     size = contract.multiplier / array.value_factor
     losses = tuple(micros(loss * size) for loss in array.losses)
@@ -87,7 +87,7 @@ def risk_of(contract: Contract, array: Array, situation: Situation, rules: Rules
             long_additional = _delivery_top_up(value, max(0, *losses) + exposure, rules)
 
     offsets = {"index": rules.index_expiry_day_offset, "stock": rules.stock_expiry_day_offset}
-    return Risk(
+    return SpanRisk(
         situation.underlying,
         losses,
         option_value,
@@ -104,7 +104,9 @@ def _part(amount: int, percent: Decimal) -> int:
     return math.ceil(amount * percent / 100)
 
 
-def _exposure_percent(contract: Contract, out_of_money: int, spot: int, situation: Situation, rules: Rules) -> Decimal:
+def _exposure_percent(
+    contract: Contract, out_of_money: int, spot: int, situation: MarginContext, rules: Rules
+) -> Decimal:
     ordinary, far, beyond = {
         "index": (rules.index_exposure, rules.index_far_exposure, rules.index_far_beyond),
         "stock": (rules.stock_exposure, rules.stock_far_exposure, rules.stock_far_beyond),

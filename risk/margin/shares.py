@@ -3,24 +3,24 @@
 from common.money import divide_up
 from risk.margin.breakdown import Breakdown
 from risk.margin.legs import Leg
-from risk.margin.terms import MILLION, Terms
-from risk.terms import BUY, Product, Side
+from risk.margin.risk_parameters import MILLION, RiskParameters
+from risk.vocabulary import BUY, Product, Side
 
 
-class Share:
+class ShareMargin:
     __slots__ = ("blocked", "is_delivery", "only", "paid", "rate")
 
     def __init__(self, leg: Leg) -> None:
         self.only = leg
         self.is_delivery = leg.product is Product.CNC
-        self.rate = leg.terms.rate_of(leg.product)
+        self.rate = leg.params.rate_of(leg.product)
         self.blocked = self.paid = 0
 
     @property
     def legs(self) -> dict[str, Leg]:
         return {"": self.only}
 
-    def leg(self, terms: Terms, product: Product) -> Leg:
+    def leg(self, params: RiskParameters, product: Product) -> Leg:
         return self.only
 
     def move(self, leg: Leg, low: int, high: int) -> None:
@@ -53,4 +53,4 @@ class Share:
             # Buying back for less would turn the difference into a day's profit, which cannot be used yet.
             bought = min(leg.buying, sold)
             proceeds = min(proceeds, proceeds * (sold - bought) // sold + bought * min(leg.bids) * leg.point_paise)
-        return proceeds * leg.terms.sale_credit // MILLION
+        return proceeds * leg.params.sale_credit // MILLION

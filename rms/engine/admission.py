@@ -3,15 +3,15 @@
 import msgspec
 
 from accounts.limits import OrderLimits
-from common.buckets import Bucket
+from common.buckets import TokenBucket
 from orders.model.account import Account
-from orders.model.allowance import Allowance
+from orders.model.app_limits import AppRateLimiter
 from orders.model.commands import Request
 from orders.model.refusal import RefusalError
-from rms.engine.books import Books
+from rms.engine.engine_state import EngineState
 
 
-class Limits(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+class AdmissionLimits(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """The limits that KITE_ORDER_LIMITS sets."""
 
     client_per_s: float = 10  # these two are shared by all of a client's apps that have no algo id
@@ -26,43 +26,43 @@ class Limits(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     releases_per_s: float = 1000  # of after-market orders
 
 
-class Admission:
-    def __init__(self, books: Books, limits: Limits, share: float) -> None:
-        self._books = books
+class AdmissionControl:
+    def __init__(self, state: EngineState, limits: AdmissionLimits, share: float) -> None:
+        self._state = state
         self._limits = limits
-        self._overall = Bucket(limits.overall_per_s * share, limits.overall_per_s * share)
+        self._overall = TokenBucket(limits.overall_per_s * share, limits.overall_per_s * share)
 
     def takes_as_exit(self, account: Account, request: Request, orders: int = 1) -> bool:
         """Charges the client's exit limit, and returns whether it had room. If so, no other limit applies."""
         limits = self._limits
-        bucket = account.exit_bucket = account.exit_bucket or Bucket(limits.exits_per_s, limits.exit_burst)
+        bucket = account.exit_bucket = account.exit_bucket or TokenBucket(limits.exits_per_s, limits.exit_burst)
         return self._takes(bucket, request, orders)
 
     def takes_as_cancel(self, account: Account, request: Request) -> bool:
         limits = self._limits
-        bucket = account.cancel_bucket = account.cancel_bucket or Bucket(limits.cancels_per_s, limits.cancel_burst)
+        bucket = account.cancel_bucket = account.cancel_bucket or TokenBucket(limits.cancels_per_s, limits.cancel_burst)
         return self._takes(bucket, request, 1)
 
-    def _takes(self, bucket: Bucket, request: Request, count: int) -> bool:
+    def _takes(self, bucket: TokenBucket, request: Request, count: int) -> bool:
         if not request.is_clients_own:
             return True
-        if has_room := bucket.has_room(self._books.now_us):
+        if has_room := bucket.has_room(self._state.now_us):
             for _ in range(count):
-                bucket.take(self._books.now_us)
+                bucket.take(self._state.now_us)
         return has_room
 
     def admit(self, account: Account, request: Request, queued: int, orders: int = 0) -> None:
         """Charges the rate limits or refuses. A request's `orders` pass together, and delay the later requests."""
-        limits, now_us, client, allowance = self._limits, self._books.now_us, None, None
+        limits, now_us, client, allowance = self._limits, self._state.now_us, None, None
         if request.is_clients_own:
             if not request.algo_id:
-                client = account.bucket = account.bucket or Bucket(limits.client_per_s, limits.client_burst)
+                client = account.bucket = account.bucket or TokenBucket(limits.client_per_s, limits.client_burst)
                 if not client.has_room(now_us):
                     raise RefusalError("RATE_LIMITED", "Too many requests", {"per_second": limits.client_per_s})
             if request.limits is not None:
                 allowance = _allowance(account, request.app_id, request.limits)
                 allowance.check(now_us, orders, account.placed_today.get(request.app_id, 0))
-        is_backed_up = queued >= limits.max_queued or self._books.batch.events >= limits.max_uncommitted
+        is_backed_up = queued >= limits.max_queued or self._state.batch.events >= limits.max_uncommitted
         if is_backed_up or not self._overall.has_room(now_us):
             raise RefusalError("OVERLOADED", "The order system is at capacity. This request changed nothing.")
         for _ in range(orders or 1):
@@ -75,8 +75,8 @@ class Admission:
                     allowance.placed_us.append(now_us)
 
 
-def _allowance(account: Account, app_id: int, limits: OrderLimits) -> Allowance:
+def _allowance(account: Account, app_id: int, limits: OrderLimits) -> AppRateLimiter:
     allowance = account.allowances.get(app_id)
     if allowance is None or allowance.limits != limits:
-        allowance = account.allowances[app_id] = Allowance(limits, allowance.placed_us if allowance else [])
+        allowance = account.allowances[app_id] = AppRateLimiter(limits, allowance.placed_us if allowance else [])
     return allowance

@@ -2,42 +2,42 @@
 
 from collections import defaultdict, deque
 
-from common.buckets import Bucket
+from common.buckets import TokenBucket
 from common.clock import SECOND_US
 from marketdata.hours import hours, moment_us
 from marketdata.venues import Phase
 from orders.model.records import Order
 from orders.model.states import Event, State
-from risk.terms import Objection
+from risk.vocabulary import RiskRejection
 from rms.engine import plan_funds
-from rms.engine.books import Books
-from rms.engine.lines import Line
+from rms.engine.engine_state import EngineState
 from rms.engine.routing import Router
+from rms.engine.session_pool import FixSession
 
 # The day's prices and bands come by the feed, a moment after FIX has announced the day.
 SETTLING_US = SECOND_US
 
 
-def outdating_action(books: Books, order: Order) -> Objection | None:
+def outdating_action(state: EngineState, order: Order) -> RiskRejection | None:
     """Returns a rejection if a corporate action has changed the units of the order's price and quantity."""
-    for action in books.actions:
-        if action.outdates(books.terms[order.exchange, order.symbol], order.placed_us):
+    for action in state.actions:
+        if action.outdates(state.params[order.exchange, order.symbol], order.placed_us):
             message = f"Cancelled because its price and quantity were chosen before this: {action.description}."
-            return Objection("CORPORATE_ACTION", message)
+            return RiskRejection("CORPORATE_ACTION", message)
     return None
 
 
-def has_had_its_session(books: Books, order: Order) -> bool:
+def has_had_its_session(state: EngineState, order: Order) -> bool:
     """Returns whether the order's venue has opened since it was placed."""
-    day = books.trading_date
-    return day is not None and order.placed_us < moment_us(day, hours(order.exchange, day).open) <= books.market_us
+    day = state.trading_date
+    return day is not None and order.placed_us < moment_us(day, hours(order.exchange, day).open) <= state.market_us
 
 
-class AfterMarket:
-    def __init__(self, books: Books, router: Router, per_s: float) -> None:
-        self._books = books
+class AfterMarketQueue:
+    def __init__(self, state: EngineState, router: Router, per_s: float) -> None:
+        self._state = state
         self._router = router
-        self._pace = Bucket(per_s, per_s / 10)
+        self._pace = TokenBucket(per_s, per_s / 10)
         self._waiting: defaultdict[tuple[str, bool], deque[Order]] = defaultdict(deque)
         self._starts_us: dict[tuple[str, bool], int] = {}
 
@@ -47,14 +47,14 @@ class AfterMarket:
     def follow_phase(self, venue: str, phase: Phase) -> None:
         for awaits_open in (False, True):
             if phase is Phase.OPEN or (phase is Phase.PRE_OPEN and not awaits_open):
-                self._starts_us.setdefault((venue, awaits_open), self._books.now_us + SETTLING_US)
+                self._starts_us.setdefault((venue, awaits_open), self._state.now_us + SETTLING_US)
             else:
                 self._starts_us.pop((venue, awaits_open), None)
 
     def release(self) -> None:
-        if self._books.awaits_rates or self._books.halt:
+        if self._state.awaits_rates or self._state.halt:
             return
-        now_us = self._books.now_us
+        now_us = self._state.now_us
         for (venue, awaits_open), starts_us in self._starts_us.items():
             waiting = self._waiting[venue, awaits_open]
             # All go on one FIX session, which keeps them in order at the exchange.
@@ -70,22 +70,22 @@ class AfterMarket:
 
     def _awaits_open(self, order: Order) -> bool:
         """Returns whether the order must skip the pre-open, which takes no options, stops or disclosed quantities."""
-        contract = self._books.terms[order.exchange, order.symbol].contract
+        contract = self._state.params[order.exchange, order.symbol].contract
         return contract.instrument_type in ("CE", "PE") or order.trigger > 0 or order.disclosed > 0
 
-    def _has_room(self, line: Line, now_us: int) -> bool:
+    def _has_room(self, line: FixSession, now_us: int) -> bool:
         return line.in_flight < line.max_in_flight and line.throttle.has_room(now_us) and self._pace.has_room(now_us)
 
-    def _release(self, order: Order, line: Line) -> None:
-        books = self._books
-        account = books.accounts[order.client_id]
-        terms = books.terms[order.exchange, order.symbol]
-        if action := outdating_action(books, order):
-            books.record(order, Event.ENDED, State.CANCELLED, action.code, action.message)
+    def _release(self, order: Order, line: FixSession) -> None:
+        state = self._state
+        account = state.accounts[order.client_id]
+        params = state.params[order.exchange, order.symbol]
+        if action := outdating_action(state, order):
+            state.record(order, Event.ENDED, State.CANCELLED, action.code, action.message)
             return
-        account.set_hold(order, terms, 0, 0)
-        if objection := plan_funds.hold(books, account, terms, order):
-            books.record(order, Event.RELEASED, State.REJECTED, objection.code, objection.message)
+        account.set_hold(order, params, 0, 0)
+        if rejection := plan_funds.hold(state, account, params, order):
+            state.record(order, Event.RELEASED, State.REJECTED, rejection.code, rejection.message)
         else:
-            order.requested_us = books.now_us
+            order.requested_us = state.now_us
             self._router.send(order, Event.RELEASED, State.SENT, line)

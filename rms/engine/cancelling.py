@@ -5,7 +5,7 @@ from orders.model.commands import NO_SUCH_ORDER
 from orders.model.records import REQUESTED, SQUARE_OFF, Order, Variety
 from orders.model.refusal import RefusalError
 from orders.model.states import FINAL, UNSENT, Event, State
-from rms.engine.books import Books
+from rms.engine.engine_state import EngineState
 from rms.engine.routing import Router
 
 SURFACED = "SURFACED"
@@ -23,28 +23,28 @@ OWN_REASONS = {
 }
 
 
-def cancel(books: Books, router: Router, order: Order, reason: str = REQUESTED) -> None:
+def cancel(state: EngineState, router: Router, order: Order, reason: str = REQUESTED) -> None:
     """Cancels an order, unless it is over or being cancelled. Cancelling a stop leg closes its position."""
     if order.state in FINAL:
         return
     if order.is_protecting and reason == REQUESTED:
         if order.stop:
             order.stop = 0
-            books.record(order, Event.STOP_CHANGED, order.state, "EXITING", "The position is being closed at market.")
-            books.woken[order.order_id] = order
+            state.record(order, Event.STOP_CHANGED, order.state, "EXITING", "The position is being closed at market.")
+            state.pending_follow_up[order.order_id] = order
         return
 
     if reason in OWN_REASONS:
-        order.cancel_reason, books.woken[order.order_id] = reason, order
+        order.cancel_reason, state.pending_follow_up[order.order_id] = reason, order
     order.cancel_reason = order.cancel_reason or reason
     if order.state in UNSENT:
-        books.record(order, Event.CANCEL_ASKED, State.CANCELLED, *explanation(order))
+        state.record(order, Event.CANCEL_ASKED, State.CANCELLED, *explanation(order))
     elif order.state is State.OPEN or (order.state is State.MODIFY_PENDING and not order.line):
         router.cancel(order)
     elif order.state is not State.CANCEL_PENDING and not order.cancel_wanted:
         order.cancel_wanted = True
         message = "It will be cancelled as soon as the exchange answers. Until then it can still fill."
-        books.record(order, Event.CANCEL_ASKED, order.state, "CANCEL_WAITING", message)
+        state.record(order, Event.CANCEL_ASKED, order.state, "CANCEL_WAITING", message)
 
 
 def explanation(order: Order) -> tuple[str, str]:

@@ -10,11 +10,11 @@ from orders.model.pricing import price_again, tradable
 from orders.model.records import Check, Order, Variety
 from orders.model.states import State
 from risk import limits, prices
-from risk.margin.terms import Terms
-from risk.terms import BUY, CNC, MIS, Objection, Product, Side
+from risk.margin.risk_parameters import RiskParameters
 from risk.valuation import PRICES_STALE
-from rms.engine import guards
-from rms.engine.books import Books
+from risk.vocabulary import BUY, CNC, MIS, Product, RiskRejection, Side
+from rms.engine import reduce_only_checks
+from rms.engine.engine_state import EngineState
 
 _AMO, _CLOSED, _HALTED = Variety.AMO, Phase.CLOSED, Phase.HALTED
 # As plain numbers, which are far quicker to combine.
@@ -22,133 +22,145 @@ TERMS, MARKET, LIMITS, FUNDS, RATE = map(int, Check)
 ALL = sum(map(int, Check))
 
 
-def terms_of(books: Books, exchange: str, symbol: str) -> Terms:
-    return books.terms[tradable(books.contracts, exchange, symbol)]
+def parameters_of(state: EngineState, exchange: str, symbol: str) -> RiskParameters:
+    return state.params[tradable(state.contracts, exchange, symbol)]
 
 
 def hold(
-    books: Books, account: Account, terms: Terms, order: Order, quote: Quote | None, *, is_exit: bool
-) -> Objection | None:
+    state: EngineState, account: Account, params: RiskParameters, order: Order, quote: Quote | None, *, is_exit: bool
+) -> RiskRejection | None:
     """Checks an order that holds nothing yet, notes what it passed, and blocks its margin."""
     passed = order.checks & RATE | TERMS
     if order.variety is _AMO and order.state is State.RECEIVED:
-        objection = quote = None  # tomorrow's band is not known yet
+        rejection = quote = None  # tomorrow's band is not known yet
     else:
         if order.auction_number:
             quote = None  # an auction has a price range of its own, which the exchange checks
-        objection = objection_from_market(books, order.exchange, order.price, quote)
-        if order.trigger and not objection:
-            objection = prices.objection_to_price(order.trigger, quote)
-        passed |= 0 if objection else MARKET
-    if not (objection := objection or objection_from_limits(books, account, terms, order, quote, is_exit=is_exit)):
-        objection = account.try_hold(order, terms, order.quantity, order.worst_price, books.prices)
-        passed |= LIMITS if objection else LIMITS | FUNDS
+        rejection = market_rejection(state, order.exchange, order.price, quote)
+        if order.trigger and not rejection:
+            rejection = prices.band_rejection(order.trigger, quote)
+        passed |= 0 if rejection else MARKET
+    if not (rejection := rejection or limits_rejection(state, account, params, order, quote, is_exit=is_exit)):
+        rejection = account.try_hold(order, params, order.quantity, order.worst_price, state.prices)
+        passed |= LIMITS if rejection else LIMITS | FUNDS
     order.checks = passed
-    return objection
+    return rejection
 
 
-def quote_for(books: Books, terms: Terms, *, is_exit: bool = False) -> Quote | None:
+def quote_for(state: EngineState, params: RiskParameters, *, is_exit: bool = False) -> Quote | None:
     """Returns the quote to price an order from. An exit may fall back on the last stored price."""
-    quote = (books.prices.quote if is_exit else books.quote)(terms.contract.token)
-    return prices.within_loaded_band(terms, quote) if terms.band_percent else quote
+    quote = (state.prices.quote if is_exit else state.quote)(params.contract.token)
+    return prices.within_loaded_band(params, quote) if params.band_percent else quote
 
 
-def hold_afresh(books: Books, account: Account, terms: Terms, order: Order) -> Objection | None:
+def recheck_and_hold(
+    state: EngineState, account: Account, params: RiskParameters, order: Order
+) -> RiskRejection | None:
     """Reprices, checks and holds a delayed order, since prices, bands, funds and authorisations may have changed."""
-    is_exit = order.quantity <= account.portfolio.closable(terms, order.product, order.side)
-    quote, order.checks = quote_for(books, terms, is_exit=is_exit), order.checks & RATE
-    price_again(terms.contract, order, quote)
-    objection = lack_of_authority(account, terms, order.product, order.side, order.quantity)
-    return objection or hold(books, account, terms, order, quote, is_exit=is_exit)
+    is_exit = order.quantity <= account.portfolio.closable(params, order.product, order.side)
+    quote, order.checks = quote_for(state, params, is_exit=is_exit), order.checks & RATE
+    price_again(params.contract, order, quote)
+    rejection = authorisation_rejection(account, params, order.product, order.side, order.quantity)
+    return rejection or hold(state, account, params, order, quote, is_exit=is_exit)
 
 
-def objection_to_exit(books: Books, account: Account, terms: Terms, order: Order, displaced: int) -> Objection | None:
+def exit_rejection(
+    state: EngineState, account: Account, params: RiskParameters, order: Order, displaced: int
+) -> RiskRejection | None:
     """Returns why an exit would be rejected even after `displaced` of the position's other orders were cancelled."""
-    quote = quote_for(books, terms, is_exit=True)
-    objection = None if order.protection_bp else prices.objection_to_price(order.price, quote)
-    objection = objection or lack_of_authority(account, terms, order.product, order.side, order.quantity - displaced)
-    return objection or _any_order_rejection(account, terms, order, quote)
+    quote = quote_for(state, params, is_exit=True)
+    rejection = None if order.protection_bp else prices.band_rejection(order.price, quote)
+    rejection = rejection or authorisation_rejection(
+        account, params, order.product, order.side, order.quantity - displaced
+    )
+    return rejection or _any_order_rejection(account, params, order, quote)
 
 
-def lack_of_authority(account: Account, terms: Terms, product: Product, side: Side, quantity: int) -> Objection | None:
+def authorisation_rejection(
+    account: Account, params: RiskParameters, product: Product, side: Side, quantity: int
+) -> RiskRejection | None:
     """Checks depository authorisation to sell `quantity` more. Shares bought today are not there yet, so need none."""
     if not account.profile.needs_authorisation or product is not CNC or side is BUY:
         return None
     portfolio = account.portfolio
-    free = max(0, portfolio.assets.authorised.get(terms.isin, 0) + portfolio.margins.leg(terms, CNC).closable(side))
+    free = max(0, portfolio.assets.authorised.get(params.isin, 0) + portfolio.margins.leg(params, CNC).closable(side))
     # What is not held cannot be authorised, and is refused for want of holdings.
-    quantity = min(quantity, portfolio.closable(terms, CNC, side))
+    quantity = min(quantity, portfolio.closable(params, CNC, side))
     if quantity <= free:
         return None
-    return Objection(
+    return RiskRejection(
         "NEEDS_AUTHORISATION",
-        f"{grouped(quantity - free)} quantity of {terms.contract.symbol} needs authorisation at depository.",
-        {"isin": terms.isin, "quantity": quantity - free},
+        f"{grouped(quantity - free)} quantity of {params.contract.symbol} needs authorisation at depository.",
+        {"isin": params.isin, "quantity": quantity - free},
     )
 
 
-def objection_from_market(books: Books, venue: str, limit: int, quote: Quote | None) -> Objection | None:
-    phase = books.phases.get(venue)
+def market_rejection(state: EngineState, venue: str, limit: int, quote: Quote | None) -> RiskRejection | None:
+    phase = state.phases.get(venue)
     if phase is _CLOSED:
-        return Objection("MARKET_CLOSED", f"{venue} is closed right now. Place an after-market order (AMO) instead.")
+        return RiskRejection(
+            "MARKET_CLOSED", f"{venue} is closed right now. Place an after-market order (AMO) instead."
+        )
     if phase is _HALTED:
-        return Objection("MARKET_HALTED", f"{venue} has halted trading. Open orders can still be cancelled.")
-    return prices.objection_to_price(limit, quote)
+        return RiskRejection("MARKET_HALTED", f"{venue} has halted trading. Open orders can still be cancelled.")
+    return prices.band_rejection(limit, quote)
 
 
-def objection_to_opening(
-    books: Books,
+def opening_rejection(
+    state: EngineState,
     account: Account,
-    terms: Terms,
+    params: RiskParameters,
     product: Product,
     *,
     is_for_today: bool = True,
     is_at_market: bool = False,
-) -> Objection | None:
+) -> RiskRejection | None:
     if account.is_killed:
-        return Objection("KILL_SWITCH", "Your kill switch is on, so positions can only be closed.")
-    if books.broker_close_only:
-        return books.broker_close_only
+        return RiskRejection("KILL_SWITCH", "Your kill switch is on, so positions can only be closed.")
+    if state.broker_close_only:
+        return state.broker_close_only
     # Only a limit order for delivery costs the same whatever the price has done.
-    if books.prices.is_stale and (product is not CNC or is_at_market):
-        return Objection(PRICES_STALE.code, f"{PRICES_STALE.message} Positions can be closed.")
-    venue = terms.contract.exchange
-    if product is MIS and is_for_today and books.is_past_cut_off(venue):
-        time = timestamp_text(books.cut_offs[venue])[11:16]
-        return Objection("INTRADAY_CUT_OFF", f"No intraday position can be opened on {venue} after {time}.")
-    return limits.objection_to_opening(account.profile, terms, product)
+    if state.prices.is_stale and (product is not CNC or is_at_market):
+        return RiskRejection(PRICES_STALE.code, f"{PRICES_STALE.message} Positions can be closed.")
+    venue = params.contract.exchange
+    if product is MIS and is_for_today and state.is_past_cut_off(venue):
+        time = timestamp_text(state.cut_offs[venue])[11:16]
+        return RiskRejection("INTRADAY_CUT_OFF", f"No intraday position can be opened on {venue} after {time}.")
+    return limits.opening_rejection(account.profile, params, product)
 
 
-def objection_from_limits(
-    books: Books, account: Account, terms: Terms, order: Order, quote: Quote | None, *, is_exit: bool
-) -> Objection | None:
+def limits_rejection(
+    state: EngineState, account: Account, params: RiskParameters, order: Order, quote: Quote | None, *, is_exit: bool
+) -> RiskRejection | None:
     """Checks the risk limits for the order as it would be. What it holds already is not counted twice."""
     profile, product = account.profile, order.product
-    objection = _any_order_rejection(account, terms, order, quote)
-    if not (objection or is_exit or order.reduce_only):
-        is_for_today = order.variety is not _AMO or books.phases.get(order.exchange, Phase.CLOSED) is not Phase.CLOSED
-        objection = objection_to_opening(
-            books, account, terms, product, is_for_today=is_for_today, is_at_market=order.protection_bp > 0
+    rejection = _any_order_rejection(account, params, order, quote)
+    if not (rejection or is_exit or order.reduce_only):
+        is_for_today = order.variety is not _AMO or state.phases.get(order.exchange, Phase.CLOSED) is not Phase.CLOSED
+        rejection = opening_rejection(
+            state, account, params, product, is_for_today=is_for_today, is_at_market=order.protection_bp > 0
         )
-    if not objection and (account.guards or order.reduce_only or order.stop):
-        objection = guards.objection_to_order(books, account, terms, order, is_exit=is_exit)
-    if objection or is_exit:
-        return objection
+    if not rejection and (account.reduce_only_orders or order.reduce_only or order.stop):
+        rejection = reduce_only_checks.order_rejection(state, account, params, order, is_exit=is_exit)
+    if rejection or is_exit:
+        return rejection
 
     margins = account.portfolio.margins
-    extra = (order.quantity - order.filled_quantity) * terms.notional(order.worst_price)
+    extra = (order.quantity - order.filled_quantity) * params.notional(order.worst_price)
     if order.held_quantity:
-        extra -= order.held_quantity * terms.notional(order.held_price)
-    value, in_all = order.quantity * order.price * terms.point_paise, margins.exposure_paise + extra
-    return limits.objection_to_size(
-        profile.limits, value, margins.exposure_to(terms) + extra, 0 if product is CNC else in_all
+        extra -= order.held_quantity * params.notional(order.held_price)
+    value, in_all = order.quantity * order.price * params.point_paise, margins.exposure_paise + extra
+    return limits.size_rejection(
+        profile.limits, value, margins.exposure_to(params) + extra, 0 if product is CNC else in_all
     )
 
 
-def _any_order_rejection(account: Account, terms: Terms, order: Order, quote: Quote | None) -> Objection | None:
-    objection = limits.objection_to_any(account.profile, terms, order.quantity)
-    if objection or quote is None or order.protection_bp:
-        return objection
+def _any_order_rejection(
+    account: Account, params: RiskParameters, order: Order, quote: Quote | None
+) -> RiskRejection | None:
+    rejection = limits.any_order_rejection(account.profile, params, order.quantity)
+    if rejection or quote is None or order.protection_bp:
+        return rejection
     if order.is_waiting:
         quote = varieties.quote_at(order.token, order.trigger, quote)
-    return limits.objection_to_slip(account.profile.limits, terms, order.side, order.price, quote)
+    return limits.fat_finger_rejection(account.profile.limits, params, order.side, order.price, quote)

@@ -12,9 +12,9 @@ from common.clock import ist_date
 from orders.gateway.fix import Tag
 from orders.model.account import Account
 from orders.model.commands import Cancel, Dispute, Disputed, Recover, Refused, Report, Request
-from orders.model.disputed import DISPUTED, MESSAGE, Kept, closes_the_account
+from orders.model.disputed import DISPUTED, MESSAGE, DisputeStatus, makes_close_only
 from orders.model.records import DisputedReport
-from rms.engine.books import Books
+from rms.engine.engine_state import EngineState
 
 logger = logging.getLogger(__name__)
 
@@ -61,42 +61,42 @@ def failure_row(command: Disputable, cause: str, day: date) -> DisputedReport:
 
 
 class Disputes:
-    def __init__(self, books: Books) -> None:
-        self._books = books
-        self.kept: dict[str, dict[str, Kept]] = {}  # by client and digest
+    def __init__(self, state: EngineState) -> None:
+        self._state = state
+        self.kept: dict[str, dict[str, DisputeStatus]] = {}  # by client and digest
 
     def keep(self, command: Report | Disputed, kind: Dispute, cause: str) -> None:
-        row = _row(command, kind, cause, self._books.trading_date or ist_date(self._books.market_us))
+        row = _row(command, kind, cause, self._state.trading_date or ist_date(self._state.market_us))
         kept = self.kept.setdefault(command.client_id, {})
         if row.digest in kept:
             return
         logger.error("Not booked: %s %s", row.cause, row.details)
-        kept[row.digest] = Kept(kind, is_open=True)
-        self._books.batch.rows.append(row)
-        if account := self._books.accounts.get(command.client_id):
+        kept[row.digest] = DisputeStatus(kind, is_open=True)
+        self._state.batch.rows.append(row)
+        if account := self._state.accounts.get(command.client_id):
             self.mark(account)
 
-    def follow(self, stored: Mapping[str, Mapping[str, Kept]]) -> None:
+    def follow(self, stored: Mapping[str, Mapping[str, DisputeStatus]]) -> None:
         """Merges in the disputes that Postgres has. Those that it lacks may be uncommitted, and stay open."""
         for client_id, kept in stored.items():
             self.kept.setdefault(client_id, {}).update(kept)
-            if account := self._books.accounts.get(client_id):
+            if account := self._state.accounts.get(client_id):
                 self.mark(account)
 
     def mark(self, account: Account) -> None:
         if (kept := self.kept.get(account.client_id)) is None:
             return
         doubts = account.portfolio.assets.doubts
-        is_disputed = any(each.is_open and closes_the_account(each.kind) for each in kept.values())
+        is_disputed = any(each.is_open and makes_close_only(each.kind) for each in kept.values())
         if is_disputed != (DISPUTED in doubts):
-            self._books.batch.adjusted.add(account.client_id)
+            self._state.batch.adjusted.add(account.client_id)
             if is_disputed:
                 doubts[DISPUTED] = MESSAGE
             else:
                 del doubts[DISPUTED]
 
     def accounts_held(self) -> int:
-        accounts = self._books.accounts
+        accounts = self._state.accounts
         return sum(DISPUTED in accounts[each].portfolio.assets.doubts for each in self.kept if each in accounts)
 
     def has_failed(self, command: Disputable) -> bool:

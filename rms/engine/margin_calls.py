@@ -14,11 +14,11 @@ from orders.model.states import FINAL, State
 from risk import delivery
 from risk.delivery import Stage
 from risk.margin.legs import Leg
-from risk.terms import CNC
 from risk.valuation import Valuation
-from rms.engine import making_way, plan_funds, steps
-from rms.engine.books import Books
+from risk.vocabulary import CNC
+from rms.engine import displacement, plan_funds, steps
 from rms.engine.cancelling import cancel
+from rms.engine.engine_state import EngineState
 from rms.engine.routing import Router
 from rms.engine.square_off import DELIVERY, KEY_LIFETIME_S, LOSS, SHORTFALL, SquareOffs, is_under_way
 
@@ -35,8 +35,8 @@ _CODES_THAT_ALLOW_SQUARE_OFF = ("NO_RATES", "CORPORATE_ACTION_PENDING")
 
 
 class MarginCalls:
-    def __init__(self, books: Books, router: Router, square_offs: SquareOffs) -> None:
-        self._books = books
+    def __init__(self, state: EngineState, router: Router, square_offs: SquareOffs) -> None:
+        self._state = state
         self._router = router
         self._square_offs = square_offs
 
@@ -45,7 +45,7 @@ class MarginCalls:
         portfolio, square_offs = account.portfolio, self._square_offs
         is_busy, has_lost = square_offs.chase(account), False
         if is_at_risk and (portfolio.margins.exposure_paise or _short_since(account)):
-            valued = portfolio.value(self._books.prices)
+            valued = portfolio.value(self._state.prices)
             is_busy |= self._follow_shortfall(account, today, valued)
             is_busy |= self._follow_delivery(account, today, valued)
             has_lost = self._has_lost_too_much(account, today, valued)
@@ -62,14 +62,14 @@ class MarginCalls:
     def notify(self, account: Account, today: date, code: str, message: str) -> None:
         """Gives the client a notice, at most once a day for each code."""
         if (key := f"{OWN_KEY_PREFIX}{today}:{code}") not in account.keys:
-            self._books.remember(account, key, KEY_LIFETIME_S)
-            self._books.batch.rows.append(Notice(account.client_id, today, code, message, self._books.market_us))
+            self._state.remember(account, key, KEY_LIFETIME_S)
+            self._state.batch.rows.append(Notice(account.client_id, today, code, message, self._state.market_us))
 
     def _has_lost_too_much(self, account: Account, today: date, valued: Valuation) -> bool:
         """Returns whether open losses have reached the square-off level, and sends the margin calls that are due."""
         if (loss := -valued.open_profit) <= 0:
             return False
-        limits, funds = account.profile.limits, account.portfolio.stake_paise()
+        limits, funds = account.profile.limits, account.portfolio.capital_paise()
         lost = f"Open losses of {rupees_text(loss)} have reached {{}}% of your {rupees_text(funds)}."
         for number, percent in enumerate((limits.first_call_percent, limits.second_call_percent), 1):
             if loss * 100 >= funds * percent:
@@ -81,16 +81,16 @@ class MarginCalls:
         return is_too_much
 
     def _follow_shortfall(self, account: Account, today: date, valued: Valuation) -> bool:
-        books, minutes = self._books, account.profile.limits.shortfall_grace_minutes
+        state, minutes = self._state, account.profile.limits.shortfall_grace_minutes
         has_position = any(leg.quantity and leg.product is not CNC for leg in account.portfolio.margins.legs())
         if not has_position or valued.cash >= 0:
             self._set_short_since(account, 0)
             return False
         planned, trial = account.planned(), account.portfolio.copy(account.portfolio.margins.without_exits())
-        exits = [each for each in planned if steps.will_soon_close(books, account, each)]
-        if is_fresh := any(books.now_us < each.requested_us + EXIT_TAKES_US for each in exits):
-            plan_funds.close(books, trial, exits)
-        if (shortfall := -trial.value(books.prices).cash) <= 0:
+        exits = [each for each in planned if steps.will_soon_close(state, account, each)]
+        if is_fresh := any(state.now_us < each.requested_us + EXIT_TAKES_US for each in exits):
+            plan_funds.close(state, trial, exits)
+        if (shortfall := -trial.value(state.prices).cash) <= 0:
             if not is_fresh:
                 self._set_short_since(account, 0)
             return is_fresh
@@ -101,37 +101,37 @@ class MarginCalls:
         if (shortfall := shortfall - sum(valued.assets.withdrawals.values())) <= 0:
             self._set_short_since(account, 0)
             return False
-        self._set_short_since(account, since_us := _short_since(account) or books.market_us)
+        self._set_short_since(account, since_us := _short_since(account) or state.market_us)
         is_stranded = any(plan_funds.is_relied_on(account, each) and self._is_resting(each) for each in planned)
-        is_overdue = is_stranded or books.market_us >= since_us + minutes * 60 * SECOND_US
+        is_overdue = is_stranded or state.market_us >= since_us + minutes * 60 * SECOND_US
         if is_overdue and _is_certain(account, valued):
             self._clear_shortfall(account, today, valued, shortfall)
         return True
 
     def _is_resting(self, order: Order) -> bool:
-        is_slow = order.state is State.OPEN and self._books.now_us >= order.requested_us + EXIT_TAKES_US
-        return is_slow or steps.is_left_behind(self._books, order)
+        is_slow = order.state is State.OPEN and self._state.now_us >= order.requested_us + EXIT_TAKES_US
+        return is_slow or steps.is_left_behind(self._state, order)
 
     def _clear_shortfall(self, account: Account, today: date, valued: Valuation, shortfall: int) -> None:
         """Cancels the orders that would open positions, and then closes the underlyings that free the most margin."""
-        books, margins = self._books, account.portfolio.margins
+        state, margins = self._state, account.portfolio.margins
         opening = [
             order
             for order in account.orders.values()
             if order.held_quantity and order.state not in FINAL
-            if making_way.position_to_close(
-                account, books.terms[order.exchange, order.symbol], order.product, order.side
+            if displacement.position_to_close(
+                account, state.params[order.exchange, order.symbol], order.product, order.side
             )
             <= 0
         ]
         freed, deliveries = Counter[str](), Counter[str]()
         for expiring in valued.usage.expiring:
-            deliveries[expiring.share] += delivery.needs(expiring, books.prices)[0].blocked
-        for book in list(margins.books.values()):  # looking a leg up may open another
+            deliveries[expiring.share] += delivery.needs(expiring, state.prices)[0].blocked
+        for book in list(margins.groups.values()):  # looking a leg up may open another
             held = [leg for leg in book.legs.values() if leg.quantity and leg.product is not CNC]
             if any(self._square_offs.where_to_close(account, leg) for leg in held):
-                shares = {leg.terms.delivery.share[1] for leg in held if leg.terms.delivery}
-                freed[plan_steps.family_of(held[0].terms)] += book.blocked + sum(
+                shares = {leg.params.delivery.share[1] for leg in held if leg.params.delivery}
+                freed[plan_steps.family_of(held[0].params)] += book.blocked + sum(
                     deliveries.pop(each, 0) for each in shares
                 )
         chosen = _enough(freed.items(), shortfall)
@@ -139,31 +139,31 @@ class MarginCalls:
             message = f"Margin is still short by {rupees_text(shortfall)}, so orders and positions are being closed."
             self.notify(account, today, "SHORTFALL_SQUARE_OFF", message)
         for order in opening:
-            cancel(books, self._router, order, SQUARE_OFF)
+            cancel(state, self._router, order, SQUARE_OFF)
         if not opening:
             self._square_offs.square_off(
-                account, SHORTFALL, lambda leg: leg.product is not CNC and plan_steps.family_of(leg.terms) in chosen
+                account, SHORTFALL, lambda leg: leg.product is not CNC and plan_steps.family_of(leg.params) in chosen
             )
 
     def _follow_delivery(self, account: Account, today: date, valued: Valuation) -> bool:
-        books = self._books
+        state = self._state
         due = [each for each in valued.usage.expiring if each.stage is Stage.TODAY]
-        needs = {each.share: paid for each in due if (paid := delivery.needs(each, books.prices)[1].paid)}
+        needs = {each.share: paid for each in due if (paid := delivery.needs(each, state.prices)[1].paid)}
         if not needs or (lacking := -valued.cash_at_close - sum(valued.assets.withdrawals.values())) <= 0:
             return False
         shares = " and ".join(sorted(chosen := _enough(needs.items(), lacking)))
         short = f"Your contracts on {shares} expire today, and their delivery needs {rupees_text(lacking)} more."
-        cut_off = timestamp_text(books.delivery_cut_off_us)[11:16]
+        cut_off = timestamp_text(state.delivery_cut_off_us)[11:16]
         advice = f"Add funds, have the shares, or close them. Otherwise they will be closed from {cut_off}."
         self.notify(account, today, "DELIVERY_UNFUNDED", f"{short} {advice}")
-        if books.market_us >= books.delivery_cut_off_us:
+        if state.market_us >= state.delivery_cut_off_us:
             self.notify(account, today, "DELIVERY_SQUARE_OFF", f"{short} They are being closed.")
             self._square_offs.square_off(account, DELIVERY, lambda leg: _expires_today(leg) in chosen)
         return True
 
     def _set_short_since(self, account: Account, market_us: int) -> None:
         if market_us != _short_since(account):
-            self._books.remember_afresh(account, SHORT_SINCE_KEY, SHORT_SINCE_LIFETIME_S, market_us)
+            self._state.replace_key(account, SHORT_SINCE_KEY, SHORT_SINCE_LIFETIME_S, market_us)
 
 
 def _short_since(account: Account) -> int:
@@ -173,14 +173,14 @@ def _short_since(account: Account) -> int:
 
 def _is_certain(account: Account, valued: Valuation) -> bool:
     """Returns whether a shortfall is certain. A contract with no rates blocks its whole value, so it proves none."""
-    held = (leg.terms for leg in account.portfolio.margins.legs() if leg.quantity and leg.product is not CNC)
-    is_unrated = any(terms.refusal and not terms.rates_date for terms in held)
+    held = (leg.params for leg in account.portfolio.margins.legs() if leg.quantity and leg.product is not CNC)
+    is_unrated = any(params.refusal and not params.rates_date for params in held)
     return not is_unrated and (valued.close_only is None or valued.close_only.code in _CODES_THAT_ALLOW_SQUARE_OFF)
 
 
 def _expires_today(leg: Leg) -> str:
     """Returns the symbol of the share that the leg delivers tonight, if any."""
-    its = leg.terms.delivery
+    its = leg.params.delivery
     return its.share[1] if its and not its.days_left else ""
 
 

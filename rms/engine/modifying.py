@@ -11,28 +11,28 @@ from orders.model.records import Order, Validity, Variety
 from orders.model.refusal import IN_TRANSIT, RefusalError, refuse_if
 from orders.model.states import Event, State
 from risk import prices
-from risk.margin.terms import Terms
+from risk.margin.risk_parameters import RiskParameters
 from risk.portfolio import close_only
-from risk.terms import Product, Side
+from risk.vocabulary import Product, Side
 from rms.engine import checks
-from rms.engine.admission import Admission
-from rms.engine.books import Books
+from rms.engine.admission import AdmissionControl
 from rms.engine.cancelling import live_order
+from rms.engine.engine_state import EngineState
 from rms.engine.routing import Lane, Router
 
 MAX_MODIFICATIONS = 25
 
 
-class Modifying:
-    def __init__(self, books: Books, router: Router, admission: Admission) -> None:
-        self._books = books
+class OrderModifier:
+    def __init__(self, state: EngineState, router: Router, admission: AdmissionControl) -> None:
+        self._state = state
         self._router = router
         self._admission = admission
 
     def modify(self, account: Account, request: Request, modify: Modify) -> Order:
-        books, order = self._books, live_order(account, modify.order_id, "modified")
-        terms = books.terms[order.exchange, order.symbol]
-        quote = checks.quote_for(books, terms)
+        state, order = self._state, live_order(account, modify.order_id, "modified")
+        params = state.params[order.exchange, order.symbol]
+        quote = checks.quote_for(state, params)
         is_fixed = order.is_protecting or order.variety is Variety.AMO or modify.validity is Validity.TTL
         if is_fixed and modify.validity not in (None, order.validity):
             raise RefusalError("INVALID_FIELD", f"`validity` cannot be changed to {modify.validity} on this order.")
@@ -49,7 +49,7 @@ class Modifying:
         if order.modifications >= MAX_MODIFICATIONS:
             raise RefusalError("TOO_MANY_MODIFICATIONS", "Maximum allowed order modifications exceeded.")
 
-        wanted = _wanted(terms, order, modify, quote)
+        wanted = _wanted(params, order, modify, quote)
         asked = replace(order, asked_quantity=wanted.quantity, asked_worst_price=wanted.worst_price)
         if order.plan_id and wanted.quantity < order.quantity and _has_followers(account, order):
             raise RefusalError(
@@ -58,35 +58,35 @@ class Modifying:
         held_quantity, held_price = (wanted if is_with_us else asked).hold_needed()
         extra = held_quantity - order.held_quantity
         # A change that makes an opening order no larger and no likelier to fill skips the same checks as an exit.
-        closable = account.portfolio.closable(terms, order.product, order.side)
+        closable = account.portfolio.closable(params, order.product, order.side)
         is_sale_or_cover = order.side is Side.SELL or order.product is not Product.CNC
         is_milder = extra <= 0 and held_price <= order.held_price and not _is_likelier_to_fill(wanted, order)
         is_exit = (is_sale_or_cover and extra <= closable) or is_milder
-        refuse_if(checks.lack_of_authority(account, terms, order.product, order.side, extra))
+        refuse_if(checks.authorisation_rejection(account, params, order.product, order.side, extra))
         if not is_with_us:
-            refuse_if(checks.objection_from_market(books, order.exchange, wanted.price, quote))
-            refuse_if(prices.objection_to_price(wanted.trigger, quote) if wanted.trigger else None)
+            refuse_if(checks.market_rejection(state, order.exchange, wanted.price, quote))
+            refuse_if(prices.band_rejection(wanted.trigger, quote) if wanted.trigger else None)
         refuse_if(
-            checks.objection_from_limits(books, account, terms, wanted, None if is_with_us else quote, is_exit=is_exit)
+            checks.limits_rejection(state, account, params, wanted, None if is_with_us else quote, is_exit=is_exit)
         )
-        if not is_exit and (doubt := account.portfolio.doubt(books.prices)):
+        if not is_exit and (doubt := account.portfolio.doubt(state.prices)):
             refuse_if(close_only(doubt))
         self._admission.admit(account, request, self._router.queued(order.exchange, Lane.MODIFY))
-        refuse_if(account.try_hold(order, terms, held_quantity, held_price, books.prices))
+        refuse_if(account.try_hold(order, params, held_quantity, held_price, state.prices))
 
         order.checks = checks.ALL & ~checks.MARKET if is_with_us else checks.ALL
         if is_with_us:
             order.quantity, order.disclosed, order.trigger = wanted.quantity, wanted.disclosed, wanted.trigger
             order.price, order.worst_price, order.protection_bp = wanted.price, wanted.worst_price, wanted.protection_bp
             order.is_waiting, order.modifications = wanted.is_waiting, order.modifications + 1
-            books.record(order, Event.MODIFIED, State.AMO_QUEUED)
+            state.record(order, Event.MODIFIED, State.AMO_QUEUED)
         else:
             self._router.modify(order, wanted, request.received_us, Lane.MODIFY)
         return order
 
     def _move_stop(self, account: Account, request: Request, leg: Order, modify: Modify, quote: Quote | None) -> None:
         """Changes a stop leg's trigger. Its quantity follows its entry, and its price follows the trigger."""
-        books, contract = self._books, self._books.terms[leg.exchange, leg.symbol].contract
+        state, contract = self._state, self._state.params[leg.exchange, leg.symbol].contract
         limit = modify.pricing and modify.pricing.limit and points(contract, modify.pricing.limit, "price")
         is_resized = modify.quantity not in (None, leg.quantity) or modify.disclosed
         if not modify.trigger or is_resized or limit not in (None, 0, leg.price):
@@ -97,8 +97,8 @@ class Modifying:
         varieties.check_cover_stop(contract, varieties.opposite(leg.side), stop, 0, quote)
         self._admission.admit(account, request, self._router.queued(leg.exchange, Lane.MODIFY))
         leg.stop, leg.checks = stop, checks.TERMS | checks.RATE
-        books.record(leg, Event.STOP_CHANGED, leg.state)
-        books.woken[leg.order_id] = leg
+        state.record(leg, Event.STOP_CHANGED, leg.state)
+        state.pending_follow_up[leg.order_id] = leg
 
 
 def _is_likelier_to_fill(wanted: Order, order: Order) -> bool:
@@ -111,18 +111,18 @@ def _has_followers(account: Account, order: Order) -> bool:
     return any(each.state is State.PLANNED for each in account.plan_of(order))
 
 
-def _wanted(terms: Terms, order: Order, modify: Modify, quote: Quote | None) -> Order:
+def _wanted(params: RiskParameters, order: Order, modify: Modify, quote: Quote | None) -> Order:
     """Validates a modify, and returns a copy of the order as it would be."""
     wanted, contract, pricing = (
         replace(order, quantity=modify.quantity or order.quantity),
-        terms.contract,
+        params.contract,
         modify.pricing,
     )
     if order.variety is Variety.AUCTION:
         raise RefusalError("INVALID_FIELD", "An order in an auction cannot be modified. Cancel it and place another.")
     if wanted.quantity != order.quantity and order.variety is Variety.ICEBERG:
         raise RefusalError("INVALID_FIELD", "`quantity` cannot be changed on an iceberg. Cancel it and place another.")
-    check_lot(terms, wanted.quantity)
+    check_lot(params, wanted.quantity)
     if wanted.quantity <= (filled := max(order.filled_quantity, order.exchange_filled)):
         raise RefusalError("INVALID_FIELD", f"`quantity` is the new total, and must exceed the {filled} filled.")
     wanted.validity = modify.validity or order.validity

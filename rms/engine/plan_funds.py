@@ -5,83 +5,83 @@ from collections.abc import Iterable
 
 from orders.model.account import Account
 from orders.model.records import OWN_KEY_PREFIX, Order
-from risk.margin.terms import Terms
-from risk.portfolio import Portfolio, close_only, lack_of_funds
-from risk.terms import Objection
-from rms.engine import checks, making_way, steps
-from rms.engine.books import Books
+from risk.margin.risk_parameters import RiskParameters
+from risk.portfolio import Portfolio, close_only, insufficient_funds
+from risk.vocabulary import RiskRejection
+from rms.engine import checks, displacement, steps
+from rms.engine.engine_state import EngineState
 
 _SPARED, _RELIED_ON = f"{OWN_KEY_PREFIX}spared:", f"{OWN_KEY_PREFIX}relied-on:"
 _KEY_LIFETIME_S = 24 * 3600
 
 
-def hold(books: Books, account: Account, terms: Terms, order: Order) -> Objection | None:
+def hold(state: EngineState, account: Account, params: RiskParameters, order: Order) -> RiskRejection | None:
     """Checks a delayed order and holds its margin, unless its plan lets the margin be waived."""
-    is_exit = order.quantity <= account.portfolio.closable(terms, order.product, order.side)
+    is_exit = order.quantity <= account.portfolio.closable(params, order.product, order.side)
     if order.is_square_off:
-        refusal = account.try_hold(order, terms, order.quantity, order.worst_price, books.prices)
+        refusal = account.try_hold(order, params, order.quantity, order.worst_price, state.prices)
         lacks_only_funds = refusal is not None
     else:
-        refusal = checks.hold_afresh(books, account, terms, order)
+        refusal = checks.recheck_and_hold(state, account, params, order)
         lacks_only_funds = order.checks & (checks.LIMITS | checks.FUNDS) == checks.LIMITS
-    if not (lacks_only_funds and is_exit and order.plan_id) or objection(books, account, order):
+    if not (lacks_only_funds and is_exit and order.plan_id) or funds_rejection(state, account, order):
         return refusal
     # A key commits with the order, and so survives a restart.
-    books.remember_afresh(account, f"{_SPARED}{order.order_id}", _KEY_LIFETIME_S, order.order_id)
+    state.replace_key(account, f"{_SPARED}{order.order_id}", _KEY_LIFETIME_S, order.order_id)
     return None
 
 
-def objection(books: Books, account: Account, order: Order) -> Objection | None:
+def funds_rejection(state: EngineState, account: Account, order: Order) -> RiskRejection | None:
     """Returns a rejection if the account would lack funds once this order and its plan's offsetting ones filled."""
-    if not (books.terms[order.exchange, order.symbol].contract.expiry or account.portfolio.is_unusual):
+    if not (state.params[order.exchange, order.symbol].contract.expiry or account.portfolio.is_unusual):
         return None
-    others = (each for each in account.plan_of(order) if each is not order and steps.offset(books, order, each))
-    closing = [order, *(each for each in others if steps.will_soon_close(books, account, each))]
-    trial = _without_their_holds(books, account, closing)
-    now = trial.value(books.prices)
-    close(books, trial, closing)
-    then = trial.value(books.prices)
+    others = (each for each in account.plan_of(order) if each is not order and steps.offset(state, order, each))
+    closing = [order, *(each for each in others if steps.will_soon_close(state, account, each))]
+    trial = _without_their_holds(state, account, closing)
+    now = trial.value(state.prices)
+    close(state, trial, closing)
+    then = trial.value(state.prices)
     if then.cash >= now.cash or (then.cash >= 0 and not now.close_only):
         return None
-    return close_only(now.close_only) if now.close_only else lack_of_funds(now.cash - then.cash, 0, now.cash)
+    return close_only(now.close_only) if now.close_only else insufficient_funds(now.cash - then.cash, 0, now.cash)
 
 
-def close(books: Books, trial: Portfolio, orders: Iterable[Order]) -> None:
+def close(state: EngineState, trial: Portfolio, orders: Iterable[Order]) -> None:
     """Changes a copy of a portfolio as if those orders had filled at the last price."""
     for order in orders:
-        trial.close(*steps.closing(books, order), books.prices[order.token])
+        trial.close(*steps.closing(state, order), state.prices[order.token])
 
 
-def is_spared(account: Account, order: Order) -> bool:
+def is_margin_waived(account: Account, order: Order) -> bool:
     return f"{_SPARED}{order.order_id}" in account.keys
 
 
-def note_ending(books: Books, account: Account, ended: Order) -> None:
+def note_ending(state: EngineState, account: Account, ended: Order) -> None:
     """Records that an ended order's plan is relied on, since the order itself will soon leave memory."""
     if (key := f"{_RELIED_ON}{ended.plan_id}") not in account.keys and is_relied_on(account, ended):
-        books.remember(account, key, _KEY_LIFETIME_S)
+        state.remember(account, key, _KEY_LIFETIME_S)
 
 
 def is_relied_on(account: Account, order: Order) -> bool:
     """Returns whether an order of the plan has traded on waived margin, and so relies on the orders that remain."""
-    has_traded = order.filled_quantity > 0 and is_spared(account, order)
+    has_traded = order.filled_quantity > 0 and is_margin_waived(account, order)
     return has_traded or f"{_RELIED_ON}{order.plan_id}" in account.keys
 
 
-def _without_their_holds(books: Books, account: Account, closing: list[Order]) -> Portfolio:
+def _without_their_holds(state: EngineState, account: Account, closing: list[Order]) -> Portfolio:
     """Copies the portfolio without the holds of these orders, or of the stops and targets that they will replace."""
     releases = [(each, each.held_quantity) for each in closing]
     unsent, last = Counter[int](), dict[int, Order]()
     for order in closing:
         if order.reduce_only and not order.held_quantity:
-            position = id(account.portfolio.margins.leg(books.terms[order.exchange, order.symbol], order.product))
+            position = id(account.portfolio.margins.leg(state.params[order.exchange, order.symbol], order.product))
             unsent[position] += order.quantity
             last[position] = order
     for position, order in last.items():
-        releases += making_way.displaced(books, account, order, unsent[position])
+        releases += displacement.displaced(state, account, order, unsent[position])
     trial = account.portfolio.copy()
     for order, quantity in releases:
         if quantity:
-            terms = books.terms[order.exchange, order.symbol]
-            trial.hold(terms, order.product, order.side, -quantity, order.held_price)
+            params = state.params[order.exchange, order.symbol]
+            trial.hold(params, order.product, order.side, -quantity, order.held_price)
     return trial

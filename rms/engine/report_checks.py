@@ -3,7 +3,7 @@
 from collections.abc import Set
 from datetime import date, timedelta
 
-from orders.model.commands import Fill, News, Report, Standing
+from orders.model.commands import Fill, Report, ReportType, VenueOrderStatus
 from orders.model.numbering import date_of
 from orders.model.records import Order, TradeIdentity
 from orders.model.states import FINAL, UNSENT
@@ -12,10 +12,10 @@ _LATEST_TRADE = timedelta(days=30)  # past the trading date, of which a report c
 _MOST_POINTS = 2**63 - 1
 
 
-def denies_the_order(report: Report) -> bool:
+def is_unknown_order_report(report: Report) -> bool:
     """Returns whether the report says only that the exchange has no such order."""
-    is_refusal = report.news is News.REQUEST_REFUSED and report.standing is Standing.REJECTED
-    return is_refusal or report.news is News.NO_SUCH_ORDER
+    is_refusal = report.news is ReportType.REQUEST_REFUSED and report.standing is VenueOrderStatus.REJECTED
+    return is_refusal or report.news is ReportType.NO_SUCH_ORDER
 
 
 def was_sent(order: Order) -> bool:
@@ -35,10 +35,10 @@ def wrong_contract(order: Order, report: Report) -> str:
 def mismatch(order: Order, report: Report, booked: Set[TradeIdentity], today: date | None) -> str:
     """Returns why the report does not match the order, or an empty string. `booked` are the account's trades."""
     if not (order.line or was_sent(order)):
-        return "" if denies_the_order(report) else "The order was never sent to the exchange."
+        return "" if is_unknown_order_report(report) else "The order was never sent to the exchange."
     if (report.token != order.token or report.side is not order.side) and (cause := wrong_contract(order, report)):
         return cause
-    if report.news is News.REQUEST_REFUSED:
+    if report.news is ReportType.REQUEST_REFUSED:
         return ""
 
     quantity = order.quantity

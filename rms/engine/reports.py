@@ -7,29 +7,29 @@ a fill: that is booked only from its own report, and only once.
 from msgspec.structs import replace
 
 from common.clock import ist_date
-from orders.model.commands import Fill, News, Report, Standing
+from orders.model.commands import Fill, Report, ReportType, VenueOrderStatus
 from orders.model.records import Order, Trade
 from orders.model.states import CHANGE_PENDING, FINAL, UNACKNOWLEDGED, Event, State
 from rms.engine import cancelling
-from rms.engine.books import Books
+from rms.engine.engine_state import EngineState
 from rms.engine.routing import Router
 
 _ENDINGS = {
-    Standing.CANCELLED: (State.CANCELLED, "CANCELLED_BY_EXCHANGE", "Cancelled by the exchange"),
-    Standing.EXPIRED: (State.CANCELLED, "EXPIRED", "Expired at the close"),
-    Standing.REJECTED: (State.REJECTED, "REJECTED_BY_EXCHANGE", "Rejected by the exchange"),
+    VenueOrderStatus.CANCELLED: (State.CANCELLED, "CANCELLED_BY_EXCHANGE", "Cancelled by the exchange"),
+    VenueOrderStatus.EXPIRED: (State.CANCELLED, "EXPIRED", "Expired at the close"),
+    VenueOrderStatus.REJECTED: (State.REJECTED, "REJECTED_BY_EXCHANGE", "Rejected by the exchange"),
 }
 
 
-def handle(books: Books, router: Router, order: Order, report: Report) -> None:
-    if report.news is News.NO_SUCH_ORDER:
-        _not_found(books, order, report)
-    elif report.news is News.REQUEST_REFUSED:
-        _refused(books, router, order, report)
+def handle(state: EngineState, router: Router, order: Order, report: Report) -> None:
+    if report.news is ReportType.NO_SUCH_ORDER:
+        _not_found(state, order, report)
+    elif report.news is ReportType.REQUEST_REFUSED:
+        _refused(state, router, order, report)
     else:
-        _follow(books, order, report)
-        if report.news is News.STATUS and order.state in CHANGE_PENDING and _is_conclusive(order, report):
-            _never_arrived(books, router, order, report)
+        _follow(state, order, report)
+        if report.news is ReportType.STATUS and order.state in CHANGE_PENDING and _is_conclusive(order, report):
+            _never_arrived(state, router, order, report)
 
     if order.state is State.OPEN or order.state in FINAL:
         router.settle(order)
@@ -37,7 +37,7 @@ def handle(books: Books, router: Router, order: Order, report: Report) -> None:
             router.cancel(order, order.code, order.message)
 
 
-def _follow(books: Books, order: Order, report: Report) -> None:
+def _follow(state: EngineState, order: Order, report: Report) -> None:
     """Updates the order from the report in one event, or in none if the report has nothing new."""
     event = None
     new_state, code, message = order.state, order.code, order.message
@@ -57,7 +57,7 @@ def _follow(books: Books, order: Order, report: Report) -> None:
     elif order.is_waiting and report.is_working and report.request >= order.exchange_request:
         order.is_waiting, event = False, event or Event.TRIGGERED
 
-    trade = _book(books, order, report, report.fill) if report.fill else None
+    trade = _book(state, order, report, report.fill) if report.fill else None
     if trade:
         event = Event.FILLED
     if report.filled > order.exchange_filled:
@@ -83,12 +83,12 @@ def _follow(books: Books, order: Order, report: Report) -> None:
         order.exchange_us = max(order.exchange_us, report.at_us)
         if order.state is State.NOT_PLACED:
             event = Event.SURFACED
-        change = books.record(order, Event.CORRECTED if report.is_correction else event, new_state, code, message)
+        change = state.record(order, Event.CORRECTED if report.is_correction else event, new_state, code, message)
         if trade:
             trade.seq = order.seq
             change.trades.append(trade)
             key = (order.exchange, order.symbol, order.product)
-            change.positions[key] = replace(books.accounts[order.client_id].portfolio.positions[key])
+            change.positions[key] = replace(state.accounts[order.client_id].portfolio.positions[key])
 
 
 def _take_terms(order: Order, report: Report) -> bool:
@@ -107,8 +107,8 @@ def _take_terms(order: Order, report: Report) -> bool:
     return True
 
 
-def _book(books: Books, order: Order, report: Report, fill: Fill) -> Trade | None:
-    account = books.accounts[order.client_id]
+def _book(state: EngineState, order: Order, report: Report, fill: Fill) -> Trade | None:
+    account = state.accounts[order.client_id]
     trade = Trade(
         order.exchange,
         fill.trade_date,
@@ -128,14 +128,14 @@ def _book(books: Books, order: Order, report: Report, fill: Fill) -> Trade | Non
     )
     if trade.identity in account.trades:
         return None
-    account.fill(order, books.terms[order.exchange, order.symbol], trade, books.trading_date)
+    account.fill(order, state.params[order.exchange, order.symbol], trade, state.trading_date)
     return trade
 
 
 def _ending(order: Order, report: Report) -> tuple[State, str, str]:
     state, code, cause = _ENDINGS[report.standing]
     if (
-        report.standing is Standing.CANCELLED
+        report.standing is VenueOrderStatus.CANCELLED
         and order.state is State.CANCEL_PENDING
         and report.request == order.request
     ):
@@ -148,36 +148,36 @@ def _is_conclusive(order: Order, report: Report) -> bool:
     return report.question == order.request and report.line == order.line
 
 
-def _not_found(books: Books, order: Order, report: Report) -> None:
+def _not_found(state: EngineState, order: Order, report: Report) -> None:
     if order.state in UNACKNOWLEDGED and _is_conclusive(order, report):
         message = "The exchange never received it; the margin is free again."
-        books.record(order, Event.ENDED, State.NOT_PLACED, "NOT_PLACED", message)
-    elif order.state not in FINAL and order.exchange_us and ist_date(order.exchange_us) != books.trading_date:
+        state.record(order, Event.ENDED, State.NOT_PLACED, "NOT_PLACED", message)
+    elif order.state not in FINAL and order.exchange_us and ist_date(order.exchange_us) != state.trading_date:
         # A day order that the exchange has forgotten. The report of its expiry was lost.
-        books.record(order, Event.ENDED, State.CANCELLED, "EXPIRED", "Expired at the close.")
+        state.record(order, Event.ENDED, State.CANCELLED, "EXPIRED", "Expired at the close.")
 
 
-def _refused(books: Books, router: Router, order: Order, report: Report) -> None:
+def _refused(state: EngineState, router: Router, order: Order, report: Report) -> None:
     if order.state not in CHANGE_PENDING or report.request != order.request:
         return
-    if report.standing is Standing.LIVE:
+    if report.standing is VenueOrderStatus.LIVE:
         order.forget_failed_cancel()
-        _fail_request(books, order, f"The exchange refused it: {report.text}")
+        _fail_request(state, order, f"The exchange refused it: {report.text}")
     else:
         # The order is over, and the report that says how is late or lost.
         router.ask_soon(order)
 
 
-def _never_arrived(books: Books, router: Router, order: Order, report: Report) -> None:
-    if report.standing is Standing.FILLED:
-        _fail_request(books, order, "It had already filled; the exchange has yet to send the trades.")
+def _never_arrived(state: EngineState, router: Router, order: Order, report: Report) -> None:
+    if report.standing is VenueOrderStatus.FILLED:
+        _fail_request(state, order, "It had already filled; the exchange has yet to send the trades.")
     elif order.state is State.CANCEL_PENDING:
         router.cancel(order, order.code, order.message)
     else:
-        _fail_request(books, order, "It never reached the exchange.")
+        _fail_request(state, order, "It never reached the exchange.")
 
 
-def _fail_request(books: Books, order: Order, cause: str) -> None:
+def _fail_request(state: EngineState, order: Order, cause: str) -> None:
     request = "cancel" if order.state is State.CANCEL_PENDING else "modify"
     message = f"The {request} had no effect. {cause}"
-    books.record(order, Event.REQUEST_FAILED, State.OPEN, f"{request.upper()}_FAILED", message)
+    state.record(order, Event.REQUEST_FAILED, State.OPEN, f"{request.upper()}_FAILED", message)

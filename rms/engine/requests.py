@@ -12,48 +12,50 @@ from orders.model.commands import (
     Done,
     Exit,
     ExitAll,
+    ItemResult,
     KillSwitch,
     Modify,
     Outcome,
-    Part,
     Place,
     Refused,
     Request,
 )
 from orders.model.refusal import RefusalError, refuse_if
-from rms.engine import sweeping
+from rms.engine import bulk_actions
 from rms.engine.adjustments import Adjustments
-from rms.engine.admission import Admission
-from rms.engine.books import Books
+from rms.engine.admission import AdmissionControl
 from rms.engine.cancelling import cancel, live_order
+from rms.engine.engine_state import EngineState
 from rms.engine.exits import Exits
-from rms.engine.modifying import Modifying
-from rms.engine.placing import Placing
+from rms.engine.modifying import OrderModifier
+from rms.engine.placing import OrderPlacer
 from rms.engine.planned_requests import PlannedRequests
 from rms.engine.planner import Planner
 from rms.engine.routing import Router
 
 _encode = msgspec.msgpack.Encoder().encode
-_decode_parts = msgspec.json.Decoder(tuple[Part, ...]).decode
+_decode_parts = msgspec.json.Decoder(tuple[ItemResult, ...]).decode
 
 
-class Requests:
-    def __init__(self, books: Books, router: Router, admission: Admission, placing: Placing, planner: Planner) -> None:
-        self._books = books
+class RequestHandler:
+    def __init__(
+        self, state: EngineState, router: Router, admission: AdmissionControl, placing: OrderPlacer, planner: Planner
+    ) -> None:
+        self._state = state
         self._router = router
         self._admission = admission
         self._placing = placing
-        self._planned = PlannedRequests(books, router, admission, placing, planner)
-        self._exits = Exits(books, router, placing, planner)
-        self._modifying = Modifying(books, router, admission)
-        self._adjustments = Adjustments(books, router)
+        self._planned = PlannedRequests(state, router, admission, placing, planner)
+        self._exits = Exits(state, router, placing, planner)
+        self._modifying = OrderModifier(state, router, admission)
+        self._adjustments = Adjustments(state, router)
 
     def handle(self, request: Request) -> Outcome:
-        books = self._books
-        account = books.accounts[request.client_id]
+        state = self._state
+        account = state.accounts[request.client_id]
         fingerprint = int.from_bytes(blake2b(_encode(request.action), digest_size=8).digest(), signed=True)
         known = account.keys.get(request.key)
-        if known is not None and known.expires_us > books.now_us:
+        if known is not None and known.expires_us > state.now_us:
             if known.fingerprint == fingerprint:
                 return Done(known.order_id, _decode_parts(known.parts) if known.parts else ())
             where = f", number {known.order_id}" if known.order_id else ""
@@ -63,15 +65,15 @@ class Requests:
             done = self._act(account, request)
         except RefusalError as refusal:
             return refusal.outcome
-        books.remember(account, request.key, request.key_lifetime_s, fingerprint, done.order_id, done.parts)
+        state.remember(account, request.key, request.key_lifetime_s, fingerprint, done.order_id, done.parts)
         return done
 
     def _act(self, account: Account, request: Request) -> Done:
-        books, action = self._books, request.action
-        if books.day is None:
+        state, action = self._state, request.action
+        if state.day is None:
             raise RefusalError("NOT_READY", "The broker has not yet heard from the exchange. Nothing was changed.")
-        if books.halt and not (type(action) is Cancel or (type(action) is CancelAll and not action.is_before_exit)):
-            refuse_if(books.halt)
+        if state.halt and not (type(action) is Cancel or (type(action) is CancelAll and not action.is_before_exit)):
+            refuse_if(state.halt)
         if isinstance(action, Place):
             return self._placing.place(account, request, action)
         if isinstance(action, Modify):
@@ -85,16 +87,16 @@ class Requests:
         if isinstance(action, ExitAll):
             if not self._admission.takes_as_exit(account, request):
                 self._admission.admit(account, request, queued=0)
-            return sweeping.exit_all(books, self._exits, account, request, action.scope)
+            return bulk_actions.exit_all(state, self._exits, account, request, action.scope)
         if not (isinstance(action, KillSwitch) and action.is_on and not account.is_killed):
             self._admission.admit(account, request, queued=0)
-        return Done(self._adjustments.handle(account, action, books.day.trading_date))
+        return Done(self._adjustments.handle(account, action, state.day.trading_date))
 
     def _cancel(self, account: Account, request: Request, action: Cancel | CancelAll) -> Done:
         if not self._admission.takes_as_cancel(account, request):
             self._admission.admit(account, request, queued=0)
         if isinstance(action, CancelAll):
-            return sweeping.cancel_all(self._books, self._router, account, action)
+            return bulk_actions.cancel_all(self._state, self._router, account, action)
         order = live_order(account, action.order_id, "cancelled")
-        cancel(self._books, self._router, order)
+        cancel(self._state, self._router, order)
         return Done(order.order_id)

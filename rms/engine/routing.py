@@ -7,13 +7,13 @@ from collections import defaultdict, deque
 from dataclasses import dataclass
 from enum import IntEnum
 
-from common.buckets import Bucket
+from common.buckets import TokenBucket
 from common.clock import SECOND_US
-from orders.model.commands import Instruction, LineStatus, Verb
+from orders.model.commands import RequestType, SessionStatus, VenueRequest
 from orders.model.records import SQUARE_OFF, Actor, Order
 from orders.model.states import CHANGE_PENDING, UNACKNOWLEDGED, Event, State
-from rms.engine.books import Books
-from rms.engine.lines import SLOW_ANSWER_US, Line, Lines
+from rms.engine.engine_state import EngineState
+from rms.engine.session_pool import SLOW_ANSWER_US, FixSession, SessionPool
 
 ANSWER_TIMEOUT_US = 2 * SECOND_US
 MAX_PAUSE_US = 30 * SECOND_US
@@ -36,18 +36,22 @@ CANCELS_PER_S, CANCEL_BURST = 100, 200  # one client's share of the cancels' lan
 # Looking a member up on its class is slow enough to show on the order path.
 _SENT, _VALIDATED, _RELEASED = State.SENT, State.VALIDATED, Lane.RELEASED
 _LANE_OF = {State.CANCEL_PENDING: Lane.CANCEL, State.MODIFY_PENDING: Lane.MODIFY, State.VALIDATED: Lane.NEW}
-_VERB_OF = {State.SENT: Verb.NEW, State.MODIFY_PENDING: Verb.REPLACE, State.CANCEL_PENDING: Verb.CANCEL}
+_VERB_OF = {
+    State.SENT: RequestType.NEW,
+    State.MODIFY_PENDING: RequestType.REPLACE,
+    State.CANCEL_PENDING: RequestType.CANCEL,
+}
 
 # One venue's waiting orders and their request numbers, by lane. An overtaken request stays until it is reached.
 Lanes = tuple[deque[tuple[Order, int]], ...]
 
 
 @dataclass(slots=True)
-class Awaited:
+class InFlightRequest:
     """A request that has been sent, and that the exchange has yet to answer."""
 
     order: Order
-    line: Line
+    line: FixSession
     sent_us: int  # 0 if an earlier owner sent it
     ask_at_us: int
     is_overdue: bool = False
@@ -63,11 +67,11 @@ def pause_us(failures: int) -> int:
 
 
 class Router:
-    def __init__(self, books: Books, share: float) -> None:
-        self.lines = Lines(share)
-        self._books = books
+    def __init__(self, state: EngineState, share: float) -> None:
+        self.lines = SessionPool(share)
+        self._state = state
         self._queues: defaultdict[str, Lanes] = defaultdict(lambda: tuple(deque() for _ in Lane))
-        self._awaited: dict[int, Awaited] = {}
+        self._awaited: dict[int, InFlightRequest] = {}
 
     def queued(self, venue: str, lane: Lane) -> int:
         return len(self._queues[venue][lane])
@@ -85,21 +89,23 @@ class Router:
         line = None if any(lanes[: lane + 1]) or self._is_late(order, lane) else self.line_for(order.exchange, lane)
         if line is None:
             order.line = ""
-            self._books.record(order, event, state, code, message)
+            self._state.record(order, event, state, code, message)
             lanes[lane].append((order, order.request))
         else:
             self.send(order, event, state, line, code, message)
 
-    def send(self, order: Order, event: Event, state: State, line: Line, code: str = "", message: str = "") -> None:
-        now_us = self._books.now_us
+    def send(
+        self, order: Order, event: Event, state: State, line: FixSession, code: str = "", message: str = ""
+    ) -> None:
+        now_us = self._state.now_us
         order.line = line.name
-        if quote := self._books.quote(order.token):
+        if quote := self._state.quote(order.token):
             order.quote_last = quote.last_price
             order.quote_bid = quote.bids[0][0] if quote.bids else 0
             order.quote_ask = quote.asks[0][0] if quote.asks else 0
-        self._books.record(order, event, _SENT if state is _VALIDATED else state, code, message)
+        self._state.record(order, event, _SENT if state is _VALIDATED else state, code, message)
         self._instruct(_VERB_OF[order.state], order, line)
-        self._await(Awaited(order, line, now_us, now_us + ANSWER_TIMEOUT_US))
+        self._await(InFlightRequest(order, line, now_us, now_us + ANSWER_TIMEOUT_US))
         line.throttle.take(now_us)
 
     def modify(self, order: Order, wanted: Order, requested_us: int, lane: Lane) -> None:
@@ -112,23 +118,23 @@ class Router:
 
     def cancel(self, order: Order, code: str = "", message: str = "") -> None:
         order.request += 1
-        order.requested_us, order.cancel_wanted, order.checks = self._books.now_us, False, 0
+        order.requested_us, order.cancel_wanted, order.checks = self._state.now_us, False, 0
         self.submit(order, Event.CANCEL_ASKED, State.CANCEL_PENDING, self._lane_to_cancel(order), code, message)
 
     def _lane_to_cancel(self, order: Order) -> Lane:
         if order.cancel_reason == SQUARE_OFF or order.is_square_off:
             return Lane.BROKER
-        account = self._books.accounts[order.client_id]
-        share = account.cancel_share = account.cancel_share or Bucket(CANCELS_PER_S, CANCEL_BURST)
-        return Lane.CANCEL if share.allows(self._books.now_us) else Lane.BULK
+        account = self._state.accounts[order.client_id]
+        share = account.cancel_share = account.cancel_share or TokenBucket(CANCELS_PER_S, CANCEL_BURST)
+        return Lane.CANCEL if share.allows(self._state.now_us) else Lane.BULK
 
     def settle(self, order: Order) -> None:
         """Stops waiting for the order's pending request, which has been answered."""
         awaited = self._awaited.pop(order.order_id, None)
         if awaited is not None:
             awaited.line.in_flight -= 1
-            if awaited.sent_us and self._books.now_us > awaited.sent_us + SLOW_ANSWER_US:
-                awaited.line.distrust(self._books.now_us)
+            if awaited.sent_us and self._state.now_us > awaited.sent_us + SLOW_ANSWER_US:
+                awaited.line.distrust(self._state.now_us)
 
     def ask_soon(self, order: Order) -> None:
         if awaited := self._awaited.get(order.order_id):
@@ -136,8 +142,8 @@ class Router:
 
     def recheck(self, order: Order) -> None:
         """Asks the exchange for the status of an order that reconciliation doubts."""
-        if line := self.lines.first(order.exchange, self._books.now_us):
-            self._instruct(Verb.RECHECK, order, line)
+        if line := self.lines.first(order.exchange, self._state.now_us):
+            self._instruct(RequestType.RECHECK, order, line)
 
     def resume(self, order: Order) -> None:
         """Takes over an order from the last owner, not knowing whether its request reached the exchange."""
@@ -148,10 +154,10 @@ class Router:
                 lane = Lane.BROKER
             self._queues[order.exchange][lane].append((order, order.request))
         elif order.state in UNACKNOWLEDGED or order.state in CHANGE_PENDING:
-            self._await(Awaited(order, self.lines.named(order.line), sent_us=0, ask_at_us=0))
+            self._await(InFlightRequest(order, self.lines.named(order.line), sent_us=0, ask_at_us=0))
 
-    def update_line(self, status: LineStatus) -> None:
-        line = self.lines.update(status, self._books.now_us)
+    def update_line(self, status: SessionStatus) -> None:
+        line = self.lines.update(status, self._state.now_us)
         for awaited in self._awaited.values():
             if awaited.line is line:
                 awaited.ask_at_us = 0
@@ -173,34 +179,34 @@ class Router:
 
     def chase(self) -> None:
         """Tells the client of each request whose answer is overdue, and asks the exchange about it."""
-        now_us = self._books.now_us
+        now_us = self._state.now_us
         for awaited in self._awaited.values():
             order = awaited.order
             if not awaited.is_overdue and now_us >= (awaited.sent_us or order.requested_us) + ANSWER_TIMEOUT_US:
                 self._mark_overdue(awaited)
             if now_us >= awaited.ask_at_us:
                 # On the request's own session the status query cannot overtake it, so that session is preferred.
-                line = awaited.line if awaited.line.is_level else self.lines.first(order.exchange, now_us)
+                line = awaited.line if awaited.line.is_synced else self.lines.first(order.exchange, now_us)
                 if line is not None:
-                    self._instruct(Verb.ASK, order, line)
+                    self._instruct(RequestType.ASK, order, line)
                     awaited.ask_at_us = now_us + ANSWER_TIMEOUT_US
 
-    def _mark_overdue(self, awaited: Awaited) -> None:
+    def _mark_overdue(self, awaited: InFlightRequest) -> None:
         order, awaited.is_overdue = awaited.order, True
         if awaited.sent_us:
-            awaited.line.distrust(self._books.now_us)
+            awaited.line.distrust(self._state.now_us)
         if order.state is State.SENT:
             message = "With the exchange, awaiting its confirmation. Do not place it again."
-            self._books.record(order, Event.UNANSWERED, State.UNKNOWN, "AWAITING_EXCHANGE", message)
+            self._state.record(order, Event.UNANSWERED, State.UNKNOWN, "AWAITING_EXCHANGE", message)
         elif order.state in CHANGE_PENDING and order.event is not Event.UNANSWERED:
             message = "Asked for, and not yet confirmed by the exchange. The order can still fill."
-            self._books.record(order, Event.UNANSWERED, order.state, "AWAITING_EXCHANGE", message)
+            self._state.record(order, Event.UNANSWERED, order.state, "AWAITING_EXCHANGE", message)
 
-    def line_for(self, venue: str, lane: Lane) -> Line | None:
-        return self.lines.with_room(venue, self._books.now_us, may_use_reserve=lane <= _RELEASED)
+    def line_for(self, venue: str, lane: Lane) -> FixSession | None:
+        return self.lines.with_room(venue, self._state.now_us, may_use_reserve=lane <= _RELEASED)
 
     def _is_late(self, order: Order, lane: Lane) -> bool:
-        return self._books.now_us > order.requested_us + DEADLINES_S[lane] * SECOND_US
+        return self._state.now_us > order.requested_us + DEADLINES_S[lane] * SECOND_US
 
     def _give_up(self, order: Order, lane: Lane) -> None:
         cause = f"no line to the exchange was free within {DEADLINES_S[lane]} s"
@@ -210,18 +216,18 @@ class Router:
             request = "cancel" if order.state is State.CANCEL_PENDING else "modify"
             state, message = State.OPEN, f"The {request} was not sent: {cause}. The order stands as it was."
             order.forget_failed_cancel()
-        self._books.record(order, Event.EXPIRED_IN_QUEUE, state, "NOT_SENT", message)
+        self._state.record(order, Event.EXPIRED_IN_QUEUE, state, "NOT_SENT", message)
 
-    def _await(self, awaited: Awaited) -> None:
+    def _await(self, awaited: InFlightRequest) -> None:
         self._awaited[awaited.order.order_id] = awaited
         awaited.line.in_flight += 1
 
-    def _instruct(self, verb: Verb, order: Order, line: Line) -> None:
+    def _instruct(self, verb: RequestType, order: Order, line: FixSession) -> None:
         trigger, disclosed = order.trigger, order.disclosed
         if order.asked_quantity:
             trigger, disclosed = 0 if order.is_cover_entry else order.asked_trigger, order.asked_disclosed
-        self._books.batch.instructions.append(
-            Instruction(
+        self._state.batch.instructions.append(
+            VenueRequest(
                 verb,
                 line.name,
                 order.client_id,
@@ -234,7 +240,7 @@ class Router:
                 order.asked_validity if order.asked_quantity else order.validity,
                 order.asked_quantity or order.quantity,
                 order.asked_price or order.price,
-                self._books.market_us,
+                self._state.market_us,
                 order.line,
                 trigger,
                 disclosed,

@@ -2,7 +2,7 @@
 
 import os
 
-from marketdata.venue_records import LineSettings
+from marketdata.venue_records import FixSessionSettings
 from sandbox.demo import DemoError
 
 VARIABLE = "KITE_DEMO_THROTTLE_PER_S"
@@ -14,7 +14,7 @@ def throttle_per_s() -> int:
     """The limit from the environment, or else a real session's default."""
     text = os.environ.get(VARIABLE)
     if not text:
-        return LineSettings("", "", "", 0, "", ()).throttle_per_s
+        return FixSessionSettings("", "", "", 0, "", ()).throttle_per_s
     if not (text.isdecimal() and int(text)):
         raise DemoError(f"{VARIABLE} must be a whole number of requests a second, 1 or more, and it is {text!r}.")
     return int(text)

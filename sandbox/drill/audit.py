@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from marketdata.venue_records import OrderRecord, Records
-from sandbox.drill.crowd import IN_DOUBT, Tap
+from marketdata.venue_records import OrderRecord, VenueRecords
+from sandbox.drill.load_clients import IN_DOUBT, ClientRequest
 
 logger = logging.getLogger(__name__)
 
@@ -22,7 +22,10 @@ class Audit(NamedTuple):
 
 
 def audit(
-    taps: Sequence[Tap], books: Mapping[str, Mapping[str, Any]], journal: Records, cash_paise: Mapping[str, int]
+    taps: Sequence[ClientRequest],
+    books: Mapping[str, Mapping[str, Any]],
+    journal: VenueRecords,
+    cash_paise: Mapping[str, int],
 ) -> Audit:
     """Counts lost and duplicated orders, unanswered requests and overspent accounts.
 
@@ -68,7 +71,9 @@ def audit(
     return Audit(len(returned), lost, duplicated, sum(not tap.answered_at for tap in taps), overspent)
 
 
-def _is_shown_truly(shown: Mapping[str, Any] | None, there: OrderRecord | None, tap: Tap | None, filled: int) -> bool:
+def _is_shown_truly(
+    shown: Mapping[str, Any] | None, there: OrderRecord | None, tap: ClientRequest | None, filled: int
+) -> bool:
     if shown is None or (tap and shown["guid"] != tap.key) or shown["filled_quantity"] != filled:
         return False
     if there is None:
@@ -77,7 +82,7 @@ def _is_shown_truly(shown: Mapping[str, Any] | None, there: OrderRecord | None, 
     return (shown["status"], shown["quantity"]) == (status, there.quantity)
 
 
-def _surplus(tap: Tap, first: Mapping[str, Any], *legs: Mapping[str, Any]) -> int:
+def _surplus(tap: ClientRequest, first: Mapping[str, Any], *legs: Mapping[str, Any]) -> int:
     """The legs' excess quantity. A stop must equal its entry's fills, and an iceberg's legs must sum to its total."""
     traded: int = sum(leg["filled_quantity" if leg["status"] in _STOPPED else "quantity"] for leg in legs)
     if tap.variety == "co":

@@ -7,15 +7,15 @@ from pathlib import Path
 
 from django.template.loader import render_to_string
 
-from sandbox.drill.crowd import Tap
-from sandbox.drill.record import Record, percentile
+from sandbox.drill.drill_log import DrillLog, percentile
+from sandbox.drill.load_clients import ClientRequest
 
 WIDTH, HEIGHT = 1000, 160
 
 Series = Mapping[str, Sequence[tuple[float, float]]]
 
 
-def write(path: Path, record: Record, taps: Sequence[Tap], summary: Mapping[str, object]) -> None:
+def write(path: Path, record: DrillLog, taps: Sequence[ClientRequest], summary: Mapping[str, object]) -> None:
     by_second: defaultdict[int, list[float]] = defaultdict(list)
     for tap in taps:
         if tap.answered_at and tap.places and not tap.is_flood:

@@ -5,14 +5,14 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from marketdata.venue_records import Records
-from sandbox.drill.crowd import Heard, Tap
-from sandbox.drill.record import Check, Sample, percentile
+from marketdata.venue_records import VenueRecords
+from sandbox.drill.drill_log import Check, Sample, percentile
+from sandbox.drill.load_clients import ClientRequest, OrderUpdateTimes
 
 UNKNOWN_LIMIT_S = 30
 PRICE_REFUSALS = frozenset(("PRICES_STALE", "PRICE_UNKNOWN"))
 
-Books = Mapping[str, Mapping[str, Any]]
+OrdersById = Mapping[str, Mapping[str, Any]]
 
 
 def unknown_orders_resolve(samples: Sequence[Sample], began_at: float, ended_at: float) -> Check:
@@ -27,9 +27,9 @@ def unknown_orders_resolve(samples: Sequence[Sample], began_at: float, ended_at:
     return Check(what, f"the longest spell was {longest_s:.0f} s", longest_s < UNKNOWN_LIMIT_S)
 
 
-def acknowledgement_waits(taps: Iterable[Tap], heard: Mapping[str, Heard]) -> list[float]:
+def acknowledgement_waits(taps: Iterable[ClientRequest], heard: Mapping[str, OrderUpdateTimes]) -> list[float]:
     """Seconds until each order's acknowledgement reached its socket; infinite if it had none and never ended."""
-    orders = ((tap, heard.get(each, Heard())) for tap in taps if tap.places for each in tap.order_ids)
+    orders = ((tap, heard.get(each, OrderUpdateTimes())) for tap in taps if tap.places for each in tap.order_ids)
     return [
         (each.acknowledged_at or math.inf) - tap.due_at
         for tap, each in orders
@@ -37,9 +37,9 @@ def acknowledgement_waits(taps: Iterable[Tap], heard: Mapping[str, Heard]) -> li
     ]
 
 
-def cancel_waits(taps: Iterable[Tap], heard: Mapping[str, Heard]) -> list[float]:
+def cancel_waits(taps: Iterable[ClientRequest], heard: Mapping[str, OrderUpdateTimes]) -> list[float]:
     """Seconds from each accepted cancel until the client's socket reported the order's end."""
-    ends = ((tap, heard.get(tap.cancels, Heard()).ended_at) for tap in taps if tap.cancels and tap.order_ids)
+    ends = ((tap, heard.get(tap.cancels, OrderUpdateTimes()).ended_at) for tap in taps if tap.cancels and tap.order_ids)
     return [(ended_at or math.inf) - tap.due_at for tap, ended_at in ends if not 0 < ended_at < tap.due_at]
 
 
@@ -56,7 +56,7 @@ def cancels_go_first(cancels: Sequence[float], acknowledgements: Sequence[float]
     return Check("Cancels go first", measured, cancelling < placing < math.inf and not shed)
 
 
-def a_flood_stops_only_its_sender(taps: Sequence[Tap], books: Books) -> Check:
+def a_flood_stops_only_its_sender(taps: Sequence[ClientRequest], books: OrdersById) -> Check:
     """Checks that only the flooding client was throttled. `taps` are every client's requests during the flood."""
     flood, others = [tap for tap in taps if tap.is_flood], [tap for tap in taps if not tap.is_flood]
     refused = sum(429 in tap.statuses for tap in flood)
@@ -70,7 +70,7 @@ def a_flood_stops_only_its_sender(taps: Sequence[Tap], books: Books) -> Check:
 
 
 def prices_are_lacked_only_in_faults(
-    taps: Sequence[Tap], books: Books, silences: Sequence[tuple[float, float]]
+    taps: Sequence[ClientRequest], books: OrdersById, silences: Sequence[tuple[float, float]]
 ) -> Check:
     """Checks that orders were rejected for lack of prices only during faults that interrupt prices."""
     refused = [tap for tap in taps if tap.places and not PRICE_REFUSALS.isdisjoint(_codes(tap, books))]
@@ -79,7 +79,7 @@ def prices_are_lacked_only_in_faults(
     return Check("Orders are refused for want of prices only in faults that stop them", measured, not stray)
 
 
-def every_kind_was_traded(taps: Sequence[Tap], journal: Records) -> Check:
+def every_kind_was_traded(taps: Sequence[ClientRequest], journal: VenueRecords) -> Check:
     at_exchange = {order.cl_ord_id: order for order in journal.orders}
     placed = (at_exchange.get(each) for tap in taps if tap.places and tap.is_derivative for each in tap.order_ids)
     filled = sum(order is not None and order.filled > 0 for order in placed)
@@ -96,6 +96,6 @@ def ms(seconds: float) -> str:
     return f"{seconds * 1000:.0f} ms"
 
 
-def _codes(tap: Tap, books: Books) -> set[str]:
+def _codes(tap: ClientRequest, books: OrdersById) -> set[str]:
     """A request's rejection codes, from its replies and from the order book."""
     return {*tap.codes, *(books[each]["status_code"] for each in tap.order_ids if each in books)}

@@ -10,10 +10,10 @@ from typing import Any
 import msgspec
 import requests
 
-from marketdata.venue_records import AuctionRecord, Changes, OrderRecord, Records
+from marketdata.venue_records import AuctionRecord, OrderRecord, VenueChanges, VenueRecords
 from sandbox.exchange import recordings
 from sandbox.exchange.errors import ExchangeError
-from sandbox.exchange.records import InstrumentRow
+from sandbox.exchange.instrument_rows import InstrumentRow
 
 __all__ = ["ExchangeError", "Market"]
 
@@ -43,13 +43,13 @@ class Market:
     def book(self, instrument: str) -> Json:
         return self._json("GET", "/book", instrument=instrument)
 
-    def records(self, member: str | None = None, *, open_only: bool = False) -> Records:
+    def records(self, member: str | None = None, *, open_only: bool = False) -> VenueRecords:
         query = {"member": member, "open_only": str(open_only).lower()}
-        return msgspec.json.decode(self._call("GET", "/records", query), type=Records)
+        return msgspec.json.decode(self._call("GET", "/records", query), type=VenueRecords)
 
-    def changes(self, after: str = "", member: str | None = None) -> Changes:
+    def changes(self, after: str = "", member: str | None = None) -> VenueChanges:
         query = {"member": member, "after": after}
-        return msgspec.json.decode(self._call("GET", "/records/changes", query), type=Changes)
+        return msgspec.json.decode(self._call("GET", "/records/changes", query), type=VenueChanges)
 
     def orders(self, cl_ord_ids: Iterable[str], member: str | None = None) -> list[OrderRecord]:
         asked = {"member": member, "cl_ord_ids": list(cl_ord_ids)}

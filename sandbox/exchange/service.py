@@ -22,7 +22,7 @@ from sandbox.exchange.errors import ExchangeError
 from sandbox.exchange.faults import Faults, Kind
 from sandbox.exchange.feed import FLUSH_S, Feed
 from sandbox.exchange.fix.acceptor import Acceptor
-from sandbox.exchange.fix.desk import Desk
+from sandbox.exchange.fix.message_handler import MessageHandler
 from sandbox.exchange.sequencer import Sequencer
 from sandbox.exchange.timetable import Timetable
 
@@ -55,7 +55,9 @@ class Exchange:
         self.traders = Traders(self.sequencer, config.seed)
         self.playback = Playback(self.sequencer, self.traders, self.lister)
         self.timetable = Timetable(self.sequencer, config, self.lister.list_own, self._venues_closed)
-        self.desk = Desk(config.sessions, self.acceptor, self.sequencer, self.delivery, self.faults, self.provide, loop)
+        self.desk = MessageHandler(
+            config.sessions, self.acceptor, self.sequencer, self.delivery, self.faults, self.provide, loop
+        )
         self.failed: asyncio.Future[None] = loop.create_future()
         self._stopped = self._is_busy = self._skips_flush = False
         self._announced_at = self._flaps_at = 0.0

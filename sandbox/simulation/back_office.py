@@ -10,15 +10,15 @@ from marketdata.hours import next_trading_day
 from marketdata.selectors import LOADED_CHANNEL
 from orders.model.records import Adjustment, Trade
 from risk.carried import with_changes
-from risk.margin.terms import MILLION
-from risk.terms import MTF
+from risk.margin.risk_parameters import MILLION
 from risk.unbooked_actions import UnbookedAction, series_of
+from risk.vocabulary import MTF
 from sandbox.simulation.database import Client, Closing, Database
 from sandbox.simulation.market import LISTING, SHARES, STOCK, Market
 from sandbox.simulation.rates import LEVIES, PROFILE, isin_of, terms_in
 from settlement.closing import market as closing
 from settlement.closing.day import Activity, close_day
-from settlement.figures import BilledTrade, Origin
+from settlement.figures import BilledTrade, TradeOrigin
 
 _LOT_SIZES = {series_of(each): each.lot_size for each in LISTING if each.expiry and each.name == STOCK}
 _DESCRIPTION = f"{STOCK} has a corporate action"
@@ -26,7 +26,7 @@ _DESCRIPTION = f"{STOCK} has a corporate action"
 
 class BackOffice:
     def __init__(self, database: Database, market: Market) -> None:
-        self.unclosed: list[closing.Market] = []  # the days whose files have come
+        self.unclosed: list[closing.SettlementMarket] = []  # the days whose files have come
         self.closed_through = date.min
         self._database, self._market = database, market
 
@@ -47,15 +47,17 @@ class BackOffice:
         market, following = self._market, next_trading_day(self._market.day)
         listed = {name: self._listed(each) for name, each in market.known.items()}
         funding = {
-            name: closing.Funding(MILLION - each.rate_of(MTF), each.mtf_interest)
+            name: closing.MtfRates(MILLION - each.rate_of(MTF), each.mtf_interest)
             for name, each in self._database.terms.items()
         }
         actions = []
         if (action := market.action) and action.eve == market.day:
             share = listed["NSE", STOCK]
-            actions.append(closing.Action(share, action.ex_date, "split", action.rebase, _LOT_SIZES, _DESCRIPTION))
+            actions.append(
+                closing.PendingAction(share, action.ex_date, "split", action.rebase, _LOT_SIZES, _DESCRIPTION)
+            )
         nights = (following - market.day).days
-        self.unclosed.append(closing.Market(market.day, nights, following, "", listed, funding, actions))
+        self.unclosed.append(closing.SettlementMarket(market.day, nights, following, "", listed, funding, actions))
 
     def close_days(self) -> None:
         while self.unclosed:
@@ -76,21 +78,21 @@ class BackOffice:
             self._database.paid.add(withdrawal)
         self._database.notify(POSTED_CHANNEL, client_id)
 
-    def _listed(self, contract: Contract) -> closing.Listed:
+    def _listed(self, contract: Contract) -> closing.PricedInstrument:
         market, is_expiring = self._market, contract.expiry == self._market.day
         price = market.spots[contract.name] if is_expiring else market.prices[contract.token]
         delivers = ("NSE", STOCK) if contract.expiry and contract.name == STOCK else None
         facts = contract, isin_of(contract), market.day, LEVIES, price, delivers
-        return closing.Listed(contract.token, *facts, is_expiring=is_expiring)
+        return closing.PricedInstrument(contract.token, *facts, is_expiring=is_expiring)
 
-    def _close(self, client_id: str, client: Client, night: closing.Market) -> None:
+    def _close(self, client_id: str, client: Client, night: closing.SettlementMarket) -> None:
         old = client.closing
         trades = [row for row in client.unposted if isinstance(row, Trade) and row.trade_date <= night.day]
         adjustments = [row for row in client.unposted if isinstance(row, Adjustment) and row.trading_date <= night.day]
         forced = {t.order_id: t for t in trades if client.orders[t.order_id].is_square_off}
         # What the client failed to deliver is bought in at the next close.
         shortages = [
-            closing.Shortage(name, -short.quantity, night.listed[name].settlement_price(), False)
+            closing.DeliveryShortage(name, -short.quantity, night.listed[name].settlement_price(), False)
             for short in old.carried.shorts
             for name in [(short.exchange, short.symbol)]
         ]
@@ -105,7 +107,7 @@ class BackOffice:
         )
 
 
-def _billed(trade: Trade, listed: closing.Listed) -> BilledTrade:
+def _billed(trade: Trade, listed: closing.PricedInstrument) -> BilledTrade:
     names = *listed.name, listed.isin, trade.token, listed.contract.instrument_type
     terms = trade.product, trade.side, trade.quantity, trade.price, trade.quantity * trade.price
-    return BilledTrade(*names, *terms, Origin.MARKET, trade.order_id, seq=trade.seq)
+    return BilledTrade(*names, *terms, TradeOrigin.MARKET, trade.order_id, seq=trade.seq)

@@ -8,39 +8,39 @@ from typing import Any, NamedTuple, NoReturn
 
 from psycopg import Notify
 
-from common.ipc.link import Caller, Link
-from marketdata.health import Health
-from marketdata.venue_records import LineSettings
+from common.ipc.link import Link, RpcClient
+from marketdata.health import FeedHealth
+from marketdata.venue_records import FixSessionSettings
 from orders.gateway.fix import Fields, Tag
-from orders.gateway.relay import Line, Relay
-from orders.model.commands import Answer, Instruction
+from orders.gateway.relay import Relay, SessionState
+from orders.model.commands import Answer, VenueRequest
 from orders.model.numbering import PARTITIONS
 from orders.model.records import Day
-from risk.margin.terms import Terms
-from risk.terms import Name
-from rms.engine.admission import Limits
-from rms.engine.books import Batch
-from rms.engine.machine import Machine
+from risk.margin.risk_parameters import RiskParameters
+from risk.vocabulary import Name
+from rms.batch_writer import BatchRows
+from rms.engine.admission import AdmissionLimits
+from rms.engine.engine_state import Batch
+from rms.engine.order_engine import OrderEngine
 from rms.failures import Failure
-from rms.loader import Found, Loader, Wanted
+from rms.loader import Loader, LoadRequest, LoadResult
 from rms.server import TICK_S, Clock, Peer, Server
-from rms.store import Rows
 from sandbox.simulation.database import Database
 from sandbox.simulation.feed import Feed
-from sandbox.simulation.timeline import HUNG_UP, Socket, Timeline
 from sandbox.simulation.venue import DROP_COPY, LINES, VENUES, Connection, Venue
+from sandbox.simulation.virtual_loop import HUNG_UP, Socket, VirtualLoop
 
 _ALL = frozenset(range(PARTITIONS))
 
 
-class Taken(NamedTuple):
+class DecidedBatch(NamedTuple):
     """A batch, with the time span, trading day and risk parameters under which the RMS made it."""
 
     batch: Batch
     since_us: int
     until_us: int
     day: Day | None
-    terms: dict[Name, Terms] | None  # None while it knows them to be out of date
+    terms: dict[Name, RiskParameters] | None  # None while it knows them to be out of date
 
 
 class _Peer(Peer):
@@ -64,7 +64,7 @@ class Rms:
     """Runs `Server`, and stands in for its `Store`, its `Publisher` and the connection that it listens on."""
 
     def __init__(
-        self, timeline: Timeline, database: Database, feed: Feed, on_commit: Callable[[Taken], object]
+        self, timeline: VirtualLoop, database: Database, feed: Feed, on_commit: Callable[[DecidedBatch], object]
     ) -> None:
         self.is_alive = self.is_owner = True
         self.before_commit: Callable[[Batch], object] = lambda batch: None
@@ -76,19 +76,19 @@ class Rms:
         self._moved: set[int] = set()
         database.notify = self._notify
 
-        self.machine = machine = self._restore()
-        self._taken = Taken(Batch(), timeline.now_us, timeline.now_us, None, None)
-        self._take_batch, machine.take_batch = machine.take_batch, self._take  # type: ignore[method-assign]
+        self.engine = engine = self._restore()
+        self._taken = DecidedBatch(Batch(), timeline.now_us, timeline.now_us, None, None)
+        self._take_batch, engine.take_batch = engine.take_batch, self._take  # type: ignore[method-assign]
         stand_in: Any = self
         new_loader = partial(Loader, fetch=self._fetch, find_holders=self._find_holders)
         self.server = server = _Server(
-            machine, stand_in, _ALL, Clock(lambda: timeline.now_us, timeline.time), new_loader
+            engine, stand_in, _ALL, Clock(lambda: timeline.now_us, timeline.time), new_loader
         )
         timeline.spawn(server.commit_batches())
         timeline.spawn(server.publish_batches(stand_in))
         jobs = server.loader.run(), server.loader.follow_holders(_ALL), server.follow_notices(stand_in)
         self._jobs = [timeline.spawn(job) for job in (*jobs, server.keep_time(self._moved, self._read_prices))]
-        self.api = Caller[Any](Answer | None)
+        self.api = RpcClient[Any](Answer | None)
         self.accept(self.api)
 
     def accept(self, link: Link[Any]) -> None:
@@ -107,7 +107,7 @@ class Rms:
             each.incoming.is_open = False
         self._timeline.call_later(frozen_s and frozen_s + TICK_S, self._hang_up)
 
-    async def commit(self, rows: Rows) -> bool:
+    async def commit(self, rows: BatchRows) -> bool:
         if not self.is_alive:
             await _for_ever()
         taken = self._taken
@@ -133,29 +133,29 @@ class Rms:
         while True:
             yield await self._notices.get()
 
-    def _restore(self) -> Machine:
-        """Builds the order engine from the database, as `rms.loader.restore` does."""
+    def _restore(self) -> OrderEngine:
+        """Builds the order engine from the database, as `rms.loader.load_engine` does."""
         database, now_us = self._database, self._timeline.now_us
         self._feed.write()
-        machine = Machine(self._feed.quotes.get, database.day, database.last_ids(), Limits())
-        machine.books.prices.remembered = database.remembered_quotes()
-        machine.restoring.follow(database.restores)
-        found = database.read(Wanted(accounts=database.with_unfinished_orders()), database.day, now_us)
-        machine.admit(found.accounts, found.terms)
-        machine.follow_prices((), self._feed.health, now_us)
-        return machine
+        engine = OrderEngine(self._feed.quotes.get, database.day, database.last_ids(), AdmissionLimits())
+        engine.state.prices.remembered = database.remembered_quotes()
+        engine.restoring.follow(database.restores)
+        found = database.read(LoadRequest(accounts=database.with_unfinished_orders()), database.day, now_us)
+        engine.admit(found.accounts, found.params)
+        engine.follow_prices((), self._feed.health, now_us)
+        return engine
 
     def _take(self, now_us: int) -> Batch:
-        batch, books = self._take_batch(now_us), self.machine.books
-        terms = dict(books.terms) if batch.changes and not books.awaits_rates else None
-        self._taken = Taken(batch, self._taken.until_us, now_us, books.day, terms)
+        batch, state = self._take_batch(now_us), self.engine.state
+        terms = dict(state.params) if batch.changes and not state.awaits_rates else None
+        self._taken = DecidedBatch(batch, self._taken.until_us, now_us, state.day, terms)
         return batch
 
-    def _read_prices(self) -> Health:
+    def _read_prices(self) -> FeedHealth:
         self._moved.update(self._feed.write())
         return self._feed.health
 
-    async def _fetch(self, wanted: Wanted, day: Day | None) -> Found:
+    async def _fetch(self, wanted: LoadRequest, day: Day | None) -> LoadResult:
         await asyncio.sleep(self._timeline.delay())
         found = self._database.read(wanted, day, self._timeline.now_us)
         await asyncio.sleep(self._timeline.delay())
@@ -180,13 +180,13 @@ async def _for_ever() -> NoReturn:
         await asyncio.Event().wait()
 
 
-class _OwnerLink(Link[tuple[int, Instruction | Answer | None]]):
+class _OwnerLink(Link[tuple[int, VenueRequest | Answer | None]]):
     def __init__(self, relay: Relay) -> None:
-        super().__init__(tuple[int, Instruction | Answer | None])
+        super().__init__(tuple[int, VenueRequest | Answer | None])
         self._relay = relay
 
-    def receive(self, message: tuple[int, Instruction | Answer | None]) -> None:
-        if isinstance(message[1], Instruction):
+    def receive(self, message: tuple[int, VenueRequest | Answer | None]) -> None:
+        if isinstance(message[1], VenueRequest):
             self._relay.instruct(self, message[1])
         else:
             self._relay.confirm(message[0])
@@ -196,14 +196,16 @@ class Gateway:
     """A simulated gateway, which follows the RMS owner and saves sequence numbers as `orders.gateway.server` does."""
 
     def __init__(
-        self, timeline: Timeline, database: Database, venue: Venue, owner: Callable[[], Rms], run: int
+        self, timeline: VirtualLoop, database: Database, venue: Venue, owner: Callable[[], Rms], run: int
     ) -> None:
         self.is_alive = True
         self._timeline, self._database, self._venue, self._owner = timeline, database, venue, owner
-        settings = [LineSettings(name, "", "", 0, "", VENUES, 3, group=group) for name, group in LINES.items()]
-        settings.append(LineSettings(DROP_COPY, "", "", 0, "", VENUES, is_drop_copy=True))
+        settings = [FixSessionSettings(name, "", "", 0, "", VENUES, 3, group=group) for name, group in LINES.items()]
+        settings.append(FixSessionSettings(DROP_COPY, "", "", 0, "", VENUES, is_drop_copy=True))
         self._expected = {line.name: database.positions.get(line.name, 1) for line in settings}
-        self._relay = Relay([Line(line, self._expected[line.name]) for line in settings], self._transmit, str(run))
+        self._relay = Relay(
+            [SessionState(line, self._expected[line.name]) for line in settings], self._transmit, str(run)
+        )
         self._connections: dict[str, Connection] = {}
         self._links: list[_OwnerLink] = []
         timeline.every(0.25, self._heartbeat, lambda: self.is_alive)
@@ -220,7 +222,7 @@ class Gateway:
     def _heartbeat(self) -> None:
         database, rms = self._database, self._owner()
         database.positions = self._relay.positions()
-        database.copies += self._relay.take_copies()
+        database.copies += self._relay.take_drop_copies()
         if rms.is_alive and (rms is not self._rms or not self._links[-1].is_open):
             self._rms = rms
             self._links.append(link := _OwnerLink(self._relay))

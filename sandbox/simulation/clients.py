@@ -24,15 +24,15 @@ from orders.services import CLIENT_KEY_LIFETIME_S
 from sandbox.simulation.broker import Rms
 from sandbox.simulation.invariants import Invariants
 from sandbox.simulation.market import Market
-from sandbox.simulation.tickets import places_of
-from sandbox.simulation.timeline import Timeline
+from sandbox.simulation.request_generator import places_of
+from sandbox.simulation.virtual_loop import VirtualLoop
 
 RETRIES = 4
 _LACKS = ("INSUFFICIENT_FUNDS", "INSUFFICIENT_HOLDINGS")
 
 
 class Clients:
-    def __init__(self, timeline: Timeline, market: Market, owner: Callable[[], Rms], invariants: Invariants) -> None:
+    def __init__(self, timeline: VirtualLoop, market: Market, owner: Callable[[], Rms], invariants: Invariants) -> None:
         self.busy = 0  # requests that have yet to be answered or given up
         self.answers = Counter[str]()
         self._timeline, self._market, self._owner, self._invariants = timeline, market, owner, invariants

@@ -13,7 +13,7 @@ from common.clock import midnight_us
 from ledger.balances import Balances, Holding
 from marketdata.feed.packets import Quote
 from marketdata.selectors import LOADED_CHANNEL
-from orders.gateway.relay import Copy
+from orders.gateway.relay import DropCopyFill
 from orders.model.account import StoredAccount
 from orders.model.numbering import PARTITIONS, date_of, id_before_first, partition_of
 from orders.model.records import (
@@ -24,24 +24,24 @@ from orders.model.records import (
     Notice,
     Order,
     Restore,
-    Restores,
+    RestoreStatus,
     Trade,
     Variety,
     Withdrawal,
 )
 from orders.selectors import names_in
 from risk.carried import Carried
-from risk.margin.terms import Terms
+from risk.margin.risk_parameters import RiskParameters
 from risk.positions import PositionKey
-from risk.terms import BUY, Name
 from risk.unbooked_actions import UnbookedAction
-from rms.engine.books import Batch
-from rms.loader import Found, Wanted
+from risk.vocabulary import BUY, Name
+from rms.engine.engine_state import Batch
+from rms.loader import LoadRequest, LoadResult
 from sandbox.simulation.rates import PROFILE
 
 Holder = TypeVar("Holder")
 
-_NEVER_RESTORED = Restores(is_halted=False, opened=0)
+_NEVER_RESTORED = RestoreStatus(is_halted=False, opened=0)
 
 
 class Closing(NamedTuple):
@@ -75,7 +75,7 @@ class Client:
 @dataclass
 class Database:
     clients: dict[str, Client]
-    terms: dict[Name, Terms] = field(default_factory=dict)
+    terms: dict[Name, RiskParameters] = field(default_factory=dict)
     listed: set[Name] = field(default_factory=set)
     action: UnbookedAction | None = None  # until the end of day has booked it
     day: Day | None = None
@@ -85,9 +85,9 @@ class Database:
     paid: set[str] = field(default_factory=set)  # withdrawals
     notices: list[Notice] = field(default_factory=list)
     last_prices: dict[int, LastPrice] = field(default_factory=dict)
-    copies: list[Copy] = field(default_factory=list)
+    copies: list[DropCopyFill] = field(default_factory=list)
     positions: dict[str, int] = field(default_factory=dict)  # of the gateway, on each line
-    restores: Restores = _NEVER_RESTORED
+    restores: RestoreStatus = _NEVER_RESTORED
 
     def __post_init__(self) -> None:
         self.notify: Callable[[str, str], object] = lambda channel, payload: None
@@ -135,7 +135,7 @@ class Database:
         self.restores = self.restores._replace(is_halted=True)
 
     def open(self) -> None:
-        self.restores = Restores(is_halted=False, opened=self.restores.opened + 1)
+        self.restores = RestoreStatus(is_halted=False, opened=self.restores.opened + 1)
         self.notify(LOADED_CHANNEL, "")
 
     def last_ids(self) -> dict[int, int]:
@@ -175,17 +175,17 @@ class Database:
             actions=self.actions(day),
         )
 
-    def read(self, wanted: Wanted, day: Day | None, now_us: int) -> Found:
+    def read(self, wanted: LoadRequest, day: Day | None, now_us: int) -> LoadResult:
         """What the loader reads from Postgres, in one snapshot."""
         accounts = [self._for_admission(each, day, now_us) for each in sorted(wanted.accounts)]
         restated = [self.account(each, day) for each in sorted(wanted.restated)]
         orders = [copy(self.orders[each]) for each in sorted(wanted.orders) if each in self.orders]
         listed = {name: self.terms[name].contract for name in sorted(wanted.listed & self.listed)}
         names = names_in([*accounts, *restated]) | {(order.exchange, order.symbol) for order in orders}
-        names = (names | listed.keys() | wanted.terms) - wanted.known
+        names = (names | listed.keys() | wanted.params) - wanted.known
         if self.actions(day):
             names = set(self.terms)  # among them the new names of its contracts
-        return Found(
+        return LoadResult(
             accounts,
             restated,
             {each: self.clients[each].balances for each in sorted(wanted.balances)},

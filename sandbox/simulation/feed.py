@@ -1,7 +1,7 @@
 """A stand-in for the feed handler and Redis, as the RMS sees them."""
 
 from marketdata.feed.packets import Quote
-from marketdata.health import Health
+from marketdata.health import FeedHealth
 from sandbox.exchange.core import quotes
 from sandbox.exchange.core.state import Stage
 from sandbox.simulation.venue import Venue
@@ -11,7 +11,7 @@ class Feed:
     def __init__(self, venue: Venue) -> None:
         self.is_up = True
         self.quotes: dict[int, Quote] = {}
-        self.health = Health()
+        self.health = FeedHealth()
         self._venue = venue
 
     def write(self) -> list[int]:
@@ -19,7 +19,7 @@ class Feed:
         if not self.is_up:
             return []
         state, engine, now_us = self._venue.state, self._venue.engine, self._venue.timeline.now_us
-        self.health = Health(now_us, now_us, now_us, state.venues["NFO"].stage is not Stage.CLOSED)
+        self.health = FeedHealth(now_us, now_us, now_us, state.venues["NFO"].stage is not Stage.CLOSED)
         if not (engine.changed or engine.relisted):
             return []
         tokens = [token for token in engine.changed | engine.relisted if token in state.instruments]
@@ -29,5 +29,5 @@ class Feed:
 
     def wipe(self) -> None:
         """Empties the quotes, as a restart of Redis would. They are refilled once the feed is up."""
-        self.quotes, self.health = {}, Health()
+        self.quotes, self.health = {}, FeedHealth()
         self._venue.engine.relisted.update(dict.fromkeys(self._venue.state.instruments))

@@ -8,16 +8,16 @@ from msgspec.structs import replace
 from orders.gateway import fix
 from orders.gateway.fix import Fields, Tag
 from orders.model.account import Account, AccountChange
-from orders.model.commands import Verb
+from orders.model.commands import RequestType
 from orders.model.numbering import date_of
 from orders.model.records import Adjustment, Conversion, DisputedReport, Order
 from orders.model.states import FINAL, KITE_STATUS, Event, State
 from reconciliation import compare
 from risk.delivery import Expiring
-from risk.terms import Product, Side
+from risk.vocabulary import Product, Side
 from sandbox.exchange.control.views import member_records
-from sandbox.simulation import promises, require
-from sandbox.simulation.broker import Taken
+from sandbox.simulation import order_invariants, require
+from sandbox.simulation.broker import DecidedBatch
 from sandbox.simulation.database import Database
 from sandbox.simulation.oracle import facts
 from sandbox.simulation.reconciler import AT_REST
@@ -65,11 +65,11 @@ class Invariants:
         require(order_id in self._database.orders, f"Order {order_id} was returned before it was committed.")
         require(self._keys.setdefault((client_id, key), order_id) == order_id, f"The key {key} made two orders.")
 
-    def committed(self, taken: Taken) -> None:
+    def committed(self, taken: DecidedBatch) -> None:
         disputed = [row.cause for row in taken.batch.rows if isinstance(row, DisputedReport)]
         require(not disputed, f"A true report was disputed: {disputed}")
         if self._database.restores.is_halted:
-            sent = [each for each in taken.batch.instructions if each.verb is Verb.NEW]
+            sent = [each for each in taken.batch.instructions if each.verb is RequestType.NEW]
             require(not sent, f"A halted broker sent {sent}.")
         for client_id, change in taken.batch.changes.items():
             fills = (*self._state.yesterday.fills, *self._state.today.fills) if change.trades else ()
@@ -95,7 +95,7 @@ class Invariants:
                 self._check_not_overspent(client_id)
             own = self._database.clients[client_id].orders.values()
             linked = [order for order in own if (order.parent_id or order.order_id) not in self._restored]
-            promises.check_legs(linked, exchange_has_lied=self.exchange_has_lied)
+            order_invariants.check_legs(linked, exchange_has_lied=self.exchange_has_lied)
 
     def at_rest(self) -> None:
         found = self.unrest()
@@ -103,7 +103,7 @@ class Invariants:
         keys = [(order.client_id, order.key) for order in self._database.orders.values() if order.key]
         require(len(set(keys)) == len(keys), "A key made two orders.")
         if not self.exchange_has_lied:
-            promises.check_only_reduced(self._database.orders, self._state, self._plain_mornings())
+            order_invariants.check_only_reduced(self._database.orders, self._state, self._plain_mornings())
         for client_id in self._database.clients:
             self._check_not_overspent(client_id)
 
@@ -132,7 +132,7 @@ class Invariants:
         yield from (text for text in differences if not any(str(order_id) in text for order_id in short))
         yield from compare.order_differences(whole, [each for id_, each in there.items() if id_ not in short])
         yield from compare.hold_differences(whole, trades)
-        yield from promises.unkept(orders, self._state)
+        yield from order_invariants.open_order_violations(orders, self._state)
         excuses = (Event.REQUEST_FAILED, Event.EXPIRED_IN_QUEUE)
         told = {event.order_id for event in database.events if event.event in excuses}
         for order in (database.orders[order_id] for order_id in sorted(self.cancelled - told)):
@@ -156,7 +156,7 @@ class Invariants:
             require(there is None or not there.leaves, f"Order {order.order_id} is {told}, yet can still fill.")
         require(order.filled_quantity <= (there.filled if there else 0), f"Order {order.order_id} is overfilled.")
 
-    def _check_against_rows(self, change: AccountChange, taken: Taken) -> None:
+    def _check_against_rows(self, change: AccountChange, taken: DecidedBatch) -> None:
         """Checks that the account's rows give the RMS's figures, unless an end of day or new rates are due."""
         client_id, day = change.client_id, taken.day
         stored = self._database.account(client_id, day)

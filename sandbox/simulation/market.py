@@ -12,7 +12,7 @@ from marketdata.corporate_actions import Rebase
 from marketdata.hours import moment_us, next_trading_day
 from marketdata.span import Underlying
 from risk.margin.rules import micros
-from risk.terms import Name
+from risk.vocabulary import Name
 from sandbox.exchange.core import prices
 from sandbox.exchange.core.state import Instrument
 from sandbox.rates import Array, MadeUpRates

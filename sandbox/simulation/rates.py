@@ -9,9 +9,9 @@ from msgspec.structs import replace
 from ledger.charges.rates import Brokerage, Levies, Plan, Segment, Service, SideRates, segment_of
 from marketdata.contracts import Contract
 from risk.limits import Profile
-from risk.margin.rules import DELIVERY_DAYS, Rules, Situation, delivery_margin, per_million, risk_of
-from risk.margin.terms import Delivery, Terms, unrated
-from risk.terms import Name
+from risk.margin.risk_parameters import Delivery, RiskParameters, unrated
+from risk.margin.rules import DELIVERY_DAYS, MarginContext, Rules, delivery_margin, per_million, risk_of
+from risk.vocabulary import Name
 from sandbox.rates import SHARE_PERCENT
 from sandbox.simulation.market import INDEX, SHARES, Market
 
@@ -35,11 +35,11 @@ def isin_of(contract: Contract) -> str:
     return "" if contract.expiry else f"INE{contract.symbol}"
 
 
-def terms_in(market: Market) -> dict[Name, Terms]:
+def terms_in(market: Market) -> dict[Name, RiskParameters]:
     return {name: _terms(contract, market) for name, contract in market.known.items()}
 
 
-def _terms(contract: Contract, market: Market) -> Terms:
+def _terms(contract: Contract, market: Market) -> RiskParameters:
     terms = _derivative(contract, market) if contract.expiry else _share(contract, market)
     if terms.refusal:
         return terms
@@ -49,8 +49,8 @@ def _terms(contract: Contract, market: Market) -> Terms:
     )
 
 
-def _share(contract: Contract, market: Market) -> Terms:
-    return Terms(
+def _share(contract: Contract, market: Market) -> RiskParameters:
+    return RiskParameters(
         contract,
         isin_of(contract),
         market.day,
@@ -66,15 +66,17 @@ def _share(contract: Contract, market: Market) -> Terms:
     )
 
 
-def _derivative(contract: Contract, market: Market) -> Terms:
+def _derivative(contract: Contract, market: Market) -> RiskParameters:
     name, days_left, file = contract.name, market.days_left(contract), market.file
     if days_left < 0 or market.contracts[contract.token] != contract:
         terms = unrated(contract, f"{contract.symbol} is no longer listed.")
     else:
         family = "index" if name == INDEX else "stock"
-        situation = Situation(family, file.underlyings[name], 0, market.day, days_left, {})
+        situation = MarginContext(family, file.underlyings[name], 0, market.day, days_left, {})
         risk, lot = risk_of(contract, file.arrays[contract.token], situation, RULES), contract.lot_size
-        terms = Terms(contract, f"NFO/{name}", market.day, risk, lot_size=lot, freeze_quantity=FREEZE_LOTS * lot)
+        terms = RiskParameters(
+            contract, f"NFO/{name}", market.day, risk, lot_size=lot, freeze_quantity=FREEZE_LOTS * lot
+        )
     delivery = None
     if name != INDEX and days_left <= DELIVERY_DAYS:
         margin = 0 if terms.refusal else delivery_margin(contract, days_left, SHARE_PERCENT, RULES)

@@ -27,7 +27,9 @@ def compare(database: Database, venue: Venue) -> orphans.Comparison:
 def adoptions(found: orphans.Comparison, lost: Mapping[int, Order], venue: Venue, chance: Random) -> list[Recover]:
     """Commands that adopt the orphan orders with their original products, and cancel about half of them."""
     return [
-        orphans.adopting(each, each.contract, venue.state.day, BY_BROKER, product, cancels=chance.random() < 0.5)
+        orphans.adoption_command(
+            each, each.contract, venue.state.day, BY_BROKER, product, cancels=chance.random() < 0.5
+        )
         for each in found.orphans
         if each.contract
         for product in [lost[int(each.record.cl_ord_id)].product]

@@ -13,8 +13,8 @@ from sandbox.exchange.core.state import State
 from sandbox.exchange.delivery import Delivery
 from sandbox.exchange.faults import Faults, Kind
 from sandbox.exchange.fix.acceptor import LOGGED_ON
-from sandbox.exchange.fix.desk import Desk
-from sandbox.simulation.timeline import HUNG_UP, Pipe, Timeline
+from sandbox.exchange.fix.message_handler import MessageHandler
+from sandbox.simulation.virtual_loop import HUNG_UP, Pipe, VirtualLoop
 
 VENUES = ("NSE", "NFO")
 LINES = {"A1": 0, "A2": 0, "B1": 1}
@@ -34,7 +34,7 @@ class Connection:
 class Venue:
     """Stands in for the exchange's acceptor and sequencer."""
 
-    def __init__(self, timeline: Timeline, seed: int) -> None:
+    def __init__(self, timeline: VirtualLoop, seed: int) -> None:
         self.timeline = timeline
         self.state = State()
         self.engine = Engine(self.state)
@@ -46,7 +46,7 @@ class Venue:
         stand_in: Any = self
         sessions = list(self._sessions.values())
         self.delivery = Delivery(stand_in, sessions, self.faults, timeline)
-        self.desk = Desk(sessions, stand_in, stand_in, self.delivery, self.faults, lambda _: None, timeline)
+        self.desk = MessageHandler(sessions, stand_in, stand_in, self.delivery, self.faults, lambda _: None, timeline)
         self.on_order: Callable[[Fields], object] = lambda fields: None  # as a new one arrives
         self.on_commit: Callable[[], object] = lambda: None
         self.submit(inputs.Start(0, still=True))

@@ -13,28 +13,28 @@ from common.clock import SECOND_US
 from funds import bank_files
 from ledger.balances import Holding
 from marketdata.hours import moment_us
-from orders.model.commands import Appraise, Cancel, Enquiry
+from orders.model.commands import Cancel, FundsQuery, StatusQuery
 from orders.model.records import Order
 from orders.model.states import FINAL
 from sandbox.exchange.faults import Kind
 from sandbox.simulation import require, restores
 from sandbox.simulation.back_office import BackOffice
-from sandbox.simulation.broker import Taken
+from sandbox.simulation.broker import DecidedBatch
 from sandbox.simulation.clients import Clients
 from sandbox.simulation.database import Client, Closing, Database
+from sandbox.simulation.fault_injector import ORDER_FAULTS, PASSING_FAULTS, FaultInjector
 from sandbox.simulation.feed import Feed
-from sandbox.simulation.floor import Floor
 from sandbox.simulation.invariants import Invariants
 from sandbox.simulation.market import SHARES, SPOTS, STOCK, Market
-from sandbox.simulation.oracle.facts import Truth
+from sandbox.simulation.market_driver import MarketDriver
+from sandbox.simulation.oracle.facts import MarketState
 from sandbox.simulation.oracle.judge import SILENCE_US, Oracle
-from sandbox.simulation.plot import CLIENTS, Plot
 from sandbox.simulation.rates import isin_of
 from sandbox.simulation.reconciler import reconcile
-from sandbox.simulation.tickets import Tickets
-from sandbox.simulation.timeline import Timeline
-from sandbox.simulation.troubles import ORDER_FAULTS, PASSING_FAULTS, Troubles
+from sandbox.simulation.request_generator import RequestGenerator
+from sandbox.simulation.scenario import CLIENTS, Scenario
 from sandbox.simulation.venue import VENUES, Venue
+from sandbox.simulation.virtual_loop import VirtualLoop
 
 STORM_S, STORM_TAPS = 8, 40
 DOWN_S = 10  # before a restore: longer than any process takes to restart
@@ -44,20 +44,20 @@ LAKH_PAISE = 10**7
 
 class World:
     def __init__(self, seed: int, **changes: Any) -> None:
-        """`changes` replace parts of the seed's `Plot`."""
-        self.plot = plot = replace(Plot.drawn(Random(f"plot {seed}")), **changes)
-        self.timeline = timeline = Timeline(seed, moment_us(plot.days[0], time(9)))
+        """`changes` replace parts of the seed's `Scenario`."""
+        self.plot = plot = replace(Scenario.drawn(Random(f"plot {seed}")), **changes)
+        self.timeline = timeline = VirtualLoop(seed, moment_us(plot.days[0], time(9)))
         self._chance = timeline.chance
         self.market = market = Market(plot.days[0], plot.action)
         self.database = database = Database({client_id: self._new_client() for client_id in CLIENTS})
         self.venue = Venue(timeline, seed)
-        self.floor = Floor(self.venue, market, self._observe)
+        self.floor = MarketDriver(self.venue, market, self._observe)
         self.feed = Feed(self.venue)
         self.office = BackOffice(database, market)
         self.oracle = Oracle()
         self.invariants = Invariants(database, self.venue)
         self.clients = Clients(timeline, market, lambda: self.troubles.rms, self.invariants)
-        self._tickets = Tickets(self._chance, market)
+        self._tickets = RequestGenerator(self._chance, market)
         self._covered = Counter[str]()
         self._is_paying = False
 
@@ -82,7 +82,7 @@ class World:
     async def _story(self) -> None:
         self.office.load_files()
         self._observe()
-        self.troubles = Troubles(self.venue, self.database, self.feed, self._commit)
+        self.troubles = FaultInjector(self.venue, self.database, self.feed, self._commit)
         for day in self.plot.days:
             await self._morning(day)
             if day != self.plot.days[-1]:
@@ -149,11 +149,11 @@ class World:
             is_level, found = await self._is_level(), restores.compare(database, self.venue)
             # A snapshot that lacks nothing that the exchange knows of causes no halt.
             is_halted = database.restores.is_halted
-            if is_level and not (found.orphans or (is_halted and (found.differences or found.lessons))):
+            if is_level and not (found.orphans or (is_halted and (found.differences or found.recoveries))):
                 break
             require(self.timeline.time() < deadline_s, f"The restored broker never agreed: {found.obstacles}")
             if is_level and is_halted:
-                for command in [*found.lessons, *restores.adoptions(found, lost, self.venue, self._chance)]:
+                for command in [*found.recoveries, *restores.adoptions(found, lost, self.venue, self._chance)]:
                     await self.clients.ask(command)
         self.invariants.caught_up()
         if is_halted:
@@ -270,7 +270,7 @@ class World:
                 return
 
     async def _is_level(self) -> bool:
-        situation = await self.clients.ask(Enquiry(CLIENTS[0]))
+        situation = await self.clients.ask(StatusQuery(CLIENTS[0]))
         return bool(situation and situation.reachable and not situation.in_flight)
 
     async def _until(self, what: str, has_happened: Callable[[], bool]) -> None:
@@ -318,7 +318,7 @@ class World:
                 self.timeline.now_us,
                 self.oracle.bookmark(client_id),
             )
-            if amounts and (appraisal := await self.clients.ask(Appraise(client_id))):
+            if amounts and (appraisal := await self.clients.ask(FundsQuery(client_id))):
                 held_back = bank_files.held_back(amounts, appraisal)
                 self._covered["payout held back"] += len(held_back)
                 for reference, paise in amounts.items():
@@ -327,7 +327,7 @@ class World:
                         self.office.transfer(client_id, -paise, reference)
         self._is_paying = False
 
-    def _commit(self, taken: Taken) -> None:
+    def _commit(self, taken: DecidedBatch) -> None:
         self.database.commit(taken.batch)
         self.oracle.committed(taken.batch, taken.since_us, taken.until_us)
         self.invariants.committed(taken)
@@ -335,7 +335,7 @@ class World:
     def _observe(self) -> None:
         market = self.market
         self.oracle.observe(
-            Truth(
+            MarketState(
                 self.timeline.now_us,
                 market.day,
                 frozenset(self.floor.closed),

@@ -10,7 +10,7 @@ from ledger.balances import Holding
 from marketdata.contracts import Contract
 from risk.carried import Carried, Lot
 from risk.unbooked_actions import adjusted_close, adjusted_contract, series_of
-from settlement.closing.market import Action, Market
+from settlement.closing.market import PendingAction, SettlementMarket
 from settlement.figures import Rebasing
 
 
@@ -21,7 +21,7 @@ class Adjusted(NamedTuple):
     news: list[str]  # sentences for the client; none if the action does not touch it
 
 
-def adjust(action: Action, carried: Carried, holdings: Iterable[Holding], market: Market) -> Adjusted:
+def adjust(action: PendingAction, carried: Carried, holdings: Iterable[Holding], market: SettlementMarket) -> Adjusted:
     security, lots = action.share.security, list(carried.lots)
     result = Adjusted(carried, [], [], [])
     funded = []
@@ -77,7 +77,7 @@ def adjust(action: Action, carried: Carried, holdings: Iterable[Holding], market
     return result._replace(carried=carried)
 
 
-def _rebased(action: Action, quantities: list[int], result: Adjusted) -> list[int]:
+def _rebased(action: PendingAction, quantities: list[int], result: Adjusted) -> list[int]:
     """Returns each part's new quantity. The depository rounds down only the total, so fractions may add a share."""
     rebase, share, total = action.rebase, action.share, sum(quantities)
     new_total, new = rebase.shares(total), [rebase.shares(quantity) for quantity in quantities]
@@ -94,7 +94,7 @@ def _rebased(action: Action, quantities: list[int], result: Adjusted) -> list[in
     return new
 
 
-def _adjust_position(action: Action, lot: Lot, contract: Contract, result: Adjusted) -> Lot:
+def _adjust_position(action: PendingAction, lot: Lot, contract: Contract, result: Adjusted) -> Lot:
     rebase, lot_size = action.rebase, action.lot_sizes.get(series_of(contract), contract.lot_size)
     symbol, quantity = adjusted_contract(contract, rebase, lot_size).symbol, rebase.position(lot.quantity, lot_size)
     mark = lot.mark and rebase.price(lot.mark, contract.tick)

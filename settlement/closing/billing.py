@@ -9,9 +9,9 @@ from msgspec.structs import astuple, replace
 from common.money import PAISE_PER_RUPEE
 from ledger.charges.calculation import Charges, order_charges, share_day_tax, with_brokerage
 from ledger.charges.rates import Plan, Segment, Service, segment_of
-from risk.terms import BUY, Side
-from settlement.closing.market import Listed, Market
-from settlement.figures import Billed, BilledTrade, Line, Note, Origin, Part
+from risk.vocabulary import BUY, Side
+from settlement.closing.market import PricedInstrument, SettlementMarket
+from settlement.figures import BilledCharges, BilledTrade, NoteFigures, NoteLine, NoteSegment, TradeOrigin
 
 Key = TypeVar("Key")
 
@@ -26,41 +26,43 @@ _PART_OF = {
 }
 
 
-def note_of(trades: list[BilledTrade], market: Market, plan: Plan) -> Note:
+def build_note(trades: list[BilledTrade], market: SettlementMarket, plan: Plan) -> NoteFigures:
     """Builds the note. Each segment's charges are added up exactly, and rounded once."""
-    lines: dict[str, list[tuple[Line, Charges]]] = {name: [] for name in _PARTS}
-    for (_, origin), some in grouped(trades, lambda trade: (trade.security, trade.origin)).items():
-        part = _DERIVATIVES if origin is Origin.DELIVERY else _PART_OF.get(some[0].exchange, _COMMODITY)
+    lines: dict[str, list[tuple[NoteLine, Charges]]] = {name: [] for name in _PARTS}
+    for (_, origin), some in group_trades(trades, lambda trade: (trade.security, trade.origin)).items():
+        part = _DERIVATIVES if origin is TradeOrigin.DELIVERY else _PART_OF.get(some[0].exchange, _COMMODITY)
         lines[part].append(_line(some, market, plan))
     parts = [
-        Part(
+        NoteSegment(
             name,
             market.settlement_number,
             market.settles_on,
-            sorted((line for line, _ in charged), key=lambda line: (line.origin is not Origin.MARKET, line.symbol)),
+            sorted(
+                (line for line, _ in charged), key=lambda line: (line.origin is not TradeOrigin.MARKET, line.symbol)
+            ),
             sum(line.obligation_paise for line, _ in charged),
             billed(Charges.sum(charges for _, charges in charged)),
         )
         for name, charged in lines.items()
         if charged
     ]
-    return Note(market.day, parts, trades)
+    return NoteFigures(market.day, parts, trades)
 
 
-def billed(charges: Charges) -> Billed:
-    return Billed(*(int(rupees * PAISE_PER_RUPEE) for rupees in astuple(charges.as_billed())))
+def billed(charges: Charges) -> BilledCharges:
+    return BilledCharges(*(int(rupees * PAISE_PER_RUPEE) for rupees in astuple(charges.as_billed())))
 
 
-def grouped(trades: Iterable[BilledTrade], key: Callable[[BilledTrade], Key]) -> dict[Key, list[BilledTrade]]:
+def group_trades(trades: Iterable[BilledTrade], key: Callable[[BilledTrade], Key]) -> dict[Key, list[BilledTrade]]:
     groups: dict[Key, list[BilledTrade]] = {}
     for trade in trades:
         groups.setdefault(key(trade), []).append(trade)
     return groups
 
 
-def _line(trades: list[BilledTrade], market: Market, plan: Plan) -> tuple[Line, Charges]:
+def _line(trades: list[BilledTrade], market: SettlementMarket, plan: Plan) -> tuple[NoteLine, Charges]:
     first = trades[0]
-    listed, sides = market.listed[first.exchange, first.symbol], grouped(trades, lambda trade: trade.side)
+    listed, sides = market.listed[first.exchange, first.symbol], group_trades(trades, lambda trade: trade.side)
     buys, sales = sides.get(Side.BUY, []), sides.get(Side.SELL, [])
     bought, sold = (sum(trade.quantity for trade in side) for side in (buys, sales))
     buy_value, sell_value = (sum(trade.value_paise for trade in side) for side in (buys, sales))
@@ -68,14 +70,14 @@ def _line(trades: list[BilledTrade], market: Market, plan: Plan) -> tuple[Line, 
 
     buying, selling = (_side_charges(side, matched, market, plan) for side in (buys, sales))
     charges = Charges.sum((buying, selling))
-    is_traded_share = first.kind == "EQ" and first.origin is Origin.MARKET
+    is_traded_share = first.kind == "EQ" and first.origin is TradeOrigin.MARKET
     if is_traded_share:
         levies = listed.levies(Segment.INTRADAY), listed.levies(Segment.DELIVERY)
         taxes = share_day_tax(*levies, bought=bought, sold=sold, turnover_paise=buy_value + sell_value)
         charges = replace(charges, tax=sum(taxes, Decimal(0)))
 
     closing_price = listed.settlement_price() if first.kind == "FUT" else 0
-    line = Line(
+    line = NoteLine(
         first.symbol,
         first.isin,
         tuple(sorted({trade.exchange for trade in trades})),
@@ -96,7 +98,7 @@ def _line(trades: list[BilledTrade], market: Market, plan: Plan) -> tuple[Line, 
     return line, charges
 
 
-def _side_charges(trades: Sequence[BilledTrade], matched: int, market: Market, plan: Plan) -> Charges:
+def _side_charges(trades: Sequence[BilledTrade], matched: int, market: SettlementMarket, plan: Plan) -> Charges:
     """Returns the charges on the buys or the sales. The first `matched` shares are offset by the other side."""
     values: dict[tuple[str, str, int | str], list[int]] = {}  # by order: the matched value, and the rest
     for trade in trades:
@@ -112,20 +114,22 @@ def _side_charges(trades: Sequence[BilledTrade], matched: int, market: Market, p
     )
 
 
-def _order_charges(listed: Listed, like: BilledTrade, matched_paise: int, other_paise: int, *, plan: Plan) -> Charges:
+def _order_charges(
+    listed: PricedInstrument, like: BilledTrade, matched_paise: int, other_paise: int, *, plan: Plan
+) -> Charges:
     def on(segment: Segment, value_paise: int, plan: Plan = plan, is_buy: bool = like.side is BUY) -> Charges:
         if not value_paise:
             return Charges()
         return order_charges(listed.levies(segment), plan, is_buy=is_buy, value_paise=value_paise)
 
-    if like.origin is Origin.DELIVERY:
+    if like.origin is TradeOrigin.DELIVERY:
         netted = {Segment.PHYSICAL.value: plan.brokerage[Service.NETTED_DELIVERY]}
         netted_plan = replace(plan, brokerage=plan.brokerage | netted)
         return Charges.sum((on(Segment.PHYSICAL, matched_paise, netted_plan), on(Segment.PHYSICAL, other_paise)))
-    if like.origin is Origin.EXERCISE and _PART_OF.get(like.exchange) == _DERIVATIVES:
+    if like.origin is TradeOrigin.EXERCISE and _PART_OF.get(like.exchange) == _DERIVATIVES:
         # The holder, whose position this closes by a sale, pays the buyer's rates.
         return on(Segment.EXERCISE, other_paise, is_buy=like.side is not BUY)
-    if like.origin not in (Origin.MARKET, Origin.AUCTION):
+    if like.origin not in (TradeOrigin.MARKET, TradeOrigin.AUCTION):
         return Charges()
     if not matched_paise:
         return on(segment_of(listed.contract, is_intraday=False), other_paise)

@@ -11,10 +11,10 @@ from ledger.charges.rates import BILLION, Plan, Service, segment_of
 from ledger.models import Book
 from ledger.services import Posting
 from risk.carried import Lot
-from risk.margin.terms import MILLION
+from risk.margin.risk_parameters import MILLION
 from settlement.closing.billing import billed
-from settlement.closing.market import Listed, Market
-from settlement.figures import Note
+from settlement.closing.market import PricedInstrument, SettlementMarket
+from settlement.figures import NoteFigures
 
 DEBIT_INTEREST = "debit-interest"
 NOTE = "note"
@@ -28,11 +28,11 @@ class Booking(NamedTuple):
 class Bookings(dict[str, Booking]):
     """A day's ledger entries by kind, in posting order. An entry that would move nothing is left out."""
 
-    def __init__(self, client_id: str, market: Market, plan: Plan) -> None:
+    def __init__(self, client_id: str, market: SettlementMarket, plan: Plan) -> None:
         self._client_id, self._market, self._plan = client_id, market, plan
         self.cash_paise = 0  # the net change in the client's cash
 
-    def note(self, note: Note, changes: Iterable[Holding]) -> None:
+    def note(self, note: NoteFigures, changes: Iterable[Holding]) -> None:
         charges = note.charges
         house = {Book.CLEARING: -note.net_paise - charges.total, Book.INCOME: charges.brokerage}
         self._add(NOTE, "", house | {Book.LEVIES: charges.total - charges.brokerage}, self._shares(changes))
@@ -58,7 +58,7 @@ class Bookings(dict[str, Booking]):
     def action(self, kind: str, narration: str, changes: Iterable[Holding], cash_paise: int) -> None:
         self._add(kind, narration, {Book.ISSUERS: -cash_paise}, self._shares(changes))
 
-    def fees(self, service: Service, narration: str, each_for: Sequence[Listed]) -> None:
+    def fees(self, service: Service, narration: str, each_for: Sequence[PricedInstrument]) -> None:
         if each_for:
             listed = each_for[0]
             levies = listed.levies(segment_of(listed.contract, is_intraday=False))

@@ -12,45 +12,45 @@ from ledger.charges.rates import Plan, Service
 from marketdata.venues import CASH_VENUES
 from orders.model.records import Adjustment, Conversion, Pledging, Switching
 from risk.carried import Carried, Due, Lot, with_changes
-from risk.margin.terms import MILLION
+from risk.margin.risk_parameters import MILLION
 from risk.positions import Position
-from risk.terms import MTF, Name, Product
+from risk.vocabulary import MTF, Name, Product
 from settlement.closing import actions, derivatives, shares
-from settlement.closing.billing import note_of
+from settlement.closing.billing import build_note
 from settlement.closing.bookings import Bookings
-from settlement.closing.market import Action, Market, Shortage
-from settlement.figures import BilledTrade, Day, Note, Rebasing
+from settlement.closing.market import DeliveryShortage, PendingAction, SettlementMarket
+from settlement.figures import BilledTrade, Day, NoteFigures, Rebasing
 
 
 class Activity(msgspec.Struct, frozen=True):
     trades: list[BilledTrade] = []
     adjustments: list[Adjustment] = []
     square_offs: list[Name] = []  # one for each order that the broker placed and that traded
-    shortages: list[Shortage] = []
+    shortages: list[DeliveryShortage] = []
 
 
-class Closed(NamedTuple):
+class ClosingResult(NamedTuple):
     figures: Day
-    note: Note
+    note: NoteFigures
     bookings: Bookings
     carried: Carried
     changes: list[Holding]
     profit_paise: int
-    news: list[tuple[Action, str]]
+    news: list[tuple[PendingAction, str]]
 
 
 def close_day(
-    client_id: str, balances: Balances, before: Carried, activity: Activity, market: Market, plan: Plan
-) -> Closed:
+    client_id: str, balances: Balances, before: Carried, activity: Activity, market: SettlementMarket, plan: Plan
+) -> ClosingResult:
     events = _in_order(activity)
     traded = [event for event in events if isinstance(event, BilledTrade)]
     contracts = derivatives.settle(
         (lot for lot in before.lots if lot.product is not MTF), (each for each in traded if each.kind != "EQ"), market
     )
-    shorts, covering, made_good = shares.make_good(before.shorts, activity.shortages, market)
+    shorts, covering, made_good = shares.settle_shortages(before.shorts, activity.shortages, market)
     in_shares = [each for each in (*events, *contracts.expiries, *made_good) if each.exchange in CASH_VENUES]
     delivered = shares.deliver(balances.holdings, _funded(before.lots), in_shares, market)
-    note = note_of([*traded, *contracts.expiries, *covering, *made_good], market, plan)
+    note = build_note([*traded, *contracts.expiries, *covering, *made_good], market, plan)
 
     bookings = Bookings(client_id, market, plan)
     bookings.note(note, delivered.changes)
@@ -96,7 +96,7 @@ def close_day(
         if adjusted.news:
             news.append((action, " ".join(adjusted.news)))
     figures = Day(market.day, note.trades, rebasings, note.charges.total, fees_paise)
-    return Closed(figures, note, bookings, carried, changes, profit_paise, news)
+    return ClosingResult(figures, note, bookings, carried, changes, profit_paise, news)
 
 
 def _in_order(activity: Activity) -> list[BilledTrade | Conversion]:
@@ -106,7 +106,7 @@ def _in_order(activity: Activity) -> list[BilledTrade | Conversion]:
     return [event for _, event in sorted(numbered, key=lambda pair: pair[0])]
 
 
-def _with_close(lot: Lot, market: Market) -> Lot:
+def _with_close(lot: Lot, market: SettlementMarket) -> Lot:
     """Adds the closing price, so the lot can be valued overnight without the feed. A future uses its mark."""
     return lot if lot.mark else replace(lot, close=market.listed[lot.exchange, lot.symbol].price or lot.close)
 
@@ -115,7 +115,7 @@ def _funded(lots: Iterable[Lot]) -> list[Lot]:
     return [lot for lot in lots if lot.product is MTF]
 
 
-def _mtf_margin_freed(before: Iterable[Lot], after: Iterable[Lot], market: Market) -> int:
+def _mtf_margin_freed(before: Iterable[Lot], after: Iterable[Lot], market: SettlementMarket) -> int:
     """Returns the margin freed by MTF shares that have gone. It comes back only when their sale settles."""
     freed = Counter[str]()
     for way, lots in ((1, before), (-1, after)):
@@ -136,7 +136,7 @@ def _pledged(before: Carried, pledgings: Iterable[Pledging], holdings: list[Hold
 
 
 def _positions_at_close(
-    lots: Iterable[Lot], events: Sequence[BilledTrade | Conversion], market: Market
+    lots: Iterable[Lot], events: Sequence[BilledTrade | Conversion], market: SettlementMarket
 ) -> tuple[Position, ...]:
     """Returns the positions as the client saw them at the close, before settlement."""
     positions: dict[tuple[str, str, Product], Position] = {}

@@ -7,9 +7,9 @@ from msgspec.structs import replace
 
 from risk.carried import Lot
 from risk.positions import Position
-from risk.terms import Name, Product
-from settlement.closing.market import Listed, Market
-from settlement.figures import BilledTrade, Origin
+from risk.vocabulary import Name, Product
+from settlement.closing.market import PricedInstrument, SettlementMarket
+from settlement.figures import BilledTrade, TradeOrigin
 
 
 class Settled(NamedTuple):
@@ -18,7 +18,7 @@ class Settled(NamedTuple):
     expiries: list[BilledTrade]
 
 
-def settle(lots: Iterable[Lot], trades: Iterable[BilledTrade], market: Market) -> Settled:
+def settle(lots: Iterable[Lot], trades: Iterable[BilledTrade], market: SettlementMarket) -> Settled:
     positions: dict[Name, Position] = {}
 
     def position(name: Name) -> Position:
@@ -50,16 +50,16 @@ def settle(lots: Iterable[Lot], trades: Iterable[BilledTrade], market: Market) -
     return Settled(carried, marks_paise, expiries)
 
 
-def _expire(listed: Listed, quantity: int, market: Market) -> list[BilledTrade]:
+def _expire(listed: PricedInstrument, quantity: int, market: SettlementMarket) -> list[BilledTrade]:
     kind, strike, final = listed.contract.instrument_type, listed.contract.strike, listed.settlement_price()
     if kind == "FUT":
-        closing, shares, price = listed.trade(Origin.EXPIRY, -quantity, final), quantity, final
+        closing, shares, price = listed.trade(TradeOrigin.EXPIRY, -quantity, final), quantity, final
     else:
         way = 1 if kind == "CE" else -1
         if (intrinsic := way * (final - strike)) <= 0:
-            return [listed.trade(Origin.LAPSE, -quantity, 0)]
-        closing = listed.trade(Origin.EXERCISE, -quantity, 0 if listed.delivers else intrinsic)
+            return [listed.trade(TradeOrigin.LAPSE, -quantity, 0)]
+        closing = listed.trade(TradeOrigin.EXERCISE, -quantity, 0 if listed.delivers else intrinsic)
         shares, price = way * quantity, strike
     if listed.delivers is None:
         return [closing]
-    return [closing, market.listed[listed.delivers].trade(Origin.DELIVERY, shares, price)]
+    return [closing, market.listed[listed.delivers].trade(TradeOrigin.DELIVERY, shares, price)]

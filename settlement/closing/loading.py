@@ -14,18 +14,18 @@ from marketdata.dated import in_force
 from marketdata.models import Instrument
 from marketdata.selectors import trading_days
 from marketdata.venues import SHARE_VENUE_OF, VENUES
-from orders.selectors import terms_of
-from risk.margin.terms import MILLION
+from orders.selectors import parameters_of
+from risk.margin.risk_parameters import MILLION
 from risk.models import CorporateAction, IndexUnderlying
-from risk.terms import MTF, Name
+from risk.vocabulary import MTF, Name
 from settlement import calendar, selectors
-from settlement.closing.market import Action, Funding, Listed, Market, Shortage
+from settlement.closing.market import DeliveryShortage, MtfRates, PendingAction, PricedInstrument, SettlementMarket
 from settlement.final_prices import final_prices
 
 Value = TypeVar("Value")
 
 
-class ByName(dict[Name, Value]):
+class InstrumentCache(dict[Name, Value]):
     """A dict by instrument name that loads missing keys. Call `need` first to load many in one query."""
 
     def __init__(self, read: Callable[[Collection[Name]], dict[Name, Value]]) -> None:
@@ -42,29 +42,29 @@ class ByName(dict[Name, Value]):
         return self[name]
 
 
-class Night:
+class SettlementContext:
     """One day's market data and shortages, and the clients whose notes are held back by breaks."""
 
     def __init__(self, day: date, held_back: set[str]) -> None:
         self._day = day
         self._indices = {row.underlying for row in in_force(IndexUnderlying, day)}
         self._shut = {venue for venue in VENUES if not trading_days(venue, day, day)}
-        self.listed = ByName(self._read_listed)
+        self.listed = InstrumentCache(self._read_listed)
         self.held_back = held_back
-        self.shortages: dict[str, list[Shortage]] = {}
+        self.shortages: dict[str, list[DeliveryShortage]] = {}
         for row in selectors.shortages(day):
-            shortage = Shortage((row.exchange, row.symbol), row.quantity, row.price, row.is_closed_out)
+            shortage = DeliveryShortage((row.exchange, row.symbol), row.quantity, row.price, row.is_closed_out)
             self.shortages.setdefault(row.client_id, []).append(shortage)
         actions = [
-            Action(
+            PendingAction(
                 self.listed[row.exchange, row.symbol], row.since, row.kind, row.rebase, row.lot_sizes, row.description
             )
             for row in CorporateAction.objects.filter(applied_on=day).order_by("since", "pk")
         ]
         dates = calendar.nights_charged(day), calendar.settlement_day(day), calendar.settlement_number(day)
-        self.market = Market(day, *dates, self.listed, ByName(self._read_funding), actions)
+        self.market = SettlementMarket(day, *dates, self.listed, InstrumentCache(self._read_funding), actions)
 
-    def _read_listed(self, names: Collection[Name]) -> dict[Name, Listed]:
+    def _read_listed(self, names: Collection[Name]) -> dict[Name, PricedInstrument]:
         rows = Instrument.objects.filter(symbol__in={symbol for _, symbol in names})
         found = [
             (pk, isin, contract)
@@ -83,21 +83,23 @@ class Night:
             delivers = (SHARE_VENUE_OF[contract.exchange], underlying) if is_on_stock else None
             is_shut = name not in prices and contract.exchange in self._shut
             price = finals.get(name, prices.get(name))
-            listed[name] = Listed(pk, contract, isin, self._day, rates, price, delivers, is_shut, name in finals)
+            listed[name] = PricedInstrument(
+                pk, contract, isin, self._day, rates, price, delivers, is_shut, name in finals
+            )
         return listed
 
-    def _read_funding(self, names: Collection[Name]) -> dict[Name, Funding]:
-        terms = terms_of(names, self._day)
-        return {name: Funding(MILLION - each.rate_of(MTF), each.mtf_interest) for name, each in terms.items()}
+    def _read_funding(self, names: Collection[Name]) -> dict[Name, MtfRates]:
+        terms = parameters_of(names, self._day)
+        return {name: MtfRates(MILLION - each.rate_of(MTF), each.mtf_interest) for name, each in terms.items()}
 
 
-class Nights(dict[date, Night]):
-    """Loads each day's `Night` on first use."""
+class SettlementContexts(dict[date, SettlementContext]):
+    """Loads each day's `SettlementContext` on first use."""
 
     def __init__(self, held_back: Callable[[date], set[str]]) -> None:
         """`held_back` gives the clients whose notes for a day must wait."""
         self._held_back = held_back
 
-    def __missing__(self, day: date) -> Night:
-        night = self[day] = Night(day, self._held_back(day))
+    def __missing__(self, day: date) -> SettlementContext:
+        night = self[day] = SettlementContext(day, self._held_back(day))
         return night

@@ -10,12 +10,12 @@ from ledger.charges.rates import Levies, Segment
 from marketdata.contracts import Contract
 from marketdata.corporate_actions import Rebase
 from risk.positions import paise_per_point
-from risk.terms import Name, Product, Side
-from settlement.figures import BilledTrade, Origin
+from risk.vocabulary import Name, Product, Side
+from settlement.figures import BilledTrade, TradeOrigin
 
 
 @dataclass(frozen=True, slots=True)
-class Listed:
+class PricedInstrument:
     """An instrument with its settlement price and charge rates on one day."""
 
     id: int
@@ -50,7 +50,7 @@ class Listed:
             raise InputError("NO_PRICE", f"No bhavcopy of {self.day} gives a price for {':'.join(self.name)}.")
         return self.price
 
-    def trade(self, origin: Origin, quantity: int, price: int) -> BilledTrade:
+    def trade(self, origin: TradeOrigin, quantity: int, price: int) -> BilledTrade:
         """Builds a trade that settlement generates, such as an expiry. A negative quantity is a sale."""
         contract, size = self.contract, abs(quantity)
         product, side = Product.NRML if contract.expiry else Product.CNC, Side.BUY if quantity > 0 else Side.SELL
@@ -58,10 +58,10 @@ class Listed:
         return BilledTrade(*names, product, side, size, price, size * price * self.point_paise, origin)
 
 
-class Action(NamedTuple):
+class PendingAction(NamedTuple):
     """A corporate action that takes effect after this day's close."""
 
-    share: Listed
+    share: PricedInstrument
     ex_date: date
     kind: str
     rebase: Rebase
@@ -69,7 +69,7 @@ class Action(NamedTuple):
     description: str
 
 
-class Shortage(NamedTuple):
+class DeliveryShortage(NamedTuple):
     """Shares that were not delivered on time, and the price at which that is made good."""
 
     name: Name
@@ -78,7 +78,7 @@ class Shortage(NamedTuple):
     is_closed_out: bool
 
 
-class Funding(NamedTuple):
+class MtfRates(NamedTuple):
     """A share's MTF funding rates, in parts per million."""
 
     lent: int
@@ -86,11 +86,11 @@ class Funding(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Market:
+class SettlementMarket:
     day: date
     nights: int  # that its close charges interest for
     settles_on: date
     settlement_number: str
-    listed: Mapping[Name, Listed]
-    funding: Mapping[Name, Funding]
-    actions: Sequence[Action] = ()
+    listed: Mapping[Name, PricedInstrument]
+    funding: Mapping[Name, MtfRates]
+    actions: Sequence[PendingAction] = ()

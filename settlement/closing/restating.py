@@ -11,18 +11,18 @@ from msgspec.structs import replace
 
 from ledger.balances import Balances, Holding
 from ledger.charges.rates import Plan
-from ledger.services import Draft, Posting
+from ledger.services import DraftEntry, Posting
 from risk.carried import Carried, Unposted, with_changes
 from settlement.closing.bookings import NOTE, Booking
-from settlement.closing.day import Activity, Closed, close_day
-from settlement.closing.market import Market
-from settlement.figures import Day, Note
+from settlement.closing.day import Activity, ClosingResult, close_day
+from settlement.closing.market import SettlementMarket
+from settlement.figures import Day, NoteFigures
 
 # Matches the key of every cash entry that a close posts: its kind, day, client and version.
 CLOSING_KEY = "^[^:]+:[0-9]{4}-[0-9]{2}-[0-9]{2}:[^:]+:[0-9]+$"
 
 
-class Workings(msgspec.Struct):
+class ClosingSnapshot(msgspec.Struct):
     """The inputs and results of a `Closing`. With the day's trades, they are enough to recompute it."""
 
     before: Carried
@@ -34,38 +34,43 @@ class Workings(msgspec.Struct):
     profit_paise: int
 
 
-decode_workings = msgspec.json.Decoder(Workings).decode
+decode_snapshot = msgspec.json.Decoder(ClosingSnapshot).decode
 
 
-class Stored(NamedTuple):
+class StoredClosing(NamedTuple):
     figures: Day
-    workings: Workings
+    workings: ClosingSnapshot
     is_posted: bool
     version: int
 
 
-class Given(NamedTuple):
+class DayInputs(NamedTuple):
     """The inputs for closing one day."""
 
     activity: Activity
-    market: Market
+    market: SettlementMarket
     plan: Plan
     is_held_back: bool
-    stored: Stored | None = None
-    note: Note | None = None  # the one in force
+    stored: StoredClosing | None = None
+    note: NoteFigures | None = None  # the one in force
 
 
 @dataclass
-class Restated:
+class Restatement:
     carried: Carried
-    days: list[tuple[Stored, Closed]] = field(default_factory=list)
-    entries: list[Draft] = field(default_factory=list)
-    notes: list[tuple[Note, str]] = field(default_factory=list)  # each with its entry's key
+    days: list[tuple[StoredClosing, ClosingResult]] = field(default_factory=list)
+    entries: list[DraftEntry] = field(default_factory=list)
+    notes: list[tuple[NoteFigures, str]] = field(default_factory=list)  # each with its entry's key
 
 
 def restate(
-    client_id: str, ledger: Balances, carried: Carried, earlier: Sequence[Workings], days: Sequence[Given], today: date
-) -> Restated:
+    client_id: str,
+    ledger: Balances,
+    carried: Carried,
+    earlier: Sequence[ClosingSnapshot],
+    days: Sequence[DayInputs],
+    today: date,
+) -> Restatement:
     """Closes `days`, which run up to the last settled day. `earlier` are the days before them still held back."""
     stored = [given.stored.workings for given in days if given.stored]
     now = carried.laid_over(ledger)
@@ -73,7 +78,7 @@ def restate(
     holdings = with_changes([replace(each, t1=0) for each in now.holdings], undone)
     cash_paise, drift_paise = now.cash_paise - sum(each.cash_paise for each in stored), 0
 
-    result, unposted = Restated(stored[0].before if stored else carried), list(earlier)
+    result, unposted = Restatement(stored[0].before if stored else carried), list(earlier)
     for given in days:
         old = given.stored
         # Funds that were added or withdrawn since do not change the interest on a day gone by.
@@ -86,14 +91,14 @@ def restate(
         if not (old or before.is_live or closed.bookings or closed.news or given.activity != Activity()):
             continue
         activity, moved = replace(given.activity, trades=[]), closed.bookings.cash_paise
-        workings = Workings(
+        workings = ClosingSnapshot(
             before, cash_before, activity, dict(closed.bookings), moved, closed.changes, closed.profit_paise
         )
         is_posted = bool(old and old.is_posted) or not (given.is_held_back or unposted)
         if not is_posted:
             unposted.append(workings)
         version = (old.version if old else 0) + is_posted
-        result.days.append((Stored(closed.figures, workings, is_posted, version), closed))
+        result.days.append((StoredClosing(closed.figures, workings, is_posted, version), closed))
 
     changes = with_changes([], [change for each in unposted for change in each.changes])
     sums = sum(each.cash_paise for each in unposted), sum(each.profit_paise for each in unposted)
@@ -102,7 +107,7 @@ def restate(
     return result
 
 
-def _post(client_id: str, result: Restated, given: dict[date, Given], today: date, revision: int) -> None:
+def _post(client_id: str, result: Restatement, given: dict[date, DayInputs], today: date, revision: int) -> None:
     """Drafts the entries. A correction reverses cash entry by entry, but nets shares so no holding goes negative."""
     posted = [(new, closed, given[new.figures.day]) for new, closed in result.days if new.is_posted]
     is_correction = any(closed.figures.day <= _last_posted(given.values()) for _, closed, _ in posted)
@@ -123,20 +128,22 @@ def _post(client_id: str, result: Restated, given: dict[date, Given], today: dat
                     f"Reversal of the contract note for {day}" if kind == NOTE else f"Reversal: {before.narration}"
                 )
                 result.entries.append(
-                    Draft(f"reversal-before-{key}", narration, dated, [*map(_reversed, _cash(before))])
+                    DraftEntry(f"reversal-before-{key}", narration, dated, [*map(_reversed, _cash(before))])
                 )
-                result.entries.append(Draft(key, after.narration, dated, of_entry(after)))
+                result.entries.append(DraftEntry(key, after.narration, dated, of_entry(after)))
                 if kind == NOTE:
                     result.notes.append((closed.note, key))
-    result.entries.append(Draft(f"holdings:{client_id}:{revision}", "Holdings corrected", today, list(_net(shares))))
+    result.entries.append(
+        DraftEntry(f"holdings:{client_id}:{revision}", "Holdings corrected", today, list(_net(shares)))
+    )
     result.entries = [entry for entry in result.entries if entry.postings]
 
 
-def _last_posted(days: Iterable[Given]) -> date:
+def _last_posted(days: Iterable[DayInputs]) -> date:
     return max((each.market.day for each in days if each.stored and each.stored.is_posted), default=date.min)
 
 
-def _is_billable(closed: Closed) -> bool:
+def _is_billable(closed: ClosingResult) -> bool:
     """Whether the day needs a contract note. An option that lapses needs none."""
     return NOTE in closed.bookings or any(trade.value_paise for trade in closed.note.trades)
 

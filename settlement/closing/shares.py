@@ -9,9 +9,9 @@ from ledger.balances import Holding
 from orders.model.records import Conversion
 from risk.carried import CLOSE_OUT_PERCENT, Lot, Short
 from risk.positions import Position
-from risk.terms import CNC, MIS, MTF, Product
-from settlement.closing.market import Listed, Market, Shortage
-from settlement.figures import BilledTrade, Origin
+from risk.vocabulary import CNC, MIS, MTF, Product
+from settlement.closing.market import DeliveryShortage, PricedInstrument, SettlementMarket
+from settlement.figures import BilledTrade, TradeOrigin
 
 
 @dataclass
@@ -20,14 +20,14 @@ class Delivered:
     lots: list[Lot] = field(default_factory=list)  # on MTF
     shorts: list[Short] = field(default_factory=list)  # new ones
     bought: dict[str, int] = field(default_factory=dict)  # to arrive, by security
-    sold: list[Listed] = field(default_factory=list)  # out of the client's demat account
+    sold: list[PricedInstrument] = field(default_factory=list)  # out of the client's demat account
     proceeds_paise: int = 0  # of the sales for delivery, less the purchases
 
 
 class _Share:
     """One security's positions by product, over both exchanges."""
 
-    def __init__(self, listed: Listed) -> None:
+    def __init__(self, listed: PricedInstrument) -> None:
         self.listed = listed
         self.by_product = {
             product: Position(listed.contract, product, listed.point_paise) for product in (CNC, MIS, MTF)
@@ -45,14 +45,14 @@ class _Share:
             self.by_product[new].carry(quantity, cost)
 
 
-def make_good(
-    shorts: Iterable[Short], shortages: Iterable[Shortage], market: Market
+def settle_shortages(
+    shorts: Iterable[Short], shortages: Iterable[DeliveryShortage], market: SettlementMarket
 ) -> tuple[list[Short], list[BilledTrade], list[BilledTrade]]:
     """Settles shortages. Returns the shorts left, the purchases that end the rest, and trades that move holdings."""
     remaining, covering, others = sorted(shorts, key=lambda short: short.settles_on), [], []
     for shortage in shortages:
         listed, quantity = market.listed[shortage.name], -shortage.quantity
-        origin = Origin.CLOSE_OUT if shortage.is_closed_out else Origin.AUCTION
+        origin = TradeOrigin.CLOSE_OUT if shortage.is_closed_out else TradeOrigin.AUCTION
         for at, short in enumerate(remaining):
             is_same = market.listed[short.exchange, short.symbol].security == listed.security
             if is_same and (ended := min(quantity, short.quantity)) > 0:
@@ -66,7 +66,10 @@ def make_good(
 
 
 def deliver(
-    holdings: Iterable[Holding], lots: Iterable[Lot], events: Iterable[BilledTrade | Conversion], market: Market
+    holdings: Iterable[Holding],
+    lots: Iterable[Lot],
+    events: Iterable[BilledTrade | Conversion],
+    market: SettlementMarket,
 ) -> Delivered:
     shares: dict[str, _Share] = {}
 
@@ -84,7 +87,7 @@ def deliver(
             share.move(event.old, event.new, event.quantity)
         else:
             share.by_product[event.product].book(event.side, event.quantity, event.price)
-            share.has_sale |= event.signed_quantity < 0 and event.origin is not Origin.CLOSE_OUT
+            share.has_sale |= event.signed_quantity < 0 and event.origin is not TradeOrigin.CLOSE_OUT
 
     held: dict[str, list[Holding]] = {}
     for holding in holdings:
@@ -95,7 +98,7 @@ def deliver(
     return delivered
 
 
-def _deliver_one(share: _Share, holdings: Sequence[Holding], market: Market, delivered: Delivered) -> None:
+def _deliver_one(share: _Share, holdings: Sequence[Holding], market: SettlementMarket, delivered: Delivered) -> None:
     listed, own, funded = share.listed, share.by_product[CNC], share.by_product[MTF]
     share.move(MIS, CNC, share.by_product[MIS].quantity)
     share.move(MTF, CNC, min(0, funded.quantity))

@@ -21,13 +21,13 @@ SANDBOX_SUBJECT = "CN=Kite sandbox (not a real broker)"
 SANDBOX_LIFE = timedelta(days=3650)
 
 
-class Identity(NamedTuple):
+class SigningIdentity(NamedTuple):
     key: rsa.RSAPrivateKey
     certificate: x509.Certificate
     chain: list[x509.Certificate]
 
 
-def load() -> Identity:
+def load() -> SigningIdentity:
     """Loads the signing key and certificate. Only a sandbox generates its own when none is configured."""
     if settings.NOTE_CERTIFICATE:
         return _read(Path(settings.NOTE_CERTIFICATE), settings.NOTE_CERTIFICATE_PASSWORD)
@@ -39,7 +39,7 @@ def load() -> Identity:
     return _read(path, "")
 
 
-def _read(path: Path, password: str) -> Identity:
+def _read(path: Path, password: str) -> SigningIdentity:
     try:
         key, certificate, chain = pkcs12.load_key_and_certificates(path.read_bytes(), password.encode() or None)
     except OSError as error:
@@ -51,7 +51,7 @@ def _read(path: Path, password: str) -> Identity:
     first, last = certificate.not_valid_before_utc, certificate.not_valid_after_utc
     if not first <= timezone.now() <= last:
         raise _refusal(f"the certificate in {path} is valid only from {first.date()} to {last.date()}")
-    return Identity(key, certificate, chain)
+    return SigningIdentity(key, certificate, chain)
 
 
 def _refusal(cause: str) -> UnavailableError:

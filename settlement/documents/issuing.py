@@ -30,7 +30,7 @@ from settlement.documents.models import NoteDocument
 from settlement.models import ContractNote
 
 if TYPE_CHECKING:
-    from settlement.documents.press import Press
+    from settlement.documents.pdf_renderer import PdfRenderer
 
 logger = logging.getLogger(__name__)
 
@@ -74,12 +74,12 @@ def _pending() -> QuerySet[ContractNote]:
 
 
 @contextmanager
-def _renderer() -> Iterator["Press"]:
+def _renderer() -> Iterator["PdfRenderer"]:
     warnings.filterwarnings("ignore", "DSA is deprecated")  # pyHanko imports it, and we never use it
-    from settlement.documents.press import Press  # noqa: PLC0415 - Typst and pyHanko are slow to import
+    from settlement.documents.pdf_renderer import PdfRenderer  # noqa: PLC0415 - Typst and pyHanko are slow to import
 
     with TemporaryDirectory(prefix="kite-notes-") as folder:
-        yield Press(selectors.broker(), Path(folder))
+        yield PdfRenderer(selectors.broker(), Path(folder))
 
 
 def _issue_all(pending: QuerySet[ContractNote]) -> Iterator[int]:
@@ -89,7 +89,7 @@ def _issue_all(pending: QuerySet[ContractNote]) -> Iterator[int]:
         yield from _issue_batches(renderer, pending, waits=True)
 
 
-def _issue_batches(renderer: "Press", pending: QuerySet[ContractNote], *, waits: bool) -> Iterator[int]:
+def _issue_batches(renderer: "PdfRenderer", pending: QuerySet[ContractNote], *, waits: bool) -> Iterator[int]:
     after = 0
     while wanted := list(pending.filter(id__gt=after).values_list("id", flat=True)[:BATCH]):
         with transaction.atomic():
@@ -111,7 +111,7 @@ def _lock(ids: list[int], *, waits: bool) -> list[int]:
         return [locked for (locked,) in cursor]
 
 
-def _store(renderer: "Press", note: ContractNote) -> NoteDocument | None:
+def _store(renderer: "PdfRenderer", note: ContractNote) -> NoteDocument | None:
     try:
         pdf = renderer.print(note, note.client.pan or note.client_id)
     except Exception:

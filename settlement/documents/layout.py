@@ -9,18 +9,18 @@ from accounts.models import Broker, Client
 from common.clock import ist_date, timestamp_text
 from common.money import PAISE_PER_RUPEE, decimal_text, grouped
 from marketdata.venues import price_scale
-from settlement.figures import Billed, BilledTrade, Line, Note, Origin, Part
+from settlement.figures import BilledCharges, BilledTrade, NoteFigures, NoteLine, NoteSegment, TradeOrigin
 
 AVERAGE_SCALE = 10_000
 NONE = "\N{EN DASH}"
 
 ORIGINS = {
-    Origin.EXPIRY: "expiry",
-    Origin.EXERCISE: "exercise",
-    Origin.LAPSE: "lapse",
-    Origin.DELIVERY: "delivery",
-    Origin.AUCTION: "auction",
-    Origin.CLOSE_OUT: "close-out",
+    TradeOrigin.EXPIRY: "expiry",
+    TradeOrigin.EXERCISE: "exercise",
+    TradeOrigin.LAPSE: "lapse",
+    TradeOrigin.DELIVERY: "delivery",
+    TradeOrigin.AUCTION: "auction",
+    TradeOrigin.CLOSE_OUT: "close-out",
 }
 CHARGES = {
     "brokerage": "Brokerage",
@@ -87,7 +87,7 @@ def letterhead(broker: Broker) -> dict[str, str]:
     }
 
 
-def blocks(note: Note, *, number: str, supersedes: str | None, client: Client) -> Iterator[Block]:
+def blocks(note: NoteFigures, *, number: str, supersedes: str | None, client: Client) -> Iterator[Block]:
     yield _head(note, number, supersedes, client)
     for part in note.parts:
         if shares := [_share_row(line) for line in part.lines if line.kind == "EQ"]:
@@ -111,7 +111,7 @@ def one_line(text: str) -> str:
     return " ".join("".join(" " if c < " " or "\x7f" <= c <= "\x9f" else c for c in text).split())
 
 
-def _head(note: Note, number: str, supersedes: str | None, client: Client) -> Head:
+def _head(note: NoteFigures, number: str, supersedes: str | None, client: Client) -> Head:
     details = {
         "Client code (UCC)": client.id,
         "PAN": client.pan,
@@ -133,25 +133,25 @@ def _head(note: Note, number: str, supersedes: str | None, client: Client) -> He
     )
 
 
-def _settlement(part: Part) -> tuple[str, str]:
+def _settlement(part: NoteSegment) -> tuple[str, str]:
     return part.name, f"Settlement {part.settlement_number} on {date_text(part.settles_on)}"
 
 
-def _share_row(line: Line) -> Sequence[str]:
+def _share_row(line: NoteLine) -> Sequence[str]:
     quantities = _count(line.intraday_quantity), _count(line.bought - line.sold)
     return _name(line), line.isin or NONE, *_sides(line), *quantities, _money(line.obligation_paise)
 
 
-def _contract_row(line: Line) -> Sequence[str]:
+def _contract_row(line: NoteLine) -> Sequence[str]:
     closing = _figure(line.closing_price, price_scale(line.token)) if line.closing_price else NONE
     return _name(line), *_sides(line), _count(line.bought - line.sold), closing, _money(line.obligation_paise)
 
 
-def _name(line: Line) -> str:
-    return line.symbol if line.origin is Origin.MARKET else f"{line.symbol} ({ORIGINS[line.origin]})"
+def _name(line: NoteLine) -> str:
+    return line.symbol if line.origin is TradeOrigin.MARKET else f"{line.symbol} ({ORIGINS[line.origin]})"
 
 
-def _sides(line: Line) -> Iterator[str]:
+def _sides(line: NoteLine) -> Iterator[str]:
     for quantity, value_paise, brokerage_paise in (
         (line.bought, line.buy_value_paise, line.buy_brokerage_paise),
         (line.sold, line.sell_value_paise, line.sell_brokerage_paise),
@@ -164,7 +164,7 @@ def _sides(line: Line) -> Iterator[str]:
             yield from (NONE, NONE, NONE)
 
 
-def _obligation(note: Note) -> Listing:
+def _obligation(note: NoteFigures) -> Listing:
     amounts = {"Pay-out, or pay-in if negative": [part.obligation_paise for part in note.parts]}
     amounts |= {label: [-getattr(part.charges, name) for part in note.parts] for name, label in CHARGES.items()}
     amounts["Net amount due to you, or payable by you if negative"] = [part.net_paise for part in note.parts]
@@ -172,7 +172,7 @@ def _obligation(note: Note) -> Listing:
     return Listing("Obligation and charges", ("", *(part.name for part in note.parts), "Total"), 1, rows, True)
 
 
-def _remarks(note: Note) -> Iterator[str]:
+def _remarks(note: NoteFigures) -> Iterator[str]:
     if not note.parts:
         return
     yield "Amounts are in rupees, and times are IST. An average is weighted by quantity, across exchanges."
@@ -187,7 +187,7 @@ def _remarks(note: Note) -> Iterator[str]:
     yield f"GST is on a taxable value of ₹{_money(_taxable(note.charges))}: brokerage, exchange charges and SEBI's fee."
 
 
-def _taxable(charges: Billed) -> int:
+def _taxable(charges: BilledCharges) -> int:
     return charges.brokerage + charges.exchange + charges.sebi
 
 

@@ -21,7 +21,7 @@ from pyhanko.sign.signers.pdf_cms import Signer
 from pyhanko.sign.signers.pdf_signer import PdfSignatureMetadata, PdfSigner
 from pyhanko_certvalidator.registry import SimpleCertificateStore
 
-from settlement.documents.certificate import Identity
+from settlement.documents.certificate import SigningIdentity
 
 # Room in a signature for all but its certificates.
 SIGNATURE_BYTES = 3072
@@ -30,7 +30,7 @@ SIGNATURE_BYTES = 3072
 class _KeySigner(Signer):
     """Signs with a key loaded once. pyHanko's signer parses it each time, which takes longer than all the rest."""
 
-    def __init__(self, identity: Identity) -> None:
+    def __init__(self, identity: SigningIdentity) -> None:
         chain = SimpleCertificateStore.from_certs(map(_as_asn1, identity.chain))
         super().__init__(signing_cert=_as_asn1(identity.certificate), cert_registry=chain)
         self._key = identity.key
@@ -49,8 +49,8 @@ class _KeySigner(Signer):
         return self._key.sign(data, PKCS1v15(), hashes.SHA256())
 
 
-class Seal:
-    def __init__(self, identity: Identity) -> None:
+class DocumentSigner:
+    def __init__(self, identity: SigningIdentity) -> None:
         terms = PdfSignatureMetadata(
             field_name="Broker",
             md_algorithm="sha256",

@@ -14,7 +14,7 @@ from django.db import connection
 from django.db.models.functions import Now
 from django.test import Client as Browser
 
-from accounts import guesses, services
+from accounts import login_throttle, services
 from accounts.models import AccessToken, App, Authenticator, Guesses, RequestToken, User
 from backoffice.onboarding import open_account
 from common.clock import IST
@@ -185,7 +185,9 @@ def test_a_totp_works_once(account):
 
 
 def test_guessing_passwords_stops_only_that_address_and_only_for_a_while(account):
-    statuses = [sign_in(account, password="wrong", address="127.0.0.2").status_code for _ in range(guesses.MAX_GUESSES)]
+    statuses = [
+        sign_in(account, password="wrong", address="127.0.0.2").status_code for _ in range(login_throttle.MAX_GUESSES)
+    ]
     assert set(statuses) == {403}
     assert sign_in(account, address="127.0.0.2").status_code == 429
     assert sign_in(account).status_code == 302
@@ -195,7 +197,7 @@ def test_guessing_passwords_stops_only_that_address_and_only_for_a_while(account
 
 def test_guessing_codes_is_limited_across_addresses(account):
     stale = pyotp.TOTP(account.totp_secret).at(time.time() - 90)
-    for number in range(guesses.MAX_GUESSES):
+    for number in range(login_throttle.MAX_GUESSES):
         sign_in(account, totp=stale, address=f"127.0.1.{number}")
     assert sign_in(account).status_code == 429
 

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from marketdata.instruments_file import read_listings
 from marketdata.models import Instrument
 from marketdata.search import current_index
-from marketdata.search_index import Index
+from marketdata.search_index import SearchIndex
 from tests.accounts.market import list_market
 from tests.accounts.support import JUNK
 
@@ -75,7 +75,7 @@ def test_any_text_gives_a_short_list_without_repeats(index):
 def test_real_instruments_are_found_by_their_own_symbols(shared):
     files = "kite_instruments_NSE_20260312.csv.gz", "kite_instruments_NFO_20250924.csv.gz"
     listings = [each for name in files for each in read_listings(shared(f"market-data/{name}"))]
-    index = Index(listings)
+    index = SearchIndex(listings)
     assert [each.symbol for each in listings[::37] if each not in index.search(each.symbol, limit=1)] == []
     best = {"hdfc bank": "HDFCBANK", "tata steel": "TATASTEEL", "sbi": "SBIN", "airtel": "BHARTIARTL"}
     assert {text: index.search(text, limit=1)[0].symbol for text in best} == best

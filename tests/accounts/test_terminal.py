@@ -8,7 +8,7 @@ from django.core.files.base import ContentFile
 from django.core.management import call_command
 from django.db.models.functions import Now
 
-from accounts import guesses, sealed_mail, services, urls
+from accounts import encrypted_mail, login_throttle, services, urls
 from accounts.authentication import cookie_name
 from accounts.models import App, Broker, RecoveryCode, RequestToken, ResetToken, User
 from accounts.terminal import PublicView
@@ -22,8 +22,8 @@ WRONG_CODE = "00000"
 
 def mails():
     mail.outbox.clear()
-    for message in Message.objects.filter(topic=sealed_mail.TOPIC).order_by("pk"):
-        sealed_mail.send(message)
+    for message in Message.objects.filter(topic=encrypted_mail.TOPIC).order_by("pk"):
+        encrypted_mail.send(message)
     return [{"to": each.to[0], "subject": each.subject, "body": each.body} for each in mail.outbox]
 
 
@@ -96,7 +96,7 @@ def test_tokens_cookies_and_staff_sessions_do_not_stand_in_for_each_other(accoun
 
 
 def test_a_stranger_at_the_same_address_cannot_lock_out_a_known_browser(account, terminal):
-    for _ in range(guesses.MAX_GUESSES):
+    for _ in range(login_throttle.MAX_GUESSES):
         Terminal().sign_in(account, password="wrong")
     assert Terminal().sign_in(account).status_code == 429
     assert terminal.sign_in(account).status_code == 200
@@ -104,7 +104,7 @@ def test_a_stranger_at_the_same_address_cannot_lock_out_a_known_browser(account,
 
 def test_a_thief_of_the_password_cannot_lock_the_client_out(account, terminal):
     code, *_ = terminal.data("POST", "/auth/recovery-codes", password=account.password)["recovery_codes"]
-    for number in range(guesses.MAX_GUESSES):
+    for number in range(login_throttle.MAX_GUESSES):
         Terminal(f"127.0.1.{number}").sign_in(account, totp=WRONG_CODE)
     assert "guessing your TOTP" in mails()[-1]["subject"]
     assert Terminal().sign_in(account).status_code == 429
@@ -113,7 +113,7 @@ def test_a_thief_of_the_password_cannot_lock_the_client_out(account, terminal):
 
 
 def test_neither_ipv6_nor_a_forged_header_gives_more_guesses(account):
-    for number in range(guesses.MAX_GUESSES + 1):
+    for number in range(login_throttle.MAX_GUESSES + 1):
         stranger = Terminal(f"2001:db8::{number + 1}", **{"X-Forwarded-For": f"203.0.113.{number}"})
         last = stranger.sign_in(account, password="wrong")
     assert last.status_code == 429
@@ -148,7 +148,7 @@ def test_a_recovery_code_works_once_with_its_own_password(account, terminal):
 
 
 def test_a_stolen_cookie_gives_few_guesses_at_the_password(account, terminal):
-    for _ in range(guesses.MAX_GUESSES):
+    for _ in range(login_throttle.MAX_GUESSES):
         terminal.ask("POST", "/auth/recovery-codes", password="wrong")
     assert terminal.refusal("POST", "/auth/totp", password=account.password) == (429, "TOO_MANY_ATTEMPTS")
     assert Terminal.of(account).data("POST", "/auth/totp", password=account.password)

@@ -11,10 +11,10 @@ from asgiref.testing import ApplicationCommunicator
 
 from common.errors import ApiError, UnavailableError
 from common.http import hot
-from common.http.budgets import MAX_REST_S, Budget
-from common.http.gates import Gate, Share
+from common.http.budgets import MAX_REST_S, TimeBudget
+from common.http.gates import AdmissionGate, CallerLimit
 from common.http.hot import HotRoutes, Route
-from common.http.wsgi import OnThreads
+from common.http.wsgi import ThreadedWsgi
 from tests.common.gates import always
 
 
@@ -25,7 +25,7 @@ async def settle():
 
 class Visits:
     def __init__(self, **limits):
-        self.gate = Gate("tests", **limits)
+        self.gate = AdmissionGate("tests", **limits)
         self.inside, self.entered, self.refused, self.tasks = [], [], [], []
 
     async def arrive(self, callers, until_gone=None):
@@ -56,13 +56,13 @@ async def test_a_gate_runs_some_queues_some_and_refuses_the_rest():
 
 
 async def test_a_caller_past_its_share_is_refused_while_others_walk_in():
-    visits = Visits(running=4, waiting=100, share=Share(2, 3))
+    visits = Visits(running=4, waiting=100, share=CallerLimit(2, 3))
     await visits.arrive("aaaaaab")
     assert (visits.inside, visits.refused) == (["a", "a", "b"], [("a", 429, "RATE_LIMITED")])
 
 
 async def test_a_gate_that_others_have_filled_does_not_blame_a_newcomer():
-    visits = Visits(running=2, waiting=0, share=Share(1, 0))
+    visits = Visits(running=2, waiting=0, share=CallerLimit(1, 0))
     await visits.arrive("abca")
     assert visits.refused == [("c", 503, "OVERLOADED"), ("a", 429, "RATE_LIMITED")]
 
@@ -94,7 +94,7 @@ async def test_a_request_whose_caller_hangs_up_gives_up_its_turn_and_its_room():
 
 
 async def test_a_caller_past_its_budget_rests_while_others_use_its_place():
-    visits = Visits(running=1, waiting=10, share=Share(1, 5), budget=Budget(share=0.5, burst_s=1))
+    visits = Visits(running=1, waiting=10, share=CallerLimit(1, 5), budget=TimeBudget(share=0.5, burst_s=1))
     await visits.arrive("aa")
     await visits.finish(used_s=0.9)
     assert visits.inside == ["a"]
@@ -107,7 +107,7 @@ async def test_a_caller_past_its_budget_rests_while_others_use_its_place():
 
 
 def test_a_budget_gives_its_burst_and_then_its_share():
-    budget, now_s, used_s = Budget(share=0.25, burst_s=2), 0.0, 0.0
+    budget, now_s, used_s = TimeBudget(share=0.25, burst_s=2), 0.0, 0.0
     while now_s < 100:
         now_s += 0.1
         used_s += 0.1
@@ -120,7 +120,7 @@ def test_a_budget_gives_its_burst_and_then_its_share():
 
 @pytest.mark.parametrize("seed", range(30))
 async def test_no_mix_of_arrivals_cancellations_and_hang_ups_loses_or_invents_a_place(seed):
-    chance, visits, hang_ups = random.Random(seed), Visits(running=3, waiting=8, share=Share(2, 4)), []
+    chance, visits, hang_ups = random.Random(seed), Visits(running=3, waiting=8, share=CallerLimit(2, 4)), []
     for _ in range(150):
         for _ in range(chance.randint(1, 3)):  # these fall in one turn of the loop, and so race
             step = chance.random()
@@ -154,7 +154,7 @@ async def ask(routes, caller=b"a", **scope):
 
 
 async def test_a_thread_keeps_its_place_until_it_ends_though_its_request_is_cancelled():
-    began, may_end, gate = threading.Event(), threading.Event(), Gate("tests", running=1, waiting=1)
+    began, may_end, gate = threading.Event(), threading.Event(), AdmissionGate("tests", running=1, waiting=1)
 
     def django(environ, start_response):
         began.set()
@@ -162,7 +162,7 @@ async def test_a_thread_keeps_its_place_until_it_ends_though_its_request_is_canc
         start_response("200 OK", [])
         return [b""]
 
-    server = await ask(HotRoutes([], OnThreads(django, 1), always(gate)))
+    server = await ask(HotRoutes([], ThreadedWsgi(django, 1), always(gate)))
     await asyncio.to_thread(began.wait, 20)
     server.stop()
     await settle()
@@ -177,8 +177,8 @@ async def test_a_caller_is_charged_for_its_threads_work_and_not_for_its_waits():
         start_response("200 OK", [])
         return [b""]
 
-    gate = Gate("tests", running=1, waiting=0, budget=Budget(share=0.0001, burst_s=0.004))
-    routes = HotRoutes([], OnThreads(django, 1), always(gate))
+    gate = AdmissionGate("tests", running=1, waiting=0, budget=TimeBudget(share=0.0001, burst_s=0.004))
+    routes = HotRoutes([], ThreadedWsgi(django, 1), always(gate))
     for caller in (b"works", b"waits"):
         await (await ask(routes, caller)).receive_output(20)
     assert (gate.try_enter("works"), gate.try_enter("waits")) == (False, True)
@@ -189,7 +189,7 @@ async def test_a_header_cannot_make_django_route_another_path_than_the_gate_saw(
         start_response("200 OK", [])
         return [environ["PATH_INFO"].encode()]
 
-    routes = HotRoutes([], OnThreads(django, 1), always(Gate("tests", running=1, waiting=0)))
+    routes = HotRoutes([], ThreadedWsgi(django, 1), always(AdmissionGate("tests", running=1, waiting=0)))
     server = await ask(routes, path="/x/reports/pnl", root_path="/x")
     await server.receive_output(20)
     assert (await server.receive_output(20))["body"] == b"/x/reports/pnl"
@@ -200,7 +200,7 @@ async def test_refusals_are_quick_until_a_caller_ignores_hundreds_and_then_hold_
         raise UnavailableError("RATE_LIMITED", "No.", status=429)
 
     monkeypatch.setattr(hot.time, "monotonic", lambda: 0)  # the loop's timers stand still too
-    routes = HotRoutes([Route("GET", "/x", refuse)], None, always(Gate("tests", running=1, waiting=0)))
+    routes = HotRoutes([Route("GET", "/x", refuse)], None, always(AdmissionGate("tests", running=1, waiting=0)))
     flood = [await ask(routes) for _ in range(300)]
     other = await ask(routes, b"b")
     await settle()

@@ -1,6 +1,6 @@
 import pytest
 
-from ops.safety import refuse_if_unsafe
+from ops.startup_checks import refuse_if_unsafe
 
 
 @pytest.fixture

@@ -11,11 +11,11 @@ import uvicorn
 from hypothesis import given
 from hypothesis import strategies as st
 
+from common.coalescing import RequestCoalescer
 from common.errors import InputError
-from common.http.gates import Gate
+from common.http.gates import AdmissionGate
 from common.http.hot import HotRoutes, Request, Route
 from common.http.server import Protocol
-from common.rounds import Rounds
 from tests.common.gates import always
 
 
@@ -23,7 +23,7 @@ class Served:
     def __init__(self):
         self.bodies, self.through_asgi, self.may_answer = [], 0, asyncio.Event()
         self.may_answer.set()
-        gate = Gate("tests", running=10, waiting=0)
+        gate = AdmissionGate("tests", running=10, waiting=0)
         self.routes = HotRoutes([Route("POST", "/x/{name}", self.echo)], None, always(gate))
 
     async def echo(self, request, name):
@@ -145,7 +145,7 @@ async def test_a_question_never_joins_a_round_that_has_begun():
             raise ConnectionError
         return len(rounds)
 
-    ask = Rounds(fetch).ask
+    ask = RequestCoalescer(fetch).ask
     first = [ask("a"), ask("a"), ask("b")]
     await until(lambda: rounds)
     first.pop().cancel()

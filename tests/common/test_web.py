@@ -10,18 +10,18 @@ from asgiref.testing import ApplicationCommunicator
 from django.core.management import call_command
 from django.test import Client
 
-from common.buckets import Bucket
+from common.buckets import TokenBucket
 from common.errors import InputError, UnavailableError
-from common.http.gates import Gate
+from common.http.gates import AdmissionGate
 from common.http.hot import HotRoutes, Request, Route
-from common.http.wsgi import OnThreads
+from common.http.wsgi import ThreadedWsgi
 from common.process import until_one_ends
 from kite.capacity import gate_for
 from tests.common.gates import always
 
 
 async def post(handler, *messages):
-    gate = Gate("tests", running=1, waiting=0)
+    gate = AdmissionGate("tests", running=1, waiting=0)
     scope = {"type": "http", "method": "POST", "path": "/x", "headers": [], "query_string": b""}
     server = ApplicationCommunicator(HotRoutes([Route("POST", "/x", handler)], None, always(gate)), scope)
     for message in messages:
@@ -68,7 +68,7 @@ async def test_a_client_that_does_not_read_its_reply_holds_no_gate():
         await gate.enter("another")
         raise TimeoutError
 
-    gate = Gate("requests", running=1, waiting=0)
+    gate = AdmissionGate("requests", running=1, waiting=0)
     with pytest.raises(TimeoutError):
         await HotRoutes([], django, always(gate))({"method": "GET", "path": "/", "headers": []}, receive, never_read)
 
@@ -77,7 +77,7 @@ async def test_a_refusal_leaves_nothing_for_the_garbage_collector_whose_pauses_w
     async def refusing(request):
         raise InputError("NO", "No.")
 
-    routes = HotRoutes([Route("POST", "/x", refusing)], None, always(Gate("tests", running=1, waiting=0)))
+    routes = HotRoutes([Route("POST", "/x", refusing)], None, always(AdmissionGate("tests", running=1, waiting=0)))
     gc.collect()
     for _ in range(100):
         assert (await routes.answer(routes.find("POST", "/x"), SimpleNamespace(header=lambda name: "")))[0] == 400
@@ -125,7 +125,7 @@ async def test_django_gets_a_chunked_body_whole_and_no_header_in_disguise():
         return [json.dumps([body, environ["QUERY_STRING"], environ.get("HTTP_X_FORWARDED_FOR")]).encode()]
 
     scope = {"type": "http", "http_version": "1.1", "method": "POST", "path": "/x", "query_string": "q=₹%20".encode()}
-    routes = HotRoutes([], OnThreads(django, 1), always(Gate("tests", running=1, waiting=0)))
+    routes = HotRoutes([], ThreadedWsgi(django, 1), always(AdmissionGate("tests", running=1, waiting=0)))
     server = ApplicationCommunicator(routes, scope | {"headers": [(b"x_forwarded_for", b"203.0.113.9")]})
     await server.send_input({"type": "http.request", "body": b"a=", "more_body": True})
     await server.send_input({"type": "http.request", "body": b"1"})
@@ -134,7 +134,7 @@ async def test_django_gets_a_chunked_body_whole_and_no_header_in_disguise():
 
 
 def test_a_bucket_gives_its_burst_and_then_its_rate():
-    bucket = Bucket(per_s=10, burst=20)
+    bucket = TokenBucket(per_s=10, burst=20)
     assert sum(bucket.allows(now_us) for now_us in range(10**9, 10**9 + 3_000_000, 1000)) == 20 + 29
 
 

@@ -8,12 +8,21 @@ from hypothesis import strategies as st
 
 from common.clock import IST
 from common.monitoring.latency import BOUNDS_US
-from console.board import view
+from console.board import presenter
 from marketdata.models import Holiday, Instrument
-from ops import objectives, record
+from ops import objectives, reading_log
 from ops.conditions import stored_conditions
 from ops.models import Incident, Minute, Second
-from ops.readings import Line, Owner, Reading, Scrape, happenings, merged_conditions, percentile, take_metrics
+from ops.readings import (
+    FixSessionReading,
+    Reading,
+    RmsReading,
+    Scrape,
+    describe_changes,
+    merged_conditions,
+    percentile,
+    take_metrics,
+)
 from orders.models import DisputedReport, Restore
 from risk.models import CorporateAction, Rule, SettledDay, SpanUnderlying, VarRate
 
@@ -24,7 +33,9 @@ UNDER_100_MS, OVER_100_MS = BOUNDS_US.index(100_000), BOUNDS_US.index(100_000) +
 
 
 def second(number, *, answers=True, is_open=True, **others):
-    return Reading(at=START + number, is_open=is_open, owners=[Owner([0, 1], 1, 2.0 if answers else None)], **others)
+    return Reading(
+        at=START + number, is_open=is_open, owners=[RmsReading([0, 1], 1, 2.0 if answers else None)], **others
+    )
 
 
 def rms(started, orders, buckets=()):
@@ -56,9 +67,11 @@ def test_a_percentile_lies_in_the_bucket_of_the_true_one(buckets, percent):
 
 
 def test_a_takeover_is_told_in_words():
-    before = second(0, processes={"rms": "owner", "rms-2": "standby"}, lines={"A": Line(True, 200)})
-    now = second(1, answers=False, processes={"rms": "down", "rms-2": "owner"}, lines={"A": Line(False, 200)})
-    assert list(happenings(before, now)) == [
+    before = second(0, processes={"rms": "owner", "rms-2": "standby"}, lines={"A": FixSessionReading(True, 200)})
+    now = second(
+        1, answers=False, processes={"rms": "down", "rms-2": "owner"}, lines={"A": FixSessionReading(False, 200)}
+    )
+    assert list(describe_changes(before, now)) == [
         "rms stopped answering",
         "rms-2 took over",
         "Down: line A",
@@ -68,13 +81,13 @@ def test_a_takeover_is_told_in_words():
 
 @pytest.mark.django_db
 def test_five_minutes_of_trouble_open_an_incident_and_less_leaves_none():
-    record.save([second(n, answers=False, span_s=10) for n in range(10, 300, 10)] + [second(330)])
+    reading_log.save([second(n, answers=False, span_s=10) for n in range(10, 300, 10)] + [second(330)])
     assert not Incident.objects.exists()
 
     # It works for a moment now and then, which does not start the five minutes again.
-    record.save([second(n, answers=n % 100 == 50, span_s=10) for n in range(410, 700, 10)])
+    reading_log.save([second(n, answers=n % 100 == 50, span_s=10) for n in range(410, 700, 10)])
     assert Incident.objects.get().opened_at is None
-    record.save([second(700, answers=False, span_s=10), second(710), second(740)])
+    reading_log.save([second(700, answers=False, span_s=10), second(710), second(740)])
     incident = Incident.objects.get()
     assert incident.started_at.timestamp() == START + 400
     assert incident.opened_at == incident.ended_at == incident.started_at + timedelta(minutes=5)
@@ -85,7 +98,7 @@ def test_five_minutes_of_trouble_open_an_incident_and_less_leaves_none():
 
 @pytest.mark.django_db
 def test_trouble_outside_market_hours_is_no_incident_and_costs_no_availability():
-    record.save([second(n, answers=False, is_open=False, span_s=20) for n in range(0, 400, 20)])
+    reading_log.save([second(n, answers=False, is_open=False, span_s=20) for n in range(0, 400, 20)])
     assert not Incident.objects.exists()
     assert not Minute.objects.exists()
 
@@ -97,15 +110,15 @@ def test_objectives_are_judged_by_the_minute_and_saving_twice_counts_once():
         second(61, orders=10, placement={UNDER_100_MS: 9, OVER_100_MS: 1}, oldest_unknown_s=31),
         second(62, answers=False, price_age_s=1.3),
     ]
-    record.save(readings)
-    record.save(readings)
+    reading_log.save(readings)
+    reading_log.save(readings)
     minutes = list(Minute.objects.order_by("at"))
     assert [(each.orders, each.open_s, each.stopped_s) for each in minutes] == [(1000, 1, 0), (10, 2, 1)]
     assert [each.is_met for each in objectives.of_the_day(minutes, order_breaks=1)] == [False] * 4
     assert [each.is_met for each in objectives.of_the_day(minutes[:1], order_breaks=0)] == [True] * 4
-    assert record.latest() == readings[-1]
+    assert reading_log.latest() == readings[-1]
 
-    record.save([second(3700)])
+    reading_log.save([second(3700)])
     assert Second.objects.count() == 1
 
 
@@ -133,16 +146,16 @@ def test_availability_is_never_rounded_up_to_its_target():
 def test_the_board_shows_any_condition_and_never_calls_it_normal(state, headline):
     now = int(time.time()) + 60 - START
     conditions = merged_conditions([{"HALT": "One."}, {"HALT": "One.", "NO_RATES": "Old."}, {"HALT": "Two."}])
-    notices = view.above_plots(second(now, conditions=conditions, **state), [])[:3]
+    notices = presenter.above_plots(second(now, conditions=conditions, **state), [])[:3]
     assert [each.text for each in notices] == [headline, "HALT: One. Two.", "NO_RATES: Old."]
-    assert view.above_plots(second(now), [])[0].text == "Trading is normal."
+    assert presenter.above_plots(second(now), [])[0].text == "Trading is normal."
 
 
 def test_a_condition_is_not_told_as_over_because_its_rms_fell_silent():
     stale = second(1, conditions={"PRICES_STALE": "Silent."})
-    assert list(happenings(second(0), stale)) == ["PRICES_STALE began"]
-    assert list(happenings(stale, second(2))) == ["PRICES_STALE ended"]
-    assert "PRICES_STALE ended" not in list(happenings(stale, second(2, answers=False)))
+    assert list(describe_changes(second(0), stale)) == ["PRICES_STALE began"]
+    assert list(describe_changes(stale, second(2))) == ["PRICES_STALE ended"]
+    assert "PRICES_STALE ended" not in list(describe_changes(stale, second(2, answers=False)))
 
 
 @pytest.fixture
@@ -209,7 +222,9 @@ def test_an_expiry_shows_from_the_next_day_until_its_own_is_settled(listed):
 def test_a_restore_stops_trading_until_the_broker_is_opened(db):
     Restore.objects.create(cause="A backup.")
     halted = second(int(time.time()) + 60 - START, conditions=stored_conditions(MONDAY, []))
-    assert view.above_plots(halted, [])[0].text.startswith("Trading is stopped. The broker is halted after a restore.")
+    assert presenter.above_plots(halted, [])[0].text.startswith(
+        "Trading is stopped. The broker is halted after a restore."
+    )
     Restore.objects.update(opened_at=timezone.now())
     assert stored_conditions(MONDAY, []) == {}
 

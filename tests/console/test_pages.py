@@ -7,14 +7,14 @@ from django.db import OperationalError, connection
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
-from accounts.services import Details, create_client
-from console import records, urls
+from accounts.services import ClientDetails, create_client
+from console import record_list, urls
 from console.blocks import url, when
 from console.control import sessions
 from console.control.roles import RISK, SUPPORT
-from ops import record
+from ops import reading_log
 from ops.models import Incident
-from ops.readings import DOWN, Owner, Reading
+from ops.readings import DOWN, Reading, RmsReading
 from orders.models import Trade
 from tests.console.support import do, sign_in, submit
 
@@ -32,7 +32,7 @@ def first_column(response, column=0):
 
 def test_a_client_is_found_in_every_way(boss):
     for number, name in enumerate(["Test Alpha", "Test Beta", "100% Other"]):
-        details = Details(phone=f"+91 00000-0000{number}")
+        details = ClientDetails(phone=f"+91 00000-0000{number}")
         create_client(client_id=f"AB{number}", name=name, email=f"C{number}@x.example", password=None, details=details)
     wanted = {"ab1": ["AB1"], "test ": ["AB0", "AB1"], "TEST  be": ["AB1"], "%": [], "c2@X.example": ["AB2"]}
     for text, found in (wanted | {"0000000001": ["AB1"], "+910000000002": ["AB2"], "9" * 18: []}).items():
@@ -40,7 +40,7 @@ def test_a_client_is_found_in_every_way(boss):
 
 
 def test_pages_follow_a_composite_key_with_no_count_and_no_offset(boss, monkeypatch):
-    monkeypatch.setattr(records, "PAGE_SIZE", 3)
+    monkeypatch.setattr(record_list, "PAGE_SIZE", 3)
     today, usual = (
         timezone.localdate(),
         {"order_id": 1, "quantity": 1, "price": 5, "traded_us": 1, "placed_us": 1, "seq": 1},
@@ -62,7 +62,7 @@ def test_pages_follow_a_composite_key_with_no_count_and_no_offset(boss, monkeypa
 
 def test_every_searched_field_leads_an_index():
     assert urls.urlpatterns
-    for kind in records.Records.__subclasses__():
+    for kind in record_list.RecordList.__subclasses__():
         model = kind().rows().model
         indexes = connection.introspection.get_constraints(connection.cursor(), model._meta.db_table).values()
         leading = {each["columns"][0] for each in indexes if each["columns"] and (each["index"] or each["unique"])}
@@ -77,10 +77,10 @@ def test_the_board_tells_of_trouble_of_a_silent_watch_and_of_a_silent_postgres(b
     now = int(time.time())
     monkeypatch.setattr(time, "time", lambda: now)
     usual = {"is_open": True, "orders": 40, "rejections": {"FAT_FINGER": 2}}
-    record.save(
+    reading_log.save(
         [
-            Reading(at=now - 1, processes={"rms": "owner"}, owners=[Owner([0], 1, 2.0)], **usual),
-            Reading(at=now, processes={"rms": DOWN}, owners=[Owner([0], 1, None)], **usual),
+            Reading(at=now - 1, processes={"rms": "owner"}, owners=[RmsReading([0], 1, 2.0)], **usual),
+            Reading(at=now, processes={"rms": DOWN}, owners=[RmsReading([0], 1, None)], **usual),
         ]
     )
     shown = board(after=now - 1)

@@ -8,7 +8,7 @@ import pytest
 from django.core.management import CommandError, call_command
 from django.test import Client
 
-from accounts.guesses import MAX_GUESSES
+from accounts.login_throttle import MAX_GUESSES
 from accounts.models import StaffLogEntry, User
 from backoffice.onboarding import open_account
 from console.control import sessions

@@ -10,7 +10,9 @@ from sandbox.demo.background import KITE, environment_for
 from sandbox.demo.children import wait_until
 from sandbox.drill.hosts import network
 
-pytestmark = pytest.mark.skipif(bool(network.lack()), reason=f"MORE THAN ONE HOST IS NOT TESTED. {network.lack()}")
+pytestmark = pytest.mark.skipif(
+    bool(network.unsupported_reason()), reason=f"MORE THAN ONE HOST IS NOT TESTED. {network.unsupported_reason()}"
+)
 
 HOLD_A_NETWORK = """
 from sandbox.drill.hosts import network

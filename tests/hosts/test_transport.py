@@ -11,7 +11,7 @@ import pytest
 import uvloop
 
 from common.ipc import tls
-from common.ipc.link import Caller, Link, host_and_port
+from common.ipc.link import Link, RpcClient, host_and_port
 from orders.transport import Dial, listening
 
 FRAME = len(body := msgspec.msgpack.encode([(1, "buy")])).to_bytes(4) + body
@@ -40,7 +40,7 @@ def beside_an_owner(settings):
 
 
 async def dial(address):
-    call = Dial(address, Caller(str))
+    call = Dial(address, RpcClient(str))
     await call.opening
     return call
 

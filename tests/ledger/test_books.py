@@ -15,7 +15,7 @@ from common.errors import InputError
 from ledger.balances import Balances, Holding, OpeningHolding
 from ledger.models import Balance, Book, Entry, Leg
 from ledger.selectors import POSTED_CHANNEL, balances_of
-from ledger.services import MAX_AMOUNT, Draft, Posting, deposit, post, post_all, post_opening_balances
+from ledger.services import MAX_AMOUNT, DraftEntry, Posting, deposit, post, post_all, post_opening_balances
 from marketdata.models import Instrument
 
 pytestmark = pytest.mark.usefixtures("clients")
@@ -222,6 +222,6 @@ def test_a_young_ledger_is_not_read_whole_for_each_entry_of_a_batch():
     with transaction.atomic(), connection.cursor() as cursor:
         cursor.execute("ANALYZE ledger_entry, ledger_leg, ledger_balance")
         before = cursor.execute(read).fetchone()[0]
-        post_all([Draft(str(number), "A test", date(2027, 1, 4), legs) for number in range(300)])
+        post_all([DraftEntry(str(number), "A test", date(2027, 1, 4), legs) for number in range(300)])
         connection.check_constraints()
         assert cursor.execute(read).fetchone()[0] - before < 300 * 30

@@ -4,7 +4,7 @@ import struct
 from common.clock import SECOND_US, real_time_us
 from marketdata.feed.lease import Lease
 from marketdata.feed.packets import Packet, Quote
-from marketdata.health import Health
+from marketdata.health import FeedHealth
 from marketdata.instruments_file import HEADINGS
 
 INFY, NIFTY, USDINR = 408065, 256265, 1234 * 256 + 3
@@ -39,7 +39,9 @@ def quote(price, token=INFY, **fields):
 def healthy(**fields):
     """It stays so for an hour."""
     now_us = real_time_us()
-    return Health(**{"written_us": now_us, "heard_us": now_us + 3600 * SECOND_US, "market_time_us": NOON_US} | fields)
+    return FeedHealth(
+        **{"written_us": now_us, "heard_us": now_us + 3600 * SECOND_US, "market_time_us": NOON_US} | fields
+    )
 
 
 async def publish(publisher, *messages, **health):

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from common import degradation, redis
 from common.clock import SECOND_US, midnight_us
 from common.tabular import FileError
-from marketdata.candles import forming, selectors, services, store
+from marketdata.candles import forming, persistence, selectors, services
 from marketdata.candles.bars import DAY, DAY_S, INTERVALS, Bar, midnight_s, roll_up
 from marketdata.candles.files import read_candles
 from marketdata.candles.models import Candle, Checkpoint, Gap, Source
@@ -209,7 +209,7 @@ def test_kites_own_samples_are_read(shared):
 @pytest.mark.parametrize("symbol", ["INFY", "NIFTY 50", "USDINR26JAN90.125CE", "GOLDM26FEBFUT"])
 def test_made_up_history_ends_at_the_previous_close_and_its_minutes_make_its_days(instruments, symbol):
     instrument, first_s = instruments[symbol], DAY_ONE_S - 10 * DAY_S
-    store.upsert([(instrument.id, DAY, Bar(DAY_ONE_S, 9, 9, 9, 9, 1, 0), 1300)], Source.FEED)
+    persistence.upsert([(instrument.id, DAY, Bar(DAY_ONE_S, 9, 9, 9, 9, 1, 0), 1300)], Source.FEED)
     days, minutes = (made_up(instrument, length, first_s, NOON_S) for length in (DAY, 1))
     assert (len(days), days[-1].start_s, days[-1].close) == (8, DAY_ONE_S - DAY_S, 1300)
     assert roll_up(minutes, DAY, "NSE") == days
@@ -226,8 +226,8 @@ def test_only_the_feeds_minutes_of_long_expired_options_are_pruned(instruments):
         return everything - set(Candle.objects.values_list("instrument__symbol", "minutes", "source"))
 
     for each in Instrument.objects.all():
-        store.upsert([(each.id, length, Bar(DAY_ONE_S, 1, 1, 1, 1, 1, 0), 0) for length in (1, DAY)], Source.FEED)
-        store.upsert([(each.id, 1, Bar(NOON_S, 1, 1, 1, 1, 1, 0), 0)], Source.FILE)
+        persistence.upsert([(each.id, length, Bar(DAY_ONE_S, 1, 1, 1, 1, 1, 0), 0) for length in (1, DAY)], Source.FEED)
+        persistence.upsert([(each.id, 1, Bar(NOON_S, 1, 1, 1, 1, 1, 0), 0)], Source.FILE)
     everything = set(Candle.objects.values_list("instrument__symbol", "minutes", "source"))
     assert pruned_on(date(2027, 1, 27)) == set()
     assert pruned_on(date(2027, 1, 28)) == {("NIFTY26JAN25000CE", 1, Source.FEED)}
@@ -240,7 +240,7 @@ def test_longer_candles_are_the_sums_of_their_minutes_saved_or_not(instruments, 
     starts = sorted(chance.sample(range(DAY_ONE_S, DAY_ONE_S + 3 * DAY_S, 60), 2000))
     minutes = [Bar(start_s, *(chance.randrange(1, 1000) for _ in range(6))) for start_s in starts]
     stale = Bar(starts[-2], 1, 5000, 0, 1, 1, 1)
-    store.upsert([(instrument.id, 1, bar, 0) for bar in [*minutes[:-2], stale]], Source.FEED)
+    persistence.upsert([(instrument.id, 1, bar, 0) for bar in [*minutes[:-2], stale]], Source.FEED)
     monkeypatch.setattr(forming, "unsaved", lambda tokens: {instrument.token: [(1, bar) for bar in minutes[-2:]]})
     for length, _ in list(INTERVALS.values())[:-1]:
         found = selectors.bars(instrument, length, DAY_ONE_S - DAY_S, DAY_ONE_S + 4 * DAY_S)

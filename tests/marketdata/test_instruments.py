@@ -13,7 +13,7 @@ from common.errors import UnavailableError
 from common.tabular import FileError
 from marketdata.contracts import Contract
 from marketdata.dated import LOADED_CHANNEL
-from marketdata.loading import Summary, load_instruments
+from marketdata.loading import LoadSummary, load_instruments
 from marketdata.models import Instrument
 from marketdata.selectors import contracts_named
 from sandbox.adapter import SimulatedVenue
@@ -38,7 +38,7 @@ def listed():
 
 
 def test_a_load_stores_exact_points_and_multipliers(load, django_assert_num_queries):
-    assert load() == Summary(added=6, updated=0, unchanged=0, delisted=[])
+    assert load() == LoadSummary(added=6, updated=0, unchanged=0, delisted=[])
     option, gold = ("CDS", "USDINR26JAN90.125CE"), ("MCX", "GOLDM26FEBFUT")
     with django_assert_num_queries(1):
         found = contracts_named([option, gold, ("BSE", "INFY"), ("NSE", "IN\0FY")])
@@ -50,8 +50,8 @@ def test_a_load_stores_exact_points_and_multipliers(load, django_assert_num_quer
 
 def test_a_load_is_repeatable_and_leaves_alone_what_it_does_not_mention(load):
     load()
-    assert load(ROWS + ROWS[:1]) == Summary(0, 0, 6, [])
-    assert load([share("INFY", 1594, tick="0.2"), share("NEW", 7)]) == Summary(1, 1, 0, [])
+    assert load(ROWS + ROWS[:1]) == LoadSummary(0, 0, 6, [])
+    assert load([share("INFY", 1594, tick="0.2"), share("NEW", 7)]) == LoadSummary(1, 1, 0, [])
     assert len(listed()) == 7
     assert Instrument.objects.get(symbol="INFY").tick == 20
 
@@ -59,7 +59,7 @@ def test_a_load_is_repeatable_and_leaves_alone_what_it_does_not_mention(load):
 def test_a_token_passes_to_another_symbol_and_the_old_row_stays(load):
     load([share("OLD", 1)])
     key = Instrument.objects.get().pk
-    assert load([share("NEW", 1)]) == Summary(1, 0, 0, ["NSE:OLD"])
+    assert load([share("NEW", 1)]) == LoadSummary(1, 0, 0, ["NSE:OLD"])
     assert listed() == {"NEW": 257}
     assert contracts_named([("NSE", "OLD")]) == {}
     load([share("OLD", 2)])
@@ -70,7 +70,7 @@ def test_a_token_passes_to_another_symbol_and_the_old_row_stays(load):
 
 def test_two_symbols_can_swap_tokens(load):
     load([share("A", 1), share("B", 2)])
-    assert load([share("A", 2), share("B", 1)]) == Summary(0, 2, 0, [])
+    assert load([share("A", 2), share("B", 1)]) == LoadSummary(0, 2, 0, [])
     assert listed() == {"A": 513, "B": 257}
 
 

@@ -6,7 +6,7 @@ from asgiref.testing import ApplicationCommunicator
 from common.db.aio import in_thread
 from common.http.hot import HotRoutes
 from kite.capacity import gate_for
-from marketdata import api, directory
+from marketdata import api, token_cache
 from marketdata.feed.publisher import Publisher
 from marketdata.loading import load_instruments
 from tests.marketdata.support import INFY, LEASE, NIFTY, NOON_US, USDINR, publish, quote, share, write_dump
@@ -88,7 +88,7 @@ async def test_postgres_is_asked_once_and_yet_a_load_shows_at_once(get, tmp_path
     query = "i=NSE:INFY&i=NSE:RENAMED"
     assert list(await get("/quote/ltp", query)) == ["NSE:INFY"]
     with monkeypatch.context() as patch:
-        patch.setattr(directory, "in_thread", None)
+        patch.setattr(token_cache, "in_thread", None)
         assert list(await get("/quote/ltp", query)) == ["NSE:INFY"]
     await in_thread(load_instruments, write_dump(tmp_path, [share("RENAMED", 1594)]), announce=False)
     assert list(await get("/quote/ltp", query)) == ["NSE:RENAMED"]

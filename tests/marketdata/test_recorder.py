@@ -11,10 +11,10 @@ from common.clock import SECOND_US
 from common.db import aio
 from common.db.aio import in_thread
 from marketdata import prices
-from marketdata.candles import recorder, selectors, services, store
+from marketdata.candles import persistence, recorder, selectors, services
 from marketdata.candles.bars import DAY, Bar, midnight_s
+from marketdata.candles.builder import CandleRow, UnsavedCandles
 from marketdata.candles.models import Candle, Checkpoint
-from marketdata.candles.tally import Entry, Row
 from marketdata.loading import delist_expired, load_instruments
 from tests.marketdata.engine import Engine, Prints
 from tests.marketdata.support import INFY, NOON_US, eventually, write_dump
@@ -127,9 +127,11 @@ async def test_a_reset_sandbox_starts_its_candles_again(market):
 
 
 def test_a_replaced_recorder_can_save_nothing(instruments):
-    (old, _), _ = store.claim(0), store.claim(0)
-    with pytest.raises(store.SupersededError):
-        store.save(old, Entry((1, 1), NOON_US, [Row(INFY, 1, Bar(NOON_S, 1, 1, 1, 1, 1, 0), 0)], []))
+    (old, _), _ = persistence.claim(0), persistence.claim(0)
+    with pytest.raises(persistence.SupersededError):
+        persistence.save(
+            old, UnsavedCandles((1, 1), NOON_US, [CandleRow(INFY, 1, Bar(NOON_S, 1, 1, 1, 1, 1, 0), 0)], [])
+        )
     assert not Candle.objects.exists()
 
 
@@ -138,7 +140,7 @@ def test_candles_stay_with_a_contract_whose_token_has_passed_on(instruments, tmp
     delist_expired(date(2026, 1, 1), date(2026, 1, 28))
     load_instruments(write_dump(tmp_path, ["2562,10,NIFTY26FEBFUT,NIFTY,0,2026-02-24,0,0.1,65,FUT,NFO-FUT,NFO"]))
     old, new = Bar(last_day_s, 1, 1, 1, 1, 1, 0), Bar(last_day_s + 86_400, 2, 2, 2, 2, 2, 0)
-    rows = [Row(token, 1, old, 0), Row(token, 1, new, 0), Row(999, 1, new, 0)]
-    assert store.save(store.claim(0)[0], Entry((1, 1), NOON_US, rows, [])) == {999}
+    rows = [CandleRow(token, 1, old, 0), CandleRow(token, 1, new, 0), CandleRow(999, 1, new, 0)]
+    assert persistence.save(persistence.claim(0)[0], UnsavedCandles((1, 1), NOON_US, rows, [])) == {999}
     for name, bar in ("NFO:NIFTY26JAN25000CE", old), (str(token), new):
         assert selectors.bars(selectors.instrument_named(name), 1, NOON_S, NOON_S + 10**7) == [bar]

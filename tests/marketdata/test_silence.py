@@ -4,8 +4,8 @@ import pytest
 
 from common.clock import SECOND_US
 from marketdata.feed.packets import Packet, Quote
-from marketdata.feed.silence import SilenceWatch
-from marketdata.health import Health
+from marketdata.feed.silence import SilenceDetector
+from marketdata.health import FeedHealth
 from marketdata.hours import moment_us
 
 FRIDAY = date(2026, 1, 2)
@@ -23,12 +23,12 @@ FRIDAY = date(2026, 1, 2)
     ],
 )
 def test_silence_is_a_delay_only_while_the_market_is_open(heard_at, is_open, silence_s, is_delayed):
-    health = Health(heard_us=5, market_time_us=moment_us(FRIDAY, heard_at), is_open=is_open)
+    health = FeedHealth(heard_us=5, market_time_us=moment_us(FRIDAY, heard_at), is_open=is_open)
     assert health.is_delayed(5 + round(silence_s * SECOND_US)) == is_delayed
 
 
 def test_a_feed_that_has_never_been_heard_is_delayed():
-    assert Health().is_delayed(moment_us(FRIDAY, time(3)))
+    assert FeedHealth().is_delayed(moment_us(FRIDAY, time(3)))
 
 
 def hear(watch, second, token, is_flowing=True):
@@ -36,7 +36,7 @@ def hear(watch, second, token, is_flowing=True):
 
 
 def test_only_an_instrument_that_was_busy_and_should_be_trading_is_missed():
-    watch, (busy, sparse, brief, halted, still) = SilenceWatch(), range(5)
+    watch, (busy, sparse, brief, halted, still) = SilenceDetector(), range(5)
     for second in range(31):
         hear(watch, second, busy)
         hear(watch, second, halted, is_flowing=second < 30)

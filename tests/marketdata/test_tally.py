@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from common.clock import SECOND_US
 from marketdata.candles.bars import DAY, DAY_S, INTERVALS, Bar, roll_up, start_of
-from marketdata.candles.tally import Missed, Tally
+from marketdata.candles.builder import CandleBuilder, MissedSpan
 from marketdata.feed.packets import Packet, Quote
 from tests.marketdata.engine import Prints
 from tests.marketdata.support import INFY, NIFTY, NOON_US
@@ -22,7 +22,7 @@ def at(seconds):
 
 class Feed:
     def __init__(self):
-        self.tally, self.seq = Tally((1, 0), 0, {}), 0
+        self.tally, self.seq = CandleBuilder((1, 0), 0, {}), 0
 
     def send(self, time_us, *messages, after_hole=False):
         self.seq += 1 + after_hole
@@ -75,7 +75,7 @@ def test_missed_trades_put_the_day_right_and_are_declared_for_the_minutes():
     feed.send(at(200), prints.trade(11, 2, at(130))[1], after_hole=True)
     assert feed.bars(1) == [Bar(NOON_S, 10, 10, 10, 10, 1, 0), Bar(NOON_S + 120, 11, 11, 11, 11, 2, 0)]
     assert feed.bars(DAY) == [Bar(MIDNIGHT_S, 10, 99, 10, 11, 8, 0)]
-    assert feed.gaps == [Missed(INFY, NOON_S, NOON_S + 130)]
+    assert feed.gaps == [MissedSpan(INFY, NOON_S, NOON_S + 130)]
 
 
 def test_a_snapshot_that_hides_one_trade_or_none_leaves_no_gap():
@@ -90,7 +90,7 @@ def test_a_hole_that_reaches_into_another_day_is_a_gap_for_every_instrument():
     feed = Feed()
     feed.send(at(0), *Prints().trade(10, 1, at(0)))
     feed.send(at(DAY_S), Prints().quote, after_hole=True)
-    assert feed.gaps == [Missed(None, NOON_S, MIDNIGHT_S + DAY_S - 1)]
+    assert feed.gaps == [MissedSpan(None, NOON_S, MIDNIGHT_S + DAY_S - 1)]
 
 
 def test_an_index_is_followed_through_its_quotes():
@@ -104,7 +104,7 @@ def test_an_index_is_followed_through_its_quotes():
     assert feed.bars(1) == [Bar(NOON_S, 10, 10, 10, 10, 0, 0), Bar(NOON_S + 60, 15, 15, 11, 11, 0, 0)]
     feed.send(*level(300, 12, 15, 7), after_hole=True)
     assert (feed.bars(1)[-1].low, feed.bars(DAY)[0].low) == (12, 7)
-    assert feed.gaps == [Missed(NIFTY, NOON_S + 61, NOON_S + 300)]
+    assert feed.gaps == [MissedSpan(NIFTY, NOON_S + 61, NOON_S + 300)]
 
 
 def test_a_candle_that_changed_while_it_was_being_saved_is_saved_again():

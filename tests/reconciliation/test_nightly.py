@@ -9,14 +9,14 @@ from backoffice import checks
 from backoffice.archive import retention, sealing
 from backoffice.billing import settle
 from common.errors import InputError
-from common.progress import quietly
+from common.progress import ignore_progress
 from ledger.models import Book
 from ledger.selectors import balances_of
 from ledger.services import deposit
-from reconciliation import breaks, echoes, nightly, obligations, selectors
-from reconciliation.files.udiff import Close
+from reconciliation import breaks, derived_breaks, nightly, obligations, selectors
+from reconciliation.files.udiff import BhavcopyRow
 from reconciliation.models import Action, Break, Kind, Night, Resolution
-from reconciliation.obligations import worth
+from reconciliation.obligations import unit_obligation
 from reconciliation.resolutions import actions_for, resolve
 from sandbox.exchange.clearing import settlement
 from settlement.models import ContractNote, SettlementPrice
@@ -79,7 +79,7 @@ def test_a_clean_day_has_no_break_and_keeps_what_settlement_needs(inbox):
         ("clearing:NFO:2027-01-04", 0),
         ("clearing:NSE:2027-01-04", -1_347_500),
     ]
-    assert selectors.street_balances(DAY)[:2] == (200_000_000, -1_347_500)
+    assert selectors.external_balances(DAY)[:2] == (200_000_000, -1_347_500)
     assert settlement_prices(DAY, [("NFO", FUTURE), ("BFO", FUTURE)]) == {("NFO", FUTURE): 2_510_000}
 
 
@@ -176,7 +176,7 @@ def test_the_bank_statement_is_matched_line_by_line(inbox, lines, ours, theirs):
 def test_a_settled_day_can_be_run_again_with_its_files_or_without(inbox):
     book(DEALS)
     (found,) = night(inbox, files(changed(0, rupees=1501)))
-    settle(DAY, quietly)
+    settle(DAY, ignore_progress)
     assert night(inbox, {}) == [found]
     for path in inbox.iterdir():
         path.unlink()
@@ -186,7 +186,7 @@ def test_a_settled_day_can_be_run_again_with_its_files_or_without(inbox):
 def test_the_ledgers_clearing_book_must_hold_what_has_yet_to_settle(inbox):
     book(DEALS)
     night(inbox, files(DEALS))
-    settle(DAY, quietly)
+    settle(DAY, ignore_progress)
     obligations.compare_ledger(DAY)
     assert (night(inbox, {}), Night.objects.get().clearing_gap_paise) == ([], 0)
     debit(client_id=ONE, amount_paise=1, to=Book.CLEARING, key="stray", narration="Stray")
@@ -199,14 +199,14 @@ def test_the_ledgers_clearing_book_must_hold_what_has_yet_to_settle(inbox):
 def test_a_break_left_open_overnight_stays_the_only_one(inbox, kind, action, clients, theirs):
     book(DEALS)
     (found,) = night(inbox, files(theirs))
-    settle(DAY, quietly)
+    settle(DAY, ignore_progress)
     day, since = date(2027, 1, 5), Night.objects.get().bank_until.isoformat()
     paid = [(each.reference, each.amount_paise // 100) for each in selectors.obligations_due(day) if each.amount_paise]
     texts = files([], day=day, earlier=theirs) | {"Bank_20270105.csv": bank_statement(paid, day, 2_000_000, since)}
     assert (night(inbox, texts, day), selectors.held_back(day)) == ([found], clients)
     resolve(action, break_id=found.pk, **STAFF)
     assert night(inbox, {}, day) == []
-    settle(day, quietly)
+    settle(day, ignore_progress)
     obligations.compare_ledger(day)
     assert Night.objects.get(day=day).clearing_gap_paise == 0
 
@@ -244,12 +244,12 @@ def second_day(theirs, shortage, holds):
 def test_a_buyers_shortage_is_no_break_and_a_corrected_shortage_file_corrects_the_note(inbox):
     book(DEALS[:1])
     night(inbox, files(DEALS[:1]))
-    settle(DAY, quietly)
+    settle(DAY, ignore_progress)
     for price in (1800, 1850):
         day, texts = second_day(DEALS[:1], {"Qty": 4, "Pric": price}, holds=106)
         deliver(inbox, texts)
-        checks.reconcile(day, quietly)
-        settle(day, quietly)
+        checks.reconcile(day, ignore_progress)
+        settle(day, ignore_progress)
         obligations.compare_ledger(day)
         assert (Break.objects.count(), balances_of([ONE])[ONE].holdings[0].quantity) == (0, 106)
         assert ContractNote.objects.get(trade_date=day, superseded_by=None).net_paise == 4 * price * 100
@@ -258,9 +258,9 @@ def test_a_buyers_shortage_is_no_break_and_a_corrected_shortage_file_corrects_th
 def test_a_corrected_settlement_price_corrects_the_notes_that_it_touches(inbox):
     book(DEALS[1:3])
     night(inbox, texts := files(DEALS[1:3]))
-    settle(DAY, quietly)
+    settle(DAY, ignore_progress)
     deliver(inbox, edited(texts, "BhavCopy_NSE_FO", "25100", "25110"))
-    checks.reconcile(DAY, quietly)
+    checks.reconcile(DAY, ignore_progress)
     corrected = ContractNote.objects.exclude(supersedes=None).get()
     assert (corrected.client_id, corrected.net_paise - corrected.supersedes.net_paise) == (ONE, 65_000)
 
@@ -269,13 +269,13 @@ def test_a_dropped_day_loses_its_prices_and_is_not_compared_again(inbox, setting
     settings.ARCHIVE_DIR, settings.DAYS_ONLINE = tmp_path / "archive", 1
     book(DEALS)
     night(inbox, files(DEALS))
-    settle(DAY, quietly)
+    settle(DAY, ignore_progress)
     sealing.seal(DAY)
     retention.drop_old(date(2027, 1, 5))
     assert SettlementPrice.objects.count() == 2
     connection.check_constraints()
     retention.drop_old(date(2027, 1, 6))
-    checks.reconcile(DAY, quietly)
+    checks.reconcile(DAY, ignore_progress)
     assert (Break.objects.count(), SettlementPrice.objects.count()) == (0, 0)
 
 
@@ -310,11 +310,11 @@ def test_a_resolution_that_is_refused_changes_nothing(inbox, action, given, caus
     ],
 )
 def test_what_a_unit_held_to_an_expiry_at_1520_brings(option_type, strike, is_delivered, held):
-    assert worth(Close(1520, 1490, DAY, strike, option_type, is_delivered), 1500, DAY).held == held
+    assert unit_obligation(BhavcopyRow(1520, 1490, DAY, strike, option_type, is_delivered), 1500, DAY).held == held
 
 
 @given(st.lists(st.tuples(st.integers(-(10**6), 10**6), st.booleans()), max_size=8))
 def test_any_choice_of_effects_explains_its_sum_and_never_an_odd_one(effects):
     even, chosen = [2 * effect for effect, _ in effects], sum(2 * effect for effect, is_in in effects if is_in)
-    assert echoes.explain(even, chosen)
-    assert not echoes.explain(even, chosen + 1)
+    assert derived_breaks.is_explained_by(even, chosen)
+    assert not derived_breaks.is_explained_by(even, chosen + 1)

@@ -6,12 +6,12 @@ import pytest
 from django.db import connection
 from django.utils import timezone
 
-from marketdata.venue_records import Changes, OrderRecord
+from marketdata.venue_records import OrderRecord, VenueChanges
 from orders.model.numbering import id_before_first
 from orders.model.records import Day
 from orders.models import DropCopy, Line, Order, OrderEvent, RequestKey, Trade
 from orders.tasks import forget_expired_keys
-from reconciliation import findings, rounds
+from reconciliation import findings, intraday_scan
 from reconciliation.models import Bookmark, Kind
 from sandbox.adapter import SimulatedVenue
 from tests.backoffice.archive.test_archive import row
@@ -27,7 +27,7 @@ class Exchange(SimulatedVenue):
     log: list[OrderRecord]
 
     def changes(self, after):
-        return Changes(self.log[int(after or 0) :], [], str(len(self.log)), is_last=True)
+        return VenueChanges(self.log[int(after or 0) :], [], str(len(self.log)), is_last=True)
 
     def orders(self, cl_ord_ids):
         return [each for each in {each.cl_ord_id: each for each in self.log}.values() if each.cl_ord_id in cl_ord_ids]
@@ -37,8 +37,8 @@ class Exchange(SimulatedVenue):
 def exchange(db, settings, monkeypatch):
     settings.VENUE, settings.FIX_LINES = f"{__name__}.Exchange", [LINE | {"name": "COPY", "is_drop_copy": True}]
     monkeypatch.setattr(Exchange, "log", [], raising=False)
-    monkeypatch.setattr(rounds, "PAGE", 10)
-    monkeypatch.setattr(rounds, "BUSY_SHARE", 1)
+    monkeypatch.setattr(intraday_scan, "PAGE", 10)
+    monkeypatch.setattr(intraday_scan, "BUSY_SHARE", 1)
     Line.objects.create(name="COPY", is_level=True, heartbeat_at=timezone.now() + timedelta(hours=1))
     with connection.cursor() as cursor:
         for day in (DAY, DAY + timedelta(days=1)):
@@ -73,15 +73,15 @@ def test_a_minute_reads_what_is_new_and_not_the_whole_day():
         fill(Trade, number, ago(900 - number))
         fill(DropCopy, number, ago(900 - number))
     bookmark = Bookmark()
-    assert rounds.suspects(TODAY, bookmark) == set()
+    assert intraday_scan.suspects(TODAY, bookmark) == set()
 
     tell(FIRST + 1500, "CANCELLED")
     tell("a stranger's")
     with connection.cursor() as cursor:
         cursor.execute("ANALYZE orders_order, orders_orderevent, orders_trade, orders_dropcopy")
         before = cursor.execute(ROWS_READ).fetchone()[0]
-        assert rounds.suspects(TODAY, bookmark) == {str(FIRST + 1500), "a stranger's"}
-        assert (list(findings.among_the_waiting(TODAY)), findings.denied_lately(TODAY)) == ([], [])
+        assert intraday_scan.suspects(TODAY, bookmark) == {str(FIRST + 1500), "a stranger's"}
+        assert (list(findings.overdue_findings(TODAY)), findings.recently_denied_orders(TODAY)) == ([], [])
         assert cursor.execute(ROWS_READ).fetchone()[0] - before < 200
 
 
@@ -89,13 +89,13 @@ def test_an_order_that_the_exchange_never_had_is_found_in_its_turn():
     place(range(70))
     del Exchange.log[60]
     bookmark = Bookmark()
-    assert [rounds.suspects(TODAY, bookmark) for _ in range(4)] == [set(), {str(FIRST + 60)}] * 2
+    assert [intraday_scan.suspects(TODAY, bookmark) for _ in range(4)] == [set(), {str(FIRST + 60)}] * 2
 
 
 def test_the_first_look_of_a_day_doubts_every_order_still_open_from_before():
     place(range(70))
     tomorrow, bookmark = Day(DAY + timedelta(days=1), DAY, 0), Bookmark(trading_date=DAY)
-    assert [len(rounds.suspects(tomorrow, bookmark)) for _ in range(2)] == [70, 0]
+    assert [len(intraday_scan.suspects(tomorrow, bookmark)) for _ in range(2)] == [70, 0]
 
 
 def test_each_way_in_which_a_trade_and_its_copy_can_differ_is_found_among_many():
@@ -105,18 +105,18 @@ def test_each_way_in_which_a_trade_and_its_copy_can_differ_is_found_among_many()
     uncopied, dearer = fill(Trade, 50, ago(85)), fill(Trade, 51, ago(70))
     fill(DropCopy, 51, ago(60), price=505)
     unbooked = fill(DropCopy, 52, ago(99))
-    assert rounds.suspects(TODAY, Bookmark()) == {uncopied, dearer, unbooked}
-    found = findings.among_fills([uncopied, dearer, f"{DAY} NSE 1 3 BUY"])
+    assert intraday_scan.suspects(TODAY, Bookmark()) == {uncopied, dearer, unbooked}
+    found = findings.fill_findings([uncopied, dearer, f"{DAY} NSE 1 3 BUY"])
     assert {(each.kind, each.subject) for each in found} == {(Kind.TRADE_DIFFERS, each) for each in (uncopied, dearer)}
 
 
 def test_trades_wait_while_the_drop_copy_is_down_and_are_not_passed_over():
     bookmark, uncopied = Bookmark(), fill(Trade, 1, ago(10))
     Line.objects.update(is_level=False)
-    assert rounds.suspects(TODAY, bookmark) == set()
-    assert [each.is_certain for each in findings.among_fills([uncopied])] == [False]
+    assert intraday_scan.suspects(TODAY, bookmark) == set()
+    assert [each.is_certain for each in findings.fill_findings([uncopied])] == [False]
     Line.objects.update(is_level=True)
-    assert rounds.suspects(TODAY, bookmark) == {uncopied}
+    assert intraday_scan.suspects(TODAY, bookmark) == {uncopied}
 
 
 def test_expired_keys_are_forgotten_from_every_page_and_the_others_kept(monkeypatch):
@@ -131,5 +131,5 @@ def test_doubted_orders_are_found_by_their_index_even_where_a_scan_looks_cheaper
     with connection.cursor() as cursor:
         cursor.execute("ANALYZE orders_orderevent; SET LOCAL random_page_cost = 1000")
         before = cursor.execute(ROWS_READ).fetchone()[0]
-        assert findings.denied_lately(TODAY) == []
+        assert findings.recently_denied_orders(TODAY) == []
         assert cursor.execute(ROWS_READ).fetchone()[0] - before < 10

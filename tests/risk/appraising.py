@@ -2,7 +2,7 @@
 
 from funds import bank_files
 from orders.cache import reader
-from orders.model.commands import Appraisal
+from orders.model.commands import WithdrawableFunds
 from risk.last_prices import LastPrices
 
 
@@ -15,4 +15,4 @@ def without_rms(monkeypatch):
 
 def appraisal(client_id):
     portfolio = reader.rebuild(client_id).account.portfolio
-    return Appraisal(portfolio.spare_paise(LastPrices(lambda token: None)), portfolio.assets.withdrawals, None)
+    return WithdrawableFunds(portfolio.spare_paise(LastPrices(lambda token: None)), portfolio.assets.withdrawals, None)

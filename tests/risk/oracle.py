@@ -3,7 +3,7 @@
 from collections import Counter
 from itertools import combinations
 
-from risk.margin.terms import EXPIRING_TIER
+from risk.margin.risk_parameters import EXPIRING_TIER
 
 
 def pair_off(amounts, spreads):

@@ -5,7 +5,7 @@ from datetime import date
 from marketdata.loading import load_instruments
 from marketdata.selectors import contracts_named
 from risk.loading import load_reference
-from risk.selectors import terms_for
+from risk.selectors import parameters_for
 from tests.marketdata.support import write_dump
 
 TODAY = date(2026, 11, 9)
@@ -120,4 +120,4 @@ def list_instruments(folder, rows=INSTRUMENTS):
 
 def terms(name, day=TODAY):
     key = tuple(name.split(":"))
-    return terms_for(contracts_named([key]).values(), day)[key]
+    return parameters_for(contracts_named([key]).values(), day)[key]

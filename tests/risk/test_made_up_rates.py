@@ -3,8 +3,8 @@ from datetime import date
 import pytest
 
 from risk.margin.account import Margins
-from risk.margin.terms import NoTerms
-from risk.terms import Product, Side
+from risk.margin.risk_parameters import MissingParameters
+from risk.vocabulary import Product, Side
 from tests.risk.rates import INSTRUMENTS, TODAY, list_instruments, load, terms
 
 NAMES = [f"{cells[-1]}:{cells[2]}" for cells in (row.split(",") for row in INSTRUMENTS)]
@@ -29,6 +29,6 @@ def test_loaded_rates_win_and_never_offset_made_up_ones(sandbox, settings, tmp_p
     mixed = {name: terms(name) for name in NAMES}
     settings.VENUE = "sandbox.adapter.SimulatedVenue"
     for name in NAMES:
-        assert mixed[name] == (made_up[name] if isinstance(terms(name), NoTerms) else terms(name))
+        assert mixed[name] == (made_up[name] if isinstance(terms(name), MissingParameters) else terms(name))
     assert mixed["NSE:RISKY-BE"].intraday_rate == 275_500
     assert mixed["NFO:NIFTY26NOV1300CE"].group != mixed["NFO:NIFTY26NOVFUT"].group

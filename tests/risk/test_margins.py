@@ -12,14 +12,16 @@ from hypothesis import strategies as st
 from marketdata.contracts import Contract
 from marketdata.span import Underlying
 from risk.margin.account import Margins
-from risk.margin.terms import EXPIRING_TIER, Risk, Terms
-from risk.terms import Product, Side
+from risk.margin.risk_parameters import EXPIRING_TIER, RiskParameters, SpanRisk
+from risk.vocabulary import Product, Side
 from tests.risk.oracle import derivatives_margin
 
 BUY, SELL, NRML = Side.BUY, Side.SELL, Product.NRML
 EXPIRIES = [date(2026, 11, day) for day in (9, 16, 23, 30)]
 TIERS = [EXPIRING_TIER, 0, 0, 1]
-SHARE = Terms(Contract(1, "NSE", "A", "", "EQ", "NSE", 1, 1, 1, None, 0), "A", intraday_rate=275_500, sale_credit=10**6)
+SHARE = RiskParameters(
+    Contract(1, "NSE", "A", "", "EQ", "NSE", 1, 1, 1, None, 0), "A", intraday_rate=275_500, sale_credit=10**6
+)
 seeds = st.integers(0, 2**32)
 
 
@@ -37,7 +39,9 @@ def market(rng):
         losses, extras = tuple(amount(-(10**7)) for _ in range(16)), [rng.choice((0, amount())) for _ in range(2)]
         contract = Contract(2, "NFO", f"{kind}{expiry}", "A", kind, "", 1, 1, 1, expiry, 0)
         listed.append(
-            Terms(contract, "A", risk=Risk(underlying, losses, value, delta, tier, amount(), amount(), *extras))
+            RiskParameters(
+                contract, "A", risk=SpanRisk(underlying, losses, value, delta, tier, amount(), amount(), *extras)
+            )
         )
     return rng.sample(listed, rng.randint(1, 8))
 

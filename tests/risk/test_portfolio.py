@@ -7,7 +7,7 @@ from marketdata.feed.packets import Quote
 from marketdata.venues import Phase
 from risk import kite_format, prices
 from risk.positions import Position
-from risk.terms import Product, Side
+from risk.vocabulary import Product, Side
 from tests.rms.desk import FUTURE, INFY, ON_BSE, TODAY, USDINR, Desk
 
 QUOTES = {INFY.token: Quote(INFY.token, 0, previous_close=150_000, last_price=151_000)}

@@ -16,12 +16,12 @@ from risk.last_prices import LastPrices
 from risk.loading import load_reference
 from risk.margin.account import Margins
 from risk.margin.breakdown import Breakdown
-from risk.margin.terms import NoTerms, Terms, unrated
+from risk.margin.risk_parameters import MissingParameters, RiskParameters, unrated
 from risk.models import Rule
 from risk.money import Assets
 from risk.portfolio import Portfolio
-from risk.selectors import terms_for
-from risk.terms import Product, Side
+from risk.selectors import parameters_for
+from risk.vocabulary import Product, Side
 from tests.risk.rates import FILES, INSTRUMENTS, TODAY, list_instruments, load, terms
 
 BUY, SELL, CNC, MIS, NRML = Side.BUY, Side.SELL, Product.CNC, Product.MIS, Product.NRML
@@ -133,15 +133,17 @@ def test_terms_carry_the_limits_and_survive_msgpack():
     assert (future.lot_size, future.freeze_quantity, future.previous_close) == (65, 1300, 100_150)
     assert (share.isin, share.haircut, share.band_percent) == ("INE000B01012", 275_500, 5)
     for each in (future, share):
-        assert msgspec.msgpack.decode(msgspec.msgpack.encode(each), type=Terms) == each
+        assert msgspec.msgpack.decode(msgspec.msgpack.encode(each), type=RiskParameters) == each
 
 
 def test_no_rates_means_no_terms():
-    assert terms("BSE:RISKY-BE") == NoTerms("RISKY-BE has no VaR margin rate for 2026-11-09.")
-    assert terms("NSE:ACME", date(2026, 11, 5)) == NoTerms("ACME has no VaR margin rate for 2026-11-05.")
-    assert terms("NFO:NIFTY26NOV1300CE") == NoTerms("NIFTY26NOV1300CE is not in the SPAN file of 2026-11-09.")
-    assert terms("NFO:NIFTY26NOVFUT", date(2026, 11, 6)) == NoTerms("NIFTY26NOVFUT is in no SPAN file for 2026-11-06.")
-    assert terms("NFO:NIFTY26NOVFUT", date(2026, 11, 25)) == NoTerms("NIFTY26NOVFUT has expired.")
+    assert terms("BSE:RISKY-BE") == MissingParameters("RISKY-BE has no VaR margin rate for 2026-11-09.")
+    assert terms("NSE:ACME", date(2026, 11, 5)) == MissingParameters("ACME has no VaR margin rate for 2026-11-05.")
+    assert terms("NFO:NIFTY26NOV1300CE") == MissingParameters("NIFTY26NOV1300CE is not in the SPAN file of 2026-11-09.")
+    assert terms("NFO:NIFTY26NOVFUT", date(2026, 11, 6)) == MissingParameters(
+        "NIFTY26NOVFUT is in no SPAN file for 2026-11-06."
+    )
+    assert terms("NFO:NIFTY26NOVFUT", date(2026, 11, 25)) == MissingParameters("NIFTY26NOVFUT has expired.")
 
 
 @pytest.mark.parametrize(
@@ -163,7 +165,7 @@ def test_a_rule_holds_from_its_date():
 def test_a_batch_takes_a_bounded_number_of_queries(django_assert_max_num_queries):
     contracts = contracts_named([(row.split(",")[-1], row.split(",")[2]) for row in INSTRUMENTS]).values()
     with django_assert_max_num_queries(24):
-        assert len(terms_for(contracts, TODAY)) == len(INSTRUMENTS)
+        assert len(parameters_for(contracts, TODAY)) == len(INSTRUMENTS)
 
 
 def test_the_recorded_span_figures(shared):
@@ -176,8 +178,8 @@ def test_the_recorded_span_figures(shared):
             kind, expiry, strike, units = leg.split(":")
             expiry, strike = date.fromisoformat(expiry), int(strike or 0) * 100
             contract = Contract(2, "NFO", f"NIFTY{kind}{expiry}{strike}", "NIFTY", kind, "", 5, 65, 1, expiry, strike)
-            (found,) = terms_for([contract], TODAY).values()
+            (found,) = parameters_for([contract], TODAY).values()
             margins.book(found, NRML, BUY if int(units) > 0 else SELL, abs(int(units)), 100)
         scan, calendar, long, short, span = (round(Decimal(text) * 100) for text in list(row.values())[3:])
-        (book,) = margins.books.values()
+        (book,) = margins.groups.values()
         assert (*book.span_parts(), margins.breakdown().span) == (scan, calendar, long - short, span), row["name"]

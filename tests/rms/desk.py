@@ -11,7 +11,7 @@ from ledger.balances import Balances, Holding
 from ledger.charges.rates import Brokerage, Levies, Plan, Segment, SideRates
 from marketdata.contracts import Contract
 from marketdata.feed.packets import Quote
-from marketdata.health import Health
+from marketdata.health import FeedHealth
 from marketdata.span import Underlying
 from marketdata.venues import Phase
 from orders.model.account import StoredAccount
@@ -20,27 +20,27 @@ from orders.model.commands import (
     Cancel,
     Done,
     Fill,
-    LineStatus,
     Modify,
-    News,
     Place,
     Pricing,
     Report,
+    ReportType,
     Request,
-    Standing,
+    RequestType,
+    SessionStatus,
+    VenueOrderStatus,
     VenueStatus,
-    Verb,
 )
 from orders.model.numbering import PARTITIONS, id_before_first
 from orders.model.records import Adjustment, LastPrice, Notice, Validity, Variety, Withdrawal
 from orders.model.states import UNSENT
 from risk.carried import Carried
 from risk.limits import Profile, RiskLimits
-from risk.margin.terms import MICROS_PER_PAISA, MILLION, Delivery, Risk, Terms, unrated
-from risk.terms import Product, Side
-from rms.engine.admission import Limits
-from rms.engine.books import Setup
-from rms.engine.machine import Machine
+from risk.margin.risk_parameters import MICROS_PER_PAISA, MILLION, Delivery, RiskParameters, SpanRisk, unrated
+from risk.vocabulary import Product, Side
+from rms.engine.admission import AdmissionLimits
+from rms.engine.engine_state import EngineConfig
+from rms.engine.order_engine import OrderEngine
 
 TODAY = date(2027, 1, 4)
 CLIENT = "AB0001"
@@ -76,7 +76,9 @@ def _levies(segment, tax):
 def _share(contract):
     rates = {"intraday_rate": 200_000, "haircut": 125_000, "sale_credit": MILLION, "mtf_rate": 250_000}
     levies = {"carried_levies": _levies(Segment.DELIVERY, 10**6), "intraday_levies": _levies(Segment.INTRADAY, 10**5)}
-    return Terms(contract, ISIN, isin=ISIN, previous_close=150_000, collateral_share=500_000, **rates, **levies)
+    return RiskParameters(
+        contract, ISIN, isin=ISIN, previous_close=150_000, collateral_share=500_000, **rates, **levies
+    )
 
 
 def _derivative(contract, worst_loss, value, exposure):
@@ -84,9 +86,9 @@ def _derivative(contract, worst_loss, value, exposure):
     losses = tuple(
         worst_loss * MILLION * thirds // 3 for thirds in (0, 0, -1, -1, 1, 1, -2, -2, 2, 2, -3, -3, 3, 3, -2, 2)
     )
-    risk = Risk(Underlying(0, 0, ()), losses, value * MILLION, MILLION, 0, exposure * MILLION, 0, 0, 0)
+    risk = SpanRisk(Underlying(0, 0, ()), losses, value * MILLION, MILLION, 0, exposure * MILLION, 0, 0, 0)
     levies = _levies(Segment.FUTURES, 10**5)
-    return Terms(
+    return RiskParameters(
         contract, contract.name, TODAY, risk, freeze_quantity=1800, carried_levies=levies, intraday_levies=levies
     )
 
@@ -125,9 +127,9 @@ class Desk:
         )
         self.quotes = {each.token: Quote(each.token, 0, price * 100, price * 100) for each, price in RUPEES.items()}
         self.quotes[INFY.token] = Quote(INFY.token, 0, 150_000, 150_000, 135_000, 165_000)
-        self.carried, self.actions, self.setup = Carried(), [], Setup()
+        self.carried, self.actions, self.setup = Carried(), [], EngineConfig()
         self.max_in_flight = max_in_flight
-        self.limits = Limits(**{"client_burst": 1000} | limits)
+        self.limits = AdmissionLimits(**{"client_burst": 1000} | limits)
         self.now_us = 1_799_034_300 * SECOND_US
         self.day = None
         self.events, self.trades, self.keys, self.sent = [], [], [], []
@@ -139,12 +141,12 @@ class Desk:
         """A new owner, knowing only what was committed."""
         orders = self.events
         last_ids = dict.fromkeys(range(PARTITIONS), max([id_before_first(TODAY), *(o.order_id for o in orders)]))
-        self.machine = Machine(self.quotes.get, self.day, last_ids, self.limits, self.setup)
-        self.machine.books.set_limits(self.profile.limits)
+        self.engine = OrderEngine(self.quotes.get, self.day, last_ids, self.limits, self.setup)
+        self.engine.state.set_limits(self.profile.limits)
         remembered = {row.token: Quote(row.token, row.quoted_us, 0, row.price) for row in self.rows_of(LastPrice)}
-        self.machine.books.prices.remembered = remembered
-        self.machine.admit([self.stored()], self.terms)
-        self.machine.books.contracts.update(CONTRACTS)
+        self.engine.state.prices.remembered = remembered
+        self.engine.admit([self.stored()], self.terms)
+        self.engine.state.contracts.update(CONTRACTS)
         self.line(True)
 
     def stored(self):
@@ -169,27 +171,27 @@ class Desk:
             self.terms[name] = replace(self.terms[name], **changes)
         else:
             self.profile = Profile(self.profile.plan, RiskLimits(**changes), segments or {})
-        self.machine.reprice(self.terms, {"": self.profile, CLIENT: self.profile}, self.actions)
+        self.engine.reprice(self.terms, {"": self.profile, CLIENT: self.profile}, self.actions)
         self.commit()
 
     def post(self, paise, *withdrawals):
         self.balances = replace(self.balances, cash_paise=self.balances.cash_paise + paise)
         self.posted.update(withdrawals)
-        self.machine.take_posting(CLIENT, self.balances, withdrawals)
+        self.engine.take_posting(CLIENT, self.balances, withdrawals)
 
     def move(self, rupees, contract=INFY):
         price = round(rupees * 100)
         self.quotes[contract.token] = Quote(contract.token, self.now_us, price, price, last_trade_us=1)
-        self.machine.follow_prices([contract.token], Health(heard_us=self.now_us), self.now_us)
+        self.engine.follow_prices([contract.token], FeedHealth(heard_us=self.now_us), self.now_us)
         self.wait(0.3)
 
     def apply(self, command):
-        answer = self.machine.apply(command, self.now_us)
+        answer = self.engine.apply(command, self.now_us)
         self.commit()
         return answer
 
     def commit(self):
-        batch = self.machine.take_batch(self.now_us)
+        batch = self.engine.take_batch(self.now_us)
         self.day = batch.day or self.day
         for change in batch.changes.values():
             self.events += change.events
@@ -200,11 +202,11 @@ class Desk:
 
     def wait(self, seconds):
         self.now_us += round(seconds * SECOND_US)
-        self.machine.tick(self.now_us)
+        self.engine.tick(self.now_us)
         self.commit()
 
-    def line(self, is_level, name="A", group=0, throttle_per_s=10_000):
-        self.apply(LineStatus(name, VENUES, is_level, self.max_in_flight, throttle_per_s, group))
+    def line(self, is_synced, name="A", group=0, throttle_per_s=10_000):
+        self.apply(SessionStatus(name, VENUES, is_synced, self.max_in_flight, throttle_per_s, group))
 
     def venue(self, phase, day=TODAY, name="NSE"):
         self.apply(VenueStatus(name, phase, day, 0))
@@ -249,7 +251,9 @@ class Desk:
 
     def confirm(self, order_id, **fields):
         """The exchange accepts the order's latest placement or modify, as it was sent."""
-        sent = next(each for each in reversed(self.sent) if each.order_id == order_id and each.verb <= Verb.REPLACE)
+        sent = next(
+            each for each in reversed(self.sent) if each.order_id == order_id and each.verb <= RequestType.REPLACE
+        )
         terms = {name: getattr(sent, name) for name in ("request", "quantity", "price", "trigger", "disclosed")}
         self.report(order_id, **terms | fields)
         return self.order(order_id)
@@ -260,7 +264,7 @@ class Desk:
     def cancel(self, order_id):
         return self.request(Cancel(order_id))
 
-    def report(self, order_id, standing=Standing.LIVE, news=News.UPDATE, **fields):
+    def report(self, order_id, standing=VenueOrderStatus.LIVE, news=ReportType.UPDATE, **fields):
         order = self.order(order_id)
         known = {"quantity": order.quantity, "price": order.price, "filled": order.exchange_filled}
         known |= {"request": order.exchange_request, "line": "A", "exchange_order_id": "77"}
@@ -272,7 +276,7 @@ class Desk:
     def fill(self, order_id, quantity, points, **fields):
         fill = Fill(self.day.trading_date, str(next(self._numbers)), quantity, points)
         fields.setdefault("filled", self.order(order_id).filled_quantity + quantity)
-        return self.report(order_id, news=News.FILL, fill=fill, **fields)
+        return self.report(order_id, news=ReportType.FILL, fill=fill, **fields)
 
     def order(self, order_id):
         """As last committed."""
@@ -299,18 +303,18 @@ class Desk:
     def silence_feed(self, seconds):
         heard_us = self.now_us
         self.wait(seconds)
-        self.machine.follow_prices((), Health(heard_us=heard_us, market_time_us=heard_us), self.now_us)
+        self.engine.follow_prices((), FeedHealth(heard_us=heard_us, market_time_us=heard_us), self.now_us)
 
     @property
     def valued(self):
-        return self.portfolio.value(self.machine.books.prices)
+        return self.portfolio.value(self.engine.state.prices)
 
     def verbs(self):
         return [instruction.verb.name for instruction in self.sent]
 
     @property
     def portfolio(self):
-        return self.machine.books.accounts[CLIENT].portfolio
+        return self.engine.state.accounts[CLIENT].portfolio
 
     @property
     def available(self):

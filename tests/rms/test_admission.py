@@ -4,10 +4,10 @@ from datetime import timedelta
 
 from common.degradation import Level
 from marketdata.venues import Phase
-from orders.model.commands import AUTOMATIC, CancelAll, Done, Pricing, Standing, VenueStatus
+from orders.model.commands import AUTOMATIC, CancelAll, Done, Pricing, VenueOrderStatus, VenueStatus
 from orders.model.states import State
 from rms.engine.routing import Lane
-from rms.strain import Strain
+from rms.load_monitor import LoadMonitor
 from tests.rms.desk import CALL, INFY, TODAY, Desk
 
 
@@ -113,7 +113,7 @@ def test_an_unanswered_cancel_says_so_and_is_asked_about():
     desk.wait(2)
     assert (desk.order(order_id).state, desk.order(order_id).code) == (State.CANCEL_PENDING, "AWAITING_EXCHANGE")
     assert desk.verbs() == ["NEW", "CANCEL", "ASK"]
-    desk.report(order_id, Standing.CANCELLED, request=1)
+    desk.report(order_id, VenueOrderStatus.CANCELLED, request=1)
     assert desk.order(order_id).code == ""
 
 
@@ -170,7 +170,7 @@ def test_after_market_orders_wait_out_the_buffer_and_options_wait_for_the_open()
 
 
 def test_strain_rises_at_once_and_falls_a_level_at_a_time():
-    strain = Strain()
+    strain = LoadMonitor()
     strain.observe(0.15, 0, now_s=0)
     assert strain.level is Level.NORMAL
     strain.observe(0.001, 700, now_s=1)
@@ -207,5 +207,5 @@ def test_cancelling_thousands_of_orders_at_once_waits_behind_everyone_elses():
     for _ in range(300):
         desk.open(quantity=1)
     desk.request(CancelAll())
-    depths = dict(zip(Lane, desk.machine.router.lane_depths(), strict=True))
+    depths = dict(zip(Lane, desk.engine.router.lane_depths(), strict=True))
     assert (depths[Lane.CANCEL], depths[Lane.BULK]) == (199, 100)

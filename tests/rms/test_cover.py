@@ -4,9 +4,9 @@ import pytest
 
 from marketdata.venues import Phase
 from orders import kite_format
-from orders.model.commands import Convert, Done, KillSwitch, News, Standing
+from orders.model.commands import Convert, Done, KillSwitch, ReportType, VenueOrderStatus
 from orders.model.states import State
-from risk.terms import Product, Side
+from risk.vocabulary import Product, Side
 from tests.rms.desk import MARKET, Desk
 
 
@@ -80,7 +80,9 @@ def test_a_leg_waits_for_a_line_or_a_halt_however_long_and_through_a_restart(des
     assert [each.state for each in desk.children(entry)] == [State.SENT]
 
 
-@pytest.mark.parametrize("ending", [{"standing": Standing.REJECTED}, {"news": News.NO_SUCH_ORDER, "question": 0}])
+@pytest.mark.parametrize(
+    "ending", [{"standing": VenueOrderStatus.REJECTED}, {"news": ReportType.NO_SUCH_ORDER, "question": 0}]
+)
 def test_a_leg_that_the_exchange_does_not_take_is_followed_by_another(desk, ending):
     entry = cover(desk)
     desk.fill(entry, 10, 150_000)
@@ -96,7 +98,7 @@ def test_a_leg_that_the_exchange_denied_and_then_filled_is_not_covered_twice(des
     entry = cover(desk)
     desk.fill(entry, 10, 150_000)
     first = desk.children(entry)[0].order_id
-    desk.report(first, news=News.NO_SUCH_ORDER, question=0)
+    desk.report(first, news=ReportType.NO_SUCH_ORDER, question=0)
     desk.fill(first, 10, 145_000, is_working=True)
     desk.wait(1)
     assert [each.status for each in desk.children(entry)] == ["COMPLETE", "CANCELLED"]
@@ -111,7 +113,7 @@ def test_cancelling_the_leg_leaves_at_market_and_cancels_the_rest_of_the_entry(d
     desk.fill(leg, 4, 149_900)
     desk.fill(entry, 1, 150_000)  # it beat the cancel
     assert [(each.quantity, each.trigger) for each in desk.children(entry)] == [(4, 0), (1, 0)]
-    desk.report(entry, Standing.CANCELLED, request=1)
+    desk.report(entry, VenueOrderStatus.CANCELLED, request=1)
     assert desk.order(entry).code == "COVER_CLOSED"
 
 
@@ -184,7 +186,7 @@ def test_the_intraday_square_off_closes_the_position_once_by_its_leg(desk):
 def test_a_leg_ends_with_the_day(desk):
     entry, leg = covered(desk, filled=4)
     desk.venue(Phase.CLOSED)
-    desk.report(leg, Standing.EXPIRED)
+    desk.report(leg, VenueOrderStatus.EXPIRED)
     desk.fill(entry, 1, 150_000)  # reported late
     assert [each.code for each in desk.children(entry)] == ["EXPIRED", "EXPIRED"]
 

@@ -5,9 +5,9 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from marketdata.venues import Phase
-from orders.model.commands import CancelAll, Convert, ExitAll, Request, Standing
+from orders.model.commands import CancelAll, Convert, ExitAll, Request, VenueOrderStatus
 from orders.model.states import FINAL, State
-from risk.terms import Product, Side
+from risk.vocabulary import Product, Side
 from tests.rms.desk import CLIENT, FUTURE, ON_BSE, Desk
 
 
@@ -28,7 +28,7 @@ def test_reduce_only_orders_share_the_position_with_all_other_orders():
     desk.restart()
     assert desk.modify(plain.order_id, quantity=5).code == "POSITION_RESERVED"
     assert sell(desk, 2, contract=ON_BSE).code == "POSITION_RESERVED"
-    desk.report(guarded.order_id, Standing.CANCELLED)
+    desk.report(guarded.order_id, VenueOrderStatus.CANCELLED)
     assert sell(desk, 20).state is State.OPEN
 
 

@@ -6,13 +6,13 @@ from contextlib import suppress
 
 import pytest
 
-from orders.model.commands import Appraise, Request
-from orders.model.disputed import Kept
+from orders.model.commands import FundsQuery, Request
+from orders.model.disputed import DisputeStatus
 from orders.model.numbering import PARTITIONS
 from orders.model.records import DisputedReport
 from orders.model.states import State
 from rms.engine import reports
-from rms.engine.placing import Placing
+from rms.engine.placing import OrderPlacer
 from rms.failures import ReloadError
 from rms.server import Clock, Peer, Server
 from tests.rms.desk import CLIENT, Desk
@@ -36,7 +36,7 @@ def serve(desk, commands, suspects=frozenset()):
 
     async def run():
         clock = Clock(lambda: desk.now_us, time.monotonic)
-        server = Server(desk.machine, store, frozenset(range(PARTITIONS)), clock, suspects=suspects)
+        server = Server(desk.engine, store, frozenset(range(PARTITIONS)), clock, suspects=suspects)
         peer = Peer(server)
         for number, command in enumerate(commands, 1):
             server.receive(peer, number, command)
@@ -54,7 +54,7 @@ def serve(desk, commands, suspects=frozenset()):
 def reload(desk, commits):
     desk.restart()
     kept = [row for rows in commits for row in rows.rare if isinstance(row, DisputedReport)]
-    desk.machine.disputes.follow({CLIENT: {row.digest: Kept(row.kind, is_open=True) for row in kept}})
+    desk.engine.disputes.follow({CLIENT: {row.digest: DisputeStatus(row.kind, is_open=True) for row in kept}})
     return kept
 
 
@@ -85,14 +85,14 @@ def test_a_report_whose_batch_cannot_be_taken_is_found_among_the_others(monkeypa
     fills = [fill_of(desk.open(), number) for number in ("T1", "BAD", "T3")]
 
     def break_machine():
-        take = desk.machine.take_batch
+        take = desk.engine.take_batch
 
         def take_batch(now_us):
             batch = take(now_us)
             is_bad = any(trade.trade_number == "BAD" for each in batch.changes.values() for trade in each.trades)
             return 1 / 0 if is_bad else batch
 
-        monkeypatch.setattr(desk.machine, "take_batch", take_batch)
+        monkeypatch.setattr(desk.engine, "take_batch", take_batch)
 
     break_machine()
     commits, suspects = serve(desk, fills)
@@ -107,7 +107,7 @@ def test_a_report_whose_batch_cannot_be_taken_is_found_among_the_others(monkeypa
 def test_a_client_cannot_keep_making_the_rms_reload(monkeypatch, failures, next_place):
     desk, commits = Desk(), []
     resting = desk.open()
-    monkeypatch.setattr(Placing, "place", raising_after(Placing.place, lambda place: place.quantity < 5))
+    monkeypatch.setattr(OrderPlacer, "place", raising_after(OrderPlacer.place, lambda place: place.quantity < 5))
     for quantity in range(1, failures + 1):
         commits += serve(desk, [Request(CLIENT, 1, False, "k", 60, desk.now_us, desk.ticket(quantity=quantity))])[0]
         reload(desk, commits)
@@ -115,4 +115,4 @@ def test_a_client_cannot_keep_making_the_rms_reload(monkeypatch, failures, next_
     placed = desk.place(quantity=9)
     assert (desk.order(placed).state if isinstance(placed, int) else placed.code) == next_place
     assert desk.cancel(resting).order_id == resting
-    assert desk.apply(Appraise(CLIENT)).close_only is None
+    assert desk.apply(FundsQuery(CLIENT)).close_only is None

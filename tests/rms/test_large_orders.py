@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from orders import kite_format
-from orders.model.commands import Done, News, Refused
+from orders.model.commands import Done, Refused, ReportType
 from orders.model.states import State
 from tests.rms.desk import FUTURE, MARKET, Desk
 
@@ -79,7 +79,7 @@ def test_an_iceberg_goes_on_after_a_cancel_that_had_no_effect(code):
         desk.wait(11)
         desk.line(True)
     else:
-        desk.report(first, news=News.REQUEST_REFUSED, request=1)
+        desk.report(first, news=ReportType.REQUEST_REFUSED, request=1)
     assert (desk.order(first).state, desk.order(first).code) == (State.OPEN, code)
     desk.restart()
     desk.fill(first, 10, 150_000)

@@ -3,10 +3,10 @@
 import pytest
 
 from marketdata.venues import Phase
-from orders.model.commands import AUTOMATIC, KillSwitch, Pricing, Standing
+from orders.model.commands import AUTOMATIC, KillSwitch, Pricing, VenueOrderStatus
 from orders.model.states import State
-from risk.margin.terms import unrated
-from risk.terms import Access
+from risk.margin.risk_parameters import unrated
+from risk.vocabulary import Access
 from tests.rms.desk import CALL, FUTURE, INFY, ON_BSE, Desk
 
 
@@ -23,7 +23,7 @@ def test_charges_are_blocked_with_the_order_stay_for_what_fills_and_are_named_in
     assert message == "Insufficient funds: needs ₹70,000 and ₹71.03 in charges, available ₹29,928.97."
     desk.fill(first, 10, 140_000)
     assert desk.available == 29_928.97
-    desk.report(first, Standing.CANCELLED)
+    desk.report(first, VenueOrderStatus.CANCELLED)
     desk.restart()
     assert desk.available == 100_000 - 14_000 - 15.03
 
@@ -116,7 +116,7 @@ def test_the_brokers_collateral_gives_an_alert_then_close_only_and_reopens_as_ma
     assert desk.notices() == ["BROKER_COLLATERAL_LOW"]
     last = desk.open(quantity=2)
     assert (verdict(desk), desk.notices()[1:]) == ("BROKER_CLOSE_ONLY", ["BROKER_CLOSE_ONLY"])
-    desk.report(last, Standing.CANCELLED)
+    desk.report(last, VenueOrderStatus.CANCELLED)
     assert (verdict(desk, "BUY", 1), len(desk.notices())) == (State.SENT, 2)
 
 

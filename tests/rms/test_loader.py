@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from orders.model.commands import Cancel, Request
 from risk.carried import Carried
-from rms.loader import Found, Loader
+from rms.loader import Loader, LoadResult
 from tests.rms.desk import CLIENT, CONTRACTS, TODAY, Desk
 
 
@@ -17,13 +17,13 @@ class Harness:
     def __init__(self):
         self.desk, self.applied, self.reads = Desk(), [], []
         self._go = asyncio.Semaphore(0)
-        self.loader = Loader(self.desk.machine, lambda command, sender: self.applied.append(sender), self._fetch)
+        self.loader = Loader(self.desk.engine, lambda command, sender: self.applied.append(sender), self._fetch)
 
     async def _fetch(self, wanted, day):
         self.reads.append(wanted)
         await self._go.acquire()
         desk, posted = self.desk, wanted.balances
-        return Found(
+        return LoadResult(
             [replace(desk.stored(), client_id=each) for each in wanted.accounts],
             [desk.stored() for _ in wanted.restated],
             dict.fromkeys(posted, desk.balances),
@@ -48,7 +48,7 @@ class Harness:
         await settle()
 
     def take_batch(self):
-        return self.desk.machine.take_batch(self.desk.now_us)
+        return self.desk.engine.take_batch(self.desk.now_us)
 
 
 async def settle():

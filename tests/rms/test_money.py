@@ -8,10 +8,10 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
 
 from marketdata.venues import Phase
 from orders.model.account import Account
-from orders.model.commands import Convert, Done, Pledge, Standing, Withdraw
+from orders.model.commands import Convert, Done, Pledge, VenueOrderStatus, Withdraw
 from orders.model.records import Withdrawal
 from orders.model.states import State
-from risk.terms import Product, Side, products_on
+from risk.vocabulary import Product, Side, products_on
 from tests.risk.oracle import derivatives_margin
 from tests.rms.desk import CALL, FUTURE, INFY, ON_BSE, Desk
 
@@ -143,7 +143,7 @@ class Trading(RuleBasedStateMachine):
     @rule(pick=picks)
     def cancel(self, pick):
         if order := self._open_order(pick):
-            self._spend(lambda: self.desk.report(order.order_id, Standing.CANCELLED))
+            self._spend(lambda: self.desk.report(order.order_id, VenueOrderStatus.CANCELLED))
 
     @rule(pick=picks, count=counts, is_overnight=st.booleans())
     def convert(self, pick, count, is_overnight):

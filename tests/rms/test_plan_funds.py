@@ -114,8 +114,8 @@ def test_closing_a_wide_position_costs_no_more_than_its_legs(monkeypatch):
             desk.terms["NFO", call.symbol] = replace(desk.terms["NFO", CALL.symbol], contract=call)
             desk.quotes[call.token] = replace(desk.quotes[CALL.token], token=call.token)
             monkeypatch.setitem(desks.CONTRACTS, ("NFO", call.symbol), call)
-            desk.machine.books.terms.update(desk.terms)
-            desk.machine.books.contracts.update(desks.CONTRACTS)
+            desk.engine.state.params.update(desk.terms)
+            desk.engine.state.contracts.update(desks.CONTRACTS)
             desk.trade("SELL" if number % 2 else "BUY", 65, 100, "MIS", call)
         desk.wait(TO_DERIVATIVES_CUT_OFF_S)
         calls, real = [], Margins._take

@@ -5,11 +5,11 @@ from msgspec.structs import replace
 
 from marketdata.corporate_actions import Rebase
 from marketdata.venues import Phase
-from orders.model.commands import Authorise, Standing
+from orders.model.commands import Authorise, VenueOrderStatus
 from orders.model.states import UNSENT, State
 from risk.limits import Profile
-from risk.terms import Product
 from risk.unbooked_actions import UnbookedAction
+from risk.vocabulary import Product
 from tests.rms.desk import (
     CALL,
     FAR_CALL,
@@ -32,7 +32,7 @@ def test_a_tick_between_the_hedges_rejection_and_the_batch_sends_no_short():
     desk = holding({}, free=10**7)
     hedge, _ = basket(desk, ("BUY", 65, FAR_CALL, None), ("SELL", 65, CALL, None))
     commit, desk.commit = desk.commit, lambda: None
-    desk.report(hedge, Standing.REJECTED)
+    desk.report(hedge, VenueOrderStatus.REJECTED)
     desk.commit = commit
     desk.wait(0.05)
     assert (desk.order(hedge).state, desk.at_exchange()) == (State.REJECTED, [])
@@ -109,7 +109,7 @@ def test_an_exit_that_lacks_authorisation_costs_no_stop():
     stop = desk.open("SELL", 5, 1440, trigger=1450)
     sale = exit_(desk, "SELL", 10, MARKET).order_id
     if desk.order(stop).state is State.CANCEL_PENDING:
-        desk.report(stop, Standing.CANCELLED, request=1)
+        desk.report(stop, VenueOrderStatus.CANCELLED, request=1)
     assert (desk.order(sale).code, desk.order(stop).state) == ("NEEDS_AUTHORISATION", State.OPEN)
 
 
@@ -120,7 +120,7 @@ def test_an_exit_of_shares_that_cover_a_delivery_costs_no_stop():
     stop = desk.open("SELL", 400, 1440, trigger=1450)
     sale = exit_(desk, "SELL", 800, MARKET).order_id
     if desk.order(stop).state is State.CANCEL_PENDING:
-        desk.report(stop, Standing.CANCELLED, request=1)
+        desk.report(stop, VenueOrderStatus.CANCELLED, request=1)
     assert (desk.order(sale).code, desk.order(stop).state) == ("INSUFFICIENT_FUNDS", State.OPEN)
 
 
@@ -168,7 +168,7 @@ def test_the_clients_own_bid_cannot_keep_cancelling_a_square_off_as_a_self_trade
     desk.wait(TO_DERIVATIVES_CUT_OFF_S - 600)
     assert [each.state for each in desk.live()] == [State.CANCEL_PENDING, State.OPEN, State.PLANNED]
     assert desk.order(desk.place("BUY", 1, 1500)).code == desk.modify(far_away, price=1500).code == "SQUARING_OFF"
-    desk.report(blocker, Standing.CANCELLED, request=1)
+    desk.report(blocker, VenueOrderStatus.CANCELLED, request=1)
     assert desk.at_exchange() == [("BUY", "INFY", 1), ("SELL", "INFY", 100)]
 
 

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from marketdata.venues import Phase
-from orders.model.commands import Basket, CancelAll, Exit, ExitAll, KillSwitch, News, Scope, Standing
+from orders.model.commands import Basket, CancelAll, Exit, ExitAll, KillSwitch, ReportType, Scope, VenueOrderStatus
 from orders.model.states import UNSENT, State
 from tests.rms.desk import CALL, FAR_CALL, FAR_FUTURE, FAR_PUT, FUTURE, INFY, MARKET, PUT, RUPEES, Desk
 
@@ -37,7 +37,7 @@ def exit_all(desk, **filters):
     cancelled = desk.request(CancelAll(Scope(**filters), True))
     for order in desk.live():
         if order.state is State.CANCEL_PENDING:
-            desk.report(order.order_id, Standing.CANCELLED, request=order.request)
+            desk.report(order.order_id, VenueOrderStatus.CANCELLED, request=order.request)
     return [part.code for part in cancelled.parts], [
         part.code for part in desk.request(ExitAll(Scope(**filters))).parts
     ]
@@ -66,7 +66,7 @@ def test_a_square_off_whose_short_only_partly_fills_sells_as_much_of_the_hedge_a
     short, _ = desk.live()
     desk.fill(short.order_id, 260, 10_000)
     desk.move(120, CALL)
-    desk.report(short.order_id, Standing.CANCELLED, request=1)
+    desk.report(short.order_id, VenueOrderStatus.CANCELLED, request=1)
     assert desk.at_exchange() == [("SELL", FAR_CALL.symbol, 260)]
     desk.fill_all()
     desk.wait(3)
@@ -118,7 +118,7 @@ def test_a_client_who_cancels_the_second_leg_of_a_spread_is_squared_off_at_once(
     (sale,) = desk.live()
     desk.report(sale.order_id)
     desk.cancel(sale.order_id)
-    desk.report(sale.order_id, Standing.CANCELLED, request=1)
+    desk.report(sale.order_id, VenueOrderStatus.CANCELLED, request=1)
     desk.wait(0.1)
     assert [(each.tag, each.side, each.quantity) for each in desk.live()] == [("square-off", "SELL", 65)]
 
@@ -128,7 +128,7 @@ def test_cancelling_a_spreads_second_leg_while_it_waits_cancels_the_first_too():
     first, second = basket(desk, ("BUY", 65, FAR_FUTURE, 24_000), ("SELL", 65, FUTURE, None))
     desk.report(first)
     desk.cancel(second)
-    desk.report(first, Standing.CANCELLED, request=1)
+    desk.report(first, VenueOrderStatus.CANCELLED, request=1)
     desk.wait(1)
     assert (desk.order(first).code, desk.live(), desk.notices()) == ("PAIR_LOST", [], [])
 
@@ -159,7 +159,7 @@ def test_a_hedge_that_ends_short_cuts_what_waits_for_it_in_proportion(filled, so
     assert desk.modify(hedge, quantity=65).code == "ORDER_PLANNED"
     if filled:
         desk.fill(hedge, filled, 10_000)
-    desk.report(hedge, Standing.EXPIRED)
+    desk.report(hedge, VenueOrderStatus.EXPIRED)
     assert desk.at_exchange() == ([("SELL", CALL.symbol, sold)] if sold else [])
     assert desk.order(short).code == ("" if sold else "HEDGE_NOT_PLACED")
 
@@ -221,7 +221,7 @@ def test_an_exit_takes_the_place_of_the_stop_that_protects_its_position(is_cover
     exit_ = desk.request(Exit(desk.ticket("SELL", 10, MARKET, "MIS", reduce_only=True))).order_id
     assert (desk.order(stop).state, desk.order(exit_).code) == (State.CANCEL_PENDING, "WAITING_FOR_CANCEL")
     restart(desk)
-    desk.report(stop, Standing.CANCELLED, request=1)
+    desk.report(stop, VenueOrderStatus.CANCELLED, request=1)
     assert (desk.at_exchange(), desk.order(exit_).state) == ([("SELL", "INFY", 10)], State.SENT)
 
 
@@ -251,7 +251,7 @@ def test_an_exit_is_not_sent_if_the_stop_fills_first():
 def test_a_stop_whose_modify_is_refused_is_cancelled_for_the_exit():
     desk, stop = with_stop()
     desk.request(Exit(desk.ticket("SELL", 4, MARKET, "MIS", reduce_only=True)))
-    desk.report(stop, news=News.REQUEST_REFUSED, request=1)
+    desk.report(stop, news=ReportType.REQUEST_REFUSED, request=1)
     assert desk.order(stop).state is State.CANCEL_PENDING
 
 
@@ -264,7 +264,7 @@ def test_a_tag_names_its_orders_and_what_they_have_filled():
         if pending[0].state is State.MODIFY_PENDING:
             desk.confirm(stop)
         else:
-            desk.report(stop, Standing.CANCELLED, request=pending[0].request)
+            desk.report(stop, VenueOrderStatus.CANCELLED, request=pending[0].request)
     assert (desk.order(ones).state, desk.at_exchange()) == (State.CANCELLED, [("BUY", "INFY", 1), ("SELL", "INFY", 10)])
     desk.fill(desk.live()[-1].order_id, 10, 150_000)
     assert (exit_all(desk, tag="one"), desk.positions(), desk.order(twos).state) == (([], []), {"INFY": 7}, State.OPEN)
@@ -275,7 +275,7 @@ def test_the_kill_switch_leaves_a_stop_as_far_as_it_guards_a_position():
     opening, entry = desk.open("BUY", 15, 1400, "MIS"), desk.open("BUY", 1, 1560, "MIS", trigger=1550)
     desk.request(KillSwitch(True))
     for order_id in (opening, entry):
-        desk.report(order_id, Standing.CANCELLED, request=1)
+        desk.report(order_id, VenueOrderStatus.CANCELLED, request=1)
         assert desk.order(order_id).message == "Cancelled because your kill switch was turned on."
     assert (desk.confirm(stop).status, desk.at_exchange()) == ("TRIGGER PENDING", [("SELL", INFY.symbol, 10)])
 
@@ -298,7 +298,7 @@ def test_no_short_is_ever_without_its_hedge_however_the_orders_fill(lots, moves,
         elif move == "again":
             desk.wait(70) if by_broker else exit_all(desk)
         elif sent and (order := sent[number % len(sent)]) and move == "end":
-            desk.report(order.order_id, Standing.CANCELLED, request=order.request)
+            desk.report(order.order_id, VenueOrderStatus.CANCELLED, request=order.request)
         elif sent:
             desk.fill(order.order_id, order.held_quantity if move == "fill" else 65, 10_000)
         held = desk.positions()

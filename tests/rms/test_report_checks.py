@@ -9,16 +9,16 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from marketdata.venues import Phase
-from orders.model.commands import Appraise, Dispute, Disputed, Fill, News, Report, Standing
-from orders.model.disputed import Kept
+from orders.model.commands import Dispute, Disputed, Fill, FundsQuery, Report, ReportType, VenueOrderStatus
+from orders.model.disputed import DisputeStatus
 from orders.model.records import DisputedReport
 from orders.model.states import State
-from risk.terms import Side
+from risk.vocabulary import Side
 from tests.rms.desk import CLIENT, INFY, ON_BSE, TODAY, Desk
 
 
 def fill_of(order_id, /, number="T1", size=10, points=150_000, day=TODAY, **fields):
-    report = Report(News.FILL, "A", CLIENT, order_id, 0, Standing.LIVE, "77", 10, 150_000, size)
+    report = Report(ReportType.FILL, "A", CLIENT, order_id, 0, VenueOrderStatus.LIVE, "77", 10, 150_000, size)
     return replace(report, **{"token": INFY.token, "side": Side.BUY, "fill": Fill(day, number, size, points)} | fields)
 
 
@@ -57,16 +57,16 @@ def test_the_account_can_only_close_until_the_dispute_is_resolved():
     desk = Desk(infy=5)
     desk.apply(report := fill_of(order_id := desk.open(), side=Side.SELL))
     assert desk.order(desk.place(quantity=1)).code == "REPORT_DISPUTED"
-    assert desk.apply(Appraise(CLIENT)).close_only.code == "REPORT_DISPUTED"
-    assert "REPORT_DISPUTED" in desk.machine.conditions()
+    assert desk.apply(FundsQuery(CLIENT)).close_only.code == "REPORT_DISPUTED"
+    assert "REPORT_DISPUTED" in desk.engine.conditions()
     assert desk.order(desk.place("SELL", 5)).state is State.SENT
     desk.apply(fill_of(order_id))
     assert desk.order(order_id).state is State.COMPLETE
 
-    desk.machine.restate(desk.stored())  # as read before the dispute was committed
+    desk.engine.restate(desk.stored())  # as read before the dispute was committed
     assert desk.order(desk.place(quantity=1)).code == "REPORT_DISPUTED"
     (kept,) = desk.rows_of(DisputedReport)
-    desk.machine.disputes.follow({CLIENT: {kept.digest: Kept(kept.kind, is_open=False)}})
+    desk.engine.disputes.follow({CLIENT: {kept.digest: DisputeStatus(kept.kind, is_open=False)}})
     desk.apply(report)
     assert desk.order(desk.place(quantity=1)).state is State.SENT
 
@@ -76,7 +76,7 @@ def test_an_order_that_was_never_sent_cannot_fill():
     rejected = desk.place(quantity=1000)
     desk.venue(Phase.CLOSED)
     queued = desk.place(variety="amo")
-    desk.report(queued, Standing.REJECTED, News.NO_SUCH_ORDER)
+    desk.report(queued, VenueOrderStatus.REJECTED, ReportType.NO_SUCH_ORDER)
     assert kinds(desk) == []
     desk.apply(fill_of(queued))
     desk.apply(fill_of(rejected, "T2", quantity=1000))
@@ -108,7 +108,7 @@ def test_true_reports_around_modifies_are_never_disputed(quantities, seed):
         desk.modify(order_id, quantity=quantity, price=1500 - request)
         terms = {"request": request, "quantity": quantity, "price": 150_000 - 100 * request}
         fill = fill_of(order_id, str(request), 1, filled=request + 1, **terms)
-        newest = [replace(fill, news=News.UPDATE, fill=None, filled=request), fill]
+        newest = [replace(fill, news=ReportType.UPDATE, fill=None, filled=request), fill]
         reports += newest
         for each in [*chance.sample(reports, 2), chance.choice(newest), *chance.sample(reports, 2)]:
             desk.apply(each)

@@ -4,7 +4,7 @@ import pytest
 
 from common.clock import SECOND_US
 from marketdata.venues import Phase
-from orders.model.commands import AUTOMATIC, Done, Pricing, Standing
+from orders.model.commands import AUTOMATIC, Done, Pricing, VenueOrderStatus
 from orders.model.numbering import date_of
 from orders.model.states import State
 from tests.rms.desk import CALL, CLIENT, INFY, NIFTY, TODAY, USDINR, Desk
@@ -178,7 +178,7 @@ def test_a_cancel_waits_for_the_acknowledgement_and_survives_a_restart():
     desk.restart()
     desk.report(order_id)
     assert (desk.verbs(), desk.order(order_id).state) == (["NEW", "CANCEL"], State.CANCEL_PENDING)
-    desk.report(order_id, Standing.CANCELLED, request=1)
+    desk.report(order_id, VenueOrderStatus.CANCELLED, request=1)
     assert (desk.available, desk.order(order_id).message) == (100_000, "")
     assert desk.cancel(order_id).code == "ORDER_CLOSED"
 
@@ -206,7 +206,7 @@ def test_a_full_line_serves_cancels_then_exits_then_modifies_then_new_orders():
     desk.cancel(to_cancel)
     desk.sent.clear()
     desk.report(blocker)
-    desk.report(to_cancel, Standing.CANCELLED, request=1)
+    desk.report(to_cancel, VenueOrderStatus.CANCELLED, request=1)
     desk.report(leaving)
     desk.report(to_modify, request=1, price=149_900)
     assert [each.order_id for each in desk.sent] == [to_cancel, leaving, to_modify, new]
@@ -224,7 +224,7 @@ def test_a_new_day_numbers_orders_afresh_and_keeps_unposted_trades():
 def test_a_key_leaves_memory_when_it_expires_and_no_sooner():
     desk = Desk()
     first = desk.request(desk.ticket(quantity=1), key="k")
-    keys = desk.machine.books.accounts[CLIENT].keys
+    keys = desk.engine.state.accounts[CLIENT].keys
     desk.wait(59)
     assert (desk.request(desk.ticket(quantity=1), key="k"), [*keys]) == (first, ["k"])
     desk.now_us += 2 * SECOND_US

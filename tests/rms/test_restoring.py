@@ -12,20 +12,20 @@ from marketdata.venues import Phase
 from orders.model.commands import (
     BY_BROKER,
     Adoption,
-    Appraise,
     CancelAll,
     Done,
     Fill,
-    News,
+    FundsQuery,
     Recover,
     Report,
+    ReportType,
     Scope,
-    Standing,
+    VenueOrderStatus,
 )
 from orders.model.numbering import SERIALS, date_of, id_before_first, is_id_of, last_id_by_clock, partition_of
-from orders.model.records import DisputedReport, Restore, Restores
+from orders.model.records import DisputedReport, Restore, RestoreStatus
 from orders.model.states import State
-from risk.terms import Product, Side
+from risk.vocabulary import Product, Side
 from tests.rms.desk import CLIENT, INFY, TODAY, Desk
 
 PARTITION = partition_of(CLIENT)
@@ -35,19 +35,19 @@ DAY_S = 86_400
 
 def restored(desk):
     desk.restart()
-    desk.machine.restoring.follow(Restores(is_halted=True, opened=0))
+    desk.engine.restoring.follow(RestoreStatus(is_halted=True, opened=0))
     desk.sent.clear()
     desk.venue(Phase.OPEN)
     return desk
 
 
 def reopen(desk):
-    desk.machine.restoring.follow(Restores(is_halted=False, opened=1))
+    desk.engine.restoring.follow(RestoreStatus(is_halted=False, opened=1))
     desk.wait(2)
 
 
-def record(order_id, standing=Standing.LIVE, quantity=10, fills=(), side=Side.BUY, product=None, **adoption):
-    report = Report(News.UPDATE, "", CLIENT, order_id, 0, standing, "77", quantity, 150_000, sum(fills))
+def record(order_id, standing=VenueOrderStatus.LIVE, quantity=10, fills=(), side=Side.BUY, product=None, **adoption):
+    report = Report(ReportType.UPDATE, "", CLIENT, order_id, 0, standing, "77", quantity, 150_000, sum(fills))
     report.token, report.side = INFY.token, side
     trades = tuple(Fill(TODAY, f"{order_id}-{number}", size, 150_000) for number, size in enumerate(fills))
     chosen = product and Adoption("NSE", "INFY", Product(product), BY_BROKER, **adoption)
@@ -95,8 +95,8 @@ def test_a_date_that_begins_again_after_a_restore_has_new_ids():
 def test_a_halted_broker_only_cancels_and_only_an_opening_lifts_the_halt():
     desk = Desk(infy=5)
     order_id = desk.open()
-    restored(desk).machine.restoring.follow(Restores(is_halted=False, opened=0))
-    assert (desk.place("SELL", 5).code, desk.apply(Appraise(CLIENT)).close_only.code) == ("RESTORING",) * 2
+    restored(desk).engine.restoring.follow(RestoreStatus(is_halted=False, opened=0))
+    assert (desk.place("SELL", 5).code, desk.apply(FundsQuery(CLIENT)).close_only.code) == ("RESTORING",) * 2
     desk.cancel(order_id)
     reopen(desk)
     desk.place("SELL", 5)
@@ -140,7 +140,7 @@ def test_after_market_orders_are_never_sent_from_a_backup():
     desk.venue(Phase.CLOSED)
     filled, resting, unknown = (desk.place(variety="amo") for _ in range(3))
     restored(desk).wait(2)
-    desk.apply(record(filled, Standing.FILLED, fills=(4, 6)))
+    desk.apply(record(filled, VenueOrderStatus.FILLED, fills=(4, 6)))
     desk.apply(record(resting, quantity=12))
     desk.apply(Recover(CLIENT, unknown, None))
     reopen(desk)
@@ -159,7 +159,7 @@ def test_what_waited_for_a_line_is_not_sent_and_is_booked_if_it_had_gone():
     del desk.line
     desk.line(True)
     assert (desk.order(queued).code, desk.order(modified).state, requests(desk)) == ("RESTORED", State.OPEN, [])
-    desk.apply(record(queued, Standing.FILLED, fills=(10,)))
+    desk.apply(record(queued, VenueOrderStatus.FILLED, fills=(10,)))
     desk.report(modified, request=2, quantity=25)
     assert (desk.order(queued).state, desk.order(modified).quantity) == (State.COMPLETE, 25)
     assert (requests(desk), desk.rows_of(DisputedReport)) == ([], [])
@@ -171,7 +171,7 @@ def test_what_waited_for_a_line_is_not_sent_and_is_booked_if_it_had_gone():
 def test_a_fill_that_is_learnt_makes_no_leg_because_that_may_be_at_the_exchange(terms):
     desk = Desk()
     order_id = desk.open(**terms)
-    restored(desk).apply(record(order_id, Standing.FILLED, fills=(10,)))
+    restored(desk).apply(record(order_id, VenueOrderStatus.FILLED, fills=(10,)))
     reopen(desk)
     assert (desk.children(order_id), requests(desk), desk.notices()) == ([], [], ["RESTORED"])
 
@@ -180,15 +180,15 @@ def test_only_a_report_on_a_request_that_the_books_lack_gives_a_restore_away():
     desk = Desk()
     known = desk.open()
     desk.restart()
-    desk.machine.restoring.start_ids(desk.now_us + 60 * SECOND_US)
-    desk.machine.books.accounts[CLIENT].orders.pop(since := desk.open())
+    desk.engine.restoring.start_ids(desk.now_us + 60 * SECOND_US)
+    desk.engine.state.accounts[CLIENT].orders.pop(since := desk.open())
     report = record(known).report
 
     for order_id in (known, known - 1, since, 12345):
-        desk.machine.restoring.examine(replace(report, order_id=order_id))
-    desk.machine.restoring.examine(replace(report, order_id=known + 1, news=News.NO_SUCH_ORDER))
-    assert desk.machine.books.halt is None
-    desk.machine.restoring.examine(replace(report, order_id=known + 1))
+        desk.engine.restoring.examine(replace(report, order_id=order_id))
+    desk.engine.restoring.examine(replace(report, order_id=known + 1, news=ReportType.NO_SUCH_ORDER))
+    assert desk.engine.state.halt is None
+    desk.engine.restoring.examine(replace(report, order_id=known + 1))
     assert (desk.place().code, len(desk.rows_of(Restore))) == ("RESTORING", 1)
 
 
@@ -204,10 +204,10 @@ def test_a_stop_leg_that_a_replayed_fill_called_for_before_the_halt_is_not_sent(
     desk = Desk()
     entry = desk.open("BUY", 10, 1500, "MIS", variety="co", trigger=1450)
     desk.restart()
-    desk.machine.restoring.start_ids(desk.now_us + 60 * SECOND_US)
+    desk.engine.restoring.start_ids(desk.now_us + 60 * SECOND_US)
     desk.line(False)
     desk.fill(entry, 10, 1500_00)
-    desk.machine.restoring.follow(Restores(is_halted=True, opened=0))
+    desk.engine.restoring.follow(RestoreStatus(is_halted=True, opened=0))
     desk.line(True)
     reopen(desk)
     assert ([leg.code for leg in desk.children(entry)], desk.notices()) == (["RESTORED"], ["RESTORED"])

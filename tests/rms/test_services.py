@@ -4,7 +4,7 @@ import pytest
 
 from common.errors import ApiError
 from orders import client, services
-from orders.model.commands import BY_BROKER, Done, ExitAll, Part, Refused, Scope
+from orders.model.commands import BY_BROKER, Done, ExitAll, ItemResult, Refused, Scope
 
 
 @pytest.mark.parametrize(
@@ -22,7 +22,11 @@ def test_a_trouble_of_the_brokers_is_not_called_bad_input(code, status, error_ty
 
 @pytest.mark.parametrize(
     ("cancels", "code"),
-    [((), "RESTORING"), ((Part(1, "RESTORING", "Left."),), "RESTORING"), ((Part(1, "", ""),), "OUTCOME_UNKNOWN")],
+    [
+        ((), "RESTORING"),
+        ((ItemResult(1, "RESTORING", "Left."),), "RESTORING"),
+        ((ItemResult(1, "", ""),), "OUTCOME_UNKNOWN"),
+    ],
 )
 async def test_exit_all_says_that_nothing_changed_only_if_it_cancelled_nothing(monkeypatch, cancels, code):
     async def ask(request):

@@ -7,10 +7,10 @@ from msgspec.structs import replace
 
 from marketdata.feed.packets import Quote
 from marketdata.venues import Phase
-from orders.model.commands import ExitAll, Pledge, Standing
+from orders.model.commands import ExitAll, Pledge, VenueOrderStatus
 from orders.model.states import State
 from risk.carried import Carried, Lot
-from risk.terms import Product
+from risk.vocabulary import Product
 from tests.rms.desk import CALL, FUTURE, INFY, STOCK_CALL, STOCK_FUTURE, STOCK_PUT, TODAY, USDINR, Desk
 from tests.rms.test_unknowns import TOMORROW, verdict, withdraw
 
@@ -209,7 +209,7 @@ def test_orders_that_would_add_to_it_are_cancelled_before_any_position_is_closed
     desk.leave_free(0)
     desk.move(24_990, FUTURE)
     desk.wait(15 * 60)
-    desk.report(order_id, Standing.CANCELLED, request=1)
+    desk.report(order_id, VenueOrderStatus.CANCELLED, request=1)
     desk.wait(60)
     assert (desk.order(order_id).state, desk.order(order_id).code, desk.live()) == (State.CANCELLED, "SQUARE_OFF", [])
 

@@ -7,7 +7,7 @@ import pytest
 from marketdata.venues import Phase
 from orders import kite_format
 from orders.gateway import fix, messages
-from orders.model.commands import News, Standing
+from orders.model.commands import ReportType, VenueOrderStatus
 from orders.model.records import Validity
 from orders.model.states import Event, State
 from tests.rms.desk import FUTURE, MARKET, TODAY, Desk
@@ -123,7 +123,7 @@ def test_an_order_is_cancelled_when_its_minutes_are_up_even_by_a_new_owner():
     desk.wait(59)
     assert desk.verbs() == ["NEW"]
     desk.wait(1)
-    desk.report(order_id, Standing.CANCELLED, request=1)
+    desk.report(order_id, VenueOrderStatus.CANCELLED, request=1)
     assert shown(desk, order_id, "status", "status_code", "validity", "validity_ttl") == (
         *("CANCELLED", "TTL_EXPIRED", "TTL", 2),
     )
@@ -134,7 +134,7 @@ def test_an_expiry_that_fails_is_tried_again_after_a_pause():
     desk = Desk()
     order_id = desk.open(validity="TTL", ttl_minutes=1)
     desk.wait(60)
-    desk.report(order_id, news=News.REQUEST_REFUSED, request=1, text="Throttled.")
+    desk.report(order_id, news=ReportType.REQUEST_REFUSED, request=1, text="Throttled.")
     desk.restart()
     desk.wait(0.1)
     assert desk.verbs() == ["NEW", "CANCEL"]

@@ -7,8 +7,8 @@ from marketdata.feed.packets import Quote
 from marketdata.venues import Phase
 from orders.model.commands import Pledge
 from risk.carried import Carried, Lot
-from risk.margin.terms import unrated
-from risk.terms import Product
+from risk.margin.risk_parameters import unrated
+from risk.vocabulary import Product
 from tests.rms.desk import CALL, FUTURE, STOCK_FUTURE, STOCK_PUT, TODAY, Desk
 from tests.rms.test_shortfalls import carrying, opened
 from tests.rms.test_unknowns import TOMORROW, withdraw

@@ -8,13 +8,13 @@ from msgspec.structs import replace
 from funds.bank_files import held_back
 from marketdata.corporate_actions import Rebase
 from marketdata.venues import Phase
-from orders.model.commands import Appraise, Authorise, Convert, ExitAll, Pledge, Withdraw
+from orders.model.commands import Authorise, Convert, ExitAll, FundsQuery, Pledge, Withdraw
 from orders.model.states import State
 from risk.carried import Carried, Lot
 from risk.limits import Profile
-from risk.terms import Product, Side
 from risk.unbooked_actions import UnbookedAction
-from rms.engine.books import Setup
+from risk.vocabulary import Product, Side
+from rms.engine.engine_state import EngineConfig
 from tests.rms.desk import CALL, CLIENT, FUTURE, INFY, ISIN, MARKET, TODAY, Desk
 
 TOMORROW = TODAY + timedelta(days=1)
@@ -57,7 +57,7 @@ def test_an_account_that_cannot_be_valued_can_only_reduce_its_risk_however_rich(
     to_intraday = Convert("NSE", "INFY", Side.BUY, False, 10, Product.CNC, Product.MIS)
     asked = [verdict(desk), verdict(desk, "BUY", 65, 25_000, "NRML", FUTURE), withdraw(desk, 1)]
     asked += [desk.request(each).code for each in (to_intraday, Pledge("NSE", "INFY", -50))]
-    assert (asked, desk.apply(Appraise(CLIENT)).close_only.code) == ([code] * 5, code)
+    assert (asked, desk.apply(FundsQuery(CLIENT)).close_only.code) == ([code] * 5, code)
     assert [verdict(desk, "SELL", 10), verdict(desk, "SELL", 65, MARKET, "NRML", FUTURE)] == ["", ""]
     assert [part.code for part in desk.request(ExitAll()).parts if part.symbol == FUTURE.symbol] == ["", ""]
 
@@ -68,9 +68,9 @@ def test_a_short_silence_or_a_quiet_instrument_stops_nothing_and_a_long_one_ends
     desk.silence_feed(9.9)
     assert withdraw(desk, 1) == ""
     desk.silence_feed(10)
-    assert (withdraw(desk, 1), set(desk.machine.conditions())) == ("PRICES_STALE", {"PRICES_STALE"})
+    assert (withdraw(desk, 1), set(desk.engine.conditions())) == ("PRICES_STALE", {"PRICES_STALE"})
     desk.move(1500)
-    assert (withdraw(desk, 1), desk.machine.conditions()) == ("", {})
+    assert (withdraw(desk, 1), desk.engine.conditions()) == ("", {})
 
 
 def test_without_prices_a_client_with_nothing_on_margin_can_still_do_what_needs_none():
@@ -98,10 +98,10 @@ def test_old_rates_stop_margin_trades_and_pledges_but_not_a_purchase_paid_in_ful
 
 def test_a_broker_that_has_not_said_what_collateral_it_has_opens_nothing():
     desk = Desk(infy=10)
-    desk.setup = Setup(needs_collateral=True)
+    desk.setup = EngineConfig(needs_collateral=True)
     desk.restart()
     assert [verdict(desk), verdict(desk, "SELL")] == ["BROKER_CLOSE_ONLY", ""]
-    assert desk.machine.conditions() == {"BROKER_CLOSE_ONLY": "`broker_collateral_rupees` is not set."}
+    assert desk.engine.conditions() == {"BROKER_CLOSE_ONLY": "`broker_collateral_rupees` is not set."}
     desk.configure(broker_collateral_rupees=10**7)
     assert verdict(desk) == ""
 
@@ -189,7 +189,7 @@ def test_a_payout_is_held_back_by_what_has_been_lost_since_it_was_asked_for():
     for rupees in (30_000, 60_000, 10_000):
         withdraw(desk, rupees)
     desk.move(24_500, FUTURE)
-    answer = desk.apply(Appraise(CLIENT))
+    answer = desk.apply(FundsQuery(CLIENT))
     _, second, third = answer.withdrawals
     assert {reference: why.message for reference, why in held_back(answer.withdrawals, answer).items()} == {
         second: "It is for ₹60,000, and only ₹5,000 can be withdrawn now.",

@@ -3,11 +3,11 @@
 from unittest.mock import Mock
 
 from marketdata.venues import Phase
-from orders.model.commands import Standing
+from orders.model.commands import VenueOrderStatus
 from orders.model.records import MarginSnapshot
 from orders.model.states import State
 from risk import valuation
-from rms.engine.watch import snapshot_times
+from rms.engine.margin_monitor import snapshot_times
 from tests.rms.desk import FUTURE, TODAY, Desk
 
 TO_CUT_OFF_S = (6 * 60 + 10) * 60
@@ -52,7 +52,7 @@ def test_excess_loss_cancels_the_open_exit_first_and_squares_off_what_is_left_on
     target = desk.open("SELL", 100, 1600, "MIS")
     desk.move(1180)
     assert (desk.order(target).state, square_offs(desk)) == (State.CANCEL_PENDING, [])
-    desk.report(target, Standing.CANCELLED, request=1)
+    desk.report(target, VenueOrderStatus.CANCELLED, request=1)
     desk.wait(1)
     restart(desk)
     (order,) = square_offs(desk)
@@ -69,7 +69,7 @@ def test_a_square_off_that_the_price_leaves_behind_is_replaced_for_the_rest():
     (first,) = square_offs(desk)
     desk.fill(first.order_id, 30, 118_000)
     desk.move(1100)
-    desk.report(first.order_id, Standing.CANCELLED, request=1)
+    desk.report(first.order_id, VenueOrderStatus.CANCELLED, request=1)
     desk.wait(2)
     assert [(order.quantity, order.price) for order in square_offs(desk)] == [(100, 114_460), (70, 106_700)]
 

@@ -29,7 +29,7 @@ def test_a_bonus_adjusts_holdings_pledges_and_contracts_and_pays_for_the_fractio
     books.publish({CALL: 120})
     for _ in range(2):
         books.settle()
-        corporate.finish(MONDAY, None)
+        corporate.finish_actions(MONDAY, None)
     assert (books.shares(), books.entries()[-1][1]) == ([(151, 141_500)], 500)
     assert books.lots() == {"INFY27JAN933.35CE": -600, FUTURE[1]: 600}
     portfolio = books.portfolio()
@@ -69,9 +69,9 @@ def test_only_such_a_dividend_comes_off_the_previous_close_and_the_candles(books
     books.publish()
     for _ in range(2):
         books.settle()
-        corporate.finish(MONDAY, None)
+        corporate.finish_actions(MONDAY, None)
     assert Candle.objects.values_list("close", "low", "volume").get() == (close, low, 1000)
-    assert selectors.terms_of({SHARE}, MONDAY)[SHARE].previous_close == close
+    assert selectors.parameters_of({SHARE}, MONDAY)[SHARE].previous_close == close
     forget_since(MONDAY)
     assert Candle.objects.values_list("close", "low", "volume").get() == (150_000, 1000, 1000)
 
@@ -92,7 +92,7 @@ def test_terms_cover_the_new_name_of_an_option_whose_old_name_another_has_taken(
     second.pk, second.token, second.symbol, second.strike = None, 9986, "INFY27JAN1360CE", 136_000
     second.save()
     enter("dividend", "40")
-    assert {symbol for _, symbol in selectors.terms_of({CALL}, TUESDAY)} == {
+    assert {symbol for _, symbol in selectors.parameters_of({CALL}, TUESDAY)} == {
         f"INFY27JAN{strike}CE" for strike in (1400, 1360, 1320)
     }
 

@@ -5,7 +5,7 @@ from accounts.services import create_client
 from backoffice import debits, pipeline
 from backoffice.steps import LIST_DEBITS, SETTLE, STEPS
 from common.errors import ApiError
-from common.progress import quietly
+from common.progress import ignore_progress
 from ledger.models import Book
 from ledger.services import Posting, deposit, post
 from settlement.models import State, StepRun
@@ -23,7 +23,7 @@ def tonight(books):
     day = books.day
     books.close()
     try:
-        return True, debits.list_debits(day, quietly).splitlines()
+        return True, debits.list_debits(day, ignore_progress).splitlines()
     except ApiError as error:
         return False, error.message.splitlines()
 
@@ -41,7 +41,7 @@ def test_a_debit_fails_the_night_when_it_is_new_or_deeper_and_is_listed_every_ni
     owe(OTHER, 500)
     holds, lines = tonight(books)
     assert (holds, lines[1]) == (False, "AB0002 owes ₹2,504.75 (DEEPER by ₹500).")
-    assert debits.list_debits(MONDAY, quietly) == "None is on record."
+    assert debits.list_debits(MONDAY, ignore_progress) == "None is on record."
 
 
 def test_a_debit_that_a_client_brought_is_listed_and_is_not_new(books):
@@ -58,7 +58,7 @@ def test_a_day_that_a_break_holds_back_counts_and_a_payment_clears_it(books):
     holds, lines = tonight(books)
     assert (holds, books.cash(), lines[1][:21]) == (False, 0, "AB0001 owes ₹5,02,032")
     deposit(client_id=CLIENT, amount_paise=6_00_000_00, key="paid")
-    assert debits.list_debits(MONDAY, quietly) == "No client is in debit."
+    assert debits.list_debits(MONDAY, ignore_progress) == "No client is in debit."
 
 
 def test_eod_does_not_say_that_all_holds_over_a_debit_that_a_correction_makes(books, monkeypatch, capsys):

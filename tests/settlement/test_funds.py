@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from orders.model.records import Conversion
 from risk.models import RiskArray, SpanUnderlying
-from risk.terms import Product
+from risk.vocabulary import Product
 from tests.settlement.books import CALL, MONDAY, THURSDAY, TUESDAY, all_at
 
 
@@ -36,7 +36,7 @@ def test_a_carried_short_option_takes_its_present_value_from_the_funds_once(book
     for last in (overnight, overnight + 30):
         available = portfolio.value(all_at(last)).cash
         assert available == portfolio.assets.balances.cash_paise - risk_paise - 400 * last * 100
-    assert portfolio.stake_paise() == portfolio.assets.balances.cash_paise - 400 * overnight * 100
+    assert portfolio.capital_paise() == portfolio.assets.balances.cash_paise - 400 * overnight * 100
 
 
 def test_a_carried_bought_option_offsets_only_what_it_has_gained_since_span_valued_it(books):

@@ -33,7 +33,7 @@ def two_days(books, action, price, shares, lot, strike, *, is_late):
         corporate._relist(CorporateAction.objects.get())  # as the morning's instruments file does
     else:
         books.settle()
-        corporate.finish(MONDAY, None)
+        corporate.finish_actions(MONDAY, None)
 
     books.begin(TUESDAY)
     call = ("NFO", f"INFY27JAN{strike}CE")
@@ -45,7 +45,7 @@ def two_days(books, action, price, shares, lot, strike, *, is_late):
     Candle.objects.create(instrument=Instrument.objects.get(exchange="NSE"), minutes=1, start_s=1_799_121_000, **prices)
     if is_late:
         books.settle(MONDAY)
-        corporate.finish(MONDAY, None)
+        corporate.finish_actions(MONDAY, None)
     between = books.lots(), books.funds()
     books.close({SHARE: price, ON_BSE: price, FUTURE: price, call: 20})
 

@@ -8,7 +8,7 @@ from backoffice.archive import online
 from backoffice.steps import STEPS
 from common.errors import ApiError
 from marketdata.hours import moment_us
-from orders.model.commands import Situation
+from orders.model.commands import RmsStatus
 from risk.models import SpanUnderlying, VarRate
 from settlement.models import State, StepRun
 from tests.settlement.books import ISIN, MONDAY, TUESDAY
@@ -58,8 +58,8 @@ def test_only_span_rows_that_were_replaced_long_ago_are_pruned(inbox):
 
 def test_beat_repeats_last_nights_check_once_at_half_past_eight(inbox, monkeypatch):
     def is_due_at(*hour_and_minute):
-        now = Situation(moment_us(TUESDAY, time(*hour_and_minute)), TUESDAY, {}, set(), None, [], 0, 0)
-        monkeypatch.setattr(pipeline, "situation", lambda: now)
+        now = RmsStatus(moment_us(TUESDAY, time(*hour_and_minute)), TUESDAY, {}, set(), None, [], 0, 0)
+        monkeypatch.setattr(pipeline, "slowest_rms_status", lambda: now)
         return pipeline.is_due()
 
     monkeypatch.setattr(online, "days", lambda: [MONDAY])

@@ -9,7 +9,7 @@ from django.test.utils import CaptureQueriesContext
 from backoffice import billing
 from ledger.models import Book, BrokerageRate, Entry
 from settlement import calendar
-from settlement.figures import Billed
+from settlement.figures import BilledCharges
 from settlement.models import ContractNote
 from tests.settlement.books import CLIENT, FUTURE, MONDAY, ON_BSE, OTHER, TUESDAY
 
@@ -23,7 +23,7 @@ def test_what_was_bought_and_sold_is_intraday_whatever_its_product(books):
     ((line,),) = (part.lines for part in note.figures.parts)
     assert (line.bought, line.sold, line.intraday_quantity, line.exchanges) == (700, 500, 500, ("BSE", "NSE"))
     # Brokerage 15 + 15.75. STT 13 + 21 at the average of 103.75. Stamp duty 1.50 + 3.30.
-    assert note.figures.charges == Billed(brokerage=3075, tax=3400, exchange=418, sebi=12, stamp=500, igst=631)
+    assert note.figures.charges == BilledCharges(brokerage=3075, tax=3400, exchange=418, sebi=12, stamp=500, igst=631)
     assert (note.number, note.net_paise, books.cash()) == ("2026-27/000001", -1_958_036, -19_580.36)
     assert books.shares() == [(300, 162_000)]
     assert [books.house(book) for book in (Book.CLEARING, Book.INCOME, Book.LEVIES)] == [19_500, 30.75, 49.61]

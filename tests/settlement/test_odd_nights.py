@@ -9,7 +9,7 @@ from backoffice import billing
 from backoffice.reports import margins
 from backoffice.reports.models import MarginStatement
 from common.errors import InputError
-from common.progress import quietly
+from common.progress import ignore_progress
 from funds import bank_accounts
 from funds.bank_files import make_bank_file
 from ledger.models import Book, Withdrawal
@@ -119,14 +119,14 @@ def test_margin_statements_are_remade_as_if_a_corrected_trade_had_been_right(boo
         books.doubt()
     for day in (MONDAY, TUESDAY, WEDNESDAY):
         books.close()
-        margins.record(day, quietly)
+        margins.record(day, ignore_progress)
         for client in (CLIENT, OTHER):
             postings = [Posting(Book.CLIENT, 500, client), Posting(Book.BANK, -500)]
             post(key=f"{client} {day}", narration="Funds added", postings=postings, dated=books.day)
             books.trade(-1, 1500, client=client)
     assert statements(CLIENT) != statements(OTHER)
     books.amend(wrong, quantity=20)
-    margins.record(THURSDAY, quietly)
+    margins.record(THURSDAY, ignore_progress)
     assert (statements(CLIENT), len(statements(OTHER))) == (statements(OTHER), 3)
 
 

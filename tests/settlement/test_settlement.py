@@ -11,10 +11,10 @@ from orders import unposted
 from orders.cache import reader
 from orders.model.records import Conversion, Pledging, Switching
 from reconciliation.models import Break
-from risk.terms import Product
+from risk.vocabulary import Product
 from settlement import selectors
 from settlement.models import Shortage
-from settlement.opening import Brought, load_positions
+from settlement.opening import ImportedPosition, load_positions
 from tests.settlement.books import (
     CALL,
     CLIENT,
@@ -85,7 +85,7 @@ def test_a_carried_futures_loss_is_not_counted_again(books):
 
 @pytest.mark.parametrize(("quantity", "final", "net"), [(65, 25_100, 6490), (-65, 25_100, -6500), (65, 25_000, None)])
 def test_an_index_option_is_exercised_with_stt_on_its_holder_or_lapses(books, quantity, final, net):
-    load_positions([Brought(CLIENT, contract(INDEX_CALL), quantity, 650_000)])
+    load_positions([ImportedPosition(CLIENT, contract(INDEX_CALL), quantity, 650_000)])
     books.begin(THURSDAY)
     books.close({INDEX_CALL: final})
     assert (books.entries(), books.lots()) == ([("note", net)] if net else [], {})
@@ -94,7 +94,9 @@ def test_an_index_option_is_exercised_with_stt_on_its_holder_or_lapses(books, qu
 
 
 def test_stock_options_deliver_at_their_strikes_and_are_netted(books):
-    load_positions([Brought(CLIENT, contract(CALL), 800, 100), Brought(CLIENT, contract(PUT), 400, 100)])
+    load_positions(
+        [ImportedPosition(CLIENT, contract(CALL), 800, 100), ImportedPosition(CLIENT, contract(PUT), 400, 100)]
+    )
     books.begin(THURSDAY)
     books.close()
     (part,) = books.notes()[0].figures.parts
@@ -240,7 +242,7 @@ def test_a_trade_can_be_voided_or_moved_before_or_after_it_is_billed(books):
     ],
 )
 def test_an_opening_position_is_checked(books, terms, cause):
-    good = Brought(CLIENT, contract(FUTURE), -400, 400 * 148_000, mark=149_000)
+    good = ImportedPosition(CLIENT, contract(FUTURE), -400, 400 * 148_000, mark=149_000)
     load_positions([good])
     with pytest.raises(InputError, match=cause):
         load_positions([good._replace(**terms)])

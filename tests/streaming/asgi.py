@@ -12,10 +12,10 @@ django_application = get_asgi_application()
 from common.http.hot import HotRoutes  # noqa: E402
 from kite.capacity import gate_for  # noqa: E402
 from marketdata.api import ROUTES  # noqa: E402
-from streaming import outlet  # noqa: E402
+from streaming import socket_writer  # noqa: E402
 from streaming.consumer import TickerConsumer  # noqa: E402
 
-outlet.MAX_BEHIND_S = 2
+socket_writer.MAX_BEHIND_S = 2
 
 
 class FileJournal:

@@ -8,7 +8,7 @@ from common import redis
 from common.errors import UnavailableError
 from common.process import until_one_ends
 from streaming import admission
-from streaming.admission import Pace, Seats
+from streaming.admission import HandshakeLimiter, SocketQuota
 from tests.marketdata.support import eventually
 
 
@@ -37,7 +37,7 @@ async def test_seats_are_counted_across_processes_and_outlive_a_wipe_but_not_the
 ):
     monkeypatch.setattr(admission, "CLOSING_S", 0)
     monkeypatch.setattr(admission, "RENEW_S", 0.05)
-    here, there = Seats(), Seats()
+    here, there = SocketQuota(), SocketQuota()
     background(here.keep())
     keeping = asyncio.create_task(until_one_ends(there.keep()))
     await eventually(lambda: has_presences(2))
@@ -56,7 +56,7 @@ async def test_seats_are_counted_across_processes_and_outlive_a_wipe_but_not_the
 
 @pytest.mark.parametrize(("app_id", "limit"), [(1, 3), (0, 10)])
 async def test_without_redis_a_process_counts_its_own(own_redis, app_id, limit):
-    seats = Seats()
+    seats = SocketQuota()
     with own_redis.outage():
         async with AsyncExitStack() as sockets:
             for _ in range(limit):
@@ -76,10 +76,16 @@ async def outcomes(pace, logins):
 
 async def test_a_crowd_queues_as_far_as_a_handshake_can_wait(monkeypatch):
     monkeypatch.setattr(admission, "MAX_WAIT_S", 250)
-    assert await outcomes(Pace(per_s=0.01), [login(f"AB{n}") for n in range(5)]) == [101, 101, 101, 503, 503]
+    assert await outcomes(HandshakeLimiter(per_s=0.01), [login(f"AB{n}") for n in range(5)]) == [
+        101,
+        101,
+        101,
+        503,
+        503,
+    ]
 
 
 async def test_one_client_that_dials_in_a_loop_takes_no_ones_turn(monkeypatch):
     monkeypatch.setattr(admission, "DIALS_PER_S", 0.01)
-    statuses = await outcomes(Pace(per_s=20), [login()] * 100 + [login("AB0002")])
+    statuses = await outcomes(HandshakeLimiter(per_s=20), [login()] * 100 + [login("AB0002")])
     assert statuses == [101] * admission.DIAL_BURST + [429] * (100 - admission.DIAL_BURST) + [101]

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from streaming import outlet as outlet_module
-from streaming.outlet import Outlet
-from streaming.watches import Subscription, Watches
+from streaming import socket_writer as outlet_module
+from streaming.socket_writer import SocketWriter
+from streaming.subscription_table import Subscription, SubscriptionTable
 from tests.marketdata.support import INFY, quote, split_frame
 
 
@@ -15,8 +15,8 @@ class Reader:
 
     def __init__(self):
         self.market, self.events, self.is_behind, self.writable = {}, [], True, asyncio.Event()
-        self.watches = Watches(self.market.get)
-        self.outlet = Outlet(Subscription(self.watches), self)
+        self.watches = SubscriptionTable(self.market.get)
+        self.outlet = SocketWriter(Subscription(self.watches), self)
         self.outlet.subscription.subscribe([INFY])
         self.outlet.subscription.set_mode("ltp", [INFY])
         self.outlet.open(self.send)
@@ -85,7 +85,7 @@ async def test_a_heartbeat_fills_each_idle_second(reader):
 
 def test_sockets_share_one_encoding_and_one_that_left_gets_nothing():
     market = {}
-    watches = Watches(market.get)
+    watches = SubscriptionTable(market.get)
     first, second, gone = subscriptions = [Subscription(watches) for _ in range(3)]
     for subscription in subscriptions:
         subscription.subscribe([INFY])
@@ -102,7 +102,7 @@ ACTIONS = st.sampled_from(["subscribe", "unsubscribe", "ltp", "full", "trade", "
 @given(st.lists(st.tuples(ACTIONS, st.integers(0, 1), st.sampled_from([1, 2, 4])), min_size=30, max_size=150))
 def test_each_socket_gets_only_its_own_instruments_in_its_own_modes_and_ends_with_the_newest(steps):
     market, changed = {token: quote(1, token) for token in (1, 2, 4)}, set()
-    watches = Watches(market.get)
+    watches = SubscriptionTable(market.get)
     subscriptions, sizes, seen = [Subscription(watches), Subscription(watches)], [{}, {}], [{}, {}]
     due = set()
     ending = [("flush", 0, 1), ("take", 0, 1), ("take", 1, 1)]

@@ -6,7 +6,7 @@ import msgspec
 from backoffice.onboarding import open_account
 from common import redis
 from marketdata import prices
-from marketdata.health import Health
+from marketdata.health import FeedHealth
 from marketdata.loading import load_instruments
 from tests.marketdata.support import INFY, NOON_US, quote, write_dump
 
@@ -43,7 +43,7 @@ class Desk:
     def __init__(self, http, folder, monkeypatch):
         self.http, self.now_us = http, NOON_US
         load_instruments(write_dump(folder), announce=False)
-        monkeypatch.setattr(prices, "health_blocking", lambda: Health(market_time_us=self.now_us))
+        monkeypatch.setattr(prices, "health_blocking", lambda: FeedHealth(market_time_us=self.now_us))
         self.sign_in("AB0001")
         self.show(150_000)
         redis.blocking_client().hset(prices.quotes_key(), prices.COMPLETE_FIELD, 1)

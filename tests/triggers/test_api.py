@@ -201,7 +201,9 @@ def test_a_corporate_action_ends_whatever_watches_or_trades_the_instrument(desk)
     gtt, spared = desk.gtt(1450), desk.alert(**index)
     alerts = [desk.alert(), desk.alert(**index, **against("INFY")), desk.alert(">", 1, {}, **index)]
     infy = [Instrument.objects.get(symbol="INFY").pk]
-    assert [upkeep.call_off(Trigger.objects.filter(upkeep.involving(infy)), "INFY splits.") for _ in range(2)] == [4, 0]
+    assert [
+        upkeep.cancel_triggers(Trigger.objects.filter(upkeep.involving(infy)), "INFY splits.") for _ in range(2)
+    ] == [4, 0]
     assert (desk.get(gtt)["status"], desk.get(spared)["status"]) == ("cancelled", "enabled")
     assert {(each["status"], each["disabled_reason"]) for each in map(desk.get, alerts)} == {
         ("disabled", "INFY splits.")

@@ -50,8 +50,8 @@ def go_ex(desk, terms, *, is_known_to_the_rms=True):
 
 def late_end_of_day(close=1500):
     SettlementPrice.objects.create(day=TODAY, exchange="NSE", symbol="INFY", price=close * 100)
-    corporate.begin(TODAY)
-    corporate.finish(TODAY, None)
+    corporate.begin_actions(TODAY)
+    corporate.finish_actions(TODAY, None)
 
 
 @pytest.mark.parametrize("is_known_to_the_rms", [True, False])

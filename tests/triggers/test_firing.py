@@ -15,7 +15,7 @@ from marketdata.tape.models import Page
 from marketdata.venues import Phase
 from orders import services
 from orders.client import OutcomeUnknownError
-from orders.model.commands import Refused, Situation
+from orders.model.commands import Refused, RmsStatus
 from orders.model.numbering import PARTITIONS
 from orders.models import Partition
 from tests.marketdata.support import INFY, NIFTY, NOON_US
@@ -23,8 +23,8 @@ from tests.triggers.support import against, alert_form, gtt_form
 from triggers import replay
 from triggers.dispatch import Dispatcher
 from triggers.models import Firing, Progress
-from triggers.server import Watcher
-from triggers.store import Store
+from triggers.repository import TriggerRepository
+from triggers.server import TriggerEvaluator
 
 pytestmark = pytest.mark.django_db(transaction=True)
 
@@ -34,12 +34,12 @@ DAY_US = 86_400 * SECOND_US
 
 class Process:
     def __init__(self, desk, runner, connection):
-        self.desk, self.run, self.store = desk, runner.run, Store(connection)
+        self.desk, self.run, self.store = desk, runner.run, TriggerRepository(connection)
         self.sent, self.answers = [], []
         self.restart()
 
     def restart(self):
-        self.watcher = self.run(Watcher.load(self.store))
+        self.watcher = self.run(TriggerEvaluator.load(self.store))
 
     def trade(self, *rupees, token=INFY):
         prints = [(self.desk.now_us + n, price * 100, True) for n, price in enumerate(rupees, 1)]
@@ -47,11 +47,11 @@ class Process:
         self.desk.now_us += SECOND_US
 
     def read(self):
-        self.run(self.watcher.read_on())
+        self.run(self.watcher.process_new_pages())
 
     def wave(self, phase=Phase.OPEN, queued=0, conditions=()):
         now_us = self.desk.now_us
-        situation = Situation(now_us, ist_date(now_us), {"NSE": phase}, {"NSE"}, None, [0, 0, queued, 0, 0], 0, 0)
+        situation = RmsStatus(now_us, ist_date(now_us), {"NSE": phase}, {"NSE"}, None, [0, 0, queued, 0, 0], 0, 0)
         situation.conditions = dict.fromkeys(conditions, "")
         self.run(Dispatcher(self.store).send_wave(dict.fromkeys(range(PARTITIONS), situation)))
 

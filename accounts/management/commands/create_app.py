@@ -38,10 +38,10 @@ class Command(JsonCommand):
         chosen = {name: options[name] for name in names if options[name] is not None}
         if options["api_key"] is None:
             app = services.create_app(client=client, **{"redirect_url": DEFAULT_REDIRECT_URL, **KITE_LIMITS, **chosen})
-            staff_log.note_command(f"Make the app {app}", client.id, new=services.describe_app(app))
+            staff_log.log_command(f"Make the app {app}", client.id, new=services.describe_app(app))
             return services.describe_app(app) | {"api_secret": app.api_secret}
         app = find_app(client, options["api_key"])
         old = {name: getattr(app, name) for name in chosen}
         services.change_app(app, **chosen)
-        staff_log.note_command(f"Change the app {app}", client.id, old=old, new=chosen)
+        staff_log.log_command(f"Change the app {app}", client.id, old=old, new=chosen)
         return services.describe_app(app)

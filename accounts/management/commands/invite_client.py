@@ -21,5 +21,5 @@ class Command(JsonCommand):
     def answer(self, **options: Any) -> dict[str, str]:
         client = find_client(options["user_id"])
         invite(client)
-        staff_log.note_command(f"Reset the sign-in of {client}", client.id, new={"Link sent to": client.email})
+        staff_log.log_command(f"Reset the sign-in of {client}", client.id, new={"Link sent to": client.email})
         return {"user_id": client.id, "sent_to": client.email}

@@ -18,5 +18,5 @@ class Command(JsonCommand):
 
     def answer(self, **options: Any) -> dict[str, str]:
         app = find_app(find_client(options["user_id"]), options["api_key"])
-        staff_log.note_command(f"Mint a token for {app.client_id}", app.client_id)
+        staff_log.log_command(f"Mint a token for {app.client_id}", app.client_id)
         return {"user_id": app.client_id, "api_key": app.api_key, "access_token": mint_token(app=app)}

@@ -9,7 +9,7 @@ from django.db import transaction
 
 from accounts import staff_log
 from accounts.credentials import Credentials
-from accounts.services import DEFAULT_REDIRECT_URL, Details
+from accounts.services import DEFAULT_REDIRECT_URL, ClientDetails
 from backoffice.onboarding import open_account
 from common.commands import JsonCommand, parse_rupees
 from common.money import rupees_text
@@ -56,7 +56,7 @@ class Command(JsonCommand):
             client_id=client_id,
             name=options["name"] or client_id,
             email=options["email"],
-            details=Details(
+            details=ClientDetails(
                 **{name: options[name].strip() for name in _TEXT_DETAILS},
                 segments=options["segments"].upper().replace(",", " ").split(),
                 has_ddpi=not options["no_ddpi"],
@@ -67,5 +67,5 @@ class Command(JsonCommand):
             postback_url=options["postback_url"],
         )
         brought = {"Funds": rupees_text(cash_paise), "Holdings": options["holding"]}
-        staff_log.note_command(f"Open the account {client_id}", client_id, new=brought)
+        staff_log.log_command(f"Open the account {client_id}", client_id, new=brought)
         return credentials

@@ -41,10 +41,10 @@ class Command(KiteCommand):
         if dry_run:
             report = importing.check(paths, form.totals() if form.data else None, progress)
         else:
-            report = importing.carry_out(paths, form.totals(), progress, by=f"{getpass.getuser()} (command)")
+            report = importing.run_import(paths, form.totals(), progress, by=f"{getpass.getuser()} (command)")
         if report.faults:
             raise CommandError("\n".join([report.summary, *report.faults]))
         if report.is_new and not dry_run:
-            staff_log.note_command("Import a book", new=report.totals.described(), note=report.summary)
+            staff_log.log_command("Import a book", new=report.totals.described(), note=report.summary)
         totals = (f"{name}: {figure}" for name, figure in report.totals.described().items())
         self.stdout.write("\n".join([report.summary, *totals, *report.doubts]))

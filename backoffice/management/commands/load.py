@@ -45,7 +45,7 @@ class Command(KiteCommand):
                 summary = load_reference(kind, file, since or _trading_date(), progress=progress)
         except FileError as error:
             raise CommandError(f"Nothing was loaded from {file}. {error}") from None
-        staff_log.note_command(f"Load {kind}", new={"File": ascii(file.name)[1:-1], "Outcome": summary})
+        staff_log.log_command(f"Load {kind}", new={"File": ascii(file.name)[1:-1], "Outcome": summary})
         self.stdout.write(summary)
 
 

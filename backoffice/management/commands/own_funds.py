@@ -8,7 +8,7 @@ from django.core.management import CommandError
 from django.db import transaction
 
 from accounts import staff_log
-from backoffice.reports import cover
+from backoffice.reports import client_funds
 from common.commands import KiteCommand, parse_rupees
 from common.money import rupees_text
 
@@ -25,6 +25,6 @@ class Command(KiteCommand):
         if not re.fullmatch(r"[A-Za-z0-9_.-]{1,40}", reference):
             raise CommandError("A reference is 1 to 40 letters, digits, dots, hyphens and underscores.")
         amount_paise = parse_rupees(rupees.removeprefix("-"), "The amount") * (-1 if rupees.startswith("-") else 1)
-        key = cover.add_own_funds(reference=reference, amount_paise=amount_paise)
-        staff_log.note_command("Record the broker's own money", new={key: rupees_text(amount_paise)})
+        key = client_funds.add_own_funds(reference=reference, amount_paise=amount_paise)
+        staff_log.log_command("Record the broker's own money", new={key: rupees_text(amount_paise)})
         return f"Recorded {rupees_text(amount_paise)}. The bank's statement must show it with the reference {key}."

@@ -37,5 +37,5 @@ class Command(JsonCommand):
             details = {"full_name": options["full_name"], "email": options["email"]}
             member = staff.create(name=name, roles=set(roles), is_superuser=is_superuser, **details)
         summary = f"Reset the sign-in of {name}" if options["reset"] else f"Add {name} to the staff"
-        staff_log.note_command(summary, name, new={"Roles": member.titles})
+        staff_log.log_command(summary, name, new={"Roles": member.titles})
         return {"name": name, "link": staff.invite(member)}

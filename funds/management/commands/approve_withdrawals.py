@@ -21,5 +21,5 @@ class Command(JsonCommand):
     def answer(self, **options: Any) -> object:
         waiting = Withdrawal.objects.filter(state=Withdrawal.State.BLOCKED).values_list("reference", flat=True)
         count = payouts.approve(list(waiting), by=options["by"])
-        staff_log.note_command("Approve withdrawals", new={"Approved": count})
+        staff_log.log_command("Approve withdrawals", new={"Approved": count})
         return {"approved": count}

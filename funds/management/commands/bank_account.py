@@ -9,7 +9,7 @@ from accounts import staff_log
 from accounts.management.base import find_client
 from common.commands import JsonCommand
 from funds import bank_accounts
-from funds.bank_accounts import standing_of
+from funds.bank_accounts import verification_status
 
 
 class Command(JsonCommand):
@@ -25,9 +25,9 @@ class Command(JsonCommand):
     def answer(self, **options: Any) -> object:
         client_id, ifsc, number = find_client(options["user_id"]).id, options["ifsc"], options["number"]
         bank_accounts.check(ifsc, number)
-        old = standing_of(bank_accounts.find(client_id, ifsc, number))
+        old = verification_status(bank_accounts.find(client_id, ifsc, number))
         account = bank_accounts.register(client_id=client_id, ifsc=ifsc, number=number, is_verified=options["verified"])
-        staff_log.note_command(
-            f"Set {account}", client_id, old={"Standing": old}, new={"Standing": standing_of(account)}
+        staff_log.log_command(
+            f"Set {account}", client_id, old={"Standing": old}, new={"Standing": verification_status(account)}
         )
         return {"id": account.pk, "account": str(account), "verified": options["verified"]}

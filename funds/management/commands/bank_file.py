@@ -37,7 +37,7 @@ class Command(JsonCommand):
                     lines = (f"{each.reference}: {why.code}: {why.message}" for each, why in held)
                     raise CommandError("\n".join(["Every withdrawal that is waiting was held back.", *lines]))
                 raise CommandError("No withdrawal is waiting." if again is None else f"There is no bank file {again}.")
-            staff_log.note_command(f"Write {bank_file}")
+            staff_log.log_command(f"Write {bank_file}")
             total = payouts.write_bank_file(bank_file, output) / PAISE_PER_RUPEE
         held_back = [
             {"reference": each.reference, "client": each.client_id, "code": why.code, "reason": why.message}

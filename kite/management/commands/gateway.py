@@ -14,6 +14,6 @@ class Command(BaseCommand):
     requires_system_checks = []
 
     def handle(self, *args: Any, **options: Any) -> None:
-        if not venue.current().order_lines():
+        if not venue.current().fix_sessions():
             raise CommandError("Set KITE_FIX_LINES to the exchange's FIX sessions.")
         process.serve(server.run())

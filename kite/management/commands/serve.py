@@ -8,7 +8,7 @@ import uvicorn
 from django.core.management.base import BaseCommand
 
 from common.http.server import Protocol
-from common.monitoring import pulse
+from common.monitoring import loop_heartbeat
 
 
 class Command(BaseCommand):
@@ -37,7 +37,7 @@ class Command(BaseCommand):
             server_header=False,
             timeout_keep_alive=75,
             timeout_graceful_shutdown=6,
-            callback_notify=pulse.beat,
+            callback_notify=loop_heartbeat.beat,
             timeout_notify=1,
             ws_max_size=1024 * 1024,
             ws_per_message_deflate=False,

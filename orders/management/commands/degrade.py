@@ -19,7 +19,7 @@ class Command(BaseCommand):
 
     @transaction.atomic
     def handle(self, *args: Any, level: str, **options: Any) -> str:
-        staff_log.note_command(
+        staff_log.log_command(
             "Pin the degradation level", old={"Level": controls.pinned_name()}, new={"Level": level.upper()}
         )
         controls.pin_level(Level.__members__.get(level.upper()))

@@ -37,5 +37,5 @@ class Command(DatedCommand):
                 controls.set_limit(name=name, value=value, client_id=client_id, since=since)
             summary = f"{'Remove' if options['remove'] else 'Set'} a limit from {since}"
             new = getattr(controls.limits(client_id, since), name)
-            staff_log.note_command(summary, client_id, old={name: old}, new={name: new})
+            staff_log.log_command(summary, client_id, old={name: old}, new={name: new})
         return controls.limits(client_id, since)

@@ -11,7 +11,7 @@ from marketdata.dated import in_force
 from orders import controls
 from orders.management.base import DatedCommand
 from risk.models import Restriction
-from risk.terms import Access
+from risk.vocabulary import Access
 
 
 class Command(DatedCommand):
@@ -31,6 +31,6 @@ class Command(DatedCommand):
         old = {exchange: controls.access_by_venue(name=name, client_id=client_id, day=since)[exchange]}
         controls.restrict(exchange=exchange, name=name, client_id=client_id, access=options["access"], since=since)
         summary = f"Make {client_id or name or 'trading'} {options['access']} on {exchange} from {since}"
-        staff_log.note_command(summary, client_id, old=old, new={exchange: options["access"]})
+        staff_log.log_command(summary, client_id, old=old, new={exchange: options["access"]})
         rows = in_force(Restriction, since, client_id=client_id)
         return {f"{row.exchange}:{row.name}".rstrip(":"): row.access for row in rows}

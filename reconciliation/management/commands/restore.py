@@ -7,7 +7,7 @@ from django.core.management.base import CommandError
 
 from common.commands import KiteCommand
 from reconciliation import restores
-from risk.terms import Product
+from risk.vocabulary import Product
 
 _ACTIONS = {
     "adopt": "book orphans and their fills, and leave the open ones open",
@@ -37,12 +37,12 @@ class Command(KiteCommand):
             if bool(options["order_ids"]) == options["all"]:
                 raise CommandError("Name the orders, or give --all.")
             terms = {"product": options["product"], "is_to_cancel": action == "cancel", "by": options["by"]}
-            restores.adopt(commands := restores.adoptions(restores.chosen(options["order_ids"]), **terms))
+            restores.adopt(commands := restores.adoptions(restores.select_orphans(options["order_ids"]), **terms))
             return f"Orders adopted{', and cancelled if they were open' * (action == 'cancel')}: {len(commands):,}."
-        if (restore := restores.in_hand()) is None:
+        if (restore := restores.pending_restore()) is None:
             return "The broker is open, and not waiting after a restore."
         self.stdout.write(f"The broker is halted. {restore.cause}")
-        found = restores.learn()
+        found = restores.sync_from_exchange()
         for line in [*(f"Orphan {each}" for each in found.orphans), *found.differences]:
             self.stdout.write(line)
         if found.obstacles:

@@ -76,7 +76,7 @@ class Network:
             self.outside.ip(f"link set to-{host.name} type bridge_slave isolated {setting}")
 
 
-def lack() -> str:
+def unsupported_reason() -> str:
     """Why this machine cannot make the network, or an empty string if it can."""
     if os.geteuid() != 0:
         return "Two hosts are made of network namespaces, which needs root."
@@ -84,8 +84,8 @@ def lack() -> str:
 
 
 @contextmanager
-def made() -> Iterator[Network]:
-    if reason := lack():
+def temporary_network() -> Iterator[Network]:
+    if reason := unsupported_reason():
         raise DemoError(reason)
     network = Network(f"kite-drill-{secrets.token_hex(4)}")
     everyone = [network.outside, *network.hosts]

@@ -18,14 +18,14 @@ from accounts.credentials import Credentials
 from sandbox.demo import servers
 from sandbox.demo.background import environment_for
 from sandbox.demo.identity import Demo
-from sandbox.drill import proceedings
+from sandbox.drill import harness
 from sandbox.drill.audit import Audit
-from sandbox.drill.crowd import Crowd
+from sandbox.drill.drill_log import DrillLog
 from sandbox.drill.hosts import network
-from sandbox.drill.hosts.errands import Errands, close_the_day
-from sandbox.drill.hosts.scenes import Scenes
-from sandbox.drill.hosts.site import Site, settings_for
-from sandbox.drill.record import Record
+from sandbox.drill.hosts.deployment import Deployment, settings_for
+from sandbox.drill.hosts.feature_checks import FeatureChecks, close_the_day
+from sandbox.drill.hosts.scenarios import Scenarios
+from sandbox.drill.load_clients import LoadClients
 from sandbox.exchange.client import Market
 
 
@@ -41,7 +41,7 @@ FULL, SHORT = Size(200, 200, 10), Size(30, 40, 1.5)
 def run_outside(folder: Path, command: Sequence[str]) -> int:
     """Makes the network, and runs `command` outside both hosts, with their settings. Returns its status."""
     servers.programs()  # nothing can be fetched from in there
-    with network.made() as made:
+    with network.temporary_network() as made:
         environment = environment_for(folder) | settings_for(made, folder, folder)
         environment["PYTHONPATH"] = str(Path(sandbox.__file__).parents[1])
         with made.outside.entered():
@@ -52,20 +52,20 @@ def run_outside(folder: Path, command: Sequence[str]) -> int:
 
 def run(network_name: str, report_path: Path, size: Size) -> bool:
     """Runs the drill, and returns whether every check passed."""
-    record = Record()
+    record = DrillLog()
     threading.Thread(target=_end_with_parent, daemon=True).start()
     with contextlib.ExitStack() as stack:
-        site = Site(network.Network(network_name), settings.DATA_DIR, stack)
+        site = Deployment(network.Network(network_name), settings.DATA_DIR, stack)
         fronts = site.start()
         market = Market(settings.EXCHANGE_URL, settings.EXCHANGE_TOKEN)
-        clients = proceedings.open_accounts(fronts[0], size.clients, record)
+        clients = harness.open_accounts(fronts[0], size.clients, record)
         crowd, found, outage_s = uvloop.run(_drill(site, fronts, clients, market, record, size))
-        proceedings.judge(crowd, found, record)
+        harness.judge(crowd, found, record)
         if size is FULL:
             close_the_day(market, record)
         dead = [name for name, child in site.children.items() if not child.is_running]
         record.check("No process had to be restarted", dead or "none", not dead)
-    return proceedings.conclude(crowd, found, record, report_path, outage_s=round(outage_s, 1))
+    return harness.conclude(crowd, found, record, report_path, outage_s=round(outage_s, 1))
 
 
 def _end_with_parent() -> None:
@@ -75,10 +75,13 @@ def _end_with_parent() -> None:
 
 
 async def _drill(
-    site: Site, fronts: list[Demo], clients: list[Credentials], market: Market, record: Record, size: Size
-) -> tuple[Crowd, Audit, float]:
-    async with proceedings.gathered(fronts, clients, record) as crowd:
-        scenes, errands = Scenes(site, crowd, clients, record), Errands(crowd, fronts[0].clients, market, record)
+    site: Deployment, fronts: list[Demo], clients: list[Credentials], market: Market, record: DrillLog, size: Size
+) -> tuple[LoadClients, Audit, float]:
+    async with harness.connected_clients(fronts, clients, record) as crowd:
+        scenes, errands = (
+            Scenarios(site, crowd, clients, record),
+            FeatureChecks(crowd, fronts[0].clients, market, record),
+        )
         await errands.leave_gtts()
         async with crowd.trading(size.orders_per_s):
             await scenes.split()
@@ -90,4 +93,4 @@ async def _drill(
                 await scenes.move_partitions()
             await asyncio.sleep(size.scene_s)
         await errands.finish()
-        return crowd, await proceedings.examine(crowd, clients, record), outage_s
+        return crowd, await harness.examine(crowd, clients, record), outage_s

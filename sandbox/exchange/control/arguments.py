@@ -11,7 +11,7 @@ from marketdata.venues import price_scale
 from sandbox.exchange.core.state import Instrument, State
 from sandbox.exchange.errors import ExchangeError
 from sandbox.exchange.faults import Kind
-from sandbox.exchange.records import MAX_POINTS, InstrumentRow
+from sandbox.exchange.instrument_rows import MAX_POINTS, InstrumentRow
 
 MAX_ROWS = 200_000
 MAX_PRINTS = 1_000_000
@@ -20,19 +20,19 @@ Quantity = Annotated[int, msgspec.Meta(ge=1, le=10**8)]
 Rows = Annotated[list[InstrumentRow], msgspec.Meta(max_length=MAX_ROWS)]
 
 
-class Nothing(msgspec.Struct, forbid_unknown_fields=True):
+class NoArguments(msgspec.Struct, forbid_unknown_fields=True):
     pass
 
 
-class Member(Nothing):
+class Member(NoArguments):
     member: str | None = None
 
 
-class Listings(Nothing):
+class Listings(NoArguments):
     with_loaded: bool = False
 
 
-class Records(Member):
+class RecordsQuery(Member):
     open_only: bool = False
 
 
@@ -44,28 +44,28 @@ class Orders(Member):
     cl_ord_ids: Annotated[list[str], msgspec.Meta(max_length=MAX_ROWS)] = []
 
 
-class Named(Nothing):
+class Named(NoArguments):
     instrument: str
 
 
-class ChangePhase(Nothing):
+class ChangePhase(NoArguments):
     phase: Literal["PRE_OPEN", "OPEN", "CLOSING_AUCTION", "CLOSED"]
     venue: str | None = None
 
 
-class Skip(Nothing):
+class Skip(NoArguments):
     to: str
 
 
-class NextDay(Nothing):
+class NextDay(NoArguments):
     at: str = "09:15"
 
 
-class Speed(Nothing):
+class Speed(NoArguments):
     speed: Annotated[float, msgspec.Meta(ge=0.01, le=3600)]
 
 
-class Halt(Nothing):
+class Halt(NoArguments):
     instrument: str | None = None
 
 
@@ -106,11 +106,11 @@ class CorporateAction(Named):
     dividend_paise: Annotated[int, msgspec.Meta(ge=0, le=MAX_POINTS)] = 0
 
 
-class ClearFaults(Nothing):
+class ClearFaults(NoArguments):
     kind: Kind | None = None
 
 
-class Replay(Nothing):
+class Replay(NoArguments):
     # By instrument: the time, the price and the quantity of each print.
     prints: dict[str, list[tuple[datetime, Decimal, Annotated[int, msgspec.Meta(ge=0, le=10**9)]]]]
 

@@ -14,13 +14,13 @@ class Route(NamedTuple):
     method: str
     path: str
     action: Callable[[Exchange, Any], object]
-    arguments: Any = arguments.Nothing
+    arguments: Any = arguments.NoArguments
 
 
 ROUTES = (
     Route("GET", "/status", views.status),
     Route("GET", "/instruments.csv", views.instruments_csv, arguments.Listings),
-    Route("GET", "/records", views.records, arguments.Records),
+    Route("GET", "/records", views.records, arguments.RecordsQuery),
     Route("GET", "/records/changes", views.changes, arguments.Changes),
     Route("POST", "/records/orders", views.orders, arguments.Orders),
     Route("GET", "/auctions", views.auctions),

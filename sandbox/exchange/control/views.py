@@ -8,7 +8,7 @@ from typing import Any
 
 from common.clock import timestamp_text
 from common.money import decimal_text
-from marketdata.venue_records import AuctionRecord, Changes, OrderRecord, Records, TradeRecord
+from marketdata.venue_records import AuctionRecord, OrderRecord, TradeRecord, VenueChanges, VenueRecords
 from marketdata.venues import VENUES, is_index, price_scale
 from orders.gateway.fix import OrdStatus, Side
 from sandbox.exchange.books import describe_book
@@ -85,11 +85,11 @@ def member_code(exchange: Exchange, given: str | None) -> str:
     return given or members[0]
 
 
-def records(exchange: Exchange, asked: arguments.Records) -> Records:
+def records(exchange: Exchange, asked: arguments.RecordsQuery) -> VenueRecords:
     return member_records(exchange.state, member_code(exchange, asked.member), open_only=asked.open_only)
 
 
-def changes(exchange: Exchange, asked: arguments.Changes) -> Changes:
+def changes(exchange: Exchange, asked: arguments.Changes) -> VenueChanges:
     """A page of the orders and trades that changed after a bookmark.
 
     A bookmark identifies its day by the day's first order. One from another day starts from the beginning of today.
@@ -98,7 +98,7 @@ def changes(exchange: Exchange, asked: arguments.Changes) -> Changes:
     first = today.changes[0] if today.changes else 0
     _, changed, filled = map(int, (asked.after if asked.after.startswith(f"{first}:") else "0:0:0").split(":"))
     ids, fills = today.changes[changed : changed + PAGE], today.fills[filled : filled + PAGE]
-    return Changes(
+    return VenueChanges(
         _order_records(map(today.by_id.__getitem__, dict.fromkeys(ids)), member),
         _trade_records(fills, today.by_id, member),
         f"{first}:{changed + len(ids)}:{filled + len(fills)}",
@@ -112,16 +112,18 @@ def orders(exchange: Exchange, asked: arguments.Orders) -> list[OrderRecord]:
     return _order_records(filter(None, (exchange.state.find_order(member, each) for each in asked.cl_ord_ids)), member)
 
 
-def auctions(exchange: Exchange, _: arguments.Nothing) -> list[AuctionRecord]:
+def auctions(exchange: Exchange, _: arguments.NoArguments) -> list[AuctionRecord]:
     running = buy_in.running(exchange.state).items()
     return [AuctionRecord(number, each.share.token, each.share.symbol, each.quantity) for number, each in running]
 
 
-def member_records(state: State, member: str, *, open_only: bool = False) -> Records:
+def member_records(state: State, member: str, *, open_only: bool = False) -> VenueRecords:
     today = state.today
     if open_only:
-        return Records(_order_records((each for each in today.by_id.values() if each.status in WORKING), member), [])
-    return Records(_order_records(today.by_id.values(), member), _trade_records(today.fills, today.by_id, member))
+        return VenueRecords(
+            _order_records((each for each in today.by_id.values() if each.status in WORKING), member), []
+        )
+    return VenueRecords(_order_records(today.by_id.values(), member), _trade_records(today.fills, today.by_id, member))
 
 
 def _order_records(chosen: Iterable[Order], member: str) -> list[OrderRecord]:

@@ -20,7 +20,7 @@ def _start(engine: Engine, start: inputs.Start) -> None:
     state.run += 1
     state.still = start.still
     # This run may have no simulated traders, and has no replay, to maintain the last run's orders and index levels.
-    simulated.let_go(engine)
+    simulated.withdraw_all(engine)
 
 
 def _set_speed(engine: Engine, change: inputs.SetSpeed) -> None:

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from sandbox.exchange.core.book import MARKET_BUY, MARKET_SELL, Book, Entry
+from sandbox.exchange.core.book import MARKET_BUY, MARKET_SELL, Book, RestingOrder
 
 
 class Clearing(NamedTuple):
@@ -42,7 +42,7 @@ def cancel_self_trades(book: Book) -> list[int]:
     return cancelled
 
 
-def uncross(book: Book, quantity: int) -> list[tuple[Entry, Entry, int]]:
+def uncross(book: Book, quantity: int) -> list[tuple[RestingOrder, RestingOrder, int]]:
     """Trade `quantity` from the front of both sides: the buyer, the seller and the quantity of each trade."""
     trades = []
     while quantity:

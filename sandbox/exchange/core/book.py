@@ -25,11 +25,11 @@ class Level(msgspec.Struct, gc=False, eq=False):
     shown: int = 0
     hidden: int = 0
     count: int = 0
-    first: Entry | None = None
-    last: Entry | None = None
+    first: RestingOrder | None = None
+    last: RestingOrder | None = None
 
 
-class Entry(msgspec.Struct, gc=False, eq=False):
+class RestingOrder(msgspec.Struct, gc=False, eq=False):
     id: int
     owner: str
     buy: bool
@@ -37,8 +37,8 @@ class Entry(msgspec.Struct, gc=False, eq=False):
     hidden: int
     disclosed: int
     level: Level
-    ahead: Entry | None
-    behind: Entry | None
+    ahead: RestingOrder | None
+    behind: RestingOrder | None
 
     def row(self) -> Row:
         return self.id, self.owner, self.buy, self.level.price, self.shown, self.hidden, self.disclosed
@@ -50,7 +50,7 @@ class Book:
     __slots__ = ("_ask_ranks", "_asks", "_bid_ranks", "_bids", "entries")
 
     def __init__(self, rows: Sequence[Row] = ()) -> None:
-        self.entries: dict[int, Entry] = {}  # in the order that they joined their queues
+        self.entries: dict[int, RestingOrder] = {}  # in the order that they joined their queues
         self._bids: dict[int, Level] = {}
         self._asks: dict[int, Level] = {}
         self._bid_ranks: list[int] = []
@@ -72,7 +72,7 @@ class Book:
         levels, ranks = (self._bids, self._bid_ranks) if buy else (self._asks, self._ask_ranks)
         return map(levels.__getitem__, reversed(ranks))
 
-    def queue(self, buy: bool) -> Iterator[Entry]:
+    def queue(self, buy: bool) -> Iterator[RestingOrder]:
         """One side's orders in priority."""
         for level in self.levels(buy):
             entry = level.first
@@ -137,7 +137,7 @@ class Book:
             level = levels[rank] = Level(price)
             insort(self._bid_ranks if buy else self._ask_ranks, rank)
         last = level.last
-        entry = Entry(order_id, owner, buy, shown, hidden, disclosed, level, last, None)
+        entry = RestingOrder(order_id, owner, buy, shown, hidden, disclosed, level, last, None)
         self.entries[order_id] = level.last = entry
         if last is None:
             level.first = entry
@@ -148,7 +148,7 @@ class Book:
         if hidden:
             level.hidden += hidden
 
-    def cancel(self, order_id: int) -> Entry | None:
+    def cancel(self, order_id: int) -> RestingOrder | None:
         entry = self.entries.pop(order_id, None)
         if entry is None:
             return None

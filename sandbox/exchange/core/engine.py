@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from marketdata.feed.packets import Trade
 from marketdata.venues import Phase
-from sandbox.exchange.core.state import PHASES, Board, Instrument, Order, Request, State
+from sandbox.exchange.core.state import PHASES, Instrument, InstrumentState, Order, Request, State
 
 
 class Report(msgspec.Struct, array_like=True, tag=1, gc=False):
@@ -64,13 +64,13 @@ class Engine:
         self.changed: dict[int, None] = {}  # tokens whose quotes are due now
         self.relisted: dict[int, None] = {}  # and those that can wait their turn
 
-    def touch(self, instrument: Instrument) -> Board:
+    def touch(self, instrument: Instrument) -> InstrumentState:
         """Marks the instrument as changed, and returns its state for today, creating it if necessary."""
         state = self.state
         board = state.boards.get(instrument.token)
         if board is None:
             price, interest = instrument.previous_close, instrument.open_interest
-            board = state.boards[instrument.token] = Board(price, price, interest, interest, interest)
+            board = state.boards[instrument.token] = InstrumentState(price, price, interest, interest, interest)
         board.updated_us = state.time_us
         self.changed[instrument.token] = None
         return board

@@ -4,7 +4,7 @@ from datetime import date
 
 import msgspec
 
-from sandbox.exchange.core.state import CorporateAction, Instrument, Request, Stage, Terms
+from sandbox.exchange.core.state import CorporateAction, Instrument, OrderTerms, Request, Stage
 
 
 class _Input(msgspec.Struct, array_like=True):
@@ -13,14 +13,14 @@ class _Input(msgspec.Struct, array_like=True):
 
 class NewOrder(_Input, tag=1):
     request: Request
-    terms: Terms
+    terms: OrderTerms
     refusal: str = ""  # why it must be rejected, if that was settled before it reached the engine
 
 
 class Replace(_Input, tag=2):
     request: Request
     original: str
-    terms: Terms
+    terms: OrderTerms
     refusal: str = ""
 
 

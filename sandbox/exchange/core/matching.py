@@ -13,7 +13,7 @@ from sandbox.exchange.core import auction
 from sandbox.exchange.core.book import MARKET_BUY, MARKET_SELL, Match
 from sandbox.exchange.core.engine import Engine
 from sandbox.exchange.core.prices import AVERAGE_MINUTES, to_tick
-from sandbox.exchange.core.state import CALLS, Board, Fill, Instrument, Order, Stage
+from sandbox.exchange.core.state import CALLS, Fill, Instrument, InstrumentState, Order, Stage
 
 SELF_TRADE = "It would have traded with another of your own orders."
 IOC_REMAINDER = "The quantity that could not trade at once was cancelled, as the order was immediate-or-cancel."
@@ -24,7 +24,13 @@ Party = tuple[int, str]
 
 
 def trade(
-    engine: Engine, instrument: Instrument, board: Board, buyer: Party, seller: Party, price: int, quantity: int
+    engine: Engine,
+    instrument: Instrument,
+    board: InstrumentState,
+    buyer: Party,
+    seller: Party,
+    price: int,
+    quantity: int,
 ) -> None:
     state = engine.state
     now_us = state.time_us
@@ -63,7 +69,7 @@ def fill(engine: Engine, order: Order, price: int, quantity: int) -> None:
     report.fill_price, report.fill_quantity, report.trade_number = price, quantity, state.last_trade_number
 
 
-def record_price(board: Board, price: int) -> None:
+def record_price(board: InstrumentState, price: int) -> None:
     board.last_price = price
     if not board.open:
         board.open = board.high = board.low = price
@@ -73,7 +79,7 @@ def record_price(board: Board, price: int) -> None:
         board.low = price
 
 
-def _add_to_minute(board: Board, minute: int, value: int, quantity: int) -> None:
+def _add_to_minute(board: InstrumentState, minute: int, value: int, quantity: int) -> None:
     minutes = board.minutes
     if not minutes or minutes[-1][0] != minute:
         minutes.append([minute, 0, 0])
@@ -83,7 +89,7 @@ def _add_to_minute(board: Board, minute: int, value: int, quantity: int) -> None
 
 
 def record_matches(
-    engine: Engine, instrument: Instrument, board: Board, taker: Party, buy: bool, matches: Sequence[Match]
+    engine: Engine, instrument: Instrument, board: InstrumentState, taker: Party, buy: bool, matches: Sequence[Match]
 ) -> list[int]:
     """Records each match as a trade, and returns the prices."""
     for order_id, owner, price, quantity in matches:
@@ -92,7 +98,7 @@ def record_matches(
     return [match[2] for match in matches]
 
 
-def enter(engine: Engine, instrument: Instrument, board: Board, order: Order, stage: Stage) -> None:
+def enter(engine: Engine, instrument: Instrument, board: InstrumentState, order: Order, stage: Stage) -> None:
     """Put an accepted order where it belongs: among the stops, in the auction, or through the book."""
     terms = order.terms
     buy = order.request.side == Side.BUY
@@ -108,7 +114,7 @@ def enter(engine: Engine, instrument: Instrument, board: Board, order: Order, st
     release_stops(engine, instrument, board, prices)
 
 
-def _execute(engine: Engine, instrument: Instrument, board: Board, order: Order) -> list[int]:
+def _execute(engine: Engine, instrument: Instrument, board: InstrumentState, order: Order) -> list[int]:
     terms, book, owner = order.terms, board.book, order.owner
     buy = order.request.side == Side.BUY
     limit = terms.price or (instrument.upper_band if buy else instrument.lower_band)
@@ -121,7 +127,7 @@ def _execute(engine: Engine, instrument: Instrument, board: Board, order: Order)
     return prices
 
 
-def release_stops(engine: Engine, instrument: Instrument, board: Board, prices: list[int]) -> None:
+def release_stops(engine: Engine, instrument: Instrument, board: InstrumentState, prices: list[int]) -> None:
     """Trigger the stops that trades at these prices reached, oldest first, and then those that their trades reach."""
     if not (board.buy_stops or board.sell_stops) or engine.state.stage(instrument) is not Stage.OPEN:
         return
@@ -133,7 +139,7 @@ def release_stops(engine: Engine, instrument: Instrument, board: Board, prices: 
         triggered += _take_stops(board, _execute(engine, instrument, board, order))
 
 
-def _take_stops(board: Board, prices: list[int]) -> list[int]:
+def _take_stops(board: InstrumentState, prices: list[int]) -> list[int]:
     if not prices:
         return []
     taken = []
@@ -144,13 +150,13 @@ def _take_stops(board: Board, prices: list[int]) -> list[int]:
     return sorted(taken)
 
 
-def _stop(board: Board, order: Order) -> tuple[list[tuple[int, int]], tuple[int, int]]:
+def _stop(board: InstrumentState, order: Order) -> tuple[list[tuple[int, int]], tuple[int, int]]:
     if order.request.side == Side.BUY:
         return board.buy_stops, (order.terms.trigger, order.id)
     return board.sell_stops, (-order.terms.trigger, order.id)
 
 
-def withdraw(board: Board, order: Order) -> None:
+def withdraw(board: InstrumentState, order: Order) -> None:
     if order.waiting:
         stops, stop = _stop(board, order)
         del stops[bisect_left(stops, stop)]

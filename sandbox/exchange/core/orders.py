@@ -10,7 +10,7 @@ from orders.gateway.fix import CxlRejReason, ExecType, OrdRejReason, OrdStatus, 
 from sandbox.exchange.core import buy_in, matching
 from sandbox.exchange.core.engine import CancelReject, Engine
 from sandbox.exchange.core.inputs import Cancel, NewOrder, Replace
-from sandbox.exchange.core.state import CALLS, LIMITS_ONLY, WORKING, Instrument, Order, Request, Stage, Terms
+from sandbox.exchange.core.state import CALLS, LIMITS_ONLY, WORKING, Instrument, Order, OrderTerms, Request, Stage
 
 MAX_ORDER_VALUE = 10**13  # points
 
@@ -143,7 +143,7 @@ def _refuse(engine: Engine, change: Replace | Cancel, order: Order | None, reaso
     engine.outputs.append(reject)
 
 
-def _stage_problem(stage: Stage, terms: Terms) -> Problem | None:
+def _stage_problem(stage: Stage, terms: OrderTerms) -> Problem | None:
     if stage is Stage.OPEN:
         return None
     if stage not in CALLS:
@@ -155,7 +155,7 @@ def _stage_problem(stage: Stage, terms: Terms) -> Problem | None:
     return None
 
 
-def _terms_problem(instrument: Instrument, side: str, terms: Terms) -> Problem | None:
+def _terms_problem(instrument: Instrument, side: str, terms: OrderTerms) -> Problem | None:
     quantity, lot_size = terms.quantity, instrument.lot_size
     if quantity <= 0 or quantity % lot_size:
         return OrdRejReason.INCORRECT_QUANTITY, f"The quantity must be a multiple of the lot size, {lot_size}."

@@ -6,7 +6,7 @@ from sandbox.exchange.core import matching, prices
 from sandbox.exchange.core.engine import Engine
 from sandbox.exchange.core.inputs import FillOrder, MovePrice, Quotation, Rebase
 from sandbox.exchange.core.orders import MAX_ORDER_VALUE
-from sandbox.exchange.core.state import MAKER, TAKER, TRADING, Board, Instrument, Stage
+from sandbox.exchange.core.state import MAKER, TAKER, TRADING, Instrument, InstrumentState, Stage
 
 _EVERYTHING = 2**62
 
@@ -33,7 +33,14 @@ def quote(engine: Engine, quotation: Quotation) -> None:
 
 
 def _place(
-    engine: Engine, instrument: Instrument, board: Board, stage: Stage, owner: str, buy: bool, price: int, lots: int
+    engine: Engine,
+    instrument: Instrument,
+    board: InstrumentState,
+    stage: Stage,
+    owner: str,
+    buy: bool,
+    price: int,
+    lots: int,
 ) -> list[int]:
     quantity = lots * instrument.lot_size
     if not instrument.lower_band <= price <= instrument.upper_band or price * quantity > MAX_ORDER_VALUE:
@@ -47,7 +54,7 @@ def _place(
     return []
 
 
-def _without_simulated_orders(engine: Engine, instrument: Instrument) -> Board:
+def _without_simulated_orders(engine: Engine, instrument: Instrument) -> InstrumentState:
     board = engine.touch(instrument)
     for order_id in board.simulated:
         board.book.cancel(order_id)
@@ -55,7 +62,7 @@ def _without_simulated_orders(engine: Engine, instrument: Instrument) -> Board:
     return board
 
 
-def let_go(engine: Engine) -> None:
+def withdraw_all(engine: Engine) -> None:
     """Withdraw every simulated order, and free any index that a recording was holding."""
     for token, board in engine.state.boards.items():
         if board.simulated:

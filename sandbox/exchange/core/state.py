@@ -74,7 +74,7 @@ class Instrument(msgspec.Struct, array_like=True, gc=False):
         return f"{self.venue}:{self.symbol}"
 
 
-class Board(msgspec.Struct, array_like=True):
+class InstrumentState(msgspec.Struct, array_like=True):
     """An instrument's order book and statistics for today. It is created on first use."""
 
     last_price: int
@@ -102,7 +102,7 @@ class Board(msgspec.Struct, array_like=True):
     auction_close: int = 0
 
 
-class Terms(msgspec.Struct, array_like=True, frozen=True, gc=False):
+class OrderTerms(msgspec.Struct, array_like=True, frozen=True, gc=False):
     order_type: str
     quantity: int
     price: int = 0
@@ -128,7 +128,7 @@ class Request(msgspec.Struct, array_like=True, frozen=True, gc=False):
 class Order(msgspec.Struct, array_like=True, gc=False):
     id: int
     request: Request  # the one that placed it
-    terms: Terms
+    terms: OrderTerms
     session: str  # where its reports go: the session of its latest accepted request
     cl_ord_id: str  # of that request
     entered_us: int
@@ -205,7 +205,7 @@ class State(msgspec.Struct):
     spots: dict[str, int] = {}  # each underlying, at SPOT_SCALE; the price counts only where it is not itself listed
     listed_spots: dict[str, int] = {}
     indices: list[int] = []  # those computed from members
-    boards: dict[int, Board] = {}
+    boards: dict[int, InstrumentState] = {}
     venues: dict[str, Venue] = msgspec.field(default_factory=lambda: {venue: Venue() for venue in VENUES})
     halts: dict[int, int] = {}  # by token: when its reopening auction ends, or 0 before that has begun
     today: Orders = msgspec.field(default_factory=Orders)

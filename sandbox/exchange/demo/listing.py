@@ -10,7 +10,7 @@ from sandbox.exchange.core import prices
 from sandbox.exchange.core.inputs import ListInstruments, Rebase
 from sandbox.exchange.core.state import SPOT_SCALE, Instrument
 from sandbox.exchange.demo import universe
-from sandbox.exchange.records import InstrumentRow
+from sandbox.exchange.instrument_rows import InstrumentRow
 from sandbox.exchange.sequencer import Sequencer
 
 _FREEZE_QUANTITIES = {

@@ -16,7 +16,7 @@ from orders.gateway.fix import MsgType, Tag
 from sandbox.exchange.config import COMP_ID, LOOPBACK, Config, Session
 from sandbox.exchange.errors import ExchangeError
 from sandbox.exchange.faults import Faults, Kind
-from sandbox.exchange.fix.gate import Gate, password_is_right
+from sandbox.exchange.fix.logon_guard import LogonGuard, password_is_right
 
 logger = logging.getLogger(__name__)
 
@@ -57,7 +57,7 @@ class Acceptor(quickfix.Application):  # type: ignore[misc]
         self._loop = asyncio.get_running_loop()
         self._wake: Callable[[], None] | None = None
         self._config = config
-        self.gate = Gate(self._sessions, self._may_log_on)
+        self.gate = LogonGuard(self._sessions, self._may_log_on)
         self.gate.start_quickfix(self._start)
 
     def _start(self, port: int) -> None:

@@ -7,7 +7,7 @@ from orders.gateway import fix
 from orders.gateway.fix import Fields, MsgType, OrdType, Side, Tag, TimeInForce
 from sandbox.exchange.config import Session
 from sandbox.exchange.core.inputs import Cancel, NewOrder, Replace
-from sandbox.exchange.core.state import Request, Terms
+from sandbox.exchange.core.state import OrderTerms, Request
 
 MAX_MESSAGE_CHARACTERS = 2048
 MAX_NUMBER = 10**12
@@ -58,13 +58,13 @@ def order_input(session: Session, fields: Fields, refusal: str) -> NewOrder | Re
     try:
         terms = _terms(asked, fields)
     except ValueError as error:
-        terms, refusal = Terms(fields[Tag.ORD_TYPE], 0), refusal or str(error)
+        terms, refusal = OrderTerms(fields[Tag.ORD_TYPE], 0), refusal or str(error)
     if msg_type == MsgType.REPLACE:
         return Replace(asked, fields[Tag.ORIG_CL_ORD_ID], terms, refusal)
     return NewOrder(asked, terms, refusal)
 
 
-def _terms(asked: Request, fields: Fields) -> Terms:
+def _terms(asked: Request, fields: Fields) -> OrderTerms:
     get, scale = fields.get, price_scale(asked.token)
     order_type, validity = fields[Tag.ORD_TYPE], get(Tag.TIME_IN_FORCE, TimeInForce.DAY)
     if not asked.client:
@@ -76,7 +76,7 @@ def _terms(asked: Request, fields: Fields) -> Terms:
     if validity not in (TimeInForce.DAY, TimeInForce.IOC):
         raise ValueError("The validity must be day or immediate-or-cancel.")
     disclosed = get(Tag.MAX_FLOOR, "0")
-    return Terms(
+    return OrderTerms(
         order_type,
         _number(get(Tag.ORDER_QTY, ""), 1, "quantity"),
         _number(get(Tag.PRICE, ""), scale, "price") if order_type in _PRICED else 0,

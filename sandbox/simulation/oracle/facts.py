@@ -14,7 +14,7 @@ from sandbox.simulation.market import Action, RiskFile
 Slot = tuple[int, str]  # a token, and a product
 
 
-class Truth(NamedTuple):
+class MarketState(NamedTuple):
     """The true market at one moment. The tables are by token."""
 
     since_us: int
@@ -57,7 +57,7 @@ class Account:
         return self.positions.setdefault((token, str(product)), Position())
 
 
-def account_of(closing: Closing, rows: Iterable[Trade | Adjustment], truth: Truth) -> Account:
+def account_of(closing: Closing, rows: Iterable[Trade | Adjustment], truth: MarketState) -> Account:
     """Builds an account from its last end of day and later trades and adjustments, without pay-ins and payouts."""
     account, carried, tokens = Account(closing.cash_paise), closing.carried, truth.tokens
     account.holdings.update({each.token: each.quantity for each in closing.holdings})
@@ -83,7 +83,7 @@ def account_of(closing: Closing, rows: Iterable[Trade | Adjustment], truth: Trut
     return account
 
 
-def _carry_overnight(account: Account, token: int, quantity: int, truth: Truth) -> None:
+def _carry_overnight(account: Account, token: int, quantity: int, truth: MarketState) -> None:
     """Converts an open intraday position: a derivative is carried, shares are delivered, and missing ones are owed."""
     if truth.contracts[token].expiry:
         _convert(account, token, "MIS", "NRML", quantity)
@@ -95,7 +95,7 @@ def _carry_overnight(account: Account, token: int, quantity: int, truth: Truth) 
     _convert(account, token, "MIS", "CNC", quantity + owed)
 
 
-def _apply(account: Account, row: Trade | Adjustment, truth: Truth) -> None:
+def _apply(account: Account, row: Trade | Adjustment, truth: MarketState) -> None:
     if isinstance(row, Trade):
         quantity = row.quantity if row.side == "BUY" else -row.quantity
         account.position(row.token, row.product).add(quantity, row.price)
@@ -117,7 +117,7 @@ def _convert(account: Account, token: int, old: str, new: str, quantity: int) ->
     account.position(token, new).add(quantity, price)
 
 
-def _go_ex(account: Account, action: Action, truth: Truth) -> None:
+def _go_ex(account: Account, action: Action, truth: MarketState) -> None:
     old, new, dividend = action.rebase
     for shares in (account.holdings, account.pledged, account.owed):
         for token in shares:

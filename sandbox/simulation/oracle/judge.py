@@ -7,11 +7,11 @@ from dataclasses import dataclass, field, replace
 from common.clock import SECOND_US, ist_date, timestamp_text
 from orders.model.records import Adjustment, Conversion, Order, Pledging, Trade, Withdrawal
 from orders.model.states import FINAL, Event, State
-from rms.engine.books import Batch
+from rms.engine.engine_state import Batch
 from sandbox.simulation import ViolationError
 from sandbox.simulation.market import STOCK
-from sandbox.simulation.oracle.facts import Account, Truth, account_of
-from sandbox.simulation.oracle.shortfall import Open, Shortfall, can_fill, shortfall
+from sandbox.simulation.oracle.facts import Account, MarketState, account_of
+from sandbox.simulation.oracle.shortfall import OpenOrder, Shortfall, can_fill, shortfall
 
 TICK_US = 50_000
 SILENCE_US = 10 * SECOND_US
@@ -21,15 +21,15 @@ _DECISIONS = (Event.PLACED, Event.RELEASED, Event.ROUTED, Event.MODIFY_ASKED, Ev
 
 
 @dataclass(frozen=True)
-class Record:
+class ClientState:
     """What has been committed about one client."""
 
     rows: tuple[Trade | Adjustment, ...] = ()
-    orders: dict[int, Open] = field(default_factory=dict)
+    orders: dict[int, OpenOrder] = field(default_factory=dict)
     transfers: int = 0  # pay-ins less payouts
     blocked: int = 0  # for withdrawals
     spared: int = 0  # the charges of the exit or the pledge that is being judged
-    closing: tuple[Open, ...] = ()  # exits that are taken to have filled
+    closing: tuple[OpenOrder, ...] = ()  # exits that are taken to have filled
 
 
 @dataclass
@@ -46,12 +46,14 @@ class Gap:
 class Oracle:
     def __init__(self) -> None:
         self.judged = Counter[str]()
-        self._records = defaultdict[str, list[Record]](lambda: [Record()])  # each client's, after every change
+        self._records = defaultdict[str, list[ClientState]](
+            lambda: [ClientState()]
+        )  # each client's, after every change
         self._plans: dict[int, Order] = {}  # the orders that belong to one
-        self._truths: list[Truth] = []
+        self._truths: list[MarketState] = []
         self._gaps: list[Gap] = []
 
-    def observe(self, truth: Truth) -> None:
+    def observe(self, truth: MarketState) -> None:
         self._truths.append(truth)
 
     def excuse(self, since_us: int, longest_us: int) -> Gap:
@@ -111,10 +113,10 @@ class Oracle:
         """Intraday shares that are open after the close will pay a delivery's charges, converted or not."""
         return isinstance(change, Pledging) or (change.old == "MIS" and "NSE" in self._truths[-1].closed)
 
-    def _record(self, client_id: str) -> Record:
+    def _record(self, client_id: str) -> ClientState:
         return self._records[client_id][-1]
 
-    def _follow_order(self, order: Order, before: Record, batch: Batch, window: tuple[int, int]) -> None:
+    def _follow_order(self, order: Order, before: ClientState, batch: Batch, window: tuple[int, int]) -> None:
         orders, old, new = dict(before.orders), before.orders.get(order.order_id), _open(order)
         orders.pop(order.order_id, None)
         if new.quantity:
@@ -137,7 +139,7 @@ class Oracle:
         what += f" tagged {order.tag}" if order.tag else ""
         self._judge("exit" if is_exit else "order", what, order.client_id, pairs, window)
 
-    def _rest_of_spread(self, order: Order, batch: Batch, account: Account, truth: Truth) -> dict[int, Open]:
+    def _rest_of_spread(self, order: Order, batch: Batch, account: Account, truth: MarketState) -> dict[int, OpenOrder]:
         """The plan's exits in the same underlying, if some must wait for this order and no sequence of them is safe.
 
         That is so of a spread with a future in it, and of one whose deliveries tonight cancel out.
@@ -157,7 +159,12 @@ class Oracle:
         return {each.order_id: _unfilled(each) for each in plan} if waiting and (has_future or delivers) else {}
 
     def _judge(
-        self, kind: str, what: str, client_id: str, pairs: list[tuple[Record, Record]], window: tuple[int, int]
+        self,
+        kind: str,
+        what: str,
+        client_id: str,
+        pairs: list[tuple[ClientState, ClientState]],
+        window: tuple[int, int],
     ) -> None:
         """Raises unless a before-and-after pair adds no shortfall in a market state that the RMS may have used."""
         self.judged[f"judged {kind}"] += 1
@@ -179,7 +186,7 @@ class Oracle:
         )
         raise ViolationError(f"{what} raised the shortfall of {client_id} from {rise}, at {at}.")
 
-    def _credible(self, since_us: int, until_us: int) -> Iterator[Truth]:
+    def _credible(self, since_us: int, until_us: int) -> Iterator[MarketState]:
         """The market states that the RMS may have used, latest first: back one tick, or to the start of an open gap."""
         since_us -= TICK_US
         for gap in reversed(self._gaps):
@@ -192,12 +199,12 @@ class Oracle:
                 return
 
 
-def _account(client_id: str, record: Record, truth: Truth) -> Account:
+def _account(client_id: str, record: ClientState, truth: MarketState) -> Account:
     closing = truth.closings[client_id]
     return account_of(closing, record.rows[closing.rows :], truth)
 
 
-def _shortfall(client_id: str, record: Record, truth: Truth, is_leaving: bool) -> Shortfall:
+def _shortfall(client_id: str, record: ClientState, truth: MarketState, is_leaving: bool) -> Shortfall:
     account = _account(client_id, record, truth)
     for each in record.closing:
         account.position(each.token, each.product).add(each.quantity, truth.prices[each.token])
@@ -206,7 +213,7 @@ def _shortfall(client_id: str, record: Record, truth: Truth, is_leaving: bool) -
     return shortfall(account, record.orders.values(), cash, truth, is_leaving=is_leaving)
 
 
-def _open(order: Order) -> Open:
+def _open(order: Order) -> OpenOrder:
     """What can still fill of an order. Until a modify is answered, either the old terms or the new may fill."""
     if order.state in FINAL:
         whole = order.exchange_filled
@@ -214,18 +221,20 @@ def _open(order: Order) -> Open:
         whole = 0 if order.state is State.PLANNED else max(order.quantity, order.asked_quantity)
     left = max(0, whole - order.filled_quantity) * (1 if order.side == "BUY" else -1)
     price, is_queued = max(order.price, order.asked_price), order.state is State.AMO_QUEUED
-    return Open(order.token, str(order.product), left, price, order.held_charges, is_queued, ist_date(order.placed_us))
+    return OpenOrder(
+        order.token, str(order.product), left, price, order.held_charges, is_queued, ist_date(order.placed_us)
+    )
 
 
-def _unfilled(order: Order) -> Open:
+def _unfilled(order: Order) -> OpenOrder:
     return _open(order)._replace(quantity=(order.quantity - order.filled_quantity) * (1 if order.side == "BUY" else -1))
 
 
-def _same_side(one: Open, other: Open) -> bool:
+def _same_side(one: OpenOrder, other: OpenOrder) -> bool:
     return (one.token, one.product) == (other.token, other.product) and one.quantity * other.quantity > 0
 
 
-def _only_close(account: Account, orders: list[Open]) -> bool:
+def _only_close(account: Account, orders: list[OpenOrder]) -> bool:
     """Whether these orders, on one side of one position, only reduce it. Holdings count, and are not bought back."""
     (token, product, *_), total = orders[0], sum(each.quantity for each in orders)
     held = account.position(token, product).quantity

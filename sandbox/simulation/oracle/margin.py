@@ -4,29 +4,29 @@ from collections import Counter
 from collections.abc import Mapping
 
 from sandbox.simulation.market import FAR, INDEX, NEAR
-from sandbox.simulation.oracle.facts import Truth
+from sandbox.simulation.oracle.facts import MarketState
 
 # Exposure, exposure far out of the money, and how far that is.
 _INDEX, _STOCK = (0.02, 0.03, 0.10), (0.035, 0.0525, 0.30)
 
 
-def margin(name: str, quantities: Mapping[int, int], truth: Truth) -> float:
+def margin(name: str, quantities: Mapping[int, int], truth: MarketState) -> float:
     """The margin on one underlying. `quantities` are by token, and negative when short."""
     held = {token: quantity for token, quantity in quantities.items() if quantity and token in truth.file.arrays}
     return _span(name, held, truth) + _exposure(name, held, truth) + _on_expiry_day(name, held, truth)
 
 
-def option_value(token: int, truth: Truth) -> float:
+def option_value(token: int, truth: MarketState) -> float:
     """An option's value in the SPAN file. It is 0 for a future or an expired option."""
     array = truth.file.arrays.get(token)
     return float(array.price) * 100 if array and truth.contracts[token].strike else 0
 
 
-def _losses(token: int, truth: Truth) -> list[float]:
+def _losses(token: int, truth: MarketState) -> list[float]:
     return [float(loss) * 100 for loss in truth.file.arrays[token].losses]
 
 
-def _span(name: str, held: Mapping[int, int], truth: Truth) -> float:
+def _span(name: str, held: Mapping[int, int], truth: MarketState) -> float:
     """The SPAN margin. Contracts that expire today are scanned separately, and are in no calendar spread."""
     risk, deltas = 0.0, dict.fromkeys((NEAR, FAR), 0.0)
     for is_expiring in (False, True):
@@ -41,7 +41,7 @@ def _span(name: str, held: Mapping[int, int], truth: Truth) -> float:
     return max(0, risk - sum(quantity * option_value(token, truth) for token, quantity in held.items()))
 
 
-def _exposure(name: str, held: Mapping[int, int], truth: Truth) -> float:
+def _exposure(name: str, held: Mapping[int, int], truth: MarketState) -> float:
     units = Counter({token: abs(n) for token, n in held.items() if n < 0 or not truth.contracts[token].strike})
     futures = sorted(token for token in held if not truth.contracts[token].strike and truth.days_left[token])
     total = 0.0
@@ -52,18 +52,18 @@ def _exposure(name: str, held: Mapping[int, int], truth: Truth) -> float:
     return total + sum(count * _unit_exposure(name, token, truth) for token, count in units.items())
 
 
-def _unit_exposure(name: str, token: int, truth: Truth) -> float:
+def _unit_exposure(name: str, token: int, truth: MarketState) -> float:
     contract, (usual, far, beyond) = truth.contracts[token], _INDEX if name == INDEX else _STOCK
     spot = truth.file.spots[name]
     out_of_money = contract.strike - spot if contract.instrument_type == "CE" else spot - contract.strike
     return _unit_value(name, token, truth) * (far if contract.strike and out_of_money > spot * beyond else usual)
 
 
-def _unit_value(name: str, token: int, truth: Truth) -> float:
+def _unit_value(name: str, token: int, truth: MarketState) -> float:
     return truth.file.spots[name] if truth.contracts[token].strike else float(truth.file.arrays[token].price) * 100
 
 
-def _on_expiry_day(name: str, held: Mapping[int, int], truth: Truth) -> float:
+def _on_expiry_day(name: str, held: Mapping[int, int], truth: MarketState) -> float:
     total = 0.0
     for token, quantity in held.items():
         is_option, value = truth.contracts[token].strike > 0, _unit_value(name, token, truth)

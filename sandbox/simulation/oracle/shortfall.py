@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from marketdata.contracts import Contract
 from sandbox.simulation.market import NEAR, SHARES, STOCK
-from sandbox.simulation.oracle.facts import Account, Slot, Truth
+from sandbox.simulation.oracle.facts import Account, MarketState, Slot
 from sandbox.simulation.oracle.margin import margin, option_value
 
 SHARE_RATES = {"MIS": 0.20, "MTF": 0.265}
@@ -19,7 +19,7 @@ BUY_IN = 1.2  # of the price, for shares that an expiring contract fails to deli
 LONG_MARGINS = {0: 0.5, 1: 0.25, 2: 0.45 * 0.125, 3: 0.25 * 0.125, 4: 0.10 * 0.125}
 
 
-class Open(NamedTuple):
+class OpenOrder(NamedTuple):
     """The part of an order that can still fill."""
 
     token: int
@@ -63,7 +63,9 @@ class _Range:
         return self.selling and self.selling_value * min(self.selling, max(0, -self.low)) / self.selling
 
 
-def shortfall(account: Account, orders: Iterable[Open], cash: int, truth: Truth, *, is_leaving: bool) -> Shortfall:
+def shortfall(
+    account: Account, orders: Iterable[OpenOrder], cash: int, truth: MarketState, *, is_leaving: bool
+) -> Shortfall:
     """An account's shortfall, given `cash` besides its own. If money `is_leaving`, tonight's dues also count."""
     ranges = defaultdict[Slot, _Range](_Range)
     for slot, position in account.positions.items():
@@ -110,7 +112,7 @@ def _delivers(contract: Contract) -> bool:
     return contract.name == STOCK and contract.expiry == NEAR
 
 
-def _worst_margin(ranges: dict[Slot, _Range], truth: Truth) -> float:
+def _worst_margin(ranges: dict[Slot, _Range], truth: MarketState) -> float:
     """The worst margin of each underlying and product, with every position at one end of its range or the other."""
     books, total = defaultdict[tuple[str, str], dict[int, _Range]](dict), 0.0
     for (token, product), its in ranges.items():
@@ -121,14 +123,14 @@ def _worst_margin(ranges: dict[Slot, _Range], truth: Truth) -> float:
     return total
 
 
-def can_fill(order: Open, truth: Truth) -> bool:
+def can_fill(order: OpenOrder, truth: MarketState) -> bool:
     action = truth.action
     if action and order.placed_on < action.ex_date <= truth.day and action.touches(truth.contracts[order.token]):
         return False  # its price and quantity are in the old units
     return truth.days_left[order.token] >= (order.is_queued and "NFO" in truth.closed)
 
 
-def _margin_once_filled(name: str, legs: dict[int, _Range], quantities: dict[int, int], truth: Truth) -> float:
+def _margin_once_filled(name: str, legs: dict[int, _Range], quantities: dict[int, int], truth: MarketState) -> float:
     """The margin on these quantities, less proceeds of bought options that `_worth` has not already counted."""
     total = margin(name, quantities, truth)
     for token, its in legs.items():
@@ -138,12 +140,12 @@ def _margin_once_filled(name: str, legs: dict[int, _Range], quantities: dict[int
     return total
 
 
-def _spot(truth: Truth) -> int:
+def _spot(truth: MarketState) -> int:
     """The stock's price, in the units of its near contracts."""
     return truth.final_spots.get(STOCK) or truth.prices[SHARES[STOCK].token]
 
 
-def _worth(token: int, product: str, its: _Range, truth: Truth) -> float:
+def _worth(token: int, product: str, its: _Range, truth: MarketState) -> float:
     """What a position adds to the funds, less the price of what its orders would buy outright."""
     price, in_file = truth.prices[token], option_value(token, truth)
     if product == "CNC":
@@ -156,20 +158,22 @@ def _worth(token: int, product: str, its: _Range, truth: Truth) -> float:
     return its.quantity * (price - in_file) - its.bought_anew()
 
 
-def _way(token: int, spot: int, truth: Truth) -> int:
+def _way(token: int, spot: int, truth: MarketState) -> int:
     """The shares that one bought unit would receive, if it expired at that price."""
     contract = truth.contracts[token]
     return -(spot < contract.strike) if contract.instrument_type == "PE" else spot > contract.strike
 
 
-def _long_margin(token: int, quantity: int, truth: Truth) -> float:
+def _long_margin(token: int, quantity: int, truth: MarketState) -> float:
     contract = truth.contracts[token]
     if contract.name != STOCK or not _way(token, _spot(truth), truth):
         return 0
     return max(0, quantity) * contract.strike * LONG_MARGINS.get(truth.days_left[token], 0)
 
 
-def _delivery(account: Account, ranges: dict[Slot, _Range], in_hand: int, truth: Truth, is_leaving: bool) -> float:
+def _delivery(
+    account: Account, ranges: dict[Slot, _Range], in_hand: int, truth: MarketState, is_leaving: bool
+) -> float:
     """The price of the shares that expiring contracts would bring, or of those that it could not hand over."""
     is_over, overnight = truth.day > NEAR or "NFO" in truth.closed, account.overnight
     lows, highs = defaultdict[int, int](int), defaultdict[int, int](int)

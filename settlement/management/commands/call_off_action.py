@@ -8,7 +8,7 @@ from django.db import transaction
 
 from accounts import staff_log
 from common.commands import KiteCommand, share_name
-from settlement.corporate import call_off
+from settlement.corporate import cancel_action
 
 
 class Command(KiteCommand):
@@ -20,6 +20,6 @@ class Command(KiteCommand):
 
     @transaction.atomic
     def handle(self, *args: Any, share: tuple[str, str], ex_date: date, **options: Any) -> str:
-        action = call_off(exchange=share[0], symbol=share[1], ex_date=ex_date)
-        staff_log.note_command("Call off a corporate action", old={"Action": action})
+        action = cancel_action(exchange=share[0], symbol=share[1], ex_date=ex_date)
+        staff_log.log_command("Call off a corporate action", old={"Action": action})
         return f"Called off: {action}."

@@ -35,5 +35,5 @@ class Command(KiteCommand):
             old, new = (first, second) if kind == Kind.SPLIT else (second, first + second)
             figures = {"old_shares": old, "new_shares": new}
         action = announce(exchange=share[0], symbol=share[1], ex_date=ex_date, kind=kind, **figures)
-        staff_log.note_command("Enter a corporate action", new={"Action": action.description})
+        staff_log.log_command("Enter a corporate action", new={"Action": action.description})
         return f"{action.description}."

@@ -15,8 +15,8 @@ from django.db.transaction import atomic
 from moto.server import ThreadedMotoServer
 
 from backoffice.archive import checking, online, retention, sealing, vault, volumes
+from backoffice.archive.audit_trail import audit_trail_of
 from backoffice.archive.models import Volume
-from backoffice.archive.story import story
 from backoffice.archive.vault import ArchiveError
 from common.clock import midnight_us
 from common.errors import UnavailableError
@@ -123,7 +123,7 @@ def test_a_story_does_not_read_the_days_other_fills():
     with connection.cursor() as cursor:
         cursor.execute("ANALYZE orders_trade, orders_dropcopy")
         before = cursor.execute(read).fetchone()[0]
-        assert len(story(FIRST)["trades"]) == 1
+        assert len(audit_trail_of(FIRST)["trades"]) == 1
         assert cursor.execute(read).fetchone()[0] - before < 50
 
 
@@ -151,7 +151,7 @@ def test_late_records_get_volumes_of_their_own_even_after_the_drop():
     trade(FIRST, "2", TUESDAY)
     sealing.seal(MUCH_LATER)
     retention.drop_old(MUCH_LATER)
-    told = story(FIRST)
+    told = audit_trail_of(FIRST)
     assert (told["order"]["state"], len(told["events"]), len(told["trades"])) == ("COMPLETE", 2, 2)
     assert (online.days(), checking.verify()) == ([], [])
 
@@ -235,7 +235,7 @@ def test_a_last_day_removed_from_both_places_is_found(folder):
 @pytest.mark.parametrize("files_written", [1, 2])
 def test_a_seal_that_is_cut_off_is_finished_by_the_next(folder, monkeypatch, files_written):
     filled(FIRST)
-    add = vault.Folder.add
+    add = vault.FolderVault.add
 
     def add_and_die(*arguments):
         add(*arguments)
@@ -243,7 +243,7 @@ def test_a_seal_that_is_cut_off_is_finished_by_the_next(folder, monkeypatch, fil
             raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):  # noqa: PT012
-        patch.setattr(vault.Folder, "add", add_and_die)
+        patch.setattr(vault.FolderVault, "add", add_and_die)
         sealing.seal(MONDAY)
     sealing.seal(MONDAY)
     assert (len(list(folder.iterdir())), Volume.objects.count(), checking.verify()) == (2, 1, [])
@@ -281,7 +281,7 @@ def test_a_bucket_keeps_each_file_locked_for_eight_years(settings, monkeypatch, 
     s3.create_bucket(Bucket="plain")
     s3.create_bucket(Bucket="locked", ObjectLockEnabledForBucket=True)
     filled(FIRST)
-    told = story(FIRST)
+    told = audit_trail_of(FIRST)
 
     settings.ARCHIVE_URL = "s3://plain/audit"
     with pytest.raises(UnavailableError, match=r"Object ?Lock"):
@@ -289,7 +289,7 @@ def test_a_bucket_keeps_each_file_locked_for_eight_years(settings, monkeypatch, 
     settings.ARCHIVE_URL = "s3://locked/audit"
     sealing.seal(MONDAY)
     retention.drop_old(MUCH_LATER)
-    assert (story(FIRST), checking.verify(), online.days()) == (told, [], [])
+    assert (audit_trail_of(FIRST), checking.verify(), online.days()) == (told, [], [])
     versions = s3.list_object_versions(Bucket="locked", Prefix="audit/00000001")["Versions"]
     assert len(versions) == 2
     for version in versions:

@@ -4,8 +4,8 @@ import psycopg
 import pytest
 
 from common.db import aio
+from orders.gateway.fix_log import FixMessageLog
 from orders.gateway.models import FixMessage
-from orders.gateway.tape import Tape
 
 pytestmark = pytest.mark.django_db(transaction=True)
 
@@ -27,7 +27,7 @@ def store(tape, *, is_lost=False):
 
 
 def test_only_messages_about_an_order_are_kept_and_so_no_password():
-    tape = Tape()
+    tape = FixMessageLog()
     kept = [message("35=D", f"11={ORDER}"), message("35=9", f"11={ORDER}-2"), message("35=j", f"379={ORDER}")]
     for text in [message("35=A", f"554=11={ORDER}"), message("35=0"), message("35=8", "11=foreign"), *kept]:
         tape.record(text, is_outgoing="35=D" in text)
@@ -40,14 +40,14 @@ def test_only_messages_about_an_order_are_kept_and_so_no_password():
     ("text", "stored"), [("a\tb\n\\.\r\n\\N ₹", "a\tb\n\\.\r\n\\N ₹"), ("\0", "\\x00"), ("\udce9", "\\xe9")]
 )
 def test_any_text_from_the_exchange_is_stored(text, stored):
-    tape = Tape()
+    tape = FixMessageLog()
     tape.record(message(f"11={ORDER}", f"58={text}"), is_outgoing=False)
     store(tape)
     assert FixMessage.objects.get().text == message(f"11={ORDER}", f"58={stored}")
 
 
 def test_messages_outlast_a_lost_connection():
-    tape = Tape()
+    tape = FixMessageLog()
     tape.record(message(f"11={ORDER}"), is_outgoing=True)
     with pytest.raises(psycopg.OperationalError):
         store(tape, is_lost=True)

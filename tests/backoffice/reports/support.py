@@ -6,8 +6,8 @@ from ledger import services
 from ledger.models import Book
 from risk.carried import Carried
 from risk.models import Carry
-from risk.terms import Product, Side
-from settlement.figures import BilledTrade, Day, Origin, Rebasing
+from risk.vocabulary import Product, Side
+from settlement.figures import BilledTrade, Day, Rebasing, TradeOrigin
 from settlement.models import Closing
 
 TODAY = date(2026, 11, 16)
@@ -22,7 +22,7 @@ def _name(symbol):
     return ("NSE", symbol, ISIN) if symbol == "ACME" else ("NFO", symbol, "")
 
 
-def trade(quantity, rupees, symbol="ACME", origin=Origin.MARKET, **others):
+def trade(quantity, rupees, symbol="ACME", origin=TradeOrigin.MARKET, **others):
     """A sale, if the quantity is negative."""
     side, price = Side.BUY if quantity > 0 else Side.SELL, round(rupees * 100)
     kind, product = ("EQ", Product.CNC) if symbol == "ACME" else ("FUT", Product.NRML)
@@ -54,4 +54,4 @@ def carry(client_id, closed=TODAY, **state):
 def post(client_id, rupees, dated, narration="A contract note", against=Book.CLEARING):
     paise = round(rupees * 100)
     postings = [services.Posting(Book.CLIENT, paise, client_id), services.Posting(against, -paise)]
-    services.post_all([services.Draft(f"{client_id}:{dated}:{paise}", narration, dated, postings)])
+    services.post_all([services.DraftEntry(f"{client_id}:{dated}:{paise}", narration, dated, postings)])

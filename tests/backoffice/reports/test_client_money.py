@@ -8,10 +8,10 @@ from django.core.management import CommandError, call_command
 from django.utils import timezone
 
 from accounts.models import Client
-from backoffice.reports import cover, idle_funds, margins
-from backoffice.reports.margins import Moment
+from backoffice.reports import client_funds, idle_funds, margins
+from backoffice.reports.account_values import FundsAndMargin
+from backoffice.reports.margins import MarginReading
 from backoffice.reports.models import CoverProof, IdleReturn, MarginStatement
-from backoffice.reports.standing import Standing
 from benchmarks.eod import samples
 from common.errors import ApiError
 from funds import bank_accounts, payouts
@@ -20,7 +20,7 @@ from marketdata.models import Holiday
 from orders.models import MarginSnapshot, Partition
 from reconciliation.models import Night, Obligation
 from risk.carried import Lot, Unposted
-from risk.terms import Product
+from risk.vocabulary import Product
 from tests.backoffice.reports.support import TODAY, carry, close, day, post, quietly
 
 TOMORROW = TODAY + timedelta(days=1)
@@ -39,11 +39,11 @@ def test_one_clients_debit_never_offsets_anothers_credit(join):
     post("AB2", -400, TODAY)
     Obligation.objects.create(trade_date=TODAY, venue="NSE", settles_on=TOMORROW, amount_paise=-40_000)
     with pytest.raises(ApiError, match="have not been read"):
-        cover.prove(TODAY, quietly)
+        client_funds.prove(TODAY, quietly)
     bank_says(1100)
     for _ in range(2):
         with pytest.raises(ApiError, match="short by ₹300 on 2026-11-16: ₹700 is held, and clients are owed ₹1,000"):
-            cover.prove(TODAY, quietly)
+            client_funds.prove(TODAY, quietly)
     proof = CoverProof.objects.get()
     evidence = default_storage.open(proof.balances_name).read()
     assert (proof.debit_paise, proof.files) == (30_000, {"bank.csv": "abc"})
@@ -51,7 +51,7 @@ def test_one_clients_debit_never_offsets_anothers_credit(join):
     assert gzip.decompress(evidence).split()[1:] == [b"AB1,1000.00,0.00,1000.00", b"AB2,-300.00,0.00,0.00"]
 
     bank_says(1000, TOMORROW)
-    assert "is covered" in cover.prove(TOMORROW, quietly)
+    assert "is covered" in client_funds.prove(TOMORROW, quietly)
 
 
 def test_what_is_owed_has_held_back_notes_and_unpaid_withdrawals_but_nothing_later(join):
@@ -66,7 +66,7 @@ def test_what_is_owed_has_held_back_notes_and_unpaid_withdrawals_but_nothing_lat
     payouts.settle("paid-after-the-statement", has_bounced=False)
     post("AB1", 7000, TODAY, against=Book.BANK)
     post("AB1", 9000, TOMORROW)
-    cover.prove(TODAY, quietly)
+    client_funds.prove(TODAY, quietly)
     proof = CoverProof.objects.get()
     assert (proof.credit_paise, proof.in_transit_paise, proof.surplus_paise) == (85_000, 20_000, 0)
 
@@ -118,7 +118,7 @@ def test_a_shortfall_runs_on_over_a_weekend_and_costs_more_from_its_fourth_day(m
     [(1000, 901, 1, 0.5), (1000, 900, 5, 1), (1000, 900, 6, 5), (2_000_000, 1_900_000, 1, 1000), (100, -900, 1, 1)],
 )
 def test_the_penalty_follows_the_rules(required, funds, in_month, penalty):
-    worst = Moment(required * 100, funds * 100)
+    worst = MarginReading(required * 100, funds * 100)
     assert margins.penalty_paise(worst, days_running=1, days_in_month=in_month) == penalty * 100
 
 
@@ -149,7 +149,7 @@ def test_accounts_are_settled_on_first_fridays_or_the_trading_day_before(db):
     ],
 )
 def test_up_to_225_percent_of_margin_is_kept(cash, collateral, required, withdrawable, returned):
-    assert idle_funds.returnable_paise(Standing(cash, collateral, required, 0, 0, withdrawable)) == returned
+    assert idle_funds.returnable_paise(FundsAndMargin(cash, collateral, required, 0, 0, withdrawable)) == returned
 
 
 def test_a_month_settles_idle_clients_a_quarter_everyone_and_a_late_run_nobody(join, settings):

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from backoffice.reports.fifo import Lot, Lots, Security
-from settlement.figures import Origin
+from settlement.figures import TradeOrigin
 from tests.backoffice.reports.support import ISIN, day, rebasing, trade
 
 ACME, FUTURE, CALL = Security("NSE", "ACME", ISIN), "ACME26NOVFUT", "ACME26NOV900CE"
@@ -67,7 +67,7 @@ def test_cash_for_a_fraction_is_a_gain_and_a_holding_too_small_to_survive_is_sol
 
 
 def test_a_short_delivery_is_closed_by_its_auction_and_is_never_intraday():
-    auction = day("2026-11-03", trade(5, 130, origin=Origin.AUCTION), trade(-2, 125), trade(2, 124))
+    auction = day("2026-11-03", trade(5, 130, origin=TradeOrigin.AUCTION), trade(-2, 125), trade(2, 124))
     assert realised(day("2026-11-02", trade(-5, 100)), auction) == [
         ("intraday", 2, 248, 250),
         ("short_term", 5, 650, 500),
@@ -75,7 +75,7 @@ def test_a_short_delivery_is_closed_by_its_auction_and_is_never_intraday():
 
 
 def test_a_delivered_option_loses_its_premium_and_its_shares_cost_the_strike():
-    expiry = day("2026-11-23", trade(-10, 0, CALL, Origin.EXERCISE), trade(10, 900, origin=Origin.DELIVERY))
+    expiry = day("2026-11-23", trade(-10, 0, CALL, TradeOrigin.EXERCISE), trade(10, 900, origin=TradeOrigin.DELIVERY))
     assert realised(day("2026-11-02", trade(10, 120, CALL)), expiry, day("2026-11-25", trade(-10, 1050))) == [
         ("fno", 10, 1200, 0),
         ("short_term", 10, 9000, 10_500),
@@ -84,13 +84,13 @@ def test_a_delivered_option_loses_its_premium_and_its_shares_cost_the_strike():
 
 def test_a_dividend_lowers_the_cost_of_a_short_future():
     opened = day("2026-11-02", trade(-10, 110, FUTURE), rebasing(-10, -10, FUTURE, cost_cut_paise=3000))
-    assert realised(opened, day("2026-11-23", trade(10, 107, FUTURE, Origin.EXPIRY))) == [("fno", 10, 1070, 1070)]
+    assert realised(opened, day("2026-11-23", trade(10, 107, FUTURE, TradeOrigin.EXPIRY))) == [("fno", 10, 1070, 1070)]
 
 
 def test_an_option_may_be_renamed_to_anothers_old_name():
     renamed = rebasing(1, 2, "A200CE", "A100CE", is_bonus=True), rebasing(-1, -2, "A100CE", "A50CE", is_bonus=True)
     opened = day("2026-11-02", trade(1, 8, "A200CE"), trade(-1, 30, "A100CE"), *renamed)
-    closed = day("2026-11-03", trade(-2, 5, "A100CE"), trade(2, 0, "A50CE", Origin.LAPSE))
+    closed = day("2026-11-03", trade(-2, 5, "A100CE"), trade(2, 0, "A50CE", TradeOrigin.LAPSE))
     assert realised(opened, closed) == [("fno", 2, 8, 10), ("fno", 2, 0, 30)]
 
 

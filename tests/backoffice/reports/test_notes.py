@@ -19,14 +19,14 @@ from pyhanko.sign.validation import SignatureCoverageLevel, validate_pdf_signatu
 from pyhanko_certvalidator import ValidationContext
 
 from accounts.models import Broker, Client
-from accounts.services import Details
+from accounts.services import ClientDetails
 from benchmarks.eod import samples
 from common.errors import ApiError
 from common.outbox import mail
 from common.outbox.models import Message
 from settlement.documents import certificate, issuing, tasks
 from settlement.documents.models import NoteDocument
-from settlement.figures import Billed, Line, Note, Origin, Part
+from settlement.figures import BilledCharges, NoteFigures, NoteLine, NoteSegment, TradeOrigin
 from settlement.models import ContractNote
 from tests.backoffice.reports.support import ISIN, TODAY, quietly, trade
 
@@ -81,15 +81,19 @@ def test_a_note_says_all_that_the_rules_ask(join):
     noon_us = 1_794_810_600_000_000
     numbers = {"exchange_order_id": "1100000000000001", "trade_number": "007", "traded_us": noon_us}
     trades = [trade(3, 1000.05, placed_us=noon_us - 18 * 3600 * 10**6, **numbers)]
-    share = Line("ACME", ISIN, ("NSE",), 257, "EQ", Origin.MARKET, 1, 3, 300_020, 1, 101_000, 1, 30, 31, 0, -199_020)
-    rupee = Line(
-        "USDINRFUT", "", ("CDS",), 3, "FUT", Origin.MARKET, 1000, 2, 18_000_500, 0, 0, 0, 2000, 0, 900_100, 1500
+    share = NoteLine(
+        "ACME", ISIN, ("NSE",), 257, "EQ", TradeOrigin.MARKET, 1, 3, 300_020, 1, 101_000, 1, 30, 31, 0, -199_020
+    )
+    rupee = NoteLine(
+        "USDINRFUT", "", ("CDS",), 3, "FUT", TradeOrigin.MARKET, 1000, 2, 18_000_500, 0, 0, 0, 2000, 0, 900_100, 1500
     )
     parts = [
-        Part("Equity", "2026216", TODAY + timedelta(days=1), [share], -199_020, Billed(61, 200, 12, 1, 100, 7, 7)),
-        Part("Currency", "C216", TODAY + timedelta(days=2), [rupee], 1500, Billed(2000, igst=360)),
+        NoteSegment(
+            "Equity", "2026216", TODAY + timedelta(days=1), [share], -199_020, BilledCharges(61, 200, 12, 1, 100, 7, 7)
+        ),
+        NoteSegment("Currency", "C216", TODAY + timedelta(days=2), [rupee], 1500, BilledCharges(2000, igst=360)),
     ]
-    note = bill(1, Note(TODAY, parts, trades))
+    note = bill(1, NoteFigures(TODAY, parts, trades))
     issue()
     text = text_of(pdf := pdf_of(get, note)).replace("\N{EN DASH}", "_")
     for expected in (
@@ -198,7 +202,7 @@ def test_processes_share_the_work_and_none_ends_before_it_is_all_done(join, monk
 def test_a_corrected_note_names_the_one_it_supersedes_and_only_its_owner_sees_either(join, client):
     get, other, first = join(1), join(2), bill(1)
     issue()
-    second = bill(1, Note(TODAY, [], []), supersedes=first)
+    second = bill(1, NoteFigures(TODAY, [], []), supersedes=first)
     tasks.issue_pending()
     assert f"supersedes contract note {first.number}. None of its trades stands" in text_of(pdf_of(get, second))
     assert f"It supersedes contract note {first.number}" in sent()[1].body
@@ -222,7 +226,7 @@ def test_a_file_that_has_changed_or_gone_is_not_served(join, folder):
 
 
 def test_a_client_with_no_pan_or_no_address_still_gets_a_note(join):
-    get, _ = join(1, details=Details()), join(2, email="")
+    get, _ = join(1, details=ClientDetails()), join(2, email="")
     note, _ = bill(1), bill(2)
     assert call_command("share_notes") == "Contract notes issued by this process: 2."
     assert issue() == "Contract notes signed and stored: 2; 1 not mailed, for want of an address."

@@ -12,7 +12,7 @@ from ledger.balances import OpeningHolding
 from marketdata.models import Instrument
 from risk.carried import Due
 from risk.models import Amendment
-from settlement.figures import Origin
+from settlement.figures import TradeOrigin
 from settlement.models import OpeningPosition, SettlementPrice
 from tests.backoffice.reports.support import ISIN, TODAY, carry, close, day, post, rebasing, trade
 
@@ -61,7 +61,7 @@ def test_profit_starts_from_what_the_client_brought_and_leaves_out_other_days_an
 def test_the_tradebook_has_each_trade_once_whether_or_not_it_is_billed(market, join):
     get = join(1)
     numbers = {"order_id": 261102000000000001, "trade_number": "007", "traded_us": NOON_US}
-    close("AB1", day("2026-11-02", trade(5, 1000.05, **numbers), trade(-1, 0, "ACME26NOV900CE", Origin.LAPSE)))
+    close("AB1", day("2026-11-02", trade(5, 1000.05, **numbers), trade(-1, 0, "ACME26NOV900CE", TradeOrigin.LAPSE)))
     for dated in (date(2026, 11, 2), TODAY):
         terms = {"exchange": "NSE", "symbol": "ACME", "token": 257, "side": "SELL", "product": "MIS", "quantity": 3}
         Amendment.objects.create(

@@ -7,10 +7,10 @@ import pytest
 from django.db import connection
 from django.db.models.functions import Now
 
-from common.outbox import delivery, turns
+from common.outbox import batches, delivery
+from common.outbox.batches import DeliveryError
 from common.outbox.delivery import backoff, due_streams
 from common.outbox.models import Message, State
-from common.outbox.turns import DeliveryError
 from tests.common.outbox.sweeping import sweep
 
 pytestmark = pytest.mark.django_db(transaction=True)
@@ -18,7 +18,7 @@ pytestmark = pytest.mark.django_db(transaction=True)
 
 @pytest.fixture
 def handle(monkeypatch):
-    monkeypatch.setattr(turns, "SLOW_S", 60)
+    monkeypatch.setattr(batches, "SLOW_S", 60)
     monkeypatch.setattr(delivery, "_topics", {})
     return lambda handler: delivery.register("test", handler)
 
@@ -92,7 +92,7 @@ def test_giving_up_takes_both_age_and_attempts(handle):
 
 def test_a_slow_success_sends_the_stream_to_the_slow_lane(handle, monkeypatch):
     handle(lambda message: None)
-    monkeypatch.setattr(turns, "SLOW_S", -1)
+    monkeypatch.setattr(batches, "SLOW_S", -1)
     queue("slow", 1, 2)
     sweep()
     queue("healthy", 3)

@@ -9,7 +9,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from common.outbox import http
-from common.outbox.turns import DeliveryError
+from common.outbox.batches import DeliveryError
 from tests.common.outbox.receiver import answer, never_finish, receiving
 
 

@@ -15,7 +15,7 @@ from django.db import connection
 from accounts.models import App
 from accounts.services import create_app
 from backoffice.onboarding import open_account
-from common.outbox import http, turns
+from common.outbox import batches, http
 from common.outbox.models import Message, State
 from notifications.postbacks import postback
 from tests.common.outbox.receiver import answer, never_finish, receiving
@@ -101,7 +101,7 @@ def test_a_postback_is_signed_twice(app, receiver, settings):
 def test_many_apps_cost_no_more_queries_than_one(app, receiver, settings, monkeypatch, django_assert_max_num_queries):
     settings.POSTBACK_ALLOW_LOOPBACK = True
     monkeypatch.setattr("common.outbox.delivery.RECORD_EVERY_S", 60)
-    monkeypatch.setattr(turns, "SLOW_S", 60)
+    monkeypatch.setattr(batches, "SLOW_S", 60)
     apps = [create_app(client=app.client, redirect_url=receiver.url, postback_url=receiver.url) for _ in range(4)]
     for quantity in (1, 2, 3):
         for each in apps:

@@ -3,7 +3,7 @@ import io
 import pytest
 from PIL import Image
 
-from accounts import sealed_mail
+from accounts import encrypted_mail
 from accounts.models import Client, ResetToken, StaffLogEntry
 from accounts.selectors import broker
 from common.outbox.models import Message
@@ -31,7 +31,7 @@ def mails():
 
 
 def edited(**changes):
-    present = EditClient.starting_values({"client": "NW1"})
+    present = EditClient.initial_values({"client": "NW1"})
     return {name: value for name, value in (present | changes).items() if value is not False}
 
 
@@ -91,19 +91,19 @@ def picture(kind, size=(1200, 300)):
 
 def test_the_firms_details_reach_pages_and_mail(approved, asker, client, mailoutbox):
     logo = upload("logo.jpg", picture("JPEG") + b"<script>")
-    approved("edit-firm", **EditFirm.starting_values({}) | {"name": "Test <Broking> Ltd", "logo": logo})
+    approved("edit-firm", **EditFirm.initial_values({}) | {"name": "Test <Broking> Ltd", "logo": logo})
     assert client.get("/broker").json()["data"]["name"] == "Test <Broking> Ltd"
     served = client.get("/broker/logo").content
     assert (Image.open(io.BytesIO(served)).format, Image.open(io.BytesIO(served)).size) == ("PNG", (600, 150))
     assert b"<script>" not in served
     assert b"Test &lt;Broking&gt; Ltd" in asker.get(url("rates")).content
     approved("open-account", **NEW)
-    sealed_mail.send(Message.objects.get())
+    encrypted_mail.send(Message.objects.get())
     assert "Test <Broking> Ltd" in mailoutbox[0].body
 
 
 def test_a_logo_must_be_a_whole_image(asker):
     for content in (b"<svg onload='alert(1)'/>", picture("PNG")[:200], picture("GIF")):
-        refused = submit(asker, "edit-firm", **EditFirm.starting_values({}), logo=upload("logo.png", content))
+        refused = submit(asker, "edit-firm", **EditFirm.initial_values({}), logo=upload("logo.png", content))
         assert b"not a whole PNG or JPEG" in refused.content
     assert not broker().logo

@@ -24,7 +24,7 @@ OPTIONS = [f"--{name.replace('_', '-')}={value}" for name, value in TYPED_TOTALS
 
 
 def carry_out(paths, totals=TOTALS):
-    return importing.carry_out(paths, totals, lambda _: None, by="a test")
+    return importing.run_import(paths, totals, lambda _: None, by="a test")
 
 
 def command(paths, *options):

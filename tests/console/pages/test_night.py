@@ -6,7 +6,7 @@ import pytest
 from django.core.files.storage import default_storage
 from django.utils import timezone
 
-from accounts import sealed_mail
+from accounts import encrypted_mail
 from accounts.models import Client
 from backoffice import pipeline
 from backoffice.models import Debit
@@ -135,7 +135,7 @@ def test_one_stray_file_stops_the_whole_upload(asker, name):
 
 def test_a_step_whose_worker_has_gone_is_shown_as_interrupted(asker):
     StepRun.objects.create(day=DAY, name="settle", state="RUNNING", done=1, total=4, started_at=timezone.now())
-    with pipeline.in_turn():
+    with pipeline.exclusive_runner():
         assert "1 of 4 (25%)" in asker.get(url("end-of-day")).text
     eventually(lambda: "Interrupted" in asker.get(url("end-of-day")).text)
     assert asker.get(url("end-of-day", day="9999-01-01")).status_code == 400
@@ -143,13 +143,13 @@ def test_a_step_whose_worker_has_gone_is_shown_as_interrupted(asker):
 
 def test_the_page_names_each_client_in_debit(asker):
     Debit.objects.create(day=DAY, client_id="AB0001", paise=500_00, fresh_paise=500_00)
-    with pipeline.in_turn() as runner:
+    with pipeline.exclusive_runner() as runner:
         runner.run_step(LIST_DEBITS, DAY)
     assert "AB0001 owes ₹500 (NEW)." in asker.get(url("end-of-day")).text
 
 
 def test_an_abandoned_mail_is_listed_without_its_body_and_sent_again(asker):
-    sealed_mail.message(to="a@clients.example", subject="Set up your login", body="a secret link").save()
+    encrypted_mail.message(to="a@clients.example", subject="Set up your login", body="a secret link").save()
     Message.objects.update(state="ABANDONED", failures=10, finished_at=timezone.now())
     page = asker.get(url("undelivered")).text
     assert ("Set up your login" in page, Message.objects.get().payload["body"] in page) == (True, False)

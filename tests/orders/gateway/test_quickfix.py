@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from orders.gateway import fix
-from orders.model.commands import Dispute, Fill, News, Standing, Verb
+from orders.model.commands import Dispute, Fill, ReportType, RequestType, VenueOrderStatus
 from tests.orders.gateway.venue import ACK, DAY, FILL, PARTIES, Gateway, body, data_field, framed, until
 
 
@@ -36,7 +36,7 @@ async def connected():
         assert await acceptor.heard() == "listening"
         gateway = Gateway(port)
         try:
-            await until(lambda: gateway.line.is_level)
+            await until(lambda: gateway.line.is_synced)
             yield acceptor, gateway
         finally:
             gateway.sessions.close()
@@ -49,16 +49,16 @@ async def test_all_that_we_send_passes_the_dictionary_and_what_does_not_comes_ba
     acceptor, gateway = connected
     gateway.instruct()
     gateway.instruct(trigger=150_000, disclosed=2, auction_number=3, algo_id="77")
-    gateway.instruct(Verb.REPLACE, 1, trigger=150_000, disclosed=2)
-    gateway.instruct(Verb.CANCEL, 2)
-    gateway.instruct(Verb.ASK, 2, via="OTHER")
-    gateway.instruct(Verb.RECHECK)
+    gateway.instruct(RequestType.REPLACE, 1, trigger=150_000, disclosed=2)
+    gateway.instruct(RequestType.CANCEL, 2)
+    gateway.instruct(RequestType.ASK, 2, via="OTHER")
+    gateway.instruct(RequestType.RECHECK)
     assert [await acceptor.heard() for _ in range(7)] == ["D", "D", "G", "F", "BE", "H", "H"]
 
     gateway.sessions.transmit("OURS", fix.encode("D", {"11": ACK["11"]}))
     assert await acceptor.heard() == "refused"
     (report,) = await gateway.take(1)
-    assert (report.standing, report.text) == (Standing.REJECTED, "Required tag missing")
+    assert (report.standing, report.text) == (VenueOrderStatus.REJECTED, "Required tag missing")
 
 
 async def test_an_orders_life_as_quickfix_writes_it(connected):
@@ -73,8 +73,8 @@ async def test_an_orders_life_as_quickfix_writes_it(connected):
     acceptor.say(body({"37": "7", "11": f"{ACK['11']}-1", "41": ACK["11"], "39": "E", "434": "1"}), "9")
     acceptor.say(body(ACK, f"150=3 39=3 151=0 {bare}"))
     pending, fill, correction, bust, refusal, done = await gateway.take(6)
-    assert (pending.standing, pending.quantity, pending.price) == (Standing.LIVE, 10, 150_010)
+    assert (pending.standing, pending.quantity, pending.price) == (VenueOrderStatus.LIVE, 10, 150_010)
     assert fill.fill == Fill(DAY, "901", 4, 149_990)
     assert (correction.kind, correction.fill) == (Dispute.TRADE_CORRECTED, Fill(DAY, "901", 4, 149_900))
     assert (bust.kind, bust.fill) == (Dispute.TRADE_BUSTED, Fill(DAY, "901", 0, 149_900))
-    assert (refusal.news, refusal.request, done.standing) == (News.REQUEST_REFUSED, 1, Standing.EXPIRED)
+    assert (refusal.news, refusal.request, done.standing) == (ReportType.REQUEST_REFUSED, 1, VenueOrderStatus.EXPIRED)

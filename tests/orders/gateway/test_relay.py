@@ -4,20 +4,20 @@ from datetime import date
 
 import pytest
 
-from marketdata.venue_records import LineSettings
+from marketdata.venue_records import FixSessionSettings
 from orders.gateway import fix, messages
-from orders.gateway.relay import Line, Relay
-from orders.model.commands import Dispute, Disputed, Fill, Instruction, LineStatus, News, Report, Verb
+from orders.gateway.relay import Relay, SessionState
+from orders.model.commands import Dispute, Disputed, Fill, Report, ReportType, RequestType, SessionStatus, VenueRequest
 from orders.model.numbering import partition_of
 from orders.model.records import Validity
-from risk.terms import Side
+from risk.vocabulary import Side
 from tests.orders.gateway.venue import Owner
 
 ONE, OTHER = "AB0001", "AB0002"
 
 
-def order(client=ONE, verb=Verb.NEW, request=0, symbol="INFY", request_line="A"):
-    return Instruction(
+def order(client=ONE, verb=RequestType.NEW, request=0, symbol="INFY", request_line="A"):
+    return VenueRequest(
         verb, "A", client, 42, request, "NSE", symbol, 408065, Side.BUY, Validity.DAY, 10, 150_010, 0, request_line
     )
 
@@ -34,7 +34,7 @@ def wire():
 
 @pytest.fixture
 def relay(wire):
-    line = Line(LineSettings("A", "EXCHANGE", "127.0.0.1", 1, "secret", ("NSE",)), next_seq=1)
+    line = SessionState(FixSessionSettings("A", "EXCHANGE", "127.0.0.1", 1, "secret", ("NSE",)), next_seq=1)
     return Relay([line], lambda _, text: wire.append(fix.decode(text)), "run")
 
 
@@ -61,7 +61,7 @@ def test_nothing_is_sent_until_a_test_request_from_after_the_logon_is_echoed(rel
     relay.receive("A", {"35": "0", "34": "2", "112": fresh})
     relay.instruct(owner, order())
     assert [message["35"] for message in wire] == ["D"]
-    assert [status.is_level for _, status in owner.got(LineStatus)] == [False, True]
+    assert [status.is_synced for _, status in owner.got(SessionStatus)] == [False, True]
 
 
 def test_an_earlier_owner_cannot_send(relay, wire, owner):
@@ -122,12 +122,12 @@ def test_another_lines_answer_is_final_only_once_the_venue_has_closed_the_orders
     relay, wire, owner, user_status, answers_for
 ):
     level(relay, wire)
-    relay.instruct(owner, order(verb=Verb.ASK, request_line="B"))
+    relay.instruct(owner, order(verb=RequestType.ASK, request_line="B"))
     assert [(message["35"], message.get("553")) for message in wire] == [("BE", "B"), ("H", None)]
     relay.receive("A", {"35": "BF", "34": "2", "923": wire[0]["923"], "553": "B", "926": user_status})
     relay.receive("A", report(3, **{"150": "I", "39": "8", "103": "5", "790": "0"}))
     ((_, answer),) = owner.got(Report)
-    assert (answer.news, answer.line) == (News.NO_SUCH_ORDER, answers_for)
+    assert (answer.news, answer.line) == (ReportType.NO_SUCH_ORDER, answers_for)
 
 
 def test_sequences_are_reset_only_after_a_days_trading_is_closed_and_booked(relay, wire, owner):
@@ -152,12 +152,12 @@ def test_sequences_are_reset_only_after_a_days_trading_is_closed_and_booked(rela
 def test_a_fill_is_read_exactly():
     fields = report(1, **{"11": "42-3", "150": "F", "31": "1499.9", "32": "4", "527": "901", "75": "20270104"})
     read = messages.to_report("A", fields)
-    assert (read.news, read.order_id, read.request, read.price) == (News.FILL, 42, 3, 150_010)
+    assert (read.news, read.order_id, read.request, read.price) == (ReportType.FILL, 42, 3, 150_010)
     assert read.fill == Fill(date(2027, 1, 4), "901", 4, 149_990)
 
 
 def test_a_modify_names_the_first_id_and_a_new_one():
-    fields = fix.decode(messages.to_fix(order(verb=Verb.REPLACE, request=2)))
+    fields = fix.decode(messages.to_fix(order(verb=RequestType.REPLACE, request=2)))
     assert [fields[tag] for tag in ("35", "11", "41", "38", "44")] == ["G", "42-2", "42", "10", "1500.10"]
 
 

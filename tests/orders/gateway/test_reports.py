@@ -8,18 +8,18 @@ import pytest
 from common.db import aio
 from marketdata.venues import Phase
 from orders import models
-from orders.gateway import fix, messages, recall, store
-from orders.model.commands import Dispute, Fill, News, Report, Standing, VenueStatus, Verb
-from risk.terms import Side
+from orders.gateway import checkpoints, fix, messages, recent_requests
+from orders.model.commands import Dispute, Fill, Report, ReportType, RequestType, VenueOrderStatus, VenueStatus
+from risk.vocabulary import Side
 from tests.orders.gateway.venue import ACK, AT, AT_US, CLIENT, DAY, FILL, ORDER, PARTIES, TOKEN, Edge, body, data_field
 
 STANDARD = ET.parse(fix.dictionary_path()).getroot()
 FILLED = Fill(DAY, "901", 4, 149_990)
 ENDINGS = {
-    "FILLED": Standing.FILLED,
-    "CANCELED": Standing.CANCELLED,
-    "REJECTED": Standing.REJECTED,
-    **dict.fromkeys(("EXPIRED", "DONE_FOR_DAY", "CALCULATED"), Standing.EXPIRED),
+    "FILLED": VenueOrderStatus.FILLED,
+    "CANCELED": VenueOrderStatus.CANCELLED,
+    "REJECTED": VenueOrderStatus.REJECTED,
+    **dict.fromkeys(("EXPIRED", "DONE_FOR_DAY", "CALCULATED"), VenueOrderStatus.EXPIRED),
 }
 CANCEL_REJECT = {"37": "7", "11": f"{ORDER}-1", "41": str(ORDER), "39": "0", "434": "1"}
 
@@ -35,7 +35,7 @@ def edge():
 
 @pytest.mark.parametrize(("status", "name"), values("OrdStatus").items())
 def test_every_ord_status_is_read_with_every_exec_type_and_in_a_cancel_reject(edge, status, name):
-    standing = ENDINGS.get(name, Standing.LIVE)
+    standing = ENDINGS.get(name, VenueOrderStatus.LIVE)
     for exec_type, kind in values("ExecType").items():
         read = edge.one(body(FILL, f"39={status} 150={exec_type}"))
         assert (read.client_id, read.order_id, read.token, read.side) == (CLIENT, ORDER, TOKEN, Side.BUY)
@@ -46,7 +46,7 @@ def test_every_ord_status_is_read_with_every_exec_type_and_in_a_cancel_reject(ed
         else:
             assert (read.standing, read.filled, read.fill) == (standing, 4, FILLED if kind == "TRADE" else None)
     refusal = edge.one(body(CANCEL_REJECT, f"39={status} 1={CLIENT}"), "9")
-    assert (refusal.news, refusal.request, refusal.standing) == (News.REQUEST_REFUSED, 1, standing)
+    assert (refusal.news, refusal.request, refusal.standing) == (ReportType.REQUEST_REFUSED, 1, standing)
 
 
 def test_the_data_fields_are_the_dictionarys():
@@ -65,17 +65,17 @@ def test_a_pending_request_is_not_an_accepted_one(edge, changes, accepted):
 
 
 def test_an_order_that_filled_is_not_expired_by_the_days_end(edge):
-    assert edge.one(body(ACK, "150=3 39=3 14=10 151=0")).standing is Standing.FILLED
+    assert edge.one(body(ACK, "150=3 39=3 14=10 151=0")).standing is VenueOrderStatus.FILLED
 
 
 def test_a_rejected_modify_does_not_become_the_orders_terms(edge):
-    assert edge.one(body(ACK, f"11={ORDER}-1 150=8 38=20")).news is News.REQUEST_REFUSED
+    assert edge.one(body(ACK, f"11={ORDER}-1 150=8 38=20")).news is ReportType.REQUEST_REFUSED
 
 
 def test_an_unsolicited_cancel_may_name_our_order_only_as_the_original(edge):
     for named in ("11=", "11=VENUE9"):
         read = edge.one(body(ACK, f"150=4 39=4 {named} 41={ORDER}"))
-        assert (read.order_id, read.request, read.standing) == (ORDER, 0, Standing.CANCELLED)
+        assert (read.order_id, read.request, read.standing) == (ORDER, 0, VenueOrderStatus.CANCELLED)
 
 
 @pytest.mark.parametrize(
@@ -102,15 +102,15 @@ def test_an_instrument_named_another_way_must_still_be_the_orders(edge):
 def test_a_modify_whose_terms_are_not_echoed_has_those_that_were_asked(edge):
     replaced = body(ACK, f"11={ORDER}-1 150=5 38= 151= 40= 44=")
     assert edge.one(replaced).request == 0
-    edge.instruct(Verb.REPLACE, 1, 20, 149_000, trigger=148_000, disclosed=5)
-    edge.instruct(Verb.CANCEL, 2)
+    edge.instruct(RequestType.REPLACE, 1, 20, 149_000, trigger=148_000, disclosed=5)
+    edge.instruct(RequestType.CANCEL, 2)
     read = edge.one(replaced)
     assert (read.request, read.quantity, read.price, read.trigger, read.disclosed) == (1, 20, 149_000, 148_000, 5)
 
 
 def test_a_report_with_no_account_is_disputed_once_its_order_is_forgotten(edge, monkeypatch):
     edge.instruct()
-    monkeypatch.setattr(recall, "KEPT", 0)
+    monkeypatch.setattr(recent_requests, "KEPT", 0)
     edge.instruct()
     disputed = edge.one(body(FILL, "1="))
     assert (disputed.client_id, disputed.order_id, disputed.cause) == ("", ORDER, "It names no account.")
@@ -152,7 +152,7 @@ def test_a_session_status_needs_only_its_standard_fields(edge):
 )
 def test_a_fill_that_cannot_be_booked_or_stored_is_disputed(edge, changes, line):
     disputed = edge.one(body(FILL, changes), line=line)
-    assert (disputed.kind, disputed.client_id, edge.relay.take_copies()) == (Dispute.UNREADABLE, CLIENT, [])
+    assert (disputed.kind, disputed.client_id, edge.relay.take_drop_copies()) == (Dispute.UNREADABLE, CLIENT, [])
     assert disputed.message.startswith("8=FIX.4.4|")
     assert disputed.message.isprintable()
 
@@ -167,7 +167,9 @@ def test_a_bust_names_the_trade_as_it_was_booked(edge, line, fill, bust, number)
         edge.hear(body(FILL, fill), line=line)
     disputed = edge.one(body(FILL, f"150=H 17=E3 {bust}"), line=line)
     assert (disputed.kind, disputed.fill) == (Dispute.TRADE_BUSTED, Fill(DAY, number, 0, 149_990))
-    assert [each.trade_number for each in edge.relay.take_copies()] == [number] * (line == "COPY" and fill is not None)
+    assert [each.trade_number for each in edge.relay.take_drop_copies()] == [number] * (
+        line == "COPY" and fill is not None
+    )
 
 
 def test_a_correction_that_cannot_be_read_is_still_a_correction(edge):
@@ -179,9 +181,9 @@ def test_a_correction_that_cannot_be_read_is_still_a_correction(edge):
 def test_a_business_reject_answers_the_request_that_it_names(edge):
     edge.instruct()
     order = edge.one(body({"372": "D", "379": str(ORDER), "380": "4"}), "j")
-    assert (order.client_id, order.standing, order.at_us) == (CLIENT, Standing.REJECTED, AT_US)
+    assert (order.client_id, order.standing, order.at_us) == (CLIENT, VenueOrderStatus.REJECTED, AT_US)
     modify = edge.one(body({"372": "G", "379": f"{ORDER}-1", "380": "0", "58": "No"}), "j")
-    assert (modify.news, modify.request, modify.text) == (News.REQUEST_REFUSED, 1, "No")
+    assert (modify.news, modify.request, modify.text) == (ReportType.REQUEST_REFUSED, 1, "No")
     question = edge.one(body({"372": "H", "379": str(ORDER), "380": "1"}), "j")
     assert (question.kind, question.client_id, question.order_id) == (Dispute.UNREADABLE, CLIENT, ORDER)
 
@@ -200,7 +202,7 @@ async def test_any_drop_copy_is_stored_and_can_be_read_back_into_its_fill(edge):
     odd = PARTIES + b"58=\xe9\x01" + data_field(354, 355, b"\0\xff\x0132=9\x01")
     assert edge.hear(body(FILL, "39=6 1= 48= 22= 207= 60= 75=") + odd, line="COPY") == []
     async with await aio.connect("test") as connection:
-        await store.save(connection, [], edge.relay.take_copies())
+        await checkpoints.save(connection, [], edge.relay.take_drop_copies())
     stored = await aio.in_thread(models.DropCopy.objects.get)
     assert (stored.client_id, stored.exchange, stored.token, stored.quantity) == (CLIENT, "NSE", TOKEN, 4)
     remedy = messages.to_report("drop copy", fix.decode(stored.message))

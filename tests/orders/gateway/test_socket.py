@@ -6,7 +6,7 @@ import re
 
 import pytest
 
-from orders.model.commands import Dispute, Fill, News, Standing, Verb
+from orders.model.commands import Dispute, Fill, ReportType, RequestType, VenueOrderStatus
 from tests.orders.gateway.venue import (
     ACK,
     AT,
@@ -65,7 +65,7 @@ async def gateway(venue):
     async with await asyncio.start_server(venue.serve, "127.0.0.1", 0) as server:
         gateway = Gateway(server.sockets[0].getsockname()[1])
         try:
-            await until(lambda: gateway.line.is_level)
+            await until(lambda: gateway.line.is_synced)
             yield gateway
         finally:
             gateway.sessions.close()
@@ -100,7 +100,7 @@ async def test_what_the_session_layer_refuses_is_still_read_or_disputed(venue, g
     venue.say("U7", body({"11": str(ORDER), "1": CLIENT}))
     venue.say("8", body(ACK))
     fill, ambiguous, private, ack = await gateway.take(4)
-    assert (fill.fill, ack.news) == (FILLED, News.UPDATE)
+    assert (fill.fill, ack.news) == (FILLED, ReportType.UPDATE)
     assert {(each.kind, each.client_id, each.order_id) for each in (ambiguous, private)} == {
         (Dispute.UNREADABLE, CLIENT, ORDER)
     }
@@ -123,15 +123,15 @@ async def test_messages_behind_a_gap_are_each_read_once_and_in_order(venue, gate
 
 async def test_a_reject_that_gives_only_a_sequence_number_reaches_its_order(venue, gateway):
     gateway.instruct()
-    gateway.instruct(Verb.CANCEL, 1)
+    gateway.instruct(RequestType.CANCEL, 1)
     await until(lambda: venue.of_type("F"))
     venue.say("j", body({"45": venue.of_type("F")[0]["34"], "372": "F", "380": "4"}))
     venue.say("3", body({"45": venue.of_type("D")[0]["34"], "58": "No such tag"}))
     venue.say("3", body({"45": venue.of_type("1")[0]["34"]}))
     venue.say("3", body({"45": "999"}))
     cancel, order, unknown = await gateway.take(3)
-    assert (cancel.client_id, cancel.news, cancel.request) == (CLIENT, News.REQUEST_REFUSED, 1)
-    assert (order.order_id, order.standing, order.text) == (ORDER, Standing.REJECTED, "No such tag")
+    assert (cancel.client_id, cancel.news, cancel.request) == (CLIENT, ReportType.REQUEST_REFUSED, 1)
+    assert (order.order_id, order.standing, order.text) == (ORDER, VenueOrderStatus.REJECTED, "No such tag")
     assert (unknown.kind, unknown.client_id, unknown.order_id) == (Dispute.UNREADABLE, "", 0)
     assert len(gateway.tape) == 4
 

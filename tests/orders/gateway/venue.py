@@ -4,16 +4,16 @@ import asyncio
 import itertools
 from datetime import date
 
-from marketdata.venue_records import LineSettings
+from marketdata.venue_records import FixSessionSettings
 from orders.gateway import fix
-from orders.gateway.relay import Line, Relay
+from orders.gateway.checkpoints import Sequences
+from orders.gateway.fix_log import FixMessageLog
+from orders.gateway.relay import Relay, SessionState
 from orders.gateway.sessions import LOGGED_ON, LOGGED_OUT, Sessions
-from orders.gateway.store import Sequences
-from orders.gateway.tape import Tape
-from orders.model.commands import Disputed, Instruction, Report, Verb
+from orders.model.commands import Disputed, Report, RequestType, VenueRequest
 from orders.model.numbering import PARTITIONS
 from orders.model.records import Validity
-from risk.terms import Side
+from risk.vocabulary import Side
 
 CLIENT, ORDER, TOKEN, DAY = "AB0001", 2701040700000042, 408065, date(2027, 1, 4)
 AT, AT_US = "20270104-03:45:00", 1_799_034_300_000_000
@@ -45,9 +45,9 @@ def framed(msg_type, seq, content, target="OURS", header=b""):
     return message + b"10=%03d\x01" % (sum(message) % 256)
 
 
-def instruction(verb=Verb.NEW, request=0, quantity=10, price=150_010, **more):
+def instruction(verb=RequestType.NEW, request=0, quantity=10, price=150_010, **more):
     names = ("OURS", CLIENT, ORDER, request, "NSE", "INFY", TOKEN)
-    return Instruction(verb, *names, Side.BUY, Validity.DAY, quantity, price, AT_US, more.pop("via", "OURS"), **more)
+    return VenueRequest(verb, *names, Side.BUY, Validity.DAY, quantity, price, AT_US, more.pop("via", "OURS"), **more)
 
 
 class Owner(list):
@@ -72,8 +72,10 @@ class Edge:
     """A relay with a level line and a drop copy, and no sockets."""
 
     def __init__(self):
-        lines = [LineSettings(name, "", "", 0, "", ("NSE",), is_drop_copy=name == "COPY") for name in ("OURS", "COPY")]
-        self.relay = Relay([Line(line, 1, is_level=True) for line in lines], lambda *_: None, "run")
+        lines = [
+            FixSessionSettings(name, "", "", 0, "", ("NSE",), is_drop_copy=name == "COPY") for name in ("OURS", "COPY")
+        ]
+        self.relay = Relay([SessionState(line, 1, is_synced=True) for line in lines], lambda *_: None, "run")
         self.owner, self._seqs = Owner(), itertools.count(1)
         self.relay.attach(self.owner, range(PARTITIONS))
 
@@ -94,8 +96,8 @@ class Gateway:
     """The real sessions and relay, connected to a port on loopback."""
 
     def __init__(self, port, name="OURS", expected_seq=1):
-        line = LineSettings(name, "THEIRS", "127.0.0.1", port, "secret", ("NSE",))
-        self.tape, self.owner, self.line = Tape(), Owner(), Line(line, 1)
+        line = FixSessionSettings(name, "THEIRS", "127.0.0.1", port, "secret", ("NSE",))
+        self.tape, self.owner, self.line = FixMessageLog(), Owner(), SessionState(line, 1)
         self.sessions = Sessions([line], self._handle, self.tape)
         self.relay = Relay([self.line], self.sessions.transmit, "run")
         self.relay.attach(self.owner, range(PARTITIONS))

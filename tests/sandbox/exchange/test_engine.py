@@ -16,7 +16,7 @@ from sandbox.exchange.core import inputs, prices
 from sandbox.exchange.core.apply import apply
 from sandbox.exchange.core.engine import Engine, Report
 from sandbox.exchange.core.quotes import quote
-from sandbox.exchange.core.state import WHOLE_MARKET, Instrument, Request, Stage, State, Terms
+from sandbox.exchange.core.state import WHOLE_MARKET, Instrument, OrderTerms, Request, Stage, State
 from sandbox.exchange.errors import ExchangeError
 from tests.sandbox.exchange.harness import MONDAY
 
@@ -44,7 +44,7 @@ def random_inputs(state, chance, count):
         order_type = chance.choice([OrdType.LIMIT] * 6 + [OrdType.MARKET, OrdType.STOP, OrdType.STOP_LIMIT])
         price = near(token) if order_type in (OrdType.LIMIT, OrdType.STOP_LIMIT) else 0
         trigger = near(token) if order_type in (OrdType.STOP, OrdType.STOP_LIMIT) else 0
-        return Terms(
+        return OrderTerms(
             order_type, chance.randint(1, 30), price, trigger, chance.choice([0, 0, 0, 4]), chance.random() < 0.1
         )
 

@@ -2,22 +2,22 @@
 
 import pytest
 
-from marketdata.venue_records import OrderRecord, Records, TradeRecord
+from marketdata.venue_records import OrderRecord, TradeRecord, VenueRecords
 from sandbox.drill import report
 from sandbox.drill.audit import Audit, audit
-from sandbox.drill.crowd import Tap
-from sandbox.drill.record import Record, Sample
+from sandbox.drill.drill_log import DrillLog, Sample
+from sandbox.drill.load_clients import ClientRequest
 
 CLEAN = Audit(orders=1, lost=0, duplicated=0, unanswered=0, overspent=0)
 
 
 @pytest.fixture
 def day():
-    tap = Tap(None, "key", due_at=1, order_ids={"1"}, answered_at=1.01, quantity=10)
+    tap = ClientRequest(None, "key", due_at=1, order_ids={"1"}, answered_at=1.01, quantity=10)
     shown = {"guid": "key", "status": "OPEN", "filled_quantity": 4, "exchange_order_id": "7", "parent_order_id": None}
     shown["quantity"] = 10
     order = OrderRecord("1", "7", "POOR", 1, "BUY", 10, 100, 4, "OPEN", received=1)
-    return [tap], {"1": shown}, Records([order], [TradeRecord("9", "1", "POOR", 1, "BUY", 4, 100)]), {"POOR": 1000}
+    return [tap], {"1": shown}, VenueRecords([order], [TradeRecord("9", "1", "POOR", 1, "BUY", 4, 100)]), {"POOR": 1000}
 
 
 @pytest.mark.parametrize(
@@ -53,9 +53,9 @@ def test_the_audit_finds_each_kind_of_wrong(day, damage, found):
     ],
 )
 def test_the_audit_counts_the_legs_of_a_filled_order(variety, legs, found):
-    tap = Tap(None, "key", due_at=1, order_ids={"0"}, answered_at=1.01, variety=variety)
+    tap = ClientRequest(None, "key", due_at=1, order_ids={"0"}, answered_at=1.01, variety=variety)
     tap.quantity = 30 if variety == "iceberg" else 10
-    books, journal = {}, Records([], [])
+    books, journal = {}, VenueRecords([], [])
     for number, quantity in enumerate([10, *legs]):
         shown = {"guid": "key", "status": "COMPLETE", "quantity": quantity, "filled_quantity": quantity}
         books[name := str(number)] = shown | {"parent_order_id": "0" if number else None}
@@ -78,7 +78,7 @@ def test_the_audit_counts_the_legs_of_a_filled_order(variety, legs, found):
 )
 def test_the_audit_follows_a_modify(day, statuses, shown, at_exchange, found):
     taps, books, journal, _ = day
-    taps.append(Tap(None, "other", 2, modifies="1", quantity=12, statuses=statuses, answered_at=2.01))
+    taps.append(ClientRequest(None, "other", 2, modifies="1", quantity=12, statuses=statuses, answered_at=2.01))
     taps[-1].order_ids = {"1"} if 200 in statuses else set()
     books["1"]["quantity"], journal.orders[0].quantity = shown, at_exchange
     assert audit(taps, books, journal, {}) == CLEAN._replace(**found)
@@ -87,16 +87,16 @@ def test_the_audit_follows_a_modify(day, statuses, shown, at_exchange, found):
 def test_an_order_rejected_for_want_of_prices_is_not_lost(day):
     taps, books, _, cash = day
     books["1"].update(status="REJECTED", status_code="PRICES_STALE", filled_quantity=0, exchange_order_id=None)
-    assert audit(taps, books, Records([], []), cash) == CLEAN
+    assert audit(taps, books, VenueRecords([], []), cash) == CLEAN
 
 
 def test_a_drill_with_no_samples_still_has_a_report(day, tmp_path):
-    report.write(tmp_path / "drill.html", Record(started_at=0), day[0], {"passed": False})
+    report.write(tmp_path / "drill.html", DrillLog(started_at=0), day[0], {"passed": False})
     assert "The drill failed" in (tmp_path / "drill.html").read_text()
 
 
 def test_the_report_has_its_plots_and_keeps_text_as_text(day, tmp_path):
-    record = Record(started_at=0, samples=[Sample(1, 0, 5, 0), Sample(60, 2000, 600, 3)])
+    record = DrillLog(started_at=0, samples=[Sample(1, 0, 5, 0), Sample(60, 2000, 600, 3)])
     record.check("verify is clean", "<script>", holds=False)
     report.write(tmp_path / "drill.html", record, day[0], {"passed": False})
     page = (tmp_path / "drill.html").read_text()

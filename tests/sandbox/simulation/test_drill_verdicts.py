@@ -4,10 +4,10 @@ import math
 
 import pytest
 
-from marketdata.venue_records import OrderRecord, Records
+from marketdata.venue_records import OrderRecord, VenueRecords
 from sandbox.drill import verdicts
-from sandbox.drill.crowd import Heard, Tap
-from sandbox.drill.record import Sample
+from sandbox.drill.drill_log import Sample
+from sandbox.drill.load_clients import ClientRequest, OrderUpdateTimes
 
 
 def samples(seconds, unknown=()):
@@ -36,11 +36,15 @@ def test_even_a_short_drill_needs_a_sample():
 
 
 def cancel(order_id, is_taken=True):
-    return Tap(None, "key", due_at=10, cancels=order_id, order_ids={order_id} if is_taken else set())
+    return ClientRequest(None, "key", due_at=10, cancels=order_id, order_ids={order_id} if is_taken else set())
 
 
 def test_a_cancel_that_is_never_confirmed_fails_both_checks():
-    heard = {"quick": Heard(1, ended_at=10.5), "open": Heard(1), "filled before": Heard(1, ended_at=9)}
+    heard = {
+        "quick": OrderUpdateTimes(1, ended_at=10.5),
+        "open": OrderUpdateTimes(1),
+        "filled before": OrderUpdateTimes(1, ended_at=9),
+    }
     taps = [cancel("quick"), cancel("filled before"), cancel("refused", is_taken=False)]
     waits = verdicts.cancel_waits(taps, heard)
     assert waits == [0.5]
@@ -63,8 +67,8 @@ def test_no_cancels_is_not_all_confirmed():
 
 
 def test_an_order_that_is_never_acknowledged_counts_unless_it_was_rejected():
-    heard = {"open": Heard(11), "rejected": Heard(ended_at=10.1), "pending": Heard()}
-    taps = [Tap(None, "key", 10, order_ids={name}) for name in (*heard, "unheard of")]
+    heard = {"open": OrderUpdateTimes(11), "rejected": OrderUpdateTimes(ended_at=10.1), "pending": OrderUpdateTimes()}
+    taps = [ClientRequest(None, "key", 10, order_ids={name}) for name in (*heard, "unheard of")]
     assert verdicts.acknowledgement_waits(taps, heard) == [1, math.inf, math.inf]
 
 
@@ -81,22 +85,25 @@ def test_an_order_that_is_never_acknowledged_counts_unless_it_was_rejected():
     ],
 )
 def test_a_flood_must_be_checked_and_nobody_else(flood, others, code, holds):
-    taps = [Tap(None, "key", 1, statuses=[status], is_flood=True) for status in flood]
-    taps += [Tap(None, "key", 1, statuses=[status], order_ids={"1"}) for status in others]
+    taps = [ClientRequest(None, "key", 1, statuses=[status], is_flood=True) for status in flood]
+    taps += [ClientRequest(None, "key", 1, statuses=[status], order_ids={"1"}) for status in others]
     assert verdicts.a_flood_stops_only_its_sender(taps, {"1": {"status_code": code}}).holds is holds
 
 
 @pytest.mark.parametrize("code", ["PRICES_STALE", "PRICE_UNKNOWN"])
 @pytest.mark.parametrize(("at", "holds"), [(5, False), (9.95, True), (15, True), (25, False)])
 def test_a_refusal_for_want_of_prices_is_proper_only_during_a_silence(code, at, holds):
-    in_book = Tap(None, "key", at, answered_at=at + 0.1, order_ids={"1"})
-    at_once = Tap(None, "key", at, answered_at=at + 0.1, codes=[code])
+    in_book = ClientRequest(None, "key", at, answered_at=at + 0.1, order_ids={"1"})
+    at_once = ClientRequest(None, "key", at, answered_at=at + 0.1, codes=[code])
     for tap in (in_book, at_once):
         assert verdicts.prices_are_lacked_only_in_faults([tap], {"1": {"status_code": code}}, [(10, 20)]).holds is holds
 
 
 @pytest.mark.parametrize(("quantity", "filled", "holds"), [(130, 65, True), (65, 65, False), (130, 0, False)])
 def test_derivatives_must_fill_and_modifies_take_effect(quantity, filled, holds):
-    taps = [Tap(None, "a", 1, order_ids={"1"}, is_derivative=True), Tap(None, "b", 2, modifies="1", quantity=130)]
-    journal = Records([OrderRecord("1", "7", "RICH", 1, "BUY", quantity, 100, filled, "OPEN", 1)], [])
+    taps = [
+        ClientRequest(None, "a", 1, order_ids={"1"}, is_derivative=True),
+        ClientRequest(None, "b", 2, modifies="1", quantity=130),
+    ]
+    journal = VenueRecords([OrderRecord("1", "7", "RICH", 1, "BUY", quantity, 100, filled, "OPEN", 1)], [])
     assert verdicts.every_kind_was_traded(taps, journal).holds is holds

@@ -53,7 +53,7 @@ def leave_unvalued(monkeypatch, is_left_out):
 @pytest.mark.parametrize("decision", [r"BUY \d+ INFY27JAN\d+CE", "A withdrawal"])
 def test_it_catches_a_delivery_that_is_not_funded(monkeypatch, finds, decision):
     def only_the_margin(expiring, prices):
-        return (delivery.Need(delivery._long_margin(expiring.legs, prices[expiring.token])),) * 2
+        return (delivery.DeliveryRequirement(delivery._long_margin(expiring.legs, prices[expiring.token])),) * 2
 
     monkeypatch.setattr(delivery, "needs", only_the_margin)
     assert finds(f"{decision}.* raised the shortfall.* at 2027-01-25", days=(EXPIRY, EVE))
@@ -64,7 +64,7 @@ def test_it_catches_a_square_off_that_sells_the_hedge_along_with_the_short(monke
         return lambda books, account, order: None if order.is_square_off else function(books, account, order)
 
     monkeypatch.setattr(steps, "must_wait", unless_the_brokers(steps.must_wait))
-    monkeypatch.setattr(plan_funds, "objection", unless_the_brokers(plan_funds.objection))
+    monkeypatch.setattr(plan_funds, "funds_rejection", unless_the_brokers(plan_funds.funds_rejection))
     assert finds(r"SELL \d+ \w+[CP]E.*square-off.* raised the shortfall", interests=(STOCK, STOCK, INDEX))
 
 

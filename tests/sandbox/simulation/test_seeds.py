@@ -4,16 +4,16 @@ import pytest
 
 from orders.gateway.relay import Relay
 from orders.model.account import Account
-from orders.model.commands import Verb
+from orders.model.commands import RequestType
 from orders.model.states import Event, State
-from rms.engine import guards, restoring
+from rms.engine import reduce_only_checks, restoring
 from rms.engine.cancelling import OWN_REASONS
-from rms.engine.cover import Covers
+from rms.engine.cover_orders import CoverOrders
 from rms.engine.routing import Router
 from rms.server import Server
 from sandbox.simulation import ViolationError
-from sandbox.simulation.plot import FIRST_DAYS
-from sandbox.simulation.troubles import ORDER_FAULTS
+from sandbox.simulation.fault_injector import ORDER_FAULTS
+from sandbox.simulation.scenario import FIRST_DAYS
 from sandbox.simulation.world import World
 
 WHOLE_SEEDS, STORMS = range(40), range(40, 100)
@@ -59,7 +59,7 @@ def test_it_catches_resending_an_unknown_order(monkeypatch):
     instruct = Router._instruct
 
     def resend(router, verb, order, line):
-        instruct(router, Verb.NEW if order.state is State.UNKNOWN else verb, order, line)
+        instruct(router, RequestType.NEW if order.state is State.UNKNOWN else verb, order, line)
 
     monkeypatch.setattr(Router, "_instruct", resend)
     with pytest.raises(ViolationError, match="sent twice"):
@@ -90,13 +90,13 @@ def test_it_catches_a_gateway_that_obeys_an_earlier_owner(monkeypatch):
 
 
 def test_it_catches_a_stop_leg_that_is_not_replaced(monkeypatch):
-    monkeypatch.setattr(Covers, "follow_leg", lambda *_: None)
+    monkeypatch.setattr(CoverOrders, "follow_leg", lambda *_: None)
     with pytest.raises(ViolationError, match=r"have a stop, not all filled|too small|astray"):
         play_storms()
 
 
 def test_it_catches_an_order_taking_the_position_from_under_a_reduce_only_one(monkeypatch):
-    monkeypatch.setattr(guards, "objection_to_excess", lambda *_: None)
+    monkeypatch.setattr(reduce_only_checks, "excess_rejection", lambda *_: None)
     with pytest.raises(ViolationError, match="opened a position"):
         play_storms()
 
@@ -114,6 +114,6 @@ def test_it_catches_an_order_id_that_is_given_out_again_after_a_restore(monkeypa
 
 
 def test_it_catches_a_restored_broker_that_does_not_notice(monkeypatch):
-    monkeypatch.setattr(restoring.Restoring, "examine", lambda *_: None)
+    monkeypatch.setattr(restoring.RestoreMonitor, "examine", lambda *_: None)
     with pytest.raises(ViolationError, match=r"was disputed|never agreed"):
         play_restores()

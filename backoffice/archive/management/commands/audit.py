@@ -10,9 +10,9 @@ import msgspec
 from django.core.management.base import CommandError
 
 from backoffice.archive import checking, extract
+from backoffice.archive.audit_trail import audit_trail_of
 from backoffice.archive.models import Volume
-from backoffice.archive.story import story
-from backoffice.archive.telling import tell
+from backoffice.archive.timeline import format_timeline
 from common.commands import KiteCommand
 
 
@@ -34,10 +34,14 @@ class Command(KiteCommand):
         if options["extract"]:
             first, last = options["extract"]
             return _extract(first, last, options["output"] or Path(f"audit-{first}-{last}.zip"))
-        found = story(options["order_id"])
+        found = audit_trail_of(options["order_id"])
         if found is None:
             raise CommandError(f"There is no order {options['order_id']}, in Postgres or in the archive.")
-        return msgspec.json.format(msgspec.json.encode(found)).decode() if options["json"] else "\n".join(tell(found))
+        return (
+            msgspec.json.format(msgspec.json.encode(found)).decode()
+            if options["json"]
+            else "\n".join(format_timeline(found))
+        )
 
     def _verify(self, head: str) -> str:
         problems = checking.verify(head)

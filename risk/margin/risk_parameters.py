@@ -1,0 +1,109 @@
+"""The risk parameters of one contract on one trading date: all that is needed to margin and check it.
+
+Rates are parts per million. Risk is in millionths of a rupee for one unit of order quantity, multiplier included.
+"""
+
+from datetime import date
+
+import msgspec
+from msgspec.structs import force_setattr
+
+from ledger.charges.rates import Levies
+from marketdata.contracts import Contract
+from marketdata.span import Underlying
+from risk.positions import paise_per_point
+from risk.vocabulary import MIS, MTF, Access, Name, Product
+
+MILLION = 1_000_000
+MICROS_PER_PAISA = 10_000
+SCENARIOS = 16
+EXPIRING_TIER = -1
+
+
+class SpanRisk(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    """A derivative's SPAN figures, and the margins that come on top."""
+
+    underlying: Underlying
+    losses: tuple[int, ...]  # of a long unit in each scenario
+    option_value: int  # 0 for a future
+    delta: int  # millionths
+    tier: int  # EXPIRING_TIER also bars the contract from calendar spreads
+    exposure: int  # of a future on either side, or of a short option
+    spread_exposure: int  # of a future, as the far leg of a calendar spread
+    long_additional: int  # these two are expiry-day margins
+    short_additional: int
+
+
+class Delivery(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    """The delivery details of a stock future or option in its last days."""
+
+    share: Name
+    token: int  # these two are the share's; 0 and empty if it is not listed
+    isin: str
+    days_left: int  # trading days; -1 once it has expired
+    long_margin: int = 0  # on a bought option while it is in the money
+    is_rebased: bool = False  # by tonight's end of day, so that the share's quote is in other units than the strike
+
+
+class RiskParameters(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    contract: Contract
+    group: str  # contracts of one group offset each other: a share's ISIN, or a venue and underlying
+    rates_date: date | None = None  # of the VaR or SPAN file
+    risk: SpanRisk | None = None  # None for a share
+    isin: str = ""
+    var_rate: int = MILLION  # VaR + ELM + ad hoc
+    intraday_rate: int = MILLION
+    haircut: int = MILLION
+    sale_credit: int = 0  # the part of a sale of holdings that can be used the same day
+    lot_size: int = 0
+    freeze_quantity: int = 0  # these three are 0 where there is none
+    band_percent: int = 0
+    previous_close: int = 0  # points; a derivative's settlement price
+    carried_levies: Levies | None = None
+    intraday_levies: Levies | None = None
+    mtf_rate: int = 0  # the client's own part; 0 if the broker does not fund the share
+    mtf_interest: int = 0  # for each night
+    collateral_share: int = 0  # the part of margin that pledged shares may pay
+    access: Access = Access.OPEN
+    refusal: str = ""  # why it has no rates, or none that are today's
+    delivery: Delivery | None = None
+    has_expired: bool = False
+    stops_trading_us: int = 0  # market time, if today is its last day and it stops before its venue closes
+
+    name: Name = ("", "")  # these two follow from the contract
+    point_paise: int = 0
+
+    def __post_init__(self) -> None:
+        force_setattr(self, "name", (self.contract.exchange, self.contract.symbol))
+        force_setattr(self, "point_paise", paise_per_point(self.contract))
+
+    @property
+    def largest_order(self) -> int:
+        """The largest quantity in one order, or 0 if there is no freeze quantity."""
+        lot = self.lot_size or self.contract.lot_size
+        return self.freeze_quantity and max(lot, self.freeze_quantity // lot * lot)
+
+    def notional(self, price: int) -> int:
+        """Returns the notional value of one unit of quantity, in paise."""
+        return (price + self.contract.strike) * self.point_paise
+
+    def rate_of(self, product: Product) -> int:
+        """Returns a share's margin rate. One that the broker has ceased to fund on MTF is paid for in full."""
+        return (self.mtf_rate or MILLION) if product is MTF else self.intraday_rate
+
+    def levies(self, product: Product) -> Levies | None:
+        return self.intraday_levies if product is MIS else self.carried_levies
+
+    def collateral_paise(self, quantity: int) -> int:
+        return quantity * self.previous_close * self.point_paise * (MILLION - self.haircut) // MILLION
+
+
+class MissingParameters(msgspec.Struct, frozen=True):
+    reason: str  # a sentence for the client
+
+
+def unrated(contract: Contract, reason: str = "It has no margin rates.") -> RiskParameters:
+    """Returns parameters for a held contract with no rates: it blocks its whole value, and should only be closed."""
+    return RiskParameters(
+        contract, f"{contract.exchange}:{contract.symbol}", lot_size=contract.lot_size, refusal=reason
+    )

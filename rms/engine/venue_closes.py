@@ -1,0 +1,34 @@
+"""Tracks which of the venues that deliver shares have closed today, and whether the delivery cut-off has passed."""
+
+from collections.abc import Collection
+from datetime import date
+from functools import lru_cache
+
+from marketdata.hours import hours, moment_us
+from marketdata.venues import CASH_VENUES, SHARE_VENUE_OF, Phase
+from orders.model.records import Day
+from risk.obligations import FUNDING_WINDOW
+from rms.engine.engine_state import EngineState
+
+_VENUES = (*CASH_VENUES, *SHARE_VENUE_OF)
+
+
+def closed_today(state: EngineState, day: Day, reachable: Collection[str]) -> tuple[str, ...]:
+    """Returns what has closed. A venue's status comes from the exchange, or from the clock while it is unreachable."""
+    market_us = state.market_us
+
+    def is_closed(venue: str) -> bool:
+        opens_us, closes_us = _session(venue, day.trading_date)
+        if venue in reachable and venue in state.phases:
+            return state.phases[venue] is Phase.CLOSED and market_us >= opens_us
+        return venue in day.closed_today or market_us >= closes_us
+
+    venues = tuple(filter(is_closed, _VENUES))
+    return (FUNDING_WINDOW, *venues) if market_us >= state.delivery_cut_off_us else venues
+
+
+@lru_cache(maxsize=64)
+def _session(venue: str, day: date) -> tuple[int, int]:
+    session = hours(venue, day)
+    end = session.closing_auction.latest_stop if session.closing_auction else session.close
+    return moment_us(day, session.open), moment_us(day, end)
