@@ -10,7 +10,7 @@ README = ROOT / "README.md"
 PAGES = set(ROOT.glob("docs/*/*.md"))
 PACKAGES = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["importlinter"]["root_packages"]
 # These look like dotted names, and are files.
-NOT_CODE = {"kite.env", "kite.env.example", "kite.target"}
+NOT_CODE = {"rms.env", "kite.env.example", "kite.target"}
 
 
 def prose(page):

@@ -21,13 +21,14 @@ THURSDAY, EXPIRY, WEDNESDAY, EX_DATE = (f"2027-01-{day}" for day in (21, 25, 27,
 NIFTY, INFY_FUTURE, SBIN_FUTURE = "NIFTY27JANFUT", "INFY27FEBFUT", "SBIN27JANFUT"
 DP_CHARGE = Decimal("15.34")
 TELL_AGAIN = """
-from orders.model.commands import Fill, News, Report, Standing
+from orders.model.commands import Fill, ReportType, Report, VenueOrderStatus
 from orders.models import Trade
 from orders import client
 trade = Trade.objects.get()
 terms = {"quantity": trade.quantity, "price": trade.price}
 fill = Fill(trade.trade_date, trade.trade_number, **terms)
-report = Report(News.FILL, "", trade.client_id, trade.order_id, 0, Standing.FILLED, **terms, filled=10, fill=fill)
+order = trade.client_id, trade.order_id, 0, VenueOrderStatus.FILLED
+report = Report(ReportType.FILL, "", *order, **terms, filled=10, fill=fill)
 client.blocking(client.ask(report))
 """
 # Out of the RMS's hearing, since only a trigger on the legs would tell it.

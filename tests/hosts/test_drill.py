@@ -16,7 +16,7 @@ pytestmark = pytest.mark.skipif(
 
 HOLD_A_NETWORK = """
 from sandbox.drill.hosts import network
-with network.made() as made:
+with network.temporary_network() as made:
     print(made.name, flush=True)
     input()
 """

@@ -23,13 +23,13 @@ from tests.support import eventually
 OFFICIAL = Path(__file__).parent / "official"
 OPEN_ACCOUNTS = """
 import msgspec
-from accounts.services import Details
+from accounts.services import ClientDetails
 from backoffice.onboarding import open_account
 from ledger.balances import OpeningHolding
 from sandbox import bank
 opened, holdings = [], [OpeningHolding("NSE", "INFY", 100, 14_000_000)]
 for terms in {accounts!r}:
-    has_bank, details = terms.pop("has_bank", False), Details(**terms.pop("details", dict()))
+    has_bank, details = terms.pop("has_bank", False), ClientDetails(**terms.pop("details", dict()))
     email = terms["client_id"].lower() + "@clients.example"
     opened.append(open_account(name="Test Client", email=email, holdings=holdings, details=details, **terms))
     if has_bank:

@@ -37,7 +37,7 @@ from sandbox import bank
 other, owner = Client.objects.get(id="{other}"), Client.objects.get(id="{owner}")
 app = services.create_app(client=other, redirect_url="http://127.0.0.1/", read_only=True)
 key = f"token {{app.api_key}}:{{services.mint_token(app=app)}}"
-cookie = services.mint_terminal_token(other, services.NOBODY)
+cookie = services.mint_terminal_token(other, services.UNKNOWN_CALLER)
 bank.open_account(owner.id)
 with transaction.atomic():
     note, name = samples.store(owner, samples.figures(1, 1)), default_storage.save("note.pdf", io.BytesIO(b"%PDF"))

@@ -19,7 +19,8 @@ from orders import client
 day, token, BUY = selectors.trading_date(), 408065, Side.BUY
 def fill(client_id, order_id, number, side=BUY):
     terms = dict(fill=Fill(day, number, 4, 140_000), token=token, side=side)
-    return Report(News.FILL, "KITE-A1", client_id, int(order_id), 0, Standing.LIVE, "1", 10, 140_000, 4, **terms)
+    state = VenueOrderStatus.LIVE, "1", 10, 140_000, 4
+    return Report(ReportType.FILL, "KITE-A1", client_id, int(order_id), 0, *state, **terms)
 async def tell():
     await asyncio.gather(*map(client.ask, [{}]))
 client.blocking(tell())
