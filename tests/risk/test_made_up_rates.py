@@ -1,9 +1,11 @@
-from datetime import date
+from datetime import date, time, timedelta
 
 import pytest
 
+from marketdata.hours import moment_us
+from marketdata.selectors import last_trading_days
 from risk.margin.account import Margins
-from risk.margin.risk_parameters import MissingParameters
+from risk.margin.risk_parameters import EXPIRING_TIER, MissingParameters
 from risk.vocabulary import Product, Side
 from tests.risk.rates import INSTRUMENTS, TODAY, list_instruments, load, terms
 
@@ -32,3 +34,13 @@ def test_loaded_rates_win_and_never_offset_made_up_ones(sandbox, settings, tmp_p
         assert mixed[name] == (made_up[name] if isinstance(terms(name), MissingParameters) else terms(name))
     assert mixed["NSE:RISKY-BE"].intraday_rate == 275_500
     assert mixed["NFO:NIFTY26NOV1300CE"].group != mixed["NFO:NIFTY26NOVFUT"].group
+
+
+@pytest.mark.parametrize(("venue", "stops"), [("NFO", time(15, 30)), ("CDS", time(12, 30)), ("MCX", None)])
+def test_on_its_last_day_a_future_offsets_nothing_and_may_stop_trading_early(sandbox, venue, stops):
+    name = next(each for each in NAMES if each.startswith(venue) and each.endswith("FUT") and "INFY" not in each)
+    expiry = terms(name).contract.expiry
+    (last_day,) = last_trading_days([(venue, expiry)]).values()
+    before, then = terms(name, last_day - timedelta(days=7)), terms(name, last_day)
+    assert (before.risk.tier != EXPIRING_TIER, before.stops_trading_us) == (True, 0)
+    assert (then.risk.tier, then.stops_trading_us) == (EXPIRING_TIER, moment_us(last_day, stops) if stops else 0)

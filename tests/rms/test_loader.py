@@ -120,3 +120,14 @@ async def test_a_closed_account_is_rebuilt_only_once_the_batch_that_was_gatherin
     await harness.finish_read()
     assert (harness.reads[1].restated, harness.applied) == ({CLIENT}, ["order"])
     assert harness.desk.portfolio.assets.revision == 1
+
+
+async def test_an_account_is_not_called_short_while_its_posting_is_being_read(harness):
+    desk = harness.desk
+    desk.trade("BUY", 300, 1500, "MIS")
+    desk.balances = replace(desk.balances, cash_paise=10**8)
+    harness.loader.refresh_balances(CLIENT)
+    desk.move(1400)
+    await harness.finish_read()
+    desk.wait(1)
+    assert desk.notices() == []
