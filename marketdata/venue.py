@@ -31,7 +31,7 @@ class Venue(ABC):
     """A venue's orders, feed, records and files. An instance is made for each use, so it should be cheap to make."""
 
     def fix_sessions(self) -> list[FixSessionSettings]:
-        """Returns the FIX sessions that the gateway is to keep."""
+        """Returns the FIX sessions that the gateway is to keep. Logs hide only the passwords in KITE_FIX_LINES."""
         return msgspec.convert(settings.FIX_LINES, list[FixSessionSettings])
 
     def feed_addresses(self) -> FeedAddresses:

@@ -246,7 +246,7 @@ class Loader(Generic[Sender]):
         ]
 
     def follow_commit(self, awaited_by: Collection[str]) -> None:
-        """Acknowledges that a batch, and so every one before it, is committed. `awaited_by` is that batch's own."""
+        """Acknowledges that some batches, and all before them, are committed. `awaited_by` is from those batches."""
         if awaited_by:
             self._ready_to_rebuild += awaited_by
             self._has_work.set()

@@ -236,10 +236,10 @@ class Server:
                     for instruction in sealed.instructions:
                         self._gateway.send((0, instruction))
                     self._gateway.flush()
-                self.loader.follow_commit(sealed.awaited_by)
                 await self._committed.put((sealed.news, sealed.replies))
             if failure is not None:
                 raise await self._set_aside(failure)
+            self.loader.follow_commit([client_id for sealed in batches for client_id in sealed.awaited_by])
             if gathering is not None:
                 await gathering.wait()
 

@@ -6,6 +6,7 @@ from django.db import migrations
 
 class Migration(migrations.Migration):
     dependencies = [
+        ("accounts", "0002_moved_models"),
         ("console", "0001_initial"),
     ]
 

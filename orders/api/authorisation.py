@@ -105,7 +105,7 @@ def _authorise(request: HttpRequest, request_id: str, asked: PendingAuthorisatio
 
 
 def _name(request_id: str) -> str:
-    return f"authorise:{request_id}"
+    return f"pending authorisation:{request_id}"
 
 
 def _page(request: HttpRequest, status: int, heading: str, **context: Any) -> HttpResponse:

@@ -115,7 +115,7 @@ def _action_of(request: Request) -> str:
 
 
 def _hash(facts: object) -> str:
-    return blake2b(repr(facts).encode(errors="replace"), digest_size=12).hexdigest()
+    return blake2b(repr(msgspec.to_builtins(facts)).encode(errors="replace"), digest_size=12).hexdigest()
 
 
 def _failure_digest(command: Disputable) -> str:

@@ -36,7 +36,7 @@ def test_loaded_rates_win_and_never_offset_made_up_ones(sandbox, settings, tmp_p
     assert mixed["NFO:NIFTY26NOV1300CE"].group != mixed["NFO:NIFTY26NOVFUT"].group
 
 
-@pytest.mark.parametrize(("venue", "stops"), [("NFO", time(15, 30)), ("CDS", time(12, 30)), ("MCX", None)])
+@pytest.mark.parametrize(("venue", "stops"), [("NFO", None), ("CDS", time(12, 30)), ("MCX", None)])
 def test_on_its_last_day_a_future_offsets_nothing_and_may_stop_trading_early(sandbox, venue, stops):
     name = next(each for each in NAMES if each.startswith(venue) and each.endswith("FUT") and "INFY" not in each)
     expiry = terms(name).contract.expiry

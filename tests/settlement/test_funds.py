@@ -51,7 +51,7 @@ def test_a_carried_option_keeps_its_basis_through_trades_conversions_and_new_rat
     books.adjust(Conversion(*CALL, Product.NRML, Product.MIS, -400, True, 0))
     portfolio = books.portfolio()
     assert open_profit(portfolio, 50) == -400 * 30 - 400 * 10
-    old = next(portfolio.margins.legs()).terms
+    old = next(portfolio.margins.legs()).params
     new = {CALL: replace(old, risk=replace(old.risk, option_value=45_000_000))}
     portfolio.reprice(new, new)
     assert open_profit(portfolio, 50) == -400 * 5 - 400 * 10

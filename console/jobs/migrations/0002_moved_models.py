@@ -6,6 +6,7 @@ from django.db import migrations
 
 class Migration(migrations.Migration):
     dependencies = [
+        ("backoffice", "0004_moved_models"),
         ("office", "0001_initial"),
     ]
 
