@@ -9,7 +9,7 @@ from orders.gateway.fix import Fields, OrdType, Tag
 from orders.gateway.messages import Supplied
 from orders.model.commands import Fill, Report, ReportType, VenueOrderStatus, VenueRequest
 
-KEPT = 50_000  # of each
+KEPT = 20_000  # of each
 
 
 class RecentRequests:
