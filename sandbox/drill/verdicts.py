@@ -98,4 +98,6 @@ def ms(seconds: float) -> str:
 
 def _codes(tap: ClientRequest, books: OrdersById) -> set[str]:
     """A request's rejection codes, from its replies and from the order book."""
-    return {*tap.codes, *(books[each]["status_code"] for each in tap.order_ids if each in books)}
+    # An order that was placed may since have taken the code of a modify or a cancel.
+    rows = [books[each] for each in tap.order_ids if each in books]
+    return {*tap.codes, *(row["status_code"] for row in rows if row["status"] == "REJECTED")}

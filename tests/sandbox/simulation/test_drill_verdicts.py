@@ -87,7 +87,15 @@ def test_an_order_that_is_never_acknowledged_counts_unless_it_was_rejected():
 def test_a_flood_must_be_checked_and_nobody_else(flood, others, code, holds):
     taps = [ClientRequest(None, "key", 1, statuses=[status], is_flood=True) for status in flood]
     taps += [ClientRequest(None, "key", 1, statuses=[status], order_ids={"1"}) for status in others]
-    assert verdicts.a_flood_stops_only_its_sender(taps, {"1": {"status_code": code}}).holds is holds
+    assert (
+        verdicts.a_flood_stops_only_its_sender(taps, {"1": {"status": "REJECTED", "status_code": code}}).holds is holds
+    )
+
+
+def test_an_order_whose_later_modify_was_not_sent_was_not_stopped_by_the_flood():
+    taps = [ClientRequest(None, "key", 1, statuses=[status], is_flood=True) for status in (200, 429)]
+    taps.append(ClientRequest(None, "key", 1, statuses=[200], order_ids={"1"}))
+    assert verdicts.a_flood_stops_only_its_sender(taps, {"1": {"status": "OPEN", "status_code": "NOT_SENT"}}).holds
 
 
 @pytest.mark.parametrize("code", ["PRICES_STALE", "PRICE_UNKNOWN"])
@@ -96,7 +104,12 @@ def test_a_refusal_for_want_of_prices_is_proper_only_during_a_silence(code, at, 
     in_book = ClientRequest(None, "key", at, answered_at=at + 0.1, order_ids={"1"})
     at_once = ClientRequest(None, "key", at, answered_at=at + 0.1, codes=[code])
     for tap in (in_book, at_once):
-        assert verdicts.prices_are_lacked_only_in_faults([tap], {"1": {"status_code": code}}, [(10, 20)]).holds is holds
+        assert (
+            verdicts.prices_are_lacked_only_in_faults(
+                [tap], {"1": {"status": "REJECTED", "status_code": code}}, [(10, 20)]
+            ).holds
+            is holds
+        )
 
 
 @pytest.mark.parametrize(("quantity", "filled", "holds"), [(130, 65, True), (65, 65, False), (130, 0, False)])
