@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 from common.clock import SECOND_US, timestamp_text
-from orders.model.records import Adjustment, Conversion, Order, Pledging, Trade, Withdrawal
+from orders.model.records import Adjustment, Conversion, Order, Pledging, Trade, Variety, Withdrawal
 from orders.model.states import FINAL, Event, State
 from rms.engine.engine_state import Batch
 from sandbox.simulation import ViolationError, require
@@ -50,10 +50,10 @@ class Oracle:
             lambda: [ClientState()]
         )  # each client's, after every change
         self._plans: dict[int, Order] = {}  # the orders that belong to one
+        self._before_cover: dict[int, ClientState] = {}  # by a cover order's entry: before the last commit to touch it
         self._truths: list[MarketState] = []
         self._gaps: list[Gap] = []
         self._leap = 0, 0  # the latest, from and to
-        self._predates_action: dict[int, bool] = {}  # by order id
 
     def observe(self, truth: MarketState) -> None:
         self._truths.append(truth)
@@ -97,6 +97,9 @@ class Oracle:
         withdrawals = [(row, self.bookmark(row.client_id)) for row in batch.rows if isinstance(row, Withdrawal)]
         steps: list[Order | Trade | Adjustment] = [t for change in batch.changes.values() for t in change.trades]
         events = [event for change in batch.changes.values() for event in change.events]
+        for event in events:
+            if event.variety is Variety.COVER:
+                self._before_cover[event.parent_id or event.order_id] = self._record(event.client_id)
         steps += [*events, *(row for row in batch.rows if isinstance(row, Adjustment))]
         for step in sorted(steps, key=lambda each: each.seq):
             before = self._record(step.client_id)
@@ -125,9 +128,7 @@ class Oracle:
         return self._records[client_id][-1]
 
     def _follow_order(self, order: Order, before: ClientState, batch: Batch, window: tuple[int, int]) -> None:
-        predates_action = self._predates_action.setdefault(order.order_id, self._truths[-1].action is None)
-        orders, old = dict(before.orders), before.orders.get(order.order_id)
-        new = _open(order)._replace(predates_action=predates_action)
+        orders, old, new = dict(before.orders), before.orders.get(order.order_id), _open(order)
         orders.pop(order.order_id, None)
         if new.quantity:
             orders[order.order_id] = new
@@ -145,6 +146,8 @@ class Oracle:
         if is_exit := _only_close(account, beside):
             after = replace(after, spared=max(0, new.charges - (old.charges if old else 0)))
         pairs = [(before, after)]
+        if order.is_protecting and order.event is Event.PLACED:
+            pairs.append((self._before_cover[order.parent_id], after))
         if is_exit and (rest := self._rest_of_spread(order, batch, account, truth)):
             others = {id_: each for id_, each in orders.items() if id_ not in rest}
             pairs.append((before, replace(after, orders=others, spared=0, closing=tuple(rest.values()))))
@@ -235,7 +238,7 @@ def _open(order: Order) -> OpenOrder:
         whole = 0 if order.state is State.PLANNED else max(order.quantity, order.asked_quantity)
     left = max(0, whole - order.filled_quantity) * (1 if order.side == "BUY" else -1)
     price, is_queued = max(order.price, order.asked_price), order.state is State.AMO_QUEUED
-    return OpenOrder(order.token, str(order.product), left, price, order.held_charges, is_queued)
+    return OpenOrder(order.token, str(order.product), left, price, order.held_charges, is_queued, order.placed_us)
 
 
 def _times_out_unsent(order: Order, batch: Batch) -> bool:

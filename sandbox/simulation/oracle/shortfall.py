@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import product as combinations
 from typing import NamedTuple
 
+from common.clock import ist_date
 from marketdata.contracts import Contract
 from sandbox.simulation.market import NEAR, SHARES, STOCK
 from sandbox.simulation.oracle.facts import Account, MarketState, Slot
@@ -27,7 +28,7 @@ class OpenOrder(NamedTuple):
     price: int
     charges: int
     is_queued: bool = False  # for the next session
-    predates_action: bool = False  # no corporate action had restated the market when it was placed
+    placed_us: int = 0
 
 
 class Shortfall(NamedTuple):
@@ -124,9 +125,11 @@ def _worst_margin(ranges: dict[Slot, _Range], truth: MarketState) -> float:
 
 
 def is_in_old_units(order: OpenOrder, truth: MarketState) -> bool:
-    """Whether a corporate action, now in force, has restated the price and quantity since the order was placed."""
-    action = truth.action if order.predates_action else None
-    return action is not None and action.ex_date <= truth.day and action.touches(truth.contracts[order.token])
+    """Whether the order was placed before the ex-date of a corporate action that is now in force on its contract."""
+    action = truth.action
+    if action is None or not action.touches(truth.contracts[order.token]):
+        return False
+    return ist_date(order.placed_us) < action.ex_date <= truth.day
 
 
 def can_fill(order: OpenOrder, truth: MarketState) -> bool:
