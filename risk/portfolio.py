@@ -203,7 +203,7 @@ class Portfolio:
         return self._day_trades(params, product).unsellable(settles_gross=params.settles_gross)
 
     def pledgeable(self, params: RiskParameters) -> int:
-        """Returns a listing's settled shares that are neither pledged, sold nor on offer."""
+        """Returns a listing's settled shares that are neither pledged, sold nor on offer. Sales take those first."""
         held = self.assets.balances.holdings
         settled = sum(each.quantity - each.t1 for each in held if (each.exchange, each.symbol) == params.name)
         settled -= self.awaited(params.isin, params.name).own
@@ -211,7 +211,7 @@ class Portfolio:
         if not (self._has_gross or params.settles_gross):
             on_offer = max(0, on_offer - max(0, trades.netted))  # today's purchases can meet those
         unsold = self.unpledged(params) - trades.sold_earlier - trades.to_deliver - on_offer
-        return max(0, min(settled - self.assets.pledged.get(params.name, 0), unsold))
+        return max(0, min(settled - self.assets.pledged.get(params.name, 0), unsold - self._unsettled(params)))
 
     def unpledged(self, params: RiskParameters) -> int:
         """Returns the shares in the ledger that are neither pledged nor awaited."""
@@ -464,15 +464,19 @@ class Portfolio:
         may_be_unbooked = self._has_gross or (params.group, CNC) in self._bought_earlier
         return may_be_unbooked or self.carried.awaits(params.group, self.assets.day)
 
+    def _unsettled(self, params: RiskParameters) -> int:
+        """Returns the shares in the ledger that have yet to be delivered."""
+        if not self.carried.awaits(params.group, self.assets.day):
+            return 0
+        return sum(each.t1 for each in self.assets.balances.holdings if each.share == params.group)
+
     def _withhold_unsettled(self, params: RiskParameters, before: Leg, quantity: int, value_paise: int) -> None:
         """Withholds the credit for the unsettled part of a sale that has just been booked, or frees it on a buy-back.
 
         Settled shares are sold first. `before` is the share's delivery leg as it was.
         """
-        today, old, unsettled = self._day_trades(params, CNC), before.withheld, 0
-        if self.carried.awaits(params.group, self.assets.day):
-            unsettled = sum(each.t1 for each in self.assets.balances.holdings if each.share == params.group)
-        settled = max(0, self.unpledged(params) - today.sold_earlier - unsettled)
+        today, old = self._day_trades(params, CNC), before.withheld
+        settled = max(0, self.unpledged(params) - today.sold_earlier - self._unsettled(params))
         sold, leg = max(0, today.to_deliver - settled), self.margins.leg(params, CNC)
         if leg.quantity > before.quantity:
             if sold < old.quantity:

@@ -111,3 +111,12 @@ def test_the_credit_is_the_price_of_the_first_shares_sold_up_to_the_settled_quan
         desk.trade("SELL", quantity, price)
     each_share = [price for quantity, price in sales for _ in range(quantity)]
     assert funds(desk) == (sum(each_share[:settled]), 0)
+
+
+@pytest.mark.parametrize("is_filled", [True, False])
+@pytest.mark.parametrize(("sold", "left"), [(2, 3), (5, 0), (8, 0)])
+def test_settled_shares_are_sold_first_so_only_the_rest_of_them_can_be_pledged(sold, left, is_filled):
+    desk = holder(settled=5, t1=10, cash=1000)
+    (desk.trade if is_filled else desk.open)("SELL", sold, 1500)
+    assert desk.portfolio.pledgeable(desk.engine.state.params["NSE", "INFY"]) == left
+    assert desk.request(Pledge("NSE", "INFY", left + 1)).code == "INSUFFICIENT_HOLDINGS"
