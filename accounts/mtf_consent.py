@@ -2,9 +2,11 @@
 
 from collections.abc import Collection
 
+from django.db.models import QuerySet
 from django.db.models.functions import Now
 
 from accounts.models import MtfConsent
+from common.db.compiled import compiled
 
 
 def standing(client_id: str) -> MtfConsent | None:
@@ -13,8 +15,12 @@ def standing(client_id: str) -> MtfConsent | None:
 
 def lacking(client_ids: Collection[str]) -> set[str]:
     """Returns those of the clients who have no standing consent."""
-    given = MtfConsent.objects.filter(client__any=client_ids, withdrawn_at=None).values_list("client", flat=True)
-    return set(client_ids).difference(given) if client_ids else set()
+    return set(client_ids) - {client_id for (client_id,) in _consenting(client_ids)}
+
+
+@compiled
+def _consenting(client_ids: Collection[str]) -> QuerySet[MtfConsent, tuple[str]]:
+    return MtfConsent.objects.filter(client__any=client_ids, withdrawn_at=None).values_list("client")
 
 
 def give(client_id: str, evidence: str) -> bool:

@@ -1,8 +1,10 @@
 """Queries for clients, their active logins and the broker's details."""
 
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from accounts.models import AccessToken, Broker, Client, RefreshToken
+from common.db.compiled import compiled
 
 
 def client(client_id: str) -> Client:
@@ -21,4 +23,9 @@ def active_logins(client_id: str) -> list[AccessToken | RefreshToken]:
 
 def broker() -> Broker:
     """Returns the broker's details, which describe a demo until the staff save their own."""
-    return Broker.objects.first() or Broker()
+    return next(iter(_brokers()), None) or Broker()
+
+
+@compiled
+def _brokers() -> QuerySet[Broker]:
+    return Broker.objects.order_by("pk")

@@ -1,6 +1,7 @@
 """Effective-dated rows, for rates and limits: each applies from its `since` until a later row with the same key."""
 
 import tomllib
+from collections.abc import Callable
 from datetime import date
 from decimal import Decimal
 from functools import cache
@@ -12,6 +13,7 @@ from django.apps.registry import Apps
 from django.db import models
 from django.db.models import Q
 
+from common.db.compiled import compiled
 from common.db.queries import execute
 
 # Postgres notifies this channel when a load, or any other change to a dated row, commits.
@@ -59,11 +61,19 @@ def within(field: str, least: int, most: int) -> models.CheckConstraint:
     return models.CheckConstraint(condition=condition, name=f"%(app_label)s_%(class)s_{field}")
 
 
-def in_force(model: type[Model], day: date, *conditions: Q, **filters: object) -> list[Model]:
-    """Returns, for each key, the row that applies on `day`."""
+def query_in_force(model: type[Model], day: date, *conditions: Q, **filters: object) -> models.QuerySet[Model]:
+    """Selects, for each key, the row that applies on `day`."""
     names = model.key_fields()[:-1]
     rows = model._default_manager.filter(*conditions, since__lte=day, **filters)
-    return list(rows.order_by(*names, "-since").distinct(*names))
+    return rows.order_by(*names, "-since").distinct(*names)
+
+
+def in_force(model: type[Model], day: date, **filters: object) -> list[Model]:
+    """Returns, for each key, the row that applies on `day`. Filter by many values with `field__any`."""
+    return _rows_in_force(model, day, **filters)
+
+
+_rows_in_force: Callable[..., list[Any]] = compiled(query_in_force)
 
 
 def install_defaults(apps: Apps, app_label: str) -> None:

@@ -7,6 +7,7 @@ from typing import Any
 
 from django.db.models import Max, QuerySet
 
+from common.db.compiled import compiled
 from marketdata.calendar import Calendar, CalendarEntry, DayKind
 from marketdata.contracts import Contract
 from marketdata.models import Holiday, Instrument
@@ -17,8 +18,14 @@ def contracts_named(names: Collection[tuple[str, str]]) -> dict[tuple[str, str],
     wanted = set(names)
     # Postgres refuses a NUL in text, and no listed symbol has one.
     symbols = {symbol for _, symbol in wanted if symbol.isprintable()}
-    found = _contracts(Instrument.objects.filter(symbol__in=symbols))
+    found = (Contract(*row) for row in contract_rows(symbol__any=symbols, is_listed=True))
     return {name: contract for contract in found if (name := (contract.exchange, contract.symbol)) in wanted}
+
+
+@compiled
+def contract_rows(**filters: object) -> QuerySet[Instrument, Any]:
+    """Returns the fields of a `Contract` for each instrument that matches."""
+    return Instrument.objects.filter(**filters).values_list(*Contract.__struct_fields__)
 
 
 def contracts_with_tokens(tokens: Collection[int]) -> dict[int, Contract]:

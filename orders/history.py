@@ -4,16 +4,11 @@ from collections.abc import Collection
 from datetime import date, timedelta
 from typing import NamedTuple
 
-from django.db.models import Case, Count, F, Q, Sum, When
-
-from common.clock import midnight_us
-from orders import models, selectors
+from orders import models, queries, selectors
 from orders.model.numbering import id_before_first
-from orders.model.records import Actor, Order, Trade, Variety
+from orders.model.records import Order, Trade
 from risk.positions import PositionKey
-from risk.vocabulary import Product, Side
-
-_LONGEST_WAIT = timedelta(days=7)  # of an after-market order
+from risk.vocabulary import Product
 
 
 class Search(NamedTuple):
@@ -54,23 +49,15 @@ def events(client_id: str, order_id: int) -> list[Order]:
 
 def placed_on(day: date, client_ids: Collection[str]) -> dict[str, dict[int, int]]:
     """Counts the orders that each client has itself placed through each app."""
-    orders = models.Order.objects.filter(client_id__any=client_ids, order_id__gt=id_before_first(day))
-    counts = orders.filter(placed_by=Actor.CLIENT).values_list("client_id", "app_id").annotate(count=Count("*"))
     placed: dict[str, dict[int, int]] = {}
-    for client_id, app_id, count in counts:
+    for client_id, app_id, count in queries.orders_by_app(client_ids, day):
         placed.setdefault(client_id, {})[app_id] = count
     return placed
 
 
 def tagged_on(day: date, client_ids: Collection[str]) -> dict[str, dict[tuple[str, PositionKey], int]]:
     """Returns the net quantity that each client's orders of the day have filled under each tag."""
-    of_the_day = Q(order_id__gt=id_before_first(day)) | Q(variety=Variety.AMO, updated_us__gte=midnight_us(day))
-    oldest = id_before_first(day - _LONGEST_WAIT)
-    orders = models.Order.objects.filter(of_the_day, client_id__any=client_ids, order_id__gt=oldest)
-    filled = orders.filter(filled_quantity__gt=0).exclude(tag="")
-    net = Sum(Case(When(side=Side.BUY, then="filled_quantity"), default=-F("filled_quantity")))
-    rows = filled.values_list("client_id", "tag", "exchange", "symbol", "product").annotate(net=net)
     tagged: dict[str, dict[tuple[str, PositionKey], int]] = {}
-    for client_id, tag, exchange, symbol, product, quantity in rows:
+    for client_id, tag, exchange, symbol, product, quantity in queries.net_fills_by_tag(client_ids, day):
         tagged.setdefault(client_id, {})[tag, (exchange, symbol, Product(product))] = quantity
     return tagged

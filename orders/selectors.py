@@ -8,22 +8,21 @@ from typing import Any, TypeVar
 
 import msgspec
 from django.db import connection, transaction
-from django.db.models import Case, F, Max, Q, QuerySet, Sum, When
+from django.db.models import Case, F, Max, QuerySet, Sum, When
 
-from common.clock import ist_date, midnight_us, real_time_us
+from common.clock import SECOND_US, ist_date, midnight_us, real_time_us
 from ledger.balances import Balances
-from ledger.models import PayIn, Withdrawal
+from ledger.models import Withdrawal
 from ledger.selectors import balances_of
 from marketdata.contracts import Contract
 from marketdata.feed.packets import Quote
-from marketdata.models import Instrument
 from marketdata.renames.selectors import successors
-from orders import models, unposted
+from marketdata.selectors import contract_rows
+from orders import models, queries, unposted
 from orders.model.account import StoredAccount
 from orders.model.disputed import DISPUTED, MESSAGE, DisputeStatus, makes_close_only
 from orders.model.numbering import PARTITIONS, SERIALS, date_of, id_before_first, partition_of
 from orders.model.records import Adjustment, Day, Key, Order, Pledging, RestoreStatus, Trade, TradeIdentity
-from orders.model.states import FINAL
 from risk.actions import unbooked_actions
 from risk.brought_forward import brought_forward
 from risk.margin.risk_parameters import RiskParameters
@@ -35,7 +34,8 @@ from risk.vocabulary import Name, Side
 Record = TypeVar("Record", Order, Trade, Key)
 
 _PRICES_LAST = timedelta(days=10)
-UNFINISHED = ~Q(state__in=FINAL) | Q(held_quantity__gt=0)
+_MINUTE_US = 60 * SECOND_US
+_ADJUSTMENT_FIELDS = ("id", *Adjustment.__struct_fields__)
 
 
 @contextmanager
@@ -47,7 +47,7 @@ def snapshot() -> Iterator[None]:
 
 
 def day_of(partitions: Collection[int]) -> Day | None:
-    rows = models.Partition.objects.filter(number__in=partitions)
+    rows = queries.partitions({*partitions})
     days = [
         Day(
             row.trading_date,
@@ -85,7 +85,7 @@ def last_order_id(day: Day, partition: int) -> int:
 
 
 def clients_with_unfinished_orders(day: Day, partitions: Collection[int]) -> list[str]:
-    orders = models.Order.objects.filter(UNFINISHED, order_id__gt=id_before_first(day.open_since))
+    orders = models.Order.objects.filter(queries.UNFINISHED, order_id__gt=id_before_first(day.open_since))
     return [
         client for client in orders.values_list("client_id", flat=True).distinct() if partition_of(client) in partitions
     ]
@@ -105,6 +105,8 @@ def clients_with_positions(partitions: Collection[int]) -> list[str]:
 
 
 def posted_withdrawals(references: Collection[str]) -> list[str]:
+    if not references:
+        return []
     posted = Withdrawal.objects.filter(reference__in=references).exclude(state=Withdrawal.State.BLOCKED)
     return list(posted.values_list("reference", flat=True))
 
@@ -112,9 +114,7 @@ def posted_withdrawals(references: Collection[str]) -> list[str]:
 def balances_with_pay_ins(client_ids: Collection[str], day: Day | None) -> dict[str, Balances]:
     """Returns balances with the pay-ins since the trading date began. Call it inside one snapshot."""
     balances = balances_of(client_ids)
-    credited = PayIn.objects.filter(client_id__any=client_ids, credited_on__gte=date_of_rates(day))
-    days = credited.values_list("client_id", "credited_on").annotate(Sum("amount_paise")).order_by("credited_on")
-    for client_id, credited_on, paise in days:
+    for client_id, credited_on, paise in queries.pay_ins_by_day(client_ids, date_of_rates(day)):
         balances[client_id].pay_ins += ((credited_on, paise),)
     return balances
 
@@ -130,12 +130,10 @@ def stored_accounts(client_ids: Collection[str], day: Day | None, *, with_finish
         account.actions = actions
     for client, seq in sequences(client_ids).items():
         accounts[client].seq = seq
-    blocked = Withdrawal.objects.filter(client__any=client_ids, state=Withdrawal.State.BLOCKED).order_by("reference")
-    for client, reference, amount_paise in blocked.values_list("client", "reference", "amount_paise"):
+    for client, reference, amount_paise in queries.blocked_withdrawals(client_ids):
         accounts[client].withdrawals[reference] = amount_paise
-    disputed = models.DisputedReport.objects.filter(client_id__any=client_ids, resolved_at=None)
-    for client, kind in disputed.values_list("client_id", "kind").distinct():
-        if makes_close_only(kind):
+    for client, _, kind, resolved_at in queries.disputes(client_ids):
+        if resolved_at is None and makes_close_only(kind):
             accounts[client].doubts[DISPUTED] = MESSAGE
     carries = unposted.carries_of(client_ids)
     for client, carried in brought_forward(carries, balances, date_of_rates(day)).items():
@@ -151,14 +149,8 @@ def stored_accounts(client_ids: Collection[str], day: Day | None, *, with_finish
     traders = [client for client, account in accounts.items() if account.seq]
     if day is None or not traders:
         return accounts
-    orders = models.Order.objects.filter(
-        Q(order_id__gt=id_before_first(day.trading_date))
-        | Q(updated_us__gte=midnight_us(day.trading_date))
-        | UNFINISHED,
-        client_id__any=traders,
-        order_id__gt=id_before_first(day.open_since),
-    )
-    for order in records(Order, (orders if with_finished else orders.filter(UNFINISHED)).order_by("order_id")):
+    rows = queries.orders_of_the_day(traders, day.trading_date, day.open_since, with_finished=with_finished)
+    for order in msgspec.convert(rows, list[Order]):
         accounts[order.client_id].orders.append(order)
     for trade in unposted.without_amended(unposted.rows_of({each: carries[each] for each in traders}), amendments):
         accounts[trade.client_id].trades.append(trade)
@@ -173,8 +165,7 @@ def restores() -> RestoreStatus:
 def disputes_of(client_ids: Collection[str]) -> dict[str, dict[str, DisputeStatus]]:
     """Returns the disputes by client and digest, the resolved ones too."""
     found: dict[str, dict[str, DisputeStatus]] = {}
-    rows = models.DisputedReport.objects.filter(client_id__any=client_ids)
-    for client_id, digest, kind, resolved_at in rows.values_list("client_id", "digest", "kind", "resolved_at"):
+    for client_id, digest, kind, resolved_at in queries.disputes(client_ids):
         found.setdefault(client_id, {})[digest] = DisputeStatus(kind, resolved_at is None)
     return found
 
@@ -182,10 +173,10 @@ def disputes_of(client_ids: Collection[str]) -> dict[str, dict[str, DisputeStatu
 def adjustments_after(carries: Mapping[str, Carry]) -> dict[int, Adjustment]:
     """Returns the adjustments that the carries have not replaced, by id and oldest first."""
     floor = min((carry.last_adjustment for carry in carries.values()), default=0)
-    rows = models.Adjustment.objects.filter(client_id__any=carries, id__gt=floor).order_by("id")
+    rows = (dict(zip(_ADJUSTMENT_FIELDS, row, strict=True)) for row in queries.adjustments(carries, floor))
     return {
         row["id"]: msgspec.convert(row, Adjustment)
-        for row in rows.values("id", *Adjustment.__struct_fields__)
+        for row in rows
         if row["id"] > carries[row["client_id"]].last_adjustment
     }
 
@@ -207,25 +198,27 @@ def fills_of(orders: Iterable[Order]) -> list[tuple[str, TradeIdentity]]:
 
 
 def revisions(client_ids: Collection[str]) -> dict[str, int]:
-    return dict(Carry.objects.filter(pk__any=client_ids).values_list("pk", "revision"))
+    return {client_id: carry.revision for client_id, carry in unposted.carries_of(client_ids).items()}
 
 
 def keys_of(client_ids: Collection[str], now_us: int) -> list[Key]:
-    return records(Key, models.RequestKey.objects.filter(client_id__any=client_ids, expires_us__gt=now_us))
+    # The time is rounded, or the query would be compiled at every call.
+    keys = msgspec.convert(queries.keys(client_ids, now_us - now_us % _MINUTE_US), list[Key])
+    return [key for key in keys if key.expires_us > now_us]
 
 
 def orders_with_ids(order_ids: Collection[int]) -> list[Order]:
-    return records(Order, models.Order.objects.filter(order_id__any=order_ids))
+    return msgspec.convert(queries.orders(order_ids), list[Order])
 
 
 def events_of(orders: Collection[Order]) -> list[Order]:
     """Returns each order as every one of its events left it, in the order they happened."""
-    events = models.OrderEvent.objects.filter(order_id__any=[order.order_id for order in orders])
-    return _as_orders(events.order_by("seq").values(), orders)
+    rows = queries.events([order.order_id for order in orders])
+    return _as_orders((dict(zip(queries.EVENT_FIELDS, row, strict=True)) for row in rows), orders)
 
 
 def sequences(client_ids: Collection[str]) -> dict[str, int]:
-    return dict(models.AccountSequence.objects.filter(client_id__any=client_ids).values_list("client_id", "seq"))
+    return dict(queries.sequences(client_ids))
 
 
 def events_since(client_id: str, seq: int, *, days: int, limit: int) -> list[Order]:
@@ -279,8 +272,7 @@ def parameters_of(names: Collection[Name], day: date) -> dict[Name, RiskParamete
 
 
 def _contracts(names: Collection[Name]) -> dict[Name, Contract]:
-    rows = Instrument.objects.filter(symbol__in={symbol for _, symbol in names})
-    contracts = (Contract(*row) for row in rows.values_list(*Contract.__struct_fields__))
+    contracts = (Contract(*row) for row in contract_rows(symbol__any={symbol for _, symbol in names}))
     return {name: each for each in contracts if (name := (each.exchange, each.symbol)) in names}
 
 

@@ -6,8 +6,9 @@ from datetime import date
 from typing import Any
 
 import msgspec
-from django.db.models import F, Max, Min
+from django.db.models import F, Max, Min, QuerySet
 
+from common.db.compiled import compiled
 from common.db.queries import fetch_all
 from ledger.services import announce_change
 from marketdata.venues import CASH_VENUES
@@ -49,8 +50,13 @@ _LATE = """
 
 def carries_of(client_ids: Collection[str]) -> dict[str, Carry]:
     """Returns each client's carry, with an empty one for a client that has none."""
-    found = {carry.pk: carry for carry in Carry.objects.filter(pk__any=client_ids)}
+    found = {carry.pk: carry for carry in _carries(client_ids)}
     return {client_id: found.get(client_id) or Carry(client_id=client_id) for client_id in client_ids}
+
+
+@compiled
+def _carries(client_ids: Collection[str]) -> QuerySet[Carry]:
+    return Carry.objects.filter(pk__any=client_ids)
 
 
 def rows_of(carries: Mapping[str, Carry], until: date = date.max) -> list[Trade]:
@@ -66,8 +72,13 @@ def rows_of(carries: Mapping[str, Carry], until: date = date.max) -> list[Trade]
 
 def amendments_of(client_ids: Collection[str]) -> list[Trade]:
     """Returns the clients' amended trades. A void one has no quantity."""
-    rows = Amendment.objects.filter(client_id__any=client_ids).order_by("id").values(*IDENTITY, *TERMS)
-    return [_as_trade(row) for row in rows]
+    return msgspec.convert(_amendments(client_ids), list[Trade])
+
+
+@compiled
+def _amendments(client_ids: Collection[str]) -> QuerySet[Amendment, Any]:
+    fields = (name for name in Trade.__struct_fields__ if name in (*IDENTITY, *TERMS))
+    return Amendment.objects.filter(client_id__any=client_ids).order_by("id").values_list(*fields)
 
 
 def without_amended(trades: Iterable[Trade], amendments: Collection[Trade]) -> list[Trade]:
@@ -123,10 +134,6 @@ def locked_carries(client_ids: Collection[str]) -> dict[str, Carry]:
     """Locks and returns the clients' carries. Whoever changes one holds its row until it commits."""
     Carry.objects.bulk_create((Carry(client_id=each) for each in sorted(client_ids)), ignore_conflicts=True)
     return {carry.pk: carry for carry in Carry.objects.filter(pk__any=client_ids).order_by("pk").select_for_update()}
-
-
-def _as_trade(row: Mapping[str, Any]) -> Trade:
-    return msgspec.convert([row[name] for name in Trade.__struct_fields__ if name in row], Trade)
 
 
 def _live() -> Iterator[Carry]:

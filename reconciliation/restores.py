@@ -19,6 +19,7 @@ from orders import client, models, selectors, services, unposted
 from orders.model.commands import Outcome, Recover, Refused
 from orders.model.numbering import PARTITIONS, id_before_first
 from orders.model.records import Actor, Day, Order, Trade
+from orders.queries import UNFINISHED
 from reconciliation.models import TRADE_KINDS, Break, Night
 from reconciliation.orphans import Comparison, Orphan, OurRecords, adoption_command, compare_orders, issued_by_rms
 from reconciliation.spool import Spool
@@ -135,7 +136,7 @@ def _days_unreconciled(since: date | None, today: date) -> Iterator[str]:
 
 def _in_play(day: Day) -> Q:
     return Q(order_id__gt=id_before_first(day.trading_date)) | (
-        Q(order_id__gt=id_before_first(day.open_since)) & selectors.UNFINISHED
+        Q(order_id__gt=id_before_first(day.open_since)) & UNFINISHED
     )
 
 

@@ -3,8 +3,9 @@
 from datetime import date, timedelta
 from itertools import chain
 
-from django.db.models import Exists, OuterRef, Q
+from django.db.models import Exists, OuterRef, Q, QuerySet, prefetch_related_objects
 
+from common.db.compiled import compiled
 from marketdata.corporate_actions import Rebase
 from marketdata.dated import in_force
 from marketdata.models import DayPrice, Instrument
@@ -18,15 +19,20 @@ _BEFORE_REISSUE = timedelta(days=366)  # after which an ended share's symbol may
 
 def pending_actions(day: date) -> dict[str, list[CorporateAction]]:
     """Returns the unbooked actions that move prices, with an ex-date up to `day`, by symbol and oldest first."""
-    settled = SettledDay.objects.filter(is_complete=True).values("day")
-    unsettled = Q(applied_on=None) | ~Q(applied_on__in=settled)
     pending: dict[str, list[CorporateAction]] = {}
-    for action in CorporateAction.objects.filter(unsettled, since__lte=day).order_by("since"):
+    for action in _unsettled_actions(day):
         if not action.applied_on:
             action.close_paise = last_close(action)
         if action.has_moved_contracts if action.applied_on else action.moves_prices():
             pending.setdefault(action.symbol, []).append(action)
     return pending
+
+
+@compiled
+def _unsettled_actions(day: date) -> QuerySet[CorporateAction]:
+    settled = SettledDay.objects.filter(is_complete=True).values("day")
+    unsettled = Q(applied_on=None) | ~Q(applied_on__in=settled)
+    return CorporateAction.objects.filter(unsettled, since__lte=day).order_by("since")
 
 
 def actions_booked_from(day: date) -> dict[str, CorporateAction]:
@@ -54,14 +60,17 @@ def awaited_actions(day: date) -> dict[int, date | None]:
 
 def ended_shares(day: date) -> dict[str, str]:
     """Returns why each share that has merged or lapsed no longer trades, nor its contracts, by ISIN and by symbol."""
-    due = Q(applied_on__isnull=False) | Q(since__lte=day)
-    kinds = [CorporateAction.Kind.MERGER, CorporateAction.Kind.LAPSE]
-    actions = CorporateAction.objects.filter(due, kind__in=kinds, since__gt=day - _BEFORE_REISSUE).select_related(
-        "into"
-    )
+    prefetch_related_objects(actions := _ending_actions(day), "into")
     return {
         key: f"{each.description}, and no longer trades." for each in actions for key in (each.isin, each.symbol) if key
     }
+
+
+@compiled
+def _ending_actions(day: date) -> QuerySet[CorporateAction]:
+    due = Q(applied_on__isnull=False) | Q(since__lte=day)
+    kinds = [CorporateAction.Kind.MERGER, CorporateAction.Kind.LAPSE]
+    return CorporateAction.objects.filter(due, kind__in=kinds, since__gt=day - _BEFORE_REISSUE)
 
 
 def early_expiries(day: date) -> dict[str, date]:

@@ -39,7 +39,7 @@ class Expiries:
         self._days_ahead = {venue: calendar.trading_days(venue, *ahead) for venue in venues}
         self._cut_short = early_expiries(day) if contracts else {}
         near = {underlying_of(each) for each in contracts if self._is_near_delivery(each)}
-        self._var = {rate.symbol: rate.percent for rate in in_force(VarRate, day, symbol__in=near)}
+        self._var = {rate.symbol: rate.percent for rate in in_force(VarRate, day, symbol__any=near)}
         shares = Instrument.objects.filter(symbol__in=near, exchange__in=SHARE_VENUE_OF.values(), is_listed=True)
         listed = shares.values_list("exchange", "symbol", "token", "isin")
         self._shares = {(venue, symbol): ((venue, symbol), token, isin) for venue, symbol, token, isin in listed}

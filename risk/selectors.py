@@ -8,18 +8,19 @@ from functools import cache
 from itertools import chain
 
 from django.conf import settings
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 from msgspec.structs import replace
 
 from accounts import mtf_consent
 from accounts.models import Client
 from common.clock import midnight_us
+from common.db.compiled import compiled
 from ledger.charges.rates import segment_of
 from ledger.charges.selectors import Schedule, plans_of
 from marketdata import venue
 from marketdata.contracts import Contract, underlying_of
 from marketdata.corporate_actions import Rebase
-from marketdata.dated import in_force
+from marketdata.dated import in_force, query_in_force
 from marketdata.master.eligibility import Eligibility
 from marketdata.master.facts import Kind, SecurityFacts
 from marketdata.master.selectors import facts_of
@@ -75,8 +76,7 @@ def profiles_of(client_ids: Collection[str], day: date) -> dict[str, Profile]:
 
     plans = plans_of(everyone, day)
     without_ddpi = set()
-    unusual = Client.objects.filter(Q(has_ddpi=False) | ~Q(segments__contains=list(VENUES)), pk__any=client_ids)
-    for client_id, has_ddpi, chosen in unusual.values_list("pk", "has_ddpi", "segments"):
+    for client_id, has_ddpi, chosen in _unusual_clients(client_ids):
         unchosen = {venue: Access.CLOSE_ONLY for venue in VENUES if venue not in chosen}
         own = segments.setdefault(client_id, {})
         own |= {venue: each for venue, each in unchosen.items() if own.get(venue) is not Access.BANNED}
@@ -102,11 +102,19 @@ def profiles_of(client_ids: Collection[str], day: date) -> dict[str, Profile]:
     return profiles
 
 
+@compiled
+def _unusual_clients(client_ids: Collection[str]) -> QuerySet[Client, tuple[str, bool, list[str]]]:
+    unusual = Client.objects.filter(Q(has_ddpi=False) | ~Q(segments__contains=list(VENUES)), pk__any=client_ids)
+    return unusual.values_list("pk", "has_ddpi", "segments")
+
+
 def parameters_or_unrated(contracts: Collection[Contract], trading_date: date) -> dict[Name, RiskParameters]:
     """Returns risk parameters with restrictions. A contract with no rates blocks its whole value and is close-only."""
+    if not contracts:
+        return {}
     found = parameters_for(contracts, trading_date)
     names = {name for contract in contracts for name in (contract.symbol, underlying_of(contract))}
-    rows = in_force(Restriction, trading_date, client_id="", name__in=names)
+    rows = in_force(Restriction, trading_date, client_id="", name__any=names)
     restricted = {(row.exchange, row.name): Access(row.access) for row in rows}
     lacking = [each for each in contracts if isinstance(found[each.exchange, each.symbol], MissingParameters)]
     expiries = Expiries(lacking, trading_date)
@@ -144,10 +152,9 @@ def parameters_for(
     master = facts_of(contracts, trading_date)
     schedule = Schedule(contracts, trading_date, master)
     symbols = {contract.symbol for contract in contracts}
-    prices = in_force(DayPrice, trading_date - timedelta(days=1), symbol__in=symbols)
+    prices = in_force(DayPrice, trading_date - timedelta(days=1), symbol__any=symbols)
     closes = {(price.exchange, price.symbol): price for price in prices}
-    rebased = CorporateAction.objects.filter(symbol__in=symbols, has_moved_contracts=True).exclude(applied_on=None)
-    actions = sorted({*rebased, *pending}, key=lambda action: action.since)
+    actions = sorted({*_booked_rebases(symbols), *pending}, key=lambda action: action.since)
     booked = actions_booked_from(trading_date)
 
     @cache
@@ -189,6 +196,22 @@ def parameters_for(
     return found
 
 
+@compiled
+def _booked_rebases(symbols: set[str]) -> QuerySet[CorporateAction]:
+    return CorporateAction.objects.filter(symbol__any=symbols, has_moved_contracts=True).exclude(applied_on=None)
+
+
+@compiled
+def _listings(symbols: set[str]) -> QuerySet[Instrument, tuple[str, str, str, int]]:
+    listed = Instrument.objects.filter(symbol__any=symbols, exchange__in=CASH_VENUES)
+    return listed.values_list("exchange", "symbol", "isin", "last_price")
+
+
+@compiled
+def _var_rates(symbols: set[str], isins: set[str], day: date) -> QuerySet[VarRate]:
+    return query_in_force(VarRate, day, Q(symbol__any=symbols) | Q(isin__any=isins))
+
+
 def are_stale(rates_date: date, trading_date: date, last_days: Decimal) -> bool:
     """Returns whether rates are too old. If the rule gives no age, only a sandbox, whose days outrun files, goes on."""
     return (trading_date - rates_date).days > last_days and (last_days > 0 or not settings.SANDBOX)
@@ -209,16 +232,15 @@ class _Shares:
     def __init__(self, contracts: list[Contract], day: date, rules: Rules, stand_in: SimulatedRates | None) -> None:
         self._day, self._rules, self._stand_in = day, rules, stand_in
         symbols = {contract.symbol for contract in contracts}
-        listed = Instrument.objects.filter(symbol__in=symbols, exchange__in=CASH_VENUES)
-        rows = list(listed.values_list("exchange", "symbol", "isin", "last_price"))
+        rows = _listings(symbols)
         self._isins = {(exchange, symbol): isin for exchange, symbol, isin, _ in rows if isin}
         self._closes = {(exchange, symbol): close for exchange, symbol, _, close in rows}
-        rates = in_force(VarRate, day, Q(symbol__in=symbols) | Q(isin__in=self._isins.values()))
+        rates = _var_rates(symbols, {*self._isins.values()}, day)
         self._by_symbol = {rate.symbol: rate for rate in rates}
         # Every listing of a security gets one rate, since they net: the highest in the latest file.
         self._by_isin = {rate.isin: rate for rate in sorted(rates, key=lambda rate: (rate.since, rate.percent))}
         self._lists = Eligibility({self._isins.get((each.exchange, each.symbol), "") for each in contracts}, day)
-        self._bands = {band.symbol: band.percent for band in in_force(PriceBand, day, symbol__in=symbols)}
+        self._bands = {band.symbol: band.percent for band in in_force(PriceBand, day, symbol__any=symbols)}
 
     def params(self, contract: Contract, facts: SecurityFacts) -> RiskParameters:
         isin, is_nse = self._isins.get((contract.exchange, contract.symbol), ""), contract.exchange == "NSE"
@@ -269,7 +291,7 @@ class _Derivatives:
             self._expiries = Expiries(contracts, day)
         self.indices, self._segment_rates = self._expiries.indices, SegmentRates(contracts, day)
         names = {underlying_of(contract) for contract in contracts}
-        spans = in_force(SpanUnderlying, day, underlying__in=names)
+        spans = in_force(SpanUnderlying, day, underlying__any=names)
         self._spans = {(span.exchange, span.underlying): span for span in spans}
         arrays = RiskArray.objects.filter(
             underlying__in=names,
@@ -299,10 +321,12 @@ class _Derivatives:
         simulated_bans = stand_in.banned if stand_in else frozenset()
         self._position_rules = PositionRulesReader(contracts, self._expiries.indices, day, simulated_bans)
         self._exposure: dict[str, dict[bool, Decimal]] = {}
-        for rate in in_force(ExposureRate, day, underlying__in=names):
+        for rate in in_force(ExposureRate, day, underlying__any=names):
             self._exposure.setdefault(rate.underlying, {})[rate.is_far] = rate.percent
-        self._freeze = {row.underlying: row.quantity for row in in_force(FreezeLimit, day, underlying__in=names)}
-        self._lots = {(row.underlying, row.month): row.quantity for row in in_force(LotSize, day, underlying__in=names)}
+        self._freeze = {row.underlying: row.quantity for row in in_force(FreezeLimit, day, underlying__any=names)}
+        self._lots = {
+            (row.underlying, row.month): row.quantity for row in in_force(LotSize, day, underlying__any=names)
+        }
         self._underlyings: dict[tuple[str, str, Decimal, int], Underlying] = {}
 
     def params(self, contract: Contract) -> RiskParameters:

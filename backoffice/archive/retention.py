@@ -14,7 +14,7 @@ from common.progress import Progress, ignore_progress
 from orders import unposted
 from orders.model.numbering import IDS_PER_DAY, id_before_first
 from orders.models import Order
-from orders.selectors import UNFINISHED
+from orders.queries import UNFINISHED
 from reconciliation.models import Break
 from settlement.models import SeriesClose, SettlementPrice
 

@@ -4,10 +4,12 @@ from collections.abc import Collection
 from datetime import date
 from decimal import Decimal
 
+from django.db.models import QuerySet
 from msgspec.structs import replace
 
 from accounts.models import Client
 from accounts.selectors import broker
+from common.db.compiled import compiled
 from common.money import PAISE_PER_RUPEE
 from ledger.charges.rates import BILLION, Brokerage, Levies, Plan, Segment, SideRates
 from ledger.models import STANDARD_PLAN, BrokerageRate, ChargeGroup, ClientPlan, Levy
@@ -71,11 +73,14 @@ def plans_of(client_ids: Collection[str], day: date) -> dict[str, Plan]:
     plans = dict.fromkeys(client_ids, Plan(STANDARD_PLAN, standard))
     for chosen in in_force(ClientPlan, day, client__any=client_ids):
         plans[chosen.client_id] = Plan(chosen.plan, merged.get(chosen.plan, standard))
-    for client_id in Client.objects.filter(pk__any=client_ids, state__iexact=broker().state).values_list(
-        "pk", flat=True
-    ):
+    for (client_id,) in _clients_in(broker().state, client_ids):
         plans[client_id] = replace(plans[client_id], in_broker_state=True)
     return plans
+
+
+@compiled
+def _clients_in(state: str, client_ids: Collection[str]) -> QuerySet[Client, tuple[str]]:
+    return Client.objects.filter(pk__any=client_ids, state__iexact=state).values_list("pk")
 
 
 def _per_billion(percent: Decimal) -> int:

@@ -5,11 +5,12 @@ from collections.abc import Collection
 from datetime import date
 
 from django.conf import settings
-from django.db.models import Max
+from django.db.models import Max, QuerySet
 from msgspec.structs import replace
 
+from common.db.compiled import compiled
 from marketdata.contracts import Contract, underlying_of
-from marketdata.dated import in_force
+from marketdata.dated import in_force, query_in_force
 from marketdata.master.facts import (
     ANY_SECOND_LETTER,
     INDEX,
@@ -46,8 +47,14 @@ def facts_of(contracts: Collection[Contract], day: date) -> dict[Name, SecurityF
 
 def index_underlyings(day: date) -> set[str]:
     """Returns the underlyings that are indices. Their derivatives settle in cash, and a stock's by delivery."""
+    return {row.underlying for row in _kinds_of_indices(day) if row.is_index}
+
+
+@compiled
+def _kinds_of_indices(day: date) -> QuerySet[UnderlyingKind]:
+    """Selects the kind of each underlying that has ever been an index."""
     ever = UnderlyingKind.objects.filter(is_index=True).values("underlying")
-    return {row.underlying for row in in_force(UnderlyingKind, day, underlying__in=ever) if row.is_index}
+    return query_in_force(UnderlyingKind, day, underlying__in=ever)
 
 
 def closed_series(day: date) -> set[str]:

@@ -4,10 +4,11 @@ from bisect import bisect_right
 from collections.abc import Callable, Collection
 from datetime import date
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from django.db.models import F, Q, QuerySet
 
+from common.db.compiled import compiled
 from marketdata.contracts import Contract
 from marketdata.isins import nse_symbol
 from marketdata.master.facts import nse_series
@@ -39,14 +40,14 @@ Successors = dict[Name, Successor]  # by the old name
 def successors(day: date = date.max, names: Collection[Name] | None = None) -> Successors:
     """Returns the successors of those names, or of all, as a record made on `day` meant them."""
     if names is None:
-        return _read(FormerSymbol.objects.all(), day)
-    found = _read(FormerSymbol.objects.filter(listing__symbol__any={symbol for _, symbol in names}), day)
+        return _by_old_name(_former_symbols(day))
+    found = _by_old_name(_former_symbols(day, listing__symbol__any={symbol for _, symbol in names}))
     return {old: new for old, new in found.items() if old in names}
 
 
 def successors_by_day() -> Callable[[date], Successors]:
     """Returns `successors` for many days, read again only for a day on the other side of a symbol's reuse."""
-    reuses = cache(lambda: sorted(filter(None, FormerSymbol.objects.values_list("reused_on", flat=True).distinct())))
+    reuses = cache(lambda: [day for (day,) in _days_of_reuse()])
     after = cache(lambda count: successors(reuses()[count - 1] if count else date.min))
     return lambda day: after(bisect_right(reuses(), day))
 
@@ -83,7 +84,8 @@ def other_names(names: Collection[Name], day: date) -> dict[Name, list[Name]]:
     symbols = {symbol for _, symbol in names}
     related = FormerSymbol.objects.filter(Q(listing__symbol__any=symbols) | Q(successor__symbol__any=symbols))
     groups: dict[Name, list[Name]] = {}
-    for old, new in _read(FormerSymbol.objects.filter(successor__in=related.values("successor")), day).items():
+    rows = _former_symbols(day, successor__any=set(related.values_list("successor", flat=True)))
+    for old, new in _by_old_name(rows).items():
         groups.setdefault(new.name, [new.name]).append(old)
     return {name: [each for each in group if each != name] for group in groups.values() for name in group}
 
@@ -107,11 +109,21 @@ def nse_listing(symbol: str) -> Instrument | None:
     return next((each for each in map(present_listing, rows.order_by("-changed_at")) if each.is_listed), None)
 
 
-def _read(rows: QuerySet[FormerSymbol], day: date) -> Successors:
+@compiled
+def _days_of_reuse() -> QuerySet[FormerSymbol, Any]:
+    return FormerSymbol.objects.exclude(reused_on=None).order_by("reused_on").values_list("reused_on").distinct()
+
+
+@compiled
+def _former_symbols(day: date, **filters: object) -> QuerySet[FormerSymbol, Any]:
+    rows = FormerSymbol.objects.filter(**filters)
     # A symbol may have been given up more than once. The first that was reused after `day` comes last, and so wins.
     held = rows.filter(Q(reused_on=None) | Q(reused_on__gt=day)).order_by(F("reused_on").desc(nulls_first=True))
     contract = (f"successor__{field}" for field in Contract.__struct_fields__)
-    found = held.values_list("listing__symbol", "successor", "successor__isin", "listing", "isin", *contract)
+    return held.values_list("listing__symbol", "successor", "successor__isin", "listing", "isin", *contract)
+
+
+def _by_old_name(found: list[Any]) -> Successors:
     return {
         (new.exchange, symbol): Successor(pk, new, isin, former_id, former_isin)
         for symbol, pk, isin, former_id, former_isin, *fields in found

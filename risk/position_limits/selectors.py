@@ -32,7 +32,7 @@ class PositionRulesReader:
         lists = list(BanList.objects.filter(since__gte=day).order_by("since")[:2]) if stocks else []
         self._today = next((each for each in lists if each.since == day), None)
         self._next = next((each for each in lists if each.since > day), self._today)
-        self._limits = {row.underlying: row.shares for row in in_force(MarketWideLimit, day, underlying__in=stocks)}
+        self._limits = {row.underlying: row.shares for row in in_force(MarketWideLimit, day, underlying__any=stocks)}
         self._indices = indices
         self._made: dict[tuple[str, str, int], PositionRules] = {}
 
