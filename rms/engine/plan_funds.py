@@ -40,7 +40,7 @@ def funds_rejection(
     """
     if not (state.params[order.exchange, order.symbol].contract.expiry or account.portfolio.is_unusual):
         return None
-    others = (each for each in account.plan_of(order) if each is not order and steps.offset(state, order, each))
+    others = (each for each in account.plan_of(order) if each is not order and steps.may_rely_on(state, order, each))
     closing = [order, *(each for each in others if steps.will_soon_close(state, account, each))]
     trial = _without_their_holds(state, account, closing, cuts)
     now = trial.value(state.prices)

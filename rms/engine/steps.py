@@ -57,6 +57,17 @@ def offset(state: EngineState, order: Order, other: Order) -> bool:
     return _are_family(state, order, other) or delivers_today(one, two) or delivers_today(two, one)
 
 
+def may_rely_on(state: EngineState, order: Order, other: Order) -> bool:
+    """Returns whether an order may count on what another of its plan will free.
+
+    One sale of options never needs another to be safe, unless their deliveries cancel out.
+    """
+    if step_of(state, order) is step_of(state, other) is Step.SELL_OPTIONS:
+        is_delivered = all(state.params[each.exchange, each.symbol].delivery for each in (order, other))
+        return is_delivered and offset(state, order, other)
+    return offset(state, order, other)
+
+
 def delivers_today(derivative: RiskParameters, share: RiskParameters) -> bool:
     if (delivery := derivative.delivery) is None or delivery.days_left or share.contract.expiry:
         return False

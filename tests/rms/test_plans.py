@@ -315,3 +315,13 @@ def test_an_after_market_order_is_cancelled_before_a_position_is_closed_for_its_
     desk.move(24_990, FUTURE)
     desk.wait(16 * 60)
     assert desk.at_exchange() == []
+
+
+def test_a_hedge_is_not_sold_on_the_strength_of_another_options_sale_which_may_not_fill():
+    desk = holding({FAR_CALL: 65}, free=10**7)
+    desk.trade("BUY", 1755, 100, "MIS", CALL)
+    desk.open("SELL", 65, 100, "NRML", CALL)
+    desk.leave_free(0)
+    parts = desk.request(ExitAll()).parts
+    assert sorted(part.code for part in parts) == ["", "INSUFFICIENT_FUNDS"]
+    assert ("SELL", FAR_CALL.symbol, 65) not in desk.at_exchange()
