@@ -20,6 +20,8 @@ class OrderRecord(msgspec.Struct, gc=False):
     status: Literal["OPEN", "COMPLETE", "CANCELLED", "REJECTED"]
     received: int  # how many NewOrderSingles carried this id
     is_waiting: bool = False  # a stop that has yet to be triggered
+    trigger: int = 0  # these two are 0 only if the order has none
+    disclosed: int = 0
 
 
 class TradeRecord(msgspec.Struct, gc=False):

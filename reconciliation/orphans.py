@@ -132,5 +132,6 @@ def _recover(record: OrderRecord, trades: list[TradeRecord], today: date, adopti
     terms = (record.order_id, record.quantity, record.price, record.filled)
     report = Report(ReportType.UPDATE, "", record.client, order_id, 0, _STANDINGS[record.status], *terms)
     report.token, report.side = record.token, Side(record.side)
+    report.trigger, report.disclosed = record.trigger, record.disclosed
     fills = tuple(Fill(today, each.trade_number, each.quantity, each.price) for each in trades)
     return Recover(record.client, order_id, report, fills, adoption, record.is_waiting)

@@ -4,6 +4,8 @@ Any request may have been lost, so the exchange's quantity and price are believe
 still match. A fill places no next leg or stop, because that may be at the exchange already.
 """
 
+from operator import attrgetter
+
 from msgspec.structs import replace
 
 from orders.model.account import Account
@@ -22,6 +24,7 @@ from rms.engine.routing import Router
 # An open order's requests are numbered on from here, above any that were lost.
 FIRST_NEW_REQUEST = 1000
 LINE = "records"
+_terms = attrgetter("quantity", "price", "trigger", "disclosed")
 
 
 class Recovery:
@@ -51,9 +54,6 @@ class Recovery:
             order.request = report.request
         filled = order.filled_quantity
         reports.handle(state, self._router, order, report)
-        if report.trigger and not order.trigger:  # the exchange's records do not give it
-            order.trigger, order.is_waiting = report.trigger, not report.is_working
-            state.record(order, Event.CORRECTED, order.state, order.code, order.message)
         if order.variety in LINKED and order.filled_quantity > filled:
             warn_of_lost_legs(state, order)
         return ""
@@ -102,6 +102,7 @@ class Recovery:
         quantity_and_prices = (report.quantity, report.price, report.price, 0)
         order = Order(*owner, *contract, Validity.DAY, "", state.market_us, *quantity_and_prices)
         order.line, order.requested_us, order.placed_by = LINE, state.now_us, adoption.origin.actor
+        order.trigger, order.disclosed = report.trigger, report.disclosed
         order.is_waiting, order.source = command.is_waiting, Source.DEALER
         account.add(order)
         partition = partition_of(order.client_id)
@@ -113,17 +114,18 @@ class Recovery:
         return order
 
     def _follow_record(self, order: Order, record: Report, command: Recover) -> str:
-        """Applies the exchange's record. That has no request number, trigger or times, so the order keeps its own."""
+        """Applies the exchange's record. That has no request number or times, so the order keeps its own."""
         state, account = self._state, self._state.accounts[order.client_id]
         said = replace(record, line=LINE, request=order.exchange_request, at_us=state.market_us, is_correction=True)
-        said.trigger, said.disclosed, said.is_working = order.trigger, order.disclosed, not command.is_waiting
+        said.is_working = not command.is_waiting
         if not was_sent(order):
             self._resurrect(order, said)
-        elif (order.quantity, order.price) != (said.quantity, said.price) and said.quantity >= (
-            order.filled_quantity or 1
-        ):
+        if _terms(order) != _terms(said) and said.quantity >= (order.filled_quantity or 1):
             self._drop_request(order)
-            order.quantity, order.price, order.worst_price = said.quantity, said.price, said.price
+            order.quantity, order.price, order.trigger, order.disclosed = _terms(said)
+            order.worst_price, order.is_waiting = said.price, command.is_waiting
+            if order.is_protecting and order.is_waiting:
+                order.stop = order.trigger
             state.record(order, Event.CORRECTED, order.state, order.code, order.message)
 
         fills = [replace(said, news=ReportType.FILL, fill=fill) for fill in command.fills]

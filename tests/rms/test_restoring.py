@@ -220,3 +220,14 @@ def test_a_line_that_replays_only_after_the_opening_does_not_halt_the_broker_aga
     reopen(desk)
     desk.engine.restoring.examine(replace(orphan.report, request=1))
     assert desk.engine.state.halt is None
+
+
+@pytest.mark.parametrize("trigger_in_backup", [None, 1505, 1510])
+def test_a_stop_takes_its_trigger_from_the_exchanges_record_and_needs_no_later_answer(trigger_in_backup):
+    desk = Desk()
+    order_id = desk.open("BUY", 10, 1520, trigger=trigger_in_backup) if trigger_in_backup else FIRST + 1
+    found = record(order_id, product=None if trigger_in_backup else "CNC")
+    found.report.price, found.report.trigger, found.is_waiting = 1520_00, 1510_00, True
+    assert restored(desk).apply(found) == Done(order_id)
+    order = desk.order(order_id)
+    assert (order.state, order.trigger, order.is_waiting) == (State.OPEN, 1510_00, True)

@@ -143,6 +143,8 @@ def _order_records(chosen: Iterable[Order], member: str) -> list[OrderRecord]:
             _STATUSES[order.status],
             order.received,
             order.waiting,
+            order.terms.trigger,
+            order.terms.disclosed,
         )
         for order in chosen
         if (request := order.request).member == member
