@@ -9,7 +9,7 @@ from django.db.models import QuerySet
 from common.db.compiled import compiled
 from ledger.balances import Balances, Holding
 from ledger.models import Balance, Book, Leg
-from ledger.tax_lots import TaxLot, TaxLots
+from ledger.tax_lots import TaxLot, TaxLots, add_lots
 from marketdata.renames.selectors import present_key, successors_by_day
 
 
@@ -38,7 +38,7 @@ def opening_lots(first_days: Mapping[str, date]) -> dict[str, TaxLots]:
     for client_id, acquired_on, came_on, quantity, cost, exchange, symbol, isin in legs:
         lots, share = found.setdefault(client_id, {}), present_key(moved(came_on), (exchange, symbol), isin)
         lot = TaxLot(acquired_on or min(came_on, first_days[client_id]), quantity, cost)
-        lots[share] = tuple(sorted((*lots.get(share, ()), lot), key=lambda each: each.day))
+        add_lots(lots, share, lot)
     return found
 
 

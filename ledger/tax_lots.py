@@ -51,9 +51,13 @@ def rekeyed(lots: TaxLots, keys: Mapping[str, str]) -> TaxLots:
     """Returns the lots under their shares' present keys. Two queues that are now one share's are merged."""
     merged: TaxLots = {}
     for share, its in lots.items():
-        key = keys.get(share, share)
-        merged[key] = tuple(sorted((*merged.get(key, ()), *its), key=lambda lot: lot.day))
+        add_lots(merged, keys.get(share, share), *its)
     return merged
+
+
+def add_lots(lots: TaxLots, share: str, *more: TaxLot) -> None:
+    """Adds to a share's lots, and keeps them oldest first."""
+    lots[share] = tuple(sorted((*lots.get(share, ()), *more), key=lambda lot: lot.day))
 
 
 def offset(lots: deque[TaxLot], new: TaxLot) -> Iterator[tuple[TaxLot, TaxLot]]:

@@ -6,7 +6,7 @@ from datetime import date
 from django.db.models import Min
 
 from ledger.selectors import opening_lots
-from ledger.tax_lots import TaxLot, TaxLots
+from ledger.tax_lots import TaxLot, TaxLots, add_lots
 from marketdata.models import Instrument
 from marketdata.renames.selectors import present_key, successors_by_day
 from marketdata.venues import CASH_VENUES
@@ -41,7 +41,7 @@ def at_opening(first_days: Mapping[str, date], *, shares_only: bool = False) -> 
     for client_id, product, acquired_on, quantity, cost, exchange, symbol, isin in positions:
         lot = TaxLot(acquired_on or first_days[client_id], quantity, cost, quantity if product == MTF else 0)
         lots, key = found.setdefault(client_id, {}), present_key(moved(first_days[client_id]), (exchange, symbol), isin)
-        lots[key] = tuple(sorted((*lots.get(key, ()), lot), key=lambda each: each.day))
+        add_lots(lots, key, lot)
     return found
 
 

@@ -12,7 +12,7 @@ from django.db.models import QuerySet, Sum, TextField
 from django.db.models.functions import Cast
 
 from ledger.models import Balance, Book
-from ledger.services import DraftEntry, Posting, announce_change, post_all
+from ledger.services import DraftEntry, Posting, post_all
 from marketdata.renames.models import IsinChange
 from marketdata.renames.selectors import Name, Successor, Successors
 from notifications.services import Category, Note, notify
@@ -93,9 +93,8 @@ def _rewrite_carries(carries: dict[str, Carry], change: Callable[[Carried], Carr
     """Saves changed carries, and has the RMS rebuild their accounts."""
     for carry in carries.values():
         carry.state = change(carry.state)
-        carry.revision += 1
-    Carry.objects.bulk_update(carries.values(), ["data", "revision"])
-    announce_change(list(carries))
+    Carry.objects.bulk_update(carries.values(), ["data"])
+    unposted.revise_carries(carries)
 
 
 def _move_batch(client_ids: list[str], moved: Successors, day: date) -> list[tuple[str, Name]]:

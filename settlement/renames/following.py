@@ -51,7 +51,8 @@ def load_symbols(path: Path, *, accept_fall: bool = False) -> str:
         added, updated = upsert(changes)
         row_counts.check_and_record("symbols", "", len(changes.rows), accept_fall=accept_fall)
         remarks = follow_known(with_doubts=True)
-    to_come = sum(since > _open_day() for _, since in changes.rows)
+    day = _open_day()
+    to_come = sum(since > day for _, since in changes.rows)
     counts = f"{len(added):,} added, {len(updated):,} updated, {to_come:,} still to come"
     return "\n".join([f"{len(changes.rows):,} changes of symbol: {counts}.", *remarks])
 
