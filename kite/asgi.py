@@ -1,7 +1,6 @@
 """The one ASGI application. `web`, `api` and `ticker` all run it, and each can serve every route."""
 
 import os
-import time
 from collections.abc import Awaitable
 
 from channels.routing import ProtocolTypeRouter
@@ -24,7 +23,8 @@ from streaming.consumer import TickerConsumer  # noqa: E402
 from streaming.order_update_log import OrderUpdateLog  # noqa: E402
 
 _django = ThreadedWsgi(django_application, capacity.DJANGO_THREADS)
-_reports = ThreadedWsgi(BackgroundWsgi(), capacity.REPORT_PROCESSES, time.monotonic)  # its threads only wait
+_workers = BackgroundWsgi()
+_reports = ThreadedWsgi(_workers, capacity.REPORT_PROCESSES, _workers.thread_time)
 
 
 def _to_django(scope: Scope, receive: Receive, send: Send) -> Awaitable[float]:

@@ -60,9 +60,14 @@ _PUBLIC = AdmissionGate(
 _STAFF = AdmissionGate("console requests", running=3, waiting=100)
 UPLOADS = AdmissionGate("uploads", running=1, waiting=4)
 DJANGO_THREADS = sum(gate.running for gate in (_LOGINS, _CLIENTS, _PUBLIC, _STAFF, UPLOADS))
-# Each report runs in a low-priority process instead of a thread.
+# Each report runs in a low-priority process instead of a thread. Even there it slows orders that share its core's
+# caches, so a client that loops on reports gets little.
 _REPORTS = AdmissionGate(
-    "reports", running=2, waiting=100, share=CallerLimit(1, 6), budget=TimeBudget(share=0.25, burst_s=2)
+    "reports",
+    running=2,
+    waiting=100,
+    share=CallerLimit(1, 6),
+    budget=TimeBudget(share=0.025, burst_s=2, max_rest_s=60),
 )
 REPORT_PROCESSES = _REPORTS.running
 

@@ -9,8 +9,10 @@ import os
 import pickle
 import subprocess
 import sys
+import threading
+import time
 from collections.abc import Callable, Iterable
-from contextlib import suppress
+from contextlib import closing, suppress
 from io import BytesIO
 from typing import Any
 
@@ -21,9 +23,11 @@ from common.errors import UnavailableError
 from common.http import envelope
 
 NICENESS = 10
+# A request's wait may be for Postgres to do its work, or for a lock or a core, which is not its caller's doing.
+WAITING_WEIGHT = 0.1
 
 _Environ = dict[str, Any]
-_Reply = tuple[str, list[tuple[str, str]], bytes]
+_Reply = tuple[str, list[tuple[str, str]], bytes, float]  # the status, headers, body and cost in seconds
 _Worker = subprocess.Popen[bytes]
 
 
@@ -32,16 +36,22 @@ class BackgroundWsgi:
 
     def __init__(self) -> None:
         self._idle: list[_Worker] = []
+        self._spent = threading.local()
+
+    def thread_time(self) -> float:
+        """Returns the seconds that this thread's requests have cost the workers."""
+        return float(getattr(self._spent, "seconds", 0))
 
     def __call__(self, environ: _Environ, start_response: Callable[..., object]) -> Iterable[bytes]:
         texts = {name: value for name, value in environ.items() if isinstance(value, str)}
         request, worker = pickle.dumps((texts, environ["wsgi.input"].read())), self._worker()
         try:
-            status, headers, body = _ask(worker, request)
+            status, headers, body, cost_s = _ask(worker, request)
         except (OSError, EOFError, pickle.UnpicklingError):
             _end(worker)
             raise UnavailableError("SERVICE_UNAVAILABLE", "The work was cut short. Try again.") from None
         self._idle.append(worker)
+        self._spent.seconds = self.thread_time() + cost_s
         if (code := int(status[:3])) >= 400:
             envelope.count_error(code)  # nobody collects the worker's own metrics
         start_response(status, headers)
@@ -75,11 +85,11 @@ def _end(worker: _Worker) -> None:
 
 def _answer(application: Any, texts: _Environ, body: bytes) -> _Reply:
     head: list[Any] = []
-    response = application(texts | {"wsgi.input": BytesIO(body)}, lambda *given: head.extend(given))
-    try:
-        return head[0], head[1], b"".join(response)
-    finally:
-        response.close()
+    started_s, used_s = time.monotonic(), time.process_time()
+    with closing(application(texts | {"wsgi.input": BytesIO(body)}, lambda *given: head.extend(given))) as response:
+        reply = b"".join(response)
+    cpu_s = time.process_time() - used_s
+    return head[0], head[1], reply, cpu_s + WAITING_WEIGHT * (time.monotonic() - started_s - cpu_s)
 
 
 def _work(server_name: str) -> None:

@@ -1,15 +1,17 @@
 """Admission control: limits the concurrent requests of each kind, so that no kind or caller starves the others."""
 
 import asyncio
+import math
 import time
 from collections import OrderedDict, deque
 from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import NamedTuple
 
 from common.buckets import TokenBucket
 from common.clock import real_time_us
 from common.errors import ApiError, UnavailableError
-from common.http.budgets import TimeBudget
+from common.http.budgets import MAX_WAIT_S, TimeBudget
 
 UntilGone = Callable[[], Awaitable[object]]  # returns once the caller has hung up
 _Turn = asyncio.Future[ApiError | None]  # resolves to None on admission, or to the rejection
@@ -26,7 +28,8 @@ class AdmissionGate:
     """Lets `running` requests in at once and `waiting` more queue. The rest are refused before they cost anything.
 
     Each caller has a queue of its own, and those queues are served in turn. A caller that is past its `budget` gets
-    its place back only after a rest, during which others may use it.
+    its place back only after a rest, during which others may use it. It waits out a short rest, and is refused during
+    a long one.
     """
 
     def __init__(
@@ -59,6 +62,8 @@ class AdmissionGate:
     async def enter(self, caller: str, until_gone: UntilGone | None = None) -> None:
         """Waits for a place. Raises an ApiError if there is no room, or if the caller hangs up while it waits."""
         is_at_share = self._taken.get(caller, 0) >= self._most_each
+        if is_at_share and self._budget and (rest_s := self._budget.rest_left_s(caller, time.monotonic())) > MAX_WAIT_S:
+            raise self._past_budget(rest_s)
         if is_at_share or not self._free:
             queued = len(self._queues.get(caller, ()))
             if self._share and queued >= self._share.waiting and (queued or is_at_share):
@@ -74,6 +79,8 @@ class AdmissionGate:
         self._free += 1
         if self._budget is not None and (rest_s := self._budget.charge(caller, used_s, time.monotonic())):
             asyncio.get_running_loop().call_later(rest_s, self._give_back, caller)
+            for turn in [*self._queues.get(caller, ())] if rest_s > MAX_WAIT_S else ():
+                self._turn_away(caller, turn, partial(self._past_budget, rest_s))
             self._let_in()
         else:
             self._give_back(caller)
@@ -148,6 +155,11 @@ class AdmissionGate:
     def _past_share(self) -> ApiError:
         message = f"You have too many {self._what} under way at once. This request changed nothing."
         return UnavailableError("RATE_LIMITED", message, status=429)
+
+    def _past_budget(self, rest_s: float) -> ApiError:
+        seconds = math.ceil(rest_s)
+        message = f"Your {self._what} have used their share of the server. Try again in {seconds} seconds."
+        return UnavailableError("RATE_LIMITED", message, status=429, data={"seconds": seconds})
 
     def _overloaded(self) -> ApiError:
         return UnavailableError("OVERLOADED", f"Too many {self._what} at once. This request changed nothing.")

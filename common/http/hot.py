@@ -91,26 +91,29 @@ class HotRoutes:
             self._routes.setdefault(route.method, []).append((pattern, route))
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        method, path = scope["method"], scope["path"]
+        method, path, delay_s = scope["method"], scope["path"], 0.0
         try:
             body = await _read_body(receive)
             if body is None:
                 return
             request = Request(scope, dict(scope["headers"]), body, partial(_until_disconnected, receive))
             if found := self.find(method, path):
-                replies = _reply(*await self.answer(found, request))
+                status, reply_body, delay_s = await self.answer(found, request)
+                replies = _reply(status, reply_body)
             elif any(self.find(other, path) for other in self._routes):
                 raise envelope.wrong_method(method)
             else:
-                replies = await self._pass_on(request)
+                replies, delay_s = await self._pass_on(request)
         except Exception as raised:
             replies = refusal(envelope.as_api_error(raised))
-        # Outside the gate, so that a client that is slow to read keeps nobody waiting.
+        # Outside the gate, so that a client that is delayed, or slow to read, keeps nobody waiting.
+        if delay_s:
+            await asyncio.sleep(delay_s)
         for reply in replies:
             await send(reply)
 
-    async def answer(self, found: Found, request: Request) -> tuple[int, bytes]:
-        """Runs a route's handler and returns the status and body. Never raises."""
+    async def answer(self, found: Found, request: Request) -> tuple[int, bytes, float]:
+        """Runs a route's handler. Returns the status, the body and the seconds to hold them back. Never raises."""
         (route, segments), caller = found, None
         started_ns = time.perf_counter_ns() if route is self._placement else 0
         try:
@@ -133,11 +136,9 @@ class HotRoutes:
             del error
         if started_ns and not 400 <= reply[0] < 500:
             _PLACEMENT.observe((time.perf_counter_ns() - started_ns) // 1000)
-        if reply[0] == 429 and caller is not None:
-            await self._delay_rejection(caller)
-        return reply
+        return reply[0], reply[1], self._delay_s(caller) if reply[0] == 429 and caller is not None else 0
 
-    async def _pass_on(self, request: Request) -> list[Mapping[str, Any]]:
+    async def _pass_on(self, request: Request) -> tuple[list[Mapping[str, Any]], float]:
         gate, caller = await self._gate_for(request, False)
         try:
             await gate.enter(caller, request.until_gone)
@@ -145,9 +146,7 @@ class HotRoutes:
             replies = await asyncio.shield(self._fall_back(request, gate, caller))
         except ApiError as error:
             replies = refusal(error)
-        if replies[0].get("status") == 429:
-            await self._delay_rejection(caller)
-        return replies
+        return replies, self._delay_s(caller) if replies[0].get("status") == 429 else 0
 
     async def _fall_back(self, request: Request, gate: AdmissionGate, caller: str) -> list[Mapping[str, Any]]:
         cpu_s = None
@@ -157,13 +156,13 @@ class HotRoutes:
             gate.leave(caller, cpu_s or 0)
         return replies
 
-    async def _delay_rejection(self, caller: str) -> None:
-        """Delays a 429 reply, outside any gate, to a caller that keeps ignoring them.
+    def _delay_s(self, caller: str) -> float:
+        """Returns how long to hold back a 429 reply, which is not at all unless the caller keeps ignoring them.
 
         Refusing costs CPU too, and a program that asks again at once would otherwise use all there is.
         """
-        if rest_s := self._refusals.charge(caller, 1 / QUICK_REFUSALS_PER_S, time.monotonic()):
-            await asyncio.sleep(rest_s * random.uniform(0.5, 1))  # jitter spreads out the retries
+        rest_s = self._refusals.charge(caller, 1 / QUICK_REFUSALS_PER_S, time.monotonic())
+        return rest_s * random.uniform(0.5, 1)  # jitter spreads out the retries
 
     def find(self, method: str, path: str) -> Found | None:
         for pattern, route in self._routes.get(method, ()):

@@ -22,6 +22,7 @@ _H2C_OFFER = re.compile(rb"\r\nupgrade: h2c\r\n", re.IGNORECASE)
 _PLAIN_PATH = re.compile(rb"/[\w/-]*")
 _MAX_PATH_BYTES = 100
 _MAX_LENGTH_DIGITS = 4
+_DELAY_STEP_S = 0.01  # delayed replies leave together, since waking for each costs more than writing it
 _UNUSUAL_HEADERS = frozenset((b"transfer-encoding", b"expect", b"upgrade"))
 
 
@@ -34,6 +35,7 @@ class _Direct:
     task: asyncio.Task[None]
 
     def __init__(self, found: Found, request: Request) -> None:
+        self.scope = request.scope
         self.found = found
         self.request = request
 
@@ -95,14 +97,14 @@ class Protocol(HttpToolsProtocol):
         return None
 
     def on_body(self, body: bytes) -> None:
-        if type(self.cycle) is _Direct and self.cycle.request.scope is self.scope:
+        if type(self.cycle) is _Direct and self.cycle.scope is self.scope:
             self.cycle.request.body += body
         else:
             super().on_body(body)
 
     def on_message_complete(self) -> None:
         direct = self.cycle
-        if type(direct) is _Direct and direct.request.scope is self.scope:
+        if type(direct) is _Direct and direct.scope is self.scope:
             direct.task = self.loop.create_task(self._answer(direct))
             self.tasks.add(direct.task)
         else:
@@ -110,10 +112,22 @@ class Protocol(HttpToolsProtocol):
 
     async def _answer(self, direct: _Direct) -> None:
         try:
-            status, body = await self._routes.answer(direct.found, direct.request)  # type: ignore[union-attr]
+            status, body, delay_s = await self._routes.answer(direct.found, direct.request)  # type: ignore[union-attr]
         finally:
             self.tasks.discard(direct.task)
             del direct.task
+        if delay_s:
+            # A flood keeps thousands waiting here. The garbage collector would stop every other request to scan
+            # whatever they held, so they keep neither a task nor their request.
+            direct.scope["headers"].clear()
+            direct.scope.clear()
+            del direct.found, direct.request
+            due_at = math.ceil((self.loop.time() + delay_s) / _DELAY_STEP_S) * _DELAY_STEP_S
+            self.loop.call_at(due_at, self._reply, direct, status, body)
+        else:
+            self._reply(direct, status, body)
+
+    def _reply(self, direct: _Direct, status: int, body: bytes) -> None:
         direct.response_complete = True
         if self.transport.is_closing():
             return

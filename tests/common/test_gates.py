@@ -11,7 +11,7 @@ from asgiref.testing import ApplicationCommunicator
 
 from common.errors import ApiError, UnavailableError
 from common.http import hot
-from common.http.budgets import MAX_REST_S, TimeBudget
+from common.http.budgets import MAX_WAIT_S, TimeBudget
 from common.http.gates import AdmissionGate, CallerLimit
 from common.http.hot import HotRoutes, Route
 from common.http.wsgi import ThreadedWsgi
@@ -106,6 +106,17 @@ async def test_a_caller_past_its_budget_rests_while_others_use_its_place():
     assert visits.inside == ["a"]
 
 
+async def test_a_caller_far_past_its_budget_is_told_when_to_come_back_and_is_not_kept_waiting():
+    budget = TimeBudget(share=0.1, burst_s=1, max_rest_s=60)
+    visits = Visits(running=1, waiting=10, share=CallerLimit(1, 5), budget=budget)
+    await visits.arrive("aab")
+    await visits.finish(used_s=4)
+    assert (visits.inside, visits.refused) == (["b"], [("a", 429, "RATE_LIMITED")])
+    with pytest.raises(ApiError, match=r"Try again in (30|2\d) seconds"):
+        await visits.gate.enter("a")
+    assert budget.charge("c", 3600, 0) == 60
+
+
 def test_a_budget_gives_its_burst_and_then_its_share():
     budget, now_s, used_s = TimeBudget(share=0.25, burst_s=2), 0.0, 0.0
     while now_s < 100:
@@ -114,8 +125,8 @@ def test_a_budget_gives_its_burst_and_then_its_share():
         now_s += budget.charge("a", 0.1, now_s)
     assert used_s == pytest.approx(2 + 25, abs=0.2)
     assert budget.charge("b", 2, now_s) == 0
-    assert budget.charge("a", 3600, now_s) == MAX_REST_S
-    assert budget.charge("a", 2, now_s + 8 + MAX_REST_S) == 0
+    assert budget.charge("a", 3600, now_s) == MAX_WAIT_S
+    assert budget.charge("a", 2, now_s + 8 + MAX_WAIT_S) == 0
 
 
 @pytest.mark.parametrize("seed", range(30))
