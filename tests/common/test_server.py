@@ -31,6 +31,8 @@ class Served:
         await self.may_answer.wait()
         if name == "bad":
             raise InputError("BAD", "No.")
+        if name == "often":
+            raise InputError("RATE_LIMITED", "Too many.", status=429)
         return [name, request.query(), request.form()]
 
     async def application(self, scope, receive, send):
@@ -155,3 +157,12 @@ async def test_a_question_never_joins_a_round_that_has_begun():
     with pytest.raises(ConnectionError):
         await ask("fail")
     assert await ask("a") == 4
+
+
+async def test_a_refusal_that_is_held_back_still_comes_before_the_next_reply_on_its_connection(served):
+    served.routes._delay_s = lambda caller: 0.3
+    reader = await served.connect(post(b"often"))
+    await until(lambda: served.bodies)
+    assert not served.server.server_state.tasks
+    served.writer.write(post(b"next"))
+    assert [await reply(reader) for _ in range(2)] == [(429, "RATE_LIMITED"), (200, ["next", [], [["a", "1"]]])]
