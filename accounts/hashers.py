@@ -19,5 +19,9 @@ class SingleCoreArgon2(Argon2PasswordHasher):
     time_cost = 2
     parallelism = 1
 
+    def encode(self, password: str, salt: str) -> str:
+        # A sign-in with an unknown user ID hashes too, so that its time gives nothing away.
+        return _low_priority_pool.submit(super().encode, password, salt).result()
+
     def verify(self, password: str, encoded: str) -> bool:
         return _low_priority_pool.submit(super().verify, password, encoded).result()

@@ -13,6 +13,7 @@ from orders import models
 from orders.model.numbering import id_before_first
 from orders.model.records import Actor, Adjustment, Key, Order, Variety
 from orders.model.states import FINAL
+from risk.models import Carry
 from risk.vocabulary import Side
 
 Rows = QuerySet[Any, Any]
@@ -30,6 +31,11 @@ def partitions(numbers: set[int]) -> QuerySet[models.Partition]:
 @compiled
 def sequences(client_ids: Collection[str]) -> Rows:
     return models.AccountSequence.objects.filter(client_id__any=client_ids).values_list("client_id", "seq")
+
+
+@compiled
+def revisions(client_ids: Collection[str]) -> Rows:
+    return Carry.objects.filter(pk__any=client_ids).values_list("pk", "revision")
 
 
 @compiled

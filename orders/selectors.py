@@ -198,7 +198,7 @@ def fills_of(orders: Iterable[Order]) -> list[tuple[str, TradeIdentity]]:
 
 
 def revisions(client_ids: Collection[str]) -> dict[str, int]:
-    return {client_id: carry.revision for client_id, carry in unposted.carries_of(client_ids).items()}
+    return dict(queries.revisions(client_ids))
 
 
 def keys_of(client_ids: Collection[str], now_us: int) -> list[Key]:

@@ -91,6 +91,7 @@ def compare_orders(
                 *compare.order_differences([order], [record] if record else []),
                 *compare.trade_differences(booked[order.order_id], its_fills),
             ]
+            differences += _stop_differences(order, record) if record and not differences else ()
         if order.state in UNSENT and not (order.is_protecting or differences):
             differences.append(f"Order {order.order_id} is still waiting to be sent.")
         found.differences.extend(differences)
@@ -120,6 +121,12 @@ def adoption_command(
     adoption = Adoption(contract.exchange, contract.symbol, product or products_on(contract.exchange)[0], origin)
     adoption.is_to_cancel = cancels
     return _recover(orphan.record, orphan.trades, today, adoption)
+
+
+def _stop_differences(order: Order, record: OrderRecord) -> list[str]:
+    here, there = [order.trigger, order.disclosed], [record.trigger, record.disclosed]
+    message = f"Order {order.order_id} has trigger and disclosed quantity {here} here, and {there} at the exchange."
+    return [message] if order.state is State.OPEN and here != there else []
 
 
 def _is_ours(record: OrderRecord) -> bool:

@@ -7,6 +7,7 @@ from datetime import date
 from msgspec.structs import replace
 
 from common.money import PAISE_PER_RUPEE, grouped, rupees_text
+from common.sharing import shared_key
 from ledger.balances import Balances
 from ledger.tax_lots import cost_changes
 from marketdata.venues import CASH_VENUES
@@ -302,7 +303,7 @@ class Portfolio:
         key = (params.contract.exchange, params.contract.symbol, product)
         position = self.positions.get(key)
         if position is None:
-            position = self.positions[key] = Position(params.contract, product, params.point_paise)
+            position = self.positions[shared_key(*key)] = Position(params.contract, product, params.point_paise)
             self._describe(position, params)
         return position
 

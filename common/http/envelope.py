@@ -56,9 +56,9 @@ def failure(error: ApiError) -> bytes:
     return _encode(Error(error.message, error.error_type, error.code, error.data))
 
 
-def extra_headers(status: int) -> dict[str, str]:
+def extra_headers(status: int, wait_s: int = 0) -> dict[str, str]:
     """Returns Retry-After for a 429 or 503, with jitter so that clients refused together do not retry together."""
-    return {"Retry-After": str(random.randint(1, 3))} if status in (429, 503) else {}
+    return {"Retry-After": str(wait_s + random.randint(1, 3))} if status in (429, 503) else {}
 
 
 def no_such_route() -> ApiError:

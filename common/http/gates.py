@@ -17,6 +17,13 @@ UntilGone = Callable[[], Awaitable[object]]  # returns once the caller has hung 
 _Turn = asyncio.Future[ApiError | None]  # resolves to None on admission, or to the rejection
 
 
+class PastBudgetError(UnavailableError):
+    def __init__(self, what: str, rest_s: float) -> None:
+        self.wait_s = math.ceil(rest_s)
+        message = f"Your {what} have used their share of the server. Try again in {self.wait_s} seconds."
+        super().__init__("RATE_LIMITED", message, status=429, data={"seconds": self.wait_s})
+
+
 class CallerLimit(NamedTuple):
     """How many of a gate's places one caller may take."""
 
@@ -63,7 +70,7 @@ class AdmissionGate:
         """Waits for a place. Raises an ApiError if there is no room, or if the caller hangs up while it waits."""
         is_at_share = self._taken.get(caller, 0) >= self._most_each
         if is_at_share and self._budget and (rest_s := self._budget.rest_left_s(caller, time.monotonic())) > MAX_WAIT_S:
-            raise self._past_budget(rest_s)
+            raise PastBudgetError(self._what, rest_s)
         if is_at_share or not self._free:
             queued = len(self._queues.get(caller, ()))
             if self._share and queued >= self._share.waiting and (queued or is_at_share):
@@ -80,7 +87,7 @@ class AdmissionGate:
         if self._budget is not None and (rest_s := self._budget.charge(caller, used_s, time.monotonic())):
             asyncio.get_running_loop().call_later(rest_s, self._give_back, caller)
             for turn in [*self._queues.get(caller, ())] if rest_s > MAX_WAIT_S else ():
-                self._turn_away(caller, turn, partial(self._past_budget, rest_s))
+                self._turn_away(caller, turn, partial(PastBudgetError, self._what, rest_s))
             self._let_in()
         else:
             self._give_back(caller)
@@ -155,11 +162,6 @@ class AdmissionGate:
     def _past_share(self) -> ApiError:
         message = f"You have too many {self._what} under way at once. This request changed nothing."
         return UnavailableError("RATE_LIMITED", message, status=429)
-
-    def _past_budget(self, rest_s: float) -> ApiError:
-        seconds = math.ceil(rest_s)
-        message = f"Your {self._what} have used their share of the server. Try again in {seconds} seconds."
-        return UnavailableError("RATE_LIMITED", message, status=429, data={"seconds": seconds})
 
     def _overloaded(self) -> ApiError:
         return UnavailableError("OVERLOADED", f"Too many {self._what} at once. This request changed nothing.")

@@ -14,7 +14,7 @@ import prometheus_client
 from common.errors import ApiError, InputError
 from common.http import envelope
 from common.http.budgets import TimeBudget
-from common.http.gates import AdmissionGate, UntilGone
+from common.http.gates import AdmissionGate, PastBudgetError, UntilGone
 from common.monitoring.latency import LatencyHistogram
 
 Scope = MutableMapping[str, Any]
@@ -172,16 +172,18 @@ class HotRoutes:
 
 
 def refusal(error: ApiError) -> list[Mapping[str, Any]]:
-    return _reply(error.status, envelope.failure(error))
+    wait_s = error.wait_s if isinstance(error, PastBudgetError) else 0
+    return _reply(error.status, envelope.failure(error), wait_s)
 
 
-def headers_for(status: int) -> list[tuple[bytes, bytes]]:
+def headers_for(status: int, wait_s: int = 0) -> list[tuple[bytes, bytes]]:
     """Returns a reply's headers, except Content-Length."""
-    return [*((name.encode(), value.encode()) for name, value in envelope.extra_headers(status).items()), JSON_HEADER]
+    extra = envelope.extra_headers(status, wait_s)
+    return [*((name.encode(), value.encode()) for name, value in extra.items()), JSON_HEADER]
 
 
-def _reply(status: int, body: bytes) -> list[Mapping[str, Any]]:
-    headers = [(b"content-length", b"%d" % len(body)), *headers_for(status)]
+def _reply(status: int, body: bytes, wait_s: int = 0) -> list[Mapping[str, Any]]:
+    headers = [(b"content-length", b"%d" % len(body)), *headers_for(status, wait_s)]
     return [
         {"type": "http.response.start", "status": status, "headers": headers},
         {"type": "http.response.body", "body": body},

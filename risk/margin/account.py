@@ -5,6 +5,7 @@ from typing import Any, Protocol
 
 from msgspec.structs import astuple
 
+from common.sharing import shared_key
 from risk.margin.breakdown import Breakdown
 from risk.margin.derivatives import DerivativesMargin
 from risk.margin.legs import Leg, Withheld
@@ -215,7 +216,7 @@ class Margins:
         book: MarginGroup = (
             DerivativesMargin(params.risk.underlying) if params.risk else ShareMargin(Leg.of(params, product))
         )
-        self.groups[params.group, product] = book
+        self.groups[shared_key(params.group, product)] = book
         return book
 
     def _settle(self, book: MarginGroup) -> None:

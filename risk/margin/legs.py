@@ -21,6 +21,8 @@ class Withheld(NamedTuple):
 
 
 NOTHING_WITHHELD = Withheld()
+# Shared by the many legs that have no open order on a side, and never changed.
+_NO_ORDERS: dict[int, int] = {}
 
 
 class Leg(Position, kw_only=True):
@@ -30,8 +32,9 @@ class Leg(Position, kw_only=True):
     buying_value: int = 0
     selling: int = 0
     selling_value: int = 0
-    bids: dict[int, int] = msgspec.field(default_factory=dict)  # these two are the held quantity at each price
-    offers: dict[int, int] = msgspec.field(default_factory=dict)
+    # These two are the held quantity at each price.
+    bids: dict[int, int] = msgspec.field(default_factory=lambda: _NO_ORDERS)
+    offers: dict[int, int] = msgspec.field(default_factory=lambda: _NO_ORDERS)
 
     @classmethod
     def of(cls, params: RiskParameters, product: Product, **more: Any) -> Self:
@@ -39,7 +42,7 @@ class Leg(Position, kw_only=True):
 
     def hold_at(self, side: Side, quantity: int, price: int) -> None:
         """Holds a quantity at a price. A negative quantity releases."""
-        prices = self.bids if side is BUY else self.offers
+        prices = (self.bids if side is BUY else self.offers) or {}
         held = prices.get(price, 0) + quantity
         if held > 0:
             prices[price] = held
@@ -47,12 +50,12 @@ class Leg(Position, kw_only=True):
             raise ValueError(f"Releasing {-held} more of {self.contract.symbol} than is held at {price}.")
         elif quantity:
             del prices[price]
-            if not prices:
-                prices.clear()  # gives back the table's memory
         if side is BUY:
+            self.bids = prices or _NO_ORDERS
             self.buying += quantity
             self.buying_value += quantity * price * self.point_paise
         else:
+            self.offers = prices or _NO_ORDERS
             self.selling += quantity
             self.selling_value += quantity * price * self.point_paise
 

@@ -13,7 +13,7 @@ from orders.model.commands import Adoption, Done, Outcome, Recover, Refused, Rep
 from orders.model.numbering import date_of, is_id_of, partition_of
 from orders.model.records import LINKED, Order, Source, Validity, Variety
 from orders.model.states import CHANGE_PENDING, FINAL, UNSENT, Event, State
-from risk.vocabulary import products_on
+from risk.vocabulary import Side, products_on
 from rms.engine import reports
 from rms.engine.cancelling import cancel
 from rms.engine.engine_state import EngineState
@@ -99,7 +99,7 @@ class Recovery:
         variety = Variety.AMO if placed_on < state.day.trading_date else Variety.REGULAR
         owner = (command.order_id, command.client_id, 0, False, "", variety)
         contract = (adoption.exchange, adoption.symbol, report.token, report.side, adoption.product)
-        quantity_and_prices = (report.quantity, report.price, report.price, 0)
+        quantity_and_prices = (report.quantity, report.price, _worst_price(report, 0), 0)
         order = Order(*owner, *contract, Validity.DAY, "", state.market_us, *quantity_and_prices)
         order.line, order.requested_us, order.placed_by = LINE, state.now_us, adoption.origin.actor
         order.trigger, order.disclosed = report.trigger, report.disclosed
@@ -123,7 +123,7 @@ class Recovery:
         if _terms(order) != _terms(said) and said.quantity >= (order.filled_quantity or 1):
             self._drop_request(order)
             order.quantity, order.price, order.trigger, order.disclosed = _terms(said)
-            order.worst_price, order.is_waiting = said.price, command.is_waiting
+            order.worst_price, order.is_waiting = _worst_price(said, order.worst_price), command.is_waiting
             if order.is_protecting and order.is_waiting:
                 order.stop = order.trigger
             state.record(order, Event.CORRECTED, order.state, order.code, order.message)
@@ -159,3 +159,8 @@ class Recovery:
             order.cancel_wanted |= order.state is State.CANCEL_PENDING
             self._router.settle(order)
             self._state.record(order, Event.CORRECTED, State.OPEN)
+
+
+def _worst_price(record: Report, known: int) -> int:
+    """Returns the price to hold margin at. A sale can fill above its limit, so what was `known` of that still holds."""
+    return max(record.price, record.trigger, known) if record.side is Side.SELL else record.price

@@ -60,11 +60,12 @@ def offset(state: EngineState, order: Order, other: Order) -> bool:
 def may_rely_on(state: EngineState, order: Order, other: Order) -> bool:
     """Returns whether an order may count on what another of its plan will free.
 
-    One sale of options never needs another to be safe, unless their deliveries cancel out.
+    One sale of options never needs another to be safe, unless a call's and a put's deliveries cancel out today.
     """
     if step_of(state, order) is step_of(state, other) is Step.SELL_OPTIONS:
-        is_delivered = all(state.params[each.exchange, each.symbol].delivery for each in (order, other))
-        return is_delivered and offset(state, order, other)
+        both = [state.params[each.exchange, each.symbol] for each in (order, other)]
+        delivered = {each.contract.instrument_type for each in both if each.delivery and not each.delivery.days_left}
+        return delivered == {"CE", "PE"} and offset(state, order, other)
     return offset(state, order, other)
 
 

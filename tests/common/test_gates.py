@@ -112,8 +112,9 @@ async def test_a_caller_far_past_its_budget_is_told_when_to_come_back_and_is_not
     await visits.arrive("aab")
     await visits.finish(used_s=4)
     assert (visits.inside, visits.refused) == (["b"], [("a", 429, "RATE_LIMITED")])
-    with pytest.raises(ApiError, match=r"Try again in (30|2\d) seconds"):
+    with pytest.raises(ApiError, match=r"Try again in (30|2\d) seconds") as refused:
         await visits.gate.enter("a")
+    assert int(dict(hot.refusal(refused.value)[0]["headers"])[b"Retry-After"]) > refused.value.data["seconds"]
     assert budget.charge("c", 3600, 0) == 60
 
 

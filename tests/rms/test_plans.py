@@ -8,7 +8,8 @@ from msgspec.structs import replace
 from marketdata.venues import Phase
 from orders.model.commands import Basket, CancelAll, Exit, ExitAll, KillSwitch, ReportType, Scope, VenueOrderStatus
 from orders.model.states import UNSENT, State
-from tests.rms.desk import CALL, FAR_CALL, FAR_FUTURE, FAR_PUT, FUTURE, INFY, MARKET, PUT, RUPEES, Desk
+from risk.margin.risk_parameters import Delivery
+from tests.rms.desk import CALL, FAR_CALL, FAR_FUTURE, FAR_PUT, FUTURE, INFY, ISIN, MARKET, PUT, RUPEES, TERMS, Desk
 
 TO_DERIVATIVES_CUT_OFF_S = (6 * 60 + 25) * 60
 CALL_SPREAD = {FAR_CALL: 650, CALL: -650}
@@ -317,7 +318,11 @@ def test_an_after_market_order_is_cancelled_before_a_position_is_closed_for_its_
     assert desk.at_exchange() == []
 
 
-def test_a_hedge_is_not_sold_on_the_strength_of_another_options_sale_which_may_not_fill():
+@pytest.mark.parametrize("days_to_delivery", [None, 4, 1])
+def test_a_hedge_is_not_sold_on_the_strength_of_another_options_sale_which_may_not_fill(days_to_delivery, monkeypatch):
+    for call in (CALL, FAR_CALL) if days_to_delivery else ():
+        name, delivery = (call.exchange, call.symbol), Delivery(("NSE", "INFY"), INFY.token, ISIN, days_to_delivery, 0)
+        monkeypatch.setitem(TERMS, name, replace(TERMS[name], delivery=delivery))
     desk = holding({FAR_CALL: 65}, free=10**7)
     desk.trade("BUY", 1755, 100, "MIS", CALL)
     desk.open("SELL", 65, 100, "NRML", CALL)

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from common.clock import SECOND_US, midnight_us
+from marketdata.venue_records import OrderRecord
 from marketdata.venues import Phase
 from orders.model.commands import (
     BY_BROKER,
@@ -25,7 +26,9 @@ from orders.model.commands import (
 from orders.model.numbering import SERIALS, date_of, id_before_first, is_id_of, last_id_by_clock, partition_of
 from orders.model.records import DisputedReport, Restore, RestoreStatus
 from orders.model.states import State
+from reconciliation.orphans import OurRecords, compare_orders
 from risk.vocabulary import Product, Side
+from rms.engine.recovering import FIRST_NEW_REQUEST
 from tests.rms.desk import CLIENT, INFY, TODAY, Desk
 
 PARTITION = partition_of(CLIENT)
@@ -231,3 +234,13 @@ def test_a_stop_takes_its_trigger_from_the_exchanges_record_and_needs_no_later_a
     assert restored(desk).apply(found) == Done(order_id)
     order = desk.order(order_id)
     assert (order.state, order.trigger, order.is_waiting) == (State.OPEN, 1510_00, True)
+
+
+def test_a_sell_stop_whose_trigger_was_raised_after_the_backup_differs_and_is_held_at_the_new_trigger():
+    desk = Desk()
+    order_id = desk.open("SELL", 10, 1400, "MIS", trigger=1490)
+    order = replace(restored(desk).order(order_id), request=FIRST_NEW_REQUEST)
+    theirs = OrderRecord(str(order_id), "77", CLIENT, INFY.token, "SELL", 10, 1400_00, 0, "OPEN", 1, True, 1495_00)
+    found = compare_orders(TODAY, OurRecords([CLIENT], [order], [], {}), {order_id: theirs}, [])
+    assert (len(found.differences), desk.apply(*found.recoveries)) == (1, Done(order_id))
+    assert (desk.order(order_id).trigger, desk.order(order_id).held_price) == (1495_00, 1495_00)

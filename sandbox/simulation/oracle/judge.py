@@ -50,7 +50,7 @@ class Oracle:
             lambda: [ClientState()]
         )  # each client's, after every change
         self._plans: dict[int, Order] = {}  # the orders that belong to one
-        self._before_cover: dict[int, ClientState] = {}  # by a cover order's entry: before the last commit to touch it
+        self._before_cover: dict[int, ClientState] = {}  # by a cover's entry: before its first step in this commit
         self._truths: list[MarketState] = []
         self._gaps: list[Gap] = []
         self._leap = 0, 0  # the latest, from and to
@@ -97,12 +97,13 @@ class Oracle:
         withdrawals = [(row, self.bookmark(row.client_id)) for row in batch.rows if isinstance(row, Withdrawal)]
         steps: list[Order | Trade | Adjustment] = [t for change in batch.changes.values() for t in change.trades]
         events = [event for change in batch.changes.values() for event in change.events]
-        for event in events:
-            if event.variety is Variety.COVER:
-                self._before_cover[event.parent_id or event.order_id] = self._record(event.client_id)
+        covers = {each.order_id: each.parent_id or each.order_id for each in events if each.variety is Variety.COVER}
+        self._before_cover = {}
         steps += [*events, *(row for row in batch.rows if isinstance(row, Adjustment))]
         for step in sorted(steps, key=lambda each: each.seq):
             before = self._record(step.client_id)
+            if not isinstance(step, Adjustment) and (entry_id := covers.get(step.order_id)):
+                self._before_cover.setdefault(entry_id, before)
             if isinstance(step, Order):
                 self._follow_order(step, before, batch, window)
             else:
