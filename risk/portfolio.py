@@ -180,7 +180,7 @@ class Portfolio:
         """Returns the settled cash that is left once all that is open has been delivered. It may be below zero."""
         usage = self.usage()
         self._leave_open(usage, self._intraday_shares())
-        unsettled = self.margins.sale_credit_paise() + self._freed_by_sales() + self.assets.unsettled_paise
+        unsettled = self._freed_by_sales() + self.assets.unsettled_paise
         return valuation.value(self.assets, usage, self.positions.values(), prices).cash_at_close - unsettled
 
     def withdrawable_paise(self, prices: LastPrices) -> int:
@@ -524,14 +524,20 @@ class Portfolio:
         self.is_unusual |= position.is_doubtful or position.is_delivered
 
     def _freed_by_sales(self) -> int:
-        """Returns what selling shares that blocked funds overnight has freed, though the proceeds have yet to come.
+        """Returns what sales of shares have added to the funds, though their proceeds have yet to come.
 
-        Those are MTF shares, and purchases for delivery that the end of day has yet to book.
+        That includes the funds that the shares blocked overnight: on MTF, or for a purchase that is not yet booked.
         """
-        freed = 0
-        for key, (cost, rate) in self._bought_earlier.items():
-            leg = book.legs[""] if (book := self.margins.groups.get(key)) else None
-            kept = (leg.cost if leg.quantity > 0 else 0) + leg.withheld.credit_paise if leg else 0
+        groups, freed = self.margins.groups, 0
+        for key in {*self._bought_earlier, *(key for key in groups if key[1] is CNC)}:
+            (cost, rate), book = self._bought_earlier.get(key, (0, MILLION)), groups.get(key)
+            leg = book and book.legs[""]
+            if not (book and leg):
+                kept = 0
+            elif leg.product is CNC:
+                kept = book.blocked - leg.buying_value
+            else:
+                kept = leg.cost if leg.quantity > 0 else 0
             freed += max(0, cost - kept) * rate
         return freed // MILLION
 

@@ -130,11 +130,6 @@ class Margins:
                 exposure += book.leg(params, product).exposure_paise()
         return exposure
 
-    def sale_credit_paise(self) -> int:
-        """Returns what sales of holdings have added to the account's funds."""
-        sold = (book for (_, product), book in self.groups.items() if product is CNC)
-        return sum(max(0, book.legs[""].buying_value - book.blocked) for book in sold)
-
     def leg(self, params: RiskParameters, product: Product) -> Leg:
         """Returns a leg to read, never to change. A share's leg is its position on both exchanges together."""
         return (self.groups.get((params.group, product)) or self._open(params, product)).leg(params, product)

@@ -110,6 +110,8 @@ class Adjustments:
         before, after = portfolio.value(prices), (trial := self._tried(portfolio, pledging)).value(prices)
         if after.delivery > before.delivery or after.leaves_shares_missing(before):
             self._check_funds(portfolio, trial)
+        if after.cash < min(0, before.cash):
+            refuse_if(insufficient_funds(0, fee, before.cash))
         return pledging
 
     def _release(self, account: Account, params: RiskParameters, quantity: int) -> Pledging:

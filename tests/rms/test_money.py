@@ -267,3 +267,14 @@ def test_a_new_day_delivers_the_intraday_shares_that_were_left_open(side, quanti
     trading.memory_equals_a_rebuild_from_the_rows()
     trading.nothing_is_spent_twice()
     assert trading.undelivered == undelivered
+
+
+def test_a_pledge_needs_the_cash_for_its_fee_unless_it_lessens_a_shortfall():
+    desk = Desk(cash=10_000, infy=100, charged=True)
+    desk.leave_free(0)
+    assert desk.request(Pledge("NSE", "INFY", 1)).code == "INSUFFICIENT_FUNDS"
+    desk.leave_free(5000)
+    desk.trade("BUY", 10, 1500, "MIS")
+    desk.leave_free(-500)
+    assert isinstance(desk.request(Pledge("NSE", "INFY", 1)), Done)
+    assert desk.available > 0

@@ -4,7 +4,7 @@ import pytest
 from msgspec.structs import replace
 
 from marketdata.venues import Phase
-from orders.model.commands import Basket, Exit
+from orders.model.commands import Basket, Exit, VenueOrderStatus
 from orders.model.states import State
 from risk.margin.account import Margins
 from tests.rms import desk as desks
@@ -136,6 +136,17 @@ def test_a_spreads_second_leg_that_rests_at_the_last_price_is_given_seconds_and_
     assert desk.notices() == []
     desk.wait(5)
     assert (desk.notices()[-1], desk.order(second).cancel_reason) == ("SHORTFALL_SQUARE_OFF", "SQUARE_OFF")
+
+
+def test_a_client_who_cancels_a_spreads_second_exit_once_the_first_has_filled_is_squared_off_at_once():
+    desk = holding(CALENDAR)
+    first, second = basket(desk, ("BUY", 65, FAR_FUTURE, None), ("SELL", 65, FUTURE, None))
+    desk.fill(first, 65, 25_000_00)
+    desk.report(second)
+    desk.cancel(second)
+    desk.report(second, VenueOrderStatus.CANCELLED, request=1)
+    desk.wait(1)
+    assert [order.is_square_off for order in desk.live()] == [True]
 
 
 def test_an_after_market_basket_closes_a_spread_with_no_funds():

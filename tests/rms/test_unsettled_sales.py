@@ -120,3 +120,16 @@ def test_settled_shares_are_sold_first_so_only_the_rest_of_them_can_be_pledged(s
     (desk.trade if is_filled else desk.open)("SELL", sold, 1500)
     assert desk.portfolio.pledgeable(desk.engine.state.params["NSE", "INFY"]) == left
     assert desk.request(Pledge("NSE", "INFY", left + 1)).code == "INSUFFICIENT_HOLDINGS"
+
+
+@given(st.integers(0, 20), st.integers(1, 20), st.lists(st.integers(1, 10), max_size=6))
+def test_with_a_late_end_of_day_no_sale_of_today_can_be_withdrawn(settled, bought, sales):
+    desk = Desk(cash=100_000, infy=settled)
+    desk.trade("BUY", bought, 1500)
+    desk.venue(Phase.OPEN, TOMORROW)
+    left = settled + bought
+    for quantity in sales:
+        if quantity := min(quantity, left):
+            desk.trade("SELL", quantity, 1500)
+            left -= quantity
+    assert funds(desk)[1] == 100_000 - bought * 1500
