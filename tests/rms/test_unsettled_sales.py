@@ -3,12 +3,13 @@
 from datetime import timedelta
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from marketdata.venues import Phase
 from orders.api import calculators
 from orders.model.commands import Convert, Pledge
+from orders.model.states import State
 from risk.carried import Carried, Due
 from risk.vocabulary import Product, Side
 from tests.orders.test_calculators import trial
@@ -122,14 +123,33 @@ def test_settled_shares_are_sold_first_so_only_the_rest_of_them_can_be_pledged(s
     assert desk.request(Pledge("NSE", "INFY", left + 1)).code == "INSUFFICIENT_HOLDINGS"
 
 
-@given(st.integers(0, 20), st.integers(1, 20), st.lists(st.integers(1, 10), max_size=6))
-def test_with_a_late_end_of_day_no_sale_of_today_can_be_withdrawn(settled, bought, sales):
-    desk = Desk(cash=100_000, infy=settled)
-    desk.trade("BUY", bought, 1500)
-    desk.venue(Phase.OPEN, TOMORROW)
-    left = settled + bought
-    for quantity in sales:
-        if quantity := min(quantity, left):
-            desk.trade("SELL", quantity, 1500)
-            left -= quantity
-    assert funds(desk)[1] == 100_000 - bought * 1500
+_PRODUCTS = st.sampled_from([Product.CNC, Product.CNC, Product.MIS, Product.MTF])
+_STEPS = st.tuples(
+    st.sampled_from(["fill", "fill", "rest", "convert"]),
+    st.sampled_from([Side.SELL, Side.SELL, Side.BUY]),
+    st.integers(1, 10),
+    _PRODUCTS,
+    _PRODUCTS,
+    st.sampled_from([INFY, ON_BSE]),
+)
+
+
+@given(st.integers(0, 10), st.integers(0, 10), st.integers(0, 10), st.lists(_STEPS, max_size=8))
+@example(4, 5, 0, [("fill", Side.SELL, 9, Product.CNC, Product.CNC, INFY)])
+def test_with_a_late_end_of_day_nothing_done_today_adds_to_what_can_be_withdrawn(settled, bought, funded, steps):
+    desk = Desk(cash=10**6, infy=settled)
+    for quantity, product in ((bought, "CNC"), (funded, "MTF")):
+        if quantity:
+            desk.trade("BUY", quantity, 1500, product)
+    for name in ("NSE", "BSE"):
+        desk.venue(Phase.OPEN, TOMORROW, name=name)
+    prices = desk.engine.state.prices
+    at_open = desk.portfolio.spare_paise(prices)
+    for what, side, quantity, product, other, contract in steps:
+        if what == "convert":
+            desk.request(Convert(contract.exchange, "INFY", side, side is Side.BUY, quantity, product, other))
+        else:
+            placed = desk.place(side, quantity, 1500, product, contract)
+            if what == "fill" and isinstance(placed, int) and desk.order(placed).state is State.SENT:
+                desk.fill(placed, quantity, 1500_00)
+        assert desk.portfolio.spare_paise(prices) <= at_open
