@@ -39,6 +39,7 @@ __all__ = [
 READS = frozenset(("GET", "HEAD", "OPTIONS"))
 # The only routes that take a POST and change nothing.
 CALCULATORS = frozenset(("/margins/orders", "/margins/basket", "/charges/orders"))
+WEBSITE_API_KEY = "kitefront"  # Kite's own
 
 # The task is here because a loop holds its tasks only weakly.
 _caches: dict[asyncio.AbstractEventLoop, tuple[LoginCache, asyncio.Task[None]]] = {}
@@ -77,13 +78,16 @@ async def look_up_login(request: Request) -> Login:
 async def login_of_socket(scope: Scope) -> Login:
     query = dict(parse_qsl(scope["query_string"].decode("latin-1")))
     request = Request(scope, dict(scope["headers"]), b"")
-    if "api_key" in query or "access_token" in query:
+    # Some programs give their enctoken to the official ticker as its access token.
+    if is_enctoken := settings.SANDBOX and (logins.ENCTOKEN in query or query.get("api_key") == WEBSITE_API_KEY):
+        proof = logins.cookie(query.get(logins.ENCTOKEN) or query.get("access_token", ""))
+    elif "api_key" in query or "access_token" in query:
         proof = logins.header(query.get("api_key", ""), query.get("access_token", ""))
     else:
         proof = _cookie_proof(request)
     login = _remembered(proof) or await _look_up(proof)
     # Any page may open a socket to us, and the browser may send the cookie with it.
-    if login.is_terminal and not _is_own_origin(request):
+    if login.is_terminal and not is_enctoken and not _is_own_origin(request):
         raise logins.bad_token()
     return login
 
@@ -145,7 +149,9 @@ def _permit_change(login: Login, request: Request) -> None:
         raise ForbiddenError("READ_ONLY_KEY", "This API key is read-only.")
     if login.static_ips and not is_within(address := caller_of(request).address, login.static_ips):
         raise ForbiddenError("ADDRESS_NOT_ALLOWED", f"Your address ({address}) is not one of this app's static IPs.")
-    if login.is_terminal and not constant_time_compare(request.header(b"x-csrf-token"), login.csrf_token):
+    # No other site can make a browser send an Authorization header.
+    is_by_cookie = login.is_terminal and not request.header(b"authorization")
+    if is_by_cookie and not constant_time_compare(request.header(b"x-csrf-token"), login.csrf_token):
         raise ForbiddenError("CSRF_FAILED", "`X-CSRF-Token` is missing or belongs to another login. Reload the page.")
 
 

@@ -23,15 +23,18 @@ class ReadLimits(msgspec.Struct, frozen=True, gc=False):
     others: int
 
 
+KITE_ORDERS = OrderLimits(per_second=10, burst=10, per_minute=400, per_day=5000)
+KITE_READS = ReadLimits(quotes=1, historical=3, others=10)
+
 # The keys are the names of `App` fields.
 KITE_LIMITS = {
-    "orders_per_second": 10,
-    "order_burst": 10,
-    "orders_per_minute": 400,
-    "orders_per_day": 5000,
-    "quotes_per_second": 1,
-    "historical_per_second": 3,
-    "others_per_second": 10,
+    "orders_per_second": KITE_ORDERS.per_second,
+    "order_burst": KITE_ORDERS.burst,
+    "orders_per_minute": KITE_ORDERS.per_minute,
+    "orders_per_day": KITE_ORDERS.per_day,
+    "quotes_per_second": KITE_READS.quotes,
+    "historical_per_second": KITE_READS.historical,
+    "others_per_second": KITE_READS.others,
 }
 SANDBOX_LIMITS = KITE_LIMITS | {
     "order_burst": 20,

@@ -4,18 +4,20 @@ from typing import Annotated, Any
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from django import forms
+from django.conf import settings
 from django.core.exceptions import ValidationError
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect, QueryDict
 from django.shortcuts import render
 from django.views.decorators.cache import never_cache
 from msgspec import Meta, Struct
 
+from accounts import logins
 from accounts.login_throttle import remember_browser
 from accounts.models import App
 from accounts.selectors import broker
 from accounts.services import issue_request_token
 from accounts.signin import sign_in
-from common.errors import ApiError, InputError
+from common.errors import ApiError, InputError, TokenError
 from common.http import envelope
 from common.http.drf import error_response
 from common.http.fields import stated
@@ -98,6 +100,8 @@ def login(request: HttpRequest) -> HttpResponse:
         "may_renew": app.may_renew,
     }
     if request.method != "POST":
+        if _has_enctoken(request, app):
+            return _back_to(app, passed_back)
         return show(request, 200, form=SignInForm(), **page)
     form = SignInForm(request.POST)
     if not form.is_valid():
@@ -106,12 +110,31 @@ def login(request: HttpRequest) -> HttpResponse:
         sign_in(request, only=app.client, **form.cleaned_data)
     except ApiError as error:
         return show(request, error.status, form=form, error=error.message, **page)
-    ours = {"action": "login", "status": "success", "request_token": issue_request_token(app=app)}
-    url = urlsplit(app.redirect_url)
-    query = urlencode([*(pair for pair in passed_back if pair[0] not in ours), *ours.items()])
-    response = HttpResponseRedirect(url._replace(query=f"{url.query}&{query}" if url.query else query).geturl())
+    response = _back_to(app, passed_back)
     remember_browser(response, app.client.user)
     return response
+
+
+def redirect_url(registered: str, passed_back: list[tuple[str, str]], request_token: str) -> str:
+    """Returns where a login ends: an app's registered URL, with the request token added."""
+    ours = {"action": "login", "status": "success", "request_token": request_token}
+    url = urlsplit(registered)
+    query = urlencode([*(pair for pair in passed_back if pair[0] not in ours), *ours.items()])
+    return url._replace(query=f"{url.query}&{query}" if url.query else query).geturl()
+
+
+def _back_to(app: App, passed_back: list[tuple[str, str]]) -> HttpResponse:
+    return HttpResponseRedirect(redirect_url(app.redirect_url, passed_back, issue_request_token(app=app)))
+
+
+def _has_enctoken(request: HttpRequest, app: App) -> bool:
+    """Whether the app's owner has logged in as at Kite's website, which only a sandbox allows."""
+    if not (settings.SANDBOX and (token := request.COOKIES.get(logins.ENCTOKEN))):
+        return False
+    try:
+        return logins.require(logins.cookie(token)).client_id == app.client_id
+    except TokenError:
+        return False
 
 
 def csrf_failure(request: HttpRequest, reason: str = "") -> HttpResponse:

@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 import msgspec
+from django.conf import settings
 from django.db import connection
 from django.utils import timezone
 
@@ -16,6 +17,8 @@ from accounts.models import AccessToken
 from common.errors import TokenError
 
 TERMINAL_APP_ID = 0
+# What Kite's website calls its token. A sandbox gives a program a terminal's token under this name.
+ENCTOKEN = "enctoken"
 
 _PROOF = re.compile(r"(?:(?i:token) ([\w-]{1,64}):|\ncookie )([\w-]{1,64})", re.ASCII)
 _APP_FIELDS = ("id", "api_key", "postback_url", "read_only", "static_ips", "algo_id", "tag_as_key", *KITE_LIMITS)
@@ -62,7 +65,10 @@ def cookie(token: str) -> str:
 
 
 def parse(proof: str) -> Credential:
-    """Parses what `header` or `cookie` returns."""
+    """Parses what `header` or `cookie` returns or, in a sandbox, the header `enctoken TOKEN`."""
+    scheme, _, token = proof.partition(" ")
+    if scheme == ENCTOKEN and settings.SANDBOX:
+        proof = cookie(token)
     match = _PROOF.fullmatch(proof)
     if match is None:
         raise bad_token()

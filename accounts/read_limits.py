@@ -52,7 +52,11 @@ class _Allowance:
         self.in_hand = max(self.in_hand, 0) + granted - 1
 
     def refusal(self) -> UnavailableError:
-        return UnavailableError("RATE_LIMITED", "Too many requests", status=429, data={"per_second": self.limit})
+        return too_many_reads(self.limit)
+
+
+def too_many_reads(per_second: int) -> UnavailableError:
+    return UnavailableError("RATE_LIMITED", "Too many requests", status=429, data={"per_second": per_second})
 
 
 _Draw = tuple[_Allowance, object]  # the object makes each request's key unique
@@ -92,7 +96,7 @@ class ReadLimiter:
         second = int(time.time())
         if second != self._second:
             self._second, self._allowances = second, {}
-        kind = _kind(path)
+        kind = kind_of(path)
         allowance = self._allowances.get(key := (login.client_id, login.app_id, kind))
         if allowance is None:
             name = f"reads:{login.client_id}:{login.app_id}:{kind}:{second}"
@@ -111,7 +115,8 @@ class ReadLimiter:
         self._backed_off_until = time.monotonic() + REST_S
 
 
-def _kind(path: str) -> str:
+def kind_of(path: str) -> str:
+    """Returns the field of `ReadLimits` that limits a path."""
     if path.startswith("/quote"):
         return "quotes"
     return "historical" if path.startswith("/instruments/historical/") else "others"

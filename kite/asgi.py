@@ -2,9 +2,10 @@
 
 import os
 import time
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable
 
 from channels.routing import ProtocolTypeRouter
+from django.conf import settings
 from django.core.wsgi import get_wsgi_application
 
 from ops.startup_checks import refuse_if_unsafe
@@ -40,5 +41,10 @@ def _http(scope: Scope, receive: Receive, send: Send) -> Awaitable[None]:
     return hot_routes(scope, receive, send)
 
 
-application = ProtocolTypeRouter({"http": _http, "websocket": TickerConsumer.as_asgi(journal=OrderUpdateLog())})
+_ticker = TickerConsumer.as_asgi(journal=OrderUpdateLog())
+application: Callable[..., Awaitable[None]] = ProtocolTypeRouter({"http": _http, "websocket": _ticker})
+if settings.SANDBOX:
+    from sandbox.asgi import in_front_of
+
+    application = in_front_of(application)
 tune_garbage_collector()

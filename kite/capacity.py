@@ -21,6 +21,8 @@ PASSWORD_PATHS = {
     "/admin/enrol/",
     "/admin/login/",
     "/admin/password/",
+    "/api/login",
+    "/api/twofa",
     "/auth/login",
     "/auth/password",
     "/auth/password/reset",

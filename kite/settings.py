@@ -43,7 +43,8 @@ LOGINS_PER_S = env.float("KITE_LOGINS_PER_S", 4)
 TRIGGER_ORDERS_PER_S = env.float("KITE_TRIGGER_ORDERS_PER_S", 1000)
 FEED_LINES = env.list("KITE_FEED_LINES", default=[])
 FEED_RECOVERY = env.list("KITE_FEED_RECOVERY", default=[])
-TICKER_FLUSH_S = env.float("KITE_TICKER_FLUSH_S", 0.25)
+STRICT = SANDBOX and env.bool("KITE_STRICT", default=False)
+TICKER_FLUSH_S = env.float("KITE_TICKER_FLUSH_S", 1 if STRICT else 0.25)
 TICKER_ADMISSIONS_PER_S = env.float("KITE_TICKER_ADMISSIONS_PER_S", 500)
 VENUE = env.str("KITE_VENUE", "") or "sandbox.adapter.SimulatedVenue"
 EXCHANGE_URL = env.str("KITE_EXCHANGE_URL", "")
@@ -52,7 +53,7 @@ PAYMENT_SECRET = env.str(
     "KITE_PAYMENT_SECRET", sha256(f"payments {SECRET_KEY}".encode()).hexdigest() if SANDBOX else ""
 )
 POSTBACK_ALLOW_LOOPBACK = env.bool("KITE_POSTBACK_ALLOW_LOOPBACK", default=False)
-REQUIRE_MARKET_PROTECTION = env.bool("KITE_REQUIRE_MARKET_PROTECTION", default=False)
+REQUIRE_MARKET_PROTECTION = env.bool("KITE_REQUIRE_MARKET_PROTECTION", default=STRICT)
 
 ALLOWED_HOSTS = env.list("KITE_ALLOWED_HOSTS", default=["127.0.0.1", "localhost"])
 TRUSTED_PROXIES = env.list("KITE_TRUSTED_PROXIES", default=[])

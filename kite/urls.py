@@ -21,7 +21,7 @@ _APPS = (
 
 urlpatterns = [path("", include(f"{app}.urls")) for app in _APPS]
 if settings.SANDBOX:
-    urlpatterns.append(path("demo/", include("sandbox.urls")))
+    urlpatterns.append(path("", include("sandbox.urls")))
 
 handler400 = "common.http.drf.bad_request"
 handler403 = "common.http.drf.forbidden"

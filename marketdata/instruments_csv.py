@@ -1,11 +1,13 @@
-"""Writing Kite's instruments CSV."""
+"""Writing Kite's instruments CSV, and the same list as JSON."""
 
 import gzip
 from datetime import datetime
 from functools import lru_cache
 
+import msgspec
 from django.db import connection
 
+from marketdata.models import Instrument
 from marketdata.selectors import listings_changed_at
 from marketdata.venues import SEGMENT_CODES, price_scale
 
@@ -38,3 +40,36 @@ def _build(exchange: str, as_of: datetime | None) -> bytes:
         text = b"".join(copy)
     # The JavaScript client would read a final newline as one more instrument.
     return gzip.compress(text.removesuffix(b"\n"), compresslevel=3)
+
+
+def gzipped_json_lines() -> bytes:
+    """Returns every listed instrument as a line of JSON, with the keys that Zerodha's kite-mcp-server reads."""
+    return _build_json_lines(listings_changed_at())
+
+
+@lru_cache(maxsize=1)
+def _build_json_lines(as_of: datetime | None) -> bytes:
+    listed = Instrument.objects.filter(is_listed=True).order_by("token")
+    return gzip.compress(msgspec.json.Encoder().encode_lines(map(_as_json, listed.iterator())), compresslevel=3)
+
+
+def _as_json(instrument: Instrument) -> dict[str, object]:
+    scale = price_scale(instrument.token)
+    return {
+        "id": f"{instrument.exchange}:{instrument.symbol}",
+        "instrument_token": instrument.token,
+        "exchange_token": instrument.token // 256,
+        "tradingsymbol": instrument.symbol,
+        "exchange": instrument.exchange,
+        "isin": instrument.isin,
+        "name": instrument.name,
+        "last_price": instrument.last_price / scale,
+        "strike": instrument.strike / scale,
+        "tick_size": instrument.tick / scale,
+        "lot_size": instrument.lot_size,
+        "multiplier": instrument.multiplier,
+        "instrument_type": instrument.instrument_type,
+        "segment": instrument.segment,
+        "expiry_date": instrument.expiry or "",
+        "active": True,
+    }

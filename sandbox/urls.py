@@ -1,10 +1,10 @@
-"""The sandbox's routes, under /demo/."""
+"""The sandbox's routes: its own under /demo/, and those of Kite's website."""
 
-from django.urls import path
+from django.urls import include, path
 
-from sandbox import control, panel, staff, views
+from sandbox import control, panel, staff, views, web_login
 
-urlpatterns = [
+_demo = [
     path("logged-in", views.logged_in),
     path("catch-up", views.ControlView.as_view(), {"act": control.catch_up}),
     path("reset", views.ControlView.as_view(), {"act": control.reset}),
@@ -14,4 +14,10 @@ urlpatterns = [
     path("sign-in", panel.SignInView.as_view()),
     path("market", panel.MarketView.as_view()),
     path("market/<str:name>", panel.MarketControlView.as_view()),
+]
+urlpatterns = [
+    path("demo/", include(_demo)),
+    path("api/login", web_login.PasswordView.as_view()),
+    path("api/twofa", web_login.CodeView.as_view()),
+    path("connect/finish", web_login.finish),
 ]

@@ -27,7 +27,7 @@ under the same idempotency key. 500: a fault of ours."""
 _KEY = "For seven days, the same request under the same key gets the first answer and has no further effect."
 # Each section, and how its paths begin.
 _SECTIONS = {
-    "Session": "connect|session|user/profile",
+    "Session": "connect/(?!finish)|session|user/profile",
     "Orders": "orders|trades|history",
     "Portfolio": "portfolio",
     "Funds and risk": "funds|user",
@@ -41,7 +41,7 @@ _SECTIONS = {
     "Reports": "reports|contract-notes",
     "Terminal": "app|auth",
     "Service": "broker|health|openapi|docs",
-    "Demo": "demo",
+    "Demo": "demo|api/|connect/finish",
 }
 
 

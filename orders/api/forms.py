@@ -120,7 +120,7 @@ def variety(name: str) -> Variety:
 def order(fields: Mapping[str, object]) -> Place:
     """Parses an order to keep for later, from JSON, with `variety` among the fields. Nulls and blanks are absent.
 
-    A market order with no protection gets the automatic one whatever the settings: most clients cannot give any here.
+    A market order with no protection gets the automatic one, except in a strict demo: most clients cannot give any.
     """
     form = Form(
         [
@@ -129,7 +129,7 @@ def order(fields: Mapping[str, object]) -> Place:
             if value is not None and value != ""
         ]
     )
-    if not form.is_set("market_protection"):
+    if not form.is_set("market_protection") and not settings.STRICT:
         form.set("market_protection", str(AUTOMATIC))
     return place(form, form.choice("variety", _VARIETIES) if "variety" in form else Variety.REGULAR)
 

@@ -11,6 +11,9 @@ import requests
 
 from accounts.credentials import Credentials
 
+# A request with the market's token in this header is not a program's, and a strict demo lets it be.
+OBSERVER_HEADER = "X-Market-Token"
+
 
 def _secret() -> str:
     return secrets.token_urlsafe(48)

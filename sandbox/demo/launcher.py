@@ -23,7 +23,7 @@ from marketdata.venues import VENUES
 from ops import procfile
 from sandbox.demo import DemoError, ports, servers
 from sandbox.demo.children import Child, stop, wait_until
-from sandbox.demo.identity import Accounts, Demo, MarketAccess, Secrets, secrets_of, write_private
+from sandbox.demo.identity import OBSERVER_HEADER, Accounts, Demo, MarketAccess, Secrets, secrets_of, write_private
 from sandbox.demo.throttle import throttle_per_s
 from sandbox.exchange import config
 from sandbox.exchange.fix.sequences import keep_sequences
@@ -45,6 +45,7 @@ class Options:
     seed: int | None
     standbys: bool
     first_day: date | None
+    strict: bool = False
 
 
 def run(options: Options) -> None:
@@ -207,6 +208,7 @@ def settings_of(
         "REDIS_URL": running.redis_url,
         "KITE_DATA_DIR": str(options.folder),
         "KITE_SANDBOX": "1",
+        "KITE_STRICT": "1" if options.strict else "0",
         "KITE_SECRET_KEY": secrets.secret_key,
         "KITE_ENCRYPTION_KEYS": secrets.encryption_key,
         "KITE_NAMESPACE": secrets.namespace,
@@ -262,6 +264,7 @@ def _renew_tokens(demo: Demo, folder: Path, environment: dict[str, str], exchang
 def is_ready(demo: Demo) -> bool:
     """Whether all three servers have prices, and an order would reach the exchange."""
     with demo.session() as session:
+        session.headers[OBSERVER_HEADER] = demo.market.token
         try:
             for root in (demo.api, demo.web, demo.ticker.replace("ws", "http", 1)):
                 if not session.get(f"{root}/quote/ltp?i=NSE:INFY", timeout=10).json()["data"]:

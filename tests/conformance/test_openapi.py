@@ -15,6 +15,7 @@ from tests.support import eventually
 
 METHODS = ("GET", "POST", "PUT", "DELETE", "PATCH")
 CONSOLE = ("admin", "demo/staff")
+SANDBOXS = ("/demo/", "/api/", "/connect/finish")
 # A plain function is called for any method, and a redirect answers them all alike.
 ANY_METHOD = "ANY"
 
@@ -75,7 +76,7 @@ def test_it_lists_every_route_and_no_other(document):
 def test_a_deployment_lists_no_demo_route(client, settings, document):
     settings.SANDBOX = False
     left_out = document["paths"].keys() - client.get("/openapi.json").json()["paths"].keys()
-    assert left_out == {path for path in document["paths"] if path.startswith("/demo/")} != set()
+    assert left_out == {path for path in document["paths"] if path.startswith(SANDBOXS)} != set()
 
 
 def test_each_route_needs_the_login_that_it_is_said_to(stack, trader, document):

@@ -37,6 +37,7 @@ def toured(stack, new_trader):
     ask = tour.Tour(new_trader(), reset_market(stack))
     with receiving() as receiver:
         tour.terminal(ask, new_trader(), receiver)
+    tour.website(ask, new_trader().credentials)
     for stage in (tour.sessions, tour.orders, tour.portfolio, tour.market_data, tour.triggers, tour.exits):
         stage(ask)
     tour.next_day(ask, new_trader())

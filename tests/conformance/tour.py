@@ -92,6 +92,14 @@ def sessions(ask):
         ask(f"GET {path}")
 
 
+def website(ask, account):
+    api, ask.session = ask.session, new_session()
+    ask("GET /connect/finish", api_key=account.api_key)
+    request_id = ask("POST /api/login", user_id=account.user_id, password=account.password)["request_id"]
+    ask("POST /api/twofa", user_id=account.user_id, request_id=request_id, twofa_value=proofs(account)["totp"])
+    ask.session = api
+
+
 def orders(ask):
     order_id = ask.place("regular", "OPEN", product="MIS", price=1495, tag="tour", validity="TTL", validity_ttl=600)
     ask("PUT /orders/{variety}/{order_id}", "order_modify", variety="regular", order_id=order_id, price=1496.5)
@@ -156,6 +164,7 @@ def market_data(ask):
         ask(f"GET {path}", sample, i="NSE:INFY")
     ask("GET /quote", i=["NSE:NIFTY 50", f"NFO:{nifty_future(ask.trader)}"])
     ask("GET /instruments", "instruments_all")
+    ask("GET /instruments.json")
     ask("GET /instruments/{exchange}", "instruments_nse", exchange="NSE")
     ask("GET /instruments/trigger_range/{side}", "trigger_range", side="buy", i=["NSE:INFY", "NSE:RELIANCE"])
     today = ask("GET /market/status")["trading_date"]

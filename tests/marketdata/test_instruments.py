@@ -1,6 +1,7 @@
 import csv
 import gzip
 import io
+import json
 from datetime import date
 from decimal import Decimal
 
@@ -149,8 +150,17 @@ def test_the_csv_is_kites_and_follows_each_load(load, get):
     assert get("/instruments/BSE", **{"Accept-Encoding": "gzip;q=0"}).text == HEADER
 
 
-def test_the_csv_needs_a_token_and_a_real_exchange(client, get):
-    assert client.get("/instruments").status_code == 403
+def test_the_lists_need_no_token_and_agree(load, client):
+    load()
+    rows = list(csv.DictReader(client.get("/instruments", headers={"Authorization": "token a:b"}).text.splitlines()))
+    objects = [json.loads(line) for line in client.get("/instruments.json").text.splitlines()]
+    assert len(rows) == len(ROWS)
+    for row, found in zip(rows, objects, strict=True):
+        assert (found["id"], found["expiry_date"]) == (f"{row['exchange']}:{row['tradingsymbol']}", row.pop("expiry"))
+        assert {name: type(found[name])(text) for name, text in row.items()}.items() <= found.items()
+
+
+def test_the_csv_needs_a_real_exchange(get):
     for exchange in ("NYSE", "N%00"):
         assert get(f"/instruments/{exchange}").json()["error_type"] == "InputException"
 

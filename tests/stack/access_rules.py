@@ -5,6 +5,7 @@ RULES = {
     "public": """
         GET /broker, GET /broker/logo, GET /openapi.json, GET /docs, GET /health/live, GET /health/ready,
         GET /^(?:app)?$, GET /^app/, GET /demo/clients, GET /demo/logged-in,
+        GET /instruments, GET /instruments/{exchange}, GET /instruments.json,
         GET /connect/portfolio/authorise/holdings/{api_key}/{request_id}/finish
     """,
     # Only one who brings the route's own secret or form. A login counts for nothing.
@@ -12,7 +13,8 @@ RULES = {
         GET POST /connect/login, POST DELETE /session/token, POST /session/refresh_token, POST /auth/login,
         POST /auth/password/reset, POST /auth/password/reset/check, POST /auth/password/reset/confirm,
         GET POST /connect/portfolio/authorise/holdings/{api_key}/{request_id},
-        POST /funds/webhook, POST /demo/catch-up, POST /demo/reset, POST /demo/sign-in, GET POST /demo/staff
+        POST /funds/webhook, POST /demo/catch-up, POST /demo/reset, POST /demo/sign-in, GET POST /demo/staff,
+        POST /api/login, POST /api/twofa, GET /connect/finish
     """,
     # A client's cookie, and no API key.
     "terminal": """
@@ -26,7 +28,7 @@ RULES = {
     "client": """
         GET /user/profile, GET /user/profile/full, GET /user/risk, GET /user/margins, GET /user/margins/{segment},
         POST DELETE /user/kill-switch, GET POST DELETE /user/mtf-consent,
-        GET /instruments, GET /instruments/{exchange}, GET /instruments/search, GET /instruments/lookup,
+        GET /instruments/search, GET /instruments/lookup,
         GET /instruments/historical/{instrument}/{interval}, GET /instruments/trigger_range/{side},
         GET /option-chain, GET /option-chain/{exchange}/{name}, GET /quote, GET /quote/ohlc, GET /quote/ltp,
         GET /market/status, GET /market/feed,

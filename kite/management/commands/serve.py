@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 import uvicorn
+from django.conf import settings
 from django.core.management.base import BaseCommand
 
 from common.http.server import Protocol
@@ -27,7 +28,8 @@ class Command(BaseCommand):
             host=host,
             port=port,
             loop="uvloop",
-            http=Protocol.answering(hot_routes),
+            # A strict demo's checks are in the ASGI application, which the direct way would skip.
+            http=Protocol if settings.STRICT else Protocol.answering(hot_routes),
             lifespan="off",
             # The ticker's URL carries a token, so requests are not logged.
             log_config=None,

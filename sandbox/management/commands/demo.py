@@ -15,6 +15,7 @@ class Command(BaseCommand):
     requires_system_checks = []
 
     def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("--strict", action="store_true", help="refuse all that Kite refuses, at Kite's rate limits")
         parser.add_argument("--port", type=int, default=8000, help="for the web; the API and ticker take the next two")
         parser.add_argument("--still", action="store_true", help="no simulated traders, empty books and no close")
         parser.add_argument("--clock", choices=["simulated", "real"], default="simulated")
@@ -25,6 +26,6 @@ class Command(BaseCommand):
     def handle(self, *args: Any, **options: Any) -> None:
         chosen = {name: options[name] for name in ("port", "still", "clock", "seed", "standbys", "first_day")}
         try:
-            launcher.run(launcher.Options(settings.DATA_DIR, **chosen))
+            launcher.run(launcher.Options(settings.DATA_DIR, strict=options["strict"], **chosen))
         except DemoError as error:
             raise SystemExit(str(error)) from None
