@@ -9,8 +9,8 @@ ROOT = Path(__file__).resolve().parents[1]
 README = ROOT / "README.md"
 PAGES = set(ROOT.glob("docs/*/*.md"))
 PACKAGES = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["importlinter"]["root_packages"]
-# These look like dotted names, and are files.
-NOT_CODE = {"rms.env", "kite.env.example", "kite.target"}
+# These look like dotted names, and are files or hosts.
+NOT_CODE = {"rms.env", "kite.env.example", "kite.target", "kite.trade", "kite.zerodha.com"}
 
 
 def prose(page):
