@@ -137,16 +137,21 @@ class Row:
 
 
 def read_rows(
-    path: Path, *layouts: Sequence[str], most: Size | None = None, known_as: Mapping[str, str] | None = None
+    path: Path,
+    *layouts: Sequence[str],
+    most: Size | None = None,
+    known_as: Mapping[str, str] | None = None,
+    by_spelling: bool = False,
 ) -> Iterator[Row]:
     """Yields the rows under the first layout found. Headings may be in any order or case, among others, below a title.
 
-    `known_as` gives a heading another name, by which its cells can be asked for.
+    `known_as` gives a heading another name, by which its cells can be asked for. With `by_spelling`, of headings that
+    differ only in case the one that is spelled as in the layout counts.
     """
     with opened(path, most=most) as stream:
         lines = _lines(stream)
-        heading_line, delimiter, written, headings = _find_headings(lines, layouts)
-        found = [_plain(heading) for heading in written]
+        heading_line, delimiter, written, headings = _find_headings(lines, layouts, by_spelling)
+        found = _plain_headings(written, headings if by_spelling else ())
         columns = {heading: found.index(_plain(heading)) for heading in headings}
         needed = max(columns.values()) + 1
         others = {name: index for index, name in enumerate(written) if name and index not in columns.values()}
@@ -264,12 +269,14 @@ def _lines(stream: IO[bytes]) -> Iterator[str]:
         raise FileError("The file is not UTF-8 text. Save it as CSV UTF-8.") from None
 
 
-def _find_headings(lines: Iterator[str], layouts: Sequence[Sequence[str]]) -> tuple[int, str, list[str], Sequence[str]]:
+def _find_headings(
+    lines: Iterator[str], layouts: Sequence[Sequence[str]], by_spelling: bool
+) -> tuple[int, str, list[str], Sequence[str]]:
     fewest_missing = list(layouts[0])
     for number, line in enumerate(itertools.islice(lines, MAX_TITLE_LINES), 1):
         for headings, delimiter in itertools.product(layouts, _DELIMITERS):
             written = [cell.strip().strip('"').strip() for cell in line.split(delimiter)]
-            found = [_plain(cell) for cell in written]
+            found = _plain_headings(written, headings if by_spelling else ())
             missing = [heading for heading in headings if _plain(heading) not in found]
             if missing:
                 fewest_missing = min(fewest_missing, missing, key=len)
@@ -278,6 +285,13 @@ def _find_headings(lines: Iterator[str], layouts: Sequence[Sequence[str]]) -> tu
             else:
                 return number, delimiter, written, headings
     raise HeadingsError(f"The file lacks the headings {', '.join(fewest_missing)}: is it the right kind of file?")
+
+
+def _plain_headings(written: list[str], preferred: Sequence[str]) -> list[str]:
+    """Returns the headings in plain form, with a blank for each that is another spelling of a preferred one."""
+    taken = {_plain(heading) for heading in preferred if heading in written}
+    plain = map(_plain, written)
+    return ["" if each in taken and cell not in preferred else each for cell, each in zip(written, plain, strict=True)]
 
 
 def _plain(heading: str) -> str:

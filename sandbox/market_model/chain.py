@@ -1,6 +1,7 @@
 """Which strikes and expiries an option chain lists, after NSE's."""
 
 import math
+from calendar import THURSDAY, TUESDAY
 from datetime import date
 from typing import NamedTuple
 
@@ -21,6 +22,11 @@ CHAINS = {
     "SENSEX": Chain(2, 1, 45),
 }
 _FAR_STRIKES_EACH_SIDE = 6
+
+
+def expiry_weekday(venue: str, day: date) -> int:
+    """The weekday of NFO's or BFO's expiries. The two swapped days in September 2025."""
+    return TUESDAY if (venue == "NFO") == (day >= date(2025, 9, 1)) else THURSDAY
 
 
 def strikes(spot: float, step: int, each_side: int) -> range:

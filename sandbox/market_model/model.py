@@ -4,7 +4,7 @@ Before a session opens, a price is that of the open, which the pre-open discover
 """
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import date, timedelta
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -14,9 +14,10 @@ from numpy.typing import NDArray
 
 from common.clock import SECOND_US, ist_date, midnight_us
 from marketdata.calendar import Calendar
-from sandbox.market_model import liquidity, options
+from sandbox.market_model import liquidity, options, recorded
 from sandbox.market_model.assets import EQUITY, VIX, Asset, Security
 from sandbox.market_model.parameters import DAILY_CARRY, FITTED, Parameters
+from sandbox.market_model.recorded import RecordedDay, Recording
 from sandbox.market_model.scenario import Scenario, second_of
 from sandbox.market_model.sessions import Floats, Session, Sessions
 from sandbox.market_model.underlyings import OWN_GAP_SHARE, Underlying, Underlyings
@@ -24,6 +25,7 @@ from sandbox.market_model.volatility import LONGEST_DAYS
 
 _STALE_DAYS = 5  # a contract that has expired, from an old file, is priced as if it had this long to run
 _DAY = timedelta(days=1)
+_LEAST_PREMIUM = 0.05
 
 
 class Candles(NamedTuple):
@@ -60,6 +62,7 @@ class MarketModel:
         calendar: Calendar,
         assets: Iterable[Asset],
         scenario: Scenario | None = None,
+        recordings: Sequence[Recording] = (),
         parameters: Parameters = FITTED,
     ) -> None:
         """`assets` must have NIFTY. Any other that it lacks is made up when it is first priced."""
@@ -67,13 +70,20 @@ class MarketModel:
         self._parameters = parameters
         self.sessions = lru_cache(maxsize=None)(lambda market: Sessions(calendar, market, first_day))
         known = list(assets)
-        markets = {each.name: each.market for each in known}
-        courses = self.scenario.courses(calendar, lambda name: self.sessions(markets.get(name, EQUITY)))
+        days = recorded.lay_out(recordings, first_day, self.sessions)
+        self.recorded = list(days)
+        self._recorded_days = {recorded.key_of(security): each for security, each in days.items()}
+        self._markets = {each.name: each.market for each in self.recorded} | {VIX: EQUITY}
+        self._markets |= {each.name: each.market for each in known}
+        self._scripts = self.scenario.courses(calendar, lambda name: self.sessions(self._markets.get(name, EQUITY)))
+        played = recorded.courses(days, self.sessions)
+        courses = {name: played.get(name, {}) | self._scripts.get(name, {}) for name in played | self._scripts}
         self._underlyings = Underlyings(seed, parameters, known, courses)
         self._factor = self._underlyings.factor
         self._session = lru_cache(maxsize=4096)(self._session_on)
         self._spots = lru_cache(maxsize=512)(self._spots_in)
         self._series = lru_cache(maxsize=64)(self._series_in)
+        self._corrections = lru_cache(maxsize=256)(self._corrections_on)
 
     def price(self, security: Security, time_s: int) -> float:
         day = ist_date(time_s * SECOND_US)
@@ -97,10 +107,14 @@ class MarketModel:
     def previous_close(self, security: Security, day: date) -> float:
         return self.price(security, midnight_us(day) // SECOND_US - 1)
 
-    def first_close(self, name: str, market: str = EQUITY) -> float | None:
+    def first_close(self, name: str) -> float | None:
         """An asset's close on the eve of the first day. None if the model has no level of its own for it."""
-        is_known = name == VIX or name in self._underlyings.assets
-        return self._underlyings.get(name, market).first_close if is_known else None
+        market = self._markets.get(name)
+        return None if market is None else self._underlyings.get(name, market, False).first_close
+
+    def is_recorded(self, security: Security, day: date) -> bool:
+        """Whether a security's prices on a day come from a recording of it."""
+        return self._recorded_day(security, day) is not None
 
     def minutes(self, security: Security, day: date, lot_size: int = 1, step_s: int = 1) -> Candles:
         """A trading day's minute candles, from every second's price. A `step_s` of 15 is quicker, and misses wicks."""
@@ -136,19 +150,45 @@ class MarketModel:
             first_s = end_s
 
     def _candles(self, security: Security, day: date, lot_size: int, step_s: int, length_s: int) -> Candles:
-        session = self._session(security.market, day)
+        session, recording = self._session(security.market, day), self._recorded_day(security, day)
+        step_s = 1 if recording else step_s
         prices = self._values(security, day, step_s, slice(None))
         starts = np.arange(0, len(prices) - 1, length_s // step_s)
         # Between coarse points lie prices that were not drawn, so a candle runs on to the next one's open.
         closes = prices[np.append(starts[1:] - (step_s == 1), -1)]
         highs, lows = (extreme(extreme.reduceat(prices, starts), closes) for extreme in (np.maximum, np.minimum))
-        spot = self._values(security._replace(kind="EQ", expiry=None, strike=0), day, step_s, 0)
-        stress = self._factor.stress.daily[session.row].mean() if security.market == EQUITY else 0
-        lots = liquidity.volumes(self.seed, security, session, session.offsets(length_s), float(spot), stress, lot_size)
+        offsets = session.offsets(length_s)
+        if recording and recording.volumes.any():
+            traded = np.histogram(recording.offsets, offsets, weights=recording.volumes)[0]
+            lots = np.round(traded / lot_size).astype(np.int64)
+        else:
+            spot = float(self._modelled(security._replace(expiry=None), day, step_s, 0))
+            stress = self._factor.stress.daily[session.row].mean() if security.market == EQUITY else 0
+            lots = liquidity.volumes(self.seed, security, session, offsets, spot, stress, lot_size)
         return Candles(session.open_s + starts * step_s, prices[starts], highs, lows, closes, lots)
 
     def _values(self, security: Security, day: date, step_s: int, at: int | slice) -> Floats:
         """The prices at some points of a session."""
+        prices = self._modelled(security, day, step_s, at)
+        if security.expiry and self._recorded_day(security, day):
+            return np.maximum(prices + self._corrections(security._replace(spot=0), day, step_s)[at], 0)
+        return prices
+
+    def _recorded_day(self, security: Security, day: date) -> RecordedDay | None:
+        if not self._recorded_days:
+            return None
+        row = self._session(security.market, day).row
+        is_scripted = row in self._scripts.get(security.name, ())
+        return None if is_scripted else self._recorded_days.get(recorded.key_of(security), {}).get(row)
+
+    def _corrections_on(self, contract: Security, day: date, step_s: int) -> Floats:
+        """How far a contract's recorded prices are from the modelled ones."""
+        session, modelled = self._session(contract.market, day), self._modelled(contract, day, step_s, slice(None))
+        recording = self._recorded_days[recorded.key_of(contract)][session.row]
+        return np.exp(recording.around(np.log(modelled + _LEAST_PREMIUM), session.offsets(step_s))) - modelled
+
+    def _modelled(self, security: Security, day: date, step_s: int, at: int | slice) -> Floats:
+        """The prices that follow from the asset's track, which has any recording of the asset in it."""
         asset = security.name, security.market, security.is_index
         scale = security.spot / self._underlyings.get(*asset).first_close if security.spot else 1
         session = self._session(security.market, day)

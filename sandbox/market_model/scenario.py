@@ -16,19 +16,16 @@ from common.clock import SECOND_US
 from marketdata.calendar import Calendar
 from marketdata.hours import moment_us
 from sandbox.market_model.assets import NIFTY, VIX
+from sandbox.market_model.chain import expiry_weekday
 from sandbox.market_model.courses import Course
+from sandbox.market_model.errors import ModelError
 from sandbox.market_model.sessions import Floats, Sessions
 
 MAX_BYTES = 64 * 1024
 _BUILT_IN = files(__package__) / "scenarios"
-_EXPIRY_WEEKDAY = 1  # NIFTY's contracts expire on Tuesdays
 
 ClockTime = Annotated[str, Meta(pattern=r"^([01]\d|2[0-3]):[0-5]\d(:[0-5]\d)?\Z")]
 DayNumber = Annotated[int, Meta(ge=1, le=1000)]
-
-
-class ModelError(Exception):
-    """A scenario or a recording is refused. The message names the file and the cause."""
 
 
 class Move(msgspec.Struct, forbid_unknown_fields=True, frozen=True):
@@ -108,8 +105,8 @@ def _numbers(move: Move, calendar: Calendar, sessions: Sessions) -> Iterator[int
     if isinstance(move.day, int):
         return count(move.day - 1)
     first = sessions.day(0)
-    tuesday = first + timedelta(days=(_EXPIRY_WEEKDAY - first.weekday()) % 7)
-    expiries = (calendar.expiry_day(tuesday + timedelta(weeks=weeks), "NFO") for weeks in count())
+    listed = first + timedelta(days=(expiry_weekday("NFO", first) - first.weekday()) % 7)
+    expiries = (calendar.expiry_day(listed + timedelta(weeks=weeks), "NFO") for weeks in count())
     return (sessions.number(expiry) for expiry in expiries if expiry >= first)
 
 

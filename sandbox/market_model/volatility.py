@@ -52,6 +52,9 @@ class MarketFactor:
         is_jumping, self._jump_times = chance(seed, "jumps").random((2, DAYS))
         jumps = (is_jumping < _JUMP_CHANCE) * (_JUMP_MEAN + _JUMP_DEVIATION * jump)
         session_sizes = math.sqrt(1 - parameters.gap_share) * sizes(move_size, parameters.session_dispersion)
+        session_sizes[[row for row, each in courses.items() if not each.is_relative]] = math.sqrt(
+            1 - parameters.gap_share
+        )
         gaps = math.sqrt(parameters.gap_share) * sizes(gap_size, parameters.gap_dispersion) * gap
         moves = session_sizes * (math.sqrt(1 - _JUMP_SHARE) * move + jumps - _JUMP_CHANCE * _JUMP_MEAN)
         stress_courses = {

@@ -2,28 +2,38 @@
 
 from collections.abc import Iterator
 from datetime import date
+from functools import lru_cache
+from pathlib import Path
 
 from msgspec.structs import replace
 
 from marketdata.calendar import Calendar
+from marketdata.calendar_files import shipped_calendar
 from marketdata.venues import is_index, price_scale
+from sandbox.exchange import recordings
 from sandbox.exchange.core import prices
 from sandbox.exchange.core.state import SPOT_SCALE, Instrument, State
 from sandbox.exchange.demo import universe
-from sandbox.market_model import assets
+from sandbox.exchange.symbols import asset_name
+from sandbox.market_model import assets, recorded
 from sandbox.market_model import scenario as scenarios
 from sandbox.market_model.assets import Asset, Security
 from sandbox.market_model.model import MarketModel
+from sandbox.market_model.recorded import Recording
 
-_INDEX_NAMES = {key.partition(":")[2]: name for name, key in prices.INDEX_KEYS.items()}
 _VOLATILITIES = {"CRUDEOIL": 0.35, "GOLD": 0.16, "SILVER": 0.28, "EURINR": 0.08}
 
 
-def build(seed: int, first_day: date, calendar: Calendar, scenario: str = "") -> MarketModel:
-    """Raises `ModelError` if the scenario cannot be used."""
+def build(seed: int, first_day: date, calendar: Calendar, scenario: str = "", data: str = "") -> MarketModel:
+    """`scenario` is a name or a TOML file, and `data` a folder of recordings. Raises `ModelError` for a bad one."""
     script = scenarios.load(scenario) if scenario else scenarios.Scenario()
     moves = [replace(move, symbol=asset_name(move.symbol)) for move in script.moves]
-    return MarketModel(seed, first_day, calendar, _assets(), replace(script, moves=moves))
+    return MarketModel(seed, first_day, calendar, _assets(), replace(script, moves=moves), _recordings(data))
+
+
+def first_recorded_day(data: str) -> date:
+    """Raises `ModelError` if the folder cannot be played."""
+    return recorded.dates(_recordings(data))[0]
 
 
 def security(state: State, instrument: Instrument) -> Security:
@@ -45,10 +55,9 @@ def security(state: State, instrument: Instrument) -> Security:
     )
 
 
-def asset_name(symbol: str) -> str:
-    """The model's name for a share or an index, such as `NIFTY` for `NSE:NIFTY 50`."""
-    plain = symbol.rpartition(":")[2].strip().upper()
-    return _INDEX_NAMES.get(plain, plain)
+@lru_cache(maxsize=1)
+def _recordings(data: str) -> list[Recording]:
+    return recordings.read_folder(Path(data), shipped_calendar()) if data else []
 
 
 def _assets() -> Iterator[Asset]:
