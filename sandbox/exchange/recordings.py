@@ -125,8 +125,8 @@ def _recordings(path: Path, calendar: Calendar) -> Iterator[Recording]:
     length_s = 0 if len(first.prices) == 1 else _candle_length([table[:, 0] for table in tables.values()])
     for security, table in tables.items():
         times_s, volumes = table[:, 0].astype(np.int64), table[:, -1]
-        prices = np.broadcast_to(table[:, 1:-1], (len(table), 4))
-        yield Recording(security, length_s, times_s, prices, volumes if length_s else _traded(table))
+        ohlc = np.broadcast_to(table[:, 1:-1], (len(table), 4))
+        yield Recording(security, length_s, times_s, ohlc, volumes if length_s else _traded(table))
 
 
 def _in_order(rows: list[tuple[float, ...]]) -> list[tuple[float, ...]]:
