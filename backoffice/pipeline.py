@@ -112,10 +112,16 @@ class Runner:
 @contextmanager
 def exclusive_runner(run: Run | None = None) -> Iterator[Runner]:
     """Takes the end-of-day lock, waiting for any other run to end, and yields a `Runner`."""
+    with _locked() as side:
+        yield Runner(side, run)
+
+
+@contextmanager
+def _locked() -> Iterator[BaseDatabaseWrapper]:
     with closing(connections.create_connection("default")) as side:
         with side.cursor() as cursor:
             cursor.execute(f"SELECT pg_advisory_lock({_LOCK})")
-        yield Runner(side, run)
+        yield side
 
 
 def is_busy() -> bool:
@@ -123,15 +129,27 @@ def is_busy() -> bool:
 
 
 def carry_out(run: Run) -> None:
-    with exclusive_runner(run) as runner:
-        # It may have been sent twice.
-        if not Run.objects.filter(pk=run.pk, state__in=[State.WAITING, State.RUNNING]).update(state=State.RUNNING):
-            return
-        try:
-            faults = runner.close_days(run.day)
-        except ApiError as error:
-            faults = [error.message]
-        Run.objects.filter(pk=run.pk).update(state=State.FAILED if faults else State.DONE, summary="\n".join(faults))
+    with _locked() as side:
+        _carry_out(side, run)
+
+
+def close_if_due() -> bool:
+    """Waits for any other run to end, and runs the steps that are then due. Returns whether there were any."""
+    with _locked() as side:
+        if is_wanted := is_due():
+            _carry_out(side, Run.objects.create())
+        return is_wanted
+
+
+def _carry_out(side: BaseDatabaseWrapper, run: Run) -> None:
+    # It may have been sent twice.
+    if not Run.objects.filter(pk=run.pk, state__in=[State.WAITING, State.RUNNING]).update(state=State.RUNNING):
+        return
+    try:
+        faults = Runner(side, run).close_days(run.day)
+    except ApiError as error:
+        faults = [error.message]
+    Run.objects.filter(pk=run.pk).update(state=State.FAILED if faults else State.DONE, summary="\n".join(faults))
 
 
 def slowest_rms_status() -> RmsStatus:

@@ -35,4 +35,4 @@ def carry_out(run_id: int) -> None:
 def close_when_due() -> None:
     with contextlib.suppress(UnavailableError):  # no RMS can say what the time is; the next beat will ask again
         if settings.AUTOMATIC_EOD and not pipeline.is_busy() and pipeline.is_due():
-            pipeline.carry_out(Run.objects.create())
+            pipeline.close_if_due()

@@ -48,6 +48,8 @@ TICKER_ADMISSIONS_PER_S = env.float("KITE_TICKER_ADMISSIONS_PER_S", 500)
 VENUE = env.str("KITE_VENUE", "") or "sandbox.adapter.SimulatedVenue"
 EXCHANGE_URL = env.str("KITE_EXCHANGE_URL", "")
 EXCHANGE_TOKEN = env.str("KITE_EXCHANGE_TOKEN", "")
+LOCKSTEP_DIR = env.str("KITE_LOCKSTEP_DIR", "") if SANDBOX else ""
+STEPPED_CLOCK = SANDBOX and env.bool("KITE_STEPPED_CLOCK", default=False)
 PAYMENT_SECRET = env.str(
     "KITE_PAYMENT_SECRET", sha256(f"payments {SECRET_KEY}".encode()).hexdigest() if SANDBOX else ""
 )

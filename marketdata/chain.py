@@ -19,7 +19,7 @@ from marketdata.feed.packets import Quote
 from marketdata.greeks import DAYS_A_YEAR, Option
 from marketdata.hours import moment_us
 from marketdata.kite_format import time_if_any
-from marketdata.prices import latest_quotes_blocking
+from marketdata.prices import current_quotes_blocking
 from marketdata.search import current_index
 from marketdata.search_index import ExpirySeries, InstrumentFamily
 from marketdata.selectors import stored_calendar
@@ -121,7 +121,7 @@ def _chain(family: InstrumentFamily, series: ExpirySeries, expiries: list[date],
     # A commodity or a currency has no listing of its own.
     underlying = next(iter(family.listings or futures), None)
     wanted = [*(option for pair in pairs for option in pair), *family.listings[:1], *futures[:1]]
-    quotes = latest_quotes_blocking([contract.token for contract in wanted])
+    quotes = current_quotes_blocking([contract.token for contract in wanted])
 
     as_of_us = max((quote.updated_us for quote in quotes.values()), default=0)
     years = max(0.0, (_expires_us(family, series) - as_of_us) / YEAR_US) if as_of_us else None

@@ -13,6 +13,7 @@ from common import redis
 from common.coalescing import RequestCoalescer
 from marketdata.feed.packets import Quote
 from marketdata.health import FeedHealth
+from marketdata.lockstep.follower import look, look_blocking
 from marketdata.subscription import RETRY_S, dedicated_client, subscribed
 
 logger = logging.getLogger(__name__)
@@ -69,6 +70,7 @@ def edition_key() -> str:
 
 async def _fetch(questions: set[frozenset[int]]) -> QuoteLookup:
     tokens = [*frozenset().union(*questions)]
+    await look(tokens)
     quotes: dict[int, bytes | None] = {}
     for first in range(0, len(tokens) or 1, _TOKENS_AT_ONCE):
         some = tokens[first : first + _TOKENS_AT_ONCE]
@@ -94,6 +96,12 @@ async def latest_quotes(tokens: Collection[int]) -> dict[int, Quote]:
 
 def latest_quotes_blocking(tokens: Collection[int]) -> dict[int, Quote]:
     return _decoded(redis.blocking_client().hmget(quotes_key(), _fields(tokens))) if tokens else {}
+
+
+def current_quotes_blocking(tokens: Collection[int]) -> dict[int, Quote]:
+    """Reads quotes that a client is looking at, which a simulated exchange works out only then."""
+    look_blocking(tokens)
+    return latest_quotes_blocking(tokens)
 
 
 def position_blocking() -> BatchPosition:

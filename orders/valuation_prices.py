@@ -20,7 +20,7 @@ def last_prices(tokens: Collection[int]) -> LastPrices:
     """Returns the prices of those tokens alone. If Redis is down they are the stored ones, marked stale."""
     quotes, health = dict[int, Quote](), FeedHealth()
     with suppress(RedisError):
-        quotes, health = prices.latest_quotes_blocking(tokens), prices.health_blocking()
+        quotes, health = prices.current_quotes_blocking(tokens), prices.health_blocking()
     day, now_us = selectors.day_of(range(PARTITIONS)), real_time_us()
     market_us = now_us + (day.clock_offset_us if day else 0)
     remembered = selectors.remembered_quotes(day, tokens)

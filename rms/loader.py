@@ -145,7 +145,7 @@ def _fetch(wanted: LoadRequest, day: Day | None) -> LoadResult:
         return LoadResult(accounts.values(), restated, *found, disputes, restores, calendar, without_consent)
 
 
-async def _from_postgres(wanted: LoadRequest, day: Day | None) -> LoadResult:
+async def from_postgres(wanted: LoadRequest, day: Day | None) -> LoadResult:
     return await aio.in_thread(_fetch, wanted, day)
 
 
@@ -172,7 +172,7 @@ class Loader(Generic[Sender]):
         self,
         engine: OrderEngine,
         apply: Callable[[ForAccount, Sender], None],
-        fetch: Fetch = _from_postgres,
+        fetch: Fetch = from_postgres,
         find_holders: FindHolders = _holders_in_postgres,
     ) -> None:
         self._engine = engine
@@ -189,6 +189,10 @@ class Loader(Generic[Sender]):
         self._has_work = asyncio.Event()
         self._has_loaded = asyncio.Event()
         self.has_new_holders = asyncio.Event()  # of positions that did not come through this RMS
+
+    @property
+    def is_idle(self) -> bool:
+        return not (self._parked or self._state.awaits_rates)
 
     def is_ready_for(self, command: ForAccount) -> bool:
         if type(command) is Disputed:  # it may name no account at all

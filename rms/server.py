@@ -5,7 +5,10 @@ import contextlib
 import logging
 import time
 from collections.abc import Callable, Collection
+from functools import partial
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from common.clock import ist_date, real_time_us
 from common.db import aio
@@ -26,6 +29,7 @@ from orders.model.commands import (
     FundsQuery,
     Recheck,
     Report,
+    Request,
     StatusQuery,
     VenueRequest,
 )
@@ -38,6 +42,7 @@ from rms.engine.order_engine import OrderEngine
 from rms.failures import Failure, ReloadError, UnstorableError, diagnose
 from rms.load_monitor import LoadMonitor
 from rms.loader import Loader, load_engine
+from rms.lockstep import ECHO_CHANNEL, Lockstep
 from rms.publisher import CacheUpdate, Publisher, cache_update_of
 
 logger = logging.getLogger(__name__)
@@ -82,7 +87,7 @@ async def _serve(
     store = BatchWriter(connection, partitions)
     async with await aio.connect("rms listener") as listener, contextlib.AsyncExitStack() as stack:
         # Listening before loading, so that no posting falls between the two.
-        await listener.execute(f"LISTEN {POSTED_CHANNEL}; LISTEN {LOADED_CHANNEL}")
+        await listener.execute(f"LISTEN {POSTED_CHANNEL}; LISTEN {LOADED_CHANNEL}; LISTEN {ECHO_CHANNEL}")
         await store.notice_restore()
         restoring = asyncio.ensure_future(aio.in_thread(load_engine, partitions, prices.get))
         while not (await asyncio.wait([restoring], timeout=HEARTBEAT_S))[0]:
@@ -90,7 +95,8 @@ async def _serve(
         engine = restoring.result()
         engine.follow_prices((), prices.health, real_time_us())
 
-        server = Server(engine, store, partitions, suspects=suspects)
+        lockstep = Lockstep(engine, prices, moved)
+        server = Server(engine, store, partitions, new_loader=partial(Loader, fetch=lockstep.fetch), suspects=suspects)
         stack.callback(server.close)
         address = await stack.enter_async_context(transport.listening(lambda: Peer(server)))
         # This commit waits for the synchronous standby, which then also has all that was loaded above.
@@ -104,8 +110,9 @@ async def _serve(
             server.publish_batches(publisher),
             server.loader.run(),
             server.loader.follow_holders(partitions),
-            server.keep_time(moved, lambda: prices.health),
-            server.follow_notices(listener),
+            server.keep_time(moved, lockstep.health),
+            server.follow_notices(listener, lockstep.echoed.set),
+            lockstep.follower.follow(partial(lockstep.take, server)),
         )
 
 
@@ -124,7 +131,14 @@ class Peer(Link[tuple[int, Command | Attach]]):
         self._server.forget(self)
 
 
-Replies = list[tuple[Peer, int, Answer | None]]
+class _Published(asyncio.Event):
+    """Stands in for a peer, to learn when its batch has been committed and published."""
+
+    def send(self, _: object) -> None:
+        self.set()
+
+
+Replies = list[tuple[Peer | _Published, int, Answer | None]]
 
 
 class SealedBatch(NamedTuple):
@@ -162,6 +176,7 @@ class Server:
         self._clock = clock
         engine.restoring.start_ids(clock.real_time_us())
         self.peers: set[Peer] = set()
+        self.requests_sent = 0
         self.loader = new_loader(engine, self._apply)
         self._engine = engine
         self._store = store
@@ -232,6 +247,7 @@ class Server:
                 except UnstorableError as error:
                     self._failure = failure = Failure(error, sealed.commands, sealed.is_alone)
                     break
+                self.requests_sent += len(sealed.instructions)
                 if self._gateway is not None:
                     for instruction in sealed.instructions:
                         self._gateway.send((0, instruction))
@@ -325,14 +341,29 @@ class Server:
                 continue
             if self._suspects and self._clock.monotonic() > self._suspect_until:
                 self._suspects = frozenset()
-            self._engine.follow_prices(moved, health(), self._clock.real_time_us())
-            moved.clear()
-            self._engine.tick(self._clock.real_time_us())
+            if not self._engine.state.held_us:
+                self._engine.follow_prices(moved, health(), self._clock.real_time_us())
+                moved.clear()
+                self._engine.tick(self._clock.real_time_us())
             self._has_work.set()
 
-    async def follow_notices(self, listener: Connection) -> None:
+    def keep_time_by(self, now_us: Callable[[], int]) -> None:
+        """Gives the engine another clock in place of real time."""
+        self._clock = self._clock._replace(real_time_us=now_us)
+
+    async def tick_and_commit(self) -> None:
+        """Ticks the engine, and waits until that and everything before it is committed and published."""
+        if self._failure is None:
+            self._engine.tick(self._clock.real_time_us())
+        self._replies.append((published := _Published(), 0, None))
+        self._has_work.set()
+        await published.wait()
+
+    async def follow_notices(self, listener: Connection, on_echo: Callable[[], None]) -> None:
         async for notice in listener.notifies():
-            if notice.channel == LOADED_CHANNEL:
+            if notice.channel == ECHO_CHANNEL:
+                on_echo()
+            elif notice.channel == LOADED_CHANNEL:
                 self.loader.forget_rates()
             elif not notice.payload:
                 self.loader.has_new_holders.set()
@@ -348,6 +379,9 @@ class Server:
             self._seal()
         if self._failure is not None:
             return
+        if (state := self._engine.state).held_us or state.ahead_us:
+            # Deadlines count from a request's arrival, which the sender stamped by real time.
+            command = replace(command, received_us=self._clock.real_time_us()) if type(command) is Request else command
         try:
             self._replies.append((*sender, self._engine.apply(command, self._clock.real_time_us())))
         except Exception as error:

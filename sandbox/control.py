@@ -11,6 +11,7 @@ from django.conf import settings
 from django.db import connection, transaction
 from django.db.models import Model, Sum
 
+from backoffice import pipeline
 from common.clock import real_time_us
 from common.errors import UnavailableError
 from ledger.models import Balance, Entry, Leg
@@ -37,18 +38,32 @@ def catch_up() -> None:
     """Waits until the broker has committed every report that the exchange has sent, and has its prices and phases."""
     batch = prices.position_blocking()
     venue.follow_listings()
+    _settle()
     _await_reports()
-    _wait("the phase", _knows_the_phase)
-    # The batch after next was begun after we looked, and so after the exchange had sent its prices.
-    _wait(
-        "prices", lambda: (now := prices.position_blocking()).writer != batch.writer or now.number >= batch.number + 2
-    )
+    if not settings.STEPPED_CLOCK:  # a running exchange does not wait for a process that is missing
+        _wait("the phase", _knows_the_phase)
+        # The batch after next was begun after we looked, and so after the exchange had sent its prices.
+        second = batch._replace(number=batch.number + 1)
+        _wait("prices", lambda: (now := prices.position_blocking()).writer != batch.writer or now.follows(second))
     file_delivery.deliver()
+
+
+def catch_up_and_close() -> None:
+    """Catches up, and runs the end of day if that is automatic and due."""
+    catch_up()
+    if settings.AUTOMATIC_EOD and pipeline.close_if_due():
+        _settle()
+
+
+def _settle() -> None:
+    if settings.LOCKSTEP_DIR:
+        with venue.market() as exchange:
+            exchange.catch_up()
 
 
 def reset() -> None:
     """Resets the broker and the exchange to their opening balances. Rates, limits and bank accounts are kept."""
-    with file_delivery.resetting():
+    with pipeline.exclusive_runner(), file_delivery.resetting():
         _reset_both()
         with venue.market() as exchange:
             has_strays = bool(exchange.records().orders)
@@ -69,6 +84,7 @@ def _reset_both() -> None:
     venue.lodge_opening_holdings()
     # Otherwise the gateway could hand a new RMS a report, or a date, from before the reset.
     _await_lines()
+    _settle()
     _await_reports()
     with transaction.atomic():
         _forget_trading(first_day)

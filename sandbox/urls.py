@@ -6,7 +6,7 @@ from sandbox import control, panel, staff, views
 
 urlpatterns = [
     path("logged-in", views.logged_in),
-    path("catch-up", views.ControlView.as_view(), {"act": control.catch_up}),
+    path("catch-up", views.ControlView.as_view(), {"act": control.catch_up_and_close}),
     path("reset", views.ControlView.as_view(), {"act": control.reset}),
     path("bank/pay-in", views.PayInView.as_view()),
     path("staff", staff.choose),

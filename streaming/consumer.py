@@ -74,7 +74,7 @@ class TickerConsumer(AsyncConsumer):
             outlet.open(send)
             hub.add(outlet)
             while (message := await receive())["type"] == "websocket.receive":
-                self._receive(message.get("text") or message.get("bytes") or "")
+                await self._receive(message.get("text") or message.get("bytes") or "")
                 await asyncio.sleep(0)  # a backlog of its messages must not hold up other sockets
 
     async def _admit(self, scope: Any, cleanup: AsyncExitStack) -> None:
@@ -106,7 +106,7 @@ class TickerConsumer(AsyncConsumer):
             code = CloseCode.TOO_MANY if error.status == 429 else CloseCode.UNAVAILABLE
             await self.send({"type": "websocket.close", "code": code.value})
 
-    def _receive(self, data: str | bytes) -> None:
+    async def _receive(self, data: str | bytes) -> None:
         outlet, subscription = self._outlet, self._outlet.subscription
         if len(data) > MAX_MESSAGE_LENGTH:
             outlet.close(CloseCode.MESSAGE_TOO_LARGE, f"A message may have {MAX_MESSAGE_LENGTH} characters.")
@@ -116,6 +116,7 @@ class TickerConsumer(AsyncConsumer):
         try:
             match _decode_request(data):
                 case Subscribe(tokens):
+                    await self._hub.look(tokens)
                     subscription.subscribe(tokens)
                     self._hub.delays.notify_instrument_delays(outlet, tokens)
                 case Unsubscribe(tokens):

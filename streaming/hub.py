@@ -4,7 +4,7 @@ import asyncio
 import logging
 import time
 from collections import deque
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Collection
 from contextlib import suppress
 
 from django.conf import settings
@@ -15,6 +15,8 @@ from common.clock import SECOND_US, real_time_us
 from common.degradation import Level
 from common.errors import UnavailableError
 from marketdata import prices
+from marketdata.lockstep.follower import Follower, look
+from marketdata.lockstep.messages import Progress, Role, Step, until
 from marketdata.subscription import RETRY_S
 from streaming import metrics
 from streaming.admission import HandshakeLimiter, SocketQuota
@@ -56,9 +58,10 @@ class Hub:
         self._changed: set[int] = set()
         self._oldest_change_us = 0
         self._level = Level.NORMAL
+        self._follower = Follower(Role.TICKER)
         jobs = (
             *(self._board.follow, self._keep_flushing, self._keep_reviewing, self._follow_level, self.seats.keep),
-            *(self.relay.follow_redis, self.relay.follow_journal),
+            *(self.relay.follow_redis, self.relay.follow_journal, lambda: self._follower.follow(self._take_step)),
         )
         self._tasks = [asyncio.create_task(_keep_running(job)) for job in jobs]
 
@@ -71,6 +74,11 @@ class Hub:
             if time.monotonic() > deadline:
                 raise UnavailableError("PRICES_UNAVAILABLE", "This server's prices are behind. Try again.")
             await asyncio.sleep(0.02)
+
+    async def look(self, tokens: Collection[int]) -> None:
+        """Waits for a simulated exchange to quote these instruments, so that a subscriber's first tick is current."""
+        if written_us := await look(tokens):
+            await until(lambda: self._board.health.written_us >= written_us, CATCH_UP_S)
 
     def add(self, outlet: SocketWriter) -> None:
         self._review()
@@ -88,6 +96,16 @@ class Hub:
         self._changed.update(tokens)
         self._oldest_change_us = self._oldest_change_us or self._board.health.written_us
 
+    async def _take_step(self, step: Step) -> Progress:
+        if step.acts and self._outlets:
+            await until(
+                lambda: self._board.health.written_us >= step.written_us and self.relay.has_sent(step.sequences)
+            )
+            await self._flush(time.monotonic())
+            # A client that does not read must not hold up the market.
+            await until(lambda: not any(outlet.is_sending for outlet in self._outlets), SLOW_FLUSH_S)
+        return Progress(tokens=self.watches.tokens())
+
     async def _keep_flushing(self) -> None:
         due, ages_us = time.monotonic(), deque[int](maxlen=4)
         while True:
@@ -95,13 +113,16 @@ class Hub:
             due = max(due + interval_s, time.monotonic())
             await asyncio.sleep(due - time.monotonic())
             changed_us, self._oldest_change_us = self._oldest_change_us, 0
-            await self._flush(due)
+            await self._flush(due, with_changes=not self._follower.is_held)
             ages_us.append(real_time_us() - changed_us if changed_us and self._outlets else 0)
             metrics.PRICE_AGE.set(max(ages_us) / SECOND_US)
 
-    async def _flush(self, now: float) -> None:
+    async def _flush(self, now: float, *, with_changes: bool = True) -> None:
         trades_only = self._level >= Level.SLOW_DEPTH and self.watches.flush % FLUSHES_PER_SLOW_DEPTH > 0
-        self._changed = self.watches.begin_flush(self._changed, trades_only=trades_only)
+        if with_changes:
+            self._changed = self.watches.begin_flush(self._changed, trades_only=trades_only)
+        else:
+            self.watches.begin_flush(())
         outlets = list(self._outlets)
         for start in range(0, len(outlets), SOCKETS_PER_TURN):
             metrics.PACKETS.inc(sum([outlet.flush(now) for outlet in outlets[start : start + SOCKETS_PER_TURN]]))

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import django.db
@@ -51,6 +52,14 @@ class Relay:
             follower.catching_up.cancel()
         if not followers:
             self.followers.pop(client_id, None)
+
+    def has_sent(self, sequences: Mapping[str, int]) -> bool:
+        """Whether these clients' sockets have been given their messages up to these numbers."""
+        return all(
+            follower.sent is None or follower.sent >= seq or outlet.is_closing
+            for client_id, seq in sequences.items()
+            for outlet, follower in self.followers.get(client_id, {}).items()
+        )
 
     async def follow_redis(self) -> None:
         was_following = True

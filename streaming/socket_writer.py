@@ -53,6 +53,10 @@ class SocketWriter:
         self._send = send
         self._start_sending()
 
+    @property
+    def is_sending(self) -> bool:
+        return self._sender is not None and not self.is_closing
+
     def abandon(self) -> None:
         """Stops sending, because the client has gone."""
         self.is_closing = True

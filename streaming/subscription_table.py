@@ -58,6 +58,9 @@ class SubscriptionTable:
                         watch.changed_in = self.flush
         return deferred
 
+    def tokens(self) -> list[int]:
+        return list(self._watches)
+
     def hold(self, token: int, mode: Mode) -> _Watch:
         watches = self._watches.setdefault(token, {})
         if mode not in watches:

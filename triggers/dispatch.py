@@ -45,18 +45,25 @@ _ORDERS = Counter("kite_trigger_orders", "Orders of fired triggers, by what beca
 class Dispatcher:
     def __init__(self, store: TriggerRepository) -> None:
         self.has_work = asyncio.Event()
+        self.orders_recorded = 0
         self._store = store
+        self._sending = asyncio.Lock()
 
-    async def run(self) -> None:
+    async def run(self, is_held: Callable[[], bool]) -> None:
+        """Sends waves for ever, except while a sandbox's exchange holds its clock and asks for each one."""
         while True:
             self.has_work.clear()
-            if await self._store.has_pending():
+            if await self._store.has_pending() and not is_held():
                 began = time.monotonic()
-                pause_s = await self.send_wave(await _situations())
+                pause_s = await self.send_next_wave()
                 await asyncio.sleep(began + pause_s - time.monotonic())
             else:
                 with contextlib.suppress(TimeoutError):
                     await asyncio.wait_for(self.has_work.wait(), IDLE_S)
+
+    async def send_next_wave(self) -> float:
+        async with self._sending:
+            return await self.send_wave(await _situations(is_patient=settings.STEPPED_CLOCK))
 
     async def send_wave(self, situations: Mapping[int, RmsStatus]) -> float:
         """Sends one wave of orders, and returns the seconds from its start until the next may begin."""
@@ -99,6 +106,7 @@ class Dispatcher:
         await self._store.record([(fired, [results[key] for key in fired.keys]) for fired in firings])
         for key in itertools.chain.from_iterable(fired.keys for fired in firings):
             _ORDERS.labels(results[key]["status"]).inc()
+            self.orders_recorded += 1
 
 
 def _is_closed(situation: RmsStatus, venue: str) -> bool:
@@ -124,12 +132,12 @@ def _routes(situations: Mapping[int, RmsStatus], test: Callable[[RmsStatus, str]
     ]
 
 
-async def _situations() -> dict[int, RmsStatus]:
+async def _situations(*, is_patient: bool) -> dict[int, RmsStatus]:
     """Returns the status of each RMS partition that answers. One that is down delays only its own clients."""
     asks = [asyncio.create_task(_situation(enquiry)) for enquiry in _ENQUIRIES]
     try:
         await asyncio.wait(asks, return_when=asyncio.FIRST_COMPLETED)
-        await asyncio.wait(asks, timeout=STRAGGLER_S)
+        await asyncio.wait(asks, timeout=None if is_patient else STRAGGLER_S)
         return {partition: answer for partition, ask in enumerate(asks) if ask.done() and (answer := ask.result())}
     finally:
         for ask in asks:

@@ -14,6 +14,8 @@ from common.db.ownership import HEARTBEAT_S, Connection, keep_owning
 from common.process import until_one_ends
 from marketdata import prices
 from marketdata.feed.packets import Quote
+from marketdata.lockstep.follower import Follower
+from marketdata.lockstep.messages import Progress, Role, Step
 from marketdata.tape import pages
 from triggers import ex_dates
 from triggers.dispatch import Dispatcher
@@ -38,16 +40,35 @@ async def run() -> None:
 
 async def _serve(connection: Connection) -> None:
     store = TriggerRepository(connection)
-    dispatcher = Dispatcher(store)
-    await until_one_ends(_watch(store, dispatcher), dispatcher.run())
+    dispatcher, follower = Dispatcher(store), Follower(Role.TRIGGERS)
+    await until_one_ends(_watch(store, dispatcher, follower), dispatcher.run(lambda: follower.is_held))
 
 
-async def _watch(store: TriggerRepository, dispatcher: Dispatcher) -> None:
+async def _watch(store: TriggerRepository, dispatcher: Dispatcher, follower: Follower) -> None:
     watcher = await TriggerEvaluator.load(store)
+
+    async def take_step(step: Step) -> Progress:
+        recorded, is_pending = dispatcher.orders_recorded, False
+        if step.acts:
+            await watcher.catch_up()
+            if is_pending := await store.has_pending():
+                await dispatcher.send_next_wave()
+        ranges, compared = watcher.book.ranges(), watcher.book.compared()
+        return Progress(
+            has_sent=dispatcher.orders_recorded != recorded,
+            tokens=[*ranges, *compared],
+            ranges=ranges,
+            pause_s=60 if compared or is_pending else 0,
+        )
+
+    await until_one_ends(_poll(watcher, dispatcher, follower), follower.follow(take_step))
+
+
+async def _poll(watcher: "TriggerEvaluator", dispatcher: Dispatcher, follower: Follower) -> None:
     while True:
-        if await watcher.process_new_pages():
+        if not follower.is_held and await watcher.process_new_pages():
             dispatcher.has_work.set()
-        if watcher.is_caught_up:
+        if watcher.is_caught_up or follower.is_held:
             _CAUGHT_UP.set_to_current_time()
             await asyncio.sleep(POLL_S if time.monotonic() < watcher.last_read_at + QUIET_AFTER_S else HEARTBEAT_S)
 
@@ -57,9 +78,10 @@ class TriggerEvaluator:
         self.is_caught_up = False
         self.last_read_at = time.monotonic()
         self._store = store
-        self._book = book
+        self.book = book
         self._page = self._saved_page = page
         self._kept_up_at = 0.0
+        self._reading = asyncio.Lock()
 
     @classmethod
     async def load(cls, store: TriggerRepository) -> "TriggerEvaluator":
@@ -75,12 +97,23 @@ class TriggerEvaluator:
 
     async def process_new_pages(self) -> bool:
         """Processes new pages and returns whether anything was crossed. Rereading one after a crash is harmless."""
+        async with self._reading:
+            return await self._read(follows_changes=False)
+
+    async def catch_up(self) -> None:
+        """Processes every page and every change to a trigger that has been committed."""
+        async with self._reading:
+            await self._read(follows_changes=True)
+            while not self.is_caught_up:
+                await self._read(follows_changes=True)
+
+    async def _read(self, *, follows_changes: bool) -> bool:
         unread = await self._store.pages(self._page)
         self.is_caught_up = len(unread) < PAGES_PER_READ
         if unread:
             self.last_read_at = time.monotonic()
         is_upkeep_due = time.monotonic() > self._kept_up_at + UPKEEP_S
-        if not unread and not is_upkeep_due:
+        if not (unread or is_upkeep_due or follows_changes):
             return False
         # After the pages, so that every trigger that was committed before a page is in the book for it.
         await self._follow_changes()
@@ -88,7 +121,7 @@ class TriggerEvaluator:
         today = await self._store.trading_date()
         first: dict[tuple[int, int], Crossing] = {}
         for self._page, moves in unread:
-            for crossing in self._book.cross(pages.unpack(moves), midnight_us(today) if today else 0):
+            for crossing in self.book.cross(pages.unpack(moves), midnight_us(today) if today else 0):
                 first.setdefault((crossing.id, crossing.version), crossing)
         crossings = list(first.values())
         for start in range(0, len(crossings), FIRINGS_PER_COMMIT):
@@ -101,7 +134,7 @@ class TriggerEvaluator:
         if is_upkeep_due:
             self._kept_up_at = time.monotonic()
             if self._page != self._saved_page:
-                await self._store.save_progress(self._page, self._book.last_prices)
+                await self._store.save_progress(self._page, self.book.last_prices)
                 self._saved_page = self._page
         return bool(crossings)
 
@@ -109,10 +142,10 @@ class TriggerEvaluator:
         async for changes in self._store.changes():
             for old, new in changes:
                 if old:
-                    self._book.discard(old)
+                    self.book.discard(old)
                 if new:
-                    self._book.discard(new)  # the load may have seen it already
-                    self._book.add(new)
+                    self.book.discard(new)  # the load may have seen it already
+                    self.book.add(new)
 
 
 async def _quotes(tokens: set[int]) -> dict[int, Quote]:

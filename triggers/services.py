@@ -177,7 +177,7 @@ def _refuse_on_eve_of_action(instruments: list[Instrument], today: date) -> None
 
 def _last_prices(tokens: list[int]) -> tuple[dict[int, int], int]:
     """Returns the last prices, and a time after all of them. An instrument with no price is left out."""
-    quotes = prices.latest_quotes_blocking(tokens).values()
+    quotes = prices.current_quotes_blocking(tokens).values()
     if len(quotes) < len(tokens) and not redis.blocking_client().hexists(prices.quotes_key(), prices.COMPLETE_FIELD):
         raise UnavailableError("PRICES_UNAVAILABLE", "Prices are unavailable for a moment. Nothing was changed.")
     now_us = max([market_now_us(), *(quote.last_trade_us + 1 for quote in quotes)])

@@ -147,6 +147,18 @@ class TriggerIndex:
             if watch.below is not None:
                 ladders[1].discard(_threshold(-watch.below, watch))
 
+    def ranges(self) -> dict[int, tuple[int, int]]:
+        """Returns each token's nearest thresholds below and above. Between them its price crosses none."""
+        return {
+            token: (-_finite(falling.nearest), _finite(rising.nearest))
+            for token, (rising, falling) in self._ladders.items()
+            if min(rising.nearest, falling.nearest) < math.inf
+        }
+
+    def compared(self) -> list[int]:
+        """Returns the tokens whose every price matters, as it is compared with another's or with an exact level."""
+        return [*self._pairs, *(token for token, levels in self._exact.items() if any(levels.values()))]
+
     def cross(self, moves: list[InstrumentTicks], day_start_us: int) -> list[Crossing]:
         """Returns the crossings in the order that they happened. A price from before `day_start_us` places no order."""
         crossings: list[Crossing] = []
@@ -186,6 +198,10 @@ class TriggerIndex:
     def _price_since(self, since_us: int, token: int) -> int:
         at_us, price = self.last_prices.get(token, (0, 0))
         return price if at_us >= since_us else 0
+
+
+def _finite(level: float) -> int:
+    return int(min(max(level, -_32_BITS << 16), _32_BITS << 16))
 
 
 def _cross_levels(

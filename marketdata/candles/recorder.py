@@ -18,7 +18,7 @@ from marketdata.candles import persistence
 from marketdata.candles.builder import CandleBuilder
 from marketdata.candles.forming import FormingCandles
 from marketdata.candles.models import Checkpoint
-from marketdata.feed.arbiter import NOT_JOINED, Arbiter
+from marketdata.feed.arbiter import NOT_JOINED, Arbiter, FeedPosition
 from marketdata.feed.packets import Packet
 from marketdata.feed.stream import GRACE_S, EngineFeed
 from marketdata.selectors import stored_calendar
@@ -47,6 +47,9 @@ class CandleRecorder:
     def calendar(self) -> Calendar:
         """The calendar as of the last save."""
         return self._tally.calendar
+
+    def has_reached(self, place: FeedPosition) -> bool:
+        return self._stream is not None and self._stream.arbiter.place >= place
 
     def receive(self, packet: Packet) -> None:
         if self._stream is not None:

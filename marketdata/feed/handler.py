@@ -24,6 +24,8 @@ from marketdata.feed.publisher import Publisher
 from marketdata.feed.silence import SilenceDetector
 from marketdata.feed.stream import EngineFeed
 from marketdata.health import SILENCE_US, FeedHealth
+from marketdata.lockstep.follower import Follower
+from marketdata.lockstep.messages import Progress, Role, Step, until
 from marketdata.tape import recorder as tape
 
 logger = logging.getLogger(__name__)
@@ -80,6 +82,7 @@ class FeedHandler(asyncio.DatagramProtocol):
         ]
         self._received_at = time.monotonic()
         self._has_warned_of_junk = False
+        self._publishing = asyncio.Lock()
 
     async def run(self, lines: Sequence[socket.socket]) -> None:
         loop = asyncio.get_running_loop()
@@ -90,7 +93,7 @@ class FeedHandler(asyncio.DatagramProtocol):
             _SILENCE.set_function(lambda: time.monotonic() - self._received_at)
             stack.callback(_SILENCE.set_function, lambda: 0)
             jobs = [stream.repair() for stream in self._streams] + [recorder.run() for recorder in self._candles]
-            await until_one_ends(self._publish(), self._tape.run(), *jobs)
+            await until_one_ends(self._publish(), self._tape.run(), Follower(Role.FEED).follow(self._take_step), *jobs)
 
     def datagram_received(self, data: bytes, addr: Any) -> None:
         try:
@@ -117,20 +120,39 @@ class FeedHandler(asyncio.DatagramProtocol):
             is_due = self._publisher.has_news or time.monotonic() - published_at >= IDLE_BATCH_S
             if not is_due:
                 continue
-            joined = [stream for stream in self._streams if stream.arbiter.has_joined]
             try:
-                if joined:
-                    candles = {token: bars for recorder in self._candles for token, bars in recorder.news().items()}
-                    is_whole = joined == self._streams
-                    await self._publisher.publish(self._health(joined), candles, has_whole_market=is_whole)
-                else:
-                    await self._lease.renew()
+                await self._publish_batch()
             except RedisError as error:
                 if not is_failing:
                     logger.warning("Prices cannot be published until Redis is back: %s", error)
                 is_failing = True
             else:
                 published_at, is_failing = time.monotonic(), False
+
+    async def _publish_batch(self) -> int:
+        """Publishes what has changed, and returns the batch's `written_us`."""
+        async with self._publishing:
+            if not (joined := [stream for stream in self._streams if stream.arbiter.has_joined]):
+                await self._lease.renew()
+                return 0
+            candles = {token: bars for recorder in self._candles for token, bars in recorder.news().items()}
+            health = self._health(joined)
+            await self._publisher.publish(health, candles, has_whole_market=joined == self._streams)
+            return health.written_us
+
+    async def _take_step(self, step: Step) -> Progress:
+        """Waits for the exchange's packets, and writes their quotes, candles and ticks without the usual pause."""
+        arbiter, candles = self._streams[0].arbiter, self._candles[0]
+
+        def has_arrived() -> bool:
+            is_on_time = not step.is_held or arbiter.market_time_us >= step.market_us
+            return is_on_time and arbiter.place >= step.packet and candles.has_reached(step.packet)
+
+        await until(has_arrived)
+        written_us, _ = await asyncio.gather(self._publish_batch(), self._tape.flush())
+        while self._publisher.is_rewriting:
+            written_us = await self._publish_batch()
+        return Progress(written_us=written_us)
 
     def _health(self, joined: list[EngineFeed]) -> FeedHealth:
         """Returns the feed's health, judged by the engine heard longest ago."""

@@ -51,6 +51,10 @@ class Publisher:
     def has_news(self) -> bool:
         return bool(self._changed or self._unwritten)
 
+    @property
+    def is_rewriting(self) -> bool:
+        return bool(self._unwritten)
+
     def apply(self, packets: list[Packet]) -> None:
         for packet in packets:
             for message in packet.messages:

@@ -1,6 +1,7 @@
 """Writes the tick log, in the feed handler."""
 
 import asyncio
+import contextlib
 import itertools
 import logging
 from collections import defaultdict, deque
@@ -34,6 +35,8 @@ class TickLogRecorder:
         self._quotes: dict[int, Quote] = {}
         self._unwritten: deque[bytes] = deque()
         self._unwritten_bytes = 0
+        self._is_wanted = asyncio.Event()
+        self._is_written = asyncio.Event()
 
     def add(self, packets: list[Packet]) -> None:
         for packet in packets:
@@ -77,6 +80,14 @@ class TickLogRecorder:
         self._unwritten.append(page)
         self._unwritten_bytes += len(page)
 
+    async def flush(self) -> None:
+        """Waits until every tick so far is committed."""
+        self._queue_page()
+        if self._unwritten:
+            self._is_written.clear()
+            self._is_wanted.set()
+            await self._is_written.wait()
+
     async def run(self) -> None:
         """Writes pages for ever. They wait in memory while Postgres is down, and one in doubt is written again."""
         is_failing = False
@@ -89,7 +100,11 @@ class TickLogRecorder:
                             await connection.execute(_APPEND, [some])
                             self._unwritten_bytes -= sum(len(self._unwritten.popleft()) for _ in some)
                             is_failing = False
-                        await asyncio.sleep(PAGE_S)
+                        self._is_written.set()
+                        self._is_wanted.clear()
+                        with contextlib.suppress(TimeoutError):
+                            async with asyncio.timeout(PAGE_S):
+                                await self._is_wanted.wait()
             except psycopg.Error as error:
                 if not is_failing:
                     logger.warning("The tape cannot be written until Postgres is back: %s", error)

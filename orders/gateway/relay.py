@@ -95,6 +95,7 @@ class Relay:
         self._numbers = itertools.count(1)
         self._unconfirmed: dict[int, Unconfirmed] = {}
         self._owners: dict[int, Owner] = {}  # by partition
+        self._echoes: dict[int, Owner] = {}
         self._venues: dict[str, tuple[int, VenueStatus]] = {}
         self._copies: list[DropCopyFill] = []
         self._recent = RecentRequests()
@@ -121,7 +122,18 @@ class Relay:
         self._owners = {partition: other for partition, other in self._owners.items() if other is not owner}
 
     def confirm(self, number: int) -> None:
-        self._unconfirmed.pop(number, None)
+        if self._unconfirmed.pop(number, None) is None:
+            self._echoes.pop(number, None)
+
+    def ask_for_echoes(self) -> None:
+        """Repeats a venue's status to each owner, whose confirmation comes after every request that it has sent."""
+        self._echoes = {next(self._numbers): owner for owner in dict.fromkeys(self._owners.values()) if self._venues}
+        for number, owner in self._echoes.items():
+            owner.send((number, max(self._venues.values(), key=lambda each: each[0])[1]))
+
+    @property
+    def has_echoes(self) -> bool:
+        return bool(self._owners) and not self._echoes
 
     def instruct(self, owner: Owner, instruction: VenueRequest) -> None:
         """Sends a request or drops it for good. The RMS finds a dropped one by asking, once the session syncs."""

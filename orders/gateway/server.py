@@ -15,7 +15,10 @@ from common.clock import SECOND_US, real_time_us
 from common.db import aio
 from common.db.ownership import HEARTBEAT_S, SILENCE_LIMIT_S, Connection, keep_owning
 from common.ipc.link import Link
+from common.process import until_one_ends
 from marketdata import venue
+from marketdata.lockstep.follower import Follower
+from marketdata.lockstep.messages import Progress, Role, Step, until
 from marketdata.venue_records import FixSessionSettings
 from orders import restores
 from orders.gateway import checkpoints, fix
@@ -28,6 +31,8 @@ from orders.transport import Dial
 logger = logging.getLogger(__name__)
 
 COMMIT_LIMIT_S = 5
+# A session may drop while a step waits for it, so the exchange is told how far we are, and asks again.
+STEP_PATIENCE_S = 0.1
 
 
 async def run() -> None:
@@ -55,16 +60,20 @@ async def _serve(connection: Connection, lines: list[FixSessionSettings], messag
     """Runs the gateway. Returns when the sessions must start again, to reset their sequence numbers."""
     sequences = {line.name: await checkpoints.reserve(connection, line.name) for line in lines}
     with contextlib.closing(Gateway(lines, sequences, message_log)) as gateway:
-        while True:
-            # A gateway that cannot commit may already have a successor, and must leave the lines to it.
-            # A primary that has lost its synchronous standby would keep it waiting for ever.
-            giving_up = asyncio.get_running_loop().call_later(COMMIT_LIMIT_S, connection.sever)
-            try:
-                if not await gateway.heartbeat(connection):
-                    return
-            finally:
-                giving_up.cancel()
-            await asyncio.sleep(HEARTBEAT_S)
+        await until_one_ends(_keep_beating(gateway, connection), Follower(Role.GATEWAY).follow(gateway.take_step))
+
+
+async def _keep_beating(gateway: "Gateway", connection: Connection) -> None:
+    while True:
+        # A gateway that cannot commit may already have a successor, and must leave the lines to it.
+        # A primary that has lost its synchronous standby would keep it waiting for ever.
+        giving_up = asyncio.get_running_loop().call_later(COMMIT_LIMIT_S, connection.sever)
+        try:
+            if not await gateway.heartbeat(connection):
+                return
+        finally:
+            giving_up.cancel()
+        await asyncio.sleep(HEARTBEAT_S)
 
 
 class OwnerLink(Link[tuple[int, VenueRequest | None]]):
@@ -134,6 +143,21 @@ class Gateway:
         self._follow_owners(await checkpoints.save(connection, progress, copies))
         relay.tick(time.monotonic())
         return not (is_time_to_reset or lost)
+
+    async def take_step(self, step: Step) -> Progress:
+        """Waits until the RMS has committed the exchange's reports, and until its requests have all been sent."""
+        relay = self._relay
+
+        def committed() -> dict[str, int]:
+            return {name: position for name, position in relay.positions().items() if relay.lines[name].is_synced}
+
+        await until(lambda: all(committed().get(name, 0) >= seq for name, seq in step.reports.items()), STEP_PATIENCE_S)
+        reports = committed()
+        relay.ask_for_echoes()
+        await until(lambda: relay.has_echoes, COMMIT_LIMIT_S)
+        if not relay.has_echoes:
+            return Progress()
+        return Progress(reports=reports, requests={name: self._sessions.next_sender_seq(name) for name in reports})
 
     def _follow_owners(self, owners: list[tuple[str, int]]) -> None:
         partitions: defaultdict[str, set[int]] = defaultdict(set)

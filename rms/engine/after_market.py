@@ -49,6 +49,10 @@ class AfterMarketQueue:
     def add(self, order: Order) -> None:
         self._waiting[order.exchange, self._awaits_open(order)].append(order)
 
+    @property
+    def is_releasing(self) -> bool:
+        return any(self._waiting[key] for key in self._starts_us)
+
     def follow_phase(self, venue: str, phase: Phase) -> None:
         for awaits_open in (False, True):
             if phase is Phase.OPEN or (phase is Phase.PRE_OPEN and not awaits_open):

@@ -74,7 +74,9 @@ class EngineState:
         self.phases: dict[str, Phase] = {}
         self.post_close: set[str] = set()  # the venues in that session, whose phase here is CLOSED
         self.phase_dates: dict[str, date] = {}  # the trading date for which each venue last announced its phase
-        self.now_us = 0  # real time
+        self.now_us = 0  # real time, plus `ahead_us`
+        self.ahead_us = 0  # the time that a sandbox's exchange has stepped through
+        self.held_us = 0  # the market time, while a sandbox's exchange holds its clock
         self.origin = BY_BROKER  # of whatever is being applied
         self.pending_follow_up: dict[int, Order] = {}  # for `FollowUp`, before the batch is taken
         self.ended_steps: list[Order] = []  # of plans, that `Planner` is to look at before the batch is taken
@@ -92,7 +94,7 @@ class EngineState:
 
     @property
     def market_us(self) -> int:
-        return self.now_us + (self.day.clock_offset_us if self.day else 0)
+        return self.held_us or self.now_us - self.ahead_us + (self.day.clock_offset_us if self.day else 0)
 
     def set_limits(self, limits: RiskLimits) -> None:
         self.limits = limits

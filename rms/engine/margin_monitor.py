@@ -65,6 +65,14 @@ class MarginMonitor:
     def review_soon(self, account: Account) -> None:
         self._due[account.client_id] = None
 
+    def mark_soon(self) -> None:
+        """Makes the next tick review the accounts whose prices have moved, however recent the last review."""
+        self._marked_us = 0
+
+    @property
+    def is_busy(self) -> bool:
+        return bool(self._due or self._squaring)
+
     def follow_prices(self, tokens: Collection[int]) -> None:
         self._moved.update(self._holders.keys() & tokens)
 

@@ -245,6 +245,14 @@ class OrderEngine:
         self.state.batch = Batch()
         return batch
 
+    def pause_s(self) -> int:
+        """Returns how long the next tick can wait while prices move, or 0 if no account has anything at stake."""
+        if self.router.awaited() or any(self.router.lane_depths()) or self._after_market.is_releasing:
+            return 1
+        if self.monitor.is_busy:
+            return 5
+        return 60 if any(each.orders or each.portfolio.tokens() for each in self.state.accounts.values()) else 0
+
     def conditions(self) -> dict[str, str]:
         """Returns what keeps some or all accounts from opening positions, as messages for the staff by code."""
         state, found = self.state, {}

@@ -13,7 +13,6 @@ from dataclasses import dataclass
 from datetime import date
 from functools import partial
 from pathlib import Path
-from typing import Literal
 
 import msgspec
 import requests
@@ -41,7 +40,7 @@ class Options:
     folder: Path
     port: int
     still: bool
-    clock: Literal["simulated", "real"]
+    clock: config.Clock
     seed: int | None
     standbys: bool
     first_day: date | None
@@ -68,9 +67,12 @@ def _run(options: Options, stack: ExitStack) -> None:
     commands = commands_of(standbys=options.standbys)
     free = ports.pick(len(commands) + EXCHANGE_PORTS, avoid=range(options.port, options.port + 3))
     exchange_config = exchange_config_of(options, secrets, [free.pop() for _ in range(EXCHANGE_PORTS)])
+    run_folder = servers.socket_folder(stack)
+    exchange_config.lockstep_folder = str(run_folder)
+    exchange_config.catch_up_url = f"http://127.0.0.1:{options.port}/demo/catch-up"
     write_private(folder / "exchange.json", exchange_config)
     running = stack.enter_context(servers.running(folder))
-    settings = settings_of(options, secrets, exchange_config, running, servers.socket_folder(stack))
+    settings = settings_of(options, secrets, exchange_config, running, run_folder)
     settings["KITE_PROCESSES"] = ",".join(f"{name}=127.0.0.1:{port}" for name, port in zip(commands, free, strict=True))
     write_private(folder / "settings.json", settings)
     # The children run elsewhere, so that no module in the user's working folder can shadow one of ours.
@@ -223,6 +225,8 @@ def settings_of(
         "KITE_POSTBACK_ALLOW_LOOPBACK": "1",
         "KITE_EXCHANGE_URL": f"http://127.0.0.1:{exchange.control_port}",
         "KITE_EXCHANGE_TOKEN": secrets.control_token,
+        "KITE_LOCKSTEP_DIR": exchange.lockstep_folder,
+        "KITE_STEPPED_CLOCK": "1" if options.clock == "stepped" else "0",
     }
 
 

@@ -8,6 +8,9 @@ import requests
 from sandbox.demo.identity import Demo
 from sandbox.exchange.client import TIMEOUT_S, ExchangeError, Json, Market
 
+# The exchange itself waits for the broker after these.
+_SETTLED = ("/advance", "/run-until", "/catch-up")
+
 
 class DemoMarket(Market):
     """Market controls that return only once the broker has seen their effects, so a test can assert at once."""
@@ -27,7 +30,7 @@ class DemoMarket(Market):
 
     def _call(self, method: str, path: str, arguments: Any) -> bytes:
         answer = super()._call(method, path, arguments)
-        if method != "GET":
+        if method != "GET" and path not in _SETTLED:
             self._ask_broker("catch-up")
         return answer
 

@@ -1,7 +1,7 @@
 """Drives the simulated exchange from a test or a script. Prices are rupees; an instrument is named like "NSE:INFY"."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from datetime import date, datetime, time
+from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from itertools import islice
 from pathlib import Path
@@ -21,6 +21,8 @@ __all__ = ["ExchangeError", "Market"]
 
 ROWS_PER_REQUEST = 10_000
 TIMEOUT_S = 120
+# These take as long as the days that they live through.
+MOVING_TIME = ("/advance", "/run-until", "/skip", "/next-day")
 
 Json = dict[str, Any]
 Rupees = float | Decimal | str
@@ -86,6 +88,18 @@ class Market:
     def close(self, venue: str | None = None) -> Json:
         """Close the market for the day: orders expire, and the clearing files are written."""
         return self._json("POST", "/phase", phase="CLOSED", venue=venue)
+
+    def advance(self, by: str | float | timedelta) -> Json:
+        """Let market time pass: seconds, or a span such as "1m" or "1h30m". Returns once the broker has caught up."""
+        return self._json("POST", "/advance", by=f"{by.total_seconds():f}" if isinstance(by, timedelta) else by)
+
+    def run_until(self, to: str | time | datetime) -> Json:
+        """Let market time pass until "15:15" today, or any later moment, such as "2027-01-09 20:00". Both are IST."""
+        return self._json("POST", "/run-until", to=to)
+
+    def catch_up(self) -> Json:
+        """Wait, without moving time, until the broker has nothing left to do: every order so far has its answer."""
+        return self._json("POST", "/catch-up")
 
     def skip_to(self, to: str | time | datetime) -> Json:
         """Skip to a later time today, such as "15:20", or a later day, such as "2027-01-05 10:00". Both are IST."""
@@ -189,8 +203,9 @@ class Market:
 
     def _call(self, method: str, path: str, arguments: Any) -> bytes:
         query, body = (arguments, None) if method == "GET" else (None, msgspec.json.encode(arguments))
+        timeout_s = None if path in MOVING_TIME else TIMEOUT_S
         try:
-            response = self._http.request(method, self._url + path, params=query, data=body, timeout=TIMEOUT_S)
+            response = self._http.request(method, self._url + path, params=query, data=body, timeout=timeout_s)
         except requests.RequestException as error:
             raise ExchangeError(f"The exchange at {self._url} is not answering.") from error
         if response.ok:

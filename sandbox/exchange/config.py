@@ -12,6 +12,7 @@ LOOPBACK = "127.0.0.1"
 Port = Annotated[int, msgspec.Meta(ge=1, le=65535)]
 Code = Annotated[str, msgspec.Meta(pattern=r"^[A-Za-z0-9_-]{1,32}\Z")]
 Secret = Annotated[str, msgspec.Meta(min_length=1)]
+Clock = Literal["simulated", "stepped", "real"]
 FeedLine = Annotated[str, msgspec.Meta(pattern=r"^127(\.\d{1,3}){3}:\d{1,5}\Z")]
 
 
@@ -35,12 +36,14 @@ class Config(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
     feed_lines: Annotated[list[FeedLine], msgspec.Meta(min_length=2, max_length=2)]
     sessions: Annotated[list[Session], msgspec.Meta(min_length=1)]
     still: bool = False
-    clock: Literal["simulated", "real"] = "simulated"
+    clock: Clock = "simulated"
     seed: int = 1
     first_day: date | None = None  # of a new folder; by default the latest trading day
     engine: Annotated[int, msgspec.Meta(ge=0)] = 0
     engines: Annotated[int, msgspec.Meta(ge=1, le=64)] = 1
     journal_keep_mb: Annotated[int, msgspec.Meta(ge=0)] = 128
+    lockstep_folder: str = ""  # for the sockets on which the broker's processes keep in step
+    catch_up_url: Annotated[str, msgspec.Meta(pattern=r"^(http://127\.0\.0\.1:\d{1,5}/\S*)?\Z")] = ""  # the broker's
 
     def __post_init__(self) -> None:
         if self.engine >= self.engines:

@@ -32,8 +32,20 @@ class Delivery:
             if session.drop_copy:
                 self._drop_copies.setdefault(session.member, []).append(session)
         self.unacknowledged: set[int] = set()  # orders that the exchange pretends never to have received
+        self.is_paused = False
+        self.waiting: list[Output] = []  # while it is paused
 
     def deliver(self, outputs: list[Output]) -> None:
+        if self.is_paused:
+            self.waiting += outputs
+        else:
+            self._deliver(outputs)
+
+    def send_waiting(self) -> None:
+        outputs, self.waiting = self.waiting, []
+        self._deliver(outputs)
+
+    def _deliver(self, outputs: list[Output]) -> None:
         for output in outputs:
             if isinstance(output, VenueStatus | InstrumentStatus):
                 self._acceptor.broadcast(outgoing.status(output))
@@ -48,7 +60,8 @@ class Delivery:
             self._send(answer, header={Tag.POSS_RESEND: "Y"})
 
     def held(self) -> list[Answer]:
-        return [answer for hold in self._holds.values() for answer in hold.answers]
+        waiting = [output for output in self.waiting if isinstance(output, Answer)]
+        return [*(answer for hold in self._holds.values() for answer in hold.answers), *waiting]
 
     def release_all(self, kind: Kind | None = None) -> None:
         for order_id, hold in list(self._holds.items()):
@@ -59,6 +72,7 @@ class Delivery:
         for hold in self._holds.values():
             hold.timer.cancel()
         self._holds.clear()
+        self.waiting.clear()
 
     def _send(self, answer: Answer, *, header: dict[str, str] | None = None) -> None:
         self._send_to_member(answer, header)

@@ -42,6 +42,15 @@ class Feed:
         self._sent_at = 0.0
         self._stages: object = None
 
+    @property
+    def place(self) -> tuple[int, int]:
+        """The run and the number of the latest packet."""
+        return self._engine.state.run, self._seq
+
+    @property
+    def has_backlog(self) -> bool:
+        return bool(self._backlog)
+
     def flush(self) -> None:
         engine, state = self._engine, self._engine.state
         trades, tokens, engine.trades, engine.changed = engine.trades, engine.changed, [], {}
@@ -60,6 +69,9 @@ class Feed:
             self._send([*trades[start : start + TRADES_PER_PACKET]])
         for start in range(0, len(quotes), QUOTES_PER_PACKET):
             self._send([*quotes[start : start + QUOTES_PER_PACKET]])
+        self.keep_alive()
+
+    def keep_alive(self) -> None:
         if time.monotonic() - self._sent_at >= HEARTBEAT_S - FLUSH_S:
             self.heartbeat()
 

@@ -11,7 +11,8 @@ from pathlib import Path
 from common.clock import SECOND_US, real_time_us, timestamp_text
 from sandbox.exchange import journal
 from sandbox.exchange.clearing import files as clearing
-from sandbox.exchange.clock import MarketClock
+from sandbox.exchange.clock import MarketClock, SteppedTimers
+from sandbox.exchange.conductor import Conductor
 from sandbox.exchange.config import Config
 from sandbox.exchange.core import circuit_breakers
 from sandbox.exchange.core.inputs import SetSpeed, Start, Tick
@@ -20,10 +21,10 @@ from sandbox.exchange.demo.listing import Lister
 from sandbox.exchange.demo.playback import Playback
 from sandbox.exchange.demo.traders import STEP_S, Traders
 from sandbox.exchange.errors import ExchangeError
-from sandbox.exchange.faults import Faults, Kind
+from sandbox.exchange.faults import Faults, Kind, Timers
 from sandbox.exchange.feed import FLUSH_S, Feed
-from sandbox.exchange.fix.acceptor import Acceptor
-from sandbox.exchange.fix.message_handler import MessageHandler
+from sandbox.exchange.fix.acceptor import LOGGED_ON, Acceptor
+from sandbox.exchange.fix.message_handler import MessageHandler, in_placing_order
 from sandbox.exchange.sequencer import Sequencer
 from sandbox.exchange.timetable import Timetable
 
@@ -40,13 +41,16 @@ class Exchange:
     def __init__(self, config: Config, reader: journal.Reader, stack: ExitStack) -> None:
         """`reader` has caught up with the journal, whose lock the caller holds."""
         loop = asyncio.get_running_loop()
+        self._stepped_timers = SteppedTimers()
         self.config = config
         self.state = state = reader.engine.state
         self.clock = _resumed_clock(config, reader)
         self.faults = Faults(config.seed)
-        self.acceptor = Acceptor(config, self.faults)
+        timers: Timers = self._stepped_timers if self.clock.is_stepped else loop
+        self._now_s = timers.time if self.clock.is_stepped else time.monotonic
+        self.acceptor = Acceptor(config, self.faults, self._now_s)
         stack.callback(self.acceptor.log_out)
-        self.delivery = Delivery(self.acceptor, config.sessions, self.faults, loop)
+        self.delivery = Delivery(self.acceptor, config.sessions, self.faults, timers)
         self.feed = Feed(reader.engine, self.clock, config.feed_lines, self.faults)
         stack.callback(self.feed.close)
         writer = journal.Writer(Path(config.folder), reader, config.journal_keep_mb * 2**20)
@@ -57,8 +61,9 @@ class Exchange:
         self.playback = Playback(self.sequencer, self.traders, self.lister)
         self.timetable = Timetable(self.sequencer, config, self.lister.list_own, self._venues_closed)
         self.desk = MessageHandler(
-            config.sessions, self.acceptor, self.sequencer, self.delivery, self.faults, self.provide, loop
+            config.sessions, self.acceptor, self.sequencer, self.delivery, self.faults, self.provide, timers
         )
+        self.conductor = Conductor(self)
         self.failed: asyncio.Future[None] = loop.create_future()
         self._stopped = self._is_busy = self._skips_flush = False
         self._announced_at = self._flaps_at = 0.0
@@ -70,6 +75,7 @@ class Exchange:
             self.sequencer.submit(SetSpeed(self.clock.speed))
         self.timetable.start(was_still)
         self.sequencer.commit()
+        self.delivery.is_paused = self.clock.is_held
         logger.info("%s at %s", "A new market opens" if is_new else "Resuming", timestamp_text(self.clock.now_us()))
 
     async def run(self, fix_listener: socket.socket) -> None:
@@ -78,6 +84,7 @@ class Exchange:
         self.acceptor.call_when_received(self._received)
         tasks = [
             asyncio.create_task(self.acceptor.gate.serve(fix_listener)),
+            asyncio.create_task(self.conductor.run()),
             asyncio.create_task(self._every(STEP_S, self._step)),
             asyncio.create_task(self._every(FLUSH_S, self._flush)),
         ]
@@ -91,7 +98,8 @@ class Exchange:
 
     def _stop(self) -> None:
         if not self.failed.done():
-            self.take_requests()
+            self.take_requests_in_turn()
+            self.delivery.send_waiting()
             self.delivery.release_all()
             # The journal learns that everything was sent, so the next start repeats nothing.
             self.timetable.advance()
@@ -116,13 +124,20 @@ class Exchange:
 
     def _flush(self) -> None:
         """Flushes the feed. Under load it skips every other flush, since each one requotes every busy book."""
+        if self.clock.is_held:
+            self.feed.keep_alive()
+            return
         self._skips_flush = self._is_busy and not self._skips_flush
         self._is_busy = False
         if not self._skips_flush:
             self.feed.flush()
 
     def _received(self) -> None:
-        if self.acceptor.inbox:
+        if self.acceptor.inbox and self.clock.is_held:
+            self._guarded(self._greet)
+            self.conductor.settle_soon()
+            asyncio.get_running_loop().call_later(COMMIT_GAP_S, self._received)
+        elif self.acceptor.inbox:
             self._is_busy = len(self.acceptor.inbox) > BUSY_INBOX
             gap_s = BUSY_COMMIT_GAP_S if self._is_busy else COMMIT_GAP_S
             self._guarded(self.take_requests)
@@ -130,13 +145,62 @@ class Exchange:
         else:
             self.acceptor.call_when_received(self._received)
 
+    def _greet(self) -> None:
+        """Answers the sessions that have logged on, which cannot wait for the barrier because it waits for them."""
+        for message in [message for message in list(self.acceptor.inbox) if message[1] == LOGGED_ON]:
+            self.acceptor.inbox.remove(message)
+            self.desk.handle(*message)
+
     def take_requests(self) -> None:
+        """Takes the requests that have arrived, unless the clock is held and they must wait for their turn."""
+        if not self.clock.is_held:
+            self._take_requests()
+
+    def take_requests_in_turn(self) -> None:
+        inbox = self.acceptor.inbox
+        if self.clock.is_held and (requests := in_placing_order(list(inbox))):
+            for request in requests:
+                inbox.popleft()
+                self.desk.handle(*request)
+            self.sequencer.commit()
+        else:
+            self._take_requests()
+
+    def _take_requests(self) -> None:
         self.timetable.advance()
         inbox = self.acceptor.inbox
         for _ in range(min(len(inbox), MAX_BATCH)):
             self.desk.handle(*inbox.popleft())
         with self.acceptor.gate.corked():
             self.sequencer.commit()
+
+    def send_reports(self) -> None:
+        with self.acceptor.gate.corked():
+            self.delivery.send_waiting()
+
+    def hold_clock(self) -> None:
+        self.timetable.advance()
+        self.clock.set(self.state.time_us)
+        self.clock.is_held = self.delivery.is_paused = True
+
+    def release_clock(self) -> None:
+        self.clock.set(self.state.time_us)
+        self.clock.is_held = self.delivery.is_paused = False
+        self.send_reports()
+        self.timetable.announce()
+
+    def move_towards(self, time_us: int) -> None:
+        """Moves the held clock on to a time of this trading day."""
+        before_us = self.state.time_us
+        self.timetable.skip_to(time_us)
+        self._stepped_timers.pass_time(self.state.time_us - before_us)
+        self._trade()
+
+    def look(self, tokens: list[int]) -> bool:
+        return False
+
+    def look_ahead(self) -> bool:
+        return False
 
     def provide(self, token: int) -> None:
         if not self.config.still:
@@ -147,19 +211,25 @@ class Exchange:
             self.sequencer.submit(trip)
 
     def _step(self) -> None:
-        now = time.monotonic()
-        self.timetable.advance()
+        if not self.clock.is_held:
+            self.timetable.advance()
+            self._trade()
+        if (now := time.monotonic()) >= self._announced_at + ANNOUNCE_S and not self.clock.runs_as_real_time:
+            self._announced_at = now
+            self.timetable.announce()
+            self.sequencer.commit()
+            if self.clock.is_stepped:
+                self.conductor.settle_soon()
+
+    def _trade(self) -> None:
         self.playback.step()
         if not self.config.still:
             self.traders.step()
         self.sequencer.submit(Tick(steps=1))
         self.check_circuit_breakers()
         self.desk.fill_denied_orders()
-        if now >= self._announced_at + ANNOUNCE_S and not self.clock.runs_as_real_time:
-            self._announced_at = now
-            self.timetable.announce()
         self.sequencer.commit()
-        if now >= self._flaps_at and (fault := self.faults.strikes(Kind.FLAPPING_LINE)):
+        if (now := self._now_s()) >= self._flaps_at and (fault := self.faults.strikes(Kind.FLAPPING_LINE)):
             self._flaps_at = now + fault.seconds + fault.up_seconds
             for session in self.config.sessions:
                 if session.comp_id == fault.session or not (fault.session or session.drop_copy):
@@ -182,6 +252,8 @@ def _resumed_clock(config: Config, reader: journal.Reader) -> MarketClock:
             f"The market in {config.folder} has reached {timestamp_text(state.time_us)}, so it cannot follow the real "
             "clock. Use the simulated clock, or another folder."
         )
+    if config.clock == "stepped":
+        return MarketClock(real=False, time_us=state.time_us if state.run else real_time_us(), speed=1, is_stepped=True)
     speed = 1.0 if real else state.speed
     # The feed may have told a time up to a step later than the journal's, and market time must not go back.
     resumes_us = state.time_us + int(2 * STEP_S * speed * SECOND_US) if state.run else real_time_us()

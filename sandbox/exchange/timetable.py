@@ -69,17 +69,17 @@ class Timetable:
         self._list_own = list_own
         self._venues_closed = venues_closed
         self._events: deque[Event] = deque()
-        self._afternoon_us = self._last_second_us = 0
+        self._afternoon_us = self.last_second_us = 0
 
     def start(self, was_still: bool) -> None:
         state, clock = self._state, self._clock
         if state.day == date.min:
             today = ist_date(clock.now_us())
             if clock.real:
-                self._begin(self._latest_session_day(today), time.min)
+                self.begin(self._latest_session_day(today), time.min)
             else:
                 day = state.calendar.latest_trading_day(self._config.first_day or today)
-                self._begin(day, self.opening_bell(day))
+                self.begin(day, self.opening_bell(day))
             return
         self._list_own()
         self._plan()
@@ -89,6 +89,7 @@ class Timetable:
             past.append(self._events.popleft()[1])
         if self._state.still and not was_still:
             self.skip_to(max(clock.now_us(), moment_us(state.day, self.opening_bell(state.day))))
+            self.announce()
             self.set_stage(state.calendar.venues_trading(state.day), Stage.OPEN)
         elif was_still and not self._state.still:
             latest = {change.venue: change for change in past}
@@ -98,12 +99,14 @@ class Timetable:
         """Bring the engine up to the clock."""
         state, now_us = self._state, self._clock.now_us()
         before_us = state.time_us
+        if self._clock.is_held:
+            return
         if self._clock.real:
             self._run_until(now_us)
-            if now_us > self._last_second_us and (day := self._latest_session_day(ist_date(now_us))) > state.day:
-                self._end_day()
-                self._begin(day, time.min)
-        elif not self._state.still and (before_us < self._afternoon_us <= now_us or now_us >= self._last_second_us):
+            if now_us > self.last_second_us and (day := self._latest_session_day(ist_date(now_us))) > state.day:
+                self.end_day()
+                self.begin(day, time.min)
+        elif not self._state.still and (before_us < self._afternoon_us <= now_us or now_us >= self.last_second_us):
             self._run_until(self._afternoon_us if before_us < self._afternoon_us else now_us)
             day = state.calendar.next_trading_day(state.day)
             self.go_to(day, state.calendar.hours("NSE", day).start)
@@ -114,15 +117,25 @@ class Timetable:
         """Skips to a later time today."""
         self._clock.set(time_us)
         self._run_until(time_us)
-        self.announce()
 
     def go_to(self, day: date, at: time) -> None:
         """Closes today and begins a later day. Each session on the way is opened and closed, for its clearing files."""
         state = self._state
         while state.day < day:
-            self._end_day()
+            self.end_day()
             following = state.calendar.next_session_day(state.day)
-            self._begin(following, at if following == day else self.opening_bell(following))
+            self.begin(following, at if following == day else self.opening_bell(following))
+
+    @property
+    def is_over(self) -> bool:
+        return all(venue.done for venue in self._state.venues.values())
+
+    def next_change_us(self) -> int:
+        """When a venue next changes its stage, or a halt ends. It is 0 if nothing more will today."""
+        state = self._state
+        breaker = (state.breaker.auction_us, state.breaker.reopens_us) if state.breaker else ()
+        changes = (*breaker, *state.halts.values(), self._events[0][0] if self._events else 0)
+        return min((time_us for time_us in changes if time_us > state.time_us), default=0)
 
     def opening_bell(self, day: date) -> time:
         calendar = self._state.calendar
@@ -160,10 +173,10 @@ class Timetable:
     def _latest_session_day(self, day: date) -> date:
         return max(self._state.calendar.latest_trading_day(day, venue) for venue in VENUES)
 
-    def _end_day(self) -> None:
+    def end_day(self) -> None:
         self.set_stage(VENUES, Stage.CLOSED)
 
-    def _begin(self, day: date, at: time) -> None:
+    def begin(self, day: date, at: time) -> None:
         self._sequencer.submit(NewDay(day), max(moment_us(day, time.min), self._state.time_us))
         self._open_day(at)
 
@@ -192,9 +205,9 @@ class Timetable:
         day, calendar = self._state.day, self._state.calendar
         self._events = deque(() if self._state.still else events(day, self._config.seed, calendar))
         close_us = moment_us(day, calendar.hours(calendar.main_venue(day), day).close)
-        self._last_second_us = moment_us(day, LAST_SECOND)
-        self._afternoon_us = min(max(moment_us(day, AFTERNOON), close_us + AFTER_CLOSE_US), self._last_second_us)
-        self._clock.stops_us = None if self._clock.real else self._last_second_us
+        self.last_second_us = moment_us(day, LAST_SECOND)
+        self._afternoon_us = min(max(moment_us(day, AFTERNOON), close_us + AFTER_CLOSE_US), self.last_second_us)
+        self._clock.stops_us = None if self._clock.real else self.last_second_us
 
     def _run_until(self, time_us: int) -> None:
         state, pending = self._state, self._events

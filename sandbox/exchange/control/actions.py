@@ -1,13 +1,13 @@
 """The controls that change the market. Each checks everything before it submits anything."""
 
-from datetime import date, timedelta
+from datetime import timedelta
 from pathlib import Path
 
-from common.clock import IST, SECOND_US, timestamp_text, to_us
+from common.clock import IST, SECOND_US, to_us
 from common.money import decimal_text
 from marketdata.calendar import Calendar, DayKind, entry_fault
 from marketdata.corporate_actions import Rebase
-from marketdata.hours import hours, moment_us
+from marketdata.hours import hours
 from marketdata.venues import CASH_VENUES, VENUES, is_index, price_scale
 from orders.gateway.fix import Side
 from sandbox.exchange.clearing import files
@@ -21,9 +21,6 @@ from sandbox.exchange.errors import ExchangeError
 from sandbox.exchange.faults import LINE_FAULTS, Fault, Kind
 from sandbox.exchange.instrument_rows import MAX_POINTS
 from sandbox.exchange.service import Exchange
-from sandbox.exchange.timetable import LAST_SECOND
-
-MAX_SKIP_DAYS = 100
 
 Status = dict[str, object]
 
@@ -48,64 +45,11 @@ def change_phase(exchange: Exchange, change: arguments.ChangePhase) -> Status:
     return status(exchange)
 
 
-def _require_simulated_clock(exchange: Exchange) -> None:
-    if exchange.clock.real:
-        raise ExchangeError("This market follows the real clock, so its time cannot be changed.")
-
-
-def skip(exchange: Exchange, skipping: arguments.Skip) -> Status:
-    _require_simulated_clock(exchange)
-    state = exchange.state
-    day_text, _, time_text = skipping.to.strip().replace("T", " ").rpartition(" ")
-    at = min(arguments.time_of_day(time_text), LAST_SECOND)
-    try:
-        day = date.fromisoformat(day_text.strip()) if day_text else state.day
-    except ValueError:
-        raise ExchangeError(f"{day_text!r} is not a date such as {state.day}.") from None
-    if day < state.day or moment_us(day, at) < state.time_us:
-        raise ExchangeError(f"Market time cannot go back: it is already {timestamp_text(state.time_us)}.")
-    if day - state.day > timedelta(days=MAX_SKIP_DAYS):
-        raise ExchangeError(f"One skip may cover {MAX_SKIP_DAYS} days.")
-    if not state.calendar.venues_trading(day):
-        raise ExchangeError(f"{day} is not a trading day.")
-    if state.day < day:
-        exchange.timetable.go_to(day, min(at, exchange.timetable.opening_bell(day)))
-    exchange.timetable.skip_to(max(moment_us(day, at), state.time_us))
-    return status(exchange)
-
-
-def next_day(exchange: Exchange, asked: arguments.NextDay) -> Status:
-    _require_simulated_clock(exchange)
-    at = None if asked.at is None else min(arguments.time_of_day(asked.at), LAST_SECOND)
-    day = exchange.state.calendar.next_trading_day(exchange.state.day)
-    exchange.timetable.go_to(day, exchange.timetable.opening_bell(day) if at is None else at)
-    return status(exchange)
-
-
 def set_calendar(exchange: Exchange, given: arguments.CalendarEntries) -> Status:
     for entry in given.entries:
         if entry.kind is DayKind.SPECIAL and entry.exchange in VENUES and (fault := entry_fault(entry)):
             raise ExchangeError(f"{entry.exchange} on {entry.day}: {fault}")
     exchange.timetable.follow(Calendar(given.entries))
-    return status(exchange)
-
-
-def set_speed(exchange: Exchange, change: arguments.Speed) -> Status:
-    _require_simulated_clock(exchange)
-    exchange.clock.set_speed(change.speed)
-    exchange.sequencer.submit(inputs.SetSpeed(change.speed))
-    exchange.timetable.announce()
-    return status(exchange)
-
-
-def reset(exchange: Exchange, _: object) -> Status:
-    _require_simulated_clock(exchange)
-    exchange.playback.stop()
-    exchange.delivery.forget()
-    exchange.traders.forget_demand()
-    clear_faults(exchange, arguments.ClearFaults())
-    exchange.timetable.reset()
-    files.remove_all(Path(exchange.config.folder))
     return status(exchange)
 
 

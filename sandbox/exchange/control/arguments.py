@@ -1,5 +1,6 @@
 """What each control takes. Prices are rupees, and an instrument is named like "NSE:INFY"."""
 
+import re
 from datetime import date, datetime, time
 from decimal import Decimal
 from typing import Annotated, Literal
@@ -7,6 +8,7 @@ from typing import Annotated, Literal
 import msgspec
 
 from common import money
+from common.clock import SECOND_US
 from marketdata.calendar import CalendarEntry
 from marketdata.corporate_actions import AllotmentTerms
 from marketdata.venues import price_scale
@@ -17,6 +19,8 @@ from sandbox.exchange.instrument_rows import MAX_POINTS, InstrumentRow
 
 MAX_ROWS = 200_000
 MAX_PRINTS = 1_000_000
+_NUMBER = r"([0-9]{1,9}(?:\.[0-9]{1,20})?)"
+_SPAN = re.compile(f"(?:{_NUMBER}d)?(?:{_NUMBER}h)?(?:{_NUMBER}m)?(?:{_NUMBER}s?)?")
 
 Quantity = Annotated[int, msgspec.Meta(ge=1, le=10**8)]
 Rows = Annotated[list[InstrumentRow], msgspec.Meta(max_length=MAX_ROWS)]
@@ -57,6 +61,10 @@ class ChangePhase(NoArguments):
 
 class Skip(NoArguments):
     to: str
+
+
+class Advance(NoArguments):
+    by: str | float
 
 
 class NextDay(NoArguments):
@@ -169,6 +177,15 @@ def points(priced: Instrument, rupees: Decimal, *, rounded: bool = False) -> int
     if exact is None:
         raise ExchangeError(f"The price {rupees} has more decimal places than {priced.key} trades in.")
     return exact
+
+
+def span_us(given: str | float) -> int:
+    """Reads a span of time: seconds, or text such as 30s, 1m or 1h30m."""
+    text = str(given).replace(" ", "").lower()
+    if not (found := _SPAN.fullmatch(text)) or not text:
+        raise ExchangeError(f"{given!r} is not a span of time such as 30s, 1m, 1h30m or 2d.")
+    parts = zip(found.groups("0"), (86_400, 3600, 60, 1), strict=True)
+    return round(sum(Decimal(number) * seconds for number, seconds in parts) * SECOND_US)
 
 
 def time_of_day(text: str) -> time:

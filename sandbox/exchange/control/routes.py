@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from sandbox.exchange.control import actions, arguments, views
+from sandbox.exchange.control import actions, arguments, timing, views
 from sandbox.exchange.faults import Fault
 from sandbox.exchange.service import Exchange
 
@@ -15,6 +15,7 @@ class Route(NamedTuple):
     path: str
     action: Callable[[Exchange, Any], object]
     arguments: Any = arguments.NoArguments
+    settles: bool = False  # it waits for the broker itself
 
 
 ROUTES = (
@@ -31,11 +32,14 @@ ROUTES = (
     Route("GET", "/files/ban", views.ban_file),
     Route("POST", "/instruments", actions.load_instruments, arguments.Rows),
     Route("POST", "/phase", actions.change_phase, arguments.ChangePhase),
-    Route("POST", "/skip", actions.skip, arguments.Skip),
-    Route("POST", "/next-day", actions.next_day, arguments.NextDay),
+    Route("POST", "/advance", timing.advance, arguments.Advance, settles=True),
+    Route("POST", "/run-until", timing.run_until, arguments.Skip, settles=True),
+    Route("POST", "/catch-up", timing.catch_up, settles=True),
+    Route("POST", "/skip", timing.skip, arguments.Skip),
+    Route("POST", "/next-day", timing.next_day, arguments.NextDay),
     Route("POST", "/calendar", actions.set_calendar, arguments.CalendarEntries),
-    Route("POST", "/speed", actions.set_speed, arguments.Speed),
-    Route("POST", "/reset", actions.reset),
+    Route("POST", "/speed", timing.set_speed, arguments.Speed),
+    Route("POST", "/reset", timing.reset),
     Route("POST", "/halt", actions.halt, arguments.Halt),
     Route("POST", "/resume", actions.resume, arguments.Resume),
     Route("POST", "/price", actions.move_price, arguments.MovePrice),

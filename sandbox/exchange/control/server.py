@@ -1,6 +1,7 @@
 """The control API's HTTP server. It replies only once a control's effects are durable and sent."""
 
 import contextlib
+import inspect
 import secrets
 import socket
 from collections.abc import AsyncIterator, Awaitable, Callable
@@ -28,9 +29,13 @@ async def _handle(exchange: Exchange, route: Route, request: web.Request) -> web
         exchange.take_requests()
         try:
             result = route.action(exchange, arguments)
+            if inspect.isawaitable(result):
+                result = await result
         finally:
             exchange.sequencer.publish()
         exchange.feed.heartbeat()
+        if exchange.delivery.waiting or (exchange.clock.is_stepped and not route.settles):
+            exchange.conductor.settle_soon()
     return web.Response(text=result) if isinstance(result, str) else _json(result)
 
 

@@ -94,6 +94,7 @@ class MovePrice(_Input, tag=14):
     quantity: int
     skew: int = 0
     hold: bool = False  # keeps an index there, whatever its members do
+    takes_stops: bool = False  # they also trade, at that price, with the stops that it sets off
 
 
 class MoveSpot(_Input, tag=15):

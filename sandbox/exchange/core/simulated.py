@@ -98,7 +98,12 @@ def move_price(engine: Engine, move: MovePrice) -> None:
         buyer, seller = (TAKER, MAKER) if price >= board.last_price else (MAKER, TAKER)
         matching.trade(engine, instrument, board, (0, buyer), (0, seller), price, move.quantity)
         price_protection.forget(board)
+        if move.takes_stops:
+            for buy in (True, False):
+                board.simulated.append(order_id := engine.next_order_id())
+                board.book.rest(order_id, MAKER, buy, price, _EVERYTHING)
         matching.release_stops(engine, instrument, board, traded)
+        _without_simulated_orders(engine, instrument)
 
 
 def rebase(engine: Engine, change: Rebase) -> None:

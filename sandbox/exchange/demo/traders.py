@@ -155,7 +155,9 @@ class Traders:
         """Trade an instrument to a price. One that follows another stays as far from its model as this puts it."""
         model = None if is_index(instrument.token) else self._model_price(instrument, self._state.last_price)
         skew = 0 if model is None else price - model
-        self._sequencer.submit(MovePrice(instrument.token, price, quantity or instrument.lot_size, skew, hold))
+        self._sequencer.submit(
+            MovePrice(instrument.token, price, quantity or instrument.lot_size, skew, hold, takes_stops=True)
+        )
 
     def followers(self, leaders: list[Instrument]) -> list[Instrument]:
         """The built-in or traded instruments whose prices follow these leaders."""
@@ -182,7 +184,7 @@ class Traders:
                 skew = board.skew if board else 0
                 price = prices.within_band(follower, model + skew)
                 if price != state.last_price(follower):
-                    self._sequencer.submit(MovePrice(follower.token, price, follower.lot_size, skew))
+                    self._sequencer.submit(MovePrice(follower.token, price, follower.lot_size, skew, takes_stops=True))
 
     def rebase(self, instrument: Instrument, price: int) -> None:
         """Make a price the previous close, with bands around it for the instrument and its followers."""

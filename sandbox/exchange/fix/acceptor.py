@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import time
 from collections import deque
 from collections.abc import Callable
 from pathlib import Path
@@ -47,12 +46,13 @@ def _settings(config: Config, port: int) -> Any:
 
 
 class Acceptor(quickfix.Application):  # type: ignore[misc]
-    def __init__(self, config: Config, faults: Faults) -> None:
+    def __init__(self, config: Config, faults: Faults, now_s: Callable[[], float]) -> None:
         super().__init__()
         self.__disown__()  # never freed, because QuickFIX's thread never stops
         self.inbox: deque[tuple[Session, str]] = deque()
         self._sessions = {session.comp_id: session for session in config.sessions}
         self._faults = faults
+        self._now_s = now_s
         self._down_until: dict[str, float] = {}
         self._loop = asyncio.get_running_loop()
         self._wake: Callable[[], None] | None = None
@@ -97,6 +97,10 @@ class Acceptor(quickfix.Application):  # type: ignore[misc]
         """For each session that is logged on, the number of the next message to it."""
         return {comp_id: self._lines[comp_id].getExpectedSenderNum() for comp_id in self.logged_on()}
 
+    def has_received(self, next_seqs: dict[str, int]) -> bool:
+        """Whether each of these sessions' messages before that number have arrived."""
+        return all(self._lines[comp_id].getExpectedTargetNum() >= seq for comp_id, seq in next_seqs.items())
+
     def is_quiet(self, comp_id: str) -> bool:
         """Whether a session is logged out with no message waiting. Checked in that order, as the inbox fills first."""
         return not self._lines[comp_id].isLoggedOn() and all(each.comp_id != comp_id for each, _ in list(self.inbox))
@@ -106,17 +110,18 @@ class Acceptor(quickfix.Application):  # type: ignore[misc]
             self.send(comp_id, text)
 
     def take_down(self, comp_id: str, seconds: float) -> None:
-        self._down_until[comp_id] = time.monotonic() + seconds
+        self._down_until[comp_id] = self._now_s() + seconds
         self.gate.hang_up(comp_id)
 
     def restore_lines(self) -> None:
         self._down_until.clear()
 
-    def _is_down(self, comp_id: str) -> bool:
-        return time.monotonic() < self._down_until.get(comp_id, 0)
+    def is_up(self, comp_id: str) -> bool:
+        """Whether no fault is keeping a session down."""
+        return self._now_s() >= self._down_until.get(comp_id, 0)
 
     def _may_log_on(self, comp_id: str) -> bool:
-        return not self._is_down(comp_id) and not self._lines[comp_id].isLoggedOn()
+        return self.is_up(comp_id) and not self._lines[comp_id].isLoggedOn()
 
     def _enqueue(self, session: Session, text: str) -> None:
         self.inbox.append((session, text))
@@ -157,7 +162,7 @@ class Acceptor(quickfix.Application):  # type: ignore[misc]
     def _gets_through(self, comp_id: str, text: str) -> bool:
         """Whether a message survives the active faults, one of which may also drop the session."""
         fields = fix.decode(text)
-        if self._is_down(comp_id):
+        if not self.is_up(comp_id):
             return False
         is_order = fields.get(Tag.MSG_TYPE) == MsgType.NEW_ORDER
         if is_order and (fault := self._faults.drops_line(fields.get(Tag.ACCOUNT, ""), comp_id)):

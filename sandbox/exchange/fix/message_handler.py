@@ -212,6 +212,15 @@ class MessageHandler:
             self._acceptor.send(session.comp_id, message)
 
 
+def in_placing_order(messages: list[tuple[Session, str]]) -> list[tuple[Session, str]] | None:
+    """Sorts requests by client and order, whichever line was quicker. Returns None if any is not an order's."""
+    decoded = [fix.decode(text) if text else {} for _, text in messages]
+    if not all(fields.get(Tag.MSG_TYPE) in _ORDER_MESSAGES for fields in decoded):
+        return None
+    keys = [(fields.get(Tag.ACCOUNT, ""), fields.get(Tag.CL_ORD_ID, "").partition("-")[0]) for fields in decoded]
+    return [messages[place] for place in sorted(range(len(messages)), key=keys.__getitem__)]
+
+
 def _no_order(request: Request, reason: str, text: str) -> Order:
     terms = OrderTerms(order_type="", quantity=0)
     return Order(
