@@ -10,11 +10,9 @@ from redis import RedisError
 
 from common.ipc import link
 from common.process import until_one_ends
-from marketdata.lockstep.messages import LOOKS, Progress, Role, Step, address
+from marketdata.lockstep.messages import LOOK_LASTS_S, LOOKS, Progress, Role, Step, address
 
 RETRY_S = 0.1
-# With a running clock the exchange goes on quoting what was looked at, for longer than this.
-LOOK_LASTS_S = 10
 # A running clock's prices will come anyway, so a reader does not wait long for them.
 RUNNING_PATIENCE_S, STEPPED_PATIENCE_S = 0.5, 30
 

@@ -9,6 +9,8 @@ import msgspec
 
 # The socket on which the exchange is told which instruments somebody is looking at.
 LOOKS = "looks"
+# With a running clock the exchange goes on quoting what was looked at, for longer than this.
+LOOK_LASTS_S = 10
 _POLL_S = 0.001
 
 

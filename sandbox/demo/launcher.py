@@ -44,6 +44,9 @@ class Options:
     seed: int | None
     standbys: bool
     first_day: date | None
+    steady: bool = False
+    scenario: str = ""
+    data: str = ""
 
 
 def run(options: Options) -> None:
@@ -190,6 +193,9 @@ def exchange_config_of(options: Options, secrets: Secrets, free_ports: list[int]
             for name in [*LINES, DROP_COPY]
         ],
         still=options.still,
+        steady=options.steady,
+        scenario=options.scenario,
+        data=options.data,
         clock=options.clock,
         first_day=options.first_day,
         seed=secrets.seed if options.seed is None else options.seed,

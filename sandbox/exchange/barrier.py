@@ -33,6 +33,10 @@ class Barrier:
         self._written_us = 0
         self._synced: set[str] | None = None
 
+    def needed(self, *roles: Role) -> list[int]:
+        """The tokens whose prices these roles need, or that any does."""
+        return [token for role in roles or Role for need in self.needs.get(role, ()) for token in need.tokens]
+
     def forget(self) -> None:
         """Assumes nothing of what the broker has been told, as one of its processes is new."""
         self._published = self._synced = None
@@ -87,7 +91,7 @@ class Barrier:
             exchange.take_requests_in_turn()
             return True
         has_fired = await self._ask(Role.TRIGGERS, self._step())
-        return has_fired or exchange.look_ahead() or bool(exchange.delivery.waiting) or self._synced != self._lines()
+        return has_fired or exchange.market.traders.look(self.needed(Role.RMS, Role.TRIGGERS)) or bool(exchange.delivery.waiting) or self._synced != self._lines()
 
     async def _cross_lines(self) -> None:
         """Waits until the broker has committed every report sent so far, and until its requests have arrived."""
@@ -122,4 +126,6 @@ class Barrier:
     async def _ask(self, role: Role, step: Step) -> bool:
         """Gives a role a step, and returns whether it has sent any request."""
         self.needs[role] = answers = await self._followers.step(role, step)
+        if role is Role.TRIGGERS:
+            self._exchange.market.ranges = {token: ends for each in answers for token, ends in each.ranges.items()}
         return any(answer.has_sent for answer in answers)

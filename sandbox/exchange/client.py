@@ -47,6 +47,9 @@ class Market:
     def book(self, instrument: str) -> Json:
         return self._json("GET", "/book", instrument=instrument)
 
+    def pricing(self, instrument: str) -> Json:
+        return self._json("GET", "/pricing", instrument=instrument)
+
     def records(self, member: str | None = None, *, open_only: bool = False) -> VenueRecords:
         query = {"member": member, "open_only": str(open_only).lower()}
         return msgspec.json.decode(self._call("GET", "/records", query), type=VenueRecords)

@@ -62,7 +62,7 @@ class Conductor:
         self.settle_soon()
 
     async def _look(self, tokens: list[int]) -> int:
-        return await self.barrier.publish_prices() if self._exchange.look(tokens) else 0
+        return await self.barrier.publish_prices() if self._exchange.market.look(tokens) or self._clock.is_held else 0
 
     @contextlib.asynccontextmanager
     async def holding(self) -> AsyncIterator[None]:
@@ -71,6 +71,10 @@ class Conductor:
         try:
             await self.barrier.settle(sends_ticks=False)
             yield
+            if self._clock.is_stepped:
+                self._exchange.market.look_again(self.barrier.needed())
+            else:
+                self._exchange.market.step(self.barrier.needed(), is_due=True)
             await self.barrier.settle()
         finally:
             if not self._clock.is_stepped:
@@ -111,9 +115,14 @@ class Conductor:
 
     async def _walk(self, until_us: int) -> None:
         """Moves to a time of this trading day. The caller settles there."""
-        while self._state.time_us < until_us:
-            self._exchange.move_towards(self._next_stop_us(until_us))
-            if self._state.time_us < until_us:
+        exchange, state = self._exchange, self._state
+        while state.time_us < until_us:
+            version = state.instruments_version
+            exchange.move_towards(exchange.market.next_stop_us(self._next_stop_us(until_us)))
+            exchange.market.traders.look(self.barrier.needed(Role.RMS))
+            if state.instruments_version != version:
+                await self._run_back_office()
+            elif state.time_us < until_us:
                 await self.barrier.settle(sends_ticks=False)
 
     def _next_stop_us(self, until_us: int) -> int:
@@ -129,6 +138,7 @@ class Conductor:
     async def _run_back_office(self) -> None:
         """Has the broker take the day's listings and files, and run its end of day if that is due."""
         config = self._exchange.config
+        self._exchange.market.traders.look(self.barrier.needed(Role.RMS))
         await self.barrier.settle(sends_ticks=False)
         if not config.catch_up_url:
             return

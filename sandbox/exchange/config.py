@@ -37,6 +37,9 @@ class Config(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
     sessions: Annotated[list[Session], msgspec.Meta(min_length=1)]
     still: bool = False
     clock: Clock = "simulated"
+    steady: bool = False  # the simulated traders make books, but prices move only when told
+    scenario: str = ""
+    data: str = ""  # a folder of recordings
     seed: int = 1
     first_day: date | None = None  # of a new folder; by default the latest trading day
     engine: Annotated[int, msgspec.Meta(ge=0)] = 0
@@ -45,7 +48,15 @@ class Config(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
     lockstep_folder: str = ""  # for the sockets on which the broker's processes keep in step
     catch_up_url: Annotated[str, msgspec.Meta(pattern=r"^(http://127\.0\.0\.1:\d{1,5}/\S*)?\Z")] = ""  # the broker's
 
+    @property
+    def has_model(self) -> bool:
+        return not (self.still or self.steady)
+
     def __post_init__(self) -> None:
+        if self.still and self.steady:
+            raise ValueError("a market is `still` or `steady`, and not both")
+        if (self.scenario or self.data) and not self.has_model:
+            raise ValueError("a `scenario` or `data` moves prices, so the market cannot be `still` or `steady`")
         if self.engine >= self.engines:
             raise ValueError("`engine` counts from 0, so it must be less than `engines`")
         if len({session.comp_id for session in self.sessions}) < len(self.sessions):

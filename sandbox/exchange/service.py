@@ -15,13 +15,13 @@ from sandbox.exchange.clock import MarketClock, SteppedTimers
 from sandbox.exchange.conductor import Conductor
 from sandbox.exchange.config import Config
 from sandbox.exchange.core import circuit_breakers
-from sandbox.exchange.core.inputs import SetSpeed, Start, Tick
+from sandbox.exchange.core.inputs import SetModel, SetSpeed, Start, Tick
 from sandbox.exchange.delivery import Delivery
-from sandbox.exchange.demo.listing import Lister
+from sandbox.exchange.demo.market import Market
 from sandbox.exchange.demo.playback import Playback
 from sandbox.exchange.demo.traders import STEP_S, Traders
 from sandbox.exchange.errors import ExchangeError
-from sandbox.exchange.faults import Faults, Kind, Timers
+from sandbox.exchange.faults import LINE_FAULTS, Faults, Kind, Timers
 from sandbox.exchange.feed import FLUSH_S, Feed
 from sandbox.exchange.fix.acceptor import LOGGED_ON, Acceptor
 from sandbox.exchange.fix.message_handler import MessageHandler, in_placing_order
@@ -56,12 +56,10 @@ class Exchange:
         writer = journal.Writer(Path(config.folder), reader, config.journal_keep_mb * 2**20)
         stack.callback(writer.close)
         self.sequencer = Sequencer(reader.engine, self.clock, writer, self.delivery, self.feed)
-        self.lister = Lister(self.sequencer, config)
-        self.traders = Traders(self.sequencer, config.seed)
-        self.playback = Playback(self.sequencer, self.traders, self.lister)
-        self.timetable = Timetable(self.sequencer, config, self.lister.list_own, self._venues_closed)
+        self.market = market = Market(self.sequencer, config, self.faults.switch_on, self.clear_faults)
+        self.timetable = Timetable(self.sequencer, config, market, self._venues_closed)
         self.desk = MessageHandler(
-            config.sessions, self.acceptor, self.sequencer, self.delivery, self.faults, self.provide, timers
+            config.sessions, self.acceptor, self.sequencer, self.delivery, self.faults, market.traders.provide, timers
         )
         self.conductor = Conductor(self)
         self.failed: asyncio.Future[None] = loop.create_future()
@@ -73,6 +71,11 @@ class Exchange:
         self.sequencer.submit(Start(config.engine, config.still and not self.clock.real, has_market_rules=True))
         if state.speed != self.clock.speed:
             self.sequencer.submit(SetSpeed(self.clock.speed))
+        is_remodelled = state.model != (model := market.pricer.name if market.pricer else "")
+        if is_remodelled:
+            self.sequencer.submit(SetModel(model))
+        if is_remodelled and market.pricer and not is_new:
+            market.pricer.go_on_from_last_prices()
         self.timetable.start(was_still)
         self.sequencer.commit()
         self.delivery.is_paused = self.clock.is_held
@@ -194,26 +197,25 @@ class Exchange:
         before_us = self.state.time_us
         self.timetable.skip_to(time_us)
         self._stepped_timers.pass_time(self.state.time_us - before_us)
-        self._trade()
+        self._follow_up()
 
-    def look(self, tokens: list[int]) -> bool:
-        return False
-
-    def look_ahead(self) -> bool:
-        return False
-
-    def provide(self, token: int) -> None:
-        if not self.config.still:
-            self.traders.provide(token)
-
-    def check_circuit_breakers(self) -> None:
-        if trip := circuit_breakers.due(self.state):
-            self.sequencer.submit(trip)
+    def clear_faults(self, kind: Kind | None) -> None:
+        """Switches a fault off, or all of them, and releases what it held."""
+        if kind is None:
+            self.faults.active.clear()
+        else:
+            self.faults.active.pop(kind, None)
+        if kind in (None, *LINE_FAULTS):
+            self.acceptor.restore_lines()
+        if kind in (None, Kind.UNKNOWN_THEN_FILL):
+            self.delivery.unacknowledged.clear()
+        self.delivery.release_all(kind)
 
     def _step(self) -> None:
         if not self.clock.is_held:
             self.timetable.advance()
-            self._trade()
+            self.market.step(self.conductor.barrier.needed())
+            self._follow_up()
         if (now := time.monotonic()) >= self._announced_at + ANNOUNCE_S and not self.clock.runs_as_real_time:
             self._announced_at = now
             self.timetable.announce()
@@ -221,12 +223,10 @@ class Exchange:
             if self.clock.is_stepped:
                 self.conductor.settle_soon()
 
-    def _trade(self) -> None:
-        self.playback.step()
-        if not self.config.still:
-            self.traders.step()
+    def _follow_up(self) -> None:
+        self.market.traders.trade_after_the_close()
         self.sequencer.submit(Tick(steps=1))
-        self.check_circuit_breakers()
+        self.market.react()
         self.desk.fill_denied_orders()
         self.sequencer.commit()
         if (now := self._now_s()) >= self._flaps_at and (fault := self.faults.strikes(Kind.FLAPPING_LINE)):

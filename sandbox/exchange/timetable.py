@@ -12,6 +12,7 @@ from marketdata.venues import VENUES
 from sandbox.exchange.config import Config
 from sandbox.exchange.core.inputs import NewDay, Reset, SetCalendar, SetStage, Tick
 from sandbox.exchange.core.state import Stage
+from sandbox.exchange.demo.market import Market
 from sandbox.exchange.sequencer import Sequencer
 
 # Left alone, a simulated day ends here, so that shares can be traded at any hour.
@@ -59,14 +60,14 @@ class Timetable:
         self,
         sequencer: Sequencer,
         config: Config,
-        list_own: Callable[[], None],
+        market: Market,
         venues_closed: Callable[[list[str]], None],
     ) -> None:
         self._sequencer = sequencer
         self._state = sequencer.state
         self._clock = sequencer.clock
         self._config = config
-        self._list_own = list_own
+        self._market = market
         self._venues_closed = venues_closed
         self._events: deque[Event] = deque()
         self._afternoon_us = self.last_second_us = 0
@@ -81,7 +82,7 @@ class Timetable:
                 day = state.calendar.latest_trading_day(self._config.first_day or today)
                 self.begin(day, self.opening_bell(day))
             return
-        self._list_own()
+        self._market.begin_day()
         self._plan()
         self._venues_closed([venue for venue in VENUES if state.venues[venue].done])
         past = []
@@ -182,7 +183,7 @@ class Timetable:
 
     def _open_day(self, at: time) -> None:
         """Starts a day at this time. Members are told only each venue's final stage, not those skipped."""
-        self._list_own()
+        self._market.begin_day()
         self._plan()
         outputs = self._sequencer.engine.outputs
         heard = len(outputs)
@@ -198,6 +199,7 @@ class Timetable:
         self._sequencer.submit(Tick(), start_us)
         del outputs[heard:]
         self.announce()
+        self._market.follow_stages()
         self._sequencer.commit()
         self._venues_closed([venue for venue in VENUES if self._state.venues[venue].done])
 
@@ -215,12 +217,14 @@ class Timetable:
             due_us, changes = pending[0][0], []
             while pending and pending[0][0] == due_us:
                 changes.append(pending.popleft()[1])
-            self._sequencer.submit(Tick(), max(due_us, state.time_us))
+            self._market.run_to(due_us)
             self._change([change for change in changes if not state.venues[change.venue].done])
-        self._sequencer.submit(Tick(), max(time_us, state.time_us))
+        self._market.run_to(time_us)
 
     def _change(self, changes: list[SetStage]) -> None:
+        self._market.prepare_for(changes)
         for change in changes:
             self._sequencer.submit(change)
+        self._market.follow_stages()
         self._sequencer.commit()
         self._venues_closed([change.venue for change in changes if change.stage is Stage.CLOSED])

@@ -26,7 +26,7 @@ Status = dict[str, object]
 
 
 def load_instruments(exchange: Exchange, rows: arguments.Rows) -> Status:
-    listed = exchange.lister.load(rows)
+    listed = exchange.market.lister.load(rows)
     return status(exchange) | {"listed": listed}
 
 
@@ -97,27 +97,14 @@ def _require_lots(instrument: Instrument, quantity: int, price: int) -> None:
 
 
 def move_price(exchange: Exchange, move: arguments.MovePrice) -> Status:
-    state, traders = exchange.state, exchange.traders
-    instrument = arguments.instrument(state, move.instrument)
+    instrument = arguments.instrument(exchange.state, move.instrument)
     price = arguments.points(instrument, move.price)
     _require_open(exchange, instrument)
     if not is_index(instrument.token) and (problem := price_problem(instrument, price)):
         raise ExchangeError(problem)
     _require_lots(instrument, move.quantity or instrument.lot_size, price)
-    ratio = price / state.last_price(instrument)
-    members = [share for key in instrument.members or () if (share := state.find(key))]
-    for share in members:
-        traders.move(share, prices.within_band(share, state.last_price(share) * ratio))
-    traders.move(instrument, price, move.quantity or 0)
-    before = {token: state.last_price(state.instruments[token]) for token in state.indices}
-    exchange.sequencer.submit(inputs.Tick(steps=1))
-    indices = [
-        state.instruments[token]
-        for token, level in before.items()
-        if level != state.last_price(state.instruments[token])
-    ]
-    traders.bring_along([instrument, *members, *indices])
-    exchange.check_circuit_breakers()
+    exchange.market.traders.move_with_its_family(instrument, price, move.quantity or 0)
+    exchange.market.react()
     return status(exchange)
 
 
@@ -163,7 +150,7 @@ def fill(exchange: Exchange, asked: arguments.Fill) -> Status:
 def provide_liquidity(exchange: Exchange, asked: arguments.Named) -> Status:
     if exchange.config.still:
         raise ExchangeError("A still market has no simulated traders.")
-    exchange.traders.provide(_tradable(exchange, asked.instrument).token)
+    exchange.market.traders.provide(_tradable(exchange, asked.instrument).token)
     return status(exchange)
 
 
@@ -274,15 +261,7 @@ def switch_on_fault(exchange: Exchange, fault: Fault) -> Status:
 
 
 def clear_faults(exchange: Exchange, asked: arguments.ClearFaults) -> Status:
-    if asked.kind is None:
-        exchange.faults.active.clear()
-    else:
-        exchange.faults.active.pop(asked.kind, None)
-    if asked.kind in (None, *LINE_FAULTS):
-        exchange.acceptor.restore_lines()
-    if asked.kind in (None, Kind.UNKNOWN_THEN_FILL):
-        exchange.delivery.unacknowledged.clear()
-    exchange.delivery.release_all(asked.kind)
+    exchange.clear_faults(asked.kind)
     return status(exchange)
 
 
@@ -302,10 +281,10 @@ def start_replay(exchange: Exchange, replay: arguments.Replay) -> Status:
             prints.append(
                 Print(to_us(moment.replace(tzinfo=moment.tzinfo or IST)), instrument.token, price, whole_lots)
             )
-    exchange.playback.start(prints)
+    exchange.market.playback.start(prints)
     return status(exchange)
 
 
 def stop_replay(exchange: Exchange, _: object) -> Status:
-    exchange.playback.stop()
+    exchange.market.playback.stop()
     return status(exchange)

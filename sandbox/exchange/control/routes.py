@@ -26,6 +26,7 @@ ROUTES = (
     Route("POST", "/records/orders", views.orders, arguments.Orders),
     Route("GET", "/auctions", views.auctions),
     Route("GET", "/book", views.book, arguments.Named),
+    Route("GET", "/pricing", views.pricing, arguments.Named),
     Route("GET", "/files/var", views.var_file),
     Route("GET", "/files/bands", views.band_file),
     Route("GET", "/files/span", views.span_file),

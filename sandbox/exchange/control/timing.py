@@ -7,7 +7,7 @@ from common.clock import SECOND_US, ist_date, timestamp_text
 from marketdata.hours import moment_us
 from sandbox.exchange.clearing import files
 from sandbox.exchange.control import arguments
-from sandbox.exchange.control.actions import Status, clear_faults
+from sandbox.exchange.control.actions import Status
 from sandbox.exchange.control.views import status
 from sandbox.exchange.core import inputs
 from sandbox.exchange.errors import ExchangeError
@@ -71,10 +71,9 @@ def reset(exchange: Exchange, _: object) -> Status:
     _require_simulated_clock(exchange)
     if exchange.conductor.moving.locked():
         raise ExchangeError("Another control is still moving market time. Reset when it has returned.")
-    exchange.playback.stop()
+    exchange.market.forget()
     exchange.delivery.forget()
-    exchange.traders.forget_demand()
-    clear_faults(exchange, arguments.ClearFaults())
+    exchange.clear_faults(None)
     exchange.timetable.reset()
     files.remove_all(Path(exchange.config.folder))
     return status(exchange)

@@ -27,6 +27,7 @@ _INSTRUMENT_COLUMNS = (
     "instrument_token,exchange_token,tradingsymbol,name,last_price,expiry,strike,tick_size,lot_size,"
     "instrument_type,segment,exchange"
 )
+_MODEL = ("seed", "scenario", "data")
 _SIDES: dict[str, Any] = {Side.BUY: "BUY", Side.SELL: "SELL"}
 _STATUSES: dict[str, Any] = {
     OrdStatus.NEW: "OPEN",
@@ -39,7 +40,7 @@ _STATUSES: dict[str, Any] = {
 
 
 def status(exchange: Exchange, _: object = None) -> dict[str, object]:
-    state, now_us = exchange.state, exchange.clock.now_us()
+    state, config, pricer, now_us = exchange.state, exchange.config, exchange.market.pricer, exchange.clock.now_us()
     return {
         "market_time_us": now_us,
         "market_time": timestamp_text(now_us),
@@ -59,7 +60,9 @@ def status(exchange: Exchange, _: object = None) -> dict[str, object]:
         "sessions": exchange.acceptor.logged_on(),
         "next_seqs": exchange.acceptor.next_seqs(),
         "faults": [fault for fault, _ in list(exchange.faults.active.values())],
-        "prints_to_replay": len(exchange.playback.pending),
+        "prints_to_replay": len(exchange.market.playback.pending),
+        "steady": config.steady,
+        "model": {"first_day": state.first_day, **{name: getattr(config, name) for name in _MODEL}} if pricer else None,
     }
 
 
@@ -160,7 +163,18 @@ def _trade_records(fills: Iterable[Fill], by_id: dict[int, Order], member: str) 
 
 
 def book(exchange: Exchange, asked: arguments.Named) -> dict[str, object]:
-    return describe_book(exchange.state, arguments.instrument(exchange.state, asked.instrument))
+    instrument = arguments.instrument(exchange.state, asked.instrument)
+    if instrument.own and exchange.market.traders.look([instrument.token]):
+        exchange.sequencer.commit()
+    return describe_book(exchange.state, instrument)
+
+
+def pricing(exchange: Exchange, asked: arguments.Named) -> dict[str, object]:
+    """How the model prices an instrument, so that its candles can be drawn. It has no security if nothing does."""
+    instrument, market = arguments.instrument(exchange.state, asked.instrument), exchange.market
+    if market.pricer is None or instrument.token in market.traders.played:
+        return {"security": None, "scales": []}
+    return {"security": market.pricer.unscaled(instrument), "scales": market.pricer.scales(instrument)}
 
 
 def var_file(exchange: Exchange, _: object) -> str:

@@ -31,6 +31,18 @@ def _move_spot(engine: Engine, move: inputs.MoveSpot) -> None:
     engine.state.spots[move.name] = move.price
 
 
+def _rescale(engine: Engine, change: inputs.Rescale) -> None:
+    engine.state.rescale(change.name, change.factor)
+
+
+def _fix_closes(engine: Engine, given: inputs.FixCloses) -> None:
+    engine.state.closes.update(given.closes)
+
+
+def _set_model(engine: Engine, given: inputs.SetModel) -> None:
+    engine.state.model = given.name
+
+
 def _set_holding(engine: Engine, holding: inputs.SetHolding) -> None:
     engine.state.holdings.setdefault(holding.owner, {})[holding.symbol] = holding.quantity
 
@@ -86,6 +98,10 @@ _HANDLERS: dict[type, Callable[[Engine, Any], None]] = {
     inputs.CutHaltShort: day.cut_halt_short,
     inputs.SetBan: _set_ban,
     inputs.SetMarketWideLimit: _set_market_wide_limit,
+    inputs.Mark: simulated.mark,
+    inputs.Rescale: _rescale,
+    inputs.FixCloses: _fix_closes,
+    inputs.SetModel: _set_model,
 }
 
 

@@ -4,12 +4,14 @@ from datetime import time
 
 from common.clock import SECOND_US, to_datetime
 from sandbox.exchange.core.inputs import TripBreaker
-from sandbox.exchange.core.state import Stage, State
+from sandbox.exchange.core.state import Instrument, Stage, State
 
 _INDICES = ("NSE:NIFTY 50", "BSE:SENSEX")
 _MINUTE_US = 60 * SECOND_US
 _AUCTION_MINUTES = 15
 _REST_OF_DAY = None
+# Moves are watched in fortieths, of which each level that halts the market is a whole number.
+_PARTS = 40
 # For each percentage: the minutes of halt, if it is reached before that time.
 _HALTS: dict[int, tuple[tuple[time, int | None], ...]] = {
     20: ((time.max, _REST_OF_DAY),),
@@ -18,9 +20,31 @@ _HALTS: dict[int, tuple[tuple[time, int | None], ...]] = {
 }
 
 
+def indices(state: State) -> list[Instrument]:
+    return list(filter(None, map(state.find, _INDICES)))
+
+
+def reach(state: State) -> int:
+    """How many fortieths the indices have been from their previous closes today, down and up, added together."""
+    return sum(sum(_parts_reached(state, index)) for index in indices(state))
+
+
+def next_levels(state: State, index: Instrument) -> tuple[float, float]:
+    """The levels below and above at which an index reaches another fortieth."""
+    down, up = _parts_reached(state, index)
+    return index.previous_close * (_PARTS - down - 1) / _PARTS, index.previous_close * (_PARTS + up + 1) / _PARTS
+
+
+def _parts_reached(state: State, index: Instrument) -> tuple[int, int]:
+    board, close = state.boards.get(index.token), index.previous_close
+    if board is None or not board.open:
+        return 0, 0
+    return max(close - board.low, 0) * _PARTS // close, max(board.high - close, 0) * _PARTS // close
+
+
 def due(state: State) -> TripBreaker | None:
     """The halt that an index calls for now. Each level halts the market once a day in each direction."""
-    for index in filter(None, map(state.find, _INDICES)):
+    for index in indices(state):
         move = state.last_price(index) - index.previous_close
         percent = next((each for each in _HALTS if abs(move) * 100 >= each * index.previous_close), 0)
         way = 1 if move > 0 else -1

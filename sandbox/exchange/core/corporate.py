@@ -33,6 +33,10 @@ def _listings(state: State, symbol: str) -> list[Instrument]:
 def _rebase_prices(state: State, shares: list[Instrument], rebase: Rebase) -> None:
     if shares and rebase.moves_contracts(shares[0].previous_close):
         _rebase_contracts(state, shares[0].symbol, rebase)
+        symbol, before = shares[0].symbol, shares[0].previous_close
+        if state.model:
+            factor = state.scales[symbol][-1][1] if symbol in state.scales else 1
+            state.rescale(symbol, factor * rebase.price(before, shares[0].tick) / before)
         for share in shares:
             prices.set_previous_close(share, rebase.price(share.previous_close, share.tick))
     state.instruments_version += 1

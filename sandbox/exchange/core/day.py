@@ -52,6 +52,10 @@ def _traded(state: State, venue: str | None = None) -> list[Instrument]:
     return [instrument for instrument in touched if venue in (None, instrument.venue)]
 
 
+def _venue_of(state: State, token: int) -> str:
+    return state.instruments[token].venue if token in state.instruments else ""
+
+
 def set_stage(engine: Engine, change: SetStage) -> None:
     state = engine.state
     venue, instruments = state.venues[change.venue], _traded(state, change.venue)
@@ -63,6 +67,10 @@ def set_stage(engine: Engine, change: SetStage) -> None:
             matching.clear(engine, instrument, EXPIRED, OrdStatus.EXPIRED)
     if change.stage is Stage.CLOSED and change.venue == AUCTION_VENUE:
         buy_in.conclude(engine)
+    if state.closes and not is_closing:
+        state.closes = {
+            token: close for token, close in state.closes.items() if _venue_of(state, token) != change.venue
+        }
     ended = is_closing or change.stage in CLOSING_CALLS
     venue.continuous_ended_us = (venue.continuous_ended_us or state.time_us) if ended else 0
     venue.stage, venue.cutoff_us, venue.done = change.stage, change.cutoff_us, change.stage is Stage.CLOSED
@@ -184,7 +192,7 @@ def reset(engine: Engine, _: Reset) -> None:
         prices.set_previous_close(instrument, instrument.listed_price)
         instrument.open_interest = 0
         engine.relisted[instrument.token] = None
-    if moved:
+    if moved or state.has_wider_chains:
         # The exchange's own contracts were listed for other days or prices. It lists the right ones next.
         for contract in [each for each in state.instruments.values() if each.own and each.expiry]:
             state.boards.pop(contract.token, None)
@@ -196,6 +204,7 @@ def reset(engine: Engine, _: Reset) -> None:
         _delist(engine, instrument)
     state.actions, state.lot_sizes, state.allotments, state.early_expiries = [], {}, [], {}
     state.previous_highs, state.bans, state.market_wide_limits = {}, {}, {}
+    state.scales, state.has_wider_chains = {}, False
     _start_afresh(engine)
 
 
@@ -215,12 +224,14 @@ def _start_afresh(engine: Engine) -> None:
     engine.changed.update(dict.fromkeys(state.boards))
     halted, state.halts, state.breaker, state.breaches = state.halts, {}, None, []
     state.boards, state.today, state.venues = {}, Orders(), {venue: Venue() for venue in VENUES}
+    state.closes = {}
     for token in sorted(halted.keys() - {WHOLE_MARKET}):
         _announce(engine, token)
 
 
 def list_instruments(engine: Engine, listing: ListInstruments) -> None:
     state = engine.state
+    state.has_wider_chains |= listing.widens
     for name, price in listing.spots.items():
         state.spots[name] = state.listed_spots[name] = price
     for instrument in listing.instruments:

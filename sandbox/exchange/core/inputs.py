@@ -74,6 +74,7 @@ class Reopen(_Input, tag=11):
 class ListInstruments(_Input, tag=12):
     instruments: list[Instrument]
     spots: dict[str, int]
+    widens: bool = False  # they are strikes that the day's move has called for, which a reset takes away
 
 
 class Quotation(_Input, tag=13):
@@ -108,6 +109,7 @@ class Rebase(_Input, tag=16):
     token: int
     previous_close: int
     lasting: bool = False  # outlives a reset
+    restarts: bool = False  # its volume too begins again
 
 
 class FillOrder(_Input, tag=17):
@@ -186,6 +188,32 @@ class SetMarketWideLimit(_Input, tag=63):
     shares: int
 
 
+class Mark(_Input, tag=70):
+    """The simulated traders bring an instrument up to date: they trade among themselves, and replace their orders."""
+
+    token: int
+    fair_price: int
+    orders: list[tuple[int, int]]  # price and lots, which are negative for an offer
+    marked_s: int = 0
+    prints: list[tuple[int, int, int]] = []  # second, price and lots. Only the last can reach a member's order
+    is_usual: bool = False  # they will mark it again soon, whether or not anybody asks
+
+
+class Rescale(_Input, tag=71):
+    """From now on, an underlying's price is the model's times this factor."""
+
+    name: str
+    factor: float
+
+
+class FixCloses(_Input, tag=72):
+    closes: dict[int, int]  # by token
+
+
+class SetModel(_Input, tag=73):
+    name: str
+
+
 Input = (
     NewOrder
     | Replace
@@ -215,4 +243,8 @@ Input = (
     | CutHaltShort
     | SetBan
     | SetMarketWideLimit
+    | Mark
+    | Rescale
+    | FixCloses
+    | SetModel
 )

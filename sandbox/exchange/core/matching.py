@@ -31,9 +31,10 @@ def trade(
     seller: Party,
     price: int,
     quantity: int,
+    at_us: int = 0,
 ) -> None:
     state = engine.state
-    now_us = state.time_us
+    now_us = at_us or state.time_us
     value = price * quantity
     state.last_trade_number += 1
     engine.trades.append(Trade(instrument.token, price, quantity, now_us))

@@ -159,6 +159,8 @@ def _late_average(state: State, instrument: Instrument) -> int:
 
 def final_price(state: State, instrument: Instrument) -> int:
     """What expiring contracts on a share or an index settle at. The closing auction has no part in it."""
+    if instrument.token in state.closes:
+        return state.closes[instrument.token]
     if is_index(instrument.token):
         return index_level(state, instrument, partial(final_price, state))
     return _late_average(state, instrument) or state.last_price(instrument)
@@ -176,7 +178,7 @@ class Closes:
     def price(self, instrument: Instrument) -> int:
         state = self._state
         if is_index(instrument.token):
-            return index_level(state, instrument, self.price)
+            return state.closes.get(instrument.token) or index_level(state, instrument, self.price)
         if instrument.expiry is None:
             board = state.boards.get(instrument.token)
             return (board and board.auction_close) or final_price(state, instrument)
@@ -185,6 +187,8 @@ class Closes:
             if not instrument.strike:
                 return final
             return max(final - instrument.strike if instrument.kind == "CE" else instrument.strike - final, 0)
+        if instrument.token in state.closes:
+            return state.closes[instrument.token]
         ended_us = state.venues[instrument.venue].continuous_ended_us if instrument.venue in state.venues else 0
         return _late_average(state, instrument) or model_price(
             instrument, self.spot(instrument.name), ended_us or state.time_us

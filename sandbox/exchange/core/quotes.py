@@ -21,7 +21,7 @@ def quote(state: State, instrument: Instrument) -> packets.Quote:
         return made
     made.updated_us, made.last_price = board.updated_us, board.last_price
     # A still market has no flow of its own, so silence in it means nothing.
-    made.is_flowing = not state.still and state.stage(instrument) is Stage.OPEN
+    made.is_flowing = not (state.still or board.is_on_demand) and state.stage(instrument) is Stage.OPEN
     made.closing_price = board.auction_close
     made.last_quantity, made.last_trade_us = board.last_quantity, board.last_trade_us
     made.volume, made.average_price = board.volume, board.volume and round(board.turnover / board.volume)

@@ -1,10 +1,11 @@
 """What the simulated traders do to a book. Their orders belong to no member and cause no reports."""
 
+from common.clock import SECOND_US
 from marketdata.venues import is_index
 from orders.gateway.fix import Side
 from sandbox.exchange.core import matching, price_protection, prices
 from sandbox.exchange.core.engine import Engine
-from sandbox.exchange.core.inputs import FillOrder, MovePrice, Quotation, Rebase
+from sandbox.exchange.core.inputs import FillOrder, Mark, MovePrice, Quotation, Rebase
 from sandbox.exchange.core.orders import MAX_ORDER_VALUE
 from sandbox.exchange.core.state import MAKER, TAKER, TRADING, Instrument, InstrumentState, Stage
 
@@ -32,6 +33,44 @@ def quote(engine: Engine, quotation: Quotation) -> None:
         price = best_ask if buy else best_bid
         traded += _place(engine, instrument, board, stage, TAKER, buy, price, abs(quotation.take_lots))
     matching.release_stops(engine, instrument, board, traded)
+
+
+def mark(engine: Engine, given: Mark) -> None:
+    state, price = engine.state, given.fair_price
+    instrument = state.instruments[given.token]
+    board, stage = _without_simulated_orders(engine, instrument), state.stage(instrument)
+    board.fair_price, board.marked_s, board.is_on_demand = price, given.marked_s, not given.is_usual
+    if is_index(given.token):
+        board.anchor = price, 0
+        for _, level, _ in given.prints:
+            matching.record_price(board, level)
+        return
+    traded: list[int] = []
+    for number, (second, printed, lots) in enumerate(given.prints, 1 - len(given.prints)):
+        if number == 0 and stage is Stage.OPEN:
+            # An order at the price itself waits its turn in the queue. One that the price has gone through has had it.
+            traded = [price, *_sweep(engine, instrument, board, price - instrument.tick, price + instrument.tick)]
+        at_us = max(second * SECOND_US, board.last_trade_us)
+        matching.trade(engine, instrument, board, (0, MAKER), (0, MAKER), printed, lots * instrument.lot_size, at_us)
+    price_protection.forget(board)
+    if stage in TRADING:
+        board.quoted_us = state.time_us
+    elif given.token in state.closes:
+        board.auction_close = board.auction_close or state.closes[given.token]
+    for limit, lots in given.orders:
+        # An auction cancels the orders of one owner that cross.
+        owner = TAKER if lots > 0 and stage is not Stage.OPEN else MAKER
+        traded += _place(engine, instrument, board, stage, owner, lots > 0, limit, abs(lots))
+    matching.release_stops(engine, instrument, board, traded)
+
+
+def _sweep(engine: Engine, instrument: Instrument, board: InstrumentState, ask: int, bid: int) -> list[int]:
+    """Trades with every offer up to `ask` and every bid down to `bid`, and returns the prices."""
+    traded = []
+    for buy, limit in ((True, ask), (False, bid)):
+        matches = board.book.place(0, TAKER, buy, limit, _EVERYTHING, 0, False)
+        traded += matching.record_matches(engine, instrument, board, (0, TAKER), buy, matches)
+    return traded
 
 
 def _trade_at_the_close(engine: Engine, instrument: Instrument, lots: list[int]) -> None:
@@ -91,10 +130,7 @@ def move_price(engine: Engine, move: MovePrice) -> None:
     elif state.stage(instrument) is Stage.OPEN and price * move.quantity <= MAX_ORDER_VALUE:
         board = _without_simulated_orders(engine, instrument)
         board.fair_price, board.skew = price, move.skew
-        traded = [price]
-        for buy in (True, False):
-            matches = board.book.place(0, TAKER, buy, price, _EVERYTHING, 0, False)
-            traded += matching.record_matches(engine, instrument, board, (0, TAKER), buy, matches)
+        traded = [price, *_sweep(engine, instrument, board, price, price)]
         buyer, seller = (TAKER, MAKER) if price >= board.last_price else (MAKER, TAKER)
         matching.trade(engine, instrument, board, (0, buyer), (0, seller), price, move.quantity)
         price_protection.forget(board)
@@ -119,6 +155,9 @@ def rebase(engine: Engine, change: Rebase) -> None:
         board.last_price = board.fair_price = change.previous_close
         board.skew, board.anchor, board.minutes = 0, (0, 0), []
         board.open = board.high = board.low = 0
+        if change.restarts:
+            board.volume = board.turnover = board.last_trade_us = 0
+            board.marked_s = state.time_us // SECOND_US
         price_protection.forget(board)
     engine.relisted[change.token] = None
 
@@ -136,7 +175,7 @@ def fill_order(engine: Engine, fill: FillOrder) -> None:
 
 def compute_indices(engine: Engine) -> None:
     state = engine.state
-    for token in state.indices:
+    for token in () if state.model else state.indices:  # the model gives its own levels
         index = state.instruments[token]
         level = prices.index_level(state, index, state.last_price)
         if level != state.last_price(index):

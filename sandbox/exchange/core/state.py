@@ -6,6 +6,7 @@ from typing import Any
 
 import msgspec
 
+from common.clock import SECOND_US
 from marketdata.calendar import Calendar
 from marketdata.calendar_files import shipped_calendar
 from marketdata.corporate_actions import AllotmentTerms, Rebase
@@ -111,6 +112,8 @@ class InstrumentState(msgspec.Struct, array_like=True):
     reference_price: int = 0  # this and the next two are for `price_protection`
     window_prices: int = 0
     window_trades: int = 0
+    marked_s: int = 0  # the latest second of the model's that it has traded through
+    is_on_demand: bool = False  # it is quoted only while somebody wants it
 
 
 class OrderTerms(msgspec.Struct, array_like=True, frozen=True, gc=False):
@@ -266,6 +269,10 @@ class State(msgspec.Struct):
     retiring: dict[int, int] = {}  # by token: the token that has replaced it today
     allotments: list[Allotment] = []
     early_expiries: dict[str, date] = {}  # by underlying: the eve of its merger or demerger
+    model: str = ""  # that the simulated traders have been following
+    scales: dict[str, list[tuple[int, float]]] = {}  # by underlying: from each second on, its price over the model's
+    closes: dict[int, int] = {}  # by token: today's closing prices, where the model has fixed them
+    has_wider_chains: bool = False
 
     def find(self, key: str) -> Instrument | None:
         """Returns the listing that has this key, or that had it before a rename."""
@@ -336,6 +343,13 @@ class State(msgspec.Struct):
     def _stops_early(self, instrument: Instrument) -> bool:
         listed = self.find(f"NSE:{instrument.name}")
         return listed is None or (self.has_market_rules and is_index(listed.token))
+
+    def rescale(self, name: str, factor: float) -> None:
+        """Notes an underlying's new scale. Only the last of each minute is kept."""
+        scales, second = self.scales.setdefault(name, []), self.time_us // SECOND_US
+        if scales and scales[-1][0] // 60 == second // 60:
+            scales.pop()
+        scales.append((second, factor))
 
     def banned_on(self, day: date) -> list[str]:
         return sorted(name for name, ban in self.bans.items() if ban.first <= day <= ban.last)

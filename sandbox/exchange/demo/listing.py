@@ -3,6 +3,7 @@
 import statistics
 import zlib
 from collections import defaultdict
+from collections.abc import Callable
 from operator import attrgetter
 
 from marketdata.venues import CASH_VENUES, is_index, price_scale
@@ -11,6 +12,7 @@ from sandbox.exchange.core import prices
 from sandbox.exchange.core.inputs import ListInstruments, Rebase, SetBan
 from sandbox.exchange.core.state import SPOT_SCALE, Ban, Instrument
 from sandbox.exchange.demo import universe
+from sandbox.exchange.demo.pricer import Pricer
 from sandbox.exchange.instrument_rows import InstrumentRow
 from sandbox.exchange.sequencer import Sequencer
 
@@ -31,36 +33,58 @@ _PRICE_RANGES = {1: (20, 250), 10: (1_000, 5_000), 50: (5_000, 10_000), 100: (10
 
 
 class Lister:
-    def __init__(self, sequencer: Sequencer, config: Config) -> None:
+    def __init__(self, sequencer: Sequencer, config: Config, pricer: Pricer | None = None) -> None:
         self._sequencer = sequencer
         self._state = sequencer.state
         self._config = config
+        self._pricer = pricer
 
     def list_own(self) -> None:
         """Add whichever of the exchange's own instruments are missing today."""
         state = self._state
-        self._list_own(list(universe.cash_market()))
-        products = [each._replace(name=state.underlyings.get(each.name, each.name)) for each in universe.PRODUCTS]
+        self._list_own([self._at_first_close(each) for each in universe.cash_market()])
         spots = {
             product.name: round(product.spot * SPOT_SCALE) or SPOT_SCALE
-            for product in products
+            for product in self._products()
             if product.name not in state.spots and self._is_here(product.name)
         }
         self._submit([], spots)
+        self._list_contracts(lambda product: self._spot(product.name))
+        if universe.IN_BAN not in state.bans and self._is_here(universe.IN_BAN):
+            self._sequencer.submit(SetBan(universe.IN_BAN, Ban(state.day)))
+
+    def widen_chains(self) -> None:
+        """Adds the strikes that are missing around the present prices."""
+        self._list_contracts(self._spot_now, widens=True)
+
+    def _spot_now(self, product: universe.Product) -> float:
+        if self._pricer:
+            return self._pricer.spot(product.name, product.venue)
+        return prices.spot(self._state, product.name, self._state.last_price)
+
+    def _products(self) -> list[universe.Product]:
+        return [each._replace(name=self._state.underlyings.get(each.name, each.name)) for each in universe.PRODUCTS]
+
+    def _at_first_close(self, listed: Instrument) -> Instrument:
+        """Gives a share or an index the price from which the model starts it, which may be a recording's."""
+        if self._pricer and (rupees := self._pricer.model.first_close(prices.family(listed))):
+            listed.listed_price = prices.to_tick(listed, rupees * price_scale(listed.token))
+        return listed
+
+    def _list_contracts(self, spot_of: Callable[[universe.Product], float], *, widens: bool = False) -> None:
+        state = self._state
         contracts = [
             contract
-            for product in products
+            for product in self._products()
             if product.name in state.spots
-            for contract in universe.contracts(product, state.day, self._spot(product.name), state.calendar)
+            for contract in universe.contracts(product, state.day, spot_of(product), state.calendar)
         ]
         # A weekly contract that a new holiday has moved keeps its symbol, and is not listed again under the new date.
         moved = (each for each in state.instruments.values() if each.own and each.expiry != state.last_day(each))
         series = {(each.name, state.last_day(each)) for each in moved}
-        self._list_own([each for each in contracts if (each.name, each.expiry) not in series])
-        if universe.IN_BAN not in state.bans and self._is_here(universe.IN_BAN):
-            self._sequencer.submit(SetBan(universe.IN_BAN, Ban(state.day)))
+        self._list_own([each for each in contracts if (each.name, each.expiry) not in series], widens=widens)
 
-    def _list_own(self, instruments: list[Instrument]) -> None:
+    def _list_own(self, instruments: list[Instrument], *, widens: bool = False) -> None:
         state, missing = self._state, {}
         for instrument in instruments:
             if state.find(instrument.key) is None and self._is_here(prices.family(instrument)):
@@ -70,7 +94,7 @@ class Lister:
                 if instrument.expiry:
                     instrument.lot_size = state.lot_sizes.get(instrument.name, instrument.lot_size)
                 missing[instrument.token] = self._completed(instrument, None)
-        self._submit(list(missing.values()), {})
+        self._submit(list(missing.values()), {}, widens=widens)
 
     def load(self, rows: list[InstrumentRow]) -> int:
         """Lists the rows that belong to this engine, and returns how many do."""
@@ -122,6 +146,8 @@ class Lister:
 
     def _made_up_price(self, instrument: Instrument) -> int:
         state, name = self._state, prices.family(instrument)
+        if instrument.expiry and instrument.own and self._pricer:
+            return prices.to_tick(instrument, self._pricer.previous_close(instrument))
         if instrument.expiry:
             return prices.model_price(instrument, self._spot(name), state.time_us)
         if name in state.spots or (instrument.venue in CASH_VENUES and prices.underlying(state, name)):
@@ -139,9 +165,9 @@ class Lister:
     def _is_here(self, family: str) -> bool:
         return engine_of(family, self._config.engines) == self._config.engine
 
-    def _submit(self, instruments: list[Instrument], spots: dict[str, int]) -> None:
+    def _submit(self, instruments: list[Instrument], spots: dict[str, int], *, widens: bool = False) -> None:
         if instruments or spots:
-            self._sequencer.submit(ListInstruments(instruments, spots))
+            self._sequencer.submit(ListInstruments(instruments, spots, widens))
 
 
 def _instrument(row: InstrumentRow) -> Instrument:

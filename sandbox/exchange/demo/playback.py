@@ -24,6 +24,7 @@ class Print(NamedTuple):
 
 class Playback:
     def __init__(self, sequencer: Sequencer, traders: Traders, lister: Lister) -> None:
+        self._sequencer = sequencer
         self._state = sequencer.state
         self._traders = traders
         self._lister = lister
@@ -31,18 +32,22 @@ class Playback:
         self._position_us = 0  # in the recording
         self._stepped_us = 0  # in the market
         self._stepped_day = self._state.day
+        self._moved: dict[int, Instrument] = {}
 
     def start(self, prints: list[Print]) -> None:
         self.stop()
         self.pending = deque(sorted(prints, key=lambda each: each.time_us))
         first_prices = {each.token: each.price for each in reversed(self.pending)}
         self._traders.scripted = set(first_prices)
+        self._traders.played.update(first_prices)
         for token, price in first_prices.items():
             instrument = self._state.instruments[token]
             if is_index(token) and abs(price / instrument.previous_close - 1) > _INDEX_REACH:
                 self._rebase(instrument, price)
         self._position_us, self._stepped_us = self.pending[0].time_us, self._state.time_us
-        self.step()
+        self._stepped_day = self._state.day
+        self.play()
+        self.bring_followers_along()
 
     def stop(self) -> None:
         state = self._state
@@ -52,8 +57,15 @@ class Playback:
         self.pending.clear()
         self._traders.scripted = set()
 
-    def step(self) -> None:
-        """Plays the prints that are due.
+    def next_print_us(self, until_us: int) -> int:
+        """The market time of the next print, if that is before `until_us` and its instrument is trading."""
+        state = self._state
+        if not self.pending or self._is_paused(self.pending[0]) or state.day != self._stepped_day:
+            return until_us
+        return min(until_us, max(self._stepped_us + self.pending[0].time_us - self._position_us, state.time_us + 1))
+
+    def play(self) -> None:
+        """Plays the prints that are due, and moves the followers in which members have orders.
 
         A recording pauses while its instrument is not trading, and skips its nights.
         """
@@ -62,29 +74,38 @@ class Playback:
         self._stepped_us, self._stepped_day = state.time_us, state.day
         if not pending:
             return
-        reached_us = self._position_us + passed_us
-        moved: dict[int, Instrument] = {}
-        while pending:
+        reached_us, moved = self._position_us + passed_us, {}
+        while pending and not self._is_paused(pending[0]):
             time_us, token, price, quantity = pending[0]
-            instrument = state.instruments.get(token)
-            if instrument is not None and state.stage(instrument) is not Stage.OPEN:
-                break
             if time_us > reached_us:
                 overnight = ist_date(time_us) > ist_date(reached_us)
                 self._position_us = time_us - SECOND_US if overnight else reached_us
                 break
             pending.popleft()
             self._position_us = time_us
-            if instrument is not None:
+            if instrument := state.instruments.get(token):
                 if not is_index(token) and not instrument.lower_band <= price <= instrument.upper_band:
                     self._rebase(instrument, price)
                 self._traders.move(instrument, price, quantity, hold=True)
                 moved[token] = instrument
+        if moved and (ordered := {each.request.token: None for each in state.today.by_id.values() if each.leaves}):
+            self._traders.bring_along(list(moved.values()), ordered)
+        self._moved |= moved
+        if not pending:
+            self.bring_followers_along()
+            self.stop()
+
+    def bring_followers_along(self) -> None:
+        moved, self._moved = self._moved, {}
         if moved:
             self._traders.bring_along(list(moved.values()))
-        if not pending:
-            self.stop()
+
+    def _is_paused(self, coming: Print) -> bool:
+        instrument = self._state.instruments.get(coming.token)
+        return instrument is not None and self._state.stage(instrument) is not Stage.OPEN
 
     def _rebase(self, instrument: Instrument, price: int) -> None:
         self._traders.rebase(instrument, prices.to_tick(instrument, price))
         self._lister.list_own()
+        # The broker must hear that the day has begun again before it hears the first print, or their candle is one.
+        self._sequencer.publish()

@@ -1,0 +1,276 @@
+"""The simulated traders of a market that follows the model.
+
+An instrument is *marked* when it is brought up to the present second. That is done only for those that somebody wants,
+and gives the same quote however often it was done before. Time never passes a second at which the model's price reaches
+a member's order without a mark there.
+"""
+
+import math
+from collections.abc import Collection, Iterable
+from itertools import chain
+
+import numpy as np
+
+from common.clock import SECOND_US
+from marketdata.venues import CASH_VENUES, is_index
+from sandbox.exchange.core import circuit_breakers, prices
+from sandbox.exchange.core.inputs import FixCloses, Mark, MoveSpot, SetStage, Tick
+from sandbox.exchange.core.state import (
+    AFTER_THE_CLOSE,
+    CALLS,
+    CLOSING_CALLS,
+    MAKER,
+    SPOT_SCALE,
+    TRADING,
+    Instrument,
+    Stage,
+)
+from sandbox.exchange.demo import universe
+from sandbox.exchange.demo.pricer import Pricer
+from sandbox.exchange.demo.traders import Ranges, Traders, ladder
+from sandbox.exchange.sequencer import Sequencer
+
+MAX_ON_DEMAND = 500
+# The number of steps between the marks of an instrument that nobody has asked for.
+_STEPS, _OPTION_STEPS = 4, 16
+_CLOSED = frozenset({Stage.CLOSED, *AFTER_THE_CLOSE})
+_STRIKES_QUOTED = {each.name: (each.strikes_each_side + 0.5) * each.strike_step for each in universe.PRODUCTS}
+
+
+class ModelTraders(Traders):
+    def __init__(self, sequencer: Sequencer, pricer: Pricer) -> None:
+        super().__init__(sequencer)
+        self._pricer = pricer
+        self._traded: dict[int, None] = {}  # those that members have sent orders for, the latest last
+        self._usual: dict[int, None] = {}
+        self._usual_of: object = None
+        self._steps = 0
+        for order in self._state.today.by_id.values():
+            self._traded[order.request.token] = None
+
+    def provide(self, token: int) -> None:
+        if instrument := self._state.instruments.get(token):
+            is_first = token not in self._traded
+            self._traded.pop(token, None)
+            self._traded[token] = None
+            self._mark(instrument, again=is_first)
+
+    def look(self, tokens: Iterable[int]) -> bool:
+        state, seq = self._state, self._state.seq
+        for instrument in filter(None, map(state.instruments.get, tokens)):
+            self._mark(instrument)
+            if instrument.expiry and (leader := prices.underlying(state, instrument.name)):
+                self._mark(leader)
+        return state.seq != seq
+
+    def step(self, wanted: Collection[int], *, is_due: bool = False) -> None:
+        state, self._steps = self._state, self._steps + 1
+        for place, token in enumerate(self._usual_tokens()):
+            if instrument := state.instruments.get(token):
+                steps = _OPTION_STEPS if instrument.strike else _STEPS
+                if is_due or is_index(token) or token not in state.boards or (place + self._steps) % steps == 0:
+                    self._mark(instrument)
+        self.look([*wanted, *self._traded][-MAX_ON_DEMAND:])
+
+    def next_touch_us(self, until_us: int, ranges: Ranges) -> int:
+        state, first_s, last_s = self._state, self._pricer.now_s + 1, until_us // SECOND_US
+        if first_s > last_s:
+            return until_us
+        for instrument, low, high in chain(self._orders_ranges(), self._unreached(ranges)):
+            if state.stage(instrument) is Stage.OPEN and instrument.token not in self.scripted:
+                ticks = np.rint(self._pricer.path(instrument, first_s, last_s) / instrument.tick) * instrument.tick
+                if (touches := np.flatnonzero((ticks <= low) | (ticks >= high))).size:
+                    last_s = first_s + int(touches[0])
+                    until_us = last_s * SECOND_US
+        return until_us
+
+    def pass_time(self, time_us: int) -> None:
+        is_new_second = time_us // SECOND_US != self._pricer.now_s
+        self._sequencer.submit(Tick(), time_us)
+        if is_new_second:
+            self.mark_the_watched()
+
+    def mark_the_watched(self) -> None:
+        """Marks the instruments that have members' orders, and the indices that can halt the market."""
+        self.look([*(each.token for each, _, _ in self._orders_ranges()), *self._halting_tokens()])
+
+    def prepare_for(self, changes: list[SetStage]) -> None:
+        state = self._state
+        if any(change.stage in CLOSING_CALLS for change in changes):
+            return
+        auctioning = {each.venue for each in changes if state.venues[each.venue].stage in CLOSING_CALLS}
+        self.look(
+            share.token for venue in auctioning for name in state.spots if (share := state.find(f"{venue}:{name}"))
+        )
+        if closing := {e.venue for e in changes if e.stage in _CLOSED and state.venues[e.venue].stage not in _CLOSED}:
+            self._fix_closes(closing)
+
+    def forget_demand(self) -> None:
+        super().forget_demand()
+        self._traded.clear()
+
+    def move(self, instrument: Instrument, price: int, quantity: int = 0, *, hold: bool = False) -> None:
+        self._mark(instrument)
+        if self._pricer.leads(instrument):
+            self._pricer.rescale(instrument, price)
+        super().move(instrument, price, quantity, hold=True)
+        self._mark(instrument)
+
+    def move_with_its_family(self, instrument: Instrument, price: int, quantity: int) -> None:
+        state = self._state
+        indices = [state.instruments[token] for token in state.indices if token not in self.scripted]
+        self.look(share.token for index in indices for key in index.members or () if (share := state.find(key)))
+        self.look([instrument.token, *state.indices])
+        before = [prices.basket_value(state, index, state.last_price) for index in indices]
+        ratio = price / state.last_price(instrument)
+        moved = [share for key in instrument.members or () if (share := state.find(key))]
+        for share in moved:
+            self.move(share, prices.within_band(share, state.last_price(share) * ratio))
+        self.move(instrument, price, quantity)
+        for index, value in zip(indices, before, strict=True):
+            if index is not instrument and (now := prices.basket_value(state, index, state.last_price)) != value:
+                self.move(index, state.last_price(index) * now // value)
+                moved.append(index)
+        self.bring_along([instrument, *moved])
+
+    def bring_along(self, leaders: list[Instrument], among: Iterable[int] | None = None) -> None:
+        """Moves the followers that have been marked today. Any other comes out right when it first is."""
+        marked = list(self._state.boards if among is None else among)
+        super().bring_along(leaders, marked)
+        self.look([each.token for each in self.followers(leaders, marked)])
+
+    def rebase(self, instrument: Instrument, price: int) -> None:
+        if self._pricer.leads(instrument):
+            self._pricer.rescale(instrument, price)
+        super().rebase(instrument, price)
+
+    def _worth(self, instrument: Instrument) -> int | None:
+        return None if self._pricer.leads(instrument) else prices.to_tick(instrument, self._pricer.price(instrument))
+
+    def _halting_tokens(self) -> list[int]:
+        return [index.token for index in circuit_breakers.indices(self._state)]
+
+    def _orders_ranges(self) -> Iterable[tuple[Instrument, float, float]]:
+        """Each instrument in which members have orders, and the nearest prices below and above that reach one."""
+        state = self._state
+        for token in list(self._traded):
+            board = state.boards.get(token)
+            if board is None or token not in state.instruments:
+                continue
+            bid, ask = (
+                next((each.level.price for each in board.book.queue(buy) if each.id in state.today.by_id), none)
+                for buy, none in ((True, -math.inf), (False, math.inf))
+            )
+            low = max(bid, -board.sell_stops[0][0] if board.sell_stops else -math.inf)
+            high = min(ask, board.buy_stops[0][0] if board.buy_stops else math.inf)
+            if (low, high) != (-math.inf, math.inf):
+                yield state.instruments[token], low, high
+            elif len(self._traded) > MAX_ON_DEMAND:
+                del self._traded[token]
+
+    def _unreached(self, ranges: Ranges) -> Iterable[tuple[Instrument, float, float]]:
+        """The ranges, less any end that the price is already beyond, which would stop the market at every second."""
+        state = self._state
+        halting = {index.token: circuit_breakers.next_levels(state, index) for index in circuit_breakers.indices(state)}
+        for token, (low, high) in chain(ranges.items(), halting.items()):
+            if instrument := state.instruments.get(token):
+                last = state.last_price(instrument)
+                is_locked_low, is_locked_high = low < instrument.lower_band, high > instrument.upper_band > 0
+                low, high = (
+                    -math.inf if low >= last or is_locked_low else low,
+                    math.inf if high <= last or is_locked_high else high,
+                )
+                yield instrument, low, high
+
+    def _usual_tokens(self) -> dict[int, None]:
+        """What a running clock quotes unasked: the built-in instruments, less the options that are far off."""
+        state = self._state
+        if self._usual_of != (listing := (state.instruments_version, state.day)):
+            self._usual_of = listing
+            self._usual = {token: None for token, each in state.instruments.items() if self._is_usual(each)}
+        return self._usual
+
+    def _is_usual(self, instrument: Instrument) -> bool:
+        if not (instrument.own and instrument.strike and instrument.expiry):
+            return instrument.own
+        spot = prices.spot(self._state, instrument.name, prices.previous_close)
+        is_near = abs(instrument.strike / 100 - spot) <= _STRIKES_QUOTED.get(instrument.name, 0)
+        return is_near and (instrument.expiry - self._state.day).days <= 35
+
+    def _mark(self, instrument: Instrument, *, again: bool = False) -> None:
+        state, pricer, token = self._state, self._pricer, instrument.token
+        board, venue, stage = state.boards.get(token), state.venues.get(instrument.venue), state.stage(instrument)
+        if token in self.scripted:
+            if again or not (board and board.quoted_us):
+                self._hold_steady(instrument)
+            return
+        if venue is None or not (stage in TRADING or (venue.continuous_ended_us and token in state.closes)):
+            return
+        now_s, marked_s = pricer.now_s, board.marked_s if board else 0
+        if stage not in TRADING:
+            now_s = min(now_s, venue.continuous_ended_us // SECOND_US - 1)
+        is_quoted = bool(board and board.quoted_us) or stage not in TRADING or is_index(token)
+        has_printed = bool(board and board.open) or stage in CALLS
+        if marked_s >= now_s and is_quoted and has_printed and not again:
+            return
+        first_s = min(max(marked_s + 1, pricer.session_s(instrument)[0]), now_s)
+        path = pricer.path(instrument, first_s, now_s)
+        mark = Mark(token, prices.within_band(instrument, path[-1]), [], now_s, is_usual=token in self._usual)
+        if stage not in CALLS and (marked_s < now_s or not has_printed):
+            mark.prints = self._prints(instrument, first_s, path)
+        if stage in TRADING and not is_index(token):
+            mark.orders = self._orders(instrument, float(path[-1]), is_auction=stage in CALLS)
+        self._sequencer.submit(mark)
+
+    def _prints(self, instrument: Instrument, first_s: int, path: np.ndarray) -> list[tuple[int, int, int]]:
+        """The trades that bring a quote up to date: the day's first, any new high or low, and the latest."""
+        board, last = self._state.boards.get(instrument.token), len(path) - 1
+        low, high = (board.low, board.high) if board and board.open else (math.inf, -math.inf)
+        lowest, highest = int(path.argmin()), int(path.argmax())
+        places = {last, last if path[lowest] >= low else lowest, last if path[highest] <= high else highest}
+        prints = [
+            (first_s + place, prices.within_band(instrument, path[place]), 1)
+            for place in sorted(places | {last if math.isfinite(low) else 0})
+        ]
+        if not is_index(instrument.token):
+            untraded = self._pricer.lots_traded(instrument, first_s + last) - (
+                board.volume // instrument.lot_size if board else 0
+            )
+            prints[-1] = (*prints[-1][:2], max(untraded - len(prints) + 1, 1))
+        return prints
+
+    def _orders(self, instrument: Instrument, price: float, *, is_auction: bool) -> list[tuple[int, int]]:
+        tick, (step_ticks, lots) = instrument.tick, self._pricer.depth(instrument, self._pricer.now_s)
+        step, last = step_ticks * tick, prices.within_band(instrument, price)
+        bid = math.floor(price / tick - (step_ticks - 1) / 2) * tick
+        # Beyond its band it is locked there, with nobody on the other side.
+        if price < instrument.lower_band:
+            bid = last - step
+        elif price > instrument.upper_band:
+            bid = last
+        orders = ladder(instrument, bid, step, lots, is_deep=instrument.token in self._traded)
+        if is_auction and instrument.lower_band <= price <= instrument.upper_band:
+            orders += [(last, sum(lots)), (last, -sum(lots))]
+        return orders
+
+    def _fix_closes(self, venues: set[str]) -> None:
+        """Fixes closing prices: a share's or an index's average over the last half hour, and a contract's last price."""
+        state, pricer = self._state, self._pricer
+        priced = {token: each for token, each in state.instruments.items() if each.own or token in state.boards}
+        closing = {token: each for token, each in priced.items() if each.venue in venues}
+        for name, venue in {(each.name, each.venue): None for each in closing.values() if each.expiry}:
+            if leader := prices.underlying(state, name):
+                closing[leader.token] = leader
+            else:
+                self._sequencer.submit(MoveSpot(name, max(round(pricer.spot(name, venue) * SPOT_SCALE), 1)))
+        closes = {}
+        for token, each in closing.items():
+            if token not in self.scripted:
+                last_s = min(pricer.now_s, pricer.session_s(each)[1])
+                span_s = prices.AVERAGE_MINUTES * 60 if each.venue in CASH_VENUES else 0
+                if span_s or token in state.boards:
+                    close = pricer.path(each, last_s - span_s, last_s).mean()
+                else:
+                    close = pricer.price(each)
+                closes[token] = prices.within_band(each, close)
+        self._sequencer.submit(FixCloses(closes))
