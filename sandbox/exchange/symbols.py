@@ -1,8 +1,7 @@
 """Works out which security a symbol or a file's name means, in the market model's terms."""
 
 import re
-from calendar import monthrange
-from datetime import date, timedelta
+from datetime import date
 from functools import lru_cache
 
 from common.tabular import FileError
@@ -10,13 +9,11 @@ from marketdata.calendar import Calendar
 from marketdata.venues import VENUES
 from sandbox.exchange.core.prices import INDEX_KEYS
 from sandbox.exchange.demo import universe
+from sandbox.exchange.demo.universe import MONTHS, WEEKLY_MONTHS, Product
 from sandbox.market_model.assets import EQUITY, VIX, Security
-from sandbox.market_model.chain import expiry_weekday
 
-_MONTHS = ("JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC")
-_WEEKLY_MONTHS = "123456789OND"
 _CONTRACT = re.compile(
-    rf"(?P<name>.+?)(?P<year>\d\d)((?P<month>{'|'.join(_MONTHS)})|(?P<digit>[{_WEEKLY_MONTHS}])(?P<day>[0-3]\d))"
+    rf"(?P<name>.+?)(?P<year>\d\d)((?P<month>{'|'.join(MONTHS)})|(?P<digit>[{WEEKLY_MONTHS}])(?P<day>[0-3]\d))"
     r"(FUT|(?P<strike>[1-9]\d*(\.\d+)?)(?P<right>[CP]E))"
 )
 _VENUE_FIRST = re.compile(rf"^({'|'.join(VENUES)})[:_ -]")
@@ -35,9 +32,6 @@ _NAMES = {
     **{_squashed(symbol): name for name, (_, _, symbol) in _INDICES.items()},
     "VIX": VIX,
 }
-_CONTRACT_VENUES = {name: "BFO" for name, (venue, _, _) in _INDICES.items() if venue == "BSE"} | {
-    each.name: each.venue for each in universe.PRODUCTS
-}
 
 
 def asset_name(symbol: str) -> str:
@@ -47,7 +41,7 @@ def asset_name(symbol: str) -> str:
 
 
 def contract(name: str, kind: str, expiry: date, strike: float) -> Security:
-    return Security(name, _CONTRACT_VENUES.get(name, "NFO"), kind, expiry, strike, is_index=name in _INDEX_NAMES)
+    return Security(name, _product(name).venue, kind, expiry, strike, is_index=name in _INDEX_NAMES)
 
 
 @lru_cache(maxsize=4096)
@@ -55,14 +49,14 @@ def named(symbol: str, calendar: Calendar) -> Security:
     """The security that one of Kite's trading symbols means. Raises `FileError`."""
     match = _CONTRACT.fullmatch(plain := asset_name(symbol))
     if not match:
-        venue = _CONTRACT_VENUES.get(plain, "NFO")
+        venue = _product(plain).venue
         return Security(plain, EQUITY if venue in ("NFO", "BFO") else venue, is_index=plain in _INDEX_NAMES)
     name, year = asset_name(match["name"]), 2000 + int(match["year"])
     if match["month"]:
-        expiry = _monthly_expiry(_CONTRACT_VENUES.get(name, "NFO"), year, _MONTHS.index(match["month"]) + 1, calendar)
+        expiry = universe.monthly_expiry(_product(name), date(year, MONTHS.index(match["month"]) + 1, 1), calendar)
     else:
         try:
-            expiry = date(year, _WEEKLY_MONTHS.index(match["digit"]) + 1, int(match["day"]))
+            expiry = date(year, WEEKLY_MONTHS.index(match["digit"]) + 1, int(match["day"]))
         except ValueError:
             raise FileError(f"The symbol {symbol} has an expiry that is not a date.") from None
     return contract(name, match["right"] or "FUT", expiry, float(match["strike"] or 0))
@@ -82,8 +76,7 @@ def in_file_name(file_name: str, calendar: Calendar) -> Security:
     return security
 
 
-def _monthly_expiry(venue: str, year: int, month: int, calendar: Calendar) -> date:
-    last = date(year, month, monthrange(year, month)[1])
-    if venue in ("NFO", "BFO"):
-        last -= timedelta(days=(last.weekday() - expiry_weekday(venue, last)) % 7)
-    return calendar.expiry_day(last, venue)
+def _product(name: str) -> Product:
+    """The terms of the contracts on an underlying. Those of one that is not built in are only a venue."""
+    venue = "BFO" if INDEX_KEYS.get(name, "").startswith("BSE") else "NFO"
+    return next((each for each in universe.PRODUCTS if each.name == name), Product(name, venue, 1, 1))

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from sandbox.market_model.tracks import chance
 
 NIFTY, VIX = "NIFTY", "INDIA VIX"
+FIRST_VIX = 14.0  # on the eve of the first day
 EQUITY = "NSE"
 # Venues whose underlyings have their own hours. All the others keep NSE's.
 _HOURS_OF = {"MCX": "MCX", "NCO": "MCX", "CDS": "CDS", "BCD": "CDS"}

@@ -38,9 +38,9 @@ def depth(
     return Depth(max(round(price * spread * strained / tick), 1), [1 + int(size) for size in sizes])
 
 
-def popularity(security: Security, spot: float) -> float:
+def popularity(strike: float, spot: float) -> float:
     """How much a contract trades, where one at the money trades 1."""
-    return math.exp(-abs(math.log(security.strike / spot)) / 0.02) if security.strike else 1
+    return math.exp(-abs(math.log(strike / spot)) / 0.02) if strike else 1
 
 
 def volumes(
@@ -49,7 +49,7 @@ def volumes(
     """The lots traded from each offset to the next. An index has none."""
     if security.is_index and not security.expiry:
         return np.zeros(len(offsets) - 1, np.int64)
-    usual = _DAY_LOTS * popularity(security, spot) if security.expiry else _DAY_RUPEES / (spot * lot_size)
+    usual = _DAY_LOTS * popularity(security.strike, spot) if security.expiry else _DAY_RUPEES / (spot * lot_size)
     draws = chance(seed, *security[:5], session.row)
     total = usual * math.exp(stress / 2) * draws.lognormal(0, 0.3)
     shares = np.diff(activity(offsets, session.length_s)) * draws.lognormal(0, 0.5, len(offsets) - 1)

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from datetime import date, time, timedelta
+from datetime import date, time
 from importlib.resources import files
 from itertools import count, islice
 from pathlib import Path
@@ -16,7 +16,7 @@ from common.clock import SECOND_US
 from marketdata.calendar import Calendar
 from marketdata.hours import moment_us
 from sandbox.market_model.assets import NIFTY, VIX
-from sandbox.market_model.chain import expiry_weekday
+from sandbox.market_model.chain import weekly_expiries
 from sandbox.market_model.courses import Course
 from sandbox.market_model.errors import ModelError
 from sandbox.market_model.sessions import Floats, Sessions
@@ -104,10 +104,7 @@ def second_of(day: date, clock: str) -> int:
 def _numbers(move: Move, calendar: Calendar, sessions: Sessions) -> Iterator[int]:
     if isinstance(move.day, int):
         return count(move.day - 1)
-    first = sessions.day(0)
-    listed = first + timedelta(days=(expiry_weekday("NFO", first) - first.weekday()) % 7)
-    expiries = (calendar.expiry_day(listed + timedelta(weeks=weeks), "NFO") for weeks in count())
-    return (sessions.number(expiry) for expiry in expiries if expiry >= first)
+    return map(sessions.number, weekly_expiries("NFO", sessions.day(0), calendar))
 
 
 def _points(values: dict[str, float], sessions: Sessions, number: int) -> tuple[Floats, Floats]:

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from sandbox.market_model.assets import FIRST_VIX
 from sandbox.market_model.courses import Courses, Steered
 from sandbox.market_model.parameters import DAILY_CARRY, DAYS_A_YEAR, Parameters
 from sandbox.market_model.sessions import DAYS, PAST_DAYS, Floats, Session, activity
@@ -11,7 +12,6 @@ from sandbox.market_model.tracks import OPEN, Track, Walk, chance, sizes
 
 VIX_DAYS = 21
 LONGEST_DAYS = 10 * DAYS_A_YEAR  # to an expiry
-_FIRST_VIX = 14.0
 _STRESSES = np.linspace(-2.5, 3.5, 61)
 # On this share of days NIFTY jumps once, by a normal draw with this mean and deviation, in sessions' deviations.
 _JUMP_CHANCE, _JUMP_MEAN, _JUMP_DEVIATION = 0.2, -0.15, 0.45
@@ -82,7 +82,7 @@ class MarketFactor:
         start = min([PAST_DAYS, *courses, *stress_courses])
         shocks = by_price * (gaps + moves) + by_news * news
         # The past is made to end at the first day's stress, by a correction that fades as a shock would.
-        first_stress = float(self.outlook.stress(np.log([_FIRST_VIX]))[0])
+        first_stress = float(self.outlook.stress(np.log([FIRST_VIX]))[0])
         weights = persistence ** np.arange(start)[::-1]
         missed = first_stress - float(shocks[:start] @ weights)
         corrections = np.append(missed * weights / (weights @ weights), np.zeros(DAYS - start))

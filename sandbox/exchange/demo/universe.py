@@ -1,13 +1,13 @@
 """The exchange's own instruments. NSE's shares and the indices have their public tokens; the rest are made up."""
 
 import csv
-import math
 import zlib
-from calendar import THURSDAY, TUESDAY, monthrange
-from collections.abc import Iterator
+from calendar import monthrange
+from collections.abc import Iterator, Sequence
 from datetime import date, timedelta
 from decimal import Decimal
 from importlib.resources import files
+from itertools import islice
 from typing import NamedTuple
 
 import msgspec
@@ -15,6 +15,9 @@ import msgspec
 from marketdata.calendar import Calendar
 from marketdata.venues import SEGMENT_CODES, price_scale
 from sandbox.exchange.core.state import Instrument
+from sandbox.market_model import liquidity
+from sandbox.market_model.assets import FIRST_VIX, VIX
+from sandbox.market_model.chain import CHAINS, around, expiry_weekday, weekly_expiries
 
 
 class Share(msgspec.Struct):
@@ -52,6 +55,7 @@ class Product(NamedTuple):
     lot_size: int
     future_tick: int
     strike_step: int = 0  # rupees
+    # The busy options. An index also lists the rest of its chain.
     strikes_each_side: int = 0
     weeklies: int = 0
     monthly_options: int = 0
@@ -94,9 +98,11 @@ PRODUCTS = (
     Product(IN_BAN, "NFO", 4700, 1, 5, 2, monthly_options=1),
 )
 
-_EXPIRY_WEEKDAYS = {"NFO": TUESDAY, "BFO": THURSDAY}
-_MONTHS = ("JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC")
+WEEKLY_MONTHS = "123456789OND"
+MONTHS = ("JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC")
+VIX_TOKEN = 264969
 _OPTION_TICK = 5
+_QUIET = 0.1  # the open interest of the other expiries, where a busy one's is 1
 
 
 def made_up_token(venue: str, symbol: str) -> int:
@@ -113,6 +119,7 @@ def cash_market() -> Iterator[Instrument]:
     for token, venue, symbol, level, mark in INDICES:
         members = {f"NSE:{each.symbol}": each.weight * 10**6 // each.close for each in SHARES if mark in each.indices}
         yield Instrument(token, venue, symbol, symbol, "EQ", "INDICES", 1, 1, listed_price=level * 100, members=members)
+    yield Instrument(VIX_TOKEN, "NSE", VIX, VIX, "EQ", "INDICES", 1, 1, listed_price=round(FIRST_VIX * 100))
     for each in EXAMPLES.values():
         listed = Instrument(each.token, "NSE", each.symbol, each.name, "EQ", "NSE", each.tick, each.lot_size)
         listed.listed_price, listed.band_percent = each.close * 100, each.band_percent
@@ -121,19 +128,39 @@ def cash_market() -> Iterator[Instrument]:
 
 def contracts(product: Product, day: date, spot: float, calendar: Calendar) -> Iterator[Instrument]:
     """The contracts that should be listed on a day, with strikes around the spot price."""
-    monthlies = [expiry for ahead in range(4) if (expiry := _monthly_expiry(product, day, ahead, calendar)) >= day][:3]
+    monthlies = _monthly_expiries(product, day, calendar)
     for expiry in monthlies:
-        yield _contract(product, f"{expiry:%y}{_MONTHS[expiry.month - 1]}FUT", "FUT", expiry, 0, 1)
+        yield _contract(product, f"{expiry:%y}{MONTHS[expiry.month - 1]}FUT", "FUT", expiry, 0, 1)
     if not product.strike_step:
         return
-    middle = round(spot / product.strike_step)
-    for expiry in sorted({*monthlies[: product.monthly_options], *_weekly_expiries(product, day, calendar)}):
-        month, monthly = expiry.month - 1, expiry in monthlies
-        series = f"{expiry:%y}{_MONTHS[month]}" if monthly else f"{expiry:%y}{'123456789OND'[month]}{expiry:%d}"
-        for step in range(max(middle - product.strikes_each_side, 1), middle + product.strikes_each_side + 1):
-            strike, popularity = step * product.strike_step, math.exp(-abs(step - middle) / 6)
+    busy = busy_expiries(product, day, calendar)
+    for expiry, strikes in sorted(_strikes(product, day, spot, calendar).items()):
+        month, is_monthly = expiry.month - 1, expiry in monthlies or expiry > monthlies[-1]
+        series = f"{expiry:%y}{MONTHS[month]}" if is_monthly else f"{expiry:%y}{WEEKLY_MONTHS[month]}{expiry:%d}"
+        for strike in strikes:
+            popularity = liquidity.popularity(strike, spot) * (1 if expiry in busy else _QUIET)
             for kind in ("CE", "PE"):
                 yield _contract(product, f"{series}{strike}{kind}", kind, expiry, strike, popularity)
+
+
+def busy_expiries(product: Product, day: date, calendar: Calendar) -> set[date]:
+    """The expiries whose options trade most."""
+    monthlies = _monthly_expiries(product, day, calendar)[: product.monthly_options]
+    return {*monthlies, *_weekly_expiries(product.venue, product.weeklies, day, calendar)}
+
+
+def _strikes(product: Product, day: date, spot: float, calendar: Calendar) -> dict[date, Sequence[int]]:
+    """The options' strikes, by expiry."""
+    busy, step = busy_expiries(product, day, calendar), product.strike_step
+    if (chain := CHAINS.get(product.name)) is None:
+        return dict.fromkeys(busy, around(spot, step, product.strikes_each_side))
+    monthlies = _monthly_expiries(product, day, calendar)
+    near = {*busy, *monthlies[: chain.monthlies], *_weekly_expiries(product.venue, chain.weeklies, day, calendar)}
+    far = (monthly_expiry(product, month, calendar) for month in chain.far_months(monthlies[-1]))
+    return {
+        **{expiry: chain.strikes(spot, step, is_busy=expiry in busy) for expiry in near},
+        **{expiry: chain.far_strikes(spot) for expiry in far},
+    }
 
 
 def _contract(product: Product, suffix: str, kind: str, expiry: date, strike: int, popularity: float) -> Instrument:
@@ -146,15 +173,20 @@ def _contract(product: Product, suffix: str, kind: str, expiry: date, strike: in
     return contract
 
 
-def _monthly_expiry(product: Product, day: date, months_ahead: int, calendar: Calendar) -> date:
-    year, month = divmod(day.year * 12 + day.month - 1 + months_ahead, 12)
-    last = date(year, month + 1, monthrange(year, month + 1)[1])
+def _monthly_expiries(product: Product, day: date, calendar: Calendar) -> list[date]:
+    months = (divmod(day.year * 12 + day.month - 1 + ahead, 12) for ahead in range(4))
+    expiries = (monthly_expiry(product, date(year, month + 1, 1), calendar) for year, month in months)
+    return [expiry for expiry in expiries if expiry >= day][:3]
+
+
+def monthly_expiry(product: Product, month: date, calendar: Calendar) -> date:
+    """The expiry in the month that a day is in."""
+    last = month.replace(day=monthrange(month.year, month.month)[1])
     if product.expiry_day:
         return calendar.expiry_day(last.replace(day=product.expiry_day))
-    if product.venue in _EXPIRY_WEEKDAYS:
-        return calendar.expiry_day(
-            last - timedelta(days=(last.weekday() - _EXPIRY_WEEKDAYS[product.venue]) % 7), product.venue
-        )
+    if product.venue in ("NFO", "BFO"):
+        late = (last.weekday() - expiry_weekday(product.venue, last)) % 7
+        return calendar.expiry_day(last - timedelta(days=late), product.venue)
     # Two working days before the month's last.
     last = calendar.expiry_day(last, product.venue)
     for _ in range(2):
@@ -162,9 +194,5 @@ def _monthly_expiry(product: Product, day: date, months_ahead: int, calendar: Ca
     return last
 
 
-def _weekly_expiries(product: Product, day: date, calendar: Calendar) -> list[date]:
-    first = day + timedelta(days=(_EXPIRY_WEEKDAYS[product.venue] - day.weekday()) % 7)
-    expiries = (
-        calendar.expiry_day(first + timedelta(weeks=weeks), product.venue) for weeks in range(product.weeklies + 1)
-    )
-    return [expiry for expiry in expiries if expiry >= day][: product.weeklies]
+def _weekly_expiries(venue: str, weeks: int, day: date, calendar: Calendar) -> list[date]:
+    return list(islice(weekly_expiries(venue, day, calendar), weeks))
