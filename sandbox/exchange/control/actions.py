@@ -1,13 +1,13 @@
 """The controls that change the market. Each checks everything before it submits anything."""
 
-from datetime import date, timedelta
+from datetime import timedelta
 from pathlib import Path
 
-from common.clock import IST, SECOND_US, timestamp_text, to_us
+from common.clock import IST, SECOND_US, to_us
 from common.money import decimal_text
 from marketdata.calendar import Calendar, DayKind, entry_fault
 from marketdata.corporate_actions import Rebase
-from marketdata.hours import hours, moment_us
+from marketdata.hours import hours
 from marketdata.venues import CASH_VENUES, VENUES, is_index, price_scale
 from orders.gateway.fix import Side
 from sandbox.exchange.clearing import files
@@ -21,15 +21,12 @@ from sandbox.exchange.errors import ExchangeError
 from sandbox.exchange.faults import LINE_FAULTS, Fault, Kind
 from sandbox.exchange.instrument_rows import MAX_POINTS
 from sandbox.exchange.service import Exchange
-from sandbox.exchange.timetable import LAST_SECOND
-
-MAX_SKIP_DAYS = 100
 
 Status = dict[str, object]
 
 
 def load_instruments(exchange: Exchange, rows: arguments.Rows) -> Status:
-    listed = exchange.lister.load(rows)
+    listed = exchange.market.lister.load(rows)
     return status(exchange) | {"listed": listed}
 
 
@@ -48,64 +45,11 @@ def change_phase(exchange: Exchange, change: arguments.ChangePhase) -> Status:
     return status(exchange)
 
 
-def _require_simulated_clock(exchange: Exchange) -> None:
-    if exchange.clock.real:
-        raise ExchangeError("This market follows the real clock, so its time cannot be changed.")
-
-
-def skip(exchange: Exchange, skipping: arguments.Skip) -> Status:
-    _require_simulated_clock(exchange)
-    state = exchange.state
-    day_text, _, time_text = skipping.to.strip().replace("T", " ").rpartition(" ")
-    at = min(arguments.time_of_day(time_text), LAST_SECOND)
-    try:
-        day = date.fromisoformat(day_text.strip()) if day_text else state.day
-    except ValueError:
-        raise ExchangeError(f"{day_text!r} is not a date such as {state.day}.") from None
-    if day < state.day or moment_us(day, at) < state.time_us:
-        raise ExchangeError(f"Market time cannot go back: it is already {timestamp_text(state.time_us)}.")
-    if day - state.day > timedelta(days=MAX_SKIP_DAYS):
-        raise ExchangeError(f"One skip may cover {MAX_SKIP_DAYS} days.")
-    if not state.calendar.venues_trading(day):
-        raise ExchangeError(f"{day} is not a trading day.")
-    if state.day < day:
-        exchange.timetable.go_to(day, min(at, exchange.timetable.opening_bell(day)))
-    exchange.timetable.skip_to(max(moment_us(day, at), state.time_us))
-    return status(exchange)
-
-
-def next_day(exchange: Exchange, asked: arguments.NextDay) -> Status:
-    _require_simulated_clock(exchange)
-    at = None if asked.at is None else min(arguments.time_of_day(asked.at), LAST_SECOND)
-    day = exchange.state.calendar.next_trading_day(exchange.state.day)
-    exchange.timetable.go_to(day, exchange.timetable.opening_bell(day) if at is None else at)
-    return status(exchange)
-
-
 def set_calendar(exchange: Exchange, given: arguments.CalendarEntries) -> Status:
     for entry in given.entries:
         if entry.kind is DayKind.SPECIAL and entry.exchange in VENUES and (fault := entry_fault(entry)):
             raise ExchangeError(f"{entry.exchange} on {entry.day}: {fault}")
     exchange.timetable.follow(Calendar(given.entries))
-    return status(exchange)
-
-
-def set_speed(exchange: Exchange, change: arguments.Speed) -> Status:
-    _require_simulated_clock(exchange)
-    exchange.clock.set_speed(change.speed)
-    exchange.sequencer.submit(inputs.SetSpeed(change.speed))
-    exchange.timetable.announce()
-    return status(exchange)
-
-
-def reset(exchange: Exchange, _: object) -> Status:
-    _require_simulated_clock(exchange)
-    exchange.playback.stop()
-    exchange.delivery.forget()
-    exchange.traders.forget_demand()
-    clear_faults(exchange, arguments.ClearFaults())
-    exchange.timetable.reset()
-    files.remove_all(Path(exchange.config.folder))
     return status(exchange)
 
 
@@ -153,27 +97,14 @@ def _require_lots(instrument: Instrument, quantity: int, price: int) -> None:
 
 
 def move_price(exchange: Exchange, move: arguments.MovePrice) -> Status:
-    state, traders = exchange.state, exchange.traders
-    instrument = arguments.instrument(state, move.instrument)
+    instrument = arguments.instrument(exchange.state, move.instrument)
     price = arguments.points(instrument, move.price)
     _require_open(exchange, instrument)
     if not is_index(instrument.token) and (problem := price_problem(instrument, price)):
         raise ExchangeError(problem)
     _require_lots(instrument, move.quantity or instrument.lot_size, price)
-    ratio = price / state.last_price(instrument)
-    members = [share for key in instrument.members or () if (share := state.find(key))]
-    for share in members:
-        traders.move(share, prices.within_band(share, state.last_price(share) * ratio))
-    traders.move(instrument, price, move.quantity or 0)
-    before = {token: state.last_price(state.instruments[token]) for token in state.indices}
-    exchange.sequencer.submit(inputs.Tick(steps=1))
-    indices = [
-        state.instruments[token]
-        for token, level in before.items()
-        if level != state.last_price(state.instruments[token])
-    ]
-    traders.bring_along([instrument, *members, *indices])
-    exchange.check_circuit_breakers()
+    exchange.market.traders.move_with_its_family(instrument, price, move.quantity or 0)
+    exchange.market.react()
     return status(exchange)
 
 
@@ -219,7 +150,7 @@ def fill(exchange: Exchange, asked: arguments.Fill) -> Status:
 def provide_liquidity(exchange: Exchange, asked: arguments.Named) -> Status:
     if exchange.config.still:
         raise ExchangeError("A still market has no simulated traders.")
-    exchange.traders.provide(_tradable(exchange, asked.instrument).token)
+    exchange.market.traders.provide(_tradable(exchange, asked.instrument).token)
     return status(exchange)
 
 
@@ -330,15 +261,7 @@ def switch_on_fault(exchange: Exchange, fault: Fault) -> Status:
 
 
 def clear_faults(exchange: Exchange, asked: arguments.ClearFaults) -> Status:
-    if asked.kind is None:
-        exchange.faults.active.clear()
-    else:
-        exchange.faults.active.pop(asked.kind, None)
-    if asked.kind in (None, *LINE_FAULTS):
-        exchange.acceptor.restore_lines()
-    if asked.kind in (None, Kind.UNKNOWN_THEN_FILL):
-        exchange.delivery.unacknowledged.clear()
-    exchange.delivery.release_all(asked.kind)
+    exchange.clear_faults(asked.kind)
     return status(exchange)
 
 
@@ -358,10 +281,10 @@ def start_replay(exchange: Exchange, replay: arguments.Replay) -> Status:
             prints.append(
                 Print(to_us(moment.replace(tzinfo=moment.tzinfo or IST)), instrument.token, price, whole_lots)
             )
-    exchange.playback.start(prints)
+    exchange.market.playback.start(prints)
     return status(exchange)
 
 
 def stop_replay(exchange: Exchange, _: object) -> Status:
-    exchange.playback.stop()
+    exchange.market.playback.stop()
     return status(exchange)
