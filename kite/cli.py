@@ -11,6 +11,7 @@ from kite import __version__
 from ops.startup_checks import refuse_if_unsafe
 
 NEED_NO_SERVERS = {
+    "backtest",
     "bot",
     "demo",
     "drill",

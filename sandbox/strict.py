@@ -74,9 +74,9 @@ class Strict:
             return
         login = await _login(request)
         if method == "GET" or path in CALCULATORS:
-            self._usage[login.app_id].count_read(real_time_us(), kind_of(path))
+            self._usage[login.app_id].count_read(await _now_us(), kind_of(path))
         elif method == "POST" and _PLACEMENT.fullmatch(path):
-            self._usage[login.app_id].count_order(real_time_us(), ist_date((await prices.health()).market_time_us))
+            self._usage[login.app_id].count_order(await _now_us(), ist_date((await prices.health()).market_time_us))
         elif method in ("PUT", "DELETE") and (change := _CHANGE.fullmatch(path)):
             events = await reader.history(login.client_id, int(change[1]))
             if events and events[-1].state in UNACKNOWLEDGED | CHANGE_PENDING:
@@ -108,6 +108,10 @@ class _Usage:
         self._reads[kind] += 1
         if self._reads[kind] > (limit := getattr(KITE_READS, kind)):
             raise too_many_reads(limit)
+
+
+async def _now_us() -> int:
+    return (await prices.health()).market_time_us if settings.STEPPED_CLOCK else real_time_us()
 
 
 def _is_an_apps(request: Request) -> bool:

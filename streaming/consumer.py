@@ -45,7 +45,11 @@ class SetMode(msgspec.Struct, tag_field="a", tag="mode"):
 
 
 # Not strict, because the JavaScript client leaves the tokens of the instruments CSV as strings.
-_decode_request = msgspec.json.Decoder(Subscribe | Unsubscribe | SetMode, strict=False).decode
+decode_request = msgspec.json.Decoder(Subscribe | Unsubscribe | SetMode, strict=False).decode
+
+
+def junk_message(error: Exception) -> str:
+    return f'Send JSON such as {{"a": "subscribe", "v": [408065]}}. {str(error)[:200]}'
 
 
 class TickerConsumer(AsyncConsumer):
@@ -114,7 +118,7 @@ class TickerConsumer(AsyncConsumer):
         if outlet.is_closing:
             return
         try:
-            match _decode_request(data):
+            match decode_request(data):
                 case Subscribe(tokens):
                     await self._hub.look(tokens)
                     subscription.subscribe(tokens)
@@ -126,7 +130,7 @@ class TickerConsumer(AsyncConsumer):
         except TooManyInstrumentsError as error:
             outlet.send_error(str(error))
         except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
-            outlet.send_error(f'Send JSON such as {{"a": "subscribe", "v": [408065]}}. {str(error)[:200]}')
+            outlet.send_error(junk_message(error))
             self._charge(JUNK_COST)
 
     def _charge(self, cost: int) -> None:

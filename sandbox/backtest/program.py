@@ -18,7 +18,7 @@ from sandbox.backtest.relay import Addresses
 from sandbox.backtest.shim.hosts import DOMAINS
 
 STARTUP_FOLDER = Path(__file__).parent / "shim" / "startup"
-GRACE_S = 5
+GRACE_S = 2
 _PYTHON = re.compile(r"(?:python|pypy)[\d.]*")
 # Python's options up to -E, -I or -S. Those that take a value end a group, or have it in the next argument.
 _UNSHIMMED = re.compile(r"(?:-[bBdiOPqRsuvx]+ |-[WX] ?\S+ )*-[bBdiOPqRsuvx]*([EIS])")

@@ -37,6 +37,10 @@ class Addresses(NamedTuple):
     clock_file: str
 
 
+def is_socket(request: web.Request) -> bool:
+    return request.headers.get("Upgrade", "").lower() == "websocket"
+
+
 def failure(error: ApiError) -> web.Response:
     return web.Response(status=error.status, body=envelope.failure(error), content_type=envelope.JSON)
 
@@ -56,7 +60,7 @@ class Relay:
 
     @asynccontextmanager
     async def serving(self) -> AsyncIterator[Addresses]:
-        application = web.Application(middlewares=[self.handle])
+        application = web.Application(middlewares=[self._guard])
         application.add_routes(self.routes())
         runner = web.AppRunner(application, access_log=None, shutdown_timeout=0.1, max_line_size=MAX_LINE_BYTES)
         tls, pem = certificate.make(self._folder)
@@ -76,16 +80,19 @@ class Relay:
         return [*self._login.routes(), web.route("*", "/{path:.*}", self._serve)]
 
     @web.middleware
-    async def handle(self, request: web.Request, handler: Any) -> Any:
+    async def _guard(self, request: web.Request, handler: Any) -> Any:
         # The relay asks for no token, so a page from another site must not be able to trade through it.
         if request.headers.get("Sec-Fetch-Site") == "cross-site" and request.method != "GET":
             return failure(ApiError("WRONG_ORIGIN", "This request came from another site.", status=403))
         try:
-            return await handler(request)
+            return await self.answer(request, handler)
         except ApiError as error:
             return failure(error)
         except aiohttp.ClientError:
             return failure(UnavailableError("SERVICE_UNAVAILABLE", "The demo is not answering.", status=502))
+
+    async def answer(self, request: web.Request, handler: Any) -> Any:
+        return await handler(request)
 
     async def observe(self, method: str, path: str, **arguments: Any) -> Any:
         """Calls the API for the runner's own purposes, outside the program's rate limits, and returns `data`."""
@@ -97,8 +104,7 @@ class Relay:
         return answer["data"]
 
     async def _serve(self, request: web.Request) -> web.StreamResponse:
-        is_socket = request.headers.get("Upgrade", "").lower() == "websocket"
-        return await (self.stream(request) if is_socket else self.forward(request))
+        return await (self.stream(request) if is_socket(request) else self.forward(request))
 
     async def forward(self, request: web.Request) -> web.Response:
         pairs = request.rel_url.raw_query_string.split("&")

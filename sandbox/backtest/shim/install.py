@@ -3,14 +3,19 @@
 import json
 import time
 
-from . import hosts
+from . import hosts, waits
 from .clock import SharedClock, WallClock
+from .scheduler import Scheduler
 
 
 def install(settings_json: str) -> None:
-    """The settings are those that `sandbox.backtest.program` writes."""
+    """The settings are those that `sandbox.backtest.program` writes. Only a backtest has a `runner`."""
     settings = json.loads(settings_json)
-    hosts.redirect(settings["url"], settings["tls_port"], settings["certificate"])
     clock = SharedClock(settings["clock_file"])
-    WallClock(clock.now_ns).install()
-    time.sleep = clock.sleep  # type: ignore[assignment]
+    if "runner" in settings:
+        ports = settings["tls_port"], int(settings["url"].rpartition(":")[2])
+        waits.install(Scheduler(clock, settings["runner"]), ports)
+    else:
+        WallClock(clock.now_ns).install()
+        time.sleep = clock.sleep  # type: ignore[assignment]
+    hosts.redirect(settings["url"], settings["tls_port"], settings["certificate"])
