@@ -32,6 +32,7 @@ ROWS = {
     "dashboard": Row("ms to an open order", "click_to_open_ms", "the target", "targets.click_to_open_ms"),
     "admin": Row("ms for the slowest page", "slowest_ms", "the target", "target_ms"),
     "scale": Row("orders/s", "at_scale_per_s", "the target, in ms at p99", "target_p99_ms"),
+    "backtest": Row("s a day", "day_s", "a demo at 60 times real speed", "baseline_s"),
     "fairness": Row("ms at p99 beside two hogs", "loaded_p99_ms", "the same in quiet", "quiet_p99_ms"),
 }
 

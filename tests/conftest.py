@@ -15,6 +15,7 @@ from cryptography.fernet import Fernet
 from django.db import connection
 from hypothesis import settings as hypothesis_settings
 
+from benchmarks import official_client
 from sandbox.demo import servers
 from tests.browser import browser  # noqa: F401 - a fixture
 from tests.stack.support import OFFICIAL
@@ -29,6 +30,7 @@ LONGEST = [
     "driven/test_fail_closed.py",
     "stack/terminal",
     "conformance",
+    "sandbox/backtest",
     "hosts",
     "stack/test_recovery.py",
     "stack/test_back_office.py",
@@ -108,13 +110,4 @@ def shared():
 
 @pytest.fixture(scope="session")
 def official_python():
-    """kiteconnect pins an autobahn that Daphne cannot use, so it has an environment of its own."""
-    folder, requirements = Path(sys.prefix) / "official-client", OFFICIAL / "requirements.txt"
-    python, stamp = folder / "bin" / "python", folder / "installed.txt"
-    with requirements.open() as wanted:
-        fcntl.flock(wanted, fcntl.LOCK_EX)  # against the other workers
-        if not stamp.exists() or stamp.read_text() != wanted.read():
-            subprocess.run([sys.executable, "-m", "venv", "--clear", folder], check=True)
-            subprocess.run([python, "-m", "pip", "install", "-q", "--no-deps", "-r", requirements], check=True)
-            stamp.write_text(requirements.read_text())
-    return python
+    return official_client.python()

@@ -70,4 +70,5 @@ class Run(msgspec.Struct):
     prices: dict[str, Prices] = {}
     incidents: list[Incident] = []
     exit_status: int = 0  # of a program that failed
+    real_s: float = 0  # from the program's start to the end of the last day
     notes: list[str] = []

@@ -51,7 +51,9 @@ class Outcome:
 def summary(outcomes: Sequence[Outcome]) -> dict[str, Any]:
     """Returns the last line of output. Of several runs, it has the means, the spread, and each run's own figures."""
     first = outcomes[0]
-    shared = {"seed": first.run.seed, "first_day": first.run.days[0].day, "exit_status": outcomes[-1].run.exit_status}
+    shared: dict[str, Any] = {"seed": first.run.seed, "first_day": first.run.days[0].day}
+    shared["exit_status"] = outcomes[-1].run.exit_status
+    shared["seconds"] = round(sum(each.run.real_s for each in outcomes), 1)
     if len(outcomes) == 1:
         return first.figures | shared
     means = {name: round(statistics.mean(each.figures[name] for each in outcomes), 2) for name in first.figures}

@@ -3,6 +3,7 @@
 import asyncio
 import signal
 import sys
+import time
 from collections.abc import Mapping
 from contextlib import suppress
 from datetime import date
@@ -44,7 +45,9 @@ def run(plan: Plan, folder: Path, users: Mapping[str, str]) -> Run:
     market.catch_up()
     relay = SteppedRelay(demo, account, folder, plan.redirect_url, timeline, Run(plan.seed), selector)
     with asyncio.Runner(loop_factory=lambda: asyncio.SelectorEventLoop(selector)) as runner:
+        began = time.monotonic()
         runner.run(_Session(plan, relay, users).run())
+        relay.recorder.run.real_s = time.monotonic() - began
     return relay.recorder.run
 
 
