@@ -13,6 +13,7 @@ import threading
 import time
 import weakref
 from collections import Counter
+from types import SimpleNamespace
 from typing import Any, Callable, Collection
 
 from .clock import SECOND_NS, WallClock, real_sleep
@@ -29,6 +30,8 @@ def install(scheduler: Scheduler, relay_ports: Collection[int]) -> None:
     for name in ("monotonic", "perf_counter"):
         setattr(time, name, clock.monotonic)
         setattr(time, f"{name}_ns", scheduler.clock.now_ns)
+    # asyncio adds the resolution to the time to find what is due, and a nanosecond would be lost in the float.
+    around(time, "get_clock_info", lambda info, name: SimpleNamespace(**{**vars(info(name)), "resolution": 1e-6}))
     time.sleep = clock.sleep  # type: ignore[assignment]
     _patch_threads(scheduler)
     _patch_selectors(scheduler)
