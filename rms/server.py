@@ -359,7 +359,7 @@ class Server:
         self._has_work.set()
         await published.wait()
 
-    async def follow_notices(self, listener: Connection, on_echo: Callable[[], None]) -> None:
+    async def follow_notices(self, listener: Connection, on_echo: Callable[[], None] = lambda: None) -> None:
         async for notice in listener.notifies():
             if notice.channel == ECHO_CHANNEL:
                 on_echo()

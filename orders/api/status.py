@@ -5,6 +5,7 @@ from datetime import date
 from functools import cache
 from typing import Annotated
 
+from django.conf import settings
 from msgspec import Struct
 
 from accounts.authentication import login_of
@@ -46,7 +47,7 @@ class _Status:
 
     async def reply(self) -> bytes:
         now_us = real_time_us()
-        if self._latest is None or (self._latest.done() and self._allowance.allows(now_us)):
+        if self._latest is None or (self._latest.done() and (settings.STEPPED_CLOCK or self._allowance.allows(now_us))):
             self._unanswered_since_us = self._unanswered_since_us or now_us
             self._latest = asyncio.create_task(self._ask())
         elif 0 < self._unanswered_since_us < now_us - PATIENCE_US:

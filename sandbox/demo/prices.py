@@ -15,7 +15,7 @@ from sandbox.market_model.errors import ModelError
 
 
 def with_checked_prices(options: Options) -> Options:
-    """Returns the options with full paths, as the exchange runs in another folder, and with the recordings' first day."""
+    """Returns the options with the recordings' first day, and full paths, as the exchange runs in another folder."""
     if not (options.scenario or options.data):
         return options
     if options.still or options.steady:

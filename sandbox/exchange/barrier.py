@@ -91,7 +91,12 @@ class Barrier:
             exchange.take_requests_in_turn()
             return True
         has_fired = await self._ask(Role.TRIGGERS, self._step())
-        return has_fired or exchange.market.traders.look(self.needed(Role.RMS, Role.TRIGGERS)) or bool(exchange.delivery.waiting) or self._synced != self._lines()
+        return (
+            has_fired
+            or exchange.market.traders.look(self.needed(Role.RMS, Role.TRIGGERS))
+            or bool(exchange.delivery.waiting)
+            or self._synced != self._lines()
+        )
 
     async def _cross_lines(self) -> None:
         """Waits until the broker has committed every report sent so far, and until its requests have arrived."""

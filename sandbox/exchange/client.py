@@ -50,6 +50,10 @@ class Market:
     def pricing(self, instrument: str) -> Json:
         return self._json("GET", "/pricing", instrument=instrument)
 
+    def recorded(self) -> list[str]:
+        """The instruments whose prices come from recordings today."""
+        return msgspec.json.decode(self._call("GET", "/recorded", {}), type=list[str])
+
     def records(self, member: str | None = None, *, open_only: bool = False) -> VenueRecords:
         query = {"member": member, "open_only": str(open_only).lower()}
         return msgspec.json.decode(self._call("GET", "/records", query), type=VenueRecords)

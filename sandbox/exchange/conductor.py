@@ -12,6 +12,7 @@ import aiohttp
 
 from common.clock import SECOND_US, midnight_us
 from marketdata.hours import moment_us
+from marketdata.lockstep.messages import Role
 from sandbox.exchange.barrier import Barrier
 from sandbox.exchange.core.state import TRADING
 from sandbox.exchange.errors import ExchangeError

@@ -48,8 +48,9 @@ class _Looker(link.Link[tuple[int, list[int]]]):
         task.add_done_callback(self._tasks.discard)
 
     async def _answer(self, number: int, tokens: list[int]) -> None:
-        self.send((number, await self._look(tokens)))
-        self.flush()
+        with contextlib.closing(self):
+            self.send((number, await self._look(tokens)))
+            self.flush()
 
 
 class Followers:

@@ -14,12 +14,10 @@ from sandbox.exchange.clearing import files as clearing
 from sandbox.exchange.clock import MarketClock, SteppedTimers
 from sandbox.exchange.conductor import Conductor
 from sandbox.exchange.config import Config
-from sandbox.exchange.core import circuit_breakers
 from sandbox.exchange.core.inputs import SetModel, SetSpeed, Start, Tick
 from sandbox.exchange.delivery import Delivery
 from sandbox.exchange.demo.market import Market
-from sandbox.exchange.demo.playback import Playback
-from sandbox.exchange.demo.traders import STEP_S, Traders
+from sandbox.exchange.demo.traders import STEP_S
 from sandbox.exchange.errors import ExchangeError
 from sandbox.exchange.faults import LINE_FAULTS, Faults, Kind, Timers
 from sandbox.exchange.feed import FLUSH_S, Feed

@@ -18,7 +18,7 @@ from sandbox.exchange.core.orders import MAX_ORDER_VALUE, price_problem
 from sandbox.exchange.core.state import PHASES, WHOLE_MARKET, Ban, CorporateAction, Instrument, Order, Stage
 from sandbox.exchange.demo.playback import Print
 from sandbox.exchange.errors import ExchangeError
-from sandbox.exchange.faults import LINE_FAULTS, Fault, Kind
+from sandbox.exchange.faults import Fault
 from sandbox.exchange.instrument_rows import MAX_POINTS
 from sandbox.exchange.service import Exchange
 

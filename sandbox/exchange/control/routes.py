@@ -27,6 +27,7 @@ ROUTES = (
     Route("GET", "/auctions", views.auctions),
     Route("GET", "/book", views.book, arguments.Named),
     Route("GET", "/pricing", views.pricing, arguments.Named),
+    Route("GET", "/recorded", views.recorded),
     Route("GET", "/files/var", views.var_file),
     Route("GET", "/files/bands", views.band_file),
     Route("GET", "/files/span", views.span_file),

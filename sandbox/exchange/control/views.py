@@ -16,7 +16,8 @@ from sandbox.exchange.clearing import files, position_limits, rates, span
 from sandbox.exchange.control import arguments
 from sandbox.exchange.core import buy_in
 from sandbox.exchange.core.prices import previous_close
-from sandbox.exchange.core.state import PHASES, WHOLE_MARKET, WORKING, Fill, Order, State
+from sandbox.exchange.core.state import EQUITY_VENUES, PHASES, WHOLE_MARKET, WORKING, Fill, Order, State
+from sandbox.exchange.demo.pricing import security
 from sandbox.exchange.errors import ExchangeError
 from sandbox.exchange.service import Exchange
 
@@ -27,7 +28,6 @@ _INSTRUMENT_COLUMNS = (
     "instrument_token,exchange_token,tradingsymbol,name,last_price,expiry,strike,tick_size,lot_size,"
     "instrument_type,segment,exchange"
 )
-_MODEL = ("seed", "scenario", "data")
 _SIDES: dict[str, Any] = {Side.BUY: "BUY", Side.SELL: "SELL"}
 _STATUSES: dict[str, Any] = {
     OrdStatus.NEW: "OPEN",
@@ -40,7 +40,7 @@ _STATUSES: dict[str, Any] = {
 
 
 def status(exchange: Exchange, _: object = None) -> dict[str, object]:
-    state, config, pricer, now_us = exchange.state, exchange.config, exchange.market.pricer, exchange.clock.now_us()
+    state, now_us = exchange.state, exchange.clock.now_us()
     return {
         "market_time_us": now_us,
         "market_time": timestamp_text(now_us),
@@ -61,8 +61,8 @@ def status(exchange: Exchange, _: object = None) -> dict[str, object]:
         "next_seqs": exchange.acceptor.next_seqs(),
         "faults": [fault for fault, _ in list(exchange.faults.active.values())],
         "prints_to_replay": len(exchange.market.playback.pending),
-        "steady": config.steady,
-        "model": {"first_day": state.first_day, **{name: getattr(config, name) for name in _MODEL}} if pricer else None,
+        "steady": exchange.config.steady,
+        "model": _model(exchange),
     }
 
 
@@ -170,11 +170,37 @@ def book(exchange: Exchange, asked: arguments.Named) -> dict[str, object]:
 
 
 def pricing(exchange: Exchange, asked: arguments.Named) -> dict[str, object]:
-    """How the model prices an instrument, so that its candles can be drawn. It has no security if nothing does."""
-    instrument, market = arguments.instrument(exchange.state, asked.instrument), exchange.market
-    if market.pricer is None or instrument.token in market.traders.played:
-        return {"security": None, "scales": []}
-    return {"security": market.pricer.unscaled(instrument), "scales": market.pricer.scales(instrument)}
+    """How the model prices an instrument, so that its candles can be drawn."""
+    state, pricer = exchange.state, exchange.market.pricer
+    instrument = arguments.instrument(state, asked.instrument)
+    return {
+        "model": _model(exchange),
+        "is_moving": pricer is not None and instrument.token not in exchange.market.traders.played,
+        "time_us": exchange.clock.now_us(),
+        "security": pricer.unscaled(instrument) if pricer else security(state, instrument),
+        "scales": pricer.scales(instrument) if pricer else [],
+        "bands": (instrument.lower_band, instrument.upper_band),
+        "pauses": state.pauses if instrument.venue in EQUITY_VENUES else [],
+    }
+
+
+def _model(exchange: Exchange) -> dict[str, object]:
+    config = exchange.config
+    return {
+        "seed": config.seed,
+        "first_day": exchange.state.first_day,
+        "scenario": config.scenario,
+        "data": config.data,
+    }
+
+
+def recorded(exchange: Exchange, _: object) -> list[str]:
+    """The listed instruments whose prices come from recordings today."""
+    state, pricer = exchange.state, exchange.market.pricer
+    if pricer is None or not exchange.config.data:
+        return []
+    listed = (each for each in state.instruments.values() if each.own)
+    return [each.key for each in listed if pricer.model.is_recorded(pricer.unscaled(each), state.day)]
 
 
 def var_file(exchange: Exchange, _: object) -> str:

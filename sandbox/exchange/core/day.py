@@ -1,8 +1,9 @@
 """Handles the inputs that change stages, halt trading, start or reset a day, and list instruments."""
 
 from copy import copy
-from datetime import date
+from datetime import date, timedelta
 
+from common.clock import SECOND_US, midnight_us
 from marketdata.venue_records import AUCTION_VENUE
 from marketdata.venues import VENUES, is_index
 from orders.gateway.fix import OrdStatus
@@ -114,6 +115,8 @@ def trip_breaker(engine: Engine, trip: TripBreaker) -> None:
     state, notice = engine.state, circuit_breakers.notice(trip)
     state.breaker = Breaker(trip.auction_us, trip.reopens_us)
     state.breaches.append(trip.percent)
+    end_us = trip.reopens_us or midnight_us(state.day + timedelta(days=1))
+    state.pauses.append((state.time_us // SECOND_US, end_us // SECOND_US))
     # Members hear of the halt first, so that they do not send again what it cancels.
     engine.outputs += map(engine.venue_status, EQUITY_VENUES)
     for instrument in _traded(state):
@@ -123,6 +126,7 @@ def trip_breaker(engine: Engine, trip: TripBreaker) -> None:
 
 def cut_halt_short(engine: Engine, change: CutHaltShort) -> None:
     engine.state.breaker = Breaker(engine.state.time_us, change.reopens_us)
+    engine.state.pauses[-1:] = [(first_s, change.reopens_us // SECOND_US) for first_s, _ in engine.state.pauses[-1:]]
     _follow_breaker(engine)
 
 
@@ -204,7 +208,7 @@ def reset(engine: Engine, _: Reset) -> None:
         _delist(engine, instrument)
     state.actions, state.lot_sizes, state.allotments, state.early_expiries = [], {}, [], {}
     state.previous_highs, state.bans, state.market_wide_limits = {}, {}, {}
-    state.scales, state.has_wider_chains = {}, False
+    state.scales, state.has_wider_chains, state.pauses = {}, False, []
     _start_afresh(engine)
 
 

@@ -273,6 +273,7 @@ class State(msgspec.Struct):
     scales: dict[str, list[tuple[int, float]]] = {}  # by underlying: from each second on, its price over the model's
     closes: dict[int, int] = {}  # by token: today's closing prices, where the model has fixed them
     has_wider_chains: bool = False
+    pauses: list[tuple[int, int]] = []  # the first second and the end of each circuit breaker's halt
 
     def find(self, key: str) -> Instrument | None:
         """Returns the listing that has this key, or that had it before a rename."""

@@ -7,19 +7,19 @@ a member's order without a mark there.
 
 import math
 from collections.abc import Collection, Iterable
+from datetime import date
 from itertools import chain
 
 import numpy as np
 
 from common.clock import SECOND_US
-from marketdata.venues import CASH_VENUES, is_index
+from marketdata.venues import CASH_VENUES, is_index, price_scale
 from sandbox.exchange.core import circuit_breakers, prices
 from sandbox.exchange.core.inputs import FixCloses, Mark, MoveSpot, SetStage, Tick
 from sandbox.exchange.core.state import (
     AFTER_THE_CLOSE,
     CALLS,
     CLOSING_CALLS,
-    MAKER,
     SPOT_SCALE,
     TRADING,
     Instrument,
@@ -34,7 +34,6 @@ MAX_ON_DEMAND = 500
 # The number of steps between the marks of an instrument that nobody has asked for.
 _STEPS, _OPTION_STEPS = 4, 16
 _CLOSED = frozenset({Stage.CLOSED, *AFTER_THE_CLOSE})
-_STRIKES_QUOTED = {each.name: (each.strikes_each_side + 0.5) * each.strike_step for each in universe.PRODUCTS}
 
 
 class ModelTraders(Traders):
@@ -175,27 +174,30 @@ class ModelTraders(Traders):
         for token, (low, high) in chain(ranges.items(), halting.items()):
             if instrument := state.instruments.get(token):
                 last = state.last_price(instrument)
-                is_locked_low, is_locked_high = low < instrument.lower_band, high > instrument.upper_band > 0
-                low, high = (
-                    -math.inf if low >= last or is_locked_low else low,
-                    math.inf if high <= last or is_locked_high else high,
-                )
-                yield instrument, low, high
+                may_fall, may_rise = instrument.lower_band <= low < last, last < high <= (instrument.upper_band or high)
+                yield instrument, low if may_fall else -math.inf, high if may_rise else math.inf
 
     def _usual_tokens(self) -> dict[int, None]:
         """What a running clock quotes unasked: the built-in instruments, less the options that are far off."""
         state = self._state
         if self._usual_of != (listing := (state.instruments_version, state.day)):
             self._usual_of = listing
-            self._usual = {token: None for token, each in state.instruments.items() if self._is_usual(each)}
+            near: dict[tuple[str, date | None], float] = {
+                (product.name, expiry): (product.strikes_each_side + 0.5) * product.strike_step
+                for product in universe.PRODUCTS
+                if product.strike_step
+                for expiry in universe.busy_expiries(product, state.day, state.calendar)
+            }
+            self._usual = {
+                token: None
+                for token, each in state.instruments.items()
+                if each.own and (not each.strike or self._rupees_away(each) <= near.get((each.name, each.expiry), -1))
+            }
         return self._usual
 
-    def _is_usual(self, instrument: Instrument) -> bool:
-        if not (instrument.own and instrument.strike and instrument.expiry):
-            return instrument.own
-        spot = prices.spot(self._state, instrument.name, prices.previous_close)
-        is_near = abs(instrument.strike / 100 - spot) <= _STRIKES_QUOTED.get(instrument.name, 0)
-        return is_near and (instrument.expiry - self._state.day).days <= 35
+    def _rupees_away(self, option: Instrument) -> float:
+        spot = prices.spot(self._state, option.name, prices.previous_close)
+        return abs(option.strike / price_scale(option.token) - spot)
 
     def _mark(self, instrument: Instrument, *, again: bool = False) -> None:
         state, pricer, token = self._state, self._pricer, instrument.token
@@ -254,7 +256,7 @@ class ModelTraders(Traders):
         return orders
 
     def _fix_closes(self, venues: set[str]) -> None:
-        """Fixes closing prices: a share's or an index's average over the last half hour, and a contract's last price."""
+        """Fixes closing prices: the last half hour's average for a share or an index, and a contract's last price."""
         state, pricer = self._state, self._pricer
         priced = {token: each for token, each in state.instruments.items() if each.own or token in state.boards}
         closing = {token: each for token, each in priced.items() if each.venue in venues}

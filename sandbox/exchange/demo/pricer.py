@@ -111,8 +111,9 @@ class Pricer:
         state, name = self._state, security.name
         since_s, factor = state.scales[name][-1] if name in state.scales else (0, 1.0)
         leader = prices.underlying(state, name) or state.find(f"{security.venue}:{name}")
-        if leader and not pricing.is_built_in(name) and since_s < midnight_us(state.day) // SECOND_US:
-            # Nobody may have looked at it for days, and its close has stayed put, so it begins each day from there.
+        is_stranger = leader and (not leader.own or leader.key in state.successors.values())
+        if leader and is_stranger and since_s < midnight_us(state.day) // SECOND_US:
+            # The model has no level for a loaded or a renamed one, so it begins each day from its previous close.
             model_close = self.model.previous_close(self.unscaled(leader), state.day)
             factor = leader.previous_close / price_scale(leader.token) / model_close
         return security._replace(spot=security.spot * factor)
@@ -122,5 +123,5 @@ class Pricer:
         return pricing.build(config.seed, first_day, self._state.calendar, config.scenario, config.data)
 
     def _volumes_on(self, security: Security, day: date, lot_size: int) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-        minutes = self.model.minutes(security, day, lot_size, step_s=60)
+        minutes = self.model.minutes(security, day, lot_size, step_s=15)
         return np.append(minutes.start_s, minutes.start_s[-1] + 60), np.append(0, minutes.lots.cumsum())
