@@ -69,17 +69,18 @@ def read(path: Path) -> list[Print]:
 
 def read_folder(folder: Path, calendar: Calendar) -> list[Recording]:
     """Reads every table and JSON file in or below a folder. Raises `ModelError`."""
-    recordings: list[Recording] = []
     paths, size = _files(folder), 0
     for path in paths:
         with _naming(path), tabular.opened(path, is_table=False) as stream:
             size += stream.seek(0, os.SEEK_END)
         if size > MAX_FOLDER_BYTES:
             raise ModelError(f"{folder} holds more than {MAX_FOLDER_BYTES >> 20} MB of recordings, once unpacked.")
-    for path in paths:
-        with _naming(path):
-            recordings += _recordings(path, calendar)
-    return recordings
+    return [recording for path in paths for recording in read_file(path, calendar)]
+
+
+def read_file(path: Path, calendar: Calendar) -> list[Recording]:
+    with _naming(path):
+        return list(_recordings(path, calendar))
 
 
 @contextmanager

@@ -21,9 +21,9 @@ class Depth(NamedTuple):
     lots: list[int]  # best bid, best offer, second bid, and so on
 
 
-def strain(stress: float, offset_s: float) -> float:
-    """How many times wider than usual spreads are."""
-    return math.exp(1.5 * max(stress, 0)) * (1 + math.exp(-offset_s / 120))
+def strain(level: float, offset_s: float) -> float:
+    """How many times wider than usual spreads are, with volatility at `level` times its usual."""
+    return math.pow(max(level, 1), 1.5) * (1 + math.exp(-offset_s / 120))
 
 
 def depth(
@@ -44,14 +44,14 @@ def popularity(strike: float, spot: float) -> float:
 
 
 def volumes(
-    seed: int, security: Security, session: Session, offsets: Floats, spot: float, stress: float, lot_size: int
+    seed: int, security: Security, session: Session, offsets: Floats, spot: float, level: float, lot_size: int
 ) -> NDArray[np.int64]:
     """The lots traded from each offset to the next. An index has none."""
     if security.is_index and not security.expiry:
         return np.zeros(len(offsets) - 1, np.int64)
     usual = _DAY_LOTS * popularity(security.strike, spot) if security.expiry else _DAY_RUPEES / (spot * lot_size)
     draws = chance(seed, *security[:5], session.row)
-    total = usual * math.exp(stress / 2) * draws.lognormal(0, 0.3)
+    total = usual * math.sqrt(level) * draws.lognormal(0, 0.3)
     shares = np.diff(activity(offsets, session.length_s)) * draws.lognormal(0, 0.5, len(offsets) - 1)
     lots: NDArray[np.int64] = np.ceil(total * shares / shares.sum()).astype(np.int64)
     return lots

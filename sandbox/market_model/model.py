@@ -50,7 +50,7 @@ class _Series(NamedTuple):
 
     forward: Floats
     variance: Floats  # still to come
-    skew: Floats
+    shape: options.Shape
     discount: float
 
 
@@ -128,8 +128,7 @@ class MarketModel:
         """The simulated traders' book around the price. `tick` is in rupees."""
         session = self._session(security.market, ist_date(time_s * SECOND_US))
         offset_s = min(max(time_s - session.open_s, 0), session.length_s)
-        stress = self._factor.stress.intraday(session, 1)[offset_s] if security.market == EQUITY else 0
-        strain = liquidity.strain(stress, offset_s)
+        strain = liquidity.strain(self._level(security, session, offset_s, 1), offset_s)
         return liquidity.depth(self.seed, security, time_s, self.price(security, time_s), strain, tick, lot_size)
 
     def faults(self, day: date) -> list[TimedFault]:
@@ -163,8 +162,8 @@ class MarketModel:
             lots = np.round(traded / lot_size).astype(np.int64)
         else:
             spot = float(self._modelled(security._replace(expiry=None), day, step_s, 0))
-            stress = self._factor.stress.daily[session.row].mean() if security.market == EQUITY else 0
-            lots = liquidity.volumes(self.seed, security, session, offsets, spot, stress, lot_size)
+            level = self._level(security, session, 0, step_s)
+            lots = liquidity.volumes(self.seed, security, session, offsets, spot, level, lot_size)
         return Candles(session.open_s + starts * step_s, prices[starts], highs, lows, closes, lots)
 
     def _values(self, security: Security, day: date, step_s: int, at: int | slice) -> Floats:
@@ -202,7 +201,7 @@ class MarketModel:
         if not security.strike:
             return forward
         moneyness = np.log(security.strike / forward)
-        variance = options.smile(self._parameters, series.variance[at], moneyness, series.skew[at])
+        variance = options.smile(options.Shape(*(each[at] for each in series.shape)), series.variance[at], moneyness)
         return series.discount * options.black(forward, security.strike, variance, security.kind == "CE")
 
     def _session_on(self, market: str, day: date) -> Session:
@@ -215,24 +214,24 @@ class MarketModel:
     def _series_in(self, asset: tuple[str, str, bool], session: Session, step_s: int, days: int) -> _Series:
         """`days` counts the sessions after this one, to that of the expiry."""
         window_s = options.SETTLEMENT_WINDOW_S if asset[1] == EQUITY else 0
+        underlying, offsets = self._underlyings.get(*asset), session.offsets(step_s)
         spots, growth = self._spots(asset, session, step_s), math.exp(DAILY_CARRY * days)
-        forward = options.expected_average(spots, session.offsets(step_s), window_s) if window_s and not days else spots
-        shared, own = self._variances(self._underlyings.get(*asset), session, step_s, days, window_s)
-        skew = self._parameters.skew * shared / np.maximum(shared + own, np.finfo(float).tiny)
-        return _Series(forward * growth, shared + own, skew, 1 / growth)
+        forward = options.expected_average(spots, offsets, window_s) if window_s and not days else spots
 
-    def _variances(
-        self, underlying: Underlying, session: Session, step_s: int, days: int, window_s: int
-    ) -> tuple[Floats, Floats]:
-        """The variance to expect until an expiry: the part that comes from NIFTY, and the asset's own."""
-        offsets, outlook = session.offsets(step_s), self._factor.outlook
         today = options.variance_left(offsets, session.length_s, 0 if days else window_s)
         # The part of the last session that the settlement's average smooths away.
         smoothed = 1 - options.variance_left(offsets[:1], session.length_s, window_s)[0] if days else 0
         own = underlying.own_variance * (days + (today - smoothed) * (1 - OWN_GAP_SHARE))
-        if not underlying.beta:
-            return np.zeros_like(own), own
-        stress = self._factor.stress.intraday(session, step_s)
-        later = outlook.variance(stress, days) * (1 - smoothed * (1 - self._parameters.gap_share) / max(days, 1))
-        shared = later + today * self._factor.session_variances[session.row] * np.exp(2 * (stress - stress[0]))
-        return underlying.beta**2 * shared, own
+        in_session, stress = 1 - self._parameters.gap_share, self._factor.stress.intraday(session, step_s)
+        later = self._factor.outlook.variance(stress, days) * (1 - smoothed * in_session / max(days, 1))
+        shared = underlying.beta**2 * (later + today * self._factor.session_variance(session, step_s))
+
+        shape = options.shape(self._parameters.smiles, days + today * in_session, stress)
+        share = shared / np.maximum(shared + own, np.finfo(float).tiny)
+        return _Series(forward * growth, shared + own, shape.diluted(share), 1 / growth)
+
+    def _level(self, security: Security, session: Session, offset_s: int, step_s: int) -> float:
+        """Volatility over its usual level. Only shares and indices feel NIFTY's."""
+        if security.market != EQUITY:
+            return 1
+        return float(self._factor.outlook.level(self._factor.stress.intraday(session, step_s)[offset_s // step_s]))

@@ -1,25 +1,46 @@
 """Prices options from the variance that is still to come, with a smile."""
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy.special import ndtr
 
-from sandbox.market_model.parameters import Parameters
+from sandbox.market_model.parameters import Smiles
 from sandbox.market_model.sessions import Floats, activity
 
 SETTLEMENT_WINDOW_S = 1800  # equity contracts settle at the average price of the last half hour
 _LEAST_VARIANCE = 1e-14
 
 
-def smile(parameters: Parameters, expected: Floats, moneyness: Floats, skew: Floats) -> Floats:
+class Shape(NamedTuple):
+    """A smile in the form of Gatheral and Jacquier's SSVI, with strikes counted in deviations."""
+
+    level: Floats  # the variance at the money, over the variance that is expected
+    skew: Floats
+    curvature: Floats
+
+    def diluted(self, share: Floats) -> "Shape":
+        """The smile of an asset that has this share of its variance from NIFTY, and the rest in normal moves."""
+        return Shape(1 - (1 - self.level) * share**2, self.skew * np.sqrt(share), self.curvature * share)
+
+
+def shape(smiles: Smiles, horizons: Floats, stresses: Floats) -> Shape:
+    """NIFTY's smile through a session, given the days of variance left and the stress at each point."""
+    first, last = horizons[0], horizons[-1]
+    passed = (first - horizons) / (first - last)
+
+    def at(horizon: float, table: Floats) -> Floats:
+        by_stress = [np.interp(horizon, smiles.horizons, column) for column in table]
+        return np.asarray(np.interp(stresses, smiles.stresses, by_stress))
+
+    return Shape(*(at(first, table) * (1 - passed) + at(last, table) * passed for table in np.array(smiles.shapes).T))
+
+
+def smile(shape: Shape, expected: Floats, moneyness: Floats) -> Floats:
     """The total implied variance at a log of strike over forward, given the variance that is expected."""
-    decay = parameters.curvature_decay
-
-    def slope(variance: Floats) -> Floats:
-        return parameters.curvature / (variance**decay * (1 + variance) ** (1 - decay))
-
-    expected = np.maximum(expected, _LEAST_VARIANCE)
-    at_the_money = expected / (1 + parameters.wing_weight * expected * slope(expected) ** 2)
-    away = slope(at_the_money) * moneyness
+    level, skew, curvature = shape
+    at_the_money = np.maximum(expected, _LEAST_VARIANCE) * level
+    away = curvature * moneyness / np.sqrt(at_the_money * (1 + at_the_money))
     implied: Floats = at_the_money / 2 * (1 + skew * away + np.sqrt((away + skew) ** 2 + 1 - skew**2))
     return implied
 

@@ -1,34 +1,68 @@
 """NIFTY and its volatility, which drive every share. Volatility clusters, and rises as NIFTY falls."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from sandbox.market_model.assets import FIRST_VIX
-from sandbox.market_model.courses import Courses, Steered
+from sandbox.market_model.courses import Course, Courses, Steered
 from sandbox.market_model.parameters import DAILY_CARRY, DAYS_A_YEAR, Parameters
 from sandbox.market_model.sessions import DAYS, PAST_DAYS, Floats, Session, activity
 from sandbox.market_model.tracks import OPEN, Track, Walk, chance, sizes
 
 VIX_DAYS = 21
 LONGEST_DAYS = 10 * DAYS_A_YEAR  # to an expiry
-_STRESSES = np.linspace(-2.5, 3.5, 61)
+_STRESSES = np.linspace(-6, 4, 101)
 # On this share of days NIFTY jumps once, by a normal draw with this mean and deviation, in sessions' deviations.
 _JUMP_CHANCE, _JUMP_MEAN, _JUMP_DEVIATION = 0.2, -0.15, 0.45
 _JUMP_SHARE = _JUMP_CHANCE * (_JUMP_MEAN**2 + _JUMP_DEVIATION**2)
-_MOST_SURPRISE = 12  # the deviations of a day's move that volatility answers to
+_MOST_SURPRISE = 12  # the deviations of a steered day's move that the stress answers to
+
+
+class Draws(NamedTuple):
+    """What chance has in store for some days. NIFTY's moves are in units of the day's deviation."""
+
+    gaps: Floats
+    session_sizes: Floats  # each session's deviation, which options know from its open
+    moves: Floats  # over the session
+    jumps: Floats  # a part of those
+    news: Floats  # what moves the stress, besides NIFTY
+
+
+def draw(draws: np.random.Generator, parameters: Parameters, count: int) -> Draws:
+    gap, gap_size, move, move_size, jump, news = draws.standard_normal((6, count))
+    session_sizes = math.sqrt(1 - parameters.gap_share) * sizes(move_size, parameters.session_dispersion)
+    jumps = (draws.random(count) < _JUMP_CHANCE) * (_JUMP_MEAN + _JUMP_DEVIATION * jump)
+    moves = math.sqrt(1 - _JUMP_SHARE) * move + jumps - _JUMP_CHANCE * _JUMP_MEAN
+    gaps = math.sqrt(parameters.gap_share) * sizes(gap_size, parameters.gap_dispersion) * gap
+    return Draws(gaps, session_sizes, session_sizes * moves, session_sizes * jumps, news)
 
 
 class Outlook:
-    """The variance to expect, given the stress: the logarithm of volatility over its usual level."""
+    """What a level of stress means: today's volatility, the variance to expect, and INDIA VIX."""
 
     def __init__(self, parameters: Parameters) -> None:
-        self.usual_variance = parameters.usual_volatility**2 / DAYS_A_YEAR
+        size, leverage, floor = parameters.stress_deviation, parameters.leverage, parameters.floor_share
+        # How far the stress moves for one deviation of NIFTY, and of other news.
+        self.by_price, self.by_news = size * leverage, size * math.sqrt(1 - leverage**2)
+        self._usual, self._floor = parameters.usual_volatility / math.sqrt(DAYS_A_YEAR), floor
         kept = parameters.persistence ** np.arange(LONGEST_DAYS)[:, None]
-        doubt = parameters.volatility_of_volatility**2 * (1 - kept**2) / (1 - parameters.persistence**2)
-        self._log_sums = np.log(self.usual_variance * np.cumsum(np.exp(2 * kept * _STRESSES + 2 * doubt), axis=0))
+        doubt = size**2 * (1 - kept**2) / (1 - parameters.persistence**2)
+        above = (1 - floor) * np.exp(kept * _STRESSES + doubt / 2)
+        variances = self._usual**2 * (floor**2 + 2 * floor * above + above**2 * np.exp(doubt))
+        self._log_sums = np.log(np.cumsum(variances, axis=0))
         yearly = self._log_sums[VIX_DAYS - 1] + math.log(DAYS_A_YEAR / VIX_DAYS)
         self._log_vixes = yearly / 2 + math.log(100 * parameters.vix_premium)
+
+    def level(self, stress: Floats | float) -> Floats:
+        """Volatility over its usual level."""
+        level: Floats = self._floor + (1 - self._floor) * np.exp(np.minimum(stress, _STRESSES[-1]))
+        return level
+
+    def deviation(self, stress: Floats | float) -> Floats:
+        """Of the next day's move."""
+        return self._usual * self.level(stress)
 
     def variance(self, stress: Floats, days: int) -> Floats:
         """The total over the coming days."""
@@ -42,83 +76,76 @@ class Outlook:
     def stress(self, log_vix: Floats) -> Floats:
         return np.asarray(np.interp(log_vix, self._log_vixes, _STRESSES))
 
+    def stress_course(self, vix: Course) -> Course:
+        bounds = None if vix.bounds is None else self.stress(vix.bounds)
+        return vix._replace(values=self.stress(vix.values), bounds=bounds)
+
 
 class MarketFactor:
     """NIFTY's log price, and the stress. Each may be steered: the stress by courses of the logarithm of INDIA VIX."""
 
     def __init__(self, seed: int, parameters: Parameters, close: float, courses: Courses, vix_courses: Courses) -> None:
         self._parameters, self.outlook = parameters, Outlook(parameters)
-        gap, gap_size, move, move_size, jump, news = chance(seed, "market").standard_normal((6, DAYS))
-        is_jumping, self._jump_times = chance(seed, "jumps").random((2, DAYS))
-        jumps = (is_jumping < _JUMP_CHANCE) * (_JUMP_MEAN + _JUMP_DEVIATION * jump)
-        session_sizes = math.sqrt(1 - parameters.gap_share) * sizes(move_size, parameters.session_dispersion)
-        session_sizes[[row for row, each in courses.items() if not each.is_relative]] = math.sqrt(
+        self._courses = courses
+        self._stress_courses = {row: self.outlook.stress_course(course) for row, course in vix_courses.items()}
+        drawn = draw(chance(seed, "days"), parameters, DAYS)
+        drawn.jumps[list(courses)] = 0
+        drawn.session_sizes[[row for row, course in courses.items() if (course.offsets > 0).any()]] = math.sqrt(
             1 - parameters.gap_share
         )
-        gaps = math.sqrt(parameters.gap_share) * sizes(gap_size, parameters.gap_dispersion) * gap
-        moves = session_sizes * (math.sqrt(1 - _JUMP_SHARE) * move + jumps - _JUMP_CHANCE * _JUMP_MEAN)
-        stress_courses = {
-            row: course._replace(values=self.outlook.stress(course.values), bounds=_each(self.outlook, course.bounds))
-            for row, course in vix_courses.items()
-        }
-        prices, stresses, deviations = self._days(math.log(close), gaps, moves, news, courses, stress_courses)
+        prices, stresses, self._deviations = self._days(math.log(close), drawn)
 
-        self._deviations = deviations
-        self.session_variances = (deviations * session_sizes) ** 2
-        self._jumps = deviations * session_sizes * jumps
-        self._jumps[list(courses)] = 0
+        self._session_variances = (self._deviations * drawn.session_sizes) ** 2
+        self._jumps, self._jump_times = self._deviations * drawn.jumps, chance(seed, "jumps").random(DAYS)
         smooth = prices - np.outer(self._jumps, [0, 1])
-        self._smooth = Walk((seed, "market"), smooth, self.session_variances * (1 - _JUMP_SHARE))
-        self._news = Walk((seed, "news"), np.outer(news, [0, 1]), np.ones(DAYS))
+        self._smooth = Walk((seed, "market"), smooth, self._session_variances * (1 - _JUMP_SHARE))
+        self._news = Walk((seed, "news"), np.outer(drawn.news, [0, 1]), np.ones(DAYS))
         self.nifty: Track = Steered(self._free_price, courses, prices)
-        self.stress: Track = Steered(self._free_stress, stress_courses, stresses)
+        self.stress: Track = Steered(self._free_stress, self._stress_courses, stresses)
 
-    def _days(
-        self, close: float, gaps: Floats, moves: Floats, news: Floats, courses: Courses, stress_courses: Courses
-    ) -> tuple[Floats, Floats, Floats]:
-        """Each day's prices and stresses at the open and the close, and its deviation. Moves come in deviations."""
-        persistence, usual = self._parameters.persistence, math.sqrt(self.outlook.usual_variance)
-        by_price, by_news = self._sensitivities()
-        start = min([PAST_DAYS, *courses, *stress_courses])
-        shocks = by_price * (gaps + moves) + by_news * news
-        # The past is made to end at the first day's stress, by a correction that fades as a shock would.
-        first_stress = float(self.outlook.stress(np.log([FIRST_VIX]))[0])
-        weights = persistence ** np.arange(start)[::-1]
-        missed = first_stress - float(shocks[:start] @ weights)
-        corrections = np.append(missed * weights / (weights @ weights), np.zeros(DAYS - start))
-        days, price, stress, unanchored = [], 0.0, 0.0, True
-        rows = zip(gaps.tolist(), moves.tolist(), (by_news * news + corrections).tolist(), strict=True)
-        shifts = np.zeros(DAYS)
+    def session_variance(self, session: Session, step_s: int) -> Floats | float:
+        """A whole session's, as options see it. On a steered day they cannot know it, and go by the stress."""
+        variance: float = self._session_variances[session.row]
+        if session.row not in self._courses and session.row not in self._stress_courses:
+            return variance
+        deviations = self.outlook.deviation(self.stress.intraday(session, step_s))
+        return variance * (deviations / float(self._deviations[session.row])) ** 2
+
+    def _days(self, close: float, drawn: Draws) -> tuple[Floats, Floats, Floats]:
+        """Each day's prices and stresses at the open and the close, and its deviation."""
+        outlook, persistence, courses = self.outlook, self._parameters.persistence, self._courses
+        first_recorded = min((row for row, course in courses.items() if not course.is_relative), default=None)
+        anchor, level = (
+            (PAST_DAYS, close) if first_recorded is None else (first_recorded, courses[first_recorded].values[OPEN])
+        )
+        days, price, stress = [], 0.0, 0.0
+        rows = zip(drawn.gaps.tolist(), drawn.moves.tolist(), self._shocks(drawn).tolist(), strict=True)
         for row, (gap, move, shock) in enumerate(rows):
-            course = courses.get(row)
-            is_first_recorded = unanchored and course is not None and not course.is_relative
-            if is_first_recorded or (row == PAST_DAYS and unanchored):
-                level = course.values[OPEN] if course and is_first_recorded else close
-                shifts[:row] += level - price
-                price, unanchored = level, not is_first_recorded
-            deviation = usual * math.exp(stress)
-            drift = DAILY_CARRY - deviation**2 / 2
-            opening = price + drift + deviation * gap
-            closing = opening + deviation * move
-            surprises = gap, gap + move
-            if course:
-                opening, closing = course.ends(price, opening - price, closing - opening)
-                early, late = np.clip(
-                    (np.array([opening, closing]) - price) / deviation, -_MOST_SURPRISE, _MOST_SURPRISE
-                )
-                surprises = early, late
-            first, last = stress + by_price * surprises[0], persistence * stress + by_price * surprises[1] + shock
-            if row in stress_courses:
-                first, last = stress_courses[row].ends(stress, first - stress, last - first)
+            if row == anchor:
+                shift, price = level - price, level
+            deviation = float(outlook.deviation(stress))
+            opening = price + DAILY_CARRY - deviation**2 / 2 + deviation * gap
+            closing, early, late = opening + deviation * move, gap, gap + move
+            if row in courses:
+                opening, closing = courses[row].ends(price, opening - price, closing - opening)
+                early, late = _surprises(np.array([opening, closing]) - price, deviation)
+            first, last = stress + outlook.by_price * early, persistence * stress + outlook.by_price * late + shock
+            if row in self._stress_courses:
+                first, last = self._stress_courses[row].ends(stress, first - stress, last - first)
             days.append((opening, closing, first, last, deviation))
             price, stress = closing, last
         table = np.array(days)
-        return table[:, :2] + shifts[:, None], table[:, 2:4], table[:, 4]
+        table[:anchor, :2] += shift
+        return table[:, :2], table[:, 2:4], table[:, 4]
 
-    def _sensitivities(self) -> tuple[float, float]:
-        """How far the stress moves for one deviation of NIFTY, and of other news."""
-        size, leverage = self._parameters.volatility_of_volatility, self._parameters.leverage
-        return size * leverage, size * math.sqrt(1 - leverage**2)
+    def _shocks(self, drawn: Draws) -> Floats:
+        """What news adds to each day's stress, with the least change to the past that makes it end at FIRST_VIX."""
+        outlook, start = self.outlook, min([PAST_DAYS, *self._courses, *self._stress_courses])
+        shocks = outlook.by_news * drawn.news
+        kept = self._parameters.persistence ** np.arange(start)[::-1]
+        reached = (kept * (shocks + outlook.by_price * (drawn.gaps + drawn.moves))[:start]).sum()
+        shocks[:start] += (outlook.stress(np.log([FIRST_VIX])) - reached) * kept / (kept**2).sum()
+        return shocks
 
     def _free_price(self, session: Session, step_s: int) -> Floats:
         row = session.row
@@ -127,14 +154,13 @@ class MarketFactor:
         return path
 
     def _free_stress(self, session: Session, step_s: int) -> Floats:
-        by_price, by_news = self._sensitivities()
         row, prices = session.row, self.nifty.intraday(session, step_s)
-        surprises = np.clip((prices - prices[0]) / self._deviations[row], -_MOST_SURPRISE, _MOST_SURPRISE)
-        path = by_price * surprises + by_news * self._news.intraday(session, step_s)
+        path = self.outlook.by_price * _surprises(prices - prices[0], self._deviations[row])
+        path += self.outlook.by_news * self._news.intraday(session, step_s)
         first, last = self.stress.daily[row]
         bent: Floats = first + path + (last - first - path[-1]) * activity(session.offsets(step_s), session.length_s)
         return bent
 
 
-def _each(outlook: Outlook, bounds: Floats | None) -> Floats | None:
-    return None if bounds is None else outlook.stress(bounds)
+def _surprises(moves: Floats, deviation: float) -> Floats:
+    return np.clip(moves / deviation, -_MOST_SURPRISE, _MOST_SURPRISE)

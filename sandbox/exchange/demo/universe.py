@@ -130,17 +130,15 @@ def contracts(product: Product, day: date, spot: float, calendar: Calendar) -> I
     """The contracts that should be listed on a day, with strikes around the spot price."""
     monthlies = _monthly_expiries(product, day, calendar)
     for expiry in monthlies:
-        yield _contract(product, f"{expiry:%y}{MONTHS[expiry.month - 1]}FUT", "FUT", expiry, 0, 1)
+        yield contract(product, "FUT", expiry, 0, calendar)
     if not product.strike_step:
         return
     busy = busy_expiries(product, day, calendar)
     for expiry, strikes in sorted(_strikes(product, day, spot, calendar).items()):
-        month, is_monthly = expiry.month - 1, expiry in monthlies or expiry > monthlies[-1]
-        series = f"{expiry:%y}{MONTHS[month]}" if is_monthly else f"{expiry:%y}{WEEKLY_MONTHS[month]}{expiry:%d}"
         for strike in strikes:
             popularity = liquidity.popularity(strike, spot) * (1 if expiry in busy else _QUIET)
             for kind in ("CE", "PE"):
-                yield _contract(product, f"{series}{strike}{kind}", kind, expiry, strike, popularity)
+                yield contract(product, kind, expiry, strike, calendar, popularity)
 
 
 def busy_expiries(product: Product, day: date, calendar: Calendar) -> set[date]:
@@ -163,14 +161,20 @@ def _strikes(product: Product, day: date, spot: float, calendar: Calendar) -> di
     }
 
 
-def _contract(product: Product, suffix: str, kind: str, expiry: date, strike: int, popularity: float) -> Instrument:
-    venue, symbol = product.venue, product.name + suffix
+def contract(
+    product: Product, kind: str, expiry: date, strike: float, calendar: Calendar, popularity: float = 1
+) -> Instrument:
+    """A future, whose strike is 0, or an option. `popularity` scales its open interest."""
+    venue, month = product.venue, expiry.month - 1
+    is_monthly = not strike or expiry == monthly_expiry(product, expiry, calendar)
+    series = MONTHS[month] if is_monthly else f"{WEEKLY_MONTHS[month]}{expiry:%d}"
+    symbol = f"{product.name}{expiry:%y}{series}{f'{strike:.10g}' if strike else ''}{kind}"
     token = made_up_token(venue, symbol)
     segment, tick = (f"{venue}-OPT", _OPTION_TICK) if strike else (f"{venue}-FUT", product.future_tick)
-    contract = Instrument(token, venue, symbol, product.name, kind, segment, tick, product.lot_size, expiry)
-    contract.strike, contract.band_percent = strike * price_scale(token), 10
-    contract.open_interest = int((10_000 + token // 256 % 10_000) * popularity) * product.lot_size
-    return contract
+    listed = Instrument(token, venue, symbol, product.name, kind, segment, tick, product.lot_size, expiry)
+    listed.strike, listed.band_percent = round(strike * price_scale(token)), 10
+    listed.open_interest = int((10_000 + token // 256 % 10_000) * popularity) * product.lot_size
+    return listed
 
 
 def _monthly_expiries(product: Product, day: date, calendar: Calendar) -> list[date]:
