@@ -3,7 +3,7 @@ from importlib import import_module
 
 from benchmarks.every import ROWS
 
-MODULES = {name: name for name in ROWS} | {"all": "every"}
+MODULES = {name: name for name in ROWS} | {"all": "every", "market_model": "market_model"}
 
 if len(sys.argv) < 2 or sys.argv[1] not in MODULES:
     sys.exit(f"Name a benchmark: {', '.join(MODULES)}.")

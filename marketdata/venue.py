@@ -70,7 +70,7 @@ class Venue(ABC):
         return None
 
     def past_candles(self, instrument: Instrument, minutes: int, first_s: int, last_s: int) -> list[Bar]:
-        """Returns made-up candles from before the first that was recorded."""
+        """Returns made-up candles, which take the place of any that were recorded for the same periods."""
         return []
 
     def list_instruments(self, listings: Collection[Listing]) -> None:  # noqa: B027

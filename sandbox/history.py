@@ -1,129 +1,143 @@
-"""Made-up candles for the time before the sandbox's first trade, so that charts are not empty.
+"""The sandbox's candles, which come from the market model and are never stored.
 
-They are worked out when asked for, the same each time, and never stored. An instrument with imported candles has none.
+They cover the days before the first, unless candles were imported. Where the model moves the market, they also cover
+every minute since, because the feed carries only the instruments that somebody is looking at.
 """
 
 import math
+import threading
+from collections.abc import Iterator
+from datetime import date, timedelta
 from functools import lru_cache
-from itertools import accumulate, pairwise
-from random import Random
-from typing import NamedTuple
 
-from common.clock import SECOND_US, ist_date
+import msgspec
+import numpy as np
+
+from common.clock import SECOND_US, ist_date, midnight_us
+from common.errors import UnavailableError
 from marketdata import prices
 from marketdata.calendar import Calendar
-from marketdata.candles.bars import DAY, DAY_S, Bar, midnight_s, roll_up, session_s, venue_of
-from marketdata.candles.models import Candle, Source
+from marketdata.candles.bars import DAY, Bar, roll_up, venue_of
+from marketdata.candles.models import Adjustment, Candle, Source
 from marketdata.models import Instrument
 from marketdata.selectors import stored_calendar
-from marketdata.venues import is_index
+from marketdata.venues import price_scale
+from sandbox import venue
+from sandbox.exchange.client import ExchangeError
+from sandbox.exchange.demo import pricing
+from sandbox.market_model.assets import Security
+from sandbox.market_model.candles import Candles
+from sandbox.market_model.charts import Charts, Traded
+from sandbox.market_model.errors import ModelError
 
-DAYS = 2000
-OPTION_DAYS = 60
-DAYS_WITH_MINUTES = 100
-# The spread of a day's move, by the instrument's type.
-_MOVES = {"EQ": 0.014, "FUT": 0.011, "CE": 0.09, "PE": 0.09}
-_INDEX_MOVE = 0.008
-# Shares trade about this many points' worth in a day, and contracts this many lots.
-_TURNOVER, _LOTS = 5 * 10**11, 20_000
+_DAY = timedelta(days=1)
+_model_in_use = threading.Lock()  # it keeps what it has worked out, and requests run on several threads
 
 
-class _Market(NamedTuple):
-    name: str
-    venue: str
-    tick: int
-    lot_size: int  # 0 for an index
-    move: float
-    has_open_interest: bool
-    calendar: Calendar
+class ModelSettings(msgspec.Struct, frozen=True):
+    seed: int
+    first_day: date
+    scenario: str
+    data: str
+
+
+class Pricing(msgspec.Struct):
+    """The exchange's account of how the model prices an instrument."""
+
+    model: ModelSettings
+    is_moving: bool
+    time_us: int
+    security: Security
+    since_s: int = 0  # when the model began to set the prices
+    scales: tuple[tuple[int, float], ...] = ()
+    pauses: tuple[tuple[int, int], ...] = ()
+    bands: tuple[int, int] = (0, 0)  # today's, in points
 
 
 def made_up(instrument: Instrument, minutes: int, first_s: int, last_s: int) -> list[Bar]:
     """The candles of the days from that of `first_s` to that of `last_s`."""
-    end = _end_of_history(instrument)
-    if end is None or first_s >= end[0]:
-        return []
-    move = _INDEX_MOVE if is_index(instrument.token) else _MOVES[instrument.instrument_type]
-    venue, tick = venue_of(instrument.token), instrument.tick or 1
-    calendar = stored_calendar()
-    market = _Market(str(instrument), venue, tick, instrument.lot_size, move, instrument.expiry is not None, calendar)
-    history = _days(market, *end, OPTION_DAYS if instrument.strike else DAYS)
-    days = [day for day in history if midnight_s(first_s) <= day.start_s <= last_s]
-    if minutes == DAY:
-        return days
-    recent = (day for day in days if day.start_s >= end[0] - DAYS_WITH_MINUTES * DAY_S)
-    return roll_up((bar for day in recent for bar in _minutes(market, day)), minutes, venue, calendar)
+    priced = _pricing(instrument)
+    return [] if priced is None else modelled(instrument, priced, minutes, first_s, last_s)
 
 
-def _end_of_history(instrument: Instrument) -> tuple[int, int] | None:
-    """The first day that is real, and the close before it."""
-    days = Candle.objects.filter(instrument=instrument, minutes=DAY)
-    if days.exclude(source=Source.FEED).exists():
-        return None
-    if first := days.order_by("start_s").first():
-        return first.start_s, first.previous_close or first.open
+def modelled(instrument: Instrument, priced: Pricing, minutes: int, first_s: int, last_s: int) -> list[Bar]:
+    calendar, security, first_day = stored_calendar(), priced.security, priced.model.first_day
+    today, traded = ist_date(priced.time_us), _traded(instrument, priced)
+    is_imported = Candle.objects.filter(instrument=instrument, minutes=DAY).exclude(source=Source.FEED).exists()
     quote = prices.latest_quotes_blocking([instrument.token]).get(instrument.token) if instrument.is_listed else None
-    if quote is None or not quote.previous_close:
+    interest = quote.open_interest if quote else 0
+    with _model_in_use:
+        charts = _charts(priced.model, calendar)
+        earliest = first_day if is_imported else charts.earliest_day(security, with_minutes=minutes != DAY)
+        latest = today if priced.is_moving else first_day - _DAY
+        if security.expiry and not instrument.is_listed:
+            latest = min(latest, security.expiry)
+        first, last = max(ist_date(first_s * SECOND_US), earliest), min(ist_date(last_s * SECOND_US), latest)
+        days = calendar.trading_days(security.market, first, last)
+        sketched = [day for day in days if day < charts.earliest_day(security, with_minutes=True)]
+        found = [charts.model.sketched_days(traded.at(0), sketched, traded.lot_size)] if sketched else []
+        for day in days[len(sketched) :]:
+            each = charts.minutes(traded, day, today, priced.time_us // SECOND_US)
+            found.append(each.whole() if minutes == DAY else each)
+    bars = [bar for each in found for bar in _bars(instrument, each, interest)]
+    begun_s = midnight_us(first_day) // SECOND_US
+    rolled = bars if minutes == 1 else roll_up(bars, minutes, venue_of(instrument.token), calendar)
+    return [bar for bar in rolled if not begun_s <= bar.start_s < priced.since_s]
+
+
+def _pricing(instrument: Instrument) -> Pricing | None:
+    """None if the exchange lists neither the instrument nor, for an expired contract, another on its underlying."""
+    stand_in: Instrument | None = instrument
+    if not instrument.is_listed:
+        family = Instrument.objects.filter(exchange=instrument.exchange, name=instrument.name, is_listed=True)
+        stand_in = family.filter(expiry__isnull=False).order_by("-expiry").first() if instrument.expiry else None
+    if stand_in is None:
         return None
-    return midnight_s(prices.health_blocking().market_time_us // SECOND_US), quote.previous_close
+    with venue.market() as exchange:
+        try:
+            priced = msgspec.convert(exchange.pricing(str(stand_in)), Pricing)
+        except ExchangeError as error:
+            if error.status != 404:
+                raise
+            return None
+    if stand_in is not instrument:
+        strike = instrument.strike / price_scale(instrument.token)
+        priced.security = priced.security._replace(kind=instrument.instrument_type, expiry=instrument.expiry, strike=strike)
+        priced.bands = 0, 0
+    return priced
 
 
-@lru_cache(maxsize=64)
-def _days(market: _Market, end_s: int, close: int, count: int) -> list[Bar]:
-    """A walk backwards from `close`, drawn gently back towards it."""
-    chance, away = Random(market.name), 0.0
-    days: list[Bar] = []
-    lots = _LOTS if market.has_open_interest else max(_TURNOVER // close // (market.lot_size or 1), 1000)
-    for day_s in range(end_s - DAY_S, end_s - count * DAY_S, -DAY_S):
-        if not market.calendar.is_trading_day(ist_date(day_s * SECOND_US), market.venue):
-            continue
-        last = _on_tick(market, close * math.exp(away)) if days else close
-        away += chance.gauss(-away / 200, market.move)
-        first = _on_tick(market, close * math.exp(away + chance.gauss(0, market.move / 4)))
-        high = _on_tick(market, max(first, last) * math.exp(abs(chance.gauss(0, market.move / 2))))
-        low = _on_tick(market, min(first, last) / math.exp(abs(chance.gauss(0, market.move / 2))))
-        volume = round(lots * chance.lognormvariate(0, 0.4)) * market.lot_size
-        interest = round(lots * 3 * chance.lognormvariate(0, 0.05)) * market.lot_size * market.has_open_interest
-        days.append(Bar(day_s, first, max(high, last), min(low, last), last, volume, interest))
-    return days[::-1]
-
-
-def _minutes(market: _Market, day: Bar) -> list[Bar]:
-    """A day's minute candles, which add up to its daily candle exactly."""
-    chance = Random(f"{market.name} {day.start_s}")
-    starts = range(*session_s(market.venue, day.start_s, market.calendar), 60)
-    path = _path(market, day, len(starts), chance)
-    # Busiest at the open and the close.
-    weights = list(
-        accumulate((0.3 + (2 * n / len(starts) - 1) ** 2) * (0.2 + chance.random()) for n in range(len(starts)))
+def _traded(instrument: Instrument, priced: Pricing) -> Traded:
+    """Earlier prices are restated for the underlying's splits, bonuses and dividends, as recorded candles are."""
+    actions = Adjustment.objects.filter(
+        instrument__exchange="NSE", instrument__symbol=priced.security.name, ex_date__lte=instrument.expiry or date.max
     )
-    lots = day.volume // (market.lot_size or 1)
-    traded = [0, *(round(lots * weight / weights[-1]) * market.lot_size for weight in weights)]
-    wick = (day.high - day.low) / market.tick / 25 + 1
-    bars = []
-    for start_s, (first, last), (before, after) in zip(starts, pairwise(path), pairwise(traded), strict=True):
-        high = min(max(first, last) + int(chance.random() * wick) * market.tick, day.high)
-        low = max(min(first, last) - int(chance.random() * wick) * market.tick, day.low)
-        bars.append(Bar(start_s, first, high, low, last, after - before, day.open_interest))
-    return bars
+    ratios = [(midnight_us(each.ex_date) // SECOND_US, each.old_shares / each.new_shares) for each in actions]
+    unadjusted = Traded(priced.security._replace(spot=1), 1, priced.scales if priced.is_moving else ())
+    changes = sorted({0, *(since_s for since_s, _ in (*unadjusted.scales, *ratios))})
+    scales = tuple(
+        (since_s, unadjusted.at(since_s).spot * math.prod(ratio for ex_s, ratio in ratios if ex_s > since_s))
+        for since_s in changes
+    )
+    traded = Traded(priced.security, instrument.lot_size or 1, scales, priced.pauses)
+    (lower, upper), scale = priced.bands, price_scale(instrument.token)
+    if not upper:
+        return traded
+    band = 0 if instrument.strike else round((upper - lower) / (upper + lower), 2)
+    return traded._replace(band=band, bands_today=(lower / scale, upper / scale))
 
 
-def _path(market: _Market, day: Bar, steps: int, chance: Random) -> list[int]:
-    """A random walk from the open, through both extremes, to the close."""
-    extremes = (day.low, day.high) if day.close > day.open else (day.high, day.low)
-    turns = chance.randrange(steps // 20, steps * 2 // 5), chance.randrange(steps * 3 // 5, steps - steps // 20)
-    stops = zip((0, *turns, steps), (day.open, *extremes, day.close), strict=True)
-    spread, path = (day.high - day.low) / math.sqrt(steps) * 2, [day.open]
-    for (start, first), (end, last) in pairwise(stops):
-        walk = list(accumulate((chance.random() - 0.5) * spread for _ in range(end - start)))
-        drift = (last - first - walk[-1]) / len(walk)
-        for step, wandered in enumerate(walk[:-1], 1):
-            price = first + wandered + drift * step
-            price -= 2 * (max(price - day.high, 0) + min(price - day.low, 0))  # it bounces off the extremes
-            path.append(min(max(_on_tick(market, price), day.low), day.high))
-        path.append(last)
-    return path
+@lru_cache(maxsize=1)
+def _charts(settings: ModelSettings, calendar: Calendar) -> Charts:
+    try:
+        return Charts(pricing.build(settings.seed, settings.first_day, calendar, settings.scenario, settings.data))
+    except ModelError as error:
+        raise UnavailableError("EXCHANGE_UNAVAILABLE", str(error)) from None
 
 
-def _on_tick(market: _Market, points: float) -> int:
-    return max(round(points / market.tick), 1) * market.tick
+def _bars(instrument: Instrument, candles: Candles, interest: int) -> Iterator[Bar]:
+    tick, rupees = instrument.tick or 1, [candles.open, candles.high, candles.low, candles.close]
+    points = np.maximum(np.rint(np.multiply(rupees, price_scale(instrument.token) / tick)), 1).astype(np.int64) * tick
+    volumes = candles.lots * instrument.lot_size
+    for start_s, first, high, low, last, volume in np.vstack([candles.start_s, points, volumes]).T.tolist():
+        yield Bar(start_s, first, high, low, last, volume, interest)

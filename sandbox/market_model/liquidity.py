@@ -4,9 +4,9 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from sandbox.market_model.assets import Security
+from sandbox.market_model.candles import Whole
 from sandbox.market_model.sessions import Floats, Session, activity
 from sandbox.market_model.tracks import chance
 
@@ -34,24 +34,27 @@ def depth(
     else:
         spread = _FUTURE_SPREAD if security.expiry else _SPREAD
     most = _LEVEL_LOTS if security.expiry else min(_LEVEL_RUPEES / max(price * lot_size, 1) + 2, _MOST_UNITS)
-    sizes = chance(seed, *security[:5], time_s).random(2 * LEVELS) * most / math.sqrt(strained)
+    sizes = chance(seed, security.name, security.kind, security.expiry, float(security.strike), int(time_s)).random(2 * LEVELS) * most / math.sqrt(strained)
     return Depth(max(round(price * spread * strained / tick), 1), [1 + int(size) for size in sizes])
 
 
-def popularity(strike: float, spot: float) -> float:
-    """How much a contract trades, where one at the money trades 1."""
-    return math.exp(-abs(math.log(strike / spot)) / 0.02) if strike else 1
+def popularity(strike: float, spots: Floats | float) -> Floats:
+    """How much a contract trades, where a future or an option at the money trades 1."""
+    return np.exp(-abs(np.log(strike / spots)) / 0.02) if strike else np.ones_like(spots)
 
 
-def volumes(
-    seed: int, security: Security, session: Session, offsets: Floats, spot: float, level: float, lot_size: int
-) -> NDArray[np.int64]:
-    """The lots traded from each offset to the next. An index has none."""
-    if security.is_index and not security.expiry:
-        return np.zeros(len(offsets) - 1, np.int64)
-    usual = _DAY_LOTS * popularity(security.strike, spot) if security.expiry else _DAY_RUPEES / (spot * lot_size)
-    draws = chance(seed, *security[:5], session.row)
-    total = usual * math.sqrt(level) * draws.lognormal(0, 0.3)
+def day_lots(security: Security, spots: Floats, levels: Floats, lot_size: int) -> Floats:
+    """The volumes of days that open at these prices and levels of volatility. An index has none."""
+    if security.expiry:
+        usual = _DAY_LOTS * popularity(security.strike, spots)
+    else:
+        usual = _DAY_RUPEES / (spots * lot_size) * (not security.is_index)
+    return np.asarray(usual * np.sqrt(levels))
+
+
+def volumes(seed: int, security: Security, session: Session, offsets: Floats, usual_lots: float) -> Whole:
+    """The lots traded from each offset to the next."""
+    draws = chance(seed, security.name, security.kind, security.expiry, float(security.strike), session.row)
     shares = np.diff(activity(offsets, session.length_s)) * draws.lognormal(0, 0.5, len(offsets) - 1)
-    lots: NDArray[np.int64] = np.ceil(total * shares / shares.sum()).astype(np.int64)
+    lots: Whole = np.ceil(usual_lots * draws.lognormal(0, 0.3) * shares / shares.sum()).astype(np.int64)
     return lots

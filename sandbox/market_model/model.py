@@ -10,33 +10,23 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from common.clock import SECOND_US, ist_date, midnight_us
 from marketdata.calendar import Calendar
-from sandbox.market_model import liquidity, options, recorded
+from sandbox.market_model import candles, liquidity, options, recorded
 from sandbox.market_model.assets import EQUITY, VIX, Asset, Security
+from sandbox.market_model.candles import Candles, Whole
 from sandbox.market_model.parameters import DAILY_CARRY, FITTED, Parameters
 from sandbox.market_model.recorded import RecordedDay, Recording
 from sandbox.market_model.scenario import Scenario, second_of
 from sandbox.market_model.sessions import Floats, Session, Sessions
+from sandbox.market_model.tracks import OPEN, chance
 from sandbox.market_model.underlyings import OWN_GAP_SHARE, Underlying, Underlyings
 from sandbox.market_model.volatility import LONGEST_DAYS
 
 _STALE_DAYS = 5  # a contract that has expired, from an old file, is priced as if it had this long to run
 _DAY = timedelta(days=1)
 _LEAST_PREMIUM = 0.05
-
-
-class Candles(NamedTuple):
-    """A session's candles, as columns."""
-
-    start_s: NDArray[np.int64]
-    open: Floats
-    high: Floats
-    low: Floats
-    close: Floats
-    lots: NDArray[np.int64]
 
 
 class TimedFault(NamedTuple):
@@ -80,14 +70,14 @@ class MarketModel:
         courses = {name: played.get(name, {}) | self._scripts.get(name, {}) for name in played | self._scripts}
         self._underlyings = Underlyings(seed, parameters, known, courses)
         self._factor = self._underlyings.factor
-        self._session = lru_cache(maxsize=4096)(self._session_on)
+        self.session = lru_cache(maxsize=4096)(self._session_on)
         self._spots = lru_cache(maxsize=512)(self._spots_in)
         self._series = lru_cache(maxsize=64)(self._series_in)
         self._corrections = lru_cache(maxsize=256)(self._corrections_on)
 
     def price(self, security: Security, time_s: int) -> float:
         day = ist_date(time_s * SECOND_US)
-        session = self._session(security.market, day)
+        session = self.session(security.market, day)
         return float(self._values(security, day, 1, min(max(time_s - session.open_s, 0), session.length_s)))
 
     def path(self, security: Security, first_s: int, last_s: int) -> Floats:
@@ -124,11 +114,43 @@ class MarketModel:
         """Candles without wicks, which are the quickest way to a day's."""
         return self._candles(security, day, lot_size, 300, 300)
 
+    def session_path(self, security: Security, day: date, step_s: int = 1) -> Floats:
+        """A trading day's prices, from the open to the close."""
+        return self._values(security, day, step_s, slice(None))
+
+    def lots(self, security: Security, day: date, lot_size: int = 1, length_s: int = 60) -> Whole:
+        """The volume of each of a trading day's candles."""
+        session, recording = self.session(security.market, day), self._recorded_day(security, day)
+        offsets = session.offsets(length_s)
+        if recording and recording.volumes.any():
+            traded = np.histogram(recording.offsets, offsets, weights=recording.volumes)[0]
+            return np.round(traded / lot_size).astype(np.int64)
+        usual = self._usual_lots(security, np.array([session.row]), lot_size)
+        return liquidity.volumes(self.seed, security, session, offsets, float(usual[0]))
+
+    def sketched_days(self, security: Security, days: Sequence[date], lot_size: int = 1) -> Candles:
+        """Day candles of an asset or a future, quickly. Highs and lows are drawn apart from the days' paths."""
+        sessions = [self.session(security.market, day) for day in days]
+        rows, underlying = np.array([each.row for each in sessions], int), self._underlying(security)
+        own = underlying.own_variance * (1 - OWN_GAP_SHARE)
+        variances = own + underlying.beta**2 * self._factor.session_variances
+        highs, lows = candles.extremes(chance(self.seed, security.name, "days"), underlying.track.daily, variances)
+        opens, closes = underlying.track.daily.T
+        prices = np.exp([each[rows] for each in (opens, highs, lows, closes)])
+        for place, day in enumerate(days):
+            if recording := self._recorded_day(security._replace(kind="EQ", expiry=None), day):
+                prices[1:3, place] = np.exp([recording.values.max(), recording.values.min()])
+        carries = np.exp([DAILY_CARRY * self._days_left(security, day) for day in days])
+        first, high, low, last = prices * carries * self._scale(security)
+        lots = np.ceil(self._usual_lots(security, rows, lot_size)).astype(np.int64)
+        return Candles(np.array([each.open_s for each in sessions], np.int64), first, high, low, last, lots)
+
     def depth(self, security: Security, time_s: int, tick: float, lot_size: int) -> liquidity.Depth:
         """The simulated traders' book around the price. `tick` is in rupees."""
-        session = self._session(security.market, ist_date(time_s * SECOND_US))
+        session = self.session(security.market, ist_date(time_s * SECOND_US))
         offset_s = min(max(time_s - session.open_s, 0), session.length_s)
-        strain = liquidity.strain(self._level(security, session, offset_s, 1), offset_s)
+        stress = self._factor.stress.intraday(session, 1)[offset_s] if security.market == EQUITY else 0
+        strain = liquidity.strain(float(self._factor.outlook.level(stress)), offset_s)
         return liquidity.depth(self.seed, security, time_s, self.price(security, time_s), strain, tick, lot_size)
 
     def faults(self, day: date) -> list[TimedFault]:
@@ -143,28 +165,15 @@ class MarketModel:
         """The start and the prices of each day's part of a path."""
         while first_s <= last_s:
             day = ist_date(first_s * SECOND_US)
-            end_s, session = min(last_s + 1, midnight_us(day + _DAY) // SECOND_US), self._session(security.market, day)
+            end_s, session = min(last_s + 1, midnight_us(day + _DAY) // SECOND_US), self.session(security.market, day)
             places = np.clip(np.arange(first_s, end_s) - session.open_s, 0, session.length_s)
             yield first_s, self._values(security, day, 1, slice(places[0], places[-1] + 1))[places - places[0]]
             first_s = end_s
 
     def _candles(self, security: Security, day: date, lot_size: int, step_s: int, length_s: int) -> Candles:
-        session, recording = self._session(security.market, day), self._recorded_day(security, day)
-        step_s = 1 if recording else step_s
-        prices = self._values(security, day, step_s, slice(None))
-        starts = np.arange(0, len(prices) - 1, length_s // step_s)
-        # Between coarse points lie prices that were not drawn, so a candle runs on to the next one's open.
-        closes = prices[np.append(starts[1:] - (step_s == 1), -1)]
-        highs, lows = (extreme(extreme.reduceat(prices, starts), closes) for extreme in (np.maximum, np.minimum))
-        offsets = session.offsets(length_s)
-        if recording and recording.volumes.any():
-            traded = np.histogram(recording.offsets, offsets, weights=recording.volumes)[0]
-            lots = np.round(traded / lot_size).astype(np.int64)
-        else:
-            spot = float(self._modelled(security._replace(expiry=None), day, step_s, 0))
-            level = self._level(security, session, 0, step_s)
-            lots = liquidity.volumes(self.seed, security, session, offsets, spot, level, lot_size)
-        return Candles(session.open_s + starts * step_s, prices[starts], highs, lows, closes, lots)
+        session, step_s = self.session(security.market, day), 1 if self.is_recorded(security, day) else step_s
+        path = candles.timed(session, step_s, self.session_path(security, day, step_s))
+        return candles.from_path(session, length_s, *path, self.lots(security, day, lot_size, length_s))
 
     def _values(self, security: Security, day: date, step_s: int, at: int | slice) -> Floats:
         """The prices at some points of a session."""
@@ -176,33 +185,50 @@ class MarketModel:
     def _recorded_day(self, security: Security, day: date) -> RecordedDay | None:
         if not self._recorded_days:
             return None
-        row = self._session(security.market, day).row
+        row = self.session(security.market, day).row
         is_scripted = row in self._scripts.get(security.name, ())
         return None if is_scripted else self._recorded_days.get(recorded.key_of(security), {}).get(row)
 
     def _corrections_on(self, contract: Security, day: date, step_s: int) -> Floats:
         """How far a contract's recorded prices are from the modelled ones."""
-        session, modelled = self._session(contract.market, day), self._modelled(contract, day, step_s, slice(None))
+        session, modelled = self.session(contract.market, day), self._modelled(contract, day, step_s, slice(None))
         recording = self._recorded_days[recorded.key_of(contract)][session.row]
         return np.exp(recording.around(np.log(modelled + _LEAST_PREMIUM), session.offsets(step_s))) - modelled
 
     def _modelled(self, security: Security, day: date, step_s: int, at: int | slice) -> Floats:
         """The prices that follow from the asset's track, which has any recording of the asset in it."""
-        asset = security.name, security.market, security.is_index
-        scale = security.spot / self._underlyings.get(*asset).first_close if security.spot else 1
-        session = self._session(security.market, day)
+        asset, scale = (security.name, security.market, security.is_index), self._scale(security)
+        session = self.session(security.market, day)
         if security.expiry is None:
             spots: Floats = self._spots(asset, session, step_s)[at] * scale
             return spots
-        sessions = self.sessions(security.market)
-        days = sessions.number(min(security.expiry, day + 2 * LONGEST_DAYS * _DAY)) - sessions.number(day)
-        series = self._series(asset, session, step_s, min(days, LONGEST_DAYS) if days >= 0 else _STALE_DAYS)
+        series = self._series(asset, session, step_s, self._days_left(security, day))
         forward: Floats = series.forward[at] * scale
         if not security.strike:
             return forward
         moneyness = np.log(security.strike / forward)
         variance = options.smile(options.Shape(*(each[at] for each in series.shape)), series.variance[at], moneyness)
         return series.discount * options.black(forward, security.strike, variance, security.kind == "CE")
+
+    def _underlying(self, security: Security) -> Underlying:
+        return self._underlyings.get(security.name, security.market, security.is_index)
+
+    def _scale(self, security: Security) -> float:
+        return security.spot / self._underlying(security).first_close if security.spot else 1
+
+    def _days_left(self, security: Security, day: date) -> int:
+        """The sessions after a day's, up to that of the expiry."""
+        if security.expiry is None:
+            return 0
+        sessions = self.sessions(security.market)
+        days = sessions.number(min(security.expiry, day + 2 * LONGEST_DAYS * _DAY)) - sessions.number(day)
+        return min(days, LONGEST_DAYS) if days >= 0 else _STALE_DAYS
+
+    def _usual_lots(self, security: Security, rows: Whole, lot_size: int) -> Floats:
+        """The volumes of some days."""
+        spots = np.exp(self._underlying(security).track.daily[rows, OPEN]) * self._scale(security)
+        levels = self._factor.outlook.level(self._factor.stress.daily[rows, OPEN] * (security.market == EQUITY))
+        return liquidity.day_lots(security, spots, levels, lot_size)
 
     def _session_on(self, market: str, day: date) -> Session:
         sessions = self.sessions(market)
@@ -229,9 +255,3 @@ class MarketModel:
         shape = options.shape(self._parameters.smiles, days + today * in_session, stress)
         share = shared / np.maximum(shared + own, np.finfo(float).tiny)
         return _Series(forward * growth, shared + own, shape.diluted(share), 1 / growth)
-
-    def _level(self, security: Security, session: Session, offset_s: int, step_s: int) -> float:
-        """Volatility over its usual level. Only shares and indices feel NIFTY's."""
-        if security.market != EQUITY:
-            return 1
-        return float(self._factor.outlook.level(self._factor.stress.intraday(session, step_s)[offset_s // step_s]))

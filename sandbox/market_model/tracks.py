@@ -88,11 +88,25 @@ def independent(label: tuple[object, ...], variance: Floats, gap_share: float, g
 class Derived:
     """A function of other tracks at the same moment. It is given their values with time as the last axis."""
 
-    def __init__(self, formula: Callable[..., Floats], *tracks: Track) -> None:
+    def __init__(self, formula: Callable[..., Floats], *tracks: Track, kept_sessions: int = 2) -> None:
         self._formula, self._tracks = formula, tracks
         flat = formula(*(each.daily.reshape(*each.daily.shape[:-2], -1) for each in tracks))
         self.daily = flat.reshape(*flat.shape[:-1], DAYS, 2)
-        self.intraday = lru_cache(maxsize=2)(self._intraday)
+        self.intraday = lru_cache(maxsize=kept_sessions)(self._intraday)
 
     def _intraday(self, session: Session, step_s: int) -> Floats:
         return self._formula(*(each.intraday(session, step_s) for each in self._tracks))
+
+
+class Refined:
+    """A track that is costly to draw at every second. Between its coarser points it moves as a cheaper one does."""
+
+    def __init__(self, coarse: Track, fine: Track) -> None:
+        self._coarse, self._fine, self.daily = coarse, fine, coarse.daily
+
+    def intraday(self, session: Session, step_s: int) -> Floats:
+        if step_s != STEPS_S[-1]:
+            return self._coarse.intraday(session, step_s)
+        knots, fine = session.offsets(STEPS_S[-2]), self._fine.intraday(session, step_s)
+        apart = self._coarse.intraday(session, STEPS_S[-2]) - fine[knots.astype(int)]
+        return np.asarray(fine + np.interp(session.offsets(step_s), knots, apart))

@@ -12,11 +12,12 @@ from sandbox.market_model.assets import EQUITY, NIFTY, VIX, Asset
 from sandbox.market_model.courses import Courses, steered
 from sandbox.market_model.parameters import DAILY_CARRY, DAYS_A_YEAR, Parameters
 from sandbox.market_model.sessions import DAYS, Floats
-from sandbox.market_model.tracks import CLOSE, EVE, Derived, Track, Walk, independent
+from sandbox.market_model.tracks import CLOSE, EVE, Derived, Refined, Track, Walk, independent
 from sandbox.market_model.volatility import MarketFactor
 
 OWN_GAP_SHARE = 0.2
 _OWN_GAP_DISPERSION = 0.7  # results and news come overnight
+_KEPT_SESSIONS = 80  # of all the members' prices: as many as a chart asks the minutes of
 _LEAST_REMAINDER = 0.05  # of NIFTY, that scripted members leave to the others
 
 
@@ -78,7 +79,9 @@ class Underlyings:
         )
         excess = weights - self._weights(self.assets[NIFTY].members or {})
         betas, variances = self._traits()
-        return Underlying(track, 1 + float(excess @ betas), float(excess**2 @ variances))
+        beta, variance = 1 + float((excess * betas).sum()), float((excess**2 * variances).sum())
+        alike = self._alone(asset._replace(beta=beta, own_volatility=math.sqrt(variance * DAYS_A_YEAR)))
+        return Underlying(Refined(track, alike.track), beta, variance)
 
     def _build_members(self) -> Track:
         """Each member's price over its first close. This track alone is not a logarithm."""
@@ -102,7 +105,7 @@ class Underlyings:
                 growths[place] = each
             return growths
 
-        return Derived(prices, self._growth, own, *(each.track for each in scripted.values()))
+        return Derived(prices, self._growth, own, *(each.track for each in scripted.values()), kept_sessions=_KEPT_SESSIONS)
 
     def _weights(self, units: Mapping[str, float]) -> Floats:
         values = np.array([units.get(each.name, 0) * each.close for each in self._members])

@@ -95,17 +95,17 @@ class MarketFactor:
         )
         prices, stresses, self._deviations = self._days(math.log(close), drawn)
 
-        self._session_variances = (self._deviations * drawn.session_sizes) ** 2
+        self.session_variances = (self._deviations * drawn.session_sizes) ** 2
         self._jumps, self._jump_times = self._deviations * drawn.jumps, chance(seed, "jumps").random(DAYS)
         smooth = prices - np.outer(self._jumps, [0, 1])
-        self._smooth = Walk((seed, "market"), smooth, self._session_variances * (1 - _JUMP_SHARE))
+        self._smooth = Walk((seed, "market"), smooth, self.session_variances * (1 - _JUMP_SHARE))
         self._news = Walk((seed, "news"), np.outer(drawn.news, [0, 1]), np.ones(DAYS))
         self.nifty: Track = Steered(self._free_price, courses, prices)
         self.stress: Track = Steered(self._free_stress, self._stress_courses, stresses)
 
     def session_variance(self, session: Session, step_s: int) -> Floats | float:
         """A whole session's, as options see it. On a steered day they cannot know it, and go by the stress."""
-        variance: float = self._session_variances[session.row]
+        variance: float = self.session_variances[session.row]
         if session.row not in self._courses and session.row not in self._stress_courses:
             return variance
         deviations = self.outlook.deviation(self.stress.intraday(session, step_s))

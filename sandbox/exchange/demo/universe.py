@@ -136,7 +136,7 @@ def contracts(product: Product, day: date, spot: float, calendar: Calendar) -> I
     busy = busy_expiries(product, day, calendar)
     for expiry, strikes in sorted(_strikes(product, day, spot, calendar).items()):
         for strike in strikes:
-            popularity = liquidity.popularity(strike, spot) * (1 if expiry in busy else _QUIET)
+            popularity = float(liquidity.popularity(strike, spot)) * (1 if expiry in busy else _QUIET)
             for kind in ("CE", "PE"):
                 yield contract(product, kind, expiry, strike, calendar, popularity)
 
