@@ -16,7 +16,8 @@ from sandbox.exchange.clearing import files, position_limits, rates, span
 from sandbox.exchange.control import arguments
 from sandbox.exchange.core import buy_in
 from sandbox.exchange.core.prices import previous_close
-from sandbox.exchange.core.state import PHASES, WHOLE_MARKET, WORKING, Fill, Order, State
+from sandbox.exchange.core.state import EQUITY_VENUES, PHASES, WHOLE_MARKET, WORKING, Fill, Order, State
+from sandbox.exchange.demo.pricing import security
 from sandbox.exchange.errors import ExchangeError
 from sandbox.exchange.service import Exchange
 
@@ -59,7 +60,9 @@ def status(exchange: Exchange, _: object = None) -> dict[str, object]:
         "sessions": exchange.acceptor.logged_on(),
         "next_seqs": exchange.acceptor.next_seqs(),
         "faults": [fault for fault, _ in list(exchange.faults.active.values())],
-        "prints_to_replay": len(exchange.playback.pending),
+        "prints_to_replay": len(exchange.market.playback.pending),
+        "steady": exchange.config.steady,
+        "model": _model(exchange),
     }
 
 
@@ -160,7 +163,44 @@ def _trade_records(fills: Iterable[Fill], by_id: dict[int, Order], member: str) 
 
 
 def book(exchange: Exchange, asked: arguments.Named) -> dict[str, object]:
-    return describe_book(exchange.state, arguments.instrument(exchange.state, asked.instrument))
+    instrument = arguments.instrument(exchange.state, asked.instrument)
+    if instrument.own and exchange.market.traders.look([instrument.token]):
+        exchange.sequencer.commit()
+    return describe_book(exchange.state, instrument)
+
+
+def pricing(exchange: Exchange, asked: arguments.Named) -> dict[str, object]:
+    """How the model prices an instrument, so that its candles can be drawn."""
+    state, pricer = exchange.state, exchange.market.pricer
+    instrument = arguments.instrument(state, asked.instrument)
+    return {
+        "model": _model(exchange),
+        "is_moving": pricer is not None and instrument.token not in exchange.market.traders.played,
+        "time_us": exchange.clock.now_us(),
+        "security": pricer.unscaled(instrument) if pricer else security(state, instrument),
+        "scales": pricer.scales(instrument) if pricer else [],
+        "bands": (instrument.lower_band, instrument.upper_band),
+        "pauses": state.pauses if instrument.venue in EQUITY_VENUES else [],
+    }
+
+
+def _model(exchange: Exchange) -> dict[str, object]:
+    config = exchange.config
+    return {
+        "seed": config.seed,
+        "first_day": exchange.state.first_day,
+        "scenario": config.scenario,
+        "data": config.data,
+    }
+
+
+def recorded(exchange: Exchange, _: object) -> list[str]:
+    """The listed instruments whose prices come from recordings today."""
+    state, pricer = exchange.state, exchange.market.pricer
+    if pricer is None or not exchange.config.data:
+        return []
+    listed = (each for each in state.instruments.values() if each.own)
+    return [each.key for each in listed if pricer.model.is_recorded(pricer.unscaled(each), state.day)]
 
 
 def var_file(exchange: Exchange, _: object) -> str:
