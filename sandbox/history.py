@@ -102,7 +102,9 @@ def _pricing(instrument: Instrument) -> Pricing | None:
             return None
     if stand_in is not instrument:
         strike = instrument.strike / price_scale(instrument.token)
-        priced.security = priced.security._replace(kind=instrument.instrument_type, expiry=instrument.expiry, strike=strike)
+        priced.security = priced.security._replace(
+            kind=instrument.instrument_type, expiry=instrument.expiry, strike=strike
+        )
         priced.bands = 0, 0
     return priced
 

@@ -40,7 +40,9 @@ def from_path(session: Session, length_s: int, times_s: Whole, prices: Floats, l
     """The candles of the periods that have any price. `lots` has the volume of each of the session's periods."""
     periods, firsts, counts = np.unique((times_s - session.open_s) // length_s, return_index=True, return_counts=True)
     highs, lows = (extreme.reduceat(prices, firsts) for extreme in (np.maximum, np.minimum))
-    return Candles(session.open_s + periods * length_s, prices[firsts], highs, lows, prices[firsts + counts - 1], lots[periods])
+    return Candles(
+        session.open_s + periods * length_s, prices[firsts], highs, lows, prices[firsts + counts - 1], lots[periods]
+    )
 
 
 def extremes(draws: np.random.Generator, ends: Floats, variances: Floats) -> tuple[Floats, Floats]:

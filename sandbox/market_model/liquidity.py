@@ -34,7 +34,13 @@ def depth(
     else:
         spread = _FUTURE_SPREAD if security.expiry else _SPREAD
     most = _LEVEL_LOTS if security.expiry else min(_LEVEL_RUPEES / max(price * lot_size, 1) + 2, _MOST_UNITS)
-    sizes = chance(seed, security.name, security.kind, security.expiry, float(security.strike), int(time_s)).random(2 * LEVELS) * most / math.sqrt(strained)
+    sizes = (
+        chance(seed, security.name, security.kind, security.expiry, float(security.strike), int(time_s)).random(
+            2 * LEVELS
+        )
+        * most
+        / math.sqrt(strained)
+    )
     return Depth(max(round(price * spread * strained / tick), 1), [1 + int(size) for size in sizes])
 
 

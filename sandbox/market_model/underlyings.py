@@ -105,7 +105,9 @@ class Underlyings:
                 growths[place] = each
             return growths
 
-        return Derived(prices, self._growth, own, *(each.track for each in scripted.values()), kept_sessions=_KEPT_SESSIONS)
+        return Derived(
+            prices, self._growth, own, *(each.track for each in scripted.values()), kept_sessions=_KEPT_SESSIONS
+        )
 
     def _weights(self, units: Mapping[str, float]) -> Floats:
         values = np.array([units.get(each.name, 0) * each.close for each in self._members])
