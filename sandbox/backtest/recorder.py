@@ -1,7 +1,7 @@
 """Collects a backtest's record from the broker, one closed day at a time."""
 
 from collections import Counter
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Collection, Sequence
 from datetime import date
 from decimal import Decimal
 from typing import Any
@@ -60,10 +60,11 @@ class Recorder:
         rupees = used["span"] + used["exposure"] + max(used["option_premium"], 0) + max(used["delivery"], 0)
         self._peak_margin_paise = max(self._peak_margin_paise, round(rupees * PAISE_PER_RUPEE))
 
-    async def close_day(self, day: date, is_recorded: Callable[[str], bool]) -> None:
-        await aio.in_thread(self._close_day, day, is_recorded)
+    async def close_day(self, day: date, recorded: Collection[str]) -> None:
+        """`recorded` names the instruments whose prices that day came from a recording."""
+        await aio.in_thread(self._close_day, day, recorded)
 
-    def _close_day(self, day: date, is_recorded: Callable[[str], bool]) -> None:
+    def _close_day(self, day: date, recorded: Collection[str]) -> None:
         billed = next(history(self._client_id, day, since=day), None)
         trades, charges_paise = (billed.trades, billed.charges_paise + billed.fees_paise) if billed else ([], 0)
         _check_billed(self._client_id, day, trades)
@@ -75,7 +76,7 @@ class Recorder:
         self.run.fills += sorted(fills, key=lambda fill: fill.time_s)
 
         for name in sorted({BENCHMARK, *(fill.instrument for fill in fills), *self._held}):
-            self._add_prices(name, day, is_recorded(name))
+            self._add_prices(name, day, name in recorded)
         for fill in fills:
             self._held[fill.instrument] += fill.quantity
         self._held = Counter({name: quantity for name, quantity in self._held.items() if quantity})

@@ -166,8 +166,7 @@ class SteppedRelay(Relay):
         if now_us in (mark_us, tick_us):
             await self._bring_broker_up(now_us)
         if now_us == end_us(day := ist_date(now_us)) == mark_us:
-            recorded = (await asyncio.to_thread(self.market.status)).get("recorded", ())
-            await self.recorder.close_day(day, recorded.__contains__)
+            await self.recorder.close_day(day, await asyncio.to_thread(self.market.recorded))
         elif now_us == mark_us:
             await self.recorder.sample_margin()
         self.clock.set(now_us * 1000)
