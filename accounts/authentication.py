@@ -149,8 +149,8 @@ def _permit_change(login: Login, request: Request) -> None:
         raise ForbiddenError("READ_ONLY_KEY", "This API key is read-only.")
     if login.static_ips and not is_within(address := caller_of(request).address, login.static_ips):
         raise ForbiddenError("ADDRESS_NOT_ALLOWED", f"Your address ({address}) is not one of this app's static IPs.")
-    # No other site can make a browser send an Authorization header.
-    is_by_cookie = login.is_terminal and not request.header(b"authorization")
+    # No other site can make a browser send an enctoken, and a request that has one is not logged in by its cookie.
+    is_by_cookie = login.is_terminal and not request.header(b"authorization").startswith(f"{logins.ENCTOKEN} ")
     if is_by_cookie and not constant_time_compare(request.header(b"x-csrf-token"), login.csrf_token):
         raise ForbiddenError("CSRF_FAILED", "`X-CSRF-Token` is missing or belongs to another login. Reload the page.")
 

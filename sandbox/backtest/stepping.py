@@ -115,7 +115,6 @@ class SteppedRelay(Relay):
                 async for line in reader:
                     verb, _, deadline_ns = line.decode().partition(" ")
                     if verb == WAIT:
-                        await self._settle()
                         await self._wait(writer, -(-int(deadline_ns) // 1000))
                     await self._settle()
                     is_alone = len(self.processes) == 1 and self.now_us() < self.stop_us

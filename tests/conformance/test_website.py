@@ -56,6 +56,15 @@ def test_the_enctoken_reads_trades_and_opens_a_ticker(stack, signed_in):
         connect(f"{stack.demo.ticker}/?enctoken={trader.credentials.access_token}", proxy=None)
 
 
+def test_no_authorization_header_lets_a_cookie_skip_its_csrf_token(trader):
+    browser = new_session()
+    assert browser.post(f"{trader.root}/auth/login", proofs(trader.credentials)).ok
+    for header in (None, "Basic dXNlcjpwYXNz", "enctoken wrong"):
+        reply = browser.post(f"{trader.root}/orders/regular", trader.form(), headers={"Authorization": header})
+        assert reply.status_code == 403
+    assert trader.get("/orders") == []
+
+
 def test_neither_step_can_be_skipped(trader, new_trader):
     browser, other = new_session(), new_trader()
     assert give_password(browser, trader, password="wrong")["code"] == "WRONG_CREDENTIALS"

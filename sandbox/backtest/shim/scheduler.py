@@ -32,7 +32,6 @@ class _Parked(NamedTuple):
     gate: Any
     is_ready: Callable[[], object]
     deadline_ns: float
-    is_on_socket: bool
 
 
 class Scheduler:
@@ -49,9 +48,10 @@ class Scheduler:
         self._running: dict[object, int] = {}  # each thread's key, and its id once it has started
         self._parked: dict[object, _Parked] = {}
         self._spinning: dict[object, int] = {}
-        self.horizon_ns = 0  # before this, the runner has nothing to do and need not be asked
+        self._horizon_ns = 0  # before this, the runner has nothing to do and need not be asked
         self._bell = _thread.allocate_lock()
         self.is_calling_relay = False
+        self.has_sent = False  # to the relay, since the runner last answered
         if runner := getattr(self, "_runner", None):
             runner.close()
         self._runner: socket.socket = socket.socket(socket.AF_UNIX)
@@ -89,20 +89,20 @@ class Scheduler:
                 self.enter(key)
 
     def sleep(self, seconds: float) -> None:
-        deadline_ns = self._deadline_ns(seconds)
-        if deadline_ns < self.horizon_ns and not self._parked and not self._spinning and len(self._running) == 1:
-            self.clock.set(int(deadline_ns))
-        else:
-            self.wait(bool, seconds)
+        self.wait(bool, seconds)
 
-    def wait(self, is_ready: Callable[[], object], timeout_s: float | None, *, is_on_socket: bool = False) -> bool:
+    def wait(self, is_ready: Callable[[], object], timeout_s: float | None) -> bool:
         """Parks this thread until `is_ready()`, or for the timeout in market time. Returns whether it is ready."""
         key, deadline_ns = self.key, self._deadline_ns(timeout_s)
+        if self._is_next_to_wake(deadline_ns):
+            if not is_ready():
+                self.clock.set(int(deadline_ns))
+            return bool(is_ready())
         while True:
             gate = _thread.allocate_lock()
             gate.acquire()
             interrupted = self._parked.pop(key, None)  # by the signal handler that is now waiting
-            self._parked[key] = _Parked(gate, is_ready, deadline_ns, is_on_socket)
+            self._parked[key] = _Parked(gate, is_ready, deadline_ns)
             try:
                 self.leave(key)
                 gate.acquire()
@@ -116,6 +116,12 @@ class Scheduler:
             if self.clock.now_ns() >= deadline_ns:
                 return False
 
+    def _is_next_to_wake(self, deadline_ns: float) -> bool:
+        """Whether nothing else can happen before this thread's deadline. That spares two switches of thread."""
+        if self.has_sent or deadline_ns >= self._horizon_ns or self._spinning or list(self._running) != [self.key]:
+            return False
+        return not any(each.deadline_ns <= deadline_ns or _can_go_on(each) for each in list(self._parked.values()))
+
     def _deadline_ns(self, timeout_s: float | None) -> float:
         """Rounds up to a microsecond, which is all that a float of the time can tell."""
         if timeout_s is None or timeout_s == math.inf:
@@ -126,7 +132,7 @@ class Scheduler:
         try:
             while True:
                 self._await_idleness()
-                if any(each.is_on_socket for each in list(self._parked.values())):
+                if self.has_sent:
                     self._ask(SETTLE)
                 while not self._running and not self._wake_one():
                     self._pass_time()
@@ -172,17 +178,18 @@ class Scheduler:
 
     def _pass_time(self) -> None:
         deadline_ns = min((each.deadline_ns for each in list(self._parked.values())), default=math.inf)
-        if deadline_ns < self.horizon_ns:
+        if deadline_ns < self._horizon_ns:
             self.clock.set(int(deadline_ns))
         else:
             self._ask(f"{WAIT} {0 if deadline_ns == math.inf else deadline_ns}")
 
     def _ask(self, request: str) -> None:
         """The runner answers once all that it has for the program is in the program's sockets."""
+        self.has_sent = False
         os.write(self._runner.fileno(), f"{request}\n".encode())
         if not (answer := os.read(self._runner.fileno(), 64)):
             raise ConnectionResetError
-        self.horizon_ns = int(answer)
+        self._horizon_ns = int(answer)
 
 
 def _release(lock: Any) -> None:

@@ -168,7 +168,7 @@ def _patch_selectors(scheduler: Scheduler) -> None:
                 found[0] = look()
             return any(found[0])
 
-        scheduler.wait(has_found, None if timeout_s is None or timeout_s < 0 else timeout_s, is_on_socket=True)
+        scheduler.wait(has_found, None if timeout_s is None or timeout_s < 0 else timeout_s)
         return found[0]
 
     def select_(original: Call, reading: Any, writing: Any, failing: Any, timeout: float | None = None) -> Any:
@@ -217,7 +217,7 @@ class _Sockets:
         self._tickers: weakref.WeakSet[socket.socket] = weakref.WeakSet()
 
     def install(self) -> None:
-        for name in ("send", "sendall"):
+        for name in ("send", "sendall", "sendmsg"):
             around(socket.socket, name, self._send)
         for name in ("recv", "recv_into"):
             around(socket.socket, name, self._receive)
@@ -228,31 +228,34 @@ class _Sockets:
         around(ssl.SSLSocket, "read", self._receive)
 
     def _send(self, send: Call, sock: socket.socket, data: Any, *args: Any) -> Any:
-        if sock in self._tickers:
-            self._scheduler.horizon_ns = 0  # the next tick may now be sooner
-        elif self._is_to_relay(sock) and (sent := bytes(data)).startswith(b"GET "):
+        if not self._is_to_relay(sock):
+            return send(sock, data, *args)
+        sent = bytes(data) if isinstance(data, (bytes, bytearray, memoryview)) else b""  # `sendmsg` takes several
+        if self._scheduler.key is not None and sent.startswith(b"GET "):
             if b"upgrade: websocket" in sent.lower():
                 self._tickers.add(sock)
-                self._scheduler.horizon_ns = 0
             else:
                 self._clock.requests.note(sent.partition(b"\r")[0])
-        return send(sock, data, *args)
+        try:
+            return send(sock, data, *args)
+        finally:
+            self._scheduler.has_sent = True
 
     def _receive(self, receive: Call, sock: Any, *args: Any, **kwargs: Any) -> Any:
-        if sock.gettimeout() != 0 and self._is_to_relay(sock):
+        if self._scheduler.key is not None and sock.gettimeout() != 0 and self._is_to_relay(sock):
             if sock not in self._tickers:
                 self._scheduler.is_calling_relay = True
                 try:
                     _is_readable(sock, None)
                 finally:
                     self._scheduler.is_calling_relay = False
-            elif not self._scheduler.wait(lambda: _is_readable(sock, 0), sock.gettimeout(), is_on_socket=True):
+            elif not self._scheduler.wait(lambda: _is_readable(sock, 0), sock.gettimeout()):
                 raise socket.timeout("timed out")
         return receive(sock, *args, **kwargs)
 
     def _is_to_relay(self, sock: socket.socket) -> bool:
         try:
-            return self._scheduler.key is not None and sock.getpeername() in self._relay
+            return sock.getpeername() in self._relay
         except OSError:
             return False
 

@@ -19,6 +19,14 @@ from sandbox.backtest.records import Plan
 from sandbox.management.commands.bot import add_program_arguments
 from sandbox.market_model import scenario
 
+_STOPPING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+
+def _interrupt(number: int, frame: object) -> None:
+    for each in _STOPPING:  # a second signal must not cut the cleaning up short
+        signal.signal(each, signal.SIG_IGN)
+    raise KeyboardInterrupt
+
 
 def whole(least: int, most: int) -> Callable[[str], int]:
     def parse(text: str) -> int:
@@ -60,8 +68,8 @@ class Command(BaseCommand):
         path = options["report"].absolute()
         if path.is_dir() or not os.access(path if path.exists() else path.parent, os.W_OK):
             raise SystemExit(f"The report cannot be written to {path}.")
-        for number in (signal.SIGTERM, signal.SIGHUP):
-            signal.signal(number, signal.default_int_handler)
+        for number in _STOPPING:
+            signal.signal(number, _interrupt)
         try:
             outcomes = [*map(report.Outcome, runs.run_seeds(plan, options["runs"], AT_START))]
         except RunError as error:
