@@ -69,8 +69,9 @@ class Lockstep:
             engine.monitor.mark_soon()
             await server.tick_and_commit()
         progress = Progress(tokens=[each.contract.token for each in state.params.values()])
+        progress.has_sent = server.requests_sent != self._requests_sent
         if step.acts:
-            progress.has_sent, self._requests_sent = server.requests_sent != self._requests_sent, server.requests_sent
+            self._requests_sent = server.requests_sent
         if step.is_held:
             progress.sequences = {client_id: account.seq for client_id, account in state.accounts.items()}
             progress.pause_s = engine.pause_s()

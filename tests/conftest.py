@@ -30,6 +30,7 @@ LONGEST = [
     "stack/terminal",
     "conformance",
     "hosts",
+    "stepped",
     "stack/test_recovery.py",
     "stack/test_back_office.py",
     "stack/test_roles.py",

@@ -151,6 +151,9 @@ class TriggerRepository:
             after = watches[-1].id
             yield watches
 
+    async def has_changes(self) -> bool:
+        return bool(await self._alone("SELECT 1 FROM triggers_change LIMIT 1"))
+
     async def changes(self) -> AsyncIterator[list[tuple[ArmedTrigger | None, ArmedTrigger | None]]]:
         """Removes and yields the queued changes, each a trigger's old version and its new."""
         while True:

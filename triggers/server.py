@@ -45,10 +45,13 @@ async def _serve(connection: Connection) -> None:
 
 
 async def _watch(store: TriggerRepository, dispatcher: Dispatcher, follower: Follower) -> None:
-    watcher = await TriggerEvaluator.load(store)
+    watcher, is_pending = await TriggerEvaluator.load(store), False
 
     async def take_step(step: Step) -> Progress:
-        recorded, is_pending = dispatcher.orders_recorded, False
+        nonlocal is_pending
+        recorded = dispatcher.orders_recorded
+        if step.is_held and not step.acts and await store.has_changes():
+            return Progress(has_sent=True)
         if step.acts:
             await watcher.catch_up()
             if is_pending := await store.has_pending():

@@ -25,7 +25,7 @@ class Role(StrEnum):
 class Step(msgspec.Struct, kw_only=True, omit_defaults=True):
     market_us: int
     is_held: bool  # market time stands still until the next step
-    acts: bool = True  # otherwise the process only takes in the time and the prices
+    acts: bool = True  # otherwise it only takes in the time and the prices, and says what it needs
     packet: tuple[int, int] = (0, 0)  # the feed's latest run and sequence number
     written_us: int = 0  # when the batch of quotes that has that packet was written
     reports: dict[str, int] = {}  # by FIX session, the number of the exchange's next message
@@ -35,7 +35,7 @@ class Step(msgspec.Struct, kw_only=True, omit_defaults=True):
 
 class Progress(msgspec.Struct, kw_only=True, omit_defaults=True):
     written_us: int = 0
-    has_sent: bool = False  # any order or request, since the last answer
+    has_sent: bool = False  # an order or a request has gone, or a trigger has changed, since it last acted
     reports: dict[str, int] = {}  # by synced FIX session, the number below which every report is committed
     requests: dict[str, int] = {}  # by synced FIX session, the number of the broker's next message
     sequences: dict[str, int] = {}

@@ -5,6 +5,8 @@ triggers, and then the requests that those caused. So nothing depends on which p
 """
 
 import asyncio
+import contextlib
+from collections.abc import AsyncIterator
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
@@ -30,6 +32,7 @@ class Barrier:
         self._followers = followers
         self._turn = asyncio.Lock()
         self._published: object = None
+        self._logged: object = None
         self._written_us = 0
         self._synced: set[str] | None = None
 
@@ -39,19 +42,37 @@ class Barrier:
 
     def forget(self) -> None:
         """Assumes nothing of what the broker has been told, as one of its processes is new."""
-        self._published = self._synced = None
+        self._published = self._logged = self._synced = None
 
-    async def settle(self, *, sends_ticks: bool = True, follows_postings: bool = False) -> None:
-        """Returns once the broker has nothing more to do at this market time."""
+    async def settle(self, *, sends_ticks: bool = True, is_thorough: bool = False) -> None:
+        """Returns once the broker has nothing more to do at this market time.
+
+        One that `is_thorough` also allows for postings, loads and triggers that have come since it was last asked.
+        """
+        async with self._taking_turn():
+            for _ in range(MAX_ROUNDS if self._exchange.clock.is_held else MAX_RUNNING_ROUNDS):
+                if not await self._round(is_thorough=is_thorough):
+                    break
+            if sends_ticks:
+                sequences = {key: seq for each in self.needs[Role.RMS] for key, seq in each.sequences.items()}
+                await self._ask(Role.TICKER, replace(self._step(), sequences=sequences))
+
+    async def settle_if_stirred(self) -> None:
+        """Settles unless a quick question shows that no client has sent an order or set a trigger since last time."""
+        exchange = self._exchange
+        async with self._taking_turn():
+            question = replace(self._step(), acts=False)
+            answers = await asyncio.gather(self._ask(Role.RMS, question), self._ask(Role.TRIGGERS, question))
+        is_current = self._published == (exchange.feed.place, question.market_us) and self._synced == self._lines()
+        if any(answers) or not is_current or exchange.acceptor.inbox or exchange.delivery.waiting:
+            await self.settle(sends_ticks=False, is_thorough=True)
+
+    @contextlib.asynccontextmanager
+    async def _taking_turn(self) -> AsyncIterator[None]:
+        self._exchange.sequencer.commit()
         try:
             async with asyncio.timeout(PATIENCE_S), self._turn:
-                for _ in range(MAX_ROUNDS if self._exchange.clock.is_held else MAX_RUNNING_ROUNDS):
-                    if not await self._round(follows_postings):
-                        break
-                    follows_postings = False
-                if sends_ticks:
-                    sequences = {key: seq for each in self.needs[Role.RMS] for key, seq in each.sequences.items()}
-                    await self._ask(Role.TICKER, replace(self._step(), sequences=sequences))
+                yield
         except TimeoutError:
             late = self._followers.awaited
             raise ExchangeError(f"The broker's {late} process has not caught up in {PATIENCE_S} s.") from None
@@ -62,35 +83,37 @@ class Barrier:
             for role in (Role.RMS, Role.TRIGGERS, Role.TICKER):
                 await self._ask(role, replace(self._step(), acts=False, written_us=0))
 
-    async def publish_prices(self) -> int:
-        """Returns once Redis and the tick log have every price, with the `written_us` of the last batch."""
+    async def publish_prices(self, *, logs_ticks: bool = False) -> int:
+        """Waits until Redis has every price, and the tick log too if asked. Returns the last batch's `written_us`."""
         exchange, feed = self._exchange, self._exchange.feed
         while True:
             exchange.sequencer.publish()
-            step = replace(self._step(), packet=feed.place)
+            step = replace(self._step(), packet=feed.place, acts=logs_ticks)
             if exchange.faults.is_on(Kind.FROZEN_FEED):
                 return self._written_us
-            if self._published != (news := (step.packet, step.market_us)):
+            if self._published != (news := (step.packet, step.market_us)) or (logs_ticks and self._logged != news):
                 feed.heartbeat()
                 for progress in await self._followers.step(Role.FEED, step):
                     self._published, self._written_us = news, max(progress.written_us, self._written_us)
+                    self._logged = news if logs_ticks else self._logged
             if not feed.has_backlog:
                 return self._written_us
 
-    async def _round(self, follows_postings: bool) -> bool:
+    async def _round(self, *, is_thorough: bool) -> bool:
         """Gives the broker its turn and then takes its requests. Returns whether another round is needed."""
         exchange = self._exchange
-        await self.publish_prices()
+        has_triggers = is_thorough or bool(self.needed(Role.TRIGGERS)) or self._awaits_triggers()
+        await self.publish_prices(logs_ticks=has_triggers)
         if exchange.delivery.waiting or not exchange.clock.is_held or self._synced != self._lines():
             await self._ask(Role.RMS, replace(self._step(), acts=False))
             exchange.send_reports()
             await self._cross_lines()
-        if await self._ask(Role.RMS, replace(self._step(), follows_postings=follows_postings)):
+        if await self._ask(Role.RMS, replace(self._step(), follows_postings=is_thorough)):
             await self._cross_lines()
         if exchange.acceptor.inbox:
             exchange.take_requests_in_turn()
             return True
-        has_fired = await self._ask(Role.TRIGGERS, self._step())
+        has_fired = has_triggers and await self._ask(Role.TRIGGERS, self._step())
         return (
             has_fired
             or exchange.market.traders.look(self.needed(Role.RMS, Role.TRIGGERS))
@@ -119,6 +142,10 @@ class Barrier:
                 return False
         self._synced = lines
         return lines == self._lines()
+
+    def _awaits_triggers(self) -> bool:
+        """Whether a trigger has fired, and its order is yet to be placed."""
+        return any(need.pause_s or need.has_sent for need in self.needs.get(Role.TRIGGERS, ()))
 
     def _lines(self) -> set[str]:
         """The FIX sessions that no fault is keeping down."""

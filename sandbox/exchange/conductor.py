@@ -54,7 +54,7 @@ class Conductor:
     async def _settle_unasked(self) -> None:
         # A control that is moving time settles at each stop, and sends its ticks only at the last.
         try:
-            await self.barrier.settle(sends_ticks=not self.moving.locked())
+            await self.barrier.settle(sends_ticks=not self.moving.locked(), is_thorough=True)
         except ExchangeError as error:
             logger.warning("%s", error)
 
@@ -70,7 +70,7 @@ class Conductor:
         """Holds the clock for the controls below, and ends once the broker has caught up. Take `moving` first."""
         self._exchange.hold_clock()
         try:
-            await self.barrier.settle(sends_ticks=False)
+            await self.barrier.settle_if_stirred()
             yield
             if self._clock.is_stepped:
                 self._exchange.market.look_again(self.barrier.needed())
@@ -80,7 +80,7 @@ class Conductor:
         finally:
             if not self._clock.is_stepped:
                 self._exchange.release_clock()
-                await self.barrier.settle()
+                await self.barrier.settle(is_thorough=True)
 
     async def run_until(self, time_us: int) -> None:
         """Lives through every hour up to a time, which may be at night or on a holiday."""
@@ -140,7 +140,7 @@ class Conductor:
         """Has the broker take the day's listings and files, and run its end of day if that is due."""
         config = self._exchange.config
         self._exchange.market.traders.look(self.barrier.needed(Role.RMS))
-        await self.barrier.settle(sends_ticks=False)
+        await self.barrier.settle(sends_ticks=False, is_thorough=True)
         if not config.catch_up_url:
             return
         headers, unlimited = {"Authorization": f"Bearer {config.control_token}"}, aiohttp.ClientTimeout()

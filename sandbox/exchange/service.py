@@ -214,6 +214,7 @@ class Exchange:
             self.timetable.advance()
             self.market.step(self.conductor.barrier.needed())
             self._follow_up()
+            self.sequencer.commit()
         if (now := time.monotonic()) >= self._announced_at + ANNOUNCE_S and not self.clock.runs_as_real_time:
             self._announced_at = now
             self.timetable.announce()
@@ -226,7 +227,6 @@ class Exchange:
         self.sequencer.submit(Tick(steps=1))
         self.market.react()
         self.desk.fill_denied_orders()
-        self.sequencer.commit()
         if (now := self._now_s()) >= self._flaps_at and (fault := self.faults.strikes(Kind.FLAPPING_LINE)):
             self._flaps_at = now + fault.seconds + fault.up_seconds
             for session in self.config.sessions:

@@ -35,7 +35,7 @@ async def run_until(exchange: Exchange, asked: arguments.Skip) -> Status:
 
 
 async def catch_up(exchange: Exchange, _: object) -> Status:
-    await exchange.conductor.barrier.settle(sends_ticks=not exchange.conductor.moving.locked(), follows_postings=True)
+    await exchange.conductor.barrier.settle(sends_ticks=not exchange.conductor.moving.locked(), is_thorough=True)
     return status(exchange)
 
 

@@ -145,12 +145,14 @@ def test_traders_keep_books_deep_and_prices_moving_and_come_on_demand(new_exchan
 
 def test_the_same_seed_gives_the_same_traders(new_exchange):
     def books(exchange):
-        eventually(lambda: exchange.market.status()["seq"] > 1200)
-        exchange.stop()
-        seen = [book_as_of(exchange.folder, "NSE:INFY", seq) for seq in (600, 900, 1200)]
+        seen = []
+        for _ in range(3):
+            exchange.market.advance("1m")
+            seen.append(exchange.market.book("NSE:INFY"))
+        assert book_as_of(exchange.folder, "NSE:INFY", seen[1]["seq"]) == seen[1]
         return [(book["bids"], book["asks"], book["volume"]) for book in seen]
 
-    one, again, other = map(books, [new_exchange(still=False, seed=seed).start() for seed in (5, 5, 6)])
+    one, again, other = (books(new_exchange(still=False, clock="stepped", seed=seed).start()) for seed in (5, 5, 6))
     assert one == again != other
     assert one[0] != one[-1]
 

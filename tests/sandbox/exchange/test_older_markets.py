@@ -14,7 +14,8 @@ from sandbox.exchange.core.engine import Engine
 from sandbox.exchange.core.state import OrderTerms, Request, Stage, State
 from sandbox.exchange.demo import universe
 from sandbox.exchange.demo.listing import Lister
-from sandbox.exchange.demo.traders import Traders
+from sandbox.exchange.demo.model_traders import ModelTraders
+from sandbox.exchange.demo.pricer import Pricer
 from tests.sandbox.exchange.harness import MONDAY
 
 
@@ -31,10 +32,8 @@ def opened(start):
 
 def paths():
     sequencer = opened(inputs.Start(0, still=False))
-    traders, state = Traders(sequencer, seed=1), sequencer.state
-    for _ in range(20):
-        traders.step()
-        sequencer.submit(inputs.Tick(steps=1))
+    config, state = SimpleNamespace(seed=1, scenario="", data=""), sequencer.state
+    ModelTraders(sequencer, Pricer(sequencer, config)).step((), is_due=True)
     return {(token, state.instruments[token].key, each.last_price, each.volume) for token, each in state.boards.items()}
 
 
