@@ -198,12 +198,14 @@ class Market:
     def clear_faults(self, kind: str | None = None) -> Json:
         return self._json("DELETE", "/faults", kind=kind)
 
-    def replay(self, files: Mapping[str, str | Path]) -> Json:
+    def play(self, files: Mapping[str, str | Path]) -> Json:
         """Start playing a file of ticks or candles into each instrument."""
         return self._json("POST", "/replay", prints={name: recordings.read(Path(path)) for name, path in files.items()})
 
-    def stop_replay(self) -> Json:
+    def stop_play(self) -> Json:
         return self._json("DELETE", "/replay")
+
+    replay, stop_replay = play, stop_play
 
     def _json(self, method: str, path: str, /, **arguments: object) -> Json:
         return msgspec.json.decode(self._call(method, path, arguments), type=Json)

@@ -2,16 +2,19 @@
 
 import json
 import struct
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 
 from common.clock import SECOND_US, timestamp_text
 from marketdata.calendar_files import shipped_calendar
+from sandbox.demo.market import DemoMarket
 from sandbox.exchange.demo import pricing
 from sandbox.market_model.assets import Security
 from tests.sandbox.exchange.harness import INFY, MONDAY
 from tests.stack.support import Trader, database, kill, succeed
+from tests.support import eventually
 
 
 def price_of(trader, name):
@@ -144,6 +147,17 @@ def test_faults_last_for_market_time(market, trader):
     order_id = placed(market, trader, "BUY", 1, "NSE:INFY")["order_id"]
     market.advance(10)
     assert trader.order(order_id)["status_code"] == "NOT_PLACED"
+
+
+def test_a_reset_waits_for_an_end_of_day_that_is_running(stack, market):
+    waiting = "SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' AND NOT granted"
+    market.advance("1m")
+    with ThreadPoolExecutor() as thread, database(stack) as end_of_day:
+        end_of_day.execute("SELECT pg_advisory_lock(hashtext('end of day'), 0)")
+        resetting = thread.submit(DemoMarket(stack.demo).reset)
+        eventually(lambda: end_of_day.execute(waiting).fetchone()[0])
+        assert market.status()["market_time"] == "2027-01-04 09:16:00"
+    assert resetting.result()["market_time"] == "2027-01-04 09:15:00"
 
 
 @pytest.mark.parametrize("name", ["rms", "feed", "gateway", "triggers"])

@@ -99,7 +99,8 @@ def _require_lots(instrument: Instrument, quantity: int, price: int) -> None:
 def move_price(exchange: Exchange, move: arguments.MovePrice) -> Status:
     instrument = arguments.instrument(exchange.state, move.instrument)
     price = arguments.points(instrument, move.price)
-    _require_open(exchange, instrument)
+    if not exchange.market.traders.can_set_the_open(instrument):
+        _require_open(exchange, instrument)
     if not is_index(instrument.token) and (problem := price_problem(instrument, price)):
         raise ExchangeError(problem)
     _require_lots(instrument, move.quantity or instrument.lot_size, price)

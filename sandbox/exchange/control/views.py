@@ -176,6 +176,7 @@ def pricing(exchange: Exchange, asked: arguments.Named) -> dict[str, object]:
     return {
         "model": _model(exchange),
         "is_moving": pricer is not None and instrument.token not in exchange.market.traders.played,
+        "since_s": state.model_since_s,
         "time_us": exchange.clock.now_us(),
         "security": pricer.unscaled(instrument) if pricer else security(state, instrument),
         "scales": pricer.scales(instrument) if pricer else [],

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from common.clock import SECOND_US
 from sandbox.exchange.core import allotments, day, inputs, orders, renames, simulated
 from sandbox.exchange.core.engine import Engine
 
@@ -40,7 +41,7 @@ def _fix_closes(engine: Engine, given: inputs.FixCloses) -> None:
 
 
 def _set_model(engine: Engine, given: inputs.SetModel) -> None:
-    engine.state.model = given.name
+    engine.state.model, engine.state.model_since_s = given.name, engine.state.time_us // SECOND_US
 
 
 def _set_holding(engine: Engine, holding: inputs.SetHolding) -> None:

@@ -208,7 +208,7 @@ def reset(engine: Engine, _: Reset) -> None:
         _delist(engine, instrument)
     state.actions, state.lot_sizes, state.allotments, state.early_expiries = [], {}, [], {}
     state.previous_highs, state.bans, state.market_wide_limits = {}, {}, {}
-    state.scales, state.has_wider_chains, state.pauses = {}, False, []
+    state.scales, state.has_wider_chains, state.pauses, state.model_since_s = {}, False, [], 0
     _start_afresh(engine)
 
 

@@ -270,6 +270,7 @@ class State(msgspec.Struct):
     allotments: list[Allotment] = []
     early_expiries: dict[str, date] = {}  # by underlying: the eve of its merger or demerger
     model: str = ""  # that the simulated traders have been following
+    model_since_s: int = 0  # 0 if from the first
     scales: dict[str, list[tuple[int, float]]] = {}  # by underlying: from each second on, its price over the model's
     closes: dict[int, int] = {}  # by token: today's closing prices, where the model has fixed them
     has_wider_chains: bool = False

@@ -108,27 +108,33 @@ class ModelTraders(Traders):
         super().forget_demand()
         self._traded.clear()
 
+    def can_set_the_open(self, instrument: Instrument) -> bool:
+        state, pricer = self._state, self._pricer
+        is_early = pricer.now_s < pricer.session_s(instrument)[0] and state.stage(instrument) is not Stage.BUFFER
+        return is_early and pricer.leads(instrument)
+
     def move(self, instrument: Instrument, price: int, quantity: int = 0, *, hold: bool = False) -> None:
         self._mark(instrument)
         if self._pricer.leads(instrument):
             self._pricer.rescale(instrument, price)
-        super().move(instrument, price, quantity, hold=True)
-        self._mark(instrument)
+        if is_open := self._state.stage(instrument) is Stage.OPEN:
+            super().move(instrument, price, quantity, hold=True)
+        self._mark(instrument, again=not is_open)
 
     def move_with_its_family(self, instrument: Instrument, price: int, quantity: int) -> None:
-        state = self._state
+        def modelled(each: Instrument) -> int:
+            return prices.within_band(each, self._pricer.price(each))
+
+        state, ratio = self._state, price / modelled(instrument)
         indices = [state.instruments[token] for token in state.indices if token not in self.scripted]
-        self.look(share.token for index in indices for key in index.members or () if (share := state.find(key)))
-        self.look([instrument.token, *state.indices])
-        before = [prices.basket_value(state, index, state.last_price) for index in indices]
-        ratio = price / state.last_price(instrument)
+        before = [prices.basket_value(state, index, modelled) for index in indices]
         moved = [share for key in instrument.members or () if (share := state.find(key))]
         for share in moved:
-            self.move(share, prices.within_band(share, state.last_price(share) * ratio))
+            self.move(share, prices.within_band(share, modelled(share) * ratio))
         self.move(instrument, price, quantity)
         for index, value in zip(indices, before, strict=True):
-            if index is not instrument and (now := prices.basket_value(state, index, state.last_price)) != value:
-                self.move(index, state.last_price(index) * now // value)
+            if index is not instrument and (now := prices.basket_value(state, index, modelled)) != value:
+                self.move(index, modelled(index) * now // value)
                 moved.append(index)
         self.bring_along([instrument, *moved])
 
@@ -136,7 +142,8 @@ class ModelTraders(Traders):
         """Moves the followers that have been marked today. Any other comes out right when it first is."""
         marked = list(self._state.boards if among is None else among)
         super().bring_along(leaders, marked)
-        self.look([each.token for each in self.followers(leaders, marked)])
+        for follower in self.followers(leaders, marked):
+            self._mark(follower, again=self._state.stage(follower) in CALLS)
 
     def rebase(self, instrument: Instrument, price: int) -> None:
         if self._pricer.leads(instrument):

@@ -100,6 +100,10 @@ class Traders:
         leader = state.find(f"NSE:{instrument.symbol}") if instrument.venue == "BSE" else None
         return None if leader is None or is_index(leader.token) else price_of(leader)
 
+    def can_set_the_open(self, instrument: Instrument) -> bool:
+        """Whether a move of this instrument now would give the price at which it opens today."""
+        return False
+
     def move(self, instrument: Instrument, price: int, quantity: int = 0, *, hold: bool = False) -> None:
         """Trade an instrument to a price. One that follows another stays as far from its model as this puts it."""
         worth = None if is_index(instrument.token) else self._worth(instrument)

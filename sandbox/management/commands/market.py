@@ -96,6 +96,5 @@ def _run(control: str, given: dict[str, Any]) -> object:
     if control == "fault":
         return market.fault(given["kind"], **dict(given.get("options", [])))
     if control == "play":
-        return market.replay(dict(given["files"]))
-    method = "stop_replay" if control == "stop-play" else control.replace("-", "_")
-    return getattr(market, method)(**given)
+        return market.play(dict(given["files"]))
+    return getattr(market, control.replace("-", "_"))(**given)

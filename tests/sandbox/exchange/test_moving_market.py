@@ -14,6 +14,7 @@ from sandbox.exchange.client import ExchangeError
 from sandbox.exchange.demo import pricing
 from sandbox.market_model.assets import Security
 from tests.sandbox.exchange.harness import INFY, MONDAY, Running, pick
+from tests.sandbox.exchange.test_market import row
 
 NIFTY, CALL = "NSE:NIFTY 50", "NFO:NIFTY2710525000CE"
 
@@ -87,7 +88,7 @@ def test_stops_fill_at_the_time_and_price_of_the_recording_that_is_skipped_throu
     market = exchange.market
     token, trigger = market.book(CALL)["token"], round(last(market, CALL)) + 25
     member.rest("1", 65, f"{trigger + 15}", token=token, venue="NFO", t40="4", t99=trigger)
-    began_us = market.replay({NIFTY: tmp_path / "nifty.csv"})["market_time_us"]
+    began_us = market.play({NIFTY: tmp_path / "nifty.csv"})["market_time_us"]
     market.skip_to("12:00")
     (filled,) = [each for each in member.drain() if each["150"] == "F"]
     assert trigger <= float(filled["31"]) < trigger + 1
@@ -99,7 +100,7 @@ def test_a_recording_far_from_the_market_begins_the_day_again(stepped, tmp_path)
     listed, token = stepped.market.instruments_csv(), stepped.market.book(NIFTY)["token"]
     stepped.market.catch_up()
     stepped.packets()
-    stepped.market.replay({NIFTY: tmp_path / "nifty.csv"})
+    stepped.market.play({NIFTY: tmp_path / "nifty.csv"})
     stepped.market.advance(5)
     packets = [*stepped.packets(), *stepped.recover(Snapshot())]
     sent = [each for packet in packets for each in packet.messages if isinstance(each, Quote)]
@@ -209,6 +210,33 @@ def test_the_chain_follows_a_moved_index_until_a_reset(stepped):
     assert last(market, NIFTY) == pytest.approx(23_500, rel=0.005)
     market.reset()
     assert strikes() == before
+
+
+def test_a_price_moved_before_the_open_is_the_days_gap(stepped):
+    market = stepped.market
+    market.next_day("09:02")
+    close, level = market.book(NIFTY)["previous_close"], 24_000
+    market.move_price(NIFTY, level)
+    market.run_until("09:16")
+    token, future = market.book(NIFTY)["token"], last(market, "NFO:NIFTY27JANFUT")
+    (quote,) = [each for each in stepped.recover(Snapshot())[0].messages if each.token == token]
+    assert (quote.open, quote.previous_close) == (level * 100, round(close * 100))
+    assert future == pytest.approx(level, rel=0.015)
+
+
+def test_the_vix_keeps_its_level_when_the_real_one_is_loaded(stepped):
+    before = last(stepped.market, "NSE:INDIA VIX")
+    stepped.market.load_instruments([row(264969, "INDIA VIX", segment="INDICES", tick=0, lot_size=0)])
+    assert 10 < last(stepped.market, "NSE:INDIA VIX") == before < 20
+
+
+def test_a_loaded_share_moves_from_its_own_close_each_day(new_exchange):
+    exchange = new_exchange(still=False, clock="stepped", scenario="crash").start()
+    market = exchange.market
+    market.next_day()
+    market.load_instruments([row(501 * 256 + 1, "ACME", last_price=100_00)])
+    market.provide_liquidity("NSE:ACME")
+    assert last(market, "NSE:ACME") == pytest.approx(100, abs=3)
 
 
 def test_prices_go_on_from_a_split_and_from_another_seed(new_exchange):
