@@ -65,17 +65,28 @@ class Lockstep:
         if step.acts or step.is_held:
             self._follow_prices()
         if step.acts:
-            await until(lambda: not step.is_held or server.loader.is_idle)
-            engine.monitor.mark_soon()
-            await server.tick_and_commit()
+            await self._tick(server, step)
         progress = Progress(tokens=[each.contract.token for each in state.params.values()])
         progress.has_sent = server.requests_sent != self._requests_sent
         if step.acts:
             self._requests_sent = server.requests_sent
         if step.is_held:
-            progress.sequences = {client_id: account.seq for client_id, account in state.accounts.items()}
+            progress.sequences = self._sequences()
             progress.pause_s = engine.pause_s()
         return progress
+
+    async def _tick(self, server: "Server", step: Step) -> None:
+        """Ticks once, or with a held clock until a tick changes no order, as one change can lead to another."""
+        while True:
+            await until(lambda: not step.is_held or server.loader.is_idle)
+            before = self._sequences() if step.is_held else None
+            self._engine.monitor.mark_soon()
+            await server.tick_and_commit()
+            if before is None or before == self._sequences():
+                return
+
+    def _sequences(self) -> dict[str, int]:
+        return {client_id: account.seq for client_id, account in self._state.accounts.items()}
 
     def _set_clock(self, server: "Server", step: Step) -> None:
         state, now_us = self._state, self.now_us()

@@ -13,7 +13,6 @@ from msgspec.structs import replace
 
 from marketdata.lockstep.messages import Progress, Role, Step, until
 from sandbox.exchange.errors import ExchangeError
-from sandbox.exchange.faults import Kind
 from sandbox.exchange.followers import Followers
 
 if TYPE_CHECKING:
@@ -89,7 +88,7 @@ class Barrier:
         while True:
             exchange.sequencer.publish()
             step = replace(self._step(), packet=feed.place, acts=logs_ticks)
-            if exchange.faults.is_on(Kind.FROZEN_FEED):
+            if exchange.faults.silences_feed:
                 return self._written_us
             if self._published != (news := (step.packet, step.market_us)) or (logs_ticks and self._logged != news):
                 feed.heartbeat()
@@ -104,8 +103,11 @@ class Barrier:
         exchange = self._exchange
         has_triggers = is_thorough or bool(self.needed(Role.TRIGGERS)) or self._awaits_triggers()
         await self.publish_prices(logs_ticks=has_triggers)
+        place = exchange.feed.place
         if exchange.delivery.waiting or not exchange.clock.is_held or self._synced != self._lines():
             await self._ask(Role.RMS, replace(self._step(), acts=False))
+            if exchange.clock.is_held and exchange.feed.place != place:
+                return True  # a control has come meanwhile, and its prices too must go ahead of its reports
             exchange.send_reports()
             await self._cross_lines()
         if await self._ask(Role.RMS, replace(self._step(), follows_postings=is_thorough)):

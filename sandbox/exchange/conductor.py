@@ -45,8 +45,7 @@ class Conductor:
                 if self._clock.is_held:
                     await self._settle_unasked()
                 else:
-                    with contextlib.suppress(TimeoutError):
-                        await asyncio.wait_for(self.barrier.survey(), SURVEY_S)
+                    await self.barrier.survey()
 
     def settle_soon(self) -> None:
         self._is_wanted.set()
@@ -150,3 +149,4 @@ class Conductor:
                     raise ExchangeError((await reply.json())["message"])
         except aiohttp.ClientError:
             raise ExchangeError(f"The broker at {config.catch_up_url} is not answering.") from None
+        await self.barrier.settle(sends_ticks=False, is_thorough=True)

@@ -87,6 +87,13 @@ class Faults:
     def is_on(self, kind: Kind) -> bool:
         return kind in self.active
 
+    @property
+    def silences_feed(self) -> bool:
+        """Whether no packet can reach a receiver until a fault is cleared."""
+        loss, _ = self.active.get(Kind.PACKET_LOSS, (None, None))
+        is_total = loss is not None and loss.probability == 1 and loss.line is None and loss.times is None
+        return is_total or self.is_on(Kind.FROZEN_FEED)
+
     def drops_line(self, client: str, session: str) -> Fault | None:
         """The fault, if any, that drops the FIX session as a new order arrives on it."""
         before = self.strikes(Kind.DROP_BEFORE_ORDER, client=client, session=session)

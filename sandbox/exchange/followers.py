@@ -8,6 +8,8 @@ from functools import partial
 from common.ipc import link
 from marketdata.lockstep.messages import LOOKS, Progress, Role, Step, address, until
 
+UNNEEDED_PATIENCE_S = 10
+
 Look = Callable[[list[int]], Awaitable[int]]
 
 
@@ -25,17 +27,18 @@ class _Follower(link.RpcClient[Progress]):
         self._connected.remove(self)
         super().closed()
 
-    async def take(self, step: Step) -> Progress | None:
-        """Returns its progress, or None if it has gone."""
+    async def take(self, step: Step, patience_s: float | None) -> Progress | None:
+        """Returns its progress, or None if it has gone or is too slow."""
         answer = self.call(step)
         self.flush()
         try:
-            return await answer
-        except ConnectionError:
+            async with asyncio.timeout(patience_s):
+                return await answer
+        except OSError:
             return None
-        except asyncio.CancelledError:
-            self.close()  # so that it gives the step up, and joins again
-            raise
+        finally:
+            if answer.cancelled():
+                self.close()  # so that it gives the step up, and joins again
 
 
 class _Looker(link.Link[tuple[int, list[int]]]):
@@ -76,9 +79,10 @@ class Followers:
     async def step(self, role: Role, step: Step) -> list[Progress]:
         """Gives a step to every process in a role, and returns their answers. Only a ticker may be missing."""
         connected, is_needed = self._connected[role], self._are_needed and role is not Role.TICKER
+        patience_s = None if self._are_needed else UNNEEDED_PATIENCE_S
         while True:
             self.awaited = role
             await until(lambda: connected or not is_needed)
-            answers = [answer for follower in list(connected) if (answer := await follower.take(step))]
+            answers = [answer for follower in list(connected) if (answer := await follower.take(step, patience_s))]
             if answers or not is_needed:
                 return answers

@@ -141,8 +141,9 @@ def test_a_step_returns_once_its_tick_and_order_updates_are_on_the_socket(market
 def test_faults_last_for_market_time(market, trader):
     market.fault("slow_ack", times=1, seconds=30)
     order_id = placed(market, trader, "BUY", 1, "NSE:INFY")["order_id"]
-    assert market.advance(29) and trader.order(order_id)["status"] == "OPEN PENDING"
-    assert market.advance(1) and trader.order(order_id)["status"] == "COMPLETE"
+    for seconds, status in ((29, "OPEN PENDING"), (1, "COMPLETE")):
+        market.advance(seconds)
+        assert trader.order(order_id)["status"] == status
     market.fault("drop_before_order", times=1, seconds=5)
     order_id = placed(market, trader, "BUY", 1, "NSE:INFY")["order_id"]
     market.advance(10)
