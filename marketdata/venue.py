@@ -70,7 +70,7 @@ class Venue(ABC):
         return None
 
     def past_candles(self, instrument: Instrument, minutes: int, first_s: int, last_s: int) -> list[Bar]:
-        """Returns made-up candles, which take the place of any that were recorded for the same periods."""
+        """Returns made-up candles, oldest first. From the first on any day, they replace that day's recorded ones."""
         return []
 
     def list_instruments(self, listings: Collection[Listing]) -> None:  # noqa: B027

@@ -12,6 +12,7 @@ from functools import lru_cache
 
 import msgspec
 import numpy as np
+import requests
 
 from common.clock import SECOND_US, ist_date, midnight_us
 from common.errors import UnavailableError
@@ -97,7 +98,7 @@ def _pricing(instrument: Instrument) -> Pricing | None:
         try:
             priced = msgspec.convert(exchange.pricing(str(stand_in)), Pricing)
         except ExchangeError as error:
-            if error.status != 404:
+            if isinstance(error.__cause__, requests.RequestException):
                 raise
             return None
     if stand_in is not instrument:

@@ -64,8 +64,11 @@ def bars(instrument: Instrument, minutes: int, first_s: int, last_s: int) -> lis
     lengths = [DAY] if minutes == DAY else [each for each, _ in INTERVALS.values() if not minutes % each]
     real = _combined(instrument, lengths, minutes, first_s, last_s + minutes * 60)
     made_up = venue.current().past_candles(instrument, minutes, first_s, last_s)
-    found = _in_order({bar.start_s: bar for bar in (*real, *made_up)}) if made_up else real
-    return [bar for bar in found if first_s <= bar.start_s <= last_s]
+    if made_up:
+        takes_over_s = {midnight_s(bar.start_s): bar.start_s for bar in reversed(made_up)}
+        kept = (bar for bar in real if bar.start_s < takes_over_s.get(midnight_s(bar.start_s), _FOR_EVER_S))
+        real = sorted([*kept, *made_up], key=lambda bar: bar.start_s)
+    return [bar for bar in real if first_s <= bar.start_s <= last_s]
 
 
 def summed_days(instrument: Instrument, first_s: int, last_s: int) -> list[Bar]:

@@ -16,6 +16,7 @@ from marketdata.calendar import Calendar
 from sandbox.market_model import candles, liquidity, options, recorded
 from sandbox.market_model.assets import EQUITY, VIX, Asset, Security
 from sandbox.market_model.candles import Candles, Whole
+from sandbox.market_model.errors import ModelError
 from sandbox.market_model.parameters import DAILY_CARRY, FITTED, Parameters
 from sandbox.market_model.recorded import RecordedDay, Recording
 from sandbox.market_model.scenario import Scenario, second_of
@@ -65,7 +66,10 @@ class MarketModel:
         self._recorded_days = {recorded.key_of(security): each for security, each in days.items()}
         self._markets = {each.name: each.market for each in self.recorded} | {VIX: EQUITY}
         self._markets |= {each.name: each.market for each in known}
-        self._scripts = self.scenario.courses(calendar, lambda name: self.sessions(self._markets.get(name, EQUITY)))
+        for move in self.scenario.moves:
+            if move.symbol == VIX or move.symbol not in self._markets:
+                raise ModelError(f"The scenario cannot move {move.symbol!r}: name a built-in or a recorded underlying.")
+        self._scripts = self.scenario.courses(calendar, lambda name: self.sessions(self._markets[name]))
         played = recorded.courses(days, self.sessions)
         courses = {name: played.get(name, {}) | self._scripts.get(name, {}) for name in played | self._scripts}
         self._underlyings = Underlyings(seed, parameters, known, courses)
@@ -158,7 +162,7 @@ class MarketModel:
         today = [each for each in self.scenario.faults if self.sessions(EQUITY).day(each.day - 1) == day]
         return [
             TimedFault(second_of(day, each.at), second_of(day, each.until), each.options | {"kind": each.kind})
-            for each in sorted(today, key=lambda each: each.at)
+            for each in sorted(today, key=lambda each: second_of(day, each.at))
         ]
 
     def _stretches(self, security: Security, first_s: int, last_s: int) -> Iterator[tuple[int, Floats]]:

@@ -20,7 +20,8 @@ from sandbox.market_model.errors import ModelError
 from sandbox.market_model.parameters import DAILY_CARRY
 from sandbox.market_model.sessions import FUTURE_DAYS, PAST_DAYS, Floats, Session, Sessions
 
-_HELD_S = 60  # a price stands for this long. Through a longer silence it moves as the model's does
+# A price stands until the next, if that comes this soon. Through a longer silence it moves as the model's does.
+_HELD_S, _CONTRACT_HELD_S = 900, 60
 _UNBOUNDED = (-np.inf, np.inf)
 
 
@@ -45,8 +46,8 @@ class RecordedDay(NamedTuple):
         if not self.offsets[0]:
             return Course(self.offsets, self.values, bounds=self.bounds)
         first = self.values[0]
-        is_held = self.offsets[0] <= _HELD_S
-        values = np.append(first if is_held or opening is None else opening, self.values)
+        is_held = self.offsets[0] <= (_HELD_S if opening is None else _CONTRACT_HELD_S)
+        values = np.append(first if opening is None or is_held else opening, self.values)
         bounds = np.vstack([(first, first) if is_held else _UNBOUNDED, self.bounds])
         return Course(np.append(0.0, self.offsets), values, bounds=bounds)
 
@@ -133,7 +134,7 @@ def _day(recording: Recording, rows: slice, session: Session) -> RecordedDay | N
         day = _through_candles(starts, np.minimum(starts + recording.length_s, end), prices, volumes)
     else:
         day = _through_ticks(starts, prices[:, 0], volumes)
-    silences = np.diff(day.offsets, append=end) > _HELD_S
+    silences = np.diff(day.offsets, append=end) > (_CONTRACT_HELD_S if recording.security.expiry else _HELD_S)
     if recording.length_s:
         silences &= np.arange(len(silences)) % 4 == 3
     day.bounds[silences] = _UNBOUNDED

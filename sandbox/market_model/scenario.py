@@ -24,7 +24,7 @@ from sandbox.market_model.sessions import Floats, Sessions
 MAX_BYTES = 64 * 1024
 _BUILT_IN = files(__package__) / "scenarios"
 
-ClockTime = Annotated[str, Meta(pattern=r"^([01]\d|2[0-3]):[0-5]\d(:[0-5]\d)?\Z")]
+ClockTime = Annotated[str, Meta(pattern=r"^([01]?[0-9]|2[0-3]):[0-5][0-9](:[0-5][0-9])?\Z")]
 DayNumber = Annotated[int, Meta(ge=1, le=1000)]
 
 
@@ -48,7 +48,7 @@ class LineFault(msgspec.Struct, forbid_unknown_fields=True, frozen=True):
     options: dict[str, Any] = {}
 
     def __post_init__(self) -> None:
-        if time.fromisoformat(self.until) <= time.fromisoformat(self.at):
+        if _clock(self.until) <= _clock(self.at):
             raise ValueError("`until` must be later than `at`")
 
 
@@ -98,7 +98,11 @@ def load(name_or_path: str) -> Scenario:
 
 
 def second_of(day: date, clock: str) -> int:
-    return moment_us(day, time.fromisoformat(clock)) // SECOND_US
+    return moment_us(day, _clock(clock)) // SECOND_US
+
+
+def _clock(text: str) -> time:
+    return time.fromisoformat(f"0{text}" if text[1] == ":" else text)
 
 
 def _numbers(move: Move, calendar: Calendar, sessions: Sessions) -> Iterator[int]:
@@ -111,6 +115,7 @@ def _points(values: dict[str, float], sessions: Sessions, number: int) -> tuple[
     """The offsets and values of a table by time. A time outside the session counts as its open or its close."""
     session, day = sessions.session(number), sessions.day(number)
     points = {
-        min(max(second_of(day, clock) - session.open_s, 0), session.length_s): values[clock] for clock in sorted(values)
+        min(max(second_of(day, clock) - session.open_s, 0), session.length_s): values[clock]
+        for clock in sorted(values, key=_clock)
     }
     return np.array(list(points), float), np.array(list(points.values()), float)

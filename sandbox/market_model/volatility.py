@@ -98,6 +98,7 @@ class MarketFactor:
         self.session_variances = (self._deviations * drawn.session_sizes) ** 2
         self._jumps, self._jump_times = self._deviations * drawn.jumps, chance(seed, "jumps").random(DAYS)
         smooth = prices - np.outer(self._jumps, [0, 1])
+        smooth[list(courses)] = 0  # a steered day takes only its noise from the walk
         self._smooth = Walk((seed, "market"), smooth, self.session_variances * (1 - _JUMP_SHARE))
         self._news = Walk((seed, "news"), np.outer(drawn.news, [0, 1]), np.ones(DAYS))
         self.nifty: Track = Steered(self._free_price, courses, prices)

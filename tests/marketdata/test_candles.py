@@ -18,7 +18,8 @@ from marketdata.candles.files import read_candles
 from marketdata.candles.models import Candle, Checkpoint, Gap, Source
 from marketdata.loading import delist_expired, load_instruments
 from marketdata.models import Instrument
-from sandbox.history import made_up
+from sandbox.history import ModelSettings, Pricing, modelled
+from sandbox.market_model.assets import Security
 from tests.marketdata.support import INFY, NOON_US, USDINR, write_dump
 
 pytestmark = pytest.mark.usefixtures("fresh_redis")
@@ -207,17 +208,45 @@ def test_kites_own_samples_are_read(shared):
         assert (interval, [bar.close / 100 for bar in bars]) == ("minute", [candle[4] for candle in candles])
 
 
-@pytest.mark.parametrize("symbol", ["INFY", "NIFTY 50", "USDINR26JAN90.125CE", "GOLDM26FEBFUT"])
-def test_made_up_history_ends_at_the_previous_close_and_its_minutes_make_its_days(instruments, symbol):
+def priced(security, **terms):
+    return Pricing(ModelSettings(1, date(2026, 1, 1), "", ""), False, NOON_US, security, **terms)
+
+
+@pytest.mark.parametrize(
+    ("symbol", "security"),
+    [
+        ("INFY", Security("INFY", spot=13)),
+        ("NIFTY 50", Security("NIFTY", spot=13, is_index=True)),
+        ("USDINR26JAN90.125CE", Security("USDINR", "CDS", "CE", date(2026, 1, 28), 90.125)),
+        ("GOLDM26FEBFUT", Security("GOLDM", "MCX", "FUT", date(2026, 2, 5), spot=130_000)),
+    ],
+)
+def test_made_up_history_ends_at_the_previous_close_and_its_minutes_make_its_days(instruments, symbol, security):
     instrument, first_s = instruments[symbol], DAY_ONE_S - 10 * DAY_S
-    persistence.upsert([(instrument.id, DAY, Bar(DAY_ONE_S, 9, 9, 9, 9, 1, 0), 1300)], Source.FEED)
-    days, minutes = (made_up(instrument, length, first_s, NOON_S) for length in (DAY, 1))
-    assert (len(days), days[-1].start_s, days[-1].close) == (8, DAY_ONE_S - DAY_S, 1300)
+    days, minutes = (modelled(instrument, priced(security), length, first_s, NOON_S) for length in (DAY, 1))
+    assert (len(days), days[-1].start_s) == (8, DAY_ONE_S - DAY_S)
+    assert security.expiry or days[-1].close == 1300
     assert roll_up(minutes, DAY, "NSE") == days
     assert all(0 < bar.low <= min(bar.open, bar.close) <= max(bar.open, bar.close) <= bar.high for bar in minutes)
 
     services.import_bars(instrument, DAY, days[:1])
-    assert made_up(instrument, DAY, first_s, NOON_S) == []
+    assert modelled(instrument, priced(security), DAY, first_s, NOON_S) == []
+
+
+def test_made_up_history_is_restated_for_a_split_and_leaves_alone_what_another_model_traded(instruments):
+    infy, moving = instruments["INFY"], priced(Security("INFY", spot=1500))
+    moving.is_moving, moving.time_us = True, NOON_US + DAY_S * SECOND_US
+    before = modelled(infy, moving, DAY, 0, NOON_S + DAY_S)
+    assert len(before) > 1400
+    assert all(bar.low <= min(bar.open, bar.close) <= max(bar.open, bar.close) <= bar.high for bar in before)
+
+    services.adjust(infy.id, ex_date=date(2026, 1, 2), old_shares=1, new_shares=2)
+    moving.scales = ((DAY_ONE_S + DAY_S, 0.5),)
+    after = modelled(infy, moving, DAY, 0, NOON_S + DAY_S)
+    assert [bar.close for bar in after] == pytest.approx([bar.close / 2 for bar in before], abs=infy.tick)
+
+    moving.since_s = NOON_S
+    assert modelled(infy, moving, DAY, 0, NOON_S + DAY_S) == after[:-2] + after[-1:]
 
 
 def test_only_the_feeds_minutes_of_long_expired_options_are_pruned(instruments):

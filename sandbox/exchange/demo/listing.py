@@ -3,7 +3,8 @@
 import statistics
 import zlib
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from itertools import chain
 from operator import attrgetter
 
 from marketdata.venues import CASH_VENUES, is_index, price_scale
@@ -15,6 +16,7 @@ from sandbox.exchange.demo import universe
 from sandbox.exchange.demo.pricer import Pricer
 from sandbox.exchange.instrument_rows import InstrumentRow
 from sandbox.exchange.sequencer import Sequencer
+from sandbox.market_model.assets import EQUITY, Security
 
 _FREEZE_QUANTITIES = {
     "NIFTY": 1800,
@@ -27,6 +29,7 @@ _FREEZE_QUANTITIES = {
 }
 _FREEZE_LOTS = {"NFO": 40, "BFO": 40, "CDS": 10_000, "MCX": 10_000}
 _CASH_FREEZE_QUANTITY = 10_000_000
+_RECORDED_TICK = 5  # a recorded share's tick is no coarser, so that its prices are kept
 _SIZES = attrgetter("tick", "lot_size", "listed_multiplier")
 # The rupee prices that go with each tick size on NSE.
 _PRICE_RANGES = {1: (20, 250), 10: (1_000, 5_000), 50: (5_000, 10_000), 100: (10_000, 20_000), 500: (20_000, 50_000)}
@@ -43,8 +46,10 @@ class Lister:
         """Add whichever of the exchange's own instruments are missing today."""
         state = self._state
         self._list_own([self._at_first_close(each) for each in universe.cash_market()])
+        self._list_own([self._at_first_close(each) for each in self._recorded_listings()])
         spots = {
-            product.name: round(product.spot * SPOT_SCALE) or SPOT_SCALE
+            product.name: round((product.spot and self._first_close(product.name, product.spot)) * SPOT_SCALE)
+            or SPOT_SCALE
             for product in self._products()
             if product.name not in state.spots and self._is_here(product.name)
         }
@@ -67,22 +72,46 @@ class Lister:
 
     def _at_first_close(self, listed: Instrument) -> Instrument:
         """Gives a share or an index the price from which the model starts it, which may be a recording's."""
-        if self._pricer and (rupees := self._pricer.model.first_close(prices.family(listed))):
-            listed.listed_price = prices.to_tick(listed, rupees * price_scale(listed.token))
+        name, scale = prices.family(listed), price_scale(listed.token)
+        if any(each.name == name for each in self._recorded()):
+            listed.tick = min(listed.tick, _RECORDED_TICK)
+        listed.listed_price = prices.to_tick(listed, self._first_close(name, listed.listed_price / scale) * scale)
         return listed
+
+    def _first_close(self, name: str, otherwise: float) -> float:
+        return (self._pricer and self._pricer.model.first_close(name)) or otherwise
+
+    def _recorded(self) -> list[Security]:
+        return self._pricer.model.recorded if self._pricer else []
+
+    def _recorded_listings(self) -> Iterator[Instrument]:
+        """A share or an index for each that is recorded, whether or not it is built in."""
+        for each in self._recorded():
+            if each.market == EQUITY and not each.expiry:
+                venue, _, symbol = prices.INDEX_KEYS.get(each.name, f"NSE:{each.name}").partition(":")
+                segment = "INDICES" if each.is_index else venue
+                token = universe.made_up_token(segment, symbol)
+                tick = 1 if each.is_index else _RECORDED_TICK
+                yield Instrument(token, venue, symbol, symbol, "EQ", segment, tick, 1, band_percent=20)
+
+    def _recorded_contracts(self, product: universe.Product) -> Iterator[Instrument]:
+        state = self._state
+        for each in self._recorded():
+            if each.name == product.name and each.expiry and each.expiry >= state.day:
+                yield universe.contract(product, each.kind, each.expiry, each.strike, state.calendar)
 
     def _list_contracts(self, spot_of: Callable[[universe.Product], float], *, widens: bool = False) -> None:
         state = self._state
-        contracts = [
-            contract
-            for product in self._products()
-            if product.name in state.spots
-            for contract in universe.contracts(product, state.day, spot_of(product), state.calendar)
-        ]
+        contracts: dict[str, Instrument] = {}
+        for product in self._products():
+            if product.name in state.spots:
+                usual = universe.contracts(product, state.day, spot_of(product), state.calendar)
+                for contract in chain(usual, self._recorded_contracts(product)):
+                    contracts.setdefault(contract.key, contract)
         # A weekly contract that a new holiday has moved keeps its symbol, and is not listed again under the new date.
         moved = (each for each in state.instruments.values() if each.own and each.expiry != state.last_day(each))
         series = {(each.name, state.last_day(each)) for each in moved}
-        self._list_own([each for each in contracts if (each.name, each.expiry) not in series], widens=widens)
+        self._list_own([each for each in contracts.values() if (each.name, each.expiry) not in series], widens=widens)
 
     def _list_own(self, instruments: list[Instrument], *, widens: bool = False) -> None:
         state, missing = self._state, {}
