@@ -49,6 +49,7 @@ VENUE = env.str("KITE_VENUE", "") or "sandbox.adapter.SimulatedVenue"
 EXCHANGE_URL = env.str("KITE_EXCHANGE_URL", "")
 EXCHANGE_TOKEN = env.str("KITE_EXCHANGE_TOKEN", "")
 LOCKSTEP_DIR = env.str("KITE_LOCKSTEP_DIR", "") if SANDBOX else ""
+QUOTES_ON_DEMAND = bool(LOCKSTEP_DIR) and env.bool("KITE_QUOTES_ON_DEMAND", default=False)
 STEPPED_CLOCK = SANDBOX and env.bool("KITE_STEPPED_CLOCK", default=False)
 PAYMENT_SECRET = env.str(
     "KITE_PAYMENT_SECRET", sha256(f"payments {SECRET_KEY}".encode()).hexdigest() if SANDBOX else ""

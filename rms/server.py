@@ -8,6 +8,7 @@ from collections.abc import Callable, Collection
 from functools import partial
 from typing import NamedTuple
 
+from django.conf import settings
 from msgspec.structs import replace
 
 from common.clock import ist_date, real_time_us
@@ -41,7 +42,7 @@ from rms.engine.engine_state import Batch
 from rms.engine.order_engine import OrderEngine
 from rms.failures import Failure, ReloadError, UnstorableError, diagnose
 from rms.load_monitor import LoadMonitor
-from rms.loader import Loader, load_engine
+from rms.loader import Loader, from_postgres, load_engine
 from rms.lockstep import ECHO_CHANNEL, Lockstep
 from rms.publisher import CacheUpdate, Publisher, cache_update_of
 
@@ -96,7 +97,8 @@ async def _serve(
         engine.follow_prices((), prices.health, real_time_us())
 
         lockstep = Lockstep(engine, prices, moved)
-        server = Server(engine, store, partitions, new_loader=partial(Loader, fetch=lockstep.fetch), suspects=suspects)
+        new_loader = partial(Loader, fetch=lockstep.fetch if settings.QUOTES_ON_DEMAND else from_postgres)
+        server = Server(engine, store, partitions, new_loader=new_loader, suspects=suspects)
         stack.callback(server.close)
         address = await stack.enter_async_context(transport.listening(lambda: Peer(server)))
         # This commit waits for the synchronous standby, which then also has all that was loaded above.

@@ -70,7 +70,7 @@ class _Looks:
             asyncio.run(self._ask(wanted))
 
     def _wanted(self, tokens: Collection[int]) -> Collection[int]:
-        if not settings.LOCKSTEP_DIR:
+        if not settings.QUOTES_ON_DEMAND:
             return ()
         if settings.STEPPED_CLOCK:
             return tokens

@@ -232,6 +232,7 @@ def settings_of(
         "KITE_EXCHANGE_URL": f"http://127.0.0.1:{exchange.control_port}",
         "KITE_EXCHANGE_TOKEN": secrets.control_token,
         "KITE_LOCKSTEP_DIR": exchange.lockstep_folder,
+        "KITE_QUOTES_ON_DEMAND": "0" if options.still else "1",
         "KITE_STEPPED_CLOCK": "1" if options.clock == "stepped" else "0",
     }
 

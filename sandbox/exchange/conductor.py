@@ -40,7 +40,7 @@ class Conductor:
         async with self._followers.listening(self._greet, self._look):
             while True:
                 with contextlib.suppress(TimeoutError):
-                    await asyncio.wait_for(self._is_wanted.wait(), SURVEY_S)
+                    await asyncio.wait_for(self._is_wanted.wait(), None if self._state.still else SURVEY_S)
                 self._is_wanted.clear()
                 if self._clock.is_held:
                     await self._settle_unasked()
