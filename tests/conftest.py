@@ -32,6 +32,7 @@ LONGEST = [
     "conformance",
     "sandbox/backtest",
     "hosts",
+    "stepped",
     "stack/test_recovery.py",
     "stack/test_back_office.py",
     "stack/test_roles.py",
