@@ -202,6 +202,10 @@ class Market:
         """Start playing a file of ticks or candles into each instrument."""
         return self._json("POST", "/replay", prints={name: recordings.read(Path(path)) for name, path in files.items()})
 
+    def follow(self, ticks: Mapping[str, tuple[Decimal, Decimal, int]]) -> Json:
+        """Trades each instrument at a price, and holds it there. Each also has a previous close and a quantity."""
+        return self._json("POST", "/follow", ticks=ticks)
+
     def stop_replay(self) -> Json:
         return self._json("DELETE", "/replay")
 

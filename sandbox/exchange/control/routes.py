@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from sandbox.exchange.control import actions, arguments, timing, views
+from sandbox.exchange.control import actions, arguments, live, timing, views
 from sandbox.exchange.faults import Fault
 from sandbox.exchange.service import Exchange
 
@@ -60,4 +60,5 @@ ROUTES = (
     Route("DELETE", "/faults", actions.clear_faults, arguments.ClearFaults),
     Route("POST", "/replay", actions.start_replay, arguments.Replay),
     Route("DELETE", "/replay", actions.stop_replay),
+    Route("POST", "/follow", live.follow, live.Ticks),
 )

@@ -22,6 +22,13 @@ class Print(NamedTuple):
     quantity: int
 
 
+class LiveTick(NamedTuple):
+    instrument: Instrument
+    price: int
+    previous_close: int
+    quantity: int
+
+
 class Playback:
     def __init__(self, sequencer: Sequencer, traders: Traders, lister: Lister) -> None:
         self._sequencer = sequencer
@@ -48,6 +55,22 @@ class Playback:
         self._stepped_day = self._state.day
         self.play()
         self.bring_followers_along()
+
+    def follow(self, ticks: list[LiveTick]) -> None:
+        """Trades at prices that have just come from outside. Each holds until the next, or until `stop`."""
+        traders = self._traders
+        for instrument, price, close, quantity in sorted(ticks, key=lambda each: bool(each.instrument.expiry)):
+            is_new = instrument.token not in traders.scripted
+            traders.scripted.add(instrument.token)
+            traders.played.add(instrument.token)
+            if is_new and close != instrument.previous_close:
+                self._rebase(instrument, close)
+            if not is_index(instrument.token) and not instrument.lower_band <= price <= instrument.upper_band:
+                self._rebase(instrument, price)
+            if self._state.stage(instrument) is Stage.OPEN:
+                traders.move(instrument, price, quantity, hold=True)
+        # A contract that has no book yet is priced from its underlying when it gets one.
+        traders.bring_along([each.instrument for each in ticks], list(self._state.boards))
 
     def stop(self) -> None:
         state = self._state
