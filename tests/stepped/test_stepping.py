@@ -2,16 +2,19 @@
 
 import json
 import struct
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 
 from common.clock import SECOND_US, timestamp_text
 from marketdata.calendar_files import shipped_calendar
+from sandbox.demo.market import DemoMarket
 from sandbox.exchange.demo import pricing
 from sandbox.market_model.assets import Security
 from tests.sandbox.exchange.harness import INFY, MONDAY
 from tests.stack.support import Trader, database, kill, succeed
+from tests.support import eventually
 
 
 def price_of(trader, name):
@@ -138,12 +141,24 @@ def test_a_step_returns_once_its_tick_and_order_updates_are_on_the_socket(market
 def test_faults_last_for_market_time(market, trader):
     market.fault("slow_ack", times=1, seconds=30)
     order_id = placed(market, trader, "BUY", 1, "NSE:INFY")["order_id"]
-    assert market.advance(29) and trader.order(order_id)["status"] == "OPEN PENDING"
-    assert market.advance(1) and trader.order(order_id)["status"] == "COMPLETE"
+    for seconds, status in ((29, "OPEN PENDING"), (1, "COMPLETE")):
+        market.advance(seconds)
+        assert trader.order(order_id)["status"] == status
     market.fault("drop_before_order", times=1, seconds=5)
     order_id = placed(market, trader, "BUY", 1, "NSE:INFY")["order_id"]
     market.advance(10)
     assert trader.order(order_id)["status_code"] == "NOT_PLACED"
+
+
+def test_a_reset_waits_for_an_end_of_day_that_is_running(stack, market):
+    waiting = "SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' AND NOT granted"
+    market.advance("1m")
+    with ThreadPoolExecutor() as thread, database(stack) as end_of_day:
+        end_of_day.execute("SELECT pg_advisory_lock(hashtext('end of day'), 0)")
+        resetting = thread.submit(DemoMarket(stack.demo).reset)
+        eventually(lambda: end_of_day.execute(waiting).fetchone()[0])
+        assert market.status()["market_time"] == "2027-01-04 09:16:00"
+    assert resetting.result()["market_time"] == "2027-01-04 09:15:00"
 
 
 @pytest.mark.parametrize("name", ["rms", "feed", "gateway", "triggers"])

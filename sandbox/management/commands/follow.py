@@ -43,7 +43,7 @@ class Command(BaseCommand):
             names = dict(_token_and_name(market, each) for each in instruments)
             with suppress(KeyboardInterrupt):
                 live_prices.follow(market, live_prices.Source(url, *credentials), names, self.stdout.write, Event())
-            market.stop_replay()
+            market.stop_play()
         except (ExchangeError, live_prices.SourceError) as error:
             raise CommandError(str(error)) from None
 
