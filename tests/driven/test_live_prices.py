@@ -2,6 +2,7 @@
 
 import base64
 import json
+import signal
 from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
 from threading import Event
@@ -10,7 +11,7 @@ import pytest
 
 from sandbox.live_prices import Source, SourceError, follow, ticks_in
 from tests.sandbox.exchange.harness import Running
-from tests.stack.support import kill
+from tests.stack.support import kill, running
 from tests.support import eventually
 
 NAMES = {408065: "NSE:INFY", 256265: "NSE:NIFTY 50", 2953217: "NSE:WIPRO"}  # the last is TCS's token
@@ -24,11 +25,11 @@ def source(stack):
 
 @pytest.fixture
 def paper(tmp_path):
-    running = Running(tmp_path, still=False)
+    exchange = Running(tmp_path, still=False)
     try:
-        yield running.start()
+        yield exchange.start()
     finally:
-        running.close()
+        exchange.close()
 
 
 def test_orders_fill_at_the_sources_prices_which_are_found_again_after_a_drop(stack, market, trader, source, paper):
@@ -69,9 +70,15 @@ def test_a_wrong_token_or_url_is_refused(source):
             follow(None, source._replace(url=url), NAMES, print, stopped)
 
 
-def test_the_command_says_what_it_lacks(stack):
+def test_the_command_follows_until_it_is_interrupted(stack, market, source):
     result = stack.command("follow", stack.demo.ticker, "NSE:INFY")
     assert (result.returncode, "SOURCE_ACCESS_TOKEN" in result.stderr) == (1, True)
+
+    credentials = {"SOURCE_API_KEY": source.api_key, "SOURCE_ACCESS_TOKEN": source.access_token}
+    with running(stack, "follow", source.url, "NSE:WIPRO=408065", **credentials) as process:
+        eventually(lambda: market.book("NSE:WIPRO")["last_price"] == 1500, 60)
+        process.send_signal(signal.SIGINT)
+        assert process.wait(30) == 0
 
 
 @pytest.mark.parametrize("name", ["ticker_quote", "ticker_full"])
