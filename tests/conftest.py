@@ -1,10 +1,7 @@
 """Every test run gets a real Postgres and Redis, before Django reads its settings."""
 
-import fcntl
 import os
 import secrets
-import subprocess
-import sys
 import tempfile
 from contextlib import ExitStack
 from pathlib import Path
@@ -18,7 +15,6 @@ from hypothesis import settings as hypothesis_settings
 from benchmarks import official_client
 from sandbox.demo import servers
 from tests.browser import browser  # noqa: F401 - a fixture
-from tests.stack.support import OFFICIAL
 
 TESTS = Path(__file__).resolve().parent
 SHARED = TESTS.parents[1] / "shared"

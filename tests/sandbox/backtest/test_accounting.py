@@ -27,7 +27,9 @@ def run_of(fills, closes, days=1, seed=1, fees=0):
 
 
 def test_a_position_held_overnight_counts_at_each_close():
-    run = run_of([fill(0, 10, 100, charges=500), fill(1441, -4, 95, charges=300)], [(1, 110), (1440, 90), (1500, 99)], 2)
+    run = run_of(
+        [fill(0, 10, 100, charges=500), fill(1441, -4, 95, charges=300)], [(1, 110), (1440, 90), (1500, 99)], 2
+    )
     curve = accounting.equity_curve(run)
     assert [day.net_paise for day in accounting.by_day(run, curve)] == [100_00 - 500, -(4 * 15 + 6 * 11) * 100 - 300]
     assert min(paise for _, paise in accounting.drawdown(curve)) == -200_00
@@ -50,14 +52,20 @@ def test_a_fee_on_a_day_with_no_trade_is_a_loss():
 
 PRICES = st.integers(1, 40_000).map(lambda ticks: ticks / 20)
 QUANTITIES = st.integers(-50, 50).filter(bool)
-FILLS = st.tuples(st.integers(0, 1800), QUANTITIES, PRICES, st.sampled_from("ab"), st.integers(0, 999), st.sampled_from("XY"))
+FILLS = st.tuples(
+    st.integers(0, 1800), QUANTITIES, PRICES, st.sampled_from("ab"), st.integers(0, 999), st.sampled_from("XY")
+)
 
 
 @given(st.lists(FILLS, max_size=12), st.dictionaries(st.integers(0, 1800), PRICES, max_size=6))
 def test_days_tags_and_instruments_add_up_to_the_same_paisa(trades, closes):
     run = run_of([fill(*each) for each in sorted(trades)], sorted(closes.items()), days=2)
     curve = accounting.equity_curve(run)
-    for results in (accounting.by_day(run, curve), accounting.by_tag(run).values(), accounting.by_instrument(run).values()):
+    for results in (
+        accounting.by_day(run, curve),
+        accounting.by_tag(run).values(),
+        accounting.by_instrument(run).values(),
+    ):
         assert sum(each.net_paise for each in results) == curve[-1][1]
         assert sum(each.trades for each in results) == len(trades)
 

@@ -42,7 +42,9 @@ ticker.on_connect = lambda socket, _: (socket.subscribe([408065]), socket.set_mo
 ticker.on_ticks = on_ticks
 ticker.on_order_update = lambda socket, order: said["updates"].append([order["transaction_type"], order["status"]])
 ticker.connect(threaded=True)
-said["quotes"] = [refusal(kite.ltp, "NSE:INFY"), refusal(kite.ltp, "NSE:INFY"), time.sleep(1), refusal(kite.ltp, "NSE:INFY")]
+said["quotes"] = [refusal(kite.ltp, "NSE:INFY") for _ in range(2)]
+time.sleep(1)
+said["quotes"].append(refusal(kite.ltp, "NSE:INFY"))
 time.sleep(86_400)
 said |= {"woke": str(datetime.now()), "cash": kite.margins("equity")["net"], "ticks": seen.hexdigest()}
 print(json.dumps(said))
@@ -69,7 +71,9 @@ def backtest(tmp_path):
         environment = os.environ | {"PYTHONPATH": str(STRADDLE.parents[1])}
         done = subprocess.run(arguments, cwd=tmp_path, env=environment, capture_output=True, text=True, check=False)
         assert done.returncode == status, done.stdout + done.stderr
-        return [json.loads(line) for line in done.stdout.splitlines() if line.startswith("{")], done.stdout + done.stderr
+        return [
+            json.loads(line) for line in done.stdout.splitlines() if line.startswith("{")
+        ], done.stdout + done.stderr
 
     return run
 
@@ -84,13 +88,20 @@ def test_a_program_on_the_ticker_repeats_exactly_however_slow_it_is(backtest, of
 
     said, figures = runs[0]
     assert said["woke"] == "2027-01-05 09:15:01"
-    assert said["quotes"] == [None, "Too many requests", None, None]
+    assert said["quotes"] == [None, "Too many requests", None]
     assert {("BUY", "COMPLETE"), ("BUY", "REJECTED"), ("SELL", "COMPLETE")} <= {*map(tuple, said["updates"])}
     assert figures["pnl"] == round(said["cash"] - 200_000, 2)
     assert (figures["days"], figures["rejections"], figures["square_offs"]) == (2, 3, 1)
     assert 0 < figures["charges"] < figures["peak_margin"]
     page = (tmp_path / "backtest.html").read_text()
-    for text in ("without market protection", "Square-off", "SELL 100 INFY MIS", "<td>dip<", 'class="sold"', "forecast"):
+    for text in (
+        "without market protection",
+        "Square-off",
+        "SELL 100 INFY MIS",
+        "<td>dip<",
+        'class="sold"',
+        "forecast",
+    ):
         assert text in page
 
 
@@ -114,7 +125,12 @@ def test_another_language_steps_over_http_is_started_daily_and_its_failure_is_to
 
 @pytest.mark.parametrize(
     ("option", "cause"),
-    [("--days=0", "from 1 to"), ("--cash=lots", "must be rupees"), ("--report=no/r.html", "cannot be written"), ("--scenario=nope", "crash")],
+    [
+        ("--days=0", "from 1 to"),
+        ("--cash=lots", "must be rupees"),
+        ("--report=no/r.html", "cannot be written"),
+        ("--scenario=nope", "crash"),
+    ],
 )
 def test_a_bad_option_is_named(backtest, option, cause):
     assert cause in backtest(option, "true", status=2 if "days" in option else 1)[1]

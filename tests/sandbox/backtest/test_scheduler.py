@@ -110,7 +110,12 @@ def environment():
         clock.set(START_S * SECOND_NS)
         with socketserver.ThreadingUnixStreamServer(shim["runner"], Runner) as server:
             threading.Thread(target=server.serve_forever, args=[0.01]).start()
-            yield {"PATH": os.environ["PATH"], "PYTHONPATH": STARTUP_FOLDER, "KITE_SHIM": json.dumps(shim), "TZ": "IST-5:30"}
+            yield {
+                "PATH": os.environ["PATH"],
+                "PYTHONPATH": STARTUP_FOLDER,
+                "KITE_SHIM": json.dumps(shim),
+                "TZ": "IST-5:30",
+            }
             server.shutdown()
 
 
