@@ -57,7 +57,7 @@ async def run(folder: Path, command: Sequence[str], users: Mapping[str, str], us
 
 async def _set_clock(clock: SharedClock, market: Market) -> None:
     status = await asyncio.to_thread(market.status)
-    market_ns, speed = status["market_time_us"] * 1000, status["speed"]
+    market_ns, speed = status["market_time_us"] * 1000, 0 if status["clock"] == "stepped" else status["speed"]
     # The reply took a moment to come, and that must not turn the program's clock back.
     is_late = 0 < clock.now_ns() - market_ns < speed * SECOND_NS
     clock.set(clock.now_ns() if is_late else market_ns, speed / 2 if is_late else speed)
