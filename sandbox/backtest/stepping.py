@@ -76,7 +76,7 @@ class SteppedRelay(Relay):
             return await handler(request)
         await request.read()
         async with self.turn:
-            with self._ending_the_run_on_failure():
+            with self._ending_on_failure():
                 return await handler(request)
 
     async def forward(self, request: web.Request) -> web.Response:
@@ -111,7 +111,8 @@ class SteppedRelay(Relay):
         """Answers one process's scheduler. Each answer is the moment before which it may move the clock itself."""
         self.processes[writer] = None
         try:
-            with contextlib.suppress(ConnectionError, ApiError), self._ending_the_run_on_failure():
+            # Python 3.11 logs a connection's task that ends cancelled, as this does when the run is interrupted.
+            with contextlib.suppress(ConnectionError, ApiError, asyncio.CancelledError), self._ending_on_failure():
                 async for line in reader:
                     verb, _, deadline_ns = line.decode().partition(" ")
                     if verb == WAIT:
@@ -194,7 +195,7 @@ class SteppedRelay(Relay):
             self._brokers_us = whole_us
 
     @contextlib.contextmanager
-    def _ending_the_run_on_failure(self) -> Iterator[None]:
+    def _ending_on_failure(self) -> Iterator[None]:
         """A program that carried on past a fault of the broker's or of ours would give a false report."""
         try:
             yield
