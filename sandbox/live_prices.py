@@ -102,7 +102,8 @@ def _batches(ticker: ClientConnection, tell: Callable[[str], None], stop: Event)
     """The latest tick of each instrument, a few times a second. Raises `TimeoutError` if the source falls silent."""
     heard_at = time.monotonic()
     while not stop.is_set():
-        latest, due_at = {}, time.monotonic() + BATCH_S
+        latest: dict[int, Tick] = {}
+        due_at = time.monotonic() + BATCH_S
         with suppress(TimeoutError):
             while (left_s := due_at - time.monotonic()) > 0:
                 message, heard_at = ticker.recv(left_s), time.monotonic()

@@ -83,7 +83,7 @@ def side_by_side(chain: ClosingChain, parameters: Parameters) -> Iterator[list[s
         if len(found := [each for each in options if each]) == len(options):
             prices = zip(found, modelled(chain, found, parameters), strict=True)
             yield [
-                f"{(expiry - chain.day).days} days",
+                f"Days left: {(expiry - chain.day).days}",
                 *(f"{chain.closes[each]:.1f}, {ours:.1f}" for each, ours in prices),
             ]
 

@@ -128,7 +128,7 @@ class MarketModel:
         offsets = session.offsets(length_s)
         if recording and recording.volumes.any():
             traded = np.histogram(recording.offsets, offsets, weights=recording.volumes)[0]
-            return np.round(traded / lot_size).astype(np.int64)
+            return np.asarray(np.round(traded / lot_size), np.int64)
         usual = self._usual_lots(security, np.array([session.row]), lot_size)
         return liquidity.volumes(self.seed, security, session, offsets, float(usual[0]))
 
