@@ -149,7 +149,9 @@ class FeedHandler(asyncio.DatagramProtocol):
             return is_on_time and arbiter.place >= step.packet and candles.has_reached(step.packet)
 
         await until(has_arrived)
-        written_us, *_ = await asyncio.gather(self._publish_batch(), *([self._tape.flush()] if step.acts else []))
+        written_us, _ = await asyncio.gather(
+            self._publish_batch(), self._tape.flush() if step.acts else asyncio.sleep(0)
+        )
         while self._publisher.is_rewriting:
             written_us = await self._publish_batch()
         return Progress(written_us=written_us)
