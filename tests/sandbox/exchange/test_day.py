@@ -134,15 +134,15 @@ def test_a_still_market_never_closes_by_itself(market):
 def test_contracts_expire_and_new_ones_are_listed(market):
     def nifty_expiries():
         rows = csv.DictReader(market.instruments_csv().splitlines())
-        return sorted({row["expiry"] for row in rows if row["name"] == "NIFTY" and row["instrument_type"] == "CE"})
+        return sorted({row["expiry"] for row in rows if row["name"] == "NIFTY" and row["instrument_type"] == "CE"})[:5]
 
     # The last Tuesday of January is a holiday.
-    assert nifty_expiries() == ["2027-01-05", "2027-01-12", "2027-01-25"]
+    assert nifty_expiries() == (first := ["2027-01-05", "2027-01-12", "2027-01-19", "2027-01-25", "2027-02-02"])
     version = market.status()["instruments_version"]
     assert market.skip_to("2027-01-06 10:00")["instruments_version"] > version
-    assert nifty_expiries() == ["2027-01-12", "2027-01-19", "2027-01-25"]
+    assert nifty_expiries() == [*first[1:], "2027-02-09"]
     market.reset()
-    assert nifty_expiries() == ["2027-01-05", "2027-01-12", "2027-01-25"]
+    assert nifty_expiries() == first
 
 
 def test_a_lively_market_keeps_its_hours_and_goes_on_to_the_next_day(new_exchange):
