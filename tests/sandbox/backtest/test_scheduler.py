@@ -73,7 +73,7 @@ PROGRAMS = {
     ),
     "a loop that only reads the clock": (
         """
-        while datetime.now().strftime("%M") != "20":
+        while datetime.now().minute != 20:
             pass
         now()
         """,
