@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import textwrap
 from pathlib import Path
@@ -105,11 +106,11 @@ def test_a_program_on_the_ticker_repeats_exactly_however_slow_it_is(backtest, of
         assert text in page
 
 
-def test_a_short_straddle_loses_in_a_crash(backtest, official_python, tmp_path):
+def test_the_example_straddle_is_stopped_out_in_a_crash(backtest, official_python, tmp_path):
     (figures,), _ = backtest("--days=1 --scenario=crash", official_python, STRADDLE)
     assert figures["trades"] >= 4
-    assert figures["max_drawdown"] > 0
-    assert "crash" in (tmp_path / "backtest.html").read_text()
+    assert figures["pnl"] < -10 * figures["charges"]
+    assert re.search(r"<title>2027-01-04 (09|10):[\d:]+: bought 65", (tmp_path / "backtest.html").read_text())
 
 
 def test_another_language_steps_over_http_is_started_daily_and_its_failure_is_told(backtest):
