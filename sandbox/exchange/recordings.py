@@ -42,6 +42,7 @@ _LAYOUTS = {
     for when in _TIMES
 }
 _SYMBOLS = ("tradingsymbol", "symbol", "stock_code", "ticker")
+_ALSO_CALLED = {"expiry": "expiry_date", "strike": "strike_price", "option_type": "right", "instrument_type": "right"}
 _RIGHTS = {"CALL": "CE", "CE": "CE", "PUT": "PE", "PE": "PE"}
 _Candle = tuple[str, Decimal, Decimal, Decimal, Decimal, Decimal]
 _MOMENT = re.compile(r"(.*?),?(?:[ T]+(\d\d?)(:\d\d\S*?) ?([AP]M)?)?", re.IGNORECASE | re.DOTALL)
@@ -111,7 +112,8 @@ def _recordings(path: Path, calendar: Calendar) -> Iterator[Recording]:
     found: dict[Security, list[tuple[float, ...]]] = defaultdict(list)
     entries = _entries(path)
     first = next(entries)
-    columns = {re.sub(r"\W+", "_", heading).lower(): heading for heading in (first.row.headings if first.row else ())}
+    plain = {re.sub(r"\W+", "_", heading).lower(): heading for heading in (first.row.headings if first.row else ())}
+    columns = {_ALSO_CALLED.get(name, name): heading for name, heading in plain.items()}
     is_named = any(each in columns for each in _SYMBOLS)
     in_name = None if is_named else symbols.in_file_name(path.name, calendar)
     for entry in itertools.chain([first], entries):

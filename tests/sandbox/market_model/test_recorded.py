@@ -63,7 +63,8 @@ def test_recorded_times_are_market_times_and_gaps_are_kept(tmp_path, first, seco
 
 
 def test_what_was_not_recorded_follows_what_was(tmp_path):
-    model = build(data=folder_of(tmp_path, NIFTY=CANDLES, contracts=CONTRACTS), first_day=FIRST)
+    contracts = CONTRACTS.replace("stock_code,expiry_date,right,strike_price", "Symbol,Expiry,Option Type,Strike")
+    model = build(data=folder_of(tmp_path, NIFTY=CANDLES, contracts=contracts), first_day=FIRST)
     call, put = option(22_500, "CE", SECOND), option(22_500, "PE", SECOND)
     assert [model.is_recorded(each, FIRST) for each in (NIFTY, call, put, INFY)] == [True, True, False, False]
     assert not model.is_recorded(call, SECOND)
