@@ -101,7 +101,7 @@ def test_a_recording_far_from_the_market_begins_the_day_again(stepped, tmp_path)
     stepped.market.catch_up()
     stepped.packets()
     stepped.market.play({NIFTY: tmp_path / "nifty.csv"})
-    stepped.market.advance(5)
+    stepped.market.advance(3)
     packets = [*stepped.packets(), *stepped.recover(Snapshot())]
     sent = [each for packet in packets for each in packet.messages if isinstance(each, Quote)]
     ranges = [(each.open, each.high) for each in sent if each.token == token]
