@@ -5,6 +5,7 @@ from typing import Any, Protocol
 
 from msgspec.structs import astuple
 
+from common.sharing import shared_key
 from risk.margin.breakdown import Breakdown
 from risk.margin.derivatives import DerivativesMargin
 from risk.margin.legs import Leg, Withheld
@@ -129,11 +130,6 @@ class Margins:
                 exposure += book.leg(params, product).exposure_paise()
         return exposure
 
-    def sale_credit_paise(self) -> int:
-        """Returns what sales of holdings have added to the account's funds."""
-        sold = (book for (_, product), book in self.groups.items() if product is CNC)
-        return sum(max(0, book.legs[""].buying_value - book.blocked) for book in sold)
-
     def leg(self, params: RiskParameters, product: Product) -> Leg:
         """Returns a leg to read, never to change. A share's leg is its position on both exchanges together."""
         return (self.groups.get((params.group, product)) or self._open(params, product)).leg(params, product)
@@ -215,7 +211,7 @@ class Margins:
         book: MarginGroup = (
             DerivativesMargin(params.risk.underlying) if params.risk else ShareMargin(Leg.of(params, product))
         )
-        self.groups[params.group, product] = book
+        self.groups[shared_key(params.group, product)] = book
         return book
 
     def _settle(self, book: MarginGroup) -> None:
