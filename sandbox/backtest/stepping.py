@@ -7,6 +7,7 @@ import asyncio
 import contextlib
 from collections.abc import Callable, Iterator
 from datetime import datetime
+from http import HTTPStatus
 from pathlib import Path
 from typing import Any, cast
 
@@ -32,6 +33,7 @@ from sandbox.exchange.control.arguments import span_us, time_of_day
 
 # How soon a program that waits for something other than time looks at it again.
 LOOK_AGAIN_S = 0.02
+_TOO_SLOW = "The machine was so busy that the broker timed out on a request, so this run may not repeat."
 
 
 class SteppedRelay(Relay):
@@ -87,7 +89,10 @@ class SteppedRelay(Relay):
         if response.status >= 400:
             route = f"{request.method} {request.path}"
             self.recorder.note_refusal(self.now_us(), route, await request.read(), cast(bytes, response.body))
-        elif request.method != "GET" and not request.path.endswith(tuple(CALCULATORS)):
+        if response.status == HTTPStatus.GATEWAY_TIMEOUT and _TOO_SLOW not in self.recorder.run.notes:
+            self.recorder.run.notes.append(_TOO_SLOW)
+        may_have_acted = response.status < 400 or response.status == HTTPStatus.GATEWAY_TIMEOUT
+        if may_have_acted and request.method != "GET" and not request.path.endswith(tuple(CALCULATORS)):
             await asyncio.to_thread(self.market.catch_up)
             await self.recorder.sample_margin()
             await self.ticker.send_order_updates()
