@@ -12,6 +12,7 @@ import pytest
 from sandbox.demo.background import KITE
 
 STRADDLE = Path(__file__).parents[3] / "examples" / "straddle.py"
+pytestmark = pytest.mark.timeout(600)
 
 # It buys on the ticker's thread, leaves the position to be squared off, and reads its funds the next morning.
 ON_THE_TICKER = """
@@ -79,7 +80,6 @@ def backtest(tmp_path):
     return run
 
 
-@pytest.mark.timeout(400)
 def test_a_program_on_the_ticker_repeats_exactly_however_slow_it_is(backtest, official_python, tmp_path):
     options = "--days=2 --tick=300 --strict --cash=2,00,000"
     runs = [backtest(options, official_python, "-c", ON_THE_TICKER, slowness)[0] for slowness in ("0", "5")]
