@@ -138,8 +138,8 @@ def test_a_stop_meets_lpp_only_when_it_is_triggered(member, market):
     near, far = (option_order(member, market, CALL, BUY, price, t40=4, t99=200)[0] for price in (220, 300))
     market.move_price(CALL, 200)
     reports = member.drain()
-    assert pick(reports, 11, 150) == [(near[11], "D"), (far[11], "4")]
-    assert "limit price protection" in reports[1]["58"]
+    assert pick(reports, 11, 150) == [(near[11], "D"), (near[11], "F"), (far[11], "4")]
+    assert "limit price protection" in reports[2]["58"]
 
 
 @pytest.mark.parametrize(
