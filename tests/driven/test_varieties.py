@@ -60,9 +60,7 @@ def test_a_stop_is_moved_triggered_and_filled(stack, trader, market):
     trader.modify(order_id, trigger_price=1240, market_protection=0.0, product="CNC", variety="regular")
     trader.wait(order_id, "TRIGGER PENDING", trigger_price=1240, price=1277.2, order_type="SL")
     market.move_price("NSE:AXISBANK", 1240)
-    trader.wait(order_id, "OPEN")
-    market.fill(order_id)
-    trader.wait(order_id, "COMPLETE")
+    trader.wait(order_id, "COMPLETE", average_price=1240)
     with database(stack) as connection:
         query = "SELECT actor, device, address, quote_last FROM orders_orderevent WHERE order_id = %s AND version = 1"
         ((actor, device, address, last),) = connection.execute(query, [int(order_id)])
