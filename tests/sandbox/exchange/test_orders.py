@@ -107,7 +107,7 @@ def test_one_stop_can_trigger_the_next(member, market):
     market.move_price("NSE:INFY", 1498.1)
     assert member.drain() == []
     assert len(market.book("NSE:INFY")["stops"]) == 2
-    market.move_price("NSE:INFY", 1498)
+    market.fill(member.rest(BUY, 10, "1498", client="C3")[11])
     assert pick([report for report in member.drain() if report["54"] == SELL], 11, 150, 636, 31) == [
         (stop_market[11], "D", "Y", None),
         (stop_market[11], "F", "Y", "1495.00"),
