@@ -70,7 +70,7 @@ class Venue(ABC):
         return None
 
     def past_candles(self, instrument: Instrument, minutes: int, first_s: int, last_s: int) -> list[Bar]:
-        """Returns made-up candles from before the first that was recorded."""
+        """Returns made-up candles, oldest first. From the first on any day, they replace that day's recorded ones."""
         return []
 
     def list_instruments(self, listings: Collection[Listing]) -> None:  # noqa: B027

@@ -45,7 +45,11 @@ class SetMode(msgspec.Struct, tag_field="a", tag="mode"):
 
 
 # Not strict, because the JavaScript client leaves the tokens of the instruments CSV as strings.
-_decode_request = msgspec.json.Decoder(Subscribe | Unsubscribe | SetMode, strict=False).decode
+decode_request = msgspec.json.Decoder(Subscribe | Unsubscribe | SetMode, strict=False).decode
+
+
+def junk_message(error: Exception) -> str:
+    return f'Send JSON such as {{"a": "subscribe", "v": [408065]}}. {str(error)[:200]}'
 
 
 class TickerConsumer(AsyncConsumer):
@@ -74,7 +78,7 @@ class TickerConsumer(AsyncConsumer):
             outlet.open(send)
             hub.add(outlet)
             while (message := await receive())["type"] == "websocket.receive":
-                self._receive(message.get("text") or message.get("bytes") or "")
+                await self._receive(message.get("text") or message.get("bytes") or "")
                 await asyncio.sleep(0)  # a backlog of its messages must not hold up other sockets
 
     async def _admit(self, scope: Any, cleanup: AsyncExitStack) -> None:
@@ -106,7 +110,7 @@ class TickerConsumer(AsyncConsumer):
             code = CloseCode.TOO_MANY if error.status == 429 else CloseCode.UNAVAILABLE
             await self.send({"type": "websocket.close", "code": code.value})
 
-    def _receive(self, data: str | bytes) -> None:
+    async def _receive(self, data: str | bytes) -> None:
         outlet, subscription = self._outlet, self._outlet.subscription
         if len(data) > MAX_MESSAGE_LENGTH:
             outlet.close(CloseCode.MESSAGE_TOO_LARGE, f"A message may have {MAX_MESSAGE_LENGTH} characters.")
@@ -114,8 +118,9 @@ class TickerConsumer(AsyncConsumer):
         if outlet.is_closing:
             return
         try:
-            match _decode_request(data):
+            match decode_request(data):
                 case Subscribe(tokens):
+                    await self._hub.look(tokens)
                     subscription.subscribe(tokens)
                     self._hub.delays.notify_instrument_delays(outlet, tokens)
                 case Unsubscribe(tokens):
@@ -125,7 +130,7 @@ class TickerConsumer(AsyncConsumer):
         except TooManyInstrumentsError as error:
             outlet.send_error(str(error))
         except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
-            outlet.send_error(f'Send JSON such as {{"a": "subscribe", "v": [408065]}}. {str(error)[:200]}')
+            outlet.send_error(junk_message(error))
             self._charge(JUNK_COST)
 
     def _charge(self, cost: int) -> None:

@@ -1,10 +1,7 @@
 """Every test run gets a real Postgres and Redis, before Django reads its settings."""
 
-import fcntl
 import os
 import secrets
-import subprocess
-import sys
 import tempfile
 from contextlib import ExitStack
 from pathlib import Path
@@ -15,9 +12,9 @@ from cryptography.fernet import Fernet
 from django.db import connection
 from hypothesis import settings as hypothesis_settings
 
+from benchmarks import official_client
 from sandbox.demo import servers
 from tests.browser import browser  # noqa: F401 - a fixture
-from tests.stack.support import OFFICIAL
 
 TESTS = Path(__file__).resolve().parent
 SHARED = TESTS.parents[1] / "shared"
@@ -29,7 +26,9 @@ LONGEST = [
     "driven/test_fail_closed.py",
     "stack/terminal",
     "conformance",
+    "sandbox/backtest",
     "hosts",
+    "stepped",
     "stack/test_recovery.py",
     "stack/test_back_office.py",
     "stack/test_roles.py",
@@ -108,13 +107,4 @@ def shared():
 
 @pytest.fixture(scope="session")
 def official_python():
-    """kiteconnect pins an autobahn that Daphne cannot use, so it has an environment of its own."""
-    folder, requirements = Path(sys.prefix) / "official-client", OFFICIAL / "requirements.txt"
-    python, stamp = folder / "bin" / "python", folder / "installed.txt"
-    with requirements.open() as wanted:
-        fcntl.flock(wanted, fcntl.LOCK_EX)  # against the other workers
-        if not stamp.exists() or stamp.read_text() != wanted.read():
-            subprocess.run([sys.executable, "-m", "venv", "--clear", folder], check=True)
-            subprocess.run([python, "-m", "pip", "install", "-q", "--no-deps", "-r", requirements], check=True)
-            stamp.write_text(requirements.read_text())
-    return python
+    return official_client.python()

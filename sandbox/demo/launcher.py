@@ -13,7 +13,6 @@ from dataclasses import dataclass
 from datetime import date
 from functools import partial
 from pathlib import Path
-from typing import Literal
 
 import msgspec
 import requests
@@ -23,7 +22,7 @@ from marketdata.venues import VENUES
 from ops import procfile
 from sandbox.demo import DemoError, ports, servers
 from sandbox.demo.children import Child, stop, wait_until
-from sandbox.demo.identity import Accounts, Demo, MarketAccess, Secrets, secrets_of, write_private
+from sandbox.demo.identity import OBSERVER_HEADER, Accounts, Demo, MarketAccess, Secrets, secrets_of, write_private
 from sandbox.demo.throttle import throttle_per_s
 from sandbox.exchange import config
 from sandbox.exchange.fix.sequences import keep_sequences
@@ -41,10 +40,14 @@ class Options:
     folder: Path
     port: int
     still: bool
-    clock: Literal["simulated", "real"]
+    clock: config.Clock
     seed: int | None
     standbys: bool
     first_day: date | None
+    strict: bool = False
+    steady: bool = False
+    scenario: str = ""
+    data: str = ""
 
 
 def run(options: Options) -> None:
@@ -68,9 +71,12 @@ def _run(options: Options, stack: ExitStack) -> None:
     commands = commands_of(standbys=options.standbys)
     free = ports.pick(len(commands) + EXCHANGE_PORTS, avoid=range(options.port, options.port + 3))
     exchange_config = exchange_config_of(options, secrets, [free.pop() for _ in range(EXCHANGE_PORTS)])
+    run_folder = servers.socket_folder(stack)
+    exchange_config.lockstep_folder = str(run_folder)
+    exchange_config.catch_up_url = f"http://127.0.0.1:{options.port}/demo/catch-up"
     write_private(folder / "exchange.json", exchange_config)
     running = stack.enter_context(servers.running(folder))
-    settings = settings_of(options, secrets, exchange_config, running, servers.socket_folder(stack))
+    settings = settings_of(options, secrets, exchange_config, running, run_folder)
     settings["KITE_PROCESSES"] = ",".join(f"{name}=127.0.0.1:{port}" for name, port in zip(commands, free, strict=True))
     write_private(folder / "settings.json", settings)
     # The children run elsewhere, so that no module in the user's working folder can shadow one of ours.
@@ -188,6 +194,9 @@ def exchange_config_of(options: Options, secrets: Secrets, free_ports: list[int]
             for name in [*LINES, DROP_COPY]
         ],
         still=options.still,
+        steady=options.steady,
+        scenario=options.scenario,
+        data=options.data,
         clock=options.clock,
         first_day=options.first_day,
         seed=secrets.seed if options.seed is None else options.seed,
@@ -207,6 +216,7 @@ def settings_of(
         "REDIS_URL": running.redis_url,
         "KITE_DATA_DIR": str(options.folder),
         "KITE_SANDBOX": "1",
+        "KITE_STRICT": "1" if options.strict else "0",
         "KITE_SECRET_KEY": secrets.secret_key,
         "KITE_ENCRYPTION_KEYS": secrets.encryption_key,
         "KITE_NAMESPACE": secrets.namespace,
@@ -223,6 +233,9 @@ def settings_of(
         "KITE_POSTBACK_ALLOW_LOOPBACK": "1",
         "KITE_EXCHANGE_URL": f"http://127.0.0.1:{exchange.control_port}",
         "KITE_EXCHANGE_TOKEN": secrets.control_token,
+        "KITE_LOCKSTEP_DIR": exchange.lockstep_folder,
+        "KITE_QUOTES_ON_DEMAND": "0" if options.still else "1",
+        "KITE_STEPPED_CLOCK": "1" if options.clock == "stepped" else "0",
     }
 
 
@@ -262,6 +275,7 @@ def _renew_tokens(demo: Demo, folder: Path, environment: dict[str, str], exchang
 def is_ready(demo: Demo) -> bool:
     """Whether all three servers have prices, and an order would reach the exchange."""
     with demo.session() as session:
+        session.headers[OBSERVER_HEADER] = demo.market.token
         try:
             for root in (demo.api, demo.web, demo.ticker.replace("ws", "http", 1)):
                 if not session.get(f"{root}/quote/ltp?i=NSE:INFY", timeout=10).json()["data"]:

@@ -12,6 +12,7 @@ from marketdata.venues import VENUES
 from sandbox.exchange.config import Config
 from sandbox.exchange.core.inputs import NewDay, Reset, SetCalendar, SetStage, Tick
 from sandbox.exchange.core.state import Stage
+from sandbox.exchange.demo.market import Market
 from sandbox.exchange.sequencer import Sequencer
 
 # Left alone, a simulated day ends here, so that shares can be traded at any hour.
@@ -59,29 +60,29 @@ class Timetable:
         self,
         sequencer: Sequencer,
         config: Config,
-        list_own: Callable[[], None],
+        market: Market,
         venues_closed: Callable[[list[str]], None],
     ) -> None:
         self._sequencer = sequencer
         self._state = sequencer.state
         self._clock = sequencer.clock
         self._config = config
-        self._list_own = list_own
+        self._market = market
         self._venues_closed = venues_closed
         self._events: deque[Event] = deque()
-        self._afternoon_us = self._last_second_us = 0
+        self._afternoon_us = self.last_second_us = 0
 
     def start(self, was_still: bool) -> None:
         state, clock = self._state, self._clock
         if state.day == date.min:
             today = ist_date(clock.now_us())
             if clock.real:
-                self._begin(self._latest_session_day(today), time.min)
+                self.begin(self._latest_session_day(today), time.min)
             else:
                 day = state.calendar.latest_trading_day(self._config.first_day or today)
-                self._begin(day, self.opening_bell(day))
+                self.begin(day, self.opening_bell(day))
             return
-        self._list_own()
+        self._market.begin_day()
         self._plan()
         self._venues_closed([venue for venue in VENUES if state.venues[venue].done])
         past = []
@@ -89,6 +90,7 @@ class Timetable:
             past.append(self._events.popleft()[1])
         if self._state.still and not was_still:
             self.skip_to(max(clock.now_us(), moment_us(state.day, self.opening_bell(state.day))))
+            self.announce()
             self.set_stage(state.calendar.venues_trading(state.day), Stage.OPEN)
         elif was_still and not self._state.still:
             latest = {change.venue: change for change in past}
@@ -98,12 +100,14 @@ class Timetable:
         """Bring the engine up to the clock."""
         state, now_us = self._state, self._clock.now_us()
         before_us = state.time_us
+        if self._clock.is_held:
+            return
         if self._clock.real:
             self._run_until(now_us)
-            if now_us > self._last_second_us and (day := self._latest_session_day(ist_date(now_us))) > state.day:
-                self._end_day()
-                self._begin(day, time.min)
-        elif not self._state.still and (before_us < self._afternoon_us <= now_us or now_us >= self._last_second_us):
+            if now_us > self.last_second_us and (day := self._latest_session_day(ist_date(now_us))) > state.day:
+                self.end_day()
+                self.begin(day, time.min)
+        elif not self._state.still and (before_us < self._afternoon_us <= now_us or now_us >= self.last_second_us):
             self._run_until(self._afternoon_us if before_us < self._afternoon_us else now_us)
             day = state.calendar.next_trading_day(state.day)
             self.go_to(day, state.calendar.hours("NSE", day).start)
@@ -114,15 +118,25 @@ class Timetable:
         """Skips to a later time today."""
         self._clock.set(time_us)
         self._run_until(time_us)
-        self.announce()
 
     def go_to(self, day: date, at: time) -> None:
         """Closes today and begins a later day. Each session on the way is opened and closed, for its clearing files."""
         state = self._state
         while state.day < day:
-            self._end_day()
+            self.end_day()
             following = state.calendar.next_session_day(state.day)
-            self._begin(following, at if following == day else self.opening_bell(following))
+            self.begin(following, at if following == day else self.opening_bell(following))
+
+    @property
+    def is_over(self) -> bool:
+        return all(venue.done for venue in self._state.venues.values())
+
+    def next_change_us(self) -> int:
+        """When a venue next changes its stage, or a halt ends. It is 0 if nothing more will today."""
+        state = self._state
+        breaker = (state.breaker.auction_us, state.breaker.reopens_us) if state.breaker else ()
+        changes = (*breaker, *state.halts.values(), self._events[0][0] if self._events else 0)
+        return min((time_us for time_us in changes if time_us > state.time_us), default=0)
 
     def opening_bell(self, day: date) -> time:
         calendar = self._state.calendar
@@ -160,16 +174,16 @@ class Timetable:
     def _latest_session_day(self, day: date) -> date:
         return max(self._state.calendar.latest_trading_day(day, venue) for venue in VENUES)
 
-    def _end_day(self) -> None:
+    def end_day(self) -> None:
         self.set_stage(VENUES, Stage.CLOSED)
 
-    def _begin(self, day: date, at: time) -> None:
+    def begin(self, day: date, at: time) -> None:
         self._sequencer.submit(NewDay(day), max(moment_us(day, time.min), self._state.time_us))
         self._open_day(at)
 
     def _open_day(self, at: time) -> None:
         """Starts a day at this time. Members are told only each venue's final stage, not those skipped."""
-        self._list_own()
+        self._market.begin_day()
         self._plan()
         outputs = self._sequencer.engine.outputs
         heard = len(outputs)
@@ -185,6 +199,7 @@ class Timetable:
         self._sequencer.submit(Tick(), start_us)
         del outputs[heard:]
         self.announce()
+        self._market.follow_stages()
         self._sequencer.commit()
         self._venues_closed([venue for venue in VENUES if self._state.venues[venue].done])
 
@@ -192,9 +207,9 @@ class Timetable:
         day, calendar = self._state.day, self._state.calendar
         self._events = deque(() if self._state.still else events(day, self._config.seed, calendar))
         close_us = moment_us(day, calendar.hours(calendar.main_venue(day), day).close)
-        self._last_second_us = moment_us(day, LAST_SECOND)
-        self._afternoon_us = min(max(moment_us(day, AFTERNOON), close_us + AFTER_CLOSE_US), self._last_second_us)
-        self._clock.stops_us = None if self._clock.real else self._last_second_us
+        self.last_second_us = moment_us(day, LAST_SECOND)
+        self._afternoon_us = min(max(moment_us(day, AFTERNOON), close_us + AFTER_CLOSE_US), self.last_second_us)
+        self._clock.stops_us = None if self._clock.real else self.last_second_us
 
     def _run_until(self, time_us: int) -> None:
         state, pending = self._state, self._events
@@ -202,12 +217,14 @@ class Timetable:
             due_us, changes = pending[0][0], []
             while pending and pending[0][0] == due_us:
                 changes.append(pending.popleft()[1])
-            self._sequencer.submit(Tick(), max(due_us, state.time_us))
+            self._market.run_to(due_us)
             self._change([change for change in changes if not state.venues[change.venue].done])
-        self._sequencer.submit(Tick(), max(time_us, state.time_us))
+        self._market.run_to(time_us)
 
     def _change(self, changes: list[SetStage]) -> None:
+        self._market.prepare_for(changes)
         for change in changes:
             self._sequencer.submit(change)
+        self._market.follow_stages()
         self._sequencer.commit()
         self._venues_closed([change.venue for change in changes if change.stage is Stage.CLOSED])

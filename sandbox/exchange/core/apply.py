@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from common.clock import SECOND_US
 from sandbox.exchange.core import allotments, day, inputs, orders, renames, simulated
 from sandbox.exchange.core.engine import Engine
 
@@ -29,6 +30,18 @@ def _set_speed(engine: Engine, change: inputs.SetSpeed) -> None:
 
 def _move_spot(engine: Engine, move: inputs.MoveSpot) -> None:
     engine.state.spots[move.name] = move.price
+
+
+def _rescale(engine: Engine, change: inputs.Rescale) -> None:
+    engine.state.rescale(change.name, change.factor)
+
+
+def _fix_closes(engine: Engine, given: inputs.FixCloses) -> None:
+    engine.state.closes.update(given.closes)
+
+
+def _set_model(engine: Engine, given: inputs.SetModel) -> None:
+    engine.state.model, engine.state.model_since_s = given.name, engine.state.time_us // SECOND_US
 
 
 def _set_holding(engine: Engine, holding: inputs.SetHolding) -> None:
@@ -86,6 +99,10 @@ _HANDLERS: dict[type, Callable[[Engine, Any], None]] = {
     inputs.CutHaltShort: day.cut_halt_short,
     inputs.SetBan: _set_ban,
     inputs.SetMarketWideLimit: _set_market_wide_limit,
+    inputs.Mark: simulated.mark,
+    inputs.Rescale: _rescale,
+    inputs.FixCloses: _fix_closes,
+    inputs.SetModel: _set_model,
 }
 
 

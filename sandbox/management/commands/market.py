@@ -42,6 +42,9 @@ CONTROLS: dict[str, tuple[str, dict[str, Any]]] = {
     "post-close": ("begin the session at the closing price", _VENUE),
     "close": ("close: orders expire and the clearing files are written", _VENUE),
     "next-day": ("close, and begin NSE's next day", {"at": {"nargs": "?", "help": "its open, if left out"}}),
+    "advance": ("let market time pass", {"by": {"help": "such as 30s, 1m or 1h30m"}}),
+    "run-until": ("let market time pass until then", {"to": {"help": "15:15, or '2027-01-09 20:00'"}}),
+    "catch-up": ("wait until every order so far has its answer", {}),
     "skip-to": ("jump ahead", {"to": {"help": "15:20, or '2027-01-05 10:00'"}}),
     "set-speed": ("run faster or slower", {"speed": {"type": float}}),
     "halt": ("halt trading", _ONE_OR_ALL),
@@ -93,6 +96,5 @@ def _run(control: str, given: dict[str, Any]) -> object:
     if control == "fault":
         return market.fault(given["kind"], **dict(given.get("options", [])))
     if control == "play":
-        return market.replay(dict(given["files"]))
-    method = "stop_replay" if control == "stop-play" else control.replace("-", "_")
-    return getattr(market, method)(**given)
+        return market.play(dict(given["files"]))
+    return getattr(market, control.replace("-", "_"))(**given)
