@@ -48,12 +48,14 @@ def prepare(stack: Stack, trades: int) -> Cast:
     cast, api = Cast(*msgspec.json.decode(opening.stdout, type=list[Credentials])), stack.demo.api
     with stack.demo.session(cast.reporter) as session:
         session.post(f"{api}/orders/regular", order_form("BUY", trades, AT_THE_MARKET)).raise_for_status()
-        sale = _request(cast.counterparty, "POST", "/orders/regular", order_form("SELL", 1, AT_THE_MARKET, "MIS"))
-        uvloop.run(_at_rate(api, sale, TRADES_PER_S, trades / TRADES_PER_S))
-        deadline = time.monotonic() + PATIENCE_S
+        # On a busy machine the broker refuses some sales, so they are sent again. A spare one must not rest.
+        form = order_form("SELL", 1, AT_THE_MARKET, "MIS") | {"validity": "IOC"}
+        sale = _request(cast.counterparty, "POST", "/orders/regular", form)
+        deadline = time.monotonic() + trades / TRADES_PER_S + PATIENCE_S
         while (made := len(session.get(f"{api}/trades").json()["data"])) < trades:
             if time.monotonic() > deadline:
                 raise DemoError(f"Only {made} of the {trades} trades were made.")
+            uvloop.run(_at_rate(api, sale, TRADES_PER_S, (trades - made) / TRADES_PER_S))
             time.sleep(0.5)
     return cast
 
