@@ -11,7 +11,7 @@ from accounts.callers import caller_of, parse_address
 from common.buckets import TokenBucket
 from common.clock import real_time_us
 from common.errors import ApiError, UnavailableError
-from common.http.budgets import TimeBudget
+from common.http.budgets import MAX_WAIT_S, TimeBudget
 from common.http.gates import AdmissionGate, CallerLimit
 from common.http.hot import Request
 
@@ -38,6 +38,12 @@ READS_FROM_POSTGRES = ("/history/", "/orders/updates", "/portfolio/holdings/auct
 CHANGES_FROM_POSTGRES = ("/baskets/", "/funds/withdraw")
 STOP_TRADING_PATHS = frozenset(("/orders/cancel-all", "/portfolio/positions/exit-all", "/user/kill-switch"))
 
+
+def _budget(share: float, max_rest_s: float = MAX_WAIT_S) -> TimeBudget | None:
+    """A budget counts real time, of which a stepped clock's days take almost none."""
+    return None if settings.STEPPED_CLOCK else TimeBudget(share=share, burst_s=2, max_rest_s=max_rest_s)
+
+
 # Separate gates, so that a client's flood of orders cannot block its cancels, and neither can block its kill switch,
 # cancel-all or exit-all.
 _ORDERS = AdmissionGate("orders", running=20_000, waiting=0, share=CallerLimit(500, 0))
@@ -45,20 +51,14 @@ _CANCELS = AdmissionGate("cancels", running=20_000, waiting=0, share=CallerLimit
 _BRAKES = AdmissionGate("requests to stop trading", running=20_000, waiting=0, share=CallerLimit(50, 0))
 _BASKETS = AdmissionGate("baskets and withdrawals", running=2000, waiting=500, share=CallerLimit(4, 32))
 _READS = AdmissionGate("reads", running=128, waiting=2000, share=CallerLimit(32, 200))
-_HISTORY = AdmissionGate(
-    "reads of history", running=4, waiting=2000, share=CallerLimit(1, 32), budget=TimeBudget(share=0.25, burst_s=2)
-)
+_HISTORY = AdmissionGate("reads of history", running=4, waiting=2000, share=CallerLimit(1, 32), budget=_budget(0.25))
 _PROBES = AdmissionGate("health checks", running=2, waiting=200, share=CallerLimit(1, 50))
 _LOOK_UPS = AdmissionGate("new tokens", running=20_000, waiting=0, share=CallerLimit(5000, 0))
 # Each request in these gates takes a thread and a Postgres connection, and must leave connections for the RMS. Checking
 # a password is expensive by design, so logins are also rate limited.
 _LOGINS = AdmissionGate("logins", running=1, waiting=40, bucket=TokenBucket(settings.LOGINS_PER_S, burst=20))
-_CLIENTS = AdmissionGate(
-    "requests", running=8, waiting=500, share=CallerLimit(2, 40), budget=TimeBudget(share=0.25, burst_s=2)
-)
-_PUBLIC = AdmissionGate(
-    "requests", running=2, waiting=500, share=CallerLimit(1, 100), budget=TimeBudget(share=0.25, burst_s=2)
-)
+_CLIENTS = AdmissionGate("requests", running=8, waiting=500, share=CallerLimit(2, 40), budget=_budget(0.25))
+_PUBLIC = AdmissionGate("requests", running=2, waiting=500, share=CallerLimit(1, 100), budget=_budget(0.25))
 _STAFF = AdmissionGate("console requests", running=3, waiting=100)
 UPLOADS = AdmissionGate("uploads", running=1, waiting=4)
 DJANGO_THREADS = sum(gate.running for gate in (_LOGINS, _CLIENTS, _PUBLIC, _STAFF, UPLOADS))
@@ -69,7 +69,7 @@ _REPORTS = AdmissionGate(
     running=2,
     waiting=100,
     share=CallerLimit(1, 6),
-    budget=TimeBudget(share=0.025, burst_s=2, max_rest_s=60),
+    budget=_budget(0.025, max_rest_s=60),
 )
 REPORT_PROCESSES = _REPORTS.running
 

@@ -13,6 +13,7 @@ from typing import Any, TypeVar, overload
 from weakref import WeakKeyDictionary
 
 import django.db
+from django.conf import settings
 
 from common.db import aio
 from common.errors import ApiError, UnavailableError
@@ -37,8 +38,8 @@ from orders.transport import Dial
 
 Result = TypeVar("Result")
 
-# The official clients give up after 7 s.
-ANSWER_TIMEOUT_S = 5.5
+# The official clients give up after 7 s. Under a stepped clock, a slow machine must not change an answer.
+ANSWER_TIMEOUT_S = 60 if settings.STEPPED_CLOCK else 5.5
 RETRY_S = 0.1
 PATIENCE_S = 0.25
 

@@ -333,7 +333,8 @@ class Server:
         if (has_effects and not has_written) or started_at > self._heartbeat_at + HEARTBEAT_S:
             self._pinned_level, self._heartbeat_at = await self._store.heartbeat(), started_at
         now = self._clock.monotonic()
-        self._load_monitor.observe(now - started_at, sum(self._engine.router.lane_depths()), now)
+        if not settings.STEPPED_CLOCK:  # which waits for a slow machine, so nothing need be shed
+            self._load_monitor.observe(now - started_at, sum(self._engine.router.lane_depths()), now)
         metrics.count(sealed.tally, self._engine.router, now - started_at)
 
     async def keep_time(self, moved: set[int], health: Callable[[], FeedHealth]) -> None:

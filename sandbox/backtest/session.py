@@ -6,15 +6,17 @@ import sys
 import time
 from collections.abc import Mapping
 from contextlib import suppress
-from datetime import date
+from datetime import date, timedelta
 from pathlib import Path
 from typing import Any
 
 from django.conf import settings
+from django.db.models import F
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskID, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
 from accounts.credentials import Credentials
+from accounts.models import AccessToken
 from backoffice.onboarding import open_account
 from common.clock import ist_date, timestamp_text
 from marketdata.selectors import stored_calendar
@@ -41,7 +43,8 @@ def run(plan: Plan, folder: Path, users: Mapping[str, str]) -> Run:
     demo, selector = Demo.read(folder), IdleSelector()
     market = DemoMarket(demo)
     first_day = date.fromisoformat(market.status()["trading_date"])
-    account, timeline = _open_account(plan, first_day), Timeline(stored_calendar(), first_day, plan.days, plan.tick_s)
+    account = open_backtest_account(plan.cash_paise, first_day)
+    timeline = Timeline(stored_calendar(), first_day, plan.days, plan.tick_s)
     market.catch_up()
     relay = SteppedRelay(demo, account, folder, plan.redirect_url, timeline, Run(plan.seed), selector)
     with asyncio.Runner(loop_factory=lambda: asyncio.SelectorEventLoop(selector)) as runner:
@@ -51,17 +54,19 @@ def run(plan: Plan, folder: Path, users: Mapping[str, str]) -> Run:
     return relay.recorder.run
 
 
-def _open_account(plan: Plan, day: date) -> Credentials:
+def open_backtest_account(cash_paise: int, day: date) -> Credentials:
     details = population.made_up_details(1000)
     account = open_account(
         client_id=CLIENT_ID,
         name="Backtest Client",
         email="backtest@clients.example",
-        cash_paise=plan.cash_paise,
+        cash_paise=cash_paise,
         details=details,
         with_password=False,
         opened_on=day,
     )
+    # Or a backtest would fail at 06:00 of the real day.
+    AccessToken.objects.filter(client_id=CLIENT_ID).update(expires_at=F("expires_at") + timedelta(days=365))
     bank.open_account(CLIENT_ID)
     return account
 

@@ -82,7 +82,8 @@ class Followers:
         patience_s = None if self._are_needed else UNNEEDED_PATIENCE_S
         while True:
             self.awaited = role
-            await until(lambda: connected or not is_needed)
+            # A link that is closing fails at once, and leaves the list only when the loop gets a turn.
+            await until(lambda: any(each.is_open for each in connected) or not is_needed)
             answers = [answer for follower in list(connected) if (answer := await follower.take(step, patience_s))]
             if answers or not is_needed:
                 return answers

@@ -2,6 +2,7 @@
 
 import json
 import struct
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -168,3 +169,14 @@ def test_a_step_waits_for_a_process_that_has_died(stack, market, trader, name):
     kill(stack, name)
     market.run_until("10:30")
     assert trader.order(order["order_id"])["average_price"] == pytest.approx(stop, abs=2)
+
+
+def test_a_slow_machine_times_nothing_out_and_sheds_nothing(stack, market, trader):
+    with ThreadPoolExecutor() as thread, database(stack) as connection:
+        connection.execute("BEGIN; LOCK TABLE orders_order")
+        placing = thread.submit(placed, market, trader, "BUY", 1, "NSE:INFY")
+        time.sleep(6)
+        connection.execute("COMMIT")
+    assert placing.result()["status"] == "COMPLETE"
+    assert trader.get("/market/status")["degradation"] == "NORMAL"
+    assert {trader.call("GET", "/reports/tradebook.xlsx").status_code for _ in range(20)} == {200}

@@ -7,7 +7,6 @@ a member's order without a mark there.
 
 import math
 from collections.abc import Collection, Iterable
-from datetime import date
 from itertools import chain
 
 import numpy as np
@@ -189,12 +188,7 @@ class ModelTraders(Traders):
         state = self._state
         if self._usual_of != (listing := (state.instruments_version, state.day)):
             self._usual_of = listing
-            near: dict[tuple[str, date | None], float] = {
-                (product.name, expiry): (product.strikes_each_side + 0.5) * product.strike_step
-                for product in universe.PRODUCTS
-                if product.strike_step
-                for expiry in universe.busy_expiries(product, state.day, state.calendar)
-            }
+            near = universe.busy_distances(state.day, state.calendar)
             self._usual = {
                 token: None
                 for token, each in state.instruments.items()

@@ -147,6 +147,16 @@ def busy_expiries(product: Product, day: date, calendar: Calendar) -> set[date]:
     return {*monthlies, *_weekly_expiries(product.venue, product.weeklies, day, calendar)}
 
 
+def busy_distances(day: date, calendar: Calendar) -> dict[tuple[str, date | None], float]:
+    """How many rupees from the spot price the busy options lie, by underlying and expiry."""
+    return {
+        (product.name, expiry): (product.strikes_each_side + 0.5) * product.strike_step
+        for product in PRODUCTS
+        if product.strike_step
+        for expiry in busy_expiries(product, day, calendar)
+    }
+
+
 def _strikes(product: Product, day: date, spot: float, calendar: Calendar) -> dict[date, Sequence[int]]:
     """The options' strikes, by expiry."""
     busy, step = busy_expiries(product, day, calendar), product.strike_step

@@ -5,10 +5,14 @@ import os
 import re
 import subprocess
 import textwrap
+import time
+from datetime import date
 from pathlib import Path
 
 import pytest
 
+from accounts import logins
+from sandbox.backtest import session
 from sandbox.demo.background import KITE
 
 STRADDLE = Path(__file__).parents[3] / "examples" / "straddle.py"
@@ -135,3 +139,9 @@ def test_another_language_steps_over_http_is_started_daily_and_its_failure_is_to
 )
 def test_a_bad_option_is_named(backtest, option, cause):
     assert cause in backtest(option, "true", status=2 if "days" in option else 1)[1]
+
+
+@pytest.mark.django_db
+def test_the_accounts_token_outlives_the_real_morning():
+    account = session.open_backtest_account(100_000_00, date(2027, 1, 4))
+    assert logins.require(logins.header(account.api_key, account.access_token)).expires_s > time.time() + 30 * 86_400
