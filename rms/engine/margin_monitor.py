@@ -8,9 +8,9 @@ import itertools
 import logging
 import random
 from collections.abc import Collection
-from datetime import date
+from datetime import date, timedelta
 
-from common.clock import SECOND_US
+from common.clock import SECOND_US, midnight_us
 from common.money import PAISE_PER_RUPEE, rupees_text
 from marketdata.calendar import USUAL_WEEK, Calendar
 from marketdata.hours import moment_us
@@ -122,13 +122,18 @@ class MarginMonitor:
     def _review(self, account: Account, today: date) -> None:
         portfolio, client_id = account.portfolio, account.client_id
         is_at_risk = portfolio.is_at_risk
-        self._watch_prices(client_id, portfolio.tokens() if is_at_risk else set())
-        is_busy = self._calls.review(account, today, is_at_risk=is_at_risk)
+        self._watch_prices(client_id, tokens := portfolio.tokens() if is_at_risk else set())
+        # The feed can begin a day before the FIX sessions do, and an ex-date's prices do not fit the eve's positions.
+        is_busy = self._has_later_prices(tokens, today) or self._calls.review(account, today, is_at_risk=is_at_risk)
         if self._cut_off and self._square_offs.square_off(account, CUT_OFF, self._is_cut_off):
             message = "The intraday cut-off has passed, so open MIS orders are cancelled and MIS positions closed."
             self._calls.notify(account, today, "INTRADAY_SQUARE_OFF", message)
             is_busy = True
         (self._squaring.add if is_busy else self._squaring.discard)(client_id)
+
+    def _has_later_prices(self, tokens: set[int], today: date) -> bool:
+        quotes, tomorrow_us = map(self._state.prices.live_quote, tokens), midnight_us(today + timedelta(days=1))
+        return any(quote and quote.updated_us >= tomorrow_us for quote in quotes)
 
     def _watch_prices(self, client_id: str, tokens: set[int]) -> None:
         before = self._watched.pop(client_id, set())

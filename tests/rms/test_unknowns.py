@@ -140,6 +140,21 @@ def test_on_an_ex_date_a_funded_position_keeps_its_true_loss_and_is_squared_off_
     assert desk.at_exchange() == [("SELL", "INFY", 500)]
 
 
+@pytest.mark.parametrize(("price", "notices"), [(300, []), (220, ["LOSS_SQUARE_OFF"])])
+def test_an_ex_dates_price_that_comes_before_the_new_day_is_no_loss(price, notices):
+    desk = Desk(cash=40_000)
+    desk.trade("BUY", 100, 1500, "MTF")
+    desk.venue(Phase.CLOSED)
+    desk.wait(24 * 3600)
+    desk.move(300)
+    assert desk.notices() == []
+    desk.actions = [UnbookedAction("INFY", ISIN, TOMORROW, TODAY, Rebase(1, 5), {}, "INFY has a split")]
+    desk.venue(Phase.OPEN, TOMORROW)
+    desk.configure()
+    desk.move(price)
+    assert desk.notices()[-1:] == notices
+
+
 def test_an_account_that_the_action_does_not_touch_trades_on():
     desk = Desk()
     reach_ex_date(desk, 1, 5, 300)
