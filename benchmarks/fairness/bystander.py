@@ -3,12 +3,14 @@
 import itertools
 import json
 import time
+from collections import deque
 from collections.abc import Mapping
 from http.client import HTTPConnection
 from typing import Any
 from urllib.parse import urlencode, urlsplit
 
 from accounts.credentials import Credentials
+from accounts.limits import KITE_READS
 from benchmarks.fairness.clients import ABOVE_THE_MARKET, BELOW_THE_MARKET, SHARE, order_form
 from sandbox.load import Result
 
@@ -40,11 +42,14 @@ class Bystander:
             "exits": lambda: self._place("SELL", ABOVE_THE_MARKET),
             "GTTs": lambda: next(self._gtt_calls)(),  # noqa: PLW0108
         }
-        started_at = time.perf_counter()
+        started_at, answered_at = time.perf_counter(), deque[float](maxlen=KITE_READS.others)
         for number, kind in zip(range(round(seconds * CALLS_PER_S)), itertools.cycle(KINDS)):
             due_at = started_at + number / CALLS_PER_S
-            time.sleep(max(0.0, due_at - time.perf_counter()))
+            # After a slow answer, making up all the calls at once would pass the app's limits.
+            allowed_at = answered_at[0] + 1 if len(answered_at) == answered_at.maxlen else due_at
+            time.sleep(max(0.0, max(due_at, allowed_at) - time.perf_counter()))
             calls[kind]()
+            answered_at.append(time.perf_counter())
             results[kind].sent += 1
             results[kind].latencies_s.append(time.perf_counter() - due_at)
 
