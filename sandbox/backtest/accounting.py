@@ -4,14 +4,17 @@ import heapq
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from datetime import date
 from decimal import Decimal
 from itertools import accumulate, groupby, pairwise
 from operator import itemgetter
 
+from common.clock import SECOND_US, ist_date
 from common.money import PAISE_PER_RUPEE
 from sandbox.backtest.records import Fill, Run
 
 Curve = list[tuple[int, int]]  # times, and an amount at each
+_Lots = deque[tuple[str, int]]  # each with the tag that opened it, oldest first
 
 
 @dataclass
@@ -44,17 +47,20 @@ def equity_curve(run: Run) -> Curve:
     fills = [(fill.time_s, fill.instrument, fill) for fill in run.fills]
     fees = [(day.end_s, "", paise) for day, paise in zip(run.days, _other_fees(run), strict=True)]
     sources: list[Iterable[tuple[int, str, Fill | float]]] = [fills, *closes, fees]
-    cash, held, worth, curve = 0, Counter[str](), Counter[str](), Curve()
+    cash, held, worth, last, curve = 0, Counter[str](), Counter[str](), dict[str, float](), Curve()
     for time_s, events in groupby(heapq.merge(*sources, key=itemgetter(0)), itemgetter(0)):
         for _, name, event in events:
             if isinstance(event, Fill):
                 cash += event.proceeds_paise - event.charges_paise
                 held[name] += event.quantity
-                worth[name] = _value_paise(run, name, held[name], event.price)
+                # A delivery's price is a strike, which says nothing of what the shares are worth.
+                last[name] = event.price if event.is_trade else last.get(name, event.price)
             elif name:
-                worth[name] = _value_paise(run, name, held[name], event)
+                last[name] = event
             else:
                 cash -= int(event)
+                continue
+            worth[name] = _value_paise(run, name, held[name], last[name])
         curve.append((time_s, cash + worth.total()))
     return curve
 
@@ -89,10 +95,19 @@ def by_instrument(run: Run) -> dict[str, Result]:
 
 
 def by_tag(run: Run) -> dict[str, Result]:
-    """Gives a position's profit, and the costs of closing it, to the tag that opened it, first in first out."""
-    results, lots = defaultdict[str, Result](Result), defaultdict[str, deque[tuple[str, int]]](deque)
+    """Gives a position's profit, and the costs of closing it, to the tag that opened it, first in first out.
+
+    A day's intraday trades are matched apart from what is carried, unless some were converted or left open.
+    """
+    results, left_open = defaultdict[str, Result](Result), Counter[tuple[str, date]]()
+    lots, intraday_lots = defaultdict[str, _Lots](deque), defaultdict[str, _Lots](deque)
     for fill in run.fills:
-        parts = _match(lots[fill.instrument], fill)
+        left_open[_instrument_and_day(fill)] += fill.quantity * fill.is_intraday
+    parts = [("", 0)]
+    for fill in run.fills:
+        is_apart = fill.is_intraday and not left_open[_instrument_and_day(fill)]
+        tag = parts[0][0] if fill.is_delivery else fill.tag
+        parts = _match((intraday_lots if is_apart else lots)[fill.instrument], fill.quantity, tag)
         results[parts[0][0]].trades += fill.is_trade
         sizes = [size for _, size in parts]
         amounts = (
@@ -116,19 +131,23 @@ def open_positions(run: Run) -> dict[str, int]:
     return {name: quantity for name, quantity in held.items() if quantity}
 
 
-def _match(lots: deque[tuple[str, int]], fill: Fill) -> list[tuple[str, int]]:
+def _instrument_and_day(fill: Fill) -> tuple[str, date]:
+    return fill.instrument, ist_date(fill.time_s * SECOND_US)
+
+
+def _match(lots: _Lots, quantity: int, tag: str) -> list[tuple[str, int]]:
     """Closes the oldest lots with a fill, and opens one with the rest. Returns each part's tag and size."""
-    left, parts = fill.quantity, []
+    left, parts = quantity, []
     while left and lots and (lots[0][1] > 0) != (left > 0):
-        tag, held = lots.popleft()
+        opener, held = lots.popleft()
         closed = left if abs(left) < abs(held) else -held
-        parts.append((tag, abs(closed)))
+        parts.append((opener, abs(closed)))
         left -= closed
         if held + closed:
-            lots.appendleft((tag, held + closed))
+            lots.appendleft((opener, held + closed))
     if left:
-        lots.append((fill.tag, left))
-        parts.append((fill.tag, abs(left)))
+        lots.append((tag, left))
+        parts.append((tag, abs(left)))
     return parts
 
 
@@ -140,9 +159,9 @@ def _other_fees(run: Run) -> list[int]:
 
 
 def _last_price(run: Run, name: str) -> float:
-    fill = next(each for each in reversed(run.fills) if each.instrument == name)
-    closes = run.prices[name].closes
-    return closes[-1][1] if closes and closes[-1][0] >= fill.time_s else fill.price
+    fills = [each for each in run.fills if each.instrument == name]
+    traded = [(each.time_s, each.price) for each in fills if each.is_trade][-1:]
+    return max([*run.prices[name].closes[-1:], *traded], key=itemgetter(0), default=(0, fills[0].price))[1]
 
 
 def _value_paise(run: Run, name: str, quantity: int, price: float) -> int:

@@ -22,13 +22,19 @@ GRACE_S = 2
 _PYTHON = re.compile(r"(?:python|pypy)[\d.]*")
 # Python's options up to -E, -I or -S. Those that take a value end a group, or have it in the next argument.
 _UNSHIMMED = re.compile(r"(?:-[bBdiOPqRsuvx]+ |-[WX] ?\S+ )*-[bBdiOPqRsuvx]*([EIS])")
+_OWN_ENVIRONMENT = re.compile(r"(?:sudo|su|doas|ssh|docker|podman|env (?:-|-i|--ignore-environment)) ")
 
 
 def check(command: Sequence[str], environment: Mapping[str, str]) -> None:
     """Refuses a command that cannot start, or in which Python would not load the shim."""
-    if shutil.which(command[0], path=environment.get("PATH")) is None:
+    if (path := shutil.which(command[0], path=environment.get("PATH"))) is None:
         advice = f" To run a script, write `-- python {command[0]}`." if command[0].endswith(".py") else ""
         raise RunError(f"There is no program called {command[0]!r} that can be run.{advice}")
+    with suppress(OSError), Path(path).open("rb") as file:
+        if (first_line := file.readline(256)).startswith(b"#!"):
+            command = [*os.fsdecode(first_line[2:]).split(), *command]
+    if found := _OWN_ENVIRONMENT.match(" ".join([Path(command[0]).name, *command[1:], ""])):
+        raise RunError(f"`{found[0].strip()}` would drop the variables that keep a program from reaching Zerodha.")
     for index, argument in enumerate(command):
         if _PYTHON.fullmatch(Path(argument).name) and (found := _UNSHIMMED.match(" ".join(command[index + 1 :]))):
             raise RunError(f"With -{found[1]}, Python cannot be kept from reaching Zerodha. Leave that option out.")

@@ -16,7 +16,6 @@ from ledger.charges.calculation import order_charges
 from ledger.charges.rates import segment_of
 from ledger.charges.selectors import Schedule, plans_of
 from marketdata.candles import selectors as candles
-from marketdata.hours import moment_us
 from marketdata.master.selectors import facts_of
 from marketdata.models import Instrument
 from marketdata.selectors import contracts_named, stored_calendar
@@ -88,9 +87,8 @@ class Recorder:
         self._refusals, self._peak_margin_paise = {}, 0
 
     def _fill(self, day: date, trade: BilledTrade, order: Order | None, charges_paise: int) -> Fill:
-        time_us = trade.traded_us or moment_us(day, stored_calendar().hours(trade.exchange, day).end)
         return Fill(
-            time_us // SECOND_US,
+            (trade.traded_us or end_us(day)) // SECOND_US,
             self._names.setdefault(trade.security, f"{trade.exchange}:{trade.symbol}"),
             trade.signed_quantity,
             trade.price / price_scale(trade.token),
@@ -99,6 +97,8 @@ class Recorder:
             trade.origin is TradeOrigin.MARKET,
             charges_paise,
             _slippage_paise(trade, order) if order else None,
+            trade.product is Product.MIS,
+            trade.origin in (TradeOrigin.DELIVERY, TradeOrigin.DEVOLVEMENT),
         )
 
     def _add_prices(self, name: str, day: date, is_recorded: bool) -> None:

@@ -36,6 +36,8 @@ class Fill(msgspec.Struct):
     is_trade: bool = True  # made in the market
     charges_paise: int = 0  # its share of the day's
     slippage_paise: int | None = None  # None for an order that rested
+    is_intraday: bool = False
+    is_delivery: bool = False  # the shares, or the future, that the fill before it has turned a contract into
 
 
 class Prices(msgspec.Struct):

@@ -6,11 +6,13 @@ This works at the socket, under whichever HTTP library the program uses, so URLs
 from __future__ import annotations
 
 import errno
+import re
 import socket
 import sys
 from functools import partial
 from types import ModuleType
 from typing import Any, Callable
+from urllib.parse import urlsplit
 
 from .patching import after_import, around
 
@@ -20,6 +22,9 @@ HTTPS_PORT = 443
 # What the served hosts resolve to. Nothing listens there: `connect` swaps it for the relay's address.
 STAND_IN = "127.75.73.84"
 _RESOLVERS = ("getaddrinfo", "gethostbyname", "gethostbyname_ex")
+_LOOK_UP_EVENTS = frozenset(("socket.getaddrinfo", "socket.gethostbyname"))
+# How a request to an HTTP or a SOCKS 5 proxy begins, up to the host that it asks for.
+_TO_A_PROXY = re.compile(rb"(?:CONNECT |[A-Z]+ http://|\x05\x01\x00\x03.)([\w.-]+)", re.DOTALL)
 
 Call = Callable[..., Any]
 
@@ -40,11 +45,18 @@ def redirect(url: str, tls_port: int, certificate: str) -> None:
 
     around(socket.socket, "connect", connect)
     around(socket.socket, "connect_ex", connect)
+    around(socket.socket, "send", _send_unless_proxied)
+    around(socket.socket, "sendall", _send_unless_proxied)
+    sys.addaudithook(_refuse_look_ups)
     sys.modules["socket"].__class__ = _GuardedModule
     for name in _RESOLVERS:
         setattr(socket, name, getattr(socket, name))
     after_import("ssl", lambda ssl: _trust_only(ssl, certificate))
     after_import("http.client", lambda client: around(client.HTTPConnection, "set_tunnel", _skip_proxy))
+    after_import("requests.adapters", lambda adapters: around(adapters.HTTPAdapter, "send", partial(_directly, url)))
+    after_import("webbrowser", lambda browser: around(browser, "open", partial(_open_page, url)))
+    after_import("gevent.monkey", lambda monkey: around(monkey, "patch_all", _refuse_green_threads))
+    after_import("eventlet", lambda eventlet: around(eventlet, "monkey_patch", _refuse_green_threads))
     after_import("kiteconnect", lambda kiteconnect: _set_defaults(kiteconnect, url))
     # These two resolve names and connect in C, out of our sight. aiohttp does without the second.
     after_import("uvloop", _use_asyncios_loop)
@@ -52,7 +64,7 @@ def redirect(url: str, tls_port: int, certificate: str) -> None:
 
 
 class _GuardedModule(ModuleType):
-    """Keeps the guard in front of any resolver that is put in the socket module, as gevent's is."""
+    """Keeps the guard in front of any resolver that is put in the socket module."""
 
     def __setattr__(self, name: str, value: Any) -> None:
         super().__setattr__(name, partial(_resolve, value).__call__ if name in _RESOLVERS else value)
@@ -68,6 +80,35 @@ def _local(host: Any) -> Any:
     if _name(host) not in SERVED:
         raise socket.gaierror(socket.EAI_NONAME, f"{_name(host)} is Zerodha's, and is refused: this is a test run")
     return STAND_IN
+
+
+def _refuse_look_ups(event: str, arguments: tuple[Any, ...]) -> None:
+    """Stops a library that goes around the socket module."""
+    if event in _LOOK_UP_EVENTS and is_zerodhas(arguments[0]):
+        raise socket.gaierror(socket.EAI_NONAME, f"{_name(arguments[0])} is not looked up: this is a test run")
+
+
+def _refuse_green_threads(*args: Any, **kwargs: Any) -> None:
+    raise SystemExit("gevent and eventlet replace the sockets that keep a test run from reaching Zerodha.")
+
+
+def _send_unless_proxied(send: Call, sock: socket.socket, data: Any, *args: Any) -> Any:
+    if (asked := _TO_A_PROXY.match(data)) and is_zerodhas(asked[1]):
+        raise OSError(errno.EACCES, f"A proxy may not be asked for {_name(asked[1])}: this is a test run")
+    return send(sock, data, *args)
+
+
+def _directly(url: str, send: Call, adapter: Any, request: Any, *args: Any, **kwargs: Any) -> Any:
+    """Drops the proxies of `requests`, which would be shown the program's own key and token."""
+    if request.url.startswith(f"{url}/") or is_zerodhas(urlsplit(request.url).hostname):
+        kwargs["proxies"] = {}
+    return send(adapter, request, *args, **kwargs)
+
+
+def _open_page(relay: str, open_page: Call, url: str, *args: Any, **kwargs: Any) -> Any:
+    parts = urlsplit(url)
+    ours = relay + parts._replace(scheme="", netloc="").geturl()
+    return open_page(ours if is_zerodhas(parts.hostname) else url, *args, **kwargs)
 
 
 def _name(host: object) -> str:
@@ -102,13 +143,7 @@ def _set_defaults(kiteconnect: Any, url: str) -> None:
         kiteconnect.KiteConnect._default_root_uri = url
         kiteconnect.KiteConnect._default_login_uri = f"{url}/connect/login"
         kiteconnect.KiteTicker.ROOT_URI = url.replace("http", "ws", 1)
-        around(kiteconnect.KiteConnect, "__init__", _without_proxies)
         around(kiteconnect.KiteTicker, "_create_connection", _without_proxy)
-
-
-def _without_proxies(init: Call, kite: Any, *args: Any, **kwargs: Any) -> None:
-    init(kite, *args, **kwargs)
-    kite.proxies = {}
 
 
 def _without_proxy(create: Call, ticker: Any, url: str, **kwargs: Any) -> None:

@@ -28,8 +28,8 @@ def install(scheduler: Scheduler, relay_ports: Collection[int]) -> None:
     clock = _Clock(scheduler)
     WallClock(clock.wall_ns).install()
     for name in ("monotonic", "perf_counter"):
-        setattr(time, name, clock.monotonic)
-        setattr(time, f"{name}_ns", scheduler.clock.now_ns)
+        setattr(time, name, time.time)
+        setattr(time, f"{name}_ns", time.time_ns)
     # asyncio adds the resolution to the time to find what is due, and a nanosecond would be lost in the float.
     around(time, "get_clock_info", lambda info, name: SimpleNamespace(**{**vars(info(name)), "resolution": 1e-6}))
     time.sleep = clock.sleep  # type: ignore[assignment]
@@ -83,9 +83,6 @@ class _Clock:
         if self._scheduler.key is not None:
             self._looks.note(None)
         return self._scheduler.clock.now_ns()
-
-    def monotonic(self) -> float:
-        return self._scheduler.clock.now_ns() / SECOND_NS
 
     def sleep(self, seconds: float) -> None:
         if self._scheduler.key is None or seconds < 0:
@@ -150,8 +147,12 @@ def _patch_threads(scheduler: Scheduler) -> None:
         elif scheduler.wait(lambda: thread not in alive, timeout):
             original(thread)
 
-    vars(threading).update(Lock=Lock, _allocate_lock=Lock, _CRLock=None, _time=time.monotonic)
-    vars(queue).update(SimpleQueue=vars(queue)["_PySimpleQueue"], time=time.monotonic)
+    def now_s() -> float:
+        """Never sleeps, as `time.monotonic` does in a loop that keeps reading it."""
+        return scheduler.clock.now_ns() / SECOND_NS
+
+    vars(threading).update(Lock=Lock, _allocate_lock=Lock, _CRLock=None, _time=now_s)
+    vars(queue).update(SimpleQueue=vars(queue)["_PySimpleQueue"], time=now_s)
     around(threading.Thread, "start", start)
     around(threading.Thread, "_bootstrap_inner", run)
     around(threading.Thread, "join", join)

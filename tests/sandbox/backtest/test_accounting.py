@@ -4,6 +4,7 @@ from datetime import date
 
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from sandbox.backtest import accounting, report
 from sandbox.backtest.records import BENCHMARK, ClosedDay, Fill, Incident, Plan, Prices, Run
@@ -46,6 +47,26 @@ def test_profit_and_the_costs_of_closing_go_to_the_tag_that_opened():
     }
 
 
+def test_intraday_trades_do_not_close_an_investment_unless_they_were_converted():
+    def gross(*scalps):
+        fills = [fill(0, 100, 1400, "invest"), *(replace(each, is_intraday=True) for each in scalps)]
+        return {tag: each.gross_paise // 100 for tag, each in accounting.by_tag(run_of(fills, [(9, 1600)])).items()}
+
+    assert gross(fill(1, 100, 1500, "scalp"), fill(2, -100, 1490, "scalp")) == {"invest": 20_000, "scalp": -1000}
+    assert gross(fill(1, -100, 1500, "scalp"), fill(2, 100, 1490, "scalp")) == {"invest": 20_000, "scalp": 1000}
+    assert gross(fill(1, -100, 1500, "scalp")) == {"invest": 10_000}
+
+
+def test_shares_that_a_put_delivers_count_at_their_own_price_under_the_puts_tag():
+    put = "NFO:INFY27JAN1500PE"
+    exercise, delivery = (replace(each, is_trade=False) for each in (fill(800, 400, 0, name=put), fill(800, 400, 1500)))
+    run = run_of([fill(0, -400, 20, "wheel", name=put), exercise, replace(delivery, is_delivery=True)], [(374, 1400)])
+    run.prices[put] = Prices(1, [(OPEN_S + 22_499, 100)])
+    assert accounting.equity_curve(run)[-1][1] == -32_000_00
+    assert {tag: each.net_paise for tag, each in accounting.by_tag(run).items()} == {"wheel": -32_000_00}
+    assert accounting.by_instrument(run)["NSE:INFY"].net_paise == -40_000_00
+
+
 def test_a_fee_on_a_day_with_no_trade_is_a_loss():
     assert accounting.equity_curve(run_of([], [], days=2, fees=118))[-1][1] == -236
 
@@ -54,12 +75,14 @@ PRICES = st.integers(1, 40_000).map(lambda ticks: ticks / 20)
 QUANTITIES = st.integers(-50, 50).filter(bool)
 FILLS = st.tuples(
     st.integers(0, 1800), QUANTITIES, PRICES, st.sampled_from("ab"), st.integers(0, 999), st.sampled_from("XY")
-)
+).map(lambda terms: fill(*terms))
+KINDS = st.fixed_dictionaries(dict.fromkeys(("is_trade", "is_intraday", "is_delivery"), st.booleans()))
 
 
-@given(st.lists(FILLS, max_size=12), st.dictionaries(st.integers(0, 1800), PRICES, max_size=6))
+@given(st.lists(st.tuples(FILLS, KINDS), max_size=12), st.dictionaries(st.integers(0, 1800), PRICES, max_size=6))
 def test_days_tags_and_instruments_add_up_to_the_same_paisa(trades, closes):
-    run = run_of([fill(*each) for each in sorted(trades)], sorted(closes.items()), days=2)
+    fills = sorted((replace(each, **kind) for each, kind in trades), key=lambda each: each.time_s)
+    run = run_of(fills, sorted(closes.items()), days=2)
     curve = accounting.equity_curve(run)
     for results in (
         accounting.by_day(run, curve),
@@ -67,7 +90,7 @@ def test_days_tags_and_instruments_add_up_to_the_same_paisa(trades, closes):
         accounting.by_instrument(run).values(),
     ):
         assert sum(each.net_paise for each in results) == curve[-1][1]
-        assert sum(each.trades for each in results) == len(trades)
+        assert sum(each.trades for each in results) == sum(each.is_trade for each in fills)
 
 
 def test_several_runs_show_their_spread_and_the_worst_and_text_stays_text():

@@ -1,6 +1,8 @@
 """`bot` runs programs that name Zerodha's hosts and carry keys of their own. No test lets a name be looked up."""
 
 import json
+import os
+import re
 import subprocess
 import textwrap
 from datetime import datetime, timedelta
@@ -50,6 +52,7 @@ def test_the_official_client_trades_and_ticks_with_keys_of_its_own(stack, bot):
     order_id, price, link = bot("""
         from kiteconnect import KiteConnect, KiteTicker
         kite = KiteConnect("realkey", proxies={"http": "http://proxy.invalid"})
+        kite.reqsession.proxies["http"] = kite.proxies["https"] = "http://proxy.invalid"
         kite.generate_session("pasted", "realsecret")
         kite.invalidate_access_token()
         kite.set_access_token("realtoken")
@@ -101,6 +104,37 @@ def test_zerodhas_other_hosts_are_refused_even_with_another_resolver(bot):
         say(*errors, *map(refusal, urls))
     """)
     assert ["is refused: this is a test run" in error for error in errors] == [True] * 6
+
+
+def test_no_way_around_the_socket_module_reaches_zerodha(bot, tmp_path):
+    (tmp_path / "gevent").mkdir()
+    (tmp_path / "gevent" / "monkey.py").write_text("def patch_all(): pass")
+    *errors, opened = bot(
+        """
+        import webbrowser, gevent.monkey
+        def refusal(call, *args):
+            try:
+                call(*args)
+            except BaseException as error:
+                return str(error)
+        class Browser:
+            def open(self, url, *args):
+                return not opened.append(url)
+        proxy, opened = socket.socketpair()[0], []
+        webbrowser.register("ours", None, Browser(), preferred=True)
+        webbrowser.open_new_tab("https://kite.zerodha.com/connect/login?api_key=real")
+        say(
+            refusal(system, "api.kite.trade", 443, 0, 0, 0, socket.AI_NUMERICHOST),  # which asks no resolver
+            refusal(proxy.sendall, b"CONNECT api.kite.trade:443 HTTP/1.1"),
+            refusal(proxy.send, b"\\5\\1\\0\\3\\16api.kite.trade\\1\\273"),
+            refusal(gevent.monkey.patch_all),
+            *opened,
+        )
+        """,
+        PYTHONPATH=str(tmp_path),
+    )
+    assert ["test run" in error for error in errors] == [True] * 4
+    assert re.fullmatch(r"http://127\.0\.0\.1:\d+/connect/login\?api_key=real", opened)
 
 
 def test_a_program_logs_itself_in_with_a_password_of_its_own(stack, bot):
@@ -161,9 +195,20 @@ def test_the_program_gets_the_account_and_none_of_the_brokers_settings(stack):
 
 @pytest.mark.parametrize(
     "command",
-    ["python -I a.py", "python3 -uE a.py", "env python3 -X dev -S a.py", "env PYTHONPATH=. python", "nope.py"],
+    [
+        "python -I a.py",
+        "python3 -uE a.py",
+        "env python3 -X dev -S a.py",
+        "env PYTHONPATH=. python",
+        "env -i python a.py",
+        "isolated",
+        "nope.py",
+    ],
 )
-def test_a_command_that_would_miss_the_shim_is_refused(command, stack):
-    with pytest.raises(RunError):
-        program.check(command.split(), stack.environment)
-    program.check(["python3", "-u", "a.py", "-I"], stack.environment)
+def test_a_command_that_would_miss_the_shim_is_refused(command, tmp_path):
+    (tmp_path / "isolated").write_text("#!/usr/bin/python3 -I\n")
+    (tmp_path / "isolated").chmod(0o755)
+    environment = {"PATH": f"{tmp_path}:{os.environ['PATH']}"}
+    with pytest.raises(RunError, match="no program" if command == "nope.py" else "Zerodha"):
+        program.check(command.split(), environment)
+    program.check(["python3", "-u", "a.py", "-I"], environment)

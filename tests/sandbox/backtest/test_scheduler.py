@@ -79,6 +79,15 @@ PROGRAMS = {
         """,
         "300.0",
     ),
+    "a loop that only reads the monotonic clock": (
+        """
+        until = time.monotonic() + 3
+        while time.perf_counter() < until:
+            pass
+        now()
+        """,
+        "3.0",
+    ),
     "a main thread that spins": (
         """
         import os
