@@ -312,6 +312,10 @@ def _number(text: str, comma_separated: bool) -> Decimal:
     return Decimal(text)
 
 
+class AmbiguousDateError(ValueError):
+    """A date that could have its day or its month first."""
+
+
 @lru_cache(maxsize=4096)
 def read_date(text: str) -> date:
     """Parses a date in any common format. Raises `ValueError` if it is invalid or ambiguous."""
@@ -320,7 +324,8 @@ def read_date(text: str) -> date:
     for form in _DATE_FORMATS:
         with suppress(ValueError):
             readings.add(datetime.strptime(dashed, form).date())  # noqa: DTZ007 - only the date is kept
-    if len(readings) != 1:
-        problem = "could have the day or the month first" if readings else "is not a date"
-        raise ValueError(f"{problem}; write it as YYYY-MM-DD")
+    if not readings:
+        raise ValueError("is not a date; write it as YYYY-MM-DD")
+    if len(readings) > 1:
+        raise AmbiguousDateError("could have the day or the month first; write it as YYYY-MM-DD")
     return readings.pop()

@@ -9,7 +9,7 @@ import numpy as np
 
 from common.clock import SECOND_US, ist_date
 from marketdata.calendar import USUAL_WEEK
-from sandbox.exchange.recordings import read_file
+from sandbox.exchange.recordings import read_files
 from sandbox.market_model.parameters import DAYS_A_YEAR, Parameters
 from sandbox.market_model.recorded import Recording
 from sandbox.market_model.sessions import DAYS, Floats
@@ -29,7 +29,7 @@ class History(NamedTuple):
 
 
 def read(folder: Path) -> History:
-    both = [read_file(folder / name, USUAL_WEEK)[0] for name in ("nifty50_daily.csv", "india_vix_daily.csv")]
+    both = [read_files([folder / name], USUAL_WEEK)[0] for name in ("nifty50_daily.csv", "india_vix_daily.csv")]
     times_s, *places = np.intersect1d(both[0].times_s, both[1].times_s, return_indices=True)
     prices, vixes = (np.log(each.prices[rows][:, [0, 3]]) for each, rows in zip(both, places, strict=True))
     return History([ist_date(each * SECOND_US) for each in times_s.tolist()], prices, vixes, both)

@@ -15,7 +15,7 @@ import msgspec
 import numpy as np
 
 from common import tabular
-from common.clock import IST, SECOND_US, to_us
+from common.clock import IST, SECOND_US, timestamp_text, to_us
 from common.tabular import FileError, Row
 from marketdata.calendar import Calendar
 from marketdata.candles.bars import DAY_S, midnight_s
@@ -33,7 +33,7 @@ Print = tuple[datetime, Decimal, int]
 _SUFFIXES = (".csv", ".tsv", ".json", ".gz", ".zip")
 _OHLC = ("open", "high", "low", "close")
 _TIMES = (("timestamp",), ("datetime",), ("date", "time"), ("date",), ("time",))
-_PRICES = (_OHLC, (*_OHLC[:3], "india_vix"), ("ltp",), ("last_price",))
+_PRICES = ((*_OHLC, "ltp"), (*_OHLC, "last_price"), _OHLC, (*_OHLC[:3], "india_vix"), ("ltp",), ("last_price",))
 # Each layout's columns of the time, and then of the numbers.
 _LAYOUTS = {
     (*when, *prices, *volume): (when, (*prices, *volume))
@@ -47,6 +47,7 @@ _RIGHTS = {"CALL": "CE", "CE": "CE", "PUT": "PE", "PE": "PE"}
 _Candle = tuple[str, Decimal, Decimal, Decimal, Decimal, Decimal]
 _MOMENT = re.compile(r"(.*?),?(?:[ T]+(\d\d?)(:\d\d\S*?) ?([AP]M)?)?", re.IGNORECASE | re.DOTALL)
 _LONGEST_CANDLE = timedelta(hours=6, minutes=15)
+_EXPIRY_SLACK = timedelta(days=7)  # a symbol gives only the month, and expiry weekdays have changed
 _ROUNDING = 1.000001  # prices that were once 32-bit floats are this far out
 _SHORTEST_CANDLE_S = 4  # one second for each of its prices
 
@@ -76,12 +77,29 @@ def read_folder(folder: Path, calendar: Calendar) -> list[Recording]:
             size += stream.seek(0, os.SEEK_END)
         if size > MAX_FOLDER_BYTES:
             raise ModelError(f"{folder} holds more than {MAX_FOLDER_BYTES >> 20} MB of recordings, once unpacked.")
-    return [recording for path in paths for recording in read_file(path, calendar)]
+    return read_files(paths, calendar)
 
 
-def read_file(path: Path, calendar: Calendar) -> list[Recording]:
-    with _naming(path):
-        return list(_recordings(path, calendar))
+def read_files(paths: list[Path], calendar: Calendar) -> list[Recording]:
+    parts: dict[tuple[Security, int], dict[Path, Floats]] = defaultdict(dict)
+    for path in paths:
+        with _naming(path):
+            for security, length_s, table in _tables(path, calendar):
+                parts[security, length_s][path] = table
+    return [_joined(*kind, tables) for kind, tables in parts.items()]
+
+
+def _joined(security: Security, length_s: int, tables: dict[Path, Floats]) -> Recording:
+    """One recording of all the files that have a security's ticks, or its candles of one length."""
+    table = np.concatenate([*tables.values()])
+    table = np.unique(table, axis=0) if length_s else table[np.argsort(table[:, 0], kind="stable")]
+    if length_s and (repeated_s := table[1:, 0][np.diff(table[:, 0]) == 0]).size:
+        names = " and ".join(str(path) for path, each in tables.items() if repeated_s[0] in each[:, 0])
+        raise ModelError(f"{names} have different candles for {timestamp_text(int(repeated_s[0]) * SECOND_US)}.")
+    ohlc = np.broadcast_to(table[:, 1:-1], (len(table), 4))
+    return Recording(
+        security, length_s, table[:, 0].astype(np.int64), ohlc, table[:, -1] if length_s else _traded(table)
+    )
 
 
 @contextmanager
@@ -107,8 +125,8 @@ def _files(folder: Path) -> list[Path]:
     return paths
 
 
-def _recordings(path: Path, calendar: Calendar) -> Iterator[Recording]:
-    """A file's recordings, one for each security that its rows name, or else for the one that its name does."""
+def _tables(path: Path, calendar: Calendar) -> Iterator[tuple[Security, int, Floats]]:
+    """Each security in a file, with its candles' length and a table of its times, prices and volumes."""
     found: dict[Security, list[tuple[float, ...]]] = defaultdict(list)
     entries = _entries(path)
     first = next(entries)
@@ -116,20 +134,24 @@ def _recordings(path: Path, calendar: Calendar) -> Iterator[Recording]:
     columns = {_ALSO_CALLED.get(name, name): heading for name, heading in plain.items()}
     is_named = any(each in columns for each in _SYMBOLS)
     in_name = None if is_named else symbols.in_file_name(path.name, calendar)
+    token = columns.get("instrument_token") or columns.get("token")
     for entry in itertools.chain([first], entries):
         prices = [float(price) for price in entry.prices]
         if not min(prices):
             raise FileError(f"{entry.where} has a price of 0.")
         if len(prices) > 1 and (max(prices) > prices[1] * _ROUNDING or min(prices) < prices[2] / _ROUNDING):
             raise FileError(f"{entry.where} has a price above its high or below its low.")
+        if in_name and token and entry.row and first.row and entry.row.text(token) != first.row.text(token):
+            raise FileError(
+                f"{entry.where} has another `{token}`. A file of several instruments needs a `symbol` column."
+            )
         security = in_name or _named_by(entry, columns, calendar)
+        if security.expiry and security.expiry + _EXPIRY_SLACK < entry.moment.date():
+            raise FileError(f"{entry.where} is dated after the contract's expiry, which reads as {security.expiry}.")
         found[security].append((to_us(entry.moment) // SECOND_US, *prices, entry.volume))
     tables = {security: np.array(_in_order(rows)) for security, rows in found.items()}
     length_s = 0 if len(first.prices) == 1 else _candle_length([table[:, 0] for table in tables.values()])
-    for security, table in tables.items():
-        times_s, volumes = table[:, 0].astype(np.int64), table[:, -1]
-        ohlc = np.broadcast_to(table[:, 1:-1], (len(table), 4))
-        yield Recording(security, length_s, times_s, ohlc, volumes if length_s else _traded(table))
+    return ((security, length_s, table) for security, table in tables.items())
 
 
 def _in_order(rows: list[tuple[float, ...]]) -> list[tuple[float, ...]]:
@@ -219,8 +241,12 @@ def _csv_entries(path: Path) -> Iterator[_Entry]:
 def _entry(where: str, time_text: str, prices: list[Decimal], volume: Decimal, row: Row | None = None) -> _Entry:
     try:
         moment = _moment(time_text[:80])
-    except ValueError:
-        raise FileError(f"{where} has the time {time_text[:80]!r}: write it like 2021-04-13 09:15:00.") from None
+    except ValueError as error:
+        cause = ", whose day or month could come first" if isinstance(error, tabular.AmbiguousDateError) else ""
+        raise FileError(f"{where} has the time {time_text[:80]!r}{cause}: write it like 2021-04-13 09:15:00.") from None
+    if len(prices) > len(_OHLC):
+        # Beside a last price they are the day's so far: saved quotes are ticks, and a day's own row is its candle.
+        prices = prices[:-1] if moment.time() == time.min else prices[-1:]
     if not all(number.is_finite() and 0 <= number < 10**12 for number in (*prices, volume)):
         raise FileError(f"{where} has a price or a volume that is negative or too large.")
     return _Entry(where, moment, prices, int(volume), row)

@@ -18,7 +18,12 @@ _CONTRACT = re.compile(
 )
 _VENUE_FIRST = re.compile(rf"^({'|'.join(VENUES)})[:_ -]")
 _EXTENSIONS = re.compile(r"(\.[A-Z]+)+$")
-_CONTRACT_WORDS = {"FUT", "FUTURE", "FUTURES", "OPT", "OPTION", "OPTIONS", "CE", "PE", "CALL", "PUT"}
+_CONTRACT_WORD = re.compile(r"\w*\d(FUT|[CP]E?)|FUT(URES?)?|OPT(IONS?)?|[CP]E|CALL|PUT")
+# The words of a file's name that tell no instrument from another.
+_PLAIN_WORDS = r"""\d{4}.* | \(\d+\) | \d*(M|MINS?|MINUTES?|S|SECONDS?|H|HOURS?|D|DAYS?|YEARS?)
+    | DAILY|INTRADAY|TICKS?|CANDLES?|OHLCV?|DATA|HISTORY|HISTORICAL|PRICES?|QUOTES?|INDEX|SPOT|EQ|PART\d*"""
+_PLAIN_WORD = re.compile(_PLAIN_WORDS, re.VERBOSE)
+_BETWEEN_WORDS = re.compile(rf"[_\ ]+ | -(?=({_PLAIN_WORDS})(\b|_))", re.VERBOSE)
 
 
 def _squashed(text: str) -> str:
@@ -65,13 +70,16 @@ def named(symbol: str, calendar: Calendar) -> Security:
 def in_file_name(file_name: str, calendar: Calendar) -> Security:
     """The security that a file's name begins with, as in `INFY_20210413.csv.gz`. Raises `FileError`."""
     stem = _VENUE_FIRST.sub("", _EXTENSIONS.sub("", file_name.upper()))
-    words = re.split(r"[_ ]+|-(?=\d{4})", stem)
-    starts = ("".join(words[:count]) for count in range(len(words), 0, -1))
-    security = named(next((start for start in starts if _squashed(start) in _NAMES), words[0]), calendar)
-    is_vague = not security.expiry and _CONTRACT_WORDS.intersection(words)
-    if is_vague or not re.search("[A-Z]", security.name):
+    words = _BETWEEN_WORDS.sub(" ", stem).split(" ")
+    count = next((count for count in range(len(words), 0, -1) if _squashed("".join(words[:count])) in _NAMES), 1)
+    security, rest = named("".join(words[:count]), calendar), words[count:]
+    is_a_contracts = not security.expiry and any(map(_CONTRACT_WORD.fullmatch, rest))
+    is_another_index = security.is_index and not security.expiry and not all(map(_PLAIN_WORD.fullmatch, rest[:1]))
+    is_nameless = _PLAIN_WORD.fullmatch(security.name) or not re.search("[A-Z]", security.name)
+    if is_a_contracts or is_another_index or is_nameless:
         raise FileError(
-            "Begin its name with a trading symbol, such as INFY or NIFTY25MARFUT, or add a `symbol` column."
+            "Its name does not say what it records. Name it like INFY.csv, NIFTY_20250312.csv or "
+            "NIFTY2531322500CE.csv, or add a `symbol` column."
         )
     return security
 

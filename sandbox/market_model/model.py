@@ -61,7 +61,7 @@ class MarketModel:
         self._parameters = parameters
         self.sessions = lru_cache(maxsize=None)(lambda market: Sessions(calendar, market, first_day))
         known = list(assets)
-        days = recorded.lay_out(recordings, first_day, self.sessions)
+        days = recorded.lay_out(seed, recordings, first_day, self.sessions)
         self.recorded = list(days)
         self._recorded_days = {recorded.key_of(security): each for security, each in days.items()}
         self._markets = {each.name: each.market for each in self.recorded} | {VIX: EQUITY}
@@ -86,17 +86,7 @@ class MarketModel:
 
     def path(self, security: Security, first_s: int, last_s: int) -> Floats:
         """The price at each second from the first to the last."""
-        return np.concatenate([np.empty(0), *(prices for _, prices in self._stretches(security, first_s, last_s))])
-
-    def first_touch(
-        self, security: Security, first_s: int, last_s: int, low: float = -math.inf, high: float = math.inf
-    ) -> int | None:
-        """The first second at which the price is at or below `low`, or at or above `high`."""
-        for start_s, prices in self._stretches(security, first_s, last_s):
-            (touches,) = ((prices <= low) | (prices >= high)).nonzero()
-            if touches.size:
-                return start_s + int(touches[0])
-        return None
+        return np.concatenate([np.empty(0), *self._stretches(security, first_s, last_s)])
 
     def previous_close(self, security: Security, day: date) -> float:
         return self.price(security, midnight_us(day) // SECOND_US - 1)
@@ -165,13 +155,13 @@ class MarketModel:
             for each in sorted(today, key=lambda each: second_of(day, each.at))
         ]
 
-    def _stretches(self, security: Security, first_s: int, last_s: int) -> Iterator[tuple[int, Floats]]:
-        """The start and the prices of each day's part of a path."""
+    def _stretches(self, security: Security, first_s: int, last_s: int) -> Iterator[Floats]:
+        """The prices of each day's part of a path."""
         while first_s <= last_s:
             day = ist_date(first_s * SECOND_US)
             end_s, session = min(last_s + 1, midnight_us(day + _DAY) // SECOND_US), self.session(security.market, day)
             places = np.clip(np.arange(first_s, end_s) - session.open_s, 0, session.length_s)
-            yield first_s, self._values(security, day, 1, slice(places[0], places[-1] + 1))[places - places[0]]
+            yield self._values(security, day, 1, slice(places[0], places[-1] + 1))[places - places[0]]
             first_s = end_s
 
     def _candles(self, security: Security, day: date, lot_size: int, step_s: int, length_s: int) -> Candles:

@@ -17,8 +17,10 @@ from marketdata.candles.bars import DAY_S, midnight_s
 from sandbox.market_model.assets import Security
 from sandbox.market_model.courses import Course
 from sandbox.market_model.errors import ModelError
+from sandbox.market_model.extremes import low_and_high_at
 from sandbox.market_model.parameters import DAILY_CARRY
 from sandbox.market_model.sessions import FUTURE_DAYS, PAST_DAYS, Floats, Session, Sessions
+from sandbox.market_model.tracks import chance
 
 # A price stands until the next, if that comes this soon. Through a longer silence it moves as the model's does.
 _HELD_S, _CONTRACT_HELD_S = 900, 60
@@ -74,7 +76,7 @@ def dates(recordings: Sequence[Recording]) -> list[date]:
 
 
 def lay_out(
-    recordings: Sequence[Recording], first_day: date, sessions_of: Callable[[str], Sessions]
+    seed: int, recordings: Sequence[Recording], first_day: date, sessions_of: Callable[[str], Sessions]
 ) -> dict[Security, Days]:
     """Each security's days. Of two recordings of one day, the finer counts."""
     recorded = dates(recordings)
@@ -89,7 +91,7 @@ def lay_out(
                 security = security._replace(expiry=sessions.day(number + int(np.busday_count(day, security.expiry))))
             if -PAST_DAYS < number < FUTURE_DAYS and (order is not None or sessions.day(number) == day):
                 session = sessions.session(number)
-                if laid := _day(recording, rows, session):
+                if laid := _day(seed, recording, rows, session):
                     found[security][session.row] = laid
     if recordings and not found:
         raise ModelError("No recorded price falls in the market's hours. A time with no offset is read as IST.")
@@ -121,7 +123,7 @@ def _by_day(recording: Recording) -> Iterator[tuple[date, slice]]:
         yield ist_date(midnight * SECOND_US), slice(start, start + count)
 
 
-def _day(recording: Recording, rows: slice, session: Session) -> RecordedDay | None:
+def _day(seed: int, recording: Recording, rows: slice, session: Session) -> RecordedDay | None:
     """None if nothing was recorded in the session's hours."""
     times_s, end = recording.times_s[rows], session.length_s
     offsets = (times_s - midnight_s(int(times_s[0])) - (session.open_s - midnight_s(session.open_s))).astype(float)
@@ -131,7 +133,9 @@ def _day(recording: Recording, rows: slice, session: Session) -> RecordedDay | N
         return None
     starts, prices, volumes = starts[inside], np.log(recording.prices[rows][inside]), recording.volumes[rows][inside]
     if recording.length_s:
-        day = _through_candles(starts, np.minimum(starts + recording.length_s, end), prices, volumes)
+        draws = chance(seed, recording.security.name, session.row, "extremes").random(end)[starts.astype(int)]
+        extremes = low_and_high_at(prices, draws, is_inverse=recording.security.kind == "PE")
+        day = _through_candles(starts, np.minimum(recording.length_s, end - starts), prices, extremes, volumes)
     else:
         day = _through_ticks(starts, prices[:, 0], volumes)
     silences = np.diff(day.offsets, append=end) > (_CONTRACT_HELD_S if recording.security.expiry else _HELD_S)
@@ -148,12 +152,13 @@ def _through_ticks(offsets: Floats, values: Floats, volumes: Floats) -> Recorded
     return RecordedDay(seconds, values, np.column_stack([values, values]), np.add.reduceat(volumes, starts))
 
 
-def _through_candles(starts: Floats, ends: Floats, prices: Floats, volumes: Floats) -> RecordedDay:
-    """A candle that rose is taken to have touched its low first, and one that fell its high."""
+def _through_candles(starts: Floats, lengths: Floats, prices: Floats, extremes: Floats, volumes: Floats) -> RecordedDay:
+    """Each of a candle's four prices has a second of its own. `extremes` says when its low and its high come."""
     first, high, low, last = prices.T
-    rose = last >= first
-    values = np.column_stack([first, np.where(rose, low, high), np.where(rose, high, low), last])
-    offsets = np.round(np.linspace(starts, ends - 1, 4, axis=1))
+    is_low_first, final = extremes[:, 0] < extremes[:, 1], lengths[:, None] - 1
+    values = np.column_stack([first, np.where(is_low_first, low, high), np.where(is_low_first, high, low), last])
+    inner = np.minimum(np.floor(np.sort(extremes) * np.maximum(final - 2, 0)) + np.array([1, 2]), final)
+    offsets = starts[:, None] + np.column_stack([np.zeros_like(final), inner, final])
     bounds = np.repeat(np.column_stack([low, high]), 4, axis=0)
     bounds[3::4] = last[:, None]
     return RecordedDay(offsets.ravel(), values.ravel(), bounds, np.repeat(volumes / 4, 4))

@@ -22,6 +22,7 @@ from sandbox.market_model.errors import ModelError
 from sandbox.market_model.sessions import Floats, Sessions
 
 MAX_BYTES = 64 * 1024
+_EARLIEST = time(9)
 _BUILT_IN = files(__package__) / "scenarios"
 
 ClockTime = Annotated[str, Meta(pattern=r"^([01]?[0-9]|2[0-3]):[0-5][0-9](:[0-5][0-9])?\Z")]
@@ -37,6 +38,11 @@ class Move(msgspec.Struct, forbid_unknown_fields=True, frozen=True):
     noise: Annotated[float, Meta(ge=0, le=10)] = 1.0
     pin: Annotated[float, Meta(ge=0, le=1e6)] = 0.0
 
+    def __post_init__(self) -> None:
+        _refuse_night_times(*self.percent, *self.vix)
+        if not (self.percent or self.vix or self.pin or self.noise != 1):
+            raise ValueError("a move needs `percent`, `vix`, `noise` or `pin`")
+
 
 class LineFault(msgspec.Struct, forbid_unknown_fields=True, frozen=True):
     """One of the exchange's faults, switched on for a while."""
@@ -48,6 +54,7 @@ class LineFault(msgspec.Struct, forbid_unknown_fields=True, frozen=True):
     options: dict[str, Any] = {}
 
     def __post_init__(self) -> None:
+        _refuse_night_times(self.at, self.until)
         if _clock(self.until) <= _clock(self.at):
             raise ValueError("`until` must be later than `at`")
 
@@ -58,18 +65,23 @@ class Scenario(msgspec.Struct, forbid_unknown_fields=True, frozen=True, rename={
     faults: list[LineFault] = []
 
     def courses(self, calendar: Calendar, sessions_of: Callable[[str], Sessions]) -> dict[str, dict[int, Course]]:
-        """By asset and row. Of two moves for one asset and day, the later one counts."""
+        """By asset and row."""
         found: dict[str, dict[int, Course]] = defaultdict(dict)
+
+        def add(name: str, course: Course) -> None:
+            if found[name].setdefault(row, course) is not course:
+                raise ModelError(f"The scenario moves {name} twice on day {number + 1}. Join the two moves.")
+
         for move in self.moves:
             sessions = sessions_of(move.symbol)
             for number in islice(_numbers(move, calendar, sessions), move.days):
                 row = sessions.session(number).row
                 if move.percent or move.pin or move.noise != 1:
                     offsets, percents = _points(move.percent, sessions, number)
-                    found[move.symbol][row] = Course(offsets, np.log1p(percents / 100), True, move.noise, pin=move.pin)
+                    add(move.symbol, Course(offsets, np.log1p(percents / 100), True, move.noise, pin=move.pin))
                 if move.vix:
                     offsets, levels = _points(move.vix, sessions, number)
-                    found[VIX][row] = Course(offsets, np.log(levels))
+                    add(VIX, Course(offsets, np.log(levels)))
         return dict(found)
 
 
@@ -90,11 +102,14 @@ def load(name_or_path: str) -> Scenario:
             content = file.read(MAX_BYTES + 1)
         if len(content) > MAX_BYTES:
             raise ModelError(f"The scenario {name_or_path} is longer than {MAX_BYTES // 1024} KB.")
-        return msgspec.toml.decode(content.decode("utf-8-sig"), type=Scenario)
+        found = msgspec.toml.decode(content.decode("utf-8-sig"), type=Scenario)
     except UnicodeError:
         raise ModelError(f"The scenario {name_or_path} is not UTF-8 text.") from None
     except (OSError, RecursionError, msgspec.DecodeError) as error:
         raise ModelError(f"The scenario {name_or_path} cannot be read: {error}.") from None
+    if not (found.moves or found.faults):
+        raise ModelError(f"The scenario {name_or_path} has no `[[move]]` and no `[[fault]]`.")
+    return found
 
 
 def second_of(day: date, clock: str) -> int:
@@ -103,6 +118,11 @@ def second_of(day: date, clock: str) -> int:
 
 def _clock(text: str) -> time:
     return time.fromisoformat(f"0{text}" if text[1] == ":" else text)
+
+
+def _refuse_night_times(*clocks: str) -> None:
+    if early := [clock for clock in clocks if _clock(clock) < _EARLIEST]:
+        raise ValueError(f"no market trades at {early[0]}: write times by the 24-hour clock")
 
 
 def _numbers(move: Move, calendar: Calendar, sessions: Sessions) -> Iterator[int]:

@@ -55,14 +55,11 @@ def test_a_price_depends_on_the_seed_and_not_on_what_was_asked_before(model):
 
 
 @pytest.mark.parametrize("security", SECURITIES)
-def test_paths_prices_candles_and_touches_agree(model, security):
+def test_paths_prices_and_candles_agree(model, security):
     first_s, last_s = second_of(MONDAY, "14:00"), second_of(TUESDAY, "10:00")
     path = model.path(security, first_s, last_s)
     places = random.Random(1).sample(range(len(path)), 50)
     assert [model.price(security, first_s + place) for place in places] == pytest.approx(path[places], rel=1e-12)
-    assert model.first_touch(security, first_s, last_s, low=path.min()) == first_s + path.argmin()
-    assert model.first_touch(security, first_s, last_s, high=path.max()) == first_s + path.argmax()
-    assert model.first_touch(security, first_s, last_s, path.min() - 0.01, path.max() + 0.01) is None
 
     minutes = model.minutes(security, MONDAY)
     place = list(minutes.start_s).index(first_s)

@@ -100,6 +100,9 @@ def test_a_day_candle_spans_the_session_and_yields_to_finer_ones(tmp_path):
         ("m&m.json", Security("M&M")),
         ("NIFTY BANK minute.csv", Security("BANKNIFTY", is_index=True)),
         ("nifty_index_1min_2025-03-12.csv", NIFTY),
+        ("INFY-minute.csv", Security("INFY")),
+        ("INFY-EQ_a.csv", Security("INFY")),
+        ("NAM-INDIA.csv", Security("NAM-INDIA")),
         ("IDEA_1min.csv", Security("IDEA")),
         ("NIFTY2531322500PE.csv", option(22_500, "PE", SECOND)),
         ("NFO_INFY27JAN1500CE (1).csv", option(1500, "CE", date(2027, 1, 26), "INFY")),
@@ -108,6 +111,37 @@ def test_a_day_candle_spans_the_session_and_yields_to_finer_ones(tmp_path):
 )
 def test_a_files_name_says_what_it_records(file_name, meaning):
     assert symbols.in_file_name(file_name, USUAL_WEEK) == meaning
+
+
+def test_a_day_in_two_files_and_saved_quotes_read_as_the_plain_ticks(tmp_path):
+    heading, *rows = TICKS.splitlines()
+    folders = {
+        "plain": {"INFY": TICKS},
+        "restarted": {"INFY_b": "\n".join([heading, *rows[4:]]), "INFY_a": "\n".join([heading, *rows[:4]])},
+        "quotes": {
+            "INFY": "\n".join([f"{heading},open,high,low,close", *(f"{row},1400,1460,1390,1380" for row in rows)])
+        },
+    }
+    found = []
+    for name, files in folders.items():
+        (tmp_path / name).mkdir()
+        (recording,) = recordings.read_folder(folder_of(tmp_path / name, **files), USUAL_WEEK)
+        found.append([each.tolist() for each in recording[2:]])
+    assert found == [found[0]] * 3
+
+
+def test_no_second_of_a_recorded_candle_tells_where_it_is_going(tmp_path):
+    walks = 22_500 * np.exp(np.random.default_rng(1).normal(0, 5e-5, 375 * 60).cumsum()).reshape(375, 60)
+    rows = [
+        f"2025-03-12 {(555 + minute) // 60:02}:{(555 + minute) % 60:02}:00,{w[0]},{w.max()},{w.min()},{w[-1]},0"
+        for minute, w in enumerate(walks)
+    ]
+    data = folder_of(tmp_path, NIFTY="\n".join([CANDLES.splitlines()[0], *rows]))
+    path = whole_day(build(data=data, first_day=FIRST), NIFTY, FIRST)[:-1].reshape(375, 60)
+    assert path.min(axis=1) == pytest.approx(walks.min(axis=1))
+    for first, last in (10, 30), (20, 40), (30, 50), (40, 59):
+        has_faded = (path[:, first] - path[:, 0]) * (path[:, last] - path[:, first]) < 0
+        assert 0.38 < has_faded.mean() < 0.62
 
 
 def test_candles_however_they_were_saved(tmp_path):
@@ -133,8 +167,25 @@ def test_candles_however_they_were_saved(tmp_path):
     ("files", "words"),
     [
         ({}, "has no recordings"),
-        ({"20250312": CANDLES}, r"20250312.csv cannot be read.*Begin its name with a trading symbol"),
-        ({"nifty_future": CANDLES}, "Begin its name with a trading symbol"),
+        ({"20250312": CANDLES}, r"20250312.csv cannot be read.*does not say what it records"),
+        *(
+            ({name: CANDLES}, "does not say what it records")
+            for name in (
+                "nifty_future",
+                "NIFTY_22500CE",
+                "INFY_13MAR25_1500PE",
+                "NIFTY MIDCAP 100",
+                "NIFTY 500",
+                "data",
+            )
+        ),
+        ({"NIFTY13MAR2522500CE": CANDLES}, "after the contract's expiry, which reads as 2013-03"),
+        ({"INFY": TICKS.replace("volume", "instrument_token")}, "Row 3 has another `instrument_token`"),
+        (
+            {"NIFTY": CANDLES, "NIFTY_part2": CANDLES.replace("22470", "22460")},
+            "different candles for 2025-03-12 09:16",
+        ),
+        ({"NIFTY": CANDLES.replace("2025-03-12", "12/03/2025")}, "day or month could come first"),
         ({"NIFTY2523122500CE": CANDLES}, "expiry that is not a date"),
         ({"NIFTY2531322500CE": CANDLES}, "NIFTY or its future must be too"),
         ({"NIFTY": CANDLES.replace("22530", "22510")}, "Row 2 has a price above its high"),
