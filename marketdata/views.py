@@ -2,6 +2,7 @@
 
 import gzip
 import re
+from functools import lru_cache
 
 from django.http import HttpResponse
 from rest_framework.request import Request
@@ -15,6 +16,8 @@ from marketdata.replies import Exchange
 
 JSON_LINES = "application/x-ndjson"
 _ACCEPTS_GZIP = re.compile(r"\bgzip\b(?!\s*;\s*q=0(\.0*)?\s*(,|$))", re.IGNORECASE)
+# One copy serves every caller. Otherwise each that is slow to read would keep its own in memory.
+_unzipped = lru_cache(maxsize=16)(gzip.decompress)
 
 
 class InstrumentsView(APIView):
@@ -42,4 +45,4 @@ def _download(request: Request, gzipped: bytes, content_type: str) -> HttpRespon
     headers = {"Content-Type": content_type, "Vary": "Accept-Encoding"}
     if _ACCEPTS_GZIP.search(request.headers.get("Accept-Encoding", "")):
         return HttpResponse(gzipped, headers=headers | {"Content-Encoding": "gzip"})
-    return HttpResponse(gzip.decompress(gzipped), headers=headers)
+    return HttpResponse(_unzipped(gzipped), headers=headers)

@@ -116,7 +116,10 @@ def order_findings(subjects: Collection[str], records: Collection[OrderRecord], 
 
 
 def overdue_findings(day: Day) -> Iterator[Finding]:
-    unanswered = Q(state__in=_AWAITING, requested_us__lt=real_time_us() - UNANSWERED_LIMIT_US)
+    limit_us = real_time_us() - UNANSWERED_LIMIT_US
+    # In a sandbox that has skipped time, the RMS's clock is ahead of ours, and only market time can tell.
+    is_old_by_market = Q(requested_us__gt=real_time_us(), updated_us__lt=limit_us + day.clock_offset_us)
+    unanswered = Q(state__in=_AWAITING) & (Q(requested_us__lt=limit_us) | is_old_by_market)
     for row in _ever_in_doubt(day).filter(unanswered | Q(exchange_filled__gt=F("filled_quantity"))).values():
         is_short = row["exchange_filled"] > row["filled_quantity"]
         kind, said = (Kind.FILL_AWAITED, {"filled": row["exchange_filled"]}) if is_short else (Kind.UNANSWERED, None)

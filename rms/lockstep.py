@@ -3,6 +3,7 @@
 import asyncio
 from typing import TYPE_CHECKING
 
+from django.conf import settings
 from msgspec.structs import replace
 
 from common.clock import real_time_us
@@ -34,6 +35,10 @@ class Lockstep:
         self._moved = moved
         self._held_now_us = 0
         self._requests_sent = 0
+        if settings.QUOTES_ON_DEMAND or settings.STEPPED_CLOCK:
+            # The last owner's clock was ahead by the time that had been skipped, and its timers must still fall due.
+            orders = (order for account in self._state.accounts.values() for order in account.orders.values())
+            self._state.ahead_us = max(max((order.requested_us for order in orders), default=0) - real_time_us(), 0)
 
     def now_us(self) -> int:
         return self._held_now_us or real_time_us() + self._state.ahead_us

@@ -42,7 +42,7 @@ class _Gauges:
         for lane, depth in zip(Lane, router.lane_depths(), strict=True):
             queued.add_metric([lane.name.lower()], depth)
         oldest_s = max(unknown_us, default=0) / SECOND_US
-        self.taken_us = now_us
+        self.taken_us = real_time_us()
         self._families = [
             in_flight,
             queued,
@@ -81,8 +81,8 @@ def tally(batch: Batch) -> BatchStats:
     return BatchStats(bool(batch.changes), placed, accepted_us, rejections)
 
 
-def count(committed: BatchStats, router: Router, commit_s: float) -> None:
-    now_us = real_time_us()
+def count(committed: BatchStats, router: Router, commit_s: float, now_us: int) -> None:
+    """`now_us` is by the engine's clock."""
     for requested_us in committed.accepted_us:
         _ACKNOWLEDGEMENT.observe(now_us - requested_us)
     for code in committed.rejections:
@@ -90,5 +90,5 @@ def count(committed: BatchStats, router: Router, commit_s: float) -> None:
     if committed.has_changes:
         _ORDERS.inc(committed.placed)
         _COMMIT.observe(round(commit_s * SECOND_US))
-    if now_us >= _GAUGES.taken_us + GAUGE_EVERY_US:
+    if real_time_us() >= _GAUGES.taken_us + GAUGE_EVERY_US:
         _GAUGES.take(router, now_us)

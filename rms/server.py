@@ -94,12 +94,14 @@ async def _serve(
         while not (await asyncio.wait([restoring], timeout=HEARTBEAT_S))[0]:
             await store.heartbeat()
         engine = restoring.result()
-        engine.follow_prices((), prices.health, real_time_us())
-
         lockstep = Lockstep(engine, prices, moved)
+        engine.follow_prices((), lockstep.health(), lockstep.now_us())
+
         new_loader = partial(Loader, fetch=lockstep.fetch if settings.QUOTES_ON_DEMAND else from_postgres)
         server = Server(engine, store, partitions, new_loader=new_loader, suspects=suspects)
         stack.callback(server.close)
+        if engine.state.ahead_us:
+            server.keep_time_by(lockstep.now_us)
         address = await stack.enter_async_context(transport.listening(lambda: Peer(server)))
         # This commit waits for the synchronous standby, which then also has all that was loaded above.
         epoch = await store.take_over(address)
@@ -335,7 +337,7 @@ class Server:
         now = self._clock.monotonic()
         if not settings.STEPPED_CLOCK:  # which waits for a slow machine, so nothing need be shed
             self._load_monitor.observe(now - started_at, sum(self._engine.router.lane_depths()), now)
-        metrics.count(sealed.tally, self._engine.router, now - started_at)
+        metrics.count(sealed.tally, self._engine.router, now - started_at, self._clock.real_time_us())
 
     async def keep_time(self, moved: set[int], health: Callable[[], FeedHealth]) -> None:
         while True:
@@ -382,9 +384,10 @@ class Server:
             self._seal()
         if self._failure is not None:
             return
-        if (state := self._engine.state).held_us or state.ahead_us:
+        if ((state := self._engine.state).held_us or state.ahead_us) and type(command) is Request:
             # Deadlines count from a request's arrival, which the sender stamped by real time.
-            command = replace(command, received_us=self._clock.real_time_us()) if type(command) is Request else command
+            received_us = self._clock.real_time_us() if state.held_us else command.received_us + state.ahead_us
+            command = replace(command, received_us=received_us)
         try:
             self._replies.append((*sender, self._engine.apply(command, self._clock.real_time_us())))
         except Exception as error:

@@ -20,7 +20,7 @@ from marketdata.candles import services as candles
 from marketdata.candles.selectors import is_recording
 from marketdata.renames.selectors import successors
 from orders import client, models
-from sandbox import capital, file_delivery, venue
+from sandbox import capital, file_delivery, strict, venue
 from settlement.renames.accounts import move_strays
 
 PATIENCE_S = 20
@@ -72,6 +72,7 @@ def reset() -> None:
             # clean.
             _reset_both()
         venue.restore_contracts()
+    strict.forget_usage()
     catch_up()
     _wait("the feed for its candles", is_recording)
 

@@ -13,6 +13,7 @@ from django.conf import settings
 from accounts.authentication import CALCULATORS, Login, known_login, look_up_login
 from accounts.limits import KITE_ORDERS, KITE_READS
 from accounts.read_limits import kind_of, too_many_reads
+from common import redis
 from common.clock import SECOND_US, ist_date, real_time_us
 from common.errors import ApiError, InputError
 from common.http import envelope
@@ -44,6 +45,12 @@ _UNLIMITED = (*_SANDBOXS_PATHS, "/session/", "/connect/", "/api/")
 _DUMP = re.compile(r"/instruments(?:\.json|/\w+)?")
 _PLACEMENT = re.compile(rf"/orders/{_VARIETY}")
 _CHANGE = re.compile(rf"/orders/{_VARIETY}/([0-9]{{1,18}})")
+_RESETS = "strict:resets"
+
+
+def forget_usage() -> None:
+    """Gives every app its whole limits again, in every process."""
+    redis.blocking_client().incr(redis.key(_RESETS))
 
 
 class Strict:
@@ -51,7 +58,7 @@ class Strict:
 
     def __init__(self, broker: Application) -> None:
         self._broker = broker
-        self._usage = defaultdict[int, _Usage](_Usage)  # by app
+        self._usage = defaultdict[tuple[int, object], _Usage](_Usage)  # by app, and the count of resets
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "websocket":
@@ -73,10 +80,11 @@ class Strict:
         if path.startswith(_UNLIMITED) or _DUMP.fullmatch(path):
             return
         login = await _login(request)
+        usage = self._usage[login.app_id, await redis.client().get(redis.key(_RESETS))]
         if method == "GET" or path in CALCULATORS:
-            self._usage[login.app_id].count_read(await _now_us(), kind_of(path))
+            usage.count_read(await _now_us(), kind_of(path))
         elif method == "POST" and _PLACEMENT.fullmatch(path):
-            self._usage[login.app_id].count_order(await _now_us(), ist_date((await prices.health()).market_time_us))
+            usage.count_order(await _now_us(), ist_date((await prices.health()).market_time_us))
         elif method in ("PUT", "DELETE") and (change := _CHANGE.fullmatch(path)):
             events = await reader.history(login.client_id, int(change[1]))
             if events and events[-1].state in UNACKNOWLEDGED | CHANGE_PENDING:

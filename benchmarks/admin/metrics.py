@@ -13,6 +13,7 @@ from django.conf import settings
 
 from benchmarks.order_path.mixes import Mix
 from benchmarks.order_path.trial import Bench
+from common.clock import real_time_us
 from common.http import hot
 from orders import models, selectors
 from orders.model.account import AccountChange
@@ -63,7 +64,7 @@ def _counting_us() -> float:
 
     def count_all() -> None:
         for batch in batches:
-            metrics.count(metrics.tally(batch), router, 0.002)
+            metrics.count(metrics.tally(batch), router, 0.002, real_time_us())
 
     return _cpu_us(count_all, 20) / len(orders)
 

@@ -6,6 +6,7 @@ import pytest
 from django.db import connection
 from django.utils import timezone
 
+from common.clock import SECOND_US, real_time_us
 from marketdata.venue_records import OrderRecord, VenueChanges
 from orders.model.numbering import id_before_first
 from orders.model.records import Day
@@ -133,3 +134,12 @@ def test_doubted_orders_are_found_by_their_index_even_where_a_scan_looks_cheaper
         before = cursor.execute(ROWS_READ).fetchone()[0]
         assert findings.recently_denied_orders(TODAY) == []
         assert cursor.execute(ROWS_READ).fetchone()[0] - before < 10
+
+
+def test_an_order_goes_unanswered_by_market_time_once_a_sandbox_has_skipped_ahead():
+    hour_us, now_us = 3600 * SECOND_US, real_time_us()
+    terms = {"order_id": FIRST, "state": "UNKNOWN"}
+    row(Order, **terms, **TERMS, requested_us=now_us + hour_us, updated_us=now_us + hour_us).save(force_insert=True)
+    row(OrderEvent, **terms, event="UNANSWERED").save(force_insert=True)
+    found = [[each.kind for each in findings.overdue_findings(Day(DAY, DAY, hours * hour_us))] for hours in (1, 2)]
+    assert found == [[], [Kind.UNANSWERED]]

@@ -7,7 +7,7 @@ import pytest
 
 from sandbox.demo.background import started
 from sandbox.demo.market import DemoMarket
-from tests.stack.support import Trader, exchange_of
+from tests.stack.support import Trader, exchange_of, reset_market
 from tests.triggers.support import gtt_form
 
 INFY, NIFTY = 408065, 256265
@@ -15,7 +15,7 @@ INFY, NIFTY = 408065, 256265
 
 @pytest.fixture(scope="module")
 def stack(tmp_path_factory):
-    with started(tmp_path_factory.mktemp("demo"), "--still", "--strict") as stack:
+    with started(tmp_path_factory.mktemp("demo"), "--still", "--strict", "--clock", "stepped") as stack:
         yield stack
 
 
@@ -24,12 +24,13 @@ def traders(stack):
     return [Trader(stack, client) for client in stack.demo.clients]
 
 
-def test_reads_and_even_invalid_orders_have_kites_limits(traders):
+def test_reads_and_even_invalid_orders_have_kites_limits_until_a_reset(stack, traders):
     trader = traders[0]
-    assert trader.call("GET", "/quote/ltp?i=NSE:INFY").status_code == 200
-    assert any(trader.call("GET", "/quote/ltp?i=NSE:INFY").status_code == 429 for _ in range(20))
-    assert trader.try_place(quantity=0).status_code == 400
-    assert any(trader.try_place(quantity=0).status_code == 429 for _ in range(450))
+    for _ in range(2):
+        reset_market(stack)
+        assert trader.call("GET", "/quote/ltp?i=NSE:INFY").status_code == 200
+        assert trader.call("GET", "/quote/ltp?i=NSE:INFY").status_code == 429
+        assert [trader.try_place(quantity=0).status_code for _ in range(11)] == [400] * 10 + [429]
 
 
 def test_a_market_order_needs_protection(traders):
