@@ -12,6 +12,7 @@ from websockets.frames import Frame, Opcode
 from websockets.uri import parse_uri
 
 from tests.conformance.support import request_token
+from tests.stack.support import order_updates
 from tests.support import eventually
 
 COLUMNS = "instrument_token,exchange_token,tradingsymbol,name,last_price,expiry,strike,tick_size,lot_size,instrument_type,segment,exchange"  # noqa: E501
@@ -119,6 +120,14 @@ def test_the_ticker_sends_only_frames_that_every_client_can_read(stack, market, 
         read_until(lambda frame: frame.data == b"\0")
     assert [frame.data for frame in frames if frame.opcode is Opcode.PONG] == [b"ours"]
     assert all(isinstance(json.loads(frame.data)["data"], str) for frame in frames if frame.opcode is Opcode.TEXT)
+
+
+def test_the_ticker_gives_a_modified_or_part_filled_order_its_own_status(market, trader):
+    with trader.socket() as ticker:
+        trader.modify(order_id := trader.rest(price=1490), price=1496)
+        assert next(order for order in order_updates(ticker) if order["price"] == 1496)["status"] == "OPEN"
+        market.fill(order_id, 4)
+        assert next(order for order in order_updates(ticker) if order["filled_quantity"])["status"] == "OPEN"
 
 
 def test_the_smaller_differences_from_kite_are_as_documented(market, trader):
