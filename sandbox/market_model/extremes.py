@@ -22,7 +22,7 @@ def low_and_high_at(candles: Floats, draws: Floats, *, is_inverse: bool = False)
     shapes, times = _walks()
     shape = _shapes(-candles[:, [0, 2, 1, 3]] if is_inverse else candles)
     first, end = np.searchsorted(shapes, shape), np.searchsorted(shapes, shape, side="right")
-    chosen = times[np.minimum(first + (draws * (end - first)).astype(int), _WALKS - 1)]
+    chosen: Floats = times[np.minimum(first + (draws * (end - first)).astype(int), _WALKS - 1)]
     return chosen[:, ::-1] if is_inverse else chosen
 
 

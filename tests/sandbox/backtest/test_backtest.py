@@ -55,6 +55,19 @@ time.sleep(86_400)
 said |= {"woke": str(datetime.now()), "cash": kite.margins("equity")["net"], "ticks": seen.hexdigest()}
 print(json.dumps(said))
 """
+# It sells a put that is in the money on its last day, and keeps it.
+INTO_A_DELIVERY = """
+import json, time
+from kiteconnect import KiteConnect
+
+kite, PUT = KiteConnect("key", "token"), "INFY27JAN1480PE"
+time.sleep(3600)
+quote = kite.quote(f"NFO:{PUT}")[f"NFO:{PUT}"]
+kite.place_order("regular", "NFO", PUT, "SELL", 400, "NRML", "LIMIT", quote["depth"]["buy"][0]["price"], tag="wheel")
+used = kite.margins("equity")["utilised"]
+sold, margin = kite.trades()[0]["average_price"], used["span"] + used["exposure"] + used["delivery"]
+print(json.dumps({"last": quote["last_price"], "sold": sold, "margin": margin}))
+"""
 # A shell has no shim. This one fails on the second morning.
 OVER_HTTP = """
 call() { curl --silent "$@"; echo; }
@@ -115,6 +128,21 @@ def test_the_example_straddle_is_stopped_out_in_a_crash(backtest, official_pytho
     assert figures["trades"] >= 4
     assert figures["pnl"] < -10 * figures["charges"]
     assert re.search(r"<title>2027-01-04 (09|10):[\d:]+: bought 65", (tmp_path / "backtest.html").read_text())
+
+
+def test_each_run_on_a_recorded_day_counts_the_shares_that_a_put_delivers(backtest, official_python, tmp_path):
+    (tmp_path / "data").mkdir()
+    ticks = [f"2027-01-25 {minute // 60}:{minute % 60:02}:00,1400" for minute in range(555, 930)]
+    (tmp_path / "data" / "INFY.csv").write_text("\n".join(["timestamp,ltp", *ticks]))
+    options = "--days=1 --runs=2 --data=data --first-day=2027-01-25"
+    (*said, figures), _ = backtest(options, official_python, "-c", INTO_A_DELIVERY)
+    assert [each["seed"] for each in figures["runs"]] == [1, 2]
+    for seen, run in zip(said, figures["runs"], strict=True):
+        assert run["pnl"] + run["charges"] == pytest.approx(400 * (seen["sold"] - 80))
+        assert run["slippage"] == pytest.approx(400 * (seen["last"] - seen["sold"]))
+        assert run["peak_margin"] >= seen["margin"] > 100_000
+    page = (tmp_path / "backtest.html").read_text()
+    assert ("Recorded, +400 open" in page, "<td>Model" in page, "(no tag)" in page) == (True, True, False)
 
 
 def test_another_language_steps_over_http_is_started_daily_and_its_failure_is_told(backtest):
