@@ -56,7 +56,7 @@ class Barrier:
                 sequences = {key: seq for each in self.needs[Role.RMS] for key, seq in each.sequences.items()}
                 await self._ask(Role.TICKER, replace(self._step(), sequences=sequences))
 
-    async def settle_if_stirred(self) -> None:
+    async def settle_if_changed(self) -> None:
         """Settles unless a quick question shows that no client has sent an order or set a trigger since last time."""
         exchange = self._exchange
         async with self._taking_turn():

@@ -12,11 +12,10 @@ from common.clock import SECOND_US, real_time_us, timestamp_text
 from sandbox.exchange import journal
 from sandbox.exchange.clearing import files as clearing
 from sandbox.exchange.clock import MarketClock, SteppedTimers
-from sandbox.exchange.conductor import Conductor
 from sandbox.exchange.config import Config
 from sandbox.exchange.core.inputs import SetModel, SetSpeed, Start, Tick
 from sandbox.exchange.delivery import Delivery
-from sandbox.exchange.demo.market import Market
+from sandbox.exchange.demo.activity import MarketActivity
 from sandbox.exchange.demo.traders import STEP_S
 from sandbox.exchange.errors import ExchangeError
 from sandbox.exchange.faults import LINE_FAULTS, Faults, Kind, Timers
@@ -24,6 +23,7 @@ from sandbox.exchange.feed import FLUSH_S, Feed
 from sandbox.exchange.fix.acceptor import LOGGED_ON, Acceptor
 from sandbox.exchange.fix.message_handler import MessageHandler, in_placing_order
 from sandbox.exchange.sequencer import Sequencer
+from sandbox.exchange.time_driver import TimeDriver
 from sandbox.exchange.timetable import Timetable
 
 logger = logging.getLogger(__name__)
@@ -54,12 +54,12 @@ class Exchange:
         writer = journal.Writer(Path(config.folder), reader, config.journal_keep_mb * 2**20)
         stack.callback(writer.close)
         self.sequencer = Sequencer(reader.engine, self.clock, writer, self.delivery, self.feed)
-        self.market = market = Market(self.sequencer, config, self.faults.switch_on, self.clear_faults)
+        self.market = market = MarketActivity(self.sequencer, config, self.faults.switch_on, self.clear_faults)
         self.timetable = Timetable(self.sequencer, config, market, self._venues_closed)
         self.desk = MessageHandler(
             config.sessions, self.acceptor, self.sequencer, self.delivery, self.faults, market.traders.provide, timers
         )
-        self.conductor = Conductor(self)
+        self.time_driver = TimeDriver(self)
         self.failed: asyncio.Future[None] = loop.create_future()
         self._stopped = self._is_busy = self._skips_flush = False
         self._announced_at = self._flaps_at = 0.0
@@ -85,7 +85,7 @@ class Exchange:
         self.acceptor.call_when_received(self._received)
         tasks = [
             asyncio.create_task(self.acceptor.gate.serve(fix_listener)),
-            asyncio.create_task(self.conductor.run()),
+            asyncio.create_task(self.time_driver.run()),
             asyncio.create_task(self._every(STEP_S, self._step)),
             asyncio.create_task(self._every(FLUSH_S, self._flush)),
         ]
@@ -135,8 +135,8 @@ class Exchange:
 
     def _received(self) -> None:
         if self.acceptor.inbox and self.clock.is_held:
-            self._guarded(self._greet)
-            self.conductor.settle_soon()
+            self._guarded(self._answer_logons)
+            self.time_driver.settle_soon()
             asyncio.get_running_loop().call_later(COMMIT_GAP_S, self._received)
         elif self.acceptor.inbox:
             self._is_busy = len(self.acceptor.inbox) > BUSY_INBOX
@@ -146,7 +146,7 @@ class Exchange:
         else:
             self.acceptor.call_when_received(self._received)
 
-    def _greet(self) -> None:
+    def _answer_logons(self) -> None:
         """Answers the sessions that have logged on, which cannot wait for the barrier because it waits for them."""
         for message in [message for message in list(self.acceptor.inbox) if message[1] == LOGGED_ON]:
             self.acceptor.inbox.remove(message)
@@ -212,7 +212,7 @@ class Exchange:
     def _step(self) -> None:
         if not self.clock.is_held:
             self.timetable.advance()
-            self.market.step(self.conductor.barrier.needed())
+            self.market.step(self.time_driver.barrier.needed())
             self._follow_up()
             self.sequencer.commit()
         if (now := time.monotonic()) >= self._announced_at + ANNOUNCE_S and not self.clock.runs_as_real_time:
@@ -220,7 +220,7 @@ class Exchange:
             self.timetable.announce()
             self.sequencer.commit()
             if self.clock.is_stepped:
-                self.conductor.settle_soon()
+                self.time_driver.settle_soon()
 
     def _follow_up(self) -> None:
         self.market.traders.trade_after_the_close()

@@ -12,7 +12,7 @@ from marketdata.venues import VENUES
 from sandbox.exchange.config import Config
 from sandbox.exchange.core.inputs import NewDay, Reset, SetCalendar, SetStage, Tick
 from sandbox.exchange.core.state import Stage
-from sandbox.exchange.demo.market import Market
+from sandbox.exchange.demo.activity import MarketActivity
 from sandbox.exchange.sequencer import Sequencer
 
 # Left alone, a simulated day ends here, so that shares can be traded at any hour.
@@ -60,7 +60,7 @@ class Timetable:
         self,
         sequencer: Sequencer,
         config: Config,
-        market: Market,
+        market: MarketActivity,
         venues_closed: Callable[[list[str]], None],
     ) -> None:
         self._sequencer = sequencer

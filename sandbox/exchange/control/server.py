@@ -35,7 +35,7 @@ async def _handle(exchange: Exchange, route: Route, request: web.Request) -> web
             exchange.sequencer.publish()
         exchange.feed.heartbeat()
         if exchange.delivery.waiting or (exchange.clock.is_stepped and not route.settles):
-            exchange.conductor.settle_soon()
+            exchange.time_driver.settle_soon()
     return web.Response(text=result) if isinstance(result, str) else _json(result)
 
 

@@ -21,26 +21,26 @@ async def advance(exchange: Exchange, asked: arguments.Advance) -> Status:
     _require_simulated_clock(exchange)
     if (span_us := arguments.span_us(asked.by)) > MAX_SKIP.total_seconds() * SECOND_US:
         raise ExchangeError(f"One skip may cover {MAX_SKIP.days} days.")
-    async with exchange.conductor.moving, exchange.conductor.holding():
-        await exchange.conductor.run_until(exchange.state.time_us + span_us)
+    async with exchange.time_driver.moving, exchange.time_driver.holding():
+        await exchange.time_driver.run_until(exchange.state.time_us + span_us)
     return status(exchange)
 
 
 async def run_until(exchange: Exchange, asked: arguments.Skip) -> Status:
-    async with exchange.conductor.moving:
+    async with exchange.time_driver.moving:
         time_us = moment_us(*_later_moment(exchange, asked.to, ist_date(exchange.state.time_us)))
-        async with exchange.conductor.holding():
-            await exchange.conductor.run_until(time_us)
+        async with exchange.time_driver.holding():
+            await exchange.time_driver.run_until(time_us)
     return status(exchange)
 
 
 async def catch_up(exchange: Exchange, _: object) -> Status:
-    await exchange.conductor.barrier.settle(sends_ticks=not exchange.conductor.moving.locked(), is_thorough=True)
+    await exchange.time_driver.barrier.settle(sends_ticks=not exchange.time_driver.moving.locked(), is_thorough=True)
     return status(exchange)
 
 
 async def skip(exchange: Exchange, skipping: arguments.Skip) -> Status:
-    async with exchange.conductor.moving:
+    async with exchange.time_driver.moving:
         day, at = _later_moment(exchange, skipping.to, exchange.state.day)
         if not exchange.state.calendar.venues_trading(day):
             raise ExchangeError(f"{day} is not a trading day.")
@@ -51,7 +51,7 @@ async def skip(exchange: Exchange, skipping: arguments.Skip) -> Status:
 async def next_day(exchange: Exchange, asked: arguments.NextDay) -> Status:
     _require_simulated_clock(exchange)
     at = None if asked.at is None else min(arguments.time_of_day(asked.at), LAST_SECOND)
-    async with exchange.conductor.moving:
+    async with exchange.time_driver.moving:
         day = exchange.state.calendar.next_trading_day(exchange.state.day)
         await _go_to(exchange, day, exchange.timetable.opening_bell(day) if at is None else at)
     return status(exchange)
@@ -69,7 +69,7 @@ def set_speed(exchange: Exchange, change: arguments.Speed) -> Status:
 
 def reset(exchange: Exchange, _: object) -> Status:
     _require_simulated_clock(exchange)
-    if exchange.conductor.moving.locked():
+    if exchange.time_driver.moving.locked():
         raise ExchangeError("Another control is still moving market time. Reset when it has returned.")
     exchange.market.forget()
     exchange.delivery.forget()
@@ -104,8 +104,8 @@ async def _go_to(exchange: Exchange, day: date, at: time) -> None:
     """Lives through the time between, unless the market is still and its clock runs, when nothing happens in it."""
     state, timetable = exchange.state, exchange.timetable
     if exchange.clock.is_stepped or not exchange.config.still:
-        async with exchange.conductor.holding():
-            await exchange.conductor.go_to(day, at)
+        async with exchange.time_driver.holding():
+            await exchange.time_driver.go_to(day, at)
         return
     timetable.go_to(day, at)
     timetable.skip_to(max(moment_us(day, at), state.time_us))

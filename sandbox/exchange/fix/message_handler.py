@@ -52,7 +52,7 @@ class MessageHandler:
 
     def handle(self, session: Session, text: str) -> None:
         if text == LOGGED_ON:
-            self._greet(session)
+            self._on_logon(session)
             return
         fields = fix.decode(text)
         msg_type = fields[Tag.MSG_TYPE]
@@ -73,7 +73,7 @@ class MessageHandler:
         elif msg_type != MsgType.BUSINESS_REJECT:
             self._reject(session, fields, _UNSUPPORTED, "The exchange does not take this type of message.")
 
-    def _greet(self, session: Session) -> None:
+    def _on_logon(self, session: Session) -> None:
         halted = [self._state.instruments[token] for token in self._state.halts if token != WHOLE_MARKET]
         halts = [outgoing.status(self._sequencer.engine.instrument_status(instrument)) for instrument in halted]
         self._answer(session, self._venue_statuses(VENUES) + halts)

@@ -26,7 +26,7 @@ logger = logging.getLogger(__name__)
 SURVEY_S = 5
 
 
-class Conductor:
+class TimeDriver:
     def __init__(self, exchange: "Exchange") -> None:
         self._exchange = exchange
         self._state, self._clock, self._timetable = exchange.state, exchange.clock, exchange.timetable
@@ -37,7 +37,7 @@ class Conductor:
 
     async def run(self) -> None:
         """Keeps a stepped broker in step between controls. Of any other it only asks which prices it needs."""
-        async with self._followers.listening(self._greet, self._look):
+        async with self._followers.listening(self._on_follower_joined, self._look):
             while True:
                 with contextlib.suppress(TimeoutError):
                     await asyncio.wait_for(self._is_wanted.wait(), None if self._state.still else SURVEY_S)
@@ -57,7 +57,7 @@ class Conductor:
         except ExchangeError as error:
             logger.warning("%s", error)
 
-    def _greet(self) -> None:
+    def _on_follower_joined(self) -> None:
         self.barrier.forget()
         self.settle_soon()
 
@@ -69,7 +69,7 @@ class Conductor:
         """Holds the clock for the controls below, and ends once the broker has caught up. Take `moving` first."""
         self._exchange.hold_clock()
         try:
-            await self.barrier.settle_if_stirred()
+            await self.barrier.settle_if_changed()
             yield
             if self._clock.is_stepped:
                 self._exchange.market.look_again(self.barrier.needed())

@@ -22,7 +22,7 @@ from sandbox.exchange.sequencer import Sequencer
 MAX_LOOKED_AT = 3000
 
 
-class Market:
+class MarketActivity:
     def __init__(
         self, sequencer: Sequencer, config: Config, switch_on: Callable[[Fault], None], clear: Callable[[Kind], None]
     ) -> None:
