@@ -117,10 +117,10 @@ def _traded(instrument: Instrument, priced: Pricing) -> Traded:
     )
     ratios = [(midnight_us(each.ex_date) // SECOND_US, each.old_shares / each.new_shares) for each in actions]
     unadjusted = Traded(priced.security._replace(spot=1), 1, priced.scales if priced.is_moving else ())
-    changes = sorted({0, *(since_s for since_s, _ in (*unadjusted.scales, *ratios))})
+    changes = [(since_s, unadjusted.at(since_s).spot) for since_s in (0, *(ex_s for ex_s, _ in ratios))]
     scales = tuple(
-        (since_s, unadjusted.at(since_s).spot * math.prod(ratio for ex_s, ratio in ratios if ex_s > since_s))
-        for since_s in changes
+        (since_s, factor * math.prod(ratio for ex_s, ratio in ratios if ex_s > since_s))
+        for since_s, factor in sorted([*changes, *unadjusted.scales], key=lambda change: change[0])
     )
     traded = Traded(priced.security, instrument.lot_size or 1, scales, priced.pauses)
     (lower, upper), scale = priced.bands, price_scale(instrument.token)

@@ -212,7 +212,7 @@ class Exchange:
     def _step(self) -> None:
         if not self.clock.is_held:
             self.timetable.advance()
-            self.market.step(self.time_driver.barrier.needed())
+            self.time_driver.quote_running()
             self._follow_up()
             self.sequencer.commit()
         if (now := time.monotonic()) >= self._announced_at + ANNOUNCE_S and not self.clock.runs_as_real_time:

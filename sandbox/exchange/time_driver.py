@@ -47,6 +47,11 @@ class TimeDriver:
                 else:
                     await self.barrier.survey()
 
+    def quote_running(self, *, is_due: bool = False) -> None:
+        """Quotes one step of a running clock. What the RMS and the triggers need never waits its turn."""
+        needed = self.barrier.needed(Role.RMS, Role.TRIGGERS)
+        self._exchange.market.step(needed, self.barrier.needed(Role.TICKER), is_due=is_due)
+
     def settle_soon(self) -> None:
         self._is_wanted.set()
 
@@ -74,7 +79,7 @@ class TimeDriver:
             if self._clock.is_stepped:
                 self._exchange.market.look_again(self.barrier.needed())
             else:
-                self._exchange.market.step(self.barrier.needed(), is_due=True)
+                self.quote_running(is_due=True)
             await self.barrier.settle()
         finally:
             if not self._clock.is_stepped:

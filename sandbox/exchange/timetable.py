@@ -108,7 +108,6 @@ class Timetable:
                 self.end_day()
                 self.begin(day, time.min)
         elif not self._state.still and (before_us < self._afternoon_us <= now_us or now_us >= self.last_second_us):
-            self._run_until(self._afternoon_us if before_us < self._afternoon_us else now_us)
             day = state.calendar.next_trading_day(state.day)
             self.go_to(day, state.calendar.hours("NSE", day).start)
         else:
@@ -120,9 +119,11 @@ class Timetable:
         self._run_until(time_us)
 
     def go_to(self, day: date, at: time) -> None:
-        """Closes today and begins a later day. Each session on the way is opened and closed, for its clearing files."""
+        """Closes today and begins a later day. Each session on the way is run to its end, so closes do not vary."""
         state = self._state
         while state.day < day:
+            if not state.still:
+                self._run_until(self.last_second_us)
             self.end_day()
             following = state.calendar.next_session_day(state.day)
             self.begin(following, at if following == day else self.opening_bell(following))

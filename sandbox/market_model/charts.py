@@ -1,4 +1,4 @@
-"""An instrument's candles as the market traded them: the model's path, with its rescalings, bands and halts."""
+"""An instrument's trades and candles: the model's path, with its rescalings, bands and halts."""
 
 from datetime import date, timedelta
 from functools import lru_cache
@@ -8,8 +8,9 @@ import numpy as np
 
 from sandbox.market_model import candles
 from sandbox.market_model.assets import Security
-from sandbox.market_model.candles import Candles
+from sandbox.market_model.candles import Candles, Whole
 from sandbox.market_model.model import MarketModel
+from sandbox.market_model.sessions import Floats, Session
 
 DAYS, OPTION_DAYS, DAYS_WITH_MINUTES = 2000, 60, 100  # before the first day
 _PAST_STEP_S = 15
@@ -26,8 +27,53 @@ class Traded(NamedTuple):
     bands_today: tuple[float, float] = (0.0, np.inf)
 
     def at(self, time_s: int) -> Security:
-        factor = next((factor for since_s, factor in reversed(self.scales) if since_s <= time_s), 1)
+        return self.scaled(next((factor for since_s, factor in reversed(self.scales) if since_s <= time_s), 1))
+
+    def scaled(self, factor: float) -> Security:
         return self.security._replace(spot=self.security.spot * factor)
+
+
+class Prints(NamedTuple):
+    """A price for each second of trading. A rescaling's second has the price from before it and then the new one."""
+
+    times_s: Whole
+    prices: Floats
+    lots: Whole
+
+
+NO_PRINTS = Prints(np.empty(0, np.int64), np.empty(0), np.empty(0, np.int64))
+
+
+def prints(model: MarketModel, traded: Traded, session: Session, lots: Whole, first_s: int, last_s: int) -> Prints:
+    """A session's prints from one second to another, before any band. `lots` is the volume of each of its minutes.
+
+    Quotes and candles are both made from these, and a span has the same prints however it is cut up.
+    """
+    times_s = np.arange(max(first_s, session.open_s), min(last_s, session.open_s + session.length_s) + 1)
+    for paused_s, resumed_s in traded.pauses:
+        if paused_s < last_s and resumed_s > first_s:
+            times_s = times_s[(times_s <= paused_s) | (times_s >= resumed_s)]
+    if not times_s.size:
+        return NO_PRINTS
+    first_s, last_s = int(times_s[0]), int(times_s[-1])
+    changes = [(since_s, factor) for since_s, factor in traded.scales if first_s <= since_s <= last_s]
+    starts_s = [first_s, *(since_s for since_s, _ in changes)]
+    securities = [traded.at(first_s - 1), *(traded.scaled(factor) for _, factor in changes)]
+    pieces = []
+    for security, start_s, end_s in zip(securities, starts_s, [*starts_s[1:], last_s], strict=True):
+        seconds = times_s[times_s.searchsorted(start_s) : times_s.searchsorted(end_s, "right")]
+        volumes = _lots_by_second(lots, seconds - session.open_s, session.length_s)
+        if pieces:  # the piece before has had this second's volume
+            volumes[seconds == start_s] = 0
+        pieces.append(Prints(seconds, model.path(security, start_s, end_s)[seconds - start_s], volumes))
+    return Prints(*map(np.concatenate, zip(*pieces, strict=True))) if changes else pieces[0]
+
+
+def _lots_by_second(lots: Whole, offsets: Whole, length_s: int) -> Whole:
+    """Spreads each minute's lots evenly over its seconds, the first of which always has some. The close has none."""
+    minutes, seconds = np.divmod(offsets, 60)
+    whole = lots.take(minutes, mode="clip") * (offsets < length_s)
+    return np.asarray((-whole * seconds) // 60 - (-whole * (seconds + 1)) // 60)
 
 
 class Charts:
@@ -48,21 +94,14 @@ class Charts:
     def _minutes(self, traded: Traded, day: date, now_s: int | None) -> Candles:
         model = self.model
         session = model.session(traded.security.market, day)
-        opening = traded.at(session.open_s)
         if day < model.first_day:
-            return model.minutes(opening, day, traded.lot_size, _PAST_STEP_S)
-        times_s, prices = candles.timed(session, 1, model.session_path(opening, day))
-        for since_s, _ in traded.scales:
-            if session.open_s < since_s <= times_s[-1]:
-                prices = np.where(times_s < since_s, prices, model.session_path(traded.at(since_s), day))
+            return model.minutes(traded.at(session.open_s), day, traded.lot_size, _PAST_STEP_S)
+        lots, close_s = model.lots(traded.security, day, traded.lot_size), session.open_s + session.length_s
+        times_s, prices, volumes = prints(model, traded, session, lots, 0, close_s if now_s is None else now_s)
         if traded.band:
             close = model.previous_close(traded.at(session.open_s - 1), day)
             prices = prices.clip(close * (1 - traded.band), close * (1 + traded.band))
-
-        lots, is_shown = model.lots(traded.security, day, traded.lot_size), np.ones(len(prices), bool)
-        if now_s is not None:
-            is_shown = session.open_s + session.offsets(1) <= now_s
-            lots = np.ceil(lots * np.clip((now_s - session.open_s) / 60 - np.arange(len(lots)), 0, 1)).astype(np.int64)
-        for first_s, end_s in traded.pauses:
-            is_shown &= (times_s <= first_s) | (times_s >= end_s)
-        return candles.from_path(session, 60, times_s[is_shown], prices[is_shown].clip(*traded.bands_today), lots)
+        lots = np.bincount((times_s - session.open_s) // 60, volumes).astype(np.int64)
+        # The close, and the price that a rescaling replaces, end the second before their own.
+        times_s = (times_s - (np.diff(times_s, append=0) == 0)).clip(session.open_s, close_s - 1)
+        return candles.from_path(session, 60, times_s, prices.clip(*traded.bands_today), lots)

@@ -26,13 +26,18 @@ def strain(level: float, offset_s: float) -> float:
     return math.pow(max(level, 1), 1.5) * (1 + math.exp(-offset_s / 120))
 
 
-def depth(
-    seed: int, security: Security, time_s: int, price: float, strained: float, tick: float, lot_size: int
-) -> Depth:
+def step_ticks(security: Security, price: float, tick: float, strained: float = 1) -> int:
+    """The spread in ticks. Without strain it is at its narrowest."""
     if security.strike:
         spread = _INDEX_OPTION_SPREAD if security.is_index else _OPTION_SPREAD
     else:
         spread = _FUTURE_SPREAD if security.expiry else _SPREAD
+    return max(round(price * spread * strained / tick), 1)
+
+
+def depth(
+    seed: int, security: Security, time_s: int, price: float, strained: float, tick: float, lot_size: int
+) -> Depth:
     most = _LEVEL_LOTS if security.expiry else min(_LEVEL_RUPEES / max(price * lot_size, 1) + 2, _MOST_UNITS)
     sizes = (
         chance(seed, security.name, security.kind, security.expiry, float(security.strike), int(time_s)).random(
@@ -41,7 +46,7 @@ def depth(
         * most
         / math.sqrt(strained)
     )
-    return Depth(max(round(price * spread * strained / tick), 1), [1 + int(size) for size in sizes])
+    return Depth(step_ticks(security, price, tick, strained), [1 + int(size) for size in sizes])
 
 
 def popularity(strike: float, spots: Floats | float) -> Floats:

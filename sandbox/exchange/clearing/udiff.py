@@ -62,10 +62,11 @@ def describe(state: State, instrument: Instrument) -> Row:
 
 
 def bhavcopy(state: State, instruments: list[Instrument], closes: Closes) -> Iterator[Row]:
+    reported = state.reported_tokens()
     for instrument in instruments:
         board, scale = state.boards.get(instrument.token), price_scale(instrument.token)
         settlement = closes.price(instrument)
-        traded = board if board is not None and board.trades else None
+        traded = board if board is not None and board.trades and instrument.token in reported else None
         volume, turnover = (traded.volume, traded.turnover) if traded else (0, 0)
         points = {
             "OpnPric": traded.open if traded else 0,

@@ -22,13 +22,15 @@ async def advance(exchange: Exchange, asked: arguments.Advance) -> Status:
     if (span_us := arguments.span_us(asked.by)) > MAX_SKIP.total_seconds() * SECOND_US:
         raise ExchangeError(f"One skip may cover {MAX_SKIP.days} days.")
     async with exchange.time_driver.moving, exchange.time_driver.holding():
-        await exchange.time_driver.run_until(exchange.state.time_us + span_us)
+        _require_session_day(exchange, time_us := exchange.state.time_us + span_us)
+        await exchange.time_driver.run_until(time_us)
     return status(exchange)
 
 
 async def run_until(exchange: Exchange, asked: arguments.Skip) -> Status:
     async with exchange.time_driver.moving:
         time_us = moment_us(*_later_moment(exchange, asked.to, ist_date(exchange.state.time_us)))
+        _require_session_day(exchange, time_us)
         async with exchange.time_driver.holding():
             await exchange.time_driver.run_until(time_us)
     return status(exchange)
@@ -75,6 +77,8 @@ def reset(exchange: Exchange, _: object) -> Status:
     exchange.delivery.forget()
     exchange.clear_faults(None)
     exchange.timetable.reset()
+    if not exchange.clock.is_stepped:
+        exchange.time_driver.quote_running(is_due=True)
     files.remove_all(Path(exchange.config.folder))
     return status(exchange)
 
@@ -82,6 +86,13 @@ def reset(exchange: Exchange, _: object) -> Status:
 def _require_simulated_clock(exchange: Exchange) -> None:
     if exchange.clock.real:
         raise ExchangeError("This market follows the real clock, so its time cannot be changed.")
+
+
+def _require_session_day(exchange: Exchange, time_us: int) -> None:
+    """Refuses to take a running clock to a day without a session, which it would leave at once."""
+    state, day = exchange.state, ist_date(time_us)
+    if not (exchange.clock.is_stepped or day == state.day or state.calendar.venues_trading(day)):
+        raise ExchangeError(f"{day} is not a trading day, and only a stepped clock can stop on one that is not.")
 
 
 def _later_moment(exchange: Exchange, text: str, today: date) -> tuple[date, time]:

@@ -14,9 +14,9 @@ from orders.gateway.fix import OrdStatus, Side
 from sandbox.exchange.books import describe_book
 from sandbox.exchange.clearing import files, position_limits, rates, span
 from sandbox.exchange.control import arguments
-from sandbox.exchange.core import buy_in
+from sandbox.exchange.core import buy_in, pauses
 from sandbox.exchange.core.prices import previous_close
-from sandbox.exchange.core.state import EQUITY_VENUES, PHASES, WHOLE_MARKET, WORKING, Fill, Order, State
+from sandbox.exchange.core.state import PHASES, WHOLE_MARKET, WORKING, Fill, Order, State
 from sandbox.exchange.demo.pricing import security
 from sandbox.exchange.errors import ExchangeError
 from sandbox.exchange.service import Exchange
@@ -181,9 +181,9 @@ def pricing(exchange: Exchange, asked: arguments.Named) -> dict[str, object]:
         "since_s": state.model_since_s,
         "time_us": exchange.clock.now_us(),
         "security": pricer.unscaled(instrument) if pricer else security(state, instrument),
-        "scales": pricer.scales(instrument) if pricer else [],
+        "scales": pricer.traded(instrument).scales if pricer else [],
         "bands": (instrument.lower_band, instrument.upper_band),
-        "pauses": state.pauses if instrument.venue in EQUITY_VENUES else [],
+        "pauses": pauses.of(state, instrument),
     }
 
 

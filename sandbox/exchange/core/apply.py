@@ -33,7 +33,7 @@ def _move_spot(engine: Engine, move: inputs.MoveSpot) -> None:
 
 
 def _rescale(engine: Engine, change: inputs.Rescale) -> None:
-    engine.state.rescale(change.name, change.factor)
+    engine.state.rescale(change.name, change.factor, is_tick=change.is_tick)
 
 
 def _fix_closes(engine: Engine, given: inputs.FixCloses) -> None:
@@ -41,7 +41,11 @@ def _fix_closes(engine: Engine, given: inputs.FixCloses) -> None:
 
 
 def _set_model(engine: Engine, given: inputs.SetModel) -> None:
-    engine.state.model, engine.state.model_since_s = given.name, engine.state.time_us // SECOND_US
+    state = engine.state
+    state.model, state.model_since_s = given.name, state.time_us // SECOND_US
+    for each in state.instruments.values():
+        if not each.own:
+            state.anchor(each)
 
 
 def _set_holding(engine: Engine, holding: inputs.SetHolding) -> None:

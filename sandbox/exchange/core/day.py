@@ -14,6 +14,7 @@ from sandbox.exchange.core import (
     depository,
     devolvement,
     matching,
+    pauses,
     price_protection,
     prices,
     renames,
@@ -72,6 +73,7 @@ def set_stage(engine: Engine, change: SetStage) -> None:
         state.closes = {
             token: close for token, close in state.closes.items() if _venue_of(state, token) != change.venue
         }
+    pauses.follow_stage(state, change)
     ended = is_closing or change.stage in CLOSING_CALLS
     venue.continuous_ended_us = (venue.continuous_ended_us or state.time_us) if ended else 0
     venue.stage, venue.cutoff_us, venue.done = change.stage, change.cutoff_us, change.stage is Stage.CLOSED
@@ -98,7 +100,13 @@ def _end_calls(engine: Engine, instruments: list[Instrument]) -> None:
 
 
 def halt(engine: Engine, change: Halt | Reopen) -> None:
-    engine.state.halts[change.token] = change.auction_ends_us if isinstance(change, Reopen) else 0
+    state = engine.state
+    if isinstance(change, Reopen):
+        state.halts[change.token] = change.auction_ends_us
+        pauses.reopen(state, change.token, change.auction_ends_us)
+    else:
+        state.halts[change.token] = 0
+        pauses.halt(state, change.token)
     _announce(engine, change.token)
 
 
@@ -180,6 +188,10 @@ def new_day(engine: Engine, new: NewDay) -> None:
             continue
         if instrument.venue not in shut or instrument.token in traded:
             prices.set_previous_close(instrument, close)
+            if instrument.token in state.closes or instrument.token in traded:
+                state.stale_closes.discard(instrument.token)
+            elif state.model and not instrument.own and instrument.venue in VENUES:
+                state.stale_closes.add(instrument.token)
         if board := state.boards.get(instrument.token):
             instrument.open_interest = board.open_interest
     corporate.go_ex(state, new.day)
@@ -209,6 +221,7 @@ def reset(engine: Engine, _: Reset) -> None:
     state.actions, state.lot_sizes, state.allotments, state.early_expiries = [], {}, [], {}
     state.previous_highs, state.bans, state.market_wide_limits = {}, {}, {}
     state.scales, state.has_wider_chains, state.pauses, state.model_since_s = {}, False, [], 0
+    state.other_pauses, state.anchors, state.stale_closes = {}, {}, set()
     _start_afresh(engine)
 
 
@@ -253,6 +266,8 @@ def list_instruments(engine: Engine, listing: ListInstruments) -> None:
                 _delist(engine, rival)
         state.instruments[instrument.token], state.tokens[key] = copy(instrument), instrument.token
         state.instruments_version += instrument.own
+        if not instrument.own:
+            state.anchor(instrument)
         if instrument.members:
             state.indices.append(instrument.token)
         engine.relisted[instrument.token] = None
@@ -270,5 +285,7 @@ def _delist(engine: Engine, instrument: Instrument) -> None:
             positions.pop(token, None)
     del state.instruments[token], state.tokens[instrument.key]
     state.halts.pop(token, None)
+    state.anchors.pop(token, None)
+    state.stale_closes.discard(token)
     state.unadjusted.pop(token, None)
     state.instruments_version += instrument.own

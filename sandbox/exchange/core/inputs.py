@@ -197,6 +197,10 @@ class Mark(_Input, tag=70):
     marked_s: int = 0
     prints: list[tuple[int, int, int]] = []  # second, price and lots. Only the last can reach a member's order
     is_usual: bool = False  # they will mark it again soon, whether or not anybody asks
+    # `prints` show only the turning points, so these sum up all the trading that they stand for.
+    turnover: int = 0
+    trades: int = 0
+    last_lots: int = 0
 
 
 class Rescale(_Input, tag=71):
@@ -204,6 +208,7 @@ class Rescale(_Input, tag=71):
 
     name: str
     factor: float
+    is_tick: bool = False  # of a recording or a live feed
 
 
 class FixCloses(_Input, tag=72):

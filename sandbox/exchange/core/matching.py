@@ -31,10 +31,9 @@ def trade(
     seller: Party,
     price: int,
     quantity: int,
-    at_us: int = 0,
 ) -> None:
     state = engine.state
-    now_us = at_us or state.time_us
+    now_us = state.time_us
     value = price * quantity
     state.last_trade_number += 1
     engine.trades.append(Trade(instrument.token, price, quantity, now_us))
@@ -200,7 +199,9 @@ def hold_auction(engine: Engine, instrument: Instrument, closing: bool = False) 
         if closing:
             board.auction_close = price
         for buyer, seller, quantity in auction.uncross(board.book, found.quantity):
-            trade(engine, instrument, board, (buyer.id, buyer.owner), (seller.id, seller.owner), price, quantity)
+            # The model's traders bid only if somebody has looked, so their marks alone give their own volume.
+            if closing or not engine.state.model or buyer.id in orders or seller.id in orders:
+                trade(engine, instrument, board, (buyer.id, buyer.owner), (seller.id, seller.owner), price, quantity)
     if closing:
         return
     for order_id in auction.price_market_orders(board.book, price):

@@ -1,6 +1,7 @@
 """Computed prices: derivative models, index levels, price bands and closing prices."""
 
 import math
+import sys
 from collections.abc import Callable
 from datetime import date, time
 from functools import lru_cache, partial
@@ -107,11 +108,16 @@ def to_tick(instrument: Instrument, points: float) -> int:
     return max(round(points / instrument.tick), 1) * instrument.tick
 
 
-def within_band(instrument: Instrument, points: float) -> int:
-    if is_index(instrument.token):
-        return to_tick(instrument, points)
+def price_range(instrument: Instrument) -> tuple[int, int]:
+    """The lowest and the highest price at which an instrument can trade today."""
     tick = instrument.tick
-    lowest, highest = -(-instrument.lower_band // tick) * tick, instrument.upper_band // tick * tick
+    if is_index(instrument.token):
+        return tick, sys.maxsize
+    return max(-(-instrument.lower_band // tick), 1) * tick, instrument.upper_band // tick * tick
+
+
+def within_band(instrument: Instrument, points: float) -> int:
+    lowest, highest = price_range(instrument)
     return max(min(to_tick(instrument, points), highest), lowest)
 
 

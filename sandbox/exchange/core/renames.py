@@ -43,6 +43,7 @@ def rename(engine: Engine, change: Rename) -> None:
     elif change.venue == "NSE" or state.find(f"NSE:{security}") is None:
         _rename_security(state, security, new.symbol)
     state.instruments_version += 1
+    state.anchor(new)
     engine.relisted[new.token] = None
 
 

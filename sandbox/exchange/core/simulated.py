@@ -1,9 +1,10 @@
 """What the simulated traders do to a book. Their orders belong to no member and cause no reports."""
 
 from common.clock import SECOND_US
+from marketdata.feed.packets import Trade
 from marketdata.venues import is_index
 from orders.gateway.fix import Side
-from sandbox.exchange.core import matching, price_protection, prices
+from sandbox.exchange.core import matching, pauses, price_protection, prices
 from sandbox.exchange.core.engine import Engine
 from sandbox.exchange.core.inputs import FillOrder, Mark, MovePrice, Quotation, Rebase
 from sandbox.exchange.core.orders import MAX_ORDER_VALUE
@@ -39,29 +40,44 @@ def mark(engine: Engine, given: Mark) -> None:
     state, price = engine.state, given.fair_price
     instrument = state.instruments[given.token]
     board, stage = _without_simulated_orders(engine, instrument), state.stage(instrument)
+    has_moved = bool(given.prints) or given.marked_s > board.marked_s
     board.fair_price, board.marked_s, board.is_on_demand = price, given.marked_s, not given.is_usual
+    if given.prints:
+        board.printed_s = given.prints[-1][0]
     if is_index(given.token):
         board.anchor = price, 0
         for _, level, _ in given.prints:
             matching.record_price(board, level)
         return
     traded: list[int] = []
-    for number, (second, printed, lots) in enumerate(given.prints, 1 - len(given.prints)):
-        if number == 0 and stage is Stage.OPEN:
-            # An order at the price itself waits its turn in the queue. One that the price has gone through has had it.
-            traded = [price, *_sweep(engine, instrument, board, price - instrument.tick, price + instrument.tick)]
-        at_us = max(second * SECOND_US, board.last_trade_us)
-        matching.trade(engine, instrument, board, (0, MAKER), (0, MAKER), printed, lots * instrument.lot_size, at_us)
+    _print(engine, instrument, board, given.prints[:-1])
+    if has_moved and stage is Stage.OPEN:
+        # An order at the price itself waits its turn in the queue. One that the price has gone through has had it.
+        traded = [price, *_sweep(engine, instrument, board, price - instrument.tick, price + instrument.tick)]
+    _print(engine, instrument, board, given.prints[-1:])
+    board.turnover += given.turnover
+    board.trades += given.trades
+    board.last_quantity = given.last_lots * instrument.lot_size or board.last_quantity
     price_protection.forget(board)
     if stage in TRADING:
         board.quoted_us = state.time_us
-    elif given.token in state.closes:
+    elif state.has_closed(instrument):
         board.auction_close = board.auction_close or state.closes[given.token]
     for limit, lots in given.orders:
         # An auction cancels the orders of one owner that cross.
         owner = TAKER if lots > 0 and stage is not Stage.OPEN else MAKER
         traded += _place(engine, instrument, board, stage, owner, lots > 0, limit, abs(lots))
     matching.release_stops(engine, instrument, board, traded)
+
+
+def _print(engine: Engine, instrument: Instrument, board: InstrumentState, prints: list[tuple[int, int, int]]) -> None:
+    """Publishes the traders' prices among themselves. A print may have no volume."""
+    for second, price, lots in prints:
+        matching.record_price(board, price)
+        board.volume += lots * instrument.lot_size
+        # The opening auction's print is known before the second that it belongs to.
+        board.last_trade_us = max(min(second * SECOND_US, engine.state.time_us), board.last_trade_us)
+        engine.trades.append(Trade(instrument.token, price, lots * instrument.lot_size, board.last_trade_us))
 
 
 def _sweep(engine: Engine, instrument: Instrument, board: InstrumentState, ask: int, bid: int) -> list[int]:
@@ -123,6 +139,9 @@ def withdraw_all(engine: Engine) -> None:
 def move_price(engine: Engine, move: MovePrice) -> None:
     state, price = engine.state, move.price
     instrument = state.instruments[move.token]
+    if state.model and (is_index(move.token) or state.stage(instrument) is Stage.OPEN):
+        board = engine.touch(instrument)
+        board.printed_s = max(board.printed_s, state.time_us // SECOND_US)
     if is_index(move.token):
         board = engine.touch(instrument)
         board.anchor = price, 0 if move.hold else prices.basket_value(state, instrument, state.last_price)
@@ -148,6 +167,10 @@ def rebase(engine: Engine, change: Rebase) -> None:
     prices.set_previous_close(instrument, change.previous_close)
     if change.lasting:
         instrument.listed_price = change.previous_close
+        state.anchor(instrument)
+    state.stale_closes.discard(change.token)
+    if change.restarts and instrument is prices.underlying(state, prices.family(instrument)):
+        pauses.forget_day(state, instrument)
     if change.token in state.boards:
         text = "Cancelled by the exchange, because the instrument's price band was reset."
         matching.clear(engine, instrument, text)
@@ -157,7 +180,7 @@ def rebase(engine: Engine, change: Rebase) -> None:
         board.open = board.high = board.low = 0
         if change.restarts:
             board.volume = board.turnover = board.last_trade_us = 0
-            board.marked_s = state.time_us // SECOND_US
+            board.printed_s = state.time_us // SECOND_US
         price_protection.forget(board)
     engine.relisted[change.token] = None
 

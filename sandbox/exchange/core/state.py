@@ -112,8 +112,9 @@ class InstrumentState(msgspec.Struct, array_like=True):
     reference_price: int = 0  # this and the next two are for `price_protection`
     window_prices: int = 0
     window_trades: int = 0
-    marked_s: int = 0  # the latest second of the model's that it has traded through
+    marked_s: int = 0  # when the model's traders last brought it up to date
     is_on_demand: bool = False  # it is quoted only while somebody wants it
+    printed_s: int = 0  # the latest second of the model's that it has traded through
 
 
 class OrderTerms(msgspec.Struct, array_like=True, frozen=True, gc=False):
@@ -275,6 +276,9 @@ class State(msgspec.Struct):
     closes: dict[int, int] = {}  # by token: today's closing prices, where the model has fixed them
     has_wider_chains: bool = False
     pauses: list[tuple[int, int]] = []  # the first second and the end of each circuit breaker's halt
+    other_pauses: dict[str, list[tuple[int, int]]] = {}  # likewise, by the scopes of `core.pauses`
+    anchors: dict[int, tuple[date, int]] = {}  # by token: a day and its previous close, which place it in the model
+    stale_closes: set[int] = set()  # loaded instruments whose previous close the model has yet to work out
 
     def find(self, key: str) -> Instrument | None:
         """Returns the listing that has this key, or that had it before a rename."""
@@ -330,7 +334,7 @@ class State(msgspec.Struct):
             stage = self.breaker.stage
         past_cutoff = self.time_us >= venue.cutoff_us
         if stage is Stage.OPEN:
-            if past_cutoff and venue.cutoff_us and self.expires_today(instrument) and self._stops_early(instrument):
+            if past_cutoff and venue.cutoff_us and self.expires_today(instrument) and self.stops_early(instrument):
                 return Stage.CLOSED
         elif stage in CLOSING_CALLS and instrument.symbol not in self.spots:
             stage = Stage.CLOSED if past_cutoff else Stage.OPEN
@@ -342,16 +346,39 @@ class State(msgspec.Struct):
                 return Stage.CALL if all(reopenings) else Stage.HALTED
         return stage
 
-    def _stops_early(self, instrument: Instrument) -> bool:
+    def has_closed(self, instrument: Instrument) -> bool:
+        """Whether an instrument has stopped trading at a close that the model has fixed."""
+        has_ended = instrument.token in self.closes and self.venues[instrument.venue].continuous_ended_us
+        return bool(has_ended) and self.stage(instrument) not in TRADING
+
+    def stops_early(self, instrument: Instrument) -> bool:
+        """Whether a contract stops before its venue does on its last day."""
         listed = self.find(f"NSE:{instrument.name}")
         return listed is None or (self.has_market_rules and is_index(listed.token))
 
-    def rescale(self, name: str, factor: float) -> None:
-        """Notes an underlying's new scale. Only the last of each minute is kept."""
+    def rescale(self, name: str, factor: float, *, is_tick: bool = False) -> None:
+        """Notes an underlying's new scale. A recording's ticks are many, so each replaces any other of its minute."""
         scales, second = self.scales.setdefault(name, []), self.time_us // SECOND_US
-        if scales and scales[-1][0] // 60 == second // 60:
-            scales.pop()
+        if is_tick and scales and scales[-1][0] // 60 == second // 60:
+            second = scales.pop()[0]
         scales.append((second, factor))
+
+    def anchor(self, listing: Instrument) -> None:
+        """Makes the model's prices for a share or an index that it does not know go on from its previous close."""
+        self.stale_closes.discard(listing.token)
+        if self.model and not listing.expiry:
+            self.anchors[listing.token] = self.day, listing.previous_close
+
+    def reported_tokens(self) -> set[int]:
+        """The instruments whose trading the bhavcopy shows.
+
+        Working out the model's day for every option and every loaded instrument would take too long. So these are shown
+        if a member has traded them, and never because somebody happened to look.
+        """
+        if not self.model:
+            return set(self.boards)
+        filled = {self.today.by_id[fill.order_id].request.token for fill in self.today.fills}
+        return {token for token, each in self.instruments.items() if token in filled or (each.own and not each.strike)}
 
     def banned_on(self, day: date) -> list[str]:
         return sorted(name for name, ban in self.bans.items() if ban.first <= day <= ban.last)

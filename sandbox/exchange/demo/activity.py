@@ -42,12 +42,15 @@ class MarketActivity:
     def begin_day(self) -> None:
         self._reach = 0
         self.lister.list_own()
+        self.playback.begin_day()
         self._faults = self._faults_on(self._state.day)
 
     def forget(self) -> None:
         self.playback.stop()
         self.traders.forget_demand()
-        self._looked_at.clear()
+        # Under a running clock a process asks only now and then, and counts on its quotes being kept up meanwhile.
+        if self._sequencer.clock.is_stepped:
+            self._looked_at.clear()
         self.ranges = {}
 
     def next_stop_us(self, until_us: int) -> int:
@@ -103,11 +106,11 @@ class MarketActivity:
             looked_at[token] = now
         return self.traders.look(tokens)
 
-    def step(self, needed: Iterable[int], *, is_due: bool = False) -> None:
-        """Quotes what a running clock has made due, or with `is_due` all that it quotes."""
+    def step(self, needed: Collection[int], watched: Iterable[int], *, is_due: bool = False) -> None:
+        """Quotes what is `needed`, and whatever else a running clock has made due. With `is_due`, all of it is."""
         since = time.monotonic() - 2 * LOOK_LASTS_S
         self._looked_at = {token: at for token, at in self._looked_at.items() if at > since}
-        self.traders.step(dict.fromkeys([*needed, *self._looked_at]), is_due=is_due)
+        self.traders.step(needed, [*watched, *self._looked_at], is_due=is_due)
 
     def look_again(self, needed: Iterable[int]) -> None:
         """Quotes what was looked at since the last time, as a program asks for the same quotes after each step."""

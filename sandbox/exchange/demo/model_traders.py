@@ -7,14 +7,14 @@ a member's order without a mark there.
 
 import math
 from collections.abc import Collection, Iterable
-from itertools import chain
+from itertools import chain, cycle, islice
 
 import numpy as np
 
 from common.clock import SECOND_US
-from marketdata.venues import CASH_VENUES, is_index, price_scale
+from marketdata.venues import is_index, price_scale
 from sandbox.exchange.core import circuit_breakers, prices
-from sandbox.exchange.core.inputs import FixCloses, Mark, MoveSpot, SetStage, Tick
+from sandbox.exchange.core.inputs import FixCloses, Mark, MoveSpot, Rebase, SetStage, Tick
 from sandbox.exchange.core.state import (
     AFTER_THE_CLOSE,
     CALLS,
@@ -28,8 +28,9 @@ from sandbox.exchange.demo import universe
 from sandbox.exchange.demo.pricer import Pricer
 from sandbox.exchange.demo.traders import Ranges, Traders, ladder
 from sandbox.exchange.sequencer import Sequencer
+from sandbox.market_model.charts import Prints
 
-MAX_ON_DEMAND = 500
+MAX_ON_DEMAND = 500  # in one step of a running clock, besides those that the broker's checks need
 # The number of steps between the marks of an instrument that nobody has asked for.
 _STEPS, _OPTION_STEPS = 4, 16
 _CLOSED = frozenset({Stage.CLOSED, *AFTER_THE_CLOSE})
@@ -61,23 +62,31 @@ class ModelTraders(Traders):
                 self._mark(leader)
         return state.seq != seq
 
-    def step(self, wanted: Collection[int], *, is_due: bool = False) -> None:
+    def step(self, needed: Collection[int], wanted: Collection[int] = (), *, is_due: bool = False) -> None:
         state, self._steps = self._state, self._steps + 1
         for place, token in enumerate(self._usual_tokens()):
             if instrument := state.instruments.get(token):
                 steps = _OPTION_STEPS if instrument.strike else _STEPS
                 if is_due or is_index(token) or token not in state.boards or (place + self._steps) % steps == 0:
                     self._mark(instrument)
-        self.look([*wanted, *self._traded][-MAX_ON_DEMAND:])
+        waiting = dict.fromkeys([*wanted, *self._traded])
+        count = len(waiting) if is_due else min(len(waiting), MAX_ON_DEMAND)
+        first = self._steps * count % (len(waiting) or 1)
+        self.look([*needed, *islice(cycle(waiting), first, first + count)])
 
     def next_touch_us(self, until_us: int, ranges: Ranges) -> int:
-        state, first_s, last_s = self._state, self._pricer.now_s + 1, until_us // SECOND_US
+        state = self._state
+        # An auction that ends a halt must find the books of its own last moment.
+        for reopens_us in (*state.halts.values(), state.breaker.reopens_us if state.breaker else 0):
+            if state.time_us < reopens_us - 1 < until_us:
+                until_us = reopens_us - 1
+        first_s, last_s = self._pricer.now_s + 1, until_us // SECOND_US
         if first_s > last_s:
             return until_us
         for instrument, low, high in chain(self._orders_ranges(), self._unreached(ranges)):
             if state.stage(instrument) is Stage.OPEN and instrument.token not in self.scripted:
-                ticks = np.rint(self._pricer.path(instrument, first_s, last_s) / instrument.tick) * instrument.tick
-                if (touches := np.flatnonzero((ticks <= low) | (ticks >= high))).size:
+                path = self._pricer.path(instrument, first_s, last_s)
+                if (touches := np.flatnonzero((path < low) | (path >= high))).size:
                     last_s = first_s + int(touches[0])
                     until_us = last_s * SECOND_US
         return until_us
@@ -90,7 +99,7 @@ class ModelTraders(Traders):
 
     def mark_the_watched(self) -> None:
         """Marks the instruments that have members' orders, and the indices that can halt the market."""
-        self.look([*(each.token for each, _, _ in self._orders_ranges()), *self._halting_tokens()])
+        self.look([*self._ordered_tokens(), *self._halting_tokens()])
 
     def prepare_for(self, changes: list[SetStage]) -> None:
         state = self._state
@@ -112,10 +121,19 @@ class ModelTraders(Traders):
         is_early = pricer.now_s < pricer.session_s(instrument)[0] and state.stage(instrument) is not Stage.BUFFER
         return is_early and pricer.leads(instrument)
 
+    def expect_open(self, instrument: Instrument, price: int) -> None:
+        if self._pricer.leads(instrument):
+            self._pricer.rescale(instrument, price)
+
+    def catch_up(self, tokens: Iterable[int]) -> None:
+        state, pricer = self._state, self._pricer
+        # In the opening second it is for the newcomer to give the open.
+        self.look(token for token in tokens if pricer.now_s > pricer.session_s(state.instruments[token])[0])
+
     def move(self, instrument: Instrument, price: int, quantity: int = 0, *, hold: bool = False) -> None:
         self._mark(instrument)
         if self._pricer.leads(instrument):
-            self._pricer.rescale(instrument, price)
+            self._pricer.rescale(instrument, price, is_tick=instrument.token in self.scripted)
         if is_open := self._state.stage(instrument) is Stage.OPEN:
             super().move(instrument, price, quantity, hold=True)
         self._mark(instrument, again=not is_open)
@@ -140,13 +158,14 @@ class ModelTraders(Traders):
     def bring_along(self, leaders: list[Instrument], among: Iterable[int] | None = None) -> None:
         """Moves the followers that have been marked today. Any other comes out right when it first is."""
         marked = list(self._state.boards if among is None else among)
-        super().bring_along(leaders, marked)
+        # Only a member's order calls for a trade. Otherwise a look would add to the volume.
+        ordered = set(self._ordered_tokens())
+        super().bring_along(leaders, [token for token in marked if token in ordered])
         for follower in self.followers(leaders, marked):
-            self._mark(follower, again=self._state.stage(follower) in CALLS)
+            self._mark(follower, again=True)
 
     def rebase(self, instrument: Instrument, price: int) -> None:
-        if self._pricer.leads(instrument):
-            self._pricer.rescale(instrument, price)
+        self.expect_open(instrument, price)
         super().rebase(instrument, price)
 
     def _worth(self, instrument: Instrument) -> int | None:
@@ -155,23 +174,41 @@ class ModelTraders(Traders):
     def _halting_tokens(self) -> list[int]:
         return [index.token for index in circuit_breakers.indices(self._state)]
 
+    def _ordered_tokens(self) -> list[int]:
+        return [each.token for each, _, _ in self._orders_ranges()]
+
     def _orders_ranges(self) -> Iterable[tuple[Instrument, float, float]]:
-        """Each instrument in which members have orders, and the nearest prices below and above that reach one."""
+        """Each instrument in which members have orders, and the model's prices beyond which one trades or triggers."""
         state = self._state
         for token in list(self._traded):
-            board = state.boards.get(token)
-            if board is None or token not in state.instruments:
+            board, instrument = state.boards.get(token), state.instruments.get(token)
+            if board is None or instrument is None:
                 continue
             bid, ask = (
-                next((each.level.price for each in board.book.queue(buy) if each.id in state.today.by_id), none)
-                for buy, none in ((True, -math.inf), (False, math.inf))
+                next((each.level.price for each in board.book.queue(buy) if each.id in state.today.by_id), None)
+                for buy in (True, False)
             )
-            low = max(bid, -board.sell_stops[0][0] if board.sell_stops else -math.inf)
-            high = min(ask, board.buy_stops[0][0] if board.buy_stops else math.inf)
+            low, high = _unrounded(
+                instrument,
+                -board.sell_stops[0][0] if board.sell_stops else -math.inf,
+                board.buy_stops[0][0] if board.buy_stops else math.inf,
+            )
+            if bid is not None:
+                low = max(low, bid - self._margin(instrument, bid))
+            if ask is not None:
+                high = min(high, ask + self._margin(instrument, ask))
             if (low, high) != (-math.inf, math.inf):
-                yield state.instruments[token], low, high
+                yield instrument, low, high
             elif len(self._traded) > MAX_ON_DEMAND:
                 del self._traded[token]
+
+    def _margin(self, instrument: Instrument, limit: int) -> float:
+        """How far the model's price must pass a resting order to trade with it.
+
+        That is far enough to round to the next tick, unless the traders' other side can be at the order's own price.
+        """
+        is_at_band = limit in prices.price_range(instrument)
+        return 0 if is_at_band or self._pricer.can_be_a_tick_wide(instrument, limit) else instrument.tick / 2
 
     def _unreached(self, ranges: Ranges) -> Iterable[tuple[Instrument, float, float]]:
         """The ranges, less any end that the price is already beyond, which would stop the market at every second."""
@@ -181,7 +218,10 @@ class ModelTraders(Traders):
             if instrument := state.instruments.get(token):
                 last = state.last_price(instrument)
                 may_fall, may_rise = instrument.lower_band <= low < last, last < high <= (instrument.upper_band or high)
-                yield instrument, low if may_fall else -math.inf, high if may_rise else math.inf
+                yield (
+                    instrument,
+                    *_unrounded(instrument, low if may_fall else -math.inf, high if may_rise else math.inf),
+                )
 
     def _usual_tokens(self) -> dict[int, None]:
         """What a running clock quotes unasked: the built-in instruments, less the options that are far off."""
@@ -200,47 +240,43 @@ class ModelTraders(Traders):
         spot = prices.spot(self._state, option.name, prices.previous_close)
         return abs(option.strike / price_scale(option.token) - spot)
 
-    def _mark(self, instrument: Instrument, *, again: bool = False) -> None:
+    def _mark(self, instrument: Instrument, *, again: bool = False, is_closing: bool = False) -> None:
+        """Prints whatever has traded since the last mark, in any stage, and quotes a book if one can trade.
+
+        `again` does so for this second too, whose price may have changed. One that `is_closing` needs no book.
+        """
         state, pricer, token = self._state, self._pricer, instrument.token
-        board, venue, stage = state.boards.get(token), state.venues.get(instrument.venue), state.stage(instrument)
+        board, stage, now_s = state.boards.get(token), state.stage(instrument), pricer.now_s
         if token in self.scripted:
             if again or not (board and board.quoted_us):
                 self._hold_steady(instrument)
             return
-        if venue is None or not (stage in TRADING or (venue.continuous_ended_us and token in state.closes)):
+        if board is None and token in state.stale_closes and (close := pricer.last_close(instrument)) is not None:
+            self._sequencer.submit(Rebase(token, prices.to_tick(instrument, close)))
+        printed_s = board.printed_s if board else 0
+        if again and printed_s == now_s:
+            times_s, path, lots = pricer.prints(instrument, now_s)
+            made = Prints(times_s[-1:], path[-1:], lots[-1:] * 0)
+        else:
+            made = pricer.prints(instrument, printed_s + 1)
+        has_book = stage in TRADING and not (is_closing or is_index(token))
+        if board is None:
+            is_due = has_book
+        elif has_book:
+            is_due = again or board.marked_s < now_s or not board.quoted_us
+        else:
+            is_due = not (board.auction_close or is_index(token)) and state.has_closed(instrument)
+        if not (is_due or made.times_s.size):
             return
-        now_s, marked_s = pricer.now_s, board.marked_s if board else 0
-        if stage not in TRADING:
-            now_s = min(now_s, venue.continuous_ended_us // SECOND_US - 1)
-        is_quoted = bool(board and board.quoted_us) or stage not in TRADING or is_index(token)
-        has_printed = bool(board and board.open) or stage in CALLS
-        if marked_s >= now_s and is_quoted and has_printed and not again:
-            return
-        first_s = min(max(marked_s + 1, pricer.session_s(instrument)[0]), now_s)
-        path = pricer.path(instrument, first_s, now_s)
-        mark = Mark(token, prices.within_band(instrument, path[-1]), [], now_s, is_usual=token in self._usual)
-        if stage not in CALLS and (marked_s < now_s or not has_printed):
-            mark.prints = self._prints(instrument, first_s, path)
-        if stage in TRADING and not is_index(token):
-            mark.orders = self._orders(instrument, float(path[-1]), is_auction=stage in CALLS)
+        if made.times_s.size and (made.times_s[-1] == now_s or not has_book):
+            price = float(made.prices[-1])
+        else:
+            price = float(pricer.path(instrument, now_s, now_s)[0])
+        orders = self._orders(instrument, price, is_auction=stage in CALLS) if has_book else []
+        mark = Mark(token, prices.within_band(instrument, price), orders, now_s, is_usual=token in self._usual)
+        if made.times_s.size:
+            _add_prints(mark, instrument, made)
         self._sequencer.submit(mark)
-
-    def _prints(self, instrument: Instrument, first_s: int, path: np.ndarray) -> list[tuple[int, int, int]]:
-        """The trades that bring a quote up to date: the day's first, any new high or low, and the latest."""
-        board, last = self._state.boards.get(instrument.token), len(path) - 1
-        low, high = (board.low, board.high) if board and board.open else (math.inf, -math.inf)
-        lowest, highest = int(path.argmin()), int(path.argmax())
-        places = {last, last if path[lowest] >= low else lowest, last if path[highest] <= high else highest}
-        prints = [
-            (first_s + place, prices.within_band(instrument, path[place]), 1)
-            for place in sorted(places | {last if math.isfinite(low) else 0})
-        ]
-        if not is_index(instrument.token):
-            untraded = self._pricer.lots_traded(instrument, first_s + last) - (
-                board.volume // instrument.lot_size if board else 0
-            )
-            prints[-1] = (*prints[-1][:2], max(untraded - len(prints) + 1, 1))
-        return prints
 
     def _orders(self, instrument: Instrument, price: float, *, is_auction: bool) -> list[tuple[int, int]]:
         tick, (step_ticks, lots) = instrument.tick, self._pricer.depth(instrument, self._pricer.now_s)
@@ -258,7 +294,7 @@ class ModelTraders(Traders):
 
     def _fix_closes(self, venues: set[str]) -> None:
         """Fixes closing prices: the last half hour's average for a share or an index, and a contract's last price."""
-        state, pricer = self._state, self._pricer
+        state, pricer, reported = self._state, self._pricer, self._state.reported_tokens()
         priced = {token: each for token, each in state.instruments.items() if each.own or token in state.boards}
         closing = {token: each for token, each in priced.items() if each.venue in venues}
         for name, venue in {(each.name, each.venue): None for each in closing.values() if each.expiry}:
@@ -268,12 +304,28 @@ class ModelTraders(Traders):
                 self._sequencer.submit(MoveSpot(name, max(round(pricer.spot(name, venue) * SPOT_SCALE), 1)))
         closes = {}
         for token, each in closing.items():
-            if token not in self.scripted:
-                last_s = min(pricer.now_s, pricer.session_s(each)[1])
-                span_s = prices.AVERAGE_MINUTES * 60 if each.venue in CASH_VENUES else 0
-                if span_s or token in state.boards:
-                    close = pricer.path(each, last_s - span_s, last_s).mean()
-                else:
-                    close = pricer.price(each)
+            if token in reported or token in state.stale_closes:
+                self._mark(each, is_closing=each.venue in venues)
+            if token not in self.scripted and (close := pricer.close(each)) is not None:
                 closes[token] = prices.within_band(each, close)
         self._sequencer.submit(FixCloses(closes))
+
+
+def _unrounded(instrument: Instrument, low: float, high: float) -> tuple[float, float]:
+    """The model's prices beyond which one that is rounded to the tick is at or below `low`, or at or above `high`."""
+    tick = instrument.tick
+    return (np.floor(low / tick) + 0.5) * tick, (np.ceil(high / tick) - 0.5) * tick
+
+
+def _add_prints(mark: Mark, instrument: Instrument, made: Prints) -> None:
+    """Gives a mark the first, the highest, the lowest and the last of these prints, and the totals of them all."""
+    lowest, highest = prices.price_range(instrument)
+    points = np.rint(made.prices / instrument.tick).astype(np.int64) * instrument.tick
+    points = np.maximum(np.minimum(points, highest), lowest)
+    totals, before = made.lots.cumsum(), 0
+    for place in sorted({0, int(points.argmin()), int(points.argmax()), len(points) - 1}):
+        mark.prints.append((int(made.times_s[place]), int(points[place]), int(totals[place]) - before))
+        before = int(totals[place])
+    sizes = made.lots[made.lots > 0]
+    mark.turnover = int((points * made.lots).sum()) * instrument.lot_size
+    mark.trades, mark.last_lots = len(sizes), int(sizes[-1]) if sizes.size else 0

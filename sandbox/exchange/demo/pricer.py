@@ -1,24 +1,29 @@
 """The market model's prices for the exchange's instruments, in points, after whatever controls have done to them."""
 
-import math
-from datetime import date
+from datetime import date, timedelta
 from functools import lru_cache
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from common.clock import SECOND_US, midnight_us
+from common.clock import SECOND_US, ist_date, midnight_us
 from marketdata.hours import moment_us
-from marketdata.venues import price_scale
+from marketdata.venues import CASH_VENUES, price_scale
 from sandbox.exchange.config import Config
-from sandbox.exchange.core import prices
+from sandbox.exchange.core import pauses, prices
 from sandbox.exchange.core.inputs import Rescale
-from sandbox.exchange.core.state import SPOT_SCALE, Instrument
+from sandbox.exchange.core.state import SPOT_SCALE, Instrument, Stage
 from sandbox.exchange.demo import pricing
 from sandbox.exchange.sequencer import Sequencer
+from sandbox.market_model import charts, liquidity
 from sandbox.market_model.assets import Security
+from sandbox.market_model.candles import Whole
+from sandbox.market_model.charts import NO_PRINTS, Prints, Traded
 from sandbox.market_model.liquidity import Depth
 from sandbox.market_model.model import MarketModel
+
+Rupees = TypeVar("Rupees", float, NDArray[np.float64])
 
 
 class Pricer:
@@ -27,7 +32,8 @@ class Pricer:
         self._state = sequencer.state
         self._config = config
         self._models = lru_cache(maxsize=1)(self._build)
-        self._volumes = lru_cache(maxsize=4096)(self._volumes_on)
+        self._lots = lru_cache(maxsize=4096)(MarketModel.lots)
+        self._previous_closes = lru_cache(maxsize=4096)(MarketModel.previous_close)
 
     @property
     def model(self) -> MarketModel:
@@ -39,23 +45,59 @@ class Pricer:
         return f"{self._config.seed}:{self._config.scenario}:{self._config.data}"
 
     def unscaled(self, instrument: Instrument) -> Security:
-        security = pricing.security(self._state, instrument)
-        return security if security.spot else security._replace(spot=self.model.first_close(security.name) or 0)
+        """An instrument as the model prices it if no control has moved it."""
+        state, security = self._state, pricing.security(self._state, instrument)
+        name = security.name
+        if not security.spot:
+            security = security._replace(spot=self.model.first_close(name) or 0)
+        leader = state.anchors and (prices.underlying(state, name) or state.find(f"{security.venue}:{name}"))
+        if not leader or leader.token not in state.anchors:
+            return security
+        day, close = state.anchors[leader.token]
+        asset = Traded(Security(name, leader.venue, spot=1, is_index=security.is_index), 1, self._scales(name))
+        growth = self._previous_closes(self.model, asset.at(midnight_us(day) // SECOND_US), day)
+        return security._replace(spot=close / price_scale(leader.token) / growth)
 
     def security(self, instrument: Instrument) -> Security:
         return self._scaled(self.unscaled(instrument))
 
-    def scales(self, instrument: Instrument) -> list[tuple[int, float]]:
-        """From each second on, the factor by which its underlying's price differs from the model's."""
-        unscaled, midnight_s = self.unscaled(instrument), midnight_us(self._state.day) // SECOND_US
-        scales, now = self._state.scales.get(unscaled.name, []), self._scaled(unscaled).spot / unscaled.spot
-        return scales if math.isclose(now, scales[-1][1] if scales else 1) else [*scales, (midnight_s, now)]
+    def traded(self, instrument: Instrument) -> Traded:
+        security = self.unscaled(instrument)
+        return Traded(
+            security, instrument.lot_size, self._scales(security.name), tuple(pauses.of(self._state, instrument))
+        )
 
     def path(self, instrument: Instrument, first_s: int, last_s: int) -> NDArray[np.float64]:
-        """The price at each second, which may lie beyond the band."""
-        rupees = self.model.path(self.security(instrument), first_s, last_s)
-        board = self._state.boards.get(instrument.token)
-        return rupees * price_scale(instrument.token) + (board.skew if board else 0)
+        """The price at each second from now on, if no control intervenes. It may lie beyond the band."""
+        return self._points(instrument, self.model.path(self.security(instrument), first_s, last_s))
+
+    def prints(self, instrument: Instrument, first_s: int) -> Prints:
+        """Today's trading from a second until now, at prices that may lie beyond the band."""
+        state, venue, last_s = self._state, self._state.venues.get(instrument.venue), self.now_s
+        if venue is None or (venue.stage is Stage.CLOSED and not venue.done):
+            return NO_PRINTS
+        session = self.model.session(Security("", instrument.venue).market, state.day)
+        # The opening auction, which options have no part in, trades at the price of the open.
+        if venue.stage is Stage.OPEN or (venue.stage is Stage.BUFFER and not instrument.strike):
+            last_s = max(last_s, session.open_s)
+        first_s = max(first_s, state.model_since_s + 1, midnight_us(state.day) // SECOND_US)
+        if first_s > min(last_s, session.open_s + session.length_s):
+            return NO_PRINTS
+        made = self._prints(self.traded(instrument), state.day, first_s, last_s)
+        return made._replace(prices=self._points(instrument, made.prices))
+
+    def close(self, instrument: Instrument) -> float | None:
+        """Today's closing price if it closed now, or None if it has not traded."""
+        rupees = self._close(self.traded(instrument), self._state.day, self.now_s)
+        return None if rupees is None else self._points(instrument, rupees)
+
+    def last_close(self, instrument: Instrument) -> float | None:
+        """The closing price of the session before today's, after any corporate action since."""
+        traded, midnight_s = self.traded(instrument), midnight_us(self._state.day) // SECOND_US
+        session = self.model.session(traded.security.market, self._state.day - timedelta(days=1))
+        adjusted = traded.scaled(traded.at(midnight_s).spot / traded.at(session.open_s + session.length_s).spot)
+        rupees = self._close(traded._replace(security=adjusted), ist_date(session.open_s * SECOND_US), midnight_s)
+        return None if rupees is None else rupees * price_scale(instrument.token)
 
     def price(self, instrument: Instrument) -> float:
         """The price now, without any skew that a control has given this one instrument."""
@@ -75,10 +117,10 @@ class Pricer:
         tick = instrument.tick / price_scale(instrument.token)
         return self.model.depth(self.security(instrument), time_s, tick, instrument.lot_size)
 
-    def lots_traded(self, instrument: Instrument, time_s: int) -> int:
-        """Today's volume until a time."""
-        times_s, lots = self._volumes(self.unscaled(instrument), self._state.day, instrument.lot_size)
-        return math.ceil(np.interp(time_s, times_s, lots))
+    def can_be_a_tick_wide(self, instrument: Instrument, price: int) -> bool:
+        """Whether the traders' spread is ever as narrow as one tick, around this price."""
+        security = pricing.security(self._state, instrument)
+        return liquidity.step_ticks(security, price - instrument.tick, instrument.tick) == 1
 
     def session_s(self, instrument: Instrument) -> tuple[int, int]:
         """When today's prices begin and stop moving."""
@@ -90,11 +132,11 @@ class Pricer:
     def now_s(self) -> int:
         return self._state.time_us // SECOND_US
 
-    def rescale(self, leader: Instrument, price: int) -> None:
+    def rescale(self, leader: Instrument, price: int, *, is_tick: bool = False) -> None:
         """Makes a share or an index go on from this price, and its contracts with it."""
         security = self.unscaled(leader)
         rupees = price / price_scale(leader.token)
-        self._sequencer.submit(Rescale(security.name, rupees / self.model.price(security, self.now_s)))
+        self._sequencer.submit(Rescale(security.name, rupees / self.model.price(security, self.now_s), is_tick))
 
     def go_on_from_last_prices(self) -> None:
         """Rescales a market whose prices have come from another model, or from none, so that they do not jump."""
@@ -107,21 +149,35 @@ class Pricer:
         leader = prices.underlying(self._state, prices.family(instrument))
         return not instrument.expiry and (leader is None or leader is instrument)
 
+    def _scales(self, name: str) -> tuple[tuple[int, float], ...]:
+        return tuple(self._state.scales.get(name, ()))
+
     def _scaled(self, security: Security) -> Security:
-        state, name = self._state, security.name
-        since_s, factor = state.scales[name][-1] if name in state.scales else (0, 1.0)
-        leader = prices.underlying(state, name) or state.find(f"{security.venue}:{name}")
-        is_stranger = leader and (not leader.own or leader.key in state.successors.values())
-        if leader and is_stranger and since_s < midnight_us(state.day) // SECOND_US:
-            # The model has no level for a loaded or a renamed one, so it begins each day from its previous close.
-            model_close = self.model.previous_close(self.unscaled(leader), state.day)
-            factor = leader.previous_close / price_scale(leader.token) / model_close
-        return security._replace(spot=security.spot * factor)
+        scales = self._state.scales.get(security.name)
+        return security._replace(spot=security.spot * scales[-1][1]) if scales else security
+
+    def _points(self, instrument: Instrument, rupees: Rupees) -> Rupees:
+        board = self._state.boards.get(instrument.token)
+        return rupees * price_scale(instrument.token) + (board.skew if board else 0)
+
+    def _prints(self, traded: Traded, day: date, first_s: int, last_s: int) -> Prints:
+        model = self.model
+        lots: Whole = self._lots(model, traded.security, day, traded.lot_size)
+        return charts.prints(model, traded, model.session(traded.security.market, day), lots, first_s, last_s)
+
+    def _close(self, traded: Traded, day: date, until_s: int) -> float | None:
+        """In rupees: the average of the last half hour of trading for a share or an index, or else the last price."""
+        session = self.model.session(traded.security.market, day)
+        last_s = min(until_s, session.open_s + session.length_s)
+        for paused_s, resumed_s in sorted(traded.pauses, reverse=True):
+            if paused_s < last_s < resumed_s:
+                last_s = paused_s
+        if last_s < max(session.open_s, midnight_us(day) // SECOND_US):
+            return None
+        if traded.security.venue in CASH_VENUES:
+            return float(self._prints(traded, day, last_s - prices.AVERAGE_MINUTES * 60, last_s).prices.mean())
+        return self.model.price(traded.at(last_s), last_s)
 
     def _build(self, first_day: date, _calendar_version: object) -> MarketModel:
         config = self._config
         return pricing.build(config.seed, first_day, self._state.calendar, config.scenario, config.data)
-
-    def _volumes_on(self, security: Security, day: date, lot_size: int) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-        minutes = self.model.minutes(security, day, lot_size, step_s=15)
-        return np.append(minutes.start_s, minutes.start_s[-1] + 60), np.append(0, minutes.lots.cumsum())

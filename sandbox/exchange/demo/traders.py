@@ -53,9 +53,9 @@ class Traders:
                 self._hold_steady(instrument)
         return state.seq != seq
 
-    def step(self, wanted: Collection[int], *, is_due: bool = False) -> None:
-        """Quotes what a running clock has made due, among `wanted` and the usual instruments. Or all of them."""
-        self.look(wanted)
+    def step(self, needed: Collection[int], wanted: Collection[int] = (), *, is_due: bool = False) -> None:
+        """Quotes all that is `needed`, and those of the `wanted` and the usual instruments whose turn it is, or all."""
+        self.look([*needed, *wanted])
 
     def next_touch_us(self, until_us: int, ranges: Ranges) -> int:
         """The first time, up to `until_us`, at which a price reaches a member's order or an end of its range."""
@@ -103,6 +103,12 @@ class Traders:
     def can_set_the_open(self, instrument: Instrument) -> bool:
         """Whether a move of this instrument now would give the price at which it opens today."""
         return False
+
+    def expect_open(self, instrument: Instrument, price: int) -> None:
+        """Learns the price at which a recording will open an instrument today, so that its followers open to match."""
+
+    def catch_up(self, tokens: Iterable[int]) -> None:
+        """Trades these instruments up to the present, before something else begins to set their prices."""
 
     def move(self, instrument: Instrument, price: int, quantity: int = 0, *, hold: bool = False) -> None:
         """Trade an instrument to a price. One that follows another stays as far from its model as this puts it."""
