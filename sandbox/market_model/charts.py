@@ -59,21 +59,21 @@ def prints(model: MarketModel, traded: Traded, session: Session, lots: Whole, fi
     changes = [(since_s, factor) for since_s, factor in traded.scales if first_s <= since_s <= last_s]
     starts_s = [first_s, *(since_s for since_s, _ in changes)]
     securities = [traded.at(first_s - 1), *(traded.scaled(factor) for _, factor in changes)]
-    pieces = []
+    pieces: list[Prints] = []
     for security, start_s, end_s in zip(securities, starts_s, [*starts_s[1:], last_s], strict=True):
         seconds = times_s[times_s.searchsorted(start_s) : times_s.searchsorted(end_s, "right")]
-        volumes = _lots_by_second(lots, seconds - session.open_s, session.length_s)
+        volumes = _lots_by_second(lots, session, start_s, end_s)[seconds - start_s]
         if pieces:  # the piece before has had this second's volume
             volumes[seconds == start_s] = 0
         pieces.append(Prints(seconds, model.path(security, start_s, end_s)[seconds - start_s], volumes))
     return Prints(*map(np.concatenate, zip(*pieces, strict=True))) if changes else pieces[0]
 
 
-def _lots_by_second(lots: Whole, offsets: Whole, length_s: int) -> Whole:
+def _lots_by_second(lots: Whole, session: Session, first_s: int, last_s: int) -> Whole:
     """Spreads each minute's lots evenly over its seconds, the first of which always has some. The close has none."""
-    minutes, seconds = np.divmod(offsets, 60)
-    whole = lots.take(minutes, mode="clip") * (offsets < length_s)
-    return np.asarray((-whole * seconds) // 60 - (-whole * (seconds + 1)) // 60)
+    first, end = first_s - session.open_s, min(last_s + 1 - session.open_s, session.length_s)
+    so_far = (lots[first // 60 : (end + 59) // 60, None] * np.arange(61) + 59) // 60
+    return np.append(np.diff(so_far).ravel()[first % 60 :][: end - first], 0)
 
 
 class Charts:

@@ -2,8 +2,12 @@
 
 from collections.abc import Iterator
 from datetime import date, time
+from functools import lru_cache
 from itertools import combinations, groupby
+from typing import Any
 from xml.sax.saxutils import escape
+
+from msgspec.structs import astuple
 
 from marketdata.hours import moment_us
 from marketdata.venues import price_scale
@@ -57,7 +61,8 @@ def _portfolios(
 
     def priced(contract: Instrument) -> str:
         price = price_of(contract) / price_scale(contract.token)
-        return _tag("p", f"{price:.2f}") + _risk(contract, spot, rates, prices.years_left(contract.expiry, morning_us))
+        years = prices.years_left(contract.expiry, morning_us)
+        return _tag("p", f"{price:.2f}") + _risk(astuple(contract), spot, rates, years)
 
     yield _tag("phyPf", _tag("pfId", first_id), code, _tag("phy", _tag("p", f"{spot:.2f}")))
     futures = [_tag("fut", _expiry(each.expiry), scan_rate, priced(each)) for each in family if not each.strike]
@@ -78,8 +83,10 @@ def _expiry(expiry: date | None, tag: str = "pe") -> str:
     return _tag(tag, f"{expiry:%Y%m%d}")
 
 
-def _risk(contract: Instrument, spot: float, rates: Rates, years: float) -> str:
-    """The rupees that one unit held long loses in each scenario, and its delta."""
+@lru_cache(maxsize=4096)  # the file is written when derivatives close, and again when shares do
+def _risk(fields: tuple[Any, ...], spot: float, rates: Rates, years: float) -> str:
+    """The rupees that one unit of the contract with these fields, held long, loses in each scenario, and its delta."""
+    contract = Instrument(*fields)
     price_scan, volatility_scan, _ = rates
     sigma = prices.volatility(contract)
 
