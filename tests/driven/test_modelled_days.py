@@ -53,3 +53,21 @@ def test_recorded_days_are_traded_at_their_own_times_with_a_candle_for_every_min
 
     market.run_until("2025-03-17 09:20")
     assert len(candles(PUT, last="2025-03-17")) == 2 * 375
+
+
+def test_real_ticks_far_from_the_market_make_candles_of_their_own_prices_and_minutes(recorded, shared):
+    market, trader = DemoMarket(recorded.demo), Trader(recorded, recorded.demo.clients[0])
+    market.reset()
+    assert trader.get("/quote", i=INDEX)[INDEX]["last_price"] == 22500
+    market.play({INDEX: shared("market-data/ticks/NIFTY50_20210413.csv.gz")})
+    market.skip_to("09:19:59")
+
+    def candles(interval):
+        return trader.get(f"/instruments/historical/{INDEX}/{interval}", **{"from": "2025-03-12", "to": "2025-03-12"})[
+            "candles"
+        ]
+
+    minutes, (day,) = candles("minute"), candles("day")
+    assert [each[0][11:16] for each in minutes] == ["09:15", "09:16", "09:17", "09:18", "09:19"]
+    assert minutes[0][1] == 14363.7
+    assert all(14_200 < low <= high < 14_550 for _, _, high, low, *_ in (*minutes, day))

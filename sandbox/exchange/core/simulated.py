@@ -146,6 +146,9 @@ def move_price(engine: Engine, move: MovePrice) -> None:
         board = engine.touch(instrument)
         board.anchor = price, 0 if move.hold else prices.basket_value(state, instrument, state.last_price)
         matching.record_price(board, price)
+        if move.hold:
+            # A skip sends only its last quote, so without these a recording's minutes on the way would have no candles.
+            engine.trades.append(Trade(move.token, price, 0, state.time_us))
     elif state.stage(instrument) is Stage.OPEN and price * move.quantity <= MAX_ORDER_VALUE:
         board = _without_simulated_orders(engine, instrument)
         board.fair_price, board.skew = price, move.skew
