@@ -157,12 +157,14 @@ def test_recordings_trade_with_clients_and_options_follow(member, market, tmp_pa
     member.rest(price="1430")
     market.set_speed(20)
     market.replay({"NSE:INFY": tmp_path / "infy.csv", "NSE:NIFTY 50": tmp_path / "nifty.csv"})
-    eventually(lambda: not market.status()["prints_to_replay"])
+    eventually(lambda: market.status()["prints_to_replay"] == 1)
     assert pick(member.drain(), 150, 31) == [("F", "1430.00")]
-    infy = market.book("NSE:INFY")
-    assert (infy["last_price"], infy["volume"], market.book("NSE:NIFTY 50")["last_price"]) == (1440.5, 160, 14_400)
-    assert 1440 < market.book("NFO:INFY27JANFUT")["last_price"] < 1450
+    assert (market.book("NSE:INFY")["volume"], market.book("NSE:NIFTY 50")["last_price"]) == (140, 14_400)
     assert 180 < market.book("NFO:NIFTY27JAN14400CE")["last_price"] < 260
+    market.next_day()
+    infy = market.book("NSE:INFY")
+    assert (infy["last_price"], infy["volume"]) == (1440.5, 20)
+    assert 1440 < market.book("NFO:INFY27JANFUT")["last_price"] < 1450
 
 
 def test_a_recorded_day(market, shared):
