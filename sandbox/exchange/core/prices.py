@@ -1,7 +1,6 @@
 """Computed prices: derivative models, index levels, price bands and closing prices."""
 
 import math
-import sys
 from collections.abc import Callable
 from datetime import date, time
 from functools import lru_cache, partial
@@ -13,6 +12,7 @@ from sandbox.exchange.core.state import SPOT_SCALE, Instrument, State
 
 AVERAGE_MINUTES = 30
 INTEREST_RATE = 0.065
+_HIGHEST_LEVEL = 2**62  # of an index, which has no band
 WIDE_OPEN_RUPEES = 10_000_000
 YEAR_US = 365 * 86_400 * SECOND_US
 
@@ -112,7 +112,7 @@ def price_range(instrument: Instrument) -> tuple[int, int]:
     """The lowest and the highest price at which an instrument can trade today."""
     tick = instrument.tick
     if is_index(instrument.token):
-        return tick, sys.maxsize
+        return tick, _HIGHEST_LEVEL
     return max(-(-instrument.lower_band // tick), 1) * tick, instrument.upper_band // tick * tick
 
 

@@ -15,6 +15,7 @@ from common.clock import SECOND_US
 from marketdata.venues import is_index, price_scale
 from sandbox.exchange.core import circuit_breakers, prices
 from sandbox.exchange.core.inputs import FixCloses, Mark, MoveSpot, Rebase, SetStage, Tick
+from sandbox.exchange.core.orders import MAX_ORDER_VALUE
 from sandbox.exchange.core.state import (
     AFTER_THE_CLOSE,
     CALLS,
@@ -320,12 +321,14 @@ def _unrounded(instrument: Instrument, low: float, high: float) -> tuple[float, 
 def _add_prints(mark: Mark, instrument: Instrument, made: Prints) -> None:
     """Gives a mark the first, the highest, the lowest and the last of these prints, and the totals of them all."""
     lowest, highest = prices.price_range(instrument)
-    points = np.rint(made.prices / instrument.tick).astype(np.int64) * instrument.tick
-    points = np.maximum(np.minimum(points, highest), lowest)
-    totals, before = made.lots.cumsum(), 0
+    rounded = np.rint(made.prices / instrument.tick) * instrument.tick
+    points = np.maximum(np.minimum(rounded, highest), lowest).astype(np.int64)
+    # The traders keep to the limit on an order's value, so a day's turnover fits in the journal's integers.
+    lots = np.where(points * (made.lots * float(instrument.lot_size)) > MAX_ORDER_VALUE, 0, made.lots)
+    totals, before = lots.cumsum(), 0
     for place in sorted({0, int(points.argmin()), int(points.argmax()), len(points) - 1}):
         mark.prints.append((int(made.times_s[place]), int(points[place]), int(totals[place]) - before))
         before = int(totals[place])
-    sizes = made.lots[made.lots > 0]
-    mark.turnover = int((points * made.lots).sum()) * instrument.lot_size
+    sizes = lots[lots > 0]
+    mark.turnover = int((points * lots).sum()) * instrument.lot_size
     mark.trades, mark.last_lots = len(sizes), int(sizes[-1]) if sizes.size else 0
