@@ -62,10 +62,11 @@ def prints(model: MarketModel, traded: Traded, session: Session, lots: Whole, fi
     pieces: list[Prints] = []
     for security, start_s, end_s in zip(securities, starts_s, [*starts_s[1:], last_s], strict=True):
         seconds = times_s[times_s.searchsorted(start_s) : times_s.searchsorted(end_s, "right")]
-        volumes = _lots_by_second(lots, session, start_s, end_s)[seconds - start_s]
+        shown = slice(None) if len(seconds) > end_s - start_s else seconds - start_s  # a slice copies nothing
+        volumes = _lots_by_second(lots, session, start_s, end_s)[shown]
         if pieces:  # the piece before has had this second's volume
             volumes[seconds == start_s] = 0
-        pieces.append(Prints(seconds, model.path(security, start_s, end_s)[seconds - start_s], volumes))
+        pieces.append(Prints(seconds, model.path(security, start_s, end_s)[shown], volumes))
     return Prints(*map(np.concatenate, zip(*pieces, strict=True))) if changes else pieces[0]
 
 
@@ -73,7 +74,7 @@ def _lots_by_second(lots: Whole, session: Session, first_s: int, last_s: int) ->
     """Spreads each minute's lots evenly over its seconds, the first of which always has some. The close has none."""
     first, end = first_s - session.open_s, min(last_s + 1 - session.open_s, session.length_s)
     so_far = (lots[first // 60 : (end + 59) // 60, None] * np.arange(61) + 59) // 60
-    return np.append(np.diff(so_far).ravel()[first % 60 :][: end - first], 0)
+    return np.append(np.diff(so_far).ravel()[first % 60 :][: end - first], 0)[: last_s + 1 - first_s]
 
 
 class Charts:

@@ -321,14 +321,14 @@ def _unrounded(instrument: Instrument, low: float, high: float) -> tuple[float, 
 def _add_prints(mark: Mark, instrument: Instrument, made: Prints) -> None:
     """Gives a mark the first, the highest, the lowest and the last of these prints, and the totals of them all."""
     lowest, highest = prices.price_range(instrument)
-    rounded = np.rint(made.prices / instrument.tick) * instrument.tick
-    points = np.maximum(np.minimum(rounded, highest), lowest).astype(np.int64)
+    points = (np.rint(made.prices / instrument.tick) * instrument.tick).clip(lowest, max(highest, lowest))
+    lots, before = made.lots, 0
     # The traders keep to the limit on an order's value, so a day's turnover fits in the journal's integers.
-    lots = np.where(points * (made.lots * float(instrument.lot_size)) > MAX_ORDER_VALUE, 0, made.lots)
-    totals, before = lots.cumsum(), 0
+    if points.max() * lots.max() * instrument.lot_size > MAX_ORDER_VALUE:
+        lots = np.where(points * lots * instrument.lot_size > MAX_ORDER_VALUE, 0, lots)
     for place in sorted({0, int(points.argmin()), int(points.argmax()), len(points) - 1}):
-        mark.prints.append((int(made.times_s[place]), int(points[place]), int(totals[place]) - before))
-        before = int(totals[place])
-    sizes = lots[lots > 0]
-    mark.turnover = int((points * lots).sum()) * instrument.lot_size
-    mark.trades, mark.last_lots = len(sizes), int(sizes[-1]) if sizes.size else 0
+        total = int(lots[: place + 1].sum())
+        mark.prints.append((int(made.times_s[place]), int(points[place]), total - before))
+        before = total
+    mark.turnover = int(points.astype(np.int64) @ lots) * instrument.lot_size
+    mark.trades, mark.last_lots = int(np.count_nonzero(lots)), int(lots[::-1][(lots[::-1] > 0).argmax()])
