@@ -12,7 +12,7 @@ from marketdata.venues import VENUES
 from sandbox.exchange.config import Config
 from sandbox.exchange.core.inputs import NewDay, Reset, SetCalendar, SetStage, Tick
 from sandbox.exchange.core.state import Stage
-from sandbox.exchange.demo.market import Market
+from sandbox.exchange.demo.activity import MarketActivity
 from sandbox.exchange.sequencer import Sequencer
 
 # Left alone, a simulated day ends here, so that shares can be traded at any hour.
@@ -60,7 +60,7 @@ class Timetable:
         self,
         sequencer: Sequencer,
         config: Config,
-        market: Market,
+        market: MarketActivity,
         venues_closed: Callable[[list[str]], None],
     ) -> None:
         self._sequencer = sequencer
@@ -108,7 +108,6 @@ class Timetable:
                 self.end_day()
                 self.begin(day, time.min)
         elif not self._state.still and (before_us < self._afternoon_us <= now_us or now_us >= self.last_second_us):
-            self._run_until(self._afternoon_us if before_us < self._afternoon_us else now_us)
             day = state.calendar.next_trading_day(state.day)
             self.go_to(day, state.calendar.hours("NSE", day).start)
         else:
@@ -120,9 +119,11 @@ class Timetable:
         self._run_until(time_us)
 
     def go_to(self, day: date, at: time) -> None:
-        """Closes today and begins a later day. Each session on the way is opened and closed, for its clearing files."""
+        """Closes today and begins a later day. Each session on the way is run to its end, so closes do not vary."""
         state = self._state
         while state.day < day:
+            if not state.still:
+                self._run_until(self.last_second_us)
             self.end_day()
             following = state.calendar.next_session_day(state.day)
             self.begin(following, at if following == day else self.opening_bell(following))

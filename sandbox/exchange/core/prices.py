@@ -12,6 +12,7 @@ from sandbox.exchange.core.state import SPOT_SCALE, Instrument, State
 
 AVERAGE_MINUTES = 30
 INTEREST_RATE = 0.065
+_HIGHEST_LEVEL = 2**62  # of an index, which has no band
 WIDE_OPEN_RUPEES = 10_000_000
 YEAR_US = 365 * 86_400 * SECOND_US
 
@@ -107,11 +108,16 @@ def to_tick(instrument: Instrument, points: float) -> int:
     return max(round(points / instrument.tick), 1) * instrument.tick
 
 
-def within_band(instrument: Instrument, points: float) -> int:
-    if is_index(instrument.token):
-        return to_tick(instrument, points)
+def price_range(instrument: Instrument) -> tuple[int, int]:
+    """The lowest and the highest price at which an instrument can trade today."""
     tick = instrument.tick
-    lowest, highest = -(-instrument.lower_band // tick) * tick, instrument.upper_band // tick * tick
+    if is_index(instrument.token):
+        return tick, _HIGHEST_LEVEL
+    return max(-(-instrument.lower_band // tick), 1) * tick, instrument.upper_band // tick * tick
+
+
+def within_band(instrument: Instrument, points: float) -> int:
+    lowest, highest = price_range(instrument)
     return max(min(to_tick(instrument, points), highest), lowest)
 
 

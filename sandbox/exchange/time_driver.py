@@ -26,7 +26,7 @@ logger = logging.getLogger(__name__)
 SURVEY_S = 5
 
 
-class Conductor:
+class TimeDriver:
     def __init__(self, exchange: "Exchange") -> None:
         self._exchange = exchange
         self._state, self._clock, self._timetable = exchange.state, exchange.clock, exchange.timetable
@@ -37,7 +37,7 @@ class Conductor:
 
     async def run(self) -> None:
         """Keeps a stepped broker in step between controls. Of any other it only asks which prices it needs."""
-        async with self._followers.listening(self._greet, self._look):
+        async with self._followers.listening(self._on_follower_joined, self._look):
             while True:
                 with contextlib.suppress(TimeoutError):
                     await asyncio.wait_for(self._is_wanted.wait(), None if self._state.still else SURVEY_S)
@@ -46,6 +46,11 @@ class Conductor:
                     await self._settle_unasked()
                 else:
                     await self.barrier.survey()
+
+    def quote_running(self, *, is_due: bool = False) -> None:
+        """Quotes one step of a running clock. What the RMS and the triggers need never waits its turn."""
+        needed = self.barrier.needed(Role.RMS, Role.TRIGGERS)
+        self._exchange.market.step(needed, self.barrier.needed(Role.TICKER), is_due=is_due)
 
     def settle_soon(self) -> None:
         self._is_wanted.set()
@@ -57,7 +62,7 @@ class Conductor:
         except ExchangeError as error:
             logger.warning("%s", error)
 
-    def _greet(self) -> None:
+    def _on_follower_joined(self) -> None:
         self.barrier.forget()
         self.settle_soon()
 
@@ -69,12 +74,12 @@ class Conductor:
         """Holds the clock for the controls below, and ends once the broker has caught up. Take `moving` first."""
         self._exchange.hold_clock()
         try:
-            await self.barrier.settle_if_stirred()
+            await self.barrier.settle_if_changed()
             yield
             if self._clock.is_stepped:
                 self._exchange.market.look_again(self.barrier.needed())
             else:
-                self._exchange.market.step(self.barrier.needed(), is_due=True)
+                self.quote_running(is_due=True)
             await self.barrier.settle()
         finally:
             if not self._clock.is_stepped:
