@@ -30,6 +30,7 @@ def ist_date(time_us: int) -> date:
     return to_datetime(time_us).date()
 
 
+@lru_cache(maxsize=1024)
 def midnight_us(day: date) -> int:
     return to_us(datetime(day.year, day.month, day.day, tzinfo=IST))
 

@@ -8,7 +8,7 @@ import numpy as np
 from sandbox.market_model.assets import Security
 from sandbox.market_model.candles import Whole
 from sandbox.market_model.sessions import Floats, Session, activity
-from sandbox.market_model.tracks import chance
+from sandbox.market_model.tracks import chance, random_bytes
 
 LEVELS = 5
 _SPREAD, _FUTURE_SPREAD, _INDEX_OPTION_SPREAD, _OPTION_SPREAD = 0.0001, 0.00008, 0.002, 0.008  # of the price
@@ -39,14 +39,10 @@ def depth(
     seed: int, security: Security, time_s: int, price: float, strained: float, tick: float, lot_size: int
 ) -> Depth:
     most = _LEVEL_LOTS if security.expiry else min(_LEVEL_RUPEES / max(price * lot_size, 1) + 2, _MOST_UNITS)
-    sizes = (
-        chance(seed, security.name, security.kind, security.expiry, float(security.strike), int(time_s)).random(
-            2 * LEVELS
-        )
-        * most
-        / math.sqrt(strained)
-    )
-    return Depth(step_ticks(security, price, tick, strained), [1 + int(size) for size in sizes])
+    # Seeding a generator would take longer than all the rest of a quote.
+    draws = random_bytes(seed, security.name, security.kind, security.expiry, float(security.strike), int(time_s))
+    size = most / math.sqrt(strained) / 256
+    return Depth(step_ticks(security, price, tick, strained), [1 + int(draw * size) for draw in draws[: 2 * LEVELS]])
 
 
 def popularity(strike: float, spots: Floats | float) -> Floats:

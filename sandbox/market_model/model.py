@@ -77,6 +77,7 @@ class MarketModel:
         self.session = lru_cache(maxsize=4096)(self._session_on)
         self._spots = lru_cache(maxsize=512)(self._spots_in)
         self._series = lru_cache(maxsize=64)(self._series_in)
+        self._strain = lru_cache(maxsize=8)(self._strain_at)
         self._corrections = lru_cache(maxsize=256)(self._corrections_on)
 
     def price(self, security: Security, time_s: int) -> float:
@@ -139,13 +140,10 @@ class MarketModel:
         lots = np.ceil(self._usual_lots(security, rows, lot_size)).astype(np.int64)
         return Candles(np.array([each.open_s for each in sessions], np.int64), first, high, low, last, lots)
 
-    def depth(self, security: Security, time_s: int, tick: float, lot_size: int) -> liquidity.Depth:
-        """The simulated traders' book around the price. `tick` is in rupees."""
-        session = self.session(security.market, ist_date(time_s * SECOND_US))
-        offset_s = min(max(time_s - session.open_s, 0), session.length_s)
-        stress = self._factor.stress.intraday(session, 1)[offset_s] if security.market == EQUITY else 0
-        strain = liquidity.strain(float(self._factor.outlook.level(stress)), offset_s)
-        return liquidity.depth(self.seed, security, time_s, self.price(security, time_s), strain, tick, lot_size)
+    def depth(self, security: Security, time_s: int, price: float, tick: float, lot_size: int) -> liquidity.Depth:
+        """The simulated traders' book around a price. `tick` is in rupees too."""
+        strain = self._strain(security.market, time_s)
+        return liquidity.depth(self.seed, security, time_s, price, strain, tick, lot_size)
 
     def faults(self, day: date) -> list[TimedFault]:
         """The scenario's faults on a day, in order of their start."""
@@ -154,6 +152,12 @@ class MarketModel:
             TimedFault(second_of(day, each.at), second_of(day, each.until), each.options | {"kind": each.kind})
             for each in sorted(today, key=lambda each: second_of(day, each.at))
         ]
+
+    def _strain_at(self, market: str, time_s: int) -> float:
+        session = self.session(market, ist_date(time_s * SECOND_US))
+        offset_s = min(max(time_s - session.open_s, 0), session.length_s)
+        stress = self._factor.stress.intraday(session, 1)[offset_s] if market == EQUITY else 0
+        return liquidity.strain(float(self._factor.outlook.level(stress)), offset_s)
 
     def _stretches(self, security: Security, first_s: int, last_s: int) -> Iterator[Floats]:
         """The prices of each day's part of a path."""

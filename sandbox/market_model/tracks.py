@@ -29,9 +29,14 @@ class Track(Protocol):
         """The values at `session.offsets(step_s)`. The array is shared, and must not be changed."""
 
 
+def random_bytes(*labels: object) -> bytes:
+    """The 16 random bytes that belong to these labels."""
+    return hashlib.blake2b(repr(labels).encode(), digest_size=16).digest()
+
+
 def chance(*labels: object) -> np.random.Generator:
     """The random numbers that belong to these labels, whatever else has been drawn."""
-    return np.random.default_rng(int.from_bytes(hashlib.blake2b(repr(labels).encode(), digest_size=16).digest()))
+    return np.random.default_rng(int.from_bytes(random_bytes(*labels)))
 
 
 def sizes(normals: Floats, dispersion: float) -> Floats:

@@ -280,7 +280,7 @@ class ModelTraders(Traders):
         self._sequencer.submit(mark)
 
     def _orders(self, instrument: Instrument, price: float, *, is_auction: bool) -> list[tuple[int, int]]:
-        tick, (step_ticks, lots) = instrument.tick, self._pricer.depth(instrument, self._pricer.now_s)
+        tick, (step_ticks, lots) = instrument.tick, self._pricer.depth(instrument, price)
         step, last = step_ticks * tick, prices.within_band(instrument, price)
         bid = math.floor(price / tick - (step_ticks - 1) / 2) * tick
         # Beyond its band it is locked there, with nobody on the other side.
@@ -321,14 +321,15 @@ def _unrounded(instrument: Instrument, low: float, high: float) -> tuple[float, 
 def _add_prints(mark: Mark, instrument: Instrument, made: Prints) -> None:
     """Gives a mark the first, the highest, the lowest and the last of these prints, and the totals of them all."""
     lowest, highest = prices.price_range(instrument)
-    points = (np.rint(made.prices / instrument.tick) * instrument.tick).clip(lowest, max(highest, lowest))
-    lots, before = made.lots, 0
+    rounded = np.rint(made.prices / instrument.tick).astype(np.int64) * instrument.tick
+    points, lots, before = np.maximum(np.minimum(rounded, highest), lowest), made.lots, 0
+    bottom, top = int(points.argmin()), int(points.argmax())
     # The traders keep to the limit on an order's value, so a day's turnover fits in the journal's integers.
-    if points.max() * lots.max() * instrument.lot_size > MAX_ORDER_VALUE:
-        lots = np.where(points * lots * instrument.lot_size > MAX_ORDER_VALUE, 0, lots)
-    for place in sorted({0, int(points.argmin()), int(points.argmax()), len(points) - 1}):
-        total = int(lots[: place + 1].sum())
-        mark.prints.append((int(made.times_s[place]), int(points[place]), total - before))
-        before = total
-    mark.turnover = int(points.astype(np.int64) @ lots) * instrument.lot_size
-    mark.trades, mark.last_lots = int(np.count_nonzero(lots)), int(lots[::-1][(lots[::-1] > 0).argmax()])
+    if int(points[top]) * int(lots[lots.argmax()]) * instrument.lot_size > MAX_ORDER_VALUE:
+        lots = np.where(1.0 * points * lots * instrument.lot_size > MAX_ORDER_VALUE, 0, lots)
+    totals, (traded,) = lots.cumsum(), lots.nonzero()
+    for place in sorted({0, bottom, top, len(points) - 1}):
+        mark.prints.append((made.times_s.item(place), points.item(place), totals.item(place) - before))
+        before = totals.item(place)
+    mark.turnover = int(points @ lots) * instrument.lot_size
+    mark.trades, mark.last_lots = len(traded), lots.item(traded[-1]) if len(traded) else 0

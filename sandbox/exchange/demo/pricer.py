@@ -24,6 +24,7 @@ from sandbox.market_model.liquidity import Depth
 from sandbox.market_model.model import MarketModel
 
 Rupees = TypeVar("Rupees", float, NDArray[np.float64])
+_BLOCK_S = 600
 
 
 class Pricer:
@@ -33,6 +34,7 @@ class Pricer:
         self._config = config
         self._models = lru_cache(maxsize=1)(self._build)
         self._lots = lru_cache(maxsize=4096)(MarketModel.lots)
+        self._blocks = lru_cache(maxsize=4096)(self._work_out_prints)
         self._previous_closes = lru_cache(maxsize=4096)(MarketModel.previous_close)
 
     @property
@@ -113,9 +115,10 @@ class Pricer:
         unlisted = Security(name, venue, spot=self._state.listed_spots[name] / SPOT_SCALE)
         return self.model.price(self._scaled(unlisted), self.now_s)
 
-    def depth(self, instrument: Instrument, time_s: int) -> Depth:
-        tick = instrument.tick / price_scale(instrument.token)
-        return self.model.depth(self.security(instrument), time_s, tick, instrument.lot_size)
+    def depth(self, instrument: Instrument, price: float) -> Depth:
+        """The traders' book now, around a price."""
+        security, scale = pricing.security(self._state, instrument), price_scale(instrument.token)
+        return self.model.depth(security, self.now_s, price / scale, instrument.tick / scale, instrument.lot_size)
 
     def can_be_a_tick_wide(self, instrument: Instrument, price: int) -> bool:
         """Whether the traders' spread is ever as narrow as one tick, around this price."""
@@ -161,7 +164,15 @@ class Pricer:
         return rupees * price_scale(instrument.token) + (board.skew if board else 0)
 
     def _prints(self, traded: Traded, day: date, first_s: int, last_s: int) -> Prints:
-        model = self.model
+        """Cuts a short span out of a block that is kept, as working out a few seconds costs nearly as much as all."""
+        start_s = first_s - first_s % _BLOCK_S
+        if last_s >= start_s + _BLOCK_S or (traded.scales and traded.scales[-1][0] >= start_s):
+            return self._work_out_prints(self.model, traded, day, first_s, last_s)
+        times_s, path, lots = self._blocks(self.model, traded, day, start_s, start_s + _BLOCK_S - 1)
+        span = slice(*times_s.searchsorted((first_s, last_s + 1)).tolist())
+        return Prints(times_s[span], path[span], lots[span])
+
+    def _work_out_prints(self, model: MarketModel, traded: Traded, day: date, first_s: int, last_s: int) -> Prints:
         lots: Whole = self._lots(model, traded.security, day, traded.lot_size)
         return charts.prints(model, traded, model.session(traded.security.market, day), lots, first_s, last_s)
 

@@ -111,7 +111,7 @@ def test_days_have_fat_tails_and_volatility_that_clusters_and_rises_as_prices_fa
 
 def test_books_are_wider_and_thinner_under_stress(model):
     noon_s, crash = second_of(MONDAY, "13:00"), build(scenario="crash")
-    calm, wild = ([each.depth(INFY, noon_s + step, 0.05, 1) for step in range(20)] for each in (model, crash))
+    calm, wild = ([each.depth(INFY, noon_s + step, 1500, 0.05, 1) for step in range(20)] for each in (model, crash))
     assert wild[0].step_ticks > 2 * calm[0].step_ticks
     assert sum(sum(each.lots) for each in wild) < 0.7 * sum(sum(each.lots) for each in calm)
 
