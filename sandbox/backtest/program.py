@@ -66,7 +66,7 @@ def environment_for(users: Mapping[str, str], account: Credentials, relay: Addre
 async def running(
     command: Sequence[str], environment: Mapping[str, str], **streams: Any
 ) -> AsyncIterator[asyncio.subprocess.Process]:
-    """Runs the command, and on leaving stops it and every process that it has started."""
+    """Runs the command, and on leaving stops it and the rest of its process group."""
     try:
         process = await asyncio.create_subprocess_exec(*command, env=environment, start_new_session=True, **streams)
     except OSError as error:

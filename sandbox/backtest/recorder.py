@@ -80,7 +80,8 @@ class Recorder:
             self._held[fill.instrument] += fill.quantity
         self._held = Counter({name: quantity for name, quantity in self._held.items() if quantity})
 
-        incidents = [*self._refusals.values(), *_incidents(self._client_id, day)]
+        since_us = (self.run.days[-1].end_s + 1) * SECOND_US if self.run.days else 0
+        incidents = [*self._refusals.values(), *_incidents(self._client_id, since_us, day)]
         self.run.incidents += sorted(incidents, key=lambda incident: incident.time_s)
         is_counted, end_s = stored_calendar().is_trading_day(day), end_us(day) // SECOND_US
         self.run.days.append(ClosedDay(day, end_s, is_counted, charges_paise, self._peak_margin_paise))
@@ -145,9 +146,10 @@ def _charge_weights(client_id: str, day: date, trades: Sequence[BilledTrade]) ->
     return [*map(weight, trades)]
 
 
-def _incidents(client_id: str, day: date) -> list[Incident]:
-    """Returns the day's rejections, square-offs, orders ended by the broker or the exchange, and margin calls."""
-    changed = models.Order.objects.filter(client_id=client_id, updated_us__range=(midnight_us(day), end_us(day)))
+def _incidents(client_id: str, since_us: int, day: date) -> list[Incident]:
+    """Returns the rejections, square-offs, orders ended by others and margin calls, from a time to a day's end."""
+    span_us = since_us, end_us(day) + SECOND_US - 1
+    changed = models.Order.objects.filter(client_id=client_id, updated_us__range=span_us)
     found = []
     for order in selectors.records(Order, changed.order_by("order_id")):
         subject = f"{order.side} {order.quantity} {order.symbol} {order.product}"
@@ -158,6 +160,6 @@ def _incidents(client_id: str, day: date) -> list[Incident]:
             found.append(Incident(order.updated_us // SECOND_US, "Rejected", subject, order.message))
         elif order.status == "CANCELLED" and order.code:
             found.append(Incident(order.updated_us // SECOND_US, "Cancelled", subject, order.message))
-    for notice in models.Notice.objects.filter(client_id=client_id, trading_date=day).order_by("at_us", "code"):
+    for notice in models.Notice.objects.filter(client_id=client_id, at_us__range=span_us).order_by("at_us", "code"):
         found.append(Incident(notice.at_us // SECOND_US, "Notice", notice.code, notice.message))
     return found

@@ -130,6 +130,9 @@ class _Session:
 
     async def _show(self, output: asyncio.StreamReader | None) -> None:
         while output and (text := await output.read(2**16)):
+            if not text.endswith(b"\n"):  # the rest of the line is on its way, unless this is a prompt
+                with suppress(TimeoutError, ValueError):
+                    text += await asyncio.wait_for(output.readline(), LOOK_EVERY_S)
             self._console.out(text.decode(errors="replace").removesuffix("\n"), highlight=False)
 
     async def _watch(self) -> None:

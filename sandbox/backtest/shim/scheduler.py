@@ -23,6 +23,8 @@ from .clock import SharedClock
 SETTLE, WAIT = "settle", "wait"
 _LOOK_EVERY_S = 0.05
 _STUCK_AFTER_S = 10
+# A program whose threads all wait this long, with no deadline, has finished in all but name.
+_FINISHED_AFTER_S, _NEVER_NS = 3, 2**62
 _BUSY_OPERATIONS = ("CALL", "STORE", "FOR_ITER", "YIELD")
 
 _real_monotonic = time.monotonic
@@ -49,6 +51,7 @@ class Scheduler:
         self._parked: dict[object, _Parked] = {}
         self._spinning: dict[object, int] = {}
         self._horizon_ns = 0  # before this, the runner has nothing to do and need not be asked
+        self._away: set[object] = set()
         self._bell = _thread.allocate_lock()
         self.is_calling_relay = False
         self.has_sent = False  # to the relay, since the runner last answered
@@ -78,13 +81,16 @@ class Scheduler:
             _release(self._bell)
 
     @contextlib.contextmanager
-    def away(self) -> Iterator[None]:
-        """Lets time pass while this thread waits for something outside, such as a person or another process."""
+    def away(self, *, is_outside: bool = True) -> Iterator[None]:
+        """Lets time pass for other threads while this one waits, by default for a person or another process."""
         key, self._local.key = self.key, None
+        if is_outside:
+            self._away.add(key)
         self.leave(key)
         try:
             yield
         finally:
+            self._away.discard(key)
             if key is not None:
                 self.enter(key)
 
@@ -134,8 +140,9 @@ class Scheduler:
                 self._await_idleness()
                 if self.has_sent:
                     self._ask(SETTLE)
+                since_s = _real_monotonic()
                 while not self._running and not self._wake_one():
-                    self._pass_time()
+                    self._pass_time(has_finished=not self._away and _real_monotonic() - since_s > _FINISHED_AFTER_S)
         except OSError:
             os._exit(1)  # the runner has gone, and time would never move again
 
@@ -176,12 +183,14 @@ class Scheduler:
                 return True
         return False
 
-    def _pass_time(self) -> None:
+    def _pass_time(self, *, has_finished: bool) -> None:
         deadline_ns = min((each.deadline_ns for each in list(self._parked.values())), default=math.inf)
         if deadline_ns < self._horizon_ns:
             self.clock.set(int(deadline_ns))
+        elif deadline_ns < math.inf:
+            self._ask(f"{WAIT} {deadline_ns}")
         else:
-            self._ask(f"{WAIT} {0 if deadline_ns == math.inf else deadline_ns}")
+            self._ask(f"{WAIT} {_NEVER_NS if has_finished else 0}")
 
     def _ask(self, request: str) -> None:
         """The runner answers once all that it has for the program is in the program's sockets."""

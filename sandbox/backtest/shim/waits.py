@@ -13,6 +13,7 @@ import threading
 import time
 import weakref
 from collections import Counter
+from functools import partial
 from types import SimpleNamespace
 from typing import Any, Callable, Collection
 
@@ -35,14 +36,20 @@ def install(scheduler: Scheduler, relay_ports: Collection[int]) -> None:
     time.sleep = clock.sleep  # type: ignore[assignment]
     _patch_threads(scheduler)
     _patch_selectors(scheduler)
+    _patch_multiprocessing(scheduler)
     _Sockets(scheduler, clock, relay_ports).install()
 
     def away(original: Call, *args: Any, **kwargs: Any) -> Any:
         with scheduler.away():
             return original(*args, **kwargs)
 
-    for owner, name in ((builtins, "input"), (os, "system"), (threading, "_shutdown")):
-        around(owner, name, away)
+    def join_all(original: Call) -> None:
+        with scheduler.away(is_outside=False):
+            original()
+
+    around(threading, "_shutdown", join_all)
+    around(builtins, "input", away)
+    around(os, "system", away)
     around(os, "waitpid", lambda wait, pid, flags: wait(pid, flags) if flags & os.WNOHANG else away(wait, pid, flags))
     around(socket.socket, "accept", lambda accept, sock: accept(sock) if sock.gettimeout() == 0 else away(accept, sock))
     after_import("signal", lambda signal: around(signal, "pause", away))
@@ -100,11 +107,11 @@ def _patch_threads(scheduler: Scheduler) -> None:
         """Events, conditions, semaphores, queues and futures are all made of these."""
 
         def __init__(self) -> None:
-            self._at_fork_reinit()
-
-        def _at_fork_reinit(self) -> None:
             self._lock = _thread.allocate_lock()
             self.release, self.locked = self._lock.release, self._lock.locked
+
+        def _at_fork_reinit(self) -> None:
+            self._lock._at_fork_reinit()  # type: ignore[attr-defined]
 
         def acquire(self, blocking: bool = True, timeout: float = -1) -> bool:
             if not blocking or not timeout or scheduler.key is None:
@@ -157,6 +164,34 @@ def _patch_threads(scheduler: Scheduler) -> None:
     around(threading.Thread, "_bootstrap_inner", run)
     around(threading.Thread, "join", join)
     os.register_at_fork(after_in_child=alive.clear)
+
+
+def _patch_multiprocessing(scheduler: Scheduler) -> None:
+    """Its queues and pools wait on pipes and semaphores, in compiled code."""
+
+    def receive(original: Call, connection: Any, *args: Any) -> Any:
+        if scheduler.key is not None:
+            scheduler.wait(lambda: _is_readable(connection, 0), None)
+        return original(connection, *args)
+
+    def acquire(semaphore: Any, block: bool = True, timeout: float | None = None) -> Any:
+        if not block or scheduler.key is None:
+            return semaphore.acquire(block, timeout)
+        while not semaphore.acquire(False):
+            if not scheduler.wait(lambda: not semaphore._is_zero(), timeout):
+                return False
+        return True
+
+    def make_methods(original: Call, lock: Any) -> None:
+        original(lock)
+        lock.acquire = partial(acquire, lock._semlock)
+
+    def patch_locks(synchronize: Any) -> None:
+        around(synchronize.SemLock, "_make_methods", make_methods)
+        synchronize.SemLock.__enter__ = lambda lock: lock.acquire()
+
+    after_import("multiprocessing.connection", lambda module: around(module.Connection, "_recv_bytes", receive))
+    after_import("multiprocessing.synchronize", patch_locks)
 
 
 def _patch_selectors(scheduler: Scheduler) -> None:

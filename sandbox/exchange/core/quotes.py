@@ -1,5 +1,6 @@
 """An instrument's public state, as the feed sends it."""
 
+from common.clock import midnight_us
 from marketdata.feed import packets
 from sandbox.exchange.core import auction, price_protection
 from sandbox.exchange.core.book import MARKET_BUY, Book
@@ -17,6 +18,8 @@ def quote(state: State, instrument: Instrument) -> packets.Quote:
         made.lowest_sale, made.highest_purchase = price_protection.limits(state, instrument)
     board = state.boards.get(instrument.token)
     if board is None:
+        if not state.calendar.is_trading_day(state.day, instrument.venue):
+            made.updated_us = midnight_us(state.day) - 1  # programs tell a holiday by a quote's date
         made.open_interest = made.open_interest_high = made.open_interest_low = instrument.open_interest
         return made
     made.updated_us, made.last_price = board.updated_us, board.last_price

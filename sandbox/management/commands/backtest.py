@@ -14,6 +14,7 @@ from django.core.management.base import BaseCommand
 
 from common.commands import parse_rupees
 from common.environment import AT_START
+from marketdata.calendar_files import shipped_calendar
 from sandbox.backtest import RunError, report, runs
 from sandbox.backtest.records import Plan
 from sandbox.management.commands.bot import add_program_arguments
@@ -65,6 +66,9 @@ class Command(BaseCommand):
             is_daily=options["daily"],
             is_strict=options["strict"],
         )
+        if plan.first_day and not shipped_calendar().is_trading_day(plan.first_day):
+            following = shipped_calendar().next_trading_day(plan.first_day)
+            raise SystemExit(f"--first-day {plan.first_day} is not a trading day. The next is {following}.")
         path = options["report"].absolute()
         if path.is_dir() or not os.access(path if path.exists() else path.parent, os.W_OK):
             raise SystemExit(f"The report cannot be written to {path}.")

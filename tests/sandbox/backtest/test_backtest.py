@@ -68,6 +68,19 @@ used = kite.margins("equity")["utilised"]
 sold, margin = kite.trades()[0]["average_price"], used["span"] + used["exposure"] + used["delivery"]
 print(json.dumps({"last": quote["last_price"], "sold": sold, "margin": margin}))
 """
+# It trades on Saturday, closes its ticker, and is left waiting for nothing with a file open.
+OVER_A_WEEKEND = """
+import time
+from kiteconnect import KiteConnect, KiteTicker
+
+kite, ticker, log = KiteConnect("key", "token"), KiteTicker("key", "token"), open("log.txt", "w")
+time.sleep(86_400)
+log.write(kite.place_order("regular", "NSE", "INFY", "BUY", 1, "CNC", "LIMIT", 1500))
+ticker.on_connect = lambda socket, _: socket.subscribe([408065])
+ticker.on_ticks = lambda socket, _: socket.close()
+with log:
+    ticker.connect()
+"""
 # A shell has no shim. This one fails on the second morning.
 OVER_HTTP = """
 call() { curl --silent "$@"; echo; }
@@ -145,6 +158,12 @@ def test_each_run_on_a_recorded_day_counts_the_shares_that_a_put_delivers(backte
     assert ("Recorded, +400 open" in page, "<td>Model" in page, "(no tag)" in page) == (True, True, False)
 
 
+def test_a_weekends_rejection_is_told_and_a_program_that_waits_for_nothing_ends(backtest, official_python, tmp_path):
+    (figures,), _ = backtest("--days=2 --first-day=2027-01-08", official_python, "-c", OVER_A_WEEKEND)
+    assert (figures["days"], figures["rejections"]) == (2, 1)
+    assert (tmp_path / "log.txt").read_text().startswith("2701")
+
+
 def test_another_language_steps_over_http_is_started_daily_and_its_failure_is_told(backtest):
     lines, printed = backtest("--days=3 --daily", "sh", "-c", textwrap.dedent(OVER_HTTP), status=1)
     first, advanced, _, backwards, _, status, second, figures = lines
@@ -162,6 +181,7 @@ def test_another_language_steps_over_http_is_started_daily_and_its_failure_is_to
         ("--days=0", "from 1 to"),
         ("--cash=lots", "must be rupees"),
         ("--report=no/r.html", "cannot be written"),
+        ("--first-day=2027-01-09", "The next is 2027-01-11"),
         ("--scenario=nope", "crash"),
     ],
 )

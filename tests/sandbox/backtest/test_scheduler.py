@@ -97,6 +97,17 @@ PROGRAMS = {
         """,
         "600.0",
     ),
+    "a queue and a pool of processes": (
+        """
+        import multiprocessing
+        forking = multiprocessing.get_context("fork")
+        items = forking.Queue()
+        forking.Process(target=items.put, args=["sent"]).start()
+        with forking.Pool(2) as pool:
+            print(items.get(), *pool.map(abs, [-1, -2]))
+        """,
+        "sent 1 2",
+    ),
     "a command takes no time": ("subprocess.run(['sleep', '0.2'], timeout=5, capture_output=True); now()", "0.0"),
 }
 
@@ -135,6 +146,12 @@ def test_time_passes_by_exactly_the_wait(environment, name, python):
     command = [python, "-u", "-c", PREAMBLE + textwrap.dedent(source)]
     done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=60, check=False)
     assert (done.stdout.split(), done.stderr, done.returncode) == (expected.split(), "", 0)
+
+
+def test_a_program_that_is_stopped_runs_its_clean_up(environment):
+    source = "import os, time\ntry: os.kill(os.getpid(), 15); time.sleep(1)\nfinally: print('saved')"
+    done = subprocess.run([sys.executable, "-c", source], env=environment, capture_output=True, text=True, check=False)
+    assert (done.stdout, done.returncode) == ("saved\n", 143)
 
 
 def test_a_python_whose_shim_fails_runs_nothing(environment):

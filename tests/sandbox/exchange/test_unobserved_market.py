@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import zipfile
+from datetime import date
 from random import Random
 from types import SimpleNamespace
 
@@ -288,3 +289,10 @@ def test_the_gap_between_recorded_days_falls_at_the_open(stepped, tmp_path, begi
     index, future = quotes(stepped, [INDEX, FUTURE]).values()
     assert (index["previous_close"], index["open"], index["last_price"]) == (25_037_00, 24_006_00, 24_006_00)
     assert future["open"] == pytest.approx(24_006_00, rel=0.01)
+
+
+def test_on_a_holiday_with_an_mcx_session_only_mcxs_quotes_have_its_date(new_exchange):
+    exchange = new_exchange(still=False, clock="stepped", first_day=date(2027, 3, 9)).start()
+    exchange.market.run_until("2027-03-10 17:30")
+    tokens = [exchange.market.book(name)["token"] for name in (INDEX, "MCX:GOLD27APRFUT")]
+    assert [ist_date(snapshot(exchange)[token].updated_us).day for token in tokens] == [9, 10]
