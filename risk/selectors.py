@@ -343,8 +343,9 @@ class _Derivatives:
             group, since, tiers = f"{contract.exchange}/{name}", span.since, span.tiers
         elif self._stand_in:
             # Arrays from two sources are never mixed, so these offset only each other.
-            ahead = (each.rebase for each in self._actions if each.symbol == name and each.since >= self._day)
-            array, underlying = self._stand_in.array(contract, next(ahead, Rebase()))
+            ahead = next((each for each in self._actions if each.symbol == name and each.since >= self._day), None)
+            rebase, lots_before = (ahead.rebase, {*ahead.lot_sizes.values()}) if ahead else (Rebase(), set())
+            array, underlying = self._stand_in.array(contract, rebase, lots_before)
             group, since, tiers = f"{contract.exchange}/{name}{MADE_UP}", self._day, []
         else:
             raise _UnratedError(

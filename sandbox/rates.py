@@ -46,16 +46,16 @@ class MadeUpRates:
         usual = TRADE_FOR_TRADE_PERCENT if contract.symbol.endswith("-BE") else SHARE_PERCENT
         return VAR_PERCENTS.get(contract.symbol, usual)
 
-    def array(self, contract: Contract, ahead: Rebase) -> tuple[Array, Underlying]:
+    def array(self, contract: Contract, ahead: Rebase, lots_before: set[int]) -> tuple[Array, Underlying]:
         """A contract's risk array and underlying.
 
-        `ahead` has adjusted the contract, but perhaps not its share's price.
+        `ahead` has adjusted the contract, but perhaps not the instruments table. `lots_before` are the old lot sizes.
         """
         venue, name = key = contract.exchange, underlying_of(contract)
         usual = span.INDEX_RATES if name in prices.INDEX_KEYS else span.STOCK_RATES
         price_scan, volatility_scan, spread = _BY_VENUE.get(venue, usual)
         if key not in self._underlyings:
-            self._underlyings[key] = _underlying(contract, name, spread, ahead)
+            self._underlyings[key] = _underlying(contract, name, spread, ahead, lots_before)
         spot, underlying = self._underlyings[key]
         model = state.Instrument(contract.token, venue, "", name, contract.instrument_type, "", 1, 1)
         model.strike = 0 if contract.instrument_type == "FUT" else contract.strike
@@ -71,7 +71,9 @@ class MadeUpRates:
         return Array(_figure(now), _figure(delta), list(map(_figure, losses))), underlying
 
 
-def _underlying(contract: Contract, name: str, spread: float, ahead: Rebase) -> tuple[float, Underlying]:
+def _underlying(
+    contract: Contract, name: str, spread: float, ahead: Rebase, lots_before: set[int]
+) -> tuple[float, Underlying]:
     """The underlying and its spot price: its own close, or else its futures' price, or else its middle strike."""
     exchange, symbol = prices.INDEX_KEYS.get(name, f"NSE:{name}").split(":", 1)
     own = Instrument.objects.filter(exchange=exchange, symbol=symbol, last_price__gt=0).first()
@@ -80,6 +82,8 @@ def _underlying(contract: Contract, name: str, spread: float, ahead: Rebase) -> 
     )
     rows = list(family.values_list("expiry", "strike", "last_price"))
     hints = [price for _, strike, price in rows if price and not strike] or [strike for _, strike, _ in rows if strike]
+    if any(ahead.lot(lot) != lot for lot in lots_before) and not family.exclude(lot_size__in=lots_before).exists():
+        hints = [ahead.price(each, 1) for each in hints]  # the ex-date has begun, and its listings are yet to be loaded
     if own:
         either, hint = (ahead.price(own.last_price, 1), own.last_price), statistics.median_low(hints or [0])
         spot = min(either, key=lambda each: abs(each - hint) if hint else 0) / price_scale(own.token)
