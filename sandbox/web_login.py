@@ -69,7 +69,9 @@ class CodeView(PublicView):
         return response
 
 
-@operation(summary="The login page's second address", form=login_page.LinkQuery, media_type=HTML)
+@operation(
+    summary="The login page's second address", form=login_page.LinkQuery, media_type=HTML, statuses={400: "A bad link"}
+)
 def finish(request: HttpRequest) -> HttpResponse:
     return login_page.login(request)
 

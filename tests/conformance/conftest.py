@@ -2,8 +2,7 @@
 
 import pytest
 
-from sandbox.demo.background import started
-from tests.stack.support import open_accounts, reset_market
+from tests.stack.support import open_accounts, reset_market, started
 
 
 @pytest.fixture(scope="package")
@@ -19,7 +18,7 @@ def new_trader(stack):
         "redirect_url": f"{stack.demo.web}/demo/logged-in",
         "details": {"demat_account": "1200000000000001"},
     }
-    return open_accounts(stack, "CF", 32, cash=7_000_000, with_password=True, has_bank=True, **terms).pop
+    return open_accounts(stack, "CF", 40, cash=7_000_000, with_password=True, has_bank=True, **terms).pop
 
 
 @pytest.fixture

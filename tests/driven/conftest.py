@@ -2,8 +2,7 @@
 
 import pytest
 
-from sandbox.demo.background import started
-from tests.stack.support import Trader, reset_market
+from tests.stack.support import Trader, reset_market, started
 
 
 @pytest.fixture(scope="package")

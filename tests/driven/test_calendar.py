@@ -2,9 +2,8 @@
 
 import pytest
 
-from sandbox.demo.background import started
 from tests.driven.test_end_of_day import Client, close
-from tests.stack.support import succeed
+from tests.stack.support import started, succeed
 
 CRUDE = "MCX:CRUDEOIL26NOVFUT"
 

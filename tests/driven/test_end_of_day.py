@@ -13,8 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from sandbox.demo.background import started
-from tests.stack.support import Trader, database, shell, succeed
+from tests.stack.support import Trader, database, shell, started, succeed
 from tests.support import eventually
 
 THURSDAY, EXPIRY, WEDNESDAY, EX_DATE = (f"2027-01-{day}" for day in (21, 25, 27, 28))

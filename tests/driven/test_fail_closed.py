@@ -4,9 +4,8 @@ import json
 
 import pytest
 
-from sandbox.demo.background import started
 from sandbox.demo.launcher import is_ready
-from tests.stack.support import Trader, exchange_of, kill, succeed
+from tests.stack.support import Trader, exchange_of, kill, started, succeed
 from tests.support import eventually
 
 THURSDAY, EX_DATE = "2027-01-21", "2027-01-22"  # the contracts of January expire on Monday

@@ -2,10 +2,9 @@
 
 import pytest
 
-from sandbox.demo.background import started
 from sandbox.demo.market import DemoMarket
 from tests.sandbox.market_model.test_recorded import CANDLES, CONTRACTS, TICKS, folder_of
-from tests.stack.support import Trader
+from tests.stack.support import Trader, started
 
 INDEX, CALL, PUT, SHARE = "NSE:NIFTY 50", "NFO:NIFTY2531322500CE", "NFO:NIFTY2531322500PE", "NSE:IDEA"
 FAR_CALL = "NFO:NIFTY2531330000CE"

@@ -3,8 +3,7 @@
 import pytest
 
 from marketdata.instruments_file import HEADINGS
-from sandbox.demo.background import started
-from tests.stack.support import succeed
+from tests.stack.support import started, succeed
 from tests.support import eventually
 from tests.triggers.support import gtt_form
 

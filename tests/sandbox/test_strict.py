@@ -5,9 +5,8 @@ import struct
 
 import pytest
 
-from sandbox.demo.background import started
 from sandbox.demo.market import DemoMarket
-from tests.stack.support import Trader, exchange_of, reset_market
+from tests.stack.support import Trader, exchange_of, reset_market, started
 from tests.triggers.support import gtt_form
 
 INFY, NIFTY = 408065, 256265

@@ -66,7 +66,7 @@ class Books:
     def open_account(self, client_id, shares=100):
         create_client(client_id=client_id, name="Demo Client 1", password=None)
         holdings = [OpeningHolding(*SHARE, shares, shares * 140_000)] if shares else []
-        post_opening_balances(client_id=client_id, cash_paise=10**8, holdings=holdings)
+        post_opening_balances(client_id=client_id, cash_paise=10**8, holdings=holdings, dated=MONDAY)
 
     def begin(self, day):
         self.day = day

@@ -2,8 +2,7 @@ import os
 
 import pytest
 
-from sandbox.demo.background import started
-from tests.stack.support import database_of_its_own, open_accounts
+from tests.stack.support import database_of_its_own, open_accounts, started
 
 
 @pytest.fixture(scope="package")

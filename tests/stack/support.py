@@ -16,6 +16,7 @@ import requests
 from websockets.sync.client import connect
 
 from accounts.credentials import Credentials
+from sandbox.demo import background
 from sandbox.demo.market import DemoMarket
 from sandbox.exchange.client import Market
 from tests.support import eventually
@@ -36,6 +37,12 @@ for terms in {accounts!r}:
         bank.open_account(terms["client_id"])
 print(msgspec.json.encode(opened).decode())
 """
+
+
+def started(folder, *options, **more):
+    """A demo that begins on Monday 4 January 2027, whatever the real date is, unless the options give another day."""
+    first_day = () if "--data" in options else ("--first-day", "2027-01-04")
+    return background.started(folder, *first_day, *options, **more)
 
 
 def succeed(stack, *arguments):

@@ -5,11 +5,10 @@ import pytest
 from playwright.sync_api import expect
 
 from accounts.credentials import Credentials
-from sandbox.demo.background import started
 from sandbox.demo.market import DemoMarket
 from tests.console.pages.support import TYPED_TOTALS, write
 from tests.stack.console import signed_in
-from tests.stack.support import Trader, database, shell
+from tests.stack.support import Trader, database, shell, started
 from tests.support import eventually
 
 LOG_IN = """

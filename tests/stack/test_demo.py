@@ -11,9 +11,9 @@ import pytest
 
 from ops import procfile
 from sandbox.demo import ports
-from sandbox.demo.background import KITE, environment_for, started
+from sandbox.demo.background import KITE, environment_for
 from sandbox.demo.market import DemoMarket
-from tests.stack.support import Trader, succeed
+from tests.stack.support import Trader, started, succeed
 from tests.support import eventually
 
 ROOT = Path(__file__).parents[2]

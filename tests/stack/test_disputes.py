@@ -6,9 +6,8 @@ from contextlib import contextmanager
 
 import pytest
 
-from sandbox.demo.background import started
 from sandbox.demo.market import DemoMarket
-from tests.stack.support import database, kill, open_accounts, shell, succeed
+from tests.stack.support import database, kill, open_accounts, shell, started, succeed
 from tests.support import eventually
 
 TELL = """

@@ -6,8 +6,8 @@ import pytest
 
 from benchmarks.fairness import clients
 from benchmarks.fairness.bystander import KINDS, Bystander
-from sandbox.demo.background import started
 from sandbox.load import Result
+from tests.stack.support import started
 
 
 @pytest.mark.timeout(300)

@@ -4,8 +4,7 @@ import os
 
 import pytest
 
-from sandbox.demo.background import started
-from tests.stack.support import Trader, database, database_of_its_own, reset_market, shell, succeed
+from tests.stack.support import Trader, database, database_of_its_own, reset_market, shell, started, succeed
 from tests.support import eventually
 
 CALL, SAIL = "NIFTY27JAN25000CE", "SAIL27JANFUT"
@@ -34,9 +33,7 @@ Series.objects.filter(exchange="NSE", series="GB").update(tax_group="")
 def stack(tmp_path_factory):
     with database_of_its_own() as url:
         servers = {"DATABASE_URL": url, "REDIS_URL": os.environ["REDIS_URL"]}
-        with started(
-            tmp_path_factory.mktemp("rules"), "--still", "--first-day", "2027-01-04", variables=servers
-        ) as its:
+        with started(tmp_path_factory.mktemp("rules"), "--still", variables=servers) as its:
             yield its
 
 

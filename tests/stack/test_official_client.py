@@ -2,9 +2,9 @@ import re
 import subprocess
 from pathlib import Path
 
-from sandbox.demo.background import started
+from sandbox.demo.market import DemoMarket
 from tests.marketdata.support import HEADER
-from tests.stack.support import OFFICIAL, succeed
+from tests.stack.support import OFFICIAL, started, succeed
 
 ROOT = Path(__file__).parents[2]
 DUMP = f'{HEADER}\n25600001,100000,R&D-X,"R AND D",0,,0,0.01,1,EQ,NSE,NSE\n'
@@ -30,6 +30,7 @@ def test_it_trades_an_instrument_from_the_real_dump(official_python, shared, tmp
     dump = shared("market-data/kite_instruments_NSE_20260312.csv.gz")
     with started(tmp_path, "--still") as stack:
         succeed(stack, "load", "instruments", str(dump))
+        DemoMarket(stack.demo).open()  # a control returns once the broker has followed the new listings
         trade(official_python, stack, "CENTRALBK", "35.27", "0.01", "0", "1")
         succeed(stack, "verify")
 

@@ -13,9 +13,8 @@ import redis
 import requests
 
 from orders.model.numbering import PARTITIONS, partition_of
-from sandbox.demo.background import started
 from sandbox.exchange.client import ExchangeError
-from tests.stack.support import Trader, exchange_of, frozen, kill, open_accounts, running, setting, succeed
+from tests.stack.support import Trader, exchange_of, frozen, kill, open_accounts, running, setting, started, succeed
 from tests.support import eventually
 
 

@@ -11,11 +11,10 @@ import pytest
 from playwright.sync_api import expect
 
 from sandbox.demo import servers
-from sandbox.demo.background import started
 from sandbox.demo.launcher import is_ready
 from sandbox.demo.market import DemoMarket
 from tests.stack.console import signed_in
-from tests.stack.support import Trader, database_of_its_own, kill, succeed
+from tests.stack.support import Trader, database_of_its_own, kill, started, succeed
 from tests.stack.test_backup import script
 from tests.stack.test_console import notice, press
 from tests.support import eventually

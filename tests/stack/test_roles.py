@@ -11,10 +11,9 @@ import psycopg
 import pytest
 
 from ops import procfile
-from sandbox.demo.background import started
 from sandbox.demo.children import Child, stop
 from sandbox.demo.launcher import is_ready
-from tests.stack.support import Trader, database_of_its_own, succeed
+from tests.stack.support import Trader, database_of_its_own, started, succeed
 from tests.support import eventually
 
 ROOT = Path(__file__).parents[2]

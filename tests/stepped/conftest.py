@@ -2,10 +2,9 @@
 
 import pytest
 
-from sandbox.demo.background import started
-from tests.stack.support import Trader, reset_market
+from tests.stack.support import Trader, reset_market, started
 
-OPTIONS = ("--clock", "stepped", "--scenario", "crash", "--seed", "1", "--first-day", "2027-01-04")
+OPTIONS = ("--clock", "stepped", "--scenario", "crash", "--seed", "1")
 
 
 @pytest.fixture(scope="package")

@@ -2,9 +2,8 @@
 
 import pytest
 
-from sandbox.demo.background import started
 from sandbox.demo.market import DemoMarket
-from tests.stack.support import Trader, kill
+from tests.stack.support import Trader, kill, started
 from tests.stepped.test_stepping import placed, straddle
 
 

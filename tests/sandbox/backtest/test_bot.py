@@ -10,8 +10,7 @@ from datetime import datetime, timedelta
 import pytest
 
 from sandbox.backtest import RunError, program
-from sandbox.demo.background import started
-from tests.stack.support import Trader, reset_market
+from tests.stack.support import Trader, reset_market, started
 
 # Under the shim, in place of the system's resolver. Were the shim to fail, this would still stop every look-up.
 RESOLVER = """

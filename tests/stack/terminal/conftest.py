@@ -1,8 +1,7 @@
 import pytest
 
-from sandbox.demo.background import started
 from sandbox.demo.market import DemoMarket
-from tests.stack.support import open_accounts
+from tests.stack.support import open_accounts, started
 from tests.stack.terminal.screen import Screen
 
 

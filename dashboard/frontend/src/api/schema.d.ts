@@ -338,6 +338,13 @@ export interface components {
             call: components["schemas"]["ChainOption"] | null;
             put: components["schemas"]["ChainOption"] | null;
         };
+        Challenge: {
+            user_id: string;
+            request_id: string;
+            twofa_type: string;
+            twofa_types: string[];
+            twofa_status: string;
+        };
         Channels: {
             socket: boolean;
             email: boolean;
@@ -1462,6 +1469,10 @@ export interface components {
             name: string;
             items: components["schemas"]["Instrument"][];
         };
+        WebSession: {
+            user_id: string;
+            public_token: string;
+        };
         Withdrawal: {
             /** @example W2701040400000001AB1234 */
             reference: string;
@@ -1510,6 +1521,7 @@ export type Candles = components['schemas']['Candles'];
 export type Chain = components['schemas']['Chain'];
 export type ChainOption = components['schemas']['ChainOption'];
 export type ChainStrike = components['schemas']['ChainStrike'];
+export type Challenge = components['schemas']['Challenge'];
 export type Channels = components['schemas']['Channels'];
 export type ChargedOrder = components['schemas']['ChargedOrder'];
 export type Charges = components['schemas']['Charges'];
@@ -1603,6 +1615,7 @@ export type Underlying = components['schemas']['Underlying'];
 export type Utilised = components['schemas']['Utilised'];
 export type VenueStatus = components['schemas']['VenueStatus'];
 export type Watchlist = components['schemas']['Watchlist'];
+export type WebSession = components['schemas']['WebSession'];
 export type Withdrawal = components['schemas']['Withdrawal'];
 export type Withdrawing = components['schemas']['Withdrawing'];
 export type $defs = Record<string, never>;
