@@ -76,7 +76,9 @@ class RiskFile(MadeUpRates):
             for name, charge in self.charges.items()
         }
         self._underlyings = {("NFO", name): (spots[name] / 100, each) for name, each in self.underlyings.items()}
-        self.arrays: dict[int, Array] = {each.token: self.array(each, Rebase())[0] for each in contracts if each.expiry}
+        self.arrays: dict[int, Array] = {
+            each.token: self.array(each, Rebase(), set())[0] for each in contracts if each.expiry
+        }
 
 
 @dataclass
